@@ -1,0 +1,234 @@
+package hooks
+
+import (
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// returnGrace is how long a mandatory publish without confirms waits for a
+// return, since nothing will ever say that it was routed.
+const returnGrace = time.Second
+
+// confirmation is the part of [amqp.DeferredConfirmation] that is read. The
+// verdict comes from there because NotifyPublish can report a nack as an ack.
+type confirmation interface {
+	Done() <-chan struct{}
+	Acked() bool
+}
+
+// publish is a message that was sent and has no outcome yet.
+type publish struct {
+	route        *routeSeries
+	confirmation confirmation // nil outside confirm mode
+	tag          uint64
+	started      time.Duration
+	mandatory    bool
+	cut          bool // the channel broke while it waited
+}
+
+// confirms gives each of a channel's publishes its one outcome.
+type confirms struct {
+	metrics *metrics
+	vhost   string
+	closed  func() bool
+	wake    chan struct{}
+
+	// These belong to the channel's goroutine until it has finished.
+	confirmed chan amqp.Confirmation
+	returned  chan amqp.Return
+	answered  uint64 // the broker has answered every tag up to this one
+	// A return carries no tag. But it comes before its ack, and publishes on one
+	// route share their series, so it is enough to charge it to the route's next ack.
+	returnsOwed map[*routeSeries]int
+
+	mu       sync.Mutex
+	pending  deque[publish]
+	sweeping bool
+	finished bool
+}
+
+func (c *confirms) init(m *metrics, vhost string, closed func() bool) {
+	c.metrics, c.vhost, c.closed = m, vhost, closed
+	c.wake = make(chan struct{}, 1)
+	c.confirmed = make(chan amqp.Confirmation, 512)
+	c.returned = make(chan amqp.Return, 16)
+	c.returnsOwed = map[*routeSeries]int{}
+}
+
+func (c *confirms) add(p publish) {
+	if p.confirmation == nil && !p.mandatory {
+		p.route.outcomes[publishUnconfirmed].Inc()
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.finished {
+		c.count(&p, c.metrics.now())
+		return
+	}
+	p.cut = c.closed()
+	c.pending.insert(c.pending.len(), p)
+	if !c.sweeping {
+		c.sweeping = true
+		select {
+		case c.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (c *confirms) noteConfirm(confirmation amqp.Confirmation, open bool) {
+	if !open {
+		c.confirmed = nil
+		return
+	}
+	c.answered = confirmation.DeliveryTag
+}
+
+func (c *confirms) noteReturn(ret *amqp.Return, open bool) {
+	if !open {
+		c.returned = nil
+		return
+	}
+	c.returnsOwed[c.metrics.route(c.vhost, ret.Exchange, ret.RoutingKey)]++
+}
+
+func (c *confirms) drainConfirms() {
+	for len(c.confirmed) > 0 {
+		c.noteConfirm(<-c.confirmed, true)
+	}
+}
+
+func (c *confirms) drainReturns() {
+	for len(c.returned) > 0 {
+		ret := <-c.returned
+		c.noteReturn(&ret, true)
+	}
+}
+
+// resolveOldest counts the publishes that were answered in order.
+func (c *confirms) resolveOldest() {
+	c.drainConfirms()
+	now := c.metrics.now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.pending.len() > 0 && c.pending.at(0).decided(now) {
+		c.count(c.pending.at(0), now)
+		c.pending.remove(0)
+	}
+}
+
+// sweep counts every publish that is decided, and says when to look again.
+func (c *confirms) sweep() (next time.Duration, busy bool) {
+	now := c.metrics.now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending.keep(func(p *publish) bool {
+		if !p.decided(now) {
+			return true
+		}
+		c.count(p, now)
+		return false
+	})
+	c.sweeping = c.pending.len() > 0
+	// A long list is swept less often, so that sweeping takes a fixed share of the time.
+	return sweepEvery + time.Duration(c.pending.len())*time.Microsecond, c.sweeping
+}
+
+// cut marks what a broken channel left unanswered. amqp091-go will fail those
+// confirmations exactly as it does a nack.
+func (c *confirms) cut() {
+	c.sweep()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := 0; i < c.pending.len(); i++ {
+		c.pending.at(i).cut = true
+	}
+	c.drainConfirms()
+	c.answered = 0
+}
+
+// finish counts whatever is left once the channel has closed for good.
+func (c *confirms) finish() {
+	now := c.metrics.now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.finished = true
+	c.pending.keep(func(p *publish) bool {
+		c.count(p, now)
+		return false
+	})
+}
+
+func (p *publish) decided(now time.Duration) bool {
+	if p.confirmation == nil {
+		return now-p.started >= returnGrace
+	}
+	return isDone(p.confirmation.Done())
+}
+
+func (c *confirms) count(p *publish, now time.Duration) {
+	outcome := c.answer(p)
+	if outcome == publishAcked || outcome == publishNacked {
+		// A confirm can be decided after now was read, but never before its publish.
+		p.route.exchange.confirmSeconds.Observe(nonNegative(now - p.started).Seconds())
+	}
+	if p.mandatory && outcome != publishNacked && c.takeReturn(p.route) {
+		outcome = publishReturned
+	}
+	p.route.outcomes[outcome].Inc()
+}
+
+func (c *confirms) answer(p *publish) publishOutcome {
+	switch {
+	case p.confirmation == nil:
+		return publishUnconfirmed
+	case p.confirmation.Acked():
+		return publishAcked
+	}
+	closed := c.closed()
+	c.drainConfirms()
+	if !p.cut && (!closed || p.tag <= c.answered) {
+		return publishNacked
+	}
+	return publishLost
+}
+
+// takeReturn drains first: the reader queued the return before it resolved the ack.
+func (c *confirms) takeReturn(route *routeSeries) bool {
+	c.drainReturns()
+	if c.returnsOwed[route] == 0 {
+		return false
+	}
+	c.returnsOwed[route]--
+	return true
+}
+
+// tally adds the publishes that await a confirm to their exchanges' figures.
+func (c *confirms) tally(now time.Duration, waiting map[*exchangeSeries]backlog) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := 0; i < c.pending.len(); i++ {
+		if p := c.pending.at(i); p.confirmation != nil && !p.decided(now) {
+			waiting[p.route.exchange] = waiting[p.route.exchange].with(now - p.started)
+		}
+	}
+}
+
+func isDone(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+func nonNegative(d time.Duration) time.Duration {
+	if d < 0 {
+		return 0
+	}
+	return d
+}

@@ -1,0 +1,109 @@
+package hooks
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// Handle calls handler with the delivery and returns its error. It counts the
+// time taken, an error or a panic, and how the delivery is settled, whether
+// inside the handler or afterwards. It settles nothing itself, and a panic goes on.
+//
+// It takes a pointer because it replaces d.Acknowledger, so that the caller's own
+// d.Ack is seen too.
+func (c *Channel) Handle(d *amqp.Delivery, handler func(amqp.Delivery) error) error {
+	record := c.receive(d, true)
+	if record == nil {
+		return handler(*d)
+	}
+	returned := false
+	defer func() {
+		if !returned {
+			record.queue.countError("panic")
+			c.deliveries.finish(record, consumePanic)
+		}
+	}()
+	err := handler(*d)
+	returned = true
+
+	if err == nil || c.deliveries.failedToSettle(record, err) {
+		c.deliveries.finish(record, undecided)
+		return err
+	}
+	queue := record.queue
+	c.deliveries.finish(record, consumeError)
+	queue.countError(c.errorClass(err))
+	return err
+}
+
+// Track counts a delivery in code that has no handler function: call it first
+// thing in the loop. Handler time then runs until the delivery is settled.
+// Errors, panics and early acks need [Channel.Handle].
+func (c *Channel) Track(d *amqp.Delivery) {
+	c.receive(d, false)
+}
+
+// receive returns the delivery's record if the caller is to finish it.
+func (c *Channel) receive(d *amqp.Delivery, handled bool) *delivery {
+	from := c.sourceOf(d)
+	d.Acknowledger = from
+
+	var now time.Duration
+	sent := sentAt(d)
+	age := time.Duration(-1)
+	if sent.IsZero() {
+		now = c.metrics.now()
+	} else {
+		wall := time.Now()
+		now, age = c.metrics.at(wall), nonNegative(wall.Sub(sent))
+	}
+
+	record, first := c.deliveries.begin(from, d.DeliveryTag, now, handled)
+	if !first {
+		return record
+	}
+	if age >= 0 {
+		from.queue.ageSeconds.Observe(age.Seconds())
+	}
+	if d.Redelivered {
+		from.queue.redelivered.Inc()
+	}
+	if n := attempt(d.Headers, from.queueName); n > 1 {
+		from.queue.countRetry(n)
+	}
+	return record
+}
+
+func (c *Channel) sourceOf(d *amqp.Delivery) *source {
+	if from, ok := d.Acknowledger.(*source); ok && from.deliveries == &c.deliveries {
+		return from
+	}
+	from := c.consumers.find(d.ConsumerTag)
+	switch {
+	case from == nil:
+		return c.newSource(other, false, d.Acknowledger)
+	case from.next != d.Acknowledger:
+		// Someone else has wrapped the acknowledger, and must still be called.
+		return c.newSource(from.queueName, from.autoAck, d.Acknowledger)
+	}
+	return from
+}
+
+func (c *Channel) errorClass(err error) string {
+	if c.classify != nil {
+		if class := c.classify(err); class != "" {
+			return class
+		}
+	}
+	var network interface{ Timeout() bool }
+	switch {
+	case errors.As(err, &network) && network.Timeout():
+		return "timeout"
+	case errors.Is(err, context.Canceled):
+		return "canceled"
+	}
+	return "error"
+}
