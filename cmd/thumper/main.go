@@ -1,0 +1,52 @@
+// Command thumper holds RabbitMQ queues to their contracts and tells their owners.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	_ "time/tzdata" // maintenance windows need zones where the system has none
+
+	"github.com/spf13/cobra"
+
+	"github.com/thumper/thumper/model"
+)
+
+// errFailed ends a command that has already shown what is wrong, with exit
+// code 1. Every other error means that the command could not do its job: 2.
+var errFailed = errors.New("failed")
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+
+	switch err := rootCommand().ExecuteContext(ctx); {
+	case err == nil:
+		return 0
+	case errors.Is(err, errFailed):
+		return 1
+	default:
+		for line := range strings.SplitSeq(err.Error(), "\n") {
+			fmt.Fprintln(os.Stderr, model.Printable(strings.ReplaceAll(line, "\t", "  ")))
+		}
+		return 2
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "thumper",
+		Short:         "Hold RabbitMQ queues to their contracts, and tell the owner once",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(versionCommand())
+	return root
+}

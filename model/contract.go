@@ -1,0 +1,118 @@
+package model
+
+import "time"
+
+// Tier is a named set of defaults for a contract.
+type Tier string
+
+// The tiers, strictest first.
+const (
+	CriticalTier   Tier = "critical"
+	StandardTier   Tier = "standard"
+	BestEffortTier Tier = "best-effort"
+)
+
+// Stricter reports whether t promises more than other.
+func (t Tier) Stricter(other Tier) bool {
+	return t != other && (t == CriticalTier || other == BestEffortTier)
+}
+
+// Publish answers: can a publish be retried safely?
+type Publish string
+
+// Survives answers: what must a message outlive?
+type Survives string
+
+// Ack answers: is a message retried after a consumer crash?
+type Ack string
+
+// Failures answers: where does a failure go?
+type Failures string
+
+// The answers that a contract can give.
+const (
+	PublishConfirmed     Publish  = "confirmed"
+	PublishFireAndForget Publish  = "fire-and-forget"
+	SurvivesNodeLoss     Survives = "node-loss"
+	SurvivesRestart      Survives = "restart"
+	SurvivesNothing      Survives = "nothing"
+	AckAfterWork         Ack      = "after-work"
+	AckAuto              Ack      = "auto"
+	FailuresDeadLetter   Failures = "dead-letter"
+	FailuresDiscard      Failures = "discard"
+)
+
+// Contract is what some queues promise and who owns them, with the tier's
+// values and the config's defaults already filled in. A zero duration and an
+// absent number are limits that are off.
+type Contract struct {
+	// Source is "file:line"; it is empty for the defaults.
+	Source  string
+	Queues  Globs
+	Vhost   Globs
+	Cluster Globs
+
+	Owner   string
+	Tier    Tier
+	Runbook string
+	// Role overrides the one that the topology gives.
+	Role Role
+
+	Publish  Publish
+	Survives Survives
+	Ack      Ack
+	Failures Failures
+	// DeadLetterQueues are filled by the application. "{queue}" stands for the work queue's name.
+	DeadLetterQueues []string
+
+	MaxReady       Count
+	MaxUnacked     Count
+	MinConsumers   Count
+	MaxDeadLetters Count
+	MaxUnroutable  Count
+	MaxWait        time.Duration
+	MaxProcessing  time.Duration
+	MaxSilence     time.Duration
+	MaxConfirmP99  time.Duration
+	MaxErrorRatio  Maybe[float64]
+	MaxRetryRatio  Maybe[float64]
+
+	For          time.Duration
+	ResolveAfter time.Duration
+	Severity     Severity
+
+	OnDemand      bool
+	HoldsMessages bool
+	Tap           bool
+	Disable       RuleSet
+}
+
+// TierContract returns what a tier promises unless a contract says otherwise.
+// A tier that is not one of the three is standard.
+func TierContract(tier Tier) Contract {
+	c := Contract{
+		Tier: BestEffortTier, Severity: Warning, For: 15 * time.Minute, ResolveAfter: time.Minute,
+		Publish: PublishFireAndForget, Survives: SurvivesNothing, Ack: AckAuto, Failures: FailuresDiscard,
+	}
+	if tier == BestEffortTier {
+		return c
+	}
+	c.Tier, c.For, c.MaxWait, c.MaxConfirmP99 = StandardTier, 2*time.Minute, 10*time.Minute, 5*time.Second
+	c.Survives, c.Ack, c.Failures = SurvivesRestart, AckAfterWork, FailuresDeadLetter
+	c.MaxDeadLetters, c.MaxErrorRatio, c.MaxRetryRatio = Some[int64](0), Some(0.1), Some(0.25)
+	if tier == CriticalTier {
+		c.Tier, c.For, c.MaxWait, c.MaxConfirmP99 = CriticalTier, 30*time.Second, time.Minute, time.Second
+		c.Severity, c.Publish, c.Survives = Critical, PublishConfirmed, SurvivesNodeLoss
+		c.MaxErrorRatio, c.MaxRetryRatio = Some(0.05), Some(0.1)
+	}
+	c.MaxProcessing = c.MaxWait
+	return c
+}
+
+// Contracts are all the contracts of a config.
+type Contracts struct {
+	List []*Contract
+	// Defaults covers every other queue, and gives nodes and clusters their
+	// timers. Its owner is the default owner.
+	Defaults *Contract
+}

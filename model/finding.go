@@ -1,0 +1,166 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Severity is how urgent a finding is.
+type Severity string
+
+// The severities. Only a critical incident mentions anyone.
+const (
+	Info     Severity = "info"
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Rank orders severities, higher being worse. The empty severity is lowest.
+func (s Severity) Rank() int {
+	switch s {
+	case Critical:
+		return 3
+	case Warning:
+		return 2
+	case Info:
+		return 1
+	}
+	return 0
+}
+
+// SubjectKind is what an incident can be about.
+type SubjectKind string
+
+// The kinds of subject.
+const (
+	QueueSubject   SubjectKind = "queue"
+	NodeSubject    SubjectKind = "node"
+	AppSubject     SubjectKind = "app"
+	VhostSubject   SubjectKind = "vhost"
+	ClusterSubject SubjectKind = "cluster"
+	// ConfigSubject is the config file. It belongs to no cluster.
+	ConfigSubject SubjectKind = "config"
+)
+
+// Subject is what one incident is about. Only a queue subject has a Vhost.
+type Subject struct {
+	Kind    SubjectKind `json:"kind"`
+	Cluster string      `json:"cluster"`
+	Vhost   string      `json:"vhost,omitempty"`
+	Name    string      `json:"name"`
+}
+
+// Key is the same for the same subject in every process, and differs between subjects.
+func (s Subject) Key() string {
+	return string(s.Kind) + "/" + url.PathEscape(s.Cluster) + "/" + url.PathEscape(s.Vhost) + "/" + url.PathEscape(s.Name)
+}
+
+// Compare orders subjects.
+func (s Subject) Compare(other Subject) int {
+	return cmp.Or(strings.Compare(s.Cluster, other.Cluster), cmp.Compare(s.Kind, other.Kind),
+		strings.Compare(s.Vhost, other.Vhost), strings.Compare(s.Name, other.Name))
+}
+
+// Finding is one breach of one rule. Within its subject, it is identified by
+// Rule, Queue, Node, Part and Owner. Its texts are plain, and hold users' text
+// as it is: whoever shows them escapes them.
+type Finding struct {
+	Rule    Rule    `json:"rule"`
+	Subject Subject `json:"subject"`
+	// Vhost and Queue name the queue in breach, which may be the subject's DLQ.
+	Vhost string `json:"vhost,omitempty"`
+	Queue string `json:"queue,omitempty"`
+	// Node is the node in breach.
+	Node string `json:"node,omitempty"`
+	// Part tells apart breaches that agree in all else: an exchange, an app, a link, a resource.
+	Part string `json:"part,omitempty"`
+
+	Owner    string   `json:"owner"`
+	Severity Severity `json:"severity"`
+	// Summary is one line of evidence, Cause the likely reason, Fix the next
+	// step in words, and Command a shell command for that step, if there is one.
+	Summary string `json:"summary"`
+	Cause   string `json:"cause,omitempty"`
+	Fix     string `json:"fix"`
+	Command string `json:"command,omitempty"`
+	Runbook string `json:"runbook,omitempty"`
+
+	// Value is worse when higher. Limit is what it is held against, if anything.
+	Value float64        `json:"value"`
+	Limit Maybe[float64] `json:"limit"`
+	Unit  Unit           `json:"unit,omitempty"`
+	// Trend is Value's recent course at even steps, oldest first.
+	Trend []float32 `json:"trend,omitempty"`
+	// LastArrival is when a dead letter last arrived; zero if none has since we began to watch.
+	LastArrival time.Time `json:"last_arrival,omitzero"`
+
+	// For and ResolveAfter are its timers. A finding with For 0 fires at once.
+	For          time.Duration `json:"for_ns"`
+	ResolveAfter time.Duration `json:"resolve_after_ns"`
+	// Audit findings go to a digest, and open no incident.
+	Audit bool `json:"audit,omitempty"`
+	// Uncovered marks a queue that no contract covers.
+	Uncovered bool `json:"uncovered,omitempty"`
+	// Host is the node that holds the queue, for folding a symptom into its cause.
+	Host string `json:"host,omitempty"`
+}
+
+// Finding starts a finding with what the contract says about every breach.
+func (c *Contract) Finding(rule Rule, subject Subject) Finding {
+	return Finding{
+		Rule: rule, Subject: subject, Owner: c.Owner, Severity: c.Severity, Runbook: c.Runbook,
+		For: c.For, ResolveAfter: c.ResolveAfter,
+	}
+}
+
+// Finding starts a finding about the queue.
+func (p *Profile) Finding(rule Rule) Finding {
+	f := p.Contract.Finding(rule, p.Subject)
+	f.Vhost, f.Queue, f.Uncovered = p.ID.Vhost, p.ID.Name, !p.Covered
+	return f
+}
+
+// Unit is what a finding's value measures. A finding with no unit has no value.
+type Unit string
+
+// The units.
+const (
+	Messages    Unit = "message"
+	Consumers   Unit = "consumer"
+	Connections Unit = "connection"
+	Seconds     Unit = "seconds"
+	Bytes       Unit = "bytes"
+	Ratio       Unit = "ratio"
+)
+
+// Format writes a value for people.
+func (u Unit) Format(value float64) string {
+	switch u {
+	case "":
+		return ""
+	case Seconds:
+		return Span(time.Duration(value * float64(time.Second)))
+	case Bytes:
+		return humanize.IBytes(uint64(max(value, 0)))
+	case Ratio:
+		return fmt.Sprintf("%s%%", humanize.FtoaWithDigits(value*100, 1))
+	}
+	return Plural(int64(value), string(u))
+}
+
+// Judgement is the verdict of some rules on one subject, from one new observation.
+// A rule in Judged is ok, but for the Breaches listed. Where a rule is also in
+// Unknown, any breach of it that is not listed is unknown, not ok.
+type Judgement struct {
+	Subject  Subject
+	Judged   RuleSet
+	Unknown  RuleSet
+	Breaches []Finding
+	// StaleAfter is the longest gap since the last judgement that counts as watched time.
+	StaleAfter time.Duration
+}

@@ -1,0 +1,99 @@
+package model
+
+import (
+	"cmp"
+	"strings"
+)
+
+// QueueID names a queue within a cluster.
+type QueueID struct {
+	Vhost string `json:"vhost"`
+	Name  string `json:"name"`
+}
+
+// Compare orders queues by vhost, then name.
+func (id QueueID) Compare(other QueueID) int {
+	return cmp.Or(strings.Compare(id.Vhost, other.Vhost), strings.Compare(id.Name, other.Name))
+}
+
+// QueueType is "classic", "quorum", "stream", or a plugin's own.
+type QueueType string
+
+// The built-in queue types.
+const (
+	Classic QueueType = "classic"
+	Quorum  QueueType = "quorum"
+	Stream  QueueType = "stream"
+)
+
+// Queue is one queue as one sweep saw it.
+type Queue struct {
+	Declaration
+	Stats QueueStats
+}
+
+// Declaration is the part of a queue that changes only when someone changes
+// it. It is comparable, so a sweep can tell cheaply that nothing did.
+type Declaration struct {
+	ID         QueueID
+	Type       QueueType
+	Durable    bool
+	AutoDelete bool
+	Exclusive  bool
+	// Arguments are those it was declared with. It is never nil; queues may share one.
+	Arguments *Settings
+	// Policy and OperatorPolicy are the names that the broker reports. They are
+	// absent in a definitions file and with statistics off; "" means none.
+	Policy         Maybe[string]
+	OperatorPolicy Maybe[string]
+}
+
+// Same reports whether two sweeps saw the same declaration.
+func (d Declaration) Same(other Declaration) bool {
+	arguments := d.Arguments
+	d.Arguments = other.Arguments
+	return d == other && (arguments == other.Arguments || *arguments == *other.Arguments)
+}
+
+// QueueStats are a queue's numbers and condition.
+type QueueStats struct {
+	Ready     Count `json:"ready"`
+	Unacked   Count `json:"unacknowledged"`
+	Consumers Count `json:"consumers"`
+	// HeldDeadLetters (messages_dlx) wait in a quorum queue for a route.
+	HeldDeadLetters Count `json:"held_dead_letters"`
+	ReadyBytes      Count `json:"ready_bytes"`
+	// Persistent counts ready and unacknowledged messages that outlive a restart.
+	Persistent Count `json:"persistent"`
+	// Counters are absent with statistics off, and while Ready is.
+	Counters Maybe[Counters] `json:"counters"`
+
+	// State is "running", "idle", "down", "minority" and so on; "" is unknown.
+	State string `json:"state"`
+	// Node holds the queue, or its leader.
+	Node string `json:"node"`
+	// Members and Online count replicas: of a quorum queue or a stream, or a
+	// mirrored queue's master with its mirrors and its synchronised mirrors.
+	// Both are 0 for a queue without replicas, and where the broker does not say.
+	Members uint8 `json:"members"`
+	Online  uint8 `json:"online"`
+}
+
+// Depth is ready plus unacknowledged.
+func (s *QueueStats) Depth() Count {
+	return Count{Value: s.Ready.Value + s.Unacked.Value, Known: s.Ready.Known && s.Unacked.Known}
+}
+
+// Counters only grow, until the broker resets them.
+type Counters struct {
+	Published int64 `json:"published"`
+	// Delivered counts every delivery and get, with or without acknowledgement.
+	Delivered int64 `json:"delivered"`
+	Acked     int64 `json:"acknowledged"`
+	// AutoAcked counts deliveries and gets that needed no acknowledgement.
+	AutoAcked   int64 `json:"auto_acknowledged"`
+	Redelivered int64 `json:"redelivered"`
+}
+
+// Completed counts messages that consumers are done with.
+func (c Counters) Completed() int64 { return c.Acked + c.AutoAcked }

@@ -1,0 +1,112 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// Report is all that is known about one cluster at one moment. It never
+// changes, and shares what did not change with the one before.
+type Report struct {
+	Cluster string
+	At      time.Time
+	// Tried is true once a sweep has succeeded or failed, and Up while the
+	// latest succeeded and is not stale.
+	Tried  bool
+	Up     bool
+	Sweeps int64
+	Broker Broker
+	// Sources are in the order of the lanes, then of the apps.
+	Sources []Source
+	// Unseen says what else cannot be seen: a vhost, the nodes, the clients, a tap.
+	Unseen []Problem
+
+	// Estate is nil until a sweep has succeeded.
+	Estate *Estate
+	// Queues are sorted by ID, as of the latest sweep that succeeded. While the
+	// cluster is not Up they are stale, and so are Nodes.
+	Queues []*QueueReport
+	// Live holds the ready counts of probed queues, which are newer than the sweep's.
+	Live  map[QueueID]int64
+	Nodes []Node
+	// Taps are sorted by queue.
+	Taps []TapReport
+
+	// Findings are the pending and firing breaches, and Audit the audit findings; both are sorted by subject.
+	Findings []Tracked
+	Audit    []*Finding
+	// Incidents are the open ones, worst first.
+	Incidents []Incident
+	// Unknown counts, for each rule, the subjects that it could not judge.
+	Unknown [RuleCount]int
+}
+
+// Queue finds a queue's report, or nil.
+func (r *Report) Queue(id QueueID) *QueueReport {
+	i, ok := slices.BinarySearchFunc(r.Queues, id, func(q *QueueReport, id QueueID) int { return q.Profile.ID.Compare(id) })
+	if !ok {
+		return nil
+	}
+	return r.Queues[i]
+}
+
+// Ready is the newest ready count of the queue.
+func (r *Report) Ready(q *QueueReport) Count {
+	if ready, ok := r.Live[q.Profile.ID]; ok {
+		return Some(ready)
+	}
+	return q.Stats.Ready
+}
+
+// Source is the health of a lane, or of an app.
+type Source struct {
+	Lane Lane   `json:"lane"`
+	App  string `json:"app,omitempty"`
+	// Up means that the latest attempt succeeded and is not stale.
+	Up          bool          `json:"up"`
+	LastSuccess time.Time     `json:"last_success,omitzero"`
+	Period      time.Duration `json:"period_ns"`
+	Took        time.Duration `json:"took_ns"`
+	Failures    int64         `json:"failures"`
+	Problem     *Problem      `json:"problem,omitempty"`
+}
+
+// QueueReport is one queue's state.
+type QueueReport struct {
+	Profile *Profile
+	// Stats are the latest sweep's, with counters that never fall.
+	Stats QueueStats
+	// Wait is the age of the oldest ready message. With WaitAtLeast it was already there when we began to watch.
+	Wait        Maybe[time.Duration]
+	WaitAtLeast bool
+	// History is oldest first. Values change evenly between samples, and stand still after the last.
+	History []Sample
+	// Unknown holds the rules that could not judge it.
+	Unknown RuleSet
+}
+
+// Sample is a queue's numbers at one time. It is small and holds no pointer,
+// because there are dozens for each queue. Its counters wrap around, so only
+// their differences mean anything.
+type Sample struct {
+	// At is in Unix milliseconds.
+	At      int64
+	Ready   uint32
+	Unacked uint32
+
+	Published   uint32
+	Delivered   uint32
+	Completed   uint32
+	Redelivered uint32
+	// Wait is in seconds; negative is unknown.
+	Wait float32
+	// Counted is false where the counters were unknown.
+	Counted bool
+}
+
+// TapReport is what one tap has counted since Thumper started.
+type TapReport struct {
+	Queue   QueueID  `json:"queue"`
+	Problem *Problem `json:"problem,omitempty"`
+	Totals  []Deaths `json:"totals"`
+}

@@ -1,0 +1,123 @@
+package model
+
+import (
+	"fmt"
+	"iter"
+	"math/bits"
+	"slices"
+)
+
+// Rule identifies a rule. It is stored and shown by name, never by number.
+type Rule uint8
+
+// The rules. Those from NotDurable on are audit rules.
+const (
+	Backlog Rule = iota
+	Unacked
+	Wait
+	NoConsumers
+	Stalled
+	FallingBehind
+	DeadLetters
+	RedeliveryLoop
+	RetryStorm
+	QueueFull
+	QueueMissing
+	BindingLost
+	QueueDown
+	LinkDown
+	SilentPublisher
+	Unroutable
+	ConfirmLatency
+	PublishFailures
+	ConsumerErrors
+	Retries
+	MemoryAlarm
+	DiskAlarm
+	Headroom
+	NodeDown
+	Partition
+	BlockedConnections
+	ConnectionChurn
+	Blind
+	BadConfig
+
+	NotDurable
+	TransientMessages
+	NotReplicated
+	AutoAck
+	EarlyAck
+	NoConfirms
+	UnlimitedPrefetch
+	NoDeadLetterPath
+	DLQCanDrop
+	DeliveryLimitDrops
+	RetryCycle
+	Unowned
+	ContractTie
+
+	// RuleCount is the number of rules.
+	RuleCount = iota
+)
+
+var ruleNames = [RuleCount]string{
+	"backlog", "unacked", "wait", "no-consumers", "stalled", "falling-behind", "dead-letters",
+	"redelivery-loop", "retry-storm", "queue-full", "queue-missing", "binding-lost", "queue-down",
+	"link-down", "silent-publisher", "unroutable", "confirm-latency", "publish-failures",
+	"consumer-errors", "retries", "memory-alarm", "disk-alarm", "headroom", "node-down", "partition",
+	"blocked-connections", "connection-churn", "blind", "bad-config",
+	"not-durable", "transient-messages", "not-replicated", "auto-ack", "early-ack", "no-confirms",
+	"unlimited-prefetch", "no-dead-letter-path", "dlq-can-drop", "delivery-limit-drops", "retry-cycle",
+	"unowned", "contract-tie",
+}
+
+func (r Rule) String() string { return ruleNames[r] }
+
+// ParseRule finds a rule by name.
+func ParseRule(name string) (Rule, bool) {
+	i := slices.Index(ruleNames[:], name)
+	return Rule(max(i, 0)), i >= 0
+}
+
+// MarshalText writes the rule's name.
+func (r Rule) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads a rule's name.
+func (r *Rule) UnmarshalText(text []byte) error {
+	rule, ok := ParseRule(string(text))
+	if !ok {
+		return fmt.Errorf("unknown rule %q", text)
+	}
+	*r = rule
+	return nil
+}
+
+// RuleSet is a set of rules.
+type RuleSet uint64
+
+// Sets of rules.
+const (
+	AllRules    RuleSet = 1<<RuleCount - 1
+	AuditRules          = AllRules &^ (1<<NotDurable - 1)
+	ClientRules RuleSet = 1<<ConfirmLatency | 1<<PublishFailures | 1<<ConsumerErrors | 1<<Retries | 1<<EarlyAck
+)
+
+// Rules makes a set.
+func Rules(rules ...Rule) (set RuleSet) {
+	for _, r := range rules {
+		set |= 1 << r
+	}
+	return set
+}
+
+// Has reports whether r is in the set.
+func (s RuleSet) Has(r Rule) bool { return s&(1<<r) != 0 }
+
+// All yields the set's rules in order.
+func (s RuleSet) All() iter.Seq[Rule] {
+	return func(yield func(Rule) bool) {
+		for rest := s; rest != 0 && yield(Rule(bits.TrailingZeros64(uint64(rest)))); {
+			rest &= rest - 1
+		}
+	}
+}
