@@ -1,0 +1,69 @@
+package rig
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/model"
+)
+
+var brokerClient = &http.Client{Timeout: 20 * time.Minute, Transport: &http.Transport{}}
+
+// Path joins the parts of an API path, escaping each: Path("queues", "/", "a b").
+func Path(parts ...string) string {
+	escaped := make([]string, len(parts))
+	for i, part := range parts {
+		escaped[i] = url.PathEscape(part)
+	}
+	return strings.Join(escaped, "/")
+}
+
+// Request calls the management API as the administrator. path is relative to
+// /api/, body is JSON or "", and reply is decoded into unless it is nil.
+func (b *Broker) Request(method, path, body string, reply any) error {
+	request, err := http.NewRequest(method, b.URL+"/api/"+path, strings.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.SetBasicAuth("guest", "guest")
+	request.Header.Set("Content-Type", "application/json")
+	response, err := brokerClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode >= 300 {
+		text, _ := io.ReadAll(response.Body) // the status is the error
+		return fmt.Errorf("%s %s: %s: %s", method, path, response.Status, text)
+	}
+	if reply == nil {
+		_, err = io.Copy(io.Discard, response.Body)
+		return err
+	}
+	return json.NewDecoder(response.Body).Decode(reply)
+}
+
+// Connect opens an AMQP connection as the administrator.
+func (b *Broker) Connect(vhost string) (*amqp.Connection, error) {
+	return amqp.Dial("amqp://guest:guest@" + b.AMQPAddress + "/" + url.PathEscape(vhost))
+}
+
+// Cluster describes the broker as a config would, watched by the administrator
+// at a quick pace. With vhosts, it is watched in those alone.
+func (b *Broker) Cluster(vhosts ...string) model.Cluster {
+	cluster := model.Cluster{
+		Name: "test", URLs: []string{b.URL}, AMQP: []string{b.AMQP}, UIURL: b.URL, Username: "guest", Password: "guest",
+		Interval: 500 * time.Millisecond, TopologyInterval: 2 * time.Second, Timeout: time.Minute,
+	}
+	for _, vhost := range vhosts {
+		cluster.Vhosts = append(cluster.Vhosts, model.Literal(vhost))
+	}
+	return cluster
+}
