@@ -18,6 +18,10 @@ type Config struct {
 	Series   Series
 	// Files are all that were read: the config, its includes, secrets and certificates.
 	Files []string
+	// Notes tell of what is valid, but may not be what was meant.
+	Notes []string
+
+	inputs inputs
 }
 
 // Series limits the queues that get series of their own. A queue with a

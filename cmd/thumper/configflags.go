@@ -1,0 +1,33 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/thumper/thumper/internal/config"
+)
+
+const urlUsage = "management API to use on defaults, as http://user:password@host:15672 (or set RABBITMQ_PASSWORD)"
+
+// configFlags are the two ways to say what to watch.
+type configFlags struct {
+	path string
+	url  string
+}
+
+func (f *configFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&f.path, "config", "c", "", "config file")
+	cmd.Flags().StringVar(&f.url, "url", "", urlUsage)
+	cmd.MarkFlagsMutuallyExclusive("config", "url")
+}
+
+func (f *configFlags) load() (*config.Config, error) {
+	switch {
+	case f.path != "":
+		return config.Load(f.path)
+	case f.url != "":
+		return config.FromURL(f.url)
+	}
+	return nil, errors.New("give --config FILE, or --url http://user:password@host:15672; thumper init writes a config")
+}

@@ -1,0 +1,190 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	prommodel "github.com/prometheus/common/model"
+
+	"github.com/thumper/thumper/model"
+)
+
+// isOff takes false too, because tools that speak YAML 1.1, such as Helm, rewrite off as false.
+func isOff(text string) bool {
+	return slices.Contains([]string{"off", "false", "none", "never"}, strings.ToLower(strings.TrimSpace(text)))
+}
+
+func parseFlag(text string) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on":
+		return true, nil
+	case "false", "no", "off":
+		return false, nil
+	}
+	return false, errors.New("write true or false")
+}
+
+var (
+	bareNumber = regexp.MustCompile(`^[0-9][0-9.,]*$`)
+	capitalM   = regexp.MustCompile(`M($|[0-9])`)
+)
+
+func parseDelay(text string) (time.Duration, error) {
+	text = strings.ReplaceAll(text, " ", "")
+	switch {
+	case text != "0" && bareNumber.MatchString(text):
+		return 0, errors.New("a duration needs a unit, as in 30s, 5m, 2h or 1d")
+	case capitalM.MatchString(text):
+		return 0, errors.New("M could mean months; write m for minutes, or d for days")
+	}
+	text = strings.ToLower(text)
+	if d, err := prommodel.ParseDuration(text); err == nil {
+		return time.Duration(d), nil
+	}
+	// The first knows days and weeks, the second fractions.
+	if d, err := time.ParseDuration(text); err == nil && d >= 0 {
+		return d, nil
+	}
+	return 0, errors.New("write a duration such as 500ms, 90s, 5m, 1h30m or 1d")
+}
+
+func parsePeriod(text string) (time.Duration, error) {
+	d, err := parseDelay(text)
+	if err == nil && d < 10*time.Millisecond {
+		err = errors.New("it must be 10ms or more")
+	}
+	return d, err
+}
+
+func parseLimit(text string) (time.Duration, error) {
+	if isOff(text) {
+		return 0, nil
+	}
+	d, err := parseDelay(text)
+	if err == nil && d == 0 {
+		err = errors.New("zero could mean at once or never; write a longer time, or off")
+	}
+	return d, err
+}
+
+// wholeNumber allows separators only between groups of three, so 5,5 and 5.000 are refused.
+var wholeNumber = regexp.MustCompile(`^([0-9]+|[1-9][0-9]{0,2}([,_'\p{Zs}][0-9]{3})+)$`)
+
+func parseCount(text string) (model.Count, error) {
+	if isOff(text) {
+		return model.Count{}, nil
+	}
+	text = strings.TrimSpace(text)
+	digits := strings.Map(func(r rune) rune {
+		if r < '0' || r > '9' {
+			return -1
+		}
+		return r
+	}, text)
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil || !wholeNumber.MatchString(text) {
+		return model.Count{}, errors.New("write a whole number such as 5000, or off")
+	}
+	return model.Some(n), nil
+}
+
+func parseRatio(text string) (model.Maybe[float64], error) {
+	if isOff(text) {
+		return model.Maybe[float64]{}, nil
+	}
+	number, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	ratio, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if percent {
+		ratio /= 100
+	}
+	if err == nil && ratio >= 0 && ratio <= 1 {
+		return model.Some(ratio), nil
+	}
+	return model.Maybe[float64]{}, errors.New("write a share from 0 to 1 such as 0.05, a percentage such as 5%, or off")
+}
+
+func parseClock(text string) (time.Duration, error) {
+	for _, layout := range []string{"15:04", time.TimeOnly} {
+		if t, err := time.Parse(layout, strings.TrimSpace(text)); err == nil {
+			return t.Sub(t.Truncate(24 * time.Hour)), nil
+		}
+	}
+	return 0, errors.New(`write a time on the 24-hour clock, such as "02:30"`)
+}
+
+func parseDays(text string) ([]time.Weekday, error) {
+	switch text = strings.ToLower(strings.TrimSpace(text)); text {
+	case "weekdays":
+		text = "mon-fri"
+	case "weekends", "weekend":
+		text = "sat-sun"
+	}
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, last := weekday(from), weekday(to)
+	if first < 0 || last < 0 {
+		return nil, errors.New("write a day such as sun, a range such as mon-fri, weekdays or weekends")
+	}
+	days := []time.Weekday{first}
+	for day := first; day != last; {
+		day = (day + 1) % 7
+		days = append(days, day)
+	}
+	return days, nil
+}
+
+func weekday(name string) time.Weekday {
+	name = strings.TrimSpace(name)
+	for day := time.Sunday; day <= time.Saturday; day++ {
+		if len(name) >= 3 && strings.HasPrefix(strings.ToLower(day.String()), name) {
+			return day
+		}
+	}
+	return -1
+}
+
+func parseZone(text string) (*time.Location, error) {
+	if strings.EqualFold(text, "utc") {
+		return time.UTC, nil
+	}
+	zone, err := time.LoadLocation(strings.TrimSpace(text))
+	if err != nil {
+		return nil, errors.New("write a zone as the IANA database spells it, such as Europe/Berlin or UTC")
+	}
+	return zone, nil
+}
+
+var (
+	mentionMarkup = regexp.MustCompile(`^<?(@|!subteam\^|!)?([^|>]*)(\|[^>]*)?>?$`)
+	slackID       = regexp.MustCompile(`^[UWS][A-Z0-9]{2,}$`)
+)
+
+// parseMention refuses a handle, which Slack would show as text and notify nobody.
+func parseMention(text string) (string, error) {
+	id := mentionMarkup.ReplaceAllString(strings.TrimSpace(text), "$2")
+	if lower := strings.ToLower(id); lower == "here" || lower == "channel" {
+		return lower, nil
+	}
+	if !slackID.MatchString(id) {
+		return "", errors.New("only an ID notifies, not a name; write a user's (U0123ABCD) or a group's (S0123ABCD) in capitals, here or channel")
+	}
+	return id, nil
+}
+
+var placeholder = regexp.MustCompile(`(?i)\{+ *(queue|queues|name|queue_?name|q) *\}+`)
+
+// parseTemplate catches near misses of {queue}, which would name a queue that never exists.
+func parseTemplate(text string) (string, error) {
+	for _, found := range placeholder.FindAllString(text, -1) {
+		if found != "{queue}" {
+			return "", errors.New("the work queue's name is written {queue}")
+		}
+	}
+	return text, nil
+}
