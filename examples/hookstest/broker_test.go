@@ -35,6 +35,7 @@ func TestAlarmShowsWhileItLastsAndItsPublishesAreLostWithTheConnection(t *testin
 		held = append(held, publish(t, ch, "work"))
 		return a.read("blocked_connections")[""] == 1
 	})
+	held = append(held, publish(t, ch, "work")) // the one that tripped the block may have been confirmed
 	rig.Eventually(t, "the wait shows", func() bool {
 		return a.read("blocked_seconds_total", "vhost")[a.vhost] >= 1 && a.read("oldest_unconfirmed_seconds")[""] >= 1
 	})

@@ -12,6 +12,7 @@ clusters:
     amqp: ["${RABBITMQ_AMQP}"]
     username: ${RABBITMQ_USERNAME}
     password: ${RABBITMQ_PASSWORD}
+    vhosts: ["${RABBITMQ_VHOST:-/}"]
 
 # With no receiver, an owner's alerts go to the log and the page.
 owners:
