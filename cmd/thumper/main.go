@@ -48,5 +48,6 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(versionCommand())
+	root.AddCommand(statusCommand(), silenceCommand(), acknowledgeCommand())
 	return root
 }

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os/user"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/model"
+)
+
+// signedBy falls back to the login name; without one, the server names the token's owner.
+func signedBy(name string) string {
+	if me, err := user.Current(); name == "" && err == nil {
+		return me.Username
+	}
+	return name
+}
+
+func silenceCommand() *cobra.Command {
+	var server serverFlags
+	cmd := &cobra.Command{
+		Use:   "silence",
+		Short: "Add, list and remove silences",
+		Long: `Add, list and remove the silences of a running Thumper. A silenced finding
+still shows, but nobody is told of it until the silence ends.
+
+Adding and removing need an api_token from the config, in THUMPER_TOKEN or
+--token-file. For basic auth, set THUMPER_USERNAME and THUMPER_PASSWORD.`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("say what to do: thumper silence add, list or remove")
+		},
+	}
+	server.register(cmd)
+	cmd.AddCommand(silenceAddCommand(&server), silenceListCommand(&server), silenceRemoveCommand(&server))
+	return cmd
+}
+
+func silenceAddCommand(server *serverFlags) *cobra.Command {
+	var (
+		request web.SilenceRequest
+		format  answerFormat
+	)
+	cmd := &cobra.Command{
+		Use:     "add",
+		Short:   "Silence findings by owner, queue or rule, for a while",
+		Long:    "Silence the findings that match all of the flags given. Repeat a flag to match any of its values.",
+		Example: `  thumper silence add --queue 'orders.*' --rule backlog --for 2h --reason 'Replaying last week'`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := server.client()
+			if err != nil {
+				return err
+			}
+			request.By = signedBy(request.By)
+			added, err := client.Silence(cmd.Context(), request)
+			if err != nil {
+				return err
+			}
+			return format.print(cmd.OutOrStdout(), added, added.Text())
+		},
+	}
+	flags := cmd.Flags()
+	// Not StringSlice: a queue's name may hold a comma.
+	flags.StringArrayVar(&request.Owners, "owner", nil, "an owner's name")
+	flags.StringArrayVar(&request.Queues, "queue", nil, "a queue's name or glob; covers its retry and dead-letter queues too")
+	flags.StringArrayVar(&request.Rules, "rule", nil, "a rule's name")
+	flags.StringArrayVar(&request.Cluster, "cluster", nil, "a cluster's name or glob")
+	flags.StringArrayVar(&request.Vhost, "vhost", nil, "a vhost's name or glob")
+	flags.StringVar(&request.For, "for", "", "how long it lasts, such as 30m, 2h or 1d (required)")
+	flags.TimeVar(&request.Starts, "starts", time.Time{}, []string{time.RFC3339}, "when it begins, such as 2030-01-31T22:00:00Z (default now)")
+	flags.StringVar(&request.Reason, "reason", "", "why (required)")
+	flags.StringVar(&request.By, "by", "", "who asks (default your login name)")
+	format.register(cmd)
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("for"), cmd.MarkFlagRequired("reason")))
+	return cmd
+}
+
+func silenceListCommand(server *serverFlags) *cobra.Command {
+	var (
+		owner  string
+		format answerFormat
+	)
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the silences in effect or to come",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := server.client()
+			if err != nil {
+				return err
+			}
+			silences, err := client.Silences(cmd.Context(), owner)
+			if err != nil {
+				return err
+			}
+			return format.print(cmd.OutOrStdout(), map[string][]model.Silence{"silences": silences}, web.SilencesText(silences, time.Now()))
+		},
+	}
+	cmd.Flags().StringVar(&owner, "owner", "", "list only those that may cover this owner")
+	format.register(cmd)
+	return cmd
+}
+
+func silenceRemoveCommand(server *serverFlags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "remove ID...",
+		Short: "End silences now",
+		Args:  cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			client, err := server.client()
+			if err != nil {
+				return err
+			}
+			var problems []error
+			for _, id := range ids {
+				if err := client.Unsilence(cmd.Context(), id); err != nil {
+					problems = append(problems, err)
+				} else {
+					fmt.Fprintf(cmd.OutOrStdout(), "Removed silence %s.\n", model.Printable(id))
+				}
+			}
+			return errors.Join(problems...)
+		},
+	}
+}
+
+func acknowledgeCommand() *cobra.Command {
+	var (
+		server             serverFlags
+		cluster, vhost, by string
+	)
+	cmd := &cobra.Command{
+		Use:     "acknowledge NAME",
+		Aliases: []string{"ack"},
+		Short:   "Take an incident on, which stops its reminders and escalation",
+		Long: `Take an open incident on, which stops its reminders and its escalation. NAME is
+the queue, node, app or cluster that thumper status shows, or the incident's key.
+
+This needs an api_token from the config, in THUMPER_TOKEN or --token-file.`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			client, err := server.client()
+			if err != nil {
+				return err
+			}
+			incident, err := client.FindIncident(cmd.Context(), args[0], cluster, vhost)
+			if err != nil {
+				return err
+			}
+			if err := client.Acknowledge(cmd.Context(), incident.Key, signedBy(by)); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", model.Printable(incident.Title()))
+			return err
+		},
+	}
+	server.register(cmd)
+	cmd.Flags().StringVar(&cluster, "cluster", "", "its cluster, where the name is not enough")
+	cmd.Flags().StringVar(&vhost, "vhost", "", "its vhost, where the name is not enough")
+	cmd.Flags().StringVar(&by, "by", "", "who takes it on (default your login name)")
+	return cmd
+}

@@ -1,0 +1,69 @@
+package web
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/thumper/thumper/model"
+)
+
+// tokenHeader carries the token where basic auth occupies Authorization.
+const tokenHeader = "X-Thumper-Token"
+
+// caller is what a token reaches: everything, or the owners that have it.
+type caller struct {
+	everything bool
+	owners     []string
+}
+
+func (c caller) reaches(owner string) bool { return c.everything || slices.Contains(c.owners, owner) }
+
+func (c caller) reachesAll(owners []string) bool {
+	return c.everything || len(owners) > 0 && !slices.ContainsFunc(owners, func(owner string) bool { return !c.reaches(owner) })
+}
+
+func (c caller) String() string {
+	if c.everything {
+		return "api"
+	}
+	return strings.Join(c.owners, ", ")
+}
+
+func presented(r *http.Request) string {
+	if token := r.Header.Get(tokenHeader); token != "" {
+		return token
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+// authorize compares digests, and with every token, so that the time it takes tells nothing of any.
+func (m *moment) authorize(r *http.Request) (caller, error) {
+	token, configured := presented(r), false
+	given := sha256.Sum256([]byte(token))
+	matches := func(secret model.Secret) bool {
+		configured = configured || secret != ""
+		wanted := sha256.Sum256([]byte(secret.Reveal()))
+		return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1 && secret != ""
+	}
+	c := caller{everything: matches(m.config.APIToken)}
+	for _, owner := range m.config.Routing.Owners {
+		if matches(owner.APIToken) {
+			c.owners = append(c.owners, owner.Name)
+		}
+	}
+	switch {
+	case !configured:
+		return c, refuse(http.StatusForbidden, "changes are off, because the config has no token; set api_token, at the top or on an owner")
+	case token == "":
+		return c, refuse(http.StatusUnauthorized, "this needs a token: send it as a bearer token, or in the %s header", tokenHeader)
+	case !c.everything && len(c.owners) == 0:
+		return c, refuse(http.StatusUnauthorized, "the token is not one of those in the config")
+	}
+	return c, nil
+}

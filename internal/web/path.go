@@ -1,0 +1,145 @@
+package web
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// maxSteps bounds a drawing: a fanout can lead to thousands of queues.
+const maxSteps = 40
+
+// Step is one box in the drawing of where a queue's failures go.
+type Step struct {
+	// Kind is "queue", "exchange", or "end" where messages go no further.
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Note is a queue's role, or an exchange's type.
+	Note string `json:"note,omitempty"`
+	// Via says how a message gets here.
+	Via string `json:"via,omitempty"`
+	// Broken says why messages are lost here, and Doubt why that cannot be decided.
+	Broken string      `json:"broken,omitempty"`
+	Doubt  string      `json:"doubt,omitempty"`
+	Depth  model.Count `json:"depth"`
+	// Again marks a queue that the drawing has shown before.
+	Again bool    `json:"again,omitempty"`
+	Next  []*Step `json:"next,omitempty"`
+
+	Link    string `json:"-"`
+	Current bool   `json:"-"`
+	Start   bool   `json:"-"`
+}
+
+type drawing struct {
+	report  *model.Report
+	current model.QueueID
+	drawn   map[model.QueueID]bool
+	steps   int
+	left    int
+}
+
+// pathOf draws from the work queue, so that a retry or dead-letter queue's page shows where it stands in the whole.
+func pathOf(q *row) (start *Step, left int) {
+	d := &drawing{report: q.report, current: q.Profile.ID, drawn: map[model.QueueID]bool{}}
+	from := workQueue(q).Profile
+	start = &Step{Start: true}
+	d.queue(start, from.ID)
+	for _, id := range slices.Concat(from.RetryQueues, from.DeadLetterQueues) {
+		if !d.drawn[id] && d.room() {
+			step := &Step{Via: "moved by the application"}
+			d.queue(step, id)
+			start.Next = append(start.Next, step)
+		}
+	}
+	if len(start.Next) == 0 && from.Role == model.WorkRole {
+		start.Next = []*Step{deadEnd(from)}
+	}
+	return start, d.left
+}
+
+// workQueue is the queue whose incident this one shares: itself, unless it serves exactly one other.
+func workQueue(q *row) *model.QueueReport {
+	if work := q.report.Queue(model.QueueID{Vhost: q.Profile.Subject.Vhost, Name: q.Profile.Subject.Name}); work != nil {
+		return work
+	}
+	return q.QueueReport
+}
+
+func deadEnd(p *model.Profile) *Step {
+	end := &Step{Kind: "end", Name: "discarded", Via: "rejected or expired"}
+	switch {
+	case !p.Settled:
+		end.Name, end.Doubt = "unknown", "its policies have not been read yet"
+	case p.Contract.Failures == model.FailuresDeadLetter:
+		end.Broken = "the queue has no dead-letter exchange"
+	}
+	return end
+}
+
+func (d *drawing) room() bool {
+	if d.steps++; d.steps > maxSteps {
+		d.left++
+	}
+	return d.steps <= maxSteps
+}
+
+// queue fills in a queue's box and, the first time, the route that its dead letters take.
+func (d *drawing) queue(step *Step, id model.QueueID) {
+	step.Kind, step.Name, step.Again, step.Current = "queue", id.Name, d.drawn[id], id == d.current
+	d.drawn[id] = true
+	q := d.report.Queue(id)
+	if q == nil {
+		return
+	}
+	step.Note, step.Depth, step.Link = string(q.Profile.Role), q.Stats.Depth(), model.QueuePath(d.report.Cluster, id)
+	if ready := d.report.Ready(q); ready.Known && step.Depth.Known {
+		step.Depth.Value = ready.Value + q.Stats.Unacked.Value
+	}
+	if !step.Again {
+		d.route(step, q.Profile)
+	}
+}
+
+func (d *drawing) route(from *Step, p *model.Profile) {
+	parents := []*Step{from}
+	for _, hop := range p.DeadLetterRoute.Hops {
+		// A broken hop is the point of the drawing, so it may pass the bound by a few.
+		if (hop.Broken == "" || d.steps > 2*maxSteps) && !d.room() {
+			continue
+		}
+		step := &Step{Kind: "exchange", Name: hop.Name, Note: hop.Type, Via: hop.Via, Broken: hop.Broken, Doubt: hop.Doubt}
+		if hop.Broken != "" {
+			d.steps++
+		}
+		if hop.Depth == 0 {
+			step.Via = leaving(p)
+		}
+		parents = parents[:min(hop.Depth+1, len(parents))]
+		parent := parents[len(parents)-1]
+		parent.Next, parents = append(parent.Next, step), append(parents, step)
+		if hop.IsQueue {
+			d.queue(step, model.QueueID{Vhost: p.ID.Vhost, Name: hop.Name})
+		} else if hop.Name == "" {
+			step.Name = "(default)"
+		}
+	}
+}
+
+// leaving says why a queue gives a message up.
+func leaving(p *model.Profile) string {
+	switch ttl, limit := p.Effective.MessageTTL, p.Effective.DeliveryLimit; {
+	case ttl.Known && p.Role != model.WorkRole:
+		return "after " + model.Span(millis(ttl.Value))
+	case limit.Known:
+		return fmt.Sprintf("rejected, or past %s retries", formatCount(limit))
+	}
+	return "rejected or expired"
+}
+
+// millis holds a broker's duration within what a Duration can.
+func millis(n int64) time.Duration {
+	return time.Duration(min(n, int64(200*365*24*time.Hour/time.Millisecond))) * time.Millisecond
+}
