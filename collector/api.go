@@ -1,0 +1,157 @@
+package collector
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/thumper/thumper/internal/outbound"
+	"github.com/thumper/thumper/model"
+)
+
+// mostReplyBytes bounds a reply, after decompression. 100,000 queues take about 60 MB.
+const mostReplyBytes = 256 << 20
+
+// api makes requests to a cluster's management API.
+type api struct {
+	cluster model.Cluster
+	client  *http.Client
+	urls    ring
+}
+
+func newAPI(cluster model.Cluster) (*api, error) {
+	client, err := outbound.Client(cluster.TLS, cluster.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	a := &api{cluster: cluster, client: client}
+	for _, address := range cluster.URLs {
+		base, err := url.Parse(address)
+		if err != nil || base.Host == "" {
+			return nil, errors.New("a management URL is not of the form http://host:15672")
+		}
+		base.User = nil // Addresses appear in problems.
+		a.urls.addresses = append(a.urls.addresses, strings.TrimRight(base.String(), "/"))
+	}
+	return a, nil
+}
+
+// request is one GET.
+type request struct {
+	// path follows /api/, and is escaped.
+	path  string
+	query string
+	// heavy marks a listing whose cost grows with the estate. It gets the whole
+	// timeout, and is not repeated at another address after running out of it.
+	heavy bool
+	// optional means that 404 is an answer, not a sign of a wrong address.
+	optional bool
+	// alsoRead is a status other than 200 whose body is an answer.
+	alsoRead int
+}
+
+// route joins the parts of a path, escaping each.
+func route(parts ...string) string {
+	for i, part := range parts {
+		parts[i] = url.PathEscape(part)
+	}
+	return strings.Join(parts, "/")
+}
+
+// get makes the request, failing over if need be, and hands the body to read.
+// read can be called once for each address, so it must start afresh each time.
+func (a *api) get(ctx context.Context, req request, read func(body io.Reader) error) error {
+	return a.urls.try(ctx, func(base string, last bool) (outcome, error) {
+		limit := a.cluster.Timeout
+		if !last && !req.heavy {
+			limit = min(limit, patience)
+		}
+		failed := a.getFrom(ctx, base, req, limit, read)
+		switch {
+		case failed == nil:
+			return answered, nil
+		case failed.fromBroker && failed.status == http.StatusUnauthorized,
+			req.optional && absent(failed):
+			return answered, failed
+		case req.heavy && failed.timedOut:
+			return leave, failed
+		}
+		return tryNext, failed
+	})
+}
+
+func (a *api) getFrom(ctx context.Context, base string, req request, limit time.Duration, read func(io.Reader) error) *failure {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	call := call{cluster: &a.cluster, base: base, request: req, limit: limit}
+	get, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(base+"/api/"+req.path+"?"+req.query, "?"), nil)
+	if err != nil {
+		return call.unreachable(err)
+	}
+	get.Header.Set("Accept", "application/json")
+	get.Header.Set("User-Agent", product)
+	outbound.Authorize(get, a.cluster.Username, a.cluster.Password, "")
+	reply, err := a.client.Do(get)
+	if err != nil {
+		return call.unreachable(err)
+	}
+	defer reply.Body.Close()
+	if reply.StatusCode == http.StatusOK {
+		if err := read(outbound.Limit(reply.Body, mostReplyBytes)); err != nil {
+			return call.unreadable(reply, err)
+		}
+		return nil
+	}
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, mostEntryBytes)) // The status says enough without it.
+	if reply.StatusCode == req.alsoRead && read(strings.NewReader(string(body))) == nil {
+		return nil
+	}
+	var said brokerError
+	_ = json.Unmarshal(body, &said) // A proxy's page leaves it empty.
+	return call.refused(reply, said)
+}
+
+// getObject reads a reply that is one object.
+func getObject[T any](ctx context.Context, a *api, req request) (T, error) {
+	var object T
+	err := a.get(ctx, req, func(body io.Reader) (err error) {
+		object, err = decodeObject[T](body)
+		return err
+	})
+	return object, err
+}
+
+// getList reads a reply that is a list of T, and keeps what convert makes of
+// each entry. convert drops an entry by returning errSkip.
+func getList[T, R any](ctx context.Context, a *api, req request, convert func(T) (R, error)) ([]R, error) {
+	var list []R
+	err := a.get(ctx, req, func(body io.Reader) (err error) {
+		list, err = decodeList(body, convert)
+		return err
+	})
+	return list, err
+}
+
+// mostScopes is how many vhosts are worth a listing each.
+const mostScopes = 4
+
+// namedVhosts returns the vhosts that the config names without a wildcard, and
+// whether they are few and all that is watched. If so, a listing for each spares
+// the broker the work of listing the others.
+func (a *api) namedVhosts() (names []string, scoped bool) {
+	for _, glob := range a.cluster.Vhosts {
+		if name, exact := glob.Exact(); exact {
+			names = append(names, name)
+		}
+	}
+	return names, len(names) > 0 && len(names) <= mostScopes && len(names) == len(a.cluster.Vhosts)
+}
+
+// watches reports whether the config watches a vhost.
+func (a *api) watches(vhost string) bool { return a.cluster.Vhosts.Match(vhost) }
