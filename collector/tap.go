@@ -163,9 +163,7 @@ func (t *tap) place(channel *amqp.Channel) (<-chan amqp.Delivery, error) {
 func (t *tap) watch(ctx context.Context) error {
 	for checked := time.Now(); ; {
 		sleep(ctx, tapCheck)
-		limited, cancel := context.WithTimeout(ctx, longestUnchecked)
-		err := t.check(limited)
-		cancel()
+		err := t.check(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return &model.Problem{Reason: "the tap was deleted or lost its connection", Fix: "Thumper will place it again"}
@@ -187,6 +185,8 @@ func (t *tap) check(ctx context.Context) error {
 	if err := t.checks.Wait(ctx); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, longestUnchecked)
+	defer cancel()
 	queue := t.plan.Queue
 	bindings, err := t.api.bindings(ctx, request{path: route("queues", queue.Vhost, queue.Name, "bindings"), optional: true})
 	switch {
