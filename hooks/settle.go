@@ -27,7 +27,7 @@ func (c *Channel) Reject(tag uint64, requeue bool) error {
 // Deprecated: as in amqp091-go, use Nack.
 func (c *Channel) Recover(requeue bool) error {
 	return c.deliveries.settle(0, true, consumeRequeue, func() error {
-		return c.Channel.Recover(requeue) //nolint:staticcheck // passed through for callers who still use it
+		return c.Channel.Recover(requeue)
 	})
 }
 

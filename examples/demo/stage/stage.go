@@ -1,0 +1,204 @@
+// Package stage sets the demo up and takes it down: a throwaway RabbitMQ, the
+// sample shop and thumper serve, all on loopback. The demo command and the
+// end-to-end tests both start it. Call rig.Cleanup before the process ends.
+package stage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/thumper/thumper/examples/shop/app"
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/internal/web"
+)
+
+// Options vary the demo. The zero value is a healthy shop, a silent terminal and a free port.
+type Options struct {
+	// Listen is the address of Thumper's page.
+	Listen string
+	// Out gets the narration and the alerts.
+	Out io.Writer
+	// Misbehave runs the shop's script. Without it, use Stage.Shop to break things.
+	Misbehave bool
+	Slack     Slack
+
+	// Broker and Vhost are used in place of a new broker and "/".
+	Broker *rig.Broker
+	Vhost  string
+	// AwkwardNames adds AwkwardQueues, each holding a message that nobody consumes.
+	AwkwardNames bool
+}
+
+// Stage is a running demo.
+type Stage struct {
+	// URL is Thumper's page, and ShopMetrics the shop's /metrics.
+	URL, ShopMetrics string
+	// Config is the path of Thumper's config. It needs the environment that Command sets.
+	Config  string
+	Broker  *rig.Broker
+	Shop    *app.Shop
+	Thumper *rig.Process
+	API     *web.Client
+
+	options  Options
+	binary   string
+	dir      string
+	terminal *terminal
+	undo     []func()
+	failed   chan error
+}
+
+// Start returns once Thumper has had its first look. The context bounds only the start; call Close.
+func Start(ctx context.Context, options Options) (*Stage, error) {
+	options.Vhost = cmp.Or(options.Vhost, "/")
+	options.Listen = cmp.Or(options.Listen, rig.Loopback(rig.FreePort()))
+	s := &Stage{options: options, terminal: &terminal{out: cmp.Or(options.Out, io.Discard)}, failed: make(chan error, 2)}
+
+	// The build comes first, so that nothing slow stands between a live broker and the first alert.
+	for _, step := range []func(context.Context) error{s.build, s.startBroker, s.startShop, s.startThumper} {
+		if err := cmp.Or(step(ctx), ctx.Err()); err != nil {
+			s.Close()
+			return nil, err
+		}
+	}
+
+	s.terminal.say("\nThumper's page   %s\nIts metrics      %s/metrics\nRabbitMQ's UI    %s (guest, guest)\n\nCtrl-C stops it all.",
+		s.URL, s.URL, s.Broker.URL)
+	s.background(func(ctx context.Context) { s.terminal.showAlerts(ctx, s.API) })
+	if options.Misbehave {
+		s.background(func(ctx context.Context) { s.Shop.Misbehave(ctx, s.terminal.narrate) })
+	}
+	return s, nil
+}
+
+// Wait returns when the context ends, or with an error if the shop or Thumper stops first.
+func (s *Stage) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-s.failed:
+		return fmt.Errorf("the shop stopped: %w", err)
+	case <-s.Thumper.Done():
+		return fmt.Errorf("thumper stopped with exit code %d:\n%s", s.Thumper.ExitCode(), s.Thumper.Output())
+	}
+}
+
+// Close stops everything, last started first, and removes its files.
+func (s *Stage) Close() {
+	for _, undo := range slices.Backward(s.undo) {
+		undo()
+	}
+	s.undo = nil
+}
+
+// Command prepares a thumper command, such as "check", with the demo's config.
+func (s *Stage) Command(args ...string) *exec.Cmd {
+	cmd := exec.Command(s.binary, append(args, "--config", s.Config)...)
+	cmd.Env = slices.Concat(os.Environ(), s.options.Slack.environment(), []string{
+		"RABBITMQ_URL=" + s.Broker.URL, "RABBITMQ_AMQP=" + s.Broker.AMQP, "RABBITMQ_VHOST=" + s.options.Vhost,
+		"RABBITMQ_USERNAME=guest", "RABBITMQ_PASSWORD=guest", "SHOP_METRICS=" + s.ShopMetrics,
+	})
+	return cmd
+}
+
+// background runs work until Close, which waits for it.
+func (s *Stage) background(work func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	s.undo = append(s.undo, running.Wait, cancel)
+}
+
+func (s *Stage) build(context.Context) (err error) {
+	if s.dir, err = os.MkdirTemp("", "thumper-demo-"); err != nil {
+		return err
+	}
+	s.undo = append(s.undo, func() { _ = os.RemoveAll(s.dir) })
+	s.terminal.say("Building thumper ...")
+	s.binary, err = rig.BuildThumper()
+	return err
+}
+
+func (s *Stage) startBroker(ctx context.Context) (err error) {
+	if s.Broker = s.options.Broker; s.Broker == nil {
+		s.terminal.say("Starting a throwaway RabbitMQ ...")
+		if s.Broker, err = rig.StartBroker(ctx, rig.BrokerOptions{}); err != nil {
+			return err
+		}
+		s.undo = append(s.undo, s.Broker.Close)
+	}
+	s.terminal.say("RabbitMQ %s is up.", s.Broker.Version)
+	if s.options.AwkwardNames {
+		return addAwkwardQueues(s.Broker, s.options.Vhost)
+	}
+	return nil
+}
+
+func (s *Stage) startShop(ctx context.Context) (err error) {
+	s.Shop, err = app.Open(app.Config{
+		URLs:       []string{"amqp://guest:guest@" + s.Broker.AMQPAddress + "/" + url.PathEscape(s.options.Vhost)},
+		Dir:        s.dir,
+		OrderEvery: 200 * time.Millisecond,
+		Log:        slog.New(slog.NewTextHandler(s.terminal, nil)),
+	})
+	if err != nil {
+		return err
+	}
+	s.undo = append(s.undo, func() { _ = s.Shop.Close() })
+	listener, err := net.Listen("tcp", rig.Loopback(0))
+	if err != nil {
+		return err
+	}
+	s.ShopMetrics = "http://" + listener.Addr().String() + "/metrics"
+	s.background(func(ctx context.Context) { s.failed <- s.Shop.Serve(ctx, listener) })
+
+	select {
+	case <-s.Shop.Ready():
+		return nil
+	case err := <-s.failed:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(rig.Patience):
+		return errors.New("the shop could not declare its queues")
+	}
+}
+
+func (s *Stage) startThumper(ctx context.Context) (err error) {
+	s.URL, s.Config = pageURL(s.options.Listen), filepath.Join(s.dir, "thumper.yml")
+	if err := writeConfig(s.Config, s.URL, s.options.Slack); err != nil {
+		return err
+	}
+	if s.Thumper, err = rig.Start(s.Command("serve", "--listen", s.options.Listen, "--state", filepath.Join(s.dir, "state"))); err != nil {
+		return err
+	}
+	s.undo = append(s.undo, s.Thumper.Stop)
+	s.API = web.NewClient(s.URL, "")
+	return s.Thumper.Await(ctx, func() error {
+		status, err := s.API.Status(ctx, "")
+		if err == nil && (len(status.Clusters) == 0 || !status.Clusters[0].Up) {
+			err = errors.New("it has not seen the broker")
+		}
+		return err
+	})
+}
+
+// pageURL is where a browser on this machine finds a listen address.
+func pageURL(listen string) string {
+	if host, port, err := net.SplitHostPort(listen); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		return "http://127.0.0.1:" + port
+	}
+	return "http://" + listen
+}

@@ -1,0 +1,224 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/thumper/thumper/examples/demo/stage"
+	"github.com/thumper/thumper/examples/shop/app"
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/model"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// watched is the shop under Thumper, with a Slack channel for each owner.
+type watched struct {
+	*stage.Stage
+	slack *fakeslack.Server
+}
+
+// TestShop is one story, because each part starts from the state that the last one left.
+func TestShop(t *testing.T) {
+	t.Parallel()
+	broker, slack := rig.SharedBroker(t), fakeslack.New(t)
+	s := watched{slack: slack, Stage: rig.Must(stage.Start(t.Context(), stage.Options{
+		Broker: broker, Vhost: broker.Vhost(t),
+		Slack: stage.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
+	}))(t)}
+	t.Cleanup(func() {
+		s.Close()
+		if t.Failed() {
+			t.Log(s.Thumper.Output())
+		}
+	})
+
+	_ = t.Run("healthy, with retries now and then, it opens no incident", s.staysQuiet) &&
+		t.Run("check gives every queue its role and owner, and names the missing DLX", s.isUnderstood) &&
+		t.Run("failing handlers and their dead letters are one incident for each owner's queue", s.failingHandlers) &&
+		t.Run("a full queue reaches its owner, and its nacks the publisher's", s.fullQueue) &&
+		t.Run("an early ack and an unroutable publish reach their owners", s.badRelease)
+}
+
+func (s watched) staysQuiet(t *testing.T) {
+	// Orders 40 and 80 go through every retry path, and the first has been back for longer than `for`.
+	rig.Eventually(t, "a hundred orders are charged", func() bool {
+		if firing := s.firing(t); len(firing) > 0 {
+			t.Fatalf("firing on a healthy shop: %q", firing)
+		}
+		return rig.Must(s.Shop.Charged(100))(t) > 0
+	})
+	if status := rig.Must(s.API.Status(t.Context(), ""))(t); !status.OK {
+		t.Errorf("status is not OK: %+v", status)
+	}
+	for _, m := range s.slack.Messages() {
+		if m.Channel != "#warehouse" {
+			t.Errorf("%s was told: %s", m.Channel, m.Shown)
+		}
+	}
+}
+
+func (s watched) isUnderstood(t *testing.T) {
+	out, err := s.Command("check", "--output", "json").Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
+		t.Fatalf("check ended with %v, want exit code 1:\n%s", err, out)
+	}
+	var report struct {
+		Findings []struct{ Rule, Queue, Owner, Summary string }
+		Queues   []struct{ Name, Role, Owner, Tier string }
+	}
+	rig.Check(t, json.Unmarshal(out, &report))
+
+	queues := map[string]string{}
+	for _, q := range report.Queues {
+		queues[q.Name] = q.Role + " " + q.Owner + " " + q.Tier
+	}
+	if diff := cmp.Diff(map[string]string{
+		"payments.charge":       "work payments critical",
+		"payments.charge.dlq":   "dead-letter payments critical",
+		"payments.receipts":     "work payments standard",
+		"payments.receipts.dlq": "dead-letter payments standard",
+		"payments.refunds":      "work payments standard",
+		"payments.refunds.dlq":  "dead-letter payments standard",
+		"payments.unrouted":     "dead-letter payments standard",
+
+		"emails.send":  "work notifications standard",
+		"emails.retry": "retry notifications standard",
+		"emails.dlq":   "dead-letter notifications standard",
+		"sms.send":     "work notifications standard",
+		"sms.retry":    "retry notifications standard",
+		"sms.dlq":      "dead-letter notifications standard",
+
+		"inventory.reserve": "work warehouse standard",
+
+		"shipping.labels":        "work shipping standard",
+		"shipping.labels.retry":  "retry shipping standard",
+		"shipping.labels.wait":   "retry shipping standard",
+		"shipping.labels.failed": "dead-letter shipping standard",
+
+		"search.index": "work search standard",
+	}, queues); diff != "" {
+		t.Errorf("queues (-want +got):\n%s", diff)
+	}
+
+	if f := report.Findings; len(f) != 1 || f[0].Rule != "no-dead-letter-path" || f[0].Queue != "inventory.reserve" ||
+		f[0].Owner != "warehouse" || !strings.Contains(f[0].Summary, "inventory.dlx") {
+		t.Errorf("want only the missing inventory.dlx, got %+v", f)
+	}
+}
+
+func (s watched) failingHandlers(t *testing.T) {
+	faults := []app.Fault{app.CardProcessorDown, app.ReceiptPrinterDown, app.BankDown, app.MailServerDown, app.SMSGatewayDown, app.WarehouseDown, app.CarrierDown}
+	s.Shop.Break(append(faults, app.IndexerHangs)...) // the next part's queue fills meanwhile
+	defer s.Shop.Mend(faults...)
+
+	for _, want := range []struct{ owner, queue, dlq string }{
+		{"payments", "payments.charge", "payments.charge.dlq"},
+		{"payments", "payments.receipts", "payments.receipts.dlq"},
+		{"payments", "payments.refunds", "payments.refunds.dlq"},
+		{"notifications", "emails.send", "emails.dlq"}, // drained
+		{"notifications", "sms.send", "sms.dlq"},       // never acked
+		{"warehouse", "inventory.reserve", ""},         // lost
+		{"shipping", "shipping.labels", "shipping.labels.failed"},
+	} {
+		s.awaitFiring(t, firing{want.queue, model.ConsumerErrors, want.queue, want.owner})
+		if want.dlq != "" {
+			s.awaitFiring(t, firing{want.queue, model.DeadLetters, want.dlq, want.owner})
+		}
+		s.awaitTold(t, want.owner, want.queue)
+	}
+
+	for _, f := range s.firing(t) {
+		waits := func(queue string) bool {
+			return strings.HasSuffix(queue, ".retry") || strings.HasSuffix(queue, ".wait")
+		}
+		// So many retries may well be a storm; they are never dead letters, a backlog or unconsumed.
+		if waits(f.subject) || waits(f.queue) && f.rule != model.RetryStorm {
+			t.Errorf("a retry or wait queue alerts: %v", f)
+		}
+	}
+	if posts := s.posts("shipping"); len(posts) != 1 {
+		t.Errorf("shipping got %d posts for one queue's trouble: %q", len(posts), posts)
+	}
+	if posts := s.posts("platform"); len(posts) != 0 {
+		t.Errorf("the default owner was told of others' queues: %q", posts)
+	}
+}
+
+func (s watched) fullQueue(t *testing.T) {
+	defer s.Shop.Mend(app.IndexerHangs)
+	s.awaitFiring(t, firing{"search.index", model.QueueFull, "search.index", "search"})
+	s.awaitTold(t, "search", "search.index")
+	s.awaitFiring(t, firing{"shop", model.PublishFailures, "", "storefront"})
+	s.awaitTold(t, "storefront", "search.index")
+}
+
+func (s watched) badRelease(t *testing.T) {
+	s.Shop.Break(app.ReceiptsAckedEarly, app.CatalogKeyMistyped)
+	s.awaitTold(t, "payments", model.EarlyAck.String())
+	s.awaitTold(t, "storefront", "product.updated")
+}
+
+// firing is a finding of an open incident.
+type firing struct {
+	subject      string
+	rule         model.Rule
+	queue, owner string
+}
+
+func (f firing) String() string {
+	return fmt.Sprintf("%s: %s on %q for %s", f.subject, f.rule, f.queue, f.owner)
+}
+
+func (s watched) firing(t *testing.T) (all []firing) {
+	for _, incident := range rig.Must(s.API.Incidents(t.Context(), ""))(t) {
+		for _, f := range incident.Findings {
+			all = append(all, firing{incident.Subject.Name, f.Rule, f.Queue, f.Owner})
+		}
+	}
+	return all
+}
+
+func (s watched) awaitFiring(t *testing.T, want firing) {
+	t.Helper()
+	await(t, func() error {
+		if all := s.firing(t); !slices.Contains(all, want) {
+			return fmt.Errorf("%q is not among %q", want, all)
+		}
+		return nil
+	})
+}
+
+// posts are a channel's messages, without their threads.
+func (s watched) posts(owner string) (shown []string) {
+	for _, m := range s.slack.In("#" + owner) {
+		shown = append(shown, m.Shown)
+	}
+	return shown
+}
+
+func (s watched) awaitTold(t *testing.T, owner, text string) {
+	t.Helper()
+	await(t, func() error {
+		if !slices.ContainsFunc(s.slack.Messages(), func(m fakeslack.Message) bool { return m.Channel == "#"+owner && m.Contains(text) }) {
+			return fmt.Errorf("%s has not been told of %s, only %q", owner, text, s.posts(owner))
+		}
+		return nil
+	})
+}
+
+func await(t *testing.T, try func() error) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	rig.Check(t, rig.Poll(ctx, try))
+}
