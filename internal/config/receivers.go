@@ -57,7 +57,7 @@ func (l *loader) checkSlack(app slackSection, s slackReceiver) {
 		l.add(s.at("channel"), "channel takes a name or an ID; a webhook goes under webhook_url")
 	case s.states("channel") && s.states("webhook_url") && app.states("token"):
 		l.add(s.at("webhook_url"), "slack: give a channel or a webhook_url, not both; a webhook has a channel of its own")
-	case s.has("channel") && !app.has("token"):
+	case s.states("channel") && !app.has("token"):
 		l.add(s.at("channel"), "a Slack channel needs slack.token at the top of the main file; without a bot, use webhook_url")
 	}
 }

@@ -1,0 +1,262 @@
+package apps
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/model"
+)
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
+
+// instance is one replica of an app, whose metrics the test writes.
+type instance struct {
+	*httptest.Server
+	text atomic.Pointer[string]
+}
+
+func unstarted(t testing.TB, lines ...string) *instance {
+	i := &instance{}
+	i.show(lines...)
+	i.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if text := i.text.Load(); text != nil {
+			fmt.Fprint(w, *text)
+		} else {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	t.Cleanup(i.Close)
+	return i
+}
+
+func start(t testing.TB, lines ...string) *instance {
+	i := unstarted(t, lines...)
+	i.Start()
+	return i
+}
+
+func (i *instance) show(lines ...string) { i.text.Store(new(strings.Join(lines, "\n") + "\n")) }
+
+func (i *instance) fail() { i.text.Store(nil) }
+
+func scraper(t testing.TB, app model.App, replicas ...*instance) *Scraper {
+	app.Name, app.Interval = "shop", 10*time.Millisecond
+	if app.Timeout == 0 {
+		app.Timeout = time.Minute
+	}
+	for _, i := range replicas {
+		app.URLs = append(app.URLs, i.URL+"/metrics")
+	}
+	s := rig.Must(New(app))(t)
+	t.Cleanup(s.source.close)
+	return s
+}
+
+func look(t *testing.T, s *Scraper) *model.Activity {
+	t.Helper()
+	seen := s.Once(t.Context())
+	if seen.Problem != nil {
+		t.Fatal(seen.Problem)
+	}
+	return seen.Activity
+}
+
+// work is what the app did on its one queue: handled and failed.
+func work(t *testing.T, s *Scraper) [2]float64 {
+	t.Helper()
+	c := look(t, s).Consuming[0]
+	return [2]float64{c.Handled, c.Failed}
+}
+
+func blind(t *testing.T, s *Scraper, cause string) {
+	t.Helper()
+	seen := s.Once(t.Context())
+	if seen.Activity != nil || seen.Problem == nil || !strings.Contains(seen.Problem.Error(), cause) || strings.Contains(seen.Problem.Error(), "hunter2") {
+		t.Errorf("got %v, want a problem with %q and no secret", seen.Problem, cause)
+	}
+}
+
+func consumed(outcome string, n float64) string {
+	return fmt.Sprintf(`thumper_client_consumed_total{vhost="/",queue="orders",outcome=%q} %v`, outcome, n)
+}
+
+func started(ago time.Duration) string {
+	return fmt.Sprint("process_start_time_seconds ", time.Now().Add(-ago).Unix())
+}
+
+func TestReplicasAreSummedFromTheirBaselines(t *testing.T) {
+	a, b := start(t, consumed("ack", 1000), consumed("error", 500)), start(t, consumed("ack", 70))
+	s := scraper(t, model.App{}, a, b)
+	same(t, work(t, s), [2]float64{0, 0})
+	a.show(consumed("ack", 1010), consumed("error", 501))
+	b.show(consumed("ack", 75), consumed("panic", 2)) // a new series counts from 0
+	same(t, work(t, s), [2]float64{18, 3})
+	same(t, work(t, s), [2]float64{0, 0})
+}
+
+func TestFailedScrapeLosesNothing(t *testing.T) {
+	a, b := start(t, consumed("ack", 10)), start(t, consumed("ack", 10))
+	s := scraper(t, model.App{}, a, b)
+	look(t, s)
+	b.fail()
+	partial := look(t, s)
+	same(t, []int{partial.Replicas, partial.Unreached}, []int{2, 1})
+	same(t, partial.Problem.Reason, b.URL+"/metrics: it answered 503 Service Unavailable")
+	a.fail()
+	blind(t, s, "503")
+	a.show(consumed("ack", 11))
+	b.show(consumed("ack", 10), consumed("reject", 4))
+	same(t, work(t, s), [2]float64{5, 4})
+}
+
+func TestRestartCountsFromZero(t *testing.T) {
+	t.Run("one fallen counter resets the rest", func(t *testing.T) {
+		a := start(t, consumed("ack", 1000), consumed("error", 3))
+		s := scraper(t, model.App{}, a)
+		look(t, s)
+		a.show(consumed("ack", 5), consumed("error", 4))
+		same(t, work(t, s), [2]float64{9, 4})
+	})
+	t.Run("a new start time does, even where counters have caught up", func(t *testing.T) {
+		a := start(t, started(time.Hour), consumed("error", 3))
+		s := scraper(t, model.App{}, a)
+		look(t, s)
+		a.show(started(0), consumed("error", 4))
+		same(t, work(t, s), [2]float64{4, 4})
+	})
+}
+
+func TestLoadBalancerShowsNoReplicasPastAsNews(t *testing.T) {
+	first, second := started(time.Hour), started(2*time.Hour)
+	balancer := start(t, first, consumed("error", 9000))
+	s := scraper(t, model.App{}, balancer)
+	look(t, s)
+	balancer.show(second, consumed("error", 4000))
+	same(t, work(t, s), [2]float64{0, 0})
+	balancer.show(first, consumed("error", 9002))
+	same(t, work(t, s), [2]float64{2, 2})
+	balancer.show(second, consumed("error", 4001))
+	same(t, work(t, s), [2]float64{1, 1})
+}
+
+func TestUnsoundValueChangesNoSum(t *testing.T) {
+	a := start(t, consumed("ack", 10), consumed("error", 10))
+	s := scraper(t, model.App{}, a)
+	look(t, s)
+	for i, value := range []float64{math.NaN(), math.Inf(1), -1} {
+		a.show(consumed("ack", float64(11+i)), consumed("ack", 99), consumed("error", value))
+		same(t, work(t, s), [2]float64{1, 0})
+	}
+	a.show(consumed("ack", 13), consumed("error", 11))
+	same(t, work(t, s), [2]float64{1, 1})
+}
+
+func TestSumEqualsTheTruthThroughRandomRestartsAndOutages(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	replicas, counts, births := []*instance{start(t), start(t), start(t)}, make([]float64, 3), make([]time.Duration, 3)
+	s := scraper(t, model.App{}, replicas...)
+	var truth, sum float64
+	for step := range 200 {
+		for i, replica := range replicas {
+			if step > 0 && replica.text.Load() != nil && random.IntN(10) == 0 {
+				counts[i], births[i] = 0, births[i]-time.Minute
+			}
+			done := float64(random.IntN(50) * min(step, 1))
+			counts[i], truth = counts[i]+done, truth+done
+			replica.show(fmt.Sprint("process_start_time_seconds ", 1e10-births[i].Seconds()), consumed("ack", counts[i]))
+			if step > 0 && step < 199 && random.IntN(4) == 0 {
+				replica.fail()
+			}
+		}
+		if seen := s.Once(t.Context()); seen.Activity != nil {
+			sum += seen.Activity.Consuming[0].Handled
+		}
+	}
+	same(t, sum, truth)
+}
+
+func TestHistogramsAreMergedBeforeTheQuantile(t *testing.T) {
+	bucket := func(le string, n int) string {
+		return fmt.Sprintf(`thumper_client_confirm_seconds_bucket{vhost="/",exchange="x",le=%q} %d`, le, n)
+	}
+	busy, slow := start(t, bucket("0.01", 5), bucket("1", 5), bucket("+Inf", 5)), start(t, bucket("0.5", 0), bucket("5.0", 0), bucket("+Inf", 0))
+	s := scraper(t, model.App{}, busy, slow)
+	look(t, s)
+	busy.show(bucket("0.01", 10005), bucket("1", 10005), bucket("+Inf", 10005))
+	slow.show(bucket("0.5", 1), bucket("5.0", 9), bucket("+Inf", 10))
+	confirms := look(t, s).Publishing[0].Confirms
+	same(t, confirms, model.Histogram{{To: 0.01, Count: 10000}, {To: 0.5, Count: 1}, {From: 0.5, To: 5, Count: 8}, {From: 5, To: math.Inf(1), Count: 1}})
+	same(t, confirms.Quantile(0.99) <= 0.01, true)
+}
+
+func TestReplicaThatIsGoneIsForgotten(t *testing.T) {
+	h, now := history{}, time.Now()
+	h.advance(reading{replica: "gone"}, now)
+	h.advance(reading{replica: "failing"}, now)
+	h.keep("failing", now.Add(time.Hour))
+	h.forget(now.Add(time.Hour))
+	same(t, []bool{h["gone"] != nil, h["failing"] != nil}, []bool{false, true})
+}
+
+func TestRunEmitsUntilStopped(t *testing.T) {
+	s := scraper(t, model.App{}, start(t, consumed("ack", 1)))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	rounds := 0
+	s.Run(ctx, func(seen model.Observation) {
+		same(t, []any{seen.Lane, seen.App, seen.Period >= 10*time.Millisecond, seen.Activity.Replicas}, []any{model.AppLane, "shop", true, 1})
+		if rounds++; rounds == 3 {
+			stop()
+		}
+	})
+	same(t, rounds, 3)
+}
+
+func FuzzReplies(f *testing.F) {
+	f.Add(consumed("ack", 1) + "\nthumper_client_confirm_seconds_bucket{le=\"+Inf\"} 2\nspring_rabbitmq_listener_seconds_count{queue=\"[\",} 1.0\n")
+	f.Add(`{"status":"success","data":{"result":[{"metric":{"__name__":"thumper_client_consumed_total","queue":"q"},"value":[1,"NaN"]}]}}`)
+	f.Fuzz(func(t *testing.T, reply string) {
+		samples, _ := parseExposition(strings.NewReader(reply))
+		replicas, _ := parseQuery(strings.NewReader(reply))
+		for _, one := range replicas {
+			samples = append(samples, one.samples...)
+		}
+		r := round{app: &model.App{}, history: history{}, tally: newTally("")}
+		r.add(reading{})
+		r.add(reading{samples: samples})
+		for _, c := range r.tally.activity().Consuming {
+			same(t, c.Handled >= c.Failed && c.Failed >= 0 && !math.IsInf(c.Handled, 0), true)
+		}
+	})
+}
+
+func BenchmarkScrapeHundredQueues(b *testing.B) {
+	var lines []string
+	for i := range 600 {
+		lines = append(lines, fmt.Sprintf(`thumper_client_consumed_total{vhost="/",queue="q%d",outcome="o%d"} 5`, i/6, i%6))
+	}
+	for i := range 10_000 {
+		lines = append(lines, fmt.Sprintf(`http_server_requests_seconds_bucket{uri="/%d",le="1"} 5`, i))
+	}
+	s := scraper(b, model.App{}, start(b, lines...))
+	b.ReportAllocs()
+	for b.Loop() {
+		s.Once(b.Context())
+	}
+}

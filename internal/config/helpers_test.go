@@ -1,0 +1,46 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const oneCluster = "clusters: [{urls: http://rmq:15672}]\n"
+
+func write(t testing.TB, dir, name, content string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// try loads text as thumper.yml, beside other files given as name and content.
+// The problems come without the temporary folder.
+func try(t testing.TB, text string, others ...string) (*Config, string) {
+	t.Helper()
+	dir := t.TempDir()
+	for i := 0; i < len(others); i += 2 {
+		write(t, dir, others[i], others[i+1])
+	}
+	c, err := Load(write(t, dir, "thumper.yml", text))
+	if err != nil {
+		return nil, strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), "")
+	}
+	return c, ""
+}
+
+func load(t testing.TB, text string, others ...string) *Config {
+	t.Helper()
+	c, problems := try(t, text, others...)
+	if problems != "" {
+		t.Fatalf("%s\nwas refused:\n%s", text, problems)
+	}
+	return c
+}

@@ -1,0 +1,256 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/thumper/thumper/model"
+)
+
+const clean = `clusters:
+  - urls: http://rmq:15672
+    username: thumper
+    password: plain
+contracts:
+  - queues: "bücher.*"
+    tier: best-effort
+    max_ready: 5000
+    max_wait: 24h
+    max_error_ratio: 0.05
+    on_demand: true
+`
+
+func TestFilesAsPeopleSaveThemGiveTheSameConfig(t *testing.T) {
+	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
+	with := func(from, to string) string { return strings.Replace(clean, from, to, 1) }
+	want := load(t, clean)
+	for name, text := range map[string]string{
+		"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
+		"BOM":                 "\ufeff" + clean,
+		"UTF-16":              utf16,
+		"document markers":    "---\n# a header\n---\n" + clean + "---\n",
+		"anchors":             "x-base: &base {tier: critical, on_demand: true}\n" + with("on_demand: true", "<<: *base"),
+		"letter case":         with("best-effort", "Best_Effort"),
+		"yes":                 with("true", "Yes"),
+		"days":                with("24h", "1d"),
+		"seconds":             with("24h", "86400S"),
+		"fraction":            with("24h", "23.5h 30m"),
+		"thousands":           with("5000", "5,000"),
+		"leading zero":        with("5000", "05000"),
+		"quoted number":       with("5000", `"5_000"`),
+		"percent":             with("0.05", "5 %"),
+		"trailing slash":      with("15672", "15672/"),
+		"/api":                with("15672", "15672/api/"),
+		"from the browser":    with("15672", "15672/#/queues/%2F/orders"),
+		"credentials in URL":  with("//rmq", "//thumper:plain@rmq"),
+		"comment after value": with("plain", "plain # ask the platform team"),
+		"empty sections":      clean + "owners:\ndefaults:\nslack:\napps: []\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := load(t, text)
+			got.Contracts.List[0].Source = want.Contracts.List[0].Source
+			same(t, got.Clusters, want.Clusters)
+			same(t, got.Contracts, want.Contracts)
+		})
+	}
+}
+
+func TestPasswordsArriveAsTyped(t *testing.T) {
+	t.Setenv("THUMPER_TEST_PASSWORD", "a #b: ${c} 'd\n")
+	for written, want := range map[string]model.Secret{
+		"password: pa$$w0rd$":                    "pa$$w0rd$",
+		"password: p@ss#1":                       "p@ss#1",
+		"password: 0123":                         "0123",
+		"password: 1e3":                          "1e3",
+		"password: no":                           "no",
+		"password: ' #null '":                    " #null ",
+		"password: a$${b}":                       "a${b}",
+		"password: |\n      block":               "block",
+		"password: ${THUMPER_TEST_PASSWORD}":     "a #b: ${c} 'd",
+		"password: ${THUMPER_TEST_UNSET:-spare}": "spare",
+		"password_file: unix":                    "s ${x}",
+		"password_file: windows":                 "s",
+		"amqp: amqp://u:p%40ss%2F@rmq":           "p@ss/",
+		"amqp: amqp://u:1#p@ss?100%@rmq/vhost":   "1#p@ss?100%",
+	} {
+		c := load(t, "clusters:\n  - urls: http://rmq\n    username: u\n    "+written, "unix", "s ${x}\n", "windows", "\ufeffs\r\n")
+		if got := c.Clusters[0].Password; got != want {
+			t.Errorf("%s: got %q, want %q", written, got.Reveal(), want.Reveal())
+		}
+	}
+}
+
+func TestEachMistakeGetsOneMessageWithItsLineAndCause(t *testing.T) {
+	t.Setenv("THUMPER_TEST_SET", "x")
+	t.Setenv("THUMPER_TEST_EMPTY", "")
+	contract := func(line string) string { return oneCluster + "contracts:\n  - queues: q\n    " + line }
+	owner := func(line string) string { return oneCluster + "owners:\n  - name: a\n    " + line }
+	cluster := func(line string) string { return "clusters:\n  - urls: http://rmq\n    " + line }
+	window := func(keys string) string { return oneCluster + "maintenance: {name: n, " + keys + "}" }
+	for _, c := range []struct {
+		text  string
+		line  int
+		cause string
+	}{
+		{contract("max_wait: 30"), 4, "needs a unit"},
+		{contract("max_wait: 1M"), 4, "months"},
+		{contract("max_wait: 0s"), 4, "or off"},
+		{contract("max_wait: -5s"), 4, "write a duration"},
+		{contract("max_ready: 5.000"), 4, "whole number"},
+		{contract("max_ready: 5,5"), 4, "whole number"},
+		{contract("max_ready: 99999999999999999999"), 4, "whole number"},
+		{contract("max_ready:"), 4, "has no value"},
+		{contract("max_error_ratio: 5"), 4, "5%"},
+		{contract("max_error_ratio: NaN"), 4, "5%"},
+		{contract("max_raedy: 5"), 4, `did you mean "max_ready"?`},
+		{contract("Tier: critical"), 4, `did you mean "tier"?`},
+		{contract("tier: critcal"), 4, `did you mean "critical"?`},
+		{contract("tier: gold"), 4, "critical, standard, best-effort"},
+		{contract("disable: [wait, backlg]"), 4, `did you mean "backlog"?`},
+		{contract("owner: nobody"), 4, `unknown owner "nobody"`},
+		{contract("cluster: prod"), 4, `unknown cluster "prod"`},
+		{contract("tap: true"), 4, "add amqp"},
+		{contract("queues: r"), 4, "set twice; the first is on line 3"},
+		{contract("vhost: a, b"), 4, "[a, b]"},
+		{contract("vhost: “a”"), 4, "typographic"},
+		{contract("vhost: *.dlq"), 4, "in quotes"},
+		{contract("vhost: *dlq"), 4, "in quotes"},
+		{contract("dead_letter_queue: {queue}_error"), 4, "in quotes"},
+		{contract(`dead_letter_queue: "{Queue}_error"`), 4, "{queue}"},
+		{contract("runbook: caf\xe9"), 4, "save it as UTF-8"},
+		{oneCluster + "contracts:\n\t- queues: q", 3, "tabs"},
+		{oneCluster + "contracts: [{queues: []}]", 2, "queues is required"},
+		{oneCluster + "contracts: [{queue: q}]", 2, `did you mean "queues"?`},
+		{oneCluster + "contracts: [orders]", 2, "such as queues:"},
+		{oneCluster + "defaults: {max_ready: 5,000}", 2, `"5,000" in quotes`},
+		{oneCluster + "---\nowners: []", 2, "second YAML document"},
+		{oneCluster + "include: taems/*.yml", 2, "folder does not exist"},
+		{oneCluster + "include: teams/*.yaml", 2, "did you mean .yml?"},
+		{oneCluster + "owners: [{name: a}, {name: a}]", 2, "defined twice"},
+		{oneCluster + "owners: [{name: a, webhook: {url: http://w}}, {name: b}]", 2, "default_owner: a"},
+		{oneCluster + "owners: [{name: payments}]\ndefault_owner: paymnets", 3, `did you mean "payments"?`},
+		{oneCluster + "apps: [{name: a}]", 2, "needs urls, dns or prometheus"},
+		{oneCluster + "apps: [{name: a, urls: http://a, prometheus: {url: http://p, labels: {job: a}}}]", 2, "counted twice"},
+		{oneCluster + "external_url: https://u:p@thumper", 2, "no credentials"},
+		{owner("slack:\n      channel: #alerts"), 5, `"#alerts"`},
+		{owner("slack: {channel: #alerts}"), 4, `"#channel"`},
+		{owner("slack: {channel: alerts}"), 4, "needs slack.token"},
+		{owner("slack: {webhook_url: ${THUMPER_TEST_SET}}"), 4, "variable in quotes"},
+		{owner("slack: {webhook_url: ''}"), 4, "channel or a webhook_url"},
+		{owner("slack: {webhook_url: http://w, mention: '@oncall'}"), 4, "only an ID notifies"},
+		{owner("escalate_to: a"), 4, "itself"},
+		{owner("api_token: same\napi_token: same"), 4, "must differ"},
+		{cluster("password: ${THUMPER_TEST_UNSET}"), 3, "THUMPER_TEST_UNSET is not set"},
+		{cluster("password: ${THUMPER_TEST_EMPTY}"), 3, "THUMPER_TEST_EMPTY is empty"},
+		{cluster("password: $THUMPER_TEST_SET"), 3, "write ${THUMPER_TEST_SET}"},
+		{cluster("password: abc #def"), 3, "cut short"},
+		{cluster("password: #abc"), 3, "starts a comment"},
+		{cluster("password: @abc"), 3, "in quotes"},
+		{cluster("password: !abc"), 3, "in quotes"},
+		{cluster("password_file: missing"), 3, "this file's folder"},
+		{cluster("password_file: empty"), 3, "is empty"},
+		{cluster("password: a\n    password_file: text"), 4, "set twice"},
+		{cluster("tls: {ca_file: text}"), 3, "no PEM certificate"},
+		{cluster("tls: {cert_file: text}"), 3, "both cert_file and key_file"},
+		{cluster("tls: {cert_file: text, key_file: text}"), 3, "client certificate"},
+		{cluster("amqp: amqp://a:b@rmq\n    username: c"), 2, "credentials inside a URL differ"},
+		{cluster("interval: 0s"), 3, "10ms or more"},
+		{"clusters: [{urls: 'rmq:15672'}]", 1, "must start with http://"},
+		{"clusters: [{urls: 'amqp://rmq'}]", 1, "AMQP address"},
+		{"clusters: [{urls: 'http://a,http://b'}]", 1, "several URLs"},
+		{"clusters: [{urls: 'http://u:12/b@rmq'}]", 1, "%2F"},
+		{"# to do", 0, "no cluster to watch"},
+		{" \n", 0, "the file is empty"},
+		{window("start: 2pm, duration: 1h"), 2, "24-hour clock"},
+		{window("start: 2:00, duration: 8d"), 2, "at most 7d"},
+		{window("start: 2:00, duration: 1h, queues: []"), 2, "leave it out to mean all"},
+		{window("start: 2:00, duration: 1h, timezone: Berlin"), 2, "Europe/Berlin"},
+	} {
+		_, got := try(t, c.text, "text", "no certificate", "empty", "\n", "teams/a.yml", "# a team")
+		at := position{"thumper.yml", c.line}.String() + ": "
+		if !strings.HasPrefix(got, at) || !strings.Contains(got, c.cause) || strings.Contains(got, "\n") {
+			t.Errorf("%s\ngave: %s\nwant: %s… %s", c.text, got, at, c.cause)
+		}
+	}
+}
+
+func TestAllProblemsOfAllFilesComeTogether(t *testing.T) {
+	_, got := try(t, oneCluster+"intervall: 5s\nowners: [{name: payments}]\ninclude: team.yml\ndefaults: {for: 30}",
+		"team.yml", "contracts:\n  - queues: q\n    owner: paymnets\nslack: {}")
+	same(t, got, `team.yml:3: unknown owner "paymnets"; did you mean "payments"?
+team.yml:4: slack belongs in the main file; an included file holds only owners, contracts and apps
+thumper.yml:2: unknown key "intervall"; did you mean "interval"?
+thumper.yml:5: for: "30": a duration needs a unit, as in 30s, 5m, 2h or 1d`)
+}
+
+func TestInputPastALimitIsRefused(t *testing.T) {
+	laughs := "x-0: &a0 [ha, ha]\n"
+	for i := 1; i < 25; i++ {
+		laughs += fmt.Sprintf("x-%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i, i-1)
+	}
+	for text, cause := range map[string]string{
+		strings.Repeat("# comment\n", 300_000):                      "limit of 2.0 MiB",
+		"x-a: " + strings.Repeat("[", 40) + strings.Repeat("]", 40): "32 levels",
+		"x-a: " + strings.Repeat("[", 1_000_000):                    "not valid YAML",
+		"defaults: &a {<<: *a}":                                     "contains itself",
+		laughs:                                                      "1,000,000 values",
+		"x-a: &a " + strings.Repeat("a", 1<<20) + "\nx-b: [" + strings.Repeat("*a,", 40) + "]": "32 MiB",
+		"contracts:\n" + strings.Repeat("  - {queues: q, nope: 1}\n", 500):                     "and 400 more",
+	} {
+		if _, got := try(t, oneCluster+text); !strings.Contains(got, cause) {
+			t.Errorf("want %q, got %.200s", cause, got)
+		}
+	}
+}
+
+// Each secret is planted under each key that takes one, in ways that go wrong.
+func TestNoErrorRepeatsASecret(t *testing.T) {
+	const secret = "hunter2"
+	t.Setenv("THUMPER_TEST_SECRET", secret)
+	places := []string{
+		"api_token", "heartbeat_url", "slack:\n  token", "slack:\n  app_token", "ledger:\n  postgres_url",
+		"clusters:\n- password", "clusters:\n- urls", "clusters:\n- amqp", "clusters:\n- ui_url", "clusters:\n- tls:\n    key",
+		"owners:\n- api_token", "owners:\n- slack:\n    webhook_url", "owners:\n- pagerduty:\n    routing_key", "owners:\n- webhook:\n    url",
+		"owners:\n- alertmanager:\n    urls", "owners:\n- webhook:\n    bearer_token", "apps:\n- password", "apps:\n- dns", "apps:\n- prometheus:\n    url",
+	}
+	forms := []string{
+		": S", "_file: S", ":S", " S", ": *S", ": &S", ": !S", ": !!S x", ": @S", ": [S, [S]]", ": {S}", ": {S: S}", ": a: S", ": a${S", `: "S`, `: "\S"`, `: "S\nS"`,
+		": http://u:S@", ": http://u:S", ": http://u:1/S@h", ": http://h/%S", ": http://h:S/", ": ftp://u:S@h", ": amqp://u:S@h?S", ": ${THUMPER_TEST_SECRET}",
+	}
+	texts := []string{"clusters: [{password: a,S}]", "clusters: [{password:S}]", "interval: ${THUMPER_TEST_SECRET}"}
+	for _, place := range places {
+		for _, form := range forms {
+			texts = append(texts, place+form)
+		}
+	}
+	for _, text := range texts {
+		text = strings.NewReplacer("THUMPER_TEST_SECRET", "THUMPER_TEST_SECRET", "S", secret).Replace(text) + "\nunknown: key"
+		if _, got := try(t, text); got == "" || strings.Contains(got, secret) {
+			t.Errorf("%s\ngave: %s", text, got)
+		}
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add(clean)
+	f.Add(oneCluster + "x-a: &a {tier: critical}\ndefaults: {<<: [*a]}\nmaintenance: {name: n, days: fri-mon, start: 1:00, duration: 1h}")
+	f.Add(oneCluster + "owners: {name: a, slack: {webhook_url: 'http://u:p@w', mention: '<@U123>'}}\napps: {name: a, prometheus: {url: http://p, labels: {a: b}}}")
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(text, "_file") || strings.Contains(text, "include") {
+			return // these would open arbitrary paths
+		}
+		c, problems := try(t, text)
+		if c == nil {
+			same(t, strings.HasPrefix(problems, "thumper.yml"), true)
+			return
+		}
+		for _, contract := range append(c.Contracts.List, c.Contracts.Defaults) {
+			if _, ok := c.Routing.Owner(contract.Owner); !ok || len(c.Clusters[0].URLs) == 0 {
+				t.Errorf("accepted without an owner or an address: %+v", c)
+			}
+		}
+	})
+}
