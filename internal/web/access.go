@@ -13,23 +13,18 @@ import (
 // tokenHeader carries the token where basic auth occupies Authorization.
 const tokenHeader = "X-Thumper-Token"
 
-// caller is what a token reaches: everything, or the owners that have it.
+// caller is what a token reaches: everything, or one owner's.
 type caller struct {
 	everything bool
-	owners     []string
+	owner      string
 }
 
-func (c caller) reaches(owner string) bool { return c.everything || slices.Contains(c.owners, owner) }
+// among reports whether the caller has a part in something of these owners.
+func (c caller) among(owners []string) bool { return c.everything || slices.Contains(owners, c.owner) }
 
-func (c caller) reachesAll(owners []string) bool {
-	return c.everything || len(owners) > 0 && !slices.ContainsFunc(owners, func(owner string) bool { return !c.reaches(owner) })
-}
-
-func (c caller) String() string {
-	if c.everything {
-		return "api"
-	}
-	return strings.Join(c.owners, ", ")
+// alone reports whether nobody else has. No owners means everyone.
+func (c caller) alone(owners []string) bool {
+	return c.everything || len(owners) > 0 && !slices.ContainsFunc(owners, func(owner string) bool { return owner != c.owner })
 }
 
 func presented(r *http.Request) string {
@@ -54,7 +49,7 @@ func (m *moment) authorize(r *http.Request) (caller, error) {
 	c := caller{everything: matches(m.config.APIToken)}
 	for _, owner := range m.config.Routing.Owners {
 		if matches(owner.APIToken) {
-			c.owners = append(c.owners, owner.Name)
+			c.owner = owner.Name
 		}
 	}
 	switch {
@@ -62,7 +57,7 @@ func (m *moment) authorize(r *http.Request) (caller, error) {
 		return c, refuse(http.StatusForbidden, "changes are off, because the config has no token; set api_token, at the top or on an owner")
 	case token == "":
 		return c, refuse(http.StatusUnauthorized, "this needs a token: send it as a bearer token, or in the %s header", tokenHeader)
-	case !c.everything && len(c.owners) == 0:
+	case !c.everything && c.owner == "":
 		return c, refuse(http.StatusUnauthorized, "the token is not one of those in the config")
 	}
 	return c, nil

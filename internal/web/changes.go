@@ -81,7 +81,7 @@ func signature(by string, c caller) (string, error) {
 	if utf8.RuneCountInString(by) > maxName {
 		return "", invalid("by is longer than %d characters", maxName)
 	}
-	return cmp.Or(strings.TrimSpace(by), c.String()), nil
+	return cmp.Or(strings.TrimSpace(by), c.owner, "api"), nil
 }
 
 func (s *server) addSilence(r *http.Request, m *moment) (any, error) {
@@ -194,10 +194,10 @@ func (m *moment) selector(r SilenceRequest, c caller) (model.Selector, error) {
 		s.Rules = append(s.Rules, rule)
 	}
 	if len(s.Owners) == 0 && !c.everything {
-		s.Owners = c.owners
+		s.Owners = []string{c.owner}
 	}
-	if !c.reachesAll(s.Owners) || s.Subject != "" && !slices.ContainsFunc(m.incident(s.Subject).Owners, c.reaches) {
-		return s, refuse(http.StatusForbidden, "this token silences only what belongs to %s", c)
+	if !c.alone(s.Owners) || s.Subject != "" && !c.among(m.incident(s.Subject).Owners) {
+		return s, refuse(http.StatusForbidden, "this token silences only what belongs to %s", c.owner)
 	}
 	return s, nil
 }
@@ -217,8 +217,8 @@ func (s *server) removeSilence(r *http.Request, m *moment) (any, error) {
 	if incident := m.incident(silence.Subject); len(owners) == 0 && incident != nil {
 		owners = incident.Owners
 	}
-	if !c.reachesAll(owners) {
-		return nil, refuse(http.StatusForbidden, "this token removes only silences that cover nobody but %s", c)
+	if !c.alone(owners) {
+		return nil, refuse(http.StatusForbidden, "this token removes only silences that cover nobody but %s", c.owner)
 	}
 	return nil, s.Desk.Unsilence(id)
 }
@@ -240,8 +240,8 @@ func (s *server) acknowledge(r *http.Request, m *moment) (any, error) {
 		return nil, invalid("subject is required: the key of an open incident")
 	case incident == nil:
 		return nil, refuse(http.StatusNotFound, "no incident %q is open", request.Subject)
-	case !c.everything && !slices.ContainsFunc(incident.Owners, c.reaches):
-		return nil, refuse(http.StatusForbidden, "this token acknowledges only the incidents of %s", c)
+	case !c.among(incident.Owners):
+		return nil, refuse(http.StatusForbidden, "this token acknowledges only the incidents of %s", c.owner)
 	}
 	return nil, s.Desk.Acknowledge(request.Subject, by)
 }

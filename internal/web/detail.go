@@ -105,6 +105,9 @@ func (v *view) queuePage() (any, error) {
 	}
 	if d.Incident != nil {
 		page.Card = &card{Incident: *d.Incident, View: v, Entries: convert(first(d.Incident.Findings, mostRelated/2), v.entry)}
+		for i := range first(page.Card.Entries, 1) {
+			page.Card.Entries[i].Open = true
+		}
 	}
 	for _, t := range d.Findings {
 		if t.State != model.Firing || d.Incident == nil || t.Subject != d.Incident.Subject {

@@ -101,8 +101,11 @@ func (m *moment) Until(t time.Time) string { return model.Span(t.Sub(m.now).Roun
 
 // Ago says how long ago something last happened.
 func (m *moment) Ago(t time.Time) string {
-	if t.IsZero() {
+	switch {
+	case t.IsZero():
 		return "never"
+	case m.now.Sub(t) < time.Second:
+		return "just now"
 	}
 	return m.Since(t) + " ago"
 }

@@ -20,15 +20,17 @@ type card struct {
 type entry struct {
 	model.Tracked
 	View *view
+	// Open shows its cause and next step without a click.
+	Open bool
 }
 
 func (v *view) card(i *model.Incident) card {
 	return card{Incident: incidentOf(i), View: v, Entries: convert(first(i.Findings, cardFindings), v.entry)}
 }
 
-func (v *view) entry(t model.Tracked) entry { return entry{t, v} }
+func (v *view) entry(t model.Tracked) entry { return entry{Tracked: t, View: v} }
 
-func (v *view) auditEntry(f *model.Finding) entry { return entry{model.Tracked{Finding: *f}, v} }
+func (v *view) auditEntry(f *model.Finding) entry { return v.entry(model.Tracked{Finding: *f}) }
 
 // Dashboard is the finding's place in Grafana, if that is configured.
 func (e entry) Dashboard() string { return e.View.Links().Dashboard(&e.Finding) }
