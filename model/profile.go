@@ -37,6 +37,10 @@ type Profile struct {
 	// Settled is false while the topology does not cover the queue yet, so its
 	// role, settings and routes rest on its arguments and name alone.
 	Settled bool
+	// Doubt says why a queue that the topology covers is still not Settled: its policy cannot be told.
+	Doubt string
+	// Unrouted marks a queue that only alternate exchanges lead to.
+	Unrouted bool
 
 	// Bindings lead to this queue.
 	Bindings []Binding
@@ -48,6 +52,8 @@ type Profile struct {
 	DeadLetterQueues []QueueID
 	// Feeders are the work queues whose failures reach this queue.
 	Feeders []QueueID
+	// WantsTap marks a dead-letter queue whose contract, or a feeder's, asks for a tap.
+	WantsTap bool
 	// NoTap says why a tap that a contract asks for would be unsafe.
 	NoTap string
 }
