@@ -103,21 +103,3 @@ type ReceiverStatus struct {
 	Problem  string    `json:"problem,omitempty"`
 	LastSent time.Time `json:"last_sent,omitzero"`
 }
-
-// Progress is what the rules remember of a queue across a restart.
-type Progress struct {
-	Queue QueueID `json:"queue"`
-	// Stuck and Silent are the watched time without a completion and without a
-	// publish. They still hold if Completed and Published have not moved.
-	Stuck     time.Duration `json:"stuck_ns,omitempty"`
-	Completed int64         `json:"completed,omitempty"`
-	Silent    time.Duration `json:"silent_ns,omitempty"`
-	Published int64         `json:"published,omitempty"`
-	// Expected marks a durable critical queue, Bound one that had a binding, and
-	// PathWorked one whose dead letters had a route.
-	Expected   bool `json:"expected,omitempty"`
-	Bound      bool `json:"bound,omitempty"`
-	PathWorked bool `json:"path_worked,omitempty"`
-	// LastArrival is when a DLQ last got a dead letter.
-	LastArrival time.Time `json:"last_arrival,omitzero"`
-}
