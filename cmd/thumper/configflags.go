@@ -8,7 +8,7 @@ import (
 	"github.com/thumper/thumper/internal/config"
 )
 
-const urlUsage = "management API to use on defaults, as http://user:password@host:15672 (or set RABBITMQ_PASSWORD)"
+const urlUsage = "management API, as http://user:password@host:15672 (or set RABBITMQ_PASSWORD)"
 
 // configFlags are the two ways to say what to watch.
 type configFlags struct {
@@ -18,7 +18,7 @@ type configFlags struct {
 
 func (f *configFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&f.path, "config", "c", "", "config file")
-	cmd.Flags().StringVar(&f.url, "url", "", urlUsage)
+	cmd.Flags().StringVar(&f.url, "url", "", "in place of a config: one cluster's "+urlUsage)
 	cmd.MarkFlagsMutuallyExclusive("config", "url")
 }
 

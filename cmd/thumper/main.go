@@ -48,6 +48,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(versionCommand())
+	root.AddCommand(initCommand())
 	root.AddCommand(statusCommand(), silenceCommand(), acknowledgeCommand())
 	return root
 }
