@@ -1,0 +1,267 @@
+package alerts
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// relapseWindow is how long after its resolution an incident reopens the same thread.
+	relapseWindow = 30 * time.Minute
+	// replicaLag is how far one replica's verdicts may trail another's.
+	replicaLag = 30 * time.Second
+	// unclaimed is how long after the start a cluster in the ledger may stay unpublished before it counts as removed.
+	unclaimed = 15 * time.Minute
+)
+
+// reconcile brings every delivery up to date with the incidents, and lists on each route what it is owed.
+func (p *planner) reconcile(now time.Time) {
+	p.pass++
+	p.desk.refresh(now, p.routing.Maintenance)
+	for _, c := range p.clusters {
+		if !c.published && past(now, p.started, unclaimed) {
+			p.forget(now, c.name)
+		}
+		p.noteStart(now, c)
+		for _, incident := range c.ended {
+			p.reconcileIncident(now, c, incident)
+			p.voidAcknowledgement(incident.Subject)
+		}
+		c.ended = nil
+		for _, incident := range c.open {
+			p.reconcileIncident(now, c, incident)
+		}
+	}
+	for d := range p.all() {
+		if d.followed != p.pass && d.Incident.Open() {
+			p.orphaned(now, d)
+		}
+	}
+	p.list(now)
+	for _, r := range p.routes {
+		for _, d := range r.held {
+			p.escalate(now, d)
+			p.fallBack(now, d)
+		}
+	}
+	if p.added {
+		p.list(now)
+	}
+	p.prune(now)
+	p.reviewAudit(now)
+}
+
+func (p *planner) reconcileIncident(now time.Time, c *cluster, incident *model.Incident) {
+	symptoms := p.affected(now, c, incident)
+	for _, d := range p.deliveries[incident.Subject] {
+		switch {
+		case d.gone || d.settled():
+		case slices.Contains(incident.Owners, d.For):
+			if d.Opening == Affected {
+				d.Opening = Opened
+			}
+			p.follow(now, d, p.view(now, incident, d.For, symptoms[d.For]))
+		case d.Opening == Affected:
+			p.followCause(now, d, p.view(now, incident, d.For, symptoms[d.For]))
+		case d.Incident.Open():
+			p.handOver(now, d, incident)
+		}
+	}
+	for _, owner := range incident.Owners {
+		v := p.view(now, incident, owner, symptoms[owner])
+		latest := incident.Closed
+		if incident.Open() {
+			latest = now
+		}
+		// An owner's part may have ended so long ago that its delivery is pruned.
+		if v.Open() || latest.Sub(v.Closed) < keepClosed {
+			p.offerOwner(now, owner, v, c.opening(v.Incident))
+		}
+	}
+	for owner := range symptoms {
+		if !slices.Contains(incident.Owners, owner) {
+			p.offerOwner(now, owner, p.view(now, incident, owner, symptoms[owner]), Affected)
+		}
+	}
+}
+
+func (p *planner) offerOwner(now time.Time, owner string, v view, opening Kind) {
+	reader, note := p.reader(owner), ""
+	if reader != owner {
+		note = fmt.Sprintf("Sent to the default owner, because no owner is named %q.", owner)
+	}
+	if opening != "" {
+		p.offer(now, owner, reader, v, opening, note)
+	}
+}
+
+// offer makes sure that each of reader's receivers that wants the incident has a live delivery of it.
+func (p *planner) offer(now time.Time, owner, reader string, v view, opening Kind, note string) {
+	for _, r := range p.routesOf[reader] {
+		if !r.wants(v.Incident) {
+			continue
+		}
+		s := slot{Subject: v.Subject, For: owner, Owner: reader, Receiver: r.receiver.Kind}
+		d := p.find(s)
+		switch {
+		case d == nil:
+		case !d.settled() || !d.isNews(now, v.Incident):
+			continue
+		case !past(now, d.Incident.Closed, relapseWindow) && d.Opening == opening && opening != FirstStart && d.Message.Began != FirstStart:
+			d.Note, d.foreign = note, false
+			p.follow(now, d, v)
+			p.added = true
+			continue
+		default:
+			p.remove(d)
+		}
+		d = &delivery{slot: s, Episode: v.Opened.UnixMilli(), Incident: v.Incident, Opening: opening, Note: note}
+		d.route, d.symptoms, d.now, d.followed = r, v.symptoms, stageOf(v.Incident), p.pass
+		d.Level, d.Arrival = d.level(), lastArrival(v.Incident)
+		if opening == FirstStart {
+			d.Told = d.now
+			d.Told.Closed = 0
+		}
+		p.add(d)
+		p.touch(d)
+		p.added = true
+	}
+}
+
+// wants reports whether an incident is worth an opening on this route.
+func (r *route) wants(incident *model.Incident) bool {
+	return incident.SilencedBy == nil && incident.FoldedInto == nil && r.accepts(incident.Severity) &&
+		(r.receiver.Kind != model.PagerDuty || !incident.Subject.Drill())
+}
+
+// isNews reports whether incident is a later trouble than the one that d has settled.
+func (d *delivery) isNews(now time.Time, incident *model.Incident) bool {
+	if d.foreign && !incident.Since.After(d.Incident.Closed) {
+		// Another replica resolved it first. That stands unless we go on seeing the breach.
+		seen := func(f *model.Tracked) bool { return !f.Clearing && !f.Unknown }
+		return anyUnresolved(incident, seen) && past(now, d.Incident.Closed, replicaLag)
+	}
+	return incident.Open() || incident.Closed.UnixMilli() != d.now.Closed
+}
+
+// follow brings a live delivery up to date.
+func (p *planner) follow(now time.Time, d *delivery, v view) {
+	d.followed = p.pass
+	// It is unheard if nothing that the owner has read says that it is open.
+	if unheard := (!d.told() || d.Told.Closed != 0) && !d.busy && !d.Doubt; unheard && !d.route.wants(v.Incident) {
+		if !d.Incident.Open() {
+			return
+		}
+		if v.Open() {
+			p.remove(d)
+			return
+		}
+	}
+	before, was := d.now, d.Incident
+	d.Incident, d.now = v.Incident, stageOf(v.Incident)
+	if v.symptoms != nil || d.Opening != Affected {
+		d.symptoms = v.symptoms
+	}
+	if before.Closed != d.now.Closed {
+		d.closedIn = p.batches + 1
+		if before.Closed != 0 && !d.told() {
+			d.Repeats++
+		}
+	}
+	if v.Open() {
+		d.Forwarded = false
+		p.weigh(now, d, was, v.muted)
+	} else if d.told() && d.Opening == FirstStart {
+		// What was never news needs no reply; the digest is edited.
+		d.Told.Closed = d.now.Closed
+	}
+	if before != d.now {
+		p.touch(d)
+	}
+}
+
+// followCause keeps an affected owner's delivery going after the symptoms have gone.
+func (p *planner) followCause(now time.Time, d *delivery, v view) {
+	if v.symptoms == nil {
+		if !d.Incident.Open() {
+			return
+		}
+		v.Severity = d.Incident.Severity
+	}
+	p.follow(now, d, v)
+}
+
+// handOver closes the delivery of an owner whose findings a reload has given to another.
+func (p *planner) handOver(now time.Time, d *delivery, incident *model.Incident) {
+	for f := range unresolved(d.Incident) {
+		i := slices.IndexFunc(incident.Findings, func(other model.Tracked) bool { return compareBreach(&f.Finding, &other.Finding) == 0 })
+		if i < 0 {
+			continue
+		}
+		if !d.told() && !d.busy && !d.Doubt {
+			p.remove(d)
+			return
+		}
+		p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Unwatched)})
+		d.Note = fmt.Sprintf("It now belongs to %s, and is followed there.", incident.Findings[i].Owner)
+		return
+	}
+}
+
+// orphaned deals with an open delivery whose incident this replica does not
+// have. Absence is no verdict, so the tracker is asked to take it on and reach one.
+func (p *planner) orphaned(now time.Time, d *delivery) {
+	switch c := p.cluster(d.Subject.Cluster); {
+	case c.forgotten:
+		p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Unwatched)})
+	case c.published && (p.role != following || d.stray) && past(now, d.inheritedAt, replicaLag):
+		p.inherit(now, d)
+	}
+}
+
+func (p *planner) inherit(now time.Time, d *delivery) {
+	c := p.cluster(d.Subject.Cluster)
+	if d.inheritedAt = now; len(c.inherited) < mostClosed {
+		c.inherited = append(c.inherited, *d.Incident)
+	}
+}
+
+// escalate passes on a critical incident that nobody has acknowledged.
+func (p *planner) escalate(now time.Time, d *delivery) {
+	owner := &d.route.owner
+	if owner.EscalateAfter <= 0 || owner.EscalateTo == "" || !owner.Notify || d.Opening != Opened ||
+		!d.pressing(now) || !past(now, d.Alerted, owner.EscalateAfter) {
+		return
+	}
+	if to := p.reader(owner.EscalateTo); to != d.Owner && to != d.For {
+		note := fmt.Sprintf("%s has not acknowledged this in %s.", owner.Name, model.Span(owner.EscalateAfter))
+		p.offer(now, d.For, to, view{Incident: d.Incident, symptoms: d.symptoms}, Escalated, note)
+	}
+}
+
+// fallBack gives the default owner what cannot reach its own. The failing receiver is still retried.
+func (p *planner) fallBack(now time.Time, d *delivery) {
+	reason, to := d.refused, p.routing.DefaultOwner
+	if d.route.unreachable {
+		reason = d.route.status.Problem
+	}
+	if reason == "" || d.Owner == to || d.Forwarded {
+		return
+	}
+	switch d.owed(now) {
+	case "", Acknowledged, Silenced:
+		return
+	case Resolved:
+		if d.told() {
+			return
+		}
+	}
+	note := fmt.Sprintf("Sent to the default owner, because %s cannot be reached on %s: %s", d.Owner, d.Receiver, reason)
+	p.offer(now, d.For, to, view{Incident: d.Incident, symptoms: d.symptoms}, d.Opening, note)
+	if d.Forwarded = !d.Incident.Open(); d.Forwarded {
+		p.touch(d)
+	}
+}

@@ -1,0 +1,265 @@
+package alerts
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// saveTimers is how often timers that merely run count as a change, so that they reach the ledger.
+	saveTimers = 3 * time.Second
+	// Closed incidents stay listed long enough for the notifier to see them.
+	keepClosed = 5 * time.Minute
+	mostClosed = 20_000
+)
+
+// Tracker remembers one cluster's findings. It reads no clock, and one
+// goroutine uses it. What it returns never changes afterwards.
+type Tracker struct {
+	subjects map[model.Subject]*history
+	audit    auditFindings
+	closed   []model.Incident
+
+	now      time.Time
+	changed  bool
+	timersOn bool
+	reported time.Time
+
+	// These are caches; nil means that one must be rebuilt.
+	order     []*history
+	findings  []model.Tracked
+	incidents []model.Incident
+	saved     []*SavedSubject
+}
+
+// TrackerState is what a tracker needs to go on after a restart.
+type TrackerState struct {
+	Subjects []*SavedSubject
+}
+
+// SavedSubject is one subject's part of a TrackerState. The pointer stays the
+// same until there is something new to save.
+type SavedSubject struct {
+	Subject model.Subject `json:"subject"`
+	Timers  []Timer       `json:"timers"`
+	Episode Episode       `json:"episode,omitzero"`
+}
+
+// NewTracker goes on from saved. Its findings are unknown until they are judged again.
+func NewTracker(saved TrackerState) *Tracker {
+	t := &Tracker{subjects: map[model.Subject]*history{}, changed: len(saved.Subjects) > 0}
+	for _, s := range saved.Subjects {
+		h := &history{subject: s.Subject, Episode: s.Episode, saved: s}
+		for _, timer := range s.Timers {
+			timer.Unknown = true
+			h.insert(&timer)
+		}
+		t.subjects[s.Subject] = h
+	}
+	return t
+}
+
+// Observe takes one new observation of the rules in j.Judged.
+func (t *Tracker) Observe(now time.Time, j model.Judgement) {
+	t.now = now
+	if t.audit.observe(&j) {
+		t.changed = true
+	}
+	h := t.subjects[j.Subject]
+	if h == nil {
+		if !slices.ContainsFunc(j.Breaches, func(f model.Finding) bool { return !f.Audit }) {
+			return
+		}
+		h = t.begin(j.Subject)
+	}
+	t.note(h, h.observe(now, &j))
+	if h.over() {
+		ending := model.Recovered
+		if t.audit.holdsAny(j.Subject, h.Ended, now) {
+			ending = model.Unwatched
+		}
+		t.close(now, h, ending)
+	}
+	if len(h.timers) == 0 {
+		t.drop(h)
+	}
+}
+
+// End forgets a subject that is deleted or no longer watched, and closes its incident at once.
+func (t *Tracker) End(now time.Time, subject model.Subject, how model.Ending) {
+	t.now = now
+	if t.audit.forget(subject) {
+		t.changed = true
+	}
+	h := t.subjects[subject]
+	if h == nil {
+		return
+	}
+	for _, timer := range h.timers {
+		if timer.State == model.Firing {
+			h.retire(now, timer)
+		}
+	}
+	h.timers = nil
+	if h.over() {
+		t.close(now, h, how)
+	}
+	t.drop(h)
+}
+
+// Lose makes rules unknown for the subjects that which picks, or for all if it is nil.
+func (t *Tracker) Lose(now time.Time, rules model.RuleSet, which func(model.Subject) bool) {
+	t.now = now
+	for subject, h := range t.subjects {
+		if which != nil && !which(subject) {
+			continue
+		}
+		for _, timer := range h.timers {
+			if rules.Has(timer.Rule) {
+				t.note(h, timer.lose())
+			}
+		}
+	}
+}
+
+// Adopt takes on findings that another replica has told of. They are unknown
+// until they are judged here, so only a real verdict resolves them.
+func (t *Tracker) Adopt(now time.Time, incidents []model.Incident) {
+	for i := range incidents {
+		h := t.subjects[incidents[i].Subject]
+		if h == nil {
+			h = t.begin(incidents[i].Subject)
+		}
+		t.note(h, h.adopt(now, &incidents[i]))
+		if len(h.timers) == 0 {
+			t.drop(h)
+		}
+	}
+}
+
+func (t *Tracker) begin(subject model.Subject) *history {
+	h := &history{subject: subject}
+	t.subjects[subject], t.order = h, nil
+	return h
+}
+
+func (t *Tracker) drop(h *history) {
+	delete(t.subjects, h.subject)
+	t.order = nil
+	t.note(h, turned)
+}
+
+func (t *Tracker) close(now time.Time, h *history, how model.Ending) {
+	incident := h.build()
+	incident.Closed, incident.Ending, incident.Severity = now, how, h.Worst
+	t.closed = append(t.closed, *incident)
+	h.Episode = Episode{}
+	t.note(h, turned)
+}
+
+// note drops the caches that a change has spoiled.
+func (t *Tracker) note(h *history, c change) {
+	if c&shows != 0 {
+		t.changed = true
+		h.incident, t.findings, t.incidents = nil, nil, nil
+	}
+	if c&saves != 0 {
+		t.timersOn = true
+		h.saved, t.saved = nil, nil
+	}
+}
+
+// Changed reports whether there is anything to publish since the last call.
+// Timers that merely run count once every few seconds.
+func (t *Tracker) Changed() bool {
+	if !t.changed && (!t.timersOn || !past(t.now, t.reported, saveTimers)) {
+		return false
+	}
+	t.settle()
+	t.changed, t.timersOn, t.reported = false, false, t.now
+	return true
+}
+
+// Subjects returns those with any finding, audit findings included, in no order.
+func (t *Tracker) Subjects() []model.Subject {
+	subjects := slices.Collect(maps.Keys(t.subjects))
+	for subject := range t.audit.bySubject {
+		if t.subjects[subject] == nil {
+			subjects = append(subjects, subject)
+		}
+	}
+	return subjects
+}
+
+// Findings returns the pending and firing findings, sorted by subject.
+func (t *Tracker) Findings() []model.Tracked {
+	t.settle()
+	if t.findings == nil {
+		t.findings = make([]model.Tracked, 0, len(t.order))
+		for _, h := range t.order {
+			for _, timer := range h.timers {
+				t.findings = append(t.findings, timer.Tracked)
+			}
+		}
+	}
+	return t.findings
+}
+
+// Audit returns the audit findings, sorted by subject.
+func (t *Tracker) Audit() []*model.Finding { return t.audit.all() }
+
+// Incidents returns the open incidents, worst first, and then those that closed in the last few minutes.
+func (t *Tracker) Incidents() []model.Incident {
+	t.settle()
+	return t.incidents
+}
+
+// State returns what NewTracker needs after a restart. Audit findings are not part of it.
+func (t *Tracker) State() TrackerState {
+	t.settle()
+	if t.saved == nil {
+		t.saved = make([]*SavedSubject, len(t.order))
+		for i, h := range t.order {
+			t.saved[i] = h.save()
+		}
+	}
+	return TrackerState{Subjects: t.saved}
+}
+
+// settle does the work that looks across subjects, once for any number of observations.
+func (t *Tracker) settle() {
+	for len(t.closed) > mostClosed || len(t.closed) > 0 && past(t.now, t.closed[0].Closed, keepClosed) {
+		t.closed[0] = model.Incident{}
+		t.closed, t.incidents = t.closed[1:], nil
+	}
+	if t.incidents != nil {
+		return
+	}
+	if t.order == nil {
+		t.order = slices.SortedFunc(maps.Values(t.subjects), func(a, b *history) int { return a.subject.Compare(b.subject) })
+	}
+	symptoms := t.fold()
+	var bySeverity [4][]*model.Incident
+	open := 0
+	for _, h := range t.order {
+		if h.open() {
+			incident := h.current()
+			rank := incident.Severity.Rank()
+			bySeverity[rank] = append(bySeverity[rank], incident)
+			open++
+		}
+	}
+	t.incidents = make([]model.Incident, 0, open+len(t.closed))
+	for _, incidents := range slices.Backward(bySeverity[:]) {
+		for _, incident := range incidents {
+			t.incidents = append(t.incidents, *incident)
+			t.incidents[len(t.incidents)-1].Symptoms = symptoms[incident.Subject]
+		}
+	}
+	for _, incident := range slices.Backward(t.closed) {
+		t.incidents = append(t.incidents, incident)
+	}
+}
