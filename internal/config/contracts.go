@@ -23,18 +23,21 @@ type termBook struct {
 	config   *Config
 	defaults *terms
 	// bases holds the first two layers for each tier.
-	bases map[model.Tier]*koanf.Koanf
+	bases map[model.Tier]base
+}
+
+type base struct {
+	model.Contract
+	setsProcessing bool
 }
 
 func (l *loader) newTermBook(main *mainFile, c *Config) *termBook {
-	b := &termBook{loader: l, config: c, defaults: &main.Defaults, bases: map[model.Tier]*koanf.Koanf{}}
+	b := &termBook{loader: l, config: c, defaults: &main.Defaults, bases: map[model.Tier]base{}}
 	for _, tier := range []model.Tier{model.CriticalTier, model.StandardTier, model.BestEffortTier} {
 		promised := layerOf(model.TierContract(tier), func(string) bool { return true })
 		tuned := b.defaultsFor(tier, promised)
-		delete(promised, "MaxProcessing") // it follows MaxWait unless someone sets it
 		promised["Owner"] = c.Routing.DefaultOwner
-		b.bases[tier] = koanf.New(".")
-		b.stack(b.bases[tier], promised, tuned)
+		b.bases[tier] = base{b.stack(model.Contract{}, promised, tuned), tuned["MaxProcessing"] != nil}
 	}
 	return b
 }
@@ -50,12 +53,20 @@ func layerOf[T terms | model.Contract](source T, pick func(key string) bool) lay
 	return values
 }
 
-func (b *termBook) stack(k *koanf.Koanf, layers ...layer) {
+// stack lays each layer over the last, and all of them over c.
+func (b *termBook) stack(c model.Contract, layers ...layer) model.Contract {
+	k := koanf.New(".")
+	var err error
 	for _, values := range layers {
-		if err := k.Load(confmap.Provider(values, ""), nil); err != nil {
-			b.add(b.defaults.start, "%v", err)
-		}
+		err = cmp.Or(err, k.Load(confmap.Provider(values, ""), nil))
 	}
+	if k.Exists("DeadLetterQueues") {
+		c.DeadLetterQueues = nil // or it would be overwritten in place, for every contract that shares it
+	}
+	if err := cmp.Or(err, k.Unmarshal("", &c)); err != nil {
+		b.add(b.defaults.start, "%v", err)
+	}
+	return c
 }
 
 // forEveryTier are the defaults that say nothing about how strictly a queue is judged.
@@ -105,13 +116,9 @@ func looseness(name string, value any) float64 {
 
 func (b *termBook) resolve(own *terms) model.Contract {
 	b.checkOwner(own.at("owner"), own.Owner, b.config.Routing.Owners)
-	k := b.bases[cmp.Or(own.Tier, b.defaults.Tier, model.StandardTier)].Copy()
-	b.stack(k, layerOf(*own, own.states))
-	var c model.Contract
-	if err := k.Unmarshal("", &c); err != nil {
-		b.add(own.start, "%v", err)
-	}
-	if !k.Exists("MaxProcessing") {
+	below := b.bases[cmp.Or(own.Tier, b.defaults.Tier, model.StandardTier)]
+	c := b.stack(below.Contract, layerOf(*own, own.states))
+	if !below.setsProcessing && !own.states("max_processing") {
 		c.MaxProcessing = c.MaxWait
 	}
 	if len(own.Disable) > 0 || !own.states("disable") {

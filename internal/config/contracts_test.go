@@ -62,3 +62,8 @@ func TestTermsComeFromTheContractThenTheDefaultsThenTheTier(t *testing.T) {
 		})
 	}
 }
+
+func TestOneContractsListLeavesTheDefaultAlone(t *testing.T) {
+	all := load(t, oneCluster+"defaults: {dead_letter_queue: [a, b]}\ncontracts: [{queues: q, dead_letter_queue: c}, {queues: r}]").Contracts
+	same(t, [][]string{all.List[0].DeadLetterQueues, all.List[1].DeadLetterQueues, all.Defaults.DeadLetterQueues}, [][]string{{"c"}, {"a", "b"}, {"a", "b"}})
+}

@@ -82,6 +82,7 @@ var slips = []struct {
 	look *regexp.Regexp
 	fix  string
 }{
+	{regexp.MustCompile("^```"), "remove the Markdown fence"},
 	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
 	{regexp.MustCompile(`^[ -]*\x{A0}|:\x{A0}`), "the line holds a no-break space; replace it with a plain one"},
 	{regexp.MustCompile(`^[^#"']*[^$][\[{]([^"'#]|"[^"]*")*\$\{`), `inside [ ] or { }, put a variable in quotes: "${NAME}"`},
@@ -90,8 +91,8 @@ var slips = []struct {
 	{regexp.MustCompile(`: +"[^"]*\\[^"\\nt]`), `a backslash inside " " starts an escape; use ' ' instead`},
 }
 
-// explainSyntax finds the line and the cause. The parser often blames the
-// start of the enclosing block, so the search for a slip runs on from there.
+// explainSyntax finds the line and the cause. The parser often blames the next
+// line, or the start of the enclosing block, so slips are sought around there.
 func explainSyntax(err error, lines []string) (line int, text string) {
 	text = err.Error()
 	if parts := syntaxError.FindStringSubmatch(text); parts != nil {
@@ -99,7 +100,7 @@ func explainSyntax(err error, lines []string) (line int, text string) {
 		text = parts[2]
 	}
 	anchor := unknownAnchor.FindStringSubmatch(text)
-	for i := max(line-1, 0); i < len(lines); i++ {
+	for i := max(line-2, 0); i < len(lines); i++ {
 		switch {
 		case anchor != nil && strings.Contains(lines[i], "*"+anchor[1]):
 			// The name stays out of the message: it may be a password that starts with a star.

@@ -116,6 +116,8 @@ func misquoted(e entry, f field) string {
 		return ""
 	case f.secret && touching && !strings.HasSuffix(n.Value, "}"):
 		return "is cut short by a #, which starts a comment; put the value in quotes, or a space after the #"
+	case strings.TrimSpace(n.Value) != n.Value:
+		return "starts or ends with a no-break space; remove it"
 	case strings.IndexAny(n.Value, "“”„‘’«") == 0:
 		return `starts with a typographic quote; use a plain "`
 	}
