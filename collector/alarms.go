@@ -4,15 +4,17 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/http"
 	"strings"
 	"time"
 
 	"github.com/thumper/thumper/model"
 )
 
-// alarmsPeriod is short because the check costs the broker about a millisecond.
-const alarmsPeriod = 500 * time.Millisecond
+// Both are short because the check costs the broker about a millisecond, whatever its size.
+const (
+	alarmsPeriod  = 500 * time.Millisecond
+	alarmsTimeout = 10 * time.Second
+)
 
 type alarmsReply struct {
 	Status string `json:"status"`
@@ -26,10 +28,12 @@ type alarmsReply struct {
 func (a *api) alarms(ctx context.Context) model.Observation {
 	start := time.Now()
 	var alarms []model.Alarm
-	err := a.get(ctx, request{path: "health/checks/alarms", alsoRead: http.StatusServiceUnavailable}, func(body io.Reader) (err error) {
+	read := func(body io.Reader) (err error) {
 		alarms, err = decodeAlarms(body)
 		return err
-	})
+	}
+	raised := func(body io.Reader) bool { return read(body) == nil && len(alarms) > 0 }
+	err := a.get(ctx, request{path: "health/checks/alarms", within: alarmsTimeout, unavailable: raised}, read)
 	seen := observe(model.AlarmsLane, start, err)
 	seen.Period = max(alarmsPeriod, min(2*seen.Took, seen.Took+soonestRetry))
 	switch {

@@ -1,6 +1,8 @@
 package collector
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -52,8 +54,10 @@ type request struct {
 	heavy bool
 	// optional means that 404 is an answer, not a sign of a wrong address.
 	optional bool
-	// alsoRead is a status other than 200 whose body is an answer.
-	alsoRead int
+	// within is a shorter timeout than the cluster's.
+	within time.Duration
+	// unavailable reports whether the body of a 503 is an answer.
+	unavailable func(body io.Reader) bool
 }
 
 // route joins the parts of a path, escaping each.
@@ -68,7 +72,7 @@ func route(parts ...string) string {
 // read can be called once for each address, so it must start afresh each time.
 func (a *api) get(ctx context.Context, req request, read func(body io.Reader) error) error {
 	return a.urls.try(ctx, func(base string, last bool) (outcome, error) {
-		limit := a.cluster.Timeout
+		limit := min(a.cluster.Timeout, cmp.Or(req.within, a.cluster.Timeout))
 		if !last && !req.heavy {
 			limit = min(limit, patience)
 		}
@@ -76,8 +80,7 @@ func (a *api) get(ctx context.Context, req request, read func(body io.Reader) er
 		switch {
 		case failed == nil:
 			return answered, nil
-		case failed.fromBroker && failed.status == http.StatusUnauthorized,
-			req.optional && absent(failed):
+		case forbidden(failed), req.optional && absent(failed):
 			return answered, failed
 		case req.heavy && failed.timedOut:
 			return leave, failed
@@ -94,7 +97,6 @@ func (a *api) getFrom(ctx context.Context, base string, req request, limit time.
 	if err != nil {
 		return call.unreachable(err)
 	}
-	get.Header.Set("Accept", "application/json")
 	get.Header.Set("User-Agent", product)
 	outbound.Authorize(get, a.cluster.Username, a.cluster.Password, "")
 	reply, err := a.client.Do(get)
@@ -109,7 +111,7 @@ func (a *api) getFrom(ctx context.Context, base string, req request, limit time.
 		return nil
 	}
 	body, _ := io.ReadAll(io.LimitReader(reply.Body, mostEntryBytes)) // The status says enough without it.
-	if reply.StatusCode == req.alsoRead && read(strings.NewReader(string(body))) == nil {
+	if reply.StatusCode == http.StatusServiceUnavailable && req.unavailable != nil && req.unavailable(bytes.NewReader(body)) {
 		return nil
 	}
 	var said brokerError

@@ -102,9 +102,10 @@ func (d *definitions) addQueue(q definedObject) error {
 
 func (d *definitions) addExchange(e definedObject) error {
 	exchange, err := exchangeEntry{
-		Name: e.Name, Vhost: d.in(e.Vhost), Type: cmp.Or(e.Type, "direct"), Arguments: field[model.Table]{value: e.Arguments.Table},
+		Name: e.Name, Vhost: d.in(e.Vhost), Type: cmp.Or(e.Type, "direct"),
+		Durable: field[bool]{value: e.Durable.Or(true), known: true}, Arguments: field[model.Table]{value: e.Arguments.Table},
 	}.exchange(false)
-	exchange.Durable, exchange.AutoDelete, exchange.Internal = e.Durable.Or(true), e.AutoDelete.Value, e.Internal.Value
+	exchange.AutoDelete, exchange.Internal = e.AutoDelete.Value, e.Internal.Value
 	d.topology.Exchanges = append(d.topology.Exchanges, exchange)
 	return err
 }

@@ -107,7 +107,7 @@ func (d *dialer) open(ctx context.Context, address, vhost, purpose string) (*amq
 }
 
 func (d *dialer) explain(err error, address, vhost string) *model.Problem {
-	if errors.Is(err, amqp.ErrVhost) {
+	if refusal, ok := errors.AsType[*amqp.Error](err); errors.Is(err, amqp.ErrVhost) || ok && refusal.Code == amqp.NotAllowed {
 		return &model.Problem{
 			Reason: fmt.Sprintf("user %q cannot open vhost %q at %s: it lacks permission, or the vhost is missing, down or at its connection limit", d.cluster.Username, vhost, address),
 			Fix:    "If the user has no permissions there, run: " + grant(d.cluster.Username, vhost, "^$", "^$", "^$"),

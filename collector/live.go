@@ -127,8 +127,9 @@ func (l *live) probeNext(ctx context.Context) {
 		return
 	}
 	t.busy = true
+	suspect := t.rest > 0
 	l.working.Go(func() {
-		probe, err := p.probe(id)
+		probe, err := p.probe(id, suspect)
 		select {
 		case l.answers <- answer{Probe: probe, err: err, took: time.Since(start)}:
 		case <-ctx.Done():

@@ -44,12 +44,15 @@ func newPatch(api *api, topology *model.Topology, counted bool, most int) *patch
 // apply reports false if it gave up, and the wiring must be read whole.
 func (p *patch) apply(ctx context.Context, w wanted) (bool, error) {
 	err := p.read(ctx, w)
-	if err == nil {
+	switch {
+	case err == nil:
 		p.merge()
-	} else if !errors.Is(err, errReadWhole) {
-		return false, err
+		return true, nil
+	// A 404 is not taken for a deletion: a proxy that decodes %2F gives one too.
+	case errors.Is(err, errReadWhole), absent(err):
+		return false, nil
 	}
-	return err == nil, nil
+	return false, err
 }
 
 func (p *patch) read(ctx context.Context, w wanted) error {
@@ -60,11 +63,11 @@ func (p *patch) read(ctx context.Context, w wanted) error {
 		p.want(id)
 	}
 	for id := range w.queues {
-		// A vhost that is hidden or gone is the sweep's to report.
+		// A vhost that is hidden is the sweep's to report.
 		switch err := p.readBindings(ctx, "queues", id.Vhost, id.Name, "bindings"); {
 		case err == nil:
 			p.queues.add(id)
-		case !forbidden(err) && !absent(err):
+		case !forbidden(err):
 			return err
 		}
 	}
@@ -144,8 +147,7 @@ func (p *patch) readExchange(ctx context.Context, id model.ExchangeID) error {
 	}
 	req.query = "columns=name,vhost,type,durable,auto_delete,internal,arguments,message_stats"
 	entry, err := getObject[exchangeEntry](ctx, p.api, req)
-	if absent(err) && failureOf(err).fromBroker {
-		p.sources.add(id)
+	if absent(err) && !p.known.has(id) {
 		return nil
 	}
 	if err != nil {

@@ -82,14 +82,15 @@ func (p *prober) serve(ctx context.Context, connection *amqp.Connection) time.Du
 }
 
 // probe asks how many messages are ready. A passive declare changes nothing and takes no message.
-func (p *prober) probe(id model.QueueID) (model.Probe, error) {
+// Suspects, whose last probe failed, get only half the channels, so that they cannot jam the line again.
+func (p *prober) probe(id model.QueueID, suspect bool) (model.Probe, error) {
 	probe, line := model.Probe{Queue: id}, p.line.Load()
 	if line == nil {
 		return probe, errNoChannel
 	}
 	defer line.busy.Add(-1)
-	if line.busy.Add(1) > mostProbeChannels {
-		if time.Since(*line.asked.Load()) > jammedAfter {
+	if busy := line.busy.Add(1); busy > mostProbeChannels || suspect && busy > mostProbeChannels/2 {
+		if !suspect && time.Since(*line.asked.Load()) > jammedAfter {
 			line.jammed.raise()
 		}
 		return probe, errNoChannel

@@ -153,6 +153,8 @@ func (r *queueReader) member(in *jsontext.Decoder, key []byte, q *listed) error 
 		q.Stats.ReadyBytes = parseCount(raw)
 	case "messages_persistent":
 		q.Stats.Persistent = parseCount(raw)
+	case "message_bytes_persistent":
+		q.Stats.PersistentBytes = parseCount(raw)
 	}
 	return nil
 }

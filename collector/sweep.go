@@ -13,7 +13,7 @@ import (
 const (
 	declarationColumns = "name,vhost,type,durable,auto_delete,exclusive,arguments,policy,operator_policy,state,node,members,online"
 	mirrorColumns      = ",slave_nodes,synchronised_slave_nodes"
-	statsColumns       = ",consumers,messages_ready,messages_unacknowledged,messages_dlx,message_bytes_ready,messages_persistent" +
+	statsColumns       = ",consumers,messages_ready,messages_unacknowledged,messages_dlx,message_bytes_ready,messages_persistent,message_bytes_persistent" +
 		",message_stats.publish,message_stats.deliver_get,message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack,message_stats.redeliver"
 	// totalsQuery asks each queue for its depth, which works with statistics off.
 	totalsQuery = "disable_stats=true&enable_queue_totals=true&columns=name,vhost,messages_ready,messages_unacknowledged"

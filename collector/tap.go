@@ -192,6 +192,8 @@ func (t *tap) check(ctx context.Context) error {
 	switch {
 	case forbidden(err):
 		return hiddenVhost(t.cluster.Username, queue.Vhost)
+	case absent(err) && strings.Contains(queue.Vhost+queue.Name, "/"):
+		return mangledPath(queue.Vhost)
 	case err != nil && !absent(err):
 		return err
 	}

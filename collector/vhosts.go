@@ -2,9 +2,11 @@ package collector
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -75,7 +77,6 @@ type quietVhost struct {
 // scoped means that there was no listing of all vhosts, so each must be asked.
 func (s *sweeper) lookInto(ctx context.Context, snapshot *model.Snapshot, scoped bool) error {
 	vhosts, silent := s.candidates(snapshot)
-	named, _ := s.api.namedVhosts()
 	// Those never asked come first, then those asked longest ago.
 	slices.SortStableFunc(silent, func(a, b string) int { return s.quiet[a].asked.Compare(s.quiet[b].asked) })
 	quiet, rechecks := map[string]quietVhost{}, 0
@@ -86,21 +87,17 @@ func (s *sweeper) lookInto(ctx context.Context, snapshot *model.Snapshot, scoped
 		}
 		if scoped || !known || rechecks <= mostRechecks {
 			before := len(snapshot.Queues)
-			err := s.list(ctx, snapshot, request{path: route("queues", name), optional: true})
-			answer = quietVhost{asked: time.Now()}
+			problem, err := s.ask(ctx, snapshot, name)
 			switch {
-			case err == nil && len(snapshot.Queues) > before:
-				continue
-			case forbidden(err):
-				answer.problem = hiddenVhost(s.api.cluster.Username, name)
-			case absent(err) && slices.Contains(named, name):
-				answer.problem = missingVhost(name)
-			case absent(err) && failureOf(err).fromBroker:
+			case errors.Is(err, errSkip):
 				delete(vhosts, name)
 				continue
 			case err != nil:
 				return err
+			case len(snapshot.Queues) > before:
+				continue
 			}
+			answer = quietVhost{problem: problem, asked: time.Now()}
 		}
 		quiet[name] = answer
 		vhosts[name].Problem = answer.problem
@@ -112,6 +109,28 @@ func (s *sweeper) lookInto(ctx context.Context, snapshot *model.Snapshot, scoped
 		snapshot.Vhosts = append(snapshot.Vhosts, *vhosts[name])
 	}
 	return nil
+}
+
+// ask adds one vhost's queues to the snapshot, or says why they cannot be seen.
+// It returns errSkip for a vhost that has been deleted.
+func (s *sweeper) ask(ctx context.Context, snapshot *model.Snapshot, name string) (*model.Problem, error) {
+	before := len(snapshot.Queues)
+	err := s.list(ctx, snapshot, request{path: route("queues", name), optional: true})
+	named, _ := s.api.namedVhosts()
+	listed := func(v model.Vhost) bool { return v.Name == name }
+	switch {
+	case forbidden(err):
+		return hiddenVhost(s.api.cluster.Username, name), nil
+	case slices.ContainsFunc(snapshot.Queues[before:], func(q model.Queue) bool { return q.ID.Vhost != name }),
+		absent(err) && strings.Contains(name, "/") && slices.ContainsFunc(snapshot.Vhosts, listed):
+		snapshot.Queues = snapshot.Queues[:before]
+		return mangledPath(name), nil
+	case absent(err) && slices.Contains(named, name):
+		return missingVhost(name), nil
+	case absent(err) && failureOf(err).fromBroker:
+		return nil, errSkip
+	}
+	return nil, err
 }
 
 // candidates returns every vhost that should be in the snapshot, and the names
@@ -152,6 +171,13 @@ func (s *sweeper) candidates(snapshot *model.Snapshot) (vhosts map[string]*model
 		}
 	}
 	return vhosts, silent
+}
+
+func mangledPath(vhost string) *model.Problem {
+	return &model.Problem{
+		Reason: fmt.Sprintf("vhost %q cannot be asked for by name, most likely because a proxy turns %%2F into /", vhost),
+		Fix:    "Have the proxy pass paths on unchanged (nginx: no path after proxy_pass; Apache: AllowEncodedSlashes NoDecode and nocanon)",
+	}
 }
 
 func missingVhost(name string) *model.Problem {

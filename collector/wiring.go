@@ -23,8 +23,8 @@ type exchangeEntry struct {
 
 // exchange converts the entry. counted says that a missing counter has not moved yet.
 func (e exchangeEntry) exchange(counted bool) (model.Exchange, error) {
-	if e.Name == nil || e.Vhost == "" || e.Type == "" {
-		return model.Exchange{}, lacks("an exchange", "name, vhost or type")
+	if e.Name == nil || e.Vhost == "" || e.Type == "" || !e.Durable.known {
+		return model.Exchange{}, lacks("an exchange", "name, vhost, type or durable")
 	}
 	exchange := model.Exchange{
 		ID:   model.ExchangeID{Vhost: e.Vhost, Name: *e.Name},
