@@ -162,7 +162,7 @@ func (m *moment) charts(q *row, d *QueueDetail) []chart {
 		ready[0].points = append(ready[0].points, point{q.report.At.UnixMilli(), float64(live)})
 	}
 	readyLimit := d.Limits.Ready
-	if d.Role == model.DeadLetterRole {
+	if d.Limits.DeadLetters.Known {
 		readyLimit = d.Limits.DeadLetters
 	}
 	charts := []chart{

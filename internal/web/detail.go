@@ -64,7 +64,7 @@ func (m *moment) detail(f *filter) (*QueueDetail, error) {
 			all, d.Findings = append(all, f), append(d.Findings, model.Tracked{Finding: *f})
 		}
 	}
-	d.Findings, d.Questions = first(d.Findings, mostRelated), answers(q, all)
+	d.Findings, d.Questions = first(d.Findings, mostRelated), m.answers(q, all)
 	return d, nil
 }
 
@@ -104,14 +104,14 @@ func (v *view) queuePage() (any, error) {
 		Dashboard: v.Links().Dashboard(&place), Management: v.Links().Management(&place),
 	}
 	if d.Incident != nil {
-		page.Card = &card{Incident: *d.Incident, View: v, Entries: convert(first(d.Incident.Findings, mostRelated/2), v.entry)}
+		page.Card = new(v.cardOf(*d.Incident, mostRelated/2))
 		for i := range first(page.Card.Entries, 1) {
 			page.Card.Entries[i].Open = true
 		}
 	}
 	for _, t := range d.Findings {
 		if t.State != model.Firing || d.Incident == nil || t.Subject != d.Incident.Subject {
-			page.Others = append(page.Others, v.entry(t))
+			page.Others = append(page.Others, v.entry(t, d.Name))
 		}
 	}
 	page.Others = first(page.Others, mostRelated/2)

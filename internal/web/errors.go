@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/thumper/thumper/alerts"
 )
 
 // Error is a request's refusal, as the API sends it and the client returns it.
@@ -26,5 +28,11 @@ func refusal(err error) *Error {
 		return known
 	}
 	status := http.StatusServiceUnavailable
+	switch {
+	case errors.Is(err, alerts.ErrNotFound):
+		status = http.StatusNotFound
+	case errors.Is(err, alerts.ErrInvalid):
+		status = http.StatusBadRequest
+	}
 	return &Error{Status: status, Message: err.Error()}
 }

@@ -82,6 +82,23 @@ func clip(most int, text string) string {
 	return strings.ToValidUTF8(text[:most], "") + "…"
 }
 
+// evidence is a finding's summary, which says "it" of its queue, for a reader who has the queue named here in mind.
+func evidence(f *model.Finding, here string) string {
+	if f.Queue == "" || f.Queue == here || strings.Contains(f.Summary, f.Queue) && !strings.Contains(here, f.Queue) {
+		return f.Summary
+	}
+	return f.Queue + ": " + f.Summary
+}
+
+// sentence makes one of a summary. It leaves alone a first word that may be a name.
+func sentence(summary string) string {
+	switch word, _, _ := strings.Cut(summary, " "); word {
+	case "it", "its", "the", "a", "no", "none", "for", "exchange":
+		summary = strings.ToUpper(word[:1]) + summary[1:]
+	}
+	return summary + "."
+}
+
 // where links to the page that shows a subject best.
 func where(s model.Subject) string {
 	switch s.Kind {

@@ -36,7 +36,10 @@ func (q *row) history() []model.Sample {
 	}
 	last := q.History[n-1]
 	if swept := sweepOf(q.report).LastSuccess.UnixMilli(); swept > last.At {
-		last.At = swept
+		// Only the wait goes on growing.
+		if last.At, last.Wait = swept, -1; q.Wait.Known {
+			last.Wait = float32(q.Wait.Value.Seconds())
+		}
 		return append(q.History[:n:n], last)
 	}
 	return q.History

@@ -25,12 +25,22 @@ type entry struct {
 }
 
 func (v *view) card(i *model.Incident) card {
-	return card{Incident: incidentOf(i), View: v, Entries: convert(first(i.Findings, cardFindings), v.entry)}
+	return v.cardOf(incidentOf(i), cardFindings)
 }
 
-func (v *view) entry(t model.Tracked) entry { return entry{Tracked: t, View: v} }
+func (v *view) cardOf(i Incident, findings int) card {
+	return card{i, v, convert(first(i.Findings, findings), func(t model.Tracked) entry { return v.entry(t, i.Subject.Name) })}
+}
 
-func (v *view) auditEntry(f *model.Finding) entry { return v.entry(model.Tracked{Finding: *f}) }
+// entry is for a place where the reader has the queue named here in mind.
+func (v *view) entry(t model.Tracked, here string) entry {
+	t.Summary = evidence(&t.Finding, here)
+	return entry{Tracked: t, View: v}
+}
+
+func (v *view) auditEntry(f *model.Finding) entry {
+	return v.entry(model.Tracked{Finding: *f}, f.Queue)
+}
 
 // Dashboard is the finding's place in Grafana, if that is configured.
 func (e entry) Dashboard() string { return e.View.Links().Dashboard(&e.Finding) }
@@ -66,7 +76,7 @@ func (v *view) incidentList() (any, error) {
 		PendingTotal int
 	}{
 		paginate(v, v.openIncidents(v.Filter), v.card),
-		convert(first(pending, 20), func(t *model.Tracked) entry { return v.entry(*t) }), len(pending),
+		convert(first(pending, 20), func(t *model.Tracked) entry { return v.entry(*t, t.Queue) }), len(pending),
 	}, nil
 }
 

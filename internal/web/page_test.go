@@ -63,7 +63,7 @@ func TestEveryLinkIsRelativeAndLeadsSomewhere(t *testing.T) {
 func TestIncidentsComeBeforeQueuesWorstFirst(t *testing.T) {
 	page := shop().get(t, "/")
 	rest := page
-	for _, part := range []string{"2 open incidents, 1 critical", "pay.charge breaches backlog", "Search.Index breaches wait", "Queues by owner", "9,000<small> / 5,000"} {
+	for _, part := range []string{"2 open incidents, 1 critical", "it breaches backlog", "it breaches wait", "Queues by owner", "9,000<small> / 5,000"} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, part); !found {
 			t.Fatalf("%q is missing or out of order in:\n%s", part, page)
@@ -89,7 +89,7 @@ func TestStaleDataIsNeverGreen(t *testing.T) {
 }
 
 func TestAPageBeyondAShrunkenListShowsItsEnd(t *testing.T) {
-	wantText(t, shop().get(t, "/incidents?offset=40&utm_source=chat"), "pay.charge breaches backlog")
+	wantText(t, shop().get(t, "/incidents?offset=40&utm_source=chat"), "it breaches backlog")
 }
 
 func TestContractQuestionsAreAnsweredFromEvidence(t *testing.T) {
@@ -101,14 +101,21 @@ func TestContractQuestionsAreAnsweredFromEvidence(t *testing.T) {
 	}{
 		"all is kept":               {func(*world, queue, queue) {}, "kept, kept, kept, kept", "Failures end in q.dlq."},
 		"publishers cannot be seen": {func(_ *world, q, _ queue) { q.Unknown = model.Rules(model.NoConfirms) }, "unknown, kept, kept, kept", "No publisher"},
-		"one replica":               {func(w *world, q, _ queue) { w.audit(q, model.NotReplicated) }, "kept, broken, kept, kept", "q breaches not-replicated"},
+		"one replica":               {func(w *world, q, _ queue) { w.audit(q, model.NotReplicated) }, "kept, broken, kept, kept", "It breaches not-replicated."},
 		"nobody consumes":           {func(_ *world, q, _ queue) { q.Stats.Consumers = count(0) }, "kept, kept, unknown, kept", "no consumer"},
 		"the rule is off":           {func(_ *world, q, _ queue) { q.Profile.Contract.Disable = model.Rules(model.AutoAck) }, "kept, kept, unknown, kept", "turns off"},
-		"its DLQ can drop":          {func(w *world, _, dlq queue) { w.audit(dlq, model.DLQCanDrop) }, "kept, kept, kept, broken", "q.dlq breaches"},
-		"its path broke just now":   {func(w *world, q, _ queue) { w.fire(q, model.NoDeadLetterPath) }, "kept, kept, kept, broken", "q breaches"},
+		"its DLQ can drop":          {func(w *world, _, dlq queue) { w.audit(dlq, model.DLQCanDrop) }, "kept, kept, kept, broken", "q.dlq: it breaches"},
+		"its path broke just now":   {func(w *world, q, _ queue) { w.fire(q, model.NoDeadLetterPath) }, "kept, kept, kept, broken", "It breaches"},
 		"another queue is at fault": {func(w *world, _, _ queue) { w.audit(w.queue("other", "search"), model.AutoAck) }, "kept, kept, kept, kept", "2 consumers"},
 		"the topology is not read":  {func(_ *world, q, _ queue) { q.Profile.Settled = false }, "unknown, unknown, unknown, unknown", "not been read"},
 		"the cluster is blind":      {func(w *world, _, _ queue) { w.blind() }, "unknown, unknown, unknown, unknown", "cannot be seen"},
+		"nobody has published":      {func(_ *world, q, _ queue) { q.Stats.Counters.Known = true }, "unknown, kept, kept, kept", "Nothing has been published"},
+		"the topology is stale": {
+			func(w *world, _, _ queue) {
+				w.report.Sources = append(w.report.Sources, model.Source{Lane: model.TopologyLane})
+			},
+			"unknown, unknown, unknown, unknown", "topology cannot be read",
+		},
 		"nothing is promised": {
 			func(_ *world, q, _ queue) { *q.Profile.Contract = model.TierContract(model.BestEffortTier) },
 			"not promised, not promised, not promised, not promised", "may be discarded",
@@ -145,6 +152,8 @@ func TestThePathShowsRetriesDeadEndsAndTheBrokenHop(t *testing.T) {
 	w := newWorld()
 	w.queue("bare", "search")
 	w.queue("lost", "search").Profile.DeadLetterRoute.Hops = []model.Hop{{Name: "nowhere", Broken: "the exchange does not exist"}}
+	w.queue("lazy", "search").Profile.Contract.DeadLetterQueues = []string{"{queue}_error"}
+	w.queue("archive", "search").Profile.Contract.HoldsMessages = true
 	work := w.queue("work", "search")
 	retry := w.deadLetters(work, "work.retry")
 	retry.Profile.Role = model.RetryRole
@@ -153,6 +162,8 @@ func TestThePathShowsRetriesDeadEndsAndTheBrokenHop(t *testing.T) {
 
 	for name, want := range map[string]string{
 		"bare":       "bare(discarded!)",
+		"lazy":       "lazy(lazy_error)",
+		"archive":    "archive(discarded)",
 		"lost":       "lost(nowhere!)",
 		"work":       "work(dlx(work.retry(jobs(work))))(work.failed)",
 		"work.retry": "work(dlx(work.retry(jobs(work))))(work.failed)",
@@ -169,9 +180,11 @@ func TestAChartDrawsTheLimitToScaleAndBreaksAtUnknownValues(t *testing.T) {
 	sample := func(secondsAgo int64, ready uint32, wait float32) model.Sample {
 		return model.Sample{At: noon.UnixMilli() - 1000*secondsAgo, Ready: ready, Wait: wait}
 	}
-	w.queue("q", "search").History = []model.Sample{sample(60, 0, 30), sample(45, 3000, -1), sample(30, 1500, 60)}
+	q := w.queue("q", "search")
+	q.Wait = model.Some(90 * time.Second)
+	q.History = []model.Sample{sample(60, 0, 30), sample(45, 3000, -1), sample(30, 1500, 60)}
 	wantText(t, w.get(t, "/queue?name=q"),
 		`d="M0 100L0 100L25 50L50 75L100 75"`, `y1="16.7%"`, // ready and its limit of 5,000, on a scale up to 6,000
-		`d="M0 75L0 75M50 50L50 50L100 50"`, // the wait, on a scale up to 2m
+		`d="M0 75L0 75M50 50L50 50L100 25"`, // the wait, on a scale up to 2m
 		"No data")                           // no counters, so no rates
 }

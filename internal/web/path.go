@@ -1,15 +1,19 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
 )
 
 // maxSteps bounds a drawing: a fanout can lead to thousands of queues.
 const maxSteps = 40
+
+const byApplication = "moved by the application"
 
 // Step is one box in the drawing of where a queue's failures go.
 type Step struct {
@@ -49,9 +53,14 @@ func pathOf(q *row) (start *Step, left int) {
 	d.queue(start, from.ID)
 	for _, id := range slices.Concat(from.RetryQueues, from.DeadLetterQueues) {
 		if !d.drawn[id] && d.room() {
-			step := &Step{Via: "moved by the application"}
+			step := &Step{Via: byApplication}
 			d.queue(step, id)
 			start.Next = append(start.Next, step)
+		}
+	}
+	for _, name := range topology.AppFilled(from.Contract, from.ID.Name) {
+		if id := (model.QueueID{Vhost: from.ID.Vhost, Name: name}); from.Role == model.WorkRole && d.report.Queue(id) == nil && d.room() {
+			start.Next = append(start.Next, absentQueue(d.report, from.Subject, name))
 		}
 	}
 	if len(start.Next) == 0 && from.Role == model.WorkRole {
@@ -68,12 +77,23 @@ func workQueue(q *row) *model.QueueReport {
 	return q.QueueReport
 }
 
+// absentQueue is broken only if the audit says so: some libraries declare theirs on the first failure.
+func absentQueue(r *model.Report, subject model.Subject, name string) *Step {
+	lost := func(f *model.Finding) bool {
+		return f.Rule == model.NoDeadLetterPath && f.Part == name && f.Subject == subject
+	}
+	if slices.ContainsFunc(r.Audit, lost) || slices.ContainsFunc(r.Findings, func(t model.Tracked) bool { return lost(&t.Finding) }) {
+		return &Step{Kind: "queue", Name: name, Via: byApplication, Broken: "the queue does not exist"}
+	}
+	return &Step{Kind: "queue", Name: name, Via: byApplication, Doubt: "the queue does not exist yet"}
+}
+
 func deadEnd(p *model.Profile) *Step {
 	end := &Step{Kind: "end", Name: "discarded", Via: "rejected or expired"}
 	switch {
 	case !p.Settled:
-		end.Name, end.Doubt = "unknown", "its policies have not been read yet"
-	case p.Contract.Failures == model.FailuresDeadLetter:
+		end.Name, end.Doubt = "unknown", cmp.Or(p.Doubt, "its policies have not been read yet")
+	case p.Contract.Failures == model.FailuresDeadLetter && !onlyHolds(p):
 		end.Broken = "the queue has no dead-letter exchange"
 	}
 	return end

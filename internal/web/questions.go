@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/thumper/thumper/model"
@@ -47,6 +48,8 @@ type question struct {
 	kept, doubt string
 }
 
+const notAsked = "This is not asked of such a queue."
+
 // unknownBecause says why a rule may have no verdict.
 var unknownBecause = map[model.Rule]string{
 	model.NoConfirms:        "No publisher to this queue can be seen. The broker does not say who publishes where, but an app's metrics do.",
@@ -58,25 +61,29 @@ var unknownBecause = map[model.Rule]string{
 }
 
 // answers are about the work queue, whose promises a retry or dead-letter queue serves.
-func answers(q *row, findings []*model.Finding) []Answer {
+func (m *moment) answers(q *row, findings []*model.Finding) []Answer {
 	work := workQueue(q)
 	p, c := work.Profile, work.Profile.Contract
-	return convert([]question{publishQuestion(c), survivesQuestion(work), ackQuestion(work), failuresQuestion(p)}, func(ask question) Answer {
+	instrumented := slices.ContainsFunc(m.config.Apps, func(app model.App) bool { return app.Cluster == q.report.Cluster })
+	questions := []question{publishQuestion(work), survivesQuestion(work), ackQuestion(work, instrumented), failuresQuestion(p)}
+	return convert(questions, func(ask question) Answer {
 		switch {
 		case q.stale:
 			ask.doubt = "The cluster cannot be seen, so this may have changed."
-		case !p.Settled:
+		case slices.ContainsFunc(q.report.Sources, func(s model.Source) bool { return s.Lane == model.TopologyLane && !s.Up }):
+			ask.doubt = "The topology cannot be read, so this may have changed."
+		case !p.Settled && p.Doubt == "":
 			ask.doubt = "Its bindings and policies have not been read yet."
 		}
-		return ask.answer(c, work.Unknown|q.Unknown, findings)
+		return ask.answer(c, work.Unknown|q.Unknown, findings, q.Profile.ID.Name)
 	})
 }
 
-func (q question) answer(c *model.Contract, unknown model.RuleSet, findings []*model.Finding) Answer {
+func (q question) answer(c *model.Contract, unknown model.RuleSet, findings []*model.Finding, here string) Answer {
 	a := q.Answer
 	for _, f := range findings {
 		if q.rules.Has(f.Rule) && len(a.Evidence) < 5 {
-			a.Verdict, a.Evidence = Broken, append(a.Evidence, f.Summary)
+			a.Verdict, a.Evidence = Broken, append(a.Evidence, sentence(evidence(f, here)))
 			if a.Fix == "" {
 				a.Fix = f.Fix
 			}
@@ -114,13 +121,24 @@ func (q question) doubts(c *model.Contract, unknown model.RuleSet) (doubts []str
 	return doubts
 }
 
-func publishQuestion(c *model.Contract) question {
-	return question{
+// onlyHolds reports whether nobody is meant to consume the queue, so that nothing fails there.
+func onlyHolds(p *model.Profile) bool { return p.Unrouted || p.Contract.HoldsMessages }
+
+func publishQuestion(q *model.QueueReport) question {
+	c := q.Profile.Contract
+	ask := question{
 		Answer:   Answer{Key: "publish", Promise: string(c.Publish), Question: "Can a publish be retried safely?"},
 		promised: c.Publish == model.PublishConfirmed, rules: model.Rules(model.NoConfirms),
 		waived: "A publisher need not learn whether its message arrived.",
 		kept:   "Every publisher that can be seen uses confirms.",
 	}
+	switch role, counters := q.Profile.Role, q.Stats.Counters; {
+	case q.Profile.Unrouted || role != model.WorkRole && role != model.StreamRole:
+		ask.promised, ask.waived = false, notAsked
+	case counters.Known && counters.Value.Published == 0:
+		ask.doubt = "Nothing has been published to it, so there is no publisher to judge."
+	}
+	return ask
 }
 
 func survivesQuestion(q *model.QueueReport) question {
@@ -144,17 +162,20 @@ func survivesQuestion(q *model.QueueReport) question {
 	return ask
 }
 
-func ackQuestion(q *model.QueueReport) question {
+func ackQuestion(q *model.QueueReport, instrumented bool) question {
 	c := q.Profile.Contract
 	ask := question{
 		Answer:   Answer{Key: "ack", Promise: string(c.Ack), Question: "Is a message retried after a crash?"},
 		promised: c.Ack == model.AckAfterWork, rules: model.Rules(model.AutoAck, model.EarlyAck),
 		waived: "A message may be lost if its consumer crashes.",
-		kept:   "None uses auto-ack, and none has been seen to acknowledge before the work is done.",
+		kept:   "None uses auto-ack. Only an app's metrics could show an ack that comes before the work is done.",
+	}
+	if instrumented {
+		ask.kept = "None uses auto-ack, and no app's metrics show an ack before the work was done."
 	}
 	switch consumers := q.Stats.Consumers; {
-	case q.Profile.Role != model.WorkRole:
-		ask.promised, ask.waived = false, "This is asked of work queues only."
+	case q.Profile.Role != model.WorkRole && q.Profile.Role != model.RetryRole:
+		ask.promised, ask.waived = false, notAsked
 	case consumers.Or(0) > 0:
 		ask.facts = []string{"It has " + model.Plural(consumers.Value, "consumer") + "."}
 	case consumers.Known:
@@ -186,10 +207,12 @@ func failuresQuestion(p *model.Profile) question {
 	switch {
 	case p.Role == model.DeadLetterRole:
 		ask.facts, ask.kept = []string{"Failures end here."}, "No TTL or limit drops them."
-	case p.Role != model.WorkRole:
-		ask.promised, ask.waived = false, "This is asked of work queues only."
+	case p.Role == model.StreamRole, onlyHolds(p) && p.DeadLetterRoute.Reach == model.ReachUnset:
+		ask.promised, ask.waived = false, notAsked
 	case len(way) > 0:
 		ask.facts = []string{"Failures " + strings.Join(way, ", and ") + "."}
+	case p.Role == model.WorkRole && len(p.Contract.DeadLetterQueues) > 0:
+		ask.doubt = "The application is to move failures to a queue that does not exist yet."
 	}
 	return ask
 }

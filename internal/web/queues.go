@@ -175,15 +175,18 @@ func limitsOf(p *model.Profile) (limits Limits) {
 		limit.Known = limit.Known && !c.Disable.Has(rule)
 		return limit
 	}
-	switch p.Role {
-	case model.DeadLetterRole:
-		limits.DeadLetters = unless(model.DeadLetters, c.MaxDeadLetters)
-	case model.WorkRole:
+	// A retry or dead-letter queue inherits its work queue's contract, but not its limits.
+	named := slices.Contains(c.Queues, model.Literal(p.ID.Name))
+	if p.Role == model.WorkRole || named && p.Role != model.StreamRole {
 		limits.Ready, limits.Unacked = unless(model.Backlog, c.MaxReady), unless(model.Unacked, c.MaxUnacked)
 		limits.Consumers = unless(model.NoConsumers, c.MinConsumers)
-		if c.MaxWait > 0 && !c.HoldsMessages && !c.Disable.Has(model.Wait) {
-			limits.Wait = model.Some(c.MaxWait.Seconds())
-		}
+	}
+	if p.Role == model.DeadLetterRole && (!named || !c.HoldsMessages) {
+		limits.DeadLetters = unless(model.DeadLetters, c.MaxDeadLetters)
+	}
+	worked := p.Role == model.WorkRole || p.Role == model.RetryRole && !p.Effective.DeadLetterExchange.Known
+	if worked && c.MaxWait > 0 && !c.HoldsMessages && !p.Unrouted && !c.Disable.Has(model.Wait) {
+		limits.Wait = model.Some(c.MaxWait.Seconds())
 	}
 	return limits
 }

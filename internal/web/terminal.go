@@ -112,7 +112,7 @@ func (t *terminal) incident(i *Incident, clock *moment) {
 	t.line("")
 	t.line("%s  %s  (%s, for %s)", strings.ToUpper(string(i.Severity)), i.Title(), strings.Join(i.Owners, ", "), clock.Since(i.Since))
 	for n, f := range i.Findings {
-		switch {
+		switch f.Summary = evidence(&f.Finding, i.Subject.Name); {
 		case !f.Ended.IsZero():
 			continue
 		case f.Unknown:

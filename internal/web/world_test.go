@@ -106,7 +106,7 @@ func (w *world) deadLetters(q *model.QueueReport, name string) *model.QueueRepor
 
 func finding(q *model.QueueReport, rule model.Rule) model.Finding {
 	f, name := q.Profile.Finding(rule), q.Profile.ID.Name
-	f.Summary, f.Cause, f.Fix = fmt.Sprintf("%s breaches %s", name, rule), "Its consumers are slow.", "Look at the consumers of "+name+"."
+	f.Summary, f.Cause, f.Fix = "it breaches "+rule.String(), "Its consumers are slow.", "Look at the consumers of "+name+"."
 	f.Command, f.Trend = "thumper dlq inspect "+model.ShellQuote(name), []float32{1, 2, 4, 3, 8, 9}
 	return f
 }
