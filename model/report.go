@@ -71,6 +71,14 @@ type Source struct {
 	Problem     *Problem      `json:"problem,omitempty"`
 }
 
+// Name is the lane's, or "app:" and the app's.
+func (s Source) Name() string {
+	if s.App != "" {
+		return string(s.Lane) + ":" + s.App
+	}
+	return string(s.Lane)
+}
+
 // QueueReport is one queue's state.
 type QueueReport struct {
 	Profile *Profile
@@ -109,4 +117,12 @@ type TapReport struct {
 	Queue   QueueID  `json:"queue"`
 	Problem *Problem `json:"problem,omitempty"`
 	Totals  []Deaths `json:"totals"`
+}
+
+// Reloads is how reloading the config has gone.
+type Reloads struct {
+	// Failing means that the latest attempt failed, so an older config is running.
+	Failing     bool
+	Failures    int64
+	LastSuccess time.Time
 }
