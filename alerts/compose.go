@@ -64,7 +64,7 @@ func (j *job) composeOpening() string {
 		}
 	}
 	switch {
-	case j.kind == FirstStart:
+	case j.kind == FirstStart || j.kind == Escalated:
 		return ""
 	case len(j.items) > 1:
 		j.post.Kind = Digest

@@ -61,10 +61,10 @@ func (h *history) find(f *model.Finding, suits func(*Timer) bool) *Timer {
 func (h *history) observe(now time.Time, j *model.Judgement) (c change) {
 	var unmatched []*model.Finding
 	for i := range j.Breaches {
-		f := &j.Breaches[i]
-		if f.Audit {
+		if j.Breaches[i].Audit {
 			continue
 		}
+		f := finite(&j.Breaches[i])
 		if t := h.find(f, func(t *Timer) bool { return t.Owner == f.Owner }); t == nil {
 			unmatched = append(unmatched, f)
 		} else if !t.listed {

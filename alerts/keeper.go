@@ -95,7 +95,9 @@ func (k *keeper) write(ctx context.Context, final bool) error {
 		return deskErr
 	}
 	batch[formatKey] = format
-	unencodable := k.ledger.queue(batch)
+	if err := k.ledger.queue(batch); err != nil {
+		k.n.log.Error("a record was left out of the ledger", "error", err)
+	}
 	if err := k.ledger.flush(ctx, k.epoch); err != nil {
 		if k.shared != nil {
 			k.epoch = 0
@@ -103,7 +105,7 @@ func (k *keeper) write(ctx context.Context, final bool) error {
 		return err
 	}
 	k.n.locked(func(p *planner) { p.written = number })
-	return cmp.Or(deskErr, unencodable)
+	return deskErr
 }
 
 func (k *keeper) writeDesk(ctx context.Context) error {

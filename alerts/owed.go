@@ -62,7 +62,8 @@ func (d *delivery) owedReply(now time.Time) Kind {
 // went is sent as resolved only: nobody should be paged for what is over.
 func (d *delivery) owedState(now time.Time) Kind {
 	resend := d.route.traits.Resend
-	changed := d.now.Rules != d.Told.Rules || d.now.Findings != d.Told.Findings || d.now.Severity != d.Told.Severity || d.Worse != ""
+	changed := d.now.Rules != d.Told.Rules || d.now.Findings != d.Told.Findings || d.now.Severity != d.Told.Severity ||
+		d.now.Acknowledged != d.Told.Acknowledged || d.Worse != ""
 	switch {
 	case d.Opening == FirstStart:
 		return ""

@@ -110,7 +110,7 @@ func (p *planner) offer(now time.Time, owner, reader string, v view, opening Kin
 		case d == nil:
 		case !d.settled() || !d.isNews(now, v.Incident):
 			continue
-		case !past(now, d.Incident.Closed, relapseWindow) && d.Opening == opening && opening != FirstStart && d.Message.Began != FirstStart:
+		case !past(now, d.Incident.Closed, relapseWindow) && d.Opening == opening && opening != FirstStart && d.Message.Began != Missed:
 			d.Note, d.foreign = note, false
 			p.follow(now, d, v)
 			p.added = true
@@ -174,7 +174,7 @@ func (p *planner) follow(now time.Time, d *delivery, v view) {
 	if v.Open() {
 		d.Forwarded = false
 		p.weigh(now, d, was, v.muted)
-	} else if d.told() && d.Opening == FirstStart {
+	} else if d.Opening == FirstStart && (d.told() || d.route.traits.Stateful) {
 		// What was never news needs no reply; the digest is edited.
 		d.Told.Closed = d.now.Closed
 	}

@@ -77,6 +77,9 @@ func (p *planner) recordItems(now time.Time, j *job, ref MessageRef) {
 		}
 		before := it.Told
 		it.accept(now, j.kind)
+		if j.kind == Resolved && r.traits.Stateful {
+			p.reopenOthers(it.delivery)
+		}
 		// Keeping an incident alive elsewhere changes nothing that a restart needs.
 		if j.kind != Refreshed || before != it.Told {
 			p.touch(it.delivery)
@@ -93,6 +96,17 @@ func (p *planner) recordItems(now time.Time, j *job, ref MessageRef) {
 	if j.dropped > 0 {
 		r.memory.Dropped = max(r.memory.Dropped-j.dropped, 0)
 		p.saveRoute(r)
+	}
+}
+
+// reopenOthers is for a receiver that has one alert for each subject, which a
+// fallback or an escalation may share: resolving it must not end the others.
+func (p *planner) reopenOthers(resolved *delivery) {
+	for _, d := range p.deliveries[resolved.Subject] {
+		if d != resolved && d.route == resolved.route && d.told() && d.now.Closed == 0 {
+			d.Doubt = true
+			p.touch(d)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package alerts
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -104,6 +105,19 @@ func (t *Timer) lose() change {
 	}
 	t.verdict, t.Unknown = time.Time{}, true
 	return shows
+}
+
+// finite returns f, or a copy without numbers that JSON cannot hold, which would keep it out of the ledger.
+func finite(f *model.Finding) *model.Finding {
+	odd := func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }
+	if !odd(f.Value) && !odd(f.Limit.Value) && !slices.ContainsFunc(f.Trend, func(x float32) bool { return odd(float64(x)) }) {
+		return f
+	}
+	f = new(*f)
+	if f.Trend = nil; odd(f.Value) || odd(f.Limit.Value) {
+		f.Value, f.Limit, f.Unit = 0, model.Maybe[float64]{}, ""
+	}
+	return f
 }
 
 // compareBreach orders one subject's findings by what is in breach, whoever owns it.

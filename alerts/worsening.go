@@ -56,7 +56,7 @@ func (p *planner) weigh(now time.Time, d *delivery, was *model.Incident, muted m
 	risen := d.now.Severity.Rank() > d.Told.Severity.Rank()
 	if d.Opening == FirstStart {
 		// Messages that nobody takes have waited too long sooner or later.
-		if d.Worse != "" || risen || added&^model.Rules(model.Wait) != 0 {
+		if d.Worse != "" || risen || !was.Open() || added&^model.Rules(model.Wait) != 0 {
 			p.promote(d)
 		}
 		return
