@@ -48,7 +48,8 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(versionCommand())
-	root.AddCommand(initCommand())
+	root.AddCommand(dlqCommand())
+	root.AddCommand(initCommand(), checkCommand())
 	root.AddCommand(statusCommand(), silenceCommand(), acknowledgeCommand())
 	return root
 }

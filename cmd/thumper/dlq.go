@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	prommodel "github.com/prometheus/common/model"
+	"github.com/spf13/cobra"
+
+	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/model"
+)
+
+func dlqCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dlq",
+		Short: "List, inspect, export and replay dead letters",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(dlqListCommand(), dlqInspectCommand(), dlqExportCommand(), dlqReplayCommand())
+	return cmd
+}
+
+// siteFlags say where on a broker to work.
+type siteFlags struct {
+	configFlags
+	cluster, vhost, amqp string
+	format               answerFormat
+}
+
+func (f *siteFlags) register(cmd *cobra.Command) {
+	f.configFlags.register(cmd)
+	f.format.register(cmd)
+	cmd.Flags().StringVar(&f.cluster, "cluster", "", "cluster in the config, if it has several")
+	cmd.Flags().StringVar(&f.vhost, "vhost", "", "vhost, if the name alone is ambiguous")
+	cmd.Flags().StringVar(&f.amqp, "amqp", "", "AMQP address, as amqp://host:5672, in place of the config's")
+}
+
+// narrow applies --amqp and --vhost to a cluster of the config.
+func (f *siteFlags) narrow(cluster model.Cluster) (model.Cluster, error) {
+	if f.amqp != "" {
+		if address, err := url.Parse(f.amqp); err != nil || address.User != nil || strings.Trim(address.Path, "/") != "" {
+			return cluster, errors.New("--amqp takes amqp://host:5672 alone; the user is the management API's, and the vhost goes in --vhost")
+		}
+		cluster.AMQP = []string{f.amqp}
+	}
+	if f.vhost != "" {
+		cluster.Vhosts = model.Globs{model.Literal(f.vhost)}
+	}
+	return cluster, nil
+}
+
+// look reads the one cluster that a command is to touch.
+func (f *siteFlags) look(ctx context.Context) (*config.Config, *dlq.Site, error) {
+	cfg, err := f.load()
+	if err != nil {
+		return nil, nil, err
+	}
+	cluster, err := cfg.Cluster(f.cluster)
+	if err == nil {
+		cluster, err = f.narrow(cluster)
+	}
+	if err == nil {
+		err = dlq.NeedAMQP(cluster)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	site, err := dlq.Look(ctx, cluster, cfg.Contracts)
+	return cfg, site, err
+}
+
+func dlqListCommand() *cobra.Command {
+	var (
+		flags siteFlags
+		limit uint
+		over  time.Duration
+	)
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the dead-letter queues, with depth, trend, sources and owner",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := flags.load()
+			if err != nil {
+				return err
+			}
+			clusters := slices.Clone(cfg.Clusters)
+			if flags.cluster != "" || flags.amqp != "" {
+				cluster, err := cfg.Cluster(flags.cluster)
+				if err != nil {
+					return err
+				}
+				clusters = []model.Cluster{cluster}
+			}
+			for i := range clusters {
+				if clusters[i], err = flags.narrow(clusters[i]); err != nil {
+					return err
+				}
+			}
+			listing, err := dlq.List(cmd.Context(), clusters, cfg.Contracts, over)
+			if err != nil {
+				return err
+			}
+			listing.Trim(int(limit))
+			if err := flags.format.print(cmd.OutOrStdout(), listing, listing.Text()); err != nil || len(listing.Unseen) == 0 {
+				return err
+			}
+			return errFailed
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().UintVar(&limit, "limit", 0, "list only this many of the deepest")
+	cmd.Flags().Var((*spanFlag)(&over), "over", "how long to watch for the trend (default 2s; at least 6s without AMQP)")
+	return cmd
+}
+
+// spanFlag is a duration as the config writes it, so days and weeks work.
+type spanFlag time.Duration
+
+func (d *spanFlag) Type() string { return "duration" }
+
+func (d *spanFlag) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return prommodel.Duration(*d).String()
+}
+
+func (d *spanFlag) Set(text string) error {
+	span, err := prommodel.ParseDuration(text)
+	if err != nil {
+		return errors.New("write a whole number with a unit, such as 90s, 2h or 7d")
+	}
+	*d = spanFlag(span)
+	return nil
+}

@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/model"
+)
+
+// readFlags are those of every command that reads a queue's messages.
+type readFlags struct {
+	siteFlags
+	options dlq.Options
+	sources []string
+	limit   uint
+	bar     *dlq.Bar
+}
+
+func (f *readFlags) register(cmd *cobra.Command) {
+	f.siteFlags.register(cmd)
+	flags, filter := cmd.Flags(), &f.options.Filter
+	flags.UintVar(&f.limit, "limit", 0, "pick at most this many messages (default all)")
+	flags.StringArrayVar(&f.sources, "source", nil, `pick messages that failed in this queue: a glob, or "unknown"; repeat for several`)
+	flags.StringSliceVar(&filter.Reasons, "reason", nil, "pick by reason: "+strings.Join(dlq.Reasons, ", "))
+	flags.StringArrayVar(&filter.IDs, "id", nil, "pick by message ID; repeat for several")
+	flags.StringArrayVar(&filter.Headers, "header", nil, "pick by header, as NAME or NAME=GLOB; if repeated, all must hold")
+	flags.Var((*spanFlag)(&filter.OlderThan), "older-than", "pick messages that failed longer ago than this")
+	flags.Var((*spanFlag)(&filter.NewerThan), "newer-than", "pick messages that failed within this time")
+	flags.BoolVar(&f.options.RiskLastDelivery, "risk-last-delivery", false,
+		"read on after earlier runs were cut off as often as the delivery limit allows; one more cut can delete one message")
+}
+
+// open finds the queue, and completes the options.
+func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
+	for _, reason := range f.options.Filter.Reasons {
+		if !slices.Contains(dlq.Reasons, reason) {
+			return nil, fmt.Errorf("unknown --reason %q; use one of: %s", reason, strings.Join(dlq.Reasons, ", "))
+		}
+	}
+	if cmd.Flags().Changed("limit") && f.limit == 0 {
+		return nil, errors.New("--limit must be at least 1; leave it out for all messages")
+	}
+	for _, source := range f.sources {
+		f.options.Filter.Sources = append(f.options.Filter.Sources, model.Glob(source))
+	}
+	// A closed pipe, as after "| head", is to end the run in good order, not to kill it.
+	signal.Ignore(syscall.SIGPIPE)
+	info, err := os.Stderr.Stat()
+	f.bar = dlq.NewBar(cmd.ErrOrStderr(), err == nil && info.Mode()&os.ModeCharDevice != 0)
+	f.options.Limit, f.options.Progress, f.options.Notice = int(f.limit), f.bar.Update, f.bar.Say
+	f.options.Rescue = dlq.RescueToFile(f.bar.Say)
+
+	_, site, err := f.look(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	return site.Queue(f.vhost, name)
+}
+
+// shownBodies is how many messages --bodies shows without a --limit, and mostBodies with one.
+const shownBodies, mostBodies = 10, 1000
+
+func dlqInspectCommand() *cobra.Command {
+	var (
+		flags  readFlags
+		bodies bool
+	)
+	cmd := &cobra.Command{
+		Use:   "inspect QUEUE",
+		Short: "Group a queue's dead letters by source, reason, age and error, and leave them there",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			queue, err := flags.open(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			samples := 0
+			if bodies {
+				samples = min(max(shownBodies, flags.options.Limit), mostBodies)
+			}
+			inspection, err := queue.Inspect(cmd.Context(), flags.options, samples)
+			if flags.bar.Clear(); err != nil {
+				return err
+			}
+			return flags.format.print(cmd.OutOrStdout(), inspection, inspection.Text())
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().BoolVar(&bodies, "bodies", false, "show the headers and bodies of the first 10 messages, or of --limit")
+	return cmd
+}
+
+func dlqExportCommand() *cobra.Command {
+	var (
+		flags readFlags
+		path  string
+	)
+	cmd := &cobra.Command{
+		Use:   "export QUEUE",
+		Short: "Write a queue's dead letters as JSON Lines, and leave them there",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			queue, err := flags.open(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			out, summary, finish := cmd.OutOrStdout(), cmd.ErrOrStderr(), func() error { return nil }
+			if path != "" {
+				if _, err := os.Lstat(path); err == nil {
+					return fmt.Errorf("%s exists, and may be the only copy of its messages; choose another name", path)
+				}
+				// Half an export must never pass for a whole one.
+				file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
+				if err != nil {
+					return err
+				}
+				defer os.Remove(file.Name())
+				defer file.Close()
+				out, summary, finish = file, out, func() error {
+					if err := errors.Join(file.Sync(), file.Close()); err != nil {
+						return err
+					}
+					return os.Rename(file.Name(), path)
+				}
+			}
+			lines := bufio.NewWriterSize(out, 64<<10)
+			exported, err := queue.Export(cmd.Context(), flags.options, lines)
+			flags.bar.Clear()
+			for _, step := range []func() error{lines.Flush, finish} {
+				if err == nil {
+					err = step()
+				}
+			}
+			if err != nil {
+				return err
+			}
+			return flags.format.print(summary, exported, exported.Text())
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVarP(&path, "file", "f", "", "new file to write (default standard output)")
+	return cmd
+}

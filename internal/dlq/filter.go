@@ -1,0 +1,47 @@
+package dlq
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Filter picks messages. One must pass every field that is set, and the zero Filter picks all.
+type Filter struct {
+	// Sources, Reasons and IDs each list alternatives.
+	Sources model.Globs
+	Reasons []string
+	IDs     []string
+	// Headers must all hold: "name" for its presence, or "name=glob".
+	Headers []string
+	// A message of unknown age is neither older nor newer.
+	OlderThan time.Duration
+	NewerThan time.Duration
+}
+
+// Picks reports whether the message passes.
+func (f *Filter) Picks(m *Message, o Origin, now time.Time) bool {
+	age := now.Sub(o.Died)
+	switch {
+	case len(f.Sources) > 0 && !f.Sources.Match(cmp.Or(o.Queue, Unknown)),
+		len(f.Reasons) > 0 && !slices.Contains(f.Reasons, o.Reason),
+		len(f.IDs) > 0 && !slices.Contains(f.IDs, m.MessageId),
+		f.OlderThan > 0 && (o.Died.IsZero() || age < f.OlderThan),
+		f.NewerThan > 0 && (o.Died.IsZero() || age > f.NewerThan):
+		return false
+	}
+	for _, want := range f.Headers {
+		name, pattern, valued := strings.Cut(want, "=")
+		value, present := m.Headers[name]
+		if !present || valued && !model.Glob(pattern).Match(headerText(value)) {
+			return false
+		}
+	}
+	return true
+}
+
+// Reasons are those that a message can have.
+var Reasons = []string{"rejected", "expired", "maxlen", "delivery_limit", "error", "skipped", Unknown}

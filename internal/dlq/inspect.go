@@ -1,0 +1,125 @@
+package dlq
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// Past mostGroups, further errors count as one, and past twice that, sources too.
+	mostGroups = 200
+	other      = "(other)"
+	exampleIDs = 3
+	// MostBody is how much of a body an inspection shows.
+	MostBody = 2048
+)
+
+// Inspection explains what a queue holds.
+type Inspection struct {
+	Outcome
+	Matched int `json:"matched"`
+	// Groups are largest first.
+	Groups  []*Group `json:"groups"`
+	Samples []Sample `json:"messages,omitempty"`
+}
+
+// Kind is what the messages of a group share.
+type Kind struct {
+	Source string `json:"source"`
+	Reason string `json:"reason"`
+	Age    string `json:"age"`
+	Error  string `json:"error"`
+}
+
+// Group counts messages that failed alike.
+type Group struct {
+	Kind
+	Count      int       `json:"count"`
+	Oldest     time.Time `json:"oldest,omitzero"`
+	Newest     time.Time `json:"newest,omitzero"`
+	MessageIDs []string  `json:"message_ids"`
+}
+
+// Sample is a message to show, with its body cut to MostBody bytes.
+type Sample struct {
+	Source    string `json:"source"`
+	Reason    string `json:"reason"`
+	BodyBytes int    `json:"body_bytes"`
+	// Line is the message as an export writes it.
+	Line    json.RawMessage `json:"message"`
+	message *Message
+}
+
+// Inspect groups the picked messages, and keeps the first few as samples.
+func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (result Inspection, err error) {
+	groups, now := map[Kind]*Group{}, time.Now()
+	result.Outcome, err = q.Peek(ctx, options, func(m *Message, o Origin) error {
+		kind := Kind{Source: clip(cmp.Or(o.Queue, Unknown), mostShortString), Reason: clip(o.Reason, 40), Age: ageOf(o.Died, now), Error: o.Error}
+		if groups[kind] == nil && len(groups) >= mostGroups && kind.Error != "" {
+			kind.Error = other
+		}
+		if groups[kind] == nil && len(groups) >= 2*mostGroups {
+			kind.Source, kind.Reason = other, other
+		}
+		if groups[kind] == nil {
+			groups[kind] = &Group{Kind: kind, MessageIDs: []string{}}
+		}
+		groups[kind].add(m, o.Died)
+		if result.Matched++; len(result.Samples) >= samples {
+			return nil
+		}
+		sample, err := sampleOf(*m, kind)
+		result.Samples = append(result.Samples, sample)
+		return err
+	})
+	result.Groups = slices.AppendSeq([]*Group{}, maps.Values(groups))
+	slices.SortFunc(result.Groups, func(a, b *Group) int {
+		return cmp.Or(b.Count-a.Count, strings.Compare(a.Source, b.Source), strings.Compare(a.Reason, b.Reason),
+			strings.Compare(a.Error, b.Error), a.Oldest.Compare(b.Oldest))
+	})
+	return result, err
+}
+
+func (g *Group) add(m *Message, died time.Time) {
+	if g.Count++; g.Count == 1 || died.Before(g.Oldest) {
+		g.Oldest = died.UTC()
+	}
+	if died.After(g.Newest) {
+		g.Newest = died.UTC()
+	}
+	if m.MessageId != "" && len(g.MessageIDs) < exampleIDs {
+		g.MessageIDs = append(g.MessageIDs, m.MessageId)
+	}
+}
+
+func sampleOf(m Message, kind Kind) (Sample, error) {
+	size := len(m.Body)
+	if size > MostBody {
+		m.Body = []byte(strings.TrimSuffix(clip(string(m.Body[:min(size, MostBody+8)]), MostBody), "…"))
+	}
+	var line bytes.Buffer
+	err := WriteLine(&line, &m)
+	return Sample{Source: kind.Source, Reason: kind.Reason, BodyBytes: size, Line: line.Bytes(), message: &m}, err
+}
+
+func ageOf(died, now time.Time) string {
+	switch age := now.Sub(died); {
+	case died.IsZero():
+		return Unknown
+	case age < 5*time.Minute:
+		return "under 5m"
+	case age < time.Hour:
+		return "5m to 1h"
+	case age < 24*time.Hour:
+		return "1h to 1d"
+	case age < 7*24*time.Hour:
+		return "1d to 7d"
+	}
+	return "over 7d"
+}

@@ -1,0 +1,171 @@
+package dlq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// How long List watches: live counts need little, but the management API's are up to 5 s apart.
+const (
+	liveTrend  = 2 * time.Second
+	sweptTrend = 6 * time.Second
+)
+
+// Listing is a cluster's dead-letter queues, deepest first.
+type Listing struct {
+	Queues []Listed `json:"queues"`
+	// More counts those past the limit.
+	More int `json:"more"`
+	// Unseen says which vhosts are missing from the list, and why.
+	Unseen []*model.Problem `json:"unseen"`
+}
+
+// Listed is one dead-letter queue.
+type Listed struct {
+	Cluster string          `json:"cluster"`
+	Vhost   string          `json:"vhost"`
+	Name    string          `json:"name"`
+	Type    model.QueueType `json:"type"`
+	Depth   model.Count     `json:"depth"`
+	// Change is how far the depth moved in Seconds.
+	Change    model.Count `json:"change"`
+	Seconds   float64     `json:"change_seconds"`
+	Consumers model.Count `json:"consumers"`
+	Sources   []string    `json:"sources"`
+	Owner     string      `json:"owner"`
+}
+
+// List reads each dead-letter queue's depth twice, over apart, and touches no
+// message. An over of 0 is the shortest time that can show a change. It fails
+// only if no cluster answers.
+func List(ctx context.Context, clusters []model.Cluster, contracts model.Contracts, over time.Duration) (Listing, error) {
+	parts, errs := make([]Listing, len(clusters)), make([]error, len(clusters))
+	var looks sync.WaitGroup
+	for i, cluster := range clusters {
+		looks.Go(func() {
+			var site *Site
+			if site, errs[i] = Look(ctx, cluster, contracts); errs[i] == nil {
+				parts[i], errs[i] = site.list(ctx, over)
+			}
+		})
+	}
+	looks.Wait()
+	if !slices.Contains(errs, nil) {
+		return Listing{}, errors.Join(errs...)
+	}
+	all := Listing{Queues: []Listed{}, Unseen: []*model.Problem{}}
+	for i, part := range parts {
+		all.Queues, all.Unseen = append(all.Queues, part.Queues...), append(all.Unseen, part.Unseen...)
+		if errs[i] != nil {
+			all.Unseen = append(all.Unseen, &model.Problem{Reason: errs[i].Error()})
+		}
+	}
+	return all, nil
+}
+
+func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
+	listing := Listing{Unseen: s.Hidden()}
+	if len(s.Snapshot.Vhosts) == 0 {
+		return listing, fmt.Errorf("cluster %s has no such vhost", s.Cluster.Name)
+	}
+	var queues []*model.Profile
+	for _, p := range s.Estate.Profiles {
+		if p.Role == model.DeadLetterRole {
+			queues = append(queues, p)
+		}
+	}
+	if len(queues) == 0 {
+		return listing, nil
+	}
+	first, err := s.depths(ctx, queues)
+	if err != nil {
+		return listing, err
+	}
+	later, live := s, len(s.Cluster.AMQP) > 0 && !slices.ContainsFunc(queues, unprobed)
+	if over = cmp.Or(over, liveTrend); !live {
+		over = max(over, sweptTrend)
+	}
+	if err := Pause(ctx, over); err != nil {
+		return listing, err
+	}
+	if over >= sweptTrend {
+		if later, err = Look(ctx, s.Cluster, s.contracts); err != nil {
+			return listing, err
+		}
+	}
+	second, err := later.depths(ctx, queues)
+	if err != nil {
+		return listing, err
+	}
+	for i, p := range queues {
+		was, is := first[i].Depth(), second[i].Depth()
+		row := Listed{
+			Cluster: s.Cluster.Name, Vhost: p.ID.Vhost, Name: p.ID.Name, Type: p.Type, Owner: p.Contract.Owner,
+			Depth: is, Change: model.Count{Value: is.Value - was.Value, Known: was.Known && is.Known},
+			Seconds: over.Seconds(), Consumers: second[i].Consumers, Sources: []string{},
+		}
+		for _, feeder := range p.Feeders {
+			row.Sources = append(row.Sources, feeder.Name)
+		}
+		listing.Queues = append(listing.Queues, row)
+	}
+	return listing, nil
+}
+
+// unprobed queues are left to the management API: asking an expiring one keeps it alive.
+func unprobed(p *model.Profile) bool { return p.Exclusive || p.Effective.Expires.Known }
+
+// depths returns the look's numbers, with live ones where AMQP can give them.
+func (s *Site) depths(ctx context.Context, queues []*model.Profile) ([]model.QueueStats, error) {
+	stats := make([]model.QueueStats, len(queues))
+	for from, to := 0, 0; from < len(queues); from = to {
+		for to < len(queues) && queues[to].ID.Vhost == queues[from].ID.Vhost {
+			stats[to] = s.Stats(queues[to].ID)
+			to++
+		}
+		if len(s.Cluster.AMQP) > 0 {
+			if err := s.probe(ctx, queues[from:to], stats[from:to]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return stats, nil
+}
+
+func (s *Site) probe(ctx context.Context, queues []*model.Profile, stats []model.QueueStats) error {
+	conn, err := s.Dial(ctx, queues[0].ID.Vhost, "dlq list")
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	context.AfterFunc(ctx, func() { Hangup(conn, time.Second) })
+	control := Control{Conn: conn}
+	for i, p := range queues {
+		if unprobed(p) {
+			continue
+		}
+		if now, err := control.Ask(p.ID.Name); err == nil {
+			stats[i].Ready, stats[i].Consumers = model.Some(int64(now.Messages)), model.Some(int64(now.Consumers))
+			if !stats[i].Unacked.Known && now.Consumers == 0 { // a queue too new for statistics
+				stats[i].Unacked = model.Some[int64](0)
+			}
+		}
+	}
+	return nil
+}
+
+// Trim sorts the listing, and keeps the deepest; 0 keeps all.
+func (l *Listing) Trim(limit int) {
+	slices.SortStableFunc(l.Queues, func(a, b Listed) int { return cmp.Compare(b.Depth.Or(-1), a.Depth.Or(-1)) })
+	if limit > 0 && len(l.Queues) > limit {
+		l.Queues, l.More = l.Queues[:limit], len(l.Queues)-limit
+	}
+}

@@ -1,0 +1,168 @@
+// Package dlq lists, reads and replays dead letters, and loses none on the way.
+//
+// AMQP has no way to look at a message without taking it, and a quorum queue
+// deletes one that is given back too often. So a Queue first decides how it can
+// be read safely (safety.go); a pass then takes messages in bounded rounds, and
+// acknowledges one only when the broker has confirmed its copy (pass.go).
+package dlq
+
+import (
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Our headers on a replayed message. They survive its next death.
+const (
+	ReplaysHeader    = "x-thumper-replays"
+	ExchangeHeader   = "x-thumper-original-exchange"
+	RoutingKeyHeader = "x-thumper-original-routing-key"
+	CCHeader         = "x-thumper-original-cc"
+	UserHeader       = "x-thumper-original-user-id"
+)
+
+// A copy that went back into its own queue carries what the publish could not keep.
+const (
+	keptExchangeHeader = "x-thumper-kept-exchange"
+	keptUserHeader     = "x-thumper-kept-user-id"
+)
+
+const deliveryCountHeader = "x-delivery-count"
+
+// Message is a dead letter, as it arrived in its queue.
+type Message struct {
+	Exchange   string
+	RoutingKey string
+	amqp.Publishing
+}
+
+// received undoes what reading did to a delivery, so that a message looks the
+// same however often it was inspected.
+func received(d *amqp.Delivery, from model.QueueType) *Message {
+	m := &Message{Exchange: d.Exchange, RoutingKey: d.RoutingKey, Publishing: amqp.Publishing{
+		Headers: d.Headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding,
+		DeliveryMode: d.DeliveryMode, Priority: d.Priority, CorrelationId: d.CorrelationId,
+		ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,
+		Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
+	}}
+	if exchange, ok := m.Headers[keptExchangeHeader].(string); ok && strings.HasPrefix(m.Exchange, ownPrefix) {
+		m.Exchange = exchange
+		if user, ok := m.Headers[keptUserHeader].(string); ok {
+			m.UserId = user
+		}
+		delete(m.Headers, keptExchangeHeader)
+		delete(m.Headers, keptUserHeader)
+	}
+	switch from {
+	case model.Quorum:
+		delete(m.Headers, deliveryCountHeader)
+	case model.Stream:
+		delete(m.Headers, offsetHeader)
+	}
+	return m
+}
+
+// copyFor returns the message as user can publish it. The broker refuses
+// anyone else's user_id, so that moves to a header.
+func (m *Message) copyFor(user, userHeader string) amqp.Publishing {
+	p := m.Publishing
+	p.Headers = make(amqp.Table, len(m.Headers)+3)
+	maps.Copy(p.Headers, m.Headers)
+	if p.UserId != "" && p.UserId != user {
+		p.Headers[userHeader], p.UserId = p.UserId, ""
+	}
+	return p
+}
+
+// kept is the copy that takes the message's place in its own queue.
+func (m *Message) kept(user string) amqp.Publishing {
+	p := m.copyFor(user, keptUserHeader)
+	p.Headers[keptExchangeHeader] = m.Exchange
+	return p
+}
+
+// spentHeaders count or describe tries that are over.
+var spentHeaders = []string{
+	"x-death", "x-first-death-exchange", "x-first-death-queue", "x-first-death-reason",
+	"x-last-death-exchange", "x-last-death-queue", "x-last-death-reason", deliveryCountHeader, "x-acquired-count",
+	"x-retry-count", "x-retries", "x-retry", "x-current-retry", "x-retry-attempt", "x-attempt", "x-attempts",
+	"x-redelivered-count", "retry-count", "retry_count", "retryCount",
+	"x-exception-message", "x-exception-stacktrace", springExchange, springKey,
+	"MT-Reason", "MT-Redelivery-Count",
+	"NServiceBus.FailedQ", "NServiceBus.TimeOfFailure", "NServiceBus.FLRetries",
+}
+
+var spentPrefixes = []string{"MT-Fault-", "NServiceBus.Retries", "NServiceBus.ExceptionInfo."}
+
+// replayed is the copy that goes back to work, with its tries starting afresh.
+func (m *Message) replayed(user string, origin Origin, alsoReset []string) amqp.Publishing {
+	p := m.copyFor(user, UserHeader)
+	for name := range p.Headers {
+		if spent(name, alsoReset) {
+			delete(p.Headers, name)
+		}
+	}
+	if _, celery := p.Headers["task"]; celery && p.Headers["retries"] != nil {
+		p.Headers["retries"] = int32(0)
+	}
+	if cc, ok := p.Headers["CC"]; ok {
+		p.Headers[CCHeader] = cc
+	}
+	delete(p.Headers, "CC")
+	delete(p.Headers, "BCC")
+	p.Headers[ReplaysHeader] = m.Replays() + 1
+	p.Headers[RoutingKeyHeader] = origin.RoutingKey
+	if origin.Exchange.Known {
+		p.Headers[ExchangeHeader] = origin.Exchange.Value
+	}
+	return p
+}
+
+func spent(header string, also []string) bool {
+	for _, names := range [][]string{spentHeaders, also} {
+		for _, name := range names {
+			if strings.EqualFold(name, header) {
+				return true
+			}
+		}
+	}
+	for _, prefix := range spentPrefixes {
+		if strings.HasPrefix(header, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// Replays is how often the message has been replayed.
+func (m *Message) Replays() int64 { return max(whole(m.Headers[ReplaysHeader]), 0) }
+
+// whole reads a header of any numeric type, or digits in a string; anything else is 0.
+func whole(value any) int64 {
+	if value == nil {
+		return 0
+	}
+	n, _ := strconv.ParseInt(headerText(value), 10, 64)
+	return n
+}
+
+// headerText is a header's value as a person would type it.
+func headerText(value any) string {
+	switch v := value.(type) {
+	case nil:
+		return ""
+	case string:
+		return v
+	case []byte:
+		return string(v)
+	case time.Time:
+		return v.UTC().Format(time.RFC3339)
+	}
+	return fmt.Sprint(value)
+}

@@ -1,0 +1,90 @@
+package dlq
+
+import (
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/model"
+)
+
+func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
+	w := newWorld(t)
+	w.declare("dlq", nil)
+	rig.Check(t, w.admin.QueueBind("dlq", "", "dlx", false, nil))
+	w.work("orders", "order.paid", amqp.Table{})
+	w.declare("orders.retry", amqp.Table{"x-message-ttl": 3000, "x-dead-letter-exchange": "shop", "x-dead-letter-routing-key": "order.paid"})
+	w.declare("emails", nil)
+	rig.Check(t, w.admin.QueueBind("emails", "email.*", "shop", false, nil))
+	queue, then := w.dlq(), time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC)
+	deaths := func(list ...any) amqp.Table { return amqp.Table{"x-death": list} }
+	shop := model.Some("shop")
+
+	for name, c := range map[string]struct {
+		headers amqp.Table
+		want    Origin
+	}{
+		"the latest death counts": {
+			deaths(death("emails", "maxlen", "email.a", then), death("orders", "rejected", "order.paid", then)),
+			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "maxlen", Died: then},
+		},
+		"a wait in a retry queue is not the failure": {
+			deaths(death("orders.retry", "expired", "retry", then), death("emails", "rejected", "email.a", then)),
+			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "rejected", Died: then},
+		},
+		"the application moved it after timed retries": {
+			deaths(death("orders.retry", "expired", "retry", then)),
+			Origin{Queue: "orders", RoutingKey: "order.paid", Reason: Unknown},
+		},
+		"a deleted queue is still the origin": {
+			deaths(death("gone", "expired", "k", then)),
+			Origin{Queue: "gone", Exchange: shop, RoutingKey: "k", Reason: "expired", Died: then},
+		},
+		"Spring": {
+			amqp.Table{springExchange: "shop", springKey: "email.a", "x-exception-message": "boom\nat Foo"},
+			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "error", Error: "boom"},
+		},
+		"Spring, after a delay": {
+			amqp.Table{springExchange: "shop", springKey: "email.a", "x-death": []any{death("delay.5000", "expired", "5000", then)}},
+			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: Unknown},
+		},
+		"MassTransit": {
+			amqp.Table{"MT-Fault-InputAddress": "rabbitmq://mq/v1/emails?bind=true", "MT-Fault-Message": "boom", "MT-Fault-Timestamp": "2026-03-04T05:06:07.0000000Z"},
+			Origin{Queue: "emails", RoutingKey: "emails", Reason: "error", Error: "boom", Died: then},
+		},
+		"NServiceBus": {
+			amqp.Table{"NServiceBus.FailedQ": []byte("emails"), "NServiceBus.TimeOfFailure": "2026-03-04 05:06:07:000462 Z"},
+			Origin{Queue: "emails", RoutingKey: "emails", Reason: Unknown, Died: then},
+		},
+		"nothing but the only feeder": {nil, Origin{Queue: "orders", RoutingKey: "order.paid", Reason: Unknown}},
+		"nonsense in x-death":         {deaths("x", amqp.Table{}), Origin{Queue: "orders", RoutingKey: "order.paid", Reason: Unknown}},
+	} {
+		want(t, name, queue.Origin(&Message{Exchange: "dlx", RoutingKey: "dead", Publishing: amqp.Publishing{Headers: c.headers}}), c.want)
+	}
+}
+
+func TestFiltersPickAndTheirLookAlikesDoNot(t *testing.T) {
+	now := time.Now()
+	m := &Message{Publishing: amqp.Publishing{MessageId: "m1", Headers: amqp.Table{"tenant": []byte("a=b"), "n": int8(3)}}}
+	origin := Origin{Queue: "orders.eu", Reason: "expired", Died: now.Add(-time.Hour)}
+	for _, pair := range [][2]Filter{
+		{{Sources: model.Globs{"x", "orders.*"}}, {Sources: model.Globs{"orders", Unknown}}},
+		{{Reasons: []string{"expired"}}, {Reasons: []string{"rejected"}}},
+		{{IDs: []string{"m0", "m1"}}, {IDs: []string{"m*"}}},
+		{{Headers: []string{"tenant=a=*", "n=3"}}, {Headers: []string{"tenant=a=*", "n=4"}}},
+		{{Headers: []string{"n"}}, {Headers: []string{"absent=*"}}},
+		{{OlderThan: time.Minute}, {OlderThan: 2 * time.Hour}},
+		{{NewerThan: 2 * time.Hour}, {NewerThan: time.Minute}},
+	} {
+		if !pair[0].Picks(m, origin, now) || pair[1].Picks(m, origin, now) {
+			t.Errorf("%+v should pick the message, and %+v should not", pair[0], pair[1])
+		}
+	}
+	want(t, "a message of unknown age is old", (&Filter{OlderThan: time.Minute}).Picks(m, Origin{}, now), false)
+}
+
+func TestTheBarShowsHowFarHowFastAndHowLong(t *testing.T) {
+	want(t, "bar", barText(2000, 6000, 2*time.Second), "[##########                    ] 2,000 of 6,000, 1,000/s, 4s left")
+}

@@ -1,0 +1,92 @@
+package dlq
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// entry is a line of a replay's record. A digest stands for the body.
+type entry struct {
+	At         time.Time `json:"at"`
+	Cluster    string    `json:"cluster"`
+	Vhost      string    `json:"vhost"`
+	From       string    `json:"from"`
+	To         string    `json:"to"`
+	RoutingKey short     `json:"routing_key"`
+	MessageID  short     `json:"message_id,omitzero"`
+	Reason     string    `json:"reason"`
+	Replays    int64     `json:"replays"`
+	BodySHA256 string    `json:"body_sha256"`
+}
+
+func (r *replayer) record(moved []sending) error {
+	if r.options.Record == nil || len(moved) == 0 {
+		return nil
+	}
+	var lines bytes.Buffer
+	now := time.Now().UTC()
+	for _, s := range moved {
+		digest := sha256.Sum256(s.Body)
+		if err := writeJSON(&lines, &entry{
+			At: now, Cluster: r.Cluster.Name, Vhost: r.ID.Vhost, From: r.ID.Name, To: s.to.name,
+			RoutingKey: short(s.origin.RoutingKey), MessageID: short(s.MessageId), Reason: s.origin.Reason,
+			Replays: s.Replays() + 1, BodySHA256: hex.EncodeToString(digest[:]),
+		}); err != nil {
+			return err
+		}
+	}
+	if _, err := r.options.Record.Write(lines.Bytes()); err != nil {
+		return fmt.Errorf("writing the record: %w", err)
+	}
+	return nil
+}
+
+// OpenRecord opens a record for appending, or for "" creates one in the state directory.
+func OpenRecord(path string) (*os.File, error) {
+	if path == "" {
+		return newStateFile("replay")
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// RescueToFile returns an Options.Rescue that writes an export in the state directory, and says where.
+func RescueToFile(say func(string)) func(*Message) {
+	var file *os.File // open until the program ends
+	return func(m *Message) {
+		var err error
+		if file == nil {
+			if file, err = newStateFile("rescued"); err == nil {
+				say("The broker may delete messages that were on their last delivery. Copies for replay --from are in " + file.Name())
+			}
+		}
+		if err == nil {
+			err = WriteLine(file, m)
+		}
+		if err != nil {
+			say("Could not save a message that was on its last delivery: " + err.Error())
+		}
+	}
+}
+
+// newStateFile creates a file that only the user can read, named for kind and
+// the time, in $XDG_STATE_HOME/thumper or ~/.local/state/thumper.
+func newStateFile(kind string) (*os.File, error) {
+	dir := os.Getenv("XDG_STATE_HOME")
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return nil, err
+		}
+		dir = filepath.Join(home, ".local", "state")
+	}
+	dir = filepath.Join(dir, "thumper")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(dir, kind+"-"+time.Now().UTC().Format("20060102T150405Z")+"-*.jsonl")
+}

@@ -1,0 +1,182 @@
+package dlq
+
+import (
+	"cmp"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Page builds text for a terminal. Whatever is given to it stays text.
+type Page struct{ strings.Builder }
+
+// Line adds a line.
+func (p *Page) Line(format string, args ...any) {
+	p.WriteString(model.Printable(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// Table adds rows under a header, then a blank line.
+func (p *Page) Table(header []string, rows [][]string) {
+	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{header}, rows...) {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = model.Printable(cmp.Or(cell, "-"))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	_ = table.Flush() // a Builder takes everything
+	p.WriteString("\n")
+}
+
+func number(n int) string   { return humanize.Comma(int64(n)) }
+func messages(n int) string { return model.Plural(int64(n), "message") }
+
+// Text is the listing for people.
+func (l *Listing) Text() string {
+	var page Page
+	var rows [][]string
+	for _, q := range l.Queues {
+		depth, trend := Unknown, Unknown
+		if q.Depth.Known {
+			depth = humanize.Comma(q.Depth.Value)
+		}
+		if span := model.Span(time.Duration(q.Seconds * float64(time.Second))); q.Change.Is(0) {
+			trend = "steady for " + span
+		} else if q.Change.Known {
+			trend = fmt.Sprintf("%+d in %s", q.Change.Value, span)
+		}
+		if q.Consumers.Value > 0 {
+			trend += ", being consumed"
+		}
+		rows = append(rows, []string{q.Cluster, q.Vhost, q.Name, depth, trend, model.SomeOf(q.Sources, 3), q.Owner})
+	}
+	if len(rows) == 0 {
+		page.Line("Found no dead-letter queue.")
+	} else {
+		page.Table([]string{"CLUSTER", "VHOST", "QUEUE", "DEPTH", "TREND", "SOURCES", "OWNER"}, rows)
+	}
+	if l.More > 0 {
+		page.Line("And %s more.", number(l.More))
+	}
+	for _, problem := range l.Unseen {
+		page.Line("Not listed: %v", problem)
+	}
+	return page.String()
+}
+
+func (o *Outcome) notes(page *Page) {
+	if o.Consumers > 0 {
+		page.Line("The queue has %s of its own, whose messages could not be read.", model.Plural(int64(o.Consumers), "consumer"))
+	}
+	if o.Cleared > 0 {
+		page.Line("Removed %s that a killed run left behind.", model.Plural(int64(o.Cleared), "temporary exchange"))
+	}
+}
+
+// Text is the inspection for people.
+func (i *Inspection) Text() string {
+	var page Page
+	page.Line("%s in vhost %s: read %s of %s; %s matched.", i.Queue, i.Vhost, number(i.Read), messages(i.Depth), number(i.Matched))
+	i.notes(&page)
+	if len(i.Groups) > 0 {
+		var rows [][]string
+		for _, g := range i.Groups {
+			rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, clip(g.Error, 80), strings.Join(g.MessageIDs, " ")})
+		}
+		page.Line("")
+		page.Table([]string{"COUNT", "SOURCE", "REASON", "AGE", "ERROR", "FIRST IDS"}, rows)
+	}
+	for _, s := range i.Samples {
+		s.write(&page)
+	}
+	return page.String()
+}
+
+func (s *Sample) write(page *Page) {
+	m := s.message
+	page.Line("Message %s from %s, %s", cmp.Or(m.MessageId, "without ID"), s.Source, s.Reason)
+	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+		if !strings.HasPrefix(name, "x-first-death-") && !strings.HasPrefix(name, "x-last-death-") && name != "x-death" {
+			page.Line("  %s: %s", name, clip(headerText(m.Headers[name]), 200))
+		}
+	}
+	body := string(m.Body)
+	if !utf8.ValidString(body) {
+		body = hex.Dump(m.Body[:min(len(m.Body), 256)])
+	}
+	page.Line("  body, %s:", strings.TrimSpace(model.Plural(int64(s.BodyBytes), "byte")+" "+m.ContentType+" "+m.ContentEncoding))
+	for text := range strings.Lines(body) {
+		page.Line("  | %s", strings.ReplaceAll(strings.TrimRight(text, "\r\n"), "\t", "    "))
+	}
+	if len(m.Body) < s.BodyBytes || !utf8.Valid(m.Body) && len(m.Body) > 256 {
+		page.Line("  … thumper dlq export gives the rest")
+	}
+	page.Line("")
+}
+
+// Text is the export's summary for people.
+func (e *Exported) Text() string {
+	var page Page
+	page.Line("Exported %s of %s. They are still in %s.", number(e.Exported), messages(e.Depth), e.Queue)
+	e.notes(&page)
+	return page.String()
+}
+
+var advice = map[Why]string{
+	UnknownOrigin: "send them with --source unknown --to QUEUE",
+	TooOften:      "raise --max-replays",
+	Missing:       "declare it, or use --to QUEUE",
+	Full:          "replay again when it has room",
+	Rejected:      "replay again when it has room",
+	Forbidden:     "grant it, and replay again",
+}
+
+// Text is the replay for people.
+func (r *Replayed) Text() string {
+	var page Page
+	verb, moved, left := "Replayed", "moved", "left"
+	if r.DryRun {
+		verb, moved, left = "Dry run: would replay", "would move", "would stay"
+	}
+	page.Line("%s %s of %s from %s.", verb, number(r.Replayed), messages(r.Depth), cmp.Or(r.From, r.Queue))
+	var rows [][]string
+	for _, t := range r.Targets {
+		rows = append(rows, []string{number(t.Count), t.Queue, moved, strings.Join(t.MessageIDs, " ")})
+	}
+	for _, t := range r.Left {
+		fate := left + ": " + string(t.Why)
+		if next, ok := advice[t.Why]; ok {
+			fate += "; " + next
+		}
+		rows = append(rows, []string{number(t.Count), t.Queue, fate, strings.Join(t.MessageIDs, " ")})
+	}
+	if len(rows) > 0 {
+		page.Line("")
+		page.Table([]string{"COUNT", "TO", "RESULT", "FIRST IDS"}, rows)
+	}
+	if r.Stopped != "" {
+		page.Line("Stopped early: %s. Fix the consumer first, or pass --keep-going.", r.Stopped)
+	}
+	r.notes(&page)
+	if r.From != "" {
+		page.Line("These are copies from a file: %s keeps its own %s.", r.Queue, messages(r.Remaining))
+	} else if !r.DryRun {
+		page.Line("%s now holds %s.", r.Queue, messages(r.Remaining))
+	}
+	if r.DryRun {
+		page.Line("Nothing was moved. Add --yes to replay.")
+	} else if r.Record != "" {
+		page.Line("Record: %s", r.Record)
+	}
+	return page.String()
+}
