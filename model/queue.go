@@ -65,6 +65,8 @@ type QueueStats struct {
 	ReadyBytes      Count `json:"ready_bytes"`
 	// Persistent counts ready and unacknowledged messages that outlive a restart.
 	Persistent Count `json:"persistent"`
+	// PersistentBytes is their size. The broker samples it with ReadyBytes, but not with Ready.
+	PersistentBytes Count `json:"persistent_bytes"`
 	// Counters are absent with statistics off, and while Ready is.
 	Counters Maybe[Counters] `json:"counters"`
 

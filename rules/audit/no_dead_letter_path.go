@@ -1,0 +1,120 @@
+package audit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/thumper/thumper/internal/topology"
+	"github.com/thumper/thumper/model"
+)
+
+// noDeadLetterPath reports a queue whose failures, though promised to be kept, go nowhere.
+func noDeadLetterPath(a *auditor, q *queue) {
+	if q.Contract.Failures != model.FailuresDeadLetter || !q.consumed() {
+		return
+	}
+	switch route := a.route(q); q.DeadLetterRoute.Reach {
+	case model.ReachUnset:
+		a.judgeWithoutExchange(q)
+	case model.ReachNever:
+		a.reportBrokenHop(q, route.broken, "its dead letters are")
+	case model.ReachSomeKeys:
+		// What comes back from a retry queue has a key that once led to its work queue.
+		if q.Role == model.WorkRole {
+			a.reportSomeKeys(q, route)
+		}
+	case model.ReachUnknown:
+		a.cannotTell()
+	}
+	if q.Role == model.WorkRole {
+		a.judgeAppFilled(q)
+	}
+}
+
+func (a *auditor) judgeWithoutExchange(q *queue) {
+	switch {
+	case q.Role == model.RetryRole && q.Effective.MessageTTL.Known:
+		a.breach(q, "it has no dead-letter exchange, so messages expire instead of going back to work",
+			"Set its dead-letter exchange and routing key to lead back to its work queue.")
+	case q.Role == model.RetryRole, q.Unrouted, q.Contract.HoldsMessages, len(q.Contract.DeadLetterQueues) > 0:
+		// An application moves its failures, or nobody consumes it.
+	default:
+		f := a.breach(q, "it has no dead-letter exchange, so rejected and expired messages are lost",
+			"Give it a dead-letter queue. If the application moves failures itself, name that queue as dead_letter_queue "+
+				"in its contract; if they may be lost, set failures: discard.")
+		f.Command = a.addDeadLetterQueue(q)
+	}
+}
+
+func (a *auditor) reportBrokenHop(q *queue, hop *model.Hop, what string) {
+	if hop == nil {
+		hop = &model.Hop{Name: q.Effective.DeadLetterExchange.Value, Broken: "it leads to no queue"}
+	}
+	fate := " lost at "
+	if q.Effective.DeadLetterStrategy == "at-least-once" {
+		fate = " held back for good at "
+	}
+	end := "a dead-letter queue"
+	if q.Role == model.RetryRole {
+		end = "its work queue"
+	}
+	f := a.breach(q, what+fate+topology.HopName(*hop)+": "+hop.Broken, "")
+	switch {
+	case hop.IsQueue:
+		f.Fix = "Declare queue " + hop.Name + " again, with its bindings."
+	case hop.Type == "":
+		f.Fix = "Declare exchange " + hop.Name + " as durable, and bind " + end + " to it."
+	default:
+		f.Fix = "Bind " + end + " to exchange " + hop.Name + " so that it matches."
+		f.Command = a.bindDeadLetterQueue(q, hop)
+	}
+	if hop.Depth == 0 && q.Arguments.DeadLetterExchange.Known {
+		f.Cause = "The queue's x-dead-letter-exchange argument names it, and no policy can override that."
+	} else if hop.Depth == 0 && q.InForce != nil {
+		f.Cause = "Policy " + q.InForce.Name + " names the exchange."
+	}
+}
+
+// bindDeadLetterQueue returns the command that binds the queue's own DLQ again, if it has one and its key is known.
+func (a *auditor) bindDeadLetterQueue(q *queue, hop *model.Hop) string {
+	key := q.Effective.DeadLetterRoutingKey
+	literal := hop.Type == "direct" || hop.Type == "topic" && !strings.ContainsAny(key.Value, "*#")
+	if !key.Known || !literal || q.Role != model.WorkRole || !a.commands(q) {
+		return ""
+	}
+	for member := q.next; member != nil; member = member.next {
+		if member.Role == model.DeadLetterRole {
+			return define("bindings", model.Table{
+				"vhost": jsonText(q.ID.Vhost), "source": jsonText(hop.Name), "routing_key": jsonText(key.Value),
+				"destination": jsonText(member.ID.Name), "destination_type": jsonText("queue"), "arguments": jsonText(model.Table{}),
+			})
+		}
+	}
+	return ""
+}
+
+func (a *auditor) reportSomeKeys(q *queue, route *routeFacts) {
+	if route.broken != nil {
+		a.reportBrokenHop(q, route.broken, "for some keys, its dead letters are")
+		return
+	}
+	summary := "its dead letters reach a queue only for some keys"
+	if hop := route.doubtful; hop != nil {
+		summary += "; at " + topology.HopName(*hop) + ", " + hop.Doubt
+	}
+	a.breach(q, summary, "Give the queue a dead-letter routing key that its dead-letter queue is bound with, "+
+		"or give the dead-letter exchange an alternate exchange.")
+}
+
+// judgeAppFilled reports a dead_letter_queue that is not there. MassTransit
+// declares its _error and _skipped queues only when it first needs them.
+func (a *auditor) judgeAppFilled(q *queue) {
+	names := topology.AppFilled(q.Contract, q.ID.Name)
+	for i, name := range names {
+		onDemand := name == q.ID.Name+"_error" || name == q.ID.Name+"_skipped"
+		if !onDemand && !slices.Contains(names[:i], name) && a.profile(q, name) == nil {
+			a.breach(q, "its contract's dead_letter_queue, "+name+", does not exist",
+				"Declare the queue, or correct its name in the contract.").Part = name
+		}
+	}
+}

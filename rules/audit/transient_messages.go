@@ -1,0 +1,34 @@
+package audit
+
+import (
+	"github.com/thumper/thumper/model"
+)
+
+// transientMessages reports messages that a durable classic queue keeps only
+// until a restart. Quorum queues and streams write every message to disk.
+func transientMessages(a *auditor, q *queue) {
+	if q.Contract.Survives == model.SurvivesNothing || q.Type != model.Classic || !q.Durable {
+		return
+	}
+	const fix = "Publish with delivery mode 2 (persistent), or use a quorum queue."
+	s := q.stats
+	depth := s.Depth()
+	counted, transient := depth.Known && s.Persistent.Known, depth.Value-s.Persistent.Value
+	// The two counts are sampled at different moments, so on a busy queue they
+	// differ by chance. The sizes are sampled together, and settle it.
+	proven := s.Persistent.Is(0) && !s.ReadyBytes.Is(0) || s.PersistentBytes.Known && s.ReadyBytes.Value > s.PersistentBytes.Value
+	if counted && transient > 0 && proven {
+		f := a.breach(q, "a restart would lose "+model.Plural(transient, "transient message")+" of the "+model.Plural(depth.Value, "message")+" it holds", fix)
+		f.Value, f.Unit = float64(transient), model.Messages
+		return
+	}
+	if apps := a.clients.appsThat(q.ID, func(p *Publisher) bool { return p.Transient > 0 }); len(apps) > 0 {
+		a.breach(q, "it gets transient messages, which a restart would lose, from "+model.SomeOf(apps, 3), fix)
+		return
+	}
+	// A queue that messages only pass through shows nothing of how they were published.
+	unused := s.Counters.Known && s.Counters.Value.Published == 0
+	if !counted || transient > 0 || depth.Value == 0 && !unused && len(a.clients.apps[q.ID]) == 0 {
+		a.cannotTell()
+	}
+}
