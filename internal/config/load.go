@@ -41,8 +41,9 @@ func FromURL(url string) (*Config, error) {
 }
 
 // Defaults is the config of one cluster that is never contacted, for judging a definitions file.
+// With nowhere to name owners, having none is no finding.
 func Defaults() (*Config, error) {
-	return newLoader().build(&mainFile{Clusters: []clusterSection{{}}})
+	return newLoader().build(&mainFile{Clusters: []clusterSection{{}}, Defaults: terms{Disable: []model.Rule{model.Unowned}}})
 }
 
 // Cluster finds a cluster by name. The name may be empty if there is only one.

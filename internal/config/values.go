@@ -39,7 +39,7 @@ func parseDelay(text string) (time.Duration, error) {
 	case text != "0" && bareNumber.MatchString(text):
 		return 0, errors.New("a duration needs a unit, as in 30s, 5m, 2h or 1d")
 	case capitalM.MatchString(text):
-		return 0, errors.New("M could mean months; write m for minutes, or d for days")
+		return 0, errors.New("a capital M could mean months; write m for minutes, or d for days")
 	}
 	text = strings.ToLower(text)
 	if d, err := prommodel.ParseDuration(text); err == nil {

@@ -1,0 +1,186 @@
+package check_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/thumper/thumper/internal/check"
+	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/internal/rig/fakeapi"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
+// run is one run of the thumper command.
+type run struct {
+	out, errors string
+	code        int
+}
+
+// thumper runs the command. Leading arguments of the form NAME=value are its whole environment.
+func thumper(t *testing.T, args ...string) run {
+	t.Helper()
+	first := slices.IndexFunc(args, func(arg string) bool { return !strings.Contains(arg, "=") })
+	var out, errors strings.Builder
+	cmd := exec.CommandContext(t.Context(), rig.Thumper(t), args[first:]...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = args[:first], &out, &errors
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return run{out.String(), errors.String(), cmd.ProcessState.ExitCode()}
+}
+
+// answer is the JSON as a script sees it.
+type answer struct {
+	Findings, Queues []map[string]any
+}
+
+func (r run) json(t *testing.T) (a answer) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(r.out), &a); err != nil || a.Findings == nil || a.Queues == nil {
+		t.Fatalf("%v\n%s%s", err, r.out, r.errors)
+	}
+	return a
+}
+
+// rows gives some fields of each object as one line, sorted.
+func rows(objects []map[string]any, fields ...string) (lines []string) {
+	for _, object := range objects {
+		var values []string
+		for _, field := range fields {
+			values = append(values, fmt.Sprint(object[field]))
+		}
+		lines = append(lines, strings.Join(values, " "))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+var pullRequest = []string{"check", "--config", "testdata/thumper.yml", "--definitions", "testdata/definitions.json"}
+
+func TestDefinitionsAreAuditedWithNoBrokerAndNoSecrets(t *testing.T) {
+	text := thumper(t, pullRequest...)
+	same(t, text.code, 1)
+	rig.Golden(t, "testdata/report.golden", text.out)
+
+	got := thumper(t, append(pullRequest, "--output", "json")...).json(t)
+	same(t, rows(got.Queues, "cluster", "vhost", "name", "role", "owner", "tier"), []string{
+		"prod / bücher work platform standard",
+		"prod / emails work mail standard",
+		"prod / emails.failed dead-letter mail standard",
+		"prod / emails.retry retry mail standard",
+		"prod / invoices work payments standard",
+		"prod / orders work payments critical",
+		"prod / orders.dlq dead-letter payments critical",
+	})
+	same(t, rows(got.Findings, "cluster", "vhost", "queue", "node", "rule", "owner"), []string{
+		"prod / bücher  no-dead-letter-path platform",
+		"prod / bücher  not-durable platform",
+		"prod / bücher  unowned platform",
+		"prod / invoices  no-dead-letter-path payments",
+	})
+	for _, f := range got.Findings {
+		same(t, []bool{f["severity"] != "", f["summary"] != "", f["fix"] != ""}, []bool{true, true, true})
+	}
+}
+
+func TestTargetVersionShowsWhatAnUpgradeWouldBreak(t *testing.T) {
+	got := thumper(t, append(pullRequest, "--target-version", "4.2", "-o", "json")...).json(t)
+	contains(t, fmt.Sprint(rows(got.Findings, "queue", "rule")), "orders.dlq dlq-can-drop")
+}
+
+func TestExitCodes(t *testing.T) {
+	dir := t.TempDir()
+	nobody := "http://thumper:hunter2@" + rig.Loopback(rig.FreePort())
+	good := rig.WriteFile(t, dir, "good.yml", "clusters: {urls: '"+nobody+"'}\ncontracts: {queues: q, failures: discard}")
+	bad := rig.WriteFile(t, dir, "bad.yml", "clusters: {urls: '"+nobody+"'}\ninterval: 5\nonwers: []")
+	clean := rig.WriteFile(t, dir, "clean.json", `{"queues": [{"name": "q", "durable": true}]}`)
+	stream := rig.WriteFile(t, dir, "stream.json", `{"queues": [{"name": "q", "arguments": {"x-queue-type": "stream"}}]}`)
+	renamed := rig.WriteFile(t, dir, "renamed.json", `{"queues": []}`)
+	for _, c := range []struct {
+		args []string
+		code int
+		says string
+	}{
+		{[]string{"-c", good, "--offline"}, 0, "The config is valid"},
+		{[]string{"-c", good, "--offline", "-o", "json"}, 0, `"findings": []`},
+		{[]string{"-c", good, "--definitions", clean}, 0, "No findings"},
+		{[]string{"-c", good, "--definitions", renamed}, 1, "queue-missing"},
+		{[]string{"--definitions", stream}, 0, "No findings"},
+		{[]string{"--definitions", clean}, 1, "no-dead-letter-path"},
+		{[]string{"-c", bad, "--offline"}, 2, "bad.yml:3: unknown key"},
+		{[]string{"-c", good}, 2, "could not read"},
+		{[]string{"--url", nobody, "-o", "json"}, 2, `"rule": "blind"`},
+		{[]string{"-c", good, "--cluster", "prod"}, 2, "unknown cluster"},
+		{[]string{"-c", good, "--offline", "--cluster", "prod"}, 2, "unknown cluster"},
+		{[]string{"--definitions", good}, 2, "not a RabbitMQ definitions file"},
+		{[]string{"--definitions", clean, "--target-version", "4"}, 2, "such as 4.2"},
+		{nil, 2, "--config"},
+	} {
+		got := thumper(t, append([]string{"check"}, c.args...)...)
+		if said := got.out + got.errors; got.code != c.code || !strings.Contains(said, c.says) || strings.Contains(said, "hunter2") {
+			t.Errorf("%v: exit %d, want %d and %q:\n%s", c.args, got.code, c.code, c.says, said)
+		}
+	}
+}
+
+func audit(t testing.TB, definitions string) *check.Result {
+	return rig.Must(check.Definitions(rig.Must(config.FromURL("http://unused"))(t), "file", strings.NewReader(definitions), check.Options{}))(t)
+}
+
+func TestReportOnTenThousandQueuesFitsAFewScreensAndHidesNoRule(t *testing.T) {
+	var file strings.Builder
+	for i := range 10_000 {
+		fmt.Fprintf(&file, `{"name": "q%05d", "durable": %v},`, i, i != 9000)
+	}
+	result := audit(t, `{"queues": [`+strings.TrimSuffix(file.String(), ",")+"]}")
+	text := result.Text(false)
+	same(t, strings.Count(text, "\n") < 100, true)
+	contains(t, text, "✗ q09000", "not-durable", "9,994 more", "q00004 and 9,995 more\n    info unowned", "20,001 findings")
+	same(t, strings.Count(result.Text(true), "no-dead-letter-path:"), 10_000)
+}
+
+func TestNamesCannotControlTheTerminal(t *testing.T) {
+	text := audit(t, `{"queues": [{"name": "a\u001b[2J\nNo findings.\u202e", "arguments": {"x-dead-letter-exchange": "\u009b"}}]}`).Text(true)
+	same(t, strings.ContainsAny(text, "\x1b\u009b\u202e") || strings.Contains(text, "\nNo findings"), false)
+}
+
+func TestManualShowsLinesOfTheRealReport(t *testing.T) {
+	_, sample, _ := strings.Cut(string(rig.Must(os.ReadFile("../../docs/check.md"))(t)), "```text\n")
+	sample, _, _ = strings.Cut(sample, "```")
+	contains(t, thumper(t, pullRequest...).out, strings.Split(strings.ReplaceAll(sample, "…", "\n"), "\n")...)
+}
+
+func BenchmarkDefinitionsOfTenThousandQueues(b *testing.B) {
+	var file bytes.Buffer
+	rig.Check(b, fakeapi.WriteDefinitions(&file, 10_000))
+	b.ReportAllocs()
+	for b.Loop() {
+		audit(b, file.String()).Text(false)
+	}
+}

@@ -1,0 +1,221 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/model"
+)
+
+// Result is what a check found. Its JSON is public, and holds no null list.
+type Result struct {
+	// Findings are by owner, worst first. Queues are by cluster, vhost and name.
+	Findings []Finding `json:"findings"`
+	Queues   []Queue   `json:"queues"`
+	Clusters []Cluster `json:"clusters"`
+	// IdleContracts apply to no queue.
+	IdleContracts []IdleContract `json:"idle_contracts"`
+	Unseen        []Unseen       `json:"unseen"`
+	Notes         []string       `json:"notes"`
+
+	config *config.Config
+}
+
+// Finding is one breach.
+type Finding struct {
+	Rule     model.Rule     `json:"rule"`
+	Cluster  string         `json:"cluster"`
+	Vhost    string         `json:"vhost"`
+	Queue    string         `json:"queue"`
+	Node     string         `json:"node"`
+	Owner    string         `json:"owner"`
+	Severity model.Severity `json:"severity"`
+	Summary  string         `json:"summary"`
+	Fix      string         `json:"fix"`
+	Cause    string         `json:"cause,omitempty"`
+	Command  string         `json:"command,omitempty"`
+	Runbook  string         `json:"runbook,omitempty"`
+	Audit    bool           `json:"audit"`
+	Subject  model.Subject  `json:"subject"`
+}
+
+// Queue is one watched queue.
+type Queue struct {
+	Cluster string          `json:"cluster"`
+	Vhost   string          `json:"vhost"`
+	Name    string          `json:"name"`
+	Role    model.Role      `json:"role"`
+	Owner   string          `json:"owner"`
+	Tier    model.Tier      `json:"tier"`
+	Type    model.QueueType `json:"type"`
+	// Contract is "file:line", or "" where none covers the queue.
+	Contract string `json:"contract"`
+	// DeadLetterRoute says whether what the broker dead-letters arrives anywhere.
+	DeadLetterRoute  model.Reach `json:"dead_letter_route"`
+	RetryQueues      []string    `json:"retry_queues,omitempty"`
+	DeadLetterQueues []string    `json:"dead_letter_queues,omitempty"`
+
+	profile *model.Profile
+	estate  *model.Estate
+}
+
+// Cluster is one that was looked at.
+type Cluster struct {
+	Name string `json:"name"`
+	// Seen is false where its queues or its topology could not be read.
+	Seen          bool          `json:"seen"`
+	Version       model.Version `json:"version"`
+	TargetVersion model.Version `json:"target_version,omitzero"`
+	// Definitions is the file that stood in for it.
+	Definitions string `json:"definitions,omitempty"`
+}
+
+// IdleContract is a contract that applies to no queue.
+type IdleContract struct {
+	Source string      `json:"source"`
+	Queues model.Globs `json:"queues"`
+	Owner  string      `json:"owner"`
+	// Shadowed means that it matches queues, and loses each to another contract.
+	Shadowed bool `json:"shadowed"`
+}
+
+// Unseen is something that could not be seen.
+type Unseen struct {
+	Cluster string `json:"cluster"`
+	model.Problem
+}
+
+// Blind lists the clusters that could not be read.
+func (r *Result) Blind() (names []string) {
+	for _, c := range r.Clusters {
+		if !c.Seen {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+func summarise(cfg *config.Config, reports []*model.Report, options Options) *Result {
+	r := &Result{
+		Findings: []Finding{}, Queues: []Queue{}, Clusters: []Cluster{}, Unseen: []Unseen{},
+		Notes: append([]string{}, cfg.Notes...), config: cfg,
+	}
+	var estates []*model.Estate
+	for _, report := range reports {
+		seen := r.addSources(report) && report.Up && report.Estate != nil
+		r.Clusters = append(r.Clusters, Cluster{Name: report.Cluster, Seen: seen, Version: report.Broker.Version, TargetVersion: options.TargetVersion})
+		for _, tracked := range report.Findings {
+			r.addFinding(&tracked.Finding)
+		}
+		for _, f := range report.Audit {
+			r.addFinding(f)
+		}
+		if report.Estate != nil {
+			estates = append(estates, report.Estate)
+			r.addQueues(report.Estate)
+		}
+	}
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return cmp.Or(strings.Compare(a.Owner, b.Owner), b.Severity.Rank()-a.Severity.Rank(), a.Subject.Compare(b.Subject), cmp.Compare(a.Rule, b.Rule))
+	})
+	r.IdleContracts = idleContracts(cfg.Contracts.List, estates)
+	return r
+}
+
+// addSources notes what could not be seen, and reports whether the topology could.
+func (r *Result) addSources(report *model.Report) (mapped bool) {
+	mapped = true
+	problems := slices.Concat(report.Unseen, undecided(report))
+	for _, source := range report.Sources {
+		if source.Problem != nil {
+			problems = append(problems, *source.Problem)
+			mapped = mapped && source.Lane != model.TopologyLane
+		}
+	}
+	known := map[model.Problem]bool{}
+	for _, problem := range problems {
+		if !known[problem] {
+			known[problem], r.Unseen = true, append(r.Unseen, Unseen{report.Cluster, problem})
+		}
+	}
+	return mapped
+}
+
+// undecided tells of queues and audit rules whose silence is not health.
+func undecided(report *model.Report) (problems []model.Problem) {
+	var uncounted, rules []string
+	for _, q := range report.Queues {
+		if !q.Stats.Ready.Known && q.Profile.Role != model.StreamRole {
+			uncounted = append(uncounted, q.Profile.ID.Name)
+		}
+	}
+	if len(uncounted) > 0 {
+		problems = append(problems, model.Problem{
+			Reason: "the broker has no counts for " + model.SomeOf(uncounted, 5), Fix: "A new or restarted queue has them within 10 seconds.",
+		})
+	}
+	for rule := range model.AuditRules.All() {
+		if n := report.Unknown[rule]; n > 0 && report.Up {
+			rules = append(rules, rule.String()+" for "+model.Plural(int64(n), "queue"))
+		}
+	}
+	if len(rules) > 0 {
+		problems = append(problems, model.Problem{Reason: "too little can be seen to judge " + strings.Join(rules, ", ")})
+	}
+	return problems
+}
+
+func (r *Result) addFinding(f *model.Finding) {
+	r.Findings = append(r.Findings, Finding{
+		Rule: f.Rule, Cluster: f.Subject.Cluster, Vhost: f.Vhost, Queue: f.Queue, Node: f.Node, Owner: f.Owner, Severity: f.Severity,
+		Summary: f.Summary, Fix: f.Fix, Cause: f.Cause, Command: f.Command, Runbook: f.Runbook, Audit: f.Audit, Subject: f.Subject,
+	})
+}
+
+func (r *Result) addQueues(estate *model.Estate) {
+	r.Queues = slices.Grow(r.Queues, len(estate.Profiles))
+	for _, p := range estate.Profiles {
+		r.Queues = append(r.Queues, Queue{
+			Cluster: estate.Cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Role: p.Role, Type: p.Type,
+			Owner: p.Contract.Owner, Tier: p.Contract.Tier, Contract: p.Contract.Source, DeadLetterRoute: p.DeadLetterRoute.Reach,
+			RetryQueues: names(p.RetryQueues), DeadLetterQueues: names(p.DeadLetterQueues), profile: p, estate: estate,
+		})
+	}
+}
+
+func names(queues []model.QueueID) (all []string) {
+	for _, id := range queues {
+		all = append(all, id.Name)
+	}
+	return all
+}
+
+// idleContracts finds those that are idle in every cluster that they are meant for.
+func idleContracts(contracts []*model.Contract, estates []*model.Estate) []IdleContract {
+	idle, shadowed := map[*model.Contract]int{}, map[*model.Contract]bool{}
+	for _, estate := range estates {
+		for _, c := range slices.Concat(estate.Unmatched, estate.Shadowed) {
+			if c.Cluster.Match(estate.Cluster) {
+				idle[c]++
+			}
+		}
+		for _, c := range estate.Shadowed {
+			shadowed[c] = true
+		}
+	}
+	found := []IdleContract{}
+	for _, c := range contracts {
+		meant := 0
+		for _, estate := range estates {
+			if c.Cluster.Match(estate.Cluster) {
+				meant++
+			}
+		}
+		if meant > 0 && idle[c] == meant {
+			found = append(found, IdleContract{Source: c.Source, Queues: c.Queues, Owner: c.Owner, Shadowed: shadowed[c]})
+		}
+	}
+	return found
+}
