@@ -47,7 +47,7 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(versionCommand())
+	root.AddCommand(serveCommand(), versionCommand())
 	root.AddCommand(dlqCommand())
 	root.AddCommand(initCommand(), checkCommand())
 	root.AddCommand(statusCommand(), silenceCommand(), acknowledgeCommand())

@@ -1,0 +1,26 @@
+# Each target installs the servers and tools that it needs under .tools; see scripts/need.
+MODULES := . hooks examples
+
+.PHONY: build demo test lint generate bench test-long test-cluster test-versions test-soak fuzz clean
+
+build:
+	go build -o bin/thumper ./cmd/thumper
+
+demo:
+	@mkdir -p bin && cd examples && go build -o ../bin/demo ./demo
+	@exec bin/demo
+
+# Most of these tests wait for a broker, so more packages run at once than there are cores.
+test:
+	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
+	go test -p 3 -parallel 12 -timeout 14m ./...
+	cd hooks && go test -race ./...
+	cd examples && go test -p 3 -parallel 12 -timeout 14m ./...
+
+lint:
+	for module in $(MODULES); do \
+		(cd $$module && go vet -tags long ./... && $$($(CURDIR)/scripts/need golangci-lint) run --config $(CURDIR)/.golangci.yml ./...) || exit 1; \
+	done
+
+clean:
+	rm -rf bin dist .tools

@@ -1,0 +1,199 @@
+package metrics
+
+import (
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/thumper/thumper/model"
+)
+
+// healthFamily is a metric with few series, which are made at each scrape.
+type healthFamily struct {
+	Family
+	desc *prometheus.Desc
+}
+
+var healthFamilies []*healthFamily
+
+func fresh(name, labels, help string) *healthFamily {
+	names := strings.Fields(labels)
+	f := &healthFamily{Family{name, help, names}, prometheus.NewDesc(name, help, names, nil)}
+	healthFamilies = append(healthFamilies, f)
+	return f
+}
+
+var (
+	up          = fresh("thumper_up", "cluster", "1 while the latest sweep succeeded and is not stale.")
+	sweeps      = fresh("thumper_sweeps_total", "cluster", "Sweeps that succeeded.")
+	brokerInfo  = fresh("thumper_broker_info", "cluster version", "RabbitMQ's version; always 1.")
+	ownerQueues = fresh("thumper_owner_queues", "cluster owner", "Queues watched, whether or not they have series of their own.")
+	incidents   = fresh("thumper_incidents", "cluster owner severity", "Open incidents.")
+	unknowns    = fresh("thumper_unknown_findings", "cluster rule", "Subjects that a rule could not judge.")
+
+	sourceUp       = fresh("thumper_source_up", "cluster source", "1 while a lane, or app:NAME, works and is not stale.")
+	sourceAge      = fresh("thumper_source_age_seconds", "cluster source", "Time since the source last answered.")
+	sourcePeriod   = fresh("thumper_source_period_seconds", "cluster source", "The source's present period, which stretches to stay within the load budget.")
+	sourceDuration = fresh("thumper_source_duration_seconds", "cluster source", "How long the latest attempt took.")
+	sourceFailures = fresh("thumper_source_failures_total", "cluster source", "Attempts that failed.")
+
+	tapUp       = fresh("thumper_tap_up", "cluster vhost queue", "1 while a dead-letter queue's tap is in place; 0 if it is polled instead.")
+	deadLetters = fresh("thumper_dead_letters_total", "cluster vhost queue source reason", "Dead letters that a tap saw, by source queue and reason.")
+
+	nodeRunning          = fresh("thumper_node_running", "cluster node", "1 while the node runs.")
+	nodeMemoryAlarm      = fresh("thumper_node_memory_alarm", "cluster node", "1 during a memory alarm.")
+	nodeDiskAlarm        = fresh("thumper_node_disk_alarm", "cluster node", "1 during a disk alarm.")
+	nodeMemoryUsed       = fresh("thumper_node_memory_used_bytes", "cluster node", "Memory in use.")
+	nodeMemoryLimit      = fresh("thumper_node_memory_limit_bytes", "cluster node", "Memory at which the alarm goes off.")
+	nodeDiskFree         = fresh("thumper_node_disk_free_bytes", "cluster node", "Free disk space.")
+	nodeDiskLimit        = fresh("thumper_node_disk_limit_bytes", "cluster node", "Free disk space at which the alarm goes off.")
+	nodeDescriptorsUsed  = fresh("thumper_node_descriptors_used", "cluster node", "File descriptors in use.")
+	nodeDescriptorsLimit = fresh("thumper_node_descriptors_limit", "cluster node", "File descriptors allowed.")
+
+	leader        = fresh("thumper_notifier_leader", "", "1 on the replica that notifies.")
+	receiverUp    = fresh("thumper_receiver_up", "owner receiver", "0 while the latest attempt to notify failed.")
+	notified      = fresh("thumper_notifications_total", "owner receiver", "Posts that were accepted.")
+	notifyFailed  = fresh("thumper_notification_failures_total", "owner receiver", "Attempts to post that failed.")
+	owed          = fresh("thumper_notifications_owed", "owner receiver", "Incidents that wait to be told.")
+	silences      = fresh("thumper_silences", "", "Silences in effect or to come, and open maintenance windows.")
+	ledgerUp      = fresh("thumper_ledger_up", "", "0 while the ledger cannot be stored, and is held in memory only.")
+	ledgerEntries = fresh("thumper_ledger_entries", "", "Records in the ledger.")
+
+	reloadOK       = fresh("thumper_config_last_reload_successful", "", "0 while the config on disk is bad, and an older one runs.")
+	reloadTime     = fresh("thumper_config_last_reload_success_timestamp_seconds", "", "When the running config was loaded.")
+	reloadFailures = fresh("thumper_config_reload_failures_total", "", "Reloads that failed.")
+	buildInfo      = fresh("thumper_build_info", "version goversion", "Thumper's version; always 1.")
+)
+
+// health collects the fresh series of one scrape.
+type health struct {
+	reports  []*model.Report
+	notifier model.NotifierStatus
+	reloads  model.Reloads
+	version  string
+}
+
+type sink chan<- prometheus.Metric
+
+func (s sink) value(f *healthFamily, value float64, labels ...string) {
+	kind := prometheus.GaugeValue
+	if f.Type() == "counter" {
+		kind = prometheus.CounterValue
+	}
+	for i := range labels {
+		labels[i] = labelValue(labels[i])
+	}
+	s <- prometheus.MustNewConstMetric(f.desc, kind, value, labels...)
+}
+
+func (s sink) count(f *healthFamily, n model.Count, labels ...string) {
+	if n.Known {
+		s.value(f, float64(n.Value), labels...)
+	}
+}
+
+func (s sink) flag(f *healthFamily, on model.Maybe[bool], labels ...string) {
+	n := model.Count{Known: on.Known}
+	if on.Value {
+		n.Value = 1
+	}
+	s.count(f, n, labels...)
+}
+
+// Describe describes nothing, which spares each scrape's registry from checking it.
+func (health) Describe(chan<- *prometheus.Desc) {}
+
+func (h health) Collect(metrics chan<- prometheus.Metric) {
+	s := sink(metrics)
+	for _, r := range h.reports {
+		s.cluster(r)
+		s.sources(r)
+		s.nodes(r)
+		s.taps(r)
+	}
+	s.flag(leader, model.Some(h.notifier.Leader))
+	s.flag(ledgerUp, model.Some(h.notifier.LedgerProblem == ""))
+	s.value(ledgerEntries, float64(h.notifier.LedgerEntries))
+	s.value(silences, float64(len(h.notifier.Silences)))
+	for _, r := range h.notifier.Receivers {
+		s.flag(receiverUp, model.Some(r.Problem == ""), r.Owner, string(r.Kind))
+		s.value(notified, float64(r.Sent), r.Owner, string(r.Kind))
+		s.value(notifyFailed, float64(r.Failed), r.Owner, string(r.Kind))
+		s.value(owed, float64(r.Owed), r.Owner, string(r.Kind))
+	}
+	s.flag(reloadOK, model.Some(!h.reloads.Failing))
+	s.value(reloadTime, float64(h.reloads.LastSuccess.Unix()))
+	s.value(reloadFailures, float64(h.reloads.Failures))
+	s.value(buildInfo, 1, h.version, runtime.Version())
+}
+
+func (s sink) cluster(r *model.Report) {
+	s.flag(up, model.Some(r.Up), r.Cluster)
+	s.value(sweeps, float64(r.Sweeps), r.Cluster)
+	for rule, n := range r.Unknown {
+		if n > 0 {
+			s.value(unknowns, float64(n), r.Cluster, model.Rule(rule).String())
+		}
+	}
+	open := map[[2]string]int{}
+	for i := range r.Incidents {
+		for _, owner := range r.Incidents[i].Owners {
+			open[[2]string{owner, string(r.Incidents[i].Severity)}]++
+		}
+	}
+	for labels, n := range open {
+		s.value(incidents, float64(n), r.Cluster, labels[0], labels[1])
+	}
+	if !r.Up {
+		return
+	}
+	s.value(brokerInfo, 1, r.Cluster, r.Broker.Version.String())
+	owned := map[string]int{}
+	for _, q := range r.Queues {
+		owned[q.Profile.Contract.Owner]++
+	}
+	for owner, n := range owned {
+		s.value(ownerQueues, float64(n), r.Cluster, owner)
+	}
+}
+
+func (s sink) sources(r *model.Report) {
+	for _, source := range r.Sources {
+		name := source.Name()
+		s.flag(sourceUp, model.Some(source.Up), r.Cluster, name)
+		s.value(sourcePeriod, source.Period.Seconds(), r.Cluster, name)
+		s.value(sourceFailures, float64(source.Failures), r.Cluster, name)
+		if !source.LastSuccess.IsZero() {
+			s.value(sourceDuration, source.Took.Seconds(), r.Cluster, name)
+			s.value(sourceAge, time.Since(source.LastSuccess).Seconds(), r.Cluster, name)
+		}
+	}
+}
+
+func (s sink) nodes(r *model.Report) {
+	for _, n := range r.Nodes {
+		s.flag(nodeMemoryAlarm, n.MemoryAlarm, r.Cluster, n.Name)
+		s.flag(nodeDiskAlarm, n.DiskAlarm, r.Cluster, n.Name)
+		if !r.Up {
+			continue
+		}
+		s.flag(nodeRunning, n.Running, r.Cluster, n.Name)
+		s.count(nodeMemoryUsed, n.MemoryUsed, r.Cluster, n.Name)
+		s.count(nodeMemoryLimit, n.MemoryLimit, r.Cluster, n.Name)
+		s.count(nodeDiskFree, n.DiskFree, r.Cluster, n.Name)
+		s.count(nodeDiskLimit, n.DiskLimit, r.Cluster, n.Name)
+		s.count(nodeDescriptorsUsed, n.DescriptorsUsed, r.Cluster, n.Name)
+		s.count(nodeDescriptorsLimit, n.DescriptorsLimit, r.Cluster, n.Name)
+	}
+}
+
+func (s sink) taps(r *model.Report) {
+	for _, tap := range r.Taps {
+		s.flag(tapUp, model.Some(tap.Problem == nil), r.Cluster, tap.Queue.Vhost, tap.Queue.Name)
+		for _, d := range tap.Totals {
+			s.value(deadLetters, float64(d.Count), r.Cluster, tap.Queue.Vhost, tap.Queue.Name, d.Source, d.Reason)
+		}
+	}
+}

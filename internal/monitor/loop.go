@@ -1,0 +1,166 @@
+// Package monitor joins the parts: it feeds each cluster's observations to its
+// rules and its tracker, hands the incidents to the notifier, and publishes a
+// Report. Readers never wait for it, and it waits for no reader and no receiver.
+package monitor
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/topology"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules"
+)
+
+// Event is an observation, a reloaded config or, if it is neither, a tick.
+type Event struct {
+	Observation *model.Observation
+	Config      *config.Config
+}
+
+// Loop is one cluster's state. One goroutine owns it, and it reads no clock.
+type Loop struct {
+	cluster   model.Cluster
+	contracts model.Contracts
+	// version replaces the broker's own, to show what an upgrade would change.
+	version model.Version
+
+	window  *rules.Window
+	tracker *alerts.Tracker
+
+	snapshot *model.Snapshot
+	topology *model.Topology
+	estate   *model.Estate
+	sweeps   int64
+	// triedTopology means that the topology lane has answered or failed.
+	triedTopology bool
+
+	report *model.Report
+	// relist means that the queues have changed since the last Report.
+	relist bool
+}
+
+// NewLoop starts to watch the named cluster of cfg, from what the last process saved.
+func NewLoop(now time.Time, cfg *config.Config, cluster string, saved alerts.Memory) *Loop {
+	l := &Loop{
+		cluster: model.Cluster{Name: cluster},
+		window:  rules.NewWindow(now, saved.Progress), tracker: alerts.NewTracker(saved.Tracker), report: &model.Report{},
+	}
+	l.configure(cfg)
+	return l
+}
+
+// Step takes in one event.
+func (l *Loop) Step(now time.Time, event Event) {
+	emit := func(j model.Judgement) { l.tracker.Observe(now, j) }
+	switch o := event.Observation; {
+	case event.Config != nil:
+		l.configure(event.Config)
+		l.understand(emit)
+	case o == nil:
+		l.window.Tick(now, emit)
+	case o.Problem == nil && o.Lane == model.SweepLane:
+		l.sweep(now, o, emit)
+	case o.Lane == model.TopologyLane:
+		l.window.Observe(*o, emit)
+		if l.triedTopology = true; o.Problem == nil {
+			l.topology = o.Topology
+			l.understand(emit)
+		}
+	default:
+		l.window.Observe(*o, emit)
+	}
+}
+
+func (l *Loop) configure(cfg *config.Config) {
+	if i := slices.IndexFunc(cfg.Clusters, func(c model.Cluster) bool { return c.Name == l.cluster.Name }); i >= 0 {
+		l.cluster = cfg.Clusters[i]
+	}
+	l.contracts = cfg.Contracts
+	l.window.Configure(l.cluster, cfg.Contracts.Defaults, appsOf(cfg, l.cluster.Name))
+}
+
+func appsOf(cfg *config.Config, cluster string) []model.App {
+	return slices.DeleteFunc(slices.Clone(cfg.Apps), func(a model.App) bool { return a.Cluster != cluster })
+}
+
+func (l *Loop) sweep(now time.Time, o *model.Observation, emit func(model.Judgement)) {
+	before := l.snapshot
+	if l.snapshot = o.Snapshot; before == nil || !sameEstate(before, l.snapshot) {
+		l.understand(emit)
+	}
+	l.window.Observe(*o, emit)
+	for _, subject := range l.tracker.Subjects() {
+		if ending := l.window.Review(subject, emit); ending != "" {
+			l.tracker.End(now, subject, ending)
+		}
+	}
+	l.sweeps++
+	l.relist = true
+}
+
+// sameEstate reports whether only numbers changed between two sweeps.
+func sameEstate(a, b *model.Snapshot) bool {
+	return a.Broker.Version == b.Broker.Version &&
+		slices.EqualFunc(a.Vhosts, b.Vhosts, func(x, y model.Vhost) bool { return x.Name == y.Name && (x.Problem == nil) == (y.Problem == nil) }) &&
+		slices.EqualFunc(a.Queues, b.Queues, func(x, y model.Queue) bool { return x.Same(y.Declaration) })
+}
+
+// understand works out roles, owners and routes afresh, and audits them.
+func (l *Loop) understand(emit func(model.Judgement)) {
+	if l.snapshot == nil {
+		return
+	}
+	l.estate = l.resolve(l.snapshot.Queues, l.topology)
+	l.window.Understand(l.estate, l.snapshot.Vhosts, l.recall)
+	l.window.Audit(l.snapshot, emit)
+	l.relist = true
+}
+
+func (l *Loop) resolve(queues []model.Queue, wiring *model.Topology) *model.Estate {
+	return topology.Resolve(topology.Input{
+		Cluster: l.cluster.Name, Version: cmp.Or(l.version, l.snapshot.Broker.Version),
+		Queues: queues, Topology: wiring, Contracts: l.contracts,
+	})
+}
+
+// recall finds the contracts of queues that have gone, as if they were plain durable ones.
+func (l *Loop) recall(ids []model.QueueID) *model.Estate {
+	queues := make([]model.Queue, len(ids))
+	for i, id := range ids {
+		queues[i].Declaration = model.Declaration{ID: id, Type: model.Classic, Durable: true, Arguments: &model.Settings{}}
+	}
+	return l.resolve(queues, nil)
+}
+
+// Report returns the present state. It shares what has not changed with the last.
+func (l *Loop) Report() *model.Report {
+	r := &model.Report{
+		Sweeps: l.sweeps, Queues: l.report.Queues,
+		Findings: l.tracker.Findings(), Audit: l.tracker.Audit(), Incidents: openOnly(l.tracker.Incidents()),
+	}
+	l.window.Report(r, l.relist)
+	l.report, l.relist = r, false
+	return r
+}
+
+func openOnly(incidents []model.Incident) []model.Incident {
+	if i := slices.IndexFunc(incidents, func(i model.Incident) bool { return !i.Open() }); i >= 0 {
+		return incidents[:i:i]
+	}
+	return incidents
+}
+
+// Update is what the notifier needs to know. It leaves the progress to the caller, since that takes a pass over every queue.
+func (l *Loop) Update() alerts.Update {
+	return alerts.Update{
+		Incidents: l.tracker.Incidents(), Audit: l.tracker.Audit(), Tracker: l.tracker.State(),
+		Swept: l.sweeps > 0 && l.triedTopology,
+	}
+}
+
+// Progress is what the rules would need after a restart.
+func (l *Loop) Progress() []model.Progress { return l.window.Progress() }

@@ -1,0 +1,80 @@
+package monitor
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/collector"
+	"github.com/thumper/thumper/collector/apps"
+	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/model"
+)
+
+// OnceOptions vary a single pass.
+type OnceOptions struct {
+	// TargetVersion judges the estate as that version of RabbitMQ would run it.
+	TargetVersion model.Version
+	// Cluster limits the pass to one cluster.
+	Cluster string
+}
+
+// Once looks at each cluster and its apps once, all at the same time. Every
+// breach is in a report's Findings or Audit, whether or not its `for` has passed.
+func Once(ctx context.Context, cfg *config.Config, options OnceOptions) []*model.Report {
+	var clusters []model.Cluster
+	for _, cluster := range cfg.Clusters {
+		if options.Cluster == "" || options.Cluster == cluster.Name {
+			clusters = append(clusters, cluster)
+		}
+	}
+	reports := make([]*model.Report, len(clusters))
+	var all sync.WaitGroup
+	for i, cluster := range clusters {
+		all.Go(func() { reports[i] = Judge(cfg, cluster.Name, look(ctx, cluster, appsOf(cfg, cluster.Name)), options) })
+	}
+	all.Wait()
+	return reports
+}
+
+func look(ctx context.Context, cluster model.Cluster, watched []model.App) []model.Observation {
+	scrapes := make([]model.Observation, len(watched))
+	var all sync.WaitGroup
+	for i, app := range watched {
+		all.Go(func() {
+			if scraper, err := apps.New(app); err != nil {
+				scrapes[i] = failed(model.AppLane, app.Name, err)
+			} else {
+				scrapes[i] = scraper.Once(ctx)
+			}
+		})
+	}
+	var seen []model.Observation
+	if c, err := collector.New(cluster, slog.New(slog.DiscardHandler)); err != nil {
+		seen = append(seen, failed(model.SweepLane, "", err))
+	} else {
+		seen = c.Once(ctx)
+	}
+	all.Wait()
+	return append(seen, scrapes...)
+}
+
+func failed(lane model.Lane, app string, err error) model.Observation {
+	return model.Observation{Lane: lane, App: app, At: time.Now(), Problem: &model.Problem{Reason: err.Error()}}
+}
+
+// Judge runs the rules over observations that have already been made.
+func Judge(cfg *config.Config, cluster string, seen []model.Observation, options OnceOptions) *model.Report {
+	var began time.Time
+	if len(seen) > 0 {
+		began = seen[0].At
+	}
+	l := NewLoop(began, cfg, cluster, alerts.Memory{})
+	l.version = options.TargetVersion
+	for i := range seen {
+		l.Step(seen[i].At, Event{Observation: &seen[i]})
+	}
+	return l.Report()
+}

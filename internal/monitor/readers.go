@@ -1,0 +1,46 @@
+package monitor
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/model"
+)
+
+// Config is the one that is running.
+func (m *Monitor) Config() *config.Config { return m.state.Load().config }
+
+// Reloads tells how reloading has gone.
+func (m *Monitor) Reloads() model.Reloads { return m.state.Load().reloads }
+
+// Reports are each cluster's latest, in the config's order.
+func (m *Monitor) Reports() []*model.Report {
+	watchers := m.state.Load().watchers
+	reports := make([]*model.Report, len(watchers))
+	for i, w := range watchers {
+		reports[i] = w.report.Load()
+	}
+	return reports
+}
+
+// Incidents are all that are open, worst first, with who has acknowledged or silenced them.
+func (m *Monitor) Incidents() []model.Incident {
+	all := slices.Clone(m.state.Load().incidents)
+	for _, r := range m.Reports() {
+		all = append(all, r.Incidents...)
+	}
+	slices.SortStableFunc(all, func(a, b model.Incident) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
+	return m.options.Notifier.Annotate(all)
+}
+
+// Ready reports whether every cluster has been tried.
+func (m *Monitor) Ready() bool { return m.every(func(r *model.Report) bool { return r.Tried }) }
+
+// Watching reports whether every cluster's sweeps succeed.
+func (m *Monitor) Watching() bool { return m.every(func(r *model.Report) bool { return r.Up }) }
+
+func (m *Monitor) every(holds func(*model.Report) bool) bool {
+	reports := m.Reports()
+	return len(reports) > 0 && !slices.ContainsFunc(reports, func(r *model.Report) bool { return !holds(r) })
+}

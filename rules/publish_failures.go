@@ -1,0 +1,63 @@
+package rules
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/thumper/thumper/model"
+)
+
+// publishFailures reports publishes that did not reach a queue. Any return
+// counts, because only a mistake causes one. Nacks and lost confirms also come
+// with an election or a reconnect, so they must be many.
+func publishFailures(a *app) verdict {
+	returning := map[publishID]bool{}
+	v := a.eachTarget(allRecent, func(t target) verdict {
+		if t.Returned == 0 {
+			return ok
+		}
+		returning[publishID{t.Vhost, t.Exchange}] = true
+		return t.failing(func(model.Maybe[float64]) bool { return true })
+	})
+	return v.and(a.eachTarget(enoughPublished, func(t target) verdict {
+		failed := t.Nacked + t.Lost + t.Failed
+		if returning[publishID{t.Vhost, t.Exchange}] || t.Nacked < 3 && failed < enoughFailures {
+			return ok
+		}
+		return t.failing(func(limit model.Maybe[float64]) bool { return failed > limit.Value*t.Published })
+	}))
+}
+
+func (t target) failing(over func(limit model.Maybe[float64]) bool) verdict {
+	c := t.contract()
+	if !c.MaxErrorRatio.Known || c.Disable.Has(model.PublishFailures) || !over(c.MaxErrorRatio) {
+		return ok
+	}
+	f := t.finding(c, model.PublishFailures)
+	var parts []string
+	var most float64
+	for _, kind := range []struct {
+		n                float64
+		word, cause, fix string
+	}{
+		{t.Returned, "returned", unroutableCause, "Add the binding or correct the key, then publish them again."},
+		{t.Nacked, "nacked", "A queue behind the exchange is full and refuses publishes, or has no leader.", "Drain or mend that queue, and make sure that the app publishes them again."},
+		{t.Lost, "lost with their channel", "The channel closed before the broker confirmed them.", "Look for the reason in the broker's log, and make sure that the app publishes them again."},
+		{t.Failed, "not sent", "The app has no open channel.", "Check that it reconnects, and that it publishes them again."},
+	} {
+		if kind.n > 0 {
+			f.Value += kind.n
+			parts = append(parts, number(int64(kind.n))+" "+kind.word)
+		}
+		if kind.n > most {
+			most, f.Cause, f.Fix = kind.n, kind.cause, kind.fix
+		}
+	}
+	f.Unit = model.Messages
+	f.Summary = fmt.Sprintf("of %s to %s in %s: %s", messages(int64(max(t.Published, f.Value))), t.name(), model.Span(t.span), strings.Join(parts, ", "))
+	if len(t.FailingKeys) > 0 {
+		f.Summary += ", with key " + model.SomeOf(t.FailingKeys, 3)
+	}
+	f.Summary += naming(t.behind(t.FailingKeys))
+	return breach(f)
+}

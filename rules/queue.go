@@ -1,0 +1,177 @@
+package rules
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// queue is what the window holds of one queue.
+type queue struct {
+	*model.Profile
+	w     *Window
+	group *group
+	// named means that its contract names it without a glob.
+	named bool
+
+	// stats are the latest sweep's, with counters that never fall; all unknown while it cannot be seen.
+	stats    model.QueueStats
+	counters struct{ published, delivered, acked, autoAcked, redelivered counter }
+	latest   model.Sample
+	history  history
+	wait     estimate
+	live     model.Probe
+	liveAt   time.Time
+
+	stall stall
+	// silent is the watched time since the last publish.
+	silent time.Duration
+	// completing means that the latest sweep saw messages complete.
+	completing   bool
+	hadConsumers bool
+	bound        bool
+	pathWorked   bool
+
+	// arrivals is kept for a dead-letter queue, and tap for one that has had a tap.
+	arrivals *arrivals
+	tap      *tap
+	attached *attachments
+
+	unknown model.RuleSet
+	report  *model.QueueReport
+}
+
+// attachments are what the topology lane saw attached to a queue.
+type attachments struct {
+	channels []*channel
+	links    []model.Link
+}
+
+func (q *queue) observe(stats model.QueueStats, watched time.Duration) {
+	if !q.stats.Ready.Known {
+		watched = 0
+	}
+	q.stats = stats
+	q.hadConsumers = q.hadConsumers || stats.Consumers.Value > 0
+	if !stats.Depth().Known || q.Role == model.StreamRole && !stats.Counters.Known {
+		q.wait, q.stats.Counters = estimate{}, model.Maybe[model.Counters]{}
+		return
+	}
+	if stats.Counters.Known {
+		q.count(watched)
+	}
+	q.sample()
+	if q.Role == model.DeadLetterRole {
+		q.observeArrivals()
+	}
+}
+
+// count takes in the sweep's counters, and replaces them with our own.
+func (q *queue) count(watched time.Duration) {
+	raw, c := q.stats.Counters.Value, &q.counters
+	if !c.published.seen {
+		q.resume(raw)
+	}
+	if q.silent += watched; c.published.observe(raw.Published) > 0 {
+		q.silent = 0
+	}
+	c.delivered.observe(raw.Delivered)
+	c.redelivered.observe(raw.Redelivered)
+	q.completing = c.acked.observe(raw.Acked)+c.autoAcked.observe(raw.AutoAcked) > 0
+	q.stats.Counters.Value = model.Counters{
+		Published: c.published.total, Delivered: c.delivered.total, Acked: c.acked.total,
+		AutoAcked: c.autoAcked.total, Redelivered: c.redelivered.total,
+	}
+	q.observeStall(watched)
+}
+
+func (q *queue) sample() {
+	clamp := func(n model.Count) uint32 { return uint32(min(n.Value, math.MaxInt32)) }
+	c, before := &q.counters, q.latest
+	q.latest = model.Sample{
+		At: q.w.clock.millis(), Ready: clamp(q.stats.Ready), Unacked: clamp(q.stats.Unacked),
+		Published: uint32(c.published.total), Delivered: uint32(c.delivered.total),
+		Completed: uint32(c.acked.total + c.autoAcked.total), Redelivered: uint32(c.redelivered.total),
+		Counted: q.stats.Counters.Known, Wait: -1,
+	}
+	if q.latest.Counted != before.Counted {
+		q.history = nil // differences across the change would be the broker's whole count
+	}
+	if q.wait = q.estimateWait(before); q.wait.Known {
+		q.latest.Wait = float32(q.wait.Value.Seconds())
+	}
+	q.history = q.history.add(before, q.latest)
+}
+
+func (q *queue) lose() { q.stats, q.wait = model.QueueStats{}, estimate{} }
+
+// probe takes in a live answer, and reports whether it is news.
+func (q *queue) probe(p model.Probe) (changed bool) {
+	before := q.ready()
+	if q.liveAt.IsZero() {
+		q.w.probed = append(q.w.probed, q)
+	}
+	q.live, q.liveAt = p, q.w.clock.now
+	if q.arrivals != nil && before.Known && p.Ready > before.Value {
+		q.arrivals.last = q.liveAt
+	}
+	return !before.Is(p.Ready)
+}
+
+func (q *queue) probed() bool {
+	return !q.liveAt.IsZero() && q.w.up(liveID) && q.w.clock.since(q.liveAt) <= q.w.sources[liveID].staleAfter()
+}
+
+// ready is the live lane's count while that is fresh, since a sweep's can be 9 s old.
+func (q *queue) ready() model.Count {
+	if q.probed() {
+		return model.Some(q.live.Ready)
+	}
+	return q.stats.Ready
+}
+
+// consumers falls back on the live lane, which still counts them with statistics off.
+func (q *queue) consumers() model.Count {
+	if !q.stats.Consumers.Known && q.probed() {
+		return model.Some(q.live.Consumers)
+	}
+	return q.stats.Consumers
+}
+
+// ownLimits reports whether the contract's limits are meant for this queue,
+// and are not just inherited from the work queue that feeds it.
+func (q *queue) ownLimits() bool {
+	return q.Role == model.WorkRole || q.named && q.Role != model.StreamRole
+}
+
+// worked reports whether consumers are meant to keep the queue short. A retry
+// queue that dead-letters is meant to hold its messages; one that does not has a consumer.
+func (q *queue) worked() bool {
+	if q.Contract.HoldsMessages || q.catching() {
+		return false
+	}
+	return q.Role == model.WorkRole || q.Role == model.RetryRole && !q.Effective.DeadLetterExchange.Known
+}
+
+// catching reports whether the queue only collects what could not be routed.
+func (q *queue) catching() bool { return q.Unrouted && q.Role == model.WorkRole && !q.hadConsumers }
+
+func (q *queue) bestEffort() bool { return q.Contract.Tier == model.BestEffortTier }
+
+// finding starts a finding about the queue.
+func (q *queue) finding(rule model.Rule) model.Finding {
+	f := q.Finding(rule)
+	f.Host = q.stats.Node
+	return f
+}
+
+// ctl is a rabbitmqctl listing in the queue's vhost.
+func (q *queue) ctl(command, columns string) string {
+	return "rabbitmqctl " + command + " -p " + model.ShellQuote(q.ID.Vhost) + " " + columns
+}
+
+func namedBy(c *model.Contract, name string) bool {
+	return slices.Contains(c.Queues, model.Literal(name))
+}

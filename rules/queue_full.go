@@ -1,0 +1,49 @@
+package rules
+
+import (
+	"fmt"
+
+	"github.com/thumper/thumper/model"
+)
+
+// nearlyFull is the share of a limit that counts as near it.
+const nearlyFull = 0.9
+
+// queueFull reports a queue at or near a length limit, where the broker drops or refuses messages.
+func queueFull(q *queue) verdict {
+	if q.Role == model.StreamRole || q.bestEffort() || q.Contract.HoldsMessages && q.ownLimits() {
+		return ok
+	}
+	byCount := q.nearLimit(q.ready(), q.Effective.MaxLength, model.Messages)
+	if len(byCount.breaches) > 0 {
+		return byCount
+	}
+	return byCount.and(q.nearLimit(q.stats.ReadyBytes, q.Effective.MaxLengthBytes, model.Bytes))
+}
+
+func (q *queue) nearLimit(value, limit model.Count, unit model.Unit) verdict {
+	switch {
+	case limit.Value <= 0:
+		return ok
+	case float64(value.Value) < nearlyFull*float64(limit.Value):
+		return verdict{unknown: !value.Known}
+	}
+	f := q.finding(model.QueueFull)
+	f.Value, f.Limit, f.Unit = float64(value.Value), model.Some(float64(limit.Value)), unit
+	if unit == model.Messages {
+		f.Trend = q.trend(f.Value, readyOf)
+	}
+	outcome := "drops the oldest"
+	switch {
+	case q.Effective.Overflow == "reject-publish" || q.Effective.Overflow == "reject-publish-dlx":
+		outcome = "refuses new ones"
+	case q.Effective.DeadLetterExchange.Known:
+		outcome = "dead-letters the oldest"
+	}
+	f.Summary = fmt.Sprintf("%s ready, of at most %s; at the limit the broker %s", unit.Format(f.Value), unit.Format(f.Limit.Value), outcome)
+	f.Cause, f.Fix = q.whyBehind()
+	if !q.worked() {
+		f.Cause, f.Fix = "It gets more than it was sized for.", "Empty it, or raise its length limit."
+	}
+	return breach(f)
+}

@@ -1,0 +1,180 @@
+// Package rules judges a cluster. The Window remembers what the rules need of
+// the recent past, and each rule, in a file of its own name, reads it and
+// answers ok, breach or unknown. Nothing here does I/O or reads a clock: time
+// comes in with each observation.
+package rules
+
+import (
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Window is one cluster's recent past. One goroutine owns it.
+type Window struct {
+	cluster  model.Cluster
+	defaults *model.Contract
+	clock    clock
+	sources  map[sourceID]*source
+
+	estate   *model.Estate
+	snapshot *model.Snapshot
+	topology *model.Topology
+
+	queues  map[model.QueueID]*queue
+	ordered []*queue
+	// probed and tapped are the few that reports list between sweeps.
+	probed, tapped []*queue
+	groups         map[model.Subject]*group
+	expected       map[model.QueueID]*expectation
+	missing        map[model.Subject]model.Wanted
+	// saved is what the last process remembered of queues that we have not seen yet.
+	saved map[model.QueueID]model.Progress
+
+	nodes       map[string]*node
+	alarms      []model.Alarm
+	lastAlarmed time.Time
+	vhosts      map[string]*vhost
+	connections tally
+	clients     *model.Clients
+	clientsAt   time.Time
+	channels    map[string]*channel
+	apps        []*app
+
+	// unknown and auditUnknown count the subjects that each rule could not judge.
+	unknown, auditUnknown [model.RuleCount]int
+}
+
+// NewWindow starts to watch a cluster, with what the last process remembered.
+func NewWindow(now time.Time, saved []model.Progress) *Window {
+	w := &Window{
+		clock:    clock{now: now, started: now},
+		sources:  map[sourceID]*source{},
+		queues:   map[model.QueueID]*queue{},
+		expected: map[model.QueueID]*expectation{},
+		saved:    map[model.QueueID]model.Progress{},
+		nodes:    map[string]*node{},
+		vhosts:   map[string]*vhost{},
+	}
+	w.restore(saved)
+	return w
+}
+
+// Configure says what to watch. Call it before the first observation, and
+// after a reload; the contracts of queues come with Understand.
+func (w *Window) Configure(cluster model.Cluster, defaults *model.Contract, apps []model.App) {
+	w.cluster, w.defaults = cluster, defaults
+	if len(cluster.AMQP) == 0 {
+		delete(w.sources, sourceID{lane: model.LiveLane})
+	}
+	w.configureApps(apps)
+}
+
+// Observe takes in an observation, and passes emit a judgement of each subject
+// that it touches. Before a sweep or a topology that changes the estate, call Understand.
+func (w *Window) Observe(o model.Observation, emit func(model.Judgement)) {
+	w.advance(o.At)
+	if o.Lane == model.TapLane {
+		if o.Tap != nil {
+			w.observeTap(o.Tap, emit)
+		}
+		return
+	}
+	watched := w.source(sourceID{o.Lane, o.App}).record(o)
+	switch {
+	case o.Lane == model.AppLane:
+		w.observeApp(o, watched, emit)
+	case o.Problem != nil:
+		w.lose(o.Lane, emit)
+	case o.Lane == model.SweepLane:
+		w.observeSweep(o.Snapshot, watched)
+		w.judgeAll(emit)
+	case o.Lane == model.TopologyLane:
+		w.observeTopology(o.Topology)
+	case o.Lane == model.AlarmsLane:
+		w.observeAlarms(o.Alarms, emit)
+	case o.Lane == model.LiveLane:
+		w.observeProbes(o.Probes, emit)
+	}
+}
+
+// Tick lets time pass: a source that has gone quiet is stale, and what it told
+// becomes unknown. It reports whether any source went stale.
+func (w *Window) Tick(now time.Time, emit func(model.Judgement)) (wentStale bool) {
+	w.advance(now)
+	w.source(sweepID) // a first sweep that never returns is as blind as a later one
+	for id, s := range w.sources {
+		if s.goesStale(now) {
+			wentStale = true
+			w.lose(id.lane, emit)
+		}
+	}
+	if !w.up(sweepID) {
+		w.judgeCluster(emit)
+	}
+	for _, a := range w.apps {
+		if !w.up(a.id()) {
+			w.judgeApp(a, emit)
+		}
+	}
+	return wentStale
+}
+
+// lose forgets what a lane told.
+func (w *Window) lose(lane model.Lane, emit func(model.Judgement)) {
+	switch lane {
+	case model.SweepLane:
+		for _, q := range w.ordered {
+			q.lose()
+		}
+		w.judgeAll(emit)
+	case model.AlarmsLane:
+		w.judgeNodes(alarmRules, emit)
+	}
+}
+
+// observeSweep folds a sweep in. watched is the time since the last, or 0 after a gap.
+func (w *Window) observeSweep(snapshot *model.Snapshot, watched time.Duration) {
+	w.snapshot = snapshot
+	next := 0
+	for _, q := range w.ordered { // both are sorted by ID
+		for next < len(snapshot.Queues) && snapshot.Queues[next].ID.Compare(q.ID) < 0 {
+			next++
+		}
+		if next < len(snapshot.Queues) && snapshot.Queues[next].ID == q.ID {
+			q.observe(snapshot.Queues[next].Stats, watched)
+		} else {
+			q.lose()
+		}
+	}
+	w.observeNodes(snapshot)
+	w.observeVhosts(snapshot.Vhosts)
+	w.connections.observe(w.clock.now, snapshot.Broker.ConnectionsOpened)
+	w.forgetSaved()
+}
+
+func (w *Window) observeTopology(topology *model.Topology) {
+	w.topology = topology
+	if topology.Clients != w.clients { // the collector repeats the clients when only bindings changed
+		w.observeClients(topology.Clients)
+	}
+	w.attach()
+}
+
+func (w *Window) observeProbes(probes []model.Probe, emit func(model.Judgement)) {
+	for _, probe := range probes {
+		if q := w.queues[probe.Queue]; q != nil && q.probe(probe) {
+			w.judgeGroup(q.group, liveRules, emit)
+		}
+	}
+}
+
+// advance moves the clock, and the samples with it if the wall clock jumped.
+func (w *Window) advance(now time.Time) {
+	if jump := w.clock.advance(now); jump != 0 {
+		for _, q := range w.ordered {
+			q.history = q.history.shifted(jump)
+			q.latest.At += jump.Milliseconds()
+		}
+	}
+}
