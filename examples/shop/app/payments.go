@@ -18,7 +18,7 @@ import (
 // Receipts are the same on a classic queue, and refunds on a quorum queue with no limit set.
 func paymentsTopology(t *declarer) {
 	t.exchange("payments.unrouted", amqp.ExchangeFanout, nil)
-	t.queue("payments.unrouted", "payments.unrouted", "", amqp.Table{"x-queue-type": "quorum"})
+	t.queue("payments.unrouted", "payments.unrouted", "", nil)
 	t.exchange("payments", amqp.ExchangeDirect, amqp.Table{"alternate-exchange": "payments.unrouted"})
 	t.exchange("payments.dlx", amqp.ExchangeDirect, nil)
 
