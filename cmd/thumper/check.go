@@ -35,7 +35,7 @@ func checkCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	f.configFlags.register(cmd)
+	f.register(cmd)
 	f.output.register(cmd)
 	cmd.Flags().BoolVar(&f.offline, "offline", false, "validate the config, and contact nothing")
 	cmd.Flags().StringVar(&f.definitions, "definitions", "", "audit an exported definitions file (- is standard input) in place of a broker")

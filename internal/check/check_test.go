@@ -138,7 +138,7 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"--url", nobody, "-o", "json"}, 2, `"rule": "blind"`},
 		{[]string{"-c", good, "--cluster", "prod"}, 2, "unknown cluster"},
 		{[]string{"-c", good, "--offline", "--cluster", "prod"}, 2, "unknown cluster"},
-		{[]string{"--definitions", good}, 2, "not a RabbitMQ definitions file"},
+		{[]string{"--definitions", good}, 2, "good.yml: "},
 		{[]string{"--definitions", clean, "--target-version", "4"}, 2, "such as 4.2"},
 		{nil, 2, "--config"},
 	} {

@@ -115,7 +115,17 @@ func (r *Result) writeLooseEnds(p *page) {
 		}
 		idle = append(idle, fmt.Sprintf("%s: %s %s", c.Source, p.some(globs), why))
 	}
+	told := map[[2]string]bool{}
+	for _, f := range r.Findings {
+		if f.Rule == model.Blind {
+			_, reason, _ := strings.Cut(f.Summary, ": ")
+			told[[2]string{f.Cluster, reason}] = true
+		}
+	}
 	for _, u := range r.Unseen {
+		if told[[2]string{u.Cluster, u.Reason}] {
+			continue
+		}
 		if p.several {
 			u.Reason = u.Cluster + ": " + u.Reason
 		}

@@ -13,6 +13,7 @@ const (
 	defaultName     = "default"
 	guest           = "guest"
 	defaultInterval = 5 * time.Second
+	maxClusters     = 500
 )
 
 func (l *loader) clusters(main *mainFile) (clusters []model.Cluster) {
@@ -100,12 +101,17 @@ func (l *loader) httpCredentials(w *written, keys httpLogin, addresses []address
 
 func (l *loader) trust(s tlsSection) model.TLS {
 	trust := model.TLS{CA: s.CA, Cert: s.Cert, Key: s.Key, ServerName: s.ServerName, InsecureSkipVerify: s.InsecureSkipVerify}
+	if s.has("cert_file") != s.has("key_file") || s.states("cert_file") && s.keys["key_file"].outcome == waived {
+		l.add(s.start, "tls: a client certificate needs both cert_file and key_file")
+	}
+	if l.trusted[trust] {
+		return trust
+	}
+	l.trusted[trust] = true
 	if _, err := (model.TLS{CA: s.CA}).Config(); err != nil {
 		l.add(s.at("ca_file"), "ca_file: %v", err)
 	}
-	if s.has("cert_file") != s.has("key_file") || s.states("cert_file") && s.keys["key_file"].outcome == waived {
-		l.add(s.start, "tls: a client certificate needs both cert_file and key_file")
-	} else if _, err := (model.TLS{Cert: s.Cert, Key: s.Key}).Config(); err != nil && s.Cert != "" && s.Key != "" {
+	if _, err := (model.TLS{Cert: s.Cert, Key: s.Key}).Config(); err != nil && s.Cert != "" && s.Key != "" {
 		l.add(s.at("cert_file"), "%v", err)
 	}
 	return trust

@@ -115,7 +115,7 @@ func looseness(name string, value any) float64 {
 }
 
 func (b *termBook) resolve(own *terms) model.Contract {
-	b.checkOwner(own.at("owner"), own.Owner, b.config.Routing.Owners)
+	b.checkOwner(own.at("owner"), own.Owner)
 	below := b.bases[cmp.Or(own.Tier, b.defaults.Tier, model.StandardTier)]
 	c := b.stack(below.Contract, layerOf(*own, own.states))
 	if !below.setsProcessing && !own.states("max_processing") {

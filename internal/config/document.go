@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"regexp"
@@ -20,13 +19,13 @@ const (
 )
 
 // document parses one file. It returns nil, having said why, if there is nothing to decode.
-func (l *loader) document(path string, content []byte) *yaml.Node {
-	if len(bytes.TrimSpace(content)) == 0 {
+func (l *loader) document(path string, content string) *yaml.Node {
+	if strings.TrimSpace(content) == "" {
 		l.add(position{file: path}, "the file is empty")
 		return nil
 	}
 	root := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
-	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
+	for decoder := yaml.NewDecoder(strings.NewReader(content)); ; {
 		var next yaml.Node
 		switch err := decoder.Decode(&next); {
 		case errors.Is(err, io.EOF):
@@ -35,7 +34,7 @@ func (l *loader) document(path string, content []byte) *yaml.Node {
 			}
 			return nil
 		case err != nil:
-			line, text := explainSyntax(err, strings.Split(string(content), "\n"))
+			line, text := explainSyntax(err, strings.Split(content, "\n"))
 			l.add(position{path, line}, "%s", text)
 			return nil
 		case len(next.Content) == 0 || isNull(next.Content[0]):

@@ -66,11 +66,18 @@ type loader struct {
 	inputs         inputs
 	withoutSecrets bool
 	notes          []string
+	// contents and trusted spare a file that many sections name from being read and parsed for each.
+	contents map[input]string
+	trusted  map[model.TLS]bool
+	// ownerNames are sorted.
+	ownerNames []string
 	// size, values and text count toward the limits.
 	size, values, text int
 }
 
-func newLoader() *loader { return &loader{inputs: inputs{}} }
+func newLoader() *loader {
+	return &loader{inputs: inputs{}, contents: map[input]string{}, trusted: map[model.TLS]bool{}}
+}
 
 func (l *loader) note(at position, format string, args ...any) {
 	if !l.withoutSecrets {
@@ -78,16 +85,20 @@ func (l *loader) note(at position, format string, args ...any) {
 	}
 }
 
-func (l *loader) read(path string, most int64) ([]byte, error) {
+func (l *loader) read(path string, most int64) (string, error) {
+	if content, seen := l.contents[input{path: path, most: most}]; seen {
+		return content, nil
+	}
 	if l.size > maxTotalSize {
-		return nil, errors.New("the config's files pass the limit of 32 MiB in all")
+		return "", errors.New("the config's files pass the limit of 32 MiB in all")
 	}
-	_, seen := l.inputs[input{path: path, most: most}]
 	content, err := l.inputs.read(path, most)
-	if !seen {
-		l.size += len(content)
+	if err != nil {
+		return "", err
 	}
-	return content, err
+	l.size += len(content)
+	l.contents[input{path: path, most: most}] = string(content)
+	return string(content), nil
 }
 
 func (l *loader) load(path string) (*Config, error) {
@@ -100,6 +111,10 @@ func (l *loader) load(path string) (*Config, error) {
 	}
 	if len(main.Clusters) == 0 {
 		main.Clusters = []clusterSection{{}}
+	}
+	if len(main.Clusters) > maxClusters {
+		l.add(main.at("clusters"), "%d clusters pass the limit of %d; split them between processes", len(main.Clusters), maxClusters)
+		return nil, l.err()
 	}
 	whole := true
 	for _, included := range l.included(path, &main) {

@@ -23,15 +23,16 @@ func (l *loader) routing(main *mainFile, clusters []model.Cluster) model.Routing
 	r.DefaultOwner = l.defaultOwner(main, r.Owners)
 	if _, ok := r.Owner(r.DefaultOwner); !ok {
 		r.Owners = append(r.Owners, l.owner(main, ownerSection{Name: r.DefaultOwner}))
+		l.ownerNames = slices.Sorted(slices.Values(append(l.ownerNames, r.DefaultOwner)))
 	}
 	for _, s := range main.Owners {
-		l.checkOwner(s.at("escalate_to"), s.EscalateTo, r.Owners)
+		l.checkOwner(s.at("escalate_to"), s.EscalateTo)
 	}
 	taken := names{}
 	for _, s := range main.Maintenance {
 		l.claim(taken, "maintenance window", s.Name, s.at("name"))
 		l.checkClusters(s.at("cluster"), s.Cluster, clusters)
-		r.Maintenance = append(r.Maintenance, l.maintenance(s, r.Owners))
+		r.Maintenance = append(r.Maintenance, l.maintenance(s))
 	}
 	return r
 }
@@ -64,8 +65,9 @@ func (l *loader) owners(main *mainFile) (owners []model.Owner) {
 			l.add(s.at("api_token"), "api_token is the same as the one at %s; each must differ, since it says who is calling", first)
 		}
 		tokens[s.APIToken] = s.at("api_token")
-		owners = append(owners, l.owner(main, s))
+		owners, l.ownerNames = append(owners, l.owner(main, s)), append(l.ownerNames, s.Name)
 	}
+	slices.Sort(l.ownerNames)
 	return owners
 }
 
@@ -99,33 +101,26 @@ func (l *loader) defaultOwner(main *mainFile, owners []model.Owner) string {
 		l.add(main.Defaults.at("owner"), "defaults.owner differs from default_owner; keep one of them")
 	case named == defaultName && len(owners) == 0:
 	case main.DefaultOwner != "":
-		l.checkOwner(main.at("default_owner"), named, owners)
+		l.checkOwner(main.at("default_owner"), named)
 	case named != "":
-		l.checkOwner(main.Defaults.at("owner"), named, owners)
+		l.checkOwner(main.Defaults.at("owner"), named)
 	case len(owners) == 1:
 		return owners[0].Name
-	case told >= 0 && !main.has("default_owner") && !slices.Contains(ownerNames(owners), defaultName):
+	case told >= 0 && !main.has("default_owner") && !slices.Contains(l.ownerNames, defaultName):
 		l.add(main.at("owners"), "say who is told about nodes, clusters and queues without a contract, as in default_owner: %s", owners[told].Name)
 	}
 	return cmp.Or(named, defaultName)
 }
 
-func ownerNames(owners []model.Owner) (names []string) {
-	for _, o := range owners {
-		names = append(names, o.Name)
-	}
-	return names
-}
-
-func (l *loader) checkOwner(at position, name string, owners []model.Owner) {
-	if name != "" && !slices.ContainsFunc(owners, func(o model.Owner) bool { return o.Name == name }) {
-		l.unknown(at, "owner", name, ownerNames(owners))
+func (l *loader) checkOwner(at position, name string) {
+	if _, known := slices.BinarySearch(l.ownerNames, name); !known && name != "" {
+		l.unknown(at, "owner", name, l.ownerNames)
 	}
 }
 
-func (l *loader) maintenance(s maintenanceSection, owners []model.Owner) model.Maintenance {
+func (l *loader) maintenance(s maintenanceSection) model.Maintenance {
 	for _, owner := range s.Owners {
-		l.checkOwner(s.at("owners"), owner, owners)
+		l.checkOwner(s.at("owners"), owner)
 	}
 	// An empty choice would select everything, and so silence far more than was meant.
 	for key, size := range map[string]int{

@@ -190,6 +190,9 @@ thumper.yml:5: for: "30": a duration needs a unit, as in 30s, 5m, 2h or 1d`)
 }
 
 func TestInputPastALimitIsRefused(t *testing.T) {
+	_, got := try(t, "clusters:\n"+strings.Repeat("- urls: http://a\n", 501))
+	same(t, strings.Contains(got, "limit of 500"), true)
+
 	laughs := "x-0: &a0 [ha, ha]\n"
 	for i := 1; i < 25; i++ {
 		laughs += fmt.Sprintf("x-%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i, i-1)

@@ -80,13 +80,15 @@ func (d decoder) textOf(e entry, f field) (string, outcome) {
 		return text, stated
 	case d.withoutSecrets:
 		return "", waived
+	case d.full(): // the load has failed, and reading on would only cost time
+		return "", refused
 	}
 	content, err := d.read(beside(d.file, text), maxSecretSize)
-	if err == nil && strings.TrimSpace(string(content)) == "" {
+	if err == nil && strings.TrimSpace(content) == "" {
 		err = errors.New("the file is empty")
 	}
 	if err == nil {
-		return string(content), stated
+		return content, stated
 	}
 	if filepath.IsAbs(text) {
 		d.add(d.at(e.value), "%s: %v", key, err)

@@ -17,6 +17,8 @@ const (
 	celery
 	errorQueue
 	auditQueue
+	// deadLetters get a contract only where they can follow no one work queue.
+	deadLetters
 	// temporary queues come and go, so no contract may name one exactly.
 	temporary
 )
@@ -40,6 +42,10 @@ var terms = map[kind][]string{
 		"tier: best-effort",
 		"holds_messages: true",
 	},
+	deadLetters: {
+		"# A dead-letter queue that belongs to no one contract.",
+		"role: dead-letter",
+	},
 	celery: {
 		"# Celery acks before a task runs, unless task_acks_late is set, and records a",
 		"# failure in its result backend. Raise max_processing for long or delayed tasks.",
@@ -57,11 +63,11 @@ type queue struct {
 	kind kind
 }
 
-// vhost holds the queues that need a contract, by name. Retry and dead-letter
-// queues need none: they follow the work queue that feeds them.
+// vhost holds the queues that need a contract, by name, and the dead-letter queues that may.
 type vhost struct {
 	name   string
 	queues []queue
+	ends   []*model.Profile
 }
 
 // signs are the traces that frameworks leave in one vhost.
@@ -82,8 +88,11 @@ func classify(profiles []*model.Profile, wiring *model.Topology) (vhosts []vhost
 			if len(vhosts) == 0 || vhosts[len(vhosts)-1].name != p.ID.Vhost {
 				vhosts = append(vhosts, vhost{name: p.ID.Vhost})
 			}
-			last := &vhosts[len(vhosts)-1]
-			last.queues = append(last.queues, queue{p.ID.Name, k})
+			if last := &vhosts[len(vhosts)-1]; k == deadLetters {
+				last.ends = append(last.ends, p)
+			} else {
+				last.queues = append(last.queues, queue{p.ID.Name, k})
+			}
 		}
 	}
 	return vhosts
@@ -148,10 +157,12 @@ func (s *signs) kindOf(p *model.Profile) (kind, bool) {
 		return errorQueue, true
 	case name == "audit" && s.nServiceBus:
 		return auditQueue, true
-	case p.Role != model.WorkRole && p.Role != model.StreamRole:
+	case p.Role == model.RetryRole:
 		return plain, false
 	case p.AutoDelete || p.Effective.Expires.Known:
-		return temporary, true
+		return temporary, p.Role != model.DeadLetterRole
+	case p.Role == model.DeadLetterRole:
+		return deadLetters, true
 	case s.queues[name+"_error"] || s.queues[name+"_skipped"]:
 		return massTransit, true
 	case p.Role == model.StreamRole || p.Effective.DeadLetterExchange.Known:

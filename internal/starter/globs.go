@@ -27,12 +27,14 @@ type contract struct {
 	queues []string
 }
 
-// cover writes contracts for the queues, and counts those left without one.
-func cover(vhosts []vhost) (contracts []*contract, left int) {
+// cover writes contracts for the queues, and counts those that need one.
+func cover(vhosts []vhost) (contracts []*contract, needy int) {
 	alike := map[string]*contract{}
 	for _, v := range vhosts {
-		left += len(v.queues)
-		for _, c := range poolLoners(group(v.queues, 0)) {
+		work := group(v.queues, 0)
+		ends := strays(v.ends, work)
+		needy += len(v.queues) + len(ends)
+		for _, c := range poolLoners(append(work, ends...)) {
 			// Vhosts that repeat one layout, as tenants' do, share their contracts.
 			key := fmt.Sprintf("%d %q", c.kind, c.globs)
 			if alike[key] == nil {
@@ -42,13 +44,37 @@ func cover(vhosts []vhost) (contracts []*contract, left int) {
 			alike[key].vhosts, alike[key].queues = append(alike[key].vhosts, v.name), append(alike[key].queues, c.queues...)
 		}
 	}
-	contracts = largest(contracts)
-	for _, c := range contracts {
-		if left -= len(c.queues); len(vhosts) == 1 && vhosts[0].name == "/" {
+	if len(vhosts) == 1 && vhosts[0].name == "/" {
+		for _, c := range contracts {
 			c.vhosts = nil
 		}
 	}
-	return contracts, left
+	return largest(contracts), needy
+}
+
+// strays names the dead-letter queues that would have no owner once the
+// contracts have different ones: those that several feed, and those that none does.
+func strays(ends []*model.Profile, work []*contract) (contracts []*contract) {
+	byQueue, globs := map[string]*contract{}, map[model.Glob]bool{}
+	for _, c := range work {
+		for _, name := range c.queues {
+			byQueue[name] = c
+		}
+		for _, glob := range c.globs {
+			globs[glob] = true
+		}
+	}
+	for _, p := range ends {
+		name, covered := p.ID.Name, false
+		for end := 0; end < len(name) && len(p.Feeders) == 0; end++ {
+			covered = covered || globs[model.Literal(name[:end+1])+"*"]
+		}
+		shared := slices.ContainsFunc(p.Feeders, func(id model.QueueID) bool { return byQueue[id.Name] != byQueue[p.Feeders[0].Name] })
+		if shared || len(p.Feeders) == 0 && !covered {
+			contracts = append(contracts, &contract{globs: []model.Glob{model.Literal(name)}, kind: deadLetters, queues: []string{name}})
+		}
+	}
+	return contracts
 }
 
 // largest keeps, in their order, the contracts that cover most for their length, up to mostGlobs.

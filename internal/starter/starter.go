@@ -36,8 +36,8 @@ type Draft struct {
 	certificates Certificates
 	version      model.Version
 	contracts    []*contract
-	// queues counts the work queues and streams, of which no contract covers left.
-	queues, left int
+	// covered and left count the queues that need a contract, by whether they got one.
+	covered, left int
 	// Unseen says why some vhosts are missing from the draft.
 	Unseen []model.Problem
 }
@@ -84,10 +84,10 @@ func draft(cfg *config.Config, snapshot *model.Snapshot, wiring *model.Topology)
 	estate := topology.Resolve(topology.Input{
 		Cluster: d.cluster.Name, Version: d.version, Queues: snapshot.Queues, Topology: wiring, Contracts: cfg.Contracts,
 	})
-	vhosts := classify(estate.Profiles, wiring)
-	for _, v := range vhosts {
-		d.queues += len(v.queues)
+	d.contracts, d.left = cover(classify(estate.Profiles, wiring))
+	for _, c := range d.contracts {
+		d.covered += len(c.queues)
 	}
-	d.contracts, d.left = cover(vhosts)
+	d.left -= d.covered
 	return d
 }

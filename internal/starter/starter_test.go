@@ -24,6 +24,15 @@ func queues(vhost string, names ...string) (all []model.Queue) {
 	return all
 }
 
+func failInto(end string, all []model.Queue) []model.Queue {
+	for _, q := range all {
+		if q.ID.Name != end {
+			*q.Arguments = model.Settings{DeadLetterExchange: model.Some(""), DeadLetterRoutingKey: model.Some(end)}
+		}
+	}
+	return all
+}
+
 // drafted loads the draft as it is printed, and applies it to the queues.
 func drafted(t *testing.T, all []model.Queue) (*config.Config, *model.Estate) {
 	t.Helper()
@@ -54,6 +63,9 @@ func TestQueuesAreGroupedAsPeopleWould(t *testing.T) {
 			"[a.*]", "[tmp.*] best-effort",
 		}},
 		{"tenants share a contract", append(queues("eu", "a.1", "b"), queues("us", "a.2")...), []string{"[a.*] in [eu us]", "[b] in [eu]"}},
+		{"a dead-letter queue that nothing feeds", queues("/", "a.1", "a.old.dlq", "b.dlq"), []string{"[a.*]", "[b.dlq]"}},
+		{"a dead-letter queue of one contract", failInto("failed", queues("/", "a.1", "a.2", "failed")), []string{"[a.*]"}},
+		{"a dead-letter queue of two", failInto("failed", queues("/", "a.1", "b.1", "failed")), []string{"[a.*]", "[b.*]", "[failed]"}},
 		{"a framework's queue in a plain family", queues("/", "a.1", "a.2", "a.3", "a.3_error"), []string{"[a.*]", "[a.3] to [{queue}_error {queue}_skipped]"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

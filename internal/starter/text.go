@@ -74,7 +74,7 @@ func (d *Draft) String() string {
 
 // Summary says in one line what the draft covers.
 func (d *Draft) Summary() string {
-	return fmt.Sprintf("Drafted %s for %s.", model.Plural(int64(len(d.contracts)), "contract"), model.Plural(int64(d.queues-d.left), "queue"))
+	return fmt.Sprintf("Drafted %s for %s.", model.Plural(int64(len(d.contracts)), "contract"), model.Plural(int64(d.covered), "queue"))
 }
 
 func (d *Draft) writeCluster(out *strings.Builder) {
