@@ -123,6 +123,9 @@ func (m *Monitor) apply(cfg *config.Config) error {
 			m.options.Notifier.Forget(w.name)
 		}
 	}
+	for _, note := range cfg.Notes {
+		m.options.Log.Warn(note)
+	}
 	now := time.Now()
 	next.reloads.Failing, next.reloads.LastSuccess = false, now
 	for _, subject := range m.own.Subjects() {
