@@ -29,6 +29,22 @@ type definitionsHead struct {
 	// Vhost and Metadata are in newer exports of one vhost.
 	Vhost    field[string]        `json:"original_vhost_name"`
 	Metadata field[vhostMetadata] `json:"metadata"`
+
+	Policies   field[[]named] `json:"policies"`
+	Parameters field[[]named] `json:"parameters"`
+}
+
+// vhost is that of entries which name none. An export of one vhost from 3.10
+// names it on its policies and parameters, and on nothing else.
+func (h *definitionsHead) vhost() string {
+	var vhosts []string
+	for _, entry := range append(h.Policies.value, h.Parameters.value...) {
+		vhosts = append(vhosts, entry.Vhost)
+	}
+	if vhosts = slices.Compact(vhosts); len(vhosts) == 1 {
+		return cmp.Or(h.Vhost.value, vhosts[0], "/")
+	}
+	return cmp.Or(h.Vhost.value, "/")
 }
 
 type vhostMetadata struct {
@@ -56,7 +72,7 @@ func ReadDefinitions(r io.Reader) (*model.Snapshot, *model.Topology, error) {
 		return nil, nil, fmt.Errorf("reading definitions: %w", err)
 	case len(text) > mostDefinitionsBytes:
 		return nil, nil, fmt.Errorf("the definitions are larger than %s; export one vhost at a time", humanize.IBytes(mostDefinitionsBytes))
-	case jsontext.Value(text).Kind() != '{':
+	case len(bytes.TrimSpace(text)) == 0, jsontext.Value(text).Kind() != '{' && jsontext.Value(text).IsValid():
 		return nil, nil, errNotDefinitions
 	}
 	// Repeated keys and invalid UTF-8 are refused here: either would be a silent misread.
@@ -64,7 +80,7 @@ func ReadDefinitions(r io.Reader) (*model.Snapshot, *model.Topology, error) {
 	if err := json.Unmarshal(text, &head); err != nil {
 		return nil, nil, locate(text, 0, err)
 	}
-	d := &definitions{vhost: cmp.Or(head.Vhost.value, "/"), queueTypes: map[string]string{}}
+	d := &definitions{vhost: head.vhost(), queueTypes: map[string]string{}}
 	if head.Vhost.known {
 		d.queueTypes[d.vhost] = head.Metadata.value.QueueType
 	}

@@ -142,7 +142,7 @@ func (d *definitions) addParameter(p definedParameter) error {
 	}
 	var policy rabbithole.Policy
 	if json.Unmarshal(p.Value, &policy, json.WithUnmarshalers(json.UnmarshalFromFunc(pairs))) != nil {
-		return lacks("an operator policy", "value")
+		return errors.New("an operator policy needs a value with a pattern, a definition and a whole number for its priority")
 	}
 	policy.Vhost, policy.Name = p.Vhost, p.Name
 	return d.keepPolicy(&d.operators, policy)

@@ -66,6 +66,8 @@ func TestDefinitionsOfOneVhost(t *testing.T) {
 	equal(t, "unnamed", snapshot.Queues[0].ID, model.QueueID{Vhost: "/", Name: "q"})
 	snapshot, _ = definitionsIn(t, `{"queues":[{"name":"q"}],"original_vhost_name":"shop","metadata":{"default_queue_type":"quorum"}}`)
 	equal(t, "named", queueIn(snapshot, "shop", "q").Type, model.Quorum)
+	snapshot, _ = definitionsIn(t, `{"queues":[{"name":"q"}],"policies":[{"vhost":"shop","name":"p","definition":{}}]}`)
+	equal(t, "named only by a policy", snapshot.Queues[0].ID, model.QueueID{Vhost: "shop", Name: "q"})
 }
 
 func TestDefinitionsAsWindowsSavesThem(t *testing.T) {
@@ -84,6 +86,7 @@ func TestBadDefinitionsSayWhereAndWhat(t *testing.T) {
 		`[{"name":"q","vhost":"/"}]`:             "not a RabbitMQ definitions file",
 		`{"name":"app","version":"1.0"}`:         "not a RabbitMQ definitions file",
 		`{"error":"not_authorised"}`:             "not a RabbitMQ definitions file",
+		"// exported today\n{}":                  "line 1: not valid JSON",
 		"{\"queues\":[\n{\"name\":\"q\"},\n]}":   "not valid JSON",
 		"{\"queues\":[\n{\"name\":\"q\"":         "line 2: not valid JSON",
 		"{\"queues\":[],\n\"queues\":[]}":        "line 2: not valid JSON: duplicate",
@@ -147,8 +150,7 @@ func TestRealExportsAgreeWithTheLiveBroker(t *testing.T) {
 				found++
 			}
 		}
-		// Older brokers leave parameters out of one vhost's export.
-		equal(t, source+" has both policies", found == 2 || found == 1 && !strings.Contains(text, "operator_policy"), true)
+		equal(t, source+" policies", found, 2)
 		equal(t, source+" binding", bound(topology, "dlx", "dlq"), true)
 	}
 }

@@ -37,8 +37,8 @@ func TestPaceFollowsLastingCostsOnly(t *testing.T) {
 
 func TestStrugglingBrokerRestsLongerThanADeadOne(t *testing.T) {
 	var p pace
-	for _, rest := range []time.Duration{5, 10, 20, 40, 60, 60} {
-		equal(t, "struggling", p.failed(time.Second, 5*time.Second, true), (1+rest)*time.Second)
+	for _, rest := range []int{5, 10, 20, 40, 60, 60} {
+		equal(t, "struggling", p.failed(time.Second, 5*time.Second, true), time.Duration(1+rest)*time.Second)
 	}
 	equal(t, "dead", p.failed(0, time.Minute, false), 5*time.Second)
 }

@@ -58,7 +58,7 @@ func (s *schedule) repeat(wait time.Duration, run func() time.Duration) {
 // stop waits for the runs in progress. The context must have ended.
 func (s *schedule) stop() {
 	s.running.Lock()
-	s.running.Unlock() //nolint:staticcheck,gocritic // Taking the lock is the wait.
+	s.running.Unlock() //nolint:staticcheck // Taking the lock is the wait.
 	if err := s.cron.Shutdown(); err != nil {
 		s.log.Warn("the scheduler did not stop cleanly", "error", err)
 	}
