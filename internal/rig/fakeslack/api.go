@@ -66,7 +66,7 @@ type complaints struct {
 func readCall(w http.ResponseWriter, r *http.Request, method string) (*call, error) {
 	c := &call{method: method, received: time.Now(), token: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")}
 	r.Body = http.MaxBytesReader(w, r.Body, largestRequest)
-	if strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
+	if r.ContentLength != 0 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
 		return c, json.NewDecoder(r.Body).Decode(c)
 	}
 	err, get := r.ParseForm(), r.PostFormValue

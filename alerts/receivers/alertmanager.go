@@ -1,0 +1,174 @@
+package receivers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/receivers/request"
+	"github.com/thumper/thumper/alerts/slack"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	resend = time.Minute
+	// lease is how long an alert stays open without word from us: long enough to outlast a restart.
+	lease = 10 * resend
+	// trialLease outlasts Alertmanager's default group_wait.
+	trialLease = 2 * time.Minute
+	// stragglerWait is what the other members get once one has accepted.
+	stragglerWait = 2 * time.Second
+)
+
+type alertmanager struct {
+	http    *request.Client
+	members []model.Secret
+	links   model.Links
+}
+
+// alert is a postableAlert of Alertmanager's v2 API.
+type alert struct {
+	Labels       map[string]string `json:"labels"`
+	Annotations  map[string]string `json:"annotations"`
+	StartsAt     time.Time         `json:"startsAt"`
+	EndsAt       time.Time         `json:"endsAt"`
+	GeneratorURL string            `json:"generatorURL,omitempty"`
+}
+
+func newAlertmanager(links model.Links, r model.Receiver) (*alertmanager, error) {
+	if len(r.URLs) == 0 {
+		return nil, errors.New("an Alertmanager receiver needs a URL")
+	}
+	client, err := request.New("Alertmanager", r)
+	if err != nil {
+		return nil, err
+	}
+	a := &alertmanager{http: client, links: links}
+	for i, address := range r.URLs {
+		base, err := url.Parse(address.Reveal())
+		if err != nil {
+			return nil, fmt.Errorf("URL %d of the Alertmanager receiver is not valid", i+1)
+		}
+		const path = "/api/v2/alerts"
+		base.Path = strings.TrimSuffix(strings.TrimRight(base.Path, "/"), path) + path
+		a.members = append(a.members, model.Secret(base.String()))
+	}
+	return a, nil
+}
+
+func (a *alertmanager) Traits() alerts.Traits {
+	return alerts.Traits{Lane: request.Lane(model.Alertmanager, a.members...), Stateful: true, MostIncidents: 250, Resend: resend}
+}
+
+// Send posts to every member, as they do not pass alerts on to each other. One
+// that accepts is enough to notify; the rest catch up at the next resend.
+func (a *alertmanager) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef, error) {
+	batch, trial := a.batch(post, time.Now()), post.Kind == alerts.Trial
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	failures := make([]*alerts.SendError, len(a.members))
+	var sending sync.WaitGroup
+	for i, member := range a.members {
+		sending.Go(func() {
+			reply, err := a.http.PostJSON(ctx, member, batch)
+			if !errors.As(accepted(a.http, reply, err), &failures[i]) && !trial {
+				time.AfterFunc(stragglerWait, cancel)
+			}
+		})
+	}
+	sending.Wait()
+	return alerts.MessageRef{}, joined(failures, trial)
+}
+
+// joined makes one error of the members' failures, calling for what the most hopeful of them does.
+func joined(failures []*alerts.SendError, needAll bool) error {
+	var all *alerts.SendError
+	var reasons []string
+	for i, failure := range failures {
+		if failure == nil && !needAll {
+			return nil
+		}
+		if failure == nil {
+			continue
+		}
+		reasons = append(reasons, fmt.Sprintf("URL %d of %d: %s", i+1, len(failures), failure.Reason))
+		if all == nil || failure.Failure < all.Failure {
+			all = failure
+		}
+	}
+	if all == nil {
+		return nil
+	}
+	if len(failures) > 1 {
+		all.Reason = strings.Join(reasons, "; ")
+	}
+	return all
+}
+
+func (a *alertmanager) batch(post alerts.Post, now time.Time) []alert {
+	if post.Kind == alerts.Trial {
+		return []alert{{
+			Labels:      map[string]string{"alertname": "ThumperTrial", "owner": post.Owner},
+			Annotations: map[string]string{"summary": "Trial alert from thumper test-alert. Nothing is wrong."},
+			StartsAt:    now, EndsAt: now.Add(trialLease),
+		}}
+	}
+	batch := make([]alert, len(post.Incidents))
+	for i := range post.Incidents {
+		in := &post.Incidents[i]
+		ends := now.Add(lease)
+		if over(post, in) {
+			ends = now
+			if !in.Open() && in.Closed.Before(now) {
+				ends = in.Closed
+			}
+		}
+		starts := in.Since
+		if starts.IsZero() || starts.After(ends) {
+			starts = ends.Add(-time.Second) // the clock was set back; Alertmanager refuses an end before the start
+		}
+		batch[i] = alert{
+			Labels: identity(post.Owner, in.Subject), Annotations: a.annotations(post, in),
+			StartsAt: starts, EndsAt: ends, GeneratorURL: a.links.Page(in.Subject),
+		}
+	}
+	return batch
+}
+
+// identity is the labels, which tell one alert from another. They hold nothing
+// that can change during an incident or differ between replicas.
+func identity(owner string, s model.Subject) map[string]string {
+	labels := map[string]string{"alertname": "ThumperIncident", "owner": owner, "kind": string(s.Kind), "cluster": s.Cluster, "vhost": s.Vhost}
+	if s.Kind != model.ClusterSubject {
+		labels[string(s.Kind)] = s.Name
+	}
+	if s.Drill() {
+		labels["drill"] = "true"
+	}
+	for name, value := range labels {
+		if value == "" {
+			delete(labels, name)
+		}
+	}
+	return labels
+}
+
+func (a *alertmanager) annotations(post alerts.Post, in *model.Incident) map[string]string {
+	notes := map[string]string{
+		"summary": summary(in, 1024), "description": description(a.links, post, in), "severity": string(in.Severity), "rules": rules(in),
+	}
+	for _, link := range slack.LinksOf(a.links, in) {
+		if link.Label == "Runbook" || link.Label == "Dashboard" {
+			notes[strings.ToLower(link.Label)+"_url"] = link.URL
+		}
+	}
+	if in.Acknowledged != nil {
+		notes["acknowledged_by"] = in.Acknowledged.By
+	}
+	return notes
+}

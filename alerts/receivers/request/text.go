@@ -1,0 +1,71 @@
+package request
+
+import (
+	"encoding/base64"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/thumper/thumper/model"
+)
+
+// shortestToken tells a token in a URL from a word such as "hook" or "v2".
+const shortestToken = 8
+
+// secretsOf lists every form in which a server or a library might repeat a secret, longest first.
+func secretsOf(r model.Receiver, others []model.Secret) []string {
+	secrets := []string{r.RoutingKey.Reveal(), r.BearerToken.Reveal()}
+	secrets = append(secrets, passwordForms(r.Username, r.Password.Reveal())...)
+	for _, other := range others {
+		secrets = append(secrets, other.Reveal())
+	}
+	for _, address := range r.URLs {
+		secrets = append(secrets, address.Reveal())
+		parsed, err := url.Parse(address.Reveal())
+		if err != nil {
+			continue
+		}
+		password, _ := parsed.User.Password()
+		secrets = append(secrets, passwordForms(parsed.User.Username(), password)...)
+		parts := parsed.Path + "/" + parsed.EscapedPath() + "/" + parsed.RawQuery
+		if r.Kind == model.JSONWebhook {
+			parts += "/" + parsed.Hostname() // some services put the token in the host name
+		}
+		for part := range strings.FieldsFuncSeq(parts, func(r rune) bool { return strings.ContainsRune("/&=", r) }) {
+			if len(part) >= shortestToken {
+				secrets = append(secrets, part)
+			}
+		}
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+}
+
+func passwordForms(username, password string) []string {
+	if password == "" {
+		return nil
+	}
+	return []string{password, base64.StdEncoding.EncodeToString([]byte(username + ":" + password))}
+}
+
+func (c *Client) scrub(text string) string {
+	var pairs []string
+	for _, secret := range c.secrets {
+		pairs = append(pairs, secret, model.Secret(secret).String())
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+// Clip shortens text to at most so many bytes, between two characters, and marks the cut.
+func Clip(text string, most int) string {
+	const mark = "…"
+	if len(text) <= most {
+		return text
+	}
+	end := max(most-len(mark), 0)
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + mark
+}

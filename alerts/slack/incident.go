@@ -1,0 +1,204 @@
+package slack
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// A phone's screen holds about two findings with their advice.
+	mostAdvised  = 2
+	mostFindings = 8
+	// footerCost is held back for the links, and for the count of what did not fit.
+	footerCost = 1500
+)
+
+// incident is the message of one incident, as it stands now.
+func (m *message) incident(kind alerts.Kind, in *model.Incident) {
+	prefix := ""
+	switch {
+	case kind == alerts.Missed && !in.Open():
+		prefix = "Happened and ended: "
+	case !in.Open():
+		prefix = ending(in) + ": "
+	case kind == alerts.Escalated:
+		prefix = "Escalated: "
+	}
+	m.title(icon(in), prefix+Headline(in))
+	m.offerButtons(m.post.Incidents)
+	m.context(in)
+	m.note()
+	m.state(in)
+	m.findings(in, in.Findings, in.Open())
+	m.footer(in)
+}
+
+// context says how bad, whose, where and since when.
+func (m *message) context(in *model.Incident) {
+	facts := []string{capital(string(in.Severity))}
+	if len(in.Owners) > 0 {
+		facts = append(facts, "owner "+model.SomeOf(in.Owners, 3))
+	}
+	if in.Subject.Cluster != "" && in.Subject.Kind != model.ClusterSubject {
+		facts = append(facts, "cluster "+in.Subject.Cluster)
+	}
+	if in.Subject.Vhost != "" {
+		facts = append(facts, "vhost "+in.Subject.Vhost)
+	}
+	since := " · since "
+	if !in.Open() {
+		since = " · began "
+	}
+	m.add(plain(strings.Join(facts, " · ")), plain(since), date(in.Since))
+	if in.Subject.Drill() {
+		m.add(plain("This is a drill on a scratch queue. Nothing of yours is failing."))
+	}
+}
+
+// state tells what has happened to the incident since it opened.
+func (m *message) state(in *model.Incident) {
+	if !in.Open() {
+		m.add(plain(outcome(in)+" Ended "), date(in.Closed), plain("."))
+	}
+	if ack := in.Acknowledged; ack != nil {
+		m.add(plain("👀 Acknowledged by "+ack.By), plain(", "), date(ack.At))
+	}
+	if silence := in.SilencedBy; silence != nil && in.Open() {
+		spans := line{plain("🔕 Silenced")}
+		if silence.By != "" {
+			spans = append(spans, plain(" by "+silence.By))
+		}
+		spans = append(spans, plain(" until "), date(silence.Ends))
+		if silence.Reason != "" {
+			spans = append(spans, plain(": "+silence.Reason))
+		}
+		m.add(spans...)
+	}
+	if in.FoldedInto != nil && in.Open() {
+		m.add(plain("🔗 A symptom of " + Name(*in.FoldedInto)))
+	}
+	if len(in.Symptoms) > 0 {
+		names := make([]string, len(in.Symptoms))
+		for i, symptom := range in.Symptoms {
+			names[i] = shortName(Name(symptom))
+		}
+		m.add(plain("🔗 " + model.Plural(int64(len(names)), "symptom") + " folded in: " + model.SomeOf(names, 5)))
+	}
+}
+
+// findings shows some of an incident's findings, the first few with advice if it is wanted.
+func (m *message) findings(in *model.Incident, findings []model.Tracked, advise bool) {
+	if len(findings) > 0 {
+		m.preview = findings[0].Summary
+	}
+	shown := 0
+	m.keeping(footerCost, func() {
+		for ; shown < min(len(findings), mostFindings) && m.evidence(in, &findings[shown]); shown++ {
+			if f := &findings[shown]; advise && shown < mostAdvised && f.Ended.IsZero() {
+				m.advice(&f.Finding)
+			}
+		}
+	})
+	if rest := len(findings) - shown; rest > 0 {
+		m.start(plain("And " + model.Plural(int64(rest), "more finding") + ruleList(findings[shown:])))
+	}
+}
+
+// evidence is a finding's summary, and its value against its limit.
+func (m *message) evidence(in *model.Incident, f *model.Tracked) bool {
+	over := !in.Open() || !f.Ended.IsZero()
+	status := ": "
+	switch {
+	case !in.Open():
+		status = " was: "
+	case over:
+		status = " (ended) was: "
+	case f.Unknown:
+		status = " (❔ unknown now) last seen: "
+	case f.Clearing:
+		status = " (clearing) last seen: "
+	}
+	if !m.start(strong(f.Rule.String()), plain(status+f.Summary)) {
+		return false
+	}
+	if f.Unit == "" {
+		return true
+	}
+	figures := f.Unit.Format(f.Value)
+	if over {
+		figures = "Peak " + f.Unit.Format(max(f.Peak, f.Value))
+	}
+	if f.Limit.Known {
+		figures += ", limit " + f.Unit.Format(f.Limit.Value)
+	}
+	if trend := sparkline(f.Trend); trend != "" && !over {
+		figures += "  " + trend
+	}
+	m.add(plain(figures))
+	return true
+}
+
+func (m *message) advice(f *model.Finding) {
+	if f.Cause != "" {
+		m.add(strong("Likely cause: "), plain(f.Cause))
+	}
+	if f.Fix != "" {
+		m.add(strong("Next step: "), plain(f.Fix))
+	}
+	m.addCommand(f.Command)
+}
+
+// footer is the row of links, with as many as fit.
+func (m *message) footer(in *model.Incident) {
+	var row line
+	for _, link := range LinksOf(m.links, in) {
+		next := append(row, plain(" · "), span{text: link.Label, url: link.URL})
+		if blockCost+next.cost() <= m.room {
+			row = next
+		}
+	}
+	if len(row) > 0 {
+		m.start(row[1:]...)
+	}
+}
+
+// Link is a place to go from an alert.
+type Link struct{ Label, URL string }
+
+// LinksOf lists an incident's links, the most useful first.
+func LinksOf(links model.Links, in *model.Incident) (list []Link) {
+	add := func(label, address string) {
+		if address = webAddress(address); address != "" {
+			list = append(list, Link{label, address})
+		}
+	}
+	if len(in.Findings) == 0 {
+		add("Thumper", links.Page(in.Subject))
+		return list
+	}
+	lead := &in.Findings[0].Finding
+	for i := 0; i < len(in.Findings) && len(list) == 0; i++ {
+		add("Runbook", in.Findings[i].Runbook)
+	}
+	add("Thumper", links.Page(in.Subject))
+	add("Dashboard", links.Dashboard(lead))
+	add("RabbitMQ", links.Management(lead))
+	add("About "+lead.Rule.String(), lead.Rule.Doc())
+	return list
+}
+
+// webAddress returns address as a receiver will take it, or "". One bad link would get the whole post refused.
+func webAddress(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return ""
+	}
+	parsed.User = nil
+	if address = model.Printable(strings.ReplaceAll(parsed.String(), " ", "%20")); len(address) > longestLink {
+		return ""
+	}
+	return address
+}

@@ -1,0 +1,155 @@
+package slack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	slackapi "github.com/slack-go/slack"
+
+	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/receivers/request"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// pace is Slack's limit for one channel, and for one webhook.
+	pace         = time.Second
+	mostMentions = 20
+)
+
+var (
+	mentionID = regexp.MustCompile(`^(?:[UWS][A-Z0-9]{1,20}|here|channel)$`)
+	errorCode = regexp.MustCompile(`^[a-z_]{1,60}$`)
+)
+
+func checkMentions(mentions []string) error {
+	if len(mentions) > mostMentions {
+		return fmt.Errorf("a Slack receiver takes at most %d mentions; use a group", mostMentions)
+	}
+	for _, id := range mentions {
+		if !mentionID.MatchString(id) {
+			return fmt.Errorf("mention %q is not a Slack user or group ID, \"here\" or \"channel\"", id)
+		}
+	}
+	return nil
+}
+
+// Channel posts as the app's bot user, and so can edit, reply and show buttons.
+type Channel struct {
+	api      api
+	name     string
+	links    model.Links
+	audience audience
+}
+
+// NewChannel returns the sender for a receiver that names a channel.
+func NewChannel(routing model.Routing, r model.Receiver) (*Channel, error) {
+	if routing.Slack.Token == "" {
+		return nil, errors.New("posting to a Slack channel needs slack.token")
+	}
+	a, err := newAPI(routing.Slack, r.TLS)
+	if err = errors.Join(err, checkMentions(r.Mentions)); err != nil {
+		return nil, err
+	}
+	to := audience{mentions: r.Mentions, buttons: routing.Slack.AppToken != ""}
+	return &Channel{api: a, name: r.Channel, links: routing.Links, audience: to}, nil
+}
+
+// Traits implements alerts.Sender.
+func (c *Channel) Traits() alerts.Traits {
+	return alerts.Traits{Lane: "slack:" + strings.ToLower(strings.TrimPrefix(c.name, "#")), Pace: pace, Threads: true}
+}
+
+// Send posts, edits or replies. For a reply it returns the message at the head of the thread.
+func (c *Channel) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef, error) {
+	to, channel := c.audience, c.name
+	to.inThread = isReply(post.Kind) && post.Message.Timestamp != ""
+	m := compose(c.links, post, to)
+	options := []slackapi.MsgOption{slackapi.MsgOptionText(m.text(), false), slackapi.MsgOptionBlocks(m.blocks()...), slackapi.MsgOptionParse(false)}
+	if post.Kind == alerts.Refreshed {
+		channel = post.Message.Channel
+		options = append(options, slackapi.MsgOptionUpdate(post.Message.Timestamp))
+	} else {
+		options = append(options, slackapi.MsgOptionDisableLinkUnfurl(), slackapi.MsgOptionDisableMediaUnfurl())
+	}
+	if to.inThread {
+		channel = post.Message.Channel
+		options = append(options, slackapi.MsgOptionTS(post.Message.Timestamp))
+		// Nobody watches an old thread, so bad news also shows in the channel.
+		if post.Kind == alerts.Reopened || post.Kind == alerts.Worsened {
+			options = append(options, slackapi.MsgOptionBroadcast())
+		}
+	}
+	id, timestamp, _, err := c.api.SendMessageContext(ctx, channel, options...)
+	if err == nil && (id == "" || timestamp == "") {
+		err = errEmptyReply
+	}
+	switch {
+	case err != nil:
+		return alerts.MessageRef{}, c.api.explain(err, place{token: "slack.token", channel: "channel " + c.name})
+	case to.inThread:
+		return post.Message, nil
+	}
+	return alerts.MessageRef{Channel: id, Timestamp: timestamp}, nil
+}
+
+// Webhook posts to an incoming webhook, where every message has to stand alone.
+type Webhook struct {
+	http     *request.Client
+	address  model.Secret
+	links    model.Links
+	mentions []string
+}
+
+// NewWebhook returns the sender for a receiver with a webhook URL.
+func NewWebhook(routing model.Routing, r model.Receiver) (*Webhook, error) {
+	if len(r.URLs) != 1 {
+		return nil, errors.New("a Slack webhook needs one URL")
+	}
+	client, err := request.New("Slack webhook", r)
+	if err = errors.Join(err, checkMentions(r.Mentions)); err != nil {
+		return nil, err
+	}
+	return &Webhook{http: client, address: r.URLs[0], links: routing.Links, mentions: r.Mentions}, nil
+}
+
+// Traits implements alerts.Sender.
+func (w *Webhook) Traits() alerts.Traits {
+	return alerts.Traits{Lane: request.Lane(model.SlackWebhook, w.address), Pace: pace}
+}
+
+// Send posts a new message. It does without the library's PostWebhook, which
+// drops Slack's reason for a refusal and puts the URL in its errors.
+func (w *Webhook) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef, error) {
+	m := compose(w.links, post, audience{mentions: w.mentions})
+	reply, err := w.http.PostJSON(ctx, w.address, slackapi.WebhookMessage{
+		Text: m.text(), Blocks: &slackapi.Blocks{BlockSet: m.blocks()}, Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false),
+	})
+	if err != nil {
+		return alerts.MessageRef{}, err
+	}
+	return alerts.MessageRef{}, w.verdict(reply)
+}
+
+func (w *Webhook) verdict(reply request.Reply) error {
+	code := strings.TrimSpace(string(reply.Body))
+	if !errorCode.MatchString(code) {
+		code = ""
+	}
+	switch {
+	case reply.OK() && code == "ok":
+		return nil
+	case reply.OK():
+		return w.http.Fail(alerts.Uncertain, `the answer was not "ok"; check webhook_url`)
+	}
+	rejected := w.http.Rejected(reply, code)
+	if code == "" || rejected.Failure == alerts.Retry || rejected.Failure == alerts.Uncertain {
+		return rejected
+	}
+	failure, advice := diagnose(code, place{token: "webhook_url", channel: "its channel"})
+	return w.http.Fail(failure, advice+" ("+code+")")
+}
