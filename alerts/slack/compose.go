@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/thumper/thumper/alerts"
-	"github.com/thumper/thumper/alerts/receivers/request"
 	"github.com/thumper/thumper/model"
 )
 
@@ -50,10 +49,8 @@ func (m *message) title(icon, words string) {
 	if len(incidents) > 0 && !slices.ContainsFunc(incidents, func(i model.Incident) bool { return !i.Subject.Drill() }) {
 		words = "[DRILL] " + words
 	}
-	for (span{text: phrase(words)}).cost() > budget/4 {
-		words = request.Clip(words, len(words)/2)
-	}
-	m.headline = icon + " " + phrase(words)
+	words = within(phrase(words), budget/8)
+	m.headline = icon + " " + words
 	spans := line{plain(icon + " "), strong(words)}
 	for _, id := range m.audience.mentions {
 		spans = append(spans, plain(" "), span{mention: id})

@@ -10,6 +10,9 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
+// seeAllCost is held back for the line that says where the whole list is.
+const seeAllCost = 450
+
 // digest is one message for many incidents.
 func (m *message) digest(kind alerts.Kind) {
 	incidents := m.post.Incidents
@@ -40,13 +43,13 @@ func (m *message) digest(kind alerts.Kind) {
 
 // overview is the body of any message about several incidents.
 func (m *message) overview(incidents []model.Incident, buttons bool) {
-	if buttons {
-		m.offerButtons(incidents)
-	}
 	first := slices.MinFunc(incidents, func(a, b model.Incident) int { return a.Since.Compare(b.Since) })
 	m.add(plain(tally(incidents)), plain(" · first began "), date(first.Since))
 	m.note()
-	m.keeping(footerCost, func() { m.roster(incidents) })
+	if buttons {
+		m.offerButtons(incidents)
+	}
+	m.keeping(seeAllCost, func() { m.roster(incidents) })
 	m.seeAll("thumper status")
 }
 
@@ -144,7 +147,7 @@ func (m *message) audit() {
 		groups.add("▫️", f.Rule.String(), f.Severity.Rank(), entry{subject: subject, withCluster: manyClusters, finding: f})
 	}
 	m.preview = groups.summary()
-	m.keeping(footerCost, func() { m.list(groups) })
+	m.keeping(seeAllCost, func() { m.list(groups) })
 	m.seeAll("thumper check")
 }
 

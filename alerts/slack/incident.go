@@ -28,8 +28,8 @@ func (m *message) incident(kind alerts.Kind, in *model.Incident) {
 		prefix = "Escalated: "
 	}
 	m.title(icon(in), prefix+Headline(in))
-	m.offerButtons(m.post.Incidents)
 	m.context(in)
+	m.offerButtons(m.post.Incidents)
 	m.note()
 	m.state(in)
 	m.findings(in, in.Findings, in.Open())

@@ -104,8 +104,8 @@ func (m *message) list(groups listing) {
 				reserve += later.need(share, detailed)
 			}
 			written := false
-			if m.room >= groupCost*2/3 {
-				m.keeping(min(reserve, m.room-groupCost), func() { written = m.group(g, detailed) })
+			if m.room >= groupCost*5/6 {
+				m.keeping(min(reserve, m.room-groupCost), func() { written = m.group(g, detailed || len(g.entries) == 1) })
 			}
 			if !written {
 				return
@@ -120,7 +120,7 @@ func (m *message) list(groups listing) {
 
 // need is about what the whole group takes, or most if that is less.
 func (g *group) need(most int, detailed bool) int {
-	need := groupCost + tallyCost
+	need := groupCost
 	for i := 0; i < len(g.entries) && need < most; i++ {
 		need += textCost(g.entries[i].name()) + len(", ")
 		if detailed {

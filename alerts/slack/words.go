@@ -30,7 +30,15 @@ func Headline(in *model.Incident) string {
 }
 
 // shortName keeps one long name from crowding out the others in a list.
-func shortName(name string) string { return request.Clip(model.Printable(name), 120) }
+func shortName(name string) string { return within(model.Printable(name), 280) }
+
+// within shortens text until it costs no more than most.
+func within(text string, most int) string {
+	for textCost(text) > most {
+		text = request.Clip(text, min(most, len(text)*3/4))
+	}
+	return text
+}
 
 func ruleList(findings []model.Tracked) string {
 	var names []string

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/thumper/thumper/alerts/receivers/trial"
+	"github.com/thumper/thumper/internal/config"
+)
+
+func testAlertCommand() *cobra.Command {
+	var path, owner string
+	cmd := &cobra.Command{
+		Use:   "test-alert --config FILE",
+		Short: "Send a trial message to each owner, and say what is wrong with a token or channel",
+		Long: "Send a trial message to each owner's receivers. It mentions nobody and opens no PagerDuty incident.\n" +
+			"Exits with 1 if any receiver fails, or if there is none.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := config.Load(path)
+			if err != nil {
+				return err
+			}
+			results, err := trial.Run(cmd.Context(), cfg.Routing, owner)
+			if err != nil {
+				return err
+			}
+			success, err := trial.Print(cmd.OutOrStdout(), results)
+			if err == nil && !success {
+				return errFailed
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&path, "config", "c", "", "config file")
+	cmd.Flags().StringVar(&owner, "owner", "", "try this owner only")
+	cobra.CheckErr(cmd.MarkFlagRequired("config"))
+	return cmd
+}
