@@ -55,13 +55,11 @@ type claim struct {
 }
 
 // names reports whether the claim is meant for an internal queue that it
-// matches. A catch-all is not, and nor is celery*, which means Celery's tasks.
-func (c *claim) names(queue string) bool {
+// matches. A catch-all is not, and nor is a glob without the framework's word.
+func (c *claim) names(word string) bool {
 	literal := strings.Join(c.parts, "")
-	if literal == "celery" && queue != literal {
-		return false
-	}
-	return c.closeness == exactly || strings.ContainsFunc(literal, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
+	return c.closeness == exactly ||
+		strings.Contains(literal, word) && strings.ContainsFunc(literal, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
 }
 
 // matcher finds each queue's contract.
@@ -125,13 +123,13 @@ func (m *matcher) cover(q *queue) {
 		q.Contract, q.Covered, q.watched, q.keepsContract = drill, true, true, true
 		return
 	}
-	internal := Internal(&q.Declaration)
+	internal, word := classify(&q.Declaration)
 	var best [3]int
 	m.tied = m.tied[:0]
 	m.found = m.inVhost[q.ID.Vhost].find(m.anywhere.find(m.found[:0], q.ID.Name), q.ID.Name)
 	for _, c := range m.found {
 		rank := [3]int{c.closeness, closest(c.vhosts, q.ID.Vhost), c.cluster}
-		if rank[1] < 0 || !model.MatchParts(c.parts, q.ID.Name) || internal && !c.names(q.ID.Name) {
+		if rank[1] < 0 || !model.MatchParts(c.parts, q.ID.Name) || internal && !c.names(word) {
 			continue
 		}
 		c.fits = true

@@ -73,7 +73,6 @@ func (v *vhost) linkFeeders(routes []*route, defaults *model.Contract) {
 			q.inherit(defaults)
 		}
 		q.WantsTap = q.watched && q.Role == model.DeadLetterRole && (q.WantsTap || q.Contract.Tap)
-		q.feeds, q.likely = nil, nil
 	}
 }
 

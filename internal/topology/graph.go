@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -195,8 +196,12 @@ func (g *graph) addBindings(in Input) {
 }
 
 func compareBindings(a, b *model.Binding) int {
-	return cmp.Or(strings.Compare(a.Destination, b.Destination), strings.Compare(a.Source, b.Source),
-		strings.Compare(a.RoutingKey, b.RoutingKey), cmp.Compare(len(a.Arguments), len(b.Arguments)))
+	order := cmp.Or(strings.Compare(a.Destination, b.Destination), strings.Compare(a.Source, b.Source), strings.Compare(a.RoutingKey, b.RoutingKey))
+	if order != 0 {
+		return order
+	}
+	// Only headers bindings get this far. A map is printed in the order of its keys.
+	return strings.Compare(fmt.Sprint(a.ToExchange, a.Arguments), fmt.Sprint(b.ToExchange, b.Arguments))
 }
 
 // boundExchange returns an exchange that a binding names, and which therefore exists.
@@ -225,6 +230,18 @@ func (v *vhost) findAlternates() {
 			to.isAlternate = true
 		}
 	}
+}
+
+// release lets go of what only Resolve needed, because the estate is kept for
+// long. A later walk builds again the few indexes that it uses.
+func (v *vhost) release() {
+	for _, q := range v.queues {
+		q.route, q.feeds, q.likely = nil, nil, nil
+	}
+	for _, x := range v.exchanges {
+		x.byKey, x.words = nil, nil
+	}
+	v.policies, v.operatorPolicies = policySet{}, policySet{}
 }
 
 // Route follows a message with a known key, or with any key.

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/thumper/thumper/model"
@@ -25,18 +26,16 @@ func (v *vhost) replays(name string) bool {
 
 var (
 	internalPrefixes = []string{
-		"amq.", // only the broker may use it: amq.gen-*, amq.rabbitmq.reply-to.*
-		"celeryev.", "celery_delayed_",
+		"amq.", // only the broker may use it: amq.gen-*
 		"nsb.delay-level-", "nsb.v2.delay-level-", "nsb.v2.verify-",
 		"spring.gen-",
 		"mqtt-subscription-", "mqtt-will-", "stomp-subscription-",
 		"federation: ",
-		"easynetq.response.",
 		model.DrillPrefix,
 	}
 	// MassTransit ends a temporary queue's name with a 26-character ID. Spring
 	// Cloud Stream ends an anonymous group's with a 22-character one.
-	massTransitTemporary = regexp.MustCompile(`(_bus_|_endpoint_|_response_|^bus-.*-)[a-z0-9]{26}(_error|_skipped)?$`)
+	massTransitTemporary = regexp.MustCompile(`(?:_(bus|endpoint|response)_|^(bus)-.*-)[a-z0-9]{26}(?:_error|_skipped)?$`)
 	springAnonymous      = regexp.MustCompile(`\.anonymous\.[\w-]{22}$`)
 	// Celery names a client's result queue by a bare UUID.
 	bareUUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
@@ -45,20 +44,28 @@ var (
 // Internal reports whether the queue is exclusive, server-named or a
 // framework's own, and so is skipped unless a contract names it.
 func Internal(d *model.Declaration) bool {
+	internal, _ := classify(d)
+	return internal
+}
+
+// classify is Internal. Some frameworks put the application's name in their own
+// queues', so that its glob fits them by accident; a glob that means them has the word.
+func classify(d *model.Declaration) (internal bool, word string) {
 	name := d.ID.Name
-	if d.Exclusive || name == "aliveness-test" || strings.HasSuffix(name, ".pidbox") {
-		return true
-	}
-	for _, prefix := range internalPrefixes {
-		if strings.HasPrefix(name, prefix) {
-			return true
+	switch {
+	case strings.HasSuffix(name, ".pidbox"):
+		return true, "pidbox"
+	case strings.HasPrefix(name, "celeryev."):
+		return true, "celeryev"
+	case strings.HasPrefix(name, "celery_delayed_"):
+		return true, "delayed"
+	case d.AutoDelete && springAnonymous.MatchString(name):
+		return true, "anonymous"
+	case d.AutoDelete || strings.Contains(name, "_bus_") || strings.HasPrefix(name, "bus-"):
+		if found := massTransitTemporary.FindStringSubmatch(name); found != nil {
+			return true, found[1] + found[2]
 		}
 	}
-	switch {
-	case strings.Contains(name, "bus_") || strings.HasPrefix(name, "bus-"):
-		return massTransitTemporary.MatchString(name)
-	case d.AutoDelete:
-		return springAnonymous.MatchString(name) || bareUUID.MatchString(name) || massTransitTemporary.MatchString(name)
-	}
-	return false
+	return d.Exclusive || name == "aliveness-test" || d.AutoDelete && bareUUID.MatchString(name) ||
+		slices.ContainsFunc(internalPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }), ""
 }

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,10 +73,16 @@ func (v *vhost) unsafeExchanges() map[string]string {
 			spread(e.exchange, reason)
 		}
 	}
+	holding := slices.DeleteFunc(slices.Clone(v.policies.all), func(p *policy) bool { return p.read().DeadLetterStrategy != atLeastOnce })
 	for _, q := range v.queues {
 		// Where the route is not known, anything behind the exchange may be on it.
 		if q.holdsDeadLetters() && (q.route == nil || q.route.Reach == model.ReachUnknown) {
 			spread(v.exchanges[q.Effective.DeadLetterExchange.Value], heldBy(q))
+		}
+		if q.Doubt != "" && q.Type == model.Quorum {
+			for _, dlx := range q.mayHoldFor(holding) {
+				spread(v.exchanges[dlx], "the policy of "+q.ID.Name+" cannot be told, so it may dead-letter at least once")
+			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.exchanges)) {
@@ -84,6 +91,16 @@ func (v *vhost) unsafeExchanges() map[string]string {
 		}
 	}
 	return unsafe
+}
+
+// mayHoldFor returns the exchanges that the queue would dead-letter to under each of the policies.
+func (q *queue) mayHoldFor(policies []*policy) (exchanges []string) {
+	for _, p := range policies {
+		if dlx := cmp.Or(q.Effective.DeadLetterExchange, p.read().DeadLetterExchange); dlx.Known {
+			exchanges = append(exchanges, dlx.Value)
+		}
+	}
+	return exchanges
 }
 
 func (x *exchange) tapRefusal() string {

@@ -59,6 +59,7 @@ func Resolve(in Input) *model.Estate {
 		v.assignRoles(routes)
 		v.linkFeeders(routes, defaults)
 		v.vetTaps(routes)
+		v.release()
 	}
 	contracts.account(estate)
 	return estate

@@ -52,7 +52,7 @@ func (a *auditor) reportBrokenHop(q *queue, hop *model.Hop, what string) {
 	}
 	fate := " lost at "
 	if q.Effective.DeadLetterStrategy == "at-least-once" {
-		fate = " held back for good at "
+		fate = " held back at "
 	}
 	end := "a dead-letter queue"
 	if q.Role == model.RetryRole {

@@ -1,0 +1,229 @@
+package audit_test
+
+import (
+	"log/slog"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/collector"
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/internal/topology/topologytest"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/audit"
+)
+
+// live is a vhost on a real broker. Its sketch holds the contracts, and what was last read.
+type live struct {
+	*topologytest.Sketch
+	t         *testing.T
+	broker    *rig.Broker
+	ch        *amqp.Channel
+	collector *collector.Collector
+}
+
+func newLive(t *testing.T) *live {
+	t.Parallel()
+	l := &live{Sketch: topologytest.New(), t: t, broker: rig.SharedBroker(t)}
+	l.In = l.broker.Vhost(t)
+	l.ch = l.broker.Channel(t, l.In)
+	l.collector = rig.Must(collector.New(l.broker.Cluster(l.In), slog.New(slog.DiscardHandler)))(t)
+	return l
+}
+
+func (l *live) declare(name string, arguments amqp.Table) {
+	rig.Must(l.ch.QueueDeclare(name, true, false, false, false, arguments))(l.t)
+}
+
+func (l *live) policy(name, body string) { l.broker.Put(l.t, rig.Path("policies", l.In, name), body) }
+
+func (l *live) read() audit.Facts {
+	var facts audit.Facts
+	for _, seen := range l.collector.Once(l.t.Context()) {
+		if seen.Snapshot != nil {
+			facts.Snapshot, l.Queues, l.Version = seen.Snapshot, seen.Snapshot.Queues, seen.Snapshot.Broker.Version
+		}
+		if seen.Topology != nil {
+			facts.Topology, l.Topology = seen.Topology, seen.Topology
+		}
+	}
+	facts.Estate = l.Resolve()
+	return facts
+}
+
+// await returns the rule's finding on the queue, once there is one that says so.
+func (l *live) await(rule model.Rule, queue, says string) (found model.Finding) {
+	l.t.Helper()
+	rig.Eventually(l.t, rule.String()+" fires on "+queue, func() bool {
+		findings, _ := judge(l.read())
+		i := slices.IndexFunc(findings, func(f model.Finding) bool {
+			return f.Rule == rule && f.Queue == queue && strings.Contains(f.Summary, says)
+		})
+		if i >= 0 {
+			found = findings[i]
+		}
+		return i >= 0
+	})
+	return found
+}
+
+// mend runs a finding's command, and waits until the queue's subject is ok.
+func (l *live) mend(f model.Finding) {
+	l.t.Helper()
+	if out, err := l.broker.Shell(f.Command).CombinedOutput(); err != nil || f.Command == "" {
+		l.t.Fatalf("%q: %v\n%s", f.Command, err, out)
+	}
+	rig.Eventually(l.t, f.Command+" mends "+f.Rule.String(), func() (mended bool) {
+		audit.Judge(l.read(), func(j model.Judgement) {
+			if j.Subject == f.Subject {
+				mended = !j.Unknown.Has(f.Rule) && !slices.ContainsFunc(j.Breaches, func(b model.Finding) bool { return b.Rule == f.Rule })
+			}
+		})
+		return mended
+	})
+}
+
+// rejectReaches rejects a message in one queue, and waits for it in another.
+func (l *live) rejectReaches(work, dlq string) {
+	rig.Check(l.t, l.ch.Publish("", work, false, false, amqp.Publishing{}))
+	for _, queue := range []string{work, dlq} {
+		rig.Eventually(l.t, "a message is in "+queue, func() bool {
+			message, ok, err := l.ch.Get(queue, false)
+			rig.Check(l.t, err)
+			return ok && message.Reject(false) == nil
+		})
+	}
+}
+
+func (l *live) hasPolicy(queue, name, definition string) {
+	l.t.Helper()
+	p := l.Profile(queue).InForce
+	if p == nil || p.Name != name {
+		l.t.Fatalf("%s has policy %+v, want %q", queue, p, name)
+	}
+	if diff := cmp.Diff(topologytest.Table(definition), p.Definition); diff != "" {
+		l.t.Errorf("the policy of %s:\n%s", queue, diff)
+	}
+}
+
+func TestRulesFireOnARealBroker(t *testing.T) {
+	l := newLive(t)
+	l.Contract("a", model.CriticalTier, "work", "single", "loop", "limited")
+	l.Contract("b", model.StandardTier, "loop")
+	l.declare("work", nil)
+	l.declare("single", amqp.Table{"x-queue-type": "quorum"})
+	l.declare("limited", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 2, "x-dead-letter-exchange": "missing"})
+	l.declare("loop", amqp.Table{"x-dead-letter-exchange": ""})
+	l.declare("old.dlq", amqp.Table{"x-message-ttl": 1000})
+	rig.Check(t, l.ch.ExchangeDeclare("fleeting", "direct", false, false, false, false, nil))
+	rig.Check(t, l.ch.QueueBind("work", "", "fleeting", false, nil))
+	rig.Must(l.ch.Consume("single", "", false, false, false, false, nil))(t)
+	rig.Must(l.ch.Consume("loop", "", true, false, false, false, nil))(t)
+	for _, mode := range []uint8{amqp.Persistent, amqp.Transient, amqp.Transient} {
+		rig.Check(t, l.ch.Publish("fleeting", "", false, false, amqp.Publishing{DeliveryMode: mode, Body: []byte("x")}))
+	}
+	l.await(model.NotDurable, "work", "exchange fleeting")
+	l.await(model.TransientMessages, "work", "2 transient messages of the 3")
+	l.await(model.NotReplicated, "work", "classic")
+	l.await(model.NotReplicated, "single", "1 replica")
+	l.await(model.AutoAck, "loop", "1 consumer")
+	l.await(model.NoConfirms, "work", "no channel")
+	l.await(model.UnlimitedPrefetch, "single", "1 consumer")
+	l.await(model.NoDeadLetterPath, "limited", "exchange missing")
+	l.await(model.DLQCanDrop, "old.dlq", "after 1s")
+	l.await(model.DeliveryLimitDrops, "limited", "more than 2 times")
+	l.await(model.RetryCycle, "loop", "straight back")
+	l.await(model.Unowned, "old.dlq", "no contract")
+	l.await(model.ContractTie, "loop", "just as closely")
+	if l.broker.Version.AtLeast(4, 0) {
+		l.await(model.DeliveryLimitDrops, "single", "default of 20")
+	}
+}
+
+func TestTheCommandAddsADLQAndLeavesTheSharedPolicyAlone(t *testing.T) {
+	l := newLive(t)
+	const work = `-it's a/주문 $(x) *?`
+	l.policy("shared", `{"pattern":".*","apply-to":"queues","priority":7,"definition":{"max-length":500,"overflow":"reject-publish"}}`)
+	l.policy("queue "+work, `{"pattern":"^other$","priority":9,"definition":{"max-length":1}}`)
+	for _, name := range []string{work, work + "2", "other"} {
+		l.declare(name, nil)
+	}
+	l.mend(l.await(model.NoDeadLetterPath, work, "no dead-letter exchange"))
+	l.rejectReaches(work, work+".dlq")
+	if s := l.Profile(work).Effective; !s.MaxLength.Is(500) || s.Overflow != "reject-publish" {
+		t.Errorf("the policy's other keys are lost: %+v", s)
+	}
+	l.hasPolicy(work+"2", "shared", "max-length=500 overflow=reject-publish")
+	l.hasPolicy("other", "queue "+work, "max-length=1")
+}
+
+func TestTheCommandRewritesAQueuesOwnPolicy(t *testing.T) {
+	l := newLive(t)
+	l.policy("own", `{"pattern":"^work$","apply-to":"queues","priority":-2,"definition":{"delivery-limit":3}}`)
+	l.declare("work", amqp.Table{"x-queue-type": "quorum"})
+	l.mend(l.await(model.DeliveryLimitDrops, "work", "more than 3 times"))
+	l.hasPolicy("work", "own", "delivery-limit=3 dead-letter-exchange= dead-letter-routing-key=work.dlq")
+	if p := l.Topology.Policies; len(p) != 1 || p[0].Priority != -2 || p[0].ApplyTo != "queues" || p[0].Pattern != "^work$" {
+		t.Errorf("its priority or reach changed: %+v", p)
+	}
+	if got := verdict(l.read(), model.DLQCanDrop); got != ok {
+		t.Errorf("the new DLQ: %s", got)
+	}
+	l.rejectReaches("work", "work.dlq")
+}
+
+func TestTheCommandLiftsADLQsLimits(t *testing.T) {
+	l := newLive(t)
+	l.policy("tidy", `{"pattern":"^a","definition":{"message-ttl":60000,"queue-leader-locator":"balanced"}}`)
+	l.policy("short", `{"pattern":"^b","definition":{"max-length":10}}`)
+	l.declare("a.dlq", amqp.Table{"x-queue-type": "quorum"})
+	l.declare("b.dlq", nil)
+	l.declare("b", nil)
+	l.mend(l.await(model.DLQCanDrop, "a.dlq", "after 1m"))
+	l.mend(l.await(model.DLQCanDrop, "b.dlq", "beyond 10 messages"))
+	kept := "queue-leader-locator=balanced"
+	if l.broker.Version.AtLeast(4, 0) {
+		kept += " delivery-limit=-1"
+	}
+	l.hasPolicy("a.dlq", "queue a.dlq", kept)
+	l.hasPolicy("b", "short", "max-length=10")
+}
+
+func TestTheCommandBindsADLQAgain(t *testing.T) {
+	l := newLive(t)
+	l.declare("work", amqp.Table{"x-dead-letter-exchange": "amq.direct", "x-dead-letter-routing-key": "dead"})
+	l.declare("work.dlq", nil)
+	l.mend(l.await(model.NoDeadLetterPath, "work", "nothing is bound"))
+	l.rejectReaches("work", "work.dlq")
+}
+
+func TestTheBrokerDropsWhatComesRoundWithoutAReject(t *testing.T) {
+	l := newLive(t)
+	to := func(queue string, arguments amqp.Table) amqp.Table {
+		arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = "", queue
+		return arguments
+	}
+	l.declare("work", to("work.retry", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 1}))
+	l.declare("work.retry", to("work", amqp.Table{"x-message-ttl": 0}))
+	l.await(model.RetryCycle, "work", "drops it as a cycle")
+	next := func() (message amqp.Delivery) {
+		rig.Eventually(t, "a message is in work", func() (ok bool) {
+			message, ok, _ = l.ch.Get("work", false)
+			return ok
+		})
+		return message
+	}
+	rig.Check(t, l.ch.Publish("", "work", false, false, amqp.Publishing{Type: "returned"}))
+	rig.Check(t, next().Nack(false, true))
+	rig.Check(t, next().Nack(false, true))
+	// A rejected message takes the same way after it, and does come back.
+	rig.Check(t, l.ch.Publish("", "work", false, false, amqp.Publishing{Type: "rejected"}))
+	first := next()
+	rig.Check(t, first.Reject(false))
+	if second := next(); first.Type != "rejected" || second.Type != "rejected" {
+		t.Errorf("the returned message came round: got %s, then %s", first.Type, second.Type)
+	}
+}
