@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
@@ -16,6 +18,7 @@ import (
 	"github.com/thumper/thumper/examples/shop/app"
 	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
 )
 
@@ -57,6 +60,14 @@ func (s watched) staysQuiet(t *testing.T) {
 		}
 		return rig.Must(s.Shop.Charged(100))(t) > 0
 	})
+	reply := rig.Must(http.Get(s.ShopMetrics))(t)
+	defer reply.Body.Close()
+	metrics := string(rig.Must(io.ReadAll(reply.Body))(t))
+	for _, queue := range []string{"payments.charge", "emails.send", "sms.send", "inventory.reserve", "shipping.labels"} {
+		if !strings.Contains(metrics, `thumper_client_retries_total{attempt="2",queue="`+queue+`"`) {
+			t.Errorf("nothing was retried in %s, so its silence proves little", queue)
+		}
+	}
 	if status := rig.Must(s.API.Status(t.Context(), ""))(t); !status.OK {
 		t.Errorf("status is not OK: %+v", status)
 	}
@@ -155,6 +166,7 @@ func (s watched) failingHandlers(t *testing.T) {
 }
 
 func (s watched) fullQueue(t *testing.T) {
+	s.Shop.Break(app.ReceiptsAckedEarly) // the next part's audit digest settles meanwhile
 	defer s.Shop.Mend(app.IndexerHangs)
 	s.awaitFiring(t, firing{"search.index", model.QueueFull, "search.index", "search"})
 	s.awaitTold(t, "search", "search.index")
@@ -163,9 +175,23 @@ func (s watched) fullQueue(t *testing.T) {
 }
 
 func (s watched) badRelease(t *testing.T) {
-	s.Shop.Break(app.ReceiptsAckedEarly, app.CatalogKeyMistyped)
+	s.Shop.Break(app.CatalogKeyMistyped)
 	s.awaitTold(t, "payments", model.EarlyAck.String())
 	s.awaitTold(t, "storefront", "product.updated")
+}
+
+func TestAwkwardQueuesAreWatched(t *testing.T) {
+	t.Parallel()
+	broker := rig.SharedBroker(t)
+	s := rig.Must(stage.Start(t.Context(), stage.Options{Broker: broker, Vhost: broker.Vhost(t), AwkwardNames: true}))(t)
+	defer s.Close()
+	for _, name := range stage.AwkwardQueues {
+		rig.Eventually(t, name+" shows its message", func() bool {
+			return slices.ContainsFunc(rig.Must(s.API.Queues(t.Context(), nil))(t), func(q web.Queue) bool {
+				return q.Name == name && q.Ready.Or(0) == 1
+			})
+		})
+	}
 }
 
 // firing is a finding of an open incident.
