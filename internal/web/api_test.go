@@ -35,12 +35,12 @@ func shop() *world {
 func TestQueuesAreFilteredSortedAndPaged(t *testing.T) {
 	w := shop()
 	for query, want := range map[string]string{
-		"":                   "pay.charge pay.new pay.charge.dlq stray Search.Index",
+		"":                   "pay.charge pay.new pay.charge.dlq Search.Index stray",
 		"sort=name":          "Search.Index pay.charge pay.charge.dlq pay.new stray",
 		"sort=state":         "pay.charge Search.Index pay.new stray pay.charge.dlq",
 		"sort=ready&limit=1": "pay.charge",
 		"sort=wait&limit=1":  "Search.Index",
-		"offset=3&limit=1":   "stray",
+		"offset=4&limit=1":   "stray",
 		"offset=99":          "",
 		"q=INDEX":            "Search.Index",
 		"q=dlq+pay":          "pay.charge.dlq",

@@ -140,11 +140,11 @@ func (c chart) Empty() bool {
 func (m *moment) charts(q *row, d *QueueDetail) []chart {
 	// The frame ends now, so that the age of stale data shows as an empty stretch.
 	f := frame{to: m.now.UnixMilli()}
-	seconds := 60.0
+	length := time.Minute
 	if len(d.History) > 0 {
-		seconds = max(seconds, m.now.Sub(d.History[0].At).Seconds())
+		length = max(length, m.now.Sub(d.History[0].At))
 	}
-	f.from = f.to - int64(roundUpSeconds(seconds)*1000)
+	f.from = f.to - (length + time.Minute - 1).Truncate(time.Minute).Milliseconds()
 
 	course := func(value func(Sample) float64) []series {
 		return []series{{points: convert(d.History, func(s Sample) point { return point{s.At.UnixMilli(), value(s)} })}}
@@ -164,6 +164,8 @@ func (m *moment) charts(q *row, d *QueueDetail) []chart {
 	readyLimit := d.Limits.Ready
 	if d.Limits.DeadLetters.Known {
 		readyLimit = d.Limits.DeadLetters
+	} else if full := d.Settings.MaxLength; full.Known && full.Value < readyLimit.Or(math.MaxInt64) {
+		readyLimit = full
 	}
 	charts := []chart{
 		messages("Ready", d.Ready, readyLimit, ready),

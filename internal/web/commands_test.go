@@ -41,7 +41,7 @@ func TestStatusShowsIncidentsAndSources(t *testing.T) {
 	rig.Golden(t, "testdata/status.txt", sh.run(t, 1, "status"))
 	wantNoText(t, sh.run(t, 1, "status", "--owner", "search"), "pay.charge")
 	wantText(t, sh.run(t, 0, "status", "--owner", "platform"), "No open incidents.")
-	wantText(t, sh.run(t, 2, "status", "--owner", "platfrom"), "unknown owner")
+	wantText(t, sh.run(t, 2, "status", "--owner", "billing"), "unknown owner")
 
 	var briefing web.Briefing
 	rig.Check(t, json.Unmarshal([]byte(sh.run(t, 1, "status", "--output", "json")), &briefing))

@@ -27,6 +27,8 @@ var formats = template.FuncMap{
 	"plural":  func(n int, noun string) string { return model.Plural(int64(n), noun) },
 	"minus":   func(a, b int) int { return a - b },
 	"stamp":   stamp,
+	"opening": func(text string) string { line, _, _ := strings.Cut(text, "\n"); return line },
+	"rest":    func(text string) string { _, rest, _ := strings.Cut(text, "\n"); return rest },
 	"anchor":  anchor,
 	"clip":    clip,
 	"where":   where,
@@ -62,8 +64,11 @@ func formatSeconds(n model.Maybe[float64]) string {
 
 // compact writes an axis's number in a few characters: 0.5, 12, 2.5k.
 func compact(value float64) string {
-	if value < 1000 {
+	switch {
+	case value < 1:
 		return humanize.Ftoa(math.Round(value*100) / 100)
+	case value < 1000:
+		return humanize.Ftoa(tenths(value))
 	}
 	return strings.ReplaceAll(humanize.SIWithDigits(value, 1, ""), " ", "")
 }

@@ -22,6 +22,8 @@ type entry struct {
 	View *view
 	// Open shows its cause and next step without a click.
 	Open bool
+	// Follows means that the entry before it is about the same place.
+	Follows bool
 }
 
 func (v *view) card(i *model.Incident) card {
@@ -115,11 +117,15 @@ func (v *view) auditList() (any, error) {
 		}
 	}
 	all = slices.DeleteFunc(all, func(f *model.Finding) bool { return !fits(v.Filter.Rule, f.Rule.String()) })
+	findings := paginate(v, all, v.auditEntry)
+	for i, items := 1, findings.Items; i < len(items); i++ {
+		items[i].Follows = items[i].Place() == items[i-1].Place() && items[i].Owner == items[i-1].Owner
+	}
 	return struct {
 		Rules, Unjudged []ruleCount
 		Uncovered       int
 		Findings        listing[entry]
-	}{mostFirst(counts), mostFirst(unjudged), uncovered, paginate(v, all, v.auditEntry)}, nil
+	}{mostFirst(counts), mostFirst(unjudged), uncovered, findings}, nil
 }
 
 type nodeCard struct {

@@ -61,7 +61,9 @@ func (t tally) Worst() share { return t.Shares()[0] }
 type line struct {
 	Queue
 	// Heading is set on the first queue of each owner.
-	Heading                       bool
+	Heading bool
+	// Why are the rules behind its state.
+	Why                           []string
 	ReadyBar, UnackedBar, WaitBar *meter
 }
 
@@ -82,7 +84,7 @@ func meterOf[T int64 | float64](value, limit model.Maybe[T]) *meter {
 }
 
 func lineOf(q *row) line {
-	l := line{Queue: q.summary()}
+	l := line{Queue: q.summary(), Why: first(ruleNames(cmp.Or(q.breached, q.Unknown&^model.AuditRules, q.audit)), 4)}
 	l.ReadyBar, l.UnackedBar, l.WaitBar = meterOf(l.Ready, l.Limits.Ready), meterOf(l.Unacked, l.Limits.Unacked), meterOf(l.Wait, l.Limits.Wait)
 	return l
 }

@@ -159,8 +159,13 @@ func TestThePathShowsRetriesDeadEndsAndTheBrokenHop(t *testing.T) {
 	retry.Profile.Role = model.RetryRole
 	retry.Profile.DeadLetterRoute.Hops = []model.Hop{{Name: "jobs"}, {Depth: 1, Name: "work", IsQueue: true}}
 	work.Profile.DeadLetterQueues = []model.QueueID{w.queue("work.failed", "search").Profile.ID}
+	labels := w.queue("labels", "search")
+	sorter := w.deadLetters(labels, "labels.retry").Profile
+	sorter.Role, sorter.DeadLetterRoute.Reach = model.RetryRole, model.ReachUnset
+	labels.Profile.DeadLetterQueues = []model.QueueID{w.queue("labels.failed", "search").Profile.ID}
 
 	for name, want := range map[string]string{
+		"labels":     "labels(dlx(labels.retry(labels.failed)))",
 		"bare":       "bare(discarded!)",
 		"lazy":       "lazy(lazy_error)",
 		"archive":    "archive(discarded)",

@@ -43,6 +43,8 @@ type drawing struct {
 	drawn   map[model.QueueID]bool
 	steps   int
 	left    int
+	// mover is a retry queue that the broker fills and only a consumer can empty. That consumer moves failures on.
+	mover *Step
 }
 
 // pathOf draws from the work queue, so that a retry or dead-letter queue's page shows where it stands in the whole.
@@ -51,16 +53,17 @@ func pathOf(q *row) (start *Step, left int) {
 	from := workQueue(q).Profile
 	start = &Step{Start: true}
 	d.queue(start, from.ID)
+	mover := cmp.Or(d.mover, start)
 	for _, id := range slices.Concat(from.RetryQueues, from.DeadLetterQueues) {
 		if !d.drawn[id] && d.room() {
 			step := &Step{Via: byApplication}
 			d.queue(step, id)
-			start.Next = append(start.Next, step)
+			mover.Next = append(mover.Next, step)
 		}
 	}
 	for _, name := range topology.AppFilled(from.Contract, from.ID.Name) {
 		if id := (model.QueueID{Vhost: from.ID.Vhost, Name: name}); from.Role == model.WorkRole && d.report.Queue(id) == nil && d.room() {
-			start.Next = append(start.Next, absentQueue(d.report, from.Subject, name))
+			mover.Next = append(mover.Next, absentQueue(d.report, from.Subject, name))
 		}
 	}
 	if len(start.Next) == 0 && from.Role == model.WorkRole {
@@ -117,6 +120,9 @@ func (d *drawing) queue(step *Step, id model.QueueID) {
 	step.Note, step.Depth, step.Link = string(q.Profile.Role), q.Stats.Depth(), model.QueuePath(d.report.Cluster, id)
 	if ready := d.report.Ready(q); ready.Known && step.Depth.Known {
 		step.Depth.Value = ready.Value + q.Stats.Unacked.Value
+	}
+	if q.Profile.Role == model.RetryRole && q.Profile.DeadLetterRoute.Reach == model.ReachUnset {
+		d.mover = cmp.Or(d.mover, step)
 	}
 	if !step.Again {
 		d.route(step, q.Profile)

@@ -97,9 +97,9 @@ func (q question) answer(c *model.Contract, unknown model.RuleSet, findings []*m
 	}
 	doubts := q.doubts(c, unknown)
 	if len(doubts) > 0 {
-		a.Verdict, a.Evidence = Undecided, append(q.facts, doubts...)
+		a.Verdict, a.Evidence = Undecided, slices.Concat(q.facts, doubts)
 	} else {
-		a.Verdict, a.Evidence = Kept, append(q.facts, q.kept)
+		a.Verdict, a.Evidence = Kept, slices.Concat(q.facts, []string{q.kept})
 	}
 	return a
 }

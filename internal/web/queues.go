@@ -71,14 +71,16 @@ func (f *filter) queue(q *row) bool {
 		(f.Contract == "" || p.Covered == (f.Contract == "any")) && f.finds(p.ID.Name)
 }
 
-// pick filters and sorts rows. Keys are worked out once, so that sorting follows no pointers.
+// pick filters and sorts rows. Keys are worked out once, not at each comparison.
 func (f *filter) pick(rows []row) []*row {
 	type keyed struct {
-		owner string
-		size  int64
-		index int
+		// trouble is the owner's worst state, which brings the owners in trouble to the first page.
+		trouble *State
+		owner   string
+		size    int64
+		index   int
 	}
-	keys := make([]keyed, 0, len(rows))
+	keys, troubles := make([]keyed, 0, len(rows)), map[string]*State{}
 	for i := range rows {
 		q := &rows[i]
 		if !f.queue(q) {
@@ -95,10 +97,14 @@ func (f *filter) pick(rows []row) []*row {
 		case "wait":
 			key.size = int64(q.Wait.Or(-1))
 		}
-		keys = append(keys, key)
+		if key.trouble = troubles[key.owner]; key.trouble == nil {
+			key.trouble = new(State)
+			troubles[key.owner] = key.trouble
+		}
+		*key.trouble, keys = max(*key.trouble, q.state), append(keys, key)
 	}
 	slices.SortFunc(keys, func(a, b keyed) int {
-		return cmp.Or(strings.Compare(a.owner, b.owner), cmp.Compare(b.size, a.size), a.index-b.index)
+		return cmp.Or(cmp.Compare(*b.trouble, *a.trouble), strings.Compare(a.owner, b.owner), cmp.Compare(b.size, a.size), a.index-b.index)
 	})
 	return convert(keys, func(key keyed) *row { return &rows[key.index] })
 }

@@ -63,6 +63,7 @@ function setLost(isLost) {
   page.classList.toggle("lost", isLost);
 }
 
+// refresh resolves to true if it showed a new page.
 async function refresh() {
   clearTimeout(timer);
   latest?.abort();
@@ -80,6 +81,7 @@ async function refresh() {
     setLost(false);
     show(fresh);
     lastAnswer = Date.now();
+    return true;
   } catch {
     if (request === latest) setLost(true);
   } finally {
@@ -99,8 +101,7 @@ function applyFilters(form) {
 
 // followAddress shows what the address now asks for, in the form too.
 async function followAddress() {
-  await refresh();
-  document.getElementById("filters")?.reset();
+  if (await refresh()) document.getElementById("filters")?.reset();
 }
 
 document.addEventListener("input", ({ target }) => target.form && applyFilters(target.form));

@@ -1,0 +1,124 @@
+package pagetest
+
+import (
+	"context"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/thumper/thumper/internal/rig"
+)
+
+// browser is one tab of a headless Chromium.
+type browser struct {
+	ctx context.Context
+
+	mu         sync.Mutex
+	complaints []string
+}
+
+func newBrowser(t *testing.T) *browser {
+	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
+		chromedp.ExecPath(rig.Must(rig.Program("chromium"))(t)), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox) // Chromium does not start as root without it
+	}
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
+	t.Cleanup(stop)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(closeTab)
+
+	b, messages := &browser{ctx: ctx}, chromedp.Console(ctx)
+	go func() {
+		for message, err := range messages {
+			if err != nil {
+				return
+			}
+			b.mu.Lock()
+			b.complaints = append(b.complaints, message.String()+" at "+message.URL)
+			b.mu.Unlock()
+		}
+	}()
+	return b
+}
+
+// console returns everything that the pages and the browser have written there.
+func (b *browser) console() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Clone(b.complaints)
+}
+
+func run[T any](t *testing.T, b *browser, action chromedp.Action[T]) T {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
+	defer cancel()
+	return rig.Must(chromedp.Run(ctx, action))(t)
+}
+
+func (b *browser) do(t *testing.T, steps ...chromedp.Action[chromedp.Void]) {
+	t.Helper()
+	run(t, b, chromedp.Steps(steps...))
+}
+
+func (b *browser) text(t *testing.T, script string) string {
+	t.Helper()
+	return run(t, b, chromedp.Evaluate[string]("String("+script+")"))
+}
+
+func (b *browser) expect(t *testing.T, script, want string) {
+	t.Helper()
+	if got := b.text(t, script); got != want {
+		t.Errorf("%s is %q, want %q, at %s", script, got, want, b.text(t, "location"))
+	}
+}
+
+func (b *browser) await(t *testing.T, condition string) {
+	t.Helper()
+	rig.Eventually(t, condition, func() bool {
+		ctx, cancel := context.WithTimeout(b.ctx, 10*time.Second)
+		defer cancel()
+		holds, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
+		return err == nil && holds // a page that is being left gives an error
+	})
+}
+
+// awaitRefresh returns once the page has fetched and shown itself again.
+func (b *browser) awaitRefresh(t *testing.T) {
+	t.Helper()
+	const clock = `document.querySelector(".clock").textContent`
+	b.await(t, clock+" !== `"+b.text(t, clock)+"`")
+}
+
+// look is a screen and a colour scheme.
+type look struct {
+	name          string
+	width, height int64
+	scheme        string
+}
+
+var looks = []look{
+	{"desktop-light", 1280, 860, "light"}, {"desktop-dark", 1280, 860, "dark"},
+	{"phone-light", 375, 760, "light"}, {"phone-dark", 375, 760, "dark"},
+}
+
+func (b *browser) wear(t *testing.T, l look) {
+	t.Helper()
+	b.do(t, chromedp.EmulateViewport(l.width, l.height))
+	rig.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: l.scheme}},
+	}))(t)
+}
+
+func (b *browser) screenshot(t *testing.T, name string) {
+	t.Helper()
+	if dir := os.Getenv("THUMPER_SCREENSHOTS"); dir != "" {
+		rig.WriteFile(t, dir, name+".png", string(run(t, b, chromedp.FullScreenshot(100))))
+	}
+}
