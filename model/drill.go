@@ -16,10 +16,13 @@ const (
 // running Thumper knows whom to tell without a change to its config.
 func DrillQueue(run, part, owner string) string { return DrillPrefix + run + "." + part + "@" + owner }
 
+// DrillUnrouted ends the part of a drill's queue that an alternate exchange fills.
+const DrillUnrouted = "unrouted"
+
 // DrillContract returns the contract of a queue that DrillQueue named. It is
 // quick to fire and to resolve, mentions nobody, and promises nothing to audit.
 func DrillContract(queue string) (*Contract, bool) {
-	_, owner, ok := strings.Cut(queue, "@")
+	name, owner, ok := strings.Cut(queue, "@")
 	if !ok || !strings.HasPrefix(queue, DrillPrefix) {
 		return nil, false
 	}
@@ -27,6 +30,9 @@ func DrillContract(queue string) (*Contract, bool) {
 	c.Source, c.Owner, c.Severity = "drill", owner, Warning
 	c.For, c.ResolveAfter = time.Second, time.Second
 	c.Disable = AuditRules | Rules(QueueMissing, BindingLost)
+	if strings.HasSuffix(name, "."+DrillUnrouted) {
+		c.MaxUnroutable = Some[int64](0) // without a limit it would wait for a digest
+	}
 	return &c, true
 }
 

@@ -26,7 +26,7 @@ func (w *Window) observeVhosts(seen []model.Vhost) {
 		w.vhosts[each.Name] = v
 	}
 	for _, q := range w.ordered {
-		if limit := q.Contract.MaxUnroutable; limit.Known {
+		if limit := q.Contract.MaxUnroutable; limit.Known && !q.Subject.Drill() {
 			if v := w.vhosts[q.ID.Vhost]; v != nil && limit.Value < v.strictest.MaxUnroutable.Or(limit.Value+1) {
 				v.strictest = q.Contract
 			}

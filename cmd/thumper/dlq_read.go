@@ -64,7 +64,7 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return site.Queue(f.vhost, name)
+	return site.Find(cmd.Context(), f.vhost, name)
 }
 
 // shownBodies is how many messages --bodies shows without a --limit, and mostBodies with one.

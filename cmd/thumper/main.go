@@ -48,8 +48,9 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), versionCommand())
-	root.AddCommand(dlqCommand())
+	root.AddCommand(dlqCommand(), drillCommand())
 	root.AddCommand(initCommand(), checkCommand())
 	root.AddCommand(statusCommand(), silenceCommand(), acknowledgeCommand())
+	root.AddCommand(testAlertCommand())
 	return root
 }

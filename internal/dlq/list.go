@@ -77,7 +77,7 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 	}
 	var queues []*model.Profile
 	for _, p := range s.Estate.Profiles {
-		if p.Role == model.DeadLetterRole {
+		if p.Role == model.DeadLetterRole || p.Role == model.StreamRole && len(s.feeders(p)) > 0 {
 			queues = append(queues, p)
 		}
 	}
@@ -111,12 +111,25 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 			Depth: is, Change: model.Count{Value: is.Value - was.Value, Known: was.Known && is.Known},
 			Seconds: over.Seconds(), Consumers: second[i].Consumers, Sources: []string{},
 		}
-		for _, feeder := range p.Feeders {
+		for _, feeder := range s.feeders(p) {
 			row.Sources = append(row.Sources, feeder.Name)
 		}
 		listing.Queues = append(listing.Queues, row)
 	}
 	return listing, nil
+}
+
+// feeders also knows those of a stream, whose role does not say that it takes dead letters.
+func (s *Site) feeders(p *model.Profile) (feeders []model.QueueID) {
+	if p.Role != model.StreamRole {
+		return p.Feeders
+	}
+	for _, from := range s.Estate.Profiles {
+		if slices.Contains(from.DeadLetterRoute.Queues, p.ID) {
+			feeders = append(feeders, from.ID)
+		}
+	}
+	return feeders
 }
 
 // unprobed queues are left to the management API: asking an expiring one keeps it alive.

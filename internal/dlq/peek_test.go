@@ -104,7 +104,9 @@ func TestUnusualQueuesAreReadWholeAndKeepTheirMessages(t *testing.T) {
 
 func TestAStreamIsReadButReplayedOnlyFromAnExport(t *testing.T) {
 	w := newWorld(t).shop(amqp.Table{"x-queue-type": "stream"})
-	w.fill(120)
+	w.publish("shop", "order.paid", 120, numbered)
+	w.fail("orders")
+	wantText(t, w.run(0, "list", "--over", "1ms"), "dlq", "orders")
 	queue := w.dlq()
 	want(t, "matched", rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched, 120)
 	_, err := queue.Replay(t.Context(), ReplayOptions{Move: true})
@@ -148,6 +150,13 @@ func (w *world) obey(err error, reason string) {
 		_, err := w.dlq().Inspect(w.t.Context(), Options{}, 0)
 		return err == nil
 	})
+}
+
+func TestALimitThatAPolicySetAMomentAgoIsKnown(t *testing.T) {
+	w := newWorld(t).shop(kinds["quorum"])
+	rig.Eventually(t, "the broker reports that there is no policy", func() bool { return w.dlq().Policy.Known })
+	w.policy("limit", "^dlq$", `{"delivery-limit":1}`)
+	want(t, "limit", w.dlq().Effective.DeliveryLimit.Value, 1)
 }
 
 func TestAnAutoDeleteQueueIsNotConsumedOutOfExistence(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -47,14 +48,14 @@ func Look(ctx context.Context, cluster model.Cluster, contracts model.Contracts)
 	if s.Snapshot == nil || s.Topology == nil {
 		return nil, fmt.Errorf("cluster %s: no answer: %w", cluster.Name, context.Cause(ctx))
 	}
-	s.Estate = s.resolve(contracts)
+	s.Estate = s.resolve(s.Snapshot.Queues, contracts)
 	return s, nil
 }
 
-func (s *Site) resolve(contracts model.Contracts) *model.Estate {
+func (s *Site) resolve(queues []model.Queue, contracts model.Contracts) *model.Estate {
 	return topology.Resolve(topology.Input{
 		Cluster: s.Cluster.Name, Version: s.Snapshot.Broker.Version,
-		Queues: s.Snapshot.Queues, Topology: s.Topology, Contracts: contracts,
+		Queues: queues, Topology: s.Topology, Contracts: contracts,
 	})
 }
 
@@ -112,16 +113,48 @@ func (s *Site) Queue(vhost, name string) (*Queue, error) {
 	}
 	id := model.QueueID{Vhost: vhosts[0], Name: name}
 	profile := s.Estate.Profile(id)
-	if profile == nil { // skipped, unless a contract names it
-		named := *s.contracts.Defaults
-		named.Queues = model.Globs{model.Literal(name)}
-		list := append(slices.Clone(s.contracts.List), &named)
-		profile = s.resolve(model.Contracts{List: list, Defaults: s.contracts.Defaults}).Profile(id)
+	if profile == nil {
+		profile = s.resolve(s.Snapshot.Queues, s.naming(name)).Profile(id)
 	}
 	if profile == nil {
 		return nil, fmt.Errorf("queue %q is Thumper's own", name)
 	}
 	return &Queue{Site: s, Profile: profile}, nil
+}
+
+// policyLag is the longest that the management API names a queue's former policy.
+const policyLag = 15 * time.Second
+
+// Find is Queue, but looks again while a policy has changed too recently for
+// the broker to report it: a wrong delivery limit would make reading unsafe.
+func (s *Site) Find(ctx context.Context, vhost, name string) (*Queue, error) {
+	for deadline := time.Now().Add(policyLag); ; {
+		q, err := s.Queue(vhost, name)
+		if err != nil || q.current() || time.Now().After(deadline) {
+			return q, err
+		}
+		if err := Pause(ctx, time.Second); err != nil {
+			return nil, err
+		}
+		if s, err = Look(ctx, s.Cluster, s.contracts); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// current reports whether the policies that the broker names give the same settings as those that match.
+func (q *Queue) current() bool {
+	unnamed := model.Queue{Declaration: q.Declaration}
+	unnamed.Policy, unnamed.OperatorPolicy = model.Maybe[string]{}, model.Maybe[string]{}
+	matched := q.resolve([]model.Queue{unnamed}, q.naming(q.ID.Name)).Profile(q.ID)
+	return q.Settled && (matched == nil || !matched.Settled || *matched.Effective == *q.Effective)
+}
+
+// naming adds a contract for a queue, which is skipped without one if it is a framework's own.
+func (s *Site) naming(name string) model.Contracts {
+	named := *s.contracts.Defaults
+	named.Queues = model.Globs{model.Literal(name)}
+	return model.Contracts{List: append(slices.Clone(s.contracts.List), &named), Defaults: s.contracts.Defaults}
 }
 
 // Stats returns a queue's numbers as of the look.

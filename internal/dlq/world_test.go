@@ -179,7 +179,7 @@ func defaults() model.Contracts {
 
 func (w *world) dlq() *Queue {
 	w.t.Helper()
-	return rig.Must(rig.Must(Look(w.t.Context(), w.cluster, defaults()))(w.t).Queue("", "dlq"))(w.t)
+	return rig.Must(rig.Must(Look(w.t.Context(), w.cluster, defaults()))(w.t).Find(w.t.Context(), "", "dlq"))(w.t)
 }
 
 func (w *world) replay(options ReplayOptions) Replayed {

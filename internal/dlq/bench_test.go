@@ -1,0 +1,116 @@
+//go:build long && linux
+
+package dlq
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/rig"
+)
+
+// size is the number of messages, which THUMPER_BENCH_MESSAGES overrides.
+func size(b *testing.B, usual int) int {
+	return rig.Must(strconv.Atoi(cmp.Or(os.Getenv("THUMPER_BENCH_MESSAGES"), strconv.Itoa(usual))))(b)
+}
+
+// stock fills dlq with persistent dead letters of 1 KiB.
+func (w *world) stock(n int) {
+	body := bytes.Repeat([]byte("x"), 1024)
+	w.publish("dlx", "order.paid", n, func(i int) amqp.Publishing {
+		p := numbered(i)
+		p.Body, p.Headers = body, amqp.Table{"x-death": []any{death("orders", "rejected", "order.paid", time.Now())}}
+		return p
+	})
+}
+
+func (w *world) naiveLoop(n int) {
+	for range n {
+		d, _, err := w.admin.Get("dlq", false)
+		rig.Check(w.t, err)
+		confirm := rig.Must(w.admin.PublishWithDeferredConfirm("", "orders", true, false, received(&d, "").Publishing))(w.t)
+		want(w.t, "confirmed", confirm.Wait(), true)
+		rig.Check(w.t, d.Ack(false))
+	}
+}
+
+func (w *world) shovel(n int) {
+	uri := "amqp:///" + w.vhost
+	w.broker.Put(w.t, rig.Path("parameters", "shovel", w.vhost, "move"), fmt.Sprintf(
+		`{"value":{"src-uri":%q,"src-queue":"dlq","dest-uri":%q,"dest-queue":"orders","ack-mode":"on-confirm"}}`, uri, uri))
+	for w.depth("orders") < n {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// BenchmarkReplay moves the same messages in three ways. Thumper's time is that of the whole command.
+func BenchmarkReplay(b *testing.B) {
+	n := size(b, 20000)
+	for _, kind := range []string{"classic", "quorum"} {
+		b.Run(kind, func(b *testing.B) {
+			rig.Thumper(b)
+			speed := func(move func(w *world)) float64 {
+				w := worldOn(b, rig.SharedBroker(b)).shop(kinds[kind])
+				w.stock(n)
+				start := time.Now()
+				move(w)
+				took := time.Since(start)
+				want(b, "moved", w.depth("orders"), n)
+				return float64(n) / took.Seconds()
+			}
+			for b.Loop() {
+				naive, shovel := speed(func(w *world) { w.naiveLoop(n) }), speed(func(w *world) { w.shovel(n) })
+				thumper := speed(func(w *world) { w.run(0, "replay", "dlq", "--yes") })
+				b.ReportMetric(naive, "naive-msg/s")
+				b.ReportMetric(shovel, "shovel-msg/s")
+				b.ReportMetric(thumper, "thumper-msg/s")
+				b.ReportMetric(thumper/naive, "times-naive")
+			}
+		})
+	}
+}
+
+// BenchmarkPeakMemory reports each command's peak resident memory, at a hundredth of the size and at all of it.
+func BenchmarkPeakMemory(b *testing.B) {
+	full := size(b, 1000000)
+	for _, kind := range []string{"classic", "quorum"} {
+		for _, n := range []int{full / 100, full} {
+			b.Run(fmt.Sprintf("%s/%d", kind, n), func(b *testing.B) {
+				for b.Loop() {
+					w := worldOn(b, rig.SharedBroker(b)).shop(kinds[kind])
+					w.stock(n)
+					b.ReportMetric(w.peakMiB("inspect", "dlq"), "inspect-MiB")
+					b.ReportMetric(w.peakMiB("replay", "dlq", "--yes"), "replay-MiB")
+					want(b, "moved", w.depth("orders"), n)
+				}
+			})
+		}
+	}
+}
+
+// peakMiB follows VmHWM. The figure from wait4 would include this process's size at the fork.
+func (w *world) peakMiB(args ...string) (peak float64) {
+	run := rig.Must(rig.Start(w.command(args...)))(w.t)
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", run.Pid()))
+		if _, rest, ok := strings.Cut(string(status), "VmHWM:"); ok {
+			peak = rig.Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))(w.t) / 1024
+		}
+		select {
+		case <-run.Done():
+			if run.ExitCode() != 0 {
+				w.t.Fatal(run.Output())
+			}
+			return peak
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,72 @@
+//go:build long
+
+package dlq
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/rig"
+)
+
+func TestAtFullSizeOnEachVersion(t *testing.T) {
+	for _, version := range []string{"3.13.7", "4.2.5"} {
+		t.Run(version, func(t *testing.T) {
+			b := rig.NewBroker(t, rig.BrokerOptions{Version: version, RealStats: true})
+			for name, arguments := range kinds {
+				t.Run(name+"/100 inspections", func(t *testing.T) {
+					t.Parallel()
+					inspectOften(t, worldOn(t, b).shop(arguments), 100, 300)
+				})
+				t.Run(name+"/10,000 replayed under fire", func(t *testing.T) {
+					t.Parallel()
+					replayUnderFire(t, worldOn(t, b).shop(arguments), 10000, 30)
+				})
+				t.Run(name+"/inspections killed at any moment", func(t *testing.T) {
+					t.Parallel()
+					inspectUnderFire(t, worldOn(t, b).shop(arguments), 1000, 40)
+				})
+			}
+			t.Run("a limit of -1", func(t *testing.T) {
+				w := worldOn(t, b).shop(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": -1})
+				w.fill(3)
+				for range 3 {
+					_, err := w.dlq().Inspect(t.Context(), Options{}, 0)
+					want(t, fmt.Sprint("refused: ", err), err != nil, !b.Version.AtLeast(4, 0))
+				}
+				want(t, "depth", w.depth("dlq"), 3)
+			})
+		})
+	}
+}
+
+// inspectUnderFire kills inspections soon after they have taken their first
+// message, with no clean run between, and never overrides a refusal.
+func inspectUnderFire(t *testing.T, w *world, n, attempts int) {
+	w.fill(n)
+	kills, refusals := 0, 0
+	for i := range attempts {
+		run := rig.Must(rig.Start(w.command("inspect", "dlq")))(t)
+		for full, ended := w.depth("dlq"), false; !ended && w.depth("dlq") >= full; {
+			select {
+			case <-run.Done():
+				ended = true
+			case <-time.After(time.Millisecond):
+			}
+		}
+		time.Sleep(time.Duration(i%5) * 3 * time.Millisecond)
+		switch run.Kill(); run.ExitCode() {
+		case -1:
+			kills++
+		case 2:
+			wantText(t, run.Output(), "ended abruptly")
+			refusals++
+		}
+	}
+	rig.Eventually(t, "every message is back", func() bool { return w.depth("dlq") >= n })
+	t.Logf("%d runs were refused", refusals)
+	w.account(n, kills, "dlq")
+}

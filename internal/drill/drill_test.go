@@ -1,0 +1,280 @@
+package drill_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/drill"
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/model"
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// shop is a vhost whose queue orders belongs to payments, and a user with
+// exactly the permissions that docs/drills.md gives.
+type shop struct {
+	t      *testing.T
+	broker *rig.Broker
+	vhost  string
+	admin  *amqp.Channel
+	slack  *fakeslack.Server
+	config string
+	server string
+}
+
+func newShop(t *testing.T, contract string) *shop {
+	b := rig.SharedBroker(t)
+	s := &shop{t: t, broker: b, vhost: b.Vhost(t), slack: fakeslack.New(t), server: "http://" + rig.Loopback(rig.FreePort())}
+	s.admin = b.Channel(t, s.vhost)
+	user, password := b.User(t, "monitoring")
+	b.Permit(t, user, s.vhost, `^thumper\.`, `^thumper\.`, `^thumper\.`)
+	s.config = fmt.Sprintf(`
+interval: 1s
+clusters: [{name: test, urls: [%s], amqp: [%s], vhosts: [%s], username: %s, password: %s}]
+slack: {token: %s, api_url: "%s"}
+owners:
+  - {name: payments, slack: {channel: "#payments"}}
+  - {name: platform, slack: {channel: "#platform"}}
+default_owner: platform
+contracts: [{queues: orders, owner: payments, %s}]
+`, b.URL, b.AMQP, s.vhost, user, password, s.slack.Token(), s.slack.APIURL(), contract)
+	return s
+}
+
+func (s *shop) serve() { s.server = rig.NewService(s.t, s.config).URL }
+
+func (s *shop) queue(name string, arguments amqp.Table, from string) {
+	rig.Must(s.admin.QueueDeclare(name, true, false, false, false, arguments))(s.t)
+	rig.Check(s.t, s.admin.QueueBind(name, name, from, false, nil))
+}
+
+// topologyA has an alternate exchange, a dead-letter exchange and a dead-letter queue.
+func (s *shop) topologyA(kind string) {
+	rig.Check(s.t, s.admin.ExchangeDeclare("unrouted", "fanout", true, false, false, false, nil))
+	rig.Check(s.t, s.admin.ExchangeDeclare("dlx", "fanout", true, false, false, false, nil))
+	rig.Check(s.t, s.admin.ExchangeDeclare("shop", "direct", true, false, false, false, amqp.Table{"alternate-exchange": "unrouted"}))
+	work := amqp.Table{"x-queue-type": kind, "x-dead-letter-exchange": "dlx"}
+	if kind == "quorum" {
+		work["x-delivery-limit"] = 5
+	}
+	s.queue("orders", work, "shop")
+	s.queue("orders.dlq", amqp.Table{"x-queue-type": kind}, "dlx")
+	s.queue("unrouted", nil, "unrouted")
+}
+
+func (s *shop) command(args ...string) *exec.Cmd {
+	config := rig.WriteFile(s.t, s.t.TempDir(), "thumper.yml", s.config)
+	return exec.Command(rig.Thumper(s.t), append([]string{"drill", "--config", config, "--server", s.server}, args...)...)
+}
+
+func (s *shop) drill(code int, args ...string) (report drill.Report, results map[string]drill.Result) {
+	s.t.Helper()
+	var stderr bytes.Buffer
+	cmd := s.command(append(args, "--output", "json")...)
+	cmd.Stderr = &stderr
+	out, _ := cmd.Output()
+	if err := json.Unmarshal(out, &report); err != nil || cmd.ProcessState.ExitCode() != code {
+		s.t.Fatalf("exit code %d, want %d\n%s%s", cmd.ProcessState.ExitCode(), code, &stderr, report.Text())
+	}
+	s.t.Log("\n" + report.Text())
+	results = map[string]drill.Result{}
+	for _, r := range report.Results {
+		results[r.Name] = r
+	}
+	return report, results
+}
+
+func (s *shop) ours() (names []string) {
+	for _, kind := range []string{"exchanges", "queues"} {
+		var list []struct{ Name string }
+		rig.Check(s.t, s.broker.Request("GET", rig.Path(kind, s.vhost)+"?disable_stats=true", "", &list))
+		for _, item := range list {
+			if strings.HasPrefix(item.Name, model.OwnPrefix) {
+				names = append(names, item.Name)
+			}
+		}
+	}
+	return names
+}
+
+func (s *shop) wantTidy(untouched ...string) {
+	s.t.Helper()
+	rig.Eventually(s.t, "nothing of the drill is left", func() bool { return len(s.ours()) == 0 })
+	for _, name := range untouched {
+		if n := rig.Must(s.admin.QueueDeclarePassive(name, true, false, false, false, nil))(s.t).Messages; n > 0 {
+			s.t.Errorf("%d of the drill's messages are in %s", n, name)
+		}
+	}
+}
+
+func wantText(t *testing.T, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Errorf("%q is missing from:\n%s", part, got)
+		}
+	}
+}
+
+func eachType(t *testing.T, test func(t *testing.T, kind string)) {
+	t.Parallel()
+	for _, kind := range []string{"classic", "quorum"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			test(t, kind)
+		})
+	}
+}
+
+func TestEveryDrillPassesOnASoundQueueAndItsOwnerHearsThatItIsADrill(t *testing.T) {
+	eachType(t, func(t *testing.T, kind string) {
+		s := newShop(t, "tier: critical")
+		s.topologyA(kind)
+		s.serve()
+		report, results := s.drill(0, "--like", "orders")
+		for _, r := range results {
+			if r.Sent != 20 || r.Received != 20 || r.Lost != 0 || !r.ToldAfter.Known || r.ToldBy != "slack" {
+				t.Errorf("%+v", r)
+			}
+		}
+		if len(results) != 6 || results["consumer-killed"].Duplicated != 1 || results["replay"].Duplicated != 0 {
+			t.Errorf("%+v", results)
+		}
+		told := slices.DeleteFunc(s.slack.Messages(), func(m fakeslack.Message) bool { return !m.First.Contains(report.Run) })
+		for _, m := range told {
+			if m.Channel != "#payments" || !m.First.Contains("DRILL") || len(m.Notifies) > 0 {
+				t.Errorf("in %s, notifying %v: %s", m.Channel, m.Notifies, m.First.Text)
+			}
+		}
+		if len(told) == 0 {
+			t.Error("Slack got nothing")
+		}
+		s.wantTidy("orders", "orders.dlq", "unrouted")
+	})
+}
+
+func TestAQueueWhoseDeadLetterExchangeNobodyDeclaredIsShownToLoseItsRejects(t *testing.T) {
+	eachType(t, func(t *testing.T, kind string) {
+		s := newShop(t, "tier: critical")
+		s.queue("orders", amqp.Table{"x-queue-type": kind, "x-dead-letter-exchange": "dlx"}, "amq.direct")
+		report, results := s.drill(1, "--like", "orders", "--no-alerts")
+		for name, lost := range map[string]int{"consumer-stopped": 0, "consumer-killed": 0, "bad-routing-key": 0, "poison-message": 1, "dlq-filling": 20, "replay": 20} {
+			if r := results[name]; r.Lost != lost || r.Passed != (lost == 0) {
+				t.Errorf("want %d lost: %+v", lost, r)
+			}
+		}
+		wantText(t, report.Text(), `lost 20 messages: the dead-letter exchange of orders, "dlx", does not exist`, "FAILED")
+		s.wantTidy("orders")
+	})
+}
+
+func TestALossThatTheContractAcceptsIsCountedAndPasses(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "tier: best-effort")
+	s.queue("orders", nil, "amq.direct")
+	report, results := s.drill(0, "--like", "orders", "--no-alerts", "--only", "consumer-killed,bad-routing-key,dlq-filling")
+	for _, r := range results {
+		if r.Lost != 20 {
+			t.Errorf("%+v", r)
+		}
+	}
+	wantText(t, report.Text(), "(ack: auto)", "(publish: fire-and-forget)", "(failures: discard)")
+}
+
+func TestPoliciesThatMatchEverythingLeadNoDrillMessageIntoARealQueue(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "tier: critical")
+	s.queue("orders", amqp.Table{"x-dead-letter-exchange": "nowhere"}, "amq.direct")
+	s.queue("everything", nil, "amq.fanout")
+	s.broker.Put(t, rig.Path("policies", s.vhost, "all"),
+		`{"pattern":"^thumper","definition":{"dead-letter-exchange":"amq.fanout","alternate-exchange":"amq.fanout","max-length":8}}`)
+	s.drill(1, "--like", "orders", "--no-alerts", "--only", "bad-routing-key,dlq-filling")
+	report, _ := s.drill(0, "--no-alerts", "--only", "consumer-stopped")
+	wantText(t, report.Text(), `Policy "all" matches the drill's queues`)
+	s.wantTidy("everything")
+}
+
+func TestWithNoThumperToAskTheDrillFailsAndSaysSo(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "tier: critical")
+	report, results := s.drill(1)
+	wantText(t, report.Text(), "Could not check that the owner is told: cannot reach Thumper", "--no-alerts")
+	for _, r := range results {
+		if !r.Passed || r.Received != 20 {
+			t.Errorf("%+v", r)
+		}
+	}
+}
+
+func TestAnOwnerWhoIsNotToldFailsTheDrillAndOnlyADeadRunIsClearedAway(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, "tier: critical")
+	s.slack.Inject(fakeslack.Fault{Kind: fakeslack.ServerError})
+	s.serve()
+	report, _ := s.drill(1, "--only", "dlq-filling", "--wait", "5s")
+	wantText(t, report.Text(), "platform was not told within 5s")
+
+	start := func() *rig.Process {
+		run := rig.Must(rig.Start(s.command("--only", "consumer-stopped", "--wait", "10m")))(t)
+		t.Cleanup(run.Kill)
+		rig.Eventually(t, "the drill is waiting", func() bool { return strings.Contains(run.Output(), "Waiting") })
+		return run
+	}
+	interrupted := start()
+	interrupted.Signal(syscall.SIGINT)
+	if interrupted.ExitCode() != 2 {
+		t.Errorf("exit code %d\n%s", interrupted.ExitCode(), interrupted.Output())
+	}
+	s.wantTidy()
+
+	killed := start()
+	before := s.ours()
+	wantText(t, string(rig.Must(s.command("--clean").Output())(t)), "0 earlier drills")
+	if !slices.Equal(s.ours(), before) {
+		t.Errorf("a living run had %v, and now has %v", before, s.ours())
+	}
+	killed.Kill()
+	rig.Eventually(t, "the broker has noticed", func() bool { return len(s.ours()) < len(before) })
+	if report, _ := s.drill(0, "--no-alerts", "--only", "bad-routing-key"); report.Cleared != 1 {
+		t.Errorf("cleared %d runs", report.Cleared)
+	}
+	s.wantTidy()
+}
+
+// A restart is the whole broker's, so this test runs before the parallel ones.
+func TestTheRestartDrillCountsSurvivorsAndIsNotFooledByACommandThatDoesNothing(t *testing.T) {
+	s := newShop(t, "tier: critical")
+	only := []string{"--no-alerts", "--only", "restart", "--wait", "1s", "--restart-command"}
+	report, _ := s.drill(1, append(only, "true")...)
+	wantText(t, report.Text(), "never went down")
+	report, _ = s.drill(1, append(only, "echo no such unit; exit 5")...)
+	wantText(t, report.Text(), "exit status 5: no such unit")
+
+	asked, restarted := filepath.Join(t.TempDir(), "asked"), make(chan error, 1)
+	go func() {
+		err := rig.Poll(t.Context(), func() error { _, err := os.Stat(asked); return err })
+		if err == nil {
+			s.broker.Stop()
+			err = s.broker.Start(t.Context())
+		}
+		restarted <- err
+	}()
+	_, results := s.drill(0, "--no-alerts", "--only", "restart", "--restart-command", "touch "+model.ShellQuote(asked))
+	rig.Check(t, <-restarted)
+	if r := results["restart"]; r.Sent != 20 || r.Received != 20 {
+		t.Errorf("%+v", r)
+	}
+	s.wantTidy()
+}
