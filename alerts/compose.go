@@ -156,7 +156,9 @@ func (d *delivery) mentions(now time.Time, kind Kind) bool {
 
 func (d *delivery) noteFor(kind Kind) string {
 	switch {
-	case starts(kind), kind == Reopened, kind == Resolved && d.Incident.Ending == model.Unwatched:
+	case d.MovedTo != "" && d.now.Closed != 0:
+		return fmt.Sprintf("It now belongs to %s, and is followed there.", d.MovedTo)
+	case starts(kind), kind == Reopened:
 		return d.Note
 	case kind == Reminder && d.Told.Silenced:
 		return "The silence has ended, and the breach has not."

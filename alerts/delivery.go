@@ -50,6 +50,8 @@ type delivery struct {
 	Worse string `json:"worse,omitempty"`
 	// Repeats counts the times that it came back before any of them could be told.
 	Repeats int `json:"repeats,omitempty"`
+	// MovedTo is the owner to whom a reload has given some of its findings.
+	MovedTo string `json:"moved_to,omitempty"`
 	// Forwarded means that the default owner has been given the closed incident.
 	Forwarded bool `json:"forwarded,omitempty"`
 
@@ -109,6 +111,9 @@ func (d *delivery) key() string {
 }
 
 func (d *delivery) told() bool { return d.Message != nil }
+
+// unheard reports whether nothing that the owner may have read says that the incident is open.
+func (d *delivery) unheard() bool { return (!d.told() || d.Told.Closed != 0) && !d.busy && !d.Doubt }
 
 // settled reports whether the incident has closed, and the owner knows.
 func (d *delivery) settled() bool { return d.now.Closed != 0 && d.Told.Closed == d.now.Closed }

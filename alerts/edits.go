@@ -67,7 +67,7 @@ func (p *planner) nextEdit(now time.Time) *job {
 		j.post.Incidents = append(j.post.Incidents, *d.Incident)
 	}
 	if len(members) == 1 {
-		j.post.Note = members[0].Note
+		j.post.Note = members[0].noteFor(Opened)
 	}
 	if best.Began == Affected {
 		j.post.Incidents = append(j.post.Incidents, members[0].symptoms...)

@@ -74,13 +74,14 @@ func (t *Tracker) fold() map[model.Subject][]model.Subject {
 			into[c.of] = t.explain(c.of, causes[:i], into)
 		}
 	}
+	for _, h := range t.order {
+		if _, decided := into[h]; !decided && len(causes) > 0 {
+			into[h] = t.explain(h, causes, into)
+		}
+	}
 	symptoms := map[model.Subject][]model.Subject{}
 	for _, h := range t.order {
-		root, decided := into[h]
-		if !decided {
-			root = t.explain(h, causes, into)
-		}
-		switch {
+		switch root := into[h]; {
 		case !h.open():
 		case root != nil:
 			symptoms[root.subject] = append(symptoms[root.subject], h.subject)

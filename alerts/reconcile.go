@@ -57,8 +57,11 @@ func (p *planner) reconcile(now time.Time) {
 func (p *planner) reconcileIncident(now time.Time, c *cluster, incident *model.Incident) {
 	symptoms := p.affected(now, c, incident)
 	for _, d := range p.deliveries[incident.Subject] {
+		if d.gone || d.settled() {
+			continue
+		}
+		p.noteMove(d, incident)
 		switch {
-		case d.gone || d.settled():
 		case slices.Contains(incident.Owners, d.For):
 			if d.Opening == Affected {
 				d.Opening = Opened
@@ -66,8 +69,11 @@ func (p *planner) reconcileIncident(now time.Time, c *cluster, incident *model.I
 			p.follow(now, d, p.view(now, incident, d.For, symptoms[d.For]))
 		case d.Opening == Affected:
 			p.followCause(now, d, p.view(now, incident, d.For, symptoms[d.For]))
-		case d.Incident.Open():
-			p.handOver(now, d, incident)
+		case d.MovedTo == "" || !d.Incident.Open():
+		case d.unheard():
+			p.remove(d)
+		default:
+			p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Unwatched)})
 		}
 	}
 	for _, owner := range incident.Owners {
@@ -111,7 +117,7 @@ func (p *planner) offer(now time.Time, owner, reader string, v view, opening Kin
 		case !d.settled() || !d.isNews(now, v.Incident):
 			continue
 		case !past(now, d.Incident.Closed, relapseWindow) && d.Opening == opening && opening != FirstStart && d.Message.Began != Missed:
-			d.Note, d.foreign = note, false
+			d.Note, d.MovedTo, d.foreign = note, "", false
 			p.follow(now, d, v)
 			p.added = true
 			continue
@@ -150,8 +156,7 @@ func (d *delivery) isNews(now time.Time, incident *model.Incident) bool {
 // follow brings a live delivery up to date.
 func (p *planner) follow(now time.Time, d *delivery, v view) {
 	d.followed = p.pass
-	// It is unheard if nothing that the owner has read says that it is open.
-	if unheard := (!d.told() || d.Told.Closed != 0) && !d.busy && !d.Doubt; unheard && !d.route.wants(v.Incident) {
+	if d.unheard() && !d.route.wants(v.Incident) {
 		if !d.Incident.Open() {
 			return
 		}
@@ -159,6 +164,10 @@ func (p *planner) follow(now time.Time, d *delivery, v view) {
 			p.remove(d)
 			return
 		}
+	}
+	if !v.Open() && d.MovedTo != "" {
+		// The rest of it is over, but what moved has not recovered.
+		v.Incident = closedAs(v.Incident, v.Closed, model.Unwatched)
 	}
 	before, was := d.now, d.Incident
 	d.Incident, d.now = v.Incident, stageOf(v.Incident)
@@ -194,20 +203,26 @@ func (p *planner) followCause(now time.Time, d *delivery, v view) {
 	p.follow(now, d, v)
 }
 
-// handOver closes the delivery of an owner whose findings a reload has given to another.
-func (p *planner) handOver(now time.Time, d *delivery, incident *model.Incident) {
-	for f := range unresolved(d.Incident) {
-		i := slices.IndexFunc(incident.Findings, func(other model.Tracked) bool { return compareBreach(&f.Finding, &other.Finding) == 0 })
-		if i < 0 {
-			continue
-		}
-		if !d.told() && !d.busy && !d.Doubt {
-			p.remove(d)
-			return
-		}
-		p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Unwatched)})
-		d.Note = fmt.Sprintf("It now belongs to %s, and is followed there.", incident.Findings[i].Owner)
+// noteMove finds out whether a reload has given one of the delivery's findings to another owner.
+func (p *planner) noteMove(d *delivery, incident *model.Incident) {
+	if d.Opening == Affected || !d.Incident.Open() {
 		return
+	}
+	if len(incident.Owners) == 1 && incident.Owners[0] == d.For {
+		d.MovedTo = ""
+		return
+	}
+	for f := range unresolved(d.Incident) {
+		to := ""
+		for i := range incident.Findings {
+			if other := &incident.Findings[i]; compareBreach(&f.Finding, &other.Finding) == 0 && to != d.For {
+				to = other.Owner
+			}
+		}
+		if to != "" && to != d.For && to != d.MovedTo {
+			d.MovedTo = to
+			p.touch(d)
+		}
 	}
 }
 
@@ -217,7 +232,11 @@ func (p *planner) orphaned(now time.Time, d *delivery) {
 	switch c := p.cluster(d.Subject.Cluster); {
 	case c.forgotten:
 		p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Unwatched)})
-	case c.published && (p.role != following || d.stray) && past(now, d.inheritedAt, replicaLag):
+	case !c.published || p.role == following && !d.stray:
+	case d.Subject.Kind == model.ConfigSubject:
+		// That needs no watching: this replica's config has loaded.
+		p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Recovered)})
+	case past(now, d.inheritedAt, replicaLag):
 		p.inherit(now, d)
 	}
 }

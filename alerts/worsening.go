@@ -28,7 +28,8 @@ func active(now time.Time, incident *model.Incident) bool {
 // pressing reports whether the owner has been told of a critical incident, and nobody has taken it on.
 func (d *delivery) pressing(now time.Time) bool {
 	return d.told() && d.Told.Closed == 0 && d.Told.Severity == model.Critical && d.now.Severity == model.Critical &&
-		d.now.Acknowledged == 0 && !d.now.Silenced && d.Incident.FoldedInto == nil && !d.Subject.Drill() && active(now, d.Incident)
+		d.now.Acknowledged == 0 && !d.now.Silenced && !d.Told.Silenced &&
+		d.Incident.FoldedInto == nil && !d.Subject.Drill() && active(now, d.Incident)
 }
 
 // level is the count whose tenfold rise is news: dead letters, and for an old problem any messages.
