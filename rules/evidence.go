@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,7 +14,7 @@ func messages(n int64) string { return model.Plural(n, "message") }
 func number(n int64) string   { return humanize.Comma(n) }
 
 func perSecond(n int64, span time.Duration) string {
-	return humanize.CommafWithDigits(float64(n)/span.Seconds(), 1) + "/s"
+	return humanize.Commaf(math.Round(10*float64(n)/span.Seconds())/10) + "/s"
 }
 
 // counting starts a finding about a number of messages.

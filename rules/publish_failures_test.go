@@ -1,0 +1,32 @@
+package rules_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+func TestNacksAndReturnsReachThePublishersOwner(t *testing.T) {
+	for word, p := range map[string]model.Publishing{
+		"nacked": {Published: 10, Nacked: 5}, "returned": {Published: 10000, Returned: 1}, "lost": {Published: 10, Lost: 10},
+	} {
+		s := newAppSim(t, "")
+		s.publishing(p)
+		s.run(3 * time.Minute)
+		if f := s.fires(model.PublishFailures, word, "behind it: orders"); f.Owner != "checkout" {
+			t.Errorf("it goes to %s", f.Owner)
+		}
+	}
+}
+
+func TestAFewConfirmsLostInAReconnectAreHealthy(t *testing.T) {
+	s := newAppSim(t, "tier: critical")
+	s.publishing(model.Publishing{Published: 500})
+	s.run(2 * time.Minute)
+	s.publishing(model.Publishing{Published: 500, Lost: 40, Nacked: 2})
+	s.run(5 * time.Second)
+	s.publishing(model.Publishing{Published: 500})
+	s.run(10 * time.Minute)
+	s.quiet(model.PublishFailures)
+}
