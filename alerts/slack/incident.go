@@ -155,9 +155,9 @@ func (m *message) advice(f *model.Finding) {
 func (m *message) footer(in *model.Incident) {
 	var row line
 	for _, link := range LinksOf(m.links, in) {
-		next := append(row, plain(" · "), span{text: link.Label, url: link.URL})
-		if blockCost+next.cost() <= m.room {
-			row = next
+		next := line{plain(" · "), {text: link.Label, url: link.URL}}
+		if blockCost+row.cost()+next.cost() <= m.room {
+			row = append(row, next...)
 		}
 	}
 	if len(row) > 0 {
@@ -192,6 +192,9 @@ func LinksOf(links model.Links, in *model.Incident) (list []Link) {
 
 // webAddress returns address as a receiver will take it, or "". One bad link would get the whole post refused.
 func webAddress(address string) string {
+	if len(address) > longestLink {
+		return ""
+	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return ""

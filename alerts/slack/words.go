@@ -11,10 +11,10 @@ import (
 
 // Name is what people call a subject.
 func Name(s model.Subject) string {
-	switch {
-	case s.Kind == model.QueueSubject:
+	switch s.Kind {
+	case model.QueueSubject:
 		return s.Name
-	case s.Kind == model.ClusterSubject:
+	case model.ClusterSubject:
 		return "cluster " + s.Cluster
 	}
 	return strings.TrimSpace(string(s.Kind) + " " + s.Name)

@@ -1,0 +1,92 @@
+package receivers_test
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/receivers"
+	"github.com/thumper/thumper/alerts/slack"
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/model"
+)
+
+// notify runs a notifier that posts to the stand-in, at Slack's real rates, and returns how to give it incidents.
+func notify(t *testing.T, s *fakeslack.Server) (publish func(...model.Incident)) {
+	app, log := model.SlackApp{Token: model.Secret(s.Token()), AppToken: model.Secret(s.AppToken()), APIURL: s.APIURL()}, slog.New(slog.DiscardHandler)
+	routing := model.Routing{Slack: app, DefaultOwner: "platform"}
+	for _, name := range []string{"payments", "platform"} {
+		routing.Owners = append(routing.Owners, model.Owner{Name: name, Notify: true, Receivers: []model.Receiver{{Kind: model.SlackChannel, Channel: "#" + name}}})
+	}
+	var notifier *alerts.Notifier
+	notifier = rig.Must(alerts.NewNotifier(alerts.Options{
+		Log: log, NewSender: receivers.New, Routing: routing, Watching: func() bool { return true },
+		Describe: func(post alerts.Post) string { return slack.Describe(routing.Links, post) },
+		Lead:     func(ctx context.Context) { slack.Listen(ctx, app, notifier, log) },
+	}))(t)
+	var running sync.WaitGroup
+	running.Go(func() { notifier.Run(t.Context()) })
+	t.Cleanup(running.Wait)
+	return func(incidents ...model.Incident) {
+		notifier.Publish("prod", alerts.Update{Incidents: incidents, Swept: true})
+	}
+}
+
+func awaitText(t *testing.T, text string, messages func() []fakeslack.Message) {
+	t.Helper()
+	rig.Eventually(t, "Slack shows "+text, func() bool {
+		return slices.ContainsFunc(messages(), func(m fakeslack.Message) bool { return m.Contains(text) })
+	})
+}
+
+func TestAPressShowsInTheThreadAndTheResolutionFollows(t *testing.T) {
+	t.Parallel()
+	s, in := fakeslack.New(t), rig.Incident("orders", time.Now().Add(-time.Minute))
+	publish := notify(t, s)
+	publish(in)
+	rig.Eventually(t, "a message and a socket", func() bool { return len(s.In("#payments")) == 1 && s.Sockets() == 1 })
+	head := s.In("#payments")[0]
+	thread := func() []fakeslack.Message { return s.Replies(head) }
+	rig.Check(t, s.Press(head, "Acknowledge", "oncall"))
+	awaitText(t, "Acknowledged by oncall (UONCALL)", thread)
+	rig.Check(t, s.Press(head, "Silence 1h", "oncall"))
+	awaitText(t, "Silenced by oncall (UONCALL)", thread)
+	publish(rig.Ended(in, time.Now(), model.Recovered))
+	awaitText(t, "Recovered after", thread)
+	awaitText(t, "✅ Resolved: orders", func() []fakeslack.Message { return s.In("#payments") })
+	if heads := s.In("#payments"); len(heads) != 1 || len(heads[0].Buttons) > 0 {
+		t.Errorf("the channel has %+v", heads)
+	}
+}
+
+func TestAnArchivedChannelsAlertReachesTheDefaultOwnerWithTheReason(t *testing.T) {
+	t.Parallel()
+	s := fakeslack.New(t)
+	s.SetChannel("#payments", fakeslack.Archived)
+	notify(t, s)(rig.Incident("orders", time.Now().Add(-time.Minute)))
+	for _, text := range []string{"orders · backlog", "#payments is archived"} {
+		awaitText(t, text, func() []fakeslack.Message { return s.In("#platform") })
+	}
+}
+
+func Test200QueuesThatBreachTogetherAreAllNamed(t *testing.T) {
+	t.Parallel()
+	s, since := fakeslack.New(t), time.Now().Add(-time.Minute)
+	var incidents []model.Incident
+	for i := range 200 {
+		incidents = append(incidents, rig.Incident(fmt.Sprintf("orders.shard-%03d", i), since))
+	}
+	notify(t, s)(incidents...)
+	for _, in := range incidents {
+		awaitText(t, in.Subject.Name, s.Messages)
+	}
+	if n := len(s.Messages()); n > 2 {
+		t.Errorf("it took %d messages", n)
+	}
+}
