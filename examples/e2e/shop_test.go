@@ -60,7 +60,8 @@ func (s watched) staysQuiet(t *testing.T) {
 		}
 		return rig.Must(s.Shop.Charged(100))(t) > 0
 	})
-	reply := rig.Must(http.Get(s.ShopMetrics))(t)
+	reply, err := http.Get(s.ShopMetrics)
+	rig.Check(t, err)
 	defer reply.Body.Close()
 	metrics := string(rig.Must(io.ReadAll(reply.Body))(t))
 	for _, queue := range []string{"payments.charge", "emails.send", "sms.send", "inventory.reserve", "shipping.labels"} {
