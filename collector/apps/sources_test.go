@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -143,24 +142,16 @@ func TestOlderAnswerFromASecondPrometheusIsNoReset(t *testing.T) {
 	}
 }
 
-func startPrometheus(t *testing.T, config string) string {
-	dir, address := t.TempDir(), rig.Loopback(rig.FreePort())
-	server := rig.Must(rig.Start(exec.Command(rig.Must(rig.Program("prometheus"))(t), "--web.listen-address="+address,
-		"--storage.tsdb.path="+dir+"/data", "--config.file="+rig.WriteFile(t, dir, "prometheus.yml", config))))(t)
-	t.Cleanup(server.Kill)
-	return "http://" + address
-}
-
 func TestReplicasFromARealPrometheus(t *testing.T) {
 	t.Parallel()
 	const team = `a"b\c}`
 	published := `thumper_client_publishes_total{vhost="/",exchange="",routing_key="orders",outcome="acked"} 1`
 	a, b, stranger := start(t, consumed("ack", 1000), published), start(t, consumed("ack", 50)), start(t, consumed("error", 1))
-	url := startPrometheus(t, fmt.Sprintf(`
+	url := rig.NewPrometheus(t, fmt.Sprintf(`
 global: {scrape_interval: 500ms, scrape_timeout: 500ms}
 scrape_configs:
   - {job_name: shop, static_configs: [{targets: [%q, %q], labels: {team: %q, queue: of-the-target}}]}
-  - {job_name: other, static_configs: [{targets: [%q]}]}`, a.Listener.Addr(), b.Listener.Addr(), team, stranger.Listener.Addr()))
+  - {job_name: other, static_configs: [{targets: [%q]}]}`, a.Listener.Addr(), b.Listener.Addr(), team, stranger.Listener.Addr())).URL
 	s := scraper(t, model.App{Prometheus: &model.PrometheusQuery{URL: url, Labels: map[string]string{"job": "shop", "team": team}}})
 
 	var handled, failed float64
