@@ -1,7 +1,7 @@
 # Each target installs the servers and tools that it needs under .tools; see scripts/need.
 MODULES := . hooks examples
 
-.PHONY: build demo test lint generate bench test-long test-cluster test-versions test-soak fuzz clean
+.PHONY: build demo test lint generate bench test-long test-cluster test-versions test-soak test-release release fuzz clean
 
 build:
 	go build -o bin/thumper ./cmd/thumper
@@ -21,6 +21,17 @@ lint:
 	for module in $(MODULES); do \
 		(cd $$module && go vet -tags long ./... && $$($(CURDIR)/scripts/need golangci-lint) run --config $(CURDIR)/.golangci.yml ./...) || exit 1; \
 	done
+
+generate:
+	go run ./dashboards
+
+# Builds every release artifact from the last commit, and runs each. It needs Linux and dpkg-deb.
+test-release:
+	go test -tags long -count=1 -timeout 90m -run TestRelease ./deploy
+
+# Archives and packages, in dist/. Nothing is published.
+release:
+	$$(scripts/need goreleaser) release --snapshot --clean
 
 clean:
 	rm -rf bin dist .tools

@@ -1,0 +1,36 @@
+# Routes Thumper's alerts by owner: those of rules.yml, and the ThumperIncident
+# alerts of its own alertmanager receiver. Add a route and a receiver for each owner.
+global:
+  slack_api_url_file: /etc/alertmanager/slack-webhook-url
+
+route:
+  receiver: platform # Thumper's own health, and owners with no route
+  group_by: [alertname, owner, cluster]
+  group_wait: 10s
+  routes:
+    # This one names the owner who cannot be reached, but is for whoever runs Thumper.
+    - matchers: [alertname="ThumperCannotNotify"]
+      receiver: platform
+    - matchers: [owner="payments"]
+      receiver: payments
+    - matchers: [owner="search"]
+      receiver: search
+
+receivers:
+  - name: platform
+    slack_configs:
+      - channel: "#platform-alerts"
+        <<: &message
+          send_resolved: true
+          title: "{{ .CommonLabels.alertname }}: {{ .Status }}"
+          # Queue names are users' text, and must not become mentions or links.
+          text: |-
+            {{ range .Alerts }}{{ .Annotations.summary | reReplaceAll "&" "&amp;" | reReplaceAll "<" "&lt;" | reReplaceAll ">" "&gt;" }}
+            {{ end }}
+          fallback: "{{ .CommonLabels.alertname }}: {{ .Status }}"
+  - name: payments
+    slack_configs:
+      - {<<: *message, channel: "#payments-alerts"}
+  - name: search
+    slack_configs:
+      - {<<: *message, channel: "#search-alerts"}
