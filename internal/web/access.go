@@ -56,7 +56,7 @@ func (m *moment) authorize(r *http.Request) (caller, error) {
 	case !configured:
 		return c, refuse(http.StatusForbidden, "changes are off, because the config has no token; set api_token, at the top or on an owner")
 	case token == "":
-		return c, refuse(http.StatusUnauthorized, "this needs a token: send it as a bearer token, or in the %s header", tokenHeader)
+		return c, refuse(http.StatusUnauthorized, "this needs a token: give the commands THUMPER_TOKEN or --token-file, or send it as a bearer token or in the %s header", tokenHeader)
 	case !c.everything && c.owner == "":
 		return c, refuse(http.StatusUnauthorized, "the token is not one of those in the config")
 	}

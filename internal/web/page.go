@@ -55,7 +55,7 @@ var pages = []page{
 	{"nodes", "nodes", "Nodes", byCluster, 60, (*view).nodeList},
 	{"audit", "audit", "Audit", findingFilters, 30, (*view).auditList},
 	{"silences", "silences", "Silences", byOwner, 50, (*view).silenceList},
-	{"notifications", "notifications", "Notifications", byOwner, 20, (*view).notificationList},
+	{"notifications", "notifications", "Notifications", byOwner, 12, (*view).notificationList},
 	{"sources", "sources", "Sources", byCluster, 100, (*view).sourceList},
 }
 

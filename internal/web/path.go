@@ -13,7 +13,7 @@ import (
 // maxSteps bounds a drawing: a fanout can lead to thousands of queues.
 const maxSteps = 40
 
-const byApplication = "moved by the application"
+const byApplication = "moved by the app"
 
 // Step is one box in the drawing of where a queue's failures go.
 type Step struct {

@@ -53,7 +53,7 @@ func stormAddresses(hub string) []string {
 }
 
 func TestEveryReplyIsSmallInAStormOfTenThousandQueues(t *testing.T) {
-	for names, suffix := range map[string]string{"plain names": "", "names of 255 bytes": strings.Repeat("-long", 47)} {
+	for names, suffix := range map[string]string{"plain names": "", "long names that need escaping": strings.Repeat(`<"&>+`, 47)} {
 		t.Run(names, func(t *testing.T) {
 			w, hub := storm(suffix)
 			for _, address := range stormAddresses(hub) {
