@@ -81,7 +81,7 @@ func (m *message) outdated(now time.Time) (turned, stale bool) {
 	if len(m.members) > 1 {
 		wait = showDigestStage
 	}
-	if m.members[0].route.failures > 0 || now.Before(m.editedAt.Add(wait)) {
+	if r := m.members[0].route; r.failures > 0 && r.status.Owed > 0 || now.Before(m.editedAt.Add(wait)) {
 		return false, false
 	}
 	if slices.ContainsFunc(m.members, func(d *delivery) bool { return d.Shown != d.now }) {

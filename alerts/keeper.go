@@ -178,7 +178,7 @@ func (k *keeper) report(err error) {
 		if k.shared != nil && err != nil && (p.role == leading || time.Since(k.failingSince) >= patience) {
 			p.role = alone
 		}
-		p.durable = err == nil && p.role == leading
+		p.durable, n.polled = err == nil && p.role == leading, k.polled
 		n.ledgerProblem, n.ledgerEntries = problem, len(k.ledger.stored)+len(k.desk.stored)
 	})
 	signal(n.wake)

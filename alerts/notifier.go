@@ -49,6 +49,9 @@ type Notifier struct {
 	recent        []model.Notification
 	ledgerProblem string
 	ledgerEntries int
+	// passed is the time of the latest pass, resumed that of the first after a
+	// suspension, and polled when the shared store's latest answer was asked for.
+	passed, resumed, polled time.Time
 
 	shown atomic.Pointer[shown]
 }

@@ -156,7 +156,8 @@ func (d *delivery) isNews(now time.Time, incident *model.Incident) bool {
 // follow brings a live delivery up to date.
 func (p *planner) follow(now time.Time, d *delivery, v view) {
 	d.followed = p.pass
-	if d.unheard() && !d.route.wants(v.Incident) {
+	takenOn := d.Opening == Escalated && v.Acknowledged != nil
+	if d.unheard() && (takenOn || !d.route.wants(v.Incident)) {
 		if !d.Incident.Open() {
 			return
 		}
@@ -264,7 +265,8 @@ func (p *planner) escalate(now time.Time, d *delivery) {
 // fallBack gives the default owner what cannot reach its own. The failing receiver is still retried.
 func (p *planner) fallBack(now time.Time, d *delivery) {
 	reason, to := d.refused, p.routing.DefaultOwner
-	if d.route.unreachable {
+	// A route that has been free to try again for a while, with nothing to send, may have been fixed.
+	if d.route.unreachable && !past(now, d.route.retryAt, sendTimeout) {
 		reason = d.route.status.Problem
 	}
 	if reason == "" || d.Owner == to || d.Forwarded {

@@ -113,7 +113,7 @@ func (p *planner) reopenOthers(resolved *delivery) {
 // accept notes what a post of this kind has told.
 func (it item) accept(now time.Time, kind Kind) {
 	d, sent := it.delivery, it.sent
-	d.Posted, d.refused = now, ""
+	d.Posted, d.refused, d.foreign = now, "", false
 	switch kind {
 	case FirstStart:
 		d.Told.Closed, d.Doubt = sent.Closed, false
@@ -176,7 +176,7 @@ func (p *planner) recordFailure(now time.Time, j *job, failure *SendError) {
 	if failure.Failure == Unreachable {
 		r.unreachable, longest = true, longestUnreachable
 	}
-	if failure.RetryAfter == 0 {
+	if r.retryAt = now; failure.RetryAfter == 0 {
 		r.retryAt = now.Add(min(firstRetry<<min(r.failures-1, 10), longest))
 	}
 }

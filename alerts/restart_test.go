@@ -182,6 +182,20 @@ func TestAFollowerThatLagsDoesNotReopenWhatTheLeaderResolved(t *testing.T) {
 	w.expect()
 }
 
+func TestALeadersFailedReloadClosesOnASuccessorWhoseConfigLoaded(t *testing.T) {
+	leader, file := newWorld(t), model.Subject{Kind: model.ConfigSubject, Name: "thumper.yml"}
+	own := NewTracker(TrackerState{})
+	own.Observe(monday, verdict(file, breach(model.BadConfig, file)))
+	leader.planner.take(monday, "", Update{Incidents: own.Incidents(), Tracker: own.State(), Swept: true})
+	leader.run(poll)
+	w := follower(leader)
+	w.planner.take(w.now, "", Update{Swept: true})
+	w.run(poll)
+	w.restoreAs(leading, true)
+	w.run(poll)
+	w.expect("platform resolved thumper.yml")
+}
+
 func TestAFollowerTellsWhatTheLeaderDiedBeforeSeeing(t *testing.T) {
 	w := follower(newWorld(t))
 	w.set(breach(model.Backlog, orders))

@@ -63,7 +63,9 @@ func (n *Notifier) Run(ctx context.Context) {
 func (n *Notifier) pass(now time.Time) (jobs []*job, wake time.Time) {
 	n.locked(func(p *planner) {
 		n.takeMail(now)
-		jobs, wake = p.next(now)
+		if !n.unsureOfLead(now) {
+			jobs, wake = p.next(now)
+		}
 		switch {
 		case n.keeper == nil:
 			p.batch(now, false)
@@ -77,6 +79,20 @@ func (n *Notifier) pass(now time.Time) (jobs []*job, wake time.Time) {
 		wake = latest
 	}
 	return jobs, wake
+}
+
+// unsureOfLead holds posts back after the process was suspended, until the
+// shared store has said whether another replica took over meanwhile.
+func (n *Notifier) unsureOfLead(now time.Time) bool {
+	if n.keeper == nil || n.keeper.shared == nil {
+		return false
+	}
+	// The monotonic clock stands still while the whole machine sleeps.
+	if !n.passed.IsZero() && now.Round(0).Sub(n.passed) > leadTimeout {
+		n.resumed = now
+	}
+	n.passed = now.Round(0)
+	return n.polled.Before(n.resumed) && now.Sub(n.resumed) < leadTimeout
 }
 
 func (n *Notifier) writeLog() {

@@ -131,6 +131,19 @@ func TestAFallbackIsNotRepeatedWhileTheChannelStaysArchived(t *testing.T) {
 	contains(t, w.expect("platform opened refunds", "payments opened refunds")[1].Note, "1 earlier incident came and went")
 }
 
+func TestAChannelThatWasMendedLongAgoGetsNoFallback(t *testing.T) {
+	w := newWorld(t)
+	w.fail("payments", SendError{Failure: Unreachable, Reason: "archived"})
+	w.set(breach(model.Backlog, orders))
+	w.run(poll)
+	w.silence(allOrders, day)
+	w.run(time.Hour)
+	w.answer = nil
+	w.set(breach(model.Backlog, queue("refunds")))
+	w.run(time.Minute)
+	w.expect("platform opened orders", "platform silenced orders", "payments opened refunds")
+}
+
 func TestAnUnknownOwnerFallsBack(t *testing.T) {
 	w := newWorld(t)
 	w.set(breach(model.Backlog, orders, ownedBy("nobody")))
