@@ -13,6 +13,8 @@ const (
 	// lull is a silence after which the queue is asked whether it has more.
 	lull      = 250 * time.Millisecond
 	mostLulls = 120
+	// returnWait is spent in full only if messages expire or overflow as they come back.
+	returnWait = 10 * time.Second
 	// Messages that stay are spread over channels, which are closed in turn. A
 	// quorum queue keeps the order of one consumer's messages but not of several
 	// on a channel, and the broker searches a channel's messages at every ack.
@@ -30,13 +32,16 @@ type hand struct {
 	queue   string
 	beat    func()
 
-	channel *amqp.Channel
-	// cleanTo is the tag up to which everything on the channel is acknowledged.
-	cleanTo  uint64
-	heldHere int
-	full     []*amqp.Channel
-	// held counts all that is taken and not acknowledged.
-	held int
+	current grip
+	full    []grip
+}
+
+// grip is one of a hand's channels.
+type grip struct {
+	*amqp.Channel
+	// held counts what is taken and not acknowledged; up to the tag cleanTo, nothing is.
+	held    int
+	cleanTo uint64
 }
 
 func (h *hand) ready() error {
@@ -45,19 +50,19 @@ func (h *hand) ready() error {
 			return errors.New("the broker took back the messages read so far, as it does after its consumer_timeout")
 		}
 	}
-	if h.channel != nil && (h.heldHere == 0 || len(h.full) >= orderedChannels && h.heldHere < heldPerChannel) {
+	if h.current.Channel != nil && (h.current.held == 0 || len(h.full) >= orderedChannels && h.current.held < heldPerChannel) {
 		return nil
 	}
 	next, err := h.control.Conn.Channel()
-	if errors.Is(err, amqp.ErrChannelMax) && h.channel != nil {
+	if errors.Is(err, amqp.ErrChannelMax) && h.current.Channel != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if h.channel != nil {
-		h.full = append(h.full, h.channel)
+	if h.current.Channel != nil {
+		h.full = append(h.full, h.current)
 	}
-	h.channel, h.cleanTo, h.heldHere = next, 0, 0
+	h.current = grip{Channel: next}
 	// In a transaction a round's acks reach the queue as one command, and are answered.
 	return next.Tx()
 }
@@ -68,25 +73,24 @@ func (h *hand) take(ctx context.Context, n int) (got []amqp.Delivery, err error)
 	if err := h.ready(); err != nil {
 		return nil, err
 	}
-	if err := h.channel.Qos(n, 0, false); err != nil {
+	if err := h.current.Qos(n, 0, false); err != nil {
 		return nil, err
 	}
 	// A quorum queue knows a consumer by its tag, and remembers one that holds messages.
 	tag := consumerTag + "-" + NewRunID()
-	deliveries, err := h.channel.Consume(h.queue, tag, false, false, false, false, nil)
+	deliveries, err := h.current.Consume(h.queue, tag, false, false, false, false, nil)
 	if err != nil {
 		return nil, err
 	}
 	got, err = h.gather(ctx, deliveries, n)
-	if cancelErr := h.channel.Cancel(tag, false); cancelErr != nil {
+	if cancelErr := h.current.Cancel(tag, false); cancelErr != nil {
 		err = errors.Join(err, cancelErr)
 	} else {
 		for d := range deliveries {
 			got = append(got, d)
 		}
 	}
-	h.held += len(got)
-	h.heldHere += len(got)
+	h.current.held += len(got)
 	return got, err
 }
 
@@ -128,50 +132,46 @@ func (h *hand) ack(tags []uint64) error {
 	}
 	// One ack can stand for many only where it covers no message that we did not see or must keep.
 	single := tags
-	if last := tags[len(tags)-1]; last == h.cleanTo+uint64(len(tags)) {
-		if err := h.channel.Ack(last, true); err != nil {
+	if last := tags[len(tags)-1]; last == h.current.cleanTo+uint64(len(tags)) {
+		if err := h.current.Ack(last, true); err != nil {
 			return err
 		}
-		h.cleanTo, single = last, nil
+		h.current.cleanTo, single = last, nil
 	}
 	for _, tag := range single {
-		if err := h.channel.Ack(tag, false); err != nil {
+		if err := h.current.Ack(tag, false); err != nil {
 			return err
 		}
 	}
-	if err := h.channel.TxCommit(); err != nil {
+	if err := h.current.TxCommit(); err != nil {
 		return err
 	}
-	h.held -= len(tags)
-	h.heldHere -= len(tags)
+	h.current.held -= len(tags)
 	return nil
 }
 
-// release gives back all that is held, and waits a little to see it back, so
-// that the next command finds the whole queue. It returns the queue's depth.
-func (h *hand) release() (int, error) {
+// release gives back all that is held, and returns the queue's depth. If no
+// other consumer competes for them, it waits a while to see the messages back:
+// the broker answers a close before it returns them, so the next channel's could
+// overtake, and the next command would find only a part of the queue.
+func (h *hand) release(alone bool) (int, error) {
 	now, err := h.control.Ask(h.queue)
-	if err != nil || h.channel == nil {
+	if err != nil || h.current.Channel == nil {
 		return now.Messages, err
 	}
-	depth := now.Messages + h.held
-	for _, ch := range append(h.full, h.channel) {
-		before := now.Messages
+	back, deadline := now.Messages, time.Now().Add(returnWait)
+	for _, ch := range append(h.full, h.current) {
 		if err := ch.Close(); err != nil {
-			return depth, err
+			return 0, err
 		}
 		h.beat()
-		// The broker answers the close before it returns the messages, so the next could overtake.
-		for tries := 0; h.held > 0 && now.Consumers == 0 && now.Messages == before && before < depth && tries < 20; tries++ {
-			time.Sleep(time.Duration(tries) * time.Millisecond)
+		back += ch.held
+		for pause := time.Millisecond; alone && now.Messages < back && time.Now().Before(deadline); pause = min(2*pause, glance) {
+			time.Sleep(pause)
 			if now, err = h.control.Ask(h.queue); err != nil {
-				return depth, err
+				return 0, err
 			}
 		}
 	}
-	for tries := 0; now.Messages < depth && now.Consumers == 0 && tries < 40 && err == nil; tries++ {
-		time.Sleep(glance)
-		now, err = h.control.Ask(h.queue)
-	}
-	return depth, err
+	return back, nil
 }

@@ -30,6 +30,18 @@ func TestAtFullSizeOnEachVersion(t *testing.T) {
 					inspectUnderFire(t, worldOn(t, b).shop(arguments), 1000, 40)
 				})
 			}
+			t.Run("every cut falls on the head", func(t *testing.T) {
+				t.Parallel()
+				w := worldOn(t, b).shop(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 20})
+				w.fill(50)
+				proxy := w.throughProxy()
+				queue := w.dlq()
+				for range 60 {
+					_ = w.cutWhileHolding(proxy, queue, Options{})
+				}
+				wantText(t, fmt.Sprint(w.cutWhileHolding(proxy, queue, Options{})), "20 earlier runs")
+				w.account(50, 20, "dlq")
+			})
 			t.Run("a limit of -1", func(t *testing.T) {
 				w := worldOn(t, b).shop(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": -1})
 				w.fill(3)
@@ -66,7 +78,14 @@ func inspectUnderFire(t *testing.T, w *world, n, attempts int) {
 			refusals++
 		}
 	}
-	rig.Eventually(t, "every message is back", func() bool { return w.depth("dlq") >= n })
+	rig.Eventually(t, "the broker has noticed the last kill", func() bool {
+		var queue struct {
+			Ready   int `json:"messages_ready"`
+			Unacked int `json:"messages_unacknowledged"`
+		}
+		rig.Check(t, w.broker.Request("GET", rig.Path("queues", w.vhost, "dlq"), "", &queue))
+		return queue.Unacked == 0 && queue.Ready == w.depth("dlq")
+	})
 	t.Logf("%d runs were refused", refusals)
 	w.account(n, kills, "dlq")
 }

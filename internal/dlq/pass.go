@@ -72,12 +72,7 @@ func (s *session) begin(ctx context.Context, outcome *Outcome) (*pass, error) {
 	if err := p.cuts.load(); err != nil {
 		return nil, err
 	}
-	if p.cuts.count > 0 || s.cleared > 0 { // a killed run's messages may still be on their way back
-		if err := Pause(ctx, lull); err != nil {
-			return nil, err
-		}
-	}
-	now, err := s.control.Ask(s.ID.Name)
+	now, err := p.steady(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -97,6 +92,38 @@ func (s *session) begin(ctx context.Context, outcome *Outcome) (*pass, error) {
 	return p, err
 }
 
+// steady asks about the queue. After a killed run it waits for the numbers to
+// stand still, as that run's messages may be on their way back, and waits
+// longer before it believes that there are none.
+func (p *pass) steady(ctx context.Context) (amqp.Queue, error) {
+	now, err := p.control.Ask(p.ID.Name)
+	for tries := 0; err == nil && p.cuts.count+p.cleared > 0 && tries < 8; tries++ {
+		before := now
+		if err = Pause(ctx, lull); err == nil {
+			now, err = p.control.Ask(p.ID.Name)
+		}
+		if now == before && now.Messages > 0 {
+			break
+		}
+	}
+	return now, err
+}
+
+// forgive forgets the earlier cuts once no message can bear them. Those that
+// were given back come first, and are never more than a window.
+func (p *pass) forgive(done bool) error {
+	if p.earlier == 0 || p.method != Rotate || !done && p.seen < Window {
+		return nil
+	}
+	if p.seen < Window { // a surplus may be messages that came back late
+		if now, err := p.control.Ask(p.ID.Name); err != nil || now.Messages > p.expected() {
+			return err
+		}
+	}
+	p.earlier = 0
+	return p.cuts.lower(1)
+}
+
 // serve feeds r, and leaves every message that r did not move in the queue.
 func (p *pass) serve(ctx context.Context, r reader) error {
 	if p.method == Browse {
@@ -108,7 +135,7 @@ func (p *pass) serve(ctx context.Context, r reader) error {
 		}
 	}
 	err := p.rounds(ctx, r)
-	remaining, endErr := p.hand.release()
+	remaining, endErr := p.hand.release(p.Consumers == 0)
 	if endErr == nil {
 		p.Remaining = remaining
 	}
@@ -148,12 +175,8 @@ func (p *pass) rounds(ctx context.Context, r reader) error {
 			return err
 		}
 		p.progress(p.seen, p.Depth)
-		// Messages that were given back come first, and are never more than a window.
-		if done := len(round) < n || p.seen == p.Depth; p.earlier > 0 && p.method == Rotate && (done || p.seen >= Window) {
-			p.earlier = 0
-			if err := p.cuts.lower(1); err != nil {
-				return err
-			}
+		if err := p.forgive(len(round) < n || p.seen == p.Depth); err != nil {
+			return err
 		}
 		if len(round) < n {
 			break

@@ -154,6 +154,9 @@ func (w *world) drain(queue string) (all []amqp.Delivery) {
 		}
 	}
 	rig.Check(w.t, w.admin.Cancel("drain", false))
+	for d := range deliveries {
+		all = append(all, d)
+	}
 	return all
 }
 
