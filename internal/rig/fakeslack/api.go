@@ -27,6 +27,7 @@ type call struct {
 	Channel     string          `json:"channel"`
 	Text        string          `json:"text"`
 	Blocks      json.RawMessage `json:"blocks"`
+	Attachments json.RawMessage `json:"attachments"` // all that Alertmanager sends
 	Timestamp   string          `json:"ts"`
 	Thread      string          `json:"thread_ts"`
 	Broadcast   bool            `json:"reply_broadcast"`

@@ -55,7 +55,7 @@ func readMessage(c *call) (*reading, *answer) {
 	r := &reading{Content: Content{Text: c.Text, Blocks: string(c.Blocks), At: c.received}}
 	var blocks []node
 	switch {
-	case len(c.Blocks) == 0 && c.Text == "":
+	case len(c.Blocks) == 0 && c.Text == "" && len(c.Attachments) == 0:
 		return nil, &answer{Error: "no_text"}
 	case len(c.Blocks) > 0 && json.Unmarshal(c.Blocks, &blocks) != nil:
 		return nil, &answer{Error: "invalid_blocks_format"}
