@@ -198,13 +198,15 @@ func (tr *trial) compare(t *testing.T, ch *amqp.Channel, route, exact model.Rout
 	})
 	if wrong != nil {
 		t.Errorf("%s, key %q: landed in %v: %v\nfor its keys:\n%s\nfor this key:\n%s\n%s", tr.work, tr.key, slices.Sorted(maps.Keys(landed)), wrong,
-			strings.Join(topology.Draw(route), "\n"), strings.Join(topology.Draw(exact), "\n"), rig.Must(json.Marshal(tr.Topology))(t))
+			strings.Join(topology.Draw(route), "\n"), strings.Join(topology.Draw(exact), "\n"), rig.Must(json.Marshal([]any{tr.arguments, tr.Topology.Exchanges, tr.Topology.Bindings, tr.Topology.Policies}))(t))
 	}
 }
 
 func contradiction(route model.Route, landed map[string]bool, oneKey bool) error {
+	// With a key that is not known, the default exchange can reach any queue.
+	anywhere := route.Reach == model.ReachUnknown && route.Hops[0].Name == ""
 	for name := range landed {
-		if !slices.Contains(namesOf(route.Queues), name) && !(route.Reach == model.ReachUnknown && route.Hops[0].Name == "") {
+		if !anywhere && !slices.Contains(namesOf(route.Queues), name) {
 			return fmt.Errorf("%s is not on the route", name)
 		}
 	}

@@ -82,8 +82,8 @@ func (v *vhost) connectUnfed(one []*queue) {
 	q := one[0]
 	isWork := func(q *queue) bool { return q != nil && q.watched && q.Role == model.WorkRole }
 	var work []*queue
-	if r := q.route; q.Role == model.RetryRole && r != nil && !(isWork(q.namesake) && r.reaches(q.namesake)) &&
-		(r.returning <= few || len(r.Queues) <= few) {
+	toNamesake := isWork(q.namesake) && q.route.reaches(q.namesake)
+	if r := q.route; q.Role == model.RetryRole && r != nil && !toNamesake && (r.returning <= few || len(r.Queues) <= few) {
 		work = slices.DeleteFunc(slices.Concat(r.sure, r.maybe), func(q *queue) bool { return !isWork(q) })
 		slices.SortFunc(work, inOrder)
 	}

@@ -43,11 +43,12 @@ const separators = ".-_:/ "
 
 // readName finds the last telling word of a name, and the text on either side of it.
 func readName(name string) (h hint, before, after string) {
-	for start, end := 0, 0; start < len(name); start = end {
-		end = wordEnd(name, start)
+	for start := 0; start < len(name); {
+		end := wordEnd(name, start)
 		if found := readWord(name[start:end], name[end:]); found != noHint {
 			h, before, after = found, name[:start], name[end:]
 		}
+		start = end
 	}
 	return h, before, after
 }

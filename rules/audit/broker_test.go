@@ -1,10 +1,12 @@
 package audit_test
 
 import (
+	"encoding/json"
 	"log/slog"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -73,8 +75,14 @@ func (l *live) await(rule model.Rule, queue, says string) (found model.Finding) 
 // mend runs a finding's command, and waits until the queue's subject is ok.
 func (l *live) mend(f model.Finding) {
 	l.t.Helper()
-	if out, err := l.broker.Shell(f.Command).CombinedOutput(); err != nil || f.Command == "" {
-		l.t.Fatalf("%q: %v\n%s", f.Command, err, out)
+	command := rig.Must(rig.Start(l.broker.Shell(f.Command)))(l.t)
+	select {
+	case <-command.Done():
+	case <-time.After(rig.Patience):
+		command.Kill()
+	}
+	if command.ExitCode() != 0 || f.Command == "" {
+		l.t.Fatalf("%q failed:\n%s", f.Command, command.Output())
 	}
 	rig.Eventually(l.t, f.Command+" mends "+f.Rule.String(), func() (mended bool) {
 		audit.Judge(l.read(), func(j model.Judgement) {
@@ -98,13 +106,24 @@ func (l *live) rejectReaches(work, dlq string) {
 	}
 }
 
+var decoded = cmp.Transformer("JSON", func(raw json.RawMessage) (value any) {
+	_ = json.Unmarshal(raw, &value) // what cannot be read differs from what can
+	return value
+})
+
 func (l *live) hasPolicy(queue, name, definition string) {
 	l.t.Helper()
-	p := l.Profile(queue).InForce
-	if p == nil || p.Name != name {
-		l.t.Fatalf("%s has policy %+v, want %q", queue, p, name)
-	}
-	if diff := cmp.Diff(topologytest.Table(definition), p.Definition); diff != "" {
+	var p *model.Policy
+	// The name comes with the queue's statistics, a moment after the policy itself.
+	rig.Eventually(l.t, "the broker applies "+name+" to "+queue, func() bool {
+		profile := l.read().Estate.Profile(l.ID(queue))
+		if profile == nil || !profile.Policy.Is(name) {
+			return false
+		}
+		p = profile.InForce
+		return p != nil
+	})
+	if diff := cmp.Diff(topologytest.Table(definition), p.Definition, decoded); diff != "" {
 		l.t.Errorf("the policy of %s:\n%s", queue, diff)
 	}
 }
@@ -153,9 +172,8 @@ func TestTheCommandAddsADLQAndLeavesTheSharedPolicyAlone(t *testing.T) {
 	}
 	l.mend(l.await(model.NoDeadLetterPath, work, "no dead-letter exchange"))
 	l.rejectReaches(work, work+".dlq")
-	if s := l.Profile(work).Effective; !s.MaxLength.Is(500) || s.Overflow != "reject-publish" {
-		t.Errorf("the policy's other keys are lost: %+v", s)
-	}
+	l.hasPolicy(work, "queue-2 "+work,
+		`max-length=500 overflow=reject-publish dead-letter-exchange= dead-letter-routing-key="-it's\u0020a/주문\u0020$(x)\u0020*?.dlq"`)
 	l.hasPolicy(work+"2", "shared", "max-length=500 overflow=reject-publish")
 	l.hasPolicy("other", "queue "+work, "max-length=1")
 }

@@ -112,10 +112,12 @@ func (a *auditor) liftsLimits() bool {
 	return topology.Assume(cmp.Or(a.Snapshot.Broker.Version, a.Estate.Version)).AtLeast(4, 0)
 }
 
-// define returns the command that declares one object. rabbitmqctl has no other way to.
+// define returns the command that declares one object, which rabbitmqctl does only by
+// import. On 3.13 that hangs on a pipe, and a package's rabbitmqctl runs as another user.
 func define(kind string, object model.Table) string {
 	definitions := jsonText(map[string][]model.Table{kind: {object}})
-	return shell("printf", "%s", string(definitions)) + " | rabbitmqctl import_definitions"
+	return "json=$(mktemp) && " + shell("printf", "%s", string(definitions)) +
+		` >"$json" && chmod a+r "$json" && rabbitmqctl import_definitions "$json" && rm "$json"`
 }
 
 func jsonText[T any](value T) json.RawMessage {
