@@ -43,11 +43,12 @@ type Publishing struct {
 	Failed      float64
 	Unconfirmed float64
 	Transient   float64
-	// RoutingKeys are those in use, and FailingKeys those of nacks and returns.
-	// Either is nil if the keys are unknown or were past the app's label bounds.
-	RoutingKeys []string
-	FailingKeys []string
-	Confirms    Histogram
+	// RoutingKeys are those in use, and the others those of nacks and of returns.
+	// Each is nil if the keys are unknown or were past the app's label bounds.
+	RoutingKeys  []string
+	NackedKeys   []string
+	ReturnedKeys []string
+	Confirms     Histogram
 	// OldestUnconfirmed is the longest present wait for a confirm, in seconds.
 	OldestUnconfirmed float64
 }

@@ -22,6 +22,8 @@ type Profile struct {
 	Contract *Contract
 	// Covered is false where Contract is the defaults.
 	Covered bool
+	// Named means that Contract names the queue without a glob.
+	Named bool
 	// Tied are other contracts that match just as closely.
 	Tied []*Contract
 	// Subject is the work queue for a retry or dead-letter queue that only one

@@ -198,6 +198,7 @@ func addPublishing(sum *model.Publishing, p model.Publishing) {
 	sum.Failed += p.Failed
 	sum.Unconfirmed += p.Unconfirmed
 	sum.Transient += p.Transient
-	sum.RoutingKeys, sum.FailingKeys = union(sum.RoutingKeys, p.RoutingKeys), union(sum.FailingKeys, p.FailingKeys)
+	sum.RoutingKeys = union(sum.RoutingKeys, p.RoutingKeys)
+	sum.NackedKeys, sum.ReturnedKeys = union(sum.NackedKeys, p.NackedKeys), union(sum.ReturnedKeys, p.ReturnedKeys)
 	sum.Confirms = sum.Confirms.Merge(p.Confirms)
 }

@@ -8,9 +8,9 @@ import (
 
 // backlog reports more ready messages than the contract allows.
 func backlog(q *queue) verdict {
-	limit, ready := q.Contract.MaxReady, q.ready()
+	limit, ready := q.Limits().Ready, q.ready()
 	switch {
-	case !limit.Known || !q.ownLimits():
+	case !limit.Known:
 		return ok
 	case !ready.Known:
 		return unknown

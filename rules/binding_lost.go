@@ -6,7 +6,7 @@ import "github.com/thumper/thumper/model"
 // One that never had any is fed through the default exchange.
 func bindingLost(q *queue) verdict {
 	switch {
-	case !q.bound || q.Role == model.DeadLetterRole || !expects(q.Profile, q.named):
+	case !q.bound || q.Role == model.DeadLetterRole || !expects(q.Profile):
 		return ok
 	case !q.Settled || !q.w.up(topologyID) || !q.w.up(sweepID):
 		return unknown

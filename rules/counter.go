@@ -85,8 +85,10 @@ type tally struct {
 	counter
 	growth buckets
 	// grew is when it last did; a counter that is above 0 at first sight grew then.
-	grew  time.Time
-	known bool
+	grew time.Time
+	// claimed is when an app was last seen to cause that.
+	claimed time.Time
+	known   bool
 }
 
 func (t *tally) observe(now time.Time, value model.Count) {

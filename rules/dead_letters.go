@@ -25,7 +25,7 @@ func deadLetters(q *queue) verdict {
 }
 
 func inDeadLetterQueue(q *queue) verdict {
-	if q.Contract.HoldsMessages && q.named {
+	if q.Holds() {
 		return ok
 	}
 	limit := q.Contract.MaxDeadLetters.Value
@@ -77,7 +77,7 @@ func heldDeadLetters(q *queue) verdict {
 	}
 	f := q.finding(model.DeadLetters)
 	f.Part, f.Value, f.Limit, f.Unit = "held", float64(held.Value), model.Some(float64(limit)), model.Messages
-	f.For = min(f.For, 30*time.Second) // every dead letter is held for a moment, on its way to a retry queue too
+	f.For = 30 * time.Second // every dead letter is held for a moment, on its way to a retry queue too
 	f.Summary = fmt.Sprintf("%s held in %s, waiting for a route", deadLetterCount(held.Value), q.ID.Name)
 	f.Cause = "The dead-letter exchange is missing, no binding matches, or the queue behind it refuses them."
 	f.Fix = "Mend the dead-letter path, which thumper check draws. The broker then delivers them."

@@ -44,7 +44,7 @@ func (w *Window) Understand(estate *model.Estate, vhosts []model.Vhost, recall f
 }
 
 func (w *Window) place(q *queue, profile *model.Profile) {
-	q.Profile, q.named = profile, namedBy(profile.Contract, profile.ID.Name)
+	q.Profile = profile
 	q.bound = q.bound || len(profile.Bindings) > 0
 	if q.group = w.groups[profile.Subject]; q.group == nil {
 		q.group = &group{subject: profile.Subject}

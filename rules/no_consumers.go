@@ -9,11 +9,7 @@ import (
 // noConsumers reports fewer consumers than the contract asks for or, if it
 // names no number, none while messages wait.
 func noConsumers(q *queue) verdict {
-	c := q.Contract
-	least := c.MinConsumers
-	if !q.ownLimits() {
-		least = model.Count{}
-	}
+	c, least := q.Contract, q.Limits().Consumers
 	if !least.Known && (!q.worked() || c.OnDemand || q.bestEffort()) {
 		return ok
 	}

@@ -11,29 +11,32 @@ import (
 // counts, because only a mistake causes one. Nacks and lost confirms also come
 // with an election or a reconnect, so they must be many.
 func publishFailures(a *app) verdict {
-	returning := map[publishID]bool{}
 	v := a.eachTarget(allRecent, func(t target) verdict {
 		if t.Returned == 0 {
 			return ok
 		}
-		returning[publishID{t.Vhost, t.Exchange}] = true
-		return t.failing(func(model.Maybe[float64]) bool { return true })
+		t.claim(func(v *vhost) *tally { return &v.returned })
+		t.Nacked, t.Lost, t.Failed = 0, 0, 0
+		return t.failing("returned", t.ReturnedKeys)
 	})
 	return v.and(a.eachTarget(enoughPublished, func(t target) verdict {
 		failed := t.Nacked + t.Lost + t.Failed
-		if returning[publishID{t.Vhost, t.Exchange}] || t.Nacked < 3 && failed < enoughFailures {
+		if t.Nacked < 3 && failed < enoughFailures || failed <= t.contract().MaxErrorRatio.Value*t.Published {
 			return ok
 		}
-		return t.failing(func(limit model.Maybe[float64]) bool { return failed > limit.Value*t.Published })
+		t.Returned = 0
+		return t.failing("refused", t.NackedKeys)
 	}))
 }
 
-func (t target) failing(over func(limit model.Maybe[float64]) bool) verdict {
+// failing tells of returns apart from the other failures, since their causes and their spans differ.
+func (t target) failing(part string, keys []string) verdict {
 	c := t.contract()
-	if !c.MaxErrorRatio.Known || c.Disable.Has(model.PublishFailures) || !over(c.MaxErrorRatio) {
+	if !c.MaxErrorRatio.Known || c.Disable.Has(model.PublishFailures) {
 		return ok
 	}
 	f := t.finding(c, model.PublishFailures)
+	f.Part += " " + part
 	var parts []string
 	var most float64
 	for _, kind := range []struct {
@@ -55,9 +58,9 @@ func (t target) failing(over func(limit model.Maybe[float64]) bool) verdict {
 	}
 	f.Unit = model.Messages
 	f.Summary = fmt.Sprintf("of %s to %s in %s: %s", messages(int64(max(t.Published, f.Value))), t.name(), model.Span(t.span), strings.Join(parts, ", "))
-	if len(t.FailingKeys) > 0 {
-		f.Summary += ", with key " + model.SomeOf(t.FailingKeys, 3)
+	if len(keys) > 0 {
+		f.Summary += ", with key " + model.SomeOf(keys, 3)
 	}
-	f.Summary += naming(t.behind(t.FailingKeys))
+	f.Summary += naming(t.behind(keys))
 	return breach(f)
 }

@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -29,4 +30,16 @@ func TestAFewConfirmsLostInAReconnectAreHealthy(t *testing.T) {
 	s.publishing(model.Publishing{Published: 500})
 	s.run(10 * time.Minute)
 	s.quiet(model.PublishFailures)
+}
+
+func TestFreshReturnsAreNotBlamedOnOldNacksNorToldToASecondOwner(t *testing.T) {
+	s := newAppSim(t, "")
+	s.publishing(model.Publishing{Published: 100, Nacked: 100})
+	s.run(20 * time.Second)
+	s.publishing(model.Publishing{Published: 100, Returned: 1})
+	s.run(3*time.Minute, func() { s.vhost.Returned.Value++ })
+	if f := s.fires(model.PublishFailures, "returned"); !strings.Contains(f.Cause, "no binding") {
+		t.Errorf("the cause is %q", f.Cause)
+	}
+	s.clear(model.Unroutable)
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -13,8 +12,6 @@ type queue struct {
 	*model.Profile
 	w     *Window
 	group *group
-	// named means that its contract names it without a glob.
-	named bool
 
 	// stats are the latest sweep's, with counters that never fall; all unknown while it cannot be seen.
 	stats    model.QueueStats
@@ -140,20 +137,8 @@ func (q *queue) consumers() model.Count {
 	return q.stats.Consumers
 }
 
-// ownLimits reports whether the contract's limits are meant for this queue,
-// and are not just inherited from the work queue that feeds it.
-func (q *queue) ownLimits() bool {
-	return q.Role == model.WorkRole || q.named && q.Role != model.StreamRole
-}
-
-// worked reports whether consumers are meant to keep the queue short. A retry
-// queue that dead-letters is meant to hold its messages; one that does not has a consumer.
-func (q *queue) worked() bool {
-	if q.Contract.HoldsMessages || q.catching() {
-		return false
-	}
-	return q.Role == model.WorkRole || q.Role == model.RetryRole && !q.Effective.DeadLetterExchange.Known
-}
+// worked is Worked, but for a queue that only collects what could not be routed.
+func (q *queue) worked() bool { return q.Worked() && !q.catching() }
 
 // catching reports whether the queue only collects what could not be routed.
 func (q *queue) catching() bool { return q.Unrouted && q.Role == model.WorkRole && !q.hadConsumers }
@@ -170,8 +155,4 @@ func (q *queue) finding(rule model.Rule) model.Finding {
 // ctl is a rabbitmqctl listing in the queue's vhost.
 func (q *queue) ctl(command, columns string) string {
 	return "rabbitmqctl " + command + " -p " + model.ShellQuote(q.ID.Vhost) + " " + columns
-}
-
-func namedBy(c *model.Contract, name string) bool {
-	return slices.Contains(c.Queues, model.Literal(name))
 }

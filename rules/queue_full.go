@@ -11,7 +11,7 @@ const nearlyFull = 0.9
 
 // queueFull reports a queue at or near a length limit, where the broker drops or refuses messages.
 func queueFull(q *queue) verdict {
-	if q.Role == model.StreamRole || q.bestEffort() || q.Contract.HoldsMessages && q.ownLimits() {
+	if q.Role == model.StreamRole || q.bestEffort() || q.Holds() {
 		return ok
 	}
 	byCount := q.nearLimit(q.ready(), q.Effective.MaxLength, model.Messages)
@@ -35,7 +35,7 @@ func (q *queue) nearLimit(value, limit model.Count, unit model.Unit) verdict {
 	}
 	outcome := "drops the oldest"
 	switch {
-	case q.Effective.Overflow == "reject-publish" || q.Effective.Overflow == "reject-publish-dlx":
+	case q.refuses():
 		outcome = "refuses new ones"
 	case q.Effective.DeadLetterExchange.Known:
 		outcome = "dead-letters the oldest"
@@ -46,4 +46,10 @@ func (q *queue) nearLimit(value, limit model.Count, unit model.Unit) verdict {
 		f.Cause, f.Fix = "It gets more than it was sized for.", "Empty it, or raise its length limit."
 	}
 	return breach(f)
+}
+
+// refuses reports whether the queue turns publishes away when it is full.
+func (q *queue) refuses() bool {
+	s := q.Effective
+	return (s.MaxLength.Known || s.MaxLengthBytes.Known) && (s.Overflow == "reject-publish" || s.Overflow == "reject-publish-dlx")
 }

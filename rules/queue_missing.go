@@ -33,16 +33,16 @@ func (w *Window) queueSubject(id model.QueueID) model.Subject {
 // expectation marks a queue that we have seen, and that ought to stay.
 type expectation struct{ missingSince time.Time }
 
-func expects(p *model.Profile, named bool) bool {
+func expects(p *model.Profile) bool {
 	lasting := p.Durable && !p.AutoDelete && !p.Effective.Expires.Known
 	own := p.Role == model.WorkRole || p.Role == model.StreamRole // a lost DLQ is its work queue's broken path
-	return named || own && lasting && p.Covered && p.Contract.Tier == model.CriticalTier
+	return p.Named || own && lasting && p.Covered && p.Contract.Tier == model.CriticalTier
 }
 
 // expect works out which queues are missing.
 func (w *Window) expect(hidden map[string]bool, recall func([]model.QueueID) *model.Estate) {
 	for _, q := range w.ordered {
-		if !expects(q.Profile, q.named) {
+		if !expects(q.Profile) {
 			delete(w.expected, q.ID)
 		} else if e := w.expected[q.ID]; e == nil || !e.missingSince.IsZero() {
 			w.expected[q.ID] = &expectation{}
@@ -83,6 +83,5 @@ func (w *Window) stillExpected(id model.QueueID, recalled *model.Profile, hidden
 	if e.missingSince.IsZero() && !hidden {
 		e.missingSince = w.clock.now
 	}
-	named := namedBy(recalled.Contract, id.Name)
-	return named || expects(recalled, false) && (hidden || w.clock.since(e.missingSince) < remembered)
+	return recalled.Named || expects(recalled) && (hidden || w.clock.since(e.missingSince) < remembered)
 }

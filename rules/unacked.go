@@ -8,9 +8,9 @@ import (
 
 // unacked reports that consumers hold more messages than the contract allows.
 func unacked(q *queue) verdict {
-	limit, held := q.Contract.MaxUnacked, q.stats.Unacked
+	limit, held := q.Limits().Unacked, q.stats.Unacked
 	switch {
-	case !limit.Known || !q.ownLimits():
+	case !limit.Known:
 		return ok
 	case !held.Known:
 		return unknown

@@ -26,7 +26,7 @@ func vhostUnroutable(v *vhost) verdict {
 	case c.MaxUnroutable.Known && count > c.MaxUnroutable.Value:
 		f.Value, f.Limit, f.Unit = float64(count), model.Some(float64(c.MaxUnroutable.Value)), model.Messages
 		f.Summary = fmt.Sprintf("%s reached no queue in the last %s", messages(count), model.Span(recently))
-	case !c.MaxUnroutable.Known && min(now.Sub(v.dropped.grew), now.Sub(v.returned.grew)) < remembered:
+	case !c.MaxUnroutable.Known && (v.unclaimed(&v.dropped) || v.unclaimed(&v.returned)):
 		asAudit(&f)
 		f.Summary = fmt.Sprintf("publishes reached no queue: %s dropped and %s returned since the broker began to count",
 			number(v.dropped.raw()), number(v.returned.raw()))
@@ -35,6 +35,18 @@ func vhostUnroutable(v *vhost) verdict {
 	}
 	f.Cause, f.Fix = unroutableCause+v.strayChannels(), unroutableFix
 	return breach(f)
+}
+
+// unclaimed reports whether the counter grew in the last day, other than while an app was seen to be the cause.
+func (v *vhost) unclaimed(t *tally) bool {
+	return v.w.clock.since(t.grew) < remembered && t.grew.Sub(t.claimed) > bucketSpan
+}
+
+// claim notes that the app's owner hears of the vhost's unroutable publishes, so nobody else need.
+func (t target) claim(counter func(*vhost) *tally) {
+	if v := t.app.w.vhosts[t.Vhost]; v != nil {
+		counter(v).claimed = t.app.w.clock.now
+	}
 }
 
 func (v *vhost) strayChannels() string {
@@ -87,6 +99,7 @@ func appUnroutable(a *app) verdict {
 		if len(lost) == 0 || c.Tier == model.BestEffortTier {
 			return ok
 		}
+		t.claim(func(v *vhost) *tally { return &v.dropped })
 		f := t.finding(c, model.Unroutable)
 		f.Summary = fmt.Sprintf("publishes to %s match no binding, with key %s%s", t.name(), model.SomeOf(lost, 3), naming(t.behind(nil)))
 		f.Cause, f.Fix = unroutableCause, unroutableFix

@@ -1,7 +1,6 @@
 package rules_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -39,7 +38,7 @@ func TestKnownPublishersStrayKeyIsAnIncidentOfItsOwner(t *testing.T) {
 
 	s.activity.Publishing[0].RoutingKeys = []string{"order", "odrer"}
 	s.run(3*time.Minute, func() { s.vhost.Dropped.Value++ })
-	if f := s.findings(model.Unroutable)[0]; f.Audit || f.State != model.Firing || f.Owner != "checkout" || !strings.Contains(f.Summary, "with key odrer;") {
+	if f := s.fires(model.Unroutable, "with key odrer;"); f.Audit || f.Owner != "checkout" {
 		t.Errorf("got %+v", f)
 	}
 }

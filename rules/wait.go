@@ -56,6 +56,10 @@ func (q *queue) estimateWait(before model.Sample) estimate {
 	// Each is above 0 at a time when the message may already have been there.
 	unpublished := func(s *model.Sample) float64 { return float64(now.Ready) - float64(now.Published-s.Published) }
 	undelivered := func(s *model.Sample) float64 { return float64(s.Ready) - float64(now.Delivered-s.Delivered) }
+	bounds := []func(*model.Sample) float64{undelivered, unpublished}
+	if q.refuses() {
+		bounds = bounds[:1] // the broker counts a refused publish too
+	}
 
 	later, arrived, found := &now, now.At, false
 	for i := len(q.history); i >= 0 && len(q.history) > 0 && !found; i-- {
@@ -64,7 +68,7 @@ func (q *queue) estimateWait(before model.Sample) estimate {
 			s = &q.history[i]
 		}
 		arrived = s.At
-		for _, excess := range [...]func(*model.Sample) float64{unpublished, undelivered} {
+		for _, excess := range bounds {
 			if then := excess(s); then <= 0 {
 				found = true
 				arrived = max(arrived, s.At+int64(float64(later.At-s.At)*then/(then-excess(later))))

@@ -86,3 +86,12 @@ func TestWaitIsNoLongerThanTheMessageTTL(t *testing.T) {
 	s.run(10 * time.Minute)
 	s.quiet(model.Wait)
 }
+
+func TestRefusedPublishesDoNotMakeAFullQueueLookFresh(t *testing.T) {
+	s := newSim(t, "max_wait: 1m")
+	s.orders.Arguments.MaxLength, s.orders.Arguments.Overflow = model.Some[int64](25), "reject-publish"
+	s.run(10 * time.Second)
+	s.orders.publish(25)
+	s.run(4*time.Minute, func() { s.orders.Published += 10 })
+	s.fires(model.Wait, "waited 4m")
+}

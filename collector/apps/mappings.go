@@ -129,10 +129,10 @@ func hooksPublished(p *publishing, s sample, to destination) {
 	switch s.label("outcome") {
 	case "nacked":
 		p.Nacked += s.rise
-		p.failing.add(to.key, s.rise)
+		p.nacked.add(to.key, s.rise)
 	case "returned":
 		p.Returned += s.rise
-		p.failing.add(to.key, s.rise)
+		p.returned.add(to.key, s.rise)
 	case "lost":
 		p.Lost += s.rise
 	case "failed":

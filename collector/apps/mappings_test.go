@@ -55,7 +55,7 @@ unrelated{broken 1`)
 		{Vhost: "/", Published: 1},
 		{
 			Vhost: "/", Exchange: model.Some("x"), Published: 110, Nacked: 1, Returned: 2, Lost: 3, Failed: 4, Transient: 6, OldestUnconfirmed: 7.5,
-			RoutingKeys: []string{"full", "good", "typo"}, FailingKeys: []string{"full", "typo"},
+			RoutingKeys: []string{"full", "good", "typo"}, NackedKeys: []string{"full"}, ReturnedKeys: []string{"typo"},
 		},
 	})
 }

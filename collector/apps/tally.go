@@ -130,7 +130,7 @@ func addClass(c *model.Consuming, class string, n float64) {
 // publishing is a model.Publishing being summed.
 type publishing struct {
 	model.Publishing
-	used, failing keys
+	used, nacked, returned keys
 	// cumulative holds the rises of one replica's confirm buckets, by upper bound.
 	cumulative map[float64]float64
 	confirms   map[[2]float64]float64
@@ -163,7 +163,7 @@ func (p *publishing) closeBuckets() {
 }
 
 func (p *publishing) result() model.Publishing {
-	p.RoutingKeys, p.FailingKeys = p.used.list(), p.failing.list()
+	p.RoutingKeys, p.NackedKeys, p.ReturnedKeys = p.used.list(), p.nacked.list(), p.returned.list()
 	for bounds, count := range p.confirms {
 		p.Confirms = append(p.Confirms, model.Bucket{From: bounds[0], To: bounds[1], Count: count})
 	}

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"sync"
@@ -25,19 +26,6 @@ func counted(pick func(model.Counters) int64) func(*model.QueueReport) model.Cou
 	return func(q *model.QueueReport) model.Count {
 		return model.Count{Value: pick(q.Stats.Counters.Value), Known: q.Stats.Counters.Known}
 	}
-}
-
-func ofRole(role model.Role, value func(*model.QueueReport) model.Count) func(*model.QueueReport) model.Count {
-	return func(q *model.QueueReport) model.Count {
-		if q.Profile.Role != role {
-			return model.Count{}
-		}
-		return value(q)
-	}
-}
-
-func workLimit(pick func(*model.Contract) model.Count) func(*model.QueueReport) model.Count {
-	return ofRole(model.WorkRole, func(q *model.QueueReport) model.Count { return pick(q.Profile.Contract) })
 }
 
 const queueInfo = "thumper_queue_info"
@@ -66,20 +54,24 @@ var queueFamilies = []queueFamily{
 	perQueue("thumper_queue_redelivered_total", "Deliveries of a message that had been delivered before.",
 		counted(func(c model.Counters) int64 { return c.Redelivered })),
 	perQueue("thumper_dlq_messages", "Messages in a dead-letter queue, ready or unacknowledged.",
-		ofRole(model.DeadLetterRole, func(q *model.QueueReport) model.Count { return q.Stats.Depth() })),
+		func(q *model.QueueReport) model.Count {
+			depth := q.Stats.Depth()
+			return model.Count{Value: depth.Value, Known: depth.Known && q.Profile.Role == model.DeadLetterRole}
+		}),
 
 	perQueue("thumper_dlq_max_messages", "The contract's max_dead_letters.",
-		ofRole(model.DeadLetterRole, func(q *model.QueueReport) model.Count { return q.Profile.Contract.MaxDeadLetters })),
+		func(q *model.QueueReport) model.Count { return q.Profile.Limits().DeadLetters }),
 	perQueue("thumper_queue_max_ready", "The contract's max_ready.",
-		workLimit(func(c *model.Contract) model.Count { return c.MaxReady })),
+		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Ready }),
 	perQueue("thumper_queue_max_unacknowledged", "The contract's max_unacked.",
-		workLimit(func(c *model.Contract) model.Count { return c.MaxUnacked })),
+		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Unacked }),
 	perQueue("thumper_queue_min_consumers", "The contract's min_consumers.",
-		workLimit(func(c *model.Contract) model.Count { return c.MinConsumers })),
+		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Consumers }),
 	perQueue("thumper_queue_max_wait_seconds", "The contract's max_wait.",
-		workLimit(func(c *model.Contract) model.Count {
-			return model.Count{Value: int64(c.MaxWait.Round(time.Second).Seconds()), Known: c.MaxWait > 0}
-		})),
+		func(q *model.QueueReport) model.Count {
+			limit := q.Profile.Limits().Wait
+			return model.Count{Value: int64(math.Round(limit.Value)), Known: limit.Known}
+		}),
 	perQueue("thumper_queue_max_length", "The length limit that the broker enforces.",
 		func(q *model.QueueReport) model.Count { return q.Profile.Effective.MaxLength }),
 }

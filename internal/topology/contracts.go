@@ -146,7 +146,8 @@ func (m *matcher) cover(q *queue) {
 	}
 	slices.SortStableFunc(m.tied, strictestFirst)
 	q.Contract, q.Covered, q.watched = m.tied[0], true, true
-	q.keepsContract = best[0] == exactly || q.Contract.Role != ""
+	q.Named = best[0] == exactly
+	q.keepsContract = q.Named || q.Contract.Role != ""
 	q.Tied = append(q.Tied, m.tied[1:]...)
 }
 

@@ -159,42 +159,11 @@ type Queue struct {
 	Consumers   model.Count          `json:"consumers"`
 	Wait        model.Maybe[float64] `json:"wait_seconds"`
 	WaitAtLeast bool                 `json:"wait_at_least"`
-	Limits      Limits               `json:"limits"`
+	Limits      model.Limits         `json:"limits"`
 	// Breached, Audit and Unknown are names of rules.
 	Breached []string `json:"breached"`
 	Audit    []string `json:"audit"`
 	Unknown  []string `json:"unknown"`
-}
-
-// Limits are those of the contract that apply to a queue in its role.
-type Limits struct {
-	Ready       model.Count          `json:"max_ready"`
-	Unacked     model.Count          `json:"max_unacked"`
-	Wait        model.Maybe[float64] `json:"max_wait_seconds"`
-	Consumers   model.Count          `json:"min_consumers"`
-	DeadLetters model.Count          `json:"max_dead_letters"`
-}
-
-func limitsOf(p *model.Profile) (limits Limits) {
-	c := p.Contract
-	unless := func(rule model.Rule, limit model.Count) model.Count {
-		limit.Known = limit.Known && !c.Disable.Has(rule)
-		return limit
-	}
-	// A retry or dead-letter queue inherits its work queue's contract, but not its limits.
-	named := slices.Contains(c.Queues, model.Literal(p.ID.Name))
-	if p.Role == model.WorkRole || named && p.Role != model.StreamRole {
-		limits.Ready, limits.Unacked = unless(model.Backlog, c.MaxReady), unless(model.Unacked, c.MaxUnacked)
-		limits.Consumers = unless(model.NoConsumers, c.MinConsumers)
-	}
-	if p.Role == model.DeadLetterRole && (!named || !c.HoldsMessages) {
-		limits.DeadLetters = unless(model.DeadLetters, c.MaxDeadLetters)
-	}
-	worked := p.Role == model.WorkRole || p.Role == model.RetryRole && !p.Effective.DeadLetterExchange.Known
-	if worked && c.MaxWait > 0 && !c.HoldsMessages && !p.Unrouted && !c.Disable.Has(model.Wait) {
-		limits.Wait = model.Some(c.MaxWait.Seconds())
-	}
-	return limits
 }
 
 func (q *row) summary() Queue {
@@ -204,7 +173,7 @@ func (q *row) summary() Queue {
 		Owner: p.Contract.Owner, Tier: p.Contract.Tier, State: q.state, Stale: q.stale,
 		Ready: q.report.Ready(q.QueueReport), Unacked: q.Stats.Unacked, Consumers: q.Stats.Consumers,
 		Wait:        model.Maybe[float64]{Value: q.Wait.Value.Round(time.Millisecond).Seconds(), Known: q.Wait.Known},
-		WaitAtLeast: q.WaitAtLeast, Limits: limitsOf(p),
+		WaitAtLeast: q.WaitAtLeast, Limits: p.Limits(),
 		Breached: ruleNames(q.breached), Audit: ruleNames(q.audit), Unknown: ruleNames(q.Unknown),
 	}
 	if p.Covered {

@@ -1,0 +1,153 @@
+package metrics_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/metrics"
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/model"
+)
+
+type source struct {
+	reports []*model.Report
+	config  config.Config
+}
+
+func (s *source) Reports() []*model.Report { return s.reports }
+func (s *source) Config() *config.Config   { return &s.config }
+func (s *source) Reloads() model.Reloads   { return model.Reloads{LastSuccess: time.Unix(1900000000, 0)} }
+
+func (s *source) exporter() *metrics.Exporter {
+	return metrics.New(s, func() model.NotifierStatus {
+		return model.NotifierStatus{Leader: true, Receivers: []model.ReceiverStatus{{Owner: "payments", Kind: model.SlackChannel, Sent: 3}}}
+	}, "1.2.3")
+}
+
+func get(e *metrics.Exporter, encoding string) *bytes.Buffer {
+	request, response := httptest.NewRequest(http.MethodGet, "/metrics", nil), httptest.NewRecorder()
+	request.Header.Set("Accept-Encoding", encoding)
+	e.ServeHTTP(response, request)
+	return response.Body
+}
+
+func scrape(t *testing.T, e *metrics.Exporter) rig.Metrics {
+	t.Helper()
+	return rig.Must(rig.ParseMetrics(get(e, "").String()))(t)
+}
+
+func queue(cluster, name string, tier model.Tier, role model.Role) *model.QueueReport {
+	contract := model.TierContract(tier)
+	contract.Owner = "payments"
+	n := model.Some[int64]
+	return &model.QueueReport{
+		Profile: &model.Profile{
+			Declaration: model.Declaration{ID: model.QueueID{Vhost: "/", Name: name}, Type: model.Quorum},
+			Role:        role, Contract: &contract, Covered: tier != model.StandardTier, Effective: &model.Settings{},
+			Subject: model.Subject{Kind: model.QueueSubject, Cluster: cluster, Vhost: "/", Name: name},
+		},
+		Stats: model.QueueStats{Ready: n(4), Unacked: n(3), Consumers: n(1), Counters: model.Some(model.Counters{Published: 20, Delivered: 17, Acked: 10, Redelivered: 1})},
+		Wait:  model.Some(42 * time.Second),
+	}
+}
+
+func report(cluster string) *model.Report {
+	orders, fresh := queue(cluster, "orders", model.CriticalTier, model.WorkRole), queue(cluster, "just \"declared\"\n\\", model.StandardTier, model.WorkRole)
+	fresh.Stats, fresh.Wait = model.QueueStats{}, model.Maybe[time.Duration]{}
+	unowned, backlog := fresh.Profile.Finding(model.Unowned), orders.Profile.Finding(model.Backlog)
+	unowned.Audit = true
+	twin := backlog
+	twin.Part = "differs in no label"
+	r := &model.Report{
+		Cluster: cluster, Up: true, Sweeps: 7, Broker: model.Broker{Version: model.Version{Major: 4, Minor: 2, Patch: 5}},
+		Sources:  []model.Source{{Lane: model.SweepLane, Up: true, Period: 5 * time.Second}},
+		Queues:   []*model.QueueReport{fresh, orders, queue(cluster, "orders.dlq", model.BestEffortTier, model.DeadLetterRole)},
+		Nodes:    []model.Node{{Name: "rabbit@a", Running: model.Some(true), MemoryAlarm: model.Some(true)}},
+		Taps:     []model.TapReport{{Queue: model.QueueID{Vhost: "/", Name: "orders.dlq"}, Totals: []model.Deaths{{Source: "orders\xff", Reason: "rejected", Count: 14}}}},
+		Findings: []model.Tracked{{Finding: backlog, State: model.Firing}, {Finding: twin, State: model.Firing}},
+		Audit:    []*model.Finding{&unowned},
+	}
+	r.Unknown[model.Wait] = 1
+	return r
+}
+
+// own leaves out the runtime's series, which differ from scrape to scrape.
+func own(text string) string {
+	return regexp.MustCompile(`(?m)^(# \w+ )?(go_|process_|thumper_build_info).*\n`).ReplaceAllString(text, "")
+}
+
+func TestExposition(t *testing.T) {
+	s := &source{reports: []*model.Report{report("prod")}}
+	rig.Golden(t, "testdata/metrics.txt", own(get(s.exporter(), "").String()))
+}
+
+func TestCompressedScrapeIsOneGzipMemberWithTheSameText(t *testing.T) {
+	s := &source{reports: []*model.Report{report("a"), report("b"), {Cluster: "down"}}}
+	for i := range 3000 {
+		s.reports[1].Queues = append(s.reports[1].Queues, queue("b", fmt.Sprint("queue-", i), model.StandardTier, model.WorkRole))
+	}
+	e := s.exporter()
+	reader := rig.Must(gzip.NewReader(get(e, "gzip")))(t)
+	reader.Multistream(false)
+	text := string(rig.Must(io.ReadAll(reader))(t))
+	if own(text) != own(get(e, "").String()) {
+		t.Error("the two encodings differ")
+	}
+	if got := len(rig.Must(rig.ParseMetrics(text))(t).Select("thumper_queue_info")); got != 3006 {
+		t.Errorf("there are %d queues", got)
+	}
+}
+
+func TestClusterThatCannotBeSeenHasNoQueueSeriesUntilItIsBack(t *testing.T) {
+	s := &source{reports: []*model.Report{report("prod")}}
+	e := s.exporter()
+	for _, up := range []bool{true, false, true} {
+		next := *s.reports[0]
+		next.Up, s.reports[0] = up, &next
+		m := scrape(t, e)
+		if shown := len(m.Select("thumper_queue_messages_ready")) > 0; shown != up || m.Is(1, "thumper_up") != up || !m.Firing("backlog") {
+			t.Errorf("with up %v, queues are shown: %v", up, shown)
+		}
+	}
+}
+
+func TestLimitKeepsTheStrictestQueuesAndAnyWithAFinding(t *testing.T) {
+	for want, series := range map[string]config.Series{
+		"orders orders.dlq troubled": {ContractedOnly: true},
+		"orders troubled":            {MaxQueues: model.Some[int64](1)},
+	} {
+		r, troubled := report("prod"), queue("prod", "troubled", model.StandardTier, model.WorkRole)
+		r.Queues = append(r.Queues, troubled)
+		r.Findings = []model.Tracked{{Finding: troubled.Profile.Finding(model.Wait), State: model.Pending}}
+		m := scrape(t, (&source{reports: []*model.Report{r}, config: config.Config{Series: series}}).exporter())
+		for name := range strings.FieldsSeq(want) {
+			if !m.Is(1, "thumper_queue_info", "queue", name) {
+				t.Errorf("%+v leaves out %s", series, name)
+			}
+		}
+		if len(m.Select("thumper_queue_info")) != len(strings.Fields(want)) || !m.Is(4, "thumper_owner_queues") || !m.Firing("unowned") {
+			t.Errorf("%+v exports %v", series, m.Select("thumper_queue_info"))
+		}
+	}
+}
+
+func TestManualListsEveryMetric(t *testing.T) {
+	const marker = "<!-- The table is generated: make generate -->\n"
+	path := rig.Root() + "/docs/metrics.md"
+	page, _, _ := strings.Cut(string(rig.Must(os.ReadFile(path))(t)), marker)
+	page += marker + "\n| Name | Type | Labels | Meaning |\n|---|---|---|---|\n"
+	for _, f := range metrics.Families() {
+		page += fmt.Sprintf("| `%s` | %s | %s | %s |\n", f.Name, f.Type(), strings.Join(f.Labels, ", "), f.Help)
+	}
+	rig.Golden(t, path, page)
+}

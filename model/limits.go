@@ -1,0 +1,42 @@
+package model
+
+// Limits are those of a contract that apply to a queue in its role. A retry or
+// dead-letter queue inherits its work queue's contract, but not its limits.
+type Limits struct {
+	Ready       Count          `json:"max_ready"`
+	Unacked     Count          `json:"max_unacked"`
+	Wait        Maybe[float64] `json:"max_wait_seconds"`
+	Consumers   Count          `json:"min_consumers"`
+	DeadLetters Count          `json:"max_dead_letters"`
+}
+
+// Limits returns those that the queue is held to.
+func (p *Profile) Limits() (limits Limits) {
+	c := p.Contract
+	unlessDisabled := func(rule Rule, limit Count) Count {
+		limit.Known = limit.Known && !c.Disable.Has(rule)
+		return limit
+	}
+	if p.ownLimits() {
+		limits.Ready, limits.Unacked = unlessDisabled(Backlog, c.MaxReady), unlessDisabled(Unacked, c.MaxUnacked)
+		limits.Consumers = unlessDisabled(NoConsumers, c.MinConsumers)
+	}
+	if p.Role == DeadLetterRole && !p.Holds() {
+		limits.DeadLetters = unlessDisabled(DeadLetters, c.MaxDeadLetters)
+	}
+	if p.Worked() && c.MaxWait > 0 && !c.Disable.Has(Wait) {
+		limits.Wait = Some(c.MaxWait.Seconds())
+	}
+	return limits
+}
+
+func (p *Profile) ownLimits() bool { return p.Role == WorkRole || p.Named && p.Role != StreamRole }
+
+// Holds reports whether the queue is meant to keep its messages.
+func (p *Profile) Holds() bool { return p.Contract.HoldsMessages && p.ownLimits() }
+
+// Worked reports whether consumers are meant to keep the queue short. A retry
+// queue that dead-letters is meant to hold its messages; one that does not has a consumer.
+func (p *Profile) Worked() bool {
+	return !p.Holds() && (p.Role == WorkRole || p.Role == RetryRole && !p.Effective.DeadLetterExchange.Known)
+}
