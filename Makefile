@@ -33,5 +33,18 @@ test-release:
 release:
 	$$(scripts/need goreleaser) release --snapshot --clean
 
+generate:
+	UPDATE_GOLDEN=1 go test $$(grep -rl --include='*_test.go' 'rig.Golden(' . | xargs -n1 dirname | sort -u)
+
+test-long:
+	go test -tags long -timeout 40m -v -run 'TestErrorOfWait|TestTenMinutes' ./internal/e2e
+	go test -tags long -timeout 40m ./internal/dlq ./internal/drill
+
+FUZZTIME ?= 20s
+fuzz:
+	grep -r --include='*_test.go' --exclude-dir=.tools -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
+		(cd $$(dirname $$file) && go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME)) || exit 1; \
+	done
+
 clean:
 	rm -rf bin dist .tools
