@@ -127,7 +127,7 @@ func (tr *trial) declare(t *testing.T, ch *amqp.Channel) {
 		rig.Check(t, ch.ExchangeDeclare(x.ID.Name, x.Type, true, false, false, false, amqpTable(x.Arguments)))
 	}
 	for _, q := range tr.Queues {
-		rig.Must(ch.QueueDeclare(q.ID.Name, true, false, false, false, amqpTable(tr.arguments[q.ID.Name])))(t)
+		rig.Must(ch.QueueDeclare(q.ID.Name, q.Durable, false, false, false, amqpTable(tr.Declared[q.ID.Name])))(t)
 	}
 	for _, b := range tr.Topology.Bindings {
 		if b.ToExchange {
@@ -198,7 +198,7 @@ func (tr *trial) compare(t *testing.T, ch *amqp.Channel, route, exact model.Rout
 	})
 	if wrong != nil {
 		t.Errorf("%s, key %q: landed in %v: %v\nfor its keys:\n%s\nfor this key:\n%s\n%s", tr.work, tr.key, slices.Sorted(maps.Keys(landed)), wrong,
-			strings.Join(topology.Draw(route), "\n"), strings.Join(topology.Draw(exact), "\n"), rig.Must(json.Marshal([]any{tr.arguments, tr.Topology.Exchanges, tr.Topology.Bindings, tr.Topology.Policies}))(t))
+			strings.Join(topology.Draw(route), "\n"), strings.Join(topology.Draw(exact), "\n"), rig.Must(json.Marshal([]any{tr.Declared, tr.Topology.Exchanges, tr.Topology.Bindings, tr.Topology.Policies}))(t))
 	}
 }
 

@@ -14,7 +14,6 @@ type trial struct {
 	*topologytest.Sketch
 	random    *rand.Rand
 	prefix    string
-	arguments map[string]model.Table
 	exchanges []string
 
 	work, deleted string
@@ -35,7 +34,7 @@ func randomKey(r *rand.Rand, words ...string) string {
 
 func newTrial(seed uint64, version model.Version) *trial {
 	r := rand.New(rand.NewPCG(seed, 0))
-	tr := &trial{Sketch: topologytest.New(), random: r, prefix: fmt.Sprintf("t%d.", seed), arguments: map[string]model.Table{}}
+	tr := &trial{Sketch: topologytest.New(), random: r, prefix: fmt.Sprintf("t%d.", seed)}
 	tr.Version, tr.work = version, tr.prefix+"work"
 	tr.headers = topologytest.Table(pick(r, "", "h=1", "h=2", "h=1 g=1"))
 	for i := range 1 + r.IntN(4) {
@@ -43,7 +42,7 @@ func newTrial(seed uint64, version model.Version) *trial {
 	}
 	tr.addWorkQueue()
 	for i := range 1 + r.IntN(3) {
-		tr.addQueue(fmt.Sprintf("%sq%d", tr.prefix, i), pick(r, "x-queue-type=quorum", "", "", "", "", "", "", ""))
+		tr.Queue(fmt.Sprintf("%sq%d", tr.prefix, i), pick(r, "x-queue-type=quorum", "", "", "", "", "", "", ""))
 	}
 	for i, name := range tr.exchanges {
 		tr.addExchange(name, i)
@@ -57,11 +56,6 @@ func newTrial(seed uint64, version model.Version) *trial {
 
 // chance is true one time in n.
 func (tr *trial) chance(n int) bool { return tr.random.IntN(n) == 0 }
-
-func (tr *trial) addQueue(name string, arguments ...string) {
-	tr.arguments[name] = topologytest.Table(arguments...)
-	tr.Queue(name, arguments...)
-}
 
 // someExchange is now and then one that does not exist.
 func (tr *trial) someExchange() string {
@@ -90,7 +84,7 @@ func (tr *trial) addWorkQueue() {
 	if !tr.chance(3) {
 		arguments = append(arguments, tr.deadLettering("x-"))
 	}
-	tr.addQueue(tr.work, arguments...)
+	tr.Queue(tr.work, arguments...)
 	kind := pick(r, "", "direct", "direct", "direct", "topic", "topic", "fanout")
 	if kind == "" {
 		tr.key = tr.work
@@ -169,7 +163,7 @@ func (tr *trial) addPolicies() {
 	}
 	start := strings.ReplaceAll(tr.prefix, ".", `\.`)
 	count := r.IntN(3)
-	if !tr.arguments[tr.work].Text("x-dead-letter-exchange").Known {
+	if !tr.Declared[tr.work].Text("x-dead-letter-exchange").Known {
 		count += 2
 	}
 	for _, priority := range r.Perm(5)[:count] {

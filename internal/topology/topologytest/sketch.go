@@ -18,6 +18,8 @@ type Sketch struct {
 	Queues    []model.Queue
 	Topology  *model.Topology
 	Contracts model.Contracts
+	// Declared holds each queue's arguments by its name, for declaring it on a real broker.
+	Declared map[string]model.Table
 }
 
 // New starts an empty RabbitMQ 4.2 with no clients, whose default owner is "platform".
@@ -25,7 +27,7 @@ func New() *Sketch {
 	defaults := model.TierContract(model.StandardTier)
 	defaults.Owner = "platform"
 	return &Sketch{
-		In: "/", Version: model.Version{Major: 4, Minor: 2, Patch: 5},
+		In: "/", Declared: map[string]model.Table{}, Version: model.Version{Major: 4, Minor: 2, Patch: 5},
 		Topology: &model.Topology{Clients: &model.Clients{}}, Contracts: model.Contracts{Defaults: &defaults},
 	}
 }
@@ -65,7 +67,7 @@ func (s *Sketch) Queue(name string, arguments ...string) *model.Queue {
 	if q.Type != model.Classic {
 		q.Stats.Members, q.Stats.Online = 3, 3
 	}
-	s.Queues = append(s.Queues, q)
+	s.Queues, s.Declared[name] = append(s.Queues, q), table
 	return &s.Queues[len(s.Queues)-1]
 }
 
