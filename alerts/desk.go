@@ -15,11 +15,10 @@ import (
 )
 
 const (
-	maintenancePrefix = "maintenance:"
-	mostSilences      = 1000
-	mostSilenceBytes  = 16 << 10
-	longestSilence    = 366 * day
-	mostNameBytes     = 256
+	mostSilences     = 1000
+	mostSilenceBytes = 16 << 10
+	longestSilence   = 366 * day
+	mostNameBytes    = 256
 	// keepSilence is how long an ended silence still explains incidents that closed under it.
 	keepSilence = time.Hour
 	// keepAcknowledgement is how long one waits for an incident that only another replica has seen so far.

@@ -74,6 +74,20 @@ func TestABreachThatOutlivesItsSilenceNotifies(t *testing.T) {
 	w.expect("payments opened! orders")
 }
 
+func TestAShortBreachJustAfterASilenceIsNotCoveredByIt(t *testing.T) {
+	w := newWorld(t)
+	w.silence(allOrders, time.Minute)
+	w.run(time.Minute)
+	w.fail("", SendError{Reason: "HTTP 503"})
+	w.set(breach(model.Backlog, orders))
+	w.run(poll)
+	w.heal()
+	w.run(5 * time.Minute)
+	w.answer = nil
+	w.run(time.Minute)
+	w.expect("payments missed orders")
+}
+
 func TestSilencingAToldIncidentHoldsItsNewsUntilTheSilenceEnds(t *testing.T) {
 	w := newWorld(t, escalating())
 	w.set(breach(model.Stalled, orders, critical))

@@ -75,6 +75,7 @@ func simulate(t *testing.T, seed uint64, sum *tally) {
 	}
 	s.note("seed %d", seed)
 	s.answer, s.saved = s.receive, s.recorded
+	s.savesFirst = func() bool { return s.random.IntN(2) == 0 }
 	crashRate := []float64{0, 0.003, 0.01, 0.04}[seed%4]
 	s.dies = func() bool { return s.crash(crashRate) }
 	for _, subject := range s.subjects {

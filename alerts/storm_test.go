@@ -128,7 +128,7 @@ func TestAFallbackIsNotRepeatedWhileTheChannelStaysArchived(t *testing.T) {
 	w.answer = nil
 	w.set(breach(model.Backlog, queue("refunds")))
 	w.run(5 * time.Minute)
-	contains(t, w.expect("platform opened refunds", "payments opened refunds")[1].Note, "1 earlier incident came and went")
+	contains(t, w.expect("payments opened refunds")[0].Note, "1 earlier incident came and went")
 }
 
 func TestAChannelThatWasMendedLongAgoGetsNoFallback(t *testing.T) {

@@ -179,8 +179,9 @@ type world struct {
 	// answer fails a post; accepted says whether it arrived all the same.
 	answer func(*job) (accepted bool, err error)
 	// dies is asked between any two steps; saved is called after each write.
-	dies  func() bool
-	saved func()
+	dies       func() bool
+	saved      func()
+	savesFirst func() bool
 
 	posts, edits []heard
 	read         int
@@ -244,7 +245,7 @@ func (w *world) step(length time.Duration) {
 		w.planner.reconcile(w.now)
 		jobs, wake := w.planner.next(w.now)
 		// Saving runs beside sending, so it may come first or last.
-		if w.died() || w.dies != nil && !w.save() {
+		if w.died() || w.savesFirst != nil && w.savesFirst() && !w.save() {
 			return
 		}
 		for _, j := range jobs {

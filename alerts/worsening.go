@@ -72,11 +72,12 @@ func (p *planner) weigh(now time.Time, d *delivery, was *model.Incident, muted m
 	told := d.Told
 	d.Told.Rules.RuleSet &^= muted
 	// What has been over for as long as a relapse may take is news when it comes back.
-	if d.Told.Rules.RuleSet&^d.now.Rules.RuleSet == 0 && d.Told.Severity.Rank() <= d.now.Severity.Rank() {
+	switch {
+	case d.Told.Rules.RuleSet&^d.now.Rules.RuleSet == 0 && d.Told.Severity.Rank() <= d.now.Severity.Rank():
 		d.calmSince = time.Time{}
-	} else if d.calmSince.IsZero() {
+	case d.calmSince.IsZero():
 		d.calmSince = now
-	} else if past(now, d.calmSince, relapseWindow) {
+	case past(now, d.calmSince, relapseWindow):
 		d.Told.Rules.RuleSet &= d.now.Rules.RuleSet
 		if !risen {
 			d.Told.Severity = d.now.Severity
