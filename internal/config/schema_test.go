@@ -73,7 +73,9 @@ func TestExampleConfigsLoadAndFitTheSchema(t *testing.T) {
 
 func TestExamplesInTheManualLoadAndFitTheSchema(t *testing.T) {
 	validate := validator(t)
-	for _, page := range []string{"configuration.md", "contracts.md", "apps.md"} {
+	for _, page := range []string{
+		"../README.md", "configuration.md", "contracts.md", "apps.md", "api.md", "high-availability.md", "metrics.md", "receivers.md", "slack.md",
+	} {
 		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, root+"docs/"+page), -1)
 		same(t, len(blocks) > 0, true)
 		for _, block := range blocks {
