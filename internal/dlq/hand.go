@@ -20,6 +20,7 @@ const (
 	// on a channel, and the broker searches a channel's messages at every ack.
 	orderedChannels = 64
 	heldPerChannel  = 4 * Window
+	keptInOrder     = (orderedChannels - 4) * Window // the first rounds are small
 )
 
 // hand takes messages from a queue, and holds those that are not acknowledged.

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/model"
 )
 
 const (
@@ -157,8 +159,8 @@ func (p *pass) rounds(ctx context.Context, r reader) error {
 		switch wants := r.wants(); {
 		case wants > 0:
 			n = min(n, wants)
-		case p.rotated > 0:
-			to = nil // finishing the turn restores the order
+		case p.outOfOrder():
+			to = nil
 		default:
 			return nil
 		}
@@ -188,6 +190,13 @@ func (p *pass) rounds(ctx context.Context, r reader) error {
 		size = max(1, min(size*growth, Window, roundBytes/largest))
 	}
 	return nil
+}
+
+// outOfOrder reports whether stopping here would change the queue's order, which
+// going on to its end restores. A replay then picks what its dry run did.
+func (p *pass) outOfOrder() bool {
+	holding := len(p.hand.full) > 0 || p.hand.current.held > 0
+	return p.rotated > 0 || holding && p.Type == model.Quorum && p.Depth <= keptInOrder
 }
 
 // handle shows a round to r, unless that is nil, and settles it even if r fails.

@@ -44,11 +44,7 @@ func TestDryRunsAndPartialReadsLoseNothing(t *testing.T) {
 			want(t, "replayed", rig.Must(queue.Replay(t.Context(), none))(t).Replayed, 0)
 		}
 		want(t, "orders", w.depth("orders"), 0)
-		got := ids(w.drain("dlq"))
-		if queue.Type == "quorum" && !queue.Effective.DeliveryLimit.Known { // the broker decides where given-back messages go
-			slices.SortFunc(got, func(a, b string) int { return int(whole(a) - whole(b)) })
-		}
-		wantIDs(t, got, upTo(40))
+		wantIDs(t, ids(w.drain("dlq")), upTo(40))
 	})
 }
 

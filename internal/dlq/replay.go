@@ -71,6 +71,8 @@ type Replayed struct {
 	Left     []*Tally `json:"left"`
 	// Stopped says why it ended early.
 	Stopped string `json:"stopped,omitempty"`
+	// BrokeOff means that an error ended it, so Remaining is not known.
+	BrokeOff bool `json:"broke_off,omitempty"`
 	// Record is where the caller kept the record.
 	Record string `json:"record,omitempty"`
 }
@@ -148,6 +150,7 @@ func (q *Queue) replay(ctx context.Context, options ReplayOptions, feed func(*re
 		err = feed(r)
 	}
 	r.sum()
+	result.BrokeOff = err != nil
 	return result, s.close(err)
 }
 

@@ -141,6 +141,7 @@ func TestFiltersAndALimitMoveExactlyWhatTheDryRunSaid(t *testing.T) {
 		w.fill(20)
 		args := []string{"replay", "dlq", "--header", "parity=1", "--source", "ord*", "--newer-than", "1h"}
 		wantText(t, w.run(0, args...), "would replay 10 of 20", "Nothing was moved")
+		wantText(t, w.run(0, append(args, "--limit", "3")...), "would replay 3 of 20", "1 3 5")
 		want(t, "orders", w.depth("orders"), 0)
 		wantText(t, w.run(0, append(args, "--limit", "3", "--yes")...), "Replayed 3 of 20", "dlq now holds 17", "Record: "+w.dir)
 		wantIDs(t, ids(w.drain("orders")), []string{"1", "3", "5"})

@@ -170,7 +170,7 @@ func (r *Replayed) Text() string {
 	r.notes(&page)
 	if r.From != "" {
 		page.Line("These are copies from a file: %s keeps its own %s.", r.Queue, messages(r.Remaining))
-	} else if !r.DryRun {
+	} else if !r.DryRun && !r.BrokeOff {
 		page.Line("%s now holds %s.", r.Queue, messages(r.Remaining))
 	}
 	if r.DryRun {
