@@ -19,7 +19,7 @@ func clients() board {
 		},
 		findings: findings,
 		lines: [][]panel{
-			verdicts(findings, "(thumper_client_consumed_total"+consuming+" or thumper_client_publishes_total"+publishing+")",
+			verdicts(findings, "thumper_client_consumed_total"+consuming+" or thumper_client_publishes_total"+publishing,
 				figure("In flight", "Deliveries being handled or not yet settled.", count, "sum(thumper_client_in_flight"+consuming+")")),
 			{findingsTable(findings).Height(6)},
 			{

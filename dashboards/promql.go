@@ -45,7 +45,7 @@ const (
 
 // orZero reads no series as zero, but only while every cluster is seen and there are subjects to speak of.
 func orZero(query, subjects string) string {
-	return query + " or ((min" + sight + " == 1) - 1 and on () " + subjects + ")"
+	return query + " or ((min" + sight + " == 1) - 1 and on () (" + subjects + "))"
 }
 
 // Replicas export the same series, so every query takes the max of them.
