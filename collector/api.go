@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,6 +26,8 @@ type api struct {
 	cluster model.Cluster
 	client  *http.Client
 	urls    ring
+	// jsonOnly means that a listing asked for in Erlang's format came in JSON, or could not be read.
+	jsonOnly atomic.Bool
 }
 
 func newAPI(cluster model.Cluster) (*api, error) {
@@ -52,6 +55,8 @@ type request struct {
 	// heavy marks a listing whose cost grows with the estate. It gets the whole
 	// timeout, and is not repeated at another address after running out of it.
 	heavy bool
+	// bert lets the listing come in Erlang's format. Its query can only name columns.
+	bert bool
 	// optional means that 404 is an answer, not a sign of a wrong address.
 	optional bool
 	// within is a shorter timeout than the cluster's.
@@ -76,7 +81,13 @@ func (a *api) get(ctx context.Context, req request, read func(body io.Reader) er
 		if !last && !req.heavy {
 			limit = min(limit, patience)
 		}
+		req.bert = req.bert && !a.jsonOnly.Load()
 		failed := a.getFrom(ctx, base, req, limit, read)
+		if failed != nil && failed.tryJSON {
+			a.jsonOnly.Store(true)
+			req.bert = false
+			failed = a.getFrom(ctx, base, req, limit, read)
+		}
 		switch {
 		case failed == nil:
 			return answered, nil
@@ -97,7 +108,10 @@ func (a *api) getFrom(ctx context.Context, base string, req request, limit time.
 	if err != nil {
 		return call.unreachable(err)
 	}
-	get.Header.Set("User-Agent", product)
+	if get.Header.Set("User-Agent", product); req.bert {
+		get.URL.RawQuery = ""
+		get.Header.Set("Accept", bertType+", application/json;q=0.9")
+	}
 	outbound.Authorize(get, a.cluster.Username, a.cluster.Password, "")
 	reply, err := a.client.Do(get)
 	if err != nil {
@@ -105,7 +119,7 @@ func (a *api) getFrom(ctx context.Context, base string, req request, limit time.
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode == http.StatusOK {
-		if err := read(outbound.Limit(reply.Body, mostReplyBytes)); err != nil {
+		if err := read(a.asJSON(reply, req)); err != nil {
 			return call.unreadable(reply, err)
 		}
 		return nil
@@ -117,6 +131,19 @@ func (a *api) getFrom(ctx context.Context, base string, req request, limit time.
 	var said brokerError
 	_ = json.Unmarshal(body, &said) // A proxy's page leaves it empty.
 	return call.refused(reply, said)
+}
+
+// asJSON is a reply's body, whichever format it came in.
+func (a *api) asJSON(reply *http.Response, req request) io.Reader {
+	body := outbound.Limit(reply.Body, mostReplyBytes)
+	switch format := reply.Header.Get("Content-Type"); {
+	case !req.bert:
+	case strings.HasPrefix(format, bertType):
+		return newBertReader(body, parseColumns(strings.TrimPrefix(req.query, "columns=")))
+	case strings.HasPrefix(format, "application/json"):
+		a.jsonOnly.Store(true) // In JSON, it is cheaper to name the columns.
+	}
+	return body
 }
 
 // getObject reads a reply that is one object.

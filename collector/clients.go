@@ -54,7 +54,10 @@ type connectionEntry struct {
 
 // clients reads who is attached, leaving out Thumper itself.
 func (a *api) clients(ctx context.Context) (*model.Clients, error) {
-	consumers, err := inScope(a, "consumers", func(req request) ([]model.Consumer, error) { return getList(ctx, a, req, a.consumer) })
+	consumers, err := inScope(a, "consumers", func(req request) ([]model.Consumer, error) {
+		req.bert = true
+		return getList(ctx, a, req, a.consumer)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -28,6 +28,8 @@ type failure struct {
 	timedOut   bool
 	// struggled means that the broker took on an expensive request and did not finish it.
 	struggled bool
+	// tryJSON means that a whole listing was too large or too strange, and its columns in JSON may not be.
+	tryJSON bool
 }
 
 func (f *failure) Unwrap() error { return &f.Problem }
@@ -92,11 +94,12 @@ func (c call) tooSlow() *failure {
 
 func (c call) unreadable(reply *http.Response, err error) *failure {
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
-	f := &failure{struggled: c.heavy}
+	tooLarge = tooLarge || errors.Is(err, errTooLarge)
+	f := &failure{struggled: c.heavy, tryJSON: c.bert && (tooLarge || errors.Is(err, errStrangeTerm))}
 	switch {
 	case timedOut(err):
 		return c.tooSlow()
-	case tooLarge, errors.Is(err, errTooLarge):
+	case tooLarge:
 		f.Reason = fmt.Sprintf("the reply from %s is larger than Thumper reads: %s in all, %s an entry, %s entries",
 			c, humanize.IBytes(mostReplyBytes), humanize.IBytes(mostEntryBytes), humanize.Comma(mostEntries))
 		f.Fix = "Check that the URL is a management API; split a larger broker between clusters that each name their vhosts"

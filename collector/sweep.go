@@ -83,7 +83,7 @@ func (s *sweeper) read(ctx context.Context) (*model.Snapshot, error) {
 
 // list adds the queues of one listing to the snapshot.
 func (s *sweeper) list(ctx context.Context, snapshot *model.Snapshot, req request) error {
-	req.heavy, req.query = true, queuesQuery(snapshot.Broker)
+	req.heavy, req.bert, req.query = true, !snapshot.Broker.StatsOff, queuesQuery(snapshot.Broker)
 	queues, err := s.getQueues(ctx, req, snapshot.Queues)
 	if err != nil {
 		return err

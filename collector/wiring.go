@@ -60,6 +60,7 @@ func (e bindingEntry) binding() (model.Binding, error) {
 // bindings reads a list of them, the default exchange's included. A tap's are
 // left out: a path that leads only to a tap is a broken one.
 func (a *api) bindings(ctx context.Context, req request) ([]model.Binding, error) {
+	req.bert = true
 	return getList(ctx, a, req, func(e bindingEntry) (model.Binding, error) {
 		binding, err := e.binding()
 		if err == nil && (!a.watches(binding.Vhost) || !binding.ToExchange && isTap(binding.Destination)) {

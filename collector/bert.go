@@ -1,0 +1,217 @@
+package collector
+
+import (
+	"errors"
+	"io"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// bertType is Erlang's own term format, which the management API also speaks.
+// Picking columns and writing JSON are nearly half of what a listing costs the
+// broker, and in this format it does neither.
+const bertType = "application/bert"
+
+// errStrangeTerm is for what is valid Erlang, perhaps, but no listing that we know.
+var errStrangeTerm = errors.New("it holds an unexpected Erlang term")
+
+// The tags of https://www.erlang.org/doc/apps/erts/erl_ext_dist.html.
+const (
+	tagFloat, tagSmallInteger, tagInteger, tagBig = 70, 97, 98, 110
+	tagAtom, tagSmallAtom                         = 100, 115
+	tagUTF8Atom, tagSmallUTF8Atom                 = 118, 119
+	tagTuple, tagMap, tagBinary                   = 104, 116, 109
+	tagEmptyList, tagByteList, tagList            = 106, 107, 108
+	tagPid, tagVersion                            = 88, 131
+
+	deepestTerm = 200
+)
+
+// columns are the keys to keep of an object, each with those to keep of its value. nil keeps all.
+type columns map[string]columns
+
+// parseColumns reads the value of the API's columns parameter: "name,message_stats.ack".
+func parseColumns(list string) (all columns) {
+	for path := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
+		all = all.with(strings.Split(path, "."))
+	}
+	return all
+}
+
+func (c columns) with(path []string) columns {
+	if len(path) == 0 {
+		return nil
+	}
+	if c == nil {
+		c = columns{}
+	}
+	c[path[0]] = c[path[0]].with(path[1:])
+	return c
+}
+
+// bertReader reads a listing in that format as the JSON that the broker would
+// have sent for some columns. It holds one entry at a time.
+type bertReader struct {
+	termReader
+	keep columns
+	// left counts the entries to come, once begun.
+	left        int
+	begun, done bool
+	out, unread []byte
+}
+
+func newBertReader(body io.Reader, keep columns) *bertReader {
+	return &bertReader{termReader: termReader{body: body}, keep: keep}
+}
+
+func (r *bertReader) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		for r.out = r.out[:0]; len(r.out) < len(p) && r.err == nil && !r.done; {
+			r.next()
+		}
+		if r.err != nil {
+			return 0, r.err
+		}
+		if r.unread = r.out; len(r.out) == 0 && r.done {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+// next writes the start of the list, an entry, or the end.
+func (r *bertReader) next() {
+	r.allowance = mostEntryBytes
+	switch {
+	case !r.begun:
+		r.expect(tagVersion)
+		if r.begun, r.out = true, append(r.out, '['); r.peek() != tagEmptyList {
+			r.expect(tagList)
+			r.left = r.number(4)
+		}
+	case r.left > 0:
+		r.value(r.keep, 0)
+		if r.left--; r.left > 0 {
+			r.out = append(r.out, ',')
+		}
+	default:
+		r.expect(tagEmptyList)
+		r.expectEnd()
+		r.done, r.out = true, append(r.out, ']')
+	}
+}
+
+func (r *bertReader) value(keep columns, depth int) {
+	if depth > deepestTerm {
+		r.fail(errStrangeTerm)
+	}
+	switch tag := r.tag(); tag {
+	case tagSmallInteger:
+		r.out = strconv.AppendInt(r.out, int64(r.number(1)), 10)
+	case tagInteger:
+		r.out = strconv.AppendInt(r.out, int64(int32(r.number(4))), 10)
+	case tagBig:
+		r.big()
+	case tagFloat:
+		r.float()
+	case tagBinary:
+		r.quote(r.text(tag))
+	case tagAtom, tagSmallAtom, tagUTF8Atom, tagSmallUTF8Atom:
+		r.atom(r.text(tag))
+	case tagEmptyList:
+		r.out = append(r.out, "[]"...)
+	case tagByteList:
+		r.enclose("[]", r.number(2), func() { r.out = strconv.AppendInt(r.out, int64(r.number(1)), 10) })
+	case tagMap:
+		r.object(r.number(4), false, keep, depth)
+	case tagList:
+		if n := r.number(4); r.peek() == tagTuple {
+			r.object(n, true, keep, depth)
+		} else {
+			r.enclose("[]", n, func() { r.value(keep, depth+1) })
+		}
+		r.expect(tagEmptyList)
+	default:
+		r.fail(errStrangeTerm)
+	}
+}
+
+// enclose writes n elements between two brackets. An element may write nothing.
+func (r *bertReader) enclose(brackets string, n int, element func()) {
+	r.out = append(r.out, brackets[0])
+	for ; n > 0 && r.err == nil; n-- {
+		before := len(r.out)
+		if element(); len(r.out) > before {
+			r.out = append(r.out, ',')
+		}
+	}
+	if last := len(r.out) - 1; r.out[last] == ',' {
+		r.out = r.out[:last]
+	}
+	r.out = append(r.out, brackets[1])
+}
+
+// object writes a map, or a list of pairs. Those are sorted, and the first of a repeated key counts.
+func (r *bertReader) object(n int, pairs bool, keep columns, depth int) {
+	var last []byte
+	r.enclose("{}", n, func() {
+		if pairs {
+			r.expect(tagTuple)
+			r.expect(2)
+		}
+		key, start := r.text(r.tag()), len(r.out)
+		within, wanted := keep[string(key)]
+		if wanted || keep == nil {
+			if r.quote(key); !slices.Equal(r.out[start:], last) {
+				last, r.out = r.out[start:], append(r.out, ':')
+				r.value(within, depth+1)
+				return
+			}
+		}
+		r.out = r.out[:start]
+		r.skip()
+	})
+}
+
+func (r *bertReader) atom(name []byte) {
+	switch string(name) {
+	case "true", "false", "null":
+		r.out = append(r.out, name...)
+	case "":
+		r.out = append(r.out, "null"...)
+	default:
+		r.quote(name)
+	}
+}
+
+func (r *bertReader) quote(text []byte) {
+	r.out, _ = jsontext.AppendQuote(r.out, text) // It only objects to invalid UTF-8, which it replaces.
+}
+
+func (r *bertReader) float() {
+	f := math.Float64frombits(uint64(r.number(4))<<32 | uint64(uint32(r.number(4))))
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		r.fail(errStrangeTerm)
+	}
+	if r.out = strconv.AppendFloat(r.out, f, 'f', -1, 64); f == math.Trunc(f) {
+		r.out = append(r.out, ".0"...)
+	}
+}
+
+// big writes an integer past 32 bits, whose bytes come lowest first.
+func (r *bertReader) big() {
+	length := r.number(1)
+	if r.number(1) != 0 {
+		r.out = append(r.out, '-')
+	}
+	digits := r.take(length)
+	slices.Reverse(digits)
+	r.out = new(big.Int).SetBytes(digits).Append(r.out, 10)
+}
