@@ -1,0 +1,215 @@
+package promtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	prommodel "github.com/prometheus/common/model"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/examples/demo/stage"
+	"github.com/thumper/thumper/examples/shop/app"
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/model"
+)
+
+// Unescaped, the first would match the second too.
+var awkward = append([]string{"a.b", "a-b", `it's (not) [a|b]+ ^c$ {2} \d*`}, stage.AwkwardQueues...)
+
+type demo struct {
+	*stage.Stage
+	prometheus *rig.Prometheus
+	queries    []query
+}
+
+func TestDashboardsAndRulesOnTheDemo(t *testing.T) {
+	slack := fakeslack.New(t)
+	s := rig.Must(stage.Start(t.Context(), stage.Options{
+		AwkwardNames: true, Slack: stage.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
+	}))(t)
+	t.Cleanup(func() {
+		if s.Close(); t.Failed() {
+			t.Log(s.Thumper.Output())
+		}
+	})
+	d := demo{s, scrape(t, "1s", s.URL, s.ShopMetrics), queries(t)}
+	ch := s.Broker.Channel(t, "/")
+	for _, name := range awkward {
+		rig.Must(ch.QueueDeclare(name, true, false, false, false, nil))(t)
+	}
+
+	t.Run("a healthy queue is green", d.healthy)
+	d.useEveryFeature(t)
+	s.Shop.Break(app.CardProcessorDown, app.ReceiptsAckedEarly, app.CatalogKeyMistyped)
+	t.Run("every query returns data", d.everyQuery)
+	t.Run("an alert's link shows its finding", d.alertLink)
+	t.Run("awkward names select themselves alone", d.awkwardNames)
+	t.Run("rules alert the owner", d.rules)
+	t.Run("no queue is green while the broker is gone", d.blind)
+	t.Run("nothing is green while Thumper is gone", d.down)
+}
+
+func (d demo) panel(t *testing.T, dashboard, title string) query {
+	t.Helper()
+	i := slices.IndexFunc(d.queries, func(q query) bool { return q.dashboard == dashboard && q.title == title })
+	if i < 0 {
+		t.Fatalf("%s has no panel %q", dashboard, title)
+	}
+	return d.queries[i]
+}
+
+func (d demo) colour(t *testing.T, q query, s selection) string {
+	t.Helper()
+	return q.colour(ask(t, d.prometheus, q, s))
+}
+
+func (d demo) healthy(t *testing.T) {
+	critical := d.panel(t, model.QueueDashboard, "Critical")
+	rig.Eventually(t, "it is green", func() bool { return d.colour(t, critical, selection{"queue": {"payments.charge"}}) == "green" })
+	await(t, d.prometheus, `owner:thumper_contracts_kept:bool{owner="payments"} == 1`)
+	if colour := d.colour(t, critical, selection{"queue": {"no-such-queue"}}); colour == "green" {
+		t.Error("a queue that does not exist is green")
+	}
+}
+
+// useEveryFeature adds what the demo lacks: a queue with every limit and a tap, and an app that cannot be seen.
+func (d demo) useEveryFeature(t *testing.T) {
+	ch := d.Broker.Channel(t, "/")
+	rig.Check(t, ch.ExchangeDeclare("tapped.dlx", "fanout", true, false, false, false, nil))
+	rig.Must(ch.QueueDeclare("tapped.dlq", true, false, false, false, nil))(t)
+	rig.Check(t, ch.QueueBind("tapped.dlq", "", "tapped.dlx", false, nil))
+	rig.Must(ch.QueueDeclare("tapped", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "tapped.dlx", "x-max-length": 10}))(t)
+	// It overflows, and its consumer holds what it gets, so it is among the highest on every chart.
+	rig.Check(t, ch.Qos(10, 0, false))
+	rig.Must(ch.Consume("tapped", "", false, false, false, false, nil))(t)
+	go func() {
+		for ch.Publish("", "tapped", false, false, amqp.Publishing{}) == nil {
+			time.Sleep(50 * time.Millisecond)
+		}
+	}()
+
+	broken := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(broken.Close)
+	more := rig.WriteFile(t, t.TempDir(), "more.yml", fmt.Sprintf(`
+apps: [{name: broken, cluster: shop, owner: storefront, urls: %q}]
+contracts: [{queues: tapped, owner: payments, tier: critical, tap: true, max_ready: 5000, max_unacked: 5000, min_consumers: 1}]
+`, broken.URL))
+	rig.Check(t, os.WriteFile(d.Config, fmt.Appendf(rig.Must(os.ReadFile(d.Config))(t), "\ninclude: %q\n", more), 0o600))
+}
+
+func hasData(result prommodel.Matrix) bool {
+	return slices.ContainsFunc(result, func(series *prommodel.SampleStream) bool {
+		return series.Values == nil || slices.ContainsFunc(series.Values, func(p prommodel.SamplePair) bool { return !math.IsNaN(float64(p.Value)) })
+	})
+}
+
+// awaitData waits until each query has returned something.
+func (d demo) awaitData(t *testing.T, queries []query, s selection) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	defer cancel()
+	waiting := slices.Clone(queries)
+	rig.Check(t, rig.Poll(ctx, func() (err error) {
+		waiting = slices.DeleteFunc(waiting, func(q query) bool { return hasData(ask(t, d.prometheus, q, s)) })
+		for _, q := range waiting {
+			err = errors.Join(err, fmt.Errorf("no data with %q from %s", s, q))
+		}
+		return err
+	}))
+}
+
+func (d demo) everyQuery(t *testing.T) {
+	// Only a fault of the broker's own gives the Nodes dashboard a finding. An alarm
+	// also stops the shop's publishers, so it comes once the rest have their data.
+	var nodes, rest []query
+	for _, q := range d.queries {
+		if q.dashboard == model.NodesDashboard {
+			nodes = append(nodes, q)
+		} else {
+			rest = append(rest, q)
+		}
+	}
+	d.awaitData(t, rest, selection{})
+	d.awaitData(t, rest, selection{"cluster": {"shop"}, "job": {"shop", "other"}})
+	rig.Must(d.Broker.Ctl("set_vm_memory_high_watermark", "0.0001"))(t)
+	d.awaitData(t, nodes, selection{})
+	d.awaitData(t, nodes, selection{"cluster": {"shop"}, "node": {d.Broker.Node}})
+	t.Logf("%d queries", len(d.queries))
+}
+
+func (d demo) alertLink(t *testing.T) {
+	s := selection{"cluster": {"shop"}, "vhost": {"/"}, "queue": {"tapped.dlq"}}
+	rig.Eventually(t, "it is red, with one row", func() bool {
+		rows := ask(t, d.prometheus, d.panel(t, model.DeadLettersDashboard, "Findings"), s)
+		return d.colour(t, d.panel(t, model.DeadLettersDashboard, "Critical"), s) == "red" &&
+			len(rows) == 1 && rows[0].Metric["state"] == "firing" && rows[0].Metric["owner"] == "payments"
+	})
+	d.awaitData(t, slices.DeleteFunc(slices.Clone(d.queries), func(q query) bool { return q.dashboard != model.DeadLettersDashboard }), s)
+}
+
+func (d demo) awkwardNames(t *testing.T) {
+	names := func(q query, s selection) (found []string) {
+		for _, series := range ask(t, d.prometheus, q, s) {
+			found = append(found, string(series.Metric["queue"]))
+		}
+		return slices.Sorted(slices.Values(found))
+	}
+	offered := names(d.panel(t, model.QueueDashboard, "queue"), selection{"cluster": {"shop"}, "vhost": {"/"}, "owner": {"platform"}})
+	selections := [][]string{slices.Sorted(slices.Values(awkward))}
+	for _, name := range awkward {
+		if selections = append(selections, []string{name}); !slices.Contains(offered, name) {
+			t.Errorf("%q is not among %q", name, offered)
+		}
+	}
+	for _, chosen := range selections {
+		if got := names(d.panel(t, model.QueueDashboard, "Ready"), selection{"queue": chosen}); !slices.Equal(got, chosen) {
+			t.Errorf("%q selects %q", chosen, got)
+		}
+	}
+	for _, q := range d.queries {
+		if q.kind != "variable" {
+			ask(t, d.prometheus, q, selection{"cluster": awkward, "vhost": awkward, "owner": awkward, "queue": awkward, "node": awkward, "job": awkward})
+		}
+	}
+}
+
+func (d demo) rules(t *testing.T) {
+	await(t, d.prometheus, `ALERTS{alertname="ThumperFinding", alertstate="firing", rule="dead-letters", owner="payments", severity="critical"}`)
+	await(t, d.prometheus, `ALERTS{alertname="ThumperBlind", alertstate="firing", app="broken", owner="storefront"}`)
+	await(t, d.prometheus, `owner:thumper_contracts_kept:ratio_1d{owner="payments"} > 0 < 1`)
+	await(t, d.prometheus, `thumper_finding{rule="unowned", audit="true"} unless on () ALERTS{rule="unowned"}`)
+}
+
+func (d demo) noneGreen(t *testing.T, but ...string) {
+	t.Helper()
+	for _, q := range d.queries {
+		for _, s := range []selection{{}, {"owner": {"shipping"}}} {
+			if q.kind == "stat" && !slices.Contains(but, q.title) && d.colour(t, q, s) == "green" {
+				t.Errorf("green with %q: %s", s, q)
+			}
+		}
+	}
+}
+
+func (d demo) blind(t *testing.T) {
+	d.Broker.Kill()
+	await(t, d.prometheus, `ALERTS{alertname="ThumperBlind", alertstate="firing", app="", cluster="shop", owner="platform"}`)
+	await(t, d.prometheus, `max(owner:thumper_contracts_kept:bool) == 0`)
+	d.noneGreen(t, "Notifier", "Receivers failing", "Config", "Ledger")
+}
+
+func (d demo) down(t *testing.T) {
+	d.Thumper.Kill()
+	await(t, d.prometheus, `ALERTS{alertname="ThumperDown", cluster="shop"}`)
+	await(t, d.prometheus, `ALERTS{alertname="ThumperFinding", rule="dead-letters", owner="payments"}`)
+	d.noneGreen(t)
+}

@@ -1,0 +1,174 @@
+package promtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	prommodel "github.com/prometheus/common/model"
+
+	"github.com/thumper/thumper/internal/rig"
+)
+
+// This file does what Grafana does between a dashboard's JSON and Prometheus.
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// query is a panel's, an annotation's or a variable's.
+type query struct {
+	dashboard, title, kind, expr string
+	instant                      bool
+	steps                        []step
+}
+
+type step struct {
+	Value *float64
+	Color string
+}
+
+func (q query) String() string { return q.dashboard + ": " + q.title + ": " + q.expr }
+
+// colour is what a stat panel shows for its values. With none, it is the base step's.
+func (q query) colour(values prommodel.Matrix) string {
+	colour := q.steps[0].Color
+	for _, s := range q.steps[1:] {
+		if len(values) > 0 && float64(values[0].Values[0].Value) >= *s.Value {
+			colour = s.Color
+		}
+	}
+	return colour
+}
+
+func queries(t *testing.T) (all []query) {
+	t.Helper()
+	paths := rig.Must(filepath.Glob(rig.Root() + "/dashboards/json/*.json"))(t)
+	if len(paths) != 7 {
+		t.Fatalf("the dashboards are %q", paths)
+	}
+	for _, path := range paths {
+		var d struct {
+			UID    string
+			Panels []struct {
+				Title, Type string
+				Targets     []struct {
+					Expr    string
+					Instant bool
+				}
+				FieldConfig struct {
+					Defaults struct{ Thresholds struct{ Steps []step } }
+				}
+			}
+			Annotations, Templating struct {
+				List []struct{ Name, Type, Expr, Query string }
+			}
+		}
+		rig.Check(t, json.Unmarshal(rig.Must(os.ReadFile(path))(t), &d))
+		declared := map[string]bool{"__range": true, "__rate_interval": true}
+		add := func(q query) {
+			for _, use := range variableUse.FindAllStringSubmatch(q.expr, -1) {
+				if !declared[use[1]+use[2]] {
+					t.Errorf("%s is not declared before %s", use[0], q)
+				}
+			}
+			all = append(all, q)
+		}
+		for _, v := range d.Templating.List {
+			if v.Type == "query" {
+				add(query{dashboard: d.UID, title: v.Name, kind: "variable", expr: v.Query})
+			}
+			declared[v.Name] = true
+		}
+		for _, a := range d.Annotations.List {
+			add(query{dashboard: d.UID, title: a.Name, kind: "annotation", expr: a.Expr})
+		}
+		for _, p := range d.Panels {
+			for _, target := range p.Targets {
+				add(query{d.UID, p.Title, p.Type, target.Expr, target.Instant, p.FieldConfig.Defaults.Thresholds.Steps})
+			}
+		}
+	}
+	return all
+}
+
+// selection is the chosen values of each variable. One that is left out is on All.
+type selection map[string][]string
+
+var (
+	variableUse = regexp.MustCompile(`\$(?:(\w+)|\{(\w+):regex\})`)
+	labelValues = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
+	// The regex format puts one backslash before these. The data source's own, for
+	// a variable that can take several values, escapes for a quoted string as well.
+	regexSpecial  = regexp.MustCompile(`[\\^$*+?.()|[\]{}/]`)
+	sourceSpecial = regexp.MustCompile(`[$^*{}[\]'+?.()|]`)
+)
+
+const timeRange = 2 * time.Minute
+
+func (s selection) fill(expr string) string {
+	expr = strings.NewReplacer("$__range", prommodel.Duration(timeRange).String(), "$__rate_interval", "30s").Replace(expr)
+	return variableUse.ReplaceAllStringFunc(expr, func(use string) string {
+		parts := variableUse.FindStringSubmatch(use)
+		var escaped []string
+		for _, value := range s[parts[1]+parts[2]] {
+			if parts[2] != "" {
+				escaped = append(escaped, regexSpecial.ReplaceAllString(value, `\$0`))
+			} else {
+				escaped = append(escaped, sourceSpecial.ReplaceAllString(strings.ReplaceAll(value, `\`, `\\\\`), `\\$0`))
+			}
+		}
+		switch len(escaped) {
+		case 0:
+			return ".*"
+		case 1:
+			return escaped[0]
+		}
+		return "(" + strings.Join(escaped, "|") + ")"
+	})
+}
+
+// ask runs a query. A variable's values come back as series.
+func ask(t *testing.T, p *rig.Prometheus, q query, s selection) (result prommodel.Matrix) {
+	t.Helper()
+	var err error
+	switch expr := s.fill(q.expr); {
+	case q.kind == "variable":
+		parts := labelValues.FindStringSubmatch(expr)
+		var values []string
+		values, err = p.LabelValues(parts[2], parts[1])
+		for _, value := range values {
+			result = append(result, &prommodel.SampleStream{Metric: prommodel.Metric{prommodel.LabelName(parts[2]): prommodel.LabelValue(value)}})
+		}
+	case q.instant:
+		var vector prommodel.Vector
+		vector, err = p.Query(expr)
+		for _, sample := range vector {
+			result = append(result, &prommodel.SampleStream{Metric: sample.Metric, Values: []prommodel.SamplePair{{Value: sample.Value}}})
+		}
+	default:
+		result, err = p.QueryRange(expr, timeRange, 5*time.Second)
+	}
+	if err != nil {
+		t.Fatalf("%s\nwith %q: %v", q, s, err)
+	}
+	return result
+}
+
+// scrape starts a Prometheus on the shipped config, made quicker and pointed at these addresses.
+func scrape(t *testing.T, every, thumper, shop string) *rig.Prometheus {
+	t.Helper()
+	dir := rig.Root() + "/deploy/prometheus/"
+	host := func(url string) string { return strings.Split(url, "/")[2] }
+	return rig.NewPrometheus(t, strings.NewReplacer(
+		"15s", every, "[rules.yml]", fmt.Sprintf("[%q]", dir+"rules.yml"), "thumper:9742", host(thumper), "shop:9743", host(shop),
+	).Replace(string(rig.Must(os.ReadFile(dir+"prometheus.yml"))(t))))
+}
+
+func await(t *testing.T, p *rig.Prometheus, expr string) {
+	t.Helper()
+	rig.Eventually(t, "Prometheus has "+expr, func() bool { return len(rig.Must(p.Query(expr))(t)) > 0 })
+}
