@@ -23,6 +23,7 @@ const (
 type sweeper struct {
 	api    *api
 	budget *budget
+	scout  scout
 
 	mu     sync.Mutex
 	pace   pace
@@ -65,6 +66,9 @@ func (s *sweeper) read(ctx context.Context) (*model.Snapshot, error) {
 		return nil, err
 	}
 	snapshot.Nodes, err = s.api.nodes(ctx)
+	if inMinority(snapshot.Nodes) && s.scout.findMajority(ctx, s.api) {
+		snapshot.Nodes, err = s.api.nodes(ctx)
+	}
 	snapshot.NodesProblem = asProblem(err)
 
 	snapshot.Queues = make([]model.Queue, 0, len(s.last.Queues)+len(s.last.Queues)/64+8)

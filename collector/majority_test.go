@@ -1,0 +1,42 @@
+package collector
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/internal/rig/fakeapi"
+)
+
+var (
+	seesItselfAlone = fakeapi.Reply(http.StatusOK, `[{"name":"a","running":true},{"name":"b","running":false},{"name":"c","running":false}]`)
+	seesTwoOfThree  = fakeapi.Reply(http.StatusOK, `[{"name":"a","running":false},{"name":"b","running":true},{"name":"c","running":true}]`)
+)
+
+func TestNodeThatIsCutOffIsLeftForTheMajority(t *testing.T) {
+	t.Parallel()
+	minority, cluster := fake(t, 10)
+	hung, _ := fake(t, 0)
+	majority, _ := fake(t, 20)
+	minority.Handle("nodes", seesItselfAlone)
+	hung.Handle("*", fakeapi.Hang())
+	majority.Handle("nodes", seesTwoOfThree)
+	cluster.URLs = []string{minority.URL, hung.URL, majority.URL}
+	c := newCollector(t, cluster)
+
+	rig.Eventually(t, "the majority answers", func() bool { return !inMinority(sweepOf(t, c).Nodes) })
+	asked := minority.Requests("*")
+	equal(t, "queues", len(sweepOf(t, c).Queues), 20)
+	equal(t, "requests to the minority", minority.Requests("*"), asked)
+}
+
+func TestLastNodeOfAClusterIsStillBelieved(t *testing.T) {
+	t.Parallel()
+	survivor, cluster := fake(t, 10)
+	survivor.Handle("nodes", seesItselfAlone)
+	cluster.URLs = []string{survivor.URL, "http://" + rig.Loopback(rig.FreePort())}
+	c := newCollector(t, cluster)
+	for range 2 {
+		equal(t, "in a minority", inMinority(sweepOf(t, c).Nodes), true)
+	}
+}
