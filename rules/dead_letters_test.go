@@ -137,3 +137,31 @@ func TestSharedDLQGoesToTheDefaultOwnerUnlessATapNamesTheSource(t *testing.T) {
 		}
 	}
 }
+
+func TestProbeOfAQuorumQueueWithoutALeaderEmptiesNothing(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	probe := func(ready int64) func() {
+		return func() {
+			s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders.dlq"), Ready: ready}}})
+		}
+	}
+	s.dlq.Type, s.dlq.ready = model.Quorum, 3
+	s.run(10*time.Second, probe(3))
+	arrived := s.fires(model.DeadLetters).LastArrival
+
+	s.run(2*time.Minute, probe(0))
+	s.fires(model.DeadLetters, "3 dead letters")
+	s.run(10*time.Second, probe(3))
+	if f := s.fires(model.DeadLetters); !f.LastArrival.Equal(arrived) {
+		t.Error("the leader's return counts as new dead letters")
+	}
+
+	s.stop(2)
+	s.dlq.ready = 40
+	s.run(10*time.Second, probe(3))
+	s.fires(model.DeadLetters, "40 dead letters")
+
+	s.dlq.ready = 0
+	s.run(2*time.Minute, probe(0))
+	s.clear(model.DeadLetters)
+}

@@ -114,11 +114,19 @@ func (q *queue) probe(p model.Probe) (changed bool) {
 	if q.arrivals != nil && before.Known && p.Ready > before.Value {
 		q.arrivals.last = q.liveAt
 	}
-	return !before.Is(p.Ready)
+	return q.ready() != before
 }
 
 func (q *queue) probed() bool {
-	return !q.liveAt.IsZero() && q.w.up(liveID) && q.w.clock.since(q.liveAt) <= q.w.sources[liveID].staleAfter()
+	return !q.liveAt.IsZero() && q.w.up(liveID) && q.w.clock.since(q.liveAt) <= q.w.sources[liveID].staleAfter() && !q.doubtsProbe()
+}
+
+// doubtsProbe reports whether a probe's lower count must wait for the sweep to
+// agree. The broker says "no messages, no consumers" for a quorum queue whose
+// leader has not answered in 250 ms, and a leader that is cut off says what it last knew.
+func (q *queue) doubtsProbe() bool {
+	return q.Type == model.Quorum && q.live.Ready < q.stats.Ready.Or(1) &&
+		(q.live.Ready == 0 && q.live.Consumers == 0 || q.w.anyNodeDown())
 }
 
 // ready is the live lane's count while that is fresh, since a sweep's can be 9 s old.
