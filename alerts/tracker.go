@@ -185,7 +185,7 @@ func (t *Tracker) Changed() bool {
 
 // Subjects returns those with any finding, audit findings included, in no order.
 func (t *Tracker) Subjects() []model.Subject {
-	subjects := slices.Collect(maps.Keys(t.subjects))
+	subjects := slices.AppendSeq(make([]model.Subject, 0, len(t.subjects)+len(t.audit.bySubject)), maps.Keys(t.subjects))
 	for subject := range t.audit.bySubject {
 		if t.subjects[subject] == nil {
 			subjects = append(subjects, subject)

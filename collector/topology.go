@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -64,12 +65,28 @@ func (m *mapper) pass(ctx context.Context) model.Observation {
 	if m.failing = err != nil; m.failing {
 		m.period = m.pace.failed(seen.Took, min(cluster.Interval, cluster.TopologyInterval), failureOf(err).struggled)
 	} else {
+		m.revise(topology)
 		m.topology, seen.Topology = topology, topology
 		m.period = m.pace.succeeded(seen.Took, cluster.TopologyInterval, m.budget.spare()/2)
 	}
 	m.nextPass, m.nextPaths = start.Add(m.period), seen.At.Add(cluster.Interval)
 	seen.Period = m.period + topologyTick
 	return seen
+}
+
+// revisions are counted across collectors, since a reload can hand a cluster to a new one.
+var revisions atomic.Uint64
+
+// revise reports whether next is wired otherwise than the last topology. If
+// not, it takes that one's wiring, so that a large estate is held only once.
+func (m *mapper) revise(next *model.Topology) (changed bool) {
+	last := m.topology
+	if last == nil || !sameWiring(last, next) {
+		next.Revision = revisions.Add(1)
+		return true
+	}
+	next.Revision, next.Bindings, next.Seen = last.Revision, last.Bindings, last.Seen
+	return false
 }
 
 func (m *mapper) read(ctx context.Context) (*model.Topology, error) {
@@ -83,6 +100,9 @@ func (m *mapper) read(ctx context.Context) (*model.Topology, error) {
 		m.singleCost = time.Since(start) / 4 // A first guess: the overview asks every node, and opens the connection.
 	}
 	topology := new(model.Topology)
+	if m.topology != nil {
+		topology.Seen = m.topology.Seen // to size the new one by
+	}
 	if err := m.readWiring(ctx, topology); err != nil {
 		return nil, err
 	}
@@ -150,7 +170,7 @@ func (m *mapper) catchUp(ctx context.Context, plan *model.ProbePlan) (model.Obse
 		return seen, false
 	}
 	m.news.lookAgain(wanted.unbound(topology))
-	if sameWiring(m.topology, topology) {
+	if !m.revise(topology) {
 		return seen, false
 	}
 	m.topology, seen.Topology, seen.Period = topology, topology, m.period+topologyTick

@@ -57,13 +57,17 @@ func (e bindingEntry) binding() (model.Binding, error) {
 	}, nil
 }
 
-// bindings reads a list of them, the default exchange's included. A tap's are
-// left out: a path that leads only to a tap is a broken one.
+// bindings reads a list of them, the default exchange's included.
 func (a *api) bindings(ctx context.Context, req request) ([]model.Binding, error) {
+	return a.someBindings(ctx, req, func(model.Binding) bool { return true })
+}
+
+// someBindings leaves out a tap's too: a path that leads only to a tap is a broken one.
+func (a *api) someBindings(ctx context.Context, req request, keep func(model.Binding) bool) ([]model.Binding, error) {
 	req.bert = true
 	return getList(ctx, a, req, func(e bindingEntry) (model.Binding, error) {
 		binding, err := e.binding()
-		if err == nil && (!a.watches(binding.Vhost) || !binding.ToExchange && isTap(binding.Destination)) {
+		if err == nil && (!a.watches(binding.Vhost) || !binding.ToExchange && isTap(binding.Destination) || !keep(binding)) {
 			err = errSkip
 		}
 		return binding, err
@@ -96,18 +100,20 @@ func (a *api) readWiring(ctx context.Context, topology *model.Topology, counted 
 	if err := a.readPolicies(ctx, topology); err != nil {
 		return err
 	}
-	bindings, err := inScope(a, "bindings", func(req request) ([]model.Binding, error) { return a.bindings(ctx, req) })
+	// Every queue has a binding from the default exchange, so these say which queues the list covers.
+	topology.Seen = make(map[model.QueueID]struct{}, len(topology.Seen))
+	bindings, err := inScope(a, "bindings", func(req request) ([]model.Binding, error) {
+		return a.someBindings(ctx, req, func(b model.Binding) bool {
+			if implicit(b) {
+				topology.Seen[model.QueueID{Vhost: b.Vhost, Name: b.Destination}] = struct{}{}
+			}
+			return !implicit(b)
+		})
+	})
 	if err != nil {
 		return err
 	}
-	// Every queue has a binding from the default exchange, so these say which queues the list covers.
-	topology.Seen = make(map[model.QueueID]struct{}, len(topology.Seen))
-	for _, b := range bindings {
-		if implicit(b) {
-			topology.Seen[model.QueueID{Vhost: b.Vhost, Name: b.Destination}] = struct{}{}
-		}
-	}
-	topology.Bindings = slices.Clone(slices.DeleteFunc(bindings, implicit))
+	topology.Bindings = slices.Clone(bindings) // without the room that it grew into
 	topology.Exchanges, err = inScope(a, "exchanges", func(req request) ([]model.Exchange, error) {
 		return getList(ctx, a, req, func(e exchangeEntry) (model.Exchange, error) {
 			exchange, err := e.exchange(counted)
@@ -163,7 +169,7 @@ func compareTables(a, b model.Table) int {
 func sameWiring(a, b *model.Topology) bool {
 	sameExchange := func(a, b model.Exchange) bool {
 		return a.ID == b.ID && a.Type == b.Type && a.Durable == b.Durable && a.AutoDelete == b.AutoDelete && a.Internal == b.Internal &&
-			compareTables(a.Arguments, b.Arguments) == 0 && a.PublishedIn.Is(0) == b.PublishedIn.Is(0)
+			compareTables(a.Arguments, b.Arguments) == 0 && a.PublishedIn.Known == b.PublishedIn.Known && a.PublishedIn.Is(0) == b.PublishedIn.Is(0)
 	}
 	return slices.EqualFunc(a.Bindings, b.Bindings, sameBinding) && slices.EqualFunc(a.Exchanges, b.Exchanges, sameExchange) &&
 		samePolicies(a, b) && maps.Equal(a.Seen, b.Seen)

@@ -10,6 +10,8 @@ type Topology struct {
 	// Seen holds the queues whose bindings are listed. What concerns a queue
 	// declared since is unknown. A nil Seen means every queue.
 	Seen map[QueueID]struct{}
+	// Revision is shared by topologies whose wiring, which is all of the above, routes alike. 0 says nothing.
+	Revision uint64
 	// Clients is nil where they cannot be seen: with statistics off, and in a definitions file.
 	Clients *Clients
 	// Links are shovels and federation links; none if the plugins are off.

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"maps"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -22,36 +24,54 @@ func (w *Window) Understand(estate *model.Estate, vhosts []model.Vhost, recall f
 			hidden[v.Name] = true
 		}
 	}
-	before := w.queues
+	for _, q := range w.ordered {
+		if hidden[q.ID.Vhost] && estate.Profile(q.ID) == nil {
+			w.saved[q.ID] = q.progress() // it is not gone, only out of sight
+		}
+	}
+	w.regroup(estate.Profiles)
 	w.estate = estate
-	w.queues = make(map[model.QueueID]*queue, len(estate.Profiles))
-	w.groups = make(map[model.Subject]*group, len(w.groups))
-	w.ordered = make([]*queue, 0, len(estate.Profiles))
-	for _, profile := range estate.Profiles {
-		q := before[profile.ID]
-		if q == nil {
-			q = w.newQueue(profile.ID)
-		}
-		w.place(q, profile)
-	}
-	for id, q := range before {
-		if hidden[id.Vhost] && w.queues[id] == nil {
-			w.saved[id] = q.progress() // it is not gone, only out of sight
-		}
-	}
 	w.expect(hidden, recall)
 	w.attach()
+}
+
+// regroup keeps each queue that is still there, with its past, and sorts them all into subjects anew.
+func (w *Window) regroup(profiles []*model.Profile) {
+	before := w.ordered
+	for _, q := range before {
+		clear(q.group.members)
+		*q.group = group{subject: q.group.subject, members: q.group.members[:0]}
+	}
+	w.ordered = make([]*queue, 0, len(profiles))
+	// Both lists are sorted by ID and mostly the same, so the maps are touched only for what differs.
+	for _, profile := range profiles {
+		for ; len(before) > 0 && before[0].ID.Compare(profile.ID) < 0; before = before[1:] {
+			delete(w.queues, before[0].ID)
+		}
+		if len(before) > 0 && before[0].ID == profile.ID {
+			w.place(before[0], profile)
+			before = before[1:]
+		} else {
+			w.queues[profile.ID] = w.newQueue(profile.ID)
+			w.place(w.queues[profile.ID], profile)
+		}
+	}
+	for _, q := range before {
+		delete(w.queues, q.ID)
+	}
+	maps.DeleteFunc(w.groups, func(_ model.Subject, g *group) bool { return len(g.members) == 0 })
 }
 
 func (w *Window) place(q *queue, profile *model.Profile) {
 	q.Profile = profile
 	q.bound = q.bound || len(profile.Bindings) > 0
-	if q.group = w.groups[profile.Subject]; q.group == nil {
-		q.group = &group{subject: profile.Subject}
-		w.groups[profile.Subject] = q.group
+	if q.group == nil || q.group.subject != profile.Subject {
+		if q.group = w.groups[profile.Subject]; q.group == nil {
+			q.group = &group{subject: profile.Subject}
+			w.groups[profile.Subject] = q.group
+		}
 	}
 	q.group.members = append(q.group.members, q)
-	w.queues[profile.ID] = q
 	w.ordered = append(w.ordered, q)
 }
 

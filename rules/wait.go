@@ -44,8 +44,7 @@ type estimate struct {
 // The first is blind to dead letters that arrive, and the second to messages
 // that expire or are purged. Each only overstates, so the later time wins.
 func (q *queue) estimateWait(before model.Sample) estimate {
-	now := q.latest
-	switch {
+	switch now := &q.latest; {
 	case q.Role == model.StreamRole:
 		return estimate{}
 	case now.Ready == 0:
@@ -53,6 +52,11 @@ func (q *queue) estimateWait(before model.Sample) estimate {
 	case !now.Counted:
 		return estimate{}
 	}
+	return q.searchWait(before, q.latest)
+}
+
+// searchWait is apart because its samples go to the heap, which an empty queue's need not.
+func (q *queue) searchWait(before, now model.Sample) estimate {
 	// Each is above 0 at a time when the message may already have been there.
 	unpublished := func(s *model.Sample) float64 { return float64(now.Ready) - float64(now.Published-s.Published) }
 	undelivered := func(s *model.Sample) float64 { return float64(s.Ready) - float64(now.Delivered-s.Delivered) }

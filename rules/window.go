@@ -51,6 +51,7 @@ func NewWindow(now time.Time, saved []model.Progress) *Window {
 		clock:    clock{now: now, started: now},
 		sources:  map[sourceID]*source{},
 		queues:   map[model.QueueID]*queue{},
+		groups:   map[model.Subject]*group{},
 		expected: map[model.QueueID]*expectation{},
 		saved:    map[model.QueueID]model.Progress{},
 		nodes:    map[string]*node{},

@@ -87,7 +87,11 @@ var queueHeaders = sync.OnceValue(func() (headers []*chunk) {
 func renderQueues(r *model.Report, series config.Series) []*chunk {
 	queues := exported(r, series)
 	// Each queue's labels are escaped once, for all the families.
-	labels, ends := make([]byte, 0, 64*len(queues)), make([]int, len(queues)+1)
+	size := 0
+	for _, q := range queues {
+		size += len(`cluster="",vhost="",queue="",`) + len(r.Cluster) + len(q.Profile.ID.Vhost) + len(q.Profile.ID.Name)
+	}
+	labels, ends := make([]byte, 0, size), make([]int, len(queues)+1)
 	for i, q := range queues {
 		labels = appendLabel(appendLabel(appendLabel(labels, "cluster", r.Cluster), "vhost", q.Profile.ID.Vhost), "queue", q.Profile.ID.Name)
 		ends[i+1] = len(labels)

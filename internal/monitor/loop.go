@@ -67,8 +67,7 @@ func (l *Loop) Step(now time.Time, event Event) {
 	case o.Lane == model.TopologyLane:
 		l.window.Observe(*o, emit)
 		if l.triedTopology = true; o.Problem == nil {
-			l.topology = o.Topology
-			l.understand(emit)
+			l.rewire(o.Topology, emit)
 		}
 	default:
 		l.window.Observe(*o, emit)
@@ -109,12 +108,26 @@ func sameEstate(a, b *model.Snapshot) bool {
 		slices.EqualFunc(a.Queues, b.Queues, func(x, y model.Queue) bool { return x.Same(y.Declaration) })
 }
 
+// rewire takes in a topology. Most differ from the last in their clients alone, which only the audit reads.
+func (l *Loop) rewire(wiring *model.Topology, emit func(model.Judgement)) {
+	before := l.topology
+	if l.topology = wiring; l.estate != nil && before != nil && wiring.Revision != 0 && wiring.Revision == before.Revision {
+		l.audit(emit)
+	} else {
+		l.understand(emit)
+	}
+}
+
 // understand works out roles, owners and routes afresh, and audits them.
 func (l *Loop) understand(emit func(model.Judgement)) {
 	if l.snapshot == nil {
 		return
 	}
 	l.estate = l.resolve(l.snapshot.Queues, l.topology)
+	l.audit(emit)
+}
+
+func (l *Loop) audit(emit func(model.Judgement)) {
 	l.window.Understand(l.estate, l.snapshot.Vhosts, l.recall)
 	l.window.Audit(l.snapshot, emit)
 	l.relist = true
