@@ -29,6 +29,7 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			options.Path, options.Version = source.path, buildVersion()
+			service.CollectSooner()
 			return service.Run(cmd.Context(), options)
 		},
 	}
