@@ -84,6 +84,7 @@ func (h *history) observe(now time.Time, j *model.Judgement) (c change) {
 		h.list(now, t)
 		c |= turned
 	}
+	handingOver := h.handingOver()
 	h.timers = slices.DeleteFunc(h.timers, func(t *Timer) bool {
 		switch {
 		case t.listed:
@@ -94,6 +95,9 @@ func (h *history) observe(now time.Time, j *model.Judgement) (c change) {
 			over, moved := t.ok(now, j.StaleAfter)
 			c |= moved
 			if over && t.State == model.Firing {
+				if handingOver {
+					return false
+				}
 				h.retire(now, t)
 			}
 			return over
@@ -101,6 +105,18 @@ func (h *history) observe(now time.Time, j *model.Judgement) (c change) {
 		return false
 	})
 	return c
+}
+
+// handingOver reports whether all that fires is clearing while another breach is
+// pending. The problem has only changed its form, so the incident waits for that one.
+func (h *history) handingOver() (pending bool) {
+	for _, t := range h.timers {
+		if t.State == model.Firing && !t.Clearing {
+			return false
+		}
+		pending = pending || t.State == model.Pending && !t.Unknown
+	}
+	return pending
 }
 
 func (h *history) list(now time.Time, t *Timer) {

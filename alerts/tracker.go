@@ -94,20 +94,28 @@ func (t *Tracker) End(now time.Time, subject model.Subject, how model.Ending) {
 	if t.audit.forget(subject) {
 		t.changed = true
 	}
+	t.Close(now, subject, how)
+	if h := t.subjects[subject]; h != nil {
+		t.drop(h)
+	}
+}
+
+// Close ends a subject's incident at once. Its pending and audit findings stay.
+func (t *Tracker) Close(now time.Time, subject model.Subject, how model.Ending) {
+	t.now = now
 	h := t.subjects[subject]
-	if h == nil {
+	if h == nil || !h.open() {
 		return
 	}
-	for _, timer := range h.timers {
+	h.timers = slices.DeleteFunc(h.timers, func(timer *Timer) bool {
 		if timer.State == model.Firing {
 			h.retire(now, timer)
 		}
+		return timer.State == model.Firing
+	})
+	if t.close(now, h, how); len(h.timers) == 0 {
+		t.drop(h)
 	}
-	h.timers = nil
-	if h.over() {
-		t.close(now, h, how)
-	}
-	t.drop(h)
 }
 
 // Lose makes rules unknown for the subjects that which picks, or for all if it is nil.
