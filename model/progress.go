@@ -20,6 +20,8 @@ type Progress struct {
 	// Bound marks a queue that had a binding, and PathWorked one whose dead letters had a route.
 	Bound      bool `json:"bound,omitempty"`
 	PathWorked bool `json:"path_worked,omitempty"`
+	// Consumed marks an alternate exchange's queue that has had a consumer.
+	Consumed bool `json:"consumed,omitempty"`
 
 	// LastArrival is when a DLQ last got a dead letter, Passing marks one that was
 	// passing them on, and Deaths is what its tap has counted since it was last empty.

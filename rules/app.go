@@ -15,7 +15,9 @@ type app struct {
 	w *Window
 	// watched is how long it has been scraped without a gap.
 	watched time.Duration
-	latest  *model.Activity
+	// heard means that two scrapes in a row have succeeded, so we know what it consumes.
+	heard  bool
+	latest *model.Activity
 
 	consuming  map[model.QueueID]*consumption
 	publishing map[publishID]*publication
@@ -111,7 +113,10 @@ func (w *Window) observeApp(o model.Observation, watched time.Duration, emit fun
 		delete(w.sources, sourceID{o.Lane, o.App})
 		return
 	}
-	if a.watched += watched; o.Activity != nil {
+	if a.watched += watched; watched == 0 {
+		a.watched = 0
+	}
+	if a.heard = a.heard || watched > 0; o.Activity != nil {
 		a.latest = o.Activity
 		a.observeConsuming(o.Activity.Consuming)
 		a.observePublishing(o.Activity.Publishing)

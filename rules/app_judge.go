@@ -10,22 +10,28 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
+func (w *Window) indexApps() {
+	w.consumedBy, w.unheardApp = map[model.QueueID][]*app{}, false
+	for _, a := range w.apps {
+		w.unheardApp = w.unheardApp || !a.heard
+		for id := range a.consuming {
+			w.consumedBy[id] = append(w.consumedBy[id], a)
+		}
+	}
+}
+
 // eachConsumer judges what each app does with the queue.
-func (q *queue) eachConsumer(judge func(*app, *consumption) verdict) verdict {
-	v, served, unheard := ok, false, false
-	for _, a := range q.w.apps {
-		c := a.consuming[q.ID]
-		switch {
-		case c == nil:
-			unheard = unheard || a.watched == 0
-		case a.blind():
-			served, v.unknown = true, true
-		default:
-			served, v = true, v.and(judge(a, c))
+func (q *queue) eachConsumer(judge func(*app, *consumption) verdict) (v verdict) {
+	apps := q.w.consumedBy[q.ID]
+	for _, a := range apps {
+		if a.blind() {
+			v.unknown = true
+		} else {
+			v = v.and(judge(a, a.consuming[q.ID]))
 		}
 	}
 	// An app that we have never heard from may be the one that consumes it.
-	v.unknown = v.unknown || unheard && !served && q.stats.Consumers.Or(1) > 0
+	v.unknown = v.unknown || len(apps) == 0 && q.w.unheardApp && q.stats.Consumers.Or(1) > 0
 	return v
 }
 
@@ -43,7 +49,7 @@ func (q *queue) overRatio(rule model.Rule, limit model.Maybe[float64], some func
 			return ok
 		}
 		if total.Handled < enoughTraffic || n < enoughFailures {
-			return verdict{unknown: a.watched < recently} // just after a restart, too few is not yet few
+			return verdict{unknown: a.watched < recently} // just after a restart or a gap, too few is not yet few
 		}
 		f := q.finding(rule)
 		f.Part, f.Value, f.Limit, f.Unit = a.Name, min(n/total.Handled, 1), limit, model.Ratio

@@ -24,3 +24,16 @@ func TestQueueThatNeverHadABindingHasLostNone(t *testing.T) {
 	s.run(5 * time.Minute)
 	s.quiet(model.BindingLost)
 }
+
+func TestQueueDeclaredAgainWithoutItsBindingHasLostIt(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	s.run(time.Minute)
+	delete(s.queues, "orders")
+	s.unbind("orders")
+	s.run(2 * time.Minute)
+	s.restart()
+	s.restart() // the second start saves what the first never got to check
+	s.queues["orders"] = s.orders
+	s.run(3 * time.Minute)
+	s.fires(model.BindingLost)
+}

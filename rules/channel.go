@@ -17,25 +17,30 @@ type channel struct {
 	// watched time for which it has held messages and settled none.
 	settled int64
 	holding time.Duration
+	// unseen means that the latest look gave no numbers for it, so these are older.
+	unseen bool
 }
 
 func (w *Window) observeClients(clients *model.Clients) {
-	gap := w.clock.since(w.clientsAt)
-	if w.clients == nil || gap > w.source(topologyID).staleAfter() {
-		gap = 0
+	watched := w.clock.since(w.clientsAt)
+	if w.clients == nil || watched > w.source(topologyID).staleAfter() {
+		watched = 0
 	}
 	if w.clients, w.clientsAt = clients, w.clock.now; clients == nil {
 		return
 	}
 	before := w.channels
-	w.channels = make(map[string]*channel, len(before))
+	w.channels, w.strays = make(map[string]*channel, len(before)), map[string][]*channel{}
 	for _, consumer := range clients.Consumers {
 		if consumer.Channel == "" || consumer.Waiting || consumer.AckRequired.Is(false) {
 			continue
 		}
 		c := w.channels[consumer.Channel]
 		if c == nil {
-			c = &channel{name: consumer.Channel}
+			c = &channel{name: consumer.Channel, unseen: true}
+			if was := before[c.name]; was != nil {
+				c.unacked, c.settled, c.holding = was.unacked, was.settled, was.holding
+			}
 			w.channels[c.name] = c
 		}
 		if len(c.queues) == 0 || c.queues[len(c.queues)-1] != consumer.Queue {
@@ -43,22 +48,26 @@ func (w *Window) observeClients(clients *model.Clients) {
 		}
 	}
 	for i := range clients.Channels {
-		if c := w.channels[clients.Channels[i].Name]; c != nil {
-			c.observe(&clients.Channels[i], before[c.name], gap)
+		seen := &clients.Channels[i]
+		if c := w.channels[seen.Name]; c != nil {
+			c.observe(seen, watched)
+		}
+		if seen.Unroutable > 0 {
+			w.strays[seen.Vhost] = append(w.strays[seen.Vhost], &channel{name: seen.Name, user: seen.User})
 		}
 	}
 }
 
-func (c *channel) observe(seen *model.Channel, before *channel, watched time.Duration) {
+func (c *channel) observe(seen *model.Channel, watched time.Duration) {
 	c.user = seen.User
 	if !seen.Counters.Known || !seen.Unacked.Known {
 		return
 	}
 	// Rejects have no counter, but what was delivered and is no longer held was settled.
-	counters := seen.Counters.Value
-	c.unacked = seen.Unacked.Value
+	counters, before := seen.Counters.Value, *c
+	c.unacked, c.holding, c.unseen = seen.Unacked.Value, 0, false
 	c.settled = max(counters.Acked, counters.Delivered-counters.AutoAcked-c.unacked)
-	if before != nil && c.unacked > 0 && c.settled == before.settled && (before.unacked > 0 || before.holding > 0) {
+	if c.unacked > 0 && c.settled == before.settled && (before.unacked > 0 || before.holding > 0) {
 		c.holding = before.holding + watched
 	}
 }

@@ -39,3 +39,19 @@ func TestOneErrorInTwoMessagesIsNoIncident(t *testing.T) {
 	s.run(4 * time.Minute)
 	s.quiet(model.ConsumerErrors)
 }
+
+func TestFewMessagesJustAfterAnAppWasUnseenResolveNothing(t *testing.T) {
+	s := newAppSim(t, "")
+	trickle := func() {
+		s.consuming(model.Consuming{})
+		if s.seconds%10 == 0 {
+			s.consuming(model.Consuming{Handled: 1, Failed: 1})
+		}
+	}
+	s.run(10*time.Minute, trickle)
+	s.appProblem = refused
+	s.run(10 * time.Minute)
+	s.appProblem = nil
+	s.run(2*time.Minute, trickle)
+	s.held(model.ConsumerErrors)
+}

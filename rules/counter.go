@@ -80,7 +80,7 @@ func (b buckets) sum(now time.Time, span time.Duration) (n int64) {
 	return n
 }
 
-// tally is a counter of a vhost or a cluster, with its recent growth.
+// tally is a counter of a vhost, with its recent growth.
 type tally struct {
 	counter
 	growth buckets

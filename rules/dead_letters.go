@@ -17,7 +17,7 @@ func deadLetters(q *queue) verdict {
 		return v.and(inDeadLetterQueue(q))
 	}
 	for _, id := range q.DeadLetterQueues {
-		if dlq := q.w.queues[id]; dlq != nil && dlq.group != q.group && dlq.tap != nil {
+		if dlq := q.w.queues[id]; dlq != nil && dlq.group != q.group && dlq.tap != nil && !dlq.Holds() {
 			v = v.and(inSharedQueue(q, dlq))
 		}
 	}

@@ -63,7 +63,12 @@ func (w *Window) regroup(profiles []*model.Profile) {
 }
 
 func (w *Window) place(q *queue, profile *model.Profile) {
-	q.Profile = profile
+	if q.Profile != nil && q.Settled && (q.Role != profile.Role || q.Holds() != profile.Holds()) {
+		q.recast = w.sweeps + 1
+	}
+	if q.Profile = profile; q.Settled {
+		q.dropUnwanted()
+	}
 	q.bound = q.bound || len(profile.Bindings) > 0
 	if q.group == nil || q.group.subject != profile.Subject {
 		if q.group = w.groups[profile.Subject]; q.group == nil {
@@ -75,11 +80,18 @@ func (w *Window) place(q *queue, profile *model.Profile) {
 	w.ordered = append(w.ordered, q)
 }
 
+// dropUnwanted forgets what would go stale, now that the queue is no DLQ or has no tap.
+func (q *queue) dropUnwanted() {
+	if q.Role != model.DeadLetterRole {
+		q.arrivals = nil
+	}
+	if !q.WantsTap {
+		q.tap = nil
+	}
+}
+
 // attach hands each queue its share of the topology: channels and links.
 func (w *Window) attach() {
-	if w.topology == nil {
-		return
-	}
 	for _, q := range w.ordered {
 		q.attached = nil
 	}
@@ -89,6 +101,9 @@ func (w *Window) attach() {
 				a.channels = append(a.channels, c)
 			}
 		}
+	}
+	if w.topology == nil {
+		return
 	}
 	for _, link := range w.topology.Links {
 		if a := w.attachmentsOf(model.QueueID{Vhost: link.Vhost, Name: link.Queue}); a != nil {

@@ -31,20 +31,60 @@ func (w *Window) reviewQueue(s model.Subject, emit func(model.Judgement)) model.
 		return ""
 	}
 	j := w.judgement(s, model.AllRules)
-	switch {
-	case w.hidden(s.Vhost):
-		j.Unknown = model.AllRules
+	switch q := w.queues[model.QueueID{Vhost: s.Vhost, Name: s.Name}]; {
 	case s.Vhost == "":
 		// It was missing under a contract that names no vhost, and now it exists or is no longer named.
 		if !w.hasQueueNamed(s.Name) {
 			return model.Unwatched
 		}
-	case w.queues[model.QueueID{Vhost: s.Vhost, Name: s.Name}] != nil:
+	case w.hidden(s.Vhost), q != nil && q.guessed():
+		j.Unknown = model.AllRules
+	case q != nil:
 		return model.Unwatched // it has become part of another subject
 	default:
 		return w.gone(s.Vhost)
 	}
 	emit(j)
+	return ""
+}
+
+// Abandoned says, after a sweep that succeeded, how an incident ends whose findings
+// are clearing only because nothing judges them any more. It returns "" for any other.
+func (w *Window) Abandoned(incident *model.Incident) (how model.Ending) {
+	for i := range incident.Findings {
+		f := &incident.Findings[i]
+		if !f.Ended.IsZero() {
+			continue
+		}
+		if !f.Clearing || f.Unknown {
+			return ""
+		}
+		if how = w.abandoned(&f.Finding); how == "" {
+			return ""
+		}
+	}
+	return how
+}
+
+func (w *Window) abandoned(f *model.Finding) model.Ending {
+	var unwatched bool
+	switch q := w.queues[model.QueueID{Vhost: f.Vhost, Name: f.Queue}]; {
+	case f.Subject.Kind == model.AppSubject:
+		unwatched = w.app(f.Subject.Name).Contract.Disable.Has(f.Rule)
+	case f.Subject.Kind != model.QueueSubject:
+		unwatched = w.defaults.Disable.Has(f.Rule)
+	case f.Rule == model.QueueMissing:
+		_, unwatched = w.missing[f.Subject]
+	case q == nil:
+		return model.Deleted
+	case q.Subject != f.Subject:
+		unwatched = q.tap == nil // only with a tap does a shared DLQ speak to its sources
+	default:
+		unwatched = q.recast == w.sweeps || q.Contract.Disable.Has(f.Rule)
+	}
+	if unwatched {
+		return model.Unwatched
+	}
 	return ""
 }
 

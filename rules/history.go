@@ -21,7 +21,11 @@ const (
 
 // add records s, unless nothing changed. before is the previous sweep's sample,
 // which closes a flat stretch so that the change is not smeared across it.
-func (h history) add(before, s model.Sample) history {
+//
+// Busy queues fill up in step, and reports keep the old arrays for a moment, so
+// thinning all at once would double them. Each has a turn, below thinBy, and is
+// first thinned that many samples early.
+func (h history) add(before, s model.Sample, turn int) history {
 	if len(h) == 0 {
 		return append(h, s)
 	}
@@ -31,10 +35,12 @@ func (h history) add(before, s model.Sample) history {
 	if unchanged == last || s.At <= last.At {
 		return h
 	}
-	if len(h)+2 > mostSamples {
+	switch {
+	case len(h)+2 <= cap(h):
+	case cap(h) > mostSamples-thinBy:
 		h = h.thinned()
-	} else if len(h)+2 > cap(h) {
-		h = append(make(history, 0, min(4*cap(h), mostSamples)), h...)
+	default:
+		h = append(make(history, 0, min(4*cap(h), mostSamples-turn)), h...)
 	}
 	if before.At > last.At {
 		h = append(h, before)
@@ -75,7 +81,7 @@ func costOfDropping(a, b, c *model.Sample) float64 {
 }
 
 func (h history) shifted(by time.Duration) history {
-	moved := slices.Clone(h)
+	moved := append(make(history, 0, cap(h)), h...)
 	for i := range moved {
 		moved[i].At += by.Milliseconds()
 	}

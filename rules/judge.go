@@ -77,10 +77,20 @@ var appRules = []rule[*app]{
 
 var (
 	// sweptRules are judged of a queue subject at each sweep, and liveRules at each changed probe.
-	sweptRules = model.AllRules&^model.AuditRules | model.Rules(model.EarlyAck)
+	sweptRules = namesOf(queueRules) | model.Rules(model.QueueMissing)
 	liveRules  = model.Rules(model.Backlog, model.DeadLetters)
 	alarmRules = model.Rules(model.MemoryAlarm, model.DiskAlarm)
+	// wiredRules rest on bindings and policies.
+	wiredRules        = model.Rules(model.DeadLetters, model.RetryStorm, model.QueueFull, model.Unroutable)
+	queueSubjectRules = sweptRules | model.AuditRules
 )
+
+func namesOf[T any](rules []rule[T]) (names model.RuleSet) {
+	for _, r := range rules {
+		names |= model.Rules(r.name)
+	}
+	return names
+}
 
 // apply adds to j the verdicts on one thing, and returns the rules that were unknown.
 func apply[T any](j *model.Judgement, rules []rule[T], thing T, disabled model.RuleSet) (unknowns model.RuleSet) {
@@ -109,6 +119,7 @@ func (w *Window) subject(kind model.SubjectKind, name string) model.Subject {
 // judgeAll judges everything that a sweep tells of, and counts what is unknown.
 func (w *Window) judgeAll(emit func(model.Judgement)) {
 	w.unknown = w.auditUnknown
+	w.indexApps()
 	counted := func(j model.Judgement) {
 		for r := range j.Unknown.All() {
 			w.unknown[r]++
@@ -129,11 +140,19 @@ func (w *Window) judgeAll(emit func(model.Judgement)) {
 	}
 	for subject, wanted := range w.missing {
 		if w.groups[subject] == nil {
-			j := w.judgement(subject, model.AllRules)
-			apply(&j, []rule[model.Wanted]{{model.QueueMissing, w.queueMissing}}, wanted, wanted.Contract.Disable)
-			counted(j)
+			counted(w.judgeMissing(wanted))
 		}
 	}
+}
+
+func (w *Window) judgeMissing(wanted model.Wanted) model.Judgement {
+	j := w.judgement(w.queueSubject(wanted.ID), model.AllRules)
+	if !w.up(sweepID) || w.hidden(wanted.ID.Vhost) {
+		j.Unknown = queueSubjectRules // it may well be there, and still in trouble
+	} else {
+		apply(&j, []rule[model.Wanted]{{model.QueueMissing, w.queueMissing}}, wanted, wanted.Contract.Disable)
+	}
+	return j
 }
 
 func (w *Window) judgeGroup(g *group, rules model.RuleSet, emit func(model.Judgement)) {
@@ -142,7 +161,7 @@ func (w *Window) judgeGroup(g *group, rules model.RuleSet, emit func(model.Judge
 	awaited := w.problem(topologyID) == nil
 	for _, q := range g.members {
 		var unknowns model.RuleSet
-		if !q.Settled && q.Doubt == "" && awaited {
+		if q.guessed() && awaited {
 			unknowns = rules &^ model.Rules(model.QueueMissing)
 			j.Unknown |= unknowns
 		} else {
@@ -150,11 +169,30 @@ func (w *Window) judgeGroup(g *group, rules model.RuleSet, emit func(model.Judge
 		}
 		q.unknown = q.unknown&^rules | unknowns
 	}
+	if !awaited {
+		g.distrustGuesses(&j)
+	}
 	if g.path != nil && rules == sweptRules {
 		j.Judged |= model.Rules(model.NoDeadLetterPath)
 		apply(&j, []rule[*group]{{model.NoDeadLetterPath, w.brokenPath}}, g, 0)
 	}
 	emit(j)
+}
+
+// distrustGuesses is for queues that are judged by their names and arguments, for
+// want of a topology. Such a guess may raise a finding and end it again, but not end another's.
+func (g *group) distrustGuesses(j *model.Judgement) {
+	var breached model.RuleSet
+	for i := range j.Breaches {
+		breached |= model.Rules(j.Breaches[i].Rule)
+	}
+	for _, q := range g.members {
+		if q.guessed() {
+			q.breachedByGuess |= breached
+			doubted := j.Judged & wiredRules &^ q.breachedByGuess &^ q.Contract.Disable
+			j.Unknown, q.unknown = j.Unknown|doubted, q.unknown|doubted
+		}
+	}
 }
 
 func (w *Window) judgeNodes(rules model.RuleSet, emit func(model.Judgement)) {

@@ -9,7 +9,7 @@ import (
 // queueLinkDown reports a shovel or federation link of this queue that is not running.
 func queueLinkDown(q *queue) verdict {
 	if q.attached == nil || len(q.attached.links) == 0 {
-		return verdict{unknown: q.w.topology != nil && !q.w.topology.LinksKnown}
+		return verdict{unknown: q.w.topology == nil || !q.w.topology.LinksKnown}
 	}
 	return q.w.linksDown(q.attached.links, q.finding(model.LinkDown))
 }

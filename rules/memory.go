@@ -22,7 +22,9 @@ func (w *Window) Progress() []model.Progress {
 	}
 	for id, e := range w.expected {
 		if w.queues[id] == nil {
-			all = append(all, model.Progress{Queue: id, Expected: true, MissingSince: e.missingSince})
+			p := w.saved[id] // it may only be out of sight
+			p.Queue, p.Expected, p.MissingSince, p.Bound = id, true, e.missingSince, e.bound
+			all = append(all, p)
 		}
 	}
 	slices.SortFunc(all, func(a, b model.Progress) int { return a.Queue.Compare(b.Queue) })
@@ -30,7 +32,7 @@ func (w *Window) Progress() []model.Progress {
 }
 
 func worthKeeping(p model.Progress) bool {
-	return p.Stuck > 0 || p.Silent > 0 || len(p.Holding) > 0 || p.Expected || p.PathWorked || !p.LastArrival.IsZero()
+	return p.Stuck > 0 || p.Silent > 0 || len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || !p.LastArrival.IsZero()
 }
 
 func (q *queue) progress() model.Progress {
@@ -38,8 +40,9 @@ func (q *queue) progress() model.Progress {
 		return p
 	}
 	p := model.Progress{Queue: q.ID, Expected: q.w.expected[q.ID] != nil, Bound: q.bound}
+	p.Consumed = q.hadConsumers && q.Unrouted
 	// An estate can hold thousands of uncovered queues whose paths work; those are learnt again.
-	p.PathWorked = q.pathWorked && (q.Covered || q.group.path != nil && len(q.group.path.breaches) > 0)
+	p.PathWorked = q.pathWorked && (q.Covered || q.guessed() || q.group.path != nil && len(q.group.path.breaches) > 0)
 	if p.Stuck = q.stall.length; p.Stuck > 0 {
 		p.Completed = q.counters.acked.raw() + q.counters.autoAcked.raw()
 	}
@@ -63,22 +66,25 @@ func (w *Window) restore(saved []model.Progress) {
 	for _, p := range saved {
 		w.saved[p.Queue] = p
 		if p.Expected {
-			w.expected[p.Queue] = &expectation{missingSince: p.MissingSince}
+			w.expected[p.Queue] = &expectation{missingSince: p.MissingSince, bound: p.Bound}
 		}
 		for _, h := range p.Holding {
-			w.channels[h.Name] = &channel{name: h.Name, settled: h.Settled, holding: h.For}
+			w.channels[h.Name] = &channel{name: h.Name, queues: []model.QueueID{p.Queue}, unseen: true, settled: h.Settled, holding: h.For}
 		}
 	}
 }
 
 func (w *Window) newQueue(id model.QueueID) *queue {
 	p := w.saved[id]
-	q := &queue{w: w, bound: p.Bound, pathWorked: p.PathWorked}
+	q := &queue{w: w, turn: uint8(len(w.queues) / 2 % thinBy), bound: p.Bound, pathWorked: p.PathWorked, hadConsumers: p.Consumed}
+	if e := w.expected[id]; e != nil {
+		q.bound = e.bound
+	}
 	if !p.LastArrival.IsZero() {
 		q.arrivals = &arrivals{last: p.LastArrival, passing: p.Passing, resumed: p.Passing}
 	}
 	if len(p.Deaths) > 0 {
-		q.tap = &tap{deaths: p.Deaths}
+		q.tap = &tap{deaths: slices.Clone(p.Deaths)} // the ledger still reads what it gave us
 	}
 	return q
 }
@@ -87,10 +93,11 @@ func (w *Window) newQueue(id model.QueueID) *queue {
 func (q *queue) resume(raw model.Counters) {
 	p := q.w.saved[q.ID]
 	delete(q.w.saved, q.ID)
-	if p.Completed == raw.Completed() && p.Stuck > 0 {
+	// A counter at 0 was reset with the broker, and nothing has happened since.
+	if p.Completed == raw.Completed() || raw.Completed() == 0 {
 		q.stall = stall{length: p.Stuck}
 	}
-	if p.Published == raw.Published {
+	if p.Published == raw.Published || raw.Published == 0 {
 		q.silent = p.Silent
 	}
 }

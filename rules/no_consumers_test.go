@@ -45,3 +45,15 @@ func TestQueuesThatNeedNoConsumerAreHealthy(t *testing.T) {
 		})
 	}
 }
+
+func TestConsumerOfAnAlternateExchangesQueueIsStillMissedAfterARestart(t *testing.T) {
+	s := newSim(t, "")
+	caught := s.catchStrays()
+	caught.consumers = 1
+	s.run(time.Minute)
+	caught.consumers, caught.ready = 0, 2
+	s.run(3 * time.Minute)
+	s.restart()
+	s.run(3 * time.Minute)
+	s.fires(model.NoConsumers)
+}

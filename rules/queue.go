@@ -19,6 +19,7 @@ type queue struct {
 	latest   model.Sample
 	history  history
 	wait     estimate
+	gap      gap
 	live     model.Probe
 	liveAt   time.Time
 
@@ -26,15 +27,23 @@ type queue struct {
 	// silent is the watched time since the last publish.
 	silent time.Duration
 	// completing means that the latest sweep saw messages complete.
-	completing   bool
+	completing bool
+	// uncounted means that consumers hold deliveries that the broker never counted, as with AMQP 1.0.
+	uncounted    bool
 	hadConsumers bool
 	bound        bool
 	pathWorked   bool
+	// turn spreads the thinning of histories over several sweeps.
+	turn uint8
 
 	// arrivals is kept for a dead-letter queue, and tap for one that has had a tap.
 	arrivals *arrivals
 	tap      *tap
 	attached *attachments
+
+	// recast is the first sweep since its role last changed.
+	recast          uint32
+	breachedByGuess model.RuleSet
 
 	unknown model.RuleSet
 	report  *model.QueueReport
@@ -50,7 +59,7 @@ func (q *queue) observe(stats model.QueueStats, watched time.Duration) {
 	if !q.stats.Ready.Known {
 		watched = 0
 	}
-	q.stats = stats
+	q.stats, q.completing = stats, false
 	q.hadConsumers = q.hadConsumers || stats.Consumers.Value > 0
 	if !stats.Depth().Known || q.Role == model.StreamRole && !stats.Counters.Known {
 		q.wait, q.stats.Counters = estimate{}, model.Maybe[model.Counters]{}
@@ -58,6 +67,9 @@ func (q *queue) observe(stats model.QueueStats, watched time.Duration) {
 	}
 	if stats.Counters.Known {
 		q.count(watched)
+	}
+	if now := q.w.clock.millis(); watched == 0 && q.latest.At != 0 && now-q.latest.At > counterLag.Milliseconds() {
+		q.gap = gap{q.latest.At, now}
 	}
 	q.sample()
 	if q.Role == model.DeadLetterRole {
@@ -74,7 +86,8 @@ func (q *queue) count(watched time.Duration) {
 	if q.silent += watched; c.published.observe(raw.Published) > 0 {
 		q.silent = 0
 	}
-	c.delivered.observe(raw.Delivered)
+	delivering := c.delivered.observe(raw.Delivered) > 0
+	q.uncounted = !delivering && q.stats.Consumers.Value > 0 && (q.uncounted || q.stats.Unacked.Value > raw.Delivered)
 	c.redelivered.observe(raw.Redelivered)
 	q.completing = c.acked.observe(raw.Acked)+c.autoAcked.observe(raw.AutoAcked) > 0
 	q.stats.Counters.Value = model.Counters{
@@ -99,7 +112,7 @@ func (q *queue) sample() {
 	if q.wait = q.estimateWait(before); q.wait.Known {
 		q.latest.Wait = float32(q.wait.Value.Seconds())
 	}
-	q.history = q.history.add(before, q.latest)
+	q.history = q.history.add(before, q.latest, int(q.turn))
 }
 
 func (q *queue) lose() { q.stats, q.wait = model.QueueStats{}, estimate{} }
@@ -144,6 +157,9 @@ func (q *queue) consumers() model.Count {
 	}
 	return q.stats.Consumers
 }
+
+// guessed reports whether the topology has yet to cover the queue.
+func (q *queue) guessed() bool { return !q.Settled && q.Doubt == "" }
 
 // worked is Worked, but for a queue that only collects what could not be routed.
 func (q *queue) worked() bool { return q.Worked() && !q.catching() }

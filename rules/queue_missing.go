@@ -12,9 +12,6 @@ const remembered = 24 * time.Hour
 
 // queueMissing reports that a queue which ought to exist does not.
 func (w *Window) queueMissing(wanted model.Wanted) verdict {
-	if !w.up(sweepID) || w.hidden(wanted.ID.Vhost) {
-		return unknown
-	}
 	f := wanted.Contract.Finding(model.QueueMissing, w.queueSubject(wanted.ID))
 	f.Vhost, f.Queue = wanted.ID.Vhost, wanted.ID.Name
 	f.Summary = "the queue does not exist, so what is published for it is dropped or returned"
@@ -31,7 +28,11 @@ func (w *Window) queueSubject(id model.QueueID) model.Subject {
 }
 
 // expectation marks a queue that we have seen, and that ought to stay.
-type expectation struct{ missingSince time.Time }
+type expectation struct {
+	missingSince time.Time
+	// bound outlives the queue, so that one declared again without its binding has lost it.
+	bound bool
+}
 
 func expects(p *model.Profile) bool {
 	lasting := p.Durable && !p.AutoDelete && !p.Effective.Expires.Known
@@ -44,8 +45,8 @@ func (w *Window) expect(hidden map[string]bool, recall func([]model.QueueID) *mo
 	for _, q := range w.ordered {
 		if !expects(q.Profile) {
 			delete(w.expected, q.ID)
-		} else if e := w.expected[q.ID]; e == nil || !e.missingSince.IsZero() {
-			w.expected[q.ID] = &expectation{}
+		} else if e := w.expected[q.ID]; e == nil || *e != (expectation{bound: q.bound}) {
+			w.expected[q.ID] = &expectation{bound: q.bound}
 		}
 	}
 	var gone []model.QueueID

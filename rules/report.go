@@ -40,7 +40,7 @@ func (w *Window) Report(r *model.Report, relist bool) {
 // reported is the queue's last report, unless something in it has changed.
 func (q *queue) reported() *model.QueueReport {
 	unknowns := q.unknown | q.group.auditUnknown
-	if r := q.report; r == nil || r.Profile != q.Profile || r.Stats != q.stats || r.Wait != q.wait.Maybe || r.Unknown != unknowns {
+	if r := q.report; r == nil || r.Profile != q.Profile || r.Stats != q.stats || r.Wait != q.wait.Maybe || r.WaitAtLeast != q.wait.atLeast || r.Unknown != unknowns {
 		q.report = &model.QueueReport{
 			Profile: q.Profile, Stats: q.stats, Wait: q.wait.Maybe, WaitAtLeast: q.wait.atLeast,
 			History: slices.Clip(q.history), Unknown: unknowns,

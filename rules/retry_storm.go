@@ -21,9 +21,15 @@ func retryStorm(q *queue) verdict {
 	if !storming.Value {
 		return verdict{unknown: !storming.Known}
 	}
+	if q.counters.published.total == 0 && 2*c.completed >= c.delivered {
+		return ok // nothing was ever published to it and its work completes: a delay queue is its way in
+	}
 	var waiting, waitingBefore int64
 	for _, id := range q.RetryQueues {
 		if retry := q.w.queues[id]; retry != nil {
+			if !retry.stats.Depth().Known {
+				return unknown
+			}
 			before, _ := retry.history.at(q.latest.At - loopSpan.Milliseconds()) // a new queue held nothing
 			waiting, waitingBefore = waiting+retry.stats.Depth().Value, waitingBefore+int64(depthOf(before))
 		}
@@ -33,7 +39,7 @@ func retryStorm(q *queue) verdict {
 	}
 	f := q.finding(model.RetryStorm)
 	f.Value, f.Unit = float64(returned(c)), model.Messages
-	f.Summary = fmt.Sprintf("%s came back for another try in %s, against %s new; %s more wait to",
+	f.Summary = fmt.Sprintf("%s came back for another try in %s, against %s new; %s more are on their way",
 		messages(returned(c)), model.Span(loopSpan), number(c.published), number(waiting))
 	f.Cause = "Something that the consumers depend on is failing, or their retries have no limit."
 	f.Fix = "Find the failure in the consumers' logs. Count the attempts, and send a message to the DLQ after the last."

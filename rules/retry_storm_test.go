@@ -40,3 +40,14 @@ func TestSomeRetriesAndARetryQueueThatEmptiesAreHealthy(t *testing.T) {
 	})
 	s.quiet(model.RetryStorm)
 }
+
+func TestQueueFedOnlyThroughADelayQueueIsNoRetryStorm(t *testing.T) {
+	s, delay := retrying(t)
+	s.run(10*time.Minute, func() {
+		due := delay.ready / 3
+		delay.ready, s.orders.ready = delay.ready-due, s.orders.ready+due
+		delay.publish(10)
+		s.orders.work(1000)
+	})
+	s.quiet(model.RetryStorm)
+}

@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -34,14 +35,21 @@ type sim struct {
 	broker      model.Broker
 	nodes       []model.Node
 	vhost       model.Vhost
+	others      []model.Vhost
 	alarms      []model.Alarm
 	// activity is what the app "shop" does between two scrapes.
 	activity model.Activity
 
 	// These make a source fail.
-	sweepProblem, nodesProblem, appProblem, alarmsProblem *model.Problem
+	sweepProblem, topologyProblem, nodesProblem, appProblem, alarmsProblem *model.Problem
+	// topologyLate keeps the topology lane from answering at all.
+	topologyLate bool
+	// period is the sweep's.
+	period time.Duration
 	// opened holds every incident that has been open at a sweep.
 	opened map[model.Subject]model.Incident
+	// endings holds how every incident that closed did so.
+	endings map[model.Ending]bool
 }
 
 // simQueue keeps a second-by-second record, so that a sweep can see its depths and its counters late.
@@ -120,8 +128,8 @@ default_owner: platform
 func newSimWith(t *testing.T, rest string) *sim {
 	t.Helper()
 	s := &sim{
-		T: t, now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC), cfg: load(t, rest),
-		queues: map[string]*simQueue{}, opened: map[model.Subject]model.Incident{},
+		T: t, now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC), cfg: load(t, rest), period: sweepPeriod,
+		queues: map[string]*simQueue{}, opened: map[model.Subject]model.Incident{}, endings: map[model.Ending]bool{},
 		broker:   model.Broker{Version: model.Version{Major: 4, Minor: 2}, ConnectionsOpened: model.Some[int64](0)},
 		vhost:    model.Vhost{Name: "/", Dropped: model.Some[int64](0), Returned: model.Some[int64](0)},
 		topology: model.Topology{LinksKnown: true},
@@ -175,10 +183,10 @@ func (s *sim) run(d time.Duration, each ...func()) {
 			q.record()
 		}
 		s.observe(model.Observation{Lane: model.AlarmsLane, Period: time.Second, Alarms: s.alarms, Problem: s.alarmsProblem})
-		if s.seconds%60 == 0 {
+		if s.seconds%60 == 0 && !s.topologyLate {
 			s.lookAtTopology()
 		}
-		if s.seconds%int(sweepPeriod/time.Second) == 0 {
+		if s.seconds%int(s.period/time.Second) == 0 {
 			s.sweep()
 		}
 		s.wait(time.Second)
@@ -199,27 +207,32 @@ func (s *sim) observe(o model.Observation) {
 func (s *sim) lookAtTopology() {
 	topology, clients := s.topology, s.clients
 	clients.Channels, topology.Clients = slices.Clone(clients.Channels), &clients
-	s.observe(model.Observation{Lane: model.TopologyLane, Period: time.Minute, Topology: &topology, Problem: s.sweepProblem})
+	s.observe(model.Observation{Lane: model.TopologyLane, Period: time.Minute, Topology: &topology, Problem: cmp.Or(s.sweepProblem, s.topologyProblem)})
 }
 
 func (s *sim) sweep() {
 	if len(s.cfg.Apps) > 0 {
-		o := model.Observation{Lane: model.AppLane, App: "shop", Period: sweepPeriod, Problem: s.appProblem}
+		o := model.Observation{Lane: model.AppLane, App: "shop", Period: s.period, Problem: s.appProblem}
 		if s.appProblem == nil {
 			o.Activity = new(s.activity)
 		}
 		s.observe(o)
 	}
-	snapshot := &model.Snapshot{Broker: s.broker, Vhosts: []model.Vhost{s.vhost}, Nodes: slices.Clone(s.nodes), NodesProblem: s.nodesProblem}
+	snapshot := &model.Snapshot{Broker: s.broker, Vhosts: append([]model.Vhost{s.vhost}, s.others...), Nodes: slices.Clone(s.nodes), NodesProblem: s.nodesProblem}
 	for _, q := range s.queues {
 		if s.vhost.Problem == nil {
 			snapshot.Queues = append(snapshot.Queues, q.seen())
 		}
 	}
 	slices.SortFunc(snapshot.Queues, func(a, b model.Queue) int { return a.ID.Compare(b.ID) })
-	s.observe(model.Observation{Lane: model.SweepLane, Period: sweepPeriod, Snapshot: snapshot, Problem: s.sweepProblem})
-	for _, incident := range s.loop.Report().Incidents {
-		s.opened[incident.Subject] = incident
+	s.observe(model.Observation{Lane: model.SweepLane, Period: s.period, Snapshot: snapshot, Problem: s.sweepProblem})
+	s.loop.Report()
+	for _, incident := range s.loop.Update().Incidents {
+		if incident.Open() {
+			s.opened[incident.Subject] = incident
+		} else {
+			s.endings[incident.Ending] = true
+		}
 	}
 }
 
@@ -306,6 +319,14 @@ func (s *sim) ending() model.Ending {
 		}
 	}
 	return ""
+}
+
+// neverRecovered expects that no incident has ever closed as recovered.
+func (s *sim) neverRecovered() {
+	s.Helper()
+	if s.endings[model.Recovered] {
+		s.Error("an incident closed as recovered")
+	}
 }
 
 func noCounts(stats *model.QueueStats) { *stats = model.QueueStats{} }

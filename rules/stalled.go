@@ -15,7 +15,7 @@ func stalled(q *queue) verdict {
 	switch {
 	case limit == 0 || !q.worked() || q.stats.Depth().Is(0) || q.stats.Consumers.Is(0):
 		return ok
-	case !q.stats.Counters.Known || !q.stats.Consumers.Known:
+	case !q.stats.Counters.Known || !q.stats.Consumers.Known || q.uncounted:
 		return unknown
 	case q.stall.length <= limit:
 		return stalledChannel(q, limit)
@@ -39,7 +39,7 @@ func stalledChannel(q *queue, limit time.Duration) verdict {
 	switch {
 	case len(hung) == 0 || q.stats.Unacked.Is(0):
 		return ok
-	case !q.w.up(topologyID):
+	case !q.w.up(topologyID) || q.w.clients == nil || hung[0].unseen:
 		return unknown
 	}
 	var held int64
@@ -81,7 +81,7 @@ func (q *queue) observeStall(watched time.Duration) {
 	switch {
 	case q.completing || q.stats.Depth().Is(0):
 		*s = stall{}
-	case q.stats.Consumers.Or(0) == 0:
+	case q.stats.Consumers.Or(0) == 0 || q.uncounted:
 		s.running = false
 	case !s.running:
 		s.running, s.settled, s.rejecting = true, settled, 0

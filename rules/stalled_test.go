@@ -110,3 +110,34 @@ func TestSingleActiveConsumerWithOthersWaitingIsHealthy(t *testing.T) {
 	s.run(10*time.Minute, fiveConsumers(s, func(i int) bool { return i == 0 }, true))
 	s.quiet(model.Stalled)
 }
+
+func TestConsumersThatTheBrokerDoesNotCountAreUnknownNotStalled(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	s.orders.spoil = func(stats *model.QueueStats) { stats.Counters.Value = model.Counters{} } // as with AMQP 1.0
+	s.orders.publish(30)
+	s.orders.deliver(10)
+	s.run(10*time.Minute, func() { s.orders.publish(9); s.orders.work(9) })
+	s.unknown(model.Stalled)
+	s.unknown(model.Wait)
+}
+
+func TestHungChannelIsUnknownWhileItsNumbersAreAbsent(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	each := fiveConsumers(s, func(i int) bool { return i != 3 }, false)
+	s.run(3*time.Minute, each)
+	s.clients.Channels[3].Unacked.Known = false
+	s.run(3*time.Minute, each)
+	s.held(model.Stalled)
+}
+
+func TestStallGoesOnWhenTheBrokerRestartsTooAndStillNothingCompletes(t *testing.T) {
+	s := newSim(t, "")
+	s.orders.publish(6)
+	s.orders.work(5)
+	s.orders.deliver(1)
+	s.run(15 * time.Minute)
+	s.restart()
+	s.orders.Counters = model.Counters{Delivered: 1, Redelivered: 1}
+	s.run(3 * time.Minute)
+	s.fires(model.Stalled)
+}

@@ -18,7 +18,7 @@ type tap struct {
 	totals, deaths []model.Deaths
 	recent         buckets
 	last           time.Time
-	// before is how many of the DLQ's messages are older than the tap.
+	// before is how many of the DLQ's messages came while the tap was not in place.
 	before int64
 }
 
@@ -79,7 +79,9 @@ func addDeaths(tallies []model.Deaths, d model.Deaths) []model.Deaths {
 
 // reconcile forgets the deaths once a sweep, late enough to have seen them, finds the DLQ empty and quiet.
 func (t *tap) reconcile(now time.Time, depth int64, passing bool) {
-	t.before = min(t.before, depth)
+	if t.before = min(t.before, depth); !t.placed {
+		t.before = max(depth-total(t.deaths), 0)
+	}
 	if depth == 0 && !passing && now.Sub(t.last) > counterLag {
 		t.deaths, t.recent = nil, nil
 	}

@@ -50,15 +50,7 @@ func (t target) claim(counter func(*vhost) *tally) {
 }
 
 func (v *vhost) strayChannels() string {
-	if v.w.clients == nil {
-		return ""
-	}
-	var stray []*channel
-	for _, c := range v.w.clients.Channels {
-		if c.Vhost == v.name && c.Unroutable > 0 {
-			stray = append(stray, &channel{name: c.Name, user: c.User})
-		}
-	}
+	stray := v.w.strays[v.name]
 	if len(stray) == 0 {
 		return ""
 	}
@@ -88,11 +80,13 @@ func caughtUnroutable(q *queue) verdict {
 // leads nowhere or only to an alternate exchange. Returns are publish-failures.
 func appUnroutable(a *app) verdict {
 	return a.eachTarget(allRecent, func(t target) verdict {
-		if !t.id.Known || t.Published == 0 || t.Returned > 0 {
+		switch {
+		case !t.Exchange.Known || t.Published == 0 || t.Returned > 0:
 			return ok
-		}
-		if !a.w.up(topologyID) || !a.w.up(sweepID) {
+		case !a.w.up(topologyID) || !a.w.up(sweepID) || !t.id.Known && a.w.hidden(t.Vhost):
 			return unknown
+		case !t.id.Known:
+			return ok
 		}
 		lost := slices.DeleteFunc(slices.Clone(t.RoutingKeys), func(key string) bool { return !t.strays(key) })
 		c := t.contract()

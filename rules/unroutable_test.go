@@ -19,12 +19,17 @@ func TestDroppedPublishesAreAnIncidentOnlyWithALimit(t *testing.T) {
 	}
 }
 
-func TestAlternateExchangesQueueIsUnroutableNotUnconsumed(t *testing.T) {
-	s := newSim(t, "")
+// catchStrays gives the exchange "shop" an alternate exchange, and returns its queue.
+func (s *sim) catchStrays() *simQueue {
 	s.topology.Exchanges[1].Arguments = model.Table{"alternate-exchange": []byte(`"strays"`)}
 	s.topology.Exchanges = append(s.topology.Exchanges, model.Exchange{ID: model.ExchangeID{Vhost: "/", Name: "strays"}, Type: "fanout"})
 	s.bind("strays", "", "caught")
-	s.declare("caught", model.Settings{}).publish(2)
+	return s.declare("caught", model.Settings{})
+}
+
+func TestAlternateExchangesQueueIsUnroutableNotUnconsumed(t *testing.T) {
+	s := newSim(t, "")
+	s.catchStrays().publish(2)
 	s.run(20 * time.Minute)
 	s.fires(model.Unroutable, "holds 2 messages")
 	s.quiet(model.NoConsumers)

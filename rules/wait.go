@@ -17,6 +17,8 @@ func wait(q *queue) verdict {
 		return unknown
 	case q.wait.Value <= limit:
 		return verdict{unknown: q.wait.atLeast}
+	case q.wait.Value-q.wait.slack <= limit:
+		return unknown
 	}
 	f := q.timing(model.Wait, q.wait.Value, limit)
 	f.Trend = q.trend(f.Value, func(s model.Sample) float32 { return s.Wait })
@@ -32,9 +34,14 @@ func wait(q *queue) verdict {
 // estimate is the age of the oldest ready message.
 type estimate struct {
 	model.Maybe[time.Duration]
-	// atLeast means that the message was there before our history begins.
+	// atLeast means that the message came while we were not watching.
 	atLeast bool
+	// slack is how much younger it may be, where sweeps are far apart.
+	slack time.Duration
 }
+
+// gap is the latest stretch, in samples' time, during which a queue could not be seen.
+type gap struct{ from, to int64 }
 
 // estimateWait needs no timestamps, because a queue is first in, first out.
 // The oldest ready message cannot have been there at a time
@@ -49,7 +56,7 @@ func (q *queue) estimateWait(before model.Sample) estimate {
 		return estimate{}
 	case now.Ready == 0:
 		return estimate{Maybe: model.Some(time.Duration(0))}
-	case !now.Counted:
+	case !now.Counted || q.uncounted:
 		return estimate{}
 	}
 	return q.searchWait(before, q.latest)
@@ -65,13 +72,13 @@ func (q *queue) searchWait(before, now model.Sample) estimate {
 		bounds = bounds[:1] // the broker counts a refused publish too
 	}
 
-	later, arrived, found := &now, now.At, false
+	later, arrived, surely, found := &now, now.At, now.At, false
 	for i := len(q.history); i >= 0 && len(q.history) > 0 && !found; i-- {
 		s := &before // the last sweep, which the history leaves out if it changed nothing
 		if i < len(q.history) {
 			s = &q.history[i]
 		}
-		arrived = s.At
+		arrived, surely = s.At, later.At
 		for _, excess := range bounds {
 			if then := excess(s); then <= 0 {
 				found = true
@@ -80,9 +87,15 @@ func (q *queue) searchWait(before, now model.Sample) estimate {
 		}
 		later = s
 	}
+	var slack time.Duration
+	if q.gap.from <= arrived && arrived < q.gap.to && found {
+		arrived, found = q.gap.to, false
+	} else if period := q.w.source(sweepID).Period; period > counterLag && found {
+		slack = min(time.Duration(surely-arrived)*time.Millisecond, period)
+	}
 	age := time.Duration(now.At-arrived) * time.Millisecond
 	if ttl := q.Effective.MessageTTL; ttl.Known && age.Milliseconds() > ttl.Value {
 		return estimate{Maybe: model.Some(time.Duration(ttl.Value) * time.Millisecond)}
 	}
-	return estimate{Maybe: model.Some(age), atLeast: !found}
+	return estimate{Maybe: model.Some(age), atLeast: !found, slack: slack}
 }

@@ -95,3 +95,29 @@ func TestRefusedPublishesDoNotMakeAFullQueueLookFresh(t *testing.T) {
 	s.run(4*time.Minute, func() { s.orders.Published += 10 })
 	s.fires(model.Wait, "waited 4m")
 }
+
+func TestBurstJustBeforeEachSlowSweepHasNotWaitedSinceTheLast(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	s.period = 2 * time.Minute
+	s.run(20*time.Minute, func() {
+		if s.seconds%120 == 119 {
+			s.orders.publish(1000)
+		}
+		s.orders.work(50)
+	})
+	if len(s.opened) > 0 {
+		t.Errorf("got %+v", s.opened)
+	}
+	s.run(10*time.Minute, func() { s.orders.publish(20); s.orders.work(1) })
+	s.fires(model.Wait)
+}
+
+func TestBacklogFoundAfterAnOutageHasNotWaitedThroughIt(t *testing.T) {
+	s := newSim(t, "")
+	s.run(time.Minute)
+	s.sweepProblem = refused
+	s.run(time.Hour)
+	s.sweepProblem = nil
+	s.orders.publish(3000) // publishers empty their outboxes
+	s.run(6*time.Minute, func() { s.clear(model.Wait); s.orders.work(10) })
+}

@@ -20,6 +20,7 @@ type Window struct {
 	estate   *model.Estate
 	snapshot *model.Snapshot
 	topology *model.Topology
+	sweeps   uint32
 
 	queues  map[model.QueueID]*queue
 	ordered []*queue
@@ -35,11 +36,16 @@ type Window struct {
 	alarms      []model.Alarm
 	lastAlarmed time.Time
 	vhosts      map[string]*vhost
-	connections tally
+	connections openings
 	clients     *model.Clients
 	clientsAt   time.Time
 	channels    map[string]*channel
 	apps        []*app
+	// consumedBy and unheardApp spare each queue a look through every app.
+	consumedBy map[model.QueueID][]*app
+	unheardApp bool
+	// strays are the channels that publish unroutable messages, by vhost.
+	strays map[string][]*channel
 
 	// unknown and auditUnknown count the subjects that each rule could not judge.
 	unknown, auditUnknown [model.RuleCount]int
@@ -66,10 +72,13 @@ func NewWindow(now time.Time, saved []model.Progress) *Window {
 func (w *Window) Configure(cluster model.Cluster, defaults *model.Contract, apps []model.App) {
 	w.cluster, w.defaults = cluster, defaults
 	if len(cluster.AMQP) == 0 {
-		delete(w.sources, sourceID{lane: model.LiveLane})
+		w.Rest(model.LiveLane)
 	}
 	w.configureApps(apps)
 }
+
+// Rest says that a lane has nothing to look at, so that its silence is no failure.
+func (w *Window) Rest(lane model.Lane) { delete(w.sources, sourceID{lane: lane}) }
 
 // Observe takes in an observation, and passes emit a judgement of each subject
 // that it touches. Before a sweep or a topology that changes the estate, call Understand.
@@ -100,13 +109,12 @@ func (w *Window) Observe(o model.Observation, emit func(model.Judgement)) {
 }
 
 // Tick lets time pass: a source that has gone quiet is stale, and what it told
-// becomes unknown. It reports whether any source went stale.
-func (w *Window) Tick(now time.Time, emit func(model.Judgement)) (wentStale bool) {
+// becomes unknown.
+func (w *Window) Tick(now time.Time, emit func(model.Judgement)) {
 	w.advance(now)
 	w.source(sweepID) // a first sweep that never returns is as blind as a later one
 	for id, s := range w.sources {
 		if s.goesStale(now) {
-			wentStale = true
 			w.lose(id.lane, emit)
 		}
 	}
@@ -118,7 +126,6 @@ func (w *Window) Tick(now time.Time, emit func(model.Judgement)) (wentStale bool
 			w.judgeApp(a, emit)
 		}
 	}
-	return wentStale
 }
 
 // lose forgets what a lane told.
@@ -137,6 +144,7 @@ func (w *Window) lose(lane model.Lane, emit func(model.Judgement)) {
 // observeSweep folds a sweep in. watched is the time since the last, or 0 after a gap.
 func (w *Window) observeSweep(snapshot *model.Snapshot, watched time.Duration) {
 	w.snapshot = snapshot
+	w.sweeps++
 	next := 0
 	for _, q := range w.ordered { // both are sorted by ID
 		for next < len(snapshot.Queues) && snapshot.Queues[next].ID.Compare(q.ID) < 0 {
@@ -176,6 +184,7 @@ func (w *Window) advance(now time.Time) {
 		for _, q := range w.ordered {
 			q.history = q.history.shifted(jump)
 			q.latest.At += jump.Milliseconds()
+			q.gap = gap{q.gap.from + jump.Milliseconds(), q.gap.to + jump.Milliseconds()}
 		}
 	}
 }

@@ -35,8 +35,8 @@ type Loop struct {
 	topology *model.Topology
 	estate   *model.Estate
 	sweeps   int64
-	// triedTopology means that the topology lane has answered or failed.
-	triedTopology bool
+	// triedTopology means that the topology lane has answered or failed, and swept that a sweep has been judged since.
+	triedTopology, swept bool
 
 	report *model.Report
 	// relist means that the queues have changed since the last Report.
@@ -97,8 +97,13 @@ func (l *Loop) sweep(now time.Time, o *model.Observation, emit func(model.Judgem
 			l.tracker.End(now, subject, ending)
 		}
 	}
+	for _, incident := range openOnly(l.tracker.Incidents()) {
+		if ending := l.window.Abandoned(&incident); ending != "" {
+			l.tracker.Close(now, incident.Subject, ending)
+		}
+	}
 	l.sweeps++
-	l.relist = true
+	l.relist, l.swept = true, l.triedTopology
 }
 
 // sameEstate reports whether only numbers changed between two sweeps.
@@ -171,8 +176,17 @@ func openOnly(incidents []model.Incident) []model.Incident {
 func (l *Loop) Update() alerts.Update {
 	return alerts.Update{
 		Incidents: l.tracker.Incidents(), Audit: l.tracker.Audit(), Tracker: l.tracker.State(),
-		Swept: l.sweeps > 0 && l.triedTopology,
+		Swept: l.swept,
 	}
+}
+
+// plan is what the collector should probe and tap.
+func (l *Loop) plan() model.ProbePlan {
+	plan := topology.Plan(l.estate)
+	if len(plan.Probes) == 0 {
+		l.window.Rest(model.LiveLane)
+	}
+	return plan
 }
 
 // Progress is what the rules would need after a restart.

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/collector"
-	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
 )
 
@@ -83,7 +82,7 @@ func (w *watcher) settle(now time.Time, unhurried bool) {
 	}
 	if c := w.collector.Load(); w.loop.estate != nil && (w.planned.estate != w.loop.estate || w.planned.collector != c) {
 		w.planned.estate, w.planned.collector = w.loop.estate, c
-		c.SetPlan(topology.Plan(w.loop.estate))
+		c.SetPlan(w.loop.plan())
 	}
 	if told || unhurried || w.loop.relist {
 		report := w.loop.Report()
