@@ -56,7 +56,7 @@ func words(zero, one string) []dashboard.ValueMapping {
 func figure(title, about, unit, query string) *stat.PanelBuilder {
 	return stat.NewPanelBuilder().Title(title).Description(about).Height(4).Unit(unit).NoValue("Unknown").
 		WithTarget(target(0, query).Instant()).Thresholds(colours(plain, plain)).
-		GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeValue).
+		Orientation(common.VizOrientationAuto).GraphMode(common.BigValueGraphModeNone).ColorMode(common.BigValueColorModeValue).
 		ReduceOptions(common.NewReduceDataOptionsBuilder().Calcs([]string{"last"}))
 }
 
@@ -114,6 +114,7 @@ func timeline(title, about, bad, good string, l line) *statetimeline.PanelBuilde
 		Thresholds(colours(red, green)).Mappings(words(bad, good)).
 		ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdThresholds)).
 		MergeValues(true).NeverSpanNulls().ShowValue(common.VisibilityModeNever).PerPage(12).
+		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeSingle).Sort(common.SortOrderNone)).
 		Legend(common.NewVizLegendOptionsBuilder().ShowLegend(false))
 }
 

@@ -29,7 +29,8 @@ type dataLink struct {
 
 // rows is a table with the labels, in that order, and then the columns.
 func rows(title, about, labels string, columns ...column) *table.PanelBuilder {
-	p := table.NewPanelBuilder().Title(title).Description(about).Height(9).NoValue("-").Filterable(true).Thresholds(colours(plain, plain))
+	p := table.NewPanelBuilder().Title(title).Description(about).Height(9).NoValue("-").Filterable(true).Thresholds(colours(plain, plain)).
+		Footer(common.NewTableFooterOptionsBuilder().Reducer([]string{"sum"}))
 	layout := organize{map[string]bool{"Time": true}, map[string]int{}, map[string]string{}}
 	for i, label := range strings.Split(labels, ", ") {
 		layout.Index[label] = i

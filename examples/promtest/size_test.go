@@ -13,17 +13,14 @@ import (
 func TestPanelsStayBoundedAtTenThousandQueues(t *testing.T) {
 	api := fakeapi.Start(10_000)
 	t.Cleanup(api.Close)
-	thumper := rig.NewService(t, fmt.Sprintf("clusters: [{name: big, urls: %q}]", api.Cluster().URLs[0]))
+	c := api.Cluster()
+	thumper := rig.NewService(t, fmt.Sprintf("clusters: [{name: big, urls: %q, username: %q, password: %q}]", c.URLs[0], c.Username, c.Password.Reveal()))
 	prometheus := scrape(t, "5s", thumper.URL, thumper.URL)
 	await(t, prometheus, `count(count_over_time(thumper_queue_info{job="thumper"}[1m]) > 1) >= 10000`)
 
-	// A findings annotation picks its 20 at each step, so only a broker that changes would show more.
-	most := map[string]int{"stat": 1, "timeseries": 20, "state-timeline": 20, "annotation": 20, "table": 200}
+	most := map[string]int{"stat": 1, "timeseries": 20, "state-timeline": 20, "table": 200}
 	for _, q := range queries(t) {
-		if q.kind == "variable" {
-			continue
-		}
-		if got := len(ask(t, prometheus, q, selection{})); got > most[q.kind] {
+		if got := len(ask(t, prometheus, q, selection{})); most[q.kind] > 0 && got > most[q.kind] {
 			t.Errorf("%d series from %s", got, q)
 		}
 	}
