@@ -1,8 +1,8 @@
 package deploy
 
 import (
+	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -17,16 +17,13 @@ import (
 
 func TestSampleWebConfigTurnsOnTLSAndBasicAuth(t *testing.T) {
 	t.Parallel()
-	// One server lends its certificate, which is for 127.0.0.1, and the other is a broker that fails.
-	lender, broker := httptest.NewTLSServer(nil), httptest.NewServer(http.NotFoundHandler())
-	t.Cleanup(lender.Close)
+	broker := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(broker.Close)
-	dir, address := t.TempDir(), rig.Loopback(rig.FreePort())
-	writePEM := func(name, kind string, content []byte) string {
-		return rig.WriteFile(t, dir, name, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: content})))
-	}
-	certificate := writePEM("tls.crt", "CERTIFICATE", lender.Certificate().Raw)
-	writePEM("tls.key", "PRIVATE KEY", rig.Must(x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey))(t))
+	dir, address, certificates, trusted := t.TempDir(), rig.Loopback(rig.FreePort()), rig.NewCertificates(t), x509.NewCertPool()
+	rig.WriteFile(t, dir, "tls.crt", read(t, certificates.Cert))
+	rig.WriteFile(t, dir, "tls.key", read(t, certificates.Key))
+	trusted.AppendCertsFromPEM([]byte(read(t, certificates.CA)))
+	client := &http.Client{Timeout: rig.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}}
 	config := rig.WriteFile(t, dir, "thumper.yml", fmt.Sprintf("clusters: [{urls: %q}]\napi_token: a-token-that-is-long-enough\n", broker.URL))
 	serve := func(web string) *rig.Process {
 		return start(t, thumper(t, "serve", "--config", config, "--listen", address, "--state", filepath.Join(dir, "state"),
@@ -40,7 +37,7 @@ func TestSampleWebConfigTurnsOnTLSAndBasicAuth(t *testing.T) {
 	serve(strings.Replace(read(t, "web.yml"), "BCRYPT_HASH", string(hash), 1))
 
 	status := func(url string) int {
-		response, err := lender.Client().Get(url)
+		response, err := client.Get(url)
 		if err != nil {
 			return 0
 		}
@@ -62,7 +59,7 @@ func TestSampleWebConfigTurnsOnTLSAndBasicAuth(t *testing.T) {
 	}
 
 	// A change needs the password and the token at once.
-	run(t, in("", thumper(t, "silence", "add", "--server", "https://"+address, "--ca-file", certificate, "--queue", "orders", "--for", "1h", "--reason", "test"),
+	run(t, in("", thumper(t, "silence", "add", "--server", "https://"+address, "--ca-file", certificates.CA, "--queue", "orders", "--for", "1h", "--reason", "test"),
 		"THUMPER_USERNAME=prometheus", "THUMPER_PASSWORD=hunter2", "THUMPER_TOKEN=a-token-that-is-long-enough"))
 
 	prometheus := rig.NewPrometheus(t, fmt.Sprintf(`
@@ -72,6 +69,6 @@ scrape_configs:
     scheme: https
     tls_config: {ca_file: %q}
     basic_auth: {username: prometheus, password: hunter2}
-    static_configs: [{targets: [%q]}]`, certificate, address))
+    static_configs: [{targets: [%q]}]`, certificates.CA, address))
 	rig.Eventually(t, "Prometheus sees the silence", func() bool { return len(rig.Must(prometheus.Query("thumper_silences == 1"))(t)) == 1 })
 }
