@@ -17,6 +17,9 @@ func clusterBlind(w *Window) (v verdict) {
 		f := blind(w.clusterFinding(model.Blind), "cannot see the cluster", problem)
 		f.Severity, f.For = model.Critical, min(f.For, time.Minute)
 		f.Cause = "Until it can, no queue is being watched, and no incident resolves."
+		if len(w.nodes) > 1 {
+			f.Cause += " If requests time out, a node may be cut off: the others then hang for a minute or more."
+		}
 		return verdict{unknown: true, breaches: []model.Finding{f}}
 	}
 	for _, part := range []struct {

@@ -35,6 +35,9 @@ func (w *Window) observeNodes(snapshot *model.Snapshot) {
 	})
 	for _, seen := range snapshot.Nodes {
 		n := w.node(seen.Name)
+		if n.Running.Is(false) && seen.Running.Is(true) || len(seen.Partitions) > 0 {
+			w.lastRejoined = w.clock.now
+		}
 		n.Node = seen
 		if seen.Running.Is(true) {
 			n.drained = seen.Draining

@@ -23,6 +23,7 @@ type queue struct {
 	live     model.Probe
 	liveAt   time.Time
 
+	lead  *lead
 	stall stall
 	// silent is the watched time since the last publish.
 	silent time.Duration
@@ -58,6 +59,9 @@ type attachments struct {
 func (q *queue) observe(stats model.QueueStats, watched time.Duration) {
 	if !q.stats.Ready.Known {
 		watched = 0
+	}
+	if q.Type == model.Quorum && q.changingHands(&stats) {
+		stats = model.QueueStats{State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online}
 	}
 	q.stats, q.completing = stats, false
 	q.hadConsumers = q.hadConsumers || stats.Consumers.Value > 0

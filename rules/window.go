@@ -35,12 +35,14 @@ type Window struct {
 	nodes       map[string]*node
 	alarms      []model.Alarm
 	lastAlarmed time.Time
-	vhosts      map[string]*vhost
-	connections openings
-	clients     *model.Clients
-	clientsAt   time.Time
-	channels    map[string]*channel
-	apps        []*app
+	// lastRejoined is when a node last came back, or listed a partition.
+	lastRejoined time.Time
+	vhosts       map[string]*vhost
+	connections  openings
+	clients      *model.Clients
+	clientsAt    time.Time
+	channels     map[string]*channel
+	apps         []*app
 	// consumedBy and unheardApp spare each queue a look through every app.
 	consumedBy map[model.QueueID][]*app
 	unheardApp bool
@@ -145,6 +147,7 @@ func (w *Window) lose(lane model.Lane, emit func(model.Judgement)) {
 func (w *Window) observeSweep(snapshot *model.Snapshot, watched time.Duration) {
 	w.snapshot = snapshot
 	w.sweeps++
+	w.observeNodes(snapshot)
 	next := 0
 	for _, q := range w.ordered { // both are sorted by ID
 		for next < len(snapshot.Queues) && snapshot.Queues[next].ID.Compare(q.ID) < 0 {
@@ -156,7 +159,6 @@ func (w *Window) observeSweep(snapshot *model.Snapshot, watched time.Duration) {
 			q.lose()
 		}
 	}
-	w.observeNodes(snapshot)
 	w.observeVhosts(snapshot.Vhosts)
 	w.connections.observe(w.clock.now, snapshot.Broker.ConnectionsOpened)
 	w.forgetSaved()
