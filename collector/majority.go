@@ -3,6 +3,7 @@ package collector
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -68,4 +69,11 @@ func inMinority(nodes []model.Node) bool {
 		}
 	}
 	return 2*down > len(nodes)
+}
+
+// missesANode reports whether some node is down, or did not give its statistics.
+func missesANode(snapshot *model.Snapshot) bool {
+	return len(snapshot.Nodes) > 1 && slices.ContainsFunc(snapshot.Nodes, func(node model.Node) bool {
+		return node.Running.Is(false) || !snapshot.Broker.StatsOff && !node.MemoryUsed.Known
+	})
 }

@@ -3,6 +3,7 @@ package collector
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/rig/fakeapi"
@@ -38,5 +39,19 @@ func TestLastNodeOfAClusterIsStillBelieved(t *testing.T) {
 	c := newCollector(t, cluster)
 	for range 2 {
 		equal(t, "in a minority", inMinority(sweepOf(t, c).Nodes), true)
+	}
+}
+
+func TestWaitingForALostNodeEarnsTheBrokerNoRest(t *testing.T) {
+	t.Parallel()
+	const wait = time.Second
+	server, cluster := fake(t, 10)
+	server.Handle("nodes", fakeapi.Delay(wait, seesTwoOfThree.ServeHTTP))
+	c := newCollector(t, cluster)
+	for range 2 {
+		seen := c.sweeper.sweep(t.Context())
+		if most := seen.Took + cluster.Interval + stretch(seen.Took-wait, sweepShare); seen.Problem != nil || seen.Period > most {
+			t.Fatalf("a sweep of %s has a period of %s: %v", seen.Took, seen.Period, seen.Problem)
+		}
 	}
 }

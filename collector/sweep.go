@@ -41,48 +41,53 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	start := time.Now()
-	snapshot, err := s.read(ctx)
+	snapshot, waited, err := s.read(ctx)
 	seen := observe(model.SweepLane, start, err)
 	if err != nil {
 		seen.Period = s.pace.failed(seen.Took, s.api.cluster.Interval, failureOf(err).struggled)
 	} else {
 		seen.Snapshot, s.last = snapshot, snapshot
-		seen.Period = s.pace.succeeded(seen.Took, s.api.cluster.Interval, sweepShare)
+		seen.Period = waited + s.pace.succeeded(seen.Took-waited, s.api.cluster.Interval, sweepShare)
 	}
 	s.reader.forgetUnused(len(s.last.Queues))
-	s.budget.sweepsFill(seen.Took.Seconds() / seen.Period.Seconds())
+	s.budget.sweepsFill((seen.Took - waited).Seconds() / seen.Period.Seconds())
 	return seen
 }
 
 // read goes from cheap to dear: the overview finds an address that works, and
 // the queues come last, so that they are fresh when the sweep is judged.
-func (s *sweeper) read(ctx context.Context) (*model.Snapshot, error) {
+// waited is the time that the broker spent waiting for a lost node, which is no load and earns it no rest.
+func (s *sweeper) read(ctx context.Context) (_ *model.Snapshot, waited time.Duration, _ error) {
+	start := time.Now()
 	broker, counted, err := s.api.overview(ctx)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	snapshot := &model.Snapshot{Broker: broker}
 	if snapshot.Vhosts, err = s.api.vhosts(ctx, counted); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	snapshot.Nodes, err = s.api.nodes(ctx)
 	if inMinority(snapshot.Nodes) && s.scout.findMajority(ctx, s.api) {
 		snapshot.Nodes, err = s.api.nodes(ctx)
 	}
 	snapshot.NodesProblem = asProblem(err)
+	if missesANode(snapshot) {
+		waited = time.Since(start)
+	}
 
 	snapshot.Queues = make([]model.Queue, 0, len(s.last.Queues)+len(s.last.Queues)/64+8)
 	_, scoped := s.api.namedVhosts()
 	if !scoped {
 		if err := s.list(ctx, snapshot, request{path: "queues"}); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 	}
 	if err := s.lookInto(ctx, snapshot, scoped); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	snapshot.Queues = sortQueues(snapshot.Queues)
-	return snapshot, nil
+	return snapshot, waited, nil
 }
 
 // list adds the queues of one listing to the snapshot.
