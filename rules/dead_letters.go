@@ -38,7 +38,7 @@ func inDeadLetterQueue(q *queue) verdict {
 	if q.shared() && len(deaths) > 0 { // each source's owner hears of its own
 		deaths = q.unclaimedDeaths()
 		if count = min(q.tap.before, depth) + total(deaths); count <= limit {
-			return ok
+			return verdict{unknown: !known}
 		}
 		depth, passed = min(depth, count), 0
 	}

@@ -48,7 +48,7 @@ func (w *Window) reviewQueue(s model.Subject, emit func(model.Judgement)) model.
 	return ""
 }
 
-// Abandoned says, after a sweep that succeeded, how an incident ends whose findings
+// Abandoned says, after a sweep, how an incident ends whose findings
 // are clearing only because nothing judges them any more. It returns "" for any other.
 func (w *Window) Abandoned(incident *model.Incident) (how model.Ending) {
 	for i := range incident.Findings {
@@ -70,7 +70,8 @@ func (w *Window) abandoned(f *model.Finding) model.Ending {
 	var unwatched bool
 	switch q := w.queues[model.QueueID{Vhost: f.Vhost, Name: f.Queue}]; {
 	case f.Subject.Kind == model.AppSubject:
-		unwatched = w.app(f.Subject.Name).Contract.Disable.Has(f.Rule)
+		a := w.app(f.Subject.Name)
+		unwatched = a == nil || a.Contract.Disable.Has(f.Rule)
 	case f.Subject.Kind != model.QueueSubject:
 		unwatched = w.defaults.Disable.Has(f.Rule)
 	case f.Rule == model.QueueMissing:
@@ -80,7 +81,7 @@ func (w *Window) abandoned(f *model.Finding) model.Ending {
 	case q.Subject != f.Subject:
 		unwatched = q.tap == nil // only with a tap does a shared DLQ speak to its sources
 	default:
-		unwatched = q.recast == w.sweeps || q.Contract.Disable.Has(f.Rule)
+		unwatched = q.recast >= w.sweeps || q.Contract.Disable.Has(f.Rule)
 	}
 	if unwatched {
 		return model.Unwatched

@@ -20,6 +20,8 @@ type tap struct {
 	last           time.Time
 	// before is how many of the DLQ's messages came while the tap was not in place.
 	before int64
+	// measured means that the depth was known once the tap was in place, so before is right.
+	measured bool
 }
 
 const (
@@ -39,7 +41,7 @@ func (w *Window) observeTap(reading *model.TapReading, emit func(model.Judgement
 	}
 	t, now := q.tap, w.clock.now
 	if !t.placed && reading.Problem == nil {
-		t.before = max(q.stats.Depth().Value-total(t.deaths), 0)
+		t.before, t.measured = max(q.stats.Depth().Value-total(t.deaths), 0), q.stats.Depth().Known
 	}
 	if t.placed, t.problem = reading.Problem == nil, reading.Problem; len(reading.Deaths) == 0 {
 		return
@@ -79,8 +81,8 @@ func addDeaths(tallies []model.Deaths, d model.Deaths) []model.Deaths {
 
 // reconcile forgets the deaths once a sweep, late enough to have seen them, finds the DLQ empty and quiet.
 func (t *tap) reconcile(now time.Time, depth int64, passing bool) {
-	if t.before = min(t.before, depth); !t.placed {
-		t.before = max(depth-total(t.deaths), 0)
+	if t.before = min(t.before, depth); !t.placed || !t.measured {
+		t.before, t.measured = max(depth-total(t.deaths), 0), true
 	}
 	if depth == 0 && !passing && now.Sub(t.last) > counterLag {
 		t.deaths, t.recent = nil, nil

@@ -53,3 +53,18 @@ func TestTapLeavesWhatWasSavedAsItIs(t *testing.T) {
 		t.Error("it wrote to what the ledger may be reading")
 	}
 }
+
+func TestTapPlacedWhileTheDepthIsUnknownHidesNoOlderDeadLetters(t *testing.T) {
+	s := newSimWith(t, `contracts: [{queues: orders, owner: payments, tap: true}, {queues: emails, owner: checkout}]`)
+	s.declare("emails", deadLetterTo("dlx", "orders"))
+	s.dlq.ready = 7
+	s.run(10 * time.Second)
+	s.dlq.spoil = noCounts
+	s.run(10 * time.Second)
+	s.dlq.ready++
+	s.tapped(model.Deaths{Source: "emails", Reason: "rejected", Count: 1})
+	s.run(2 * time.Minute)
+	s.dlq.spoil = nil
+	s.run(2 * time.Minute)
+	s.neverRecovered()
+}

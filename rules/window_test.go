@@ -133,3 +133,17 @@ func TestHalfAnHourOfHealthyMixedTrafficOpensNoIncident(t *testing.T) {
 		s.quiet(model.Stalled)
 	}
 }
+
+func TestLiveLaneWithNothingLeftToProbeIsNoFailedSource(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	s.run(time.Second)
+	s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders")}}})
+	s.reload("")
+	s.loop.Plan()
+	s.run(time.Minute)
+	for _, source := range s.loop.Report().Sources {
+		if !source.Up {
+			t.Errorf("%s is down: %v", source.Name(), source.Problem)
+		}
+	}
+}

@@ -29,6 +29,7 @@ type Loop struct {
 	version model.Version
 
 	window  *rules.Window
+	resumed rules.Resumed
 	tracker *alerts.Tracker
 
 	snapshot *model.Snapshot
@@ -48,6 +49,12 @@ func NewLoop(now time.Time, cfg *config.Config, cluster string, saved alerts.Mem
 	l := &Loop{
 		cluster: model.Cluster{Name: cluster},
 		window:  rules.NewWindow(now, saved.Progress), tracker: alerts.NewTracker(saved.Tracker), report: &model.Report{},
+		resumed: rules.Resumed{},
+	}
+	for _, subject := range saved.Tracker.Subjects {
+		for i := range subject.Timers {
+			l.resumed.Add(&subject.Timers[i].Tracked)
+		}
 	}
 	l.configure(cfg)
 	return l
@@ -55,7 +62,10 @@ func NewLoop(now time.Time, cfg *config.Config, cluster string, saved alerts.Mem
 
 // Step takes in one event.
 func (l *Loop) Step(now time.Time, event Event) {
-	emit := func(j model.Judgement) { l.tracker.Observe(now, j) }
+	emit := func(j model.Judgement) {
+		l.resumed.Hold(now, &j)
+		l.tracker.Observe(now, j)
+	}
 	switch o := event.Observation; {
 	case event.Config != nil:
 		l.configure(event.Config)
@@ -64,6 +74,9 @@ func (l *Loop) Step(now time.Time, event Event) {
 		l.window.Tick(now, emit)
 	case o.Problem == nil && o.Lane == model.SweepLane:
 		l.sweep(now, o, emit)
+	case o.Lane == model.SweepLane:
+		l.window.Observe(*o, emit)
+		l.closeAbandoned(now)
 	case o.Lane == model.TopologyLane:
 		l.window.Observe(*o, emit)
 		if l.triedTopology = true; o.Problem == nil {
@@ -97,13 +110,18 @@ func (l *Loop) sweep(now time.Time, o *model.Observation, emit func(model.Judgem
 			l.tracker.End(now, subject, ending)
 		}
 	}
-	for _, incident := range openOnly(l.tracker.Incidents()) {
-		if ending := l.window.Abandoned(&incident); ending != "" {
-			l.tracker.Close(now, incident.Subject, ending)
-		}
-	}
+	l.closeAbandoned(now)
 	l.sweeps++
 	l.relist, l.swept = true, l.triedTopology
+}
+
+func (l *Loop) closeAbandoned(now time.Time) {
+	open := openOnly(l.tracker.Incidents())
+	for i := range open {
+		if ending := l.window.Abandoned(&open[i]); ending != "" {
+			l.tracker.Close(now, open[i].Subject, ending)
+		}
+	}
 }
 
 // sameEstate reports whether only numbers changed between two sweeps.
@@ -180,8 +198,8 @@ func (l *Loop) Update() alerts.Update {
 	}
 }
 
-// plan is what the collector should probe and tap.
-func (l *Loop) plan() model.ProbePlan {
+// Plan is what the collector should probe and tap. It needs a sweep to have succeeded.
+func (l *Loop) Plan() model.ProbePlan {
 	plan := topology.Plan(l.estate)
 	if len(plan.Probes) == 0 {
 		l.window.Rest(model.LiveLane)

@@ -82,7 +82,7 @@ func (w *watcher) settle(now time.Time, unhurried bool) {
 	}
 	if c := w.collector.Load(); w.loop.estate != nil && (w.planned.estate != w.loop.estate || w.planned.collector != c) {
 		w.planned.estate, w.planned.collector = w.loop.estate, c
-		c.SetPlan(w.loop.plan())
+		c.SetPlan(w.loop.Plan())
 	}
 	if told || unhurried || w.loop.relist {
 		report := w.loop.Report()
