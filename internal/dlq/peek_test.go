@@ -100,16 +100,22 @@ func TestUnusualQueuesAreReadWholeAndKeepTheirMessages(t *testing.T) {
 
 func TestAStreamIsReadButReplayedOnlyFromAnExport(t *testing.T) {
 	w := newWorld(t).shop(amqp.Table{"x-queue-type": "stream"})
-	w.publish("shop", "order.paid", 120, numbered)
-	w.fail("orders")
-	wantText(t, w.run(0, "list", "--over", "1ms"), "dlq", "orders")
+	if w.broker.Version.AtLeast(3, 13) {
+		w.publish("shop", "order.paid", 120, numbered)
+		w.consume(false)
+	} else { // on 3.10, dead letters do not all arrive in a stream
+		w.publish("dlx", "order.paid", 120, numbered)
+	}
 	queue := w.dlq()
-	want(t, "matched", rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched, 120)
+	// A stream's count leaves out most of its last chunk, so only reading tells.
+	rig.Eventually(t, "the stream has them all", func() bool { return rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched == 120 })
+	wantText(t, w.run(0, "list", "--over", "1ms"), "dlq", "orders")
+	w.declare("emails", nil)
 	_, err := queue.Replay(t.Context(), ReplayOptions{Move: true})
 	wantText(t, fmt.Sprint(err), "a stream keeps what is replayed", "--from dead.jsonl")
 	w.run(0, "export", "dlq", "--limit", "7", "--file", w.path("dead.jsonl"))
-	w.run(0, "replay", "dlq", "--from", w.path("dead.jsonl"), "--yes")
-	wantIDs(t, ids(w.drain("orders")), upTo(7))
+	w.run(0, "replay", "dlq", "--from", w.path("dead.jsonl"), "--to", "emails", "--yes")
+	wantIDs(t, ids(w.drain("emails")), upTo(7))
 }
 
 func TestWhatCannotBeReadSafelyIsRefusedUntouchedAndItsCommandMakesItSafe(t *testing.T) {

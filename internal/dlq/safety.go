@@ -161,8 +161,9 @@ func (q *Queue) liftLimit(reason, choice string) error {
 	definitions := model.Table{"queues": raw([]queue{spare}), "policies": raw([]policy{
 		q.policyWith(model.Table{"dead-letter-exchange": raw(""), "dead-letter-routing-key": raw(spare.Name)}),
 	})}
+	// Through a file: on 3.13 rabbitmqctl hangs on a pipe, and packaged ones run as another user.
 	return q.refuse(reason, choice+"No policy can lift this limit: add a queue to catch what passes it",
-		"printf %s "+model.ShellQuote(string(raw(definitions)))+" | rabbitmqctl import_definitions")
+		`f=$(mktemp) && printf %s `+model.ShellQuote(string(raw(definitions)))+` >"$f" && chmod a+r "$f" && rabbitmqctl import_definitions "$f" && rm "$f"`)
 }
 
 type policy struct {

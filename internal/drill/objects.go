@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -158,7 +159,7 @@ func remove(control *dlq.Control, queues, exchanges []string) (err error) {
 
 // Clean removes what drills that are no longer alive left in a vhost, and returns how many they were.
 func Clean(ctx context.Context, site *dlq.Site, vhost string) (cleared int, err error) {
-	queues, exchanges, restarting := map[string][]string{}, map[string][]string{}, map[string]bool{}
+	queues, exchanges, runs := map[string][]string{}, map[string][]string{}, map[string]bool{}
 	runOf := func(in, name string) (string, bool) {
 		rest, ours := strings.CutPrefix(name, model.DrillPrefix)
 		run, _, _ := strings.Cut(rest, ".")
@@ -167,17 +168,18 @@ func Clean(ctx context.Context, site *dlq.Site, vhost string) (cleared int, err 
 	for i := range site.Snapshot.Queues {
 		q := &site.Snapshot.Queues[i]
 		if run, ok := runOf(q.ID.Vhost, q.ID.Name); ok && !q.Exclusive {
-			queues[run], restarting[run] = append(queues[run], q.ID.Name), restarting[run] || q.ID.Name == restartingQueue(run)
+			queues[run], runs[run] = append(queues[run], q.ID.Name), true
 		}
 	}
 	for _, x := range site.Topology.Exchanges {
 		if run, ok := runOf(x.ID.Vhost, x.ID.Name); ok {
-			exchanges[run], restarting[run] = append(exchanges[run], x.ID.Name), restarting[run]
+			exchanges[run], runs[run] = append(exchanges[run], x.ID.Name), true
 		}
 	}
 	err = briefly(ctx, site, vhost, func(control *dlq.Control) error {
 		// Asking about a queue that expires would keep it alive, so one that was listed is not asked about.
-		for run, listed := range restarting {
+		for run := range runs {
+			listed := slices.Contains(queues[run], restartingQueue(run))
 			if listed || !control.Gone(aliveQueue(run)) || !control.Gone(restartingQueue(run)) {
 				continue
 			}
