@@ -84,7 +84,7 @@ func (a *api) clients(ctx context.Context) (*model.Clients, error) {
 	if !clients.Blocked.Known {
 		clients.Blocked.Value = 0
 	}
-	clients.Consumers = slices.DeleteFunc(consumers, func(c model.Consumer) bool { return own[connectionOf(c.Channel)] })
+	clients.Consumers = slices.Clone(slices.DeleteFunc(consumers, func(c model.Consumer) bool { return own[connectionOf(c.Channel)] }))
 	clients.Channels = slices.DeleteFunc(channels, func(c model.Channel) bool { return own[connectionOf(c.Name)] })
 	return clients, nil
 }

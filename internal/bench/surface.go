@@ -13,6 +13,7 @@ import (
 	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/rig/fakeapi"
 	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/internal/web"
 )
 
 // surface is the time of every command, endpoint and page, at each size.
@@ -132,10 +133,10 @@ func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
 	config, dlq := "--config="+service.Config, failed+".dlq"
 	run("version")
 	run("status")
-	var silence struct{ ID string }
-	check(json.Unmarshal(run("silence add", "--queue="+fakeapi.WorkQueue(1), "--for=1h", "--reason=bench", "--by=bench", "--output=json"), &silence))
+	var added web.Silenced
+	check(json.Unmarshal(run("silence add", "--queue="+fakeapi.WorkQueue(1), "--for=1h", "--reason=bench", "--by=bench", "--output=json"), &added))
 	run("silence list")
-	run("silence remove", silence.ID)
+	run("silence remove", added.Silence.ID)
 	run("acknowledge", failed, "--by=bench")
 	run("test-alert", config)
 	run("check --offline", config)

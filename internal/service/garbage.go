@@ -8,15 +8,14 @@ import (
 )
 
 const (
-	// leastGrowth is about the garbage of a sweep of 10,000 queues, and
-	// leastPercent that of a larger one, against what stays.
-	leastGrowth  = 5 << 20
-	leastPercent = 12
+	// Between two collections the heap may grow by the larger of these.
+	leastGrowth  = 4 << 20
+	leastPercent = 10
 )
 
 // CollectSooner keeps the heap near what is in use, where Go would let it
-// double. Nearly all of it is the estate, which stays, so this costs about one
-// collection a sweep. GOGC or GOMEMLIMIT in the environment turns it off.
+// double. Nearly all of it is the estate, which stays, so this costs one or
+// two collections a sweep. GOGC or GOMEMLIMIT in the environment turns it off.
 func CollectSooner() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
 		paceCollector(struct{}{})

@@ -100,10 +100,14 @@ const (
 
 func newGraph(in Input) *graph {
 	g := &graph{vhosts: map[string]*vhost{}}
-	g.addQueues(in)
 	if in.Topology == nil {
+		g.addQueues(in)
 		return g
 	}
+	// The graph outlives many topologies with this wiring, and must not keep the first one's clients.
+	wiring := *in.Topology
+	wiring.Clients, in.Topology = nil, &wiring
+	g.addQueues(in)
 	for i := range in.Topology.Exchanges {
 		x := &in.Topology.Exchanges[i]
 		g.vhost(x.ID.Vhost, in).exchanges[x.ID.Name] = &exchange{Exchange: x}
