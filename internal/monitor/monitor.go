@@ -97,6 +97,14 @@ func (m *Monitor) Reload(path string, cfg *config.Config, err error) {
 	m.publish(next)
 }
 
+// Reloaded is Config, once any reload under way has finished. The notifier hears
+// of a new config before readers do, so whatever it starts again must ask here.
+func (m *Monitor) Reloaded() *config.Config {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.Config()
+}
+
 // apply builds all that can fail before it changes anything.
 func (m *Monitor) apply(cfg *config.Config) error {
 	sources, err := m.prepareSources(cfg)

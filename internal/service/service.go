@@ -94,7 +94,7 @@ func newNotifier(m *monitor.Monitor, store alerts.Store, log *slog.Logger) (noti
 	return alerts.NewNotifier(alerts.Options{
 		Store: store, Log: log, Routing: m.Config().Routing, NewSender: receivers.New, Watching: m.Watching,
 		Describe: func(post alerts.Post) string { return slack.Describe(m.Config().Routing.Links, post) },
-		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Config().Routing.Slack, notifier, log) },
+		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },
 	})
 }
 
