@@ -90,7 +90,8 @@ func (q *queue) count(watched time.Duration) {
 	if q.silent += watched; c.published.observe(raw.Published) > 0 {
 		q.silent = 0
 	}
-	delivering := c.delivered.observe(raw.Delivered) > 0
+	delivering := raw.Delivered != c.delivered.raw()
+	c.delivered.observe(raw.Delivered)
 	q.uncounted = !delivering && q.stats.Consumers.Value > 0 && (q.uncounted || q.stats.Unacked.Value > raw.Delivered)
 	c.redelivered.observe(raw.Redelivered)
 	q.completing = c.acked.observe(raw.Acked)+c.autoAcked.observe(raw.AutoAcked) > 0
