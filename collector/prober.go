@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// mostProbeChannels bounds the probes that wait for an answer in one vhost.
+	// mostProbeChannels bounds the probes that wait for an answer in one vhost. Every
+	// channel stays open: answers from a busy broker come in bursts, and opening
+	// channels anew for each burst would slow it further.
 	mostProbeChannels = 32
-	// mostIdleChannels are kept open between probes.
-	mostIdleChannels = 4
 	// jammedAfter is how long every channel may be stuck before the connection is given up.
 	jammedAfter = 2 * time.Second
 	// A connection is tried again after firstRedial, and ever more slowly up to soonestRetry.
@@ -68,7 +68,7 @@ func startProber(ctx context.Context, working *sync.WaitGroup, c *Collector, vho
 // serve lends the connection to probes until it ends, and returns how long it lasted.
 func (p *prober) serve(ctx context.Context, connection *amqp.Connection) time.Duration {
 	start := time.Now()
-	line := &probeLine{connection: connection, idle: make(chan *amqp.Channel, mostIdleChannels), jammed: newSignal()}
+	line := &probeLine{connection: connection, idle: make(chan *amqp.Channel, mostProbeChannels), jammed: newSignal()}
 	line.asked.Store(&start)
 	p.line.Store(line)
 	select {
@@ -104,11 +104,7 @@ func (p *prober) probe(id model.QueueID, suspect bool) (model.Probe, error) {
 	if err != nil {
 		return probe, err // Whatever it was has closed the channel.
 	}
-	select {
-	case line.idle <- channel:
-	default:
-		_ = channel.Close() // The answer stands.
-	}
+	line.idle <- channel // There is room: one is opened only while all the others are busy.
 	probe.Ready, probe.Consumers = int64(queue.Messages), int64(queue.Consumers)
 	return probe, nil
 }
