@@ -88,7 +88,9 @@ func BenchmarkPeakMemory(b *testing.B) {
 					w := worldOn(b, rig.SharedBroker(b)).shop(kinds[kind])
 					w.stock(n)
 					b.ReportMetric(w.peakMiB("inspect", "dlq"), "inspect-MiB")
+					want(b, "depth after the inspection", w.depth("dlq"), n)
 					b.ReportMetric(w.peakMiB("replay", "dlq", "--yes"), "replay-MiB")
+					want(b, "left", w.depth("dlq"), 0)
 					want(b, "moved", w.depth("orders"), n)
 				}
 			})

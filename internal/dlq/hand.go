@@ -13,7 +13,7 @@ const (
 	// lull is a silence after which the queue is asked whether it has more.
 	lull      = 250 * time.Millisecond
 	mostLulls = 120
-	// returnWait is spent in full only if messages expire or overflow as they come back.
+	// returnWait is how long none may come back before the rest are taken to have expired.
 	returnWait = 10 * time.Second
 	// Messages that stay are spread over channels, which are closed in turn. A
 	// quorum queue keeps the order of one consumer's messages but not of several
@@ -169,8 +169,12 @@ func (h *hand) release(alone bool) (int, error) {
 		back += ch.held
 		for pause := time.Millisecond; alone && now.Messages < back && time.Now().Before(deadline); pause = min(2*pause, glance) {
 			time.Sleep(pause)
+			before := now.Messages
 			if now, err = h.control.Ask(h.queue); err != nil {
 				return 0, err
+			}
+			if now.Messages > before {
+				deadline = time.Now().Add(returnWait)
 			}
 		}
 	}

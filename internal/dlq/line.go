@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/terminal"
 )
 
 const (
@@ -92,7 +92,7 @@ func WriteLine(w io.Writer, m *Message) error {
 func writeJSON(w io.Writer, value any) error {
 	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err == nil {
-		_, err = io.WriteString(w, web.TerminalJSON(data)+"\n")
+		_, err = io.WriteString(w, terminal.JSON(data)+"\n")
 	}
 	return err
 }

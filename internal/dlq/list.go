@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -92,7 +93,7 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 	if over = cmp.Or(over, liveTrend); !live {
 		over = max(over, sweptTrend)
 	}
-	if err := Pause(ctx, over); err != nil {
+	if err := sleep.For(ctx, over); err != nil {
 		return listing, err
 	}
 	if over >= sweptTrend {

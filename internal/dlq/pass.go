@@ -7,6 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -101,7 +102,7 @@ func (p *pass) steady(ctx context.Context) (amqp.Queue, error) {
 	now, err := p.control.Ask(p.ID.Name)
 	for tries := 0; err == nil && p.cuts.count+p.cleared > 0 && tries < 8; tries++ {
 		before := now
-		if err = Pause(ctx, lull); err == nil {
+		if err = sleep.For(ctx, lull); err == nil {
 			now, err = p.control.Ask(p.ID.Name)
 		}
 		if now == before && now.Messages > 0 {

@@ -13,6 +13,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -99,7 +100,7 @@ func (s *session) lock(ctx context.Context) error {
 			return s.refuse("another thumper dlq command is reading it",
 				"Wait for that to end; the broker notices a broken connection within a minute", "")
 		}
-		if err := Pause(ctx, 4*glance); err != nil {
+		if err := sleep.For(ctx, 4*glance); err != nil {
 			return err
 		}
 	}
@@ -192,14 +193,4 @@ func (s *session) close(err error) error {
 		err = errors.New("interrupted")
 	}
 	return fmt.Errorf("queue %q: %w. What was not confirmed elsewhere is still in the queue", s.ID.Name, err)
-}
-
-// Pause waits, unless ctx ends first.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

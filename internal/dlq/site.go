@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/collector"
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
 )
@@ -133,7 +134,7 @@ func (s *Site) Find(ctx context.Context, vhost, name string) (*Queue, error) {
 		if err != nil || q.current() || time.Now().After(deadline) {
 			return q, err
 		}
-		if err := Pause(ctx, time.Second); err != nil {
+		if err := sleep.For(ctx, time.Second); err != nil {
 			return nil, err
 		}
 		if s, err = Look(ctx, s.Cluster, s.contracts); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -89,7 +90,7 @@ func (r *replayer) makeRoom(ctx context.Context, t *target, size int) error {
 		}
 		if now.Consumers == 0 || time.Now().After(deadline) {
 			t.closed = Full
-		} else if err := Pause(ctx, glance); err != nil {
+		} else if err := sleep.For(ctx, glance); err != nil {
 			return err
 		}
 	}
@@ -109,7 +110,7 @@ func (r *replayer) checkHealth(ctx context.Context) error {
 			return err
 		}
 		if trial && consumed {
-			if err := Pause(ctx, 2*glance); err != nil {
+			if err := sleep.For(ctx, 2*glance); err != nil {
 				return err
 			}
 		}
