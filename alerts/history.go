@@ -134,7 +134,7 @@ func (h *history) join(now time.Time, t *Timer) {
 	if t.Since.Before(h.Since) {
 		h.Since = t.Since
 	}
-	h.Worst = worse(h.Worst, t.Severity)
+	h.Worst = model.Worse(h.Worst, t.Severity)
 	again := func(ended model.Tracked) bool { return compareFinding(&ended.Finding, &t.Finding) == 0 }
 	if i := slices.IndexFunc(h.Ended, again); i >= 0 {
 		h.Ended = slices.Concat(h.Ended[:i], h.Ended[i+1:])
@@ -186,7 +186,7 @@ func (h *history) build() *model.Incident {
 	for _, t := range h.timers {
 		if t.State == model.Firing {
 			incident.Findings = append(incident.Findings, t.Tracked)
-			incident.Severity = worse(incident.Severity, t.Severity)
+			incident.Severity = model.Worse(incident.Severity, t.Severity)
 		}
 	}
 	slices.SortStableFunc(incident.Findings, func(a, b model.Tracked) int {
@@ -214,11 +214,4 @@ func ownersOf(findings []model.Tracked) []string {
 	}
 	slices.Sort(owners)
 	return slices.Compact(owners)
-}
-
-func worse(a, b model.Severity) model.Severity {
-	if b.Rank() > a.Rank() {
-		return b
-	}
-	return a
 }

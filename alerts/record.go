@@ -130,7 +130,7 @@ func (it item) accept(now time.Time, kind Kind) {
 		d.Told = sent
 	case Worsened:
 		d.Told.Rules.RuleSet |= sent.Rules.RuleSet
-		d.Told.Severity, d.Told.Silenced = worse(d.Told.Severity, sent.Severity), false
+		d.Told.Severity, d.Told.Silenced = model.Worse(d.Told.Severity, sent.Severity), false
 		d.Level, d.Worse, d.Reminded, d.worsenedAt = it.sentLevel, "", now, now
 	case RuleAdded:
 		if !d.Told.Rules.Has(model.DeadLetters) {

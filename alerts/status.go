@@ -60,7 +60,7 @@ func (n *Notifier) remember(j *job) {
 	post := j.post
 	note := model.Notification{At: post.At, Owner: post.Owner, Receiver: j.route.receiver.Kind, Kind: string(post.Kind)}
 	tell := func(subject model.Subject, severity model.Severity) {
-		note.Severity = worse(note.Severity, severity)
+		note.Severity = model.Worse(note.Severity, severity)
 		if len(note.Subjects) < mostRecentSubjects && !slices.Contains(note.Subjects, subject) {
 			note.Subjects = append(note.Subjects, subject)
 		}
@@ -72,10 +72,7 @@ func (n *Notifier) remember(j *job) {
 		tell(f.Subject, f.Severity)
 	}
 	if n.options.Describe != nil {
-		note.Text = n.options.Describe(post)
-	}
-	if len(note.Text) > mostRecentText {
-		note.Text = strings.ToValidUTF8(note.Text[:mostRecentText], "") + "…"
+		note.Text = model.Clip(n.options.Describe(post), mostRecentText)
 	}
 	n.locked(func(*planner) {
 		n.recent = slices.Concat([]model.Notification{note}, n.recent[:min(len(n.recent), mostRecent-1)])

@@ -68,7 +68,7 @@ func TestTimersCountOnlyWatchedTime(t *testing.T) {
 				case '?':
 					tracker.Observe(now, model.Judgement{Subject: orders, Judged: model.AllRules, Unknown: model.Rules(model.Backlog)})
 				case 'L':
-					tracker.Lose(now, model.AllRules, func(s model.Subject) bool { return s == orders })
+					tracker.Observe(now, noVerdict(orders))
 				case 'R':
 					tracker = restarted(t, tracker)
 				case '>':

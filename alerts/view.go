@@ -59,9 +59,9 @@ func only(incident *model.Incident, keep func(*model.Tracked) bool) *model.Incid
 			part.Since = f.Since
 		}
 		part.Findings = append(part.Findings, *f)
-		worst, ended = worse(worst, f.Severity), later(ended, f.Ended)
+		worst, ended = model.Worse(worst, f.Severity), later(ended, f.Ended)
 		if f.Ended.IsZero() {
-			part.Severity = worse(part.Severity, f.Severity)
+			part.Severity = model.Worse(part.Severity, f.Severity)
 		}
 	}
 	if part.Findings == nil {
@@ -123,7 +123,7 @@ func (p *planner) view(now time.Time, incident *model.Incident, owner string, sy
 	}
 	v.symptoms = symptoms
 	for i := range symptoms {
-		v.Severity = worse(v.Severity, symptoms[i].Severity)
+		v.Severity = model.Worse(v.Severity, symptoms[i].Severity)
 	}
 	return v
 }

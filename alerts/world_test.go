@@ -268,12 +268,19 @@ func (w *world) step(length time.Duration) {
 	}
 }
 
+// noVerdict is what the rules say of a subject while its source fails.
+func noVerdict(subject model.Subject) model.Judgement {
+	return model.Judgement{Subject: subject, Judged: model.AllRules, Unknown: model.AllRules}
+}
+
 func (w *world) sweep(period time.Duration) {
 	c := w.planner.cluster("prod")
 	w.tracker.Adopt(w.now, c.inherited)
 	c.inherited = nil
 	if w.blind {
-		w.tracker.Lose(w.now, model.AllRules, nil)
+		for _, subject := range w.tracker.Subjects() {
+			w.tracker.Observe(w.now, noVerdict(subject))
+		}
 	} else {
 		for _, subject := range slices.SortedFunc(maps.Keys(w.truth), model.Subject.Compare) {
 			j := verdict(subject, w.truth[subject]...)

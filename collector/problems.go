@@ -234,8 +234,5 @@ var credentials = regexp.MustCompile(`(?is)(://)[^\s"]*@|(password=)[^\s"&]*|(am
 func quote(text string) string {
 	const most = 300
 	text = strings.Join(strings.Fields(credentials.ReplaceAllString(text, "$1$2$3")), " ")
-	if len(text) > most {
-		text = strings.ToValidUTF8(text[:most], "") + "…"
-	}
-	return model.Printable(text)
+	return model.Printable(model.Clip(text, most))
 }

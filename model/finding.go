@@ -1,14 +1,6 @@
 package model
 
-import (
-	"cmp"
-	"fmt"
-	"net/url"
-	"strings"
-	"time"
-
-	"github.com/dustin/go-humanize"
-)
+import "time"
 
 // Severity is how urgent a finding is.
 type Severity string
@@ -33,37 +25,12 @@ func (s Severity) Rank() int {
 	return 0
 }
 
-// SubjectKind is what an incident can be about.
-type SubjectKind string
-
-// The kinds of subject.
-const (
-	QueueSubject   SubjectKind = "queue"
-	NodeSubject    SubjectKind = "node"
-	AppSubject     SubjectKind = "app"
-	VhostSubject   SubjectKind = "vhost"
-	ClusterSubject SubjectKind = "cluster"
-	// ConfigSubject is the config file. It belongs to no cluster.
-	ConfigSubject SubjectKind = "config"
-)
-
-// Subject is what one incident is about. Only a queue subject has a Vhost.
-type Subject struct {
-	Kind    SubjectKind `json:"kind"`
-	Cluster string      `json:"cluster"`
-	Vhost   string      `json:"vhost,omitempty"`
-	Name    string      `json:"name"`
-}
-
-// Key is the same for the same subject in every process, and differs between subjects.
-func (s Subject) Key() string {
-	return string(s.Kind) + "/" + url.PathEscape(s.Cluster) + "/" + url.PathEscape(s.Vhost) + "/" + url.PathEscape(s.Name)
-}
-
-// Compare orders subjects.
-func (s Subject) Compare(other Subject) int {
-	return cmp.Or(strings.Compare(s.Cluster, other.Cluster), cmp.Compare(s.Kind, other.Kind),
-		strings.Compare(s.Vhost, other.Vhost), strings.Compare(s.Name, other.Name))
+// Worse returns the higher of two severities.
+func Worse(a, b Severity) Severity {
+	if b.Rank() > a.Rank() {
+		return b
+	}
+	return a
 }
 
 // Finding is one breach of one rule. Within its subject, it is identified by
@@ -123,34 +90,6 @@ func (p *Profile) Finding(rule Rule) Finding {
 	f := p.Contract.Finding(rule, p.Subject)
 	f.Vhost, f.Queue, f.Uncovered = p.ID.Vhost, p.ID.Name, !p.Covered
 	return f
-}
-
-// Unit is what a finding's value measures. A finding with no unit has no value.
-type Unit string
-
-// The units.
-const (
-	Messages    Unit = "message"
-	Consumers   Unit = "consumer"
-	Connections Unit = "connection"
-	Seconds     Unit = "seconds"
-	Bytes       Unit = "bytes"
-	Ratio       Unit = "ratio"
-)
-
-// Format writes a value for people.
-func (u Unit) Format(value float64) string {
-	switch u {
-	case "":
-		return ""
-	case Seconds:
-		return Span(time.Duration(value * float64(time.Second)))
-	case Bytes:
-		return humanize.IBytes(uint64(max(value, 0)))
-	case Ratio:
-		return fmt.Sprintf("%s%%", humanize.FtoaWithDigits(value*100, 1))
-	}
-	return Plural(int64(value), string(u))
 }
 
 // Judgement is the verdict of some rules on one subject, from one new observation.

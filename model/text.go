@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	prommodel "github.com/prometheus/common/model"
@@ -72,4 +73,23 @@ func SomeOf(names []string, most int) string {
 		return strings.Join(names, ", ")
 	}
 	return strings.Join(names[:most], ", ") + " and " + humanize.Comma(int64(len(names)-most)) + " more"
+}
+
+// Clip shortens text to at most so many bytes, between two characters, and marks the cut.
+func Clip(text string, most int) string {
+	const mark = "…"
+	if len(text) <= most {
+		return text
+	}
+	end := max(most-len(mark), 0)
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + mark
+}
+
+// Millis turns a broker's milliseconds into a duration, without overflowing on a wild setting.
+func Millis(n int64) time.Duration {
+	const longest = 200 * 365 * 24 * time.Hour
+	return time.Duration(min(n, longest.Milliseconds())) * time.Millisecond
 }

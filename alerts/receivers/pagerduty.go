@@ -103,7 +103,7 @@ func (p *pagerDuty) trial(post alerts.Post) (model.Secret, event) {
 	if !ok {
 		return p.address, event{Action: "resolve", DedupKey: "thumper/trial"}
 	}
-	text := request.Clip("Trial from thumper test-alert for "+post.Owner, longestSummary)
+	text := model.Clip("Trial from thumper test-alert for "+post.Owner, longestSummary)
 	return model.Secret(base + "/v2/change/enqueue"), event{Payload: &eventPayload{Summary: text, Source: "Thumper", Timestamp: post.At}}
 }
 

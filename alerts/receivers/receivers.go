@@ -48,7 +48,7 @@ func summary(in *model.Incident, most int) string {
 	if len(in.Findings) > 0 {
 		text += ": " + model.Printable(in.Findings[0].Summary)
 	}
-	return request.Clip(text, most)
+	return model.Clip(text, most)
 }
 
 // description is what Slack would be told of the incident alone.

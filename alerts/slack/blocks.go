@@ -6,7 +6,7 @@ import (
 
 	slackapi "github.com/slack-go/slack"
 
-	"github.com/thumper/thumper/alerts/receivers/request"
+	"github.com/thumper/thumper/model"
 )
 
 // blocks writes the message as rich text, where styles, links and mentions are
@@ -93,9 +93,9 @@ func (m *message) text() string {
 		_, markup := mention(id)
 		out.WriteString(markup + " ")
 	}
-	text := request.Clip(m.headline, 400)
+	text := model.Clip(m.headline, 400)
 	if m.preview != "" {
-		text += " — " + request.Clip(phrase(m.preview), 250)
+		text += " — " + model.Clip(phrase(m.preview), 250)
 	}
 	out.WriteString(defuse(text))
 	return out.String()

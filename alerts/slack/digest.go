@@ -170,8 +170,8 @@ func count(incidents []model.Incident, is func(*model.Incident) bool) (n int64) 
 // worst is the highest severity among the open incidents.
 func worst(incidents []model.Incident) (severity model.Severity) {
 	for i := range incidents {
-		if in := &incidents[i]; in.Open() && in.Severity.Rank() > severity.Rank() {
-			severity = in.Severity
+		if in := &incidents[i]; in.Open() {
+			severity = model.Worse(severity, in.Severity)
 		}
 	}
 	return severity

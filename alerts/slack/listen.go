@@ -15,6 +15,7 @@ import (
 	"github.com/slack-go/slack/socketmode"
 
 	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -73,10 +74,8 @@ func Listen(ctx context.Context, app model.SlackApp, desk Desk, log *slog.Logger
 			wait = max(wait, failure.RetryAfter)
 			log.Warn("Slack buttons are not connected", "reason", failure.Reason, "retry_in", wait)
 		}
-		select {
-		case <-ctx.Done():
+		if sleep.For(ctx, wait) != nil {
 			return
-		case <-time.After(wait):
 		}
 	}
 }

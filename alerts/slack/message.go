@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts"
-	"github.com/thumper/thumper/alerts/receivers/request"
 	"github.com/thumper/thumper/model"
 )
 
@@ -67,7 +66,7 @@ type audience struct {
 	inThread bool
 }
 
-func phrase(text string) string { return request.Clip(model.Printable(text), longestPhrase) }
+func phrase(text string) string { return model.Clip(model.Printable(text), longestPhrase) }
 
 func plain(text string) span  { return span{text: phrase(text)} }
 func strong(text string) span { return span{text: phrase(text), bold: true} }

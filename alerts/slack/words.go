@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/thumper/thumper/alerts/receivers/request"
 	"github.com/thumper/thumper/model"
 )
 
@@ -26,7 +25,7 @@ func Headline(in *model.Incident) string {
 	if i := slices.IndexFunc(findings, func(f model.Tracked) bool { return !f.Ended.IsZero() }); i > 0 && in.Open() {
 		findings = findings[:i]
 	}
-	return request.Clip(model.Printable(Name(in.Subject)), 300) + ruleList(findings)
+	return model.Clip(model.Printable(Name(in.Subject)), 300) + ruleList(findings)
 }
 
 // shortName keeps one long name from crowding out the others in a list.
@@ -35,7 +34,7 @@ func shortName(name string) string { return within(model.Printable(name), 280) }
 // within shortens text until it costs no more than most.
 func within(text string, most int) string {
 	for textCost(text) > most {
-		text = request.Clip(text, min(most, len(text)*3/4))
+		text = model.Clip(text, min(most, len(text)*3/4))
 	}
 	return text
 }

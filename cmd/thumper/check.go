@@ -15,7 +15,7 @@ import (
 
 type checkFlags struct {
 	configFlags
-	output               answerFormat
+	output               outputFlag
 	options              check.Options
 	offline, all         bool
 	definitions, version string

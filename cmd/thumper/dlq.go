@@ -31,7 +31,7 @@ func dlqCommand() *cobra.Command {
 type siteFlags struct {
 	configFlags
 	cluster, vhost, amqp string
-	format               answerFormat
+	format               outputFlag
 }
 
 func (f *siteFlags) register(cmd *cobra.Command) {

@@ -2,18 +2,15 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"unicode"
 
 	"github.com/spf13/cobra"
-	encodings "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
 )
@@ -52,54 +49,13 @@ func (f *serverFlags) client() (*web.Client, error) {
 	return client, errors.Join(problems...)
 }
 
-// maxCredential is far more than any token or certificate takes.
-const maxCredential = 1 << 20
-
-// readCredential's errors leave the path out: it may be a token, given in place of its file.
 func readCredential(flag, path string) (string, error) {
-	file, err := os.Open(path)
+	text, err := config.ReadSecret(path)
 	if err != nil {
-		return "", fmt.Errorf("cannot open the %s: %w", flag, errors.Unwrap(err))
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, encodings.BOMOverride(transform.Nop)), maxCredential+1))
-	text := strings.TrimSpace(string(content))
-	switch {
-	case err != nil:
 		return "", fmt.Errorf("cannot read the %s: %w", flag, err)
-	case text == "" || len(content) > maxCredential:
-		return "", fmt.Errorf("the %s is empty, or larger than 1 MiB", flag)
+	}
+	if text = strings.TrimSpace(text); text == "" {
+		return "", fmt.Errorf("the %s is empty", flag)
 	}
 	return text, nil
-}
-
-// answerFormat is the --output flag of the commands that ask a running Thumper.
-type answerFormat string
-
-func (f *answerFormat) register(cmd *cobra.Command) {
-	*f = "text"
-	cmd.Flags().VarP(f, "output", "o", "text or json")
-}
-
-func (f *answerFormat) String() string { return string(*f) }
-func (f *answerFormat) Type() string   { return "format" }
-
-func (f *answerFormat) Set(value string) error {
-	if value != "text" && value != "json" {
-		return errors.New("use text or json")
-	}
-	*f = answerFormat(value)
-	return nil
-}
-
-func (f *answerFormat) print(out io.Writer, answer any, text string) error {
-	if *f == "json" {
-		encoded, err := json.MarshalIndent(answer, "", "  ")
-		if err != nil {
-			return err
-		}
-		text = web.TerminalJSON(encoded) + "\n"
-	}
-	_, err := fmt.Fprint(out, text)
-	return err
 }

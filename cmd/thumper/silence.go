@@ -43,7 +43,7 @@ Adding and removing need an api_token from the config, in THUMPER_TOKEN or
 func silenceAddCommand(server *serverFlags) *cobra.Command {
 	var (
 		request web.SilenceRequest
-		format  answerFormat
+		format  outputFlag
 	)
 	cmd := &cobra.Command{
 		Use:     "add",
@@ -83,7 +83,7 @@ func silenceAddCommand(server *serverFlags) *cobra.Command {
 func silenceListCommand(server *serverFlags) *cobra.Command {
 	var (
 		owner  string
-		format answerFormat
+		format outputFlag
 	)
 	cmd := &cobra.Command{
 		Use:   "list",

@@ -5,7 +5,7 @@ import "github.com/spf13/cobra"
 func statusCommand() *cobra.Command {
 	var (
 		server serverFlags
-		format answerFormat
+		format outputFlag
 		owner  string
 	)
 	cmd := &cobra.Command{

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
@@ -100,7 +99,7 @@ func wayBack(retry *model.Profile) []string {
 	}
 	when := "each message's own TTL"
 	if ttl := retry.Effective.MessageTTL; ttl.Known {
-		when = model.Span(time.Duration(min(ttl.Value, 1<<40)) * time.Millisecond)
+		when = model.Span(model.Millis(ttl.Value))
 	}
 	lines := []string{"  from " + retry.ID.Name + ", after " + when + ":"}
 	for _, hop := range topology.Draw(retry.DeadLetterRoute) {

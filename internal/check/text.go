@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/thumper/thumper/internal/terminal"
 	"github.com/thumper/thumper/model"
 )
 
@@ -17,16 +18,16 @@ const (
 	mostListed    = 20
 )
 
-// page writes lines in which nothing from outside can move the cursor or start a line.
+// page is the report as it is being written.
 type page struct {
-	strings.Builder
+	terminal.Text
 	all bool
 	// several means that a name needs its cluster.
 	several bool
 }
 
 func (p *page) line(indent int, format string, args ...any) {
-	fmt.Fprintf(p, "%*s%s\n", indent, "", model.Printable(fmt.Sprintf(format, args...)))
+	p.Line(strings.Repeat(" ", indent)+format, args...)
 }
 
 func (p *page) gap() {

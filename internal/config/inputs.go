@@ -43,6 +43,12 @@ func (in inputs) read(path string, most int64) ([]byte, error) {
 	return content, err
 }
 
+// ReadSecret reads a token or a certificate that a flag names, as a config's would be read.
+func ReadSecret(path string) (string, error) {
+	content, err := readFile(path, maxSecretSize)
+	return string(content), err
+}
+
 // readFile's errors leave the path out: it may be a secret, pasted under the wrong key.
 func readFile(path string, most int64) (content []byte, err error) {
 	defer func() {

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
 )
@@ -94,7 +94,7 @@ func (s *stage) awaitOwner(ctx context.Context, failed time.Time) {
 			}
 			return
 		}
-		if dlq.Pause(ctx, pollEvery/2) != nil {
+		if sleep.For(ctx, pollEvery/2) != nil {
 			return
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/internal/sleep"
 )
 
 // restart publishes, runs the user's command, and counts the survivors.
@@ -35,7 +36,7 @@ func restart(ctx context.Context, s *stage) error {
 	// A command may return before the broker goes down.
 	before := s.control.Conn
 	for deadline := time.Now().Add(s.Wait); commandErr == nil && !before.IsClosed() && time.Now().Before(deadline); {
-		if err := dlq.Pause(ctx, glance); err != nil {
+		if err := sleep.For(ctx, glance); err != nil {
 			return err
 		}
 	}
@@ -66,7 +67,7 @@ func (s *stage) reconnect(ctx context.Context) error {
 			}
 			dlq.Hangup(control.Conn, time.Second)
 		}
-		if dlq.Pause(ctx, 500*time.Millisecond) != nil {
+		if sleep.For(ctx, 500*time.Millisecond) != nil {
 			return errors.Join(err, ctx.Err())
 		}
 	}

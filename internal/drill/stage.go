@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -172,7 +173,7 @@ func (s *stage) until(ctx context.Context, done func() (bool, error)) (bool, err
 		if time.Since(since) > quiet {
 			return false, nil
 		}
-		if err := dlq.Pause(ctx, glance); err != nil {
+		if err := sleep.For(ctx, glance); err != nil {
 			return false, err
 		}
 	}
@@ -211,7 +212,7 @@ func (s *stage) gather(ctx context.Context, queues ...string) error {
 				return false, nil
 			}
 		}
-		return true, dlq.Pause(ctx, 2*glance)
+		return true, sleep.For(ctx, 2*glance)
 	})
 	return err
 }

@@ -41,15 +41,10 @@ var (
 	bareUUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
-// Internal reports whether the queue is exclusive, server-named or a
-// framework's own, and so is skipped unless a contract names it.
-func Internal(d *model.Declaration) bool {
-	internal, _ := classify(d)
-	return internal
-}
-
-// classify is Internal. Some frameworks put the application's name in their own
-// queues', so that its glob fits them by accident; a glob that means them has the word.
+// classify reports whether the queue is exclusive, server-named or a framework's
+// own, and so is skipped unless a contract names it. Some frameworks put the
+// application's name in their own queues', so that its glob fits them by
+// accident; a glob that means them has the word.
 func classify(d *model.Declaration) (internal bool, word string) {
 	name := d.ID.Name
 	switch {

@@ -9,10 +9,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
-	prommodel "github.com/prometheus/common/model"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/thumper/thumper/model"
 )
@@ -24,23 +25,6 @@ const (
 	maxName    = 100
 	maxMatches = 20
 )
-
-// SilenceRequest asks for a silence. It needs something to match, a reason, and For or Ends.
-type SilenceRequest struct {
-	Owners  []string `json:"owners,omitempty"`
-	Queues  []string `json:"queues,omitempty"`
-	Rules   []string `json:"rules,omitempty"`
-	Cluster []string `json:"cluster,omitempty"`
-	Vhost   []string `json:"vhost,omitempty"`
-	// Subject is an open incident's key.
-	Subject string `json:"subject,omitempty"`
-
-	Reason string    `json:"reason"`
-	By     string    `json:"by,omitempty"`
-	For    string    `json:"for,omitempty"`
-	Starts time.Time `json:"starts,omitzero"`
-	Ends   time.Time `json:"ends,omitzero"`
-}
 
 // Silenced is a new silence, with the number of present findings that it matches.
 type Silenced struct {
@@ -54,16 +38,15 @@ type acknowledgement struct {
 }
 
 func decode(r *http.Request, into any) error {
-	body, err := io.ReadAll(r.Body)
+	body, err := io.ReadAll(transform.NewReader(r.Body, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator)))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes", maxBody)
+	} else if errors.Is(err, encoding.ErrInvalidUTF8) {
+		return invalid("the body is not UTF-8")
 	} else if err != nil {
 		return invalid("cannot read the body: %v", err)
 	}
-	if !utf8.Valid(body) {
-		return invalid("the body is not UTF-8")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
+	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	err = decoder.Decode(into)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
@@ -110,96 +93,6 @@ func (m *moment) matches(selector model.Selector) (n int) {
 		}
 	}
 	return n
-}
-
-func (m *moment) silenceFor(request SilenceRequest, c caller) (silence model.Silence, err error) {
-	if silence.Selector, err = m.selector(request, c); err != nil {
-		return silence, err
-	}
-	if silence.Starts, silence.Ends, err = request.period(m.now); err != nil {
-		return silence, err
-	}
-	switch silence.Reason = strings.TrimSpace(request.Reason); {
-	case silence.Reason == "":
-		return silence, invalid("a silence needs a reason, for whoever wonders why it is quiet")
-	case utf8.RuneCountInString(silence.Reason) > maxReason:
-		return silence, invalid("the reason is longer than %d characters", maxReason)
-	}
-	silence.By, err = signature(request.By, c)
-	return silence, err
-}
-
-func (r SilenceRequest) period(now time.Time) (starts, ends time.Time, err error) {
-	if starts, ends = r.Starts, r.Ends; starts.IsZero() {
-		starts = now
-	}
-	if (r.For == "") == ends.IsZero() {
-		return starts, ends, invalid(`a silence needs one expiry: either for, such as "2h", or ends`)
-	}
-	if r.For != "" {
-		length, err := prommodel.ParseDuration(r.For)
-		if err != nil {
-			return starts, ends, invalid("for: %q is not a duration such as 30m, 1h30m or 2d", r.For)
-		}
-		ends = starts.Add(time.Duration(length))
-	}
-	if !ends.After(starts) || !ends.After(now) || ends.UTC().Year() > 9999 {
-		return starts, ends, invalid("a silence must end after it starts, and in the future")
-	}
-	return starts.UTC(), ends.UTC(), nil
-}
-
-func globs(patterns []string) (out model.Globs) {
-	for _, pattern := range patterns {
-		out = append(out, model.Glob(pattern))
-	}
-	return out
-}
-
-// check refuses a request that would match everything by oversight, or nothing by a slip of the pen.
-func (m *moment) check(r SilenceRequest) error {
-	all := slices.Concat(r.Owners, r.Queues, r.Rules, r.Cluster, r.Vhost)
-	switch {
-	case len(all) == 0 && r.Subject == "":
-		return invalid("say what to silence: an owner, a queue, a rule, a cluster, a vhost or a subject")
-	case slices.Contains(all, ""):
-		return invalid("an owner, queue, rule, cluster or vhost is empty")
-	case len(all) > maxMatches:
-		return invalid("a silence takes at most %d owners, queues, rules, clusters and vhosts in all; use a glob", maxMatches)
-	case r.Subject != "" && m.incident(r.Subject) == nil:
-		return refuse(http.StatusNotFound, "no incident %q is open", r.Subject)
-	}
-	var problems []error
-	for _, owner := range r.Owners {
-		problems = append(problems, m.checkChoice("owner", owner))
-	}
-	for _, rule := range r.Rules {
-		problems = append(problems, m.checkChoice("rule", rule))
-	}
-	for _, cluster := range r.Cluster {
-		if !slices.ContainsFunc(m.known("cluster"), model.Glob(cluster).Match) {
-			problems = append(problems, unknown("cluster", cluster, m.known("cluster")))
-		}
-	}
-	return cmp.Or(problems...)
-}
-
-func (m *moment) selector(r SilenceRequest, c caller) (model.Selector, error) {
-	s := model.Selector{Owners: r.Owners, Queues: globs(r.Queues), Cluster: globs(r.Cluster), Vhost: globs(r.Vhost), Subject: r.Subject}
-	if err := m.check(r); err != nil {
-		return s, err
-	}
-	for _, name := range r.Rules {
-		rule, _ := model.ParseRule(name)
-		s.Rules = append(s.Rules, rule)
-	}
-	if len(s.Owners) == 0 && !c.everything {
-		s.Owners = []string{c.owner}
-	}
-	if !c.alone(s.Owners) || s.Subject != "" && !c.among(m.incident(s.Subject).Owners) {
-		return s, refuse(http.StatusForbidden, "this token silences only what belongs to %s", c.owner)
-	}
-	return s, nil
 }
 
 func (s *server) removeSilence(r *http.Request, m *moment) (any, error) {

@@ -67,6 +67,12 @@ func TestASilenceIsKeptAsAsked(t *testing.T) {
 	}
 }
 
+func TestABodyMayStartWithAByteOrderMark(t *testing.T) {
+	w := shop()
+	reply := w.call("POST", "/api/v1/silences", "\ufeff"+`{"queues": ["café"], "for": "1h", "reason": "r"}`, bearer("admin-secret")...)
+	wantText(t, reply.Body.String(), `"queues":["café"]`)
+}
+
 func TestAMistakenSilenceIsRefusedWithTheReason(t *testing.T) {
 	const rest = `"for": "1h", "reason": "r"}`
 	for body, says := range map[string]string{

@@ -141,8 +141,8 @@ func facts(q *row) (all []fact) {
 	if p.OperatorInForce != nil {
 		add("Operator policy", true, p.OperatorInForce.Name)
 	}
-	add("Message TTL", s.MessageTTL.Known, model.Span(millis(s.MessageTTL.Value)))
-	add("Expires when unused for", s.Expires.Known, model.Span(millis(s.Expires.Value)))
+	add("Message TTL", s.MessageTTL.Known, model.Span(model.Millis(s.MessageTTL.Value)))
+	add("Expires when unused for", s.Expires.Known, model.Span(model.Millis(s.Expires.Value)))
 	add("Length limit", s.MaxLength.Known, formatCount(s.MaxLength))
 	add("Size limit", s.MaxLengthBytes.Known, formatBytes(s.MaxLengthBytes))
 	add("When full", s.MaxLength.Known || s.MaxLengthBytes.Known, cmp.Or(s.Overflow, "drop-head"))

@@ -30,7 +30,7 @@ var formats = template.FuncMap{
 	"opening": func(text string) string { line, _, _ := strings.Cut(text, "\n"); return line },
 	"rest":    func(text string) string { _, rest, _ := strings.Cut(text, "\n"); return rest },
 	"anchor":  anchor,
-	"clip":    clip,
+	"clip":    func(most int, text string) string { return model.Clip(text, most) },
 	"where":   where,
 	"label":   func(s State) string { return strings.ReplaceAll(s.String(), "-", " ") },
 	"covers":  covers,
@@ -78,13 +78,6 @@ func anchor(parts ...any) string {
 	hash := fnv.New64a()
 	fmt.Fprintln(hash, parts...)
 	return fmt.Sprintf("a%x", hash.Sum64())
-}
-
-func clip(most int, text string) string {
-	if len(text) <= most {
-		return text
-	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
 }
 
 // evidence is a finding's summary, which says "it" of its queue, for a reader who has the queue named here in mind.

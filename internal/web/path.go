@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
@@ -158,14 +157,9 @@ func (d *drawing) route(from *Step, p *model.Profile) {
 func leaving(p *model.Profile) string {
 	switch ttl, limit := p.Effective.MessageTTL, p.Effective.DeliveryLimit; {
 	case ttl.Known && p.Role != model.WorkRole:
-		return "after " + model.Span(millis(ttl.Value))
+		return "after " + model.Span(model.Millis(ttl.Value))
 	case limit.Known:
 		return fmt.Sprintf("rejected, or past %s retries", formatCount(limit))
 	}
 	return "rejected or expired"
-}
-
-// millis holds a broker's duration within what a Duration can.
-func millis(n int64) time.Duration {
-	return time.Duration(min(n, int64(200*365*24*time.Hour/time.Millisecond))) * time.Millisecond
 }

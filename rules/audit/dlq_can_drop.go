@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/thumper/thumper/model"
 )
@@ -16,15 +15,11 @@ type limit struct {
 	says func(value int64) string
 }
 
-func milliseconds(n int64) string {
-	return model.Span(time.Duration(min(n, int64(time.Duration(1<<62)/time.Millisecond))) * time.Millisecond)
-}
-
 const deliveryLimitKey = "delivery-limit"
 
 var limits = []limit{
 	{"message-ttl", func(s *model.Settings) model.Count { return s.MessageTTL },
-		func(n int64) string { return "after " + milliseconds(n) }},
+		func(n int64) string { return "after " + model.Span(model.Millis(n)) }},
 	{"max-length", func(s *model.Settings) model.Count { return s.MaxLength },
 		func(n int64) string { return "beyond " + model.Plural(n, "message") }},
 	{"max-length-bytes", func(s *model.Settings) model.Count { return s.MaxLengthBytes },
@@ -32,7 +27,7 @@ var limits = []limit{
 	{deliveryLimitKey, func(s *model.Settings) model.Count { return s.DeliveryLimit },
 		func(n int64) string { return "after " + model.Plural(n, "return") + ", of which each peek is one" }},
 	{"expires", func(s *model.Settings) model.Count { return s.Expires },
-		func(n int64) string { return "with the queue, once unused for " + milliseconds(n) }},
+		func(n int64) string { return "with the queue, once unused for " + model.Span(model.Millis(n)) }},
 }
 
 // dlqCanDrop reports a dead-letter queue that does not keep what it gets.

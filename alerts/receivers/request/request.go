@@ -138,7 +138,7 @@ func (c *Client) Rejected(reply Reply, detail string) *alerts.SendError {
 // Fail makes an error that names the service, and is safe to show.
 func (c *Client) Fail(failure alerts.Failure, reason string) *alerts.SendError {
 	// Secrets go before the cut, which could leave half of one.
-	return &alerts.SendError{Failure: failure, Reason: c.service + ": " + model.Printable(Clip(c.scrub(reason), 400))}
+	return &alerts.SendError{Failure: failure, Reason: c.service + ": " + model.Printable(model.Clip(c.scrub(reason), 400))}
 }
 
 func retryAfter(header string) time.Duration {

@@ -8,12 +8,13 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"text/tabwriter"
 	"time"
 
 	"github.com/thumper/thumper/alerts"
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/alerts/slack"
+	"github.com/thumper/thumper/internal/sleep"
+	"github.com/thumper/thumper/internal/terminal"
 	"github.com/thumper/thumper/model"
 )
 
@@ -137,11 +138,11 @@ type attempt struct {
 func sendAll(ctx context.Context, lane []attempt, results []Result) {
 	for i, a := range lane {
 		if i > 0 {
-			pause(ctx, a.sender.Traits().Pace)
+			_ = sleep.For(ctx, a.sender.Traits().Pace) // Send reports an ended context
 		}
 		_, err := a.sender.Send(ctx, a.post)
 		if failure, ok := errors.AsType[*alerts.SendError](err); ok && failure.RetryAfter > 0 && failure.RetryAfter <= longestWait {
-			pause(ctx, failure.RetryAfter)
+			_ = sleep.For(ctx, failure.RetryAfter)
 			_, err = a.sender.Send(ctx, a.post)
 		}
 		if err != nil {
@@ -150,24 +151,20 @@ func sendAll(ctx context.Context, lane []attempt, results []Result) {
 	}
 }
 
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
-}
-
 // Print writes the results as a table. It reports success if something was sent and nothing failed.
 func Print(w io.Writer, results []Result) (success bool, err error) {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "RESULT\tOWNER\tRECEIVER\tDETAIL")
+	var rows [][]string
 	sent, failed := false, false
 	for _, r := range results {
 		sent, failed = sent || r.Outcome == OK && r.Owner != "", failed || r.Outcome == Failed
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", r.Outcome, model.Printable(r.Owner), model.Printable(r.Target), model.Printable(r.Detail))
+		rows = append(rows, []string{string(r.Outcome), r.Owner, r.Target, r.Detail})
 	}
+	var text terminal.Text
+	text.Table([]string{"RESULT", "OWNER", "RECEIVER", "DETAIL"}, rows)
 	if !sent && !failed {
-		fmt.Fprintln(table, "\nNothing was sent, so an incident would reach nobody. Give an owner a receiver, with notify on.")
+		text.Line("")
+		text.Line("Nothing was sent, so an incident would reach nobody. Give an owner a receiver, with notify on.")
 	}
-	return sent && !failed, table.Flush()
+	_, err = io.WriteString(w, text.String())
+	return sent && !failed, err
 }

@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/thumper/thumper/model"
 )
@@ -55,17 +54,4 @@ func (c *Client) scrub(text string) string {
 		pairs = append(pairs, secret, model.Secret(secret).String())
 	}
 	return strings.NewReplacer(pairs...).Replace(text)
-}
-
-// Clip shortens text to at most so many bytes, between two characters, and marks the cut.
-func Clip(text string, most int) string {
-	const mark = "…"
-	if len(text) <= most {
-		return text
-	}
-	end := max(most-len(mark), 0)
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + mark
 }

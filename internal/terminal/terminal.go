@@ -1,0 +1,45 @@
+// Package terminal builds what commands print, so that nothing from outside
+// can move the cursor or start a line.
+package terminal
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Text collects lines and tables.
+type Text struct{ strings.Builder }
+
+// Line adds one line, whatever its arguments hold.
+func (t *Text) Line(format string, args ...any) {
+	t.WriteString(model.Printable(fmt.Sprintf(format, args...)) + "\n")
+}
+
+// Table adds rows in columns, under a heading.
+func (t *Text) Table(heading []string, rows [][]string) {
+	table := tabwriter.NewWriter(t, 0, 0, 2, ' ', 0)
+	for _, row := range append([][]string{heading}, rows...) {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = model.Printable(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	_ = table.Flush() // a Builder takes every write
+}
+
+// JSON escapes the control and direction characters that JSON allows as they are.
+func JSON(encoded []byte) string {
+	var out strings.Builder
+	for _, r := range string(encoded) {
+		if r > '~' && model.Printable(string(r)) != string(r) {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
