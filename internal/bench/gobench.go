@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,6 +21,8 @@ type goBenchmark struct {
 	count int
 	// messages sizes those of dead letters; quick mode has a tenth.
 	messages int
+	// worst shows only the greatest of many cases.
+	worst bool
 	// goals name the metrics to show.
 	goals map[string]target
 }
@@ -29,7 +33,10 @@ var goBenchmarks = []goBenchmark{
 	{dir: "alerts", pattern: "FindingToRequest", benchtime: "20x", count: 3, goals: map[string]target{"ns/op": atMost(20e6)}},
 	{dir: "alerts", pattern: "Storm", benchtime: "1x", count: 3, goals: map[string]target{"ns/op": atMost(10e9), "messages/owner": atMost(5)}},
 	{dir: "rules/audit", pattern: "TopologyAndAudit//^10000$", benchtime: "5x", count: 3, goals: map[string]target{"ns/op": atMost(50e6)}},
-	{dir: "internal/web", pattern: "StormOfTenThousandQueues", benchtime: "10x", count: 1, goals: map[string]target{"ns/op": atMost(50e6), "plain-B": atMost(300e3)}},
+	{
+		dir: "internal/web", pattern: "StormOfTenThousandQueues", benchtime: "10x", count: 1, worst: true,
+		goals: map[string]target{"ns/op": atMost(50e6), "plain-B": atMost(300e3)},
+	},
 	{
 		dir: "internal/dlq", pattern: "Replay", benchtime: "1x", count: 1, messages: 5000,
 		goals: map[string]target{"times-naive": atLeast(5), "thumper-msg/s": {}, "shovel-msg/s": {}},
@@ -39,9 +46,13 @@ var goBenchmarks = []goBenchmark{
 
 func (b *bench) goBenchmarks() {
 	t := bounds("Go benchmarks")
-	defer t.print()
+	defer t.print() // with what there is, if one of them fails
 	for _, g := range goBenchmarks {
-		for _, result := range parseBenchmarks(b.runBenchmark(g)) {
+		results := parseBenchmarks(b.runBenchmark(g))
+		if g.worst {
+			results = worstOf(results)
+		}
+		for _, result := range results {
 			goal, shown := g.goals[result.metric]
 			if name := fmt.Sprintf("`%s` %s", g.dir, result.name); shown && result.metric == "ns/op" {
 				t.bound(name, result.values, nanoseconds, goal)
@@ -52,6 +63,19 @@ func (b *bench) goBenchmarks() {
 	}
 }
 
+// worstOf keeps each metric's greatest.
+func worstOf(results []*result) []*result {
+	slices.SortStableFunc(results, func(a, b *result) int {
+		return cmp.Or(cmp.Compare(a.metric, b.metric), cmp.Compare(b.values.median(), a.values.median()))
+	})
+	results = slices.CompactFunc(results, func(a, b *result) bool { return a.metric == b.metric })
+	for _, r := range results {
+		benchmark, _, _ := strings.Cut(r.name, "/")
+		r.name = benchmark + ", the worst address"
+	}
+	return results
+}
+
 func nanoseconds(v float64) string {
 	if v < 1e4 {
 		return plain(v) + " ns"
@@ -60,7 +84,7 @@ func nanoseconds(v float64) string {
 }
 
 func (b *bench) runBenchmark(g goBenchmark) string {
-	cmd := exec.CommandContext(b.ctx, "go", "test", "-run=^$", "-bench=^Benchmark"+g.pattern, "-benchtime="+g.benchtime, fmt.Sprint("-count=", b.times(g.count, 1)))
+	cmd := exec.CommandContext(b.ctx, "go", "test", "-tags=long", "-run=^$", "-bench=^Benchmark"+g.pattern, "-benchtime="+g.benchtime, fmt.Sprint("-count=", b.times(g.count, 1)))
 	cmd.Dir, cmd.Env = filepath.Join(rig.Root(), g.dir), append(os.Environ(), fmt.Sprint("THUMPER_BENCH_MESSAGES=", b.times(g.messages, g.messages/10)))
 	out, err := cmd.CombinedOutput()
 	if err == nil && len(parseBenchmarks(string(out))) == 0 {

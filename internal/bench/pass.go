@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"runtime"
@@ -60,8 +61,8 @@ func (b *bench) passes(queues int) []sample {
 	cfg := must(config.Load(b.write("pass.yml", text)))
 	seen := must(collector.New(api.Cluster(), slog.New(slog.DiscardHandler))).Once(b.ctx)
 	topology, sweep := seen[0], seen[1]
-	if topology.Problem != nil || sweep.Problem != nil {
-		check(fmt.Errorf("reading the stand-in: %v, %v", topology.Problem, sweep.Problem))
+	if problem := cmp.Or(topology.Problem, sweep.Problem); problem != nil {
+		check(fmt.Errorf("reading the stand-in: %w", problem))
 	}
 	times := make([]sample, len(passKinds))
 	for i, kind := range passKinds {
