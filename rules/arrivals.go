@@ -18,6 +18,30 @@ type arrivals struct {
 	passing bool
 	// resumed means that the last process saw it passing them on, too recently to say that it has stopped.
 	resumed bool
+
+	// standing is since when, and stood until when, it has held messages that nobody consumed.
+	standing, stood time.Time
+	// counted is the broker's count of completions, of which completed leaves some out.
+	counted int64
+}
+
+// completions leaves out those that follow a minute of standing depth. They are
+// an inspection, which copies each message to the tail and acks it, or a replay.
+func (a *arrivals) completions(q *queue) int64 {
+	now, counted := q.w.clock.now, q.stats.Counters.Value.Completed()
+	growth := counted - a.counted
+	if a.counted = counted; now.Sub(a.stood) <= bucketSpan+q.w.source(sweepID).Period {
+		growth = 0
+	}
+	switch {
+	case q.stats.Depth().Value == 0 || !q.stats.Consumers.Is(0):
+		a.standing = time.Time{}
+	case a.standing.IsZero():
+		a.standing = now
+	case now.Sub(a.standing) >= time.Minute:
+		a.stood = now
+	}
+	return a.completed + growth
 }
 
 func (q *queue) observeArrivals() {
@@ -25,7 +49,7 @@ func (q *queue) observeArrivals() {
 		q.arrivals = &arrivals{}
 	}
 	a, now := q.arrivals, q.w.clock.now
-	completed := q.stats.Counters.Value.Completed()
+	completed := a.completions(q)
 	level := q.stats.Depth().Value + completed
 	if len(a.highs) == 0 || len(q.history) == 1 && q.history[0].At == q.latest.At {
 		// The first level is a half minute of its own, so that arrivals right after it count.

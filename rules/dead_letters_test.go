@@ -165,3 +165,34 @@ func TestProbeOfAQuorumQueueWithoutALeaderEmptiesNothing(t *testing.T) {
 	s.run(2*time.Minute, probe(0))
 	s.clear(model.DeadLetters)
 }
+
+func TestTapThatWouldBeUnsafeIsReportedAndTheDLQIsPolled(t *testing.T) {
+	s := newSim(t, "tap: true")
+	s.orders.Type, s.orders.Arguments.DeadLetterStrategy, s.orders.Arguments.Overflow = model.Quorum, "at-least-once", "reject-publish"
+	s.dlq.ready = 1
+	s.run(10 * time.Second)
+	s.fires(model.DeadLetters)
+	if r := s.loop.Report(); len(r.Taps) != 1 || r.Taps[0].Problem == nil || len(r.Unseen) != 1 || !strings.Contains(r.Unseen[0].Reason, "at least once") {
+		t.Errorf("the taps are %+v, and unseen is %+v", r.Taps, r.Unseen)
+	}
+}
+
+func TestInspectingAStandingDLQIsNoArrival(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	s.dlq.ready, s.dlq.countersLag = 300, 7
+	probe := func() {
+		s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders.dlq"), Ready: s.dlq.ready}}})
+	}
+	s.run(2*time.Hour, probe)
+
+	s.dlq.consumers = 1
+	s.dlq.deliver(300)
+	s.run(6*time.Second, probe)
+	s.dlq.publish(300)
+	s.dlq.ack(300)
+	s.dlq.consumers = 0
+	s.run(2*time.Minute, probe)
+	if f := s.fires(model.DeadLetters, "300 dead letters in"); !f.LastArrival.IsZero() {
+		t.Errorf("nothing arrived, yet the last arrival is %v", f.LastArrival)
+	}
+}

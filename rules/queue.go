@@ -129,7 +129,8 @@ func (q *queue) probe(p model.Probe) (changed bool) {
 		q.w.probed = append(q.w.probed, q)
 	}
 	q.live, q.liveAt = p, q.w.clock.now
-	if q.arrivals != nil && before.Known && p.Ready > before.Value {
+	// Ready also rises when an inspection returns what it held, but not past the depth.
+	if q.arrivals != nil && before.Known && p.Ready > max(before.Value, q.stats.Depth().Value) {
 		q.arrivals.last = q.liveAt
 	}
 	return q.ready() != before

@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -117,6 +118,13 @@ func (w *watcher) logChanges(before, after *model.Report) {
 			w.log.Warn("cannot see", "source", source.Name(), "reason", source.Problem.Reason, "fix", source.Problem.Fix)
 		case source.Up && was.Problem != nil:
 			w.log.Info("can see again", "source", source.Name())
+		}
+	}
+	if !slices.Equal(before.Unseen, after.Unseen) {
+		for _, problem := range after.Unseen {
+			if !slices.Contains(before.Unseen, problem) {
+				w.log.Warn("cannot see", "reason", problem.Reason, "fix", problem.Fix)
+			}
 		}
 	}
 	if before.Sweeps == 0 && after.Sweeps > 0 {
