@@ -15,15 +15,24 @@ test:
 	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
 	go test -p 3 -parallel 12 -timeout 14m ./...
 	cd hooks && go test -race ./...
-	cd examples && go test -p 3 -parallel 12 -timeout 14m ./...
+	cd examples && go test -p 3 -parallel 12 -timeout 14m $$(go list ./... | grep -v /hookstest)
+	cd examples && go test -race ./hookstest
 
 lint:
 	for module in $(MODULES); do \
 		(cd $$module && go vet -tags long ./... && $$($(CURDIR)/scripts/need golangci-lint) run --config $(CURDIR)/.golangci.yml ./...) || exit 1; \
 	done
 
-generate:
-	go run ./dashboards
+# Three nodes in network namespaces. It needs Linux and micromamba, and root or user namespaces.
+test-cluster:
+	go test -tags long -count=1 -v -timeout 45m -run TestCluster ./internal/e2e
+
+# It needs micromamba and Debian's apt-get.
+test-versions:
+	go test -tags long -count=1 -v -parallel 4 -timeout 30m -run TestVersions ./internal/e2e
+
+test-soak:
+	go test -tags long -count=1 -v -timeout 45m -run TestSoak ./internal/e2e
 
 # Builds every release artifact from the last commit, and runs each. It needs Linux and dpkg-deb.
 test-release:
@@ -34,17 +43,23 @@ release:
 	$$(scripts/need goreleaser) release --snapshot --clean
 
 generate:
+	go run ./dashboards
 	UPDATE_GOLDEN=1 go test $$(grep -rl --include='*_test.go' 'rig.Golden(' . | xargs -n1 dirname | sort -u)
 
 test-long:
 	go test -tags long -timeout 40m -v -run 'TestErrorOfWait|TestTenMinutes' ./internal/e2e
 	go test -tags long -timeout 40m ./internal/dlq ./internal/drill
+	cd examples && go test -tags long -timeout 40m -run TenThousand ./promtest
 
 FUZZTIME ?= 20s
 fuzz:
 	grep -r --include='*_test.go' --exclude-dir=.tools -o '^func Fuzz[A-Za-z]*' . | while IFS=': ' read -r file _ name; do \
 		(cd $$(dirname $$file) && go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME)) || exit 1; \
 	done
+
+# BENCH takes flags and sections: make bench BENCH='-quick latency'. See docs/performance.md.
+bench:
+	@go run ./internal/bench $(BENCH)
 
 clean:
 	rm -rf bin dist .tools
