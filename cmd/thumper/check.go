@@ -84,8 +84,8 @@ func (f *checkFlags) check(cmd *cobra.Command) (*check.Result, error) {
 
 func (f *checkFlags) checkDefinitions(cmd *cobra.Command) (*check.Result, error) {
 	cfg, err := config.Defaults()
-	if f.path != "" {
-		cfg, err = config.LoadWithoutSecrets(f.path)
+	if path := configPath(f.path); path != "" {
+		cfg, err = config.LoadWithoutSecrets(path)
 	}
 	switch {
 	case err != nil:

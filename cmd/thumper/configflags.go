@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 
@@ -9,7 +10,13 @@ import (
 	"github.com/thumper/thumper/internal/config"
 )
 
-const urlUsage = "management API, as http://user:password@host:15672 (or set RABBITMQ_PASSWORD)"
+const (
+	configUsage = "config file (default $THUMPER_CONFIG)"
+	urlUsage    = "management API, as http://user:password@host:15672 (or set RABBITMQ_PASSWORD)"
+)
+
+// configPath falls back to the environment, so that the command in an alert runs as it is pasted.
+func configPath(flag string) string { return cmp.Or(flag, os.Getenv("THUMPER_CONFIG")) }
 
 // configFlags are the two ways to say what to watch.
 type configFlags struct {
@@ -18,14 +25,14 @@ type configFlags struct {
 }
 
 func (f *configFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVarP(&f.path, "config", "c", "", "config file (default $THUMPER_CONFIG)")
+	cmd.Flags().StringVarP(&f.path, "config", "c", "", configUsage)
 	cmd.Flags().StringVar(&f.url, "url", "", "in place of a config: one cluster's "+urlUsage)
 	cmd.MarkFlagsMutuallyExclusive("config", "url")
 }
 
 func (f *configFlags) load() (*config.Config, error) {
-	if f.path == "" && f.url == "" {
-		f.path = os.Getenv("THUMPER_CONFIG") // so that the command in an alert runs as it is pasted
+	if f.url == "" {
+		f.path = configPath(f.path)
 	}
 	switch {
 	case f.path != "":

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/spf13/cobra"
 
 	"github.com/thumper/thumper/alerts/receivers/trial"
@@ -16,6 +18,9 @@ func testAlertCommand() *cobra.Command {
 			"Exits with 1 if any receiver fails, or if there is none.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if path = configPath(path); path == "" {
+				return errors.New("give --config FILE, or set THUMPER_CONFIG")
+			}
 			cfg, err := config.Load(path)
 			if err != nil {
 				return err
@@ -31,8 +36,7 @@ func testAlertCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&path, "config", "c", "", "config file")
+	cmd.Flags().StringVarP(&path, "config", "c", "", configUsage)
 	cmd.Flags().StringVar(&owner, "owner", "", "try this owner only")
-	cobra.CheckErr(cmd.MarkFlagRequired("config"))
 	return cmd
 }

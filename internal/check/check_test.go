@@ -109,6 +109,11 @@ func TestDefinitionsAreAuditedWithNoBrokerAndNoSecrets(t *testing.T) {
 	}
 }
 
+func TestDefinitionsAreHeldToTheConfigThatTheEnvironmentNames(t *testing.T) {
+	got := thumper(t, "THUMPER_CONFIG=testdata/thumper.yml", "check", "--definitions", "testdata/definitions.json")
+	same(t, got.out, thumper(t, pullRequest...).out)
+}
+
 func TestTargetVersionShowsWhatAnUpgradeWouldBreak(t *testing.T) {
 	got := thumper(t, append(pullRequest, "--target-version", "4.2", "-o", "json")...).json(t)
 	contains(t, fmt.Sprint(rows(got.Findings, "queue", "rule")), "orders.dlq dlq-can-drop")

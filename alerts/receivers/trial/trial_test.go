@@ -89,4 +89,9 @@ default_owner: platform
 			t.Errorf("--owner %q exits with %d:\n%s", c.owner, cmd.ProcessState.ExitCode(), out)
 		}
 	}
+	cmd := exec.Command(rig.Thumper(t), "test-alert", "--owner", "payments")
+	cmd.Env = []string{"THUMPER_CONFIG=" + config}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("with THUMPER_CONFIG: %v\n%s", err, out)
+	}
 }
