@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 
 	"github.com/thumper/thumper/collector"
 	"github.com/thumper/thumper/internal/config"
@@ -19,14 +18,16 @@ type Certificates struct {
 }
 
 func (c Certificates) read() (trust model.TLS, err error) {
-	content := func(path string) string {
-		var text []byte
-		if path != "" && err == nil {
-			text, err = os.ReadFile(path)
+	content := func(what, path string) (text string) {
+		if path == "" || err != nil {
+			return ""
 		}
-		return string(text)
+		if text, err = config.ReadSecret(path); err != nil {
+			err = fmt.Errorf("cannot read the %s file: %w", what, err)
+		}
+		return text
 	}
-	trust = model.TLS{CA: content(c.CA), Cert: content(c.Cert), Key: model.Secret(content(c.Key))}
+	trust = model.TLS{CA: content("CA", c.CA), Cert: content("certificate", c.Cert), Key: model.Secret(content("key", c.Key))}
 	return trust, err
 }
 

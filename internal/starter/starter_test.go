@@ -3,6 +3,7 @@ package starter
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"strings"
 	"testing"
 
@@ -43,6 +44,19 @@ func drafted(t *testing.T, all []model.Queue) (*config.Config, *model.Estate) {
 		t.Fatalf("%v\n%.5000s", err, text)
 	}
 	return cfg, topology.Resolve(topology.Input{Cluster: "default", Queues: all, Topology: &model.Topology{}, Contracts: cfg.Contracts})
+}
+
+func TestCertificatesAreReadAsTheConfigWillReadThem(t *testing.T) {
+	clean := rig.NewCertificates(t)
+	marked := rig.WriteFile(t, t.TempDir(), "ca.pem", "\ufeff"+string(rig.Must(os.ReadFile(clean.CA))(t)))
+	trust := rig.Must(Certificates{CA: marked, Cert: clean.Cert, Key: clean.Key}.read())(t)
+	if _, err := trust.Config(); err != nil {
+		t.Errorf("a CA file with a byte order mark: %v", err)
+	}
+	_, err := Certificates{Cert: clean.Cert, Key: "pasted-key"}.read()
+	if err == nil || !strings.Contains(err.Error(), "key file") || strings.Contains(err.Error(), "pasted-key") {
+		t.Errorf("a key in place of its path: %v", err)
+	}
 }
 
 func TestQueuesAreGroupedAsPeopleWould(t *testing.T) {
