@@ -67,7 +67,13 @@ func TestManualsMakeTargetsExist(t *testing.T) {
 }
 
 func TestManualsMetricsExist(t *testing.T) {
-	eachMatch(t, `\b(thumper_[a-z_]*[a-z])\b[^*]`, func(page, name string) {
+	recorded := read(t, filepath.Join(rig.Root(), "deploy", "prometheus", "rules.yml"))
+	eachMatch(t, `\b(\w+:thumper_\w+:\w+)`, func(page, name string) {
+		if !strings.Contains(recorded, "record: "+name+"\n") {
+			t.Errorf("%s: no recording rule %s", page, name)
+		}
+	})
+	eachMatch(t, `(?:^|[^:\w])(thumper_[a-z_]*[a-z])\b[^*]`, func(page, name string) {
 		isTable := filepath.Base(page) == "high-availability.md" && (name == "thumper_ledger" || name == "thumper_epoch")
 		if !isTable && !strings.HasPrefix(name, "thumper_client_") && !slices.ContainsFunc(metrics.Families(), func(f metrics.Family) bool { return f.Name == name }) {
 			t.Errorf("%s: no metric %s", page, name)
