@@ -10,6 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -59,7 +60,7 @@ func startProber(ctx context.Context, working *sync.WaitGroup, c *Collector, vho
 			} else if was == nil && ctx.Err() == nil {
 				c.log.Warn("live probes cannot connect, so the sweep takes over", "vhost", vhost, "error", err)
 			}
-			sleep(ctx, wait)
+			_ = sleep.For(ctx, wait)
 		}
 	})
 	return p
@@ -127,13 +128,5 @@ func probeRefused(user string, id model.QueueID) *model.Problem {
 	return &model.Problem{
 		Reason: fmt.Sprintf("user %q may not probe queue %q in vhost %q", user, id.Name, id.Vhost),
 		Fix:    "This broker wants a permission on each probed queue. To grant read on all, run: " + grant(user, id.Vhost, "^$", "^$", ".*"),
-	}
-}
-
-// sleep waits, unless ctx ends first.
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

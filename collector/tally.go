@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -106,7 +107,7 @@ func (t *tally) tell(ctx context.Context, period time.Duration, emit func(model.
 		}
 		emit(model.Observation{Lane: model.TapLane, At: time.Now(), Period: period + tapBatch, Tap: reading})
 		if len(reading.Deaths) > 0 {
-			sleep(ctx, tapBatch)
+			_ = sleep.For(ctx, tapBatch)
 		}
 	}
 }

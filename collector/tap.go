@@ -15,6 +15,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/time/rate"
 
+	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -76,7 +77,7 @@ func (t *tap) start(ctx context.Context, working *sync.WaitGroup, old *tap) {
 			if time.Since(start) > longestRest {
 				wait = firstRest
 			}
-			sleep(ctx, wait)
+			_ = sleep.For(ctx, wait)
 		}
 	})
 }
@@ -162,7 +163,7 @@ func (t *tap) place(channel *amqp.Channel) (<-chan amqp.Delivery, error) {
 // left alone, it would hide from the broker that dead letters have nowhere to go.
 func (t *tap) watch(ctx context.Context) error {
 	for checked := time.Now(); ; {
-		sleep(ctx, tapCheck)
+		_ = sleep.For(ctx, tapCheck)
 		err := t.check(ctx)
 		switch {
 		case ctx.Err() != nil:
