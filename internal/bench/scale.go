@@ -84,12 +84,13 @@ func (b *bench) scale() {
 }
 
 // fleetCosts measures whole periods, from the start of one sweep to that of the next.
+// It leaves out the start, and topology passes, which would fall into some periods only.
 func (b *bench) fleetCosts(clusters, queues, failing int) (c costs) {
-	f := b.startFleet(clusters, queues, failing, "3s", contracts(wholeTeam))
+	f := b.startFleet(clusters, queues, failing, "3s", "topology_interval: 10m\n"+contracts(wholeTeam))
 	defer f.close()
 	var cpu, swept float64
 	for i := range 1 + b.times(3, 1) {
-		next := max(swept+1, 2)
+		next := max(swept+1, 3)
 		b.await("the next sweep begins", func() bool { return f.sweeps() >= next })
 		used, now := cpuOf(f.Pid()), f.sweeps()
 		if i > 0 {

@@ -55,6 +55,16 @@ func compress(render func(io.Writer)) *chunk {
 	return &chunk{deflated: bytes.Clone(c.out.Bytes()), size: c.size, crc: c.crc, shift: powerOfX(8 * c.size)}
 }
 
+// join makes one chunk of several.
+func join(parts []*chunk) *chunk {
+	whole, pieces := &chunk{}, make([][]byte, len(parts))
+	for i, part := range parts {
+		pieces[i], whole.crc, whole.size = part.deflated, multiply(whole.crc, part.shift)^part.crc, whole.size+part.size
+	}
+	whole.deflated, whole.shift = bytes.Join(pieces, nil), powerOfX(8*whole.size)
+	return whole
+}
+
 var (
 	gzipHeader = []byte{0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff}
 	finalBlock = []byte{1, 0, 0, 0xff, 0xff}

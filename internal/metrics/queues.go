@@ -85,7 +85,22 @@ var queueHeaders = sync.OnceValue(func() (headers []*chunk) {
 
 // renderQueues makes a chunk for each of queueFamilies. An unknown value has no series.
 func renderQueues(r *model.Report, series config.Series) []*chunk {
-	queues := exported(r, series)
+	// Each family is a pass over the queues, so they go in blocks that fit the CPU's cache.
+	const block = 1024
+	parts := make([][]*chunk, len(queueFamilies))
+	for queues := range slices.Chunk(exported(r, series), block) {
+		for family, part := range renderBlock(r, queues) {
+			parts[family] = append(parts[family], part)
+		}
+	}
+	chunks := make([]*chunk, len(parts))
+	for family := range parts {
+		chunks[family] = join(parts[family])
+	}
+	return chunks
+}
+
+func renderBlock(r *model.Report, queues []*model.QueueReport) []*chunk {
 	// Each queue's labels are escaped once, for all the families.
 	size := 0
 	for _, q := range queues {
