@@ -6,29 +6,45 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// handover is how long a former leader's statistics can linger: two of the broker's 5 s intervals, and its cache.
-const handover = 15 * time.Second
+const (
+	// handover is how long a new leader's statistics can take to show: two of the broker's 5 s intervals, and its cache.
+	handover = 15 * time.Second
+	// longestHandover ends the doubt for a queue so busy that two of its counts never agree.
+	longestHandover = 5 * time.Minute
+)
 
 // lead is who led a quorum queue when it was last seen.
 type lead struct {
-	node    string
-	online  uint8
+	node   string
+	online uint8
+	// changed is when the queue last changed hands; zero once its numbers have agreed since.
 	changed time.Time
 }
 
 // changingHands reports whether a quorum queue's numbers mean nothing for now.
-// The API adds up what every node last knew of the queue, so when the lead moves
-// or a node that led it comes back, its depth can read as 0 or as double. Either
-// would pass for a recovery, or for new dead letters.
+// When the lead moves, its depth can read as 0. And the API adds up the depth
+// that each node last knew, so a leader that was cut off goes on counting, for
+// minutes after it is back. The one would pass for a recovery, the other for new
+// dead letters. The count of persistent messages, which is all of them, is not added up.
 func (q *queue) changingHands(stats *model.QueueStats) bool {
-	if stats.Node != "" {
-		if q.lead == nil {
-			q.lead = &lead{node: stats.Node, online: stats.Online}
-		}
-		if stats.Node != q.lead.node || stats.Online > q.lead.online {
-			q.lead.changed = q.w.clock.now
-		}
-		q.lead.node, q.lead.online = stats.Node, stats.Online
+	if q.lead == nil {
+		q.lead = &lead{node: stats.Node, online: stats.Online}
 	}
-	return q.w.clock.since(q.w.lastRejoined) < handover || q.lead != nil && q.w.clock.since(q.lead.changed) < handover
+	l, now := q.lead, q.w.clock.now
+	if stats.Node != "" {
+		if l.node != "" && (stats.Node != l.node || stats.Online > l.online) {
+			l.changed = now
+		}
+		l.node, l.online = stats.Node, stats.Online
+	}
+	if q.w.lastRejoined.Equal(now) {
+		l.changed = now
+	}
+	depth := stats.Depth()
+	inflated := depth.Value > stats.Persistent.Or(depth.Value)
+	if since := now.Sub(l.changed); since >= longestHandover || since >= handover && depth.Known && !inflated {
+		l.changed = time.Time{}
+	}
+	// The numbers can come back before the node does.
+	return !l.changed.IsZero() || inflated && depth.Value == 2*stats.Persistent.Value && q.w.anyNodeDown()
 }

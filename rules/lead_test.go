@@ -26,8 +26,8 @@ func TestQuorumQueueThatChangesHandsNeitherEmptiesNorGrows(t *testing.T) {
 			arrived := s.fires(model.DeadLetters).LastArrival
 
 			leader := disturb(s)
-			s.dlq.spoil = func(stats *model.QueueStats) { stats.Node = leader }
-			for _, misread := range []int64{0, 0, 6} {
+			s.dlq.spoil = func(stats *model.QueueStats) { stats.Node, stats.Persistent = leader, model.Some[int64](3) }
+			for _, misread := range []int64{0, 0, 6, 6, 6, 6, 6} {
 				s.dlq.ready = misread
 				s.run(sweepPeriod)
 				s.held(model.DeadLetters)
@@ -39,4 +39,19 @@ func TestQuorumQueueThatChangesHandsNeitherEmptiesNorGrows(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDoubledDepthIsDoubtedWhileANodeIsDownAndARealRiseIsNot(t *testing.T) {
+	s := newSim(t, "")
+	persistent := int64(3)
+	s.dlq.Type, s.dlq.ready = model.Quorum, 3
+	s.dlq.spoil = func(stats *model.QueueStats) { stats.Persistent = model.Some(persistent) }
+	s.stop(2)
+	s.run(time.Minute)
+	s.dlq.ready = 6
+	s.run(time.Minute)
+	s.held(model.DeadLetters)
+	persistent = 6
+	s.run(sweepPeriod)
+	s.fires(model.DeadLetters, "6 dead letters")
 }
