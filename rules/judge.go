@@ -163,6 +163,10 @@ func (w *Window) judgeGroup(g *group, rules model.RuleSet, emit func(model.Judge
 		var unknowns model.RuleSet
 		if q.guessed() && awaited {
 			unknowns = rules &^ model.Rules(model.QueueMissing)
+			if q.down() { // the topology leaves out the queues of a stopped node, so waiting would never end
+				unknowns &^= model.Rules(model.QueueDown)
+				apply(&j, []rule[*queue]{{model.QueueDown, queueDown}}, q, q.Contract.Disable)
+			}
 			j.Unknown |= unknowns
 		} else {
 			unknowns = apply(&j, queueRules, q, q.Contract.Disable)

@@ -34,3 +34,23 @@ func TestMissingReplicaIsTheQueuesProblemOnlyIfEveryNodeRuns(t *testing.T) {
 		t.Errorf("it is %s", f.Severity)
 	}
 }
+
+func TestQueueOfADrainedNodeIsOnlyAWarning(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	s.nodes[0].Draining = true
+	s.run(sweepPeriod)
+	s.stop(0)
+	s.orders.spoil = func(stats *model.QueueStats) { *stats = model.QueueStats{State: "down", Node: "rabbit@a"} }
+	s.run(45 * time.Second)
+	if f := s.fires(model.QueueDown); f.Severity != model.Warning {
+		t.Errorf("it is %s", f.Severity)
+	}
+}
+
+func TestQueueThatIsDownFiresThoughTheTopologyLeavesItOut(t *testing.T) {
+	s := newSim(t, "tier: critical")
+	s.topology.Seen = map[model.QueueID]struct{}{id("orders.dlq"): {}}
+	s.orders.spoil = func(stats *model.QueueStats) { *stats = model.QueueStats{State: "down"} }
+	s.run(time.Minute)
+	s.fires(model.QueueDown, "is down")
+}
