@@ -58,6 +58,9 @@ const (
 	JSONWebhook  ReceiverKind = "webhook"
 )
 
+// MostMentions is how many one Slack receiver takes, so that a title always fits its message.
+const MostMentions = 20
+
 // Receiver is one place where an owner is told.
 type Receiver struct {
 	Kind        ReceiverKind

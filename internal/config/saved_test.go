@@ -144,6 +144,7 @@ func TestEachMistakeGetsOneMessageWithItsLineAndCause(t *testing.T) {
 		{owner("slack: {webhook_url: ${THUMPER_TEST_SET}}"), 4, "variable in quotes"},
 		{owner("slack: {webhook_url: ''}"), 4, "channel or a webhook_url"},
 		{owner("slack: {webhook_url: http://w, mention: '@oncall'}"), 4, "only an ID notifies"},
+		{owner("slack: {webhook_url: http://w, mention: [" + strings.Repeat("U123, ", 20) + "U123]}"), 4, "at most 20"},
 		{owner("escalate_to: a"), 4, "itself"},
 		{owner("api_token: same\napi_token: same"), 4, "must differ"},
 		{cluster("password: ${THUMPER_TEST_UNSET}"), 3, "THUMPER_TEST_UNSET is not set"},
