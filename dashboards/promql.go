@@ -55,11 +55,7 @@ func firing(matchers string) string {
 
 // anyOf matches the findings of these rules.
 func anyOf(set model.RuleSet) string {
-	var names []string
-	for rule := range set.All() {
-		names = append(names, rule.String())
-	}
-	return `rule=~"` + strings.Join(names, "|") + `"`
+	return `rule=~"` + strings.Join(set.Names(), "|") + `"`
 }
 
 // queues is the matchers that pick the queues of a dashboard, but for their owner.

@@ -121,3 +121,12 @@ func (s RuleSet) All() iter.Seq[Rule] {
 		}
 	}
 }
+
+// Names lists the set's rules in order. It is never nil, which JSON would write as null.
+func (s RuleSet) Names() []string {
+	names := []string{}
+	for rule := range s.All() {
+		names = append(names, rule.String())
+	}
+	return names
+}

@@ -68,11 +68,7 @@ func rules(in *model.Incident) string {
 			set |= model.Rules(f.Rule)
 		}
 	}
-	var names []string
-	for rule := range set.All() {
-		names = append(names, rule.String())
-	}
-	return strings.Join(names, ",")
+	return strings.Join(set.Names(), ",")
 }
 
 // accepted turns a reply into an error unless it is a success, quoting the server's reason.

@@ -11,15 +11,11 @@ import (
 	slackapi "github.com/slack-go/slack"
 
 	"github.com/thumper/thumper/alerts"
-	"github.com/thumper/thumper/alerts/receivers/request"
 	"github.com/thumper/thumper/model"
 )
 
-const (
-	// pace is Slack's limit for one channel, and for one webhook.
-	pace         = time.Second
-	mostMentions = 20
-)
+// pace is Slack's limit for one channel, and for one webhook.
+const pace = time.Second
 
 var (
 	mentionID = regexp.MustCompile(`^(?:[UWS][A-Z0-9]{1,20}|here|channel)$`)
@@ -27,8 +23,8 @@ var (
 )
 
 func checkMentions(mentions []string) error {
-	if len(mentions) > mostMentions {
-		return fmt.Errorf("a Slack receiver takes at most %d mentions; use a group", mostMentions)
+	if len(mentions) > model.MostMentions {
+		return fmt.Errorf("a Slack receiver takes at most %d mentions; use a group", model.MostMentions)
 	}
 	for _, id := range mentions {
 		if !mentionID.MatchString(id) {
@@ -95,61 +91,4 @@ func (c *Channel) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef
 		return post.Message, nil
 	}
 	return alerts.MessageRef{Channel: id, Timestamp: timestamp}, nil
-}
-
-// Webhook posts to an incoming webhook, where every message has to stand alone.
-type Webhook struct {
-	http     *request.Client
-	address  model.Secret
-	links    model.Links
-	mentions []string
-}
-
-// NewWebhook returns the sender for a receiver with a webhook URL.
-func NewWebhook(routing model.Routing, r model.Receiver) (*Webhook, error) {
-	if len(r.URLs) != 1 {
-		return nil, errors.New("a Slack webhook needs one URL")
-	}
-	client, err := request.New("Slack webhook", r)
-	if err = errors.Join(err, checkMentions(r.Mentions)); err != nil {
-		return nil, err
-	}
-	return &Webhook{http: client, address: r.URLs[0], links: routing.Links, mentions: r.Mentions}, nil
-}
-
-// Traits implements alerts.Sender.
-func (w *Webhook) Traits() alerts.Traits {
-	return alerts.Traits{Lane: request.Lane(model.SlackWebhook, w.address), Pace: pace}
-}
-
-// Send posts a new message. It does without the library's PostWebhook, which
-// drops Slack's reason for a refusal and puts the URL in its errors.
-func (w *Webhook) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef, error) {
-	m := compose(w.links, post, audience{mentions: w.mentions})
-	reply, err := w.http.PostJSON(ctx, w.address, slackapi.WebhookMessage{
-		Text: m.text(), Blocks: &slackapi.Blocks{BlockSet: m.blocks()}, Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false),
-	})
-	if err != nil {
-		return alerts.MessageRef{}, err
-	}
-	return alerts.MessageRef{}, w.verdict(reply)
-}
-
-func (w *Webhook) verdict(reply request.Reply) error {
-	code := strings.TrimSpace(string(reply.Body))
-	if !errorCode.MatchString(code) {
-		code = ""
-	}
-	switch {
-	case reply.OK() && code == "ok":
-		return nil
-	case reply.OK():
-		return w.http.Fail(alerts.Uncertain, `the answer was not "ok"; check webhook_url`)
-	}
-	rejected := w.http.Rejected(reply, code)
-	if code == "" || rejected.Failure == alerts.Retry || rejected.Failure == alerts.Uncertain {
-		return rejected
-	}
-	failure, advice := diagnose(code, place{token: "webhook_url", channel: "its channel"})
-	return w.http.Fail(failure, advice+" ("+code+")")
 }

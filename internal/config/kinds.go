@@ -54,10 +54,7 @@ func choose(text string, names []string) (int, error) {
 }
 
 func ruleKind() kind {
-	var names []string
-	for rule := range model.AllRules.All() {
-		names = append(names, rule.String())
-	}
+	names := model.AllRules.Names()
 	return kindOf(func(text string) (model.Rule, error) {
 		i, err := choose(text, names)
 		return model.Rule(i), err

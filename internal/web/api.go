@@ -109,8 +109,6 @@ func read(accepted []string, reply func(*moment, *filter) (any, error)) call {
 	}
 }
 
-func same[T any](item T) T { return item }
-
 // list answers with one page of items under key, the total, and the offset of the next page if there is one.
 func list[T, U any](key string, accepted []string, find func(*moment, *filter) []T, show func(T) U) call {
 	return read(accepted, func(m *moment, f *filter) (any, error) {

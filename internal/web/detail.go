@@ -100,7 +100,7 @@ func (v *view) queuePage() (any, error) {
 	v.Title = d.Name
 	place := d.row.Profile.Finding(model.Backlog)
 	page := queuePage{
-		QueueDetail: d, Unjudged: ruleNames(d.row.Unknown &^ model.AuditRules), Charts: v.charts(d.row, d), Facts: facts(d.row),
+		QueueDetail: d, Unjudged: (d.row.Unknown &^ model.AuditRules).Names(), Charts: v.charts(d.row, d), Facts: facts(d.row),
 		Dashboard: v.Links().Dashboard(&place), Management: v.Links().Management(&place),
 	}
 	if d.Incident != nil {
@@ -156,7 +156,7 @@ func facts(q *row) (all []fact) {
 		return fmt.Sprintf("%s (%s)", b.Source, b.RoutingKey)
 	}), 3))
 	add("A breach fires after", true, model.Span(p.Contract.For))
-	add("Rules turned off", p.Contract.Disable != 0, model.SomeOf(ruleNames(p.Contract.Disable), model.RuleCount))
+	add("Rules turned off", p.Contract.Disable != 0, model.SomeOf(p.Contract.Disable.Names(), model.RuleCount))
 	add("No tap, because", p.NoTap != "", p.NoTap)
 	return all
 }

@@ -36,15 +36,7 @@ var choices = map[string][]string{
 	"role":     {string(model.WorkRole), string(model.RetryRole), string(model.DeadLetterRole), string(model.StreamRole)},
 	"contract": {"any", "none"},
 	"sort":     {"owner", "state", "name", "ready", "wait"},
-	"rule":     ruleNames(model.AllRules),
-}
-
-func ruleNames(set model.RuleSet) []string {
-	names := []string{}
-	for rule := range set.All() {
-		names = append(names, rule.String())
-	}
-	return names
+	"rule":     model.AllRules.Names(),
 }
 
 func (f *filter) texts() map[string]*string {
@@ -170,27 +162,4 @@ func (f *filter) finding(x *model.Finding) bool {
 func window[T any](f *filter, all []T) []T {
 	from := min(f.Offset, len(all))
 	return all[from:min(from+f.Limit, len(all))]
-}
-
-// first returns at most the first n of a list.
-func first[T any](all []T, n int) []T { return all[:min(n, len(all))] }
-
-// convert maps a list, and never returns nil, which JSON would write as null.
-func convert[T, U any](all []T, one func(T) U) []U {
-	out := make([]U, len(all))
-	for i := range all {
-		out[i] = one(all[i])
-	}
-	return out
-}
-
-// having returns the members of a list that pass a test.
-func having[T any](all []T, test func(*T) bool) []*T {
-	var out []*T
-	for i := range all {
-		if test(&all[i]) {
-			out = append(out, &all[i])
-		}
-	}
-	return out
 }

@@ -84,7 +84,7 @@ func meterOf[T int64 | float64](value, limit model.Maybe[T]) *meter {
 }
 
 func lineOf(q *row) line {
-	l := line{Queue: q.summary(), Why: first(ruleNames(cmp.Or(q.breached, q.Unknown&^model.AuditRules, q.audit)), 4)}
+	l := line{Queue: q.summary(), Why: first(cmp.Or(q.breached, q.Unknown&^model.AuditRules, q.audit).Names(), 4)}
 	l.ReadyBar, l.UnackedBar, l.WaitBar = meterOf(l.Ready, l.Limits.Ready), meterOf(l.Unacked, l.Limits.Unacked), meterOf(l.Wait, l.Limits.Wait)
 	return l
 }

@@ -174,7 +174,7 @@ func (q *row) summary() Queue {
 		Ready: q.report.Ready(q.QueueReport), Unacked: q.Stats.Unacked, Consumers: q.Stats.Consumers,
 		Wait:        model.Maybe[float64]{Value: q.Wait.Value.Round(time.Millisecond).Seconds(), Known: q.Wait.Known},
 		WaitAtLeast: q.WaitAtLeast, Limits: p.Limits(),
-		Breached: ruleNames(q.breached), Audit: ruleNames(q.audit), Unknown: ruleNames(q.Unknown),
+		Breached: q.breached.Names(), Audit: q.audit.Names(), Unknown: q.Unknown.Names(),
 	}
 	if p.Covered {
 		out.Contract = p.Contract.Source
