@@ -7,6 +7,7 @@ import (
 
 	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/rig/fakeapi"
+	"github.com/thumper/thumper/model"
 )
 
 var (
@@ -54,4 +55,15 @@ func TestWaitingForALostNodeEarnsTheBrokerNoRest(t *testing.T) {
 			t.Fatalf("a sweep of %s has a period of %s: %v", seen.Took, seen.Period, seen.Problem)
 		}
 	}
+}
+
+func TestQueueOfAStoppedNodeIsCoveredWithoutItsDefaultBinding(t *testing.T) {
+	r := realReplies(t, "4.2.5")
+	r["queues"] = `[{"name":"stopped","vhost":"/","state":"down"},{"name":"new","vhost":"/","state":"running"}]`
+	r["bindings"] = "[]"
+	c := r.collector(t)
+	c.mapper.notice(sweepOf(t, c))
+	topology := topologyOf(t, c)
+	equal(t, "the stopped queue is covered", topology.Covers(model.QueueID{Vhost: "/", Name: "stopped"}), true)
+	equal(t, "the new queue is covered", topology.Covers(model.QueueID{Vhost: "/", Name: "new"}), false)
 }

@@ -95,6 +95,22 @@ func (n *news) lookAgain(queues set[model.QueueID]) {
 	}
 }
 
+// coverDown counts the queues that are down as covered. For one whose node was
+// stopped, the broker leaves out the default binding, but lists all the others.
+func (n *news) coverDown(topology *model.Topology) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	queues := n.taken
+	if n.latest != nil {
+		queues = n.latest.Queues
+	}
+	for i := range queues {
+		if q := &queues[i]; q.Stats.Down() && !topology.Covers(q.ID) {
+			topology.Seen[q.ID] = struct{}{}
+		}
+	}
+}
+
 // take returns what the latest sweep shows that topology may not know of.
 // Queues that do not outlive their clients come and go too fast, and wait for a pass.
 func (n *news) take(topology *model.Topology) (w wanted) {

@@ -273,10 +273,10 @@ func (q *listed) finishDeclaration(before func(model.QueueID) *model.Queue) {
 
 func (q *listed) finishStats() {
 	s := &q.Stats
-	switch s.State {
-	case "live": // 3.10 with statistics off
+	switch {
+	case s.State == "live": // 3.10 with statistics off
 		s.State = "running"
-	case "down", "stopped", "crashed":
+	case s.Down():
 		// Whatever numbers come with it are from before it went down.
 		*s = model.QueueStats{State: s.State, Node: s.Node}
 	}

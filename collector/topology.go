@@ -80,6 +80,7 @@ var revisions atomic.Uint64
 // revise reports whether next is wired otherwise than the last topology. If
 // not, it takes that one's wiring, so that a large estate is held only once.
 func (m *mapper) revise(next *model.Topology) (changed bool) {
+	m.news.coverDown(next)
 	last := m.topology
 	if last == nil || !sameWiring(last, next) {
 		next.Revision = revisions.Add(1)

@@ -81,6 +81,11 @@ type QueueStats struct {
 	Online  uint8 `json:"online"`
 }
 
+// Down reports whether the queue is known not to run.
+func (s *QueueStats) Down() bool {
+	return s.State == "down" || s.State == "crashed" || s.State == "stopped"
+}
+
 // Depth is ready plus unacknowledged.
 func (s *QueueStats) Depth() Count {
 	return Count{Value: s.Ready.Value + s.Unacked.Value, Known: s.Ready.Known && s.Unacked.Known}

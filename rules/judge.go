@@ -163,7 +163,7 @@ func (w *Window) judgeGroup(g *group, rules model.RuleSet, emit func(model.Judge
 		var unknowns model.RuleSet
 		if q.guessed() && awaited {
 			unknowns = rules &^ model.Rules(model.QueueMissing)
-			if q.down() { // the topology leaves out the queues of a stopped node, so waiting would never end
+			if q.stats.Down() { // that needs no topology, and the broker may give none until it is back
 				unknowns &^= model.Rules(model.QueueDown)
 				apply(&j, []rule[*queue]{{model.QueueDown, queueDown}}, q, q.Contract.Disable)
 			}

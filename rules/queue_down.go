@@ -9,7 +9,7 @@ import (
 // queueDown reports a queue that cannot be used, or that is short of replicas for no reason that a node explains.
 func queueDown(q *queue) verdict {
 	s := &q.stats
-	down := q.down()
+	down := s.Down()
 	short := q.Type != model.Classic && s.Online < s.Members
 	switch {
 	case q.bestEffort():
@@ -41,10 +41,6 @@ func queueDown(q *queue) verdict {
 		f.Command = fmt.Sprintf("rabbitmq-queues quorum_status --vhost %s %s", model.ShellQuote(q.ID.Vhost), model.ShellQuote(q.ID.Name))
 	}
 	return breach(f)
-}
-
-func (q *queue) down() bool {
-	return q.stats.State == "down" || q.stats.State == "crashed" || q.stats.State == "stopped"
 }
 
 func (q *queue) inMinority() bool {
