@@ -11,7 +11,7 @@ import (
 type node struct {
 	model.Node
 	w *Window
-	// drained means that it was in maintenance mode when last seen running.
+	// drained means that it is in maintenance mode, or was when it stopped.
 	drained      bool
 	memory, disk course
 }
@@ -38,10 +38,9 @@ func (w *Window) observeNodes(snapshot *model.Snapshot) {
 		if n.Running.Is(false) && seen.Running.Is(true) || len(seen.Partitions) > 0 {
 			w.lastRejoined = w.clock.now
 		}
+		// It may be stopped before any sweep sees it drain, and is back a moment before its queues are.
+		n.drained = seen.Draining || n.drained && (!seen.Running.Is(true) || n.Running.Is(false))
 		n.Node = seen
-		if seen.Running.Is(true) {
-			n.drained = seen.Draining
-		}
 		n.memory.observe(w.clock.now, seen.MemoryUsed)
 		n.disk.observe(w.clock.now, seen.DiskFree)
 	}

@@ -37,13 +37,16 @@ func TestMissingReplicaIsTheQueuesProblemOnlyIfEveryNodeRuns(t *testing.T) {
 
 func TestQueueOfADrainedNodeIsOnlyAWarning(t *testing.T) {
 	s := newSim(t, "tier: critical")
-	s.nodes[0].Draining = true
-	s.run(sweepPeriod)
+	healthy := s.nodes[0]
 	s.stop(0)
+	s.nodes[0].Draining = true // it was stopped within a sweep of being drained
 	s.orders.spoil = func(stats *model.QueueStats) { *stats = model.QueueStats{State: "down", Node: "rabbit@a"} }
 	s.run(45 * time.Second)
-	if f := s.fires(model.QueueDown); f.Severity != model.Warning {
-		t.Errorf("it is %s", f.Severity)
+	s.nodes[0] = healthy
+	for _, want := range []model.Severity{model.Warning, model.Critical} {
+		if s.run(sweepPeriod); s.fires(model.QueueDown).Severity != want {
+			t.Errorf("with the node back, it should be %s by now", want)
+		}
 	}
 }
 
