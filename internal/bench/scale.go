@@ -2,6 +2,7 @@ package main
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/rig/fakeapi"
@@ -98,6 +99,7 @@ func (b *bench) fleetCosts(clusters, queues, failing int) (c costs) {
 		}
 		cpu, swept = used, now
 	}
+	b.sleep(1500 * time.Millisecond) // for the sweep that has just begun to be rendered
 	c.memory = sample{peakMemory(f.Pid())}
 	c.scrape, _ = scrapes(f.URL+"/metrics", 20)
 	return c
