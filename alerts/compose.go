@@ -98,29 +98,6 @@ func (j *job) composeReply() string {
 	return ""
 }
 
-// telling returns the incident as this delivery's receiver is to get it.
-func (d *delivery) telling(stateful bool) *model.Incident {
-	incident := d.Incident
-	if !stateful {
-		return incident
-	}
-	if d.now.Silenced && d.told() && incident.Open() {
-		// It is kept alive there, but what began during the silence must not ride along.
-		if told := only(incident, func(f *model.Tracked) bool { return d.Told.Rules.Has(f.Rule) }); told != nil && told.Open() {
-			incident = told
-		}
-	}
-	if d.Opening == Affected {
-		// Such a receiver routes by the finding's owner, and has no post for another's incident.
-		incident = new(*incident)
-		incident.Owners, incident.Findings = []string{d.For}, slices.Clone(incident.Findings)
-		for i := range incident.Findings {
-			incident.Findings[i].Owner, incident.Findings[i].Severity = d.For, incident.Severity
-		}
-	}
-	return incident
-}
-
 // news returns the rules that a RuleAdded or Worsened post is about.
 func (d *delivery) news(kind Kind) (rules model.RuleSet) {
 	if kind != RuleAdded && kind != Worsened {

@@ -38,6 +38,8 @@ type delivery struct {
 	Shown stage `json:"shown,omitzero"`
 	// Doubt means that an opening or a resolution may have been accepted without our knowing.
 	Doubt bool `json:"doubt,omitempty"`
+	// Held are the severities under which a stateful receiver may have it open. Snapshots share the slice.
+	Held []model.Severity `json:"held,omitempty"`
 	// Posted is the time of the latest post. Reminders count from Reminded, and escalation from Alerted.
 	Posted   time.Time `json:"posted,omitzero"`
 	Alerted  time.Time `json:"alerted,omitzero"`
@@ -65,8 +67,8 @@ type working struct {
 	symptoms []model.Incident
 	// numbers identifies the evidence that the message shows.
 	numbers uint64
-	// followed is the latest pass that found its incident, and closedIn the batch that holds its closing.
-	followed, closedIn uint64
+	// followed is the latest pass that found its incident, and turnedIn the batch that holds its opening or closing.
+	followed, turnedIn uint64
 
 	busy, gone bool
 	// foreign marks one that another replica recorded; stray one that was opened while PostgreSQL was unreachable.
@@ -74,7 +76,7 @@ type working struct {
 	// refused is why its latest post was refused.
 	refused string
 
-	refusedAt, calmSince, worsenedAt, inheritedAt time.Time
+	refusedAt, calmSince, worsenedAt, inheritedAt, turnedAt time.Time
 }
 
 // stage is an incident without its numbers.

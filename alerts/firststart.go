@@ -90,10 +90,10 @@ func (c *cluster) gathered(now time.Time) bool {
 }
 
 // promote makes an incident of an old problem that has got worse. It gets a message of its own.
-func (p *planner) promote(d *delivery) {
+func (p *planner) promote(now time.Time, d *delivery) {
 	if d.busy {
 		return
 	}
 	d.Opening, d.Message, d.Told, d.Shown = Opened, nil, stage{}, stage{}
-	p.touch(d)
+	p.turn(now, d)
 }

@@ -19,7 +19,7 @@ const (
 	patience = 5 * time.Second
 )
 
-// keeper keeps the planner and the store in step. It has a goroutine of its own, so no post waits for a disk.
+// keeper keeps the planner and the store in step. It has a goroutine of its own, so no post waits long for a disk.
 type keeper struct {
 	n *Notifier
 	// shared is nil for a store that this process has to itself.

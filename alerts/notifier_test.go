@@ -109,7 +109,7 @@ func (s *slowStore) Write(ctx context.Context, epoch int64, batch map[string][]b
 	return s.memoryStore.Write(ctx, epoch, batch)
 }
 
-func TestAnOpeningWaitsForNoDiskAndNoOtherChannel(t *testing.T) {
+func TestAnOpeningWaitsOutNoSlowDiskAndNoOtherChannel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, Options{Store: &slowStore{}, Routing: routing()})
 		r.answering(func(ctx context.Context, post Post) error {
@@ -121,7 +121,7 @@ func TestAnOpeningWaitsForNoDiskAndNoOtherChannel(t *testing.T) {
 		r.breach(breach(model.Backlog, queue("index"), ownedBy("search")))
 		r.heardAfter(2 * time.Second)
 		r.breach(breach(model.Backlog, orders))
-		equal(t, "with no time gone by", r.heardAfter(0), "[payments opened orders]")
+		equal(t, "a moment later", r.heardAfter(awaitOpening), "[payments opened orders]")
 	})
 }
 

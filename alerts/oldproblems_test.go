@@ -58,7 +58,7 @@ func TestOnlyWhatBreachedUncontractedAtTheFirstSweepIsOld(t *testing.T) {
 	w.set(breach(model.NoConsumers, queue("old"), uncovered))
 	w.set(breach(model.NoConsumers, orders))
 	w.run(poll)
-	w.expect("payments opened orders", "platform first-start old")
+	w.expect("platform first-start old", "payments opened orders")
 	w.set(breach(model.NoConsumers, queue("new"), uncovered))
 	w.heal(queue("old"))
 	w.run(5 * time.Minute)

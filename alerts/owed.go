@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// awaitLedger is the longest that a resolution waits for its closing to be saved.
-	awaitLedger = 2 * time.Second
+	// awaitLedger is the longest that a resolution waits for its closing to be saved, and awaitOpening the same for an opening.
+	awaitOpening = 250 * time.Millisecond
+	awaitLedger  = 2 * time.Second
 	// A digest's resolutions gather for gatherResolved, and come at most every digestReplies until the last.
 	gatherResolved = time.Minute
 	digestReplies  = 5 * time.Minute
@@ -20,6 +21,9 @@ func (d *delivery) owed(now time.Time) Kind {
 	open, heardOpen := d.now.Closed == 0, d.told() && d.Told.Closed == 0
 	switch {
 	case d.settled():
+		return ""
+	case open && !heardOpen && d.now.Silenced:
+		// It is kept only because an earlier try may have arrived, and would then need its resolution.
 		return ""
 	case d.route.traits.Stateful:
 		return d.owedState(now)
@@ -63,7 +67,7 @@ func (d *delivery) owedReply(now time.Time) Kind {
 func (d *delivery) owedState(now time.Time) Kind {
 	resend := d.route.traits.Resend
 	changed := d.now.Rules != d.Told.Rules || d.now.Findings != d.Told.Findings || d.now.Severity != d.Told.Severity ||
-		d.now.Acknowledged != d.Told.Acknowledged || d.Worse != ""
+		d.now.Acknowledged != d.Told.Acknowledged || d.Worse != "" || len(d.Held) > 1
 	switch {
 	case d.Opening == FirstStart:
 		return ""
@@ -86,14 +90,30 @@ func (p *planner) due(now time.Time, d *delivery, kind Kind) bool {
 		return p.cluster(d.Subject.Cluster).gathered(now)
 	case kind == Resolved && d.told():
 		// Were we to crash with the resolution sent and the closing unsaved, a relapse would look like no news.
-		return !p.durable || p.written >= d.closedIn || past(now, d.Incident.Closed, awaitLedger)
+		return p.saved(now, d, awaitLedger)
+	}
+	// Were we to crash with the opening sent and unsaved, nobody would know to resolve it.
+	if !p.saved(now, d, awaitOpening) {
+		d.route.lane.reserved = p.lists
+		return false
 	}
 	return true
 }
 
+// saved reports whether the ledger has the delivery's latest opening or closing, or is not worth waiting for.
+func (p *planner) saved(now time.Time, d *delivery, longest time.Duration) bool {
+	if !p.durable || p.written >= d.turnedIn || past(now, d.turnedAt, longest) {
+		return true
+	}
+	if until := d.turnedAt.Add(longest); p.awaitUntil.IsZero() || until.Before(p.awaitUntil) {
+		p.awaitUntil = until
+	}
+	return false
+}
+
 // list sorts the deliveries onto their routes and messages, and sweeps up those that are gone.
 func (p *planner) list(now time.Time) {
-	p.added = false
+	p.added, p.awaitUntil = false, time.Time{}
 	p.lists++
 	clear(p.messages)
 	p.messages = p.messages[:0]

@@ -21,6 +21,14 @@ type unsaved struct {
 	batches, written uint64
 	// durable means that there is a store, and that it works.
 	durable bool
+	// awaitUntil is when the first post that waits for a write goes without it.
+	awaitUntil time.Time
+}
+
+// turn notes that d has opened or closed, which the ledger should have before the owner does.
+func (p *planner) turn(now time.Time, d *delivery) {
+	d.turnedIn, d.turnedAt = p.batches+1, now
+	p.touch(d)
 }
 
 func (p *planner) touch(d *delivery) {

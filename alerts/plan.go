@@ -46,19 +46,20 @@ type item struct {
 }
 
 // next returns a job for each lane that is free and has one. It must follow a
-// reconcile. wake is when a lane that is waiting comes free; zero if none is.
+// reconcile. wake is when a post that is waiting may go; zero if none is.
 func (p *planner) next(now time.Time) (jobs []*job, wake time.Time) {
 	type candidate struct {
 		route *route
 		rank  int
 	}
 	var candidates []candidate
+	wake = p.awaitUntil
 	for _, r := range p.routes {
 		if r.lane.busy {
 			continue
 		}
 		for rank, kind := range urgency {
-			if !p.owes(now, r, kind) {
+			if kind != Opened && r.lane.reserved == p.lists || !p.owes(now, r, kind) {
 				continue
 			}
 			at := r.readyAt(kind)
@@ -122,6 +123,9 @@ func (p *planner) plan(now time.Time, r *route, kind Kind) *job {
 		j.items = append(j.items, item{delivery: d, sent: d.now, sentLevel: d.level(), sentNumbers: d.evidence()})
 	}
 	j.compose(now)
+	if r.traits.Stateful {
+		p.hold(j)
+	}
 	return j
 }
 

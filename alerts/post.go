@@ -55,6 +55,8 @@ type Post struct {
 	// Incidents hold only the findings that this owner is to hear of. There are
 	// several in a digest, and in a post about a digest's message.
 	Incidents []model.Incident
+	// Held is for stateful receivers: for each incident, the severities under which it may be open there.
+	Held [][]model.Severity
 	// Rules are the ones that a RuleAdded or Worsened post is about.
 	Rules model.RuleSet
 	// Audit are new audit findings, and Fixed counts those that have gone.

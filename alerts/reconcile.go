@@ -132,7 +132,7 @@ func (p *planner) offer(now time.Time, owner, reader string, v view, opening Kin
 			d.Told.Closed = 0
 		}
 		p.add(d)
-		p.touch(d)
+		p.turn(now, d)
 		p.added = true
 	}
 }
@@ -176,7 +176,7 @@ func (p *planner) follow(now time.Time, d *delivery, v view) {
 		d.symptoms = v.symptoms
 	}
 	if before.Closed != d.now.Closed {
-		d.closedIn = p.batches + 1
+		p.turn(now, d)
 		if before.Closed != 0 && !d.told() {
 			d.Repeats++
 		}

@@ -70,15 +70,15 @@ func (p *planner) recordItems(now time.Time, j *job, ref MessageRef) {
 	r := j.route
 	p.sequence++
 	m := &message{ID: fmt.Sprintf("%d.%d", now.UnixNano(), p.sequence), Ref: ref, Began: j.post.Kind, At: now, Address: r.address, editedAt: now}
-	for _, it := range j.items {
+	for i, it := range j.items {
 		if starts(j.kind) || !it.told() {
 			it.Message, it.Shown, it.numbers, it.Repeats = m, it.sent, it.sentNumbers, 0
 			it.stray = it.stray || p.role != leading
 		}
 		before := it.Told
 		it.accept(now, j.kind)
-		if j.kind == Resolved && r.traits.Stateful {
-			p.reopenOthers(it.delivery)
+		if r.traits.Stateful {
+			p.recordState(j.kind, it.delivery, j.post.Incidents[i].Severity)
 		}
 		// Keeping an incident alive elsewhere changes nothing that a restart needs.
 		if j.kind != Refreshed || before != it.Told {
@@ -96,17 +96,6 @@ func (p *planner) recordItems(now time.Time, j *job, ref MessageRef) {
 	if j.dropped > 0 {
 		r.memory.Dropped = max(r.memory.Dropped-j.dropped, 0)
 		p.saveRoute(r)
-	}
-}
-
-// reopenOthers is for a receiver that has one alert for each subject, which a
-// fallback or an escalation may share: resolving it must not end the others.
-func (p *planner) reopenOthers(resolved *delivery) {
-	for _, d := range p.deliveries[resolved.Subject] {
-		if d != resolved && d.route == resolved.route && d.told() && d.now.Closed == 0 {
-			d.Doubt = true
-			p.touch(d)
-		}
 	}
 }
 

@@ -97,15 +97,22 @@ func (p *planner) restoreDeliveries(now time.Time, l ledger, wasSending, shared 
 				messages[d.Message.ID] = d.Message
 			}
 			d.Message = messages[d.Message.ID]
-			// Whoever wrote this may have sent the resolution, and died.
-			d.Doubt = d.Doubt || d.now.Closed != 0 && !d.settled()
 		}
+		d.Doubt = d.Doubt || d.mayHaveGone()
 		p.add(d)
 		p.attach(d)
 		if p.role == leading && p.pass > 0 && !d.gone && d.Incident.Open() {
 			p.inherit(now, d)
 		}
 	}
+}
+
+// mayHaveGone reports whether an opening or a resolution was owed, which whoever saved d may have sent before dying.
+func (d *delivery) mayHaveGone() bool {
+	if d.now.Closed != 0 {
+		return d.told() && !d.settled()
+	}
+	return d.Opening != FirstStart && (!d.told() || d.Told.Closed != 0)
 }
 
 // prefers reports whether our delivery knows more than the ledger's, which may be nil.

@@ -59,6 +59,8 @@ type routeMemory struct {
 type lane struct {
 	busy   bool
 	freeAt time.Time
+	// reserved is the latest listing in which an opening waited for the ledger. Nothing less urgent may take its turn.
+	reserved uint64
 }
 
 func (r *route) key() string {

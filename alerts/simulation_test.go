@@ -26,8 +26,9 @@ type reading struct {
 	excuses        int
 	// learnt means that the latest opening or resolution is known to have arrived. Once that is recorded, no excuse is left.
 	learnt bool
-	// lost means that an opening was accepted and never recorded, so no later process knows to resolve it.
-	lost bool
+	// offRecord is an opening sent while the disk was full. If we crash before
+	// there is room, it is lost: no later process knows to resolve it.
+	offRecord, lost bool
 	// unsaved is a resolution sent while the disk was full. If we crash before there is room,
 	// it is rolledBack: the ledger says open, so a relapse is no news until the next resolution.
 	unsaved, rolledBack bool
@@ -177,7 +178,7 @@ func (s *simulation) crash(rate float64) bool {
 	for _, at := range s.unrecorded {
 		r := s.reading(at)
 		r.excuses++
-		r.lost, r.rolledBack = r.open || r.lost, r.rolledBack || r.unsaved
+		r.lost, r.rolledBack = r.open && r.offRecord || r.lost, r.rolledBack || r.unsaved
 	}
 	l, err := newWriter(s.store).load(s.t.Context(), "")
 	check(s.t, err)
@@ -203,7 +204,7 @@ func (s *simulation) crash(rate float64) bool {
 func (s *simulation) recorded() {
 	for _, at := range s.unrecorded {
 		r := s.reading(at)
-		if r.unsaved = false; r.learnt {
+		if r.unsaved, r.offRecord = false, false; r.learnt {
 			r.excuses = 0
 		}
 	}
@@ -274,7 +275,8 @@ func (s *simulation) hear(at screen, kind Kind, incident *model.Incident) {
 	}
 	if opens || !incident.Open() {
 		r.open = incident.Open()
-		r.unsaved = r.unsaved || !r.open && (s.store.(*memoryStore).full || !s.planner.durable)
+		full := s.store.(*memoryStore).full || !s.planner.durable
+		r.unsaved, r.offRecord = r.unsaved || !r.open && full, r.offRecord || r.open && full
 	}
 	r.everOpen = true
 	// A late resolution does not tell of the relapse that followed it.

@@ -23,7 +23,7 @@ func TestTheFirstGoesAtOnceAndAStormThatBuildsTakesFewMessages(t *testing.T) {
 		w.step(100 * time.Millisecond)
 	}
 	w.run(poll)
-	w.expect("payments opened q00000", "payments digest ×10", "payments digest ×20", "payments digest ×40", "payments digest ×29")
+	w.expect("payments opened q00000", "payments digest ×9", "payments digest ×20", "payments digest ×40", "payments digest ×30")
 	equal(t, "the first", w.posts[0].At, monday)
 }
 

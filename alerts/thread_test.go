@@ -172,7 +172,7 @@ func TestAReceiverHearsNothingBelowItsMinSeverity(t *testing.T) {
 	w.expect("payments opened orders")
 	w.set(breach(model.Backlog, orders, critical))
 	w.run(time.Minute)
-	w.expect("payments/pagerduty opened! orders", "payments worsened! orders")
+	w.expect("payments worsened! orders", "payments/pagerduty opened! orders")
 }
 
 func TestADrillNeverPagesMentionsOrEscalates(t *testing.T) {

@@ -58,7 +58,7 @@ func (p *planner) weigh(now time.Time, d *delivery, was *model.Incident, muted m
 	if d.Opening == FirstStart {
 		// Messages that nobody takes have waited too long sooner or later.
 		if d.Worse != "" || risen || !was.Open() || added&^model.Rules(model.Wait) != 0 {
-			p.promote(d)
+			p.promote(now, d)
 		}
 		return
 	}

@@ -118,32 +118,60 @@ func (a *alertmanager) batch(post alerts.Post, now time.Time) []alert {
 			StartsAt:    now, EndsAt: now.Add(trialLease),
 		}}
 	}
-	batch := make([]alert, len(post.Incidents))
+	var batch []alert
 	for i := range post.Incidents {
-		in := &post.Incidents[i]
-		ends := now.Add(lease)
-		if over(post, in) {
-			ends = now
-			if !in.Open() && in.Closed.Before(now) {
-				ends = in.Closed
-			}
+		var held []model.Severity
+		if i < len(post.Held) {
+			held = post.Held[i]
 		}
-		starts := in.Since
-		if starts.IsZero() || starts.After(ends) {
-			starts = ends.Add(-time.Second) // the clock was set back; Alertmanager refuses an end before the start
-		}
-		batch[i] = alert{
-			Labels: identity(post.Owner, in.Subject), Annotations: a.annotations(post, in),
-			StartsAt: starts, EndsAt: ends, GeneratorURL: a.links.Page(in.Subject),
-		}
+		batch = append(batch, a.alertsOf(post, &post.Incidents[i], held, now)...)
 	}
 	return batch
 }
 
-// identity is the labels, which tell one alert from another. They hold nothing
-// that can change during an incident or differ between replicas.
-func identity(owner string, s model.Subject) map[string]string {
-	labels := map[string]string{"alertname": "ThumperIncident", "owner": owner, "kind": string(s.Kind), "cluster": s.Cluster, "vhost": s.Vhost}
+// alertsOf returns the incident's alert, and ends those held under another severity.
+// Ending one that never fired would show in users' notifications, so only those held are.
+func (a *alertmanager) alertsOf(post alerts.Post, in *model.Incident, held []model.Severity, now time.Time) (batch []alert) {
+	add := func(severity model.Severity, ends time.Time, prefix string) {
+		starts := in.Since
+		if starts.IsZero() || starts.After(ends) {
+			starts = ends.Add(-time.Second) // the clock was set back; Alertmanager refuses an end before the start
+		}
+		notes := a.annotations(post, in)
+		notes["summary"] = prefix + notes["summary"]
+		batch = append(batch, alert{
+			Labels: identity(post.Owner, in.Subject, severity), Annotations: notes,
+			StartsAt: starts, EndsAt: ends, GeneratorURL: a.links.Page(in.Subject),
+		})
+	}
+	if !over(post, in) {
+		add(in.Severity, now.Add(lease), "")
+		for _, severity := range held {
+			if severity != in.Severity {
+				add(severity, now, "Now "+string(in.Severity)+": ")
+			}
+		}
+		return batch
+	}
+	ends := now
+	if !in.Open() && in.Closed.Before(now) {
+		ends = in.Closed
+	}
+	if len(held) == 0 {
+		held = []model.Severity{in.Severity}
+	}
+	for _, severity := range held {
+		add(severity, ends, "")
+	}
+	return batch
+}
+
+// identity is the labels, which tell one alert from another. Replicas agree on
+// them, and only the severity can change during an incident.
+func identity(owner string, s model.Subject, severity model.Severity) map[string]string {
+	labels := map[string]string{
+		"alertname": "ThumperIncident", "owner": owner, "severity": string(severity), "kind": string(s.Kind), "cluster": s.Cluster, "vhost": s.Vhost,
+	}
 	if s.Kind != model.ClusterSubject {
 		labels[string(s.Kind)] = s.Name
 	}
@@ -160,7 +188,7 @@ func identity(owner string, s model.Subject) map[string]string {
 
 func (a *alertmanager) annotations(post alerts.Post, in *model.Incident) map[string]string {
 	notes := map[string]string{
-		"summary": summary(in, 1024), "description": description(a.links, post, in), "severity": string(in.Severity), "rules": rules(in),
+		"summary": summary(in, 1024), "description": description(a.links, post, in), "rules": rules(in),
 	}
 	for _, link := range slack.LinksOf(a.links, in) {
 		if link.Label == "Runbook" || link.Label == "Dashboard" {

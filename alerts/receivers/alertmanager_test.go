@@ -29,36 +29,47 @@ func TestARealAlertmanagerReceivesHoldsAndResolvesAnIncident(t *testing.T) {
 	}
 	sender := senderFor(t, model.Alertmanager, first.URL, second.URL+"/api/v2/alerts")
 	// tell repeats the post as a resend would, because a busy member may be given up on.
-	tell := func(through alerts.Sender, kind alerts.Kind, in model.Incident, holds func([]rig.Alert) bool) []rig.Alert {
+	tell := func(through alerts.Sender, kind alerts.Kind, in model.Incident, holds func([]rig.Alert) bool, before ...model.Severity) []rig.Alert {
+		post := postOf(kind, in)
+		post.Held = [][]model.Severity{before}
 		rig.Eventually(t, "both members have the "+string(kind)+" state", func() bool {
-			send(t, through, kind, in)
+			rig.Must(through.Send(t.Context(), post))(t)
 			return holds(rig.Must(first.Alerts())(t)) && holds(rig.Must(second.Alerts())(t))
 		})
 		return rig.Must(first.Alerts())(t)
 	}
 	onlyOne := func(severity string) func([]rig.Alert) bool {
-		return func(held []rig.Alert) bool { return len(held) == 1 && held[0].Annotations["severity"] == severity }
+		return func(held []rig.Alert) bool { return len(held) == 1 && held[0].Labels["severity"] == severity }
 	}
 
 	in := rig.Incident("주문 <!channel>", time.Now().Add(-time.Hour).Truncate(time.Second))
 	in.Severity = model.Warning
 	opened := tell(sender, alerts.Opened, in, onlyOne("warning"))[0]
-	want := map[string]string{"alertname": "ThumperIncident", "owner": "payments", "kind": "queue", "cluster": "prod", "vhost": "/", "queue": in.Subject.Name}
+	want := map[string]string{
+		"alertname": "ThumperIncident", "owner": "payments", "severity": "warning", "kind": "queue", "cluster": "prod", "vhost": "/", "queue": in.Subject.Name,
+	}
 	if !maps.Equal(opened.Labels, want) || !opened.StartsAt.Equal(in.Since) || opened.Annotations["runbook_url"] != in.Findings[0].Runbook ||
 		time.Until(opened.EndsAt) < 3*sender.Traits().Resend {
 		t.Errorf("it holds %+v", opened)
 	}
 	awaitNotification("firing")
 
-	// Another replica, which saw it begin later, finds it worse and for another rule.
-	in.Severity, in.Findings[0].Rule, in.Since = model.Critical, model.Stalled, in.Since.Add(time.Second)
+	// Another replica, which saw it begin later, finds it for another rule.
+	in.Findings[0].Rule, in.Since = model.Stalled, in.Since.Add(time.Second)
 	replica := senderFor(t, model.Alertmanager, second.URL, first.URL)
-	held := tell(replica, alerts.Refreshed, in, onlyOne("critical"))[0]
+	held := tell(replica, alerts.Refreshed, in, onlyOne("warning"))[0]
 	if !held.EndsAt.After(opened.EndsAt) || !held.StartsAt.Equal(opened.StartsAt) || held.Annotations["rules"] != "stalled" {
 		t.Errorf("after a resend it holds %+v", held)
 	}
 
-	tell(sender, alerts.Resolved, rig.Ended(in, time.Now(), model.Recovered), func(held []rig.Alert) bool { return len(held) == 0 })
+	// It gets worse, then better, and closes as the worst that it was.
+	in.Severity = model.Critical
+	tell(sender, alerts.Refreshed, in, onlyOne("critical"), model.Warning)
+	tell(replica, alerts.Refreshed, in, onlyOne("critical"), model.Warning)
+	in.Severity = model.Warning
+	tell(sender, alerts.Refreshed, in, onlyOne("warning"), model.Critical)
+	in.Severity = model.Critical
+	tell(sender, alerts.Resolved, rig.Ended(in, time.Now(), model.Recovered), func(held []rig.Alert) bool { return len(held) == 0 }, model.Warning)
 	awaitNotification("resolved")
 
 	tell(sender, alerts.Opened, in, onlyOne("critical")) // a relapse

@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/thumper/thumper/alerts"
@@ -106,7 +107,7 @@ func (m *message) findings(in *model.Incident, findings []model.Tracked, advise 
 	}
 }
 
-// evidence is a finding's summary, and its value against its limit.
+// evidence is a finding's summary, and any figures that add to it.
 func (m *message) evidence(in *model.Incident, f *model.Tracked) bool {
 	over := !in.Open() || !f.Ended.IsZero()
 	status := ": "
@@ -123,21 +124,35 @@ func (m *message) evidence(in *model.Incident, f *model.Tracked) bool {
 	if !m.start(strong(f.Rule.String()), plain(status+f.Summary)) {
 		return false
 	}
+	if more := figures(f, over); more != "" {
+		m.add(plain(more))
+	}
+	return true
+}
+
+// figures are those that the summary, which gives the value, does not.
+func figures(f *model.Tracked, over bool) string {
 	if f.Unit == "" {
-		return true
+		return ""
 	}
-	figures := f.Unit.Format(f.Value)
+	var parts []string
 	if over {
-		figures = "Peak " + f.Unit.Format(max(f.Peak, f.Value))
+		parts = append(parts, "peak "+f.Unit.Format(max(f.Peak, f.Value)))
 	}
-	if f.Limit.Known {
-		figures += ", limit " + f.Unit.Format(f.Limit.Value)
+	// A limit of none at all goes without saying.
+	if limit := f.Unit.Format(f.Limit.Value); f.Limit.Known && f.Limit.Value > 0 && !quotes(f.Summary, limit) {
+		parts = append(parts, "limit "+limit)
 	}
 	if trend := sparkline(f.Trend); trend != "" && !over {
-		figures += "  " + trend
+		parts = append(parts, "trend "+trend)
 	}
-	m.add(plain(figures))
-	return true
+	return capital(strings.Join(parts, ", "))
+}
+
+// quotes reports whether a summary has the figure's number as a word, with or without its unit.
+func quotes(summary, figure string) bool {
+	number, _, _ := strings.Cut(figure, " ")
+	return slices.ContainsFunc(strings.Fields(summary), func(word string) bool { return strings.Trim(word, ",;:()") == number })
 }
 
 func (m *message) advice(f *model.Finding) {

@@ -41,7 +41,7 @@ func TestAnIncidentKeepsToOneMessageAndItsThread(t *testing.T) {
 	ref := rig.Must(w.channel.Send(t.Context(), postOf(alerts.Opened, orders())))(t)
 	for _, kind := range []alerts.Kind{alerts.Refreshed, alerts.Resolved, alerts.Reopened} {
 		post := postOf(kind, orders())
-		post.Message, post.Began, post.Incidents[0].Findings[0].Value = ref, alerts.Opened, 13000
+		post.Message, post.Began, post.Incidents[0].Findings[0].Summary = ref, alerts.Opened, "13,000 messages ready"
 		if got := rig.Must(w.channel.Send(t.Context(), post))(t); got != ref {
 			t.Errorf("%s returns %v, not the head of the thread", kind, got)
 		}
