@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -47,6 +48,12 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 			return nil, fmt.Errorf("unknown --reason %q; use one of: %s", reason, strings.Join(dlq.Reasons, ", "))
 		}
 	}
+	// An unset shell variable must not widen a replay, or send bodies to a log.
+	for _, name := range []string{"from", "to", "file", "reason", "newer-than"} {
+		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && slices.Contains([]string{"", "[]"}, flag.Value.String()) {
+			return nil, fmt.Errorf("--%s is empty or zero; give it a value, or leave it out", name)
+		}
+	}
 	if cmd.Flags().Changed("limit") && f.limit == 0 {
 		return nil, errors.New("--limit must be at least 1; leave it out for all messages")
 	}
@@ -65,6 +72,14 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 		return nil, err
 	}
 	return site.Find(cmd.Context(), f.vhost, name)
+}
+
+// whole fails a reading that missed messages.
+func whole(outcome dlq.Outcome) error {
+	if outcome.Incomplete != "" {
+		return errFailed
+	}
+	return nil
 }
 
 // shownBodies is how many messages --bodies shows without a --limit, and mostBodies with one.
@@ -92,7 +107,7 @@ func dlqInspectCommand() *cobra.Command {
 			if flags.bar.Clear(); err != nil {
 				return err
 			}
-			return flags.format.print(cmd.OutOrStdout(), inspection, inspection.Text())
+			return cmp.Or(flags.format.print(cmd.OutOrStdout(), inspection, inspection.Text()), whole(inspection.Outcome))
 		},
 	}
 	flags.register(cmd)
@@ -114,6 +129,7 @@ func dlqExportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			var exported dlq.Exported
 			out, summary, finish := cmd.OutOrStdout(), cmd.ErrOrStderr(), func() error { return nil }
 			if path != "" {
 				if _, err := os.Lstat(path); err == nil {
@@ -130,11 +146,15 @@ func dlqExportCommand() *cobra.Command {
 					if err := errors.Join(file.Sync(), file.Close()); err != nil {
 						return err
 					}
+					if exported.Incomplete != "" { // kept, as what expired may be nowhere else
+						path = strings.TrimSuffix(file.Name(), ".partial") + ".incomplete"
+						flags.bar.Say("What could be read is in " + path)
+					}
 					return os.Rename(file.Name(), path)
 				}
 			}
 			lines := bufio.NewWriterSize(out, 64<<10)
-			exported, err := queue.Export(cmd.Context(), flags.options, lines)
+			exported, err = queue.Export(cmd.Context(), flags.options, lines)
 			flags.bar.Clear()
 			for _, step := range []func() error{lines.Flush, finish} {
 				if err == nil {
@@ -144,7 +164,7 @@ func dlqExportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return flags.format.print(summary, exported, exported.Text())
+			return cmp.Or(flags.format.print(summary, exported, exported.Text()), whole(exported.Outcome))
 		},
 	}
 	flags.register(cmd)

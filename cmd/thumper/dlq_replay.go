@@ -23,8 +23,8 @@ func dlqReplayCommand() *cobra.Command {
 Without --yes, show what would move.
 
 Exit codes:
-  0  done; messages of unknown origin, or replayed too often, are listed and stay
-  1  a queue did not take its messages, or they were dying again
+  0  every picked message moved
+  1  a picked message stayed, not all could be read, or they were dying again
   2  the replay was refused, or broke off`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

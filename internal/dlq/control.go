@@ -60,6 +60,24 @@ func (c *Control) DeleteExchange(name string) error {
 	return c.Do(func(ch *amqp.Channel) error { return ch.ExchangeDelete(name, false, false) })
 }
 
+// mark leaves a sign that outlives the run. It is an empty durable exchange:
+// every node knows it, and no policy or alarm affects it.
+func (c *Control) mark(name string) error {
+	return c.Do(func(ch *amqp.Channel) error {
+		return ch.ExchangeDeclare(name, amqp.ExchangeFanout, true, false, true, false, nil)
+	})
+}
+
+func (c *Control) marked(name string) (bool, error) {
+	err := c.Do(func(ch *amqp.Channel) error {
+		return ch.ExchangeDeclarePassive(name, amqp.ExchangeFanout, true, false, true, false, nil)
+	})
+	if Refused(err, amqp.NotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
 // Refused reports whether the broker answered with that AMQP reply code.
 func Refused(err error, code int) bool {
 	refusal, ok := errors.AsType[*amqp.Error](err)

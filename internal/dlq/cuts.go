@@ -1,18 +1,13 @@
 package dlq
 
-import (
-	"strconv"
-
-	amqp "github.com/rabbitmq/amqp091-go"
-)
+import "strconv"
 
 // cuts counts, on the broker, the runs that ended while holding messages.
 //
 // Each such end raises those messages' delivery counts, and a count can be read
 // only by holding the message, which is too late. So a run adds a mark before
 // it takes anything, and removes it when it has nothing in hand. No message can
-// have been given back by us more often than there are marks. A mark is an empty
-// durable exchange: every node knows it, and no policy or alarm affects it.
+// have been given back by us more often than there are marks.
 type cuts struct {
 	control *Control
 	prefix  string
@@ -23,12 +18,7 @@ func (c *cuts) name(n int) string { return c.prefix + ".cut." + strconv.Itoa(n) 
 
 func (c *cuts) load() error {
 	for ; ; c.count++ {
-		err := c.control.Do(func(ch *amqp.Channel) error {
-			return ch.ExchangeDeclarePassive(c.name(c.count+1), amqp.ExchangeFanout, true, false, true, false, nil)
-		})
-		if Refused(err, amqp.NotFound) {
-			return nil
-		} else if err != nil {
+		if marked, err := c.control.marked(c.name(c.count + 1)); !marked {
 			return err
 		}
 	}
@@ -36,9 +26,7 @@ func (c *cuts) load() error {
 
 func (c *cuts) add() error {
 	c.count++
-	return c.control.Do(func(ch *amqp.Channel) error {
-		return ch.ExchangeDeclare(c.name(c.count), amqp.ExchangeFanout, true, false, true, false, nil)
-	})
+	return c.control.mark(c.name(c.count))
 }
 
 // lower removes marks from the top, so that a kill leaves no gap.

@@ -43,7 +43,10 @@ func (q *Queue) ReplayFile(ctx context.Context, options ReplayOptions, name stri
 		}
 		r.result.From, r.result.Depth, r.result.Remaining = name, total, now.Messages
 		r.expected = func() int { return now.Messages }
-		return r.feed(ctx, file, name)
+		if err = r.feed(ctx, file, name); err == nil && r.wants() > 0 && r.result.Read < total {
+			r.result.Incomplete = "the file was cut short after it had been checked"
+		}
+		return err
 	})
 }
 

@@ -151,32 +151,37 @@ func (h *hand) ack(tags []uint64) error {
 	return nil
 }
 
-// release gives back all that is held, and returns the queue's depth. If no
-// other consumer competes for them, it waits a while to see the messages back:
-// the broker answers a close before it returns them, so the next channel's could
-// overtake, and the next command would find only a part of the queue.
-func (h *hand) release(alone bool) (int, error) {
+// release gives back all that is held, and returns the queue's depth. It waits a
+// while to see the messages back, and reports whether it did: the broker answers
+// a close before it returns them, so the next channel's could overtake, and the
+// next command would find only a part of the queue. Unless the hand is alone on
+// the queue, others may take them, and it waits only while the count rises.
+func (h *hand) release(alone bool) (depth int, allBack bool, err error) {
 	now, err := h.control.Ask(h.queue)
 	if err != nil || h.current.Channel == nil {
-		return now.Messages, err
+		return now.Messages, true, err
 	}
-	back, deadline := now.Messages, time.Now().Add(returnWait)
+	patience := returnWait
+	if !alone {
+		patience = stillness
+	}
+	depth, rose := now.Messages, time.Now()
 	for _, ch := range append(h.full, h.current) {
 		if err := ch.Close(); err != nil {
-			return 0, err
+			return 0, false, err
 		}
 		h.beat()
-		back += ch.held
-		for pause := time.Millisecond; alone && now.Messages < back && time.Now().Before(deadline); pause = min(2*pause, glance) {
+		depth += ch.held
+		for pause := time.Millisecond; now.Messages < depth && time.Since(rose) < patience; pause = min(2*pause, glance) {
 			time.Sleep(pause)
 			before := now.Messages
 			if now, err = h.control.Ask(h.queue); err != nil {
-				return 0, err
+				return 0, false, err
 			}
-			if now.Messages > before {
-				deadline = time.Now().Add(returnWait)
+			if h.beat(); now.Messages > before {
+				rose = time.Now()
 			}
 		}
 	}
-	return back, nil
+	return depth, now.Messages >= depth || !alone, nil
 }

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
+
+	"github.com/thumper/thumper/model"
 )
 
 const (
@@ -60,7 +63,7 @@ type Sample struct {
 func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (result Inspection, err error) {
 	groups, now := map[Kind]*Group{}, time.Now()
 	result.Outcome, err = q.Peek(ctx, options, func(m *Message, o Origin) error {
-		kind := Kind{Source: clip(cmp.Or(o.Queue, Unknown), mostShortString), Reason: clip(o.Reason, 40), Age: ageOf(o.Died, now), Error: o.Error}
+		kind := Kind{Source: model.Clip(cmp.Or(o.Queue, Unknown), mostShortString), Reason: model.Clip(o.Reason, 40), Age: ageOf(o.Died, now), Error: o.Error}
 		if groups[kind] == nil && len(groups) >= mostGroups && kind.Error != "" {
 			kind.Error = other
 		}
@@ -101,7 +104,11 @@ func (g *Group) add(m *Message, died time.Time) {
 func sampleOf(m Message, kind Kind) (Sample, error) {
 	size := len(m.Body)
 	if size > MostBody {
-		m.Body = []byte(strings.TrimSuffix(clip(string(m.Body[:min(size, MostBody+8)]), MostBody), "…"))
+		start := bytes.Clone(m.Body[:MostBody])
+		if utf8.Valid(m.Body) { // text stays text
+			start = bytes.ToValidUTF8(start, nil)
+		}
+		m.Body = start
 	}
 	var line bytes.Buffer
 	err := WriteLine(&line, &m)

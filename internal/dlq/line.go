@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/thumper/thumper/internal/terminal"
+	"github.com/thumper/thumper/model"
 )
 
 const (
@@ -169,7 +170,7 @@ func lineError(err error) error {
 	case !ok || semantic.JSONPointer == "":
 		return errors.New("this is not a message; " + form)
 	case errors.Is(err, json.ErrUnknownName):
-		return fmt.Errorf("unknown field %q", clip(semantic.JSONPointer.LastToken(), 60))
+		return fmt.Errorf("unknown field %q", model.Clip(semantic.JSONPointer.LastToken(), 60))
 	case semantic.Err == nil:
 		return fmt.Errorf("field %q has the wrong type", semantic.JSONPointer.LastToken())
 	}

@@ -181,7 +181,7 @@ func errorOf(m *Message) string {
 	for _, name := range errorHeaders {
 		if text := strings.TrimSpace(headerText(m.Headers[name])); text != "" {
 			line, _, _ := strings.Cut(text, "\n")
-			return clip(strings.TrimSpace(line), 200)
+			return model.Clip(strings.TrimSpace(line), 200)
 		}
 	}
 	return ""
@@ -208,14 +208,4 @@ func failureTime(m *Message) time.Time {
 		}
 	}
 	return m.Timestamp
-}
-
-// clip shortens text to about most bytes, between characters.
-func clip(text string, most int) string {
-	for i := range text {
-		if i >= most {
-			return text[:i] + "…"
-		}
-	}
-	return text
 }

@@ -1,13 +1,13 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
 
@@ -47,6 +47,8 @@ type Outcome struct {
 	Consumers int `json:"consumers"`
 	// Cleared counts the temporary exchanges of killed runs that were removed.
 	Cleared int `json:"leftovers_cleared"`
+	// Incomplete says which messages should have been read, and were not.
+	Incomplete string `json:"incomplete,omitempty"`
 }
 
 // pass goes once through the messages that a queue holds at its start.
@@ -62,6 +64,8 @@ type pass struct {
 	taken, seen, rotated, copiesInARow int
 	// unsure is set while the broker may have delivered something that is not settled.
 	unsure bool
+	// doubt is set if Depth may leave out messages that were on their way back.
+	doubt bool
 }
 
 func (s *session) outcome() Outcome {
@@ -95,23 +99,6 @@ func (s *session) begin(ctx context.Context, outcome *Outcome) (*pass, error) {
 	return p, err
 }
 
-// steady asks about the queue. After a killed run it waits for the numbers to
-// stand still, as that run's messages may be on their way back, and waits
-// longer before it believes that there are none.
-func (p *pass) steady(ctx context.Context) (amqp.Queue, error) {
-	now, err := p.control.Ask(p.ID.Name)
-	for tries := 0; err == nil && p.cuts.count+p.cleared > 0 && tries < 8; tries++ {
-		before := now
-		if err = sleep.For(ctx, lull); err == nil {
-			now, err = p.control.Ask(p.ID.Name)
-		}
-		if now == before && now.Messages > 0 {
-			break
-		}
-	}
-	return now, err
-}
-
 // forgive forgets the earlier cuts once no message can bear them. Those that
 // were given back come first, and are never more than a window.
 func (p *pass) forgive(done bool) error {
@@ -132,23 +119,37 @@ func (p *pass) serve(ctx context.Context, r reader) error {
 	if p.method == Browse {
 		return p.browse(ctx, r)
 	}
+	var err error
 	if p.method == Rotate {
-		if err := p.cuts.add(); err != nil {
-			return err
-		}
-	}
-	err := p.rounds(ctx, r)
-	remaining, endErr := p.hand.release(p.Consumers == 0)
-	if endErr == nil {
-		p.Remaining = remaining
-	}
-	if p.method == Rotate && !p.unsure && endErr == nil {
-		endErr = p.cuts.lower(p.earlier)
+		err = p.cuts.add()
+	} else if p.Depth > 0 {
+		err = p.control.mark(p.heldMark())
 	}
 	if err != nil {
 		return err
 	}
-	return endErr
+	if err = p.rounds(ctx, r); err == nil && r.wants() > 0 {
+		err = p.checkWhole()
+	}
+	return cmp.Or(err, p.end())
+}
+
+// end gives back what is held, and removes the marks that no longer apply.
+func (p *pass) end() error {
+	remaining, allBack, err := p.hand.release(p.Consumers == 0)
+	if err != nil {
+		return err
+	}
+	p.Remaining = remaining
+	if p.method == Rotate && !p.unsure {
+		if err := p.cuts.lower(p.earlier); err != nil {
+			return err
+		}
+	}
+	if !allBack {
+		return nil
+	}
+	return p.control.DeleteExchange(p.heldMark())
 }
 
 func (p *pass) rounds(ctx context.Context, r reader) error {

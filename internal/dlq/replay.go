@@ -40,11 +40,12 @@ type ReplayOptions struct {
 // Why is the reason that a message stayed.
 type Why string
 
-// The reasons to stay. From Missing on, they are failures.
+// The reasons to stay. All but Filtered are failures.
 const (
 	Filtered      Why = "not picked by the filters"
 	UnknownOrigin Why = "unknown origin"
 	TooOften      Why = "replayed too often"
+	TooManyQueues Why = "too many queues for one replay"
 	Missing       Why = "the queue is gone"
 	Full          Why = "the queue is full"
 	Rejected      Why = "the queue refused it"
@@ -79,9 +80,8 @@ type Replayed struct {
 
 // Failed reports whether something that should have moved did not.
 func (r *Replayed) Failed() bool {
-	return !r.DryRun && (r.Stopped != "" || slices.ContainsFunc(r.Left, func(t *Tally) bool {
-		return t.Why != Filtered && t.Why != UnknownOrigin && t.Why != TooOften
-	}))
+	stayed := slices.ContainsFunc(r.Left, func(t *Tally) bool { return t.Why != Filtered })
+	return r.Incomplete != "" || r.Stopped != "" || stayed && !r.DryRun
 }
 
 type fate struct {
@@ -205,9 +205,11 @@ func (r *replayer) offer(ctx context.Context, l *letter) error {
 	case !r.Filter.Picks(l.Message, origin, r.start):
 		r.tally(fate{why: Filtered}, l)
 		return nil
-	case name == "" || name == r.ID.Name || len(name) > mostShortString || len(origin.RoutingKey) > mostShortString,
-		r.targets[name] == nil && len(r.targets) >= mostTargets:
+	case name == "" || name == r.ID.Name || len(name) > mostShortString || len(origin.RoutingKey) > mostShortString:
 		r.tally(fate{why: UnknownOrigin}, l)
+		return nil
+	case r.targets[name] == nil && len(r.targets) >= mostTargets:
+		r.tally(fate{why: TooManyQueues}, l)
 		return nil
 	case l.Replays() >= r.options.MaxReplays:
 		r.tally(fate{why: TooOften}, l)

@@ -22,7 +22,14 @@ import (
 //	.lock          an exclusive queue, while the run lives
 //	.via.RUN.N     a fanout exchange that leads to one queue
 //	.cut.N         an exchange that counts cut-off runs (cuts.go)
+//	.held          an exchange, until held messages are seen back (shortfall.go)
 const ownPrefix = model.OwnPrefix + "dlq."
+
+// Prefix starts the name of all that reading a queue declares.
+func Prefix(queue string) string {
+	hash := sha256.Sum256([]byte(queue))
+	return fmt.Sprintf("%s%x", ownPrefix, hash[:8])
+}
 
 const (
 	defaultPatience = 5 * time.Minute
@@ -74,10 +81,9 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	hash := sha256.Sum256([]byte(q.ID.Name))
 	s := &session{
 		Queue: q, Options: options, control: Control{Conn: conn}, run: NewRunID(),
-		prefix: fmt.Sprintf("%s%x", ownPrefix, hash[:8]), outlets: map[string]*outlet{},
+		prefix: Prefix(q.ID.Name), outlets: map[string]*outlet{},
 		beats: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	s.Patience = cmp.Or(s.Patience, defaultPatience)

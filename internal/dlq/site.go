@@ -112,15 +112,26 @@ func (s *Site) Queue(vhost, name string) (*Queue, error) {
 		}
 		return nil, fmt.Errorf("found no queue %q in cluster %s; thumper dlq list shows the dead-letter queues", name, s.Cluster.Name)
 	}
-	id := model.QueueID{Vhost: vhosts[0], Name: name}
-	profile := s.Estate.Profile(id)
-	if profile == nil {
-		profile = s.resolve(s.Snapshot.Queues, s.naming(name)).Profile(id)
-	}
+	profile := s.profile(model.QueueID{Vhost: vhosts[0], Name: name})
 	if profile == nil {
 		return nil, fmt.Errorf("queue %q is Thumper's own", name)
 	}
 	return &Queue{Site: s, Profile: profile}, nil
+}
+
+// profile also understands a queue that serve does not watch.
+func (s *Site) profile(id model.QueueID) *model.Profile {
+	if p := s.Estate.Profile(id); p != nil {
+		return p
+	}
+	if _, listed := s.index(id); !listed {
+		return nil
+	}
+	return s.resolve(s.Snapshot.Queues, s.naming(id.Name)).Profile(id)
+}
+
+func (s *Site) index(id model.QueueID) (int, bool) {
+	return slices.BinarySearchFunc(s.Snapshot.Queues, id, func(q model.Queue, id model.QueueID) int { return q.ID.Compare(id) })
 }
 
 // policyLag is the longest that the management API names a queue's former policy.
@@ -160,7 +171,7 @@ func (s *Site) naming(name string) model.Contracts {
 
 // Stats returns a queue's numbers as of the look.
 func (s *Site) Stats(id model.QueueID) model.QueueStats {
-	i, ok := slices.BinarySearchFunc(s.Snapshot.Queues, id, func(q model.Queue, id model.QueueID) int { return q.ID.Compare(id) })
+	i, ok := s.index(id)
 	if !ok {
 		return model.QueueStats{}
 	}

@@ -54,7 +54,7 @@ func (r *replayer) target(name string) (*target, error) {
 	case err != nil:
 		return nil, err
 	}
-	if p := r.neighbour(name); p != nil && (p.Effective.Overflow == "" || p.Effective.Overflow == "drop-head" ||
+	if p := r.profile(model.QueueID{Vhost: r.ID.Vhost, Name: name}); t.closed == "" && p != nil && (p.Effective.Overflow == "" || p.Effective.Overflow == "drop-head" ||
 		p.Type == model.Quorum && p.Effective.Overflow != "reject-publish") {
 		t.maxLength, t.maxBytes = p.Effective.MaxLength, p.Effective.MaxLengthBytes
 	}

@@ -7,43 +7,21 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/thumper/thumper/internal/terminal"
 	"github.com/thumper/thumper/model"
 )
-
-// Page builds text for a terminal. Whatever is given to it stays text.
-type Page struct{ strings.Builder }
-
-// Line adds a line.
-func (p *Page) Line(format string, args ...any) {
-	p.WriteString(model.Printable(fmt.Sprintf(format, args...)) + "\n")
-}
-
-// Table adds rows under a header, then a blank line.
-func (p *Page) Table(header []string, rows [][]string) {
-	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
-	for _, row := range append([][]string{header}, rows...) {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = model.Printable(cmp.Or(cell, "-"))
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	_ = table.Flush() // a Builder takes everything
-	p.WriteString("\n")
-}
 
 func number(n int) string   { return humanize.Comma(int64(n)) }
 func messages(n int) string { return model.Plural(int64(n), "message") }
 
 // Text is the listing for people.
 func (l *Listing) Text() string {
-	var page Page
+	var page terminal.Text
 	var rows [][]string
 	for _, q := range l.Queues {
 		depth, trend := Unknown, Unknown
@@ -64,6 +42,7 @@ func (l *Listing) Text() string {
 		page.Line("Found no dead-letter queue.")
 	} else {
 		page.Table([]string{"CLUSTER", "VHOST", "QUEUE", "DEPTH", "TREND", "SOURCES", "OWNER"}, rows)
+		page.Line("")
 	}
 	if l.More > 0 {
 		page.Line("And %s more.", number(l.More))
@@ -74,7 +53,10 @@ func (l *Listing) Text() string {
 	return page.String()
 }
 
-func (o *Outcome) notes(page *Page) {
+func (o *Outcome) notes(page *terminal.Text) {
+	if o.Incomplete != "" {
+		page.Line("Incomplete: %s.", o.Incomplete)
+	}
 	if o.Consumers > 0 {
 		page.Line("The queue has %s of its own, whose messages could not be read.", model.Plural(int64(o.Consumers), "consumer"))
 	}
@@ -85,16 +67,17 @@ func (o *Outcome) notes(page *Page) {
 
 // Text is the inspection for people.
 func (i *Inspection) Text() string {
-	var page Page
+	var page terminal.Text
 	page.Line("%s in vhost %s: read %s of %s; %s matched.", i.Queue, i.Vhost, number(i.Read), messages(i.Depth), number(i.Matched))
 	i.notes(&page)
 	if len(i.Groups) > 0 {
 		var rows [][]string
 		for _, g := range i.Groups {
-			rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, clip(g.Error, 80), strings.Join(g.MessageIDs, " ")})
+			rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, model.Clip(g.Error, 80), strings.Join(g.MessageIDs, " ")})
 		}
 		page.Line("")
 		page.Table([]string{"COUNT", "SOURCE", "REASON", "AGE", "ERROR", "FIRST IDS"}, rows)
+		page.Line("")
 	}
 	for _, s := range i.Samples {
 		s.write(&page)
@@ -102,12 +85,12 @@ func (i *Inspection) Text() string {
 	return page.String()
 }
 
-func (s *Sample) write(page *Page) {
+func (s *Sample) write(page *terminal.Text) {
 	m := s.message
 	page.Line("Message %s from %s, %s", cmp.Or(m.MessageId, "without ID"), s.Source, s.Reason)
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
 		if !strings.HasPrefix(name, "x-first-death-") && !strings.HasPrefix(name, "x-last-death-") && name != "x-death" {
-			page.Line("  %s: %s", name, clip(headerText(m.Headers[name]), 200))
+			page.Line("  %s: %s", name, model.Clip(headerText(m.Headers[name]), 200))
 		}
 	}
 	body := string(m.Body)
@@ -126,7 +109,7 @@ func (s *Sample) write(page *Page) {
 
 // Text is the export's summary for people.
 func (e *Exported) Text() string {
-	var page Page
+	var page terminal.Text
 	page.Line("Exported %s of %s. They are still in %s.", number(e.Exported), messages(e.Depth), e.Queue)
 	e.notes(&page)
 	return page.String()
@@ -135,6 +118,7 @@ func (e *Exported) Text() string {
 var advice = map[Why]string{
 	UnknownOrigin: "send them with --source unknown --to QUEUE",
 	TooOften:      "raise --max-replays",
+	TooManyQueues: "replay again",
 	Missing:       "declare it, or use --to QUEUE",
 	Full:          "replay again when it has room",
 	Rejected:      "replay again when it has room",
@@ -143,7 +127,7 @@ var advice = map[Why]string{
 
 // Text is the replay for people.
 func (r *Replayed) Text() string {
-	var page Page
+	var page terminal.Text
 	verb, moved, left := "Replayed", "moved", "left"
 	if r.DryRun {
 		verb, moved, left = "Dry run: would replay", "would move", "would stay"
@@ -163,6 +147,7 @@ func (r *Replayed) Text() string {
 	if len(rows) > 0 {
 		page.Line("")
 		page.Table([]string{"COUNT", "TO", "RESULT", "FIRST IDS"}, rows)
+		page.Line("")
 	}
 	if r.Stopped != "" {
 		page.Line("Stopped early: %s. Fix the consumer first, or pass --keep-going.", r.Stopped)
@@ -170,6 +155,9 @@ func (r *Replayed) Text() string {
 	r.notes(&page)
 	if r.From != "" {
 		page.Line("These are copies from a file: %s keeps its own %s.", r.Queue, messages(r.Remaining))
+		if !r.DryRun && r.Replayed > 0 && (r.BrokeOff || r.Failed()) {
+			page.Line("Replaying the same file again would repeat those that moved.")
+		}
 	} else if !r.DryRun && !r.BrokeOff {
 		page.Line("%s now holds %s.", r.Queue, messages(r.Remaining))
 	}

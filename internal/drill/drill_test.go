@@ -15,6 +15,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/drill"
+	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/rig/fakeslack"
 	"github.com/thumper/thumper/model"
@@ -245,6 +246,12 @@ func TestAnOwnerWhoIsNotToldFailsTheDrillAndOnlyADeadRunIsClearedAway(t *testing
 	if !slices.Equal(s.ours(), before) {
 		t.Errorf("a living run had %v, and now has %v", before, s.ours())
 	}
+	for _, name := range before { // as if it had been killed during a replay
+		if strings.Contains(name, ".dlq") {
+			rig.Check(t, s.broker.Channel(t, s.vhost).ExchangeDeclare(dlq.Prefix(name)+".cut.1", "fanout", true, false, true, false, nil))
+		}
+	}
+	before = s.ours()
 	killed.Kill()
 	rig.Eventually(t, "the broker has noticed", func() bool { return len(s.ours()) < len(before) })
 	if report, _ := s.drill(0, "--no-alerts", "--only", "bad-routing-key"); report.Cleared != 1 {

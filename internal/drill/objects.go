@@ -157,6 +157,19 @@ func remove(control *dlq.Control, queues, exchanges []string) (err error) {
 	return err
 }
 
+// replayMarks finds the exchanges that a killed replay of these queues left, which no later one would clear.
+func replayMarks(site *dlq.Site, vhost string, queues []string) (names []string) {
+	for _, queue := range queues {
+		prefix := dlq.Prefix(queue) + "."
+		for _, x := range site.Topology.Exchanges {
+			if x.ID.Vhost == vhost && strings.HasPrefix(x.ID.Name, prefix) {
+				names = append(names, x.ID.Name)
+			}
+		}
+	}
+	return names
+}
+
 // Clean removes what drills that are no longer alive left in a vhost, and returns how many they were.
 func Clean(ctx context.Context, site *dlq.Site, vhost string) (cleared int, err error) {
 	queues, exchanges, runs := map[string][]string{}, map[string][]string{}, map[string]bool{}
@@ -183,7 +196,7 @@ func Clean(ctx context.Context, site *dlq.Site, vhost string) (cleared int, err 
 			if listed || !control.Gone(aliveQueue(run)) || !control.Gone(restartingQueue(run)) {
 				continue
 			}
-			if err := remove(control, queues[run], exchanges[run]); err != nil {
+			if err := remove(control, queues[run], append(exchanges[run], replayMarks(site, vhost, queues[run])...)); err != nil {
 				return fmt.Errorf("removing what drill %s left: %w", run, err)
 			}
 			cleared++

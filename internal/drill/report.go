@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/internal/terminal"
 	"github.com/thumper/thumper/model"
 )
 
@@ -56,7 +56,7 @@ func (r *Result) verdict() string {
 
 // Text is the report for people.
 func (r *Report) Text() string {
-	var page dlq.Page
+	var page terminal.Text
 	like := "a quorum queue with a delivery limit"
 	if r.Like != "" {
 		like = "a queue like " + r.Like
@@ -75,6 +75,7 @@ func (r *Report) Text() string {
 		rows = append(rows, row)
 	}
 	page.Table([]string{"DRILL", "RESULT", "SENT", "RECEIVED", "RETURNED", "DUPLICATED", "LOST", "OWNER TOLD"}, rows)
+	page.Line("")
 	for _, d := range r.Results {
 		for _, text := range slices.Concat(d.Problems, d.Notes) {
 			page.Line("%s: %s", d.Name, text)

@@ -3,6 +3,7 @@
 package terminal
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -18,13 +19,13 @@ func (t *Text) Line(format string, args ...any) {
 	t.WriteString(model.Printable(fmt.Sprintf(format, args...)) + "\n")
 }
 
-// Table adds rows in columns, under a heading.
+// Table adds rows in columns, under a heading. An empty cell shows as a dash.
 func (t *Text) Table(heading []string, rows [][]string) {
 	table := tabwriter.NewWriter(t, 0, 0, 2, ' ', 0)
 	for _, row := range append([][]string{heading}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = model.Printable(cell)
+			cells[i] = model.Printable(cmp.Or(cell, "-"))
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
