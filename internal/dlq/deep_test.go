@@ -1,0 +1,37 @@
+//go:build long
+
+package dlq
+
+import (
+	"testing"
+
+	"github.com/thumper/thumper/internal/rig"
+)
+
+func TestADeepQueueIsReplayedWholeStraightAfterAReadingThatEndedOrWasCut(t *testing.T) {
+	const depth = 100000
+	for name, arguments := range map[string]map[string]any{"classic": {}, "quorum": {"x-queue-type": "quorum"}} {
+		t.Run(name, func(t *testing.T) {
+			w := worldOn(t, rig.SharedBroker(t))
+			if name == "quorum" && w.broker.Version.AtLeast(4, 0) {
+				arguments["x-delivery-limit"] = -1
+			}
+			w.shop(arguments).fill(depth)
+			proxy := w.throughProxy()
+			queue := w.dlq()
+			for range 2 {
+				want(t, "matched", rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched, depth)
+			}
+			_, err := queue.Inspect(t.Context(), Options{Progress: func(done, _ int) {
+				if done > depth*9/10 {
+					proxy.Cut()
+				}
+			}}, 0)
+			want(t, "it was cut", err != nil, true)
+			result := rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true}))(t)
+			want(t, "replayed", result.Replayed, depth)
+			want(t, "failed", result.Failed(), false)
+			w.awaitDepth("orders", depth)
+		})
+	}
+}
