@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -29,6 +30,8 @@ func (a *api) vhosts(ctx context.Context, counted bool) ([]model.Vhost, error) {
 		listed++
 		vhost := model.Vhost{Name: e.Name, Problem: e.downProblem()}
 		switch {
+		case e.Name == "" && e.Nodes.value == nil:
+			return vhost, errSkip // it was deleted while the broker wrote the list
 		case e.Name == "":
 			return vhost, lacks("a vhost", "name")
 		case !a.watches(e.Name):
@@ -129,6 +132,10 @@ func (s *sweeper) ask(ctx context.Context, snapshot *model.Snapshot, name string
 		return missingVhost(name), nil
 	case absent(err) && failureOf(err).fromBroker:
 		return nil, errSkip
+	case failureOf(err).status == http.StatusInternalServerError:
+		// One that is being deleted answers so for a moment, which is no reason to lose sight of the others.
+		snapshot.Queues = snapshot.Queues[:before]
+		return &failureOf(err).Problem, nil
 	}
 	return nil, err
 }
