@@ -51,8 +51,10 @@ func (p *planner) stuck(now time.Time, r *route) bool {
 	if r.failures == 0 || r.status.Owed == 0 || !past(now, r.failingSince, stuckAfter) {
 		return false
 	}
-	fallback := p.routesOf[p.routing.DefaultOwner][0]
-	return !r.unreachable || r.owner.Name == p.routing.DefaultOwner || fallback.logOnly()
+	takesAll := func(fallback *route) bool {
+		return !fallback.logOnly() && fallback.receiver.MinSeverity.Rank() <= r.receiver.MinSeverity.Rank()
+	}
+	return !r.unreachable || r.owner.Name == p.routing.DefaultOwner || !slices.ContainsFunc(p.routesOf[p.routing.DefaultOwner], takesAll)
 }
 
 // remember puts an accepted post on the page, and in the log if the log is its only receiver.

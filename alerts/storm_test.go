@@ -194,3 +194,12 @@ func TestOwnersOfOneChannelShareItsPace(t *testing.T) {
 	w.run(poll)
 	equal(t, "posts", fmt.Sprint(len(w.posts), w.posts[1].At.Sub(w.posts[0].At)), "2 1s")
 }
+
+func TestHeartbeatStopsIfTheDefaultOwnerWouldNotHearWhatFallsBack(t *testing.T) {
+	w := newWorld(t)
+	w.planner.routesOf["platform"][0].receiver.MinSeverity = model.Critical
+	w.fail("payments", SendError{Failure: Unreachable, Reason: "archived"})
+	w.set(breach(model.Backlog, orders))
+	w.run(10 * time.Minute)
+	equal(t, "notifications are stuck", w.planner.stuck(w.now, w.planner.routesOf["payments"][0]), true)
+}
