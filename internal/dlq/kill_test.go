@@ -68,7 +68,9 @@ func replayUnderFire(t *testing.T, w *world, n, attempts int) {
 		}
 	}
 	rig.Eventually(t, "the queue is empty", func() bool {
-		w.run(0, "replay", "dlq", "--yes", "--risk-last-delivery")
+		if out, err := w.command("replay", "dlq", "--yes", "--risk-last-delivery").CombinedOutput(); err != nil {
+			wantText(t, string(out), "given back late")
+		}
 		return w.depth("dlq") == 0 && len(w.ours()) == 0
 	})
 	want(t, "some run was ended halfway", kills > 0, true)

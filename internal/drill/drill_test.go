@@ -14,8 +14,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/drill"
 	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/internal/drill"
 	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/rig/fakeslack"
 	"github.com/thumper/thumper/model"
