@@ -150,6 +150,12 @@ func TestVhostThatIsDownIsNotAnEmptyOne(t *testing.T) {
 	wantProblem(t, snapshot.Vhosts[1].Problem, "not running", "rabbitmqctl restart_vhost -p shop")
 }
 
+func TestVhostDeletedDuringTheListingIsLeftOut(t *testing.T) {
+	r := realReplies(t, "4.2.5")
+	r["vhosts"] = `[[],{},{"name":"shop","cluster_state":{"a":"running"}}]`
+	equal(t, "vhosts", len(sweepOf(t, r.collector(t)).Vhosts), 1)
+}
+
 func TestVhostMissingFromTheListingIsAskedByName(t *testing.T) {
 	r := realReplies(t, "4.2.5")
 	r["queues"], r["queues/shop"] = "[]", r["queues"]

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -20,6 +23,15 @@ type vhostEntry struct {
 	Name  string                   `json:"name"`
 	Nodes field[map[string]string] `json:"cluster_state"`
 	Stats field[messageStats]      `json:"message_stats"`
+}
+
+// UnmarshalJSONFrom also reads [], which 3.10 writes for a vhost that has just been deleted.
+func (e *vhostEntry) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	if in.PeekKind() == '[' {
+		return json.UnmarshalDecode(in, &[0]struct{}{})
+	}
+	type fields vhostEntry
+	return json.UnmarshalDecode(in, (*fields)(e))
 }
 
 // vhosts lists the watched ones. counted says that a missing counter has not moved yet.
