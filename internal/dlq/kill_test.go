@@ -71,7 +71,7 @@ func replayUnderFire(t *testing.T, w *world, n, attempts int) {
 		if out, err := w.command("replay", "dlq", "--yes", "--risk-last-delivery").CombinedOutput(); err != nil {
 			wantText(t, string(out), "given back late")
 		}
-		return w.depth("dlq") == 0 && len(w.ours()) == 0
+		return w.depth("dlq") == 0 && len(w.broker.OwnObjects(w.t, w.vhost)) == 0
 	})
 	want(t, "some run was ended halfway", kills > 0, true)
 	w.account(n, kills, "orders", "dlq")

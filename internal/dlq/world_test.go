@@ -191,23 +191,9 @@ func (w *world) replay(options ReplayOptions) Replayed {
 	return rig.Must(w.dlq().Replay(w.t.Context(), options))(w.t)
 }
 
-// ours lists what Thumper has left in the vhost.
-func (w *world) ours() (names []string) {
-	for _, kind := range []string{"exchanges", "queues"} {
-		var list []struct{ Name string }
-		rig.Check(w.t, w.broker.Request("GET", rig.Path(kind, w.vhost)+"?disable_stats=true", "", &list))
-		for _, item := range list {
-			if strings.HasPrefix(item.Name, model.OwnPrefix) {
-				names = append(names, item.Name)
-			}
-		}
-	}
-	return names
-}
-
 func (w *world) awaitTidy() {
 	w.t.Helper()
-	rig.Eventually(w.t, "nothing of Thumper's is left", func() bool { return len(w.ours()) == 0 })
+	rig.Eventually(w.t, "nothing of Thumper's is left", func() bool { return len(w.broker.OwnObjects(w.t, w.vhost)) == 0 })
 }
 
 // command prepares thumper dlq.

@@ -97,22 +97,9 @@ func (s *shop) drill(code int, args ...string) (report drill.Report, results map
 	return report, results
 }
 
-func (s *shop) ours() (names []string) {
-	for _, kind := range []string{"exchanges", "queues"} {
-		var list []struct{ Name string }
-		rig.Check(s.t, s.broker.Request("GET", rig.Path(kind, s.vhost)+"?disable_stats=true", "", &list))
-		for _, item := range list {
-			if strings.HasPrefix(item.Name, model.OwnPrefix) {
-				names = append(names, item.Name)
-			}
-		}
-	}
-	return names
-}
-
 func (s *shop) wantTidy(untouched ...string) {
 	s.t.Helper()
-	rig.Eventually(s.t, "nothing of the drill is left", func() bool { return len(s.ours()) == 0 })
+	rig.Eventually(s.t, "nothing of the drill is left", func() bool { return len(s.broker.OwnObjects(s.t, s.vhost)) == 0 })
 	for _, name := range untouched {
 		if n := rig.Must(s.admin.QueueDeclarePassive(name, true, false, false, false, nil))(s.t).Messages; n > 0 {
 			s.t.Errorf("%d of the drill's messages are in %s", n, name)
@@ -241,19 +228,19 @@ func TestAnOwnerWhoIsNotToldFailsTheDrillAndOnlyADeadRunIsClearedAway(t *testing
 	s.wantTidy()
 
 	killed := start()
-	before := s.ours()
+	before := s.broker.OwnObjects(s.t, s.vhost)
 	wantText(t, string(rig.Must(s.command("--clean").Output())(t)), "0 earlier drills")
-	if !slices.Equal(s.ours(), before) {
-		t.Errorf("a living run had %v, and now has %v", before, s.ours())
+	if !slices.Equal(s.broker.OwnObjects(s.t, s.vhost), before) {
+		t.Errorf("a living run had %v, and now has %v", before, s.broker.OwnObjects(s.t, s.vhost))
 	}
 	for _, name := range before { // as if it had been killed during a replay
 		if strings.Contains(name, ".dlq") {
 			rig.Check(t, s.broker.Channel(t, s.vhost).ExchangeDeclare(dlq.Prefix(name)+".cut.1", "fanout", true, false, true, false, nil))
 		}
 	}
-	before = s.ours()
+	before = s.broker.OwnObjects(s.t, s.vhost)
 	killed.Kill()
-	rig.Eventually(t, "the broker has noticed", func() bool { return len(s.ours()) < len(before) })
+	rig.Eventually(t, "the broker has noticed", func() bool { return len(s.broker.OwnObjects(s.t, s.vhost)) < len(before) })
 	if report, _ := s.drill(0, "--no-alerts", "--only", "bad-routing-key"); report.Cleared != 1 {
 		t.Errorf("cleared %d runs", report.Cleared)
 	}

@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/model"
 )
 
 // NewBroker starts a broker for one test: one that stops it, or raises an alarm.
@@ -82,4 +85,19 @@ func (b *Broker) Channel(t testing.TB, vhost string) *amqp.Channel {
 	conn := Must(b.Connect(vhost))(t)
 	t.Cleanup(func() { conn.Close() })
 	return Must(conn.Channel())(t)
+}
+
+// OwnObjects names the exchanges and queues that Thumper has in a vhost.
+func (b *Broker) OwnObjects(t testing.TB, vhost string) (own []string) {
+	t.Helper()
+	for _, kind := range []string{"exchanges", "queues"} {
+		var list []struct{ Name string }
+		Check(t, b.Request(http.MethodGet, Path(kind, vhost)+"?disable_stats=true", "", &list))
+		for _, item := range list {
+			if strings.HasPrefix(item.Name, model.OwnPrefix) {
+				own = append(own, item.Name)
+			}
+		}
+	}
+	return own
 }
