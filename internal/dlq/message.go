@@ -7,15 +7,15 @@
 package dlq
 
 import (
-	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/frameworks"
 )
 
 // Our headers on a replayed message. They survive its next death.
@@ -51,9 +51,11 @@ func received(d *amqp.Delivery, from model.QueueType) *Message {
 		ReplyTo: d.ReplyTo, Expiration: d.Expiration, MessageId: d.MessageId, Timestamp: d.Timestamp,
 		Type: d.Type, UserId: d.UserId, AppId: d.AppId, Body: d.Body,
 	}}
-	if exchange, ok := m.Headers[keptExchangeHeader].(string); ok && strings.HasPrefix(m.Exchange, ownPrefix) {
+	exchange, isCopy := m.Headers[keptExchangeHeader].(string)
+	if isCopy && strings.HasPrefix(m.Exchange, ownPrefix) {
 		m.Exchange = exchange
-		if user, ok := m.Headers[keptUserHeader].(string); ok {
+		user, ok := m.Headers[keptUserHeader].(string)
+		if ok {
 			m.UserId = user
 		}
 		delete(m.Headers, keptExchangeHeader)
@@ -87,31 +89,21 @@ func (m *Message) kept(user string) amqp.Publishing {
 	return p
 }
 
-// spentHeaders count or describe tries that are over.
-var spentHeaders = []string{
+// brokerHeaders are the broker's record of earlier deaths and deliveries.
+var brokerHeaders = []string{
 	"x-death", "x-first-death-exchange", "x-first-death-queue", "x-first-death-reason",
 	"x-last-death-exchange", "x-last-death-queue", "x-last-death-reason", deliveryCountHeader, "x-acquired-count",
-	"x-retry-count", "x-retries", "x-retry", "x-current-retry", "x-retry-attempt", "x-attempt", "x-attempts",
-	"x-redelivered-count", "retry-count", "retry_count", "retryCount",
-	"x-exception-message", "x-exception-stacktrace", springExchange, springKey,
-	"MT-Reason", "MT-Redelivery-Count",
-	"NServiceBus.FailedQ", "NServiceBus.TimeOfFailure", "NServiceBus.FLRetries",
 }
 
-var spentPrefixes = []string{"MT-Fault-", "NServiceBus.Retries", "NServiceBus.ExceptionInfo."}
-
-// replayed is the copy that goes back to work, with its tries starting afresh.
+// replayed is the copy that goes back to the work queue, with its retry state reset.
 func (m *Message) replayed(user string, origin Origin, alsoReset []string) amqp.Publishing {
 	p := m.copyFor(user, UserHeader)
-	for name := range p.Headers {
-		if spent(name, alsoReset) {
-			delete(p.Headers, name)
-		}
-	}
-	if _, celery := p.Headers["task"]; celery && p.Headers["retries"] != nil {
-		p.Headers["retries"] = int32(0)
-	}
-	if cc, ok := p.Headers["CC"]; ok {
+	p.Headers = frameworks.Reset(p.Headers)
+	maps.DeleteFunc(p.Headers, func(name string, _ any) bool {
+		return containsFold(brokerHeaders, name) || containsFold(alsoReset, name)
+	})
+	cc, ok := p.Headers["CC"]
+	if ok {
 		p.Headers[CCHeader] = cc
 	}
 	delete(p.Headers, "CC")
@@ -124,24 +116,14 @@ func (m *Message) replayed(user string, origin Origin, alsoReset []string) amqp.
 	return p
 }
 
-func spent(header string, also []string) bool {
-	for _, names := range [][]string{spentHeaders, also} {
-		for _, name := range names {
-			if strings.EqualFold(name, header) {
-				return true
-			}
-		}
-	}
-	for _, prefix := range spentPrefixes {
-		if strings.HasPrefix(header, prefix) {
-			return true
-		}
-	}
-	return false
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(listed string) bool { return strings.EqualFold(listed, name) })
 }
 
-// Replays is how often the message has been replayed.
-func (m *Message) Replays() int64 { return max(whole(m.Headers[ReplaysHeader]), 0) }
+// Replays is how often the message has been replayed. A framework may have moved our header into one of its own.
+func (m *Message) Replays() int64 {
+	return max(whole(m.Headers[ReplaysHeader]), whole(frameworks.SavedHeader(m.Headers, ReplaysHeader)), 0)
+}
 
 // whole reads a header of any numeric type, or digits in a string; anything else is 0.
 func whole(value any) int64 {
@@ -153,16 +135,4 @@ func whole(value any) int64 {
 }
 
 // headerText is a header's value as a person would type it.
-func headerText(value any) string {
-	switch v := value.(type) {
-	case nil:
-		return ""
-	case string:
-		return v
-	case []byte:
-		return string(v)
-	case time.Time:
-		return v.UTC().Format(time.RFC3339)
-	}
-	return fmt.Sprint(value)
-}
+func headerText(value any) string { return frameworks.Text(value) }

@@ -2,7 +2,6 @@ package dlq
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -10,12 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/model"
-)
-
-// Spring's RepublishMessageRecoverer writes these.
-const (
-	springExchange = "x-original-exchange"
-	springKey      = "x-original-routingKey"
+	"github.com/thumper/thumper/topology/frameworks"
 )
 
 // Unknown stands for a source or a reason that nothing tells.
@@ -39,34 +33,40 @@ type Origin struct {
 // Origin works out where m failed: from x-death, then from a framework's
 // headers, then from the only work queue that feeds this one.
 func (q *Queue) Origin(m *Message) Origin {
-	o := Origin{Error: errorOf(m)}
-	keyed := q.fromDeaths(m, &o) || q.fromFramework(m, &o)
+	reported := frameworks.Read(m.Headers)
+	o := Origin{Error: reported.Error}
+	frameworkQueue := q.frameworkQueue(m, reported)
+	keyed := q.fromDeaths(m, &o, frameworkQueue != "")
+	o.Queue = cmp.Or(o.Queue, frameworkQueue)
+	// If a framework republished the message to its own queue, x-death has only the route of that retry.
+	if reported.Route.Known && (!keyed || reported.Queue == o.Queue) {
+		o.Exchange, o.RoutingKey = model.Some(frameworkExchange(m, reported)), reported.Route.Value.RoutingKey
+		keyed = true
+	}
 	if o.Queue == "" && len(q.Feeders) == 1 {
 		o.Queue = q.Feeders[0].Name
 	}
-	if key, ok := m.Headers[RoutingKeyHeader].(string); ok && !keyed {
-		o.RoutingKey = key
-	} else if !keyed {
+	if !keyed {
+		o.RoutingKey, keyed = m.Headers[RoutingKeyHeader].(string)
+	}
+	if !keyed {
 		o.RoutingKey = q.likelyKey(m, o.Queue)
 	}
 	// After a replay, x-death names our temporary exchange.
-	if exchange, ok := m.Headers[ExchangeHeader].(string); ok {
+	exchange, replayed := m.Headers[ExchangeHeader].(string)
+	if replayed {
 		o.Exchange = model.Some(exchange)
 	} else if strings.HasPrefix(o.Exchange.Value, ownPrefix) {
 		o.Exchange = model.Maybe[string]{}
 	}
-	if o.Reason == "" {
-		o.Reason = reasonOf(m, o.Error)
-	}
-	if o.Died.IsZero() {
-		o.Died = failureTime(m)
-	}
+	o.Reason = cmp.Or(o.Reason, reasonOf(reported))
+	o.Died = cmp.Or(o.Died, reported.Time, m.Timestamp)
 	return o
 }
 
 // fromDeaths reads x-death, newest entry first, and reports whether it gave the
 // routing key. A wait in a retry queue is a death too, but not the failure.
-func (q *Queue) fromDeaths(m *Message, o *Origin) (keyed bool) {
+func (q *Queue) fromDeaths(m *Message, o *Origin, frameworkKnows bool) (keyed bool) {
 	deaths, _ := m.Headers["x-death"].([]any)
 	var failure amqp.Table
 	var behindRetry string
@@ -93,9 +93,9 @@ func (q *Queue) fromDeaths(m *Message, o *Origin) (keyed bool) {
 			break
 		}
 	}
-	// Frameworks delay their retries in queues of their own, so their word beats a doubtful expiry.
-	if doubtful && (behindRetry != "" || q.frameworkKnows(m)) || failure == nil {
-		if !q.frameworkKnows(m) {
+	// Frameworks delay their retries in queues of their own, so their headers take precedence over an expiry.
+	if doubtful && (behindRetry != "" || frameworkKnows) || failure == nil {
+		if !frameworkKnows {
 			o.Queue = behindRetry
 		}
 		return false
@@ -104,7 +104,8 @@ func (q *Queue) fromDeaths(m *Message, o *Origin) (keyed bool) {
 	o.Exchange = model.Some(headerText(failure["exchange"]))
 	newest, _ := deaths[0].(amqp.Table)
 	o.Died, _ = newest["time"].(time.Time)
-	if keys, _ := failure["routing-keys"].([]any); len(keys) > 0 {
+	keys, _ := failure["routing-keys"].([]any)
+	if len(keys) > 0 {
 		o.RoutingKey = headerText(keys[0]) // the rest came from CC
 	} else {
 		o.RoutingKey = q.likelyKey(m, o.Queue)
@@ -112,35 +113,28 @@ func (q *Queue) fromDeaths(m *Message, o *Origin) (keyed bool) {
 	return true
 }
 
-// fromFramework reads the headers of libraries that move failures themselves,
-// and reports whether they gave the routing key.
-func (q *Queue) fromFramework(m *Message, o *Origin) (keyed bool) {
-	if address, err := url.Parse(headerText(m.Headers["MT-Fault-InputAddress"])); err == nil {
-		o.Queue = cmp.Or(o.Queue, address.Path[strings.LastIndex(address.Path, "/")+1:])
+// frameworkQueue is the queue that a framework's headers name, or else the only one that their route leads to.
+func (q *Queue) frameworkQueue(m *Message, reported frameworks.Failure) string {
+	if reported.Queue != "" || !reported.Route.Known {
+		return reported.Queue
 	}
-	o.Queue = cmp.Or(o.Queue, headerText(m.Headers["NServiceBus.FailedQ"]))
-	if _, ok := m.Headers[springKey]; !ok {
-		return false
-	}
-	exchange := headerText(m.Headers[springExchange])
-	if strings.HasPrefix(exchange, ownPrefix) {
-		exchange = headerText(m.Headers[ExchangeHeader])
-	}
-	o.Exchange, o.RoutingKey = model.Some(exchange), headerText(m.Headers[springKey])
-	reached := q.reached(exchange, o.RoutingKey)
+	reached := q.reached(frameworkExchange(m, reported), reported.Route.Value.RoutingKey)
 	if len(reached) > 1 {
-		reached = slices.DeleteFunc(slices.Clone(reached), func(id model.QueueID) bool { return !slices.Contains(q.Feeders, id) })
+		notFeeder := func(id model.QueueID) bool { return !slices.Contains(q.Feeders, id) }
+		reached = slices.DeleteFunc(slices.Clone(reached), notFeeder)
 	}
-	if o.Queue == "" && len(reached) == 1 {
-		o.Queue = reached[0].Name
+	if len(reached) != 1 {
+		return ""
 	}
-	return true
+	return reached[0].Name
 }
 
-func (q *Queue) frameworkKnows(m *Message) bool {
-	var o Origin
-	q.fromFramework(m, &o)
-	return o.Queue != ""
+// frameworkExchange is the exchange that a framework recorded, unless that is the temporary exchange of a replay.
+func frameworkExchange(m *Message, reported frameworks.Failure) string {
+	if strings.HasPrefix(reported.Route.Value.Exchange, ownPrefix) {
+		return headerText(m.Headers[ExchangeHeader])
+	}
+	return reported.Route.Value.Exchange
 }
 
 func (q *Queue) reached(exchange, key string) []model.QueueID {
@@ -172,40 +166,12 @@ func (q *Queue) likelyKey(m *Message, work string) string {
 	return work
 }
 
-var errorHeaders = []string{
-	"x-exception-message", "MT-Fault-Message", "NServiceBus.ExceptionInfo.Message",
-	"x-error", "x-error-message", "x-last-error", "x-exception", "x-failure-reason", "error",
-}
-
-func errorOf(m *Message) string {
-	for _, name := range errorHeaders {
-		if text := strings.TrimSpace(headerText(m.Headers[name])); text != "" {
-			line, _, _ := strings.Cut(text, "\n")
-			return model.Clip(strings.TrimSpace(line), 200)
-		}
-	}
-	return ""
-}
-
-func reasonOf(m *Message, errorText string) string {
+func reasonOf(reported frameworks.Failure) string {
 	switch {
-	case m.Headers["MT-Reason"] == "dead-letter":
+	case reported.Skipped:
 		return "skipped"
-	case errorText != "":
+	case reported.Error != "":
 		return "error"
 	}
 	return Unknown
-}
-
-func failureTime(m *Message) time.Time {
-	if at, err := time.Parse(time.RFC3339Nano, headerText(m.Headers["MT-Fault-Timestamp"])); err == nil {
-		return at
-	}
-	// NServiceBus follows the seconds with a colon and microseconds, in UTC.
-	if text := headerText(m.Headers["NServiceBus.TimeOfFailure"]); len(text) >= len(time.DateTime) {
-		if at, err := time.Parse(time.DateTime, text[:len(time.DateTime)]); err == nil {
-			return at
-		}
-	}
-	return m.Timestamp
 }

@@ -15,12 +15,15 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 	w.declare("dlq", nil)
 	rig.Check(t, w.admin.QueueBind("dlq", "", "dlx", false, nil))
 	w.work("orders", "order.paid", amqp.Table{})
-	w.declare("orders.retry", amqp.Table{"x-message-ttl": 3000, "x-dead-letter-exchange": "shop", "x-dead-letter-routing-key": "order.paid"})
+	w.declare("orders.retry", amqp.Table{
+		"x-message-ttl": 3000, "x-dead-letter-exchange": "shop", "x-dead-letter-routing-key": "order.paid",
+	})
 	w.declare("emails", nil)
 	rig.Check(t, w.admin.QueueBind("emails", "email.*", "shop", false, nil))
 	queue, then := w.dlq(), time.Date(2026, 3, 4, 5, 6, 7, 0, time.UTC)
 	deaths := func(list ...any) amqp.Table { return amqp.Table{"x-death": list} }
 	shop := model.Some("shop")
+	rascal := amqp.Table{"originalQueue": "emails", "originalExchange": "shop", "originalRoutingKey": "email.a"}
 
 	for name, c := range map[string]struct {
 		headers amqp.Table
@@ -43,31 +46,52 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 			Origin{Queue: "gone", Exchange: shop, RoutingKey: "k", Reason: "expired", Died: then},
 		},
 		"Spring": {
-			amqp.Table{springExchange: "shop", springKey: "email.a", "x-exception-message": "boom\nat Foo"},
+			amqp.Table{"x-original-exchange": "shop", "x-original-routingKey": "email.a", "x-exception-message": "boom"},
 			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "error", Error: "boom"},
 		},
 		"Spring, after a delay": {
-			amqp.Table{springExchange: "shop", springKey: "email.a", "x-death": []any{death("delay.5000", "expired", "5000", then)}},
+			amqp.Table{
+				"x-original-exchange": "shop", "x-original-routingKey": "email.a",
+				"x-death": []any{death("delay.5000", "expired", "5000", then)},
+			},
 			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: Unknown},
 		},
 		"MassTransit": {
-			amqp.Table{"MT-Fault-InputAddress": "rabbitmq://mq/v1/emails?bind=true", "MT-Fault-Message": "boom", "MT-Fault-Timestamp": "2026-03-04T05:06:07.0000000Z"},
+			amqp.Table{
+				"MT-Fault-InputAddress": "rabbitmq://mq/v1/emails?bind=true", "MT-Fault-Message": "boom",
+				"MT-Fault-Timestamp": "2026-03-04T05:06:07.0000000Z",
+			},
 			Origin{Queue: "emails", RoutingKey: "emails", Reason: "error", Error: "boom", Died: then},
 		},
 		"NServiceBus": {
-			amqp.Table{"NServiceBus.FailedQ": []byte("emails"), "NServiceBus.TimeOfFailure": "2026-03-04 05:06:07:000462 Z"},
+			amqp.Table{
+				"NServiceBus.FailedQ": []byte("emails"), "NServiceBus.TimeOfFailure": "2026-03-04 05:06:07:000462 Z",
+			},
 			Origin{Queue: "emails", RoutingKey: "emails", Reason: Unknown, Died: then},
 		},
+		"Rascal forwarded it after a delay": {
+			amqp.Table{"rascal": rascal, "x-death": []any{death("delay.5000", "expired", "5000", then)}},
+			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: Unknown},
+		},
+		"Rascal forwarded it to another queue, which rejected it": {
+			amqp.Table{"rascal": rascal, "x-death": []any{death("orders", "rejected", "order.paid", then)}},
+			Origin{Queue: "orders", Exchange: shop, RoutingKey: "order.paid", Reason: "rejected", Died: then},
+		},
 		"nothing but the only feeder": {nil, Origin{Queue: "orders", RoutingKey: "order.paid", Reason: Unknown}},
-		"nonsense in x-death":         {deaths("x", amqp.Table{}), Origin{Queue: "orders", RoutingKey: "order.paid", Reason: Unknown}},
+		"nonsense in x-death": {
+			deaths("x", amqp.Table{}),
+			Origin{Queue: "orders", RoutingKey: "order.paid", Reason: Unknown},
+		},
 	} {
-		want(t, name, queue.Origin(&Message{Exchange: "dlx", RoutingKey: "dead", Publishing: amqp.Publishing{Headers: c.headers}}), c.want)
+		m := &Message{Exchange: "dlx", RoutingKey: "dead", Publishing: amqp.Publishing{Headers: c.headers}}
+		want(t, name, queue.Origin(m), c.want)
 	}
 }
 
 func TestFiltersPickAndTheirLookAlikesDoNot(t *testing.T) {
 	now := time.Now()
-	m := &Message{Publishing: amqp.Publishing{MessageId: "m1", Headers: amqp.Table{"tenant": []byte("a=b"), "n": int8(3)}}}
+	headers := amqp.Table{"tenant": []byte("a=b"), "n": int8(3)}
+	m := &Message{Publishing: amqp.Publishing{MessageId: "m1", Headers: headers}}
 	origin := Origin{Queue: "orders.eu", Reason: "expired", Died: now.Add(-time.Hour)}
 	for _, pair := range [][2]Filter{
 		{{Sources: model.Globs{"x", "orders.*"}}, {Sources: model.Globs{"orders", Unknown}}},
@@ -86,5 +110,6 @@ func TestFiltersPickAndTheirLookAlikesDoNot(t *testing.T) {
 }
 
 func TestTheBarShowsHowFarHowFastAndHowLong(t *testing.T) {
-	want(t, "bar", barText(2000, 6000, 2*time.Second), "[##########                    ] 2,000 of 6,000, 1,000/s, 4s left")
+	want(t, "bar", barText(2000, 6000, 2*time.Second),
+		"[##########                    ] 2,000 of 6,000, 1,000/s, 4s left")
 }
