@@ -126,3 +126,12 @@ func TestAWolverineFailureShowsItsErrorAndIsReplayedWithoutItsAttempts(t *testin
 	want(t, "headers", headerText(w.replayOne().Headers),
 		`{"x-thumper-original-routing-key":"orders","x-thumper-replays":1}`)
 }
+
+// The broker removes the expiration when it dead-letters a message. A framework that moves one may keep it.
+func TestTheExpirationOfAReplayedMessageMovesToAHeader(t *testing.T) {
+	w := newWorld(t).shop(nil)
+	w.publish("", "dlq", 1, func(int) amqp.Publishing { return amqp.Publishing{Expiration: "600000"} })
+	got := w.replayOne()
+	want(t, "expiration", got.Expiration, "")
+	want(t, "header", got.Headers[ExpirationHeader], "600000")
+}

@@ -25,6 +25,7 @@ const (
 	RoutingKeyHeader = "x-thumper-original-routing-key"
 	CCHeader         = "x-thumper-original-cc"
 	UserHeader       = "x-thumper-original-user-id"
+	ExpirationHeader = "x-thumper-original-expiration"
 )
 
 // A copy that went back into its own queue carries what the publish could not keep.
@@ -102,6 +103,10 @@ func (m *Message) replayed(user string, origin Origin, alsoReset []string) amqp.
 	maps.DeleteFunc(p.Headers, func(name string, _ any) bool {
 		return containsFold(brokerHeaders, name) || containsFold(alsoReset, name)
 	})
+	// With its TTL, the message could expire in the work queue and be lost.
+	if p.Expiration != "" {
+		p.Headers[ExpirationHeader], p.Expiration = p.Expiration, ""
+	}
 	cc, ok := p.Headers["CC"]
 	if ok {
 		p.Headers[CCHeader] = cc
