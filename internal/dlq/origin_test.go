@@ -46,7 +46,9 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 			Origin{Queue: "gone", Exchange: shop, RoutingKey: "k", Reason: "expired", Died: then},
 		},
 		"Spring": {
-			amqp.Table{"x-original-exchange": "shop", "x-original-routingKey": "email.a", "x-exception-message": "boom"},
+			amqp.Table{
+				"x-original-exchange": "shop", "x-original-routingKey": "email.a", "x-exception-message": "boom",
+			},
 			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "error", Error: "boom"},
 		},
 		"Spring, after a delay": {
