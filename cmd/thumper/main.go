@@ -2,11 +2,9 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
 	"syscall"
 	_ "time/tzdata" // maintenance windows need zones where the system has none
@@ -23,11 +21,7 @@ var errFailed = errors.New("failed")
 func main() { os.Exit(run()) }
 
 func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal kills
-
-	switch err := rootCommand().ExecuteContext(ctx); {
+	switch err := rootCommand().ExecuteContext(stopOnSignal(os.Interrupt, syscall.SIGTERM)); {
 	case err == nil:
 		return 0
 	case errors.Is(err, errFailed):
