@@ -6,7 +6,7 @@ linters:
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, gocritic, misspell, nolintlint, unconvert, wastedassign]
   settings:
     errcheck:
-      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*bufio.Writer).WriteString]
   exclusions:
     presets: [std-error-handling]
 formatters:

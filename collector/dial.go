@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"strconv"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -28,10 +29,18 @@ const (
 // addresses that works. The broker lists it as "thumper <purpose>". ctx bounds
 // only the dialling. An error is a *model.Problem, and holds no secret.
 func Dial(ctx context.Context, cluster model.Cluster, vhost, purpose string) (*amqp.Connection, error) {
+	return DialWrapped(ctx, cluster, vhost, purpose, nil)
+}
+
+// DialWrapped is Dial, but the client talks through what wrap returns. wrap gets the socket after the TLS handshake.
+func DialWrapped(
+	ctx context.Context, cluster model.Cluster, vhost, purpose string, wrap func(net.Conn) net.Conn,
+) (*amqp.Connection, error) {
 	d, err := newDialer(cluster)
 	if err != nil {
 		return nil, asProblem(err)
 	}
+	d.wrap = wrap
 	return d.dial(ctx, vhost, purpose)
 }
 
@@ -39,6 +48,7 @@ type dialer struct {
 	cluster   model.Cluster
 	tls       *tls.Config
 	addresses ring
+	wrap      func(net.Conn) net.Conn
 }
 
 func newDialer(cluster model.Cluster) (*dialer, error) {
@@ -84,21 +94,32 @@ func (d *dialer) dial(ctx context.Context, vhost, purpose string) (connection *a
 }
 
 func (d *dialer) open(ctx context.Context, address, vhost, purpose string) (*amqp.Connection, error) {
+	uri, err := amqp.ParseURI(address)
+	if err != nil {
+		return nil, err
+	}
+	var sockets interface {
+		DialContext(ctx context.Context, network, address string) (net.Conn, error)
+	} = new(net.Dialer)
+	if uri.Scheme == "amqps" {
+		sockets = &tls.Dialer{Config: d.tls}
+	}
+	socket, err := sockets.DialContext(ctx, "tcp", net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)))
+	if err != nil {
+		return nil, err
+	}
+	if d.wrap != nil {
+		socket = d.wrap(socket)
+	}
 	// The library takes no context, so an ended one closes the socket under the handshake.
-	keep := func() bool { return true }
-	connection, err := amqp.DialConfig(address, amqp.Config{
-		SASL:            []amqp.Authentication{&amqp.PlainAuth{Username: d.cluster.Username, Password: d.cluster.Password.Reveal()}},
-		Vhost:           vhost,
-		Heartbeat:       heartbeat,
-		TLSClientConfig: d.tls.Clone(),
-		Properties:      amqp.Table{"product": product, "platform": "Go", "connection_name": "thumper " + purpose},
-		Dial: func(network, address string) (net.Conn, error) {
-			socket, err := new(net.Dialer).DialContext(ctx, network, address)
-			if err == nil {
-				keep = context.AfterFunc(ctx, func() { _ = socket.Close() })
-			}
-			return socket, err
-		},
+	keep := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	login := &amqp.PlainAuth{Username: d.cluster.Username, Password: d.cluster.Password.Reveal()}
+	connection, err := amqp.DialConfig("amqp://", amqp.Config{
+		SASL:       []amqp.Authentication{login},
+		Vhost:      vhost,
+		Heartbeat:  heartbeat,
+		Properties: amqp.Table{"product": product, "platform": "Go", "connection_name": "thumper " + purpose},
+		Dial:       func(string, string) (net.Conn, error) { return socket, nil },
 	})
 	if !keep() || err != nil {
 		return nil, cmp.Or(err, ctx.Err())

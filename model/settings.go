@@ -37,6 +37,8 @@ type Settings struct {
 	Expires        Count `json:"expires_ms"`
 	MaxLength      Count `json:"max_length"`
 	MaxLengthBytes Count `json:"max_length_bytes"`
+	// MaxAge is how long a stream keeps a message, as in "7D"; "" is for ever.
+	MaxAge string `json:"max_age,omitempty"`
 	// DeliveryLimit is as written in arguments and policies, -1 included. In
 	// effective settings it is absent if there is no limit, and holds the
 	// broker's default where one applies.
@@ -59,6 +61,7 @@ func (t Table) Settings(prefix string) Settings {
 		Expires:              t.Number(prefix + "expires"),
 		MaxLength:            t.Number(prefix + "max-length"),
 		MaxLengthBytes:       t.Number(prefix + "max-length-bytes"),
+		MaxAge:               t.Text(prefix + "max-age").Value,
 		DeliveryLimit:        t.Number(prefix + "delivery-limit"),
 		Overflow:             t.Text(prefix + "overflow").Value,
 		SingleActiveConsumer: tableValue[bool](t, "x-single-active-consumer").Value,

@@ -38,7 +38,7 @@ func (f *readFlags) register(cmd *cobra.Command) {
 	flags.Var((*spanFlag)(&filter.OlderThan), "older-than", "pick messages that failed longer ago than this")
 	flags.Var((*spanFlag)(&filter.NewerThan), "newer-than", "pick messages that failed within this time")
 	flags.BoolVar(&f.options.RiskLastDelivery, "risk-last-delivery", false,
-		"read on after earlier runs were cut off as often as the delivery limit allows; one more cut can delete one message")
+		"read although a message may be on its last delivery; the broker can then delete that message")
 }
 
 // open finds the queue, and completes the options.
@@ -62,6 +62,12 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 	}
 	// A closed pipe, as after "| head", is to end the run in good order, not to kill it.
 	signal.Ignore(syscall.SIGPIPE)
+	// So is a terminal that closes, unless nohup says to go on.
+	if !signal.Ignored(syscall.SIGHUP) {
+		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
+		cobra.OnFinalize(stop)
+		cmd.SetContext(ctx)
+	}
 	info, err := os.Stderr.Stat()
 	f.bar = dlq.NewBar(cmd.ErrOrStderr(), err == nil && info.Mode()&os.ModeCharDevice != 0)
 	f.options.Limit, f.options.Progress, f.options.Notice = int(f.limit), f.bar.Update, f.bar.Say
@@ -76,7 +82,7 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 
 // whole fails a reading that missed messages.
 func whole(outcome dlq.Outcome) error {
-	if outcome.Incomplete != "" {
+	if outcome.Failed() {
 		return errFailed
 	}
 	return nil
@@ -146,7 +152,7 @@ func dlqExportCommand() *cobra.Command {
 					if err := errors.Join(file.Sync(), file.Close()); err != nil {
 						return err
 					}
-					if exported.Incomplete != "" { // kept, as what expired may be nowhere else
+					if exported.Incomplete != "" || exported.Unreadable > 0 { // kept, as what expired may be nowhere else
 						path = strings.TrimSuffix(file.Name(), ".partial") + ".incomplete"
 						flags.bar.Say("What could be read is in " + path)
 					}

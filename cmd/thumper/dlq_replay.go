@@ -74,6 +74,8 @@ Exit codes:
 	set.Int64Var(&options.MaxReplays, "max-replays", dlq.DefaultMaxReplays, "leave a message that has been replayed this often")
 	set.StringArrayVar(&options.ResetHeaders, "reset-header", nil, "another retry counter to remove; repeat for several")
 	set.BoolVar(&options.KeepGoing, "keep-going", false, "go on although new dead letters keep arriving")
+	set.BoolVar(&options.RiskDrop, "risk-drop", false,
+		"also replay into a queue that can drop messages; replayed and live messages can then be lost")
 	set.StringVar(&record, "record", "", "file to append the record to (default a new one in ~/.local/state/thumper)")
 	return cmd
 }

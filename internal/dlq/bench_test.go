@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -87,32 +86,13 @@ func BenchmarkPeakMemory(b *testing.B) {
 				for b.Loop() {
 					w := worldOn(b, rig.SharedBroker(b)).shop(kinds[kind])
 					w.stock(n)
-					b.ReportMetric(w.peakMiB("inspect", "dlq"), "inspect-MiB")
+					b.ReportMetric(w.peakMiB(0, "inspect", "dlq"), "inspect-MiB")
 					want(b, "depth after the inspection", w.depth("dlq"), n)
-					b.ReportMetric(w.peakMiB("replay", "dlq", "--yes"), "replay-MiB")
+					b.ReportMetric(w.peakMiB(0, "replay", "dlq", "--yes"), "replay-MiB")
 					want(b, "left", w.depth("dlq"), 0)
 					want(b, "moved", w.depth("orders"), n)
 				}
 			})
-		}
-	}
-}
-
-// peakMiB follows VmHWM. The figure from wait4 would include this process's size at the fork.
-func (w *world) peakMiB(args ...string) (peak float64) {
-	run := rig.Must(rig.Start(w.command(args...)))(w.t)
-	for {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", run.Pid()))
-		if _, rest, ok := strings.Cut(string(status), "VmHWM:"); ok {
-			peak = rig.Must(strconv.ParseFloat(strings.Fields(rest)[0], 64))(w.t) / 1024
-		}
-		select {
-		case <-run.Done():
-			if run.ExitCode() != 0 {
-				w.t.Fatal(run.Output())
-			}
-			return peak
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 }

@@ -62,9 +62,9 @@ func (c *Control) DeleteExchange(name string) error {
 
 // mark leaves a sign that outlives the run. It is an empty durable exchange:
 // every node knows it, and no policy or alarm affects it.
-func (c *Control) mark(name string) error {
+func (c *Control) mark(name string, note amqp.Table) error {
 	return c.Do(func(ch *amqp.Channel) error {
-		return ch.ExchangeDeclare(name, amqp.ExchangeFanout, true, false, true, false, nil)
+		return ch.ExchangeDeclare(name, amqp.ExchangeFanout, true, false, true, false, note)
 	})
 }
 
@@ -84,9 +84,11 @@ func Refused(err error, code int) bool {
 	return ok && refusal.Code == code
 }
 
-// Hangup closes a connection, also one that the broker has stopped reading.
+// Hangup closes a connection, which may be nil, also one that the broker has stopped reading.
 func Hangup(conn *amqp.Connection, within time.Duration) {
-	_ = conn.CloseDeadline(time.Now().Add(within)) // it is closed either way
+	if conn != nil {
+		_ = conn.CloseDeadline(time.Now().Add(within)) // it is closed either way
+	}
 }
 
 // NewRunID names one run of a command.

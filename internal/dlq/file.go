@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -36,12 +37,12 @@ func (q *Queue) ReplayFile(ctx context.Context, options ReplayOptions, name stri
 	if err := rewind(); err != nil {
 		return Replayed{}, err
 	}
-	return q.replay(ctx, options, func(r *replayer) error {
+	return q.replay(ctx, options, name, func(r *replayer) error {
 		now, err := r.control.Ask(q.ID.Name)
 		if err != nil {
 			return err
 		}
-		r.result.From, r.result.Depth, r.result.Remaining = name, total, now.Messages
+		r.result.Depth, r.result.Remaining = total, now.Messages
 		r.expected = func() int { return now.Messages }
 		if err = r.feed(ctx, file, name); err == nil && r.wants() > 0 && r.result.Read < total {
 			r.result.Incomplete = "the file was cut short after it had been checked"
@@ -50,25 +51,23 @@ func (q *Queue) ReplayFile(ctx context.Context, options ReplayOptions, name stri
 	})
 }
 
-func (r *replayer) feed(ctx context.Context, file io.Reader, name string) error {
-	var round []*letter
+func (r *replayer) feed(ctx context.Context, file io.ReadSeeker, name string) error {
+	var batch []*takenMessage
 	size, bytes := 1, 0
 	flush := func() error {
-		r.result.Read += len(round)
-		err := r.read(ctx, round)
+		r.result.Read += len(batch)
+		err := r.handle(ctx, batch)
 		r.progress(r.result.Read, r.result.Depth)
-		round, bytes, size = nil, 0, min(size*growth, Window)
-		if err != nil {
-			return err
-		}
-		return ctx.Err()
+		batch, bytes, size = nil, 0, min(size*batchGrowth, MaxBatch)
+		return cmp.Or(err, ctx.Err())
 	}
 	for m, err := range ReadLines(file, name) {
 		if err != nil {
 			return err
 		}
-		round, bytes = append(round, &letter{Message: m}), bytes+len(m.Body)
-		if len(round) < min(size, r.wants()) && bytes < roundBytes {
+		batch = append(batch, &takenMessage{Message: m, position: r.result.Read + len(batch) + 1})
+		bytes += len(m.Body) + memorySize(m.Headers)
+		if len(batch) < min(size, r.wants()) && bytes < maxBuffered {
 			continue
 		}
 		if err := flush(); err != nil || r.wants() == 0 {

@@ -22,6 +22,10 @@ type Filter struct {
 	NewerThan time.Duration
 }
 
+func (f *Filter) picksAll() bool {
+	return len(f.Sources)+len(f.Reasons)+len(f.IDs)+len(f.Headers) == 0 && f.OlderThan == 0 && f.NewerThan == 0
+}
+
 // Picks reports whether the message passes.
 func (f *Filter) Picks(m *Message, o Origin, now time.Time) bool {
 	age := now.Sub(o.Died)

@@ -21,8 +21,6 @@ import (
 
 const (
 	encodedName = "base64:"
-	// mostDepth is the AMQP client's own limit.
-	mostDepth = 32
 	// exactInJSON is the largest whole number that every JSON tool keeps intact.
 	exactInJSON = 1 << 53
 )
@@ -104,7 +102,9 @@ func importTable(object map[string]any, depth int) (amqp.Table, error) {
 		} else {
 			table[name], err = importValue(value, depth)
 		}
-		if err != nil {
+		if errors.Is(err, errTooDeep) && depth > 0 { // one name is enough
+			return nil, err
+		} else if err != nil {
 			return nil, fmt.Errorf("header %q: %w", model.Clip(name, 60), err)
 		}
 	}
@@ -112,8 +112,8 @@ func importTable(object map[string]any, depth int) (amqp.Table, error) {
 }
 
 func importValue(value any, depth int) (any, error) {
-	if depth > mostDepth {
-		return nil, fmt.Errorf("nested deeper than %d", mostDepth)
+	if depth > maxDepth {
+		return nil, errTooDeep
 	}
 	switch v := value.(type) {
 	case float64:
@@ -200,24 +200,4 @@ func parseWhole[T int8 | uint8 | int16 | uint16 | int32 | uint32 | int64](text s
 		err = strconv.ErrRange
 	}
 	return T(n), err
-}
-
-// wireSize is about how many bytes a header's value takes in a frame.
-func wireSize(value any) int {
-	size := 5
-	switch v := value.(type) {
-	case string:
-		size += len(v)
-	case []byte:
-		size += len(v)
-	case []any:
-		for _, item := range v {
-			size += wireSize(item)
-		}
-	case amqp.Table:
-		for name, item := range v {
-			size += 1 + len(name) + wireSize(item)
-		}
-	}
-	return size
 }

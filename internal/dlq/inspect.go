@@ -21,6 +21,9 @@ const (
 	exampleIDs = 3
 	// MostBody is how much of a body an inspection shows.
 	MostBody = 2048
+	// maxSampleBytes bounds the memory for the messages that an inspection shows.
+	maxSampleBytes = 8 << 20
+	maxReason      = 40
 )
 
 // Inspection explains what a queue holds.
@@ -30,6 +33,8 @@ type Inspection struct {
 	// Groups are largest first.
 	Groups  []*Group `json:"groups"`
 	Samples []Sample `json:"messages,omitempty"`
+	// SamplesCut means that fewer are shown than were asked for, because they are large.
+	SamplesCut bool `json:"messages_cut,omitempty"`
 }
 
 // Kind is what the messages of a group share.
@@ -61,9 +66,13 @@ type Sample struct {
 
 // Inspect groups the picked messages, and keeps the first few as samples.
 func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (result Inspection, err error) {
-	groups, now := map[Kind]*Group{}, time.Now()
+	groups, now, sampleBytes := map[Kind]*Group{}, time.Now(), 0
 	result.Outcome, err = q.Peek(ctx, options, func(m *Message, o Origin) error {
-		kind := Kind{Source: model.Clip(cmp.Or(o.Queue, Unknown), mostShortString), Reason: model.Clip(o.Reason, 40), Age: ageOf(o.Died, now), Error: o.Error}
+		kind := Kind{
+			// A part of a large header would keep all of it in memory.
+			Source: strings.Clone(model.Clip(cmp.Or(o.Queue, Unknown), mostShortString)),
+			Reason: model.Clip(o.Reason, maxReason), Age: ageOf(o.Died, now), Error: strings.Clone(o.Error),
+		}
 		if groups[kind] == nil && len(groups) >= mostGroups && kind.Error != "" {
 			kind.Error = other
 		}
@@ -74,10 +83,16 @@ func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (resu
 			groups[kind] = &Group{Kind: kind, MessageIDs: []string{}}
 		}
 		groups[kind].add(m, o.Died)
-		if result.Matched++; len(result.Samples) >= samples {
+		result.Matched++
+		if len(result.Samples) >= samples {
+			return nil
+		}
+		if sampleBytes >= maxSampleBytes {
+			result.SamplesCut = true
 			return nil
 		}
 		sample, err := sampleOf(*m, kind)
+		sampleBytes += len(sample.Line) + memorySize(m.Headers)
 		result.Samples = append(result.Samples, sample)
 		return err
 	})

@@ -19,7 +19,7 @@ func (w *world) account(n, kills int, queues ...string) {
 	var all []string
 	distinct := 0
 	// The last run's messages may still be on their way back.
-	for deadline := time.Now().Add(20 * time.Second); distinct < n && time.Now().Before(deadline); time.Sleep(glance) {
+	for deadline := time.Now().Add(20 * time.Second); distinct < n && time.Now().Before(deadline); time.Sleep(pollInterval) {
 		for _, queue := range queues {
 			all = append(all, ids(w.drain(queue))...)
 		}
@@ -27,7 +27,7 @@ func (w *world) account(n, kills int, queues ...string) {
 	}
 	w.t.Logf("%d messages, %d kills and cuts: %d lost, %d duplicated", n, kills, n-distinct, len(all)-distinct)
 	want(w.t, "lost", n-distinct, 0)
-	want(w.t, "duplicates are within a window for each kill", len(all)-distinct <= kills*Window, true)
+	want(w.t, "duplicates are within a window for each kill", len(all)-distinct <= kills*MaxBatch, true)
 }
 
 func (w *world) throughProxy() *rig.Proxy {

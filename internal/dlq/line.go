@@ -3,11 +3,13 @@ package dlq
 import (
 	"bufio"
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -23,7 +25,12 @@ import (
 
 const (
 	mostShortString = 255
-	mostHeaderBytes = 128 << 10
+	// maxHeaderBytes is twice the default frame, since the broker adds headers to a message that fills one.
+	maxHeaderBytes = 256 << 10
+	// bodyChunk is how much of a body is encoded at once.
+	bodyChunk = 32 << 10
+	// maxEscapedBody is the largest body with control characters that is written as text. Each takes six bytes.
+	maxEscapedBody = 1 << 20
 	// mostLine holds RabbitMQ's largest message, 512 MiB, as base64.
 	mostLine = 700 << 20
 )
@@ -45,7 +52,7 @@ type line struct {
 	UserID          short          `json:"user_id,omitzero"`
 	AppID           short          `json:"app_id,omitzero"`
 	Headers         map[string]any `json:"headers,omitempty"`
-	Body            *string        `json:"body,omitzero"`
+	Body            textBody       `json:"body,omitzero"`
 	BodyBase64      []byte         `json:"body_base64,omitzero"`
 }
 
@@ -81,29 +88,104 @@ func WriteLine(w io.Writer, m *Message) error {
 	if !m.Timestamp.IsZero() {
 		l.Timestamp = new(m.Timestamp.Unix())
 	}
-	if utf8.Valid(m.Body) {
-		l.Body = new(string(m.Body))
-	} else {
-		l.BodyBase64 = m.Body
+	start, err := encodeJSON(&l)
+	if err != nil {
+		return err
 	}
-	return writeJSON(w, &l)
+	// The body is encoded in chunks, so that it is in memory only once.
+	out := bufio.NewWriter(w) // it keeps the first error for Flush
+	out.WriteString(strings.TrimSuffix(start, "}"))
+	if isText(m.Body) {
+		out.WriteString(`,"body":"`)
+		writeEscaped(out, m.Body)
+	} else {
+		out.WriteString(`,"body_base64":"`)
+		encoder := base64.NewEncoder(b64, out)
+		_, _ = encoder.Write(m.Body)
+		_ = encoder.Close()
+	}
+	out.WriteString("\"}\n")
+	return out.Flush()
 }
 
-// writeJSON writes one line of JSON that is safe to show in a terminal.
-func writeJSON(w io.Writer, value any) error {
-	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		_, err = io.WriteString(w, terminal.JSON(data)+"\n")
+func isText(body []byte) bool {
+	control := func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }
+	return utf8.Valid(body) && (len(body) <= maxEscapedBody || !bytes.ContainsFunc(body, control))
+}
+
+// writeEscaped writes valid UTF-8 as the inside of a JSON string.
+func writeEscaped(out *bufio.Writer, text []byte) {
+	var quoted []byte
+	for len(text) > 0 {
+		end := min(bodyChunk, len(text))
+		for end < len(text) && !utf8.RuneStart(text[end]) {
+			end++
+		}
+		quoted, _ = jsontext.AppendQuote(quoted[:0], text[:end]) // it fails only on invalid UTF-8
+		out.WriteString(terminal.JSON(quoted[1 : len(quoted)-1]))
+		text = text[end:]
 	}
+}
+
+// textBody is a body that an export holds as a JSON string. It is nil if the line has none.
+type textBody []byte
+
+func (b *textBody) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+	quoted, err := in.ReadValue()
+	if err != nil || quoted.Kind() == 'n' {
+		return err
+	}
+	if quoted.Kind() != '"' {
+		return &json.SemanticError{}
+	}
+	*b, err = jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted)
 	return err
+}
+
+// encodeJSON returns one line of JSON that is safe to show in a terminal.
+func encodeJSON(value any) (string, error) {
+	data, err := json.Marshal(value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return terminal.JSON(data), err
+}
+
+func decodeText(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// longestLine measures a file's lines, so that ReadLines needs one buffer only.
+func longestLine(r io.Reader) (longest int, err error) {
+	lines := bufio.NewReaderSize(decodeText(r), bodyChunk)
+	for length := 0; longest <= mostLine; {
+		chunk, err := lines.ReadSlice('\n')
+		length += len(chunk)
+		longest = max(longest, length)
+		switch {
+		case err == nil:
+			length = 0
+		case errors.Is(err, io.EOF):
+			return longest, nil
+		case !errors.Is(err, bufio.ErrBufferFull):
+			return 0, err
+		}
+	}
+	return mostLine, nil
 }
 
 // ReadLines yields the messages of an export. It ends at the first bad line,
 // with an error that starts with the file's name and the line's number.
-func ReadLines(r io.Reader, name string) iter.Seq2[*Message, error] {
+func ReadLines(r io.ReadSeeker, name string) iter.Seq2[*Message, error] {
 	return func(yield func(*Message, error) bool) {
-		lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-		lines.Buffer(make([]byte, 64<<10), mostLine)
+		longest, err := longestLine(r)
+		if err == nil {
+			_, err = r.Seek(0, io.SeekStart)
+		}
+		if err != nil {
+			yield(nil, fmt.Errorf("%s: %w", name, err))
+			return
+		}
+		freeMemoryFor(longest)
+		lines := bufio.NewScanner(decodeText(r))
+		lines.Buffer(make([]byte, longest+1), mostLine)
 		number := 1
 		for ; lines.Scan(); number++ {
 			// Files that were joined have a byte order mark at the start of each part.
@@ -111,6 +193,7 @@ func ReadLines(r io.Reader, name string) iter.Seq2[*Message, error] {
 			if len(text) == 0 {
 				continue
 			}
+			freeMemoryFor(len(text))
 			m, err := parseLine(text)
 			if err != nil {
 				yield(nil, fmt.Errorf("%s:%d: %w", name, number, err))
@@ -141,8 +224,8 @@ func parseLine(text []byte) (*Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	if wireSize(headers) > mostHeaderBytes {
-		return nil, errors.New("the headers are larger than 128 KiB, but must fit in one frame")
+	if wireSize(headers) > maxHeaderBytes {
+		return nil, errors.New("the headers are larger than 256 KiB, but must fit in one frame")
 	}
 	m := &Message{Exchange: string(l.Exchange), RoutingKey: string(l.RoutingKey), Publishing: amqp.Publishing{
 		Headers: headers, ContentType: string(l.ContentType), ContentEncoding: string(l.ContentEncoding),
@@ -154,7 +237,7 @@ func parseLine(text []byte) (*Message, error) {
 		m.Timestamp = time.Unix(*l.Timestamp, 0)
 	}
 	if l.Body != nil {
-		m.Body = []byte(*l.Body)
+		m.Body = l.Body
 	}
 	return m, nil
 }

@@ -66,6 +66,15 @@ func TestAnExportKeepsEveryPropertyHeaderTypeAndBodyHoweverItIsSaved(t *testing.
 	}
 }
 
+func TestALargeBodyIsExportedWholeAndAsTextUnlessItHasControlCharacters(t *testing.T) {
+	for piece, field := range map[string]string{"é\"\u202e\n": `"body":`, "\x00": `"body_base64":`} {
+		m := &Message{Publishing: amqp.Publishing{Body: bytes.Repeat([]byte(piece), maxEscapedBody+1)}}
+		text := exported(t, m)
+		want(t, field, strings.Contains(text, field), true)
+		want(t, "the body is whole", bytes.Equal(rig.Must(readAll(text))(t)[0].Body, m.Body), true)
+	}
+}
+
 func TestABadLineIsNamed(t *testing.T) {
 	for text, problem := range map[string]string{
 		`{"body":"a"`:                                   "one JSON object on each line",
@@ -83,9 +92,9 @@ func TestABadLineIsNamed(t *testing.T) {
 		`{"body":"","headers":{"n":{"int64":1e18}}}`:    "in quotes",
 		`{"body":"","headers":{"n":{"a":"1","b":"2"}}}`: `{"table"`,
 
-		`{"body":"","type":"` + strings.Repeat("x", 256) + `"}`:                                 "at most 255 bytes",
-		`{"body":"","headers":{"n":` + strings.Repeat("[", 40) + strings.Repeat("]", 40) + `}}`: "nested deeper",
-		`{"body":"","headers":{"n":"` + strings.Repeat("x", 200000) + `"}}`:                     "one frame",
+		`{"body":"","type":"` + strings.Repeat("x", 256) + `"}`:                                     "at most 255 bytes",
+		`{"body":"","headers":{"n":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + `}}`: "nested deeper",
+		`{"body":"","headers":{"n":"` + strings.Repeat("x", 300000) + `"}}`:                         "one frame",
 	} {
 		_, err := readAll("{\"body\":\"\"}\n\n" + text)
 		wantText(t, fmt.Sprint(err), "dead.jsonl:3: ", problem)

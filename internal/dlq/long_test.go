@@ -89,3 +89,5 @@ func inspectUnderFire(t *testing.T, w *world, n, attempts int) {
 	t.Logf("%d runs were refused", refusals)
 	w.account(n, kills, "dlq")
 }
+
+func TestEveryMessageIsAccountedForInManyRandomTargets(t *testing.T) { replayIntoRandomTargets(t, 400) }

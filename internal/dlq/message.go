@@ -1,9 +1,10 @@
 // Package dlq lists, reads and replays dead letters, and loses none on the way.
 //
 // AMQP has no way to look at a message without taking it, and a quorum queue
-// deletes one that is given back too often. So a Queue first decides how it can
-// be read safely (safety.go); a pass then takes messages in bounded rounds, and
-// acknowledges one only when the broker has confirmed its copy (pass.go).
+// deletes one that is requeued too often. So a Queue first decides how it can
+// be read safely (safety.go). A pass then takes messages in bounded batches, and
+// acknowledges one only when the broker has confirmed its copy (pass.go). A replay
+// sends nothing to a queue that could drop it (drop_risk.go).
 package dlq
 
 import (

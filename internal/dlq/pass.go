@@ -3,279 +3,325 @@ package dlq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/model"
 )
 
 const (
-	// Rounds start at one message and grow by this factor, as their size in bytes allows.
-	growth     = 16
-	roundBytes = 32 << 20
-	// Priorities let our copies overtake, but a quorum queue serves the others every third time.
-	mostCopiesInARow = 8
+	// Batches start at one message and grow by this factor, as their size in bytes allows.
+	batchGrowth = 16
+	// maxCopiesInARow of our own copies end a pass. Priorities let them overtake
+	// other messages, but up to RabbitMQ 4.2 a quorum queue serves those every third time.
+	maxCopiesInARow = 8
 )
 
-// letter is a message in hand.
-type letter struct {
+// takenMessage is a message that is neither acknowledged nor requeued yet.
+type takenMessage struct {
 	*Message
-	// moved is set once the broker has confirmed that another queue has it.
-	moved bool
+	// position counts from 1, in the order of reading.
+	position int
+	// copied is set once the broker has confirmed a copy, in another queue or at the tail of this one.
+	copied bool
+	// reported is set once the result names it as a bad message.
+	reported bool
 }
 
-// reader is what a pass serves.
-type reader interface {
-	// wants is the most messages that the next round should bring; 0 is enough.
+// handler is what a pass gives the messages to.
+type handler interface {
+	// wants is the most messages that the next batch should bring; 0 is enough.
 	wants() int
-	read(ctx context.Context, round []*letter) error
-}
-
-// Outcome is what a pass over a queue did.
-type Outcome struct {
-	Cluster string `json:"cluster"`
-	Vhost   string `json:"vhost"`
-	Queue   string `json:"queue"`
-	Method  Method `json:"method,omitempty"`
-	// Depth is the ready messages at the start, and Remaining those at the end.
-	Depth     int `json:"depth"`
-	Read      int `json:"read"`
-	Remaining int `json:"remaining"`
-	// Consumers are others on the queue. What they hold cannot be read.
-	Consumers int `json:"consumers"`
-	// Cleared counts the temporary exchanges of killed runs that were removed.
-	Cleared int `json:"leftovers_cleared"`
-	// Incomplete says which messages should have been read, and were not.
-	Incomplete string `json:"incomplete,omitempty"`
+	// handle must not keep the messages.
+	handle(ctx context.Context, part []*takenMessage) error
 }
 
 // pass goes once through the messages that a queue holds at its start.
 type pass struct {
 	*session
-	approach
+	readPlan
 	*Outcome
-	hand hand
-	cuts cuts
-	// earlier is the number of cuts that messages at the head may still bear.
-	earlier int
+	reader     reader
+	abruptEnds abruptEnds
+	// earlierEnds is how often abrupt ends may have requeued the messages at the head.
+	earlierEnds int
 	// taken counts all deliveries, seen those that were not our own copies, and rotated the copies made.
-	taken, seen, rotated, copiesInARow int
-	// unsure is set while the broker may have delivered something that is not settled.
-	unsure bool
-	// doubt is set if Depth may leave out messages that were on their way back.
-	doubt bool
-}
-
-func (s *session) outcome() Outcome {
-	return Outcome{Cluster: s.Cluster.Name, Vhost: s.ID.Vhost, Queue: s.ID.Name, Cleared: s.cleared}
+	taken, seen, rotated int
+	// copiesReady counts our copies that wait in the queue.
+	copiesReady, copiesInARow int
+	// stuckBefore means that an earlier run could not copy a message. stuckNow counts those of this run.
+	stuckBefore        bool
+	stuckNow           int
+	heldOnLastDelivery int
+	// unsettled is set while the broker may have delivered something that we have not accounted for.
+	unsettled bool
+	// depthUncertain is set if Depth may leave out messages that were on their way back.
+	depthUncertain bool
 }
 
 // begin decides how to read, and touches no message.
-func (s *session) begin(ctx context.Context, outcome *Outcome) (*pass, error) {
-	p := &pass{session: s, Outcome: outcome, cuts: cuts{control: &s.control, prefix: s.prefix}}
-	p.hand = hand{control: &s.control, queue: s.ID.Name, beat: s.beat}
-	if err := p.cuts.load(); err != nil {
+func (s *session) begin(ctx context.Context, outcome *Outcome, intent intent) (*pass, error) {
+	p := &pass{session: s, Outcome: outcome, abruptEnds: abruptEnds{control: &s.control, prefix: s.prefix}}
+	if err := p.abruptEnds.load(); err != nil {
+		return nil, err
+	}
+	stuck, err := s.loadStuck()
+	if err != nil {
 		return nil, err
 	}
 	now, err := p.steady(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p.Depth, p.Remaining, p.Consumers, p.earlier = now.Messages, now.Messages, now.Consumers, p.cuts.count
-	p.approach, err = s.approach(standing{ready: now.Messages, consumers: now.Consumers, cuts: p.earlier}, s.RiskLastDelivery)
-	if p.Depth == 0 && p.method != Browse {
-		p.method = Hold
-		return p, p.cuts.lower(0)
+	p.Depth, p.Remaining, p.Consumers = now.Messages, now.Messages, now.Consumers
+	p.earlierEnds, p.stuckBefore = p.abruptEnds.count, stuck != ""
+	if p.Depth == 0 && s.Type != model.Stream {
+		p.readPlan = readPlan{method: Hold, limit: noLimit}
+		err = p.abruptEnds.lower(0)
+	} else {
+		state := queueState{ready: p.Depth, consumers: p.Consumers, abruptEnds: p.earlierEnds, stuck: stuck}
+		p.readPlan, err = s.planReading(state, intent)
+		p.Method = p.method
 	}
-	if p.Method = p.method; err != nil || p.method != Rotate {
-		return p, err
-	}
-	if err := s.connect(ctx); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	_, err = s.outlet(s.ID.Name)
-	return p, err
+	return p, p.connect(ctx)
 }
 
-// forgive forgets the earlier cuts once no message can bear them. Those that
-// were given back come first, and are never more than a window.
-func (p *pass) forgive(done bool) error {
-	if p.earlier == 0 || p.method != Rotate || !done && p.seen < Window {
+func (p *pass) connect(ctx context.Context) error {
+	if err := p.connectReading(ctx); err != nil {
+		return err
+	}
+	p.reader = reader{conn: p.reading.Load(), socket: p.socket, control: &p.control, queue: p.ID.Name, progress: p.beat}
+	if p.method != Rotate {
 		return nil
 	}
-	if p.seen < Window { // a surplus may be messages that came back late
-		if now, err := p.control.Ask(p.ID.Name); err != nil || now.Messages > p.expected() {
-			return err
-		}
+	if err := p.connectPublishing(ctx); err != nil {
+		return err
 	}
-	p.earlier = 0
-	return p.cuts.lower(1)
+	_, err := p.publisher(p.ID.Name)
+	return err
 }
 
-// serve feeds r, and leaves every message that r did not move in the queue.
-func (p *pass) serve(ctx context.Context, r reader) error {
+// serve feeds h, and leaves every message that h did not move in the queue.
+func (p *pass) serve(ctx context.Context, h handler) error {
 	if p.method == Browse {
-		return p.browse(ctx, r)
+		return p.browse(ctx, h)
 	}
 	var err error
 	if p.method == Rotate {
-		err = p.cuts.add()
+		err = p.abruptEnds.add()
 	} else if p.Depth > 0 {
-		err = p.control.mark(p.heldMark())
+		err = p.control.mark(p.heldMark(), nil)
 	}
 	if err != nil {
 		return err
 	}
-	if err = p.rounds(ctx, r); err == nil && r.wants() > 0 {
+	err = p.readBatches(ctx, h)
+	if err == nil && h.wants() > 0 {
 		err = p.checkWhole()
 	}
-	return cmp.Or(err, p.end())
+	endErr := p.end(ctx)
+	if p.heldOnLastDelivery > 0 {
+		return errors.Join(err, &deletedError{count: p.heldOnLastDelivery})
+	}
+	return cmp.Or(err, endErr)
 }
 
-// end gives back what is held, and removes the marks that no longer apply.
-func (p *pass) end() error {
-	remaining, allBack, err := p.hand.release(p.Consumers == 0)
+// end requeues what is held, and removes the marks that no longer apply.
+func (p *pass) end(ctx context.Context) error {
+	p.awaitLiftedLimit(ctx)
+	remaining, allBack, err := p.reader.requeue(p.Consumers == 0, p.heldOnLastDelivery)
 	if err != nil {
 		return err
 	}
 	p.Remaining = remaining
-	if p.method == Rotate && !p.unsure {
-		if err := p.cuts.lower(p.earlier); err != nil {
-			return err
-		}
+	if p.method == Rotate && !p.unsettled {
+		err = p.abruptEnds.lower(p.earlierEnds)
 	}
-	if !allBack {
-		return nil
+	err = cmp.Or(err, p.clearStuck())
+	if err != nil || !allBack {
+		return err
 	}
 	return p.control.DeleteExchange(p.heldMark())
 }
 
-func (p *pass) rounds(ctx context.Context, r reader) error {
-	for size := 1; p.seen < p.Depth && p.copiesInARow < mostCopiesInARow; {
+// deletedError says that messages had to be requeued on their last delivery.
+type deletedError struct{ count int }
+
+func (e *deletedError) Error() string {
+	return messages(e.count) + " could not be copied and had no delivery left, so only the copy in the rescued file remains"
+}
+
+func (p *pass) readBatches(ctx context.Context, h handler) error {
+	for size := 1; p.seen < p.Depth && !p.seesOnlyCopies() && !p.blockedByHeld(); {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		n, to := min(size, p.window, p.Depth-p.seen), r
-		switch wants := r.wants(); {
+		n, b := min(size, p.batchSize, p.Depth-p.seen), batchResult{handler: h}
+		switch wants := h.wants(); {
 		case wants > 0:
 			n = min(n, wants)
 		case p.outOfOrder():
-			to = nil
+			b.handler = nil
 		default:
 			return nil
 		}
-		if int64(p.earlier) >= p.limit {
+		if int64(p.earlierEnds) >= p.limit {
 			n = 1
 		}
-		p.unsure = true
-		round, err := p.hand.take(ctx, n)
+		taken, err := p.readBatch(ctx, n, &b)
 		if err != nil {
-			p.rescue(round)
-			return err
-		}
-		if err := p.handle(ctx, round, to); err != nil {
 			return err
 		}
 		p.progress(p.seen, p.Depth)
-		if err := p.forgive(len(round) < n || p.seen == p.Depth); err != nil {
+		if err := p.resetAbruptEnds(taken < n || p.seen == p.Depth); err != nil || taken < n {
 			return err
 		}
-		if len(round) < n {
-			break
-		}
-		largest := 1
-		for i := range round {
-			largest = max(largest, len(round[i].Body))
-		}
-		size = max(1, min(size*growth, Window, roundBytes/largest))
+		size = max(1, min(size*batchGrowth, MaxBatch, maxBuffered/max(b.largestBody, 1)))
 	}
 	return nil
+}
+
+// holdsCopies reports whether our own copies can be held, so that they do not come again.
+func (p *pass) holdsCopies() bool { return p.limit == noLimit && !p.Effective.SingleActiveConsumer }
+
+func (p *pass) seesOnlyCopies() bool { return p.copiesInARow >= maxCopiesInARow && !p.holdsCopies() }
+
+// blockedByHeld reports whether the queue will serve none of our further consumers.
+func (p *pass) blockedByHeld() bool {
+	return p.method == Rotate && p.Effective.SingleActiveConsumer && p.reader.holding()
 }
 
 // outOfOrder reports whether stopping here would change the queue's order, which
 // going on to its end restores. A replay then picks what its dry run did.
 func (p *pass) outOfOrder() bool {
-	holding := len(p.hand.full) > 0 || p.hand.current.held > 0
-	return p.rotated > 0 || holding && p.Type == model.Quorum && p.Depth <= keptInOrder
+	return p.rotated > 0 || p.reader.holding() && p.method == Hold && p.Type == model.Quorum && p.Depth <= keptInOrder
 }
 
-// handle shows a round to r, unless that is nil, and settles it even if r fails.
-func (p *pass) handle(ctx context.Context, round []amqp.Delivery, r reader) error {
-	letters := make([]*letter, len(round))
-	fresh := make([]*letter, 0, len(round))
-	last := make([]bool, len(round))
-	for i := range round {
-		last[i] = p.onLastDelivery(&round[i])
-		letters[i] = &letter{Message: received(&round[i], p.Type)}
-		if p.copiesInARow++; !strings.HasPrefix(round[i].Exchange, p.prefix+".via."+p.run) {
-			fresh, p.copiesInARow = append(fresh, letters[i]), 0
+// resetAbruptEnds clears the count once no message is left that they requeued.
+// Those come first in the queue, and are never more than one batch.
+func (p *pass) resetAbruptEnds(done bool) error {
+	if p.earlierEnds == 0 || p.method != Rotate || !done && p.seen < MaxBatch {
+		return nil
+	}
+	if p.seen < MaxBatch { // a surplus may be messages that came back late
+		now, err := p.control.Ask(p.ID.Name)
+		if err != nil || now.Messages > p.expected() {
+			return err
 		}
 	}
-	p.taken += len(round)
-	p.seen += len(fresh)
-	var readErr error
-	if r != nil {
-		p.Read += len(fresh)
-		readErr = r.read(ctx, fresh)
+	p.earlierEnds = 0
+	return p.abruptEnds.lower(1)
+}
+
+// batchResult collects what the parts of one batch came to.
+type batchResult struct {
+	// handler is nil if the messages are only to be kept in order.
+	handler handler
+	// acks are the tags of the messages that were copied.
+	acks                []uint64
+	largestBody         int
+	handlerErr, copyErr error
+}
+
+// readBatch takes up to n messages, and settles them even if the handler fails.
+func (p *pass) readBatch(ctx context.Context, n int, b *batchResult) (taken int, err error) {
+	p.unsettled = true
+	taken, takeErr := p.reader.take(ctx, n, func(part []delivery) { p.handlePart(ctx, part, b) })
+	if err := p.reader.ack(b.acks); err != nil {
+		return taken, cmp.Or(takeErr, b.copyErr, err)
 	}
-	var rotateErr error
+	// A message that the queue refused is accounted for by the mark in stuck.go.
+	p.unsettled = takeErr != nil && !errors.Is(takeErr, ctx.Err()) || b.copyErr != nil && !errors.Is(b.copyErr, errNacked)
+	return taken, cmp.Or(b.handlerErr, takeErr, b.copyErr)
+}
+
+func (p *pass) handlePart(ctx context.Context, part []delivery, b *batchResult) {
+	all := make([]*takenMessage, len(part))
+	onLastDelivery := make([]bool, len(part))
+	readable := make([]*takenMessage, 0, len(part))
+	seenBefore := p.seen
+	for i := range part {
+		d := &part[i]
+		onLastDelivery[i] = p.method == Rotate && (whole(d.Headers[deliveryCountHeader]) >= p.limit)
+		b.largestBody = max(b.largestBody, len(d.Body))
+		all[i] = &takenMessage{Message: received(&d.Delivery, p.Type), position: p.seen + 1}
+		if p.isOwnCopy(d) {
+			p.copiesInARow++
+			p.copiesReady--
+			continue
+		}
+		p.seen, p.copiesInARow = p.seen+1, 0
+		if d.unreadable == nil {
+			readable = append(readable, all[i])
+		} else {
+			p.reportUnreadable(all[i], d.unreadable)
+		}
+	}
+	p.taken += len(part)
+	if b.handler != nil && b.handlerErr == nil && !p.reader.conn.IsClosed() {
+		p.Read += p.seen - seenBefore
+		b.handlerErr = b.handler.handle(ctx, readable)
+	}
 	if p.method == Rotate {
-		rotateErr = p.rotate(letters)
+		b.copyErr = cmp.Or(b.copyErr, p.copyToTail(part, all))
 	}
-	var tags []uint64
-	for i, l := range letters {
-		if l.moved {
-			tags = append(tags, round[i].DeliveryTag)
-		} else if last[i] && p.Rescue != nil {
-			p.Rescue(l.Message)
+	for i, m := range all {
+		if m.copied {
+			b.acks = append(b.acks, part[i].DeliveryTag)
+		} else if onLastDelivery[i] {
+			p.heldOnLastDelivery++
+			if p.Rescue != nil {
+				p.Rescue(m.Message)
+			}
 		}
 	}
-	if err := p.hand.ack(tags); err != nil {
-		return err
-	}
-	if p.unsure = rotateErr != nil; readErr != nil {
-		return readErr
-	}
-	return rotateErr
 }
 
-// rotate copies to the tail each letter that did not move.
-func (p *pass) rotate(letters []*letter) (failure error) {
-	tail := p.outlets[p.ID.Name]
-	parcels := make([]parcel, len(letters))
-	for i, l := range letters {
-		if !l.moved {
-			parcels[i] = tail.send(l.RoutingKey, l.kept(p.session.Cluster.Username))
+func (p *pass) isOwnCopy(d *delivery) bool { return strings.HasPrefix(d.Exchange, p.exchangePrefix()) }
+
+// copyToTail copies each message that did not move.
+func (p *pass) copyToTail(part []delivery, messages []*takenMessage) (failure error) {
+	tail := p.publishers[p.ID.Name]
+	sent := make([]*publish, len(messages))
+	for i, m := range messages {
+		switch {
+		case m.copied, p.isOwnCopy(&part[i]) && p.holdsCopies():
+		case part[i].unreadable != nil:
+			failure = cmp.Or(failure, p.noteStuck(m, errors.New("its headers cannot be read")))
+		default:
+			sent[i] = tail.send(m.RoutingKey, m.kept(p.session.Cluster.Username))
 		}
 	}
-	for i, l := range letters {
-		if l.moved {
+	for i, m := range messages {
+		if sent[i] == nil {
 			continue
 		}
-		if err := parcels[i].arrived(); err != nil {
-			failure = fmt.Errorf("putting a message back: %w", err)
-			continue
+		err := sent[i].wait()
+		_, bad := errors.AsType[*badMessage](err)
+		switch {
+		case err == nil:
+			m.copied = true
+			p.rotated++
+			p.copiesReady++
+			p.beat()
+		case bad:
+			failure = cmp.Or(failure, p.noteStuck(m, err))
+		case errors.Is(err, errNacked):
+			failure = cmp.Or(failure, p.noteStuck(m, errors.New("the queue was full")), p.fullError())
+		default:
+			failure = cmp.Or(failure, fmt.Errorf("copying a message to the tail: %w", err))
 		}
-		l.moved = true
-		p.rotated++
-		p.beat()
 	}
 	return failure
 }
 
-// onLastDelivery reports whether giving d back may delete it, as after other tools' peeks.
-func (p *pass) onLastDelivery(d *amqp.Delivery) bool {
-	return p.method == Rotate && whole(d.Headers[deliveryCountHeader]) >= p.limit
-}
-
-func (p *pass) rescue(round []amqp.Delivery) {
-	for i := range round {
-		if p.Rescue != nil && p.onLastDelivery(&round[i]) {
-			p.Rescue(received(&round[i], p.Type))
-		}
-	}
+// fullError ends a run whose queue would refuse every further copy.
+func (p *pass) fullError() error {
+	return fmt.Errorf("it became full while messages were copied to its tail, and %w", errNacked)
 }
 
 // expected is how many messages would be ready if none had arrived.

@@ -6,39 +6,39 @@ import (
 	"time"
 )
 
-// appetite sizes rounds so that a limit is met without taking much beyond it.
-type appetite struct {
+// pickLimit sizes batches so that a limit is met without taking much beyond it.
+type pickLimit struct {
 	limit, picked, passedOver int
 }
 
-func (a *appetite) wants() int {
+func (l *pickLimit) wants() int {
 	switch {
-	case a.limit == 0:
-		return Window
-	case a.picked >= a.limit:
+	case l.limit == 0:
+		return MaxBatch
+	case l.picked >= l.limit:
 		return 0
 	}
-	return a.limit - a.picked + a.passedOver
+	return l.limit - l.picked + l.passedOver
 }
 
 type peeker struct {
-	appetite
+	pickLimit
 	*session
 	start time.Time
 	visit func(*Message, Origin) error
 }
 
-func (p *peeker) read(_ context.Context, round []*letter) error {
-	for _, l := range round {
+func (p *peeker) handle(_ context.Context, part []*takenMessage) error {
+	for _, m := range part {
 		if p.wants() == 0 {
 			break
 		}
-		origin := p.Origin(l.Message)
-		if !p.Filter.Picks(l.Message, origin, p.start) {
+		origin := p.Origin(m.Message)
+		if !p.Filter.Picks(m.Message, origin, p.start) {
 			p.passedOver++
 			continue
 		}
-		if err := p.visit(l.Message, origin); err != nil {
+		if err := p.visit(m.Message, origin); err != nil {
 			return err
 		}
 		p.picked++
@@ -54,9 +54,9 @@ func (q *Queue) Peek(ctx context.Context, options Options, visit func(*Message, 
 		return Outcome{}, err
 	}
 	outcome := s.outcome()
-	p, err := s.begin(ctx, &outcome)
+	p, err := s.begin(ctx, &outcome, keepsMessages)
 	if err == nil {
-		err = p.serve(ctx, &peeker{appetite: appetite{limit: options.Limit}, session: s, start: time.Now(), visit: visit})
+		err = p.serve(ctx, &peeker{pickLimit: pickLimit{limit: options.Limit}, session: s, start: time.Now(), visit: visit})
 	}
 	return outcome, s.close(err)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,7 +25,7 @@ type entry struct {
 	BodySHA256 string    `json:"body_sha256"`
 }
 
-func (r *replayer) record(moved []sending) error {
+func (r *replayer) record(moved []sentMessage) error {
 	if r.options.Record == nil || len(moved) == 0 {
 		return nil
 	}
@@ -32,13 +33,15 @@ func (r *replayer) record(moved []sending) error {
 	now := time.Now().UTC()
 	for _, s := range moved {
 		digest := sha256.Sum256(s.Body)
-		if err := writeJSON(&lines, &entry{
+		line, err := encodeJSON(&entry{
 			At: now, Cluster: r.Cluster.Name, Vhost: r.ID.Vhost, From: r.ID.Name, To: s.to.name,
 			RoutingKey: short(s.origin.RoutingKey), MessageID: short(s.MessageId), Reason: s.origin.Reason,
 			Replays: s.Replays() + 1, BodySHA256: hex.EncodeToString(digest[:]),
-		}); err != nil {
+		})
+		if err != nil {
 			return err
 		}
+		lines.WriteString(line + "\n")
 	}
 	if _, err := r.options.Record.Write(lines.Bytes()); err != nil {
 		return fmt.Errorf("writing the record: %w", err)
@@ -65,7 +68,7 @@ func RescueToFile(say func(string)) func(*Message) {
 			}
 		}
 		if err == nil {
-			err = WriteLine(file, m)
+			err = errors.Join(WriteLine(file, m), file.Sync())
 		}
 		if err != nil {
 			say("Could not save a message that was on its last delivery: " + err.Error())

@@ -6,9 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -33,81 +30,33 @@ type ReplayOptions struct {
 	ResetHeaders []string
 	// KeepGoing goes on although messages are dying again.
 	KeepGoing bool
+	// RiskDrop also replays into queues that can destroy messages.
+	RiskDrop bool
 	// Record, if set, gets a line for each message that moved, before it is acknowledged.
 	Record io.Writer
 }
 
-// Why is the reason that a message stayed.
-type Why string
-
-// The reasons to stay. All but Filtered are failures.
-const (
-	Filtered      Why = "not picked by the filters"
-	UnknownOrigin Why = "unknown origin"
-	TooOften      Why = "replayed too often"
-	TooManyQueues Why = "too many queues for one replay"
-	Missing       Why = "the queue is gone"
-	Full          Why = "the queue is full"
-	Rejected      Why = "the queue refused it"
-	Forbidden     Why = "no write permission on the queue"
-)
-
-// Tally counts messages with one fate: moved to Queue, or left for a reason.
-type Tally struct {
-	Queue string `json:"queue,omitempty"`
-	Why   Why    `json:"why,omitempty"`
-	Count int    `json:"count"`
-	// MessageIDs are the first few.
-	MessageIDs []string `json:"message_ids"`
-}
-
-// Replayed is what a replay did, or in a dry run would do.
-type Replayed struct {
-	Outcome
-	DryRun bool `json:"dry_run"`
-	// From is the file that was replayed, if any.
-	From     string   `json:"from,omitempty"`
-	Replayed int      `json:"replayed"`
-	Targets  []*Tally `json:"targets"`
-	Left     []*Tally `json:"left"`
-	// Stopped says why it ended early.
-	Stopped string `json:"stopped,omitempty"`
-	// BrokeOff means that an error ended it, so Remaining is not known.
-	BrokeOff bool `json:"broke_off,omitempty"`
-	// Record is where the caller kept the record.
-	Record string `json:"record,omitempty"`
-}
-
-// Failed reports whether something that should have moved did not.
-func (r *Replayed) Failed() bool {
-	stayed := slices.ContainsFunc(r.Left, func(t *Tally) bool { return t.Why != Filtered })
-	return r.Incomplete != "" || r.Stopped != "" || stayed && !r.DryRun
-}
-
-type fate struct {
-	queue string
-	why   Why
-}
-
 type replayer struct {
-	appetite
+	pickLimit
 	*session
-	options ReplayOptions
-	result  *Replayed
-	start   time.Time
-	pace    *rate.Limiter
-	targets map[string]*target
-	tallies map[fate]*Tally
+	options     ReplayOptions
+	result      *Replayed
+	start       time.Time
+	pace        *rate.Limiter
+	targets     map[string]*target
+	tallies     map[fate]*Tally
+	refreshed   refreshedSite
+	cachedRisks int
 	// expected is how many messages the queue would have ready if none had arrived.
 	expected func() int
-	// sent are published and not yet confirmed; lastPassed is how many of the last round were not sent.
-	sent       []sending
+	// sent are published and not yet confirmed; lastPassed is how many of the last batch were not sent.
+	sent       []sentMessage
 	lastPassed int
 }
 
-type sending struct {
-	*letter
-	parcel
+type sentMessage struct {
+	*takenMessage
+	*publish
 	origin Origin
 	to     *target
 }
@@ -118,8 +67,12 @@ func (q *Queue) Replay(ctx context.Context, options ReplayOptions) (Replayed, er
 		return Replayed{}, q.refuse("a stream keeps what is replayed, so each replay would send everything again",
 			"Export what you want, then replay the file", q.command("export", "--file dead.jsonl")+" && "+q.command("replay", "--from dead.jsonl"))
 	}
-	return q.replay(ctx, options, func(r *replayer) error {
-		p, err := r.begin(ctx, &r.result.Outcome)
+	intent := keepsMessages
+	if options.Move && options.Filter.picksAll() {
+		intent = movesAll
+	}
+	return q.replay(ctx, options, "", func(r *replayer) error {
+		p, err := r.begin(ctx, &r.result.Outcome, intent)
 		if err != nil {
 			return err
 		}
@@ -128,7 +81,8 @@ func (q *Queue) Replay(ctx context.Context, options ReplayOptions) (Replayed, er
 	})
 }
 
-func (q *Queue) replay(ctx context.Context, options ReplayOptions, feed func(*replayer) error) (Replayed, error) {
+// replay runs feed, which gives the replayer the messages of the queue, or of the file named from.
+func (q *Queue) replay(ctx context.Context, options ReplayOptions, from string, feed func(*replayer) error) (Replayed, error) {
 	if options.To == q.ID.Name {
 		return Replayed{}, errors.New("--to names the dead-letter queue itself")
 	}
@@ -136,17 +90,22 @@ func (q *Queue) replay(ctx context.Context, options ReplayOptions, feed func(*re
 	if err != nil {
 		return Replayed{}, err
 	}
-	result := Replayed{Outcome: s.outcome(), DryRun: !options.Move, Targets: []*Tally{}, Left: []*Tally{}}
+	result := Replayed{Outcome: s.outcome(), DryRun: !options.Move, From: from, Targets: []*Tally{}, Left: []*Tally{}}
 	options.MaxReplays = cmp.Or(options.MaxReplays, DefaultMaxReplays)
 	r := &replayer{
-		appetite: appetite{limit: options.Limit}, session: s, options: options, result: &result,
+		pickLimit: pickLimit{limit: options.Limit}, session: s, options: options, result: &result,
 		start: time.Now(), targets: map[string]*target{}, tallies: map[fate]*Tally{},
 	}
 	if options.Rate > 0 && options.Move {
 		// A burst of 20 ms makes up for sleeps that overshoot.
-		r.pace = rate.NewLimiter(rate.Limit(options.Rate), int(min(max(1, options.Rate/50), Window)))
+		r.pace = rate.NewLimiter(rate.Limit(options.Rate), int(min(max(1, options.Rate/50), MaxBatch)))
 	}
-	if err = r.prepare(ctx); err == nil {
+	r.refreshed.latest.Store(q.Site)
+	following, stopFollowing := context.WithCancel(ctx)
+	defer stopFollowing()
+	go r.refreshed.follow(following, q.ID.Vhost)
+	err = r.prepare(ctx)
+	if err == nil {
 		err = feed(r)
 	}
 	r.sum()
@@ -157,18 +116,21 @@ func (q *Queue) replay(ctx context.Context, options ReplayOptions, feed func(*re
 // prepare finds what it can that is wrong before a message is taken.
 func (r *replayer) prepare(ctx context.Context) error {
 	if r.options.Move {
-		if err := r.connect(ctx); err != nil {
+		if err := r.connectPublishing(ctx); err != nil {
 			return err
 		}
 	}
-	if r.options.To == "" {
-		return nil
+	if r.options.To != "" {
+		to, err := r.target(r.options.To)
+		if err != nil {
+			return err
+		}
+		if to.closed != "" {
+			return r.refuse(fmt.Sprintf("--to names %q, but %s", to.name, to.closed),
+				"Name a queue in the same vhost that this user may write to", "")
+		}
 	}
-	to, err := r.target(r.options.To)
-	if err == nil && to.closed != "" {
-		return r.refuse(fmt.Sprintf("--to names %q, but %s", to.name, to.closed), "Name a queue in the same vhost that this user may write to", "")
-	}
-	return err
+	return r.refuseUnsafeTargets()
 }
 
 func (r *replayer) wants() int {
@@ -176,119 +138,134 @@ func (r *replayer) wants() int {
 	case r.result.Stopped != "":
 		return 0
 	case r.pace != nil: // hold no more than a second's worth
-		return min(r.appetite.wants(), int(min(r.options.Rate, Window))+1+r.lastPassed)
+		return min(r.pickLimit.wants(), int(min(r.options.Rate, MaxBatch))+1+r.lastPassed)
 	}
-	return r.appetite.wants()
+	return r.pickLimit.wants()
 }
 
-func (r *replayer) read(ctx context.Context, round []*letter) (err error) {
+func (r *replayer) handle(ctx context.Context, part []*takenMessage) (err error) {
 	before := r.picked
-	for _, l := range round {
-		if err != nil || r.appetite.wants() == 0 {
+	for _, m := range part {
+		if err != nil || r.pickLimit.wants() == 0 || r.result.Stopped != "" {
 			break
 		}
-		err = r.offer(ctx, l)
+		err = r.offer(ctx, m)
 	}
-	r.lastPassed = len(round) - (r.picked - before)
+	r.lastPassed = len(part) - (r.picked - before)
 	r.passedOver += r.lastPassed
-	if err = errors.Join(err, r.collect()); err != nil || !r.options.Move || r.options.KeepGoing || r.picked == before {
+	err = errors.Join(err, r.collect())
+	if err != nil || !r.options.Move || r.options.KeepGoing || r.picked == before {
 		return err
 	}
 	return r.checkHealth(ctx)
 }
 
-// offer publishes the letter, or counts why not.
-func (r *replayer) offer(ctx context.Context, l *letter) error {
-	origin := r.Origin(l.Message)
+// offer publishes the message, or counts why not.
+func (r *replayer) offer(ctx context.Context, m *takenMessage) error {
+	origin := r.Origin(m.Message)
 	name := cmp.Or(r.options.To, origin.Queue)
-	switch {
-	case !r.Filter.Picks(l.Message, origin, r.start):
-		r.tally(fate{why: Filtered}, l)
-		return nil
-	case name == "" || name == r.ID.Name || len(name) > mostShortString || len(origin.RoutingKey) > mostShortString:
-		r.tally(fate{why: UnknownOrigin}, l)
-		return nil
-	case r.targets[name] == nil && len(r.targets) >= mostTargets:
-		r.tally(fate{why: TooManyQueues}, l)
-		return nil
-	case l.Replays() >= r.options.MaxReplays:
-		r.tally(fate{why: TooOften}, l)
+	why := r.checkMessage(m, origin, name)
+	if why != "" {
+		r.count(fate{why: why}, m)
 		return nil
 	}
 	to, err := r.target(name)
-	if err == nil && r.options.Move {
-		err = r.makeRoom(ctx, to, len(l.Body))
+	if err != nil {
+		return err
 	}
+	replayed := m.replayed(r.Cluster.Username, origin, r.options.ResetHeaders)
+	why, err = r.admit(ctx, to, origin.RoutingKey, int64(len(m.Body)))
 	switch {
 	case err != nil:
 		return err
-	case to.closed != "":
-		r.tally(fate{name, to.closed}, l)
-		return nil
-	case !r.options.Move:
+	case why != "":
+		r.count(fate{to.name, why}, m)
+	case r.options.Move:
 		r.picked++
-		r.tally(fate{queue: name}, l)
-		return nil
+		r.beat()
+		sent := to.publisher.send(origin.RoutingKey, replayed)
+		r.sent = append(r.sent, sentMessage{takenMessage: m, publish: sent, origin: origin, to: to})
+	default:
+		r.predict(m, to, fitsFrame(r.control.Conn, &replayed))
 	}
-	if r.pace != nil {
-		if err := r.pace.Wait(ctx); err != nil {
-			return err
-		}
+	return nil
+}
+
+// predict counts a message in a dry run.
+func (r *replayer) predict(m *takenMessage, to *target, err error) {
+	if err != nil {
+		r.reportUnpublishable(m, to, err)
+		return
 	}
 	r.picked++
-	r.beat()
-	copied := l.replayed(r.Cluster.Username, origin, r.options.ResetHeaders)
-	r.sent = append(r.sent, sending{letter: l, origin: origin, to: to, parcel: to.outlet.send(origin.RoutingKey, copied)})
-	return nil
+	r.count(fate{queue: to.name}, m)
+}
+
+func (r *replayer) reportUnpublishable(m *takenMessage, to *target, err error) {
+	r.count(fate{to.name, Unpublishable}, m)
+	r.result.reportBad(m, "cannot be published: "+err.Error())
+}
+
+// checkMessage returns why a message stays whatever its queue says, or "".
+func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) Why {
+	switch {
+	case !r.Filter.Picks(m.Message, origin, r.start):
+		return Filtered
+	case queue == "" || queue == r.ID.Name || len(queue) > mostShortString || len(origin.RoutingKey) > mostShortString:
+		return UnknownOrigin
+	case r.targets[queue] == nil && len(r.targets) >= maxTargets:
+		return TooManyQueues
+	case m.Replays() >= r.options.MaxReplays:
+		return TooOften
+	}
+	return ""
+}
+
+// admit waits until the target can take a message, and returns why it cannot, or "".
+func (r *replayer) admit(ctx context.Context, to *target, key string, size int64) (Why, error) {
+	if to.closed != "" {
+		return to.closed, nil
+	}
+	why, err := r.checkSafe(to, key)
+	if why == "" && err == nil && r.pace != nil {
+		if err := r.pace.Wait(ctx); err != nil {
+			return "", err
+		}
+		why, err = r.checkSafe(to, key) // the wait can be long
+	}
+	if why != "" || err != nil {
+		return why, err
+	}
+	return r.awaitRoom(ctx, to, size)
 }
 
 // collect waits for the confirms of all that was sent.
 func (r *replayer) collect() (failure error) {
-	var moved []sending
+	var moved []sentMessage
 	for _, s := range r.sent {
-		switch err := s.arrived(); {
+		err := s.wait()
+		_, bad := errors.AsType[*badMessage](err)
+		switch {
 		case err == nil:
-			s.moved = true
+			s.copied = true
 			s.to.sent++
 			moved = append(moved, s)
-			r.tally(fate{queue: s.to.name}, s.letter)
+			r.count(fate{queue: s.to.name}, s.takenMessage)
 			r.beat()
 			continue
+		case bad:
+			r.reportUnpublishable(s.takenMessage, s.to, err)
 		case errors.Is(err, errNacked):
 			s.to.closed = Rejected
+			r.count(fate{s.to.name, Rejected}, s.takenMessage)
 		case errors.Is(err, errReturned):
 			s.to.closed = Missing
+			r.count(fate{s.to.name, Missing}, s.takenMessage)
 		default:
 			failure = fmt.Errorf("publishing to %q: %w", s.to.name, err)
-			continue
 		}
 		r.picked--
-		r.tally(fate{s.to.name, s.to.closed}, s.letter)
 	}
 	r.sent = nil
 	return errors.Join(failure, r.record(moved))
-}
-
-func (r *replayer) tally(f fate, l *letter) {
-	t := r.tallies[f]
-	if t == nil {
-		t = &Tally{Queue: f.queue, Why: f.why, MessageIDs: []string{}}
-		r.tallies[f] = t
-	}
-	if t.Count++; l.MessageId != "" && len(t.MessageIDs) < exampleIDs {
-		t.MessageIDs = append(t.MessageIDs, l.MessageId)
-	}
-}
-
-func (r *replayer) sum() {
-	for _, t := range slices.SortedFunc(maps.Values(r.tallies), func(a, b *Tally) int {
-		return cmp.Or(b.Count-a.Count, strings.Compare(a.Queue, b.Queue), cmp.Compare(a.Why, b.Why))
-	}) {
-		if t.Why != "" {
-			r.result.Left = append(r.result.Left, t)
-			continue
-		}
-		r.result.Targets = append(r.result.Targets, t)
-		r.result.Replayed += t.Count
-	}
 }

@@ -96,11 +96,13 @@ func TestTheOriginalStaysWhenItsQueueDoesNotTakeIt(t *testing.T) {
 		moved     int
 		why       Why
 	}{
-		"it refuses":               {amqp.Table{"x-max-length": 4, "x-overflow": "reject-publish"}, "emails", 4, Rejected},
-		"it would drop its oldest": {amqp.Table{"x-max-length": 4}, "emails", 4, Full},
-		"it is limited in bytes":   {amqp.Table{"x-max-length-bytes": 30}, "emails", 4, Full},
-		"it is gone":               {nil, "deleted", 0, Missing},
-		"it is not ours to write":  {nil, "payroll", 0, Forbidden},
+		"it would refuse publishers":   {amqp.Table{"x-max-length": 4, "x-overflow": "reject-publish"}, "emails", 2, Full},
+		"it would drop its oldest":     {amqp.Table{"x-max-length": 4}, "emails", 0, Unsafe},
+		"it would push one out":        {amqp.Table{"x-max-length": 8, "x-dead-letter-exchange": "dlx"}, "emails", 4, Full},
+		"it is limited in bytes":       {amqp.Table{"x-max-length-bytes": 60, "x-dead-letter-exchange": "dlx"}, "emails", 4, Full},
+		"it is smaller than a message": {amqp.Table{"x-max-length-bytes": 3, "x-dead-letter-exchange": "dlx"}, "emails", 0, TooLarge},
+		"it is gone":                   {nil, "deleted", 0, Missing},
+		"it is not ours to write":      {nil, "payroll", 0, Forbidden},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachKind(t, func(t *testing.T, w *world) {

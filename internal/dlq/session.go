@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/collector"
 	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
 )
@@ -21,7 +23,8 @@ import (
 //
 //	.lock          an exclusive queue, while the run lives
 //	.via.RUN.N     a fanout exchange that leads to one queue
-//	.cut.N         an exchange that counts cut-off runs (cuts.go)
+//	.cut.N         an exchange that counts runs that ended abruptly (abrupt_ends.go)
+//	.stuck         an exchange, while a message cannot be copied to the tail (stuck.go)
 //	.held          an exchange, until held messages are seen back (shortfall.go)
 const ownPrefix = model.OwnPrefix + "dlq."
 
@@ -32,12 +35,12 @@ func Prefix(queue string) string {
 }
 
 const (
-	defaultPatience = 5 * time.Minute
+	defaultTimeout = 5 * time.Minute
 	// grace is how long an interrupted run waits for the broker to answer.
 	grace = 10 * time.Second
 	// lockWait outlasts the broker's noticing that a killed run's connection has closed.
-	lockWait = 10 * time.Second
-	glance   = 50 * time.Millisecond
+	lockWait     = 10 * time.Second
+	pollInterval = 50 * time.Millisecond
 )
 
 // Options apply to every command that reads a queue.
@@ -45,19 +48,20 @@ type Options struct {
 	Filter Filter
 	// Limit is the most messages to pick; 0 is all.
 	Limit int
-	// RiskLastDelivery reads on where earlier runs have used up the delivery limit.
+	// RiskLastDelivery reads although earlier runs may have left a message on its last delivery.
 	RiskLastDelivery bool
 	// Patience is how long the broker may leave a request unanswered.
 	Patience time.Duration
 	// Progress, if set, is called after each round. Notice, if set, is told why nothing moves.
 	Progress func(done, total int)
 	Notice   func(string)
-	// Rescue, if set, is given each message that a failure forces back on its last delivery.
+	// Rescue, if set, is given each message that may have to be requeued on its last delivery.
 	Rescue func(*Message)
 }
 
 // session is one run's connections. Publishing has its own, because during an
-// alarm one publish blocks all else on its connection, acknowledgements too.
+// alarm one publish blocks all else on its connection. Reading has its own,
+// because it pauses while its memory is in use.
 type session struct {
 	*Queue
 	Options
@@ -67,8 +71,9 @@ type session struct {
 	// cleared counts the leftovers of killed runs that were removed.
 	cleared int
 
-	writer  atomic.Pointer[amqp.Connection]
-	outlets map[string]*outlet
+	reading, publishing atomic.Pointer[amqp.Connection]
+	socket              *deliverySocket
+	publishers          map[string]*publisher
 
 	beats   chan struct{}
 	ended   chan struct{}
@@ -77,16 +82,16 @@ type session struct {
 }
 
 func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
-	conn, err := q.Dial(ctx, q.ID.Vhost, "dlq read")
+	conn, err := q.Dial(ctx, q.ID.Vhost, "dlq control")
 	if err != nil {
 		return nil, err
 	}
 	s := &session{
 		Queue: q, Options: options, control: Control{Conn: conn}, run: NewRunID(),
-		prefix: Prefix(q.ID.Name), outlets: map[string]*outlet{},
+		prefix: Prefix(q.ID.Name), publishers: map[string]*publisher{},
 		beats: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
-	s.Patience = cmp.Or(s.Patience, defaultPatience)
+	s.Patience = cmp.Or(s.Patience, defaultTimeout)
 	s.watcher.Go(func() { s.watch(ctx) })
 	if err := s.lock(ctx); err != nil {
 		return nil, s.close(err)
@@ -94,6 +99,19 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 	s.clearLeftovers()
 	return s, nil
 }
+
+// connectReading opens the connection that receives messages.
+func (s *session) connectReading(ctx context.Context) error {
+	conn, err := collector.DialWrapped(ctx, s.Cluster, s.ID.Vhost, "dlq read", func(socket net.Conn) net.Conn {
+		s.socket = newDeliverySocket(socket)
+		return s.socket
+	})
+	s.reading.Store(conn)
+	return err
+}
+
+// exchangePrefix starts the names of this run's temporary exchanges.
+func (s *session) exchangePrefix() string { return s.prefix + ".via." + s.run }
 
 // lock keeps two runs off one queue, where each would see only a part.
 func (s *session) lock(ctx context.Context) error {
@@ -106,7 +124,7 @@ func (s *session) lock(ctx context.Context) error {
 			return s.refuse("another thumper dlq command is reading it",
 				"Wait for that to end; the broker notices a broken connection within a minute", "")
 		}
-		if err := sleep.For(ctx, 4*glance); err != nil {
+		if err := sleep.For(ctx, 4*pollInterval); err != nil {
 			return err
 		}
 	}
@@ -140,9 +158,10 @@ func (s *session) watch(ctx context.Context) {
 			patience, interrupted = min(patience, grace), nil
 		case <-timer.C:
 			first := s.gaveUp.CompareAndSwap(nil, new(fmt.Errorf("the broker did not answer for %s", model.Span(patience))))
-			if writer := s.writer.Load(); first && writer != nil {
-				Hangup(writer, 0)
-			} else {
+			publishing := s.publishing.Load()
+			Hangup(publishing, 0)
+			if !first || publishing == nil {
+				Hangup(s.reading.Load(), 0)
 				Hangup(s.control.Conn, 0)
 			}
 			patience = grace
@@ -175,12 +194,11 @@ func (s *session) progress(done, total int) {
 // close removes what the run declared, and explains err, which ended it.
 func (s *session) close(err error) error {
 	s.beat()
-	for _, o := range s.outlets {
-		_ = s.control.DeleteExchange(o.exchange) // else the next run does
+	for _, p := range s.publishers {
+		_ = s.control.DeleteExchange(p.exchange) // else the next run does
 	}
-	if writer := s.writer.Load(); writer != nil {
-		Hangup(writer, time.Second)
-	}
+	Hangup(s.publishing.Load(), time.Second)
+	Hangup(s.reading.Load(), grace)
 	Hangup(s.control.Conn, grace)
 	close(s.ended)
 	s.watcher.Wait()
@@ -191,7 +209,10 @@ func (s *session) close(err error) error {
 	if gaveUp := s.gaveUp.Load(); gaveUp != nil {
 		err = *gaveUp
 	}
+	_, deleted := errors.AsType[*deletedError](err)
 	switch {
+	case deleted:
+		return fmt.Errorf("queue %q: %w", s.ID.Name, err)
 	case Refused(err, amqp.AccessRefused):
 		return fmt.Errorf("queue %q: %w\nUser %s needs configure, write and read on ^thumper\\., read on this queue, and write on each queue that gets a copy",
 			s.ID.Name, err, s.Cluster.Username)

@@ -14,8 +14,8 @@ import (
 // a closed channel held. So a run that holds messages leaves a mark until it has
 // seen them back, and a run that finds such a sign does not trust its first count.
 
-// stillness is how long the count must stand before no more are expected back.
-const stillness = 2 * time.Second
+// stableTime is how long the count must stand before no more are expected back.
+const stableTime = 2 * time.Second
 
 func (s *session) heldMark() string { return s.prefix + ".held" }
 
@@ -30,14 +30,14 @@ func (p *pass) steady(ctx context.Context) (amqp.Queue, error) {
 	if stats := p.Stats(p.ID); now.Consumers == 0 && stats.Unacked.Value > 0 && stats.Depth().Value > int64(now.Messages) {
 		held = true // another program's
 	}
-	if p.doubt = held || p.cuts.count+p.cleared > 0; err != nil || !p.doubt {
+	if p.depthUncertain = held || p.abruptEnds.count+p.cleared > 0; err != nil || !p.depthUncertain {
 		return now, err
 	}
 	if held {
 		p.notice("Messages may be on their way back to the queue. Waiting for them.")
 	}
-	for start, changed := time.Now(), time.Now(); time.Since(start) < returnWait && time.Since(changed) < stillness; {
-		if err := sleep.For(ctx, lull); err != nil {
+	for start, changed := time.Now(), time.Now(); time.Since(start) < requeueTimeout && time.Since(changed) < stableTime; {
+		if err := sleep.For(ctx, idleCheck); err != nil {
 			return now, err
 		}
 		before := now
@@ -56,10 +56,9 @@ func (p *pass) steady(ctx context.Context) (amqp.Queue, error) {
 // checkWhole notes why a reader that wanted more was not shown all that the queue had.
 func (p *pass) checkWhole() error {
 	if p.seen < p.Depth {
-		p.Incomplete = fmt.Sprintf("%s that the queue held at the start could not be read: expired, purged, or taken by another client", messages(p.Depth-p.seen))
-		return nil
+		return p.explainUnread()
 	}
-	if !p.doubt {
+	if !p.depthUncertain {
 		return nil
 	}
 	now, err := p.control.Ask(p.ID.Name)
@@ -67,4 +66,23 @@ func (p *pass) checkWhole() error {
 		p.Incomplete = fmt.Sprintf("%s turned up after the start, perhaps given back late by an earlier reader", messages(late))
 	}
 	return err
+}
+
+// explainUnread says why messages that were there at the start were not delivered.
+func (p *pass) explainUnread() error {
+	now, err := p.control.Ask(p.ID.Name)
+	if err != nil {
+		return err
+	}
+	unread := messages(p.Depth-p.seen) + " that the queue held at the start could not be read: "
+	switch {
+	case p.blockedByHeld():
+		p.Incomplete = unread + "it has a single active consumer, so it delivers nothing past a message that is held"
+	case p.copiesInARow >= maxCopiesInARow && now.Messages > p.copiesReady:
+		p.Incomplete = unread + "it delivers higher priorities first, so the copies of those come before the lower ones"
+		p.Remedy = p.liftLimit()
+	default:
+		p.Incomplete = unread + "expired, purged, or taken by another client"
+	}
+	return nil
 }

@@ -13,8 +13,8 @@ import (
 func (w *world) cutOff() {
 	depth := w.depth("dlq")
 	s := rig.Must(w.dlq().open(w.t.Context(), Options{}))(w.t)
-	p := rig.Must(s.begin(w.t.Context(), &Outcome{}))(w.t)
-	drop := func(*Message, Origin) error { Hangup(s.control.Conn, 0); return nil }
+	p := rig.Must(s.begin(w.t.Context(), &Outcome{}, keepsMessages))(w.t)
+	drop := func(*Message, Origin) error { Hangup(s.reading.Load(), 0); Hangup(s.control.Conn, 0); return nil }
 	if s.close(p.serve(w.t.Context(), &peeker{session: s, visit: drop})) == nil {
 		w.t.Fatal("a reading that was cut off reported success")
 	}
@@ -112,11 +112,11 @@ func TestAnEmptyFlagIsNotTakenForAnAbsentOne(t *testing.T) {
 	want(t, "depth", w.depth("dlq"), 3)
 }
 
-func TestAQueueThatIsNotWatchedIsStillFilledOnlyToItsLimit(t *testing.T) {
+func TestAQueueThatIsNotWatchedIsStillFilledOnlyToHalfItsLimit(t *testing.T) {
 	const unwatched = "celeryev.worker"
 	w := newWorld(t).shop(nil)
 	w.broker.Permit(t, w.cluster.Username, w.vhost, ".*", ".*", ".*")
-	w.declare(unwatched, map[string]any{"x-max-length": 4})
+	w.declare(unwatched, map[string]any{"x-max-length": 8, "x-dead-letter-exchange": "dlx"})
 	w.fill(10)
 	want(t, "it is unwatched", w.dlq().neighbour(unwatched) == nil, true)
 	want(t, "replayed", w.replay(ReplayOptions{To: unwatched}).Replayed, 4)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -25,6 +26,9 @@ type Site struct {
 	Alarms   []model.Alarm
 
 	contracts model.Contracts
+	// matched is the same look, with each queue's policy worked out from the
+	// patterns. The broker goes on naming a former policy for some seconds.
+	matched func() *Site
 }
 
 // Look reads a cluster's queues and topology, and understands them as serve does.
@@ -50,7 +54,25 @@ func Look(ctx context.Context, cluster model.Cluster, contracts model.Contracts)
 		return nil, fmt.Errorf("cluster %s: no answer: %w", cluster.Name, context.Cause(ctx))
 	}
 	s.Estate = s.resolve(s.Snapshot.Queues, contracts)
+	s.matched = sync.OnceValue(s.withoutPolicyNames)
 	return s, nil
+}
+
+func (s *Site) withoutPolicyNames() *Site {
+	matched, snapshot := *s, *s.Snapshot
+	snapshot.Queues = slices.Clone(snapshot.Queues)
+	for i := range snapshot.Queues {
+		snapshot.Queues[i].Policy, snapshot.Queues[i].OperatorPolicy = model.Maybe[string]{}, model.Maybe[string]{}
+	}
+	matched.Snapshot, matched.Estate = &snapshot, s.resolve(snapshot.Queues, s.contracts)
+	return &matched
+}
+
+// lookAgain reads one vhost afresh.
+func (s *Site) lookAgain(ctx context.Context, vhost string) (*Site, error) {
+	cluster := s.Cluster
+	cluster.Vhosts = model.Globs{model.Literal(vhost)}
+	return Look(ctx, cluster, s.contracts)
 }
 
 func (s *Site) resolve(queues []model.Queue, contracts model.Contracts) *model.Estate {
@@ -154,12 +176,13 @@ func (s *Site) Find(ctx context.Context, vhost, name string) (*Queue, error) {
 	}
 }
 
-// current reports whether the policies that the broker names give the same settings as those that match.
+// current reports whether the broker names the policies that match, for the queue and those that feed it.
 func (q *Queue) current() bool {
-	unnamed := model.Queue{Declaration: q.Declaration}
-	unnamed.Policy, unnamed.OperatorPolicy = model.Maybe[string]{}, model.Maybe[string]{}
-	matched := q.resolve([]model.Queue{unnamed}, q.naming(q.ID.Name)).Profile(q.ID)
-	return q.Settled && (matched == nil || !matched.Settled || *matched.Effective == *q.Effective)
+	lagging := func(id model.QueueID) bool {
+		reported, matched := q.profile(id), q.matched().profile(id)
+		return reported != nil && matched != nil && matched.Settled && *matched.Effective != *reported.Effective
+	}
+	return q.Settled && !lagging(q.ID) && !slices.ContainsFunc(q.Feeders, lagging)
 }
 
 // naming adds a contract for a queue, which is skipped without one if it is a framework's own.

@@ -19,20 +19,23 @@ const (
 )
 
 // browse reads a stream from its start to the first message that is newer than the run.
-func (p *pass) browse(ctx context.Context, r reader) error {
+func (p *pass) browse(ctx context.Context, h handler) error {
+	defer p.socket.discardRest()
 	arrivals, err := p.subscribe("next", 1)
 	if err != nil {
 		return err
 	}
-	deliveries, err := p.subscribe("first", Window/10)
+	deliveries, err := p.subscribe("first", MaxBatch/10)
 	if err != nil {
 		return err
 	}
 	defer func() { p.Depth = max(p.Depth, p.Read); p.Remaining = p.Depth }()
 	silence := time.NewTimer(longSilence)
 	defer silence.Stop()
-	for end := int64(math.MaxInt64); r.wants() > 0; {
-		if silence.Reset(longSilence); p.Read >= p.Depth {
+	for end := int64(math.MaxInt64); h.wants() > 0; {
+		if p.Read < p.Depth {
+			silence.Reset(longSilence)
+		} else {
 			silence.Reset(shortSilence)
 		}
 		select {
@@ -41,19 +44,31 @@ func (p *pass) browse(ctx context.Context, r reader) error {
 		case <-silence.C:
 			return nil
 		case d, open := <-arrivals:
-			if arrivals = nil; open {
+			arrivals = nil
+			if open {
+				size, _ := p.socket.restore(&d)
 				end = whole(d.Headers[offsetHeader])
+				p.socket.release(size)
 			}
 		case d, open := <-deliveries:
 			if !open {
 				return errors.New("the connection was cut, or the stream deleted")
 			}
+			size, unreadable := p.socket.restore(&d)
 			if whole(d.Headers[offsetHeader]) >= end {
 				return nil
 			}
 			p.Read++
+			m := &takenMessage{Message: received(&d, p.Type), position: p.Read}
+			if unreadable != nil {
+				p.reportUnreadable(m, unreadable)
+			} else if err := h.handle(ctx, []*takenMessage{m}); err != nil {
+				return err
+			}
+			m.Body, d.Body = nil, nil
+			p.socket.release(size)
 			// In a stream, an ack only asks for more.
-			if err := errors.Join(r.read(ctx, []*letter{{Message: received(&d, p.Type)}}), d.Ack(false)); err != nil {
+			if err := d.Ack(false); err != nil {
 				return err
 			}
 			p.progress(p.Read, max(p.Depth, p.Read))
@@ -63,7 +78,7 @@ func (p *pass) browse(ctx context.Context, r reader) error {
 }
 
 func (p *pass) subscribe(offset string, prefetch int) (<-chan amqp.Delivery, error) {
-	ch, err := p.control.Conn.Channel()
+	ch, err := p.reading.Load().Channel()
 	if err != nil {
 		return nil, err
 	}

@@ -2,8 +2,8 @@ package dlq
 
 import (
 	"context"
-	"fmt"
-	"math"
+	"slices"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -13,38 +13,49 @@ import (
 )
 
 const (
-	// mostTargets stays below the broker's default of 2,047 channels on a connection.
-	mostTargets = 1000
+	// maxTargets stays below the broker's default of 2,047 channels on a connection.
+	maxTargets = 1000
 	// roomWait is how long a full queue's consumers get to make room.
 	roomWait = 10 * time.Second
-	// trialWait is how long they get to try each of the first few rounds.
-	trialWait = time.Second
-	// fewestDeaths keeps a stray failure from stopping a replay.
-	fewestDeaths = 10
+	// roomValidFor is how long one measurement of a queue's room is used.
+	roomValidFor = 20 * time.Millisecond
 )
 
 // target is a queue that messages are replayed to.
 type target struct {
-	name   string
-	outlet *outlet
+	name      string
+	publisher *publisher
 	// closed is why it gets no more.
 	closed Why
 	// before is its ready count at the start, and sent what it has confirmed since.
 	before, sent int
-	// A queue that drops its oldest has limits, and room for so many more messages and bytes.
-	maxLength, maxBytes model.Count
-	room, roomBytes     int64
+
+	// profile is its settings, as of site. It is nil for a queue that is newer than site.
+	site    *Site
+	profile *model.Profile
+	// risks holds the answer of dropRisk for each routing key, as of site.
+	risks map[string]*DropRisk
+
+	// depth is its ready count at the time measured, plus what was sent since.
+	depth    int64
+	measured time.Time
+	// largestBody is the largest that was offered to it.
+	largestBody int64
+	consumed    bool
+	// warned is set once its risk has been reported.
+	warned bool
 }
 
 func (r *replayer) target(name string) (*target, error) {
 	if t, ok := r.targets[name]; ok {
 		return t, nil
 	}
-	t := &target{name: name}
-	r.targets[name] = t
+	t := &target{name: strings.Clone(name)}
+	r.targets[t.name] = t
 	now, err := r.control.Ask(name)
-	if t.before = now.Messages; err == nil && r.options.Move {
-		t.outlet, err = r.outlet(name)
+	t.before, t.depth, t.consumed = now.Messages, int64(now.Messages), now.Consumers > 0
+	if err == nil && r.options.Move {
+		t.publisher, err = r.publisher(t.name)
 	}
 	switch {
 	case Refused(err, amqp.NotFound):
@@ -54,98 +65,135 @@ func (r *replayer) target(name string) (*target, error) {
 	case err != nil:
 		return nil, err
 	}
-	if p := r.profile(model.QueueID{Vhost: r.ID.Vhost, Name: name}); t.closed == "" && p != nil && (p.Effective.Overflow == "" || p.Effective.Overflow == "drop-head" ||
-		p.Type == model.Quorum && p.Effective.Overflow != "reject-publish") {
-		t.maxLength, t.maxBytes = p.Effective.MaxLength, p.Effective.MaxLengthBytes
-	}
 	return t, nil
 }
 
-// makeRoom waits until a message fits, or closes the target. The broker would
-// confirm it anyway, and drop the oldest message of the queue in its place.
-func (r *replayer) makeRoom(ctx context.Context, t *target, size int) error {
-	if !t.maxLength.Known && !t.maxBytes.Known {
+func (r *replayer) riskCheck(site *Site, key model.Maybe[string]) riskCheck {
+	return riskCheck{site: site, source: r.ID, fromFile: r.result.From != "", key: key}
+}
+
+// refuseUnsafeTargets refuses a replay if every queue that it is known to serve could drop messages.
+func (r *replayer) refuseUnsafeTargets() error {
+	ids := []model.QueueID{{Vhost: r.ID.Vhost, Name: r.options.To}}
+	if r.options.To == "" {
+		ids = slices.DeleteFunc(slices.Clone(r.Feeders), func(id model.QueueID) bool {
+			return len(r.Filter.Sources) > 0 && !r.Filter.Sources.Match(id.Name)
+		})
+	}
+	var first *DropRisk
+	for _, id := range ids {
+		if r.profile(id) == nil {
+			return nil
+		}
+		risk := r.riskCheck(r.Site, model.Maybe[string]{}).dropRisk(id)
+		if risk == nil {
+			return nil
+		} else if first == nil {
+			first = risk
+		}
+	}
+	if first == nil || r.options.RiskDrop {
 		return nil
 	}
-	fits := func() bool { return t.room > 0 && t.roomBytes >= int64(size) }
-	for deadline := time.Now().Add(roomWait); t.closed == "" && !fits(); {
+	return first.refusal()
+}
+
+// checkSafe returns why a message with that key must not go to the target, or "".
+func (r *replayer) checkSafe(t *target, key string) (Why, error) {
+	site, err := r.refreshed.get()
+	if err != nil {
+		return "", err
+	}
+	id := model.QueueID{Vhost: r.ID.Vhost, Name: t.name}
+	if t.site != site {
+		t.site, t.profile, t.risks = site, site.matched().profile(id), map[string]*DropRisk{}
+		if t.profile != nil && !t.profile.Settled {
+			t.profile = site.profile(id)
+		}
+	}
+	if t.profile == nil {
+		return NotSeenYet, nil
+	}
+	risk, known := t.risks[key]
+	if !known {
+		r.cachedRisks++
+		if r.cachedRisks%maxCachedRisks == 0 {
+			r.forgetRisks()
+		}
+		risk = r.riskCheck(site, model.Some(key)).dropRisk(id)
+		t.risks[strings.Clone(key)] = risk
+	}
+	if risk == nil {
+		return "", nil
+	}
+	if r.options.RiskDrop {
+		if !t.warned {
+			t.warned = true
+			r.notice(t.name + " could drop messages: " + risk.Cause + ". " + dropLoss + ".")
+		}
+		return "", nil
+	}
+	if !t.warned {
+		t.warned, r.result.Risks = true, append(r.result.Risks, risk)
+	}
+	return Unsafe, nil
+}
+
+// maxCachedRisks bounds the memory for routing keys that differ in every message.
+const maxCachedRisks = 10000
+
+func (r *replayer) forgetRisks() {
+	for _, t := range r.targets {
+		clear(t.risks)
+	}
+}
+
+// hasRoom reports whether one more message leaves half of each limit to the
+// queue's own publishers. AMQP does not tell a queue's size in bytes, so each
+// waiting message is taken to be as large as the largest that is known.
+func (t *target) hasRoom(size int64) bool {
+	limits := t.profile.Effective
+	if t.depth == 0 {
+		return limits.MaxLength.Or(1) > 0
+	}
+	stats := t.site.Stats(t.profile.ID)
+	each := max(size, t.largestBody, stats.ReadyBytes.Value/max(stats.Ready.Value, 1))
+	return t.depth < limits.MaxLength.Or(noLimit)/2 && (t.depth+1)*each <= limits.MaxLengthBytes.Or(noLimit)/2
+}
+
+// awaitRoom waits until a message fits, and returns why it does not, or "".
+// Applications publish meanwhile, so it measures again and again.
+func (r *replayer) awaitRoom(ctx context.Context, t *target, size int64) (Why, error) {
+	switch {
+	case !hasLengthLimit(t.profile) || t.profile.Type == model.Stream:
+		return "", nil
+	case size > t.profile.Effective.MaxLengthBytes.Or(noLimit):
+		return TooLarge, nil
+	case !r.options.Move && !t.consumed && !t.hasRoom(size):
+		return Full, nil
+	}
+	fits := func() bool { return time.Since(t.measured) < roomValidFor && t.hasRoom(size) }
+	for deadline := time.Now().Add(roomWait); r.options.Move && t.closed == "" && !fits(); {
 		if err := r.collect(); err != nil {
-			return err
+			return "", err
 		}
 		now, err := r.control.Ask(t.name)
 		if Refused(err, amqp.NotFound) {
 			t.closed = Missing
 			break
 		} else if err != nil {
-			return err
+			return "", err
 		}
-		t.room = t.maxLength.Or(math.MaxInt64) - int64(now.Messages)
-		if now.Messages == 0 || !t.maxBytes.Known { // only an empty queue's size in bytes is known live
-			t.roomBytes = t.maxBytes.Or(math.MaxInt64)
-		} else if bytes := r.Stats(model.QueueID{Vhost: r.ID.Vhost, Name: t.name}).ReadyBytes; t.sent == 0 && bytes.Value > 0 {
-			t.roomBytes = t.maxBytes.Value - bytes.Value
-		}
-		if fits() {
+		t.depth, t.measured = int64(now.Messages), time.Now()
+		if t.hasRoom(size) {
 			break
 		}
 		if now.Consumers == 0 || time.Now().After(deadline) {
 			t.closed = Full
-		} else if err := sleep.For(ctx, glance); err != nil {
-			return err
+		} else if err := sleep.For(ctx, roomValidFor/4); err != nil {
+			return "", err
 		}
 	}
-	t.room--
-	t.roomBytes -= int64(size)
-	return nil
-}
-
-// checkHealth stops the replay if about every other message that consumers have
-// taken is matched by a new dead letter. A replay outruns most consumers, so
-// after each of its first, small rounds it lets them try.
-func (r *replayer) checkHealth(ctx context.Context) error {
-	trial := r.picked >= fewestDeaths && r.picked < Window && r.pace == nil && r.appetite.wants() > 0
-	for deadline := time.Now().Add(trialWait); ; {
-		taken, waiting, consumed, err := r.uptake()
-		if err != nil {
-			return err
-		}
-		if trial && consumed {
-			if err := sleep.For(ctx, 2*glance); err != nil {
-				return err
-			}
-		}
-		if taken >= fewestDeaths {
-			now, err := r.control.Ask(r.ID.Name)
-			if err != nil {
-				return err
-			}
-			if arrived := now.Messages - r.expected(); arrived >= fewestDeaths && 2*arrived >= taken {
-				r.result.Stopped = fmt.Sprintf("messages are dying again: %s arrived while consumers took %s",
-					model.Plural(int64(arrived), "new dead letter"), model.Plural(int64(taken), "replayed message"))
-				return nil
-			}
-		}
-		if !trial || !consumed || waiting == 0 || time.Now().After(deadline) {
-			return nil
-		}
-	}
-}
-
-// uptake estimates how many replayed messages have left their queues, and how many still wait.
-func (r *replayer) uptake() (taken, waiting int, consumed bool, err error) {
-	for _, t := range r.targets {
-		if t.sent == 0 || t.closed != "" {
-			continue
-		}
-		now, err := r.control.Ask(t.name)
-		if Refused(err, amqp.NotFound) {
-			t.closed = Missing
-			continue
-		} else if err != nil {
-			return 0, 0, false, err
-		}
-		left := min(max(now.Messages-t.before, 0), t.sent)
-		taken, waiting, consumed = taken+t.sent-left, waiting+left, consumed || now.Consumers > 0
-	}
-	return taken, waiting, consumed, nil
+	t.depth, t.largestBody = t.depth+1, max(t.largestBody, size)
+	return t.closed, nil
 }

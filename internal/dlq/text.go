@@ -57,11 +57,26 @@ func (o *Outcome) notes(page *terminal.Text) {
 	if o.Incomplete != "" {
 		page.Line("Incomplete: %s.", o.Incomplete)
 	}
+	for _, m := range o.BadMessages {
+		page.Line("Still in the queue: %s.", m)
+	}
+	if o.MoreBadMessages > 0 {
+		page.Line("And %s more like these.", number(o.MoreBadMessages))
+	}
+	if o.Remedy != nil {
+		o.Remedy.write(page)
+	}
 	if o.Consumers > 0 {
 		page.Line("The queue has %s of its own, whose messages could not be read.", model.Plural(int64(o.Consumers), "consumer"))
 	}
 	if o.Cleared > 0 {
 		page.Line("Removed %s that a killed run left behind.", model.Plural(int64(o.Cleared), "temporary exchange"))
+	}
+}
+
+func (r *Remedy) write(page *terminal.Text) {
+	for _, line := range r.lines() {
+		page.Line("%s", line)
 	}
 }
 
@@ -81,6 +96,9 @@ func (i *Inspection) Text() string {
 	}
 	for _, s := range i.Samples {
 		s.write(&page)
+	}
+	if i.SamplesCut {
+		page.Line("Only %s are shown, since they are large. thumper dlq export gives all.", messages(len(i.Samples)))
 	}
 	return page.String()
 }
@@ -123,6 +141,9 @@ var advice = map[Why]string{
 	Full:          "replay again when it has room",
 	Rejected:      "replay again when it has room",
 	Forbidden:     "grant it, and replay again",
+	Unsafe:        "see below",
+	Unpublishable: "see below",
+	NotSeenYet:    "replay again",
 }
 
 // Text is the replay for people.
@@ -149,6 +170,11 @@ func (r *Replayed) Text() string {
 		page.Table([]string{"COUNT", "TO", "RESULT", "FIRST IDS"}, rows)
 		page.Line("")
 	}
+	for _, risk := range r.Risks {
+		page.Line("%s could drop messages: %s.", risk.Queue, risk.Cause)
+		risk.write(&page)
+		page.Line("%s.", risk.override())
+	}
 	if r.Stopped != "" {
 		page.Line("Stopped early: %s. Fix the consumer first, or pass --keep-going.", r.Stopped)
 	}
@@ -161,9 +187,12 @@ func (r *Replayed) Text() string {
 	} else if !r.DryRun && !r.BrokeOff {
 		page.Line("%s now holds %s.", r.Queue, messages(r.Remaining))
 	}
-	if r.DryRun {
+	switch {
+	case r.DryRun && r.Replayed == 0:
+		page.Line("Nothing was moved.")
+	case r.DryRun:
 		page.Line("Nothing was moved. Add --yes to replay.")
-	} else if r.Record != "" {
+	case r.Record != "":
 		page.Line("Record: %s", r.Record)
 	}
 	return page.String()

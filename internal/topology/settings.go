@@ -50,6 +50,7 @@ func (from sources) merge(version model.Version) model.Settings {
 		MaxPriority:          a.MaxPriority,
 	}
 	if from.kind == aStream {
+		s.MaxAge = cmp.Or(p.MaxAge, a.MaxAge)
 		return s
 	}
 	s.DeadLetterExchange = cmp.Or(a.DeadLetterExchange, p.DeadLetterExchange)

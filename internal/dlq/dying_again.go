@@ -1,0 +1,70 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/sleep"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// trialWait is how long consumers get to try each of the first few batches.
+	trialWait = time.Second
+	// minDeaths keeps a stray failure from stopping a replay.
+	minDeaths = 10
+)
+
+// checkHealth stops the replay if about every other message that consumers have
+// taken is matched by a new dead letter. A replay outruns most consumers, so
+// after each of its first, small batches it lets them try.
+func (r *replayer) checkHealth(ctx context.Context) error {
+	trial := r.picked >= minDeaths && r.picked < MaxBatch && r.pace == nil && r.pickLimit.wants() > 0
+	for deadline := time.Now().Add(trialWait); ; {
+		taken, waiting, consumed, err := r.uptake()
+		if err != nil {
+			return err
+		}
+		if trial && consumed {
+			if err := sleep.For(ctx, 2*pollInterval); err != nil {
+				return err
+			}
+		}
+		if taken >= minDeaths {
+			now, err := r.control.Ask(r.ID.Name)
+			if err != nil {
+				return err
+			}
+			if arrived := now.Messages - r.expected(); arrived >= minDeaths && 2*arrived >= taken {
+				r.result.Stopped = fmt.Sprintf("messages are dying again: %s arrived while consumers took %s",
+					model.Plural(int64(arrived), "new dead letter"), model.Plural(int64(taken), "replayed message"))
+				return nil
+			}
+		}
+		if !trial || !consumed || waiting == 0 || time.Now().After(deadline) {
+			return nil
+		}
+	}
+}
+
+// uptake estimates how many replayed messages have left their queues, and how many still wait.
+func (r *replayer) uptake() (taken, waiting int, consumed bool, err error) {
+	for _, t := range r.targets {
+		if t.sent == 0 || t.closed != "" {
+			continue
+		}
+		now, err := r.control.Ask(t.name)
+		if Refused(err, amqp.NotFound) {
+			t.closed = Missing
+			continue
+		} else if err != nil {
+			return 0, 0, false, err
+		}
+		left := min(max(now.Messages-t.before, 0), t.sent)
+		taken, waiting, consumed = taken+t.sent-left, waiting+left, consumed || now.Consumers > 0
+	}
+	return taken, waiting, consumed, nil
+}

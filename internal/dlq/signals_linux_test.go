@@ -1,0 +1,30 @@
+package dlq
+
+import (
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/internal/rig"
+)
+
+// timeout(1) signals the process and then its group, so the signal can arrive twice.
+func TestASignalThatArrivesTwiceStopsAReplayCleanly(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
+		t.Run(signal.String(), func(t *testing.T) {
+			w := newWorld(t).shop(kinds["quorum with a small limit"])
+			w.fill(2000)
+			run := rig.Must(rig.Start(w.command("replay", "dlq", "--yes", "--rate", "100")))(t)
+			rig.Eventually(t, "messages move", func() bool { return w.depth("orders") > 30 })
+			for range 3 {
+				_ = syscall.Kill(run.Pid(), signal) // it may have ended
+				time.Sleep(time.Millisecond)
+			}
+			want(t, "exit code", run.ExitCode(), 2)
+			wantText(t, run.Output(), "interrupted")
+			w.awaitTidy()
+			w.account(2000, 0, "orders", "dlq")
+		})
+	}
+}

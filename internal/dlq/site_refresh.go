@@ -1,0 +1,50 @@
+package dlq
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/thumper/thumper/internal/sleep"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// A replay reads the vhost's settings again every minRefresh, or less often
+	// where that would take more than one part in refreshShare of the time.
+	minRefresh   = 2 * time.Second
+	refreshShare = 20
+	// maxRefreshFailure is how long a replay goes on while the settings cannot be read.
+	maxRefreshFailure = time.Minute
+)
+
+// refreshedSite follows a vhost during a replay, since a policy or a binding can change meanwhile.
+type refreshedSite struct {
+	latest atomic.Pointer[Site]
+	err    atomic.Pointer[error]
+}
+
+// follow runs until ctx ends.
+func (r *refreshedSite) follow(ctx context.Context, vhost string) {
+	pause, succeeded := minRefresh, time.Now()
+	for sleep.For(ctx, pause) == nil {
+		start := time.Now()
+		site, err := r.latest.Load().lookAgain(ctx, vhost)
+		if err == nil {
+			r.latest.Store(site)
+			pause, succeeded = max(minRefresh, refreshShare*time.Since(start)), time.Now()
+		} else if time.Since(succeeded) > pause+maxRefreshFailure {
+			r.err.Store(new(fmt.Errorf("the queues' limits could not be checked for %s: %w", model.Span(time.Since(succeeded)), err)))
+			return
+		}
+	}
+}
+
+func (r *refreshedSite) get() (*Site, error) {
+	err := r.err.Load()
+	if err != nil {
+		return nil, *err
+	}
+	return r.latest.Load(), nil
+}
