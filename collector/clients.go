@@ -84,10 +84,19 @@ func (a *api) clients(ctx context.Context) (*model.Clients, error) {
 	if !clients.Blocked.Known {
 		clients.Blocked.Value = 0
 	}
-	clients.Consumers = slices.Clone(slices.DeleteFunc(consumers, func(c model.Consumer) bool { return own[connectionOf(c.Channel)] }))
+	// A short thumper dlq command can close its connection between the listings.
+	for i := range consumers {
+		if isDLQTool(consumers[i]) && consumers[i].Channel != "" {
+			own[connectionOf(consumers[i].Channel)] = true
+		}
+	}
+	isOwn := func(c model.Consumer) bool { return isDLQTool(c) || own[connectionOf(c.Channel)] }
+	clients.Consumers = slices.Clone(slices.DeleteFunc(consumers, isOwn))
 	clients.Channels = slices.DeleteFunc(channels, func(c model.Channel) bool { return own[connectionOf(c.Name)] })
 	return clients, nil
 }
+
+func isDLQTool(c model.Consumer) bool { return strings.HasPrefix(c.Tag, model.DLQConsumerTag) }
 
 // connectionOf cuts the number off a channel's name, "a:1 -> b:2 (7)".
 func connectionOf(channel string) string {

@@ -87,6 +87,7 @@ func (s *sweeper) read(ctx context.Context) (_ *model.Snapshot, waited time.Dura
 		return nil, 0, err
 	}
 	snapshot.Queues = sortQueues(snapshot.Queues)
+	extractReads(snapshot, s.last)
 	return snapshot, waited, nil
 }
 

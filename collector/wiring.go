@@ -104,7 +104,7 @@ func (a *api) readWiring(ctx context.Context, topology *model.Topology, counted 
 	topology.Seen = make(map[model.QueueID]struct{}, len(topology.Seen))
 	bindings, err := inScope(a, "bindings", func(req request) ([]model.Binding, error) {
 		return a.someBindings(ctx, req, func(b model.Binding) bool {
-			if implicit(b) {
+			if implicit(b) && !model.IsDLQToolQueue(b.Destination) {
 				topology.Seen[model.QueueID{Vhost: b.Vhost, Name: b.Destination}] = struct{}{}
 			}
 			return !implicit(b)

@@ -11,6 +11,8 @@ type Snapshot struct {
 	Broker Broker
 	// Queues are sorted by ID, and hold every queue of every visible vhost.
 	Queues []Queue
+	// Reads are the queues that have a lock or a read marker. Those two are not in Queues.
+	Reads map[QueueID]DLQRead
 	// Vhosts are those that the cluster's config watches, sorted, hidden ones too.
 	Vhosts []Vhost
 	// Nodes are sorted by name. If they could not be read, NodesProblem says why.

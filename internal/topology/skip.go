@@ -11,7 +11,9 @@ import (
 // ours reports whether the queue is a tap or the marker of a run. Such a queue
 // must not count as a route, or it would hide that the real one is broken.
 func ours(d *model.Declaration) bool {
-	return strings.HasPrefix(d.ID.Name, model.TapPrefix) || d.Exclusive && strings.HasPrefix(d.ID.Name, model.OwnPrefix)
+	name := d.ID.Name
+	return strings.HasPrefix(name, model.TapPrefix) || model.IsDLQToolQueue(name) ||
+		d.Exclusive && strings.HasPrefix(name, model.OwnPrefix)
 }
 
 // replays reports whether the exchange is one that a replay binds to a work
