@@ -110,7 +110,7 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 		row := Listed{
 			Cluster: s.Cluster.Name, Vhost: p.ID.Vhost, Name: p.ID.Name, Type: p.Type, Owner: p.Contract.Owner,
 			Depth: is, Change: model.Count{Value: is.Value - was.Value, Known: was.Known && is.Known},
-			Seconds: over.Seconds(), Consumers: second[i].Consumers, Sources: []string{},
+			Seconds: over.Seconds(), Consumers: later.userConsumers(p.ID, second[i].Consumers), Sources: []string{},
 		}
 		for _, feeder := range s.feeders(p) {
 			row.Sources = append(row.Sources, feeder.Name)
@@ -118,6 +118,18 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 		listing.Queues = append(listing.Queues, row)
 	}
 	return listing, nil
+}
+
+// userConsumers removes the consumers of another thumper dlq command from the broker's count.
+func (s *Site) userConsumers(id model.QueueID, counted model.Count) model.Count {
+	read, wasRead := s.Snapshot.Reads[id]
+	switch {
+	case wasRead && s.Topology.Clients != nil:
+		counted.Value = min(counted.Value, s.Topology.Clients.ConsumersOf(id))
+	case read.Running && counted.Value > 0:
+		return model.Count{} // without the list of consumers, ours cannot be told apart
+	}
+	return counted
 }
 
 // feeders also knows those of a stream, whose role does not say that it takes dead letters.

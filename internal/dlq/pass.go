@@ -107,6 +107,7 @@ func (p *pass) connect(ctx context.Context) error {
 
 // serve feeds h, and leaves every message that h did not move in the queue.
 func (p *pass) serve(ctx context.Context, h handler) error {
+	p.declareReadMarker(p.Depth)
 	if p.method == Browse {
 		return p.browse(ctx, h)
 	}

@@ -88,13 +88,16 @@ func (b *Broker) Channel(t testing.TB, vhost string) *amqp.Channel {
 }
 
 // OwnObjects names the exchanges and queues that Thumper has in a vhost.
+// It leaves out read markers, which are meant to stay until they expire.
 func (b *Broker) OwnObjects(t testing.TB, vhost string) (own []string) {
 	t.Helper()
 	for _, kind := range []string{"exchanges", "queues"} {
 		var list []struct{ Name string }
 		Check(t, b.Request(http.MethodGet, Path(kind, vhost)+"?disable_stats=true", "", &list))
 		for _, item := range list {
-			if strings.HasPrefix(item.Name, model.OwnPrefix) {
+			_, isLock, isDLQTool := model.ParseDLQToolQueue(item.Name)
+			isMarker := isDLQTool && !isLock
+			if strings.HasPrefix(item.Name, model.OwnPrefix) && !isMarker {
 				own = append(own, item.Name)
 			}
 		}

@@ -1,0 +1,41 @@
+package dlq
+
+import (
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/model"
+)
+
+// readMarkerExpiry is long enough for a slow sweep, or a short outage of serve, to see the marker.
+const readMarkerExpiry = 15 * time.Minute
+
+// declareReadMarker lets serve know that the next deliveries and acks on the queue are ours. Call it
+// before the first message is taken; depth is the number of ready messages.
+//
+// A failure does not stop the run: dead letters must stay readable in a vhost that is at its queue limit.
+func (s *session) declareReadMarker(depth int) {
+	// A drill deletes its queue at once, and must leave nothing behind.
+	if depth == 0 || strings.HasPrefix(s.ID.Name, model.DrillPrefix) {
+		return
+	}
+	arguments := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueTTLArg: readMarkerExpiry.Milliseconds()}
+	err := s.control.Do(func(ch *amqp.Channel) error {
+		// It is durable because RabbitMQ 4.3 denies transient queues that are not exclusive.
+		_, err := ch.QueueDeclare(model.ReadMarker(s.ID.Name, s.run), true, false, false, false, arguments)
+		return err
+	})
+	if err != nil {
+		s.notice("Could not declare the read marker, so thumper serve may count this run as a consumer: " + err.Error())
+		return
+	}
+	// serve needs only the newest marker.
+	for _, earlier := range s.Snapshot.Reads[s.ID].Markers {
+		_ = s.control.Do(func(ch *amqp.Channel) error { // if this fails, the marker expires
+			_, err := ch.QueueDelete(earlier, false, false, false)
+			return err
+		})
+	}
+}

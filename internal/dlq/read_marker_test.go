@@ -1,0 +1,53 @@
+package dlq
+
+import (
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/model"
+)
+
+func (w *world) readMarkers() []string {
+	q := w.dlq()
+	return q.Snapshot.Reads[q.ID].Markers
+}
+
+func TestEachRunReplacesTheReadMarkerAndAnEmptyQueueGetsNone(t *testing.T) {
+	w := newWorld(t).shop(amqp.Table{"x-queue-type": "quorum"})
+	w.run(0, "inspect", "dlq")
+	want(t, "markers of an empty queue", len(w.readMarkers()), 0)
+
+	w.fill(3)
+	previous := ""
+	for range 3 {
+		w.run(0, "inspect", "dlq")
+		markers := w.readMarkers()
+		if len(markers) != 1 || markers[0] == previous {
+			t.Fatalf("the markers are %q, want one that is not %q", markers, previous)
+		}
+		previous = markers[0]
+	}
+}
+
+func TestAQueueIsReadEvenIfTheVhostHasNoRoomForTheReadMarker(t *testing.T) {
+	w := newWorld(t).shop(amqp.Table{})
+	w.fill(3)
+	// There is room for orders, dlq and the lock.
+	w.broker.Put(t, rig.Path("vhost-limits", w.vhost, "max-queues"), `{"value":3}`)
+	out := rig.Must(w.command("inspect", "dlq").CombinedOutput())(t)
+	wantText(t, string(out), "read 3 of 3")
+	wantText(t, string(out), "Could not declare the read marker")
+}
+
+func TestListCountsOnlyTheUsersConsumersDuringARead(t *testing.T) {
+	id := model.QueueID{Vhost: "/", Name: "dlq"}
+	site := &Site{
+		Snapshot: &model.Snapshot{Reads: map[model.QueueID]model.DLQRead{id: {Running: true}}},
+		Topology: &model.Topology{Clients: &model.Clients{}},
+	}
+	want(t, "only ours", site.userConsumers(id, model.Some[int64](1)), model.Some[int64](0))
+	site.Topology.Clients.Consumers = []model.Consumer{{Queue: id}}
+	want(t, "ours and a listener", site.userConsumers(id, model.Some[int64](2)), model.Some[int64](1))
+}
