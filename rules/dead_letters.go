@@ -111,7 +111,12 @@ func (q *queue) shared() bool { return len(q.Feeders) > 1 }
 // consumer has been taking them. Unless known, both are only lower bounds.
 func (q *queue) deadLetterCounts() (depth, passed int64, known bool) {
 	depth, known = q.stats.Depth().Value, q.stats.Depth().Known
-	if ready := q.ready(); ready.Known && ready != q.stats.Ready {
+	ready := q.ready()
+	switch {
+	case q.arrivals != nil && q.arrivals.balance != nil:
+		// A probe does not count the messages that we hold, so it can only raise the depth.
+		depth = max(q.arrivals.balance.depth(&q.stats), ready.Value)
+	case ready.Known && ready != q.stats.Ready:
 		depth = max(ready.Value, q.stats.Unacked.Value) // of different ages, so their sum could count a message twice
 	}
 	if a := q.arrivals; a != nil && known {

@@ -67,7 +67,7 @@ func TestReplayOfOldDeadLettersResolvesAndStaysResolved(t *testing.T) {
 		s := newSim(t, "")
 		s.dlq.ready, s.dlq.depthLag, s.dlq.countersLag = 300, lags[0], lags[1]
 		s.run(20 * time.Minute)
-		s.dlq.work(300)
+		s.command(func() { s.dlq.work(300) })
 		s.run(90 * time.Second)
 		s.run(10*time.Minute, func() { s.clear(model.DeadLetters) })
 	}
@@ -179,18 +179,18 @@ func TestTapThatWouldBeUnsafeIsReportedAndTheDLQIsPolled(t *testing.T) {
 
 func TestInspectingAStandingDLQIsNoArrival(t *testing.T) {
 	s := newSim(t, "tier: critical")
-	s.dlq.ready, s.dlq.countersLag = 300, 7
+	s.dlq.Type, s.dlq.ready, s.dlq.countersLag = model.Quorum, 300, 7
 	probe := func() {
 		s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders.dlq"), Ready: s.dlq.ready}}})
 	}
 	s.run(2*time.Hour, probe)
 
-	s.dlq.consumers = 1
-	s.dlq.deliver(300)
-	s.run(6*time.Second, probe)
-	s.dlq.publish(300)
-	s.dlq.ack(300)
-	s.dlq.consumers = 0
+	s.command(func() {
+		s.dlq.deliver(300)
+		s.run(6*time.Second, probe)
+		s.dlq.publish(300)
+		s.dlq.ack(300)
+	})
 	s.run(2*time.Minute, probe)
 	if f := s.fires(model.DeadLetters, "300 dead letters in"); !f.LastArrival.IsZero() {
 		t.Errorf("nothing arrived, yet the last arrival is %v", f.LastArrival)

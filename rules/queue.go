@@ -41,6 +41,8 @@ type queue struct {
 	arrivals *arrivals
 	tap      *tap
 	attached *attachments
+	// read is set while a thumper dlq command can show in the statistics.
+	read *ownRead
 
 	// recast is the first sweep since its role last changed.
 	recast          uint32
@@ -63,6 +65,7 @@ func (q *queue) observe(stats model.QueueStats, watched time.Duration) {
 	if q.Type == model.Quorum && q.changingHands(&stats) {
 		stats = model.QueueStats{State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online}
 	}
+	stats.Consumers = q.userConsumers(stats.Consumers)
 	q.stats, q.completing = stats, false
 	q.hadConsumers = q.hadConsumers || stats.Consumers.Value > 0
 	if !stats.Depth().Known || q.Role == model.StreamRole && !stats.Counters.Known {
@@ -130,8 +133,10 @@ func (q *queue) probe(p model.Probe) (changed bool) {
 	}
 	q.live, q.liveAt = p, q.w.clock.now
 	// Ready also rises when an inspection returns what it held, but not past the depth.
-	if q.arrivals != nil && before.Known && p.Ready > max(before.Value, q.stats.Depth().Value) {
-		q.arrivals.last = q.liveAt
+	// During our own read the sweep decides, because it can count our copies.
+	a := q.arrivals
+	if a != nil && q.read == nil && before.Known && p.Ready > max(before.Value, q.stats.Depth().Value, a.liveDepth) {
+		a.arrivedLive(q.liveAt, p.Ready)
 	}
 	return q.ready() != before
 }
@@ -159,7 +164,7 @@ func (q *queue) ready() model.Count {
 // consumers falls back on the live lane, which still counts them with statistics off.
 func (q *queue) consumers() model.Count {
 	if !q.stats.Consumers.Known && q.probed() {
-		return model.Some(q.live.Consumers)
+		return q.userConsumers(model.Some(q.live.Consumers))
 	}
 	return q.stats.Consumers
 }

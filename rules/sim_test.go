@@ -61,6 +61,8 @@ type simQueue struct {
 	spoil                 func(*model.QueueStats)
 	depthLag, countersLag int
 	past                  []model.QueueStats
+	// read is what thumper dlq commands have declared for the queue.
+	read model.DLQRead
 }
 
 func (q *simQueue) publish(n int64) { q.ready, q.Published = q.ready+n, q.Published+n }
@@ -219,9 +221,13 @@ func (s *sim) sweep() {
 		s.observe(o)
 	}
 	snapshot := &model.Snapshot{Broker: s.broker, Vhosts: append([]model.Vhost{s.vhost}, s.others...), Nodes: slices.Clone(s.nodes), NodesProblem: s.nodesProblem}
+	snapshot.Reads = map[model.QueueID]model.DLQRead{}
 	for _, q := range s.queues {
 		if s.vhost.Problem == nil {
 			snapshot.Queues = append(snapshot.Queues, q.seen())
+			if q.read.Running || len(q.read.Markers) > 0 {
+				snapshot.Reads[q.ID] = q.read
+			}
 		}
 	}
 	slices.SortFunc(snapshot.Queues, func(a, b model.Queue) int { return a.ID.Compare(b.ID) })

@@ -46,8 +46,9 @@ func (w *Window) observeTap(reading *model.TapReading, emit func(model.Judgement
 	if t.placed, t.problem = reading.Problem == nil, reading.Problem; len(reading.Deaths) == 0 {
 		return
 	}
-	if t.last = now; q.arrivals != nil {
-		q.arrivals.last = now
+	t.last = now
+	if q.arrivals != nil {
+		q.arrivals.arrivedLive(now, max(q.arrivals.liveDepth, q.stats.Depth().Value)+total(reading.Deaths))
 	}
 	touched := []*group{q.group}
 	for _, d := range reading.Deaths {

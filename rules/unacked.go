@@ -16,6 +16,8 @@ func unacked(q *queue) verdict {
 		return unknown
 	case held.Value <= limit.Value:
 		return ok
+	case q.read != nil: // a thumper dlq command holds some of them, or all if the user has no consumer
+		return verdict{unknown: !q.stats.Consumers.Is(0)}
 	}
 	f := q.counting(model.Unacked, held.Value, limit.Value, unackedOf)
 	f.Summary = fmt.Sprintf("%s unacknowledged, over the limit of %s", messages(held.Value), number(limit.Value))

@@ -29,6 +29,8 @@ type Window struct {
 	groups         map[model.Subject]*group
 	expected       map[model.QueueID]*expectation
 	missing        map[model.Subject]model.Wanted
+	// reading are the queues that have an ownRead.
+	reading []*queue
 	// saved is what the last process remembered of queues that we have not seen yet.
 	saved map[model.QueueID]model.Progress
 
@@ -99,7 +101,7 @@ func (w *Window) Observe(o model.Observation, emit func(model.Judgement)) {
 	case o.Problem != nil:
 		w.lose(o.Lane, emit)
 	case o.Lane == model.SweepLane:
-		w.observeSweep(o.Snapshot, watched)
+		w.observeSweep(o.Snapshot, o.At.Add(-o.Took), watched)
 		w.judgeAll(emit)
 	case o.Lane == model.TopologyLane:
 		w.observeTopology(o.Topology)
@@ -144,9 +146,11 @@ func (w *Window) lose(lane model.Lane, emit func(model.Judgement)) {
 }
 
 // observeSweep folds a sweep in. watched is the time since the last, or 0 after a gap.
-func (w *Window) observeSweep(snapshot *model.Snapshot, watched time.Duration) {
+func (w *Window) observeSweep(snapshot *model.Snapshot, began time.Time, watched time.Duration) {
+	last := w.snapshot
 	w.snapshot = snapshot
 	w.sweeps++
+	w.observeReads(last, began)
 	w.observeNodes(snapshot)
 	next := 0
 	for _, q := range w.ordered { // both are sorted by ID

@@ -1,0 +1,68 @@
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// ownRead is the time in which a queue's statistics can include the work of a thumper dlq command.
+// It starts when a sweep sees the lock or a new read marker, and ends counterLag after the command.
+type ownRead struct {
+	// active is the latest time at which a command can have been running.
+	active time.Time
+	// consumers is how many consumers the user is known to have on the queue.
+	consumers int64
+}
+
+// observeReads starts and ends the queues' own reads. Call it before the queues observe the sweep,
+// which began at the given time. last is the previous snapshot, or nil.
+func (w *Window) observeReads(last *model.Snapshot, began time.Time) {
+	for id, read := range w.snapshot.Reads {
+		var before model.DLQRead
+		if last != nil {
+			before = last.Reads[id]
+		}
+		isNew := func(marker string) bool { return !slices.Contains(before.Markers, marker) }
+		if read.Running || slices.ContainsFunc(read.Markers, isNew) {
+			w.extendRead(id)
+		}
+	}
+	if last != nil {
+		for id, read := range last.Reads {
+			if read.Running { // it may have run until just now
+				w.extendRead(id)
+			}
+		}
+	}
+	w.reading = slices.DeleteFunc(w.reading, func(q *queue) bool {
+		if began.Sub(q.read.active) >= counterLag {
+			q.read = nil
+			return true
+		}
+		q.read.consumers = max(q.read.consumers, w.clients.ConsumersOf(q.ID))
+		return false
+	})
+}
+
+func (w *Window) extendRead(id model.QueueID) {
+	q := w.queues[id]
+	if q == nil {
+		return
+	}
+	if q.read == nil {
+		q.read = &ownRead{consumers: q.stats.Consumers.Value}
+		w.reading = append(w.reading, q)
+	}
+	q.read.active = w.clock.now
+}
+
+// userConsumers removes our consumers from the broker's count. Their number is not known: a command has
+// none between two batches, and a quorum queue can count each cancelled one that still holds messages.
+func (q *queue) userConsumers(counted model.Count) model.Count {
+	if q.read != nil {
+		counted.Value = min(counted.Value, q.read.consumers)
+	}
+	return counted
+}
