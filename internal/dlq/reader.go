@@ -7,10 +7,11 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/model"
 )
 
 const (
-	consumerTag = "thumper-dlq"
 	// idleCheck is the silence after which the queue is asked whether it has more.
 	idleCheck = 250 * time.Millisecond
 	// deliveryTimeout is how long a queue that has messages may deliver none.
@@ -96,7 +97,7 @@ func (r *reader) take(ctx context.Context, n int, handle func([]delivery)) (take
 		return 0, err
 	}
 	// A quorum queue knows a consumer by its tag, and remembers one that holds messages.
-	tag := consumerTag + "-" + NewRunID()
+	tag := model.DLQConsumerTag + "-" + NewRunID()
 	deliveries, err := r.current.Consume(r.queue, tag, false, false, false, false, nil)
 	if err != nil {
 		return 0, err

@@ -3,7 +3,6 @@ package dlq
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -22,17 +21,12 @@ import (
 // Everything that a run declares is named ownPrefix + a hash of the queue's name + one of:
 //
 //	.lock          an exclusive queue, while the run lives
+//	.read.RUN      a queue that tells serve of the run (read_marker.go)
 //	.via.RUN.N     a fanout exchange that leads to one queue
 //	.cut.N         an exchange that counts runs that ended abruptly (abrupt_ends.go)
 //	.stuck         an exchange, while a message cannot be copied to the tail (stuck.go)
 //	.held          an exchange, until held messages are seen back (shortfall.go)
-const ownPrefix = model.OwnPrefix + "dlq."
-
-// Prefix starts the name of all that reading a queue declares.
-func Prefix(queue string) string {
-	hash := sha256.Sum256([]byte(queue))
-	return fmt.Sprintf("%s%x", ownPrefix, hash[:8])
-}
+const ownPrefix = model.DLQToolPrefix
 
 const (
 	defaultTimeout = 5 * time.Minute
@@ -88,7 +82,7 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 	}
 	s := &session{
 		Queue: q, Options: options, control: Control{Conn: conn}, run: NewRunID(),
-		prefix: Prefix(q.ID.Name), publishers: map[string]*publisher{},
+		prefix: model.DLQPrefix(q.ID.Name), publishers: map[string]*publisher{},
 		beats: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	s.Patience = cmp.Or(s.Patience, defaultTimeout)
@@ -116,7 +110,7 @@ func (s *session) exchangePrefix() string { return s.prefix + ".via." + s.run }
 // lock keeps two runs off one queue, where each would see only a part.
 func (s *session) lock(ctx context.Context) error {
 	for deadline := time.Now().Add(lockWait); ; {
-		err := s.control.Claim(s.prefix + ".lock")
+		err := s.control.Claim(model.DLQLock(s.ID.Name))
 		if !Refused(err, amqp.ResourceLocked) {
 			return err
 		}

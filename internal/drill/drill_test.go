@@ -14,7 +14,6 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/internal/drill"
 	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/rig/fakeslack"
@@ -235,7 +234,7 @@ func TestAnOwnerWhoIsNotToldFailsTheDrillAndOnlyADeadRunIsClearedAway(t *testing
 	}
 	for _, name := range before { // as if it had been killed during a replay
 		if strings.Contains(name, ".dlq") {
-			rig.Check(t, s.broker.Channel(t, s.vhost).ExchangeDeclare(dlq.Prefix(name)+".cut.1", "fanout", true, false, true, false, nil))
+			rig.Check(t, s.broker.Channel(t, s.vhost).ExchangeDeclare(model.DLQPrefix(name)+".cut.1", "fanout", true, false, true, false, nil))
 		}
 	}
 	before = s.broker.OwnObjects(s.t, s.vhost)

@@ -160,7 +160,7 @@ func remove(control *dlq.Control, queues, exchanges []string) (err error) {
 // replayMarks finds the exchanges that a killed replay of these queues left, which no later one would clear.
 func replayMarks(site *dlq.Site, vhost string, queues []string) (names []string) {
 	for _, queue := range queues {
-		prefix := dlq.Prefix(queue) + "."
+		prefix := model.DLQPrefix(queue) + "."
 		for _, x := range site.Topology.Exchanges {
 			if x.ID.Vhost == vhost && strings.HasPrefix(x.ID.Name, prefix) {
 				names = append(names, x.ID.Name)

@@ -23,7 +23,7 @@ func (v *vhost) replays(name string) bool {
 		return false
 	}
 	x := v.exchanges[name]
-	return x == nil || x.AutoDelete || strings.HasPrefix(name, model.OwnPrefix+"dlq.")
+	return x == nil || x.AutoDelete || strings.HasPrefix(name, model.DLQToolPrefix)
 }
 
 var (
