@@ -154,7 +154,8 @@ func replay(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	replayed, err := queue.Replay(ctx, dlq.ReplayOptions{Move: true})
+	// A drill's queues expire on purpose, and hold only its own messages.
+	replayed, err := queue.Replay(ctx, dlq.ReplayOptions{Move: true, RiskDrop: true})
 	if err != nil {
 		return err
 	}
