@@ -25,14 +25,14 @@ lint:
 
 # Three nodes in network namespaces. It needs Linux and micromamba, and root or user namespaces.
 test-cluster:
-	go test -tags long -count=1 -v -timeout 45m -run TestCluster ./internal/e2e
+	go test -tags long -count=1 -v -timeout 45m -run TestCluster ./test/e2e
 
 # It needs micromamba and Debian's apt-get.
 test-versions:
-	go test -tags long -count=1 -v -parallel 4 -timeout 30m -run TestVersions ./internal/e2e
+	go test -tags long -count=1 -v -parallel 4 -timeout 30m -run TestVersions ./test/e2e
 
 test-soak:
-	go test -tags long -count=1 -v -timeout 45m -run TestSoak ./internal/e2e
+	go test -tags long -count=1 -v -timeout 45m -run TestSoak ./test/e2e
 
 # Builds every release artifact from the last commit, and runs each. It needs Linux and dpkg-deb.
 test-release:
@@ -47,7 +47,7 @@ generate:
 	UPDATE_GOLDEN=1 go test $$(grep -rl --include='*_test.go' 'rig.Golden(' . | xargs -n1 dirname | sort -u)
 
 test-long:
-	go test -tags long -timeout 40m -v -run 'TestErrorOfWait|TestTenMinutes' ./internal/e2e
+	go test -tags long -timeout 40m -v -run 'TestErrorOfWait|TestTenMinutes' ./test/e2e
 	go test -tags long -timeout 40m ./internal/dlq ./internal/drill
 	cd examples && go test -tags long -timeout 40m -run TenThousand ./promtest
 
@@ -59,7 +59,7 @@ fuzz:
 
 # BENCH takes flags and sections: make bench BENCH='-quick latency'. See docs/performance.md.
 bench:
-	@go run ./internal/bench $(BENCH)
+	@go run ./test/bench $(BENCH)
 
 clean:
 	rm -rf bin dist .tools

@@ -34,7 +34,7 @@ func (a *api) alarms(ctx context.Context) model.Observation {
 	}
 	raised := func(body io.Reader) bool { return read(body) == nil && len(alarms) > 0 }
 	err := a.get(ctx, request{path: "health/checks/alarms", within: alarmsTimeout, unavailable: raised}, read)
-	seen := observe(model.AlarmsLane, start, err)
+	seen := observe(model.AlarmsSource, start, err)
 	seen.Period = max(alarmsPeriod, min(2*seen.Took, seen.Took+soonestRetry))
 	switch {
 	case err == nil:

@@ -14,8 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/thumper/thumper/internal/outbound"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 // mostReplyBytes bounds a reply, after decompression. 100,000 queues take about 60 MB.
@@ -108,7 +108,8 @@ func (a *api) getFrom(ctx context.Context, base string, req request, limit time.
 	if err != nil {
 		return call.unreachable(err)
 	}
-	if get.Header.Set("User-Agent", product); req.bert {
+	get.Header.Set("User-Agent", product)
+	if req.bert {
 		get.URL.RawQuery = ""
 		get.Header.Set("Accept", bertType+", application/json;q=0.9")
 	}

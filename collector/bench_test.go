@@ -5,8 +5,8 @@ import (
 	"io"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func BenchmarkDecode10000Queues(b *testing.B) {

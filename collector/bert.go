@@ -77,7 +77,8 @@ func (r *bertReader) Read(p []byte) (int, error) {
 		if r.err != nil {
 			return 0, r.err
 		}
-		if r.unread = r.out; len(r.out) == 0 && r.done {
+		r.unread = r.out
+		if len(r.out) == 0 && r.done {
 			return 0, io.EOF
 		}
 	}
@@ -92,13 +93,15 @@ func (r *bertReader) next() {
 	switch {
 	case !r.begun:
 		r.expect(tagVersion)
-		if r.begun, r.out = true, append(r.out, '['); r.peek() != tagEmptyList {
+		r.begun, r.out = true, append(r.out, '[')
+		if r.peek() != tagEmptyList {
 			r.expect(tagList)
 			r.left = r.number(4)
 		}
 	case r.left > 0:
 		r.value(r.keep, 0)
-		if r.left--; r.left > 0 {
+		r.left--
+		if r.left > 0 {
 			r.out = append(r.out, ',')
 		}
 	default:
@@ -148,7 +151,8 @@ func (r *bertReader) enclose(brackets string, n int, element func()) {
 	r.out = append(r.out, brackets[0])
 	for ; n > 0 && r.err == nil; n-- {
 		before := len(r.out)
-		if element(); len(r.out) > before {
+		element()
+		if len(r.out) > before {
 			r.out = append(r.out, ',')
 		}
 	}
@@ -169,7 +173,8 @@ func (r *bertReader) object(n int, pairs bool, keep columns, depth int) {
 		key, start := r.text(r.tag()), len(r.out)
 		within, wanted := keep[string(key)]
 		if wanted || keep == nil {
-			if r.quote(key); !slices.Equal(r.out[start:], last) {
+			r.quote(key)
+			if !slices.Equal(r.out[start:], last) {
 				last, r.out = r.out[start:], append(r.out, ':')
 				r.value(within, depth+1)
 				return
@@ -200,7 +205,8 @@ func (r *bertReader) float() {
 	if math.IsNaN(f) || math.IsInf(f, 0) {
 		r.fail(errStrangeTerm)
 	}
-	if r.out = strconv.AppendFloat(r.out, f, 'f', -1, 64); f == math.Trunc(f) {
+	r.out = strconv.AppendFloat(r.out, f, 'f', -1, 64)
+	if f == math.Trunc(f) {
 		r.out = append(r.out, ".0"...)
 	}
 }

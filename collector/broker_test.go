@@ -10,8 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // shop is a vhost on a real broker, watched by a user with the least permissions.
@@ -91,7 +91,7 @@ func TestSweepAgreesWithWhatWasDone(t *testing.T) {
 		}
 		rig.Check(t, s.get("orders").Ack(false))
 		s.get("orders")
-		q := queueIn(run(t, s.cluster).await(model.SweepLane, "the counts", func(o model.Observation) bool {
+		q := queueIn(run(t, s.cluster).await(model.SweepSource, "the counts", func(o model.Observation) bool {
 			if o.Problem != nil {
 				t.Fatal(o.Problem)
 			}
@@ -199,9 +199,9 @@ func TestChangesAreToldBetweenPasses(t *testing.T) {
 	s := newShop(t)
 	s.cluster.TopologyInterval = time.Hour
 	w := run(t, s.cluster)
-	w.await(model.TopologyLane, "the first pass", succeeded)
+	w.await(model.TopologySource, "the first pass", succeeded)
 	told := func(what string, holds func(*model.Topology) bool) {
-		w.await(model.TopologyLane, what, func(o model.Observation) bool { return o.Topology != nil && holds(o.Topology) })
+		w.await(model.TopologySource, what, func(o model.Observation) bool { return o.Topology != nil && holds(o.Topology) })
 	}
 	s.declare("orders", nil)
 	s.declare("orders.dlq", nil)
@@ -253,7 +253,7 @@ func TestLinkStatesOnARealBroker(t *testing.T) {
 	}
 	s.Put(t, rig.Path("policies", s.vhost, "federate"), `{"pattern":"^events$","definition":{"federation-upstream-set":"all"}}`)
 	want := []string{"federation bad to exchange events false", "federation good to exchange events true", "shovel bad false", "shovel good true"}
-	links := run(t, s.cluster).await(model.TopologyLane, fmt.Sprint(want), func(o model.Observation) bool {
+	links := run(t, s.cluster).await(model.TopologySource, fmt.Sprint(want), func(o model.Observation) bool {
 		return o.Topology != nil && slices.EqualFunc(o.Topology.Links, want, func(l model.Link, want string) bool {
 			return l.Running.Known && fmt.Sprint(l.Kind, " ", l.Name, " ", l.Running.Value) == want && (l.Kind == "shovel" || l.State != "starting")
 		})
@@ -273,18 +273,18 @@ func TestBrokerWithStatisticsOffAndNoPlugins(t *testing.T) {
 	}
 	s.cluster.Vhosts = nil
 	w := run(t, s.cluster)
-	snapshot := w.await(model.SweepLane, "both depths", func(o model.Observation) bool {
+	snapshot := w.await(model.SweepSource, "both depths", func(o model.Observation) bool {
 		return o.Snapshot != nil && len(o.Snapshot.Queues) == 2 && o.Snapshot.Queues[0].Stats.Ready.Is(1) && o.Snapshot.Queues[1].Stats.Ready.Is(1)
 	}).Snapshot
 	equal(t, "counters or consumers known", snapshot.Queues[0].Stats.Counters.Known || snapshot.Queues[0].Stats.Consumers.Known, false)
 	equal(t, "node", snapshot.Broker.StatsOff && snapshot.Nodes[0].Running.Is(true), true)
 	wantProblem(t, snapshot.Vhosts[0].Problem, `vhost "/"`)
-	topology := w.await(model.TopologyLane, "a topology", succeeded).Topology
+	topology := w.await(model.TopologySource, "a topology", succeeded).Topology
 	equal(t, "clients", topology.Clients, nil)
 	equal(t, "links known", topology.LinksKnown, true)
 	equal(t, "queues covered", len(topology.Seen), 2)
 
 	rig.Must(broker.Ctl("set_vm_memory_high_watermark", "0.000001"))(t)
-	alarms := w.await(model.AlarmsLane, "the alarm", func(o model.Observation) bool { return len(o.Alarms) > 0 }).Alarms
+	alarms := w.await(model.AlarmsSource, "the alarm", func(o model.Observation) bool { return len(o.Alarms) > 0 }).Alarms
 	equal(t, "alarm", alarms[0], model.Alarm{Node: broker.Node, Rule: model.MemoryAlarm})
 }

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestVhostsThatComeAndGoFailNoLook(t *testing.T) {
@@ -31,7 +31,7 @@ func TestVhostsThatComeAndGoFailNoLook(t *testing.T) {
 	for len(churned) == 0 {
 		for _, o := range rig.Must(New(cluster, slog.New(slog.DiscardHandler)))(t).Once(t.Context()) {
 			if o.Problem != nil {
-				t.Errorf("%s: %s", o.Lane, o.Problem.Reason)
+				t.Errorf("%s: %s", o.Source, o.Problem.Reason)
 			}
 		}
 	}

@@ -85,7 +85,7 @@ func (c *Collector) Run(ctx context.Context, emit func(model.Observation)) {
 	}
 	lanes, err := newSchedule(ctx, c.log)
 	if err != nil {
-		report(model.Observation{Lane: model.SweepLane, At: time.Now(), Period: c.cluster.Interval, Problem: asProblem(err)})
+		report(model.Observation{Source: model.SweepSource, At: time.Now(), Period: c.cluster.Interval, Problem: asProblem(err)})
 		return
 	}
 	defer lanes.stop()
@@ -140,9 +140,9 @@ func (c *Collector) Once(ctx context.Context) []model.Observation {
 }
 
 // observe starts the report of a look that began at start and ended with err.
-func observe(lane model.Lane, start time.Time, err error) model.Observation {
+func observe(lane model.Source, start time.Time, err error) model.Observation {
 	now := time.Now()
-	return model.Observation{Lane: lane, At: now, Took: now.Sub(start), Problem: asProblem(err)}
+	return model.Observation{Source: lane, At: now, Took: now.Sub(start), Problem: asProblem(err)}
 }
 
 // asProblem returns the Problem in err, or makes one of it.

@@ -157,7 +157,8 @@ func (c count) orZero() model.Count { return model.Count{Value: c.Value, Known: 
 func parseCount(raw []byte) model.Count {
 	var n int64
 	for _, digit := range raw {
-		if n = 10*n + int64(digit-'0'); digit < '0' || digit > '9' || n > largestCount {
+		n = 10*n + int64(digit-'0')
+		if digit < '0' || digit > '9' || n > largestCount {
 			return model.Count{}
 		}
 	}

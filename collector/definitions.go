@@ -12,6 +12,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/thumper/thumper/display"
+
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -41,7 +44,8 @@ func (h *definitionsHead) vhost() string {
 	for _, entry := range append(h.Policies.value, h.Parameters.value...) {
 		vhosts = append(vhosts, entry.Vhost)
 	}
-	if vhosts = slices.Compact(vhosts); len(vhosts) == 1 {
+	vhosts = slices.Compact(vhosts)
+	if len(vhosts) == 1 {
 		return cmp.Or(h.Vhost.value, vhosts[0], "/")
 	}
 	return cmp.Or(h.Vhost.value, "/")
@@ -147,7 +151,7 @@ func locate(text []byte, offset int64, err error) error {
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		offset, err = syntax.ByteOffset, fmt.Errorf("not valid JSON: %w", syntax.Err)
 	} else if meaning, ok := errors.AsType[*json.SemanticError](err); ok {
-		offset, err = meaning.ByteOffset, fmt.Errorf("%s has a value of the wrong type", model.Printable(string(meaning.JSONPointer)))
+		offset, err = meaning.ByteOffset, fmt.Errorf("%s has a value of the wrong type", display.Printable(string(meaning.JSONPointer)))
 	}
 	return fmt.Errorf("line %d: %w", 1+bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n")), err)
 }

@@ -14,9 +14,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeapi"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/rig"
 )
 
 const exported = `{

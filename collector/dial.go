@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/thumper/thumper/outbound"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/model"
@@ -52,7 +54,7 @@ type dialer struct {
 }
 
 func newDialer(cluster model.Cluster) (*dialer, error) {
-	config, err := cluster.TLS.Config()
+	config, err := outbound.TLSConfig(cluster.TLS)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func FuzzOtherReplies(f *testing.F) {
 		r[paths[int(which)%len(paths)]] = body
 		for _, seen := range r.collector(t).Once(t.Context()) {
 			if seen.Problem != nil && (seen.Snapshot != nil || seen.Topology != nil || seen.Alarms != nil) {
-				t.Errorf("%s has both a problem and data", seen.Lane)
+				t.Errorf("%s has both a problem and data", seen.Source)
 			}
 		}
 	})

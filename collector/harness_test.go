@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeapi"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -145,11 +145,11 @@ type watch struct {
 	mu   sync.Mutex
 	seen []model.Observation
 	// next is the first observation of each lane that await has not looked at.
-	next map[model.Lane]int
+	next map[model.Source]int
 }
 
 func run(t testing.TB, cluster model.Cluster) *watch {
-	w := &watch{Collector: newCollector(t, cluster), t: t, next: map[model.Lane]int{}}
+	w := &watch{Collector: newCollector(t, cluster), t: t, next: map[model.Source]int{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -164,18 +164,19 @@ func run(t testing.TB, cluster model.Cluster) *watch {
 	return w
 }
 
-func (w *watch) all(lanes ...model.Lane) []model.Observation {
+func (w *watch) all(lanes ...model.Source) []model.Observation {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(w.seen), func(o model.Observation) bool { return !slices.Contains(lanes, o.Lane) })
+	return slices.DeleteFunc(slices.Clone(w.seen), func(o model.Observation) bool { return !slices.Contains(lanes, o.Source) })
 }
 
 // await returns a lane's first observation that fits, of those after the last one that it returned.
-func (w *watch) await(lane model.Lane, what string, fits func(model.Observation) bool) (found model.Observation) {
+func (w *watch) await(lane model.Source, what string, fits func(model.Observation) bool) (found model.Observation) {
 	w.t.Helper()
 	rig.Eventually(w.t, what, func() bool {
 		for _, found = range w.all(lane)[w.next[lane]:] {
-			if w.next[lane]++; fits(found) {
+			w.next[lane]++
+			if fits(found) {
 				return true
 			}
 		}

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeapi"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestPaceFollowsLastingCostsOnly(t *testing.T) {
@@ -48,8 +48,8 @@ func TestFirstTopologyComesBeforeTheFirstSweep(t *testing.T) {
 	server, cluster := fake(t, 10)
 	server.Handle("bindings", fakeapi.Delay(200*time.Millisecond, server.Usual))
 	w := run(t, cluster)
-	w.await(model.SweepLane, "a sweep", succeeded)
-	equal(t, "first", w.all(model.SweepLane, model.TopologyLane)[0].Lane, model.TopologyLane)
+	w.await(model.SweepSource, "a sweep", succeeded)
+	equal(t, "first", w.all(model.SweepSource, model.TopologySource)[0].Source, model.TopologySource)
 }
 
 func TestTopologyThatFailsOrHangsDoesNotHoldUpSweeps(t *testing.T) {
@@ -58,7 +58,7 @@ func TestTopologyThatFailsOrHangsDoesNotHoldUpSweeps(t *testing.T) {
 		server, cluster := fake(t, 10)
 		cluster.Timeout = time.Hour
 		server.Handle("bindings", fault)
-		run(t, cluster).await(model.SweepLane, "a sweep", succeeded)
+		run(t, cluster).await(model.SweepSource, "a sweep", succeeded)
 	}
 }
 
@@ -67,7 +67,7 @@ func TestLanesRecoverByThemselves(t *testing.T) {
 	server, cluster := fake(t, 10)
 	server.Handle("*", fakeapi.Reset())
 	w := run(t, cluster)
-	lanes := []model.Lane{model.TopologyLane, model.SweepLane, model.AlarmsLane}
+	lanes := []model.Source{model.TopologySource, model.SweepSource, model.AlarmsSource}
 	for _, lane := range lanes {
 		w.await(lane, "a failure", failed)
 	}
@@ -76,7 +76,7 @@ func TestLanesRecoverByThemselves(t *testing.T) {
 	for _, lane := range lanes {
 		w.await(lane, "recovery", succeeded)
 	}
-	equal(t, "alarm", w.await(model.AlarmsLane, "an alarm", succeeded).Alarms[0], model.Alarm{Node: fakeapi.Node, Rule: model.MemoryAlarm})
+	equal(t, "alarm", w.await(model.AlarmsSource, "an alarm", succeeded).Alarms[0], model.Alarm{Node: fakeapi.Node, Rule: model.MemoryAlarm})
 }
 
 func TestSlowSweepsDoNotPileUpAndStateTheirPeriod(t *testing.T) {
@@ -84,9 +84,9 @@ func TestSlowSweepsDoNotPileUpAndStateTheirPeriod(t *testing.T) {
 	server, cluster := fake(t, 10)
 	server.Handle("queues", fakeapi.Delay(100*time.Millisecond, server.Usual))
 	w := run(t, cluster)
-	w.await(model.SweepLane, "a first sweep", succeeded)
-	second := w.await(model.SweepLane, "a second", succeeded)
-	third := w.await(model.SweepLane, "a third", succeeded)
+	w.await(model.SweepSource, "a first sweep", succeeded)
+	second := w.await(model.SweepSource, "a second", succeeded)
+	third := w.await(model.SweepSource, "a third", succeeded)
 	if second.Period < time.Second {
 		t.Errorf("sweeps of 100ms and more come every %v", second.Period)
 	}

@@ -97,7 +97,8 @@ func (l *live) follow(ctx context.Context, queues []model.QueueID) bool {
 	}
 	targets, probers := make(map[model.QueueID]*target, len(queues)), map[string]*prober{}
 	for _, id := range queues {
-		if targets[id] = l.targets[id]; targets[id] == nil {
+		targets[id] = l.targets[id]
+		if targets[id] == nil {
 			targets[id] = new(target)
 		}
 		if probers[id.Vhost] != nil {
@@ -147,7 +148,8 @@ func (l *live) record(got answer) {
 	case got.err == nil:
 		changed := !t.last.Is(got.Probe)
 		*t = target{last: model.Some(got.Probe)}
-		if l.batch = append(l.batch, got.Probe); changed {
+		l.batch = append(l.batch, got.Probe)
+		if changed {
 			l.flush()
 		}
 	case !errors.Is(got.err, errNoChannel):
@@ -164,7 +166,7 @@ func (l *live) record(got answer) {
 func (l *live) flush() {
 	if len(l.batch) > 0 {
 		l.told = time.Now()
-		l.emit(model.Observation{Lane: model.LiveLane, At: l.told, Period: l.period, Probes: l.batch})
+		l.emit(model.Observation{Source: model.ProbeSource, At: l.told, Period: l.period, Probes: l.batch})
 		l.batch = nil
 	}
 }
@@ -183,7 +185,7 @@ func (l *live) complain() {
 		if problem != nil {
 			now := time.Now()
 			l.told = now.Add(-l.period)
-			l.emit(model.Observation{Lane: model.LiveLane, At: now, Period: l.period, Problem: problem})
+			l.emit(model.Observation{Source: model.ProbeSource, At: now, Period: l.period, Problem: problem})
 			return
 		}
 	}

@@ -8,13 +8,13 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func (w *watch) awaitProbe(queue model.QueueID, ready int64) model.Observation {
 	w.t.Helper()
-	return w.await(model.LiveLane, fmt.Sprint(queue.Name, " probed at ", ready), func(o model.Observation) bool {
+	return w.await(model.ProbeSource, fmt.Sprint(queue.Name, " probed at ", ready), func(o model.Observation) bool {
 		return slices.Contains(o.Probes, model.Probe{Queue: queue, Ready: ready})
 	})
 }
@@ -37,7 +37,7 @@ func TestProbesSurviveADeletedQueue(t *testing.T) {
 		s.declare("a/b", arguments)
 		s.publish("a/b", amqp.Publishing{})
 		w.awaitProbe(s.id("a/b"), 1)
-		equal(t, "problems", slices.ContainsFunc(w.all(model.LiveLane), failed), false)
+		equal(t, "problems", slices.ContainsFunc(w.all(model.ProbeSource), failed), false)
 	})
 }
 
@@ -55,7 +55,7 @@ func TestProbesFailOverAndSayWhenNoNodeIsLeft(t *testing.T) {
 	w.awaitProbe(s.id("orders"), 1)
 
 	second.Refuse(true)
-	wantProblem(t, w.await(model.LiveLane, "a problem", failed).Problem, "cannot connect")
+	wantProblem(t, w.await(model.ProbeSource, "a problem", failed).Problem, "cannot connect")
 	first.Refuse(false)
 	w.awaitProbe(s.id("orders"), 1)
 }
@@ -78,7 +78,7 @@ func TestHungQueuesHoldUpOnlyThemselves(t *testing.T) {
 	defer each("resume")
 	// Long enough for every channel to be stuck, were nothing done about it.
 	hung := time.Now().Add(time.Second)
-	w.await(model.LiveLane, "a later probe", func(o model.Observation) bool { return o.At.After(hung) && len(o.Probes) > 0 })
+	w.await(model.ProbeSource, "a later probe", func(o model.Observation) bool { return o.At.After(hung) && len(o.Probes) > 0 })
 	s.publish("well", amqp.Publishing{})
 	w.awaitProbe(s.id("well"), 1)
 }

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeapi"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/rig"
 )
 
 var (

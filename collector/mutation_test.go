@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // facts lists every value that is claimed to be known, by where it is.
@@ -73,7 +73,8 @@ func spoil(random *rand.Rand, value any, path string, try func(path string, remo
 			if !none {
 				try(fmt.Sprintf("%s.%s=%#v", path, key, other), false)
 			}
-			if value[key] = was; key != "arguments" && key != "definition" {
+			value[key] = was
+			if key != "arguments" && key != "definition" {
 				spoil(random, was, path+"."+key, try)
 			}
 		}

@@ -31,7 +31,8 @@ func (a *api) overview(ctx context.Context) (broker model.Broker, counted bool, 
 		ConnectionsOpened: reply.Churn.value.Opened.Count,
 	}
 	var known bool
-	if broker.Version, known = model.ParseVersion(reply.Version.value); !known {
+	broker.Version, known = model.ParseVersion(reply.Version.value)
+	if !known {
 		broker.Version, _ = model.ParseVersion(reply.ManagementVersion.value)
 	}
 	return broker, maybe(reply.StatsOff).Is(false), err

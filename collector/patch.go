@@ -115,7 +115,8 @@ func (p *patch) mention(vhost, name string) {
 
 // spend counts a request. The broker takes a name of "." or ".." for a step in the path, however it is escaped.
 func (p *patch) spend(parts []string) (request, error) {
-	if p.requests++; p.requests > p.most || slices.Contains(parts, ".") || slices.Contains(parts, "..") {
+	p.requests++
+	if p.requests > p.most || slices.Contains(parts, ".") || slices.Contains(parts, "..") {
 		return request{}, errReadWhole
 	}
 	return request{path: route(parts...), optional: true}, nil

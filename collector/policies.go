@@ -14,8 +14,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
-	"github.com/thumper/thumper/internal/outbound"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 // mostHeldBytes bounds a reply that rabbit-hole reads, since it holds one whole.

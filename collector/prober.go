@@ -10,8 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 const (
@@ -60,7 +60,7 @@ func startProber(ctx context.Context, working *sync.WaitGroup, c *Collector, vho
 			} else if was == nil && ctx.Err() == nil {
 				c.log.Warn("live probes cannot connect, so the sweep takes over", "vhost", vhost, "error", err)
 			}
-			_ = sleep.For(ctx, wait)
+			_ = retry.Sleep(ctx, wait)
 		}
 	})
 	return p

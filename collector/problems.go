@@ -14,8 +14,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/thumper/thumper/internal/outbound"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 // failure is a request that failed. It unwraps to the Problem that a user is shown.
@@ -87,7 +88,7 @@ func (c call) unreachable(err error) *failure {
 
 func (c call) tooSlow() *failure {
 	return &failure{timedOut: true, struggled: c.heavy, Problem: model.Problem{
-		Reason: fmt.Sprintf("%s did not answer within %s", c, model.Span(c.limit)),
+		Reason: fmt.Sprintf("%s did not answer within %s", c, display.Duration(c.limit)),
 		Fix:    "Check the node's load and the network to it; for a very large broker, raise the cluster's timeout",
 	}}
 }
@@ -148,8 +149,9 @@ func redirectTarget(reply *http.Response) string {
 
 // accessProblem tells apart the reasons that RabbitMQ gives with a 401.
 func accessProblem(user, reason string) model.Problem {
-	tag := "Run: rabbitmqctl set_user_tags " + model.ShellQuote(user) + " monitoring"
-	switch reason = strings.ToLower(reason); {
+	tag := "Run: rabbitmqctl set_user_tags " + display.ShellQuote(user) + " monitoring"
+	reason = strings.ToLower(reason)
+	switch {
 	case strings.Contains(reason, "not management user"):
 		return model.Problem{Reason: fmt.Sprintf("user %q has no tag that opens the management API", user), Fix: tag}
 	case strings.Contains(reason, "not monitor user"):
@@ -169,7 +171,7 @@ func wrongPassword(user string) model.Problem {
 	}
 	return model.Problem{
 		Reason: fmt.Sprintf("the broker refused the password of user %q, or has no such user", user),
-		Fix:    "Check username and password; to try them, run: rabbitmqctl authenticate_user " + model.ShellQuote(user),
+		Fix:    "Check username and password; to try them, run: rabbitmqctl authenticate_user " + display.ShellQuote(user),
 	}
 }
 
@@ -177,7 +179,7 @@ func wrongPassword(user string) model.Problem {
 func grant(user, vhost, configure, write, read string) string {
 	words := []string{"rabbitmqctl", "set_permissions", "-p", vhost, user, configure, write, read}
 	for i, word := range words {
-		words[i] = model.ShellQuote(word)
+		words[i] = display.ShellQuote(word)
 	}
 	return strings.Join(words, " ")
 }
@@ -234,5 +236,5 @@ var credentials = regexp.MustCompile(`(?is)(://)[^\s"]*@|(password=)[^\s"&]*|(am
 func quote(text string) string {
 	const most = 300
 	text = strings.Join(strings.Fields(credentials.ReplaceAllString(text, "$1$2$3")), " ")
-	return model.Printable(model.Clip(text, most))
+	return display.Printable(display.Clip(text, most))
 }

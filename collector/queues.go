@@ -211,7 +211,8 @@ func (r *queueReader) text(raw jsontext.Value) string {
 	if !ok {
 		key := string(raw)
 		unquoted, _ := jsontext.AppendUnquote(nil, raw) // It only objects to invalid UTF-8, which it replaces.
-		if text = key[1 : len(key)-1]; text != string(unquoted) {
+		text = key[1 : len(key)-1]
+		if text != string(unquoted) {
 			text = string(unquoted)
 		}
 		r.texts[key] = text

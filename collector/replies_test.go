@@ -18,7 +18,7 @@ func TestRealRepliesOfEveryVersion(t *testing.T) {
 			seen := realReplies(t, version).collector(t).Once(t.Context())
 			for _, o := range seen {
 				if o.Problem != nil {
-					t.Fatalf("%s: %v", o.Lane, o.Problem)
+					t.Fatalf("%s: %v", o.Source, o.Problem)
 				}
 			}
 			topology, snapshot := seen[0].Topology, seen[1].Snapshot

@@ -42,7 +42,7 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 	defer s.mu.Unlock()
 	start := time.Now()
 	snapshot, waited, err := s.read(ctx)
-	seen := observe(model.SweepLane, start, err)
+	seen := observe(model.SweepSource, start, err)
 	if err != nil {
 		seen.Period = s.pace.failed(seen.Took, s.api.cluster.Interval, failureOf(err).struggled)
 	} else {

@@ -9,8 +9,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 const (
@@ -105,9 +105,9 @@ func (t *tally) tell(ctx context.Context, period time.Duration, emit func(model.
 		if reading == nil || ctx.Err() != nil && len(reading.Deaths) == 0 {
 			continue
 		}
-		emit(model.Observation{Lane: model.TapLane, At: time.Now(), Period: period + tapBatch, Tap: reading})
+		emit(model.Observation{Source: model.TapSource, At: time.Now(), Period: period + tapBatch, Tap: reading})
 		if len(reading.Deaths) > 0 {
-			_ = sleep.For(ctx, tapBatch)
+			_ = retry.Sleep(ctx, tapBatch)
 		}
 	}
 }

@@ -15,8 +15,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/time/rate"
 
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 const (
@@ -54,7 +54,8 @@ type tap struct {
 // start runs the tap in place of old, which may be nil. The two never overlap, which would count twice.
 func (t *tap) start(ctx context.Context, working *sync.WaitGroup, old *tap) {
 	ctx, t.stop = context.WithCancel(ctx)
-	if t.tally = newTally(t.plan.Queue); old != nil {
+	t.tally = newTally(t.plan.Queue)
+	if old != nil {
 		t.tally = old.tally
 		old.stop()
 	}
@@ -77,7 +78,7 @@ func (t *tap) start(ctx context.Context, working *sync.WaitGroup, old *tap) {
 			if time.Since(start) > longestRest {
 				wait = firstRest
 			}
-			_ = sleep.For(ctx, wait)
+			_ = retry.Sleep(ctx, wait)
 		}
 	})
 }
@@ -163,7 +164,7 @@ func (t *tap) place(channel *amqp.Channel) (<-chan amqp.Delivery, error) {
 // left alone, it would hide from the broker that dead letters have nowhere to go.
 func (t *tap) watch(ctx context.Context) error {
 	for checked := time.Now(); ; {
-		_ = sleep.For(ctx, tapCheck)
+		_ = retry.Sleep(ctx, tapCheck)
 		err := t.check(ctx)
 		switch {
 		case ctx.Err() != nil:

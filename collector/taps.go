@@ -76,7 +76,8 @@ func (l *tapLine) join() {
 func (l *tapLine) leave() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.users--; l.users == 0 {
+	l.users--
+	if l.users == 0 {
 		hangUp(l.connection)
 	}
 }
@@ -85,7 +86,8 @@ func (l *tapLine) connect(ctx context.Context) (*amqp.Connection, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if (l.connection == nil || l.connection.IsClosed()) && time.Since(l.failed) > firstRest {
-		if l.connection, l.err = l.dialer.dial(ctx, l.vhost, "taps"); l.err != nil && ctx.Err() == nil {
+		l.connection, l.err = l.dialer.dial(ctx, l.vhost, "taps")
+		if l.err != nil && ctx.Err() == nil {
 			l.failed = time.Now()
 		}
 	}

@@ -11,8 +11,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // tapped declares a work queue with a dead-letter queue, and plans a tap on that.
@@ -56,7 +56,7 @@ func notInPlace(o model.Observation) bool { return o.Tap.Problem != nil }
 
 func (w *watch) deaths() map[string]int64 {
 	total := map[string]int64{}
-	for _, o := range w.all(model.TapLane) {
+	for _, o := range w.all(model.TapSource) {
 		for _, d := range o.Tap.Deaths {
 			total[d.Source+" "+d.Reason] += d.Count
 		}
@@ -75,7 +75,7 @@ func TestTapCountsBySourceAndReason(t *testing.T) {
 		s.permitTaps()
 		w, _ := s.tapped(kind)
 		s.declare("slow", amqp.Table{"x-queue-type": kind, "x-message-ttl": 1, "x-dead-letter-exchange": "dlx", "x-dead-letter-routing-key": "dead"})
-		w.await(model.TapLane, "the tap", inPlace)
+		w.await(model.TapSource, "the tap", inPlace)
 		for _, id := range []string{"a", "a", "b", "", ""} {
 			s.publish("orders", amqp.Publishing{MessageId: id})
 			rig.Check(t, s.get("orders").Reject(false))
@@ -96,12 +96,12 @@ func TestTapCountsAFloodInFewReadings(t *testing.T) {
 	s.permitTaps()
 	w, _ := s.tapped("classic")
 	s.declare("flood", amqp.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "dlx", "x-dead-letter-routing-key": "dead"})
-	w.await(model.TapLane, "the tap", inPlace)
+	w.await(model.TapSource, "the tap", inPlace)
 	for i := range 5000 {
 		rig.Check(t, s.channel.Publish("", "flood", false, false, amqp.Publishing{MessageId: fmt.Sprint(i)}))
 	}
 	w.awaitDeaths(map[string]int64{"flood expired": 5000})
-	readings := slices.DeleteFunc(w.all(model.TapLane), func(o model.Observation) bool { return len(o.Tap.Deaths) == 0 })
+	readings := slices.DeleteFunc(w.all(model.TapSource), func(o model.Observation) bool { return len(o.Tap.Deaths) == 0 })
 	for i := 1; i < len(readings); i++ {
 		equal(t, "readings are spaced", readings[i].At.Sub(readings[i-1].At) >= tapBatch, true)
 	}
@@ -113,11 +113,11 @@ func TestRefusedTapNamesThePermissionsThatWork(t *testing.T) {
 	s := newShop(t)
 	s.Permit(t, s.cluster.Username, s.vhost, `^thumper\.tap\.`, `^thumper\.tap\.`, `^thumper\.tap\.`)
 	w, _ := s.tapped("classic")
-	problem := w.await(model.TapLane, "a refusal", notInPlace).Tap.Problem
+	problem := w.await(model.TapSource, "a refusal", notInPlace).Tap.Problem
 	wantProblem(t, problem, s.cluster.Username+` '^thumper\.tap\.' '^thumper\.tap\.' '^(thumper\.tap\..*|dlx)$'`)
 	s.awaitNoTap()
 	s.permitTaps()
-	w.await(model.TapLane, "the tap", inPlace)
+	w.await(model.TapSource, "the tap", inPlace)
 }
 
 func TestTapGoesWithItsPath(t *testing.T) {
@@ -131,12 +131,12 @@ func TestTapGoesWithItsPath(t *testing.T) {
 			s := newShop(t)
 			s.permitTaps()
 			w, _ := s.tapped("classic")
-			w.await(model.TapLane, "the tap", inPlace)
+			w.await(model.TapSource, "the tap", inPlace)
 			equal(t, "taps", len(s.taps()), 1)
 			change(s, w)
 			s.awaitNoTap()
 			if name != "unplanned" {
-				wantProblem(t, w.await(model.TapLane, "the reason", notInPlace).Tap.Problem, "is gone")
+				wantProblem(t, w.await(model.TapSource, "the reason", notInPlace).Tap.Problem, "is gone")
 			}
 		})
 	}
@@ -148,10 +148,10 @@ func TestTapComesBackAndFollowsItsPlan(t *testing.T) {
 	proxy := rig.NewProxy(t, s.AMQPAddress)
 	s.cluster.AMQP = []string{"amqp://" + proxy.Address}
 	w, plan := s.tapped("classic")
-	w.await(model.TapLane, "the tap", inPlace)
+	w.await(model.TapSource, "the tap", inPlace)
 	proxy.Cut()
-	w.await(model.TapLane, "its loss", notInPlace)
-	w.await(model.TapLane, "its return", inPlace)
+	w.await(model.TapSource, "its loss", notInPlace)
+	w.await(model.TapSource, "its return", inPlace)
 
 	s.Permit(t, s.cluster.Username, s.vhost, `^thumper\.tap\.`, `^thumper\.tap\.`, ".*")
 	rig.Check(t, s.channel.QueueBind("dlq", "", "amq.headers", false, amqp.Table{"x-match": "all", "tenant": 7}))
@@ -184,7 +184,7 @@ func TestTapWithoutAnAMQPAddressSaysSo(t *testing.T) {
 	_, cluster := fake(t, 2)
 	w := run(t, cluster)
 	w.SetPlan(model.ProbePlan{Taps: []model.TapPlan{{Queue: model.QueueID{Vhost: "/", Name: "dlq"}}}})
-	wantProblem(t, w.await(model.TapLane, "a problem", notInPlace).Tap.Problem, "no AMQP address")
+	wantProblem(t, w.await(model.TapSource, "a problem", notInPlace).Tap.Problem, "no AMQP address")
 }
 
 func TestOnlyTheLatestDeathCounts(t *testing.T) {

@@ -61,8 +61,9 @@ func (m *mapper) pass(ctx context.Context) model.Observation {
 	defer m.mu.Unlock()
 	start, cluster := time.Now(), &m.api.cluster
 	topology, err := m.read(ctx)
-	seen := observe(model.TopologyLane, start, err)
-	if m.failing = err != nil; m.failing {
+	seen := observe(model.TopologySource, start, err)
+	m.failing = err != nil
+	if m.failing {
 		m.period = m.pace.failed(seen.Took, min(cluster.Interval, cluster.TopologyInterval), failureOf(err).struggled)
 	} else {
 		m.revise(topology)
@@ -159,7 +160,7 @@ func (m *mapper) catchUp(ctx context.Context, plan *model.ProbePlan) (model.Obse
 		return model.Observation{}, false
 	}
 	topology, err := m.reread(ctx, wanted)
-	seen := observe(model.TopologyLane, start, nil)
+	seen := observe(model.TopologySource, start, nil)
 	if m.paidUntil.Before(start) {
 		m.paidUntil = start
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -57,7 +58,7 @@ func (a *api) vhosts(ctx context.Context, counted bool) ([]model.Vhost, error) {
 		user := a.cluster.Username
 		err = &model.Problem{
 			Reason: fmt.Sprintf("user %q can see no vhost", user),
-			Fix:    "Run: rabbitmqctl set_user_tags " + model.ShellQuote(user) + " monitoring && " + grant(user, "/", "^$", "^$", "^$"),
+			Fix:    "Run: rabbitmqctl set_user_tags " + display.ShellQuote(user) + " monitoring && " + grant(user, "/", "^$", "^$", "^$"),
 		}
 	}
 	return vhosts, err
@@ -76,7 +77,7 @@ func (e vhostEntry) downProblem() *model.Problem {
 	}
 	return &model.Problem{
 		Reason: fmt.Sprintf("vhost %q is not running on any node", e.Name),
-		Fix:    "Read the broker's log for the cause, then run: rabbitmqctl restart_vhost -p " + model.ShellQuote(e.Name),
+		Fix:    "Read the broker's log for the cause, then run: rabbitmqctl restart_vhost -p " + display.ShellQuote(e.Name),
 	}
 }
 

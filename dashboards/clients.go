@@ -1,6 +1,9 @@
 package main
 
-import "github.com/thumper/thumper/model"
+import (
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
 
 // The applications' own series have no cluster and no owner.
 func clients() board {
@@ -12,7 +15,7 @@ func clients() board {
 	// An app that cannot be seen is a finding here, so that its silence does not look green.
 	findings := "<cluster>, <app-vhost>, <owner>, " + anyOf(model.ClientRules|model.Rules(model.Blind, model.Unroutable))
 	return board{
-		uid: model.ClientsDashboard, title: "Clients", about: "What publishers and consumers report through the hooks.",
+		uid: display.ClientsDashboard, title: "Clients", about: "What publishers and consumers report through the hooks.",
 		variables: []variable{
 			clusterVariable, vhostVariable, ownerVariable, queueVariable(""),
 			{"job", `{__name__=~"thumper_client_publishes_total|thumper_client_consumed_total"}`},

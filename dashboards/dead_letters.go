@@ -1,6 +1,9 @@
 package main
 
-import "github.com/thumper/thumper/model"
+import (
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
 
 func deadLetters() board {
 	const (
@@ -15,7 +18,7 @@ func deadLetters() board {
 		"topk(<few>, "+among(byQueue("increase("+q.series("thumper_queue_delivered_total")+wholeRange+")"),
 			`max_over_time(thumper_queue_info{`+matchers+`, role="dead-letter"}`+wholeRange+")")+")")
 	return board{
-		uid: model.DeadLettersDashboard, title: "Dead letters", about: "What has failed, from where and why.",
+		uid: display.DeadLettersDashboard, title: "Dead letters", about: "What has failed, from where and why.",
 		variables: []variable{clusterVariable, vhostVariable, ownerVariable, queueVariable(`, role="dead-letter"`)}, findings: findings,
 		lines: [][]panel{
 			verdicts(findings, q.now(depth), q.deadLetterCount()),
@@ -28,7 +31,7 @@ func deadLetters() board {
 					column{"max_dead_letters", count, of("thumper_dlq_max_messages")},
 					column{"consumers", count, of("thumper_queue_consumers")},
 				).SortBy(descending("messages")).Height(8),
-				queueChart(model.QueueDashboard, "Taken out", "Deliveries from dead-letter queues. A listener can keep the depth at zero while messages fail.",
+				queueChart(display.QueueDashboard, "Taken out", "Deliveries from dead-letter queues. A listener can keep the depth at zero while messages fail.",
 					perSecond, values(queueLegend, drained)),
 			},
 			{auditTable("<cluster>, <vhost>, <owner>, " + anyOf(model.Rules(model.NoDeadLetterPath, model.DLQCanDrop, model.DeliveryLimitDrops, model.RetryCycle)))},

@@ -9,9 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/metrics"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestGeneratedFilesHaveNotDrifted(t *testing.T) {
@@ -55,10 +56,10 @@ func TestAlertsLinkToDashboardsThatHaveTheirVariables(t *testing.T) {
 	}
 	links := model.Links{Grafana: "https://grafana.example.com"}
 	for rule := range model.AllRules.All() {
-		check(links.Dashboard(&model.Finding{Rule: rule, Subject: model.Subject{Kind: model.NodeSubject}}))
-		check(links.Dashboard(&model.Finding{Rule: rule, Subject: model.Subject{Kind: model.ClusterSubject}}))
+		check(display.DashboardURL(links, &model.Finding{Rule: rule, Subject: model.Subject{Kind: model.NodeSubject}}))
+		check(display.DashboardURL(links, &model.Finding{Rule: rule, Subject: model.Subject{Kind: model.ClusterSubject}}))
 		if rule != model.Blind && rule != model.BadConfig {
-			check(links.Dashboard(&model.Finding{Rule: rule, Queue: "orders", Subject: model.Subject{Kind: model.QueueSubject}}))
+			check(display.DashboardURL(links, &model.Finding{Rule: rule, Queue: "orders", Subject: model.Subject{Kind: model.QueueSubject}}))
 		}
 	}
 	for _, content := range rig.Must(generate(rig.Root()))(t) {

@@ -1,6 +1,9 @@
 package main
 
-import "github.com/thumper/thumper/model"
+import (
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
 
 func nodes() board {
 	const legend = "{{node}} ({{cluster}})"
@@ -12,7 +15,7 @@ func nodes() board {
 		return chart(title, about, unit, values(legend, of(metric)), limit("limit of {{node}}", of(limitMetric)))
 	}
 	return board{
-		uid: model.NodesDashboard, title: "Nodes", about: "The broker's nodes against their limits.",
+		uid: display.NodesDashboard, title: "Nodes", about: "The broker's nodes against their limits.",
 		variables: []variable{clusterVariable, {"node", `thumper_node_running{cluster=~"$cluster"}`}}, findings: findings,
 		lines: [][]panel{
 			verdicts(findings, of("thumper_node_running"), figure("Nodes running", "Nodes that run now.", count, "sum("+of("thumper_node_running")+")")),

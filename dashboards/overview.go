@@ -1,11 +1,11 @@
 package main
 
-import "github.com/thumper/thumper/model"
+import "github.com/thumper/thumper/display"
 
 func overview() board {
 	const q, findings = ownersQueues, "<cluster>, <vhost>, <owner>"
 	return board{
-		uid: model.OverviewDashboard, title: "Overview", about: "What is wrong now, and whose it is.",
+		uid: display.OverviewDashboard, title: "Overview", about: "What is wrong now, and whose it is.",
 		variables: []variable{clusterVariable, vhostVariable, ownerVariable}, findings: findings,
 		lines: [][]panel{
 			verdicts(findings, owned, q.deadLetterCount()),

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/thumper/thumper/model"
+import "github.com/thumper/thumper/display"
 
 func owner() board {
 	const q, findings = ownersQueues, "<cluster>, <vhost>, <owner>"
@@ -9,7 +9,7 @@ func owner() board {
 			ratio, "min(owner:thumper_contracts_kept:ratio_"+period+"{<owner>})").Decimals(2)
 	}
 	return board{
-		uid: model.OwnerDashboard, title: "Owner", about: "One team's queues against their contracts.",
+		uid: display.OwnerDashboard, title: "Owner", about: "One team's queues against their contracts.",
 		variables: []variable{clusterVariable, vhostVariable, ownerVariable}, findings: findings,
 		lines: [][]panel{
 			verdicts(findings, owned, q.deadLetterCount()),

@@ -1,6 +1,9 @@
 package main
 
-import "github.com/thumper/thumper/model"
+import (
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
 
 func self() board {
 	const (
@@ -13,7 +16,7 @@ func self() board {
 	// Every Go program exports these, under any job name.
 	ours := func(query string) string { return query + " and on (job, instance) thumper_build_info" }
 	return board{
-		uid: model.SelfDashboard, title: "Thumper itself", about: "Whether Thumper sees, judges and notifies.",
+		uid: display.SelfDashboard, title: "Thumper itself", about: "Whether Thumper sees, judges and notifies.",
 		variables: []variable{clusterVariable}, findings: findings,
 		lines: [][]panel{
 			{

@@ -1,6 +1,6 @@
 package main
 
-import "github.com/thumper/thumper/model"
+import "github.com/thumper/thumper/display"
 
 // The panels that several dashboards have.
 
@@ -44,17 +44,17 @@ func (q queues) against(metric, limitName, limitMetric string) []line {
 
 func (q queues) ready() panel {
 	const metric = "thumper_queue_messages_ready"
-	return queueChart(model.QueueDashboard, "Ready", "Messages that wait for a consumer, against max_ready and the broker's length limit.", count,
+	return queueChart(display.QueueDashboard, "Ready", "Messages that wait for a consumer, against max_ready and the broker's length limit.", count,
 		append(q.against(metric, "max_ready", "thumper_queue_max_ready"), limit("max length of {{queue}}", q.beside(metric, "thumper_queue_max_length")))...)
 }
 
 func (q queues) wait() panel {
-	return queueChart(model.QueueDashboard, "Wait", "Age of the oldest ready message, against max_wait.", seconds,
+	return queueChart(display.QueueDashboard, "Wait", "Age of the oldest ready message, against max_wait.", seconds,
 		q.against("thumper_queue_wait_seconds", "max_wait", "thumper_queue_max_wait_seconds")...)
 }
 
 func (q queues) deadLetterDepth() panel {
-	return queueChart(model.DeadLettersDashboard, "Dead letters", "Messages in each dead-letter queue, against max_dead_letters.", count,
+	return queueChart(display.DeadLettersDashboard, "Dead letters", "Messages in each dead-letter queue, against max_dead_letters.", count,
 		q.against("thumper_dlq_messages", "max_dead_letters", "thumper_dlq_max_messages")...)
 }
 

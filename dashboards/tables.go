@@ -9,7 +9,7 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/prometheus"
 	"github.com/grafana/grafana-foundation-sdk/go/table"
 
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/display"
 )
 
 // column is one query of a table. One with no title gives only its labels.
@@ -59,11 +59,11 @@ func rowLink(label string) string {
 	const row = "__data.fields"
 	switch label {
 	case "queue":
-		return link(model.QueueDashboard, row, "cluster", "vhost", "queue")
+		return link(display.QueueDashboard, row, "cluster", "vhost", "queue")
 	case "owner":
-		return link(model.OwnerDashboard, row, "owner")
+		return link(display.OwnerDashboard, row, "owner")
 	case "node":
-		return link(model.NodesDashboard, row, "cluster", "node")
+		return link(display.NodesDashboard, row, "cluster", "node")
 	}
 	return ""
 }

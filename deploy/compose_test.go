@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestComposeMountsWhatExistsAndListensOnLoopback(t *testing.T) {

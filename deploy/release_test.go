@@ -13,8 +13,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // TestRelease works on a clone, so it tests what is committed.

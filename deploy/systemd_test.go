@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestUnitIsValidAndConfined(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -64,7 +64,8 @@ func start(t *testing.T, cmd *exec.Cmd) *rig.Process {
 	t.Helper()
 	process := rig.Must(rig.Start(cmd))(t)
 	t.Cleanup(func() {
-		if process.Kill(); t.Failed() {
+		process.Kill()
+		if t.Failed() {
 			t.Log(process.Output())
 		}
 	})

@@ -88,7 +88,7 @@ func (c *Contract) Finding(rule Rule, subject Subject) Finding {
 // Finding starts a finding about the queue.
 func (p *Profile) Finding(rule Rule) Finding {
 	f := p.Contract.Finding(rule, p.Subject)
-	f.Vhost, f.Queue, f.Uncovered = p.ID.Vhost, p.ID.Name, !p.Covered
+	f.Vhost, f.Queue, f.Uncovered = p.ID.Vhost, p.ID.Name, !p.HasContract
 	return f
 }
 

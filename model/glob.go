@@ -44,7 +44,8 @@ func MatchParts(parts []string, name string) bool {
 		return false
 	}
 	for _, part := range parts[1:last] {
-		if _, name, ok = strings.Cut(name, part); !ok {
+		_, name, ok = strings.Cut(name, part)
+		if !ok {
 			return false
 		}
 	}

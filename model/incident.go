@@ -11,8 +11,8 @@ const (
 	Firing  State = "firing"
 )
 
-// Tracked is a finding with its history. The Finding is the latest that breached.
-type Tracked struct {
+// TrackedFinding is a finding with its history. The Finding is the latest that breached.
+type TrackedFinding struct {
 	Finding
 	State State `json:"state"`
 	// Since is when the breach began.
@@ -45,7 +45,7 @@ type Incident struct {
 	// Owners are those of its findings, sorted.
 	Owners []string `json:"owners"`
 	// Findings have all fired: those not ended come first, worst first.
-	Findings []Tracked `json:"findings"`
+	Findings []TrackedFinding `json:"findings"`
 	// Since is when the first breach began, and Opened when it fired.
 	Since  time.Time `json:"since"`
 	Opened time.Time `json:"opened"`
@@ -97,8 +97,8 @@ type ReceiverStatus struct {
 	Kind  ReceiverKind `json:"kind"`
 	Sent  int64        `json:"sent"`
 	// Failed counts attempts, and Owed the incidents that still wait to be told.
-	Failed int64 `json:"failed"`
-	Owed   int   `json:"owed"`
+	Failed  int64 `json:"failed"`
+	Pending int   `json:"owed"`
 	// Problem is the latest attempt's error, if it failed.
 	Problem  string    `json:"problem,omitempty"`
 	LastSent time.Time `json:"last_sent,omitzero"`

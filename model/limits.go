@@ -21,22 +21,24 @@ func (p *Profile) Limits() (limits Limits) {
 		limits.Ready, limits.Unacked = unlessDisabled(Backlog, c.MaxReady), unlessDisabled(Unacked, c.MaxUnacked)
 		limits.Consumers = unlessDisabled(NoConsumers, c.MinConsumers)
 	}
-	if p.Role == DeadLetterRole && !p.Holds() {
+	if p.Role == DeadLetterRole && !p.HoldsMessages() {
 		limits.DeadLetters = unlessDisabled(DeadLetters, c.MaxDeadLetters)
 	}
-	if p.Worked() && c.MaxWait > 0 && !c.Disable.Has(Wait) {
+	if p.NeedsConsumers() && c.MaxWait > 0 && !c.Disable.Has(Wait) {
 		limits.Wait = Some(c.MaxWait.Seconds())
 	}
 	return limits
 }
 
-func (p *Profile) ownLimits() bool { return p.Role == WorkRole || p.Named && p.Role != StreamRole }
+func (p *Profile) ownLimits() bool {
+	return p.Role == WorkRole || p.NamedExactly && p.Role != StreamRole
+}
 
-// Holds reports whether the queue is meant to keep its messages.
-func (p *Profile) Holds() bool { return p.Contract.HoldsMessages && p.ownLimits() }
+// HoldsMessages reports whether the queue is meant to keep its messages.
+func (p *Profile) HoldsMessages() bool { return p.Contract.HoldsMessages && p.ownLimits() }
 
-// Worked reports whether consumers are meant to keep the queue short. A retry
+// NeedsConsumers reports whether consumers are meant to keep the queue short. A retry
 // queue that dead-letters is meant to hold its messages; one that does not has a consumer.
-func (p *Profile) Worked() bool {
-	return !p.Holds() && (p.Role == WorkRole || p.Role == RetryRole && !p.Effective.DeadLetterExchange.Known)
+func (p *Profile) NeedsConsumers() bool {
+	return !p.HoldsMessages() && (p.Role == WorkRole || p.Role == RetryRole && !p.Effective.DeadLetterExchange.Known)
 }

@@ -2,22 +2,22 @@ package model
 
 import "time"
 
-// Lane is one way of looking at a cluster, with a pace of its own.
-type Lane string
+// Source is one way of looking at a cluster, with a pace of its own.
+type Source string
 
 // The lanes.
 const (
-	SweepLane    Lane = "sweep"
-	TopologyLane Lane = "topology"
-	AlarmsLane   Lane = "alarms"
-	LiveLane     Lane = "live"
-	TapLane      Lane = "tap"
-	AppLane      Lane = "app"
+	SweepSource    Source = "sweep"
+	TopologySource Source = "topology"
+	AlarmsSource   Source = "alarms"
+	ProbeSource    Source = "live"
+	TapSource      Source = "tap"
+	AppSource      Source = "app"
 )
 
 // Observation is one report from a lane. It holds a Problem, or the field of its lane.
 type Observation struct {
-	Lane Lane
+	Source Source
 	// App is the app's name, in the app lane.
 	App string
 	// At is when the answer arrived, and Took how long it took.

@@ -58,8 +58,8 @@ const (
 	JSONWebhook  ReceiverKind = "webhook"
 )
 
-// MostMentions is how many one Slack receiver takes, so that a title always fits its message.
-const MostMentions = 20
+// MaxMentions is how many one Slack receiver takes, so that a title always fits its message.
+const MaxMentions = 20
 
 // Receiver is one place where an owner is told.
 type Receiver struct {
@@ -77,4 +77,13 @@ type Receiver struct {
 	Password    Secret
 	BearerToken Secret
 	TLS         TLS
+}
+
+// Links are the bases of the addresses that alerts and pages point to.
+type Links struct {
+	// External is where people reach Thumper's page. No base ends in a slash.
+	External string
+	Grafana  string
+	// UI is each cluster's management UI.
+	UI map[string]string
 }

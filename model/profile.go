@@ -20,10 +20,10 @@ type Profile struct {
 	// Contract is the one in force: a retry or dead-letter queue has its work
 	// queue's unless a contract names it exactly.
 	Contract *Contract
-	// Covered is false where Contract is the defaults.
-	Covered bool
-	// Named means that Contract names the queue without a glob.
-	Named bool
+	// HasContract is false where Contract is the defaults.
+	HasContract bool
+	// NamedExactly means that Contract names the queue without a glob.
+	NamedExactly bool
 	// Tied are other contracts that match just as closely.
 	Tied []*Contract
 	// Subject is the work queue for a retry or dead-letter queue that only one
@@ -33,14 +33,14 @@ type Profile struct {
 	// Effective settings result from arguments, policy and operator policy. It
 	// is never nil; queues may share one.
 	Effective *Settings
-	// InForce and OperatorInForce are the policies that apply, if any.
-	InForce         *Policy
-	OperatorInForce *Policy
-	// Settled is false while the topology does not cover the queue yet, so its
+	// AppliedPolicy and OperatorInForce are the policies that apply, if any.
+	AppliedPolicy         *Policy
+	AppliedOperatorPolicy *Policy
+	// Resolved is false while the topology does not cover the queue yet, so its
 	// role, settings and routes rest on its arguments and name alone.
-	Settled bool
-	// Doubt says why a queue that the topology covers is still not Settled: its policy cannot be told.
-	Doubt string
+	Resolved bool
+	// UnresolvedReason says why a queue that the topology covers is still not Settled: its policy cannot be told.
+	UnresolvedReason string
 	// Unrouted marks a queue that only alternate exchanges lead to.
 	Unrouted bool
 
@@ -52,8 +52,8 @@ type Profile struct {
 	// reach, by the broker or by the application.
 	RetryQueues      []QueueID
 	DeadLetterQueues []QueueID
-	// Feeders are the work queues whose failures reach this queue.
-	Feeders []QueueID
+	// SourceQueues are the work queues whose failures reach this queue.
+	SourceQueues []QueueID
 	// WantsTap marks a dead-letter queue whose contract, or a feeder's, asks for a tap.
 	WantsTap bool
 	// NoTap says why a tap that a contract asks for would be unsafe.
@@ -93,8 +93,8 @@ type Hop struct {
 	// Via says how a message gets here: a binding key, or "alternate exchange".
 	Via string `json:"via,omitempty"`
 	// Broken says why messages are lost here, and Doubt why that cannot be decided.
-	Broken string `json:"broken,omitempty"`
-	Doubt  string `json:"doubt,omitempty"`
+	Broken        string `json:"broken,omitempty"`
+	UnknownReason string `json:"doubt,omitempty"`
 }
 
 // Router follows publishes through a topology.
@@ -105,15 +105,15 @@ type Router interface {
 	Exchange(id ExchangeID) (exchange *Exchange, alternate Maybe[string])
 }
 
-// Estate is every watched queue of one cluster, understood.
-type Estate struct {
+// Inventory is every watched queue of one cluster, understood.
+type Inventory struct {
 	Cluster string
 	Version Version
 	// Profiles are sorted by ID. Skipped queues have none.
 	Profiles []*Profile
-	// Named are the queues that a contract names without a glob, but which do not
+	// Missing are the queues that a contract names without a glob, but which do not
 	// exist. Their vhost is "" where the contract does not name exactly one.
-	Named []Wanted
+	Missing []MissingQueue
 	// Unmatched contracts fit no queue here; Shadowed ones fit some and lose each to another.
 	Unmatched []*Contract
 	Shadowed  []*Contract
@@ -121,14 +121,14 @@ type Estate struct {
 	Router    Router
 }
 
-// Wanted is a queue that ought to exist.
-type Wanted struct {
+// MissingQueue is a queue that ought to exist.
+type MissingQueue struct {
 	ID       QueueID
 	Contract *Contract
 }
 
 // Profile finds a queue's profile, or nil.
-func (e *Estate) Profile(id QueueID) *Profile {
+func (e *Inventory) Profile(id QueueID) *Profile {
 	i, ok := slices.BinarySearchFunc(e.Profiles, id, func(p *Profile, id QueueID) int { return p.ID.Compare(id) })
 	if !ok {
 		return nil

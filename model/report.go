@@ -17,23 +17,23 @@ type Report struct {
 	Sweeps int64
 	Broker Broker
 	// Sources are in the order of the lanes, then of the apps.
-	Sources []Source
+	Sources []SourceStatus
 	// Unseen says what else cannot be seen: a vhost, the nodes, the clients, a tap.
 	Unseen []Problem
 
-	// Estate is nil until a sweep has succeeded.
-	Estate *Estate
+	// Inventory is nil until a sweep has succeeded.
+	Inventory *Inventory
 	// Queues are sorted by ID, as of the latest sweep that succeeded. While the
 	// cluster is not Up they are stale, and so are Nodes.
 	Queues []*QueueReport
-	// Live holds the ready counts of probed queues, which are newer than the sweep's.
-	Live  map[QueueID]int64
-	Nodes []Node
+	// Probed holds the ready counts of probed queues, which are newer than the sweep's.
+	Probed map[QueueID]int64
+	Nodes  []Node
 	// Taps are sorted by queue.
 	Taps []TapReport
 
 	// Findings are the pending and firing breaches, and Audit the audit findings; both are sorted by subject.
-	Findings []Tracked
+	Findings []TrackedFinding
 	Audit    []*Finding
 	// Incidents are the open ones, worst first.
 	Incidents []Incident
@@ -52,16 +52,16 @@ func (r *Report) Queue(id QueueID) *QueueReport {
 
 // Ready is the newest ready count of the queue.
 func (r *Report) Ready(q *QueueReport) Count {
-	if ready, ok := r.Live[q.Profile.ID]; ok {
+	if ready, ok := r.Probed[q.Profile.ID]; ok {
 		return Some(ready)
 	}
 	return q.Stats.Ready
 }
 
-// Source is the health of a lane, or of an app.
-type Source struct {
-	Lane Lane   `json:"lane"`
-	App  string `json:"app,omitempty"`
+// SourceStatus is the health of a lane, or of an app.
+type SourceStatus struct {
+	Source Source `json:"lane"`
+	App    string `json:"app,omitempty"`
 	// Up means that the latest attempt succeeded and is not stale.
 	Up          bool          `json:"up"`
 	LastSuccess time.Time     `json:"last_success,omitzero"`
@@ -72,11 +72,11 @@ type Source struct {
 }
 
 // Name is the lane's, or "app:" and the app's.
-func (s Source) Name() string {
+func (s SourceStatus) Name() string {
 	if s.App != "" {
-		return string(s.Lane) + ":" + s.App
+		return string(s.Source) + ":" + s.App
 	}
-	return string(s.Lane)
+	return string(s.Source)
 }
 
 // QueueReport is one queue's state.

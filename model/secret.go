@@ -1,12 +1,5 @@
 package model
 
-import (
-	"crypto/tls"
-	"crypto/x509"
-	"errors"
-	"fmt"
-)
-
 // Secret is text that must reach no log, error, metric or page. It prints as
 // a placeholder however it is formatted; only Reveal gives the text.
 type Secret string
@@ -32,23 +25,4 @@ type TLS struct {
 	Key                Secret
 	ServerName         string
 	InsecureSkipVerify bool
-}
-
-// Config builds the client configuration.
-func (t TLS) Config() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName, InsecureSkipVerify: t.InsecureSkipVerify}
-	if t.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(t.CA)) {
-			return nil, errors.New("the CA file holds no PEM certificate")
-		}
-	}
-	if t.Cert != "" || t.Key != "" {
-		pair, err := tls.X509KeyPair([]byte(t.Cert), []byte(t.Key.Reveal()))
-		if err != nil {
-			return nil, fmt.Errorf("client certificate: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }

@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/json"
 	"math"
+	"time"
 )
 
 // Table is an argument table or a policy definition, with its values left as
@@ -72,4 +73,10 @@ func (t Table) Settings(prefix string) Settings {
 		s.InitialReplicas = t.Number(prefix + "initial-cluster-size")
 	}
 	return s
+}
+
+// Millis turns a broker's milliseconds into a duration, without overflowing on a wild setting.
+func Millis(n int64) time.Duration {
+	const longest = 200 * 365 * 24 * time.Hour
+	return time.Duration(min(n, longest.Milliseconds())) * time.Millisecond
 }

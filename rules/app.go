@@ -79,7 +79,7 @@ type publication struct {
 	oldestUnconfirmed float64
 }
 
-func (a *app) id() sourceID           { return sourceID{model.AppLane, a.Name} }
+func (a *app) id() sourceID           { return sourceID{model.AppSource, a.Name} }
 func (a *app) subject() model.Subject { return a.w.subject(model.AppSubject, a.Name) }
 
 // blind reports whether we cannot tell what the app is doing: a first scrape only sets a baseline.
@@ -104,19 +104,21 @@ func (w *Window) configureApps(configured []model.App) {
 		w.source(a.id()).Period = each.Interval
 	}
 	w.apps = apps
-	maps.DeleteFunc(w.sources, func(id sourceID, _ *source) bool { return id.lane == model.AppLane && w.app(id.app) == nil })
+	maps.DeleteFunc(w.sources, func(id sourceID, _ *source) bool { return id.lane == model.AppSource && w.app(id.app) == nil })
 }
 
 func (w *Window) observeApp(o model.Observation, watched time.Duration, emit func(model.Judgement)) {
 	a := w.app(o.App)
 	if a == nil { // it was scraped just before a reload removed it
-		delete(w.sources, sourceID{o.Lane, o.App})
+		delete(w.sources, sourceID{o.Source, o.App})
 		return
 	}
-	if a.watched += watched; watched == 0 {
+	a.watched += watched
+	if watched == 0 {
 		a.watched = 0
 	}
-	if a.heard = a.heard || watched > 0; o.Activity != nil {
+	a.heard = a.heard || watched > 0
+	if o.Activity != nil {
 		a.latest = o.Activity
 		a.observeConsuming(o.Activity.Consuming)
 		a.observePublishing(o.Activity.Publishing)
@@ -148,7 +150,8 @@ func (a *app) observeConsuming(all []model.Consuming) {
 
 // locate finds the one watched queue that a series names.
 func (a *app) locate(id model.QueueID) (found model.QueueID, exactlyOne bool) {
-	if id.Vhost = cmp.Or(id.Vhost, a.Vhost); id.Vhost != "" {
+	id.Vhost = cmp.Or(id.Vhost, a.Vhost)
+	if id.Vhost != "" {
 		return id, a.w.queues[id] != nil
 	}
 	matches := 0

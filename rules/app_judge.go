@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -53,8 +54,8 @@ func (q *queue) overRatio(rule model.Rule, limit model.Maybe[float64], some func
 		}
 		f := q.finding(rule)
 		f.Part, f.Value, f.Limit, f.Unit = a.Name, min(n/total.Handled, 1), limit, model.Ratio
-		explain(&f, fmt.Sprintf("%.0f of %s in %s (%s, limit %s)", n, model.Plural(int64(total.Handled), "message"),
-			model.Span(span), model.Ratio.Format(f.Value), model.Ratio.Format(limit.Value)), total)
+		explain(&f, fmt.Sprintf("%.0f of %s in %s (%s, limit %s)", n, display.Plural(int64(total.Handled), "message"),
+			display.Duration(span), display.Value(model.Ratio, f.Value), display.Value(model.Ratio, limit.Value)), total)
 		return breach(f)
 	})
 }
@@ -157,7 +158,7 @@ func (t target) contract() *model.Contract {
 	strictest := &t.app.Contract
 	for _, q := range t.behind(t.RoutingKeys) {
 		tighter := q.Contract.Tier == strictest.Tier && q.Contract.MaxConfirmP99 > 0 && q.Contract.MaxConfirmP99 < strictest.MaxConfirmP99
-		if q.Covered && q.Role != model.DeadLetterRole && (q.Contract.Tier.Stricter(strictest.Tier) || tighter) {
+		if q.HasContract && q.Role != model.DeadLetterRole && (q.Contract.Tier.Stricter(strictest.Tier) || tighter) {
 			strictest = q.Contract
 		}
 	}
@@ -181,5 +182,5 @@ func naming(queues []*queue) string {
 	for i, q := range queues {
 		names[i] = q.ID.Name
 	}
-	return "; behind it: " + model.SomeOf(names, 5)
+	return "; behind it: " + display.SomeOf(names, 5)
 }

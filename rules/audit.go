@@ -51,7 +51,8 @@ func (g *group) takePath(j *model.Judgement) {
 		q.pathWorked = q.pathWorked || !broken && !path.unknown && len(q.DeadLetterQueues)+len(q.DeadLetterRoute.Queues) > 0
 		everWorked = everWorked || q.pathWorked
 	}
-	if g.path = nil; everWorked {
+	g.path = nil
+	if everWorked {
 		g.path = &path
 		j.Judged &^= model.Rules(model.NoDeadLetterPath)
 		j.Breaches = slices.DeleteFunc(slices.Clone(j.Breaches), isPath)

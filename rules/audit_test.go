@@ -19,7 +19,8 @@ func TestDeadLetterPathThatBreaksWhileRunningIsAnIncident(t *testing.T) {
 	}
 	s.bind("dlx", "orders", "orders.dlq")
 	s.run(3 * time.Minute)
-	if s.clear(model.NoDeadLetterPath); s.ending() != model.Recovered {
+	s.clear(model.NoDeadLetterPath)
+	if s.ending() != model.Recovered {
 		t.Errorf("it ended as %q", s.ending())
 	}
 }

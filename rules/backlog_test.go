@@ -48,7 +48,7 @@ func TestLiveLaneOwnsReadyUntilItGoesStale(t *testing.T) {
 	s := newSim(t, "max_ready: 100")
 	s.run(10 * time.Second)
 	s.run(10*time.Second, func() {
-		s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders"), Ready: 500}}})
+		s.observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{{Queue: id("orders"), Ready: 500}}})
 	})
 	if found := s.findings(model.Backlog); len(found) != 1 || found[0].Value != 500 {
 		t.Fatalf("a sweep's older count overruled the probe: %+v", found)

@@ -8,7 +8,7 @@ func bindingLost(q *queue) verdict {
 	switch {
 	case !q.bound || q.Role == model.DeadLetterRole || !expects(q.Profile):
 		return ok
-	case !q.Settled || !q.w.up(topologyID) || !q.w.up(sweepID):
+	case !q.Resolved || !q.w.up(topologyID) || !q.w.up(sweepID):
 		return unknown
 	case len(q.Bindings) > 0:
 		return ok

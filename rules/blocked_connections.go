@@ -1,6 +1,9 @@
 package rules
 
-import "github.com/thumper/thumper/model"
+import (
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
 
 // blockedConnections reports publishers that the broker is holding back.
 func blockedConnections(w *Window) verdict {
@@ -13,7 +16,7 @@ func blockedConnections(w *Window) verdict {
 	}
 	f := w.clusterFinding(model.BlockedConnections)
 	f.Value, f.Unit = float64(w.clients.Blocked.Value), model.Connections
-	f.Summary = f.Unit.Format(f.Value) + " blocked, and cannot publish"
+	f.Summary = display.Value(f.Unit, f.Value) + " blocked, and cannot publish"
 	f.Cause = "A memory or disk alarm on any node blocks every connection that publishes."
 	f.Fix = "Clear the alarm. Consume on other connections than those that publish, so that queues can still drain."
 	f.Command = "rabbitmqctl list_connections name user state"

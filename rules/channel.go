@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -26,7 +27,8 @@ func (w *Window) observeClients(clients *model.Clients) {
 	if w.clients == nil || watched > w.source(topologyID).staleAfter() {
 		watched = 0
 	}
-	if w.clients, w.clientsAt = clients, w.clock.now; clients == nil {
+	w.clients, w.clientsAt = clients, w.clock.now
+	if clients == nil {
 		return
 	}
 	before := w.channels
@@ -95,10 +97,11 @@ func (q *queue) holdingChannels() (holding []*channel) {
 func channelNames(channels []*channel) string {
 	names := make([]string, len(channels))
 	for i, c := range channels {
-		if names[i] = c.name; c.user != "" {
+		names[i] = c.name
+		if c.user != "" {
 			names[i] += " (user " + c.user + ")"
 		}
 	}
 	slices.Sort(names)
-	return model.SomeOf(slices.Compact(names), 3)
+	return display.SomeOf(slices.Compact(names), 3)
 }

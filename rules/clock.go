@@ -16,7 +16,8 @@ func (c *clock) advance(now time.Time) (jump time.Duration) {
 		c.now = now
 	}
 	lead := c.now.Round(0).Sub(c.started.Round(0)) - c.now.Sub(c.started)
-	if jump = lead - c.offset; jump.Abs() < 5*time.Second {
+	jump = lead - c.offset
+	if jump.Abs() < 5*time.Second {
 		return 0
 	}
 	c.offset = lead

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -21,14 +22,14 @@ func confirmLatency(a *app) verdict {
 		switch {
 		case slow:
 			f.Value = t.Confirms.Quantile(0.99)
-			f.Summary = fmt.Sprintf("confirms from %s take %s at the 99th percentile", t.name(), model.Seconds.Format(f.Value))
+			f.Summary = fmt.Sprintf("confirms from %s take %s at the 99th percentile", t.name(), display.Value(model.Seconds, f.Value))
 		case t.OldestUnconfirmed > limit:
 			f.Value = t.OldestUnconfirmed
-			f.Summary = fmt.Sprintf("a publish to %s has waited %s for its confirm", t.name(), model.Seconds.Format(f.Value))
+			f.Summary = fmt.Sprintf("a publish to %s has waited %s for its confirm", t.name(), display.Value(model.Seconds, f.Value))
 		default:
 			return ok
 		}
-		f.Summary += ", over the limit of " + model.Span(c.MaxConfirmP99) + naming(t.behind(t.RoutingKeys))
+		f.Summary += ", over the limit of " + display.Duration(c.MaxConfirmP99) + naming(t.behind(t.RoutingKeys))
 		f.Cause = "The broker's disk is slow, a queue is overloaded or short of replicas, or an alarm blocks publishers."
 		f.Fix = "Check the nodes' alarms and disk latency, and the state of the queues behind the exchange."
 		return breach(f)

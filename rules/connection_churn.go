@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -29,7 +30,7 @@ func connectionChurn(w *Window) verdict {
 	first, last := marks[0], marks[len(marks)-1]
 	f := w.clusterFinding(model.ConnectionChurn)
 	f.Value, f.Unit = float64(last.total-first.total), model.Connections
-	f.Summary = fmt.Sprintf("%s opened in %s, over the limit of %d a second", f.Unit.Format(f.Value), model.Span(last.at.Sub(first.at)), mostOpenings)
+	f.Summary = fmt.Sprintf("%s opened in %s, over the limit of %d a second", display.Value(f.Unit, f.Value), display.Duration(last.at.Sub(first.at)), mostOpenings)
 	f.Cause = "A client opens a connection for each message, or fails and reconnects without a pause."
 	f.Fix = "Find its address in the broker's log, and make it keep one connection open."
 	return breach(f)
@@ -49,7 +50,8 @@ type mark struct {
 }
 
 func (o *openings) observe(now time.Time, opened model.Count) {
-	if o.known = opened.Known; !o.known {
+	o.known = opened.Known
+	if !o.known {
 		return
 	}
 	o.counter.observe(opened.Value)

@@ -21,7 +21,8 @@ func TestHandlerErrorsAndTheirDeadLettersAreOneIncident(t *testing.T) {
 	if f := s.fires(model.ConsumerErrors, "shop failed", "50%"); f.Owner != "payments" || !strings.Contains(f.Cause, "timeout") {
 		t.Errorf("got %+v", f)
 	}
-	if s.fires(model.DeadLetters); len(s.opened) != 1 {
+	s.fires(model.DeadLetters)
+	if len(s.opened) != 1 {
 		t.Errorf("there are %d incidents", len(s.opened))
 	}
 

@@ -30,7 +30,8 @@ func (c *counter) observe(value int64) (growth int64) {
 			growth = max(value-c.low, 0)
 		}
 		c.low = value
-		if c.lows++; c.lows == lowsOfAReset {
+		c.lows++
+		if c.lows == lowsOfAReset {
 			c.high, c.lows = value, 0
 		}
 	}
@@ -92,7 +93,8 @@ type tally struct {
 }
 
 func (t *tally) observe(now time.Time, value model.Count) {
-	if t.known = value.Known; !t.known {
+	t.known = value.Known
+	if !t.known {
 		return
 	}
 	first := !t.seen

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -17,7 +18,7 @@ func deadLetters(q *queue) verdict {
 		return v.and(inDeadLetterQueue(q))
 	}
 	for _, id := range q.DeadLetterQueues {
-		if dlq := q.w.queues[id]; dlq != nil && dlq.group != q.group && dlq.tap != nil && !dlq.Holds() {
+		if dlq := q.w.queues[id]; dlq != nil && dlq.group != q.group && dlq.tap != nil && !dlq.HoldsMessages() {
 			v = v.and(inSharedQueue(q, dlq))
 		}
 	}
@@ -25,7 +26,7 @@ func deadLetters(q *queue) verdict {
 }
 
 func inDeadLetterQueue(q *queue) verdict {
-	if q.Holds() {
+	if q.HoldsMessages() {
 		return ok
 	}
 	limit := q.Contract.MaxDeadLetters.Value
@@ -37,7 +38,8 @@ func inDeadLetterQueue(q *queue) verdict {
 	deaths := q.tap.since()
 	if q.shared() && len(deaths) > 0 { // each source's owner hears of its own
 		deaths = q.unclaimedDeaths()
-		if count = min(q.tap.before, depth) + total(deaths); count <= limit {
+		count = min(q.tap.before, depth) + total(deaths)
+		if count <= limit {
 			return verdict{unknown: !known}
 		}
 		depth, passed = min(depth, count), 0
@@ -45,7 +47,7 @@ func inDeadLetterQueue(q *queue) verdict {
 	f := q.deadLetterFinding(q, count)
 	switch {
 	case passed > depth:
-		f.Summary = fmt.Sprintf("%s reached %s in the last %s, and a consumer is taking them", deadLetterCount(count), q.ID.Name, model.Span(recently))
+		f.Summary = fmt.Sprintf("%s reached %s in the last %s, and a consumer is taking them", deadLetterCount(count), q.ID.Name, display.Duration(recently))
 	case depth >= count:
 		f.Summary = fmt.Sprintf("%s in %s", deadLetterCount(count), q.ID.Name)
 	default:
@@ -84,7 +86,7 @@ func heldDeadLetters(q *queue) verdict {
 	return breach(f)
 }
 
-func deadLetterCount(n int64) string { return model.Plural(n, "dead letter") }
+func deadLetterCount(n int64) string { return display.Plural(n, "dead letter") }
 
 // deadLetterFinding starts a finding under q's contract about what is in dlq.
 func (q *queue) deadLetterFinding(dlq *queue, count int64) model.Finding {
@@ -100,12 +102,12 @@ func (q *queue) deadLetterFinding(dlq *queue, count int64) model.Finding {
 	f.Cause = "A consumer rejected them, or they expired, overflowed or ran out of deliveries."
 	f.Fix = "See why they failed, fix that, then send them back with thumper dlq replay."
 	f.Command = fmt.Sprintf("thumper dlq inspect --cluster %s --vhost %s -- %s",
-		model.ShellQuote(q.w.cluster.Name), model.ShellQuote(dlq.ID.Vhost), model.ShellQuote(dlq.ID.Name))
+		display.ShellQuote(q.w.cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
 	return f
 }
 
 // shared reports whether several work queues feed this DLQ.
-func (q *queue) shared() bool { return len(q.Feeders) > 1 }
+func (q *queue) shared() bool { return len(q.SourceQueues) > 1 }
 
 // deadLetterCounts returns the DLQ's depth, and the recent arrivals if a
 // consumer has been taking them. Unless known, both are only lower bounds.

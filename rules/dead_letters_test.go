@@ -101,7 +101,7 @@ func TestDeadLettersHeldForWantOfARouteFireButNotInPassing(t *testing.T) {
 }
 
 func (s *sim) tapped(deaths ...model.Deaths) {
-	s.observe(model.Observation{Lane: model.TapLane, Tap: &model.TapReading{Queue: id("orders.dlq"), Deaths: deaths}})
+	s.observe(model.Observation{Source: model.TapSource, Tap: &model.TapReading{Queue: id("orders.dlq"), Deaths: deaths}})
 }
 
 func TestTapFiresBeforeAnySweepAndSaysWhy(t *testing.T) {
@@ -142,7 +142,7 @@ func TestProbeOfAQuorumQueueWithoutALeaderEmptiesNothing(t *testing.T) {
 	s := newSim(t, "tier: critical")
 	probe := func(ready int64) func() {
 		return func() {
-			s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders.dlq"), Ready: ready}}})
+			s.observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{{Queue: id("orders.dlq"), Ready: ready}}})
 		}
 	}
 	s.dlq.Type, s.dlq.ready = model.Quorum, 3
@@ -181,7 +181,7 @@ func TestInspectingAStandingDLQIsNoArrival(t *testing.T) {
 	s := newSim(t, "tier: critical")
 	s.dlq.Type, s.dlq.ready, s.dlq.countersLag = model.Quorum, 300, 7
 	probe := func() {
-		s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders.dlq"), Ready: s.dlq.ready}}})
+		s.observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{{Queue: id("orders.dlq"), Ready: s.dlq.ready}}})
 	}
 	s.run(2*time.Hour, probe)
 

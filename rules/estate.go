@@ -17,7 +17,7 @@ type group struct {
 
 // Understand gives the window a new estate. vhosts are the latest sweep's, and
 // recall says what the contracts make of queues that no longer exist.
-func (w *Window) Understand(estate *model.Estate, vhosts []model.Vhost, recall func([]model.QueueID) *model.Estate) {
+func (w *Window) Understand(estate *model.Inventory, vhosts []model.Vhost, recall func([]model.QueueID) *model.Inventory) {
 	hidden := map[string]bool{}
 	for _, v := range vhosts {
 		if v.Problem != nil {
@@ -63,15 +63,17 @@ func (w *Window) regroup(profiles []*model.Profile) {
 }
 
 func (w *Window) place(q *queue, profile *model.Profile) {
-	if q.Profile != nil && q.Settled && (q.Role != profile.Role || q.Holds() != profile.Holds()) {
+	if q.Profile != nil && q.Resolved && (q.Role != profile.Role || q.HoldsMessages() != profile.HoldsMessages()) {
 		q.recast = w.sweeps + 1
 	}
-	if q.Profile = profile; q.Settled {
+	q.Profile = profile
+	if q.Resolved {
 		q.dropUnwanted()
 	}
 	q.bound = q.bound || len(profile.Bindings) > 0
 	if q.group == nil || q.group.subject != profile.Subject {
-		if q.group = w.groups[profile.Subject]; q.group == nil {
+		q.group = w.groups[profile.Subject]
+		if q.group == nil {
 			q.group = &group{subject: profile.Subject}
 			w.groups[profile.Subject] = q.group
 		}

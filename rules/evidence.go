@@ -7,10 +7,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
-func messages(n int64) string { return model.Plural(n, "message") }
+func messages(n int64) string { return display.Plural(n, "message") }
 func number(n int64) string   { return humanize.Comma(n) }
 
 func perSecond(n int64, span time.Duration) string {
@@ -44,15 +45,15 @@ func (q *queue) whyBehind() (cause, fix string) {
 	since := max(q.history[0].At, q.latest.At-time.Minute.Milliseconds())
 	from, _ := q.history.at(since) // it lies within the history
 	c, span := changeBetween(from, q.latest), time.Duration(q.latest.At-since)*time.Millisecond
-	attached := model.Plural(consumers.Value, "consumer")
+	attached := display.Plural(consumers.Value, "consumer")
 	if c.completed == 0 {
-		return fmt.Sprintf("With %s attached, nothing has completed in %s.", attached, model.Span(span)),
+		return fmt.Sprintf("With %s attached, nothing has completed in %s.", attached, display.Duration(span)),
 			"Look at the consumers' logs, and at what they depend on."
 	}
 	cause = fmt.Sprintf("Messages come in at %s and complete at %s, with %s.", perSecond(c.published, span), perSecond(c.completed, span), attached)
 	if c.ready < 0 {
 		left := time.Duration(float64(span) * float64(q.latest.Ready) / float64(-c.ready))
-		return cause, fmt.Sprintf("It is draining, and will be empty in about %s. Add consumers if that is too late.", model.Span(left))
+		return cause, fmt.Sprintf("It is draining, and will be empty in about %s. Add consumers if that is too late.", display.Duration(left))
 	}
 	return cause, "Add consumers, or find what has slowed them."
 }

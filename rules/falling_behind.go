@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -43,7 +44,7 @@ func fallingBehind(q *queue) verdict {
 		consider("its length limit of "+number(length.Value), float64(length.Value-ready), float64(grown.ready))
 	}
 	if from, _ := q.history.at(q.latest.At - growthSpan.Milliseconds()); c.MaxWait > 0 && !q.wait.atLeast {
-		consider("max_wait of "+model.Span(c.MaxWait), c.MaxWait.Seconds()-float64(q.latest.Wait), float64(q.latest.Wait-from.Wait))
+		consider("max_wait of "+display.Duration(c.MaxWait), c.MaxWait.Seconds()-float64(q.latest.Wait), float64(q.latest.Wait-from.Wait))
 	}
 	if limit == "" {
 		return ok
@@ -52,7 +53,7 @@ func fallingBehind(q *queue) verdict {
 	f.Severity = atMost(f.Severity, model.Warning) // nothing has been broken yet
 	f.Value, f.Unit, f.Trend = float64(ready), model.Messages, q.trend(float64(ready), readyOf)
 	f.Summary = fmt.Sprintf("%s ready and growing by %s; it will cross %s in about %s",
-		messages(ready), perSecond(grown.ready, growthSpan), limit, model.Span(soonest.Round(10*time.Second)))
+		messages(ready), perSecond(grown.ready, growthSpan), limit, display.Duration(soonest.Round(10*time.Second)))
 	f.Cause, f.Fix = q.whyBehind()
 	return breach(f)
 }

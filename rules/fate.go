@@ -59,7 +59,8 @@ func (w *Window) Abandoned(incident *model.Incident) (how model.Ending) {
 		if !f.Clearing || f.Unknown {
 			return ""
 		}
-		if how = w.abandoned(&f.Finding); how == "" {
+		how = w.abandoned(&f.Finding)
+		if how == "" {
 			return ""
 		}
 	}

@@ -23,7 +23,8 @@ func TestNamedQueueThatIsDeletedClosesAsDeletedAndIsThenMissing(t *testing.T) {
 	s.orders.publish(2)
 	s.run(3 * time.Minute)
 	delete(s.queues, "orders")
-	if s.run(3 * time.Minute); !s.endings[model.Deleted] {
+	s.run(3 * time.Minute)
+	if !s.endings[model.Deleted] {
 		t.Errorf("it ended as %v", s.endings)
 	}
 	s.neverRecovered()
@@ -45,7 +46,8 @@ func TestDeadLettersThatAreNoLongerJudgedHaveNotRecovered(t *testing.T) {
 			s.dlq.ready = 1
 			s.run(30 * time.Second)
 			c.change(s)
-			if s.run(3 * time.Minute); len(s.endings) != 1 || !s.endings[c.want] {
+			s.run(3 * time.Minute)
+			if len(s.endings) != 1 || !s.endings[c.want] {
 				t.Errorf("it ended as %v, want %s", s.endings, c.want)
 			}
 		})
@@ -99,7 +101,8 @@ func TestRestartWithoutTheTopologyClosesNothing(t *testing.T) {
 				before := s.fires(c.rule)
 				s.restart()
 				s.topologyLate, s.topologyProblem = problem == nil, problem
-				if s.run(3*time.Minute, each); len(s.endings) > 0 {
+				s.run(3*time.Minute, each)
+				if len(s.endings) > 0 {
 					t.Fatalf("an incident ended as %v", s.endings)
 				}
 				s.topologyLate, s.topologyProblem = false, nil
@@ -126,10 +129,12 @@ func TestFirstStartIsJudgedOnlyOnceASweepHasFollowedTheTopology(t *testing.T) {
 	s := newSim(t, "")
 	s.topologyLate, s.dlq.ready = true, 1
 	s.run(10 * time.Second)
-	if s.lookAtTopology(); s.loop.Update().Swept {
+	s.lookAtTopology()
+	if s.loop.Update().Swept {
 		t.Error("no queue has been judged yet, so old problems would be news")
 	}
-	if s.run(sweepPeriod); !s.loop.Update().Swept {
+	s.run(sweepPeriod)
+	if !s.loop.Update().Swept {
 		t.Error("it never says that it has been swept")
 	}
 }

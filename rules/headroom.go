@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -25,9 +26,9 @@ func memoryHeadroom(n *node) verdict {
 		return ok
 	}
 	f := n.headroomFinding("memory", used.Value, limit.Value, model.Bytes)
-	f.Summary = fmt.Sprintf("%s of memory used; at %s the node blocks every publisher%s", f.Unit.Format(f.Value), f.Unit.Format(f.Limit.Value), eta)
+	f.Summary = fmt.Sprintf("%s of memory used; at %s the node blocks every publisher%s", display.Value(f.Unit, f.Value), display.Value(f.Unit, f.Limit.Value), eta)
 	f.Fix = "See what uses the memory, and drain the deepest queues." + n.w.deepestQueue()
-	f.Command = "rabbitmq-diagnostics memory_breakdown -n " + model.ShellQuote(n.Name)
+	f.Command = "rabbitmq-diagnostics memory_breakdown -n " + display.ShellQuote(n.Name)
 	return breach(f)
 }
 
@@ -42,7 +43,7 @@ func diskHeadroom(n *node) verdict {
 	}
 	f := n.headroomFinding("disk", 0, 0, "")
 	f.Summary = fmt.Sprintf("%s of disk free; at %s the node blocks every publisher%s",
-		model.Bytes.Format(float64(free.Value)), model.Bytes.Format(float64(limit.Value)), eta)
+		display.Value(model.Bytes, float64(free.Value)), display.Value(model.Bytes, float64(limit.Value)), eta)
 	f.Fix = "Free some space or grow the volume." + n.w.deepestQueue()
 	return breach(f)
 }
@@ -100,5 +101,5 @@ func (c *course) reaches(limit int64, soon time.Duration) (phrase string, will b
 	if minutes > soon.Minutes() {
 		return "", false
 	}
-	return ", which at this rate is in about " + model.Span(time.Duration(max(minutes, 1))*time.Minute), true
+	return ", which at this rate is in about " + display.Duration(time.Duration(max(minutes, 1))*time.Minute), true
 }

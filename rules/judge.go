@@ -145,12 +145,12 @@ func (w *Window) judgeAll(emit func(model.Judgement)) {
 	}
 }
 
-func (w *Window) judgeMissing(wanted model.Wanted) model.Judgement {
+func (w *Window) judgeMissing(wanted model.MissingQueue) model.Judgement {
 	j := w.judgement(w.queueSubject(wanted.ID), model.AllRules)
 	if !w.up(sweepID) || w.hidden(wanted.ID.Vhost) {
 		j.Unknown = queueSubjectRules // it may well be there, and still in trouble
 	} else {
-		apply(&j, []rule[model.Wanted]{{model.QueueMissing, w.queueMissing}}, wanted, wanted.Contract.Disable)
+		apply(&j, []rule[model.MissingQueue]{{model.QueueMissing, w.queueMissing}}, wanted, wanted.Contract.Disable)
 	}
 	return j
 }

@@ -42,8 +42,9 @@ func (q *queue) progress() model.Progress {
 	p := model.Progress{Queue: q.ID, Expected: q.w.expected[q.ID] != nil, Bound: q.bound}
 	p.Consumed = q.hadConsumers && q.Unrouted
 	// An estate can hold thousands of uncovered queues whose paths work; those are learnt again.
-	p.PathWorked = q.pathWorked && (q.Covered || q.guessed() || q.group.path != nil && len(q.group.path.breaches) > 0)
-	if p.Stuck = q.stall.length; p.Stuck > 0 {
+	p.PathWorked = q.pathWorked && (q.HasContract || q.guessed() || q.group.path != nil && len(q.group.path.breaches) > 0)
+	p.Stuck = q.stall.length
+	if p.Stuck > 0 {
 		p.Completed = q.counters.acked.raw() + q.counters.autoAcked.raw()
 	}
 	if q.Contract.MaxSilence > 0 {

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -13,11 +14,11 @@ func memoryAlarm(n *node) verdict {
 		// A sweep's figures lag the alarm, and are shown only once they agree with it.
 		if used, limit := n.MemoryUsed, n.MemoryLimit; used.Known && limit.Known && used.Value >= limit.Value {
 			f.Value, f.Limit, f.Unit = float64(used.Value), model.Some(float64(limit.Value)), model.Bytes
-			f.Summary += fmt.Sprintf("; %s used, limit %s", f.Unit.Format(f.Value), f.Unit.Format(f.Limit.Value))
+			f.Summary += fmt.Sprintf("; %s used, limit %s", display.Value(f.Unit, f.Value), display.Value(f.Unit, f.Limit.Value))
 		}
 		f.Cause = "Queues, unacknowledged messages or connections have filled the node's memory." + n.w.deepestQueue()
 		f.Fix = "See what uses the memory. Drain or purge the deepest queues, or raise the watermark for now."
-		f.Command = "rabbitmq-diagnostics memory_breakdown -n " + model.ShellQuote(n.Name)
+		f.Command = "rabbitmq-diagnostics memory_breakdown -n " + display.ShellQuote(n.Name)
 	})
 }
 

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -29,7 +30,7 @@ func noConsumers(q *queue) verdict {
 	f.Summary = fmt.Sprintf("no consumers, and %s waiting", messages(ready.Value))
 	if least.Known {
 		f.Summary = fmt.Sprintf("%s of the %s it needs, and %s waiting",
-			model.Plural(consumers.Value, "consumer"), number(least.Value), messages(ready.Value))
+			display.Plural(consumers.Value, "consumer"), number(least.Value), messages(ready.Value))
 	}
 	f.Cause = "The consumers stopped, or lost their channel and did not subscribe again."
 	if !q.hadConsumers {

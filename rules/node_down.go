@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -52,7 +53,7 @@ func (w *Window) lostMajority() string {
 		}
 	}
 	if stranded > 0 {
-		return model.Plural(stranded, "replicated queue") + " lost a majority"
+		return display.Plural(stranded, "replicated queue") + " lost a majority"
 	}
 	return ""
 }

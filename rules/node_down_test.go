@@ -24,7 +24,8 @@ func TestOneNodeDownIsAWarningAfterTenMinutes(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 	s.nodes = s.nodes[:2]
-	if s.run(5 * time.Second); s.ending() != model.Deleted {
+	s.run(5 * time.Second)
+	if s.ending() != model.Deleted {
 		t.Errorf("a node that left the cluster ended as %q", s.ending())
 	}
 }

@@ -55,7 +55,7 @@ func (s readSim) pass(d time.Duration, each ...func()) {
 	s.run(d, func() {
 		if s.probes {
 			probe := model.Probe{Queue: s.dlq.ID, Ready: s.dlq.ready, Consumers: s.dlq.consumers}
-			s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{probe}})
+			s.observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{probe}})
 		}
 		for _, step := range each {
 			step()
@@ -71,7 +71,7 @@ func (s readSim) arrive(n int64) {
 }
 
 // alert adds dead letters, and returns the finding as soon as it fires.
-func (s readSim) alert(n int64) model.Tracked {
+func (s readSim) alert(n int64) model.TrackedFinding {
 	s.arrive(n)
 	for s.pass(time.Second); len(s.findings(model.DeadLetters)) == 0; {
 		s.pass(time.Second)
@@ -89,7 +89,7 @@ func (s *sim) dlqConsumers() model.Count {
 }
 
 // unchanged returns a check that the count and the last arrival stay the same, and that no consumer shows.
-func (s readSim) unchanged(want model.Tracked) func() {
+func (s readSim) unchanged(want model.TrackedFinding) func() {
 	return func() {
 		got := s.fires(model.DeadLetters)
 		hasConsumer := strings.Contains(got.Summary, "consumer") || s.dlqConsumers().Value > 0

@@ -3,6 +3,7 @@ package rules
 import (
 	"strings"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -15,7 +16,7 @@ func partition(w *Window) verdict {
 	known := true
 	for _, n := range w.snapshot.Nodes {
 		if len(n.Partitions) > 0 {
-			claims = append(claims, n.Name+" is cut off from "+model.SomeOf(n.Partitions, 3))
+			claims = append(claims, n.Name+" is cut off from "+display.SomeOf(n.Partitions, 3))
 		}
 		known = known && n.PartitionsKnown
 	}

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 var chaosConfigs = []string{
@@ -70,7 +70,8 @@ func (c *chaos) actions() []func() {
 		func() { c.topologyLate = n() < 5 },
 		func() { c.probing = !c.probing },
 		func() {
-			if c.orders.spoil = nil; n() < 5 {
+			c.orders.spoil = nil
+			if n() < 5 {
 				c.orders.spoil = noCounts
 			}
 			c.dlq.spoil = c.orders.spoil
@@ -103,7 +104,7 @@ func (c *chaos) second() {
 		c.seenOK[model.DeadLetters] = c.now
 	}
 	if c.probing && exists(c.orders) {
-		c.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders"), Ready: c.orders.ready}}})
+		c.observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{{Queue: id("orders"), Ready: c.orders.ready}}})
 	}
 	now := c.now
 	c.run(time.Second)
@@ -126,14 +127,14 @@ func (c *chaos) checkRecovery(incident model.Incident) {
 // published is all that has left the loop, and that other goroutines may go on reading.
 type published struct {
 	Report   *model.Report
-	Update   alerts.Update
+	Update   notify.Update
 	Progress []model.Progress
 }
 
 func (p *published) text(t *testing.T) string {
 	report := p.Report
 	// JSON has no form for the keys of Live.
-	return fmt.Sprint(report.Live, string(rig.Must(json.Marshal([]any{
+	return fmt.Sprint(report.Probed, string(rig.Must(json.Marshal([]any{
 		p.Update, p.Progress, report.Sources, report.Unseen, report.Queues, report.Nodes, report.Taps, report.Findings, report.Audit, report.Incidents,
 	}))(t)))
 }

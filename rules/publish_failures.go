@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -57,9 +58,9 @@ func (t target) failing(part string, keys []string) verdict {
 		}
 	}
 	f.Unit = model.Messages
-	f.Summary = fmt.Sprintf("of %s to %s in %s: %s", messages(int64(max(t.Published, f.Value))), t.name(), model.Span(t.span), strings.Join(parts, ", "))
+	f.Summary = fmt.Sprintf("of %s to %s in %s: %s", messages(int64(max(t.Published, f.Value))), t.name(), display.Duration(t.span), strings.Join(parts, ", "))
 	if len(keys) > 0 {
-		f.Summary += ", with key " + model.SomeOf(keys, 3)
+		f.Summary += ", with key " + display.SomeOf(keys, 3)
 	}
 	f.Summary += naming(t.behind(keys))
 	return breach(f)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -90,7 +91,8 @@ func (q *queue) count(watched time.Duration) {
 	if !c.published.seen {
 		q.resume(raw)
 	}
-	if q.silent += watched; c.published.observe(raw.Published) > 0 {
+	q.silent += watched
+	if c.published.observe(raw.Published) > 0 {
 		q.silent = 0
 	}
 	delivering := raw.Delivered != c.delivered.raw()
@@ -117,7 +119,8 @@ func (q *queue) sample() {
 	if q.latest.Counted != before.Counted {
 		q.history = nil // differences across the change would be the broker's whole count
 	}
-	if q.wait = q.estimateWait(before); q.wait.Known {
+	q.wait = q.estimateWait(before)
+	if q.wait.Known {
 		q.latest.Wait = float32(q.wait.Value.Seconds())
 	}
 	q.history = q.history.add(before, q.latest, int(q.turn))
@@ -170,10 +173,10 @@ func (q *queue) consumers() model.Count {
 }
 
 // guessed reports whether the topology has yet to cover the queue.
-func (q *queue) guessed() bool { return !q.Settled && q.Doubt == "" }
+func (q *queue) guessed() bool { return !q.Resolved && q.UnresolvedReason == "" }
 
 // worked is Worked, but for a queue that only collects what could not be routed.
-func (q *queue) worked() bool { return q.Worked() && !q.catching() }
+func (q *queue) worked() bool { return q.NeedsConsumers() && !q.catching() }
 
 // catching reports whether the queue only collects what could not be routed.
 func (q *queue) catching() bool { return q.Unrouted && q.Role == model.WorkRole && !q.hadConsumers }
@@ -189,5 +192,5 @@ func (q *queue) finding(rule model.Rule) model.Finding {
 
 // ctl is a rabbitmqctl listing in the queue's vhost.
 func (q *queue) ctl(command, columns string) string {
-	return "rabbitmqctl " + command + " -p " + model.ShellQuote(q.ID.Vhost) + " " + columns
+	return "rabbitmqctl " + command + " -p " + display.ShellQuote(q.ID.Vhost) + " " + columns
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -38,7 +39,7 @@ func queueDown(q *queue) verdict {
 		f.Severity, f.For = atMost(f.Severity, model.Warning), q.w.patienceWithNodes()
 		f.Summary = fmt.Sprintf("%d of its %d replicas are online, although every node runs", s.Online, s.Members)
 		f.Cause, f.Fix = "A replica crashed, or lies on a node that has left the cluster.", "Remove that member, and add it again."
-		f.Command = fmt.Sprintf("rabbitmq-queues quorum_status --vhost %s %s", model.ShellQuote(q.ID.Vhost), model.ShellQuote(q.ID.Name))
+		f.Command = fmt.Sprintf("rabbitmq-queues quorum_status --vhost %s %s", display.ShellQuote(q.ID.Vhost), display.ShellQuote(q.ID.Name))
 	}
 	return breach(f)
 }

@@ -44,7 +44,8 @@ func TestQueueOfADrainedNodeIsOnlyAWarning(t *testing.T) {
 	s.run(45 * time.Second)
 	s.nodes[0] = healthy
 	for _, want := range []model.Severity{model.Warning, model.Critical} {
-		if s.run(sweepPeriod); s.fires(model.QueueDown).Severity != want {
+		s.run(sweepPeriod)
+		if s.fires(model.QueueDown).Severity != want {
 			t.Errorf("with the node back, it should be %s by now", want)
 		}
 	}

@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -11,7 +12,7 @@ const nearlyFull = 0.9
 
 // queueFull reports a queue at or near a length limit, where the broker drops or refuses messages.
 func queueFull(q *queue) verdict {
-	if q.Role == model.StreamRole || q.bestEffort() || q.Holds() {
+	if q.Role == model.StreamRole || q.bestEffort() || q.HoldsMessages() {
 		return ok
 	}
 	byCount := q.nearLimit(q.ready(), q.Effective.MaxLength, model.Messages)
@@ -40,7 +41,7 @@ func (q *queue) nearLimit(value, limit model.Count, unit model.Unit) verdict {
 	case q.Effective.DeadLetterExchange.Known:
 		outcome = "dead-letters the oldest"
 	}
-	f.Summary = fmt.Sprintf("%s ready, of at most %s; at the limit the broker %s", unit.Format(f.Value), unit.Format(f.Limit.Value), outcome)
+	f.Summary = fmt.Sprintf("%s ready, of at most %s; at the limit the broker %s", display.Value(unit, f.Value), display.Value(unit, f.Limit.Value), outcome)
 	f.Cause, f.Fix = q.whyBehind()
 	if !q.worked() {
 		f.Cause, f.Fix = "It gets more than it was sized for.", "Empty it, or raise its length limit."

@@ -11,7 +11,7 @@ import (
 const remembered = 24 * time.Hour
 
 // queueMissing reports that a queue which ought to exist does not.
-func (w *Window) queueMissing(wanted model.Wanted) verdict {
+func (w *Window) queueMissing(wanted model.MissingQueue) verdict {
 	f := wanted.Contract.Finding(model.QueueMissing, w.queueSubject(wanted.ID))
 	f.Vhost, f.Queue = wanted.ID.Vhost, wanted.ID.Name
 	f.Summary = "the queue does not exist, so what is published for it is dropped or returned"
@@ -37,11 +37,11 @@ type expectation struct {
 func expects(p *model.Profile) bool {
 	lasting := p.Durable && !p.AutoDelete && !p.Effective.Expires.Known
 	own := p.Role == model.WorkRole || p.Role == model.StreamRole // a lost DLQ is its work queue's broken path
-	return p.Named || own && lasting && p.Covered && p.Contract.Tier == model.CriticalTier
+	return p.NamedExactly || own && lasting && p.HasContract && p.Contract.Tier == model.CriticalTier
 }
 
 // expect works out which queues are missing.
-func (w *Window) expect(hidden map[string]bool, recall func([]model.QueueID) *model.Estate) {
+func (w *Window) expect(hidden map[string]bool, recall func([]model.QueueID) *model.Inventory) {
 	for _, q := range w.ordered {
 		if !expects(q.Profile) {
 			delete(w.expected, q.ID)
@@ -55,20 +55,20 @@ func (w *Window) expect(hidden map[string]bool, recall func([]model.QueueID) *mo
 			gone = append(gone, id)
 		}
 	}
-	w.missing = map[model.Subject]model.Wanted{}
+	w.missing = map[model.Subject]model.MissingQueue{}
 	seen := map[string]bool{}
 	if len(gone) > 0 {
 		slices.SortFunc(gone, model.QueueID.Compare)
 		recalled := recall(gone)
 		for _, id := range gone {
 			if p := recalled.Profile(id); w.stillExpected(id, p, hidden[id.Vhost]) {
-				w.missing[w.queueSubject(id)], seen[id.Name] = model.Wanted{ID: id, Contract: p.Contract}, true
+				w.missing[w.queueSubject(id)], seen[id.Name] = model.MissingQueue{ID: id, Contract: p.Contract}, true
 			} else {
 				delete(w.expected, id)
 			}
 		}
 	}
-	for _, wanted := range w.estate.Named {
+	for _, wanted := range w.estate.Missing {
 		if wanted.ID.Vhost == "" && !seen[wanted.ID.Name] || wanted.ID.Vhost != "" && w.cluster.Vhosts.Match(wanted.ID.Vhost) {
 			w.missing[w.queueSubject(wanted.ID)] = wanted
 		}
@@ -84,5 +84,5 @@ func (w *Window) stillExpected(id model.QueueID, recalled *model.Profile, hidden
 	if e.missingSince.IsZero() && !hidden {
 		e.missingSince = w.clock.now
 	}
-	return recalled.Named || expects(recalled) && (hidden || w.clock.since(e.missingSince) < remembered)
+	return recalled.NamedExactly || expects(recalled) && (hidden || w.clock.since(e.missingSince) < remembered)
 }

@@ -15,7 +15,8 @@ func TestNamedQueueIsMissingUntilItIsDeclared(t *testing.T) {
 	}
 	s.declare("invoices", model.Settings{})
 	s.run(70 * time.Second)
-	if s.clear(model.QueueMissing); s.ending() != model.Recovered {
+	s.clear(model.QueueMissing)
+	if s.ending() != model.Recovered {
 		t.Errorf("it ended as %q", s.ending())
 	}
 }
@@ -29,7 +30,8 @@ func TestCriticalQueueThatGoesIsMissingForADayEvenAcrossARestart(t *testing.T) {
 	s.fires(model.QueueMissing)
 	s.wait(24 * time.Hour)
 	s.run(2 * time.Minute)
-	if s.clear(model.QueueMissing); s.ending() != model.Deleted {
+	s.clear(model.QueueMissing)
+	if s.ending() != model.Deleted {
 		t.Errorf("it ended as %q", s.ending())
 	}
 }

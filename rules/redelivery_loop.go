@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -25,7 +26,7 @@ func redeliveryLoop(q *queue) verdict {
 	}
 	f := q.finding(model.RedeliveryLoop)
 	f.Value, f.Unit = float64(c.redelivered), model.Messages
-	f.Summary = fmt.Sprintf("%s redeliveries in %s, against %s completed", number(c.redelivered), model.Span(loopSpan), number(c.completed))
+	f.Summary = fmt.Sprintf("%s redeliveries in %s, against %s completed", number(c.redelivered), display.Duration(loopSpan), number(c.completed))
 	f.Cause = "A consumer requeues a message that it can never handle, or crashes on it."
 	f.Fix = "Reject it without requeue so that it is dead-lettered. On a quorum queue, a delivery limit does that for you."
 	return breach(f)

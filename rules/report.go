@@ -10,7 +10,7 @@ import (
 // Report fills in what the window knows. The queues are listed anew only with
 // relist; otherwise those already in r stay.
 func (w *Window) Report(r *model.Report, relist bool) {
-	r.Cluster, r.At, r.Estate, r.Unknown = w.cluster.Name, w.clock.now, w.estate, w.unknown
+	r.Cluster, r.At, r.Inventory, r.Unknown = w.cluster.Name, w.clock.now, w.estate, w.unknown
 	r.Up, r.Tried = w.up(sweepID), w.up(sweepID) || w.problem(sweepID) != nil
 	r.Sources = w.reportSources()
 	if relist && r.Up {
@@ -25,10 +25,10 @@ func (w *Window) Report(r *model.Report, relist bool) {
 			}
 		}
 	}
-	r.Live = make(map[model.QueueID]int64, len(w.probed))
+	r.Probed = make(map[model.QueueID]int64, len(w.probed))
 	for _, q := range w.probed {
 		if q.probed() {
-			r.Live[q.ID] = q.live.Ready
+			r.Probed[q.ID] = q.live.Ready
 		}
 	}
 	r.Taps, r.Nodes, r.Unseen = w.reportTaps(), w.reportNodes(), w.unseen()
@@ -49,14 +49,14 @@ func (q *queue) reported() *model.QueueReport {
 	return q.report
 }
 
-func (w *Window) reportSources() (sources []model.Source) {
+func (w *Window) reportSources() (sources []model.SourceStatus) {
 	ids := []sourceID{sweepID, topologyID, alarmsID, liveID}
 	for _, a := range w.apps {
 		ids = append(ids, a.id())
 	}
 	for _, id := range ids {
 		if s := w.sources[id]; s != nil {
-			sources = append(sources, s.Source)
+			sources = append(sources, s.SourceStatus)
 		}
 	}
 	return sources

@@ -20,7 +20,7 @@ var lookBack = map[model.Rule]time.Duration{
 type Resumed map[model.Subject]map[model.Rule]time.Time
 
 // Add notes a finding that the last process left.
-func (r Resumed) Add(f *model.Tracked) {
+func (r Resumed) Add(f *model.TrackedFinding) {
 	if lookBack[f.Rule] == 0 || f.State != model.Firing || f.Clearing {
 		return
 	}

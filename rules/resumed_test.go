@@ -15,7 +15,8 @@ func TestRareFailuresDoNotRecoverBecauseARestartForgotThem(t *testing.T) {
 		t.Run(rule.String(), func(t *testing.T) {
 			s := newAppSim(t, "max_unroutable: 0")
 			everyThreeMinutes := func() {
-				if s.publishing(model.Publishing{Published: 10}); s.seconds%180 == 175 {
+				s.publishing(model.Publishing{Published: 10})
+				if s.seconds%180 == 175 {
 					fail(s)
 				}
 			}

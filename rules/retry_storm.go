@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -40,7 +41,7 @@ func retryStorm(q *queue) verdict {
 	f := q.finding(model.RetryStorm)
 	f.Value, f.Unit = float64(returned(c)), model.Messages
 	f.Summary = fmt.Sprintf("%s came back for another try in %s, against %s new; %s more are on their way",
-		messages(returned(c)), model.Span(loopSpan), number(c.published), number(waiting))
+		messages(returned(c)), display.Duration(loopSpan), number(c.published), number(waiting))
 	f.Cause = "Something that the consumers depend on is failing, or their retries have no limit."
 	f.Fix = "Find the failure in the consumers' logs. Count the attempts, and send a message to the DLQ after the last."
 	return breach(f)

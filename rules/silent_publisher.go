@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -18,7 +19,7 @@ func silentPublisher(q *queue) verdict {
 		return ok
 	}
 	f := q.timing(model.SilentPublisher, q.silent, limit)
-	f.Summary = fmt.Sprintf("nothing published for %s, over the limit of %s", model.Span(q.silent), model.Span(limit))
+	f.Summary = fmt.Sprintf("nothing published for %s, over the limit of %s", display.Duration(q.silent), display.Duration(limit))
 	f.Cause = "The publisher has stopped, is blocked, or uses a key that no longer leads here."
 	f.Fix = "Check that the publisher runs, and that its exchange and key match this queue's bindings."
 	f.Command = q.ctl("list_bindings", "source_name routing_key destination_name")

@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/monitor"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 const (
@@ -152,7 +152,7 @@ func newSimWith(t *testing.T, rest string) *sim {
 	s.bind("shop", "order", "orders")
 	s.bind("dlx", "orders", "orders.dlq")
 	s.orders.consumers = 1
-	s.loop = monitor.NewLoop(s.now, s.cfg, "prod", alerts.Memory{})
+	s.loop = monitor.NewLoop(s.now, s.cfg, "prod", notify.Memory{})
 	return s
 }
 
@@ -184,7 +184,7 @@ func (s *sim) run(d time.Duration, each ...func()) {
 		for _, q := range s.queues {
 			q.record()
 		}
-		s.observe(model.Observation{Lane: model.AlarmsLane, Period: time.Second, Alarms: s.alarms, Problem: s.alarmsProblem})
+		s.observe(model.Observation{Source: model.AlarmsSource, Period: time.Second, Alarms: s.alarms, Problem: s.alarmsProblem})
 		if s.seconds%60 == 0 && !s.topologyLate {
 			s.lookAtTopology()
 		}
@@ -209,12 +209,12 @@ func (s *sim) observe(o model.Observation) {
 func (s *sim) lookAtTopology() {
 	topology, clients := s.topology, s.clients
 	clients.Channels, topology.Clients = slices.Clone(clients.Channels), &clients
-	s.observe(model.Observation{Lane: model.TopologyLane, Period: time.Minute, Topology: &topology, Problem: cmp.Or(s.sweepProblem, s.topologyProblem)})
+	s.observe(model.Observation{Source: model.TopologySource, Period: time.Minute, Topology: &topology, Problem: cmp.Or(s.sweepProblem, s.topologyProblem)})
 }
 
 func (s *sim) sweep() {
 	if len(s.cfg.Apps) > 0 {
-		o := model.Observation{Lane: model.AppLane, App: "shop", Period: s.period, Problem: s.appProblem}
+		o := model.Observation{Source: model.AppSource, App: "shop", Period: s.period, Problem: s.appProblem}
 		if s.appProblem == nil {
 			o.Activity = new(s.activity)
 		}
@@ -231,7 +231,7 @@ func (s *sim) sweep() {
 		}
 	}
 	slices.SortFunc(snapshot.Queues, func(a, b model.Queue) int { return a.ID.Compare(b.ID) })
-	s.observe(model.Observation{Lane: model.SweepLane, Period: s.period, Snapshot: snapshot, Problem: s.sweepProblem})
+	s.observe(model.Observation{Source: model.SweepSource, Period: s.period, Snapshot: snapshot, Problem: s.sweepProblem})
 	s.loop.Report()
 	for _, incident := range s.loop.Update().Incidents {
 		if incident.Open() {
@@ -244,7 +244,7 @@ func (s *sim) sweep() {
 
 // restart is kill -9, and a start half a minute later.
 func (s *sim) restart() {
-	saved := alerts.Memory{Tracker: s.loop.Update().Tracker, Progress: s.loop.Progress()}
+	saved := notify.Memory{Tracker: s.loop.Update().Tracker, Progress: s.loop.Progress()}
 	s.now, s.seconds = s.now.Add(30*time.Second), 0
 	s.loop = monitor.NewLoop(s.now, s.cfg, "prod", saved)
 }
@@ -254,19 +254,19 @@ func (s *sim) reload(rest string) {
 	s.loop.Step(s.now, monitor.Event{Config: s.cfg})
 }
 
-func (s *sim) findings(rule model.Rule) []model.Tracked {
+func (s *sim) findings(rule model.Rule) []model.TrackedFinding {
 	r := s.loop.Report()
-	found := slices.DeleteFunc(slices.Clone(r.Findings), func(f model.Tracked) bool { return f.Rule != rule })
+	found := slices.DeleteFunc(slices.Clone(r.Findings), func(f model.TrackedFinding) bool { return f.Rule != rule })
 	for _, f := range r.Audit {
 		if f.Rule == rule {
-			found = append(found, model.Tracked{Finding: *f, State: model.Firing})
+			found = append(found, model.TrackedFinding{Finding: *f, State: model.Firing})
 		}
 	}
 	return found
 }
 
 // fires expects exactly one finding of the rule, firing and in breach now, whose summary has the words.
-func (s *sim) fires(rule model.Rule, words ...string) model.Tracked {
+func (s *sim) fires(rule model.Rule, words ...string) model.TrackedFinding {
 	s.Helper()
 	found := s.findings(rule)
 	if len(found) != 1 || found[0].State != model.Firing || found[0].Clearing || found[0].Unknown {
@@ -297,7 +297,8 @@ func (s *sim) quiet(rule model.Rule) {
 	for _, incident := range s.opened {
 		s.Errorf("false alarm: %s: %s", incident.Findings[0].Rule, incident.Findings[0].Summary)
 	}
-	if s.clear(rule); s.loop.Report().Unknown[rule] > 0 {
+	s.clear(rule)
+	if s.loop.Report().Unknown[rule] > 0 {
 		s.Errorf("%s is unknown, want ok", rule)
 	}
 }
@@ -312,7 +313,8 @@ func (s *sim) held(rule model.Rule) {
 
 func (s *sim) unknown(rule model.Rule) {
 	s.Helper()
-	if s.clear(rule); s.loop.Report().Unknown[rule] == 0 {
+	s.clear(rule)
+	if s.loop.Report().Unknown[rule] == 0 {
 		s.Errorf("%s is ok, want unknown", rule)
 	}
 }

@@ -5,19 +5,20 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
 type sourceID struct {
-	lane model.Lane
+	lane model.Source
 	app  string
 }
 
 var (
-	sweepID    = sourceID{lane: model.SweepLane}
-	topologyID = sourceID{lane: model.TopologyLane}
-	alarmsID   = sourceID{lane: model.AlarmsLane}
-	liveID     = sourceID{lane: model.LiveLane}
+	sweepID    = sourceID{lane: model.SweepSource}
+	topologyID = sourceID{lane: model.TopologySource}
+	alarmsID   = sourceID{lane: model.AlarmsSource}
+	liveID     = sourceID{lane: model.ProbeSource}
 )
 
 // leastStaleAfter keeps a fast lane from going stale over one slow reply.
@@ -25,7 +26,7 @@ const leastStaleAfter = 3 * time.Second
 
 // source is the health of a lane or an app.
 type source struct {
-	model.Source
+	model.SourceStatus
 	// heard is when it last reported, or when we began to wait for it.
 	heard time.Time
 }
@@ -33,7 +34,7 @@ type source struct {
 func (w *Window) source(id sourceID) *source {
 	s := w.sources[id]
 	if s == nil {
-		s = &source{Source: model.Source{Lane: id.lane, App: id.app, Period: w.cluster.Interval}, heard: w.clock.now}
+		s = &source{SourceStatus: model.SourceStatus{Source: id.lane, App: id.app, Period: w.cluster.Interval}, heard: w.clock.now}
 		w.sources[id] = s
 	}
 	return s
@@ -76,7 +77,7 @@ func (s *source) goesStale(now time.Time) bool {
 	}
 	s.Up = false
 	s.Problem = &model.Problem{
-		Reason: fmt.Sprintf("the %s lane has had no answer for over %s", s.Lane, model.Span(s.staleAfter())),
+		Reason: fmt.Sprintf("the %s lane has had no answer for over %s", s.Source, display.Duration(s.staleAfter())),
 		Fix:    "Check the load on what it asks, and the network between it and Thumper.",
 	}
 	return true

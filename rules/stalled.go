@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -26,7 +27,7 @@ func stalled(q *queue) verdict {
 	}
 	f := q.stallFinding(q.stall.length, limit)
 	f.Summary = fmt.Sprintf("nothing completed for %s, with %s attached, %s unacknowledged and %s ready",
-		model.Span(q.stall.length), model.Plural(q.stats.Consumers.Value, "consumer"), number(q.stats.Unacked.Value), number(q.stats.Ready.Value))
+		display.Duration(q.stall.length), display.Plural(q.stats.Consumers.Value, "consumer"), number(q.stats.Unacked.Value), number(q.stats.Ready.Value))
 	if q.attached != nil && len(q.attached.channels) > 0 {
 		f.Summary += "; channel " + channelNames(q.attached.channels)
 	}
@@ -47,7 +48,7 @@ func stalledChannel(q *queue, limit time.Duration) verdict {
 		held += c.unacked
 	}
 	f := q.stallFinding(hung[0].holding, limit)
-	f.Summary = fmt.Sprintf("channel %s holds %s and has settled none for %s", channelNames(hung), messages(held), model.Span(hung[0].holding))
+	f.Summary = fmt.Sprintf("channel %s holds %s and has settled none for %s", channelNames(hung), messages(held), display.Duration(hung[0].holding))
 	return breach(f)
 }
 
@@ -88,7 +89,8 @@ func (q *queue) observeStall(watched time.Duration) {
 	case settled <= s.settled:
 		s.length, s.rejecting = s.length+watched, 0
 	default:
-		if s.rejecting += max(watched, 1); s.rejecting >= min(counterLag, q.Contract.MaxProcessing) {
+		s.rejecting += max(watched, 1)
+		if s.rejecting >= min(counterLag, q.Contract.MaxProcessing) {
 			*s = stall{running: true, settled: settled}
 		}
 	}

@@ -59,7 +59,8 @@ func TestStallGoesOnThroughARestartUnlessSomethingCompleted(t *testing.T) {
 		s.run(9 * time.Minute)
 		s.restart()
 		s.orders.ack(completed)
-		if s.run(4 * time.Minute); completed == 0 {
+		s.run(4 * time.Minute)
+		if completed == 0 {
 			s.fires(model.Stalled)
 		} else {
 			s.quiet(model.Stalled)

@@ -43,7 +43,8 @@ func (w *Window) observeTap(reading *model.TapReading, emit func(model.Judgement
 	if !t.placed && reading.Problem == nil {
 		t.before, t.measured = max(q.stats.Depth().Value-total(t.deaths), 0), q.stats.Depth().Known
 	}
-	if t.placed, t.problem = reading.Problem == nil, reading.Problem; len(reading.Deaths) == 0 {
+	t.placed, t.problem = reading.Problem == nil, reading.Problem
+	if len(reading.Deaths) == 0 {
 		return
 	}
 	t.last = now
@@ -82,7 +83,8 @@ func addDeaths(tallies []model.Deaths, d model.Deaths) []model.Deaths {
 
 // reconcile forgets the deaths once a sweep, late enough to have seen them, finds the DLQ empty and quiet.
 func (t *tap) reconcile(now time.Time, depth int64, passing bool) {
-	if t.before = min(t.before, depth); !t.placed || !t.measured {
+	t.before = min(t.before, depth)
+	if !t.placed || !t.measured {
 		t.before, t.measured = max(depth-total(t.deaths), 0), true
 	}
 	if depth == 0 && !passing && now.Sub(t.last) > counterLag {

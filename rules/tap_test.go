@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/internal/monitor"
 	"github.com/thumper/thumper/model"
 )
@@ -24,7 +24,7 @@ func sharedAndTapped(t *testing.T) *sim {
 func TestWhatASharedDLQGetsWithoutItsTapGoesToTheDefaultOwner(t *testing.T) {
 	for name, lose := range map[string]func(*sim){
 		"it fails": func(s *sim) {
-			s.observe(model.Observation{Lane: model.TapLane, Tap: &model.TapReading{Queue: id("orders.dlq"), Problem: refused}})
+			s.observe(model.Observation{Source: model.TapSource, Tap: &model.TapReading{Queue: id("orders.dlq"), Problem: refused}})
 		},
 		"it is turned off": func(s *sim) {
 			s.reload(`contracts: [{queues: orders, owner: payments}, {queues: emails, owner: checkout}]`)
@@ -35,7 +35,7 @@ func TestWhatASharedDLQGetsWithoutItsTapGoesToTheDefaultOwner(t *testing.T) {
 			lose(s)
 			s.dlq.ready += 500
 			s.run(3 * time.Minute)
-			if !slices.ContainsFunc(s.findings(model.DeadLetters), func(f model.Tracked) bool { return f.Owner == "platform" && f.Value >= 500 }) {
+			if !slices.ContainsFunc(s.findings(model.DeadLetters), func(f model.TrackedFinding) bool { return f.Owner == "platform" && f.Value >= 500 }) {
 				t.Errorf("nobody hears of them: %+v", s.findings(model.DeadLetters))
 			}
 			s.neverRecovered()
@@ -46,7 +46,7 @@ func TestWhatASharedDLQGetsWithoutItsTapGoesToTheDefaultOwner(t *testing.T) {
 func TestTapLeavesWhatWasSavedAsItIs(t *testing.T) {
 	s := sharedAndTapped(t)
 	saved := s.loop.Progress()
-	s.loop = monitor.NewLoop(s.now, s.cfg, "prod", alerts.Memory{Progress: saved})
+	s.loop = monitor.NewLoop(s.now, s.cfg, "prod", notify.Memory{Progress: saved})
 	s.run(time.Minute)
 	s.tapped(model.Deaths{Source: "emails", Reason: "rejected", Count: 1})
 	if i := slices.IndexFunc(saved, func(p model.Progress) bool { return len(p.Deaths) > 0 }); saved[i].Deaths[0].Count != 3 {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -25,7 +26,7 @@ func vhostUnroutable(v *vhost) verdict {
 		return ok
 	case c.MaxUnroutable.Known && count > c.MaxUnroutable.Value:
 		f.Value, f.Limit, f.Unit = float64(count), model.Some(float64(c.MaxUnroutable.Value)), model.Messages
-		f.Summary = fmt.Sprintf("%s reached no queue in the last %s", messages(count), model.Span(recently))
+		f.Summary = fmt.Sprintf("%s reached no queue in the last %s", messages(count), display.Duration(recently))
 	case !c.MaxUnroutable.Known && (v.unclaimed(&v.dropped) || v.unclaimed(&v.returned)):
 		asAudit(&f)
 		f.Summary = fmt.Sprintf("publishes reached no queue: %s dropped and %s returned since the broker began to count",
@@ -95,7 +96,7 @@ func appUnroutable(a *app) verdict {
 		}
 		t.claim(func(v *vhost) *tally { return &v.dropped })
 		f := t.finding(c, model.Unroutable)
-		f.Summary = fmt.Sprintf("publishes to %s match no binding, with key %s%s", t.name(), model.SomeOf(lost, 3), naming(t.behind(nil)))
+		f.Summary = fmt.Sprintf("publishes to %s match no binding, with key %s%s", t.name(), display.SomeOf(lost, 3), naming(t.behind(nil)))
 		f.Cause, f.Fix = unroutableCause, unroutableFix
 		return breach(f)
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -22,11 +23,11 @@ func wait(q *queue) verdict {
 	}
 	f := q.timing(model.Wait, q.wait.Value, limit)
 	f.Trend = q.trend(f.Value, func(s model.Sample) float32 { return s.Wait })
-	waited := model.Span(q.wait.Value)
+	waited := display.Duration(q.wait.Value)
 	if q.wait.atLeast {
 		waited = "at least " + waited
 	}
-	f.Summary = fmt.Sprintf("the oldest of %s has waited %s, over the limit of %s", model.Plural(q.stats.Ready.Value, "ready message"), waited, model.Span(limit))
+	f.Summary = fmt.Sprintf("the oldest of %s has waited %s, over the limit of %s", display.Plural(q.stats.Ready.Value, "ready message"), waited, display.Duration(limit))
 	f.Cause, f.Fix = q.whyBehind()
 	return breach(f)
 }

@@ -66,7 +66,8 @@ func TestWaitFollowsTheTrueAgeOfTheHeadMessage(t *testing.T) {
 					if len(arrived) > 0 {
 						ages[i] = float64(i - arrived[0])
 					}
-					if s.run(time.Second); i%5 != 0 {
+					s.run(time.Second)
+					if i%5 != 0 {
 						continue
 					}
 					// It may tell of any moment that the sweep could have seen.

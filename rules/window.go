@@ -17,7 +17,7 @@ type Window struct {
 	clock    clock
 	sources  map[sourceID]*source
 
-	estate   *model.Estate
+	estate   *model.Inventory
 	snapshot *model.Snapshot
 	topology *model.Topology
 	sweeps   uint32
@@ -28,7 +28,7 @@ type Window struct {
 	probed, tapped []*queue
 	groups         map[model.Subject]*group
 	expected       map[model.QueueID]*expectation
-	missing        map[model.Subject]model.Wanted
+	missing        map[model.Subject]model.MissingQueue
 	// reading are the queues that have an ownRead.
 	reading []*queue
 	// saved is what the last process remembered of queues that we have not seen yet.
@@ -76,38 +76,38 @@ func NewWindow(now time.Time, saved []model.Progress) *Window {
 func (w *Window) Configure(cluster model.Cluster, defaults *model.Contract, apps []model.App) {
 	w.cluster, w.defaults = cluster, defaults
 	if len(cluster.AMQP) == 0 {
-		w.Rest(model.LiveLane)
+		w.Rest(model.ProbeSource)
 	}
 	w.configureApps(apps)
 }
 
 // Rest says that a lane has nothing to look at, so that its silence is no failure.
-func (w *Window) Rest(lane model.Lane) { delete(w.sources, sourceID{lane: lane}) }
+func (w *Window) Rest(lane model.Source) { delete(w.sources, sourceID{lane: lane}) }
 
 // Observe takes in an observation, and passes emit a judgement of each subject
 // that it touches. Before a sweep or a topology that changes the estate, call Understand.
 func (w *Window) Observe(o model.Observation, emit func(model.Judgement)) {
 	w.advance(o.At)
-	if o.Lane == model.TapLane {
+	if o.Source == model.TapSource {
 		if o.Tap != nil {
 			w.observeTap(o.Tap, emit)
 		}
 		return
 	}
-	watched := w.source(sourceID{o.Lane, o.App}).record(o)
+	watched := w.source(sourceID{o.Source, o.App}).record(o)
 	switch {
-	case o.Lane == model.AppLane:
+	case o.Source == model.AppSource:
 		w.observeApp(o, watched, emit)
 	case o.Problem != nil:
-		w.lose(o.Lane, emit)
-	case o.Lane == model.SweepLane:
+		w.lose(o.Source, emit)
+	case o.Source == model.SweepSource:
 		w.observeSweep(o.Snapshot, o.At.Add(-o.Took), watched)
 		w.judgeAll(emit)
-	case o.Lane == model.TopologyLane:
+	case o.Source == model.TopologySource:
 		w.observeTopology(o.Topology)
-	case o.Lane == model.AlarmsLane:
+	case o.Source == model.AlarmsSource:
 		w.observeAlarms(o.Alarms, emit)
-	case o.Lane == model.LiveLane:
+	case o.Source == model.ProbeSource:
 		w.observeProbes(o.Probes, emit)
 	}
 }
@@ -133,14 +133,14 @@ func (w *Window) Tick(now time.Time, emit func(model.Judgement)) {
 }
 
 // lose forgets what a lane told.
-func (w *Window) lose(lane model.Lane, emit func(model.Judgement)) {
+func (w *Window) lose(lane model.Source, emit func(model.Judgement)) {
 	switch lane {
-	case model.SweepLane:
+	case model.SweepSource:
 		for _, q := range w.ordered {
 			q.lose()
 		}
 		w.judgeAll(emit)
-	case model.AlarmsLane:
+	case model.AlarmsSource:
 		w.judgeNodes(alarmRules, emit)
 	}
 }

@@ -19,7 +19,8 @@ func TestPendingTimerGoesOnAfterARestartAndPausesWhileUnknown(t *testing.T) {
 	s.orders.spoil = noCounts
 	s.run(10 * time.Minute)
 	s.orders.spoil = nil
-	if s.run(50 * time.Second); len(s.opened) > 0 {
+	s.run(50 * time.Second)
+	if len(s.opened) > 0 {
 		t.Fatal("unknown time counted")
 	}
 	s.run(20 * time.Second)
@@ -31,7 +32,8 @@ func TestSuspendedProcessCountsNoneOfTheGap(t *testing.T) {
 	s.orders.publish(2)
 	s.run(30 * time.Second)
 	s.wait(3 * time.Hour)
-	if s.run(30 * time.Second); len(s.opened) > 0 {
+	s.run(30 * time.Second)
+	if len(s.opened) > 0 {
 		t.Errorf("got %+v", s.opened)
 	}
 }
@@ -41,7 +43,8 @@ func TestDeletedQueueClosesAsDeleted(t *testing.T) {
 	s.dlq.ready = 1
 	s.run(time.Minute)
 	clear(s.queues)
-	if s.run(5 * time.Second); s.ending() != model.Deleted || len(s.loop.Report().Queues) > 0 {
+	s.run(5 * time.Second)
+	if s.ending() != model.Deleted || len(s.loop.Report().Queues) > 0 {
 		t.Errorf("it ended as %q", s.ending())
 	}
 }
@@ -109,13 +112,15 @@ func TestHalfAnHourOfHealthyMixedTrafficOpensNoIncident(t *testing.T) {
 			s.queues[name].depthLag, s.queues[name].countersLag = random.IntN(10), random.IntN(10)
 		}
 		s.run(30*time.Minute, func() {
-			if s.orders.publish(random.Int64N(20)); random.IntN(60) == 0 {
+			s.orders.publish(random.Int64N(20))
+			if random.IntN(60) == 0 {
 				s.orders.publish(500)
 			}
 			// Its one consumer is away for ten seconds in every hundred.
 			s.orders.consumers = min(int64(s.seconds%100/10), 1)
 			s.orders.work(100 * s.orders.consumers)
-			if batch.work(100); s.seconds%900 == 60 {
+			batch.work(100)
+			if s.seconds%900 == 60 {
 				batch.publish(50000)
 			}
 			auto.publish(200)
@@ -137,7 +142,7 @@ func TestHalfAnHourOfHealthyMixedTrafficOpensNoIncident(t *testing.T) {
 func TestLiveLaneWithNothingLeftToProbeIsNoFailedSource(t *testing.T) {
 	s := newSim(t, "tier: critical")
 	s.run(time.Second)
-	s.observe(model.Observation{Lane: model.LiveLane, Period: time.Second, Probes: []model.Probe{{Queue: id("orders")}}})
+	s.observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{{Queue: id("orders")}}})
 	s.reload("")
 	s.loop.Plan()
 	s.run(time.Minute)

@@ -9,9 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers/request"
-	"github.com/thumper/thumper/alerts/slack"
+	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -61,17 +62,17 @@ func newAlertmanager(links model.Links, r model.Receiver) (*alertmanager, error)
 	return a, nil
 }
 
-func (a *alertmanager) Traits() alerts.Traits {
-	return alerts.Traits{Lane: request.Lane(model.Alertmanager, a.members...), Stateful: true, MostIncidents: 250, Resend: resend}
+func (a *alertmanager) Traits() notify.Traits {
+	return notify.Traits{Lane: request.Lane(model.Alertmanager, a.members...), Stateful: true, MostIncidents: 250, Resend: resend}
 }
 
 // Send posts to every member, as they do not pass alerts on to each other. One
 // that accepts is enough to notify; the rest catch up at the next resend.
-func (a *alertmanager) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef, error) {
-	batch, trial := a.batch(post, time.Now()), post.Kind == alerts.Trial
+func (a *alertmanager) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
+	batch, trial := a.batch(post, time.Now()), post.Kind == notify.Trial
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	failures := make([]*alerts.SendError, len(a.members))
+	failures := make([]*notify.SendError, len(a.members))
 	var sending sync.WaitGroup
 	for i, member := range a.members {
 		sending.Go(func() {
@@ -82,12 +83,12 @@ func (a *alertmanager) Send(ctx context.Context, post alerts.Post) (alerts.Messa
 		})
 	}
 	sending.Wait()
-	return alerts.MessageRef{}, joined(failures, trial)
+	return notify.MessageRef{}, joined(failures, trial)
 }
 
 // joined makes one error of the members' failures, calling for what the most hopeful of them does.
-func joined(failures []*alerts.SendError, needAll bool) error {
-	var all *alerts.SendError
+func joined(failures []*notify.SendError, needAll bool) error {
+	var all *notify.SendError
 	var reasons []string
 	for i, failure := range failures {
 		if failure == nil && !needAll {
@@ -110,8 +111,8 @@ func joined(failures []*alerts.SendError, needAll bool) error {
 	return all
 }
 
-func (a *alertmanager) batch(post alerts.Post, now time.Time) []alert {
-	if post.Kind == alerts.Trial {
+func (a *alertmanager) batch(post notify.Post, now time.Time) []alert {
+	if post.Kind == notify.Trial {
 		return []alert{{
 			Labels:      map[string]string{"alertname": "ThumperTrial", "owner": post.Owner},
 			Annotations: map[string]string{"summary": "Trial alert from thumper test-alert. Nothing is wrong."},
@@ -131,7 +132,7 @@ func (a *alertmanager) batch(post alerts.Post, now time.Time) []alert {
 
 // alertsOf returns the incident's alert, and ends those held under another severity.
 // Ending one that never fired would show in users' notifications, so only those held are.
-func (a *alertmanager) alertsOf(post alerts.Post, in *model.Incident, held []model.Severity, now time.Time) (batch []alert) {
+func (a *alertmanager) alertsOf(post notify.Post, in *model.Incident, held []model.Severity, now time.Time) (batch []alert) {
 	add := func(severity model.Severity, ends time.Time, prefix string) {
 		starts := in.Since
 		if starts.IsZero() || starts.After(ends) {
@@ -141,7 +142,7 @@ func (a *alertmanager) alertsOf(post alerts.Post, in *model.Incident, held []mod
 		notes["summary"] = prefix + notes["summary"]
 		batch = append(batch, alert{
 			Labels: identity(post.Owner, in.Subject, severity), Annotations: notes,
-			StartsAt: starts, EndsAt: ends, GeneratorURL: a.links.Page(in.Subject),
+			StartsAt: starts, EndsAt: ends, GeneratorURL: display.PageURL(a.links, in.Subject),
 		})
 	}
 	if !over(post, in) {
@@ -186,7 +187,7 @@ func identity(owner string, s model.Subject, severity model.Severity) map[string
 	return labels
 }
 
-func (a *alertmanager) annotations(post alerts.Post, in *model.Incident) map[string]string {
+func (a *alertmanager) annotations(post notify.Post, in *model.Incident) map[string]string {
 	notes := map[string]string{
 		"summary": summary(in, 1024), "description": description(a.links, post, in), "rules": rules(in),
 	}

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestARealAlertmanagerReceivesHoldsAndResolvesAnIncident(t *testing.T) {
@@ -29,7 +29,7 @@ func TestARealAlertmanagerReceivesHoldsAndResolvesAnIncident(t *testing.T) {
 	}
 	sender := senderFor(t, model.Alertmanager, first.URL, second.URL+"/api/v2/alerts")
 	// tell repeats the post as a resend would, because a busy member may be given up on.
-	tell := func(through alerts.Sender, kind alerts.Kind, in model.Incident, holds func([]rig.Alert) bool, before ...model.Severity) []rig.Alert {
+	tell := func(through notify.Sender, kind notify.Kind, in model.Incident, holds func([]rig.Alert) bool, before ...model.Severity) []rig.Alert {
 		post := postOf(kind, in)
 		post.Held = [][]model.Severity{before}
 		rig.Eventually(t, "both members have the "+string(kind)+" state", func() bool {
@@ -44,7 +44,7 @@ func TestARealAlertmanagerReceivesHoldsAndResolvesAnIncident(t *testing.T) {
 
 	in := rig.Incident("주문 <!channel>", time.Now().Add(-time.Hour).Truncate(time.Second))
 	in.Severity = model.Warning
-	opened := tell(sender, alerts.Opened, in, onlyOne("warning"))[0]
+	opened := tell(sender, notify.Opened, in, onlyOne("warning"))[0]
 	want := map[string]string{
 		"alertname": "ThumperIncident", "owner": "payments", "severity": "warning", "kind": "queue", "cluster": "prod", "vhost": "/", "queue": in.Subject.Name,
 	}
@@ -57,25 +57,25 @@ func TestARealAlertmanagerReceivesHoldsAndResolvesAnIncident(t *testing.T) {
 	// Another replica, which saw it begin later, finds it for another rule.
 	in.Findings[0].Rule, in.Since = model.Stalled, in.Since.Add(time.Second)
 	replica := senderFor(t, model.Alertmanager, second.URL, first.URL)
-	held := tell(replica, alerts.Refreshed, in, onlyOne("warning"))[0]
+	held := tell(replica, notify.Refreshed, in, onlyOne("warning"))[0]
 	if !held.EndsAt.After(opened.EndsAt) || !held.StartsAt.Equal(opened.StartsAt) || held.Annotations["rules"] != "stalled" {
 		t.Errorf("after a resend it holds %+v", held)
 	}
 
 	// It gets worse, then better, and closes as the worst that it was.
 	in.Severity = model.Critical
-	tell(sender, alerts.Refreshed, in, onlyOne("critical"), model.Warning)
-	tell(replica, alerts.Refreshed, in, onlyOne("critical"), model.Warning)
+	tell(sender, notify.Refreshed, in, onlyOne("critical"), model.Warning)
+	tell(replica, notify.Refreshed, in, onlyOne("critical"), model.Warning)
 	in.Severity = model.Warning
-	tell(sender, alerts.Refreshed, in, onlyOne("warning"), model.Critical)
+	tell(sender, notify.Refreshed, in, onlyOne("warning"), model.Critical)
 	in.Severity = model.Critical
-	tell(sender, alerts.Resolved, rig.Ended(in, time.Now(), model.Recovered), func(held []rig.Alert) bool { return len(held) == 0 }, model.Warning)
+	tell(sender, notify.Resolved, rig.Ended(in, time.Now(), model.Recovered), func(held []rig.Alert) bool { return len(held) == 0 }, model.Warning)
 	awaitNotification("resolved")
 
-	tell(sender, alerts.Opened, in, onlyOne("critical")) // a relapse
+	tell(sender, notify.Opened, in, onlyOne("critical")) // a relapse
 	second.Kill()
-	send(t, sender, alerts.Resolved, in)
-	if _, err := sender.Send(t.Context(), postOf(alerts.Trial)); !strings.Contains(failureOf(t, err).Reason, "URL 2 of 2") {
+	send(t, sender, notify.Resolved, in)
+	if _, err := sender.Send(t.Context(), postOf(notify.Trial)); !strings.Contains(failureOf(t, err).Reason, "URL 2 of 2") {
 		t.Errorf("a trial with a member down: %v", err)
 	}
 	if held := rig.Must(first.Alerts())(t); len(held) != 1 || held[0].Labels["alertname"] != "ThumperTrial" {
@@ -87,7 +87,7 @@ func TestARealAlertmanagerReceivesHoldsAndResolvesAnIncident(t *testing.T) {
 	for _, kind := range []model.SubjectKind{model.NodeSubject, model.AppSubject, model.VhostSubject, model.ClusterSubject, model.ConfigSubject} {
 		odd = append(odd, model.Incident{Subject: model.Subject{Kind: kind, Name: "\xff"}, Since: time.Now().Add(time.Hour)})
 	}
-	send(t, sender, alerts.Opened, odd...)
+	send(t, sender, notify.Opened, odd...)
 	if held := rig.Must(first.Alerts())(t); len(held) != len(odd)+1 {
 		t.Errorf("it holds %+v", held)
 	}
@@ -99,5 +99,5 @@ func TestAMemberThatHangsDoesNotFailThePost(t *testing.T) {
 		_, _ = io.Copy(io.Discard, r.Body)
 		<-r.Context().Done()
 	})
-	send(t, senderFor(t, model.Alertmanager, hung, serve(t, func(http.ResponseWriter, *http.Request) {})), alerts.Opened, rig.Incident("orders", time.Now()))
+	send(t, senderFor(t, model.Alertmanager, hung, serve(t, func(http.ResponseWriter, *http.Request) {})), notify.Opened, rig.Incident("orders", time.Now()))
 }

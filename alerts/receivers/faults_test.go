@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 var kinds = []model.ReceiverKind{model.SlackChannel, model.SlackWebhook, model.Alertmanager, model.PagerDuty, model.JSONWebhook}
@@ -31,7 +31,7 @@ func sendPlanted(ctx context.Context, t *testing.T, kind model.ReceiverKind, bas
 		Kind: kind, Channel: "#payments", URLs: []model.Secret{model.Secret(base + "/hook/PLANTEDpath?key=PLANTEDquery")},
 		RoutingKey: routingKey, Username: "thumper", Password: "PLANTED password",
 	}))(t)
-	_, err := sender.Send(ctx, postOf(alerts.Opened, rig.Incident("orders", time.Now())))
+	_, err := sender.Send(ctx, postOf(notify.Opened, rig.Incident("orders", time.Now())))
 	visible := fmt.Sprintf("%+v %v", sender.Traits(), err)
 	if strings.Contains(visible, "PLANTED") || strings.Contains(visible, base64.StdEncoding.EncodeToString([]byte("thumper:PLANTED"))) || len(visible) > 2000 {
 		t.Errorf("a secret, or too much, is in: %s", visible)
@@ -46,7 +46,8 @@ func raw(t *testing.T, w http.ResponseWriter, r *http.Request, reply string) {
 		t.Error(err)
 		return
 	}
-	if _, _ = io.WriteString(conn, reply); reply == "" {
+	_, _ = io.WriteString(conn, reply)
+	if reply == "" {
 		_ = conn.(*net.TCPConn).SetLinger(0)
 	}
 	_ = conn.Close()
@@ -69,20 +70,20 @@ func TestEverySenderMeetsEveryFault(t *testing.T) {
 
 	for _, c := range []struct {
 		name, base string
-		want       alerts.Failure
+		want       notify.Failure
 		reason     string
 	}{
-		{"refused", "http://" + rig.Loopback(rig.FreePort()), alerts.Retry, "cannot connect"},
-		{"untrusted certificate", untrusted.URL, alerts.Unreachable, "certificate"},
-		{"reset", serve(t, func(w http.ResponseWriter, r *http.Request) { raw(t, w, r, "") }), alerts.Uncertain, "no answer"},
-		{"not HTTP", serve(t, func(w http.ResponseWriter, r *http.Request) { raw(t, w, r, r.RequestURI+"\r\n\r\n") }), alerts.Uncertain, "no answer"},
+		{"refused", "http://" + rig.Loopback(rig.FreePort()), notify.Retry, "cannot connect"},
+		{"untrusted certificate", untrusted.URL, notify.Unreachable, "certificate"},
+		{"reset", serve(t, func(w http.ResponseWriter, r *http.Request) { raw(t, w, r, "") }), notify.Uncertain, "no answer"},
+		{"not HTTP", serve(t, func(w http.ResponseWriter, r *http.Request) { raw(t, w, r, r.RequestURI+"\r\n\r\n") }), notify.Uncertain, "no answer"},
 		{"redirect", serve(t, func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, elsewhere+r.RequestURI, http.StatusTemporaryRedirect)
-		}), alerts.Unreachable, "redirects are not followed"},
-		{"401 that echoes", serve(t, echo(http.StatusUnauthorized)), alerts.Unreachable, "check the credentials"},
-		{"413 that echoes", serve(t, echo(http.StatusRequestEntityTooLarge)), alerts.Refused, "413"},
-		{"429 that echoes", serve(t, echo(http.StatusTooManyRequests)), alerts.Retry, "429"},
-		{"502 that echoes", serve(t, echo(http.StatusBadGateway)), alerts.Uncertain, "502"},
+		}), notify.Unreachable, "redirects are not followed"},
+		{"401 that echoes", serve(t, echo(http.StatusUnauthorized)), notify.Unreachable, "check the credentials"},
+		{"413 that echoes", serve(t, echo(http.StatusRequestEntityTooLarge)), notify.Refused, "413"},
+		{"429 that echoes", serve(t, echo(http.StatusTooManyRequests)), notify.Retry, "429"},
+		{"502 that echoes", serve(t, echo(http.StatusBadGateway)), notify.Uncertain, "502"},
 	} {
 		for _, kind := range kinds {
 			t.Run(c.name+"/"+string(kind), func(t *testing.T) {
@@ -125,7 +126,7 @@ func TestAReplyThatNeverEndsIsGivenUpOn(t *testing.T) {
 		// Slack's verdict is in the body. For the others the status was enough.
 		switch got := <-outcomes; {
 		case got.kind == model.SlackChannel || got.kind == model.SlackWebhook:
-			if failureOf(t, got.err).Failure != alerts.Uncertain {
+			if failureOf(t, got.err).Failure != notify.Uncertain {
 				t.Errorf("%s: %v", got.kind, got.err)
 			}
 		case got.err != nil:

@@ -9,32 +9,32 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
-	"github.com/thumper/thumper/alerts/slack"
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/alerts/receivers/slack"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
 )
 
-// notify runs a notifier that posts to the stand-in, at Slack's real rates, and returns how to give it incidents.
-func notify(t *testing.T, s *fakeslack.Server) (publish func(...model.Incident)) {
+// startNotifier runs a notifier that posts to the stand-in, at Slack's real rates, and returns how to give it incidents.
+func startNotifier(t *testing.T, s *fakeslack.Server) (publish func(...model.Incident)) {
 	app, log := model.SlackApp{Token: model.Secret(s.Token()), AppToken: model.Secret(s.AppToken()), APIURL: s.APIURL()}, slog.New(slog.DiscardHandler)
 	routing := model.Routing{Slack: app, DefaultOwner: "platform"}
 	for _, name := range []string{"payments", "platform"} {
 		routing.Owners = append(routing.Owners, model.Owner{Name: name, Notify: true, Receivers: []model.Receiver{{Kind: model.SlackChannel, Channel: "#" + name}}})
 	}
-	var notifier *alerts.Notifier
-	notifier = rig.Must(alerts.NewNotifier(alerts.Options{
+	var notifier *notify.Notifier
+	notifier = rig.Must(notify.NewNotifier(notify.Options{
 		Log: log, NewSender: receivers.New, Routing: routing, Watching: func() bool { return true },
-		Describe: func(post alerts.Post) string { return slack.Describe(routing.Links, post) },
+		Describe: func(post notify.Post) string { return slack.Describe(routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, app, notifier, log) },
 	}))(t)
 	var running sync.WaitGroup
 	running.Go(func() { notifier.Run(t.Context()) })
 	t.Cleanup(running.Wait)
 	return func(incidents ...model.Incident) {
-		notifier.Publish("prod", alerts.Update{Incidents: incidents, Swept: true})
+		notifier.Publish("prod", notify.Update{Incidents: incidents, Swept: true})
 	}
 }
 
@@ -48,7 +48,7 @@ func awaitText(t *testing.T, text string, messages func() []fakeslack.Message) {
 func TestAPressShowsInTheThreadAndTheResolutionFollows(t *testing.T) {
 	t.Parallel()
 	s, in := fakeslack.New(t), rig.Incident("orders", time.Now().Add(-time.Minute))
-	publish := notify(t, s)
+	publish := startNotifier(t, s)
 	publish(in)
 	rig.Eventually(t, "a message and a socket", func() bool { return len(s.In("#payments")) == 1 && s.Sockets() == 1 })
 	head := s.In("#payments")[0]
@@ -69,7 +69,7 @@ func TestAnArchivedChannelsAlertReachesTheDefaultOwnerWithTheReason(t *testing.T
 	t.Parallel()
 	s := fakeslack.New(t)
 	s.SetChannel("#payments", fakeslack.Archived)
-	notify(t, s)(rig.Incident("orders", time.Now().Add(-time.Minute)))
+	startNotifier(t, s)(rig.Incident("orders", time.Now().Add(-time.Minute)))
 	for _, text := range []string{"orders · backlog", "#payments is archived"} {
 		awaitText(t, text, func() []fakeslack.Message { return s.In("#platform") })
 	}
@@ -82,7 +82,7 @@ func Test200QueuesThatBreachTogetherAreAllNamed(t *testing.T) {
 	for i := range 200 {
 		incidents = append(incidents, rig.Incident(fmt.Sprintf("orders.shard-%03d", i), since))
 	}
-	notify(t, s)(incidents...)
+	startNotifier(t, s)(incidents...)
 	for _, in := range incidents {
 		awaitText(t, in.Subject.Name, s.Messages)
 	}

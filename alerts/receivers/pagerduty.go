@@ -10,9 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers/request"
-	"github.com/thumper/thumper/alerts/slack"
+	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -72,52 +73,52 @@ func newPagerDuty(links model.Links, r model.Receiver) (*pagerDuty, error) {
 	return p, nil
 }
 
-func (p *pagerDuty) Traits() alerts.Traits {
-	return alerts.Traits{Lane: request.Lane(model.PagerDuty, p.key), Pace: pagerDutyPace, Stateful: true, MostIncidents: 1}
+func (p *pagerDuty) Traits() notify.Traits {
+	return notify.Traits{Lane: request.Lane(model.PagerDuty, p.key), Pace: pagerDutyPace, Stateful: true, MostIncidents: 1}
 }
 
-func (p *pagerDuty) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef, error) {
+func (p *pagerDuty) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
 	address, e := p.address, event{}
 	switch {
-	case post.Kind == alerts.Trial:
+	case post.Kind == notify.Trial:
 		address, e = p.trial(post)
 	case len(post.Incidents) == 1:
 		e = p.event(post, &post.Incidents[0])
 	default:
-		return alerts.MessageRef{}, p.http.Fail(alerts.Refused, "an event carries exactly one incident")
+		return notify.MessageRef{}, p.http.Fail(notify.Refused, "an event carries exactly one incident")
 	}
 	e.RoutingKey = p.key.Reveal()
 	reply, err := p.http.PostJSON(ctx, address, e)
 	// A bad key gets the same status as a bad event, but a person can mend it.
 	if body := strings.ToLower(string(reply.Body)); reply.Status == http.StatusBadRequest &&
 		(strings.Contains(body, "routing key") || strings.Contains(body, "routing_key")) {
-		return alerts.MessageRef{}, p.http.Fail(alerts.Unreachable, "routing_key is not valid: copy the key of an Events API v2 integration")
+		return notify.MessageRef{}, p.http.Fail(notify.Unreachable, "routing_key is not valid: copy the key of an Events API v2 integration")
 	}
-	return alerts.MessageRef{}, accepted(p.http, reply, err)
+	return notify.MessageRef{}, accepted(p.http, reply, err)
 }
 
 // trial pages nobody. It is a change event, which shows on the service's page;
 // behind an address of another shape, it resolves an alert that never was.
-func (p *pagerDuty) trial(post alerts.Post) (model.Secret, event) {
+func (p *pagerDuty) trial(post notify.Post) (model.Secret, event) {
 	base, ok := strings.CutSuffix(p.address.Reveal(), "/v2/enqueue")
 	if !ok {
 		return p.address, event{Action: "resolve", DedupKey: "thumper/trial"}
 	}
-	text := model.Clip("Trial from thumper test-alert for "+post.Owner, longestSummary)
+	text := display.Clip("Trial from thumper test-alert for "+post.Owner, longestSummary)
 	return model.Secret(base + "/v2/change/enqueue"), event{Payload: &eventPayload{Summary: text, Source: "Thumper", Timestamp: post.At}}
 }
 
-func (p *pagerDuty) event(post alerts.Post, in *model.Incident) event {
+func (p *pagerDuty) event(post notify.Post, in *model.Incident) event {
 	e := event{DedupKey: dedupKey(post.Owner, in.Subject)}
 	switch {
 	case over(post, in):
 		e.Action = "resolve"
 		return e
-	case in.Acknowledged != nil && post.Kind != alerts.Opened: // PagerDuty ignores the acknowledgement of what it has not seen
+	case in.Acknowledged != nil && post.Kind != notify.Opened: // PagerDuty ignores the acknowledgement of what it has not seen
 		e.Action = "acknowledge"
 		return e
 	}
-	e.Action, e.Client, e.ClientURL = "trigger", "Thumper", p.links.Page(in.Subject)
+	e.Action, e.Client, e.ClientURL = "trigger", "Thumper", display.PageURL(p.links, in.Subject)
 	e.Payload = &eventPayload{
 		Summary: summary(in, longestSummary), Source: cmp.Or(in.Subject.Cluster, "Thumper"), Severity: cmp.Or(in.Severity, model.Warning),
 		Timestamp: in.Since, Component: slack.Name(in.Subject), Group: in.Subject.Vhost, Class: rules(in),

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 const routingKey = "PLANTEDroutingkey0123456789abcde"
@@ -35,7 +35,8 @@ func newPagerDuty(t *testing.T) *pagerDuty {
 	p.url = serve(t, func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.events++; p.events > 120 {
+		p.events++
+		if p.events > 120 {
 			w.WriteHeader(http.StatusTooManyRequests)
 		} else if problem := p.take(w, r); problem != "" {
 			http.Error(w, problem, http.StatusBadRequest)
@@ -92,14 +93,14 @@ func (p *pagerDuty) expect(t *testing.T, pages int, open ...string) {
 func TestAnIncidentPagesOnceAndIsAcknowledgedAndResolved(t *testing.T) {
 	p := newPagerDuty(t)
 	sender, in := senderFor(t, model.PagerDuty, p.url), rig.Incident("orders", time.Now())
-	send(t, sender, alerts.Opened, in)
+	send(t, sender, notify.Opened, in)
 	in.Findings[0].Rule = model.Stalled
-	send(t, senderFor(t, model.PagerDuty, p.url), alerts.Refreshed, in)
+	send(t, senderFor(t, model.PagerDuty, p.url), notify.Refreshed, in)
 	p.expect(t, 1, "triggered")
 	in.Acknowledged = &model.Acknowledgement{By: "oncall"}
-	send(t, sender, alerts.Refreshed, in)
+	send(t, sender, notify.Refreshed, in)
 	p.expect(t, 1, "acknowledged")
-	send(t, sender, alerts.Resolved, rig.Ended(in, time.Now(), model.Recovered))
+	send(t, sender, notify.Resolved, rig.Ended(in, time.Now(), model.Recovered))
 	p.expect(t, 1)
 }
 
@@ -108,15 +109,15 @@ func TestLongNamesThatDifferAtTheEndPageApart(t *testing.T) {
 	for _, end := range []string{"a", "b"} {
 		in := rig.Incident(strings.Repeat("🔥", 63)+end, time.Now())
 		in.Findings[0].Summary = strings.Repeat("🔥", 500_000)
-		send(t, senderFor(t, model.PagerDuty, p.url), alerts.Opened, in)
+		send(t, senderFor(t, model.PagerDuty, p.url), notify.Opened, in)
 	}
 	p.expect(t, 2, "triggered", "triggered")
 }
 
 func TestAPagerDutyTrialPagesNobody(t *testing.T) {
 	p := newPagerDuty(t)
-	send(t, senderFor(t, model.PagerDuty, p.url), alerts.Trial)
-	send(t, senderFor(t, model.PagerDuty, strings.TrimSuffix(p.url, "/v2/enqueue")+"/proxied"), alerts.Trial)
+	send(t, senderFor(t, model.PagerDuty, p.url), notify.Trial)
+	send(t, senderFor(t, model.PagerDuty, strings.TrimSuffix(p.url, "/v2/enqueue")+"/proxied"), notify.Trial)
 	p.expect(t, 0)
 	if p.changes != 1 {
 		t.Errorf("got %d change events", p.changes)
@@ -125,8 +126,8 @@ func TestAPagerDutyTrialPagesNobody(t *testing.T) {
 
 func TestABadRoutingKeyIsForAPersonToFix(t *testing.T) {
 	r := model.Receiver{Kind: model.PagerDuty, RoutingKey: "mistyped", URLs: []model.Secret{model.Secret(newPagerDuty(t).url)}}
-	_, err := rig.Must(receivers.New(routing, r))(t).Send(t.Context(), postOf(alerts.Trial))
-	if got := failureOf(t, err); got.Failure != alerts.Unreachable || !strings.Contains(got.Reason, "routing_key is not valid") {
+	_, err := rig.Must(receivers.New(routing, r))(t).Send(t.Context(), postOf(notify.Trial))
+	if got := failureOf(t, err); got.Failure != notify.Unreachable || !strings.Contains(got.Reason, "routing_key is not valid") {
 		t.Errorf("got %+v", *got)
 	}
 }
@@ -134,9 +135,9 @@ func TestABadRoutingKeyIsForAPersonToFix(t *testing.T) {
 func TestPagerDutysPaceKeepsWithinItsRateLimit(t *testing.T) {
 	sender := senderFor(t, model.PagerDuty, newPagerDuty(t).url)
 	for range int(time.Minute / sender.Traits().Pace) {
-		send(t, sender, alerts.Trial)
+		send(t, sender, notify.Trial)
 	}
-	if _, err := sender.Send(t.Context(), postOf(alerts.Trial)); failureOf(t, err).Failure != alerts.Retry {
+	if _, err := sender.Send(t.Context(), postOf(notify.Trial)); failureOf(t, err).Failure != notify.Retry {
 		t.Errorf("one more: %v", err)
 	}
 }

@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers/request"
-	"github.com/thumper/thumper/alerts/slack"
+	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
 // New returns the receiver's sender. It makes no request.
-func New(routing model.Routing, r model.Receiver) (sender alerts.Sender, err error) {
+func New(routing model.Routing, r model.Receiver) (sender notify.Sender, err error) {
 	switch r.Kind {
 	case model.SlackChannel:
 		sender, err = slack.NewChannel(routing, r)
@@ -35,8 +36,8 @@ func New(routing model.Routing, r model.Receiver) (sender alerts.Sender, err err
 }
 
 // over reports whether the incident has ended for the post's owner.
-func over(post alerts.Post, in *model.Incident) bool {
-	return post.Kind == alerts.Resolved || !in.Open()
+func over(post notify.Post, in *model.Incident) bool {
+	return post.Kind == notify.Resolved || !in.Open()
 }
 
 // summary is an incident in one line of at most so many bytes.
@@ -46,18 +47,18 @@ func summary(in *model.Incident, most int) string {
 		text = "[DRILL] " + text
 	}
 	if len(in.Findings) > 0 {
-		text += ": " + model.Printable(in.Findings[0].Summary)
+		text += ": " + display.Printable(in.Findings[0].Summary)
 	}
-	return model.Clip(text, most)
+	return display.Clip(text, most)
 }
 
 // description is what Slack would be told of the incident alone.
-func description(links model.Links, post alerts.Post, in *model.Incident) string {
-	kind := alerts.Opened
+func description(links model.Links, post notify.Post, in *model.Incident) string {
+	kind := notify.Opened
 	if over(post, in) {
-		kind = alerts.Resolved
+		kind = notify.Resolved
 	}
-	return slack.Describe(links, alerts.Post{Kind: kind, At: post.At, Owner: post.Owner, Note: post.Note, Incidents: []model.Incident{*in}})
+	return slack.Describe(links, notify.Post{Kind: kind, At: post.At, Owner: post.Owner, Note: post.Note, Incidents: []model.Incident{*in}})
 }
 
 // rules names the rules that the incident breaks, or broke if it has closed.

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers/request"
-	"github.com/thumper/thumper/alerts/slack"
+	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -21,7 +22,7 @@ type webhook struct {
 // payload is the body of a webhook's request. Its fields are public API.
 type payload struct {
 	Version   int               `json:"version"`
-	Kind      alerts.Kind       `json:"kind"`
+	Kind      notify.Kind       `json:"kind"`
 	At        time.Time         `json:"at"`
 	Owner     string            `json:"owner"`
 	Urgent    bool              `json:"urgent"`
@@ -52,11 +53,11 @@ func newWebhook(links model.Links, r model.Receiver) (*webhook, error) {
 	return &webhook{http: client, address: r.URLs[0], links: links}, nil
 }
 
-func (w *webhook) Traits() alerts.Traits {
-	return alerts.Traits{Lane: request.Lane(model.JSONWebhook, w.address), Pace: 100 * time.Millisecond, MostIncidents: 250}
+func (w *webhook) Traits() notify.Traits {
+	return notify.Traits{Lane: request.Lane(model.JSONWebhook, w.address), Pace: 100 * time.Millisecond, MostIncidents: 250}
 }
 
-func (w *webhook) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef, error) {
+func (w *webhook) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
 	body := payload{
 		Version: 1, Kind: post.Kind, At: post.At, Owner: post.Owner, Urgent: post.Mention, Text: slack.Describe(w.links, post),
 		Note: post.Note, Rules: slices.Collect(post.Rules.All()), Audit: post.Audit, Fixed: post.Fixed,
@@ -67,12 +68,12 @@ func (w *webhook) Send(ctx context.Context, post alerts.Post) (alerts.MessageRef
 		if over(post, in) {
 			status = "closed"
 		}
-		body.Incidents[i] = payloadIncident{Key: in.Subject.Key(), Status: status, Drill: in.Subject.Drill(), URL: w.links.Page(in.Subject), Incident: in}
+		body.Incidents[i] = payloadIncident{Key: in.Subject.Key(), Status: status, Drill: in.Subject.Drill(), URL: display.PageURL(w.links, in.Subject), Incident: in}
 	}
 	reply, err := w.http.PostJSON(ctx, w.address, body)
 	if err == nil && !reply.OK() {
 		// An unknown server may repeat the request in any encoding, so its words are not quoted.
 		err = w.http.Rejected(reply, "")
 	}
-	return alerts.MessageRef{}, err
+	return notify.MessageRef{}, err
 }

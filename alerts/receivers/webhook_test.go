@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestTheWebhooksPayload(t *testing.T) {
@@ -25,7 +25,7 @@ func TestTheWebhooksPayload(t *testing.T) {
 	})
 	sender := rig.Must(receivers.New(routing, model.Receiver{Kind: model.JSONWebhook, URLs: []model.Secret{model.Secret(url)}, BearerToken: "sesame"}))(t)
 	began := time.Date(2026, 3, 9, 14, 2, 0, 0, time.UTC)
-	post := postOf(alerts.Opened, rig.Incident("orders.created", began))
+	post := postOf(notify.Opened, rig.Incident("orders.created", began))
 	post.At, post.Mention = began.Add(30*time.Second), true
 	rig.Must(sender.Send(t.Context(), post))(t)
 	var indented bytes.Buffer

@@ -65,7 +65,8 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 func (f *checkFlags) check(cmd *cobra.Command) (*check.Result, error) {
 	if f.version != "" {
 		var ok bool
-		if f.options.TargetVersion, ok = model.ParseVersion(strings.TrimPrefix(f.version, "v")); !ok {
+		f.options.TargetVersion, ok = model.ParseVersion(strings.TrimPrefix(f.version, "v"))
+		if !ok {
 			return nil, errors.New("--target-version takes a major and a minor version, such as 4.2")
 		}
 	}

@@ -110,7 +110,8 @@ func dlqInspectCommand() *cobra.Command {
 				samples = min(max(shownBodies, flags.options.Limit), mostBodies)
 			}
 			inspection, err := queue.Inspect(cmd.Context(), flags.options, samples)
-			if flags.bar.Clear(); err != nil {
+			flags.bar.Clear()
+			if err != nil {
 				return err
 			}
 			return cmp.Or(flags.format.print(cmd.OutOrStdout(), inspection, inspection.Text()), whole(inspection.Outcome))

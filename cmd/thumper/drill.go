@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/drill"
-	"github.com/thumper/thumper/model"
 )
 
 func drillCommand() *cobra.Command {
@@ -53,7 +53,7 @@ Exit codes:
 			options.Say = func(text string) {
 				saying.Lock()
 				defer saying.Unlock()
-				fmt.Fprintln(cmd.ErrOrStderr(), model.Printable(text))
+				fmt.Fprintln(cmd.ErrOrStderr(), display.Printable(text))
 			}
 			options.Vhost, options.Contracts, options.Routing = flags.vhost, cfg.Contracts, cfg.Routing
 			report, err := drill.Run(cmd.Context(), site, options)

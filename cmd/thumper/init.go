@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/thumper/thumper/internal/starter"
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/initconfig"
 )
 
 func initCommand() *cobra.Command {
 	var url string
-	var certificates starter.Certificates
+	var certificates initconfig.Certificates
 	cmd := &cobra.Command{
 		Use:     "init",
 		Short:   "Print a commented config, drawn from a live broker",
@@ -23,7 +23,7 @@ func initCommand() *cobra.Command {
 			if url == "" {
 				return errors.New("give --url http://user:password@host:15672")
 			}
-			draft, err := starter.Survey(cmd.Context(), url, certificates)
+			draft, err := initconfig.Survey(cmd.Context(), url, certificates)
 			if err != nil {
 				return err
 			}
@@ -31,7 +31,7 @@ func initCommand() *cobra.Command {
 				return err
 			}
 			for _, problem := range draft.Unseen {
-				fmt.Fprintln(cmd.ErrOrStderr(), "Not seen:", model.Printable(problem.Error()))
+				fmt.Fprintln(cmd.ErrOrStderr(), "Not seen:", display.Printable(problem.Error()))
 			}
 			fmt.Fprintln(cmd.ErrOrStderr(), draft.Summary(), "Next: set RABBITMQ_PASSWORD, and run thumper check --config FILE")
 			return nil

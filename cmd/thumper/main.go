@@ -7,12 +7,15 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	_ "time/tzdata" // maintenance windows need zones where the system has none
+
+	"github.com/thumper/thumper/display"
+
+	_ "time/tzdata"
 
 	"github.com/spf13/cobra"
-
-	"github.com/thumper/thumper/model"
 )
+
+// maintenance windows need zones where the system has none
 
 // errFailed ends a command that has already shown what is wrong, with exit
 // code 1. Every other error means that the command could not do its job: 2.
@@ -28,7 +31,7 @@ func run() int {
 		return 1
 	default:
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			fmt.Fprintln(os.Stderr, model.Printable(strings.ReplaceAll(line, "\t", "  ")))
+			fmt.Fprintln(os.Stderr, display.Printable(strings.ReplaceAll(line, "\t", "  ")))
 		}
 		return 2
 	}

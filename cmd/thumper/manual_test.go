@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/thumper/thumper/internal/metrics"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // eachMatch calls check with the first group of each match in the manual.

@@ -54,7 +54,8 @@ func readCredential(flag, path string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot read the %s: %w", flag, err)
 	}
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return "", fmt.Errorf("the %s is empty", flag)
 	}
 	return text, nil

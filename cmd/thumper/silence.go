@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
 )
@@ -121,7 +122,7 @@ func silenceRemoveCommand(server *serverFlags) *cobra.Command {
 				if err := client.Unsilence(cmd.Context(), id); err != nil {
 					problems = append(problems, err)
 				} else {
-					fmt.Fprintf(cmd.OutOrStdout(), "Removed silence %s.\n", model.Printable(id))
+					fmt.Fprintf(cmd.OutOrStdout(), "Removed silence %s.\n", display.Printable(id))
 				}
 			}
 			return errors.Join(problems...)
@@ -155,7 +156,7 @@ This needs an api_token from the config, in THUMPER_TOKEN or --token-file.`,
 			if err := client.Acknowledge(cmd.Context(), incident.Key, signedBy(by)); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", model.Printable(incident.Title()))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", display.Printable(incident.Title()))
 			return err
 		},
 	}

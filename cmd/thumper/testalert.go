@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/thumper/thumper/alerts/receivers/trial"
 	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/testalert"
 )
 
 func testAlertCommand() *cobra.Command {
@@ -18,18 +18,19 @@ func testAlertCommand() *cobra.Command {
 			"Exits with 1 if any receiver fails, or if there is none.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if path = configPath(path); path == "" {
+			path = configPath(path)
+			if path == "" {
 				return errors.New("give --config FILE, or set THUMPER_CONFIG")
 			}
 			cfg, err := config.Load(path)
 			if err != nil {
 				return err
 			}
-			results, err := trial.Run(cmd.Context(), cfg.Routing, owner)
+			results, err := testalert.Run(cmd.Context(), cfg.Routing, owner)
 			if err != nil {
 				return err
 			}
-			success, err := trial.Print(cmd.OutOrStdout(), results)
+			success, err := testalert.Print(cmd.OutOrStdout(), results)
 			if err == nil && !success {
 				return errFailed
 			}

@@ -88,7 +88,7 @@ func (s *Scraper) Once(ctx context.Context) model.Observation {
 	s.source.read(ctx, r.add)
 	s.history.forget(r.began)
 
-	seen := model.Observation{Lane: model.AppLane, App: s.app.Name, At: time.Now()}
+	seen := model.Observation{Source: model.AppSource, App: s.app.Name, At: time.Now()}
 	seen.Took = seen.At.Sub(r.began)
 	seen.Period = max(s.app.Interval, seen.Took)
 	seen.Activity, seen.Problem = r.result()

@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func same[T any](t *testing.T, got, want T) {
@@ -220,8 +220,9 @@ func TestRunEmitsUntilStopped(t *testing.T) {
 	defer stop()
 	rounds := 0
 	s.Run(ctx, func(seen model.Observation) {
-		same(t, []any{seen.Lane, seen.App, seen.Period >= 10*time.Millisecond, seen.Activity.Replicas}, []any{model.AppLane, "shop", true, 1})
-		if rounds++; rounds == 3 {
+		same(t, []any{seen.Source, seen.App, seen.Period >= 10*time.Millisecond, seen.Activity.Replicas}, []any{model.AppSource, "shop", true, 1})
+		rounds++
+		if rounds == 3 {
 			stop()
 		}
 	})

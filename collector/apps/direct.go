@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/thumper/thumper/internal/outbound"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 const (
@@ -57,7 +57,8 @@ func newDirect(app model.App) (*direct, error) {
 			return nil, err
 		}
 		t := target{request{app: &d.app, client: client, url: text, accept: textFormat}, shown(address), address}
-		if taken[t.name]++; taken[t.name] > 1 { // they differ only in the query
+		taken[t.name]++
+		if taken[t.name] > 1 { // they differ only in the query
 			t.name += " (" + strconv.Itoa(taken[t.name]) + ")"
 		}
 		if i < len(app.URLs) {

@@ -10,8 +10,9 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/thumper/thumper/internal/outbound"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 // request is one GET, with the app's credentials and within its limits.
@@ -73,7 +74,7 @@ func (r request) explain(err error) *model.Problem {
 	case errors.Is(err, errTooManySeries):
 		return &model.Problem{Reason: err.Error(), Fix: "Keep generated queue names and routing keys out of the app's labels."}
 	case failed && network.Timeout():
-		return &model.Problem{Reason: "no answer within " + model.Span(r.app.Timeout), Fix: "Check that it is running and can be reached, or raise the app's timeout."}
+		return &model.Problem{Reason: "no answer within " + display.Duration(r.app.Timeout), Fix: "Check that it is running and can be reached, or raise the app's timeout."}
 	case untrusted:
 		return &model.Problem{Reason: outbound.WithoutURL(err).Error(), Fix: "Set the app's tls.ca_file or tls.server_name."}
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // gained is what an app reports whose series all went from 0 to the values in text.
@@ -114,7 +114,8 @@ func TestManualNamesEverySeries(t *testing.T) {
 	pages := map[bool]string{true: "hooks.md", false: "apps.md"}
 	for name, m := range mappings {
 		page := string(rig.Must(os.ReadFile("../../docs/" + pages[m.library == hooks]))(t))
-		if name = strings.TrimSuffix(strings.TrimPrefix(name, "thumper_client_"), "_bucket"); !strings.Contains(page, "`"+name+"`") {
+		name = strings.TrimSuffix(strings.TrimPrefix(name, "thumper_client_"), "_bucket")
+		if !strings.Contains(page, "`"+name+"`") {
 			t.Errorf("the manual does not name %s", name)
 		}
 	}

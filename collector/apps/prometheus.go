@@ -15,8 +15,8 @@ import (
 
 	prommodel "github.com/prometheus/common/model"
 
-	"github.com/thumper/thumper/internal/outbound"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 // takenLabel marks the series that carry the time of each replica's last scrape.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -45,7 +46,8 @@ func (r *round) add(one reading) {
 		}
 	}
 	if one.problem != nil {
-		if r.unreached++; r.unreached == 1 || one.replica < r.failed.replica {
+		r.unreached++
+		if r.unreached == 1 || one.replica < r.failed.replica {
 			r.failed = one
 		}
 	}
@@ -54,7 +56,7 @@ func (r *round) add(one reading) {
 func (r *round) result() (*model.Activity, *model.Problem) {
 	if r.tally.overflowed {
 		return nil, &model.Problem{
-			Reason: fmt.Sprintf("its series name more than %s and exchanges", model.Plural(maxSubjects, "queue")),
+			Reason: fmt.Sprintf("its series name more than %s and exchanges", display.Plural(maxSubjects, "queue")),
 			Fix:    "Keep generated queue names out of the app's labels.",
 		}
 	}

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestFaultyReplicaIsBlindWithItsCause(t *testing.T) {
@@ -157,7 +157,8 @@ scrape_configs:
 	var handled, failed float64
 	until := func(what string, holds func(*model.Activity) bool) (last *model.Activity) {
 		rig.Eventually(t, what, func() bool {
-			if last = s.Once(t.Context()).Activity; last == nil {
+			last = s.Once(t.Context()).Activity
+			if last == nil {
 				return false
 			}
 			handled, failed = handled+last.Consuming[0].Handled, failed+last.Consuming[0].Failed

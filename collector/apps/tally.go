@@ -81,7 +81,8 @@ func (t *tally) queue(s sample, name string) *model.Consuming {
 	id := model.QueueID{Vhost: t.vhostOf(s), Name: name}
 	c := t.consuming[id]
 	if c == nil {
-		if c = (&model.Consuming{Queue: id}); t.room() {
+		c = (&model.Consuming{Queue: id})
+		if t.room() {
 			t.consuming[id] = c
 		}
 	}
@@ -92,7 +93,8 @@ func (t *tally) exchange(s sample, name model.Maybe[string]) *publishing {
 	id := exchangeID{t.vhostOf(s), name}
 	p := t.publishing[id]
 	if p == nil {
-		if p = (&publishing{Publishing: model.Publishing{Vhost: id.vhost, Exchange: name}}); t.room() {
+		p = (&publishing{Publishing: model.Publishing{Vhost: id.vhost, Exchange: name}})
+		if t.room() {
 			t.publishing[id] = p
 		}
 	}

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/examples/demo/stage"
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 const usualAddress = "127.0.0.1:9742"

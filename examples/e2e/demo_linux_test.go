@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeslack"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // startDemo runs the demo as make does. Everything that it starts inherits its own temporary directory.

@@ -16,10 +16,10 @@ import (
 
 	"github.com/thumper/thumper/examples/demo/stage"
 	"github.com/thumper/thumper/examples/shop/app"
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeslack"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

@@ -9,7 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/hooks"
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 const (
@@ -66,7 +66,8 @@ func publishMixed(a *app, from, to int, cut bool, truth counts) {
 			truth[key+" failed"]++
 			return
 		}
-		if pending = append(pending, sent{key, strconv.Itoa(id), confirm}); len(pending) > window {
+		pending = append(pending, sent{key, strconv.Itoa(id), confirm})
+		if len(pending) > window {
 			pending[len(pending)-window].confirm.Wait()
 		}
 	}
@@ -206,7 +207,8 @@ func handleInBatches(ch *hooks.Channel, deliveries <-chan amqp.Delivery, truth *
 	for d := range deliveries {
 		truth.received(d)
 		_ = ch.Handle(&d, func(amqp.Delivery) error { return nil })
-		if held++; held < 25 {
+		held++
+		if held < 25 {
 			continue
 		}
 		if d.DeliveryTag%500 == 0 {

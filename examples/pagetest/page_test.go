@@ -14,11 +14,12 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/examples/demo/stage"
 	"github.com/thumper/thumper/examples/shop/app"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -61,7 +62,7 @@ func (v visit) open(t *testing.T, path string) {
 }
 
 func queuePath(name string) string {
-	return model.QueuePath("shop", model.QueueID{Vhost: "/", Name: name})
+	return display.QueuePath("shop", model.QueueID{Vhost: "/", Name: name})
 }
 
 func incidentOf(queue string) string {

@@ -12,14 +12,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/display"
+
 	prommodel "github.com/prometheus/common/model"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/examples/demo/stage"
 	"github.com/thumper/thumper/examples/shop/app"
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeslack"
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // Unescaped, the first would match the second too.
@@ -37,7 +39,8 @@ func TestDashboardsAndRulesOnTheDemo(t *testing.T) {
 		AwkwardNames: true, Slack: stage.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
 	}))(t)
 	t.Cleanup(func() {
-		if s.Close(); t.Failed() {
+		s.Close()
+		if t.Failed() {
 			t.Log(s.Thumper.Output())
 		}
 	})
@@ -73,7 +76,7 @@ func (d demo) colour(t *testing.T, q query, s selection) string {
 }
 
 func (d demo) healthy(t *testing.T) {
-	critical := d.panel(t, model.QueueDashboard, "Critical")
+	critical := d.panel(t, display.QueueDashboard, "Critical")
 	rig.Eventually(t, "it is green", func() bool { return d.colour(t, critical, selection{"queue": {"payments.charge"}}) == "green" })
 	await(t, d.prometheus, `owner:thumper_contracts_kept:bool{owner="payments"} == 1`)
 	if colour := d.colour(t, critical, selection{"queue": {"no-such-queue"}}); colour == "green" {
@@ -132,7 +135,7 @@ func (d demo) everyQuery(t *testing.T) {
 	// also stops the shop's publishers, so it comes once the rest have their data.
 	var nodes, rest []query
 	for _, q := range d.queries {
-		if q.dashboard == model.NodesDashboard {
+		if q.dashboard == display.NodesDashboard {
 			nodes = append(nodes, q)
 		} else {
 			rest = append(rest, q)
@@ -149,11 +152,11 @@ func (d demo) everyQuery(t *testing.T) {
 func (d demo) alertLink(t *testing.T) {
 	s := selection{"cluster": {"shop"}, "vhost": {"/"}, "queue": {"tapped.dlq"}}
 	rig.Eventually(t, "it is red, with one row", func() bool {
-		rows := ask(t, d.prometheus, d.panel(t, model.DeadLettersDashboard, "Findings"), s)
-		return d.colour(t, d.panel(t, model.DeadLettersDashboard, "Critical"), s) == "red" &&
+		rows := ask(t, d.prometheus, d.panel(t, display.DeadLettersDashboard, "Findings"), s)
+		return d.colour(t, d.panel(t, display.DeadLettersDashboard, "Critical"), s) == "red" &&
 			len(rows) == 1 && rows[0].Metric["state"] == "firing" && rows[0].Metric["owner"] == "payments"
 	})
-	d.awaitData(t, slices.DeleteFunc(slices.Clone(d.queries), func(q query) bool { return q.dashboard != model.DeadLettersDashboard }), s)
+	d.awaitData(t, slices.DeleteFunc(slices.Clone(d.queries), func(q query) bool { return q.dashboard != display.DeadLettersDashboard }), s)
 }
 
 func (d demo) awkwardNames(t *testing.T) {
@@ -163,15 +166,16 @@ func (d demo) awkwardNames(t *testing.T) {
 		}
 		return slices.Sorted(slices.Values(found))
 	}
-	offered := names(d.panel(t, model.QueueDashboard, "queue"), selection{"cluster": {"shop"}, "vhost": {"/"}, "owner": {"platform"}})
+	offered := names(d.panel(t, display.QueueDashboard, "queue"), selection{"cluster": {"shop"}, "vhost": {"/"}, "owner": {"platform"}})
 	selections := [][]string{slices.Sorted(slices.Values(awkward))}
 	for _, name := range awkward {
-		if selections = append(selections, []string{name}); !slices.Contains(offered, name) {
+		selections = append(selections, []string{name})
+		if !slices.Contains(offered, name) {
 			t.Errorf("%q is not among %q", name, offered)
 		}
 	}
 	for _, chosen := range selections {
-		if got := names(d.panel(t, model.QueueDashboard, "Ready"), selection{"queue": chosen}); !slices.Equal(got, chosen) {
+		if got := names(d.panel(t, display.QueueDashboard, "Ready"), selection{"queue": chosen}); !slices.Equal(got, chosen) {
 			t.Errorf("%q selects %q", chosen, got)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	prommodel "github.com/prometheus/common/model"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // This file does what Grafana does between a dashboard's JSON and Prometheus.

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeapi"
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestPanelsStayBoundedAtTenThousandQueues(t *testing.T) {

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/thumper/thumper/internal/topology"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // mostRetryQueues bounds those whose way back is drawn under one work queue.
@@ -53,7 +54,7 @@ func (p *page) path(q *Queue) {
 	case model.StreamRole:
 		return
 	case model.DeadLetterRole:
-		if feeders := names(q.profile.Feeders); len(feeders) > 0 {
+		if feeders := names(q.profile.SourceQueues); len(feeders) > 0 {
 			p.line(4, "holds the failures of %s", p.some(feeders))
 		}
 		return
@@ -68,7 +69,7 @@ func (p *page) path(q *Queue) {
 	}
 }
 
-func failures(estate *model.Estate, work *model.Profile) (lines []string) {
+func failures(estate *model.Inventory, work *model.Profile) (lines []string) {
 	if work.DeadLetterRoute.Reach != model.ReachUnset {
 		lines = topology.Draw(work.DeadLetterRoute)
 	}
@@ -99,7 +100,7 @@ func wayBack(retry *model.Profile) []string {
 	}
 	when := "each message's own TTL"
 	if ttl := retry.Effective.MessageTTL; ttl.Known {
-		when = model.Span(model.Millis(ttl.Value))
+		when = display.Duration(model.Millis(ttl.Value))
 	}
 	lines := []string{"  from " + retry.ID.Name + ", after " + when + ":"}
 	for _, hop := range topology.Draw(retry.DeadLetterRoute) {

@@ -60,11 +60,11 @@ func Definitions(cfg *config.Config, name string, file io.Reader, options Option
 
 	now := time.Now()
 	report := *monitor.Judge(cfg, cluster.Name, []model.Observation{
-		{Lane: model.TopologyLane, At: now, Period: time.Hour, Topology: wiring},
-		{Lane: model.SweepLane, At: now, Period: time.Hour, Snapshot: snapshot},
+		{Source: model.TopologySource, At: now, Period: time.Hour, Topology: wiring},
+		{Source: model.SweepSource, At: now, Period: time.Hour, Snapshot: snapshot},
 	}, monitor.OnceOptions{TargetVersion: options.TargetVersion})
 	// A file has no numbers, nodes or clients, which is no fault of the file.
-	report.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f model.Tracked) bool { return !judgedFromDefinitions.Has(f.Rule) })
+	report.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f model.TrackedFinding) bool { return !judgedFromDefinitions.Has(f.Rule) })
 	report.Sources, report.Unseen, report.Queues = nil, nil, nil
 	for rule := range (model.AllRules &^ wiringRules).All() {
 		report.Unknown[rule] = 0

@@ -14,8 +14,8 @@ import (
 
 	"github.com/thumper/thumper/internal/check"
 	"github.com/thumper/thumper/internal/config"
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeapi"
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

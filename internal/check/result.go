@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 )
@@ -58,7 +59,7 @@ type Queue struct {
 	DeadLetterQueues []string    `json:"dead_letter_queues,omitempty"`
 
 	profile *model.Profile
-	estate  *model.Estate
+	estate  *model.Inventory
 }
 
 // Cluster is one that was looked at.
@@ -102,9 +103,9 @@ func summarise(cfg *config.Config, reports []*model.Report, options Options) *Re
 		Findings: []Finding{}, Queues: []Queue{}, Clusters: []Cluster{}, Unseen: []Unseen{},
 		Notes: append([]string{}, cfg.Notes...), config: cfg,
 	}
-	var estates []*model.Estate
+	var estates []*model.Inventory
 	for _, report := range reports {
-		seen := r.addSources(report) && report.Up && report.Estate != nil
+		seen := r.addSources(report) && report.Up && report.Inventory != nil
 		r.Clusters = append(r.Clusters, Cluster{Name: report.Cluster, Seen: seen, Version: report.Broker.Version, TargetVersion: options.TargetVersion})
 		for _, tracked := range report.Findings {
 			r.addFinding(&tracked.Finding)
@@ -112,9 +113,9 @@ func summarise(cfg *config.Config, reports []*model.Report, options Options) *Re
 		for _, f := range report.Audit {
 			r.addFinding(f)
 		}
-		if report.Estate != nil {
-			estates = append(estates, report.Estate)
-			r.addQueues(report.Estate)
+		if report.Inventory != nil {
+			estates = append(estates, report.Inventory)
+			r.addQueues(report.Inventory)
 		}
 	}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
@@ -131,7 +132,7 @@ func (r *Result) addSources(report *model.Report) (mapped bool) {
 	for _, source := range report.Sources {
 		if source.Problem != nil {
 			problems = append(problems, *source.Problem)
-			mapped = mapped && source.Lane != model.TopologyLane
+			mapped = mapped && source.Source != model.TopologySource
 		}
 	}
 	known := map[model.Problem]bool{}
@@ -153,12 +154,12 @@ func undecided(report *model.Report) (problems []model.Problem) {
 	}
 	if len(uncounted) > 0 {
 		problems = append(problems, model.Problem{
-			Reason: "the broker has no counts for " + model.SomeOf(uncounted, 5), Fix: "A new or restarted queue has them within 10 seconds.",
+			Reason: "the broker has no counts for " + display.SomeOf(uncounted, 5), Fix: "A new or restarted queue has them within 10 seconds.",
 		})
 	}
 	for rule := range model.AuditRules.All() {
 		if n := report.Unknown[rule]; n > 0 && report.Up {
-			rules = append(rules, rule.String()+" for "+model.Plural(int64(n), "queue"))
+			rules = append(rules, rule.String()+" for "+display.Plural(int64(n), "queue"))
 		}
 	}
 	if len(rules) > 0 {
@@ -174,7 +175,7 @@ func (r *Result) addFinding(f *model.Finding) {
 	})
 }
 
-func (r *Result) addQueues(estate *model.Estate) {
+func (r *Result) addQueues(estate *model.Inventory) {
 	r.Queues = slices.Grow(r.Queues, len(estate.Profiles))
 	for _, p := range estate.Profiles {
 		r.Queues = append(r.Queues, Queue{
@@ -193,7 +194,7 @@ func names(queues []model.QueueID) (all []string) {
 }
 
 // idleContracts finds those that are idle in every cluster that they are meant for.
-func idleContracts(contracts []*model.Contract, estates []*model.Estate) []IdleContract {
+func idleContracts(contracts []*model.Contract, estates []*model.Inventory) []IdleContract {
 	idle, shadowed := map[*model.Contract]int{}, map[*model.Contract]bool{}
 	for _, estate := range estates {
 		for _, c := range slices.Concat(estate.Unmatched, estate.Shadowed) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -45,7 +46,8 @@ func (r *Result) sections() (sections []*section) {
 	for i, f := range r.Findings {
 		s := of(f.Owner)
 		b := s.block(f.Subject, heads)
-		if s.findings++; f.Rule == model.Unowned {
+		s.findings++
+		if f.Rule == model.Unowned {
 			b.unowned, s.unowned = true, append(s.unowned, &r.Findings[i])
 		} else {
 			b.findings = append(b.findings, &r.Findings[i])
@@ -73,9 +75,9 @@ func (s *section) block(subject model.Subject, heads map[model.Subject]*Queue) *
 func (p *page) section(s *section) {
 	found := "no findings"
 	if s.findings > 0 {
-		found = model.Plural(int64(s.findings), "finding")
+		found = display.Plural(int64(s.findings), "finding")
 	}
-	heading := "Owner " + s.owner + ": " + model.Plural(int64(s.queues), "queue") + ", " + found
+	heading := "Owner " + s.owner + ": " + display.Plural(int64(s.queues), "queue") + ", " + found
 	p.line(0, "%s", heading)
 	p.line(0, "%s", strings.Repeat("─", min(len(heading), 80)))
 
@@ -86,7 +88,8 @@ func (p *page) section(s *section) {
 	for _, b := range s.blocks {
 		fresh := p.all || slices.ContainsFunc(b.findings, func(f *Finding) bool { return shown[f.Rule] < mostOfOneRule })
 		for _, f := range b.findings {
-			if shown[f.Rule]++; !fresh {
+			shown[f.Rule]++
+			if !fresh {
 				skipped[f.Rule] = append(skipped[f.Rule], p.title(b.subject))
 			}
 		}

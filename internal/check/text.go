@@ -7,6 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/terminal"
 	"github.com/thumper/thumper/model"
 )
@@ -41,7 +42,7 @@ func (p *page) some(names []string) string {
 	if p.all {
 		return strings.Join(names, ", ")
 	}
-	return model.SomeOf(names, 5)
+	return display.SomeOf(names, 5)
 }
 
 // Text is the report for people. With all, nothing is left out.
@@ -62,7 +63,7 @@ func (r *Result) Text(all bool) string {
 	return p.String()
 }
 
-func count[T any](list []T, noun string) string { return model.Plural(int64(len(list)), noun) }
+func count[T any](list []T, noun string) string { return display.Plural(int64(len(list)), noun) }
 
 func (r *Result) writeConfig(p *page) {
 	c := r.config
@@ -86,7 +87,7 @@ func (r *Result) writeClusters(p *page) {
 		queues[q.Cluster]++
 	}
 	for _, c := range r.Clusters {
-		about := []string{model.Plural(queues[c.Name], "queue")}
+		about := []string{display.Plural(queues[c.Name], "queue")}
 		if c.Definitions != "" {
 			about[0] += " in " + c.Definitions
 		}

@@ -29,7 +29,8 @@ var portThenPath = regexp.MustCompile(`^[0-9]+[/?]`)
 // take the start of a password with # or / for a port, and repeat it in errors.
 func parseAddress(text, scheme string) (a address, err error) {
 	written, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
-	if written = strings.ToLower(written); written != scheme && written != scheme+"s" {
+	written = strings.ToLower(written)
+	if written != scheme && written != scheme+"s" {
 		return a, fmt.Errorf("the URL must start with %s:// or %[1]ss://", scheme)
 	}
 	if strings.Contains(rest, "://") && strings.ContainsAny(rest, ", ") {

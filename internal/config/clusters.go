@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 const (
@@ -108,10 +110,10 @@ func (l *loader) trust(s tlsSection) model.TLS {
 		return trust
 	}
 	l.trusted[trust] = true
-	if _, err := (model.TLS{CA: s.CA}).Config(); err != nil {
+	if _, err := outbound.TLSConfig(model.TLS{CA: s.CA}); err != nil {
 		l.add(s.at("ca_file"), "ca_file: %v", err)
 	}
-	if _, err := (model.TLS{Cert: s.Cert, Key: s.Key}).Config(); err != nil && s.Cert != "" && s.Key != "" {
+	if _, err := outbound.TLSConfig(model.TLS{Cert: s.Cert, Key: s.Key}); err != nil && s.Cert != "" && s.Key != "" {
 		l.add(s.at("cert_file"), "%v", err)
 	}
 	return trust
@@ -126,7 +128,7 @@ func (l *loader) claim(taken names, sort, name string, at position) {
 	case name == "":
 	case seen:
 		l.add(at, "%s %s is defined twice; the first is at %s", sort, quote(name), first)
-	case model.Printable(name) != name || strings.TrimSpace(name) != name || len(name) > 200:
+	case display.Printable(name) != name || strings.TrimSpace(name) != name || len(name) > 200:
 		l.add(at, "%s %s: a name has at most 200 printable characters, and no space at either end", sort, quote(name))
 	default:
 		taken[name] = at

@@ -30,7 +30,8 @@ func expand(text string) (string, error) {
 	size := len(text)
 	expanded := reference.ReplaceAllStringFunc(text, func(found string) string {
 		value, err := lookUp(found)
-		if size += len(value); size > maxSecretSize {
+		size += len(value)
+		if size > maxSecretSize {
 			value, err = "", errors.New("its variables add up to more than 1 MiB")
 		}
 		if failed == nil {

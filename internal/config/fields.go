@@ -48,7 +48,8 @@ func findField(fields []field, key string) (field, bool) {
 
 func keysOf(fields []field) (keys []string) {
 	for _, f := range fields {
-		if keys = append(keys, f.key); f.secret {
+		keys = append(keys, f.key)
+		if f.secret {
 			keys = append(keys, f.key+fileSuffix)
 		}
 	}

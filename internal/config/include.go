@@ -48,7 +48,8 @@ func (l *loader) expandInclude(path, pattern string) ([]string, error) {
 	}
 	for _, ending := range []string{".yml", ".yaml"} {
 		near, _ := l.inputs.match(strings.TrimSuffix(full, filepath.Ext(full)) + ending) // the pattern is known to be sound
-		if near = slices.DeleteFunc(near, func(p string) bool { return p == filepath.Clean(path) }); len(near) > 0 {
+		near = slices.DeleteFunc(near, func(p string) bool { return p == filepath.Clean(path) })
+		if len(near) > 0 {
 			return nil, fmt.Errorf("it matches no file; did you mean %s?", ending)
 		}
 	}

@@ -59,8 +59,8 @@ func (l *loader) checkSlack(app slackSection, s slackReceiver) {
 		l.add(s.at("webhook_url"), "slack: give a channel or a webhook_url, not both; a webhook has a channel of its own")
 	case s.states("channel") && !app.has("token"):
 		l.add(s.at("channel"), "a Slack channel needs slack.token at the top of the main file; without a bot, use webhook_url")
-	case len(s.Mention) > model.MostMentions:
-		l.add(s.at("mention"), "mention takes at most %d IDs; use a group", model.MostMentions)
+	case len(s.Mention) > model.MaxMentions:
+		l.add(s.at("mention"), "mention takes at most %d IDs; use a group", model.MaxMentions)
 	}
 }
 

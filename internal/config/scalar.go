@@ -18,7 +18,8 @@ func (d decoder) scalar(e entry, f field, into reflect.Value) outcome {
 	}
 	if f.secret {
 		// Editors, echo and YAML's | all end the text with a line break.
-		if text = strings.TrimRight(text, "\r\n"); strings.ContainsAny(text, "\r\n") {
+		text = strings.TrimRight(text, "\r\n")
+		if strings.ContainsAny(text, "\r\n") {
 			d.add(d.at(e.key), "%s holds more than one line", e.key.Value)
 			return refused
 		}

@@ -117,7 +117,8 @@ func parseClock(text string) (time.Duration, error) {
 }
 
 func parseDays(text string) ([]time.Weekday, error) {
-	switch text = strings.ToLower(strings.TrimSpace(text)); text {
+	text = strings.ToLower(strings.TrimSpace(text))
+	switch text {
 	case "weekdays":
 		text = "mon-fri"
 	case "weekends", "weekend":

@@ -56,7 +56,8 @@ func (w *watched) reloads() *Config {
 
 func (w *watched) fails(cause string) {
 	w.Helper()
-	if w.calls(1); w.errors[0] == nil || !strings.Contains(w.errors[0].Error(), cause) {
+	w.calls(1)
+	if w.errors[0] == nil || !strings.Contains(w.errors[0].Error(), cause) {
 		w.Fatalf("got %v, want %q", w.errors[0], cause)
 	}
 }
@@ -137,7 +138,8 @@ func TestWatchReloadsOnASignalAndOnAChange(t *testing.T) {
 			t.Fatal(err)
 		}
 		write(t, dir, "thumper.yml", oneCluster+"interval: 2s")
-		if intervals = append(intervals, c.Clusters[0].Interval); len(intervals) == 2 {
+		intervals = append(intervals, c.Clusters[0].Interval)
+		if len(intervals) == 2 {
 			stop()
 		}
 	})

@@ -5,7 +5,7 @@ package dlq
 import (
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestADeepQueueIsReplayedWholeStraightAfterAReadingThatEndedOrWasCut(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -47,17 +48,17 @@ type riskCheck struct {
 // just changed counts in its old and in its new form.
 func (c riskCheck) dropRisk(id model.QueueID) *DropRisk {
 	reported := c.site.profile(id)
-	if !reported.Settled {
+	if !reported.Resolved {
 		cause := "its policy cannot be told"
-		if reported.Doubt != "" {
-			cause = reported.Doubt
+		if reported.UnresolvedReason != "" {
+			cause = reported.UnresolvedReason
 		}
 		return &DropRisk{Queue: id.Name, Cause: cause, Remedy: Remedy{Fix: "Check its policies, and try again"}}
 	}
 	risk := c.explain(reported)
 	c.site = c.site.matched()
 	matched := c.site.profile(id)
-	if risk == nil && matched.Settled {
+	if risk == nil && matched.Resolved {
 		return c.explain(matched)
 	}
 	return risk
@@ -94,7 +95,7 @@ func (c riskCheck) explain(q *model.Profile) *DropRisk {
 func deletionCause(q *model.Profile) string {
 	switch s := q.Effective; {
 	case s.Expires.Known:
-		return fmt.Sprintf("it expires, with its messages, after %s without use", model.Span(model.Millis(s.Expires.Value)))
+		return fmt.Sprintf("it expires, with its messages, after %s without use", display.Duration(model.Millis(s.Expires.Value)))
 	case q.AutoDelete:
 		return "it is auto-delete, so it is deleted with its messages when its last consumer leaves"
 	case q.Type == model.Stream && (s.MaxLengthBytes.Known || s.MaxAge != ""):
@@ -107,14 +108,14 @@ func deletionCause(q *model.Profile) string {
 func droppingLimits(q *model.Profile) (limits []string) {
 	s, holdsDeadLetters := q.Effective, q.Role == model.DeadLetterRole
 	if dropsOldest(q) && s.MaxLength.Known {
-		limits = append(limits, "a length limit of "+model.Plural(s.MaxLength.Value, "message"))
+		limits = append(limits, "a length limit of "+display.Plural(s.MaxLength.Value, "message"))
 	}
 	if dropsOldest(q) && s.MaxLengthBytes.Known {
-		limits = append(limits, "a length limit of "+model.Plural(s.MaxLengthBytes.Value, "byte"))
+		limits = append(limits, "a length limit of "+display.Plural(s.MaxLengthBytes.Value, "byte"))
 	}
 	ttl := model.Millis(s.MessageTTL.Value)
 	if s.MessageTTL.Known && (!holdsDeadLetters || ttl < minRetention) {
-		limits = append(limits, "a message TTL of "+model.Span(ttl))
+		limits = append(limits, "a message TTL of "+display.Duration(ttl))
 	}
 	// Nothing fails again and again in a dead-letter queue.
 	if s.DeliveryLimit.Known && !holdsDeadLetters {
@@ -149,7 +150,7 @@ func (c riskCheck) pathWorks(q *model.Profile, key model.Maybe[string], passed [
 	if isTarget && dropsOldest(q) && (live.Reach != model.ReachAlways || !slices.ContainsFunc(live.Queues, keeps)) {
 		return false
 	}
-	route := c.site.Estate.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: s.DeadLetterExchange.Value}, key)
+	route := c.site.Inventory.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: s.DeadLetterExchange.Value}, key)
 	arrives := route.Reach == model.ReachAlways || !key.Known && route.Reach == model.ReachSomeKeys
 	return arrives && slices.ContainsFunc(route.Queues, keeps)
 }
@@ -160,7 +161,7 @@ func (c riskCheck) keeps(from *model.Profile, id model.QueueID, key model.Maybe[
 		return true
 	}
 	q := c.site.profile(id)
-	if q == nil || !q.Settled || q.Exclusive || deletionCause(q) != "" {
+	if q == nil || !q.Resolved || q.Exclusive || deletionCause(q) != "" {
 		return false
 	}
 	// A dead letter that a full queue refuses is lost, unless its source keeps it until it is confirmed.

@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/sleep"
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 const (
@@ -29,7 +30,7 @@ func (r *replayer) checkHealth(ctx context.Context) error {
 			return err
 		}
 		if trial && consumed {
-			if err := sleep.For(ctx, 2*pollInterval); err != nil {
+			if err := retry.Sleep(ctx, 2*pollInterval); err != nil {
 				return err
 			}
 		}
@@ -40,7 +41,7 @@ func (r *replayer) checkHealth(ctx context.Context) error {
 			}
 			if arrived := now.Messages - r.expected(); arrived >= minDeaths && 2*arrived >= taken {
 				r.result.Stopped = fmt.Sprintf("messages are dying again: %s arrived while consumers took %s",
-					model.Plural(int64(arrived), "new dead letter"), model.Plural(int64(taken), "replayed message"))
+					display.Plural(int64(arrived), "new dead letter"), display.Plural(int64(taken), "replayed message"))
 				return nil
 			}
 		}

@@ -30,7 +30,8 @@ func (q *Queue) ReplayFile(ctx context.Context, options ReplayOptions, name stri
 		if err != nil {
 			return Replayed{}, fmt.Errorf("%w. Nothing was published", err)
 		}
-		if total++; ctx.Err() != nil {
+		total++
+		if ctx.Err() != nil {
 			return Replayed{}, ctx.Err()
 		}
 	}

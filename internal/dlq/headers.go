@@ -10,9 +10,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/thumper/thumper/display"
 
-	"github.com/thumper/thumper/model"
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // In an export, a header that JSON can express is written as it is: a string, a
@@ -92,7 +92,7 @@ func importTable(object map[string]any, depth int) (amqp.Table, error) {
 		if encoded, ok := strings.CutPrefix(name, encodedName); ok {
 			raw, err := b64.DecodeString(encoded)
 			if err != nil {
-				return nil, fmt.Errorf("header name %q: %w", model.Clip(name, 60), err)
+				return nil, fmt.Errorf("header name %q: %w", display.Clip(name, 60), err)
 			}
 			name = string(raw)
 		}
@@ -105,7 +105,7 @@ func importTable(object map[string]any, depth int) (amqp.Table, error) {
 		if errors.Is(err, errTooDeep) && depth > 0 { // one name is enough
 			return nil, err
 		} else if err != nil {
-			return nil, fmt.Errorf("header %q: %w", model.Clip(name, 60), err)
+			return nil, fmt.Errorf("header %q: %w", display.Clip(name, 60), err)
 		}
 	}
 	return table, nil
@@ -147,11 +147,11 @@ func importTyped(kind string, value any, depth int) (any, error) {
 		}
 		text = strconv.FormatFloat(number, 'f', -1, 64)
 	} else if !isText {
-		return nil, fmt.Errorf("this is no value of type %q", model.Clip(kind, 20))
+		return nil, fmt.Errorf("this is no value of type %q", display.Clip(kind, 20))
 	}
 	result, err := parseTyped(kind, text)
 	if err != nil {
-		return nil, fmt.Errorf("this is no value of type %q", model.Clip(kind, 20))
+		return nil, fmt.Errorf("this is no value of type %q", display.Clip(kind, 20))
 	}
 	return result, nil
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/display"
 )
 
 const (
@@ -70,8 +70,8 @@ func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (resu
 	result.Outcome, err = q.Peek(ctx, options, func(m *Message, o Origin) error {
 		kind := Kind{
 			// A part of a large header would keep all of it in memory.
-			Source: strings.Clone(model.Clip(cmp.Or(o.Queue, Unknown), mostShortString)),
-			Reason: model.Clip(o.Reason, maxReason), Age: ageOf(o.Died, now), Error: strings.Clone(o.Error),
+			Source: strings.Clone(display.Clip(cmp.Or(o.Queue, Unknown), mostShortString)),
+			Reason: display.Clip(o.Reason, maxReason), Age: ageOf(o.Died, now), Error: strings.Clone(o.Error),
 		}
 		if groups[kind] == nil && len(groups) >= mostGroups && kind.Error != "" {
 			kind.Error = other
@@ -105,7 +105,8 @@ func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (resu
 }
 
 func (g *Group) add(m *Message, died time.Time) {
-	if g.Count++; g.Count == 1 || died.Before(g.Oldest) {
+	g.Count++
+	if g.Count == 1 || died.Before(g.Oldest) {
 		g.Oldest = died.UTC()
 	}
 	if died.After(g.Newest) {

@@ -10,7 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // account drains the queues, and checks that each of n messages is in one, with few duplicates.
@@ -60,7 +60,8 @@ func replayUnderFire(t *testing.T, w *world, n, attempts int) {
 		} else {
 			proxy.Cut()
 		}
-		if run.ExitCode(); strings.Contains(run.Output(), "ended abruptly") {
+		run.ExitCode()
+		if strings.Contains(run.Output(), "ended abruptly") {
 			t.Log("refused, with the delivery limit used up")
 			w.run(0, "inspect", "dlq", "--risk-last-delivery")
 		} else if run.ExitCode() != 0 {

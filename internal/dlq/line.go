@@ -15,12 +15,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/thumper/thumper/internal/terminal"
-	"github.com/thumper/thumper/model"
 )
 
 const (
@@ -253,7 +255,7 @@ func lineError(err error) error {
 	case !ok || semantic.JSONPointer == "":
 		return errors.New("this is not a message; " + form)
 	case errors.Is(err, json.ErrUnknownName):
-		return fmt.Errorf("unknown field %q", model.Clip(semantic.JSONPointer.LastToken(), 60))
+		return fmt.Errorf("unknown field %q", display.Clip(semantic.JSONPointer.LastToken(), 60))
 	case semantic.Err == nil:
 		return fmt.Errorf("field %q has the wrong type", semantic.JSONPointer.LastToken())
 	}

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 // How long List watches: live counts need little, but the management API's are up to 5 s apart.
@@ -52,7 +52,8 @@ func List(ctx context.Context, clusters []model.Cluster, contracts model.Contrac
 	for i, cluster := range clusters {
 		looks.Go(func() {
 			var site *Site
-			if site, errs[i] = Look(ctx, cluster, contracts); errs[i] == nil {
+			site, errs[i] = Look(ctx, cluster, contracts)
+			if errs[i] == nil {
 				parts[i], errs[i] = site.list(ctx, over)
 			}
 		})
@@ -77,7 +78,7 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 		return listing, fmt.Errorf("cluster %s has no such vhost", s.Cluster.Name)
 	}
 	var queues []*model.Profile
-	for _, p := range s.Estate.Profiles {
+	for _, p := range s.Inventory.Profiles {
 		if p.Role == model.DeadLetterRole || p.Role == model.StreamRole && len(s.feeders(p)) > 0 {
 			queues = append(queues, p)
 		}
@@ -90,10 +91,11 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 		return listing, err
 	}
 	later, live := s, len(s.Cluster.AMQP) > 0 && !slices.ContainsFunc(queues, unprobed)
-	if over = cmp.Or(over, liveTrend); !live {
+	over = cmp.Or(over, liveTrend)
+	if !live {
 		over = max(over, sweptTrend)
 	}
-	if err := sleep.For(ctx, over); err != nil {
+	if err := retry.Sleep(ctx, over); err != nil {
 		return listing, err
 	}
 	if over >= sweptTrend {
@@ -135,9 +137,9 @@ func (s *Site) userConsumers(id model.QueueID, counted model.Count) model.Count 
 // feeders also knows those of a stream, whose role does not say that it takes dead letters.
 func (s *Site) feeders(p *model.Profile) (feeders []model.QueueID) {
 	if p.Role != model.StreamRole {
-		return p.Feeders
+		return p.SourceQueues
 	}
-	for _, from := range s.Estate.Profiles {
+	for _, from := range s.Inventory.Profiles {
 		if slices.Contains(from.DeadLetterRoute.Queues, p.ID) {
 			feeders = append(feeders, from.ID)
 		}

@@ -9,7 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestAtFullSizeOnEachVersion(t *testing.T) {
@@ -70,7 +70,8 @@ func inspectUnderFire(t *testing.T, w *world, n, attempts int) {
 			}
 		}
 		time.Sleep(time.Duration(i%5) * 3 * time.Millisecond)
-		switch run.Kill(); run.ExitCode() {
+		run.Kill()
+		switch run.ExitCode() {
 		case -1:
 			kills++
 		case 2:

@@ -43,8 +43,8 @@ func (q *Queue) Origin(m *Message) Origin {
 		o.Exchange, o.RoutingKey = model.Some(frameworkExchange(m, reported)), reported.Route.Value.RoutingKey
 		keyed = true
 	}
-	if o.Queue == "" && len(q.Feeders) == 1 {
-		o.Queue = q.Feeders[0].Name
+	if o.Queue == "" && len(q.SourceQueues) == 1 {
+		o.Queue = q.SourceQueues[0].Name
 	}
 	if !keyed {
 		o.RoutingKey, keyed = m.Headers[RoutingKeyHeader].(string)
@@ -78,9 +78,9 @@ func (q *Queue) fromDeaths(m *Message, o *Origin, frameworkKnows bool) (keyed bo
 			continue
 		}
 		profile := q.neighbour(name)
-		if profile != nil && len(profile.Feeders) > 0 && profile.Role != model.WorkRole {
-			if behindRetry == "" && len(profile.Feeders) == 1 {
-				behindRetry = profile.Feeders[0].Name
+		if profile != nil && len(profile.SourceQueues) > 0 && profile.Role != model.WorkRole {
+			if behindRetry == "" && len(profile.SourceQueues) == 1 {
+				behindRetry = profile.SourceQueues[0].Name
 			}
 			continue
 		}
@@ -120,7 +120,7 @@ func (q *Queue) frameworkQueue(m *Message, reported frameworks.Failure) string {
 	}
 	reached := q.reached(frameworkExchange(m, reported), reported.Route.Value.RoutingKey)
 	if len(reached) > 1 {
-		notFeeder := func(id model.QueueID) bool { return !slices.Contains(q.Feeders, id) }
+		notFeeder := func(id model.QueueID) bool { return !slices.Contains(q.SourceQueues, id) }
 		reached = slices.DeleteFunc(slices.Clone(reached), notFeeder)
 	}
 	if len(reached) != 1 {
@@ -138,7 +138,7 @@ func frameworkExchange(m *Message, reported frameworks.Failure) string {
 }
 
 func (q *Queue) reached(exchange, key string) []model.QueueID {
-	return q.Estate.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: exchange}, model.Some(key)).Queues
+	return q.Inventory.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: exchange}, model.Some(key)).Queues
 }
 
 // likelyKey is the routing key of a message that does not record its first one.

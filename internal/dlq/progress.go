@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/display"
 )
 
 const barWidth = 30
@@ -56,13 +56,13 @@ func barText(done, total int, took time.Duration) string {
 		return text
 	}
 	left := time.Duration(float64(took) * float64(total-done) / float64(done))
-	return fmt.Sprintf("%s, %s/s, %s left", text, number(int(float64(done)/took.Seconds())), model.Span(max(left.Round(time.Second), time.Second)))
+	return fmt.Sprintf("%s, %s/s, %s left", text, number(int(float64(done)/took.Seconds())), display.Duration(max(left.Round(time.Second), time.Second)))
 }
 
 // Say is an Options.Notice.
 func (b *Bar) Say(text string) {
 	b.Clear()
-	fmt.Fprintln(b.out, model.Printable(text))
+	fmt.Fprintln(b.out, display.Printable(text))
 }
 
 // Clear removes the bar from its line.

@@ -7,6 +7,7 @@ import (
 	"math"
 	"regexp"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -57,10 +58,10 @@ func (q *Queue) refuseLimit(reason, override string) error {
 // liftLimit says how to keep the delivery limit from deleting a message.
 func (q *Queue) liftLimit() *Remedy {
 	fixed := q.Arguments.DeliveryLimit.Known ||
-		q.OperatorInForce != nil && q.OperatorInForce.Definition.Number("delivery-limit").Known
+		q.AppliedOperatorPolicy != nil && q.AppliedOperatorPolicy.Definition.Number("delivery-limit").Known
 	if !fixed {
 		unlimited := -1
-		if !q.Estate.Version.AtLeast(4, 0) {
+		if !q.Inventory.Version.AtLeast(4, 0) {
 			unlimited = math.MaxInt32 // 3.x has no word for it
 		}
 		return &Remedy{"Lift the delivery limit", setPolicy(q.Profile, model.Table{"delivery-limit": raw(unlimited)})}
@@ -83,7 +84,7 @@ func (q *Queue) liftLimit() *Remedy {
 	// Through a file: on 3.13 rabbitmqctl hangs on a pipe, and packaged ones run as another user.
 	return &Remedy{
 		Fix: "No policy can lift the delivery limit. Add a queue to catch what passes it",
-		Command: `f=$(mktemp) && printf %s ` + model.ShellQuote(string(raw(definitions))) +
+		Command: `f=$(mktemp) && printf %s ` + display.ShellQuote(string(raw(definitions))) +
 			` >"$f" && chmod a+r "$f" && rabbitmqctl import_definitions "$f" && rm "$f"`,
 	}
 }
@@ -104,9 +105,9 @@ func policyWith(q *model.Profile, changes model.Table) policy {
 		Vhost: q.ID.Vhost, Name: "keep-" + q.ID.Name, Pattern: "^" + regexp.QuoteMeta(q.ID.Name) + "$",
 		ApplyTo: "queues", Priority: 1, Definition: model.Table{},
 	}
-	if q.InForce != nil {
-		p.Priority = q.InForce.Priority + 1
-		maps.Copy(p.Definition, q.InForce.Definition)
+	if q.AppliedPolicy != nil {
+		p.Priority = q.AppliedPolicy.Priority + 1
+		maps.Copy(p.Definition, q.AppliedPolicy.Definition)
 	}
 	maps.Copy(p.Definition, changes)
 	return p
@@ -114,8 +115,8 @@ func policyWith(q *model.Profile, changes model.Table) policy {
 
 func setPolicy(q *model.Profile, changes model.Table) string {
 	p := policyWith(q, changes)
-	return fmt.Sprintf("rabbitmqctl set_policy -p %s --apply-to queues --priority %d %s %s %s", model.ShellQuote(p.Vhost), p.Priority,
-		model.ShellQuote(p.Name), model.ShellQuote(p.Pattern), model.ShellQuote(string(raw(p.Definition))))
+	return fmt.Sprintf("rabbitmqctl set_policy -p %s --apply-to queues --priority %d %s %s %s", display.ShellQuote(p.Vhost), p.Priority,
+		display.ShellQuote(p.Name), display.ShellQuote(p.Pattern), display.ShellQuote(string(raw(p.Definition))))
 }
 
 func raw(value any) json.RawMessage {

@@ -13,7 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestEachMessageGoesToItsOwnQueueAloneUnderItsOriginalKey(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -74,10 +75,10 @@ func (s *session) planReading(now queueState, intent intent) (readPlan, error) {
 			"Declare the dead-letter queue without auto-delete", "")
 	case settings.SingleActiveConsumer && now.consumers > 0:
 		return plan, s.refuse("it gives messages to a single active consumer, and has one",
-			"Stop that consumer first. This finds it", "rabbitmqctl list_consumers -p "+model.ShellQuote(s.ID.Vhost))
+			"Stop that consumer first. This finds it", "rabbitmqctl list_consumers -p "+display.ShellQuote(s.ID.Vhost))
 	case s.Type == model.Classic:
 		return plan, nil
-	case !s.Settled || s.Estate.Version == (model.Version{}):
+	case !s.Resolved || s.Inventory.Version == (model.Version{}):
 		return plan, s.refuse("its delivery limit is not known yet", "Try again in a few seconds", "")
 	}
 	return s.planQuorumReading(plan, now, intent)
@@ -115,7 +116,7 @@ func (s *session) planQuorumReading(plan readPlan, now queueState, intent intent
 	case int64(now.abruptEnds) >= plan.limit:
 		return plan, s.unlessRiskAccepted(fmt.Sprintf(
 			"its delivery limit is %d and %s ended abruptly, so one more could delete the messages at its head",
-			plan.limit, model.Plural(int64(now.abruptEnds), "earlier run")), lastDeliveryLoss)
+			plan.limit, display.Plural(int64(now.abruptEnds), "earlier run")), lastDeliveryLoss)
 	}
 	return plan, nil
 }
@@ -163,7 +164,7 @@ func (q *Queue) refusesPublishes(ready int) bool {
 func (q *Queue) passesOn() bool {
 	route := q.DeadLetterRoute
 	return route.Reach == model.ReachAlways && slices.ContainsFunc(route.Queues, func(id model.QueueID) bool {
-		next := q.Estate.Profile(id)
+		next := q.Inventory.Profile(id)
 		return id != q.ID && next != nil && !next.Effective.DeadLetterExchange.Known &&
 			!next.Effective.MaxLength.Known && !next.Effective.MaxLengthBytes.Known && !next.Effective.MessageTTL.Known
 	})

@@ -11,11 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/collector"
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 // Everything that a run declares is named ownPrefix + a hash of the queue's name + one of:
@@ -118,7 +120,7 @@ func (s *session) lock(ctx context.Context) error {
 			return s.refuse("another thumper dlq command is reading it",
 				"Wait for that to end; the broker notices a broken connection within a minute", "")
 		}
-		if err := sleep.For(ctx, 4*pollInterval); err != nil {
+		if err := retry.Sleep(ctx, 4*pollInterval); err != nil {
 			return err
 		}
 	}
@@ -151,7 +153,7 @@ func (s *session) watch(ctx context.Context) {
 		case <-interrupted:
 			patience, interrupted = min(patience, grace), nil
 		case <-timer.C:
-			first := s.gaveUp.CompareAndSwap(nil, new(fmt.Errorf("the broker did not answer for %s", model.Span(patience))))
+			first := s.gaveUp.CompareAndSwap(nil, new(fmt.Errorf("the broker did not answer for %s", display.Duration(patience))))
 			publishing := s.publishing.Load()
 			Hangup(publishing, 0)
 			if !first || publishing == nil {

@@ -7,7 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/sleep"
+	"github.com/thumper/thumper/retry"
 )
 
 // AMQP counts only ready messages, and the broker takes a while to requeue what
@@ -30,14 +30,15 @@ func (p *pass) steady(ctx context.Context) (amqp.Queue, error) {
 	if stats := p.Stats(p.ID); now.Consumers == 0 && stats.Unacked.Value > 0 && stats.Depth().Value > int64(now.Messages) {
 		held = true // another program's
 	}
-	if p.depthUncertain = held || p.abruptEnds.count+p.cleared > 0; err != nil || !p.depthUncertain {
+	p.depthUncertain = held || p.abruptEnds.count+p.cleared > 0
+	if err != nil || !p.depthUncertain {
 		return now, err
 	}
 	if held {
 		p.notice("Messages may be on their way back to the queue. Waiting for them.")
 	}
 	for start, changed := time.Now(), time.Now(); time.Since(start) < requeueTimeout && time.Since(changed) < stableTime; {
-		if err := sleep.For(ctx, idleCheck); err != nil {
+		if err := retry.Sleep(ctx, idleCheck); err != nil {
 			return now, err
 		}
 		before := now

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // cutOff starts an inspection, and drops its connection while it holds a message.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // timeout(1) signals the process and then its group, so the signal can arrive twice.

@@ -9,21 +9,23 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/collector"
-	"github.com/thumper/thumper/internal/sleep"
-	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
+	"github.com/thumper/thumper/topology"
 )
 
 // Site is one look at a cluster.
 type Site struct {
-	Cluster  model.Cluster
-	Estate   *model.Estate
-	Snapshot *model.Snapshot
-	Topology *model.Topology
-	Alarms   []model.Alarm
+	Cluster   model.Cluster
+	Inventory *model.Inventory
+	Snapshot  *model.Snapshot
+	Topology  *model.Topology
+	Alarms    []model.Alarm
 
 	contracts model.Contracts
 	// matched is the same look, with each queue's policy worked out from the
@@ -40,7 +42,7 @@ func Look(ctx context.Context, cluster model.Cluster, contracts model.Contracts)
 	s := &Site{Cluster: cluster, contracts: contracts}
 	for _, seen := range source.Once(ctx) {
 		switch {
-		case seen.Lane == model.AlarmsLane:
+		case seen.Source == model.AlarmsSource:
 			s.Alarms = seen.Alarms
 		case seen.Problem != nil:
 			return nil, fmt.Errorf("cluster %s: %w", cluster.Name, seen.Problem)
@@ -53,7 +55,7 @@ func Look(ctx context.Context, cluster model.Cluster, contracts model.Contracts)
 	if s.Snapshot == nil || s.Topology == nil {
 		return nil, fmt.Errorf("cluster %s: no answer: %w", cluster.Name, context.Cause(ctx))
 	}
-	s.Estate = s.resolve(s.Snapshot.Queues, contracts)
+	s.Inventory = s.resolve(s.Snapshot.Queues, contracts)
 	s.matched = sync.OnceValue(s.withoutPolicyNames)
 	return s, nil
 }
@@ -64,7 +66,7 @@ func (s *Site) withoutPolicyNames() *Site {
 	for i := range snapshot.Queues {
 		snapshot.Queues[i].Policy, snapshot.Queues[i].OperatorPolicy = model.Maybe[string]{}, model.Maybe[string]{}
 	}
-	matched.Snapshot, matched.Estate = &snapshot, s.resolve(snapshot.Queues, s.contracts)
+	matched.Snapshot, matched.Inventory = &snapshot, s.resolve(snapshot.Queues, s.contracts)
 	return &matched
 }
 
@@ -75,7 +77,7 @@ func (s *Site) lookAgain(ctx context.Context, vhost string) (*Site, error) {
 	return Look(ctx, cluster, s.contracts)
 }
 
-func (s *Site) resolve(queues []model.Queue, contracts model.Contracts) *model.Estate {
+func (s *Site) resolve(queues []model.Queue, contracts model.Contracts) *model.Inventory {
 	return topology.Resolve(topology.Input{
 		Cluster: s.Cluster.Name, Version: s.Snapshot.Broker.Version,
 		Queues: queues, Topology: s.Topology, Contracts: contracts,
@@ -126,7 +128,7 @@ func (s *Site) Queue(vhost, name string) (*Queue, error) {
 		}
 	}
 	if len(vhosts) > 1 {
-		return nil, fmt.Errorf("queue %q is in several vhosts (%s); choose one with --vhost", name, model.SomeOf(vhosts, 10))
+		return nil, fmt.Errorf("queue %q is in several vhosts (%s); choose one with --vhost", name, display.SomeOf(vhosts, 10))
 	}
 	if len(vhosts) == 0 {
 		if hidden := s.Hidden(); len(hidden) > 0 {
@@ -143,7 +145,7 @@ func (s *Site) Queue(vhost, name string) (*Queue, error) {
 
 // profile also understands a queue that serve does not watch.
 func (s *Site) profile(id model.QueueID) *model.Profile {
-	if p := s.Estate.Profile(id); p != nil {
+	if p := s.Inventory.Profile(id); p != nil {
 		return p
 	}
 	if _, listed := s.index(id); !listed {
@@ -167,7 +169,7 @@ func (s *Site) Find(ctx context.Context, vhost, name string) (*Queue, error) {
 		if err != nil || q.current() || time.Now().After(deadline) {
 			return q, err
 		}
-		if err := sleep.For(ctx, time.Second); err != nil {
+		if err := retry.Sleep(ctx, time.Second); err != nil {
 			return nil, err
 		}
 		if s, err = Look(ctx, s.Cluster, s.contracts); err != nil {
@@ -180,9 +182,9 @@ func (s *Site) Find(ctx context.Context, vhost, name string) (*Queue, error) {
 func (q *Queue) current() bool {
 	lagging := func(id model.QueueID) bool {
 		reported, matched := q.profile(id), q.matched().profile(id)
-		return reported != nil && matched != nil && matched.Settled && *matched.Effective != *reported.Effective
+		return reported != nil && matched != nil && matched.Resolved && *matched.Effective != *reported.Effective
 	}
-	return q.Settled && !lagging(q.ID) && !slices.ContainsFunc(q.Feeders, lagging)
+	return q.Resolved && !lagging(q.ID) && !slices.ContainsFunc(q.SourceQueues, lagging)
 }
 
 // naming adds a contract for a queue, which is skipped without one if it is a framework's own.
@@ -203,11 +205,11 @@ func (s *Site) Stats(id model.QueueID) model.QueueStats {
 
 // neighbour finds a queue in the same vhost, or nil.
 func (q *Queue) neighbour(name string) *model.Profile {
-	return q.Estate.Profile(model.QueueID{Vhost: q.ID.Vhost, Name: name})
+	return q.Inventory.Profile(model.QueueID{Vhost: q.ID.Vhost, Name: name})
 }
 
 // command writes the thumper dlq command that does verb to this queue.
 func (q *Queue) command(verb string, flags ...string) string {
-	words := []string{"thumper dlq", verb, model.ShellQuote(q.ID.Name), "--vhost", model.ShellQuote(q.ID.Vhost)}
+	words := []string{"thumper dlq", verb, display.ShellQuote(q.ID.Name), "--vhost", display.ShellQuote(q.ID.Vhost)}
 	return strings.Join(append(words, flags...), " ")
 }

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/thumper/thumper/internal/sleep"
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/retry"
 )
 
 const (
@@ -28,14 +28,14 @@ type refreshedSite struct {
 // follow runs until ctx ends.
 func (r *refreshedSite) follow(ctx context.Context, vhost string) {
 	pause, succeeded := minRefresh, time.Now()
-	for sleep.For(ctx, pause) == nil {
+	for retry.Sleep(ctx, pause) == nil {
 		start := time.Now()
 		site, err := r.latest.Load().lookAgain(ctx, vhost)
 		if err == nil {
 			r.latest.Store(site)
 			pause, succeeded = max(minRefresh, refreshShare*time.Since(start)), time.Now()
 		} else if time.Since(succeeded) > pause+maxRefreshFailure {
-			r.err.Store(new(fmt.Errorf("the queues' limits could not be checked for %s: %w", model.Span(time.Since(succeeded)), err)))
+			r.err.Store(new(fmt.Errorf("the queues' limits could not be checked for %s: %w", display.Duration(time.Since(succeeded)), err)))
 			return
 		}
 	}

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 // A message that cannot be copied to the tail has to be requeued, which uses up
@@ -32,7 +34,7 @@ func (s *session) loadStuck() (string, error) {
 		return "", err
 	}
 	const undescribed = "a message"
-	mark, _ := s.Estate.Router.Exchange(model.ExchangeID{Vhost: s.ID.Vhost, Name: s.stuckMark()})
+	mark, _ := s.Inventory.Router.Exchange(model.ExchangeID{Vhost: s.ID.Vhost, Name: s.stuckMark()})
 	if mark == nil {
 		return undescribed, nil
 	}
@@ -50,7 +52,7 @@ func (p *pass) noteStuck(m *takenMessage, why error) error {
 	if p.stuckBefore || p.stuckNow > 1 {
 		return nil
 	}
-	note := model.Clip(m.describe("").name()+": "+why.Error(), maxStuckNote)
+	note := display.Clip(m.describe("").name()+": "+why.Error(), maxStuckNote)
 	return p.control.mark(p.stuckMark(), amqp.Table{stuckNote: note})
 }
 
@@ -70,12 +72,12 @@ func (p *pass) awaitLiftedLimit(ctx context.Context) {
 		return
 	}
 	p.notice(fmt.Sprintf("%s could not be copied, and the broker will delete it when this run ends. Waiting up to %s.",
-		model.Plural(int64(p.heldOnLastDelivery), "message"), model.Span(p.Patience)))
+		display.Plural(int64(p.heldOnLastDelivery), "message"), display.Duration(p.Patience)))
 	for _, line := range p.liftLimit().lines() {
 		p.notice(line)
 	}
 	for deadline := time.Now().Add(p.Patience); time.Now().Before(deadline) && !p.reader.conn.IsClosed(); {
-		if sleep.For(ctx, time.Second) != nil {
+		if retry.Sleep(ctx, time.Second) != nil {
 			return
 		}
 		p.beat()
@@ -84,7 +86,7 @@ func (p *pass) awaitLiftedLimit(ctx context.Context) {
 			continue
 		}
 		queue, err := site.Queue(p.ID.Vhost, p.ID.Name)
-		if err == nil && queue.Settled && queue.deletingLimit() > p.limit {
+		if err == nil && queue.Resolved && queue.deletingLimit() > p.limit {
 			p.heldOnLastDelivery, p.Remedy = 0, nil
 			return
 		}

@@ -8,8 +8,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 const (
@@ -76,7 +76,7 @@ func (r *replayer) riskCheck(site *Site, key model.Maybe[string]) riskCheck {
 func (r *replayer) refuseUnsafeTargets() error {
 	ids := []model.QueueID{{Vhost: r.ID.Vhost, Name: r.options.To}}
 	if r.options.To == "" {
-		ids = slices.DeleteFunc(slices.Clone(r.Feeders), func(id model.QueueID) bool {
+		ids = slices.DeleteFunc(slices.Clone(r.SourceQueues), func(id model.QueueID) bool {
 			return len(r.Filter.Sources) > 0 && !r.Filter.Sources.Match(id.Name)
 		})
 	}
@@ -107,7 +107,7 @@ func (r *replayer) checkSafe(t *target, key string) (Why, error) {
 	id := model.QueueID{Vhost: r.ID.Vhost, Name: t.name}
 	if t.site != site {
 		t.site, t.profile, t.risks = site, site.matched().profile(id), map[string]*DropRisk{}
-		if t.profile != nil && !t.profile.Settled {
+		if t.profile != nil && !t.profile.Resolved {
 			t.profile = site.profile(id)
 		}
 	}
@@ -190,7 +190,7 @@ func (r *replayer) awaitRoom(ctx context.Context, t *target, size int64) (Why, e
 		}
 		if now.Consumers == 0 || time.Now().After(deadline) {
 			t.closed = Full
-		} else if err := sleep.For(ctx, roomValidFor/4); err != nil {
+		} else if err := retry.Sleep(ctx, roomValidFor/4); err != nil {
 			return "", err
 		}
 	}

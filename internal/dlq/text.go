@@ -12,12 +12,12 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/terminal"
-	"github.com/thumper/thumper/model"
 )
 
 func number(n int) string   { return humanize.Comma(int64(n)) }
-func messages(n int) string { return model.Plural(int64(n), "message") }
+func messages(n int) string { return display.Plural(int64(n), "message") }
 
 // Text is the listing for people.
 func (l *Listing) Text() string {
@@ -28,7 +28,7 @@ func (l *Listing) Text() string {
 		if q.Depth.Known {
 			depth = humanize.Comma(q.Depth.Value)
 		}
-		if span := model.Span(time.Duration(q.Seconds * float64(time.Second))); q.Change.Is(0) {
+		if span := display.Duration(time.Duration(q.Seconds * float64(time.Second))); q.Change.Is(0) {
 			trend = "steady for " + span
 		} else if q.Change.Known {
 			trend = fmt.Sprintf("%+d in %s", q.Change.Value, span)
@@ -36,7 +36,7 @@ func (l *Listing) Text() string {
 		if q.Consumers.Value > 0 {
 			trend += ", being consumed"
 		}
-		rows = append(rows, []string{q.Cluster, q.Vhost, q.Name, depth, trend, model.SomeOf(q.Sources, 3), q.Owner})
+		rows = append(rows, []string{q.Cluster, q.Vhost, q.Name, depth, trend, display.SomeOf(q.Sources, 3), q.Owner})
 	}
 	if len(rows) == 0 {
 		page.Line("Found no dead-letter queue.")
@@ -67,10 +67,10 @@ func (o *Outcome) notes(page *terminal.Text) {
 		o.Remedy.write(page)
 	}
 	if o.Consumers > 0 {
-		page.Line("The queue has %s of its own, whose messages could not be read.", model.Plural(int64(o.Consumers), "consumer"))
+		page.Line("The queue has %s of its own, whose messages could not be read.", display.Plural(int64(o.Consumers), "consumer"))
 	}
 	if o.Cleared > 0 {
-		page.Line("Removed %s that a killed run left behind.", model.Plural(int64(o.Cleared), "temporary exchange"))
+		page.Line("Removed %s that a killed run left behind.", display.Plural(int64(o.Cleared), "temporary exchange"))
 	}
 }
 
@@ -88,7 +88,7 @@ func (i *Inspection) Text() string {
 	if len(i.Groups) > 0 {
 		var rows [][]string
 		for _, g := range i.Groups {
-			rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, model.Clip(g.Error, 80), strings.Join(g.MessageIDs, " ")})
+			rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, display.Clip(g.Error, 80), strings.Join(g.MessageIDs, " ")})
 		}
 		page.Line("")
 		page.Table([]string{"COUNT", "SOURCE", "REASON", "AGE", "ERROR", "FIRST IDS"}, rows)
@@ -108,14 +108,14 @@ func (s *Sample) write(page *terminal.Text) {
 	page.Line("Message %s from %s, %s", cmp.Or(m.MessageId, "without ID"), s.Source, s.Reason)
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
 		if !strings.HasPrefix(name, "x-first-death-") && !strings.HasPrefix(name, "x-last-death-") && name != "x-death" {
-			page.Line("  %s: %s", name, model.Clip(headerText(m.Headers[name]), 200))
+			page.Line("  %s: %s", name, display.Clip(headerText(m.Headers[name]), 200))
 		}
 	}
 	body := string(m.Body)
 	if !utf8.ValidString(body) {
 		body = hex.Dump(m.Body[:min(len(m.Body), 256)])
 	}
-	page.Line("  body, %s:", strings.TrimSpace(model.Plural(int64(s.BodyBytes), "byte")+" "+m.ContentType+" "+m.ContentEncoding))
+	page.Line("  body, %s:", strings.TrimSpace(display.Plural(int64(s.BodyBytes), "byte")+" "+m.ContentType+" "+m.ContentEncoding))
 	for text := range strings.Lines(body) {
 		page.Line("  | %s", strings.ReplaceAll(strings.TrimRight(text, "\r\n"), "\t", "    "))
 	}

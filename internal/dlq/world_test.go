@@ -11,10 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -238,6 +240,6 @@ func want[T comparable](t testing.TB, what string, got, expected T) {
 func wantIDs(t testing.TB, got, expected []string) {
 	t.Helper()
 	if !slices.Equal(got, expected) {
-		t.Errorf("got %d messages, want %d:\n%s\n%s", len(got), len(expected), model.SomeOf(got, 60), model.SomeOf(expected, 60))
+		t.Errorf("got %d messages, want %d:\n%s\n%s", len(got), len(expected), display.SomeOf(got, 60), display.SomeOf(expected, 60))
 	}
 }

@@ -157,11 +157,11 @@ func (r *run) say(format string, args ...any) {
 func (r *run) policyNotes() (notes []string) {
 	for _, s := range r.stages {
 		for name, asked := range map[string]model.Settings{s.work: s.shape.work.Settings, s.dead: s.shape.dead.Settings} {
-			p := r.site.Estate.Profile(model.QueueID{Vhost: r.Vhost, Name: name})
+			p := r.site.Inventory.Profile(model.QueueID{Vhost: r.Vhost, Name: name})
 			if p == nil || limits(*p.Effective) == limits(asked) {
 				continue
 			}
-			for _, policy := range []*model.Policy{p.InForce, p.OperatorInForce} {
+			for _, policy := range []*model.Policy{p.AppliedPolicy, p.AppliedOperatorPolicy} {
 				if policy != nil && limits(policy.Definition.Settings("")) != limits(model.Settings{}) {
 					notes = append(notes, fmt.Sprintf("Policy %q matches the drill's queues, and its limits apply to them.", policy.Name))
 				}

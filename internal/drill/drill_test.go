@@ -12,12 +12,14 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/drill"
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeslack"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -264,7 +266,7 @@ func TestTheRestartDrillCountsSurvivorsAndIsNotFooledByACommandThatDoesNothing(t
 		}
 		restarted <- err
 	}()
-	_, results := s.drill(0, "--no-alerts", "--only", "restart", "--restart-command", "touch "+model.ShellQuote(asked))
+	_, results := s.drill(0, "--no-alerts", "--only", "restart", "--restart-command", "touch "+display.ShellQuote(asked))
 	rig.Check(t, <-restarted)
 	if r := results["restart"]; r.Sent != 20 || r.Received != 20 {
 		t.Errorf("%+v", r)

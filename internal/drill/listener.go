@@ -7,9 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/thumper/thumper/internal/sleep"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 const pollEvery = 200 * time.Millisecond
@@ -47,7 +48,7 @@ func (r *run) listen(ctx context.Context, report *Report) {
 	r.listener = &listener{server: r.Server, receivers: owner.Notify && slices.ContainsFunc(owner.Receivers, func(to model.Receiver) bool {
 		return to.MinSeverity.Rank() <= model.Warning.Rank()
 	})}
-	r.say("Waiting up to %s for Thumper to tell %s.", model.Span(r.Wait), r.Owner)
+	r.say("Waiting up to %s for Thumper to tell %s.", display.Duration(r.Wait), r.Owner)
 }
 
 func (l *listener) recent(ctx context.Context) ([]model.Notification, error) {
@@ -94,9 +95,9 @@ func (s *stage) awaitOwner(ctx context.Context, failed time.Time) {
 			}
 			return
 		}
-		if sleep.For(ctx, pollEvery/2) != nil {
+		if retry.Sleep(ctx, pollEvery/2) != nil {
 			return
 		}
 	}
-	s.result.Problems = append(s.result.Problems, fmt.Sprintf("%s was not told within %s: %s", s.Owner, model.Span(s.Wait), instead))
+	s.result.Problems = append(s.result.Problems, fmt.Sprintf("%s was not told within %s: %s", s.Owner, display.Duration(s.Wait), instead))
 }

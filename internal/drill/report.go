@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/terminal"
 	"github.com/thumper/thumper/model"
 )
@@ -69,7 +70,8 @@ func (r *Report) Text() string {
 		for _, n := range []int{d.Sent, d.Received, d.Returned, d.Duplicated, d.Lost} {
 			row = append(row, strconv.Itoa(n))
 		}
-		if row = append(row, ""); d.ToldAfter.Known {
+		row = append(row, "")
+		if d.ToldAfter.Known {
 			row[len(row)-1] = fmt.Sprintf("after %.1fs, by %s", d.ToldAfter.Value, d.ToldBy)
 		}
 		rows = append(rows, row)
@@ -103,5 +105,5 @@ func (r *Report) Text() string {
 
 // ClearedText tells what Clean did.
 func ClearedText(runs int) string {
-	return fmt.Sprintf("Removed what %s left behind.", model.Plural(int64(runs), "earlier drill"))
+	return fmt.Sprintf("Removed what %s left behind.", display.Plural(int64(runs), "earlier drill"))
 }

@@ -14,7 +14,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/dlq"
-	"github.com/thumper/thumper/internal/sleep"
+	"github.com/thumper/thumper/retry"
 )
 
 // restart publishes, runs the user's command, and counts the survivors.
@@ -36,7 +36,7 @@ func restart(ctx context.Context, s *stage) error {
 	// A command may return before the broker goes down.
 	before := s.control.Conn
 	for deadline := time.Now().Add(s.Wait); commandErr == nil && !before.IsClosed() && time.Now().Before(deadline); {
-		if err := sleep.For(ctx, glance); err != nil {
+		if err := retry.Sleep(ctx, glance); err != nil {
 			return err
 		}
 	}
@@ -60,14 +60,15 @@ func (s *stage) reconnect(ctx context.Context) error {
 			var now amqp.Queue
 			now, err = control.Ask(s.work)
 			if err == nil || dlq.Refused(err, amqp.NotFound) {
-				if missing++; now.Messages > 0 || !s.shape.work.durable || missing > 60 {
+				missing++
+				if now.Messages > 0 || !s.shape.work.durable || missing > 60 {
 					s.control = control
 					return nil
 				}
 			}
 			dlq.Hangup(control.Conn, time.Second)
 		}
-		if sleep.For(ctx, 500*time.Millisecond) != nil {
+		if retry.Sleep(ctx, 500*time.Millisecond) != nil {
 			return errors.Join(err, ctx.Err())
 		}
 	}

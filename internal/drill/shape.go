@@ -48,15 +48,15 @@ func shapeOf(q *dlq.Queue) (shape, error) {
 	}
 	s := shape{work: queueShapeOf(q.Profile), dead: queueShape{kind: q.Type, durable: true}, contract: *q.Contract}
 	for _, id := range slices.Concat(q.DeadLetterQueues, q.DeadLetterRoute.Queues) {
-		if p := q.Estate.Profile(id); p != nil && p.Role == model.DeadLetterRole {
+		if p := q.Inventory.Profile(id); p != nil && p.Role == model.DeadLetterRole {
 			s.dead = queueShapeOf(p)
 			break
 		}
 	}
 	s.copyPath(q)
 	for _, b := range q.Bindings {
-		if _, alternate := q.Estate.Router.Exchange(model.ExchangeID{Vhost: q.ID.Vhost, Name: b.Source}); alternate.Known {
-			route := q.Estate.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: alternate.Value}, model.Maybe[string]{})
+		if _, alternate := q.Inventory.Router.Exchange(model.ExchangeID{Vhost: q.ID.Vhost, Name: b.Source}); alternate.Known {
+			route := q.Inventory.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: alternate.Value}, model.Maybe[string]{})
 			s.alternate = s.alternate || route.Reach == model.ReachAlways
 		}
 	}
@@ -72,7 +72,7 @@ func shapeOf(q *dlq.Queue) (shape, error) {
 
 func (s *shape) copyPath(q *dlq.Queue) {
 	name := q.Effective.DeadLetterExchange.Value
-	exchange, _ := q.Estate.Router.Exchange(model.ExchangeID{Vhost: q.ID.Vhost, Name: name})
+	exchange, _ := q.Inventory.Router.Exchange(model.ExchangeID{Vhost: q.ID.Vhost, Name: name})
 	s.exchangeExists = true
 	switch reach := q.DeadLetterRoute.Reach; {
 	case reach == model.ReachUnset && len(q.DeadLetterQueues) > 0:

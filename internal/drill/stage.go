@@ -8,11 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/dlq"
-	"github.com/thumper/thumper/internal/sleep"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
 const (
@@ -76,7 +78,7 @@ func (s *stage) play(ctx context.Context) Result {
 // batch is how many messages to send at once: no more than the work queue may hold.
 func (s *stage) batch() int {
 	n := int64(s.Messages)
-	if p := s.site.Estate.Profile(model.QueueID{Vhost: s.Vhost, Name: s.work}); p != nil {
+	if p := s.site.Inventory.Profile(model.QueueID{Vhost: s.Vhost, Name: s.work}); p != nil {
 		n = min(n, p.Effective.MaxLength.Or(n))
 	}
 	return int(max(n, 1))
@@ -108,7 +110,8 @@ func (s *stage) publish(key string, n int) error {
 			s.result.Returned++
 		}
 	}
-	if s.result.Returned += len(returns); ch.IsClosed() {
+	s.result.Returned += len(returns)
+	if ch.IsClosed() {
 		return errors.New("the broker closed the channel while the drill was publishing")
 	}
 	return nil
@@ -173,7 +176,7 @@ func (s *stage) until(ctx context.Context, done func() (bool, error)) (bool, err
 		if time.Since(since) > quiet {
 			return false, nil
 		}
-		if err := sleep.For(ctx, glance); err != nil {
+		if err := retry.Sleep(ctx, glance); err != nil {
 			return false, err
 		}
 	}
@@ -212,7 +215,7 @@ func (s *stage) gather(ctx context.Context, queues ...string) error {
 				return false, nil
 			}
 		}
-		return true, sleep.For(ctx, 2*glance)
+		return true, retry.Sleep(ctx, 2*glance)
 	})
 	return err
 }
@@ -242,11 +245,11 @@ func (s *stage) judge(err error) {
 	case err != nil:
 		r.Problems = append(r.Problems, s.explain(err).Error())
 	case r.Held > 0:
-		r.Problems = append(r.Problems, fmt.Sprintf("the broker holds %s that reach no queue: %s", model.Plural(int64(r.Held), "dead letter"), cause))
+		r.Problems = append(r.Problems, fmt.Sprintf("the broker holds %s that reach no queue: %s", display.Plural(int64(r.Held), "dead letter"), cause))
 	case r.Lost > 0 && accepted != "":
-		r.Notes = append(r.Notes, fmt.Sprintf("lost %s, which the contract accepts (%s): %s", model.Plural(int64(r.Lost), "message"), accepted, cause))
+		r.Notes = append(r.Notes, fmt.Sprintf("lost %s, which the contract accepts (%s): %s", display.Plural(int64(r.Lost), "message"), accepted, cause))
 	case r.Lost > 0:
-		r.Problems = append(r.Problems, fmt.Sprintf("lost %s: %s", model.Plural(int64(r.Lost), "message"), cause))
+		r.Problems = append(r.Problems, fmt.Sprintf("lost %s: %s", display.Plural(int64(r.Lost), "message"), cause))
 	}
 	r.Passed = len(r.Problems) == 0
 }

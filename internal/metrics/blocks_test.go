@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/thumper/thumper/internal/config"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestThousandsOfQueuesMakeOneSoundStream(t *testing.T) {

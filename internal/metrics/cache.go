@@ -11,7 +11,7 @@ import (
 // clusterCache holds one cluster's rendered series.
 type clusterCache struct {
 	queues   memo[*model.QueueReport, []*chunk]
-	findings memo[model.Tracked, *chunk]
+	findings memo[model.TrackedFinding, *chunk]
 	audit    memo[*model.Finding, *chunk]
 }
 
@@ -59,7 +59,8 @@ func (m *memo[E, V]) of(from []E, build func() V) V {
 		return latest.value
 	}
 	defer m.making.Unlock()
-	if latest = m.latest.Load(); !latest.isOf(from) {
+	latest = m.latest.Load()
+	if !latest.isOf(from) {
 		latest = &made[E, V]{from, build()}
 		m.latest.Store(latest)
 	}

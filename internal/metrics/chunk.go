@@ -49,7 +49,8 @@ func compress(render func(io.Writer)) *chunk {
 	c.out.Reset()
 	c.deflater.Reset(&c.out)
 	render(c.buffered)
-	if _ = c.buffered.Flush(); c.size > 0 {
+	_ = c.buffered.Flush()
+	if c.size > 0 {
 		_ = c.deflater.Flush() // ends on a whole byte, and not with a final block
 	}
 	return &chunk{deflated: bytes.Clone(c.out.Bytes()), size: c.size, crc: c.crc, shift: powerOfX(8 * c.size)}

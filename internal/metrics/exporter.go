@@ -74,7 +74,8 @@ func (e *Exporter) caches(reports []*model.Report) []*clusterCache {
 	defer e.mu.Unlock()
 	caches, kept := make([]*clusterCache, len(reports)), make(map[string]*clusterCache, len(reports))
 	for i, r := range reports {
-		if caches[i] = e.clusters[r.Cluster]; caches[i] == nil {
+		caches[i] = e.clusters[r.Cluster]
+		if caches[i] == nil {
 			caches[i] = &clusterCache{}
 		}
 		kept[r.Cluster] = caches[i]

@@ -15,8 +15,8 @@ import (
 
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/metrics"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 type source struct {
@@ -53,7 +53,7 @@ func queue(cluster, name string, tier model.Tier, role model.Role) *model.QueueR
 	return &model.QueueReport{
 		Profile: &model.Profile{
 			Declaration: model.Declaration{ID: model.QueueID{Vhost: "/", Name: name}, Type: model.Quorum},
-			Role:        role, Contract: &contract, Covered: tier != model.StandardTier, Effective: &model.Settings{},
+			Role:        role, Contract: &contract, HasContract: tier != model.StandardTier, Effective: &model.Settings{},
 			Subject: model.Subject{Kind: model.QueueSubject, Cluster: cluster, Vhost: "/", Name: name},
 		},
 		Stats: model.QueueStats{Ready: n(4), Unacked: n(3), Consumers: n(1), Counters: model.Some(model.Counters{Published: 20, Delivered: 17, Acked: 10, Redelivered: 1})},
@@ -70,11 +70,11 @@ func report(cluster string) *model.Report {
 	twin.Part = "differs in no label"
 	r := &model.Report{
 		Cluster: cluster, Up: true, Sweeps: 7, Broker: model.Broker{Version: model.Version{Major: 4, Minor: 2, Patch: 5}},
-		Sources:  []model.Source{{Lane: model.SweepLane, Up: true, Period: 5 * time.Second}},
+		Sources:  []model.SourceStatus{{Source: model.SweepSource, Up: true, Period: 5 * time.Second}},
 		Queues:   []*model.QueueReport{fresh, orders, queue(cluster, "orders.dlq", model.BestEffortTier, model.DeadLetterRole)},
 		Nodes:    []model.Node{{Name: "rabbit@a", Running: model.Some(true), MemoryAlarm: model.Some(true)}},
 		Taps:     []model.TapReport{{Queue: model.QueueID{Vhost: "/", Name: "orders.dlq"}, Totals: []model.Deaths{{Source: "orders\xff", Reason: "rejected", Count: 14}}}},
-		Findings: []model.Tracked{{Finding: backlog, State: model.Firing}, {Finding: twin, State: model.Firing}},
+		Findings: []model.TrackedFinding{{Finding: backlog, State: model.Firing}, {Finding: twin, State: model.Firing}},
 		Audit:    []*model.Finding{&unowned},
 	}
 	r.Unknown[model.Wait] = 1
@@ -128,7 +128,7 @@ func TestLimitKeepsTheStrictestQueuesAndAnyWithAFinding(t *testing.T) {
 	} {
 		r, troubled := report("prod"), queue("prod", "troubled", model.StandardTier, model.WorkRole)
 		r.Queues = append(r.Queues, troubled)
-		r.Findings = []model.Tracked{{Finding: troubled.Profile.Finding(model.Wait), State: model.Pending}}
+		r.Findings = []model.TrackedFinding{{Finding: troubled.Profile.Finding(model.Wait), State: model.Pending}}
 		m := scrape(t, (&source{reports: []*model.Report{r}, config: config.Config{Series: series}}).exporter())
 		for name := range strings.FieldsSeq(want) {
 			if !m.Is(1, "thumper_queue_info", "queue", name) {

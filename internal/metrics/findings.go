@@ -16,7 +16,7 @@ var findingFamily = Family{
 
 var findingHeader = sync.OnceValue(findingFamily.header)
 
-func renderFindings(cluster string, findings []model.Tracked) *chunk {
+func renderFindings(cluster string, findings []model.TrackedFinding) *chunk {
 	return compress(func(w io.Writer) {
 		out := findingWriter{w: w, cluster: cluster}
 		for i := range findings {

@@ -121,7 +121,7 @@ func (h health) Collect(metrics chan<- prometheus.Metric) {
 		s.flag(receiverUp, model.Some(r.Problem == ""), r.Owner, string(r.Kind))
 		s.value(notified, float64(r.Sent), r.Owner, string(r.Kind))
 		s.value(notifyFailed, float64(r.Failed), r.Owner, string(r.Kind))
-		s.value(owed, float64(r.Owed), r.Owner, string(r.Kind))
+		s.value(owed, float64(r.Pending), r.Owner, string(r.Kind))
 	}
 	s.flag(reloadOK, model.Some(!h.reloads.Failing))
 	s.value(reloadTime, float64(h.reloads.LastSuccess.Unix()))

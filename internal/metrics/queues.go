@@ -143,7 +143,7 @@ func exported(r *model.Report, series config.Series) []*model.QueueReport {
 		troubled[r.Findings[i].Subject] = true
 	}
 	rank := func(q *model.QueueReport) int {
-		if !q.Profile.Covered {
+		if !q.Profile.HasContract {
 			return 3
 		}
 		return slices.Index([]model.Tier{model.CriticalTier, model.StandardTier, model.BestEffortTier}, q.Profile.Contract.Tier)
@@ -151,7 +151,7 @@ func exported(r *model.Report, series config.Series) []*model.QueueReport {
 	var picked []*model.QueueReport
 	room := series.MaxQueues.Or(int64(len(r.Queues)))
 	for _, q := range slices.SortedStableFunc(slices.Values(r.Queues), func(a, b *model.QueueReport) int { return rank(a) - rank(b) }) {
-		wanted := room > 0 && (q.Profile.Covered || !series.ContractedOnly)
+		wanted := room > 0 && (q.Profile.HasContract || !series.ContractedOnly)
 		if wanted {
 			room--
 		}

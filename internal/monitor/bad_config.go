@@ -3,6 +3,7 @@ package monitor
 import (
 	"strings"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 )
@@ -13,9 +14,9 @@ func badConfig(path string, running *config.Config, err error) model.Judgement {
 	problems := strings.Split(err.Error(), "\n")
 	f := running.Contracts.Defaults.Finding(model.BadConfig, subject)
 	f.Severity, f.For = model.Warning, 0
-	f.Summary = "the config was not reloaded: " + model.SomeOf(problems, 1)
+	f.Summary = "the config was not reloaded: " + display.SomeOf(problems, 1)
 	f.Cause = "Thumper goes on with the last good config. A restart would fail."
 	f.Fix = "Correct the file; it is reloaded once saved."
-	f.Command = "thumper check --offline --config " + model.ShellQuote(path)
+	f.Command = "thumper check --offline --config " + display.ShellQuote(path)
 	return model.Judgement{Subject: subject, Judged: model.Rules(model.BadConfig), Breaches: []model.Finding{f}}
 }

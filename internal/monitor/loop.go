@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/internal/config"
-	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules"
+	"github.com/thumper/thumper/topology"
 )
 
 // Event is an observation, a reloaded config or, if it is neither, a tick.
@@ -30,11 +30,11 @@ type Loop struct {
 
 	window  *rules.Window
 	resumed rules.Resumed
-	tracker *alerts.Tracker
+	tracker *notify.Tracker
 
 	snapshot *model.Snapshot
 	topology *model.Topology
-	estate   *model.Estate
+	estate   *model.Inventory
 	sweeps   int64
 	// triedTopology means that the topology lane has answered or failed, and swept that a sweep has been judged since.
 	triedTopology, swept bool
@@ -45,15 +45,15 @@ type Loop struct {
 }
 
 // NewLoop starts to watch the named cluster of cfg, from what the last process saved.
-func NewLoop(now time.Time, cfg *config.Config, cluster string, saved alerts.Memory) *Loop {
+func NewLoop(now time.Time, cfg *config.Config, cluster string, saved notify.Memory) *Loop {
 	l := &Loop{
 		cluster: model.Cluster{Name: cluster},
-		window:  rules.NewWindow(now, saved.Progress), tracker: alerts.NewTracker(saved.Tracker), report: &model.Report{},
+		window:  rules.NewWindow(now, saved.Progress), tracker: notify.NewTracker(saved.Tracker), report: &model.Report{},
 		resumed: rules.Resumed{},
 	}
 	for _, subject := range saved.Tracker.Subjects {
 		for i := range subject.Timers {
-			l.resumed.Add(&subject.Timers[i].Tracked)
+			l.resumed.Add(&subject.Timers[i].TrackedFinding)
 		}
 	}
 	l.configure(cfg)
@@ -72,14 +72,15 @@ func (l *Loop) Step(now time.Time, event Event) {
 		l.understand(emit)
 	case o == nil:
 		l.window.Tick(now, emit)
-	case o.Problem == nil && o.Lane == model.SweepLane:
+	case o.Problem == nil && o.Source == model.SweepSource:
 		l.sweep(now, o, emit)
-	case o.Lane == model.SweepLane:
+	case o.Source == model.SweepSource:
 		l.window.Observe(*o, emit)
 		l.closeAbandoned(now)
-	case o.Lane == model.TopologyLane:
+	case o.Source == model.TopologySource:
 		l.window.Observe(*o, emit)
-		if l.triedTopology = true; o.Problem == nil {
+		l.triedTopology = true
+		if o.Problem == nil {
 			l.rewire(o.Topology, emit)
 		}
 	default:
@@ -101,7 +102,8 @@ func appsOf(cfg *config.Config, cluster string) []model.App {
 
 func (l *Loop) sweep(now time.Time, o *model.Observation, emit func(model.Judgement)) {
 	before := l.snapshot
-	if l.snapshot = o.Snapshot; before == nil || !sameEstate(before, l.snapshot) {
+	l.snapshot = o.Snapshot
+	if before == nil || !sameEstate(before, l.snapshot) {
 		l.understand(emit)
 	}
 	l.window.Observe(*o, emit)
@@ -134,7 +136,8 @@ func sameEstate(a, b *model.Snapshot) bool {
 // rewire takes in a topology. Most differ from the last in their clients alone, which only the audit reads.
 func (l *Loop) rewire(wiring *model.Topology, emit func(model.Judgement)) {
 	before := l.topology
-	if l.topology = wiring; l.estate != nil && before != nil && wiring.Revision != 0 && wiring.Revision == before.Revision {
+	l.topology = wiring
+	if l.estate != nil && before != nil && wiring.Revision != 0 && wiring.Revision == before.Revision {
 		l.audit(emit)
 	} else {
 		l.understand(emit)
@@ -156,7 +159,7 @@ func (l *Loop) audit(emit func(model.Judgement)) {
 	l.relist = true
 }
 
-func (l *Loop) resolve(queues []model.Queue, wiring *model.Topology) *model.Estate {
+func (l *Loop) resolve(queues []model.Queue, wiring *model.Topology) *model.Inventory {
 	return topology.Resolve(topology.Input{
 		Cluster: l.cluster.Name, Version: cmp.Or(l.version, l.snapshot.Broker.Version),
 		Queues: queues, Topology: wiring, Contracts: l.contracts,
@@ -164,7 +167,7 @@ func (l *Loop) resolve(queues []model.Queue, wiring *model.Topology) *model.Esta
 }
 
 // recall finds the contracts of queues that have gone, as if they were plain durable ones.
-func (l *Loop) recall(ids []model.QueueID) *model.Estate {
+func (l *Loop) recall(ids []model.QueueID) *model.Inventory {
 	queues := make([]model.Queue, len(ids))
 	for i, id := range ids {
 		queues[i].Declaration = model.Declaration{ID: id, Type: model.Classic, Durable: true, Arguments: &model.Settings{}}
@@ -191,8 +194,8 @@ func openOnly(incidents []model.Incident) []model.Incident {
 }
 
 // Update is what the notifier needs to know. It leaves the progress to the caller, since that takes a pass over every queue.
-func (l *Loop) Update() alerts.Update {
-	return alerts.Update{
+func (l *Loop) Update() notify.Update {
+	return notify.Update{
 		Incidents: l.tracker.Incidents(), Audit: l.tracker.Audit(), Tracker: l.tracker.State(),
 		Swept: l.swept,
 	}
@@ -202,7 +205,7 @@ func (l *Loop) Update() alerts.Update {
 func (l *Loop) Plan() model.ProbePlan {
 	plan := topology.Plan(l.estate)
 	if len(plan.Probes) == 0 {
-		l.window.Rest(model.LiveLane)
+		l.window.Rest(model.ProbeSource)
 	}
 	return plan
 }

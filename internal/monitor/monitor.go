@@ -9,14 +9,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 )
 
 // Options are what a Monitor works with.
 type Options struct {
-	Notifier *alerts.Notifier
+	Notifier *notify.Notifier
 	Log      *slog.Logger
 	// Reported is called with each new Report, and must not block.
 	Reported func(*model.Report)
@@ -31,7 +31,7 @@ type Monitor struct {
 	mu      sync.Mutex
 	sources map[sourceKey]*source
 	// own tracks the config itself.
-	own *alerts.Tracker
+	own *notify.Tracker
 }
 
 // state is what readers see. It is replaced whole.
@@ -55,7 +55,7 @@ func (m *Monitor) Start(options Options) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.options = options
-	m.own = alerts.NewTracker(options.Notifier.Saved("").Tracker)
+	m.own = notify.NewTracker(options.Notifier.Saved("").Tracker)
 	return m.apply(m.Config())
 }
 
@@ -171,5 +171,5 @@ func (m *Monitor) watch(cfg *config.Config, cluster string, running []*watcher) 
 func (m *Monitor) publish(next state) {
 	next.incidents = openOnly(m.own.Incidents())
 	m.state.Store(&next)
-	m.options.Notifier.Publish("", alerts.Update{Incidents: m.own.Incidents(), Tracker: m.own.State(), Swept: true})
+	m.options.Notifier.Publish("", notify.Update{Incidents: m.own.Incidents(), Tracker: m.own.State(), Swept: true})
 }

@@ -9,13 +9,13 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/monitor"
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/rig/fakeapi"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func startAPIs(t *testing.T, n int) (apis []*fakeapi.Server) {
@@ -38,8 +38,8 @@ func configOf(t *testing.T, rest string, apis ...*fakeapi.Server) *config.Config
 
 func run(t *testing.T, cfg *config.Config) *monitor.Monitor {
 	log := slog.New(slog.DiscardHandler)
-	notifier := rig.Must(alerts.NewNotifier(alerts.Options{
-		Log: log, Routing: cfg.Routing, NewSender: receivers.New, Describe: func(alerts.Post) string { return "" },
+	notifier := rig.Must(notify.NewNotifier(notify.Options{
+		Log: log, Routing: cfg.Routing, NewSender: receivers.New, Describe: func(notify.Post) string { return "" },
 	}))(t)
 	go notifier.Run(t.Context())
 	m := monitor.New(cfg)

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/collector"
 	"github.com/thumper/thumper/collector/apps"
 	"github.com/thumper/thumper/internal/config"
@@ -45,7 +45,7 @@ func look(ctx context.Context, cluster model.Cluster, watched []model.App) []mod
 	for i, app := range watched {
 		all.Go(func() {
 			if scraper, err := apps.New(app); err != nil {
-				scrapes[i] = failed(model.AppLane, app.Name, err)
+				scrapes[i] = failed(model.AppSource, app.Name, err)
 			} else {
 				scrapes[i] = scraper.Once(ctx)
 			}
@@ -53,7 +53,7 @@ func look(ctx context.Context, cluster model.Cluster, watched []model.App) []mod
 	}
 	var seen []model.Observation
 	if c, err := collector.New(cluster, slog.New(slog.DiscardHandler)); err != nil {
-		seen = append(seen, failed(model.SweepLane, "", err))
+		seen = append(seen, failed(model.SweepSource, "", err))
 	} else {
 		seen = c.Once(ctx)
 	}
@@ -61,8 +61,8 @@ func look(ctx context.Context, cluster model.Cluster, watched []model.App) []mod
 	return append(seen, scrapes...)
 }
 
-func failed(lane model.Lane, app string, err error) model.Observation {
-	return model.Observation{Lane: lane, App: app, At: time.Now(), Problem: &model.Problem{Reason: err.Error()}}
+func failed(lane model.Source, app string, err error) model.Observation {
+	return model.Observation{Source: lane, App: app, At: time.Now(), Problem: &model.Problem{Reason: err.Error()}}
 }
 
 // Judge runs the rules over observations that have already been made.
@@ -71,7 +71,7 @@ func Judge(cfg *config.Config, cluster string, seen []model.Observation, options
 	if len(seen) > 0 {
 		began = seen[0].At
 	}
-	l := NewLoop(began, cfg, cluster, alerts.Memory{})
+	l := NewLoop(began, cfg, cluster, notify.Memory{})
 	l.version = options.TargetVersion
 	for i := range seen {
 		l.Step(seen[i].At, Event{Observation: &seen[i]})

@@ -29,7 +29,8 @@ func (m *Monitor) prepareSources(cfg *config.Config) (map[sourceKey]*source, err
 	sources := map[sourceKey]*source{}
 	for _, cluster := range cfg.Clusters {
 		key := sourceKey{cluster: cluster.Name}
-		if sources[key] = m.sources[key]; sources[key] != nil && reflect.DeepEqual(sources[key].cluster, cluster) {
+		sources[key] = m.sources[key]
+		if sources[key] != nil && reflect.DeepEqual(sources[key].cluster, cluster) {
 			continue
 		}
 		c, err := collector.New(cluster, m.options.Log)
@@ -41,7 +42,8 @@ func (m *Monitor) prepareSources(cfg *config.Config) (map[sourceKey]*source, err
 	for _, app := range cfg.Apps {
 		key := sourceKey{app.Cluster, app.Name}
 		app.Contract = model.Contract{} // it concerns the rules, not the scraper
-		if sources[key] = m.sources[key]; sources[key] != nil && reflect.DeepEqual(sources[key].app, app) {
+		sources[key] = m.sources[key]
+		if sources[key] != nil && reflect.DeepEqual(sources[key].app, app) {
 			continue
 		}
 		scraper, err := apps.New(app)

@@ -31,7 +31,7 @@ type watcher struct {
 
 	// planned is the estate and the collector that the last probe plan was for.
 	planned struct {
-		estate    *model.Estate
+		estate    *model.Inventory
 		collector *collector.Collector
 	}
 	// unsent means that the notifier has not heard the latest, and quietUntil is when it may.
@@ -107,9 +107,9 @@ func (w *watcher) notify(now time.Time, withProgress bool) {
 // logChanges logs a source when it starts or stops working, not at each attempt.
 func (w *watcher) logChanges(before, after *model.Report) {
 	for _, source := range after.Sources {
-		var was model.Source
+		var was model.SourceStatus
 		for _, old := range before.Sources {
-			if old.Lane == source.Lane && old.App == source.App {
+			if old.Source == source.Source && old.App == source.App {
 				was = old
 			}
 		}

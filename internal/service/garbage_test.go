@@ -5,7 +5,7 @@ import (
 	"runtime/metrics"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestTheHeapGrowsLessBetweenCollectionsTheLargerItIs(t *testing.T) {
@@ -18,7 +18,8 @@ func TestTheHeapGrowsLessBetweenCollectionsTheLargerItIs(t *testing.T) {
 	estate, before := make([]byte, 64<<20), percent()
 	t.Setenv("GOGC", "")
 	t.Setenv("GOMEMLIMIT", "1GiB")
-	if CollectSooner(); percent() != before {
+	CollectSooner()
+	if percent() != before {
 		t.Error("the user's own setting was overridden")
 	}
 	t.Setenv("GOMEMLIMIT", "")

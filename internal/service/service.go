@@ -17,9 +17,9 @@ import (
 
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
-	"github.com/thumper/thumper/alerts"
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
-	"github.com/thumper/thumper/alerts/slack"
+	"github.com/thumper/thumper/alerts/receivers/slack"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/metrics"
 	"github.com/thumper/thumper/internal/monitor"
@@ -90,15 +90,15 @@ func Run(ctx context.Context, options Options) error {
 	return err
 }
 
-func newNotifier(m *monitor.Monitor, store alerts.Store, log *slog.Logger) (notifier *alerts.Notifier, err error) {
-	return alerts.NewNotifier(alerts.Options{
+func newNotifier(m *monitor.Monitor, store notify.Store, log *slog.Logger) (notifier *notify.Notifier, err error) {
+	return notify.NewNotifier(notify.Options{
 		Store: store, Log: log, Routing: m.Config().Routing, NewSender: receivers.New, Watching: m.Watching,
-		Describe: func(post alerts.Post) string { return slack.Describe(m.Config().Routing.Links, post) },
+		Describe: func(post notify.Post) string { return slack.Describe(m.Config().Routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },
 	})
 }
 
-func routes(m *monitor.Monitor, notifier *alerts.Notifier, exporter http.Handler) http.Handler {
+func routes(m *monitor.Monitor, notifier *notify.Notifier, exporter http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", exporter)
 	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Thumper is running.") })

@@ -8,11 +8,11 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/thumper/thumper/alerts"
-	"github.com/thumper/thumper/alerts/postgres"
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/store/postgres"
 )
 
-func openStore(ctx context.Context, options Options) (alerts.Store, error) {
+func openStore(ctx context.Context, options Options) (notify.Store, error) {
 	if options.Config.Postgres != "" {
 		return postgres.Open(ctx, options.Config.Postgres, options.Log)
 	}
@@ -23,7 +23,7 @@ func openStore(ctx context.Context, options Options) (alerts.Store, error) {
 			return nil, fmt.Errorf("no place for the ledger: %w; give one with --state", err)
 		}
 	}
-	store, err := alerts.OpenBolt(dir)
+	store, err := notify.OpenBolt(dir)
 	if err == nil {
 		options.Log.Info("ledger opened", "dir", dir)
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/display"
 )
 
 // Text collects lines and tables.
@@ -16,7 +16,7 @@ type Text struct{ strings.Builder }
 
 // Line adds one line, whatever its arguments hold.
 func (t *Text) Line(format string, args ...any) {
-	t.WriteString(model.Printable(fmt.Sprintf(format, args...)) + "\n")
+	t.WriteString(display.Printable(fmt.Sprintf(format, args...)) + "\n")
 }
 
 // Table adds rows in columns, under a heading. An empty cell shows as a dash.
@@ -25,7 +25,7 @@ func (t *Text) Table(heading []string, rows [][]string) {
 	for _, row := range append([][]string{heading}, rows...) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = model.Printable(cmp.Or(cell, "-"))
+			cells[i] = display.Printable(cmp.Or(cell, "-"))
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
@@ -36,7 +36,7 @@ func (t *Text) Table(heading []string, rows [][]string) {
 func JSON(encoded []byte) string {
 	var out strings.Builder
 	for _, r := range string(encoded) {
-		if r > '~' && model.Printable(string(r)) != string(r) {
+		if r > '~' && display.Printable(string(r)) != string(r) {
 			fmt.Fprintf(&out, `\u%04x`, r)
 		} else {
 			out.WriteRune(r)

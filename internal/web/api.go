@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/display"
 )
 
 const apiRoot = "/api/v1/"
@@ -50,7 +50,7 @@ func (s *server) routeAPI(mux *http.ServeMux) {
 		mux.HandleFunc(apiRoot+path, func(w http.ResponseWriter, r *http.Request) { s.answer(w, r, route) })
 	}
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, _ *http.Request) {
-		sendError(w, refuse(http.StatusNotFound, "no such call; %s has: %s", apiRoot, model.SomeOf(slices.Sorted(maps.Keys(routes)), 50)))
+		sendError(w, refuse(http.StatusNotFound, "no such call; %s has: %s", apiRoot, display.SomeOf(slices.Sorted(maps.Keys(routes)), 50)))
 	})
 }
 
@@ -60,7 +60,7 @@ func (s *server) answer(w http.ResponseWriter, r *http.Request, route methods) {
 		handle = route[http.MethodGet]
 	}
 	if handle == nil {
-		allowed := model.SomeOf(slices.Sorted(maps.Keys(route)), len(route))
+		allowed := display.SomeOf(slices.Sorted(maps.Keys(route)), len(route))
 		w.Header().Set("Allow", allowed)
 		sendError(w, refuse(http.StatusMethodNotAllowed, "this call takes %s", allowed))
 		return
@@ -118,7 +118,8 @@ func list[T, U any](key string, accepted []string, find func(*moment, *filter) [
 			if err != nil {
 				return nil, err
 			}
-			if size += len(encoded); size > pageBytes && len(items) > 0 {
+			size += len(encoded)
+			if size > pageBytes && len(items) > 0 {
 				break
 			}
 			items = append(items, encoded)

@@ -26,7 +26,7 @@ func shop() *world {
 	index.Profile.Contract.Severity, index.Wait = model.Warning, model.Some(time.Hour)
 	w.fire(index, model.Wait)
 	stray := w.queue("stray", "platform")
-	stray.Profile.Covered, stray.Profile.Contract.Tier = false, model.StandardTier
+	stray.Profile.HasContract, stray.Profile.Contract.Tier = false, model.StandardTier
 	w.audit(stray, model.Unowned)
 	w.queue("pay.new", "payments").Stats = model.QueueStats{}
 	return w
@@ -69,7 +69,7 @@ func TestQueuesAreFilteredSortedAndPaged(t *testing.T) {
 
 func TestAnUnknownNumberIsNullAndALiveCountWins(t *testing.T) {
 	w := shop()
-	w.report.Live = map[model.QueueID]int64{{Vhost: "/", Name: "pay.charge"}: 9500}
+	w.report.Probed = map[model.QueueID]int64{{Vhost: "/", Name: "pay.charge"}: 9500}
 	wantText(t, w.get(t, "/api/v1/queues?q=pay.new"), `"ready":null`)
 	wantText(t, w.get(t, "/api/v1/queues?rule=backlog"), `"ready":9500`, `"max_ready":5000`)
 }
@@ -110,16 +110,18 @@ func TestStatusIsOKOnlyWhenAllIsKnownToBeWell(t *testing.T) {
 		change    func(*world)
 		ok, blind bool
 	}{
-		"all is well":              {func(*world) {}, true, false},
-		"an incident is open":      {func(w *world) { w.fire(w.queue("q", "search"), model.Wait) }, false, false},
-		"the sweep fails":          {(*world).blind, false, true},
-		"nothing was tried yet":    {func(w *world) { w.report = &model.Report{Cluster: "prod"} }, false, true},
-		"a cluster has no report":  {func(w *world) { w.config.Clusters = append(w.config.Clusters, model.Cluster{Name: "new"}) }, false, true},
-		"reports have stopped":     {func(w *world) { w.now = noon.Add(time.Hour) }, false, true},
-		"a vhost is hidden":        {func(w *world) { w.report.Unseen = []model.Problem{*problem} }, false, true},
-		"an app cannot be scraped": {func(w *world) { w.report.Sources = append(w.report.Sources, model.Source{App: "a", Problem: problem}) }, false, true},
-		"the ledger is not saved":  {func(w *world) { w.notifier.LedgerProblem = "disk full" }, false, false},
-		"a receiver fails":         {func(w *world) { w.notifier.Receivers = []model.ReceiverStatus{{Owner: "search", Problem: "archived"}} }, false, false},
+		"all is well":             {func(*world) {}, true, false},
+		"an incident is open":     {func(w *world) { w.fire(w.queue("q", "search"), model.Wait) }, false, false},
+		"the sweep fails":         {(*world).blind, false, true},
+		"nothing was tried yet":   {func(w *world) { w.report = &model.Report{Cluster: "prod"} }, false, true},
+		"a cluster has no report": {func(w *world) { w.config.Clusters = append(w.config.Clusters, model.Cluster{Name: "new"}) }, false, true},
+		"reports have stopped":    {func(w *world) { w.now = noon.Add(time.Hour) }, false, true},
+		"a vhost is hidden":       {func(w *world) { w.report.Unseen = []model.Problem{*problem} }, false, true},
+		"an app cannot be scraped": {func(w *world) {
+			w.report.Sources = append(w.report.Sources, model.SourceStatus{App: "a", Problem: problem})
+		}, false, true},
+		"the ledger is not saved": {func(w *world) { w.notifier.LedgerProblem = "disk full" }, false, false},
+		"a receiver fails":        {func(w *world) { w.notifier.Receivers = []model.ReceiverStatus{{Owner: "search", Problem: "archived"}} }, false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld()
@@ -174,7 +176,8 @@ func FuzzQuery(f *testing.F) {
 		for _, path := range []string{"/", "/queue", "/audit", "/api/v1/queues", "/api/v1/incidents"} {
 			request, reply := httptest.NewRequest("GET", path, nil), httptest.NewRecorder()
 			request.URL.RawQuery = query
-			if handler.ServeHTTP(reply, request); reply.Code >= http.StatusInternalServerError {
+			handler.ServeHTTP(reply, request)
+			if reply.Code >= http.StatusInternalServerError {
 				t.Errorf("%s: %d %s", path, reply.Code, reply.Body)
 			}
 		}

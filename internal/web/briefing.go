@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -39,7 +40,7 @@ func (c *Client) FindIncident(ctx context.Context, name, cluster, vhost string) 
 	}
 	found := having(open, func(i *Incident) bool {
 		named := i.Key == name || cmp.Or(i.Subject.Name, i.Subject.Cluster) == name ||
-			slices.ContainsFunc(i.Findings, func(t model.Tracked) bool { return t.Queue == name })
+			slices.ContainsFunc(i.Findings, func(t model.TrackedFinding) bool { return t.Queue == name })
 		return name != "" && named && fits(cluster, i.Subject.Cluster) && fits(vhost, i.Subject.Vhost)
 	})
 	switch len(found) {
@@ -48,6 +49,6 @@ func (c *Client) FindIncident(ctx context.Context, name, cluster, vhost string) 
 	case 1:
 		return found[0], nil
 	}
-	keys := convert(found, func(i *Incident) string { return model.ShellQuote(i.Key) })
-	return nil, fmt.Errorf("%d open incidents are about %q; add --cluster or --vhost, or give one of these keys: %s", len(found), name, model.SomeOf(keys, 10))
+	keys := convert(found, func(i *Incident) string { return display.ShellQuote(i.Key) })
+	return nil, fmt.Errorf("%d open incidents are about %q; add --cluster or --vhost, or give one of these keys: %s", len(found), name, display.SomeOf(keys, 10))
 }

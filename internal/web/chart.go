@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -109,7 +110,7 @@ func roundUpSeconds(value float64) float64 {
 func (c chart) draw(f frame, limit model.Maybe[float64], unit model.Unit) chart {
 	round, format := roundUp, compact
 	if unit == model.Seconds {
-		round, format = roundUpSeconds, unit.Format
+		round, format = roundUpSeconds, func(v float64) string { return display.Value(unit, v) }
 	}
 	highest := limit.Or(0)
 	for _, s := range c.Series {
@@ -123,12 +124,13 @@ func (c chart) draw(f frame, limit model.Maybe[float64], unit model.Unit) chart 
 		c.LimitY = f.y(limit.Value)
 	}
 	for i, s := range c.Series {
-		if c.Series[i].Line = f.line(s.points); len(c.Series) == 1 {
+		c.Series[i].Line = f.line(s.points)
+		if len(c.Series) == 1 {
 			c.Series[i].Area = f.area(s.points)
 		}
 	}
 	length := time.Duration(f.to-f.from) * time.Millisecond
-	c.Start, c.Halfway = model.Span(length), model.Span(length/2)
+	c.Start, c.Halfway = display.Duration(length), display.Duration(length/2)
 	return c
 }
 
@@ -158,7 +160,7 @@ func (m *moment) charts(q *row, d *QueueDetail) []chart {
 	}
 
 	ready := course(func(s Sample) float64 { return float64(s.Ready) })
-	if live, ok := q.report.Live[q.Profile.ID]; ok && !q.stale {
+	if live, ok := q.report.Probed[q.Profile.ID]; ok && !q.stale {
 		ready[0].points = append(ready[0].points, point{q.report.At.UnixMilli(), float64(live)})
 	}
 	readyLimit := d.Limits.Ready

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/thumper/thumper/internal/outbound"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 // DefaultServer is where thumper serve listens unless told otherwise.
@@ -115,7 +115,8 @@ func all[T any](ctx context.Context, c *Client, name string, query url.Values) (
 		if err := json.Unmarshal(reply[name], &page); err != nil {
 			return nil, fmt.Errorf("%w: %w", errNotThumper, err)
 		}
-		if items = append(items, page...); reply["next_offset"] == nil {
+		items = append(items, page...)
+		if reply["next_offset"] == nil {
 			return items, nil
 		}
 		query.Set("offset", string(reply["next_offset"]))

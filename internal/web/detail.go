@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -21,9 +22,9 @@ type QueueDetail struct {
 	Stats    model.QueueStats `json:"stats"`
 	Settings *model.Settings  `json:"settings"`
 	// Incident is the open one of its work queue, and Findings are that queue's and its own, audit findings last.
-	Incident  *Incident       `json:"incident"`
-	Findings  []model.Tracked `json:"findings"`
-	Questions []Answer        `json:"questions"`
+	Incident  *Incident              `json:"incident"`
+	Findings  []model.TrackedFinding `json:"findings"`
+	Questions []Answer               `json:"questions"`
 	// Path is where failures go, and PathLeft counts the hops that did not fit.
 	Path        *Step            `json:"path"`
 	PathLeft    int              `json:"path_left,omitempty"`
@@ -44,7 +45,7 @@ func (m *moment) detail(f *filter) (*QueueDetail, error) {
 	p, history := q.Profile, q.history()
 	d := &QueueDetail{
 		Queue: q.summary(), SeenAt: sweepOf(q.report).LastSuccess, Runbook: p.Contract.Runbook, Stats: q.Stats, Settings: p.Effective,
-		Findings: []model.Tracked{}, Feeders: convert(first(p.Feeders, mostRelated), same), FeederCount: len(p.Feeders),
+		Findings: []model.TrackedFinding{}, Feeders: convert(first(p.SourceQueues, mostRelated), same), FeederCount: len(p.SourceQueues),
 		Tap: tapOf(q), History: convert(history, sampleOf), Rates: ratesOf(history), row: q,
 	}
 	d.Path, d.PathLeft = pathOf(q)
@@ -56,12 +57,12 @@ func (m *moment) detail(f *filter) (*QueueDetail, error) {
 		return f.Subject == p.Subject || queueOf(f) == p.ID || f.Audit && slices.Contains(p.DeadLetterQueues, queueOf(f))
 	}
 	var all []*model.Finding
-	for _, t := range having(q.report.Findings, func(t *model.Tracked) bool { return related(&t.Finding) }) {
+	for _, t := range having(q.report.Findings, func(t *model.TrackedFinding) bool { return related(&t.Finding) }) {
 		all, d.Findings = append(all, &t.Finding), append(d.Findings, *t)
 	}
 	for _, f := range q.report.Audit {
 		if related(f) {
-			all, d.Findings = append(all, f), append(d.Findings, model.Tracked{Finding: *f})
+			all, d.Findings = append(all, f), append(d.Findings, model.TrackedFinding{Finding: *f})
 		}
 	}
 	d.Findings, d.Questions = first(d.Findings, mostRelated), m.answers(q, all)
@@ -101,7 +102,7 @@ func (v *view) queuePage() (any, error) {
 	place := d.row.Profile.Finding(model.Backlog)
 	page := queuePage{
 		QueueDetail: d, Unjudged: (d.row.Unknown &^ model.AuditRules).Names(), Charts: v.charts(d.row, d), Facts: facts(d.row),
-		Dashboard: v.Links().Dashboard(&place), Management: v.Links().Management(&place),
+		Dashboard: display.DashboardURL(v.Links(), &place), Management: display.ManagementURL(v.Links(), &place),
 	}
 	if d.Incident != nil {
 		page.Card = new(v.cardOf(*d.Incident, mostRelated/2))
@@ -135,28 +136,28 @@ func facts(q *row) (all []fact) {
 	add("Durable", true, map[bool]string{true: "yes", false: "no"}[p.Durable])
 	add("Size of ready messages", stats.ReadyBytes.Known, formatBytes(stats.ReadyBytes))
 	add("Dead letters held back", stats.HeldDeadLetters.Or(0) > 0, formatCount(stats.HeldDeadLetters))
-	if p.InForce != nil {
-		add("Policy", true, p.InForce.Name)
+	if p.AppliedPolicy != nil {
+		add("Policy", true, p.AppliedPolicy.Name)
 	}
-	if p.OperatorInForce != nil {
-		add("Operator policy", true, p.OperatorInForce.Name)
+	if p.AppliedOperatorPolicy != nil {
+		add("Operator policy", true, p.AppliedOperatorPolicy.Name)
 	}
-	add("Message TTL", s.MessageTTL.Known, model.Span(model.Millis(s.MessageTTL.Value)))
-	add("Expires when unused for", s.Expires.Known, model.Span(model.Millis(s.Expires.Value)))
+	add("Message TTL", s.MessageTTL.Known, display.Duration(model.Millis(s.MessageTTL.Value)))
+	add("Expires when unused for", s.Expires.Known, display.Duration(model.Millis(s.Expires.Value)))
 	add("Length limit", s.MaxLength.Known, formatCount(s.MaxLength))
 	add("Size limit", s.MaxLengthBytes.Known, formatBytes(s.MaxLengthBytes))
 	add("When full", s.MaxLength.Known || s.MaxLengthBytes.Known, cmp.Or(s.Overflow, "drop-head"))
 	add("Delivery limit", s.DeliveryLimit.Known, formatCount(s.DeliveryLimit))
 	add("Dead-letter strategy", s.DeadLetterStrategy != "", s.DeadLetterStrategy)
 	add("Single active consumer", s.SingleActiveConsumer, "yes")
-	add("Bound to", len(p.Bindings) > 0, model.SomeOf(convert(p.Bindings, func(b model.Binding) string {
+	add("Bound to", len(p.Bindings) > 0, display.SomeOf(convert(p.Bindings, func(b model.Binding) string {
 		if b.RoutingKey == "" {
 			return b.Source
 		}
 		return fmt.Sprintf("%s (%s)", b.Source, b.RoutingKey)
 	}), 3))
-	add("A breach fires after", true, model.Span(p.Contract.For))
-	add("Rules turned off", p.Contract.Disable != 0, model.SomeOf(p.Contract.Disable.Names(), model.RuleCount))
+	add("A breach fires after", true, display.Duration(p.Contract.For))
+	add("Rules turned off", p.Contract.Disable != 0, display.SomeOf(p.Contract.Disable.Names(), model.RuleCount))
 	add("No tap, because", p.NoTap != "", p.NoTap)
 	return all
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -129,7 +130,7 @@ func unknown(what, value string, names []string) error {
 	if len(names) == 0 {
 		return invalid("unknown %s %q; this call takes none", what, value)
 	}
-	return invalid("unknown %s %q; use one of: %s", what, value, model.SomeOf(names, 50))
+	return invalid("unknown %s %q; use one of: %s", what, value, display.SomeOf(names, 50))
 }
 
 func fits[T ~string](wanted string, value T) bool { return wanted == "" || wanted == string(value) }
@@ -146,7 +147,8 @@ func (f *filter) finds(texts ...string) bool {
 
 func holds(text string, parts []string) (ok bool) {
 	for _, part := range parts {
-		if _, text, ok = strings.Cut(text, part); !ok {
+		_, text, ok = strings.Cut(text, part)
+		if !ok {
 			return false
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -17,25 +18,26 @@ import (
 const absent = "–"
 
 var formats = template.FuncMap{
+	"ruleURL": display.RuleURL,
 	"asset":   func(name string) string { return assets()[name] },
-	"name":    model.Printable,
+	"name":    display.Printable,
 	"comma":   comma,
 	"count":   formatCount,
 	"bytes":   formatBytes,
 	"seconds": formatSeconds,
-	"span":    model.Span,
-	"plural":  func(n int, noun string) string { return model.Plural(int64(n), noun) },
+	"span":    display.Duration,
+	"plural":  func(n int, noun string) string { return display.Plural(int64(n), noun) },
 	"minus":   func(a, b int) int { return a - b },
 	"stamp":   stamp,
 	"opening": func(text string) string { line, _, _ := strings.Cut(text, "\n"); return line },
 	"rest":    func(text string) string { _, rest, _ := strings.Cut(text, "\n"); return rest },
 	"anchor":  anchor,
-	"clip":    func(most int, text string) string { return model.Clip(text, most) },
+	"clip":    func(most int, text string) string { return display.Clip(text, most) },
 	"where":   where,
 	"label":   func(s State) string { return strings.ReplaceAll(s.String(), "-", " ") },
 	"covers":  covers,
 	"queueAt": func(cluster, vhost, name string) string {
-		return model.QueuePath(cluster, model.QueueID{Vhost: vhost, Name: name})
+		return display.QueuePath(cluster, model.QueueID{Vhost: vhost, Name: name})
 	},
 }
 
@@ -52,14 +54,14 @@ func formatBytes(n model.Count) string {
 	if !n.Known {
 		return absent
 	}
-	return model.Bytes.Format(float64(n.Value))
+	return display.Value(model.Bytes, float64(n.Value))
 }
 
 func formatSeconds(n model.Maybe[float64]) string {
 	if !n.Known {
 		return absent
 	}
-	return model.Seconds.Format(n.Value)
+	return display.Value(model.Seconds, n.Value)
 }
 
 // compact writes an axis's number in a few characters: 0.5, 12, 2.5k.
@@ -101,7 +103,7 @@ func sentence(summary string) string {
 func where(s model.Subject) string {
 	switch s.Kind {
 	case model.QueueSubject:
-		return model.QueuePath(s.Cluster, model.QueueID{Vhost: s.Vhost, Name: s.Name})
+		return display.QueuePath(s.Cluster, model.QueueID{Vhost: s.Vhost, Name: s.Name})
 	case model.NodeSubject:
 		return "nodes"
 	}
@@ -109,10 +111,10 @@ func where(s model.Subject) string {
 }
 
 // Since is the time from t until now, to the second.
-func (m *moment) Since(t time.Time) string { return model.Span(m.now.Sub(t).Round(time.Second)) }
+func (m *moment) Since(t time.Time) string { return display.Duration(m.now.Sub(t).Round(time.Second)) }
 
 // Until is the time from now until t, to the second.
-func (m *moment) Until(t time.Time) string { return model.Span(t.Sub(m.now).Round(time.Second)) }
+func (m *moment) Until(t time.Time) string { return display.Duration(t.Sub(m.now).Round(time.Second)) }
 
 // Ago says how long ago something last happened.
 func (m *moment) Ago(t time.Time) string {
@@ -130,7 +132,7 @@ func covers(s model.Selector) string {
 	var parts []string
 	add := func(what string, names []string) {
 		if len(names) > 0 {
-			parts = append(parts, what+" "+model.SomeOf(names, 5))
+			parts = append(parts, what+" "+display.SomeOf(names, 5))
 		}
 	}
 	text := func(g model.Glob) string { return string(g) }

@@ -37,7 +37,8 @@ func (q *row) history() []model.Sample {
 	last := q.History[n-1]
 	if swept := sweepOf(q.report).LastSuccess.UnixMilli(); swept > last.At {
 		// Only the wait goes on growing.
-		if last.At, last.Wait = swept, -1; q.Wait.Known {
+		last.At, last.Wait = swept, -1
+		if q.Wait.Known {
 			last.Wait = float32(q.Wait.Value.Seconds())
 		}
 		return append(q.History[:n:n], last)

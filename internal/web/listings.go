@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -18,7 +19,7 @@ type card struct {
 
 // entry is a finding as the page shows it.
 type entry struct {
-	model.Tracked
+	model.TrackedFinding
 	View *view
 	// Open shows its cause and next step without a click.
 	Open bool
@@ -31,24 +32,24 @@ func (v *view) card(i *model.Incident) card {
 }
 
 func (v *view) cardOf(i Incident, findings int) card {
-	return card{i, v, convert(first(i.Findings, findings), func(t model.Tracked) entry { return v.entry(t, i.Subject.Name) })}
+	return card{i, v, convert(first(i.Findings, findings), func(t model.TrackedFinding) entry { return v.entry(t, i.Subject.Name) })}
 }
 
 // entry is for a place where the reader has the queue named here in mind.
-func (v *view) entry(t model.Tracked, here string) entry {
+func (v *view) entry(t model.TrackedFinding, here string) entry {
 	t.Summary = evidence(&t.Finding, here)
-	return entry{Tracked: t, View: v}
+	return entry{TrackedFinding: t, View: v}
 }
 
 func (v *view) auditEntry(f *model.Finding) entry {
-	return v.entry(model.Tracked{Finding: *f}, f.Queue)
+	return v.entry(model.TrackedFinding{Finding: *f}, f.Queue)
 }
 
 // Dashboard is the finding's place in Grafana, if that is configured.
-func (e entry) Dashboard() string { return e.View.Links().Dashboard(&e.Finding) }
+func (e entry) Dashboard() string { return display.DashboardURL(e.View.Links(), &e.Finding) }
 
 // Management is the finding's place in RabbitMQ's own UI.
-func (e entry) Management() string { return e.View.Links().Management(&e.Finding) }
+func (e entry) Management() string { return display.ManagementURL(e.View.Links(), &e.Finding) }
 
 // Place is the queue in breach, or else the subject.
 func (e entry) Place() model.Subject {
@@ -71,14 +72,14 @@ func (e entry) Spark() string {
 }
 
 func (v *view) incidentList() (any, error) {
-	pending := slices.DeleteFunc(v.findings(v.Filter), func(t *model.Tracked) bool { return t.State != model.Pending })
+	pending := slices.DeleteFunc(v.findings(v.Filter), func(t *model.TrackedFinding) bool { return t.State != model.Pending })
 	return struct {
 		Open         listing[card]
 		Pending      []entry
 		PendingTotal int
 	}{
 		paginate(v, v.openIncidents(v.Filter), v.card),
-		convert(first(pending, 20), func(t *model.Tracked) entry { return v.entry(*t, t.Queue) }), len(pending),
+		convert(first(pending, 20), func(t *model.TrackedFinding) entry { return v.entry(*t, t.Queue) }), len(pending),
 	}, nil
 }
 
@@ -108,7 +109,7 @@ func (v *view) auditList() (any, error) {
 	uncovered := 0
 	for _, r := range v.reports {
 		for _, q := range r.Queues {
-			if !q.Profile.Covered {
+			if !q.Profile.HasContract {
 				uncovered++
 			}
 		}

@@ -66,9 +66,9 @@ func (m *moment) incident(subjectKey string) *model.Incident {
 	return nil
 }
 
-func (m *moment) findings(f *filter) (all []*model.Tracked) {
+func (m *moment) findings(f *filter) (all []*model.TrackedFinding) {
 	for _, r := range m.reports {
-		all = append(all, having(r.Findings, func(t *model.Tracked) bool { return f.finding(&t.Finding) })...)
+		all = append(all, having(r.Findings, func(t *model.TrackedFinding) bool { return f.finding(&t.Finding) })...)
 	}
 	return all
 }

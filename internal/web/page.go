@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -107,7 +108,7 @@ func (s *server) show(w http.ResponseWriter, r *http.Request, p page) {
 func printable(html string) []byte {
 	out := make([]byte, 0, len(html))
 	for line := range strings.SplitSeq(html, "\n") {
-		out = append(append(out, model.Printable(strings.TrimSuffix(line, "\r"))...), '\n')
+		out = append(append(out, display.Printable(strings.TrimSuffix(line, "\r"))...), '\n')
 	}
 	return out
 }
@@ -132,7 +133,8 @@ func (v *view) fill(r *http.Request) (err error) {
 func (v *view) With(key, value string) string {
 	query := maps.Clone(v.query)
 	query.Del("offset")
-	if query.Set(key, value); value == "" {
+	query.Set(key, value)
+	if value == "" {
 		query.Del(key)
 	}
 	return strings.TrimSuffix("./"+v.page.path+"?"+query.Encode(), "?")

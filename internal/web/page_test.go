@@ -65,7 +65,8 @@ func TestIncidentsComeBeforeQueuesWorstFirst(t *testing.T) {
 	rest := page
 	for _, part := range []string{"2 open incidents, 1 critical", "it breaches backlog", "it breaches wait", "Queues by owner", "9,000<small> / 5,000"} {
 		var found bool
-		if _, rest, found = strings.Cut(rest, part); !found {
+		_, rest, found = strings.Cut(rest, part)
+		if !found {
 			t.Fatalf("%q is missing or out of order in:\n%s", part, page)
 		}
 	}
@@ -107,12 +108,12 @@ func TestContractQuestionsAreAnsweredFromEvidence(t *testing.T) {
 		"its DLQ can drop":          {func(w *world, _, dlq queue) { w.audit(dlq, model.DLQCanDrop) }, "kept, kept, kept, broken", "q.dlq: it breaches"},
 		"its path broke just now":   {func(w *world, q, _ queue) { w.fire(q, model.NoDeadLetterPath) }, "kept, kept, kept, broken", "It breaches"},
 		"another queue is at fault": {func(w *world, _, _ queue) { w.audit(w.queue("other", "search"), model.AutoAck) }, "kept, kept, kept, kept", "2 consumers"},
-		"the topology is not read":  {func(_ *world, q, _ queue) { q.Profile.Settled = false }, "unknown, unknown, unknown, unknown", "not been read"},
+		"the topology is not read":  {func(_ *world, q, _ queue) { q.Profile.Resolved = false }, "unknown, unknown, unknown, unknown", "not been read"},
 		"the cluster is blind":      {func(w *world, _, _ queue) { w.blind() }, "unknown, unknown, unknown, unknown", "cannot be seen"},
 		"nobody has published":      {func(_ *world, q, _ queue) { q.Stats.Counters.Known = true }, "unknown, kept, kept, kept", "Nothing has been published"},
 		"the topology is stale": {
 			func(w *world, _, _ queue) {
-				w.report.Sources = append(w.report.Sources, model.Source{Lane: model.TopologyLane})
+				w.report.Sources = append(w.report.Sources, model.SourceStatus{Source: model.TopologySource})
 			},
 			"unknown, unknown, unknown, unknown", "topology cannot be read",
 		},

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/thumper/thumper/internal/topology"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // maxSteps bounds a drawing: a fanout can lead to thousands of queues.
@@ -84,7 +85,7 @@ func absentQueue(r *model.Report, subject model.Subject, name string) *Step {
 	lost := func(f *model.Finding) bool {
 		return f.Rule == model.NoDeadLetterPath && f.Part == name && f.Subject == subject
 	}
-	if slices.ContainsFunc(r.Audit, lost) || slices.ContainsFunc(r.Findings, func(t model.Tracked) bool { return lost(&t.Finding) }) {
+	if slices.ContainsFunc(r.Audit, lost) || slices.ContainsFunc(r.Findings, func(t model.TrackedFinding) bool { return lost(&t.Finding) }) {
 		return &Step{Kind: "queue", Name: name, Via: byApplication, Broken: "the queue does not exist"}
 	}
 	return &Step{Kind: "queue", Name: name, Via: byApplication, Doubt: "the queue does not exist yet"}
@@ -93,8 +94,8 @@ func absentQueue(r *model.Report, subject model.Subject, name string) *Step {
 func deadEnd(p *model.Profile) *Step {
 	end := &Step{Kind: "end", Name: "discarded", Via: "rejected or expired"}
 	switch {
-	case !p.Settled:
-		end.Name, end.Doubt = "unknown", cmp.Or(p.Doubt, "its policies have not been read yet")
+	case !p.Resolved:
+		end.Name, end.Doubt = "unknown", cmp.Or(p.UnresolvedReason, "its policies have not been read yet")
 	case p.Contract.Failures == model.FailuresDeadLetter && !onlyHolds(p):
 		end.Broken = "the queue has no dead-letter exchange"
 	}
@@ -102,7 +103,8 @@ func deadEnd(p *model.Profile) *Step {
 }
 
 func (d *drawing) room() bool {
-	if d.steps++; d.steps > maxSteps {
+	d.steps++
+	if d.steps > maxSteps {
 		d.left++
 	}
 	return d.steps <= maxSteps
@@ -116,7 +118,7 @@ func (d *drawing) queue(step *Step, id model.QueueID) {
 	if q == nil {
 		return
 	}
-	step.Note, step.Depth, step.Link = string(q.Profile.Role), q.Stats.Depth(), model.QueuePath(d.report.Cluster, id)
+	step.Note, step.Depth, step.Link = string(q.Profile.Role), q.Stats.Depth(), display.QueuePath(d.report.Cluster, id)
 	if ready := d.report.Ready(q); ready.Known && step.Depth.Known {
 		step.Depth.Value = ready.Value + q.Stats.Unacked.Value
 	}
@@ -135,7 +137,7 @@ func (d *drawing) route(from *Step, p *model.Profile) {
 		if (hop.Broken == "" || d.steps > 2*maxSteps) && !d.room() {
 			continue
 		}
-		step := &Step{Kind: "exchange", Name: hop.Name, Note: hop.Type, Via: hop.Via, Broken: hop.Broken, Doubt: hop.Doubt}
+		step := &Step{Kind: "exchange", Name: hop.Name, Note: hop.Type, Via: hop.Via, Broken: hop.Broken, Doubt: hop.UnknownReason}
 		if hop.Broken != "" {
 			d.steps++
 		}
@@ -157,7 +159,7 @@ func (d *drawing) route(from *Step, p *model.Profile) {
 func leaving(p *model.Profile) string {
 	switch ttl, limit := p.Effective.MessageTTL, p.Effective.DeliveryLimit; {
 	case ttl.Known && p.Role != model.WorkRole:
-		return "after " + model.Span(model.Millis(ttl.Value))
+		return "after " + display.Duration(model.Millis(ttl.Value))
 	case limit.Known:
 		return fmt.Sprintf("rejected, or past %s retries", formatCount(limit))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -70,9 +71,9 @@ func (m *moment) answers(q *row, findings []*model.Finding) []Answer {
 		switch {
 		case q.stale:
 			ask.doubt = "The cluster cannot be seen, so this may have changed."
-		case slices.ContainsFunc(q.report.Sources, func(s model.Source) bool { return s.Lane == model.TopologyLane && !s.Up }):
+		case slices.ContainsFunc(q.report.Sources, func(s model.SourceStatus) bool { return s.Source == model.TopologySource && !s.Up }):
 			ask.doubt = "The topology cannot be read, so this may have changed."
-		case !p.Settled && p.Doubt == "":
+		case !p.Resolved && p.UnresolvedReason == "":
 			ask.doubt = "Its bindings and policies have not been read yet."
 		}
 		return ask.answer(c, work.Unknown|q.Unknown, findings, q.Profile.ID.Name)
@@ -155,7 +156,7 @@ func survivesQuestion(q *model.QueueReport) question {
 	if p.Durable {
 		fact := fmt.Sprintf("It is a durable %s queue", p.Type)
 		if members := q.Stats.Members; members > 0 {
-			fact += fmt.Sprintf(" with %d of %s online", q.Stats.Online, model.Plural(int64(members), "replica"))
+			fact += fmt.Sprintf(" with %d of %s online", q.Stats.Online, display.Plural(int64(members), "replica"))
 		}
 		ask.facts = []string{fact + "."}
 	}
@@ -177,7 +178,7 @@ func ackQuestion(q *model.QueueReport, instrumented bool) question {
 	case q.Profile.Role != model.WorkRole && q.Profile.Role != model.RetryRole:
 		ask.promised, ask.waived = false, notAsked
 	case consumers.Or(0) > 0:
-		ask.facts = []string{"It has " + model.Plural(consumers.Value, "consumer") + "."}
+		ask.facts = []string{"It has " + display.Plural(consumers.Value, "consumer") + "."}
 	case consumers.Known:
 		ask.doubt = "It has no consumer to judge."
 	default:
@@ -195,7 +196,7 @@ func failuresQuestion(p *model.Profile) question {
 		kept:     "Nothing on the way drops them.",
 	}
 	names := func(ids []model.QueueID) string {
-		return model.SomeOf(convert(ids, func(id model.QueueID) string { return id.Name }), 3)
+		return display.SomeOf(convert(ids, func(id model.QueueID) string { return id.Name }), 3)
 	}
 	var way []string
 	if len(p.RetryQueues) > 0 {

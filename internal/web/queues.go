@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -68,7 +69,7 @@ func (f *filter) queue(q *row) bool {
 	}
 	return fits(f.Owner, p.Contract.Owner) && fits(f.Cluster, q.report.Cluster) && fits(f.Vhost, p.ID.Vhost) &&
 		fits(f.State, q.state.String()) && fits(f.Tier, p.Contract.Tier) && fits(f.Role, p.Role) &&
-		(f.Contract == "" || p.Covered == (f.Contract == "any")) && f.finds(p.ID.Name)
+		(f.Contract == "" || p.HasContract == (f.Contract == "any")) && f.finds(p.ID.Name)
 }
 
 // pick filters and sorts rows. Keys are worked out once, not at each comparison.
@@ -97,7 +98,8 @@ func (f *filter) pick(rows []row) []*row {
 		case "wait":
 			key.size = int64(q.Wait.Or(-1))
 		}
-		if key.trouble = troubles[key.owner]; key.trouble == nil {
+		key.trouble = troubles[key.owner]
+		if key.trouble == nil {
 			key.trouble = new(State)
 			troubles[key.owner] = key.trouble
 		}
@@ -112,7 +114,7 @@ func (f *filter) pick(rows []row) []*row {
 // report finds a cluster's report. The name can be left out where there is only one.
 func (m *moment) report(cluster string) (*model.Report, error) {
 	if cluster == "" && len(m.reports) != 1 {
-		return nil, invalid("say which cluster: %s", model.SomeOf(m.known("cluster"), 50))
+		return nil, invalid("say which cluster: %s", display.SomeOf(m.known("cluster"), 50))
 	}
 	for _, r := range m.reports {
 		if fits(cluster, r.Cluster) {
@@ -176,7 +178,7 @@ func (q *row) summary() Queue {
 		WaitAtLeast: q.WaitAtLeast, Limits: p.Limits(),
 		Breached: q.breached.Names(), Audit: q.audit.Names(), Unknown: q.Unknown.Names(),
 	}
-	if p.Covered {
+	if p.HasContract {
 		out.Contract = p.Contract.Source
 	}
 	return out

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/test/rig"
 )
 
 const servedConfig = `

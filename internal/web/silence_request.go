@@ -37,7 +37,8 @@ func (m *moment) silenceFor(request SilenceRequest, c caller) (silence model.Sil
 	if silence.Starts, silence.Ends, err = request.period(m.now); err != nil {
 		return silence, err
 	}
-	switch silence.Reason = strings.TrimSpace(request.Reason); {
+	silence.Reason = strings.TrimSpace(request.Reason)
+	switch {
 	case silence.Reason == "":
 		return silence, invalid("a silence needs a reason, for whoever wonders why it is quiet")
 	case utf8.RuneCountInString(silence.Reason) > maxReason:
@@ -48,7 +49,8 @@ func (m *moment) silenceFor(request SilenceRequest, c caller) (silence model.Sil
 }
 
 func (r SilenceRequest) period(now time.Time) (starts, ends time.Time, err error) {
-	if starts, ends = r.Starts, r.Ends; starts.IsZero() {
+	starts, ends = r.Starts, r.Ends
+	if starts.IsZero() {
 		starts = now
 	}
 	if (r.For == "") == ends.IsZero() {

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // storm is 10,000 queues of 20 owners, with 5,000 open incidents and 20,000 audit findings. It returns the busiest queue's name.
@@ -24,7 +24,8 @@ func storm(suffix string) (*world, string) {
 		q.Stats.Ready = count(int64(i * 7919 % 10_000))
 		w.audit(q, model.NotReplicated)
 		w.audit(q, model.NoDeadLetterPath)
-		if subjects = append(subjects, q.Profile.Subject); i%2 == 0 {
+		subjects = append(subjects, q.Profile.Subject)
+		if i%2 == 0 {
 			w.fire(q, model.Backlog).Opened = noon.Add(-time.Duration(i*7919%10_000) * time.Second)
 		}
 	}
@@ -33,7 +34,7 @@ func storm(suffix string) (*world, string) {
 	w.incidents[0].Symptoms, w.incidents[0].Findings = subjects, w.report.Findings[:1000]
 	hub.Profile.DeadLetterRoute.Hops = []model.Hop{{Name: "everyone", Type: "fanout"}}
 	for _, q := range w.report.Queues {
-		hub.Profile.Feeders = append(hub.Profile.Feeders, q.Profile.ID)
+		hub.Profile.SourceQueues = append(hub.Profile.SourceQueues, q.Profile.ID)
 		hub.Profile.DeadLetterRoute.Hops = append(hub.Profile.DeadLetterRoute.Hops, model.Hop{Depth: 1, Name: q.Profile.ID.Name, IsQueue: true})
 	}
 	for i := range 500 {

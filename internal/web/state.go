@@ -39,7 +39,7 @@ func (s *State) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func stateOf(t *model.Tracked) State {
+func stateOf(t *model.TrackedFinding) State {
 	switch {
 	case t.State == model.Pending:
 		return Pending

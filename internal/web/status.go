@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -53,7 +54,7 @@ type Problem struct {
 // SourceStatus is the health of one source of one cluster.
 type SourceStatus struct {
 	Cluster string `json:"cluster"`
-	model.Source
+	model.SourceStatus
 }
 
 // Name is the source as people call it.
@@ -61,7 +62,7 @@ func (s SourceStatus) Name() string {
 	if s.App != "" {
 		return "app " + s.App
 	}
-	return string(s.Lane)
+	return string(s.Source)
 }
 
 // Condition is "up", "failing", "stale" or "waiting".
@@ -77,13 +78,13 @@ func (s SourceStatus) Condition() string {
 	return "stale"
 }
 
-func sweepOf(r *model.Report) model.Source {
+func sweepOf(r *model.Report) model.SourceStatus {
 	for _, source := range r.Sources {
-		if source.Lane == model.SweepLane {
+		if source.Source == model.SweepSource {
 			return source
 		}
 	}
-	return model.Source{Lane: model.SweepLane}
+	return model.SourceStatus{Source: model.SweepSource}
 }
 
 // abandoned reports whether newer Reports are long overdue. A Report cannot say that of itself.
@@ -97,7 +98,8 @@ func (m *moment) sources(f *filter) []SourceStatus {
 	var all []SourceStatus
 	for _, r := range m.reports {
 		for _, source := range r.Sources {
-			if source.Up = source.Up && !m.abandoned(r); fits(f.Cluster, r.Cluster) {
+			source.Up = source.Up && !m.abandoned(r)
+			if fits(f.Cluster, r.Cluster) {
 				all = append(all, SourceStatus{r.Cluster, source})
 			}
 		}
@@ -155,7 +157,7 @@ func (m *moment) unseen() []Problem {
 	var whole, parts []Problem
 	for _, cluster := range m.config.Clusters {
 		if !slices.ContainsFunc(m.reports, func(r *model.Report) bool { return r.Cluster == cluster.Name }) {
-			whole = append(whole, Problem{cluster.Name, "cluster", m.whyDown(model.Source{})})
+			whole = append(whole, Problem{cluster.Name, "cluster", m.whyDown(model.SourceStatus{})})
 		}
 	}
 	for _, r := range m.reports {
@@ -167,7 +169,7 @@ func (m *moment) unseen() []Problem {
 		for _, source := range r.Sources {
 			if !source.Up {
 				told[m.whyDown(source)] = true
-				parts = append(parts, Problem{r.Cluster, SourceStatus{Source: source}.Name(), m.whyDown(source)})
+				parts = append(parts, Problem{r.Cluster, SourceStatus{SourceStatus: source}.Name(), m.whyDown(source)})
 			}
 		}
 		for _, problem := range r.Unseen {
@@ -179,14 +181,14 @@ func (m *moment) unseen() []Problem {
 	return append(whole, parts...)
 }
 
-func (m *moment) whyDown(source model.Source) model.Problem {
+func (m *moment) whyDown(source model.SourceStatus) model.Problem {
 	switch {
 	case source.Problem != nil:
 		return *source.Problem
 	case source.LastSuccess.IsZero():
 		return model.Problem{Reason: "no answer yet"}
 	}
-	return model.Problem{Reason: "no answer for " + model.Span(m.now.Sub(source.LastSuccess).Round(time.Second))}
+	return model.Problem{Reason: "no answer for " + display.Duration(m.now.Sub(source.LastSuccess).Round(time.Second))}
 }
 
 func (m *moment) undelivered(owner string) []Problem {
@@ -222,9 +224,9 @@ func (p Problem) Title() string {
 func (s Status) Headline() string {
 	switch {
 	case s.Open > 0 && s.Critical > 0:
-		return fmt.Sprintf("%s, %s critical", model.Plural(int64(s.Open), "open incident"), comma(s.Critical))
+		return fmt.Sprintf("%s, %s critical", display.Plural(int64(s.Open), "open incident"), comma(s.Critical))
 	case s.Open > 0:
-		return model.Plural(int64(s.Open), "open incident")
+		return display.Plural(int64(s.Open), "open incident")
 	case s.Blind:
 		return "Unknown: Thumper cannot see everything"
 	case !s.OK:

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/terminal"
 	"github.com/thumper/thumper/model"
 )
@@ -34,13 +35,13 @@ func (b Briefing) Text() string {
 	}
 	if b.Pending+b.Audit+b.Silences > 0 {
 		t.Line("")
-		t.Line("Also: %s, %s, %s.", model.Plural(int64(b.Pending), "pending finding"),
-			model.Plural(int64(b.Audit), "audit finding"), model.Plural(int64(b.Silences), "silence"))
+		t.Line("Also: %s, %s, %s.", display.Plural(int64(b.Pending), "pending finding"),
+			display.Plural(int64(b.Audit), "audit finding"), display.Plural(int64(b.Silences), "silence"))
 	}
 	if len(b.Sources) > 0 {
 		t.Line("")
 		t.Table([]string{"CLUSTER", "SOURCE", "STATE", "LAST ANSWER", "PERIOD"}, convert(b.Sources, func(s SourceStatus) []string {
-			return []string{s.Cluster, s.Name(), s.Condition(), clock.Ago(s.LastSuccess), model.Span(s.Period)}
+			return []string{s.Cluster, s.Name(), s.Condition(), clock.Ago(s.LastSuccess), display.Duration(s.Period)}
 		}))
 	}
 	return t.String()
@@ -50,7 +51,8 @@ func (i *Incident) write(t *terminal.Text, clock *moment) {
 	t.Line("")
 	t.Line("%s  %s  (%s, for %s)", strings.ToUpper(string(i.Severity)), i.Title(), strings.Join(i.Owners, ", "), clock.Since(i.Since))
 	for n, f := range i.Findings {
-		switch f.Summary = evidence(&f.Finding, i.Subject.Name); {
+		f.Summary = evidence(&f.Finding, i.Subject.Name)
+		switch {
 		case !f.Ended.IsZero():
 			continue
 		case f.Unknown:
@@ -58,7 +60,8 @@ func (i *Incident) write(t *terminal.Text, clock *moment) {
 		case f.Clearing:
 			f.Summary += " (clearing)"
 		}
-		if t.Line("  %s: %s", f.Rule, f.Summary); n == 0 && f.Fix != "" {
+		t.Line("  %s: %s", f.Rule, f.Summary)
+		if n == 0 && f.Fix != "" {
 			t.Line("    Next: %s", f.Fix)
 		}
 		if n == 0 && f.Command != "" {
@@ -66,7 +69,7 @@ func (i *Incident) write(t *terminal.Text, clock *moment) {
 		}
 	}
 	if more := i.FindingCount - len(i.Findings); more > 0 {
-		t.Line("  And %s.", model.Plural(int64(more), "more finding"))
+		t.Line("  And %s.", display.Plural(int64(more), "more finding"))
 	}
 	if cause := i.FoldedInto; cause != nil {
 		t.Line("  A symptom of %s %s.", cause.Kind, cause.Name)
@@ -83,7 +86,7 @@ func (i *Incident) write(t *terminal.Text, clock *moment) {
 func (s Silenced) Text() string {
 	var t terminal.Text
 	t.Line("Added silence %s: %s, until %s.", s.Silence.ID, covers(s.Silence.Selector), stamp(s.Silence.Ends))
-	t.Line("It matches %s now.", model.Plural(int64(s.Matches), "finding"))
+	t.Line("It matches %s now.", display.Plural(int64(s.Matches), "finding"))
 	return t.String()
 }
 

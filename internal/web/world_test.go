@@ -11,10 +11,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/config"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
@@ -63,7 +64,7 @@ func newWorld() *world {
 		},
 		report: &model.Report{
 			Cluster: "prod", At: noon, Tried: true, Up: true, Broker: model.Broker{Version: model.Version{Major: 4, Minor: 2}},
-			Sources: []model.Source{{Lane: model.SweepLane, Up: true, LastSuccess: noon, Period: 5 * time.Second}},
+			Sources: []model.SourceStatus{{Source: model.SweepSource, Up: true, LastSuccess: noon, Period: 5 * time.Second}},
 			Nodes: []model.Node{{
 				Name: "rabbit@one", Running: model.Some(true), MemoryAlarm: model.Some(false), DiskAlarm: model.Some(false),
 				MemoryUsed: count(300 << 20), MemoryLimit: count(1 << 30), DiskFree: count(40 << 30), DiskLimit: count(2 << 30),
@@ -82,7 +83,7 @@ func (w *world) queue(name, owner string) *model.QueueReport {
 	q := &model.QueueReport{
 		Profile: &model.Profile{
 			Declaration: model.Declaration{ID: id, Type: model.Quorum, Durable: true, Arguments: &model.Settings{}},
-			Role:        model.WorkRole, Contract: &contract, Covered: true, Settled: true, Effective: &model.Settings{},
+			Role:        model.WorkRole, Contract: &contract, HasContract: true, Resolved: true, Effective: &model.Settings{},
 			Subject: model.Subject{Kind: model.QueueSubject, Cluster: "prod", Vhost: "/", Name: name},
 		},
 		Stats: model.QueueStats{Ready: count(3), Unacked: count(1), Consumers: count(2), Members: 3, Online: 3},
@@ -96,7 +97,7 @@ func (w *world) queue(name, owner string) *model.QueueReport {
 // deadLetters gives a work queue a dead-letter queue that the broker fills.
 func (w *world) deadLetters(q *model.QueueReport, name string) *model.QueueReport {
 	dlq := w.queue(name, q.Profile.Contract.Owner)
-	dlq.Profile.Role, dlq.Profile.Subject, dlq.Profile.Feeders = model.DeadLetterRole, q.Profile.Subject, []model.QueueID{q.Profile.ID}
+	dlq.Profile.Role, dlq.Profile.Subject, dlq.Profile.SourceQueues = model.DeadLetterRole, q.Profile.Subject, []model.QueueID{q.Profile.ID}
 	q.Profile.DeadLetterQueues = []model.QueueID{dlq.Profile.ID}
 	q.Profile.DeadLetterRoute = model.Route{Reach: model.ReachAlways, Hops: []model.Hop{
 		{Name: "dlx", Type: "direct"}, {Depth: 1, Name: name, IsQueue: true, Via: "failed"},
@@ -107,16 +108,16 @@ func (w *world) deadLetters(q *model.QueueReport, name string) *model.QueueRepor
 func finding(q *model.QueueReport, rule model.Rule) model.Finding {
 	f, name := q.Profile.Finding(rule), q.Profile.ID.Name
 	f.Summary, f.Cause, f.Fix = "it breaches "+rule.String(), "Its consumers are slow.", "Look at the consumers of "+name+"."
-	f.Command, f.Trend = "thumper dlq inspect "+model.ShellQuote(name), []float32{1, 2, 4, 3, 8, 9}
+	f.Command, f.Trend = "thumper dlq inspect "+display.ShellQuote(name), []float32{1, 2, 4, 3, 8, 9}
 	return f
 }
 
 // fire opens an incident.
 func (w *world) fire(q *model.QueueReport, rule model.Rule) *model.Incident {
-	t := model.Tracked{Finding: finding(q, rule), State: model.Firing, Since: noon.Add(-5 * time.Minute)}
+	t := model.TrackedFinding{Finding: finding(q, rule), State: model.Firing, Since: noon.Add(-5 * time.Minute)}
 	w.report.Findings = append(w.report.Findings, t)
 	w.incidents = append(w.incidents, model.Incident{
-		Subject: t.Subject, Severity: t.Severity, Owners: []string{t.Owner}, Findings: []model.Tracked{t}, Since: t.Since, Opened: t.Since,
+		Subject: t.Subject, Severity: t.Severity, Owners: []string{t.Owner}, Findings: []model.TrackedFinding{t}, Since: t.Since, Opened: t.Since,
 	})
 	return &w.incidents[len(w.incidents)-1]
 }
@@ -181,7 +182,7 @@ func (w *world) serve(t testing.TB) string {
 }
 
 func queuePath(name string) string {
-	return model.QueuePath("prod", model.QueueID{Vhost: "/", Name: name})
+	return display.QueuePath("prod", model.QueueID{Vhost: "/", Name: name})
 }
 
 func wantText(t testing.TB, text string, parts ...string) {

@@ -6,8 +6,8 @@ package audit
 import (
 	"slices"
 
-	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // Judged are the rules that Judge answers for.
@@ -15,7 +15,7 @@ const Judged = model.AuditRules &^ (1 << model.EarlyAck)
 
 // Facts are what the rules judge. Only Estate must be there.
 type Facts struct {
-	Estate   *model.Estate
+	Estate   *model.Inventory
 	Snapshot *model.Snapshot
 	Topology *model.Topology
 	// Publishers are what instrumented applications have published.
@@ -117,7 +117,7 @@ func (a *auditor) gather() []queue {
 		if len(listed) > 0 && listed[0].ID == p.ID {
 			queues[i].stats, listed = &listed[0].Stats, listed[1:]
 		}
-		if !p.Covered {
+		if !p.HasContract {
 			uncovered++
 		}
 	}
@@ -137,9 +137,10 @@ func (a *auditor) gather() []queue {
 
 func (a *auditor) judge(q *queue) {
 	for _, r := range rules {
-		switch a.rule = r.rule; {
+		a.rule = r.rule
+		switch {
 		case q.Contract.Disable.Has(r.rule):
-		case !q.Settled && (r.byPolicy || q.Doubt == ""):
+		case !q.Resolved && (r.byPolicy || q.UnresolvedReason == ""):
 			a.cannotTell()
 		default:
 			r.judge(a, q)

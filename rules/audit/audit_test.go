@@ -10,10 +10,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/topology/topologytest"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules/audit"
+	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/test/topologytest"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

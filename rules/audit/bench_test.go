@@ -5,16 +5,16 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/thumper/thumper/internal/topology"
-	"github.com/thumper/thumper/internal/topology/topologytest"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules/audit"
+	"github.com/thumper/thumper/test/topologytest"
+	"github.com/thumper/thumper/topology"
 )
 
 // pass returns all that runs when the topology or the config changes.
-func pass(s *topologytest.Sketch) func() *model.Estate {
+func pass(s *topologytest.Sketch) func() *model.Inventory {
 	in, snapshot := s.Input(), s.Snapshot()
-	return func() *model.Estate {
+	return func() *model.Inventory {
 		estate := topology.Resolve(in)
 		topology.Plan(estate)
 		audit.Judge(audit.Facts{Estate: estate, Snapshot: snapshot, Topology: in.Topology}, func(model.Judgement) {})
@@ -35,7 +35,7 @@ func BenchmarkTopologyAndAudit(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%d", shape.Name, queues), func(b *testing.B) {
 				run := pass(shape.Build(queues))
 				before := memory()
-				var estate *model.Estate
+				var estate *model.Inventory
 				b.ReportAllocs()
 				for b.Loop() {
 					estate = run()

@@ -12,10 +12,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/collector"
-	"github.com/thumper/thumper/internal/rig"
-	"github.com/thumper/thumper/internal/topology/topologytest"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules/audit"
+	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/test/topologytest"
 )
 
 // live is a vhost on a real broker. Its sketch holds the contracts, and what was last read.
@@ -120,7 +120,7 @@ func (l *live) hasPolicy(queue, name, definition string) {
 		if profile == nil || !profile.Policy.Is(name) {
 			return false
 		}
-		p = profile.InForce
+		p = profile.AppliedPolicy
 		return p != nil
 	})
 	if diff := cmp.Diff(topologytest.Table(definition), p.Definition, decoded); diff != "" {

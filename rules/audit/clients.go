@@ -3,6 +3,7 @@ package audit
 import (
 	"slices"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -39,7 +40,8 @@ func readClients(facts Facts, queues []queue) clients {
 			c.apps[id] = append(c.apps[id], p)
 		}
 	}
-	if c.seen = facts.Topology != nil && facts.Topology.Clients != nil; !c.seen {
+	c.seen = facts.Topology != nil && facts.Topology.Clients != nil
+	if !c.seen {
 		return c
 	}
 	attached := facts.Topology.Clients
@@ -178,7 +180,7 @@ func (a *auditor) judgeConsumers(q *queue, one, several, fix string, atFault fun
 		what = one
 	}
 	slices.Sort(names)
-	f := a.breach(q, model.Plural(n, "consumer")+" "+what+": "+model.SomeOf(slices.Compact(names), 2), fix)
+	f := a.breach(q, display.Plural(n, "consumer")+" "+what+": "+display.SomeOf(slices.Compact(names), 2), fix)
 	f.Value, f.Unit = float64(n), model.Consumers
 }
 

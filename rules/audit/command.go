@@ -8,8 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/thumper/thumper/internal/topology"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // setPolicy returns the command that changes some policy keys for this queue
@@ -19,9 +20,10 @@ import (
 func (a *auditor) setPolicy(q *queue, changes model.Table) string {
 	alone := "^" + regexp.QuoteMeta(q.ID.Name) + "$"
 	p := model.Policy{Pattern: alone, ApplyTo: "queues", Definition: model.Table{}}
-	if old := q.InForce; old != nil {
+	if old := q.AppliedPolicy; old != nil {
 		maps.Copy(p.Definition, old.Definition)
-		if p.Priority = old.Priority + 1; old.Pattern == alone {
+		p.Priority = old.Priority + 1
+		if old.Pattern == alone {
 			p.Name, p.Priority, p.ApplyTo = old.Name, old.Priority, cmp.Or(old.ApplyTo, "all")
 		}
 	}
@@ -55,7 +57,7 @@ func (a *auditor) freshPolicyName(q *queue) string {
 // commands reports whether findings on the queue get a command. A name with
 // control characters is shown spelt out, and a command copied from that would miss.
 func (a *auditor) commands(q *queue) bool {
-	return (q.Covered || !a.terse) && model.Printable(q.ID.Name) == q.ID.Name && model.Printable(q.ID.Vhost) == q.ID.Vhost
+	return (q.HasContract || !a.terse) && display.Printable(q.ID.Name) == q.ID.Name && display.Printable(q.ID.Vhost) == q.ID.Vhost
 }
 
 // addDeadLetterQueue returns the command that gives a queue with no dead-letter
@@ -71,7 +73,8 @@ func (a *auditor) addDeadLetterQueue(q *queue) string {
 	}
 	arguments := model.Table{"x-queue-type": jsonText(model.Classic)}
 	if q.Type == model.Quorum {
-		if arguments["x-queue-type"] = jsonText(model.Quorum); a.liftsLimits() {
+		arguments["x-queue-type"] = jsonText(model.Quorum)
+		if a.liftsLimits() {
 			arguments["x-delivery-limit"] = jsonText(-1)
 		}
 	}
@@ -87,8 +90,8 @@ const longestName = 255
 // deadLetterQueueFor picks the queue's existing DLQ, or a name for a new one, or "".
 func (a *auditor) deadLetterQueueFor(q *queue) (name string, exists bool) {
 	work := q.Profile
-	if len(q.Feeders) == 1 {
-		work = a.Estate.Profile(q.Feeders[0])
+	if len(q.SourceQueues) == 1 {
+		work = a.Estate.Profile(q.SourceQueues[0])
 	}
 	candidates := topology.AppFilled(work.Contract, work.ID.Name)
 	for _, id := range work.DeadLetterQueues[:min(len(work.DeadLetterQueues), 1)] {
@@ -127,7 +130,7 @@ func jsonText[T any](value T) json.RawMessage {
 
 func shell(words ...string) string {
 	for i, word := range words {
-		words[i] = model.ShellQuote(word)
+		words[i] = display.ShellQuote(word)
 	}
 	return strings.Join(words, " ")
 }

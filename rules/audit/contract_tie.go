@@ -3,6 +3,7 @@ package audit
 import (
 	"slices"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -16,7 +17,7 @@ func contractTie(a *auditor, q *queue) {
 	for _, c := range q.Tied {
 		others = append(others, name(c))
 	}
-	summary := "the contract at " + name(q.Contract) + " is in force, but " + model.SomeOf(others, 3) + " fits it just as closely"
+	summary := "the contract at " + name(q.Contract) + " is in force, but " + display.SomeOf(others, 3) + " fits it just as closely"
 	var told []string
 	for _, c := range append([]*model.Contract{q.Contract}, q.Tied...) {
 		if !slices.Contains(told, c.Owner) && !c.Disable.Has(model.ContractTie) {

@@ -1,8 +1,9 @@
 package audit
 
 import (
-	"github.com/thumper/thumper/internal/topology"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // deliveryLimitDrops reports a quorum queue that deletes a message which comes
@@ -33,17 +34,17 @@ func deliveryLimitDrops(a *auditor, q *queue) {
 		return
 	}
 	if q.setsDeliveryLimit() {
-		f.Summary += ": more than " + model.Plural(limit.Value, "time")
+		f.Summary += ": more than " + display.Plural(limit.Value, "time")
 	} else {
 		f.Summary += defaultLimit
 		f.Cause = "From RabbitMQ 4.0, a quorum queue that sets no delivery limit has one all the same."
 	}
 }
 
-var defaultLimit = ": more than the default of " + model.Plural(topology.DefaultDeliveryLimit, "time")
+var defaultLimit = ": more than the default of " + display.Plural(topology.DefaultDeliveryLimit, "time")
 
 // setsDeliveryLimit reports whether its limit, if it has one, is more than the broker's default.
 func (q *queue) setsDeliveryLimit() bool {
 	sets := func(p *model.Policy) bool { return p != nil && p.Definition.Number(deliveryLimitKey).Known }
-	return q.Effective.DeliveryLimit.Known && (q.Arguments.DeliveryLimit.Known || sets(q.InForce) || sets(q.OperatorInForce))
+	return q.Effective.DeliveryLimit.Known && (q.Arguments.DeliveryLimit.Known || sets(q.AppliedPolicy) || sets(q.AppliedOperatorPolicy))
 }

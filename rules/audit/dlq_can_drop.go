@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -19,15 +20,15 @@ const deliveryLimitKey = "delivery-limit"
 
 var limits = []limit{
 	{"message-ttl", func(s *model.Settings) model.Count { return s.MessageTTL },
-		func(n int64) string { return "after " + model.Span(model.Millis(n)) }},
+		func(n int64) string { return "after " + display.Duration(model.Millis(n)) }},
 	{"max-length", func(s *model.Settings) model.Count { return s.MaxLength },
-		func(n int64) string { return "beyond " + model.Plural(n, "message") }},
+		func(n int64) string { return "beyond " + display.Plural(n, "message") }},
 	{"max-length-bytes", func(s *model.Settings) model.Count { return s.MaxLengthBytes },
-		func(n int64) string { return "beyond " + model.Bytes.Format(float64(n)) }},
+		func(n int64) string { return "beyond " + display.Value(model.Bytes, float64(n)) }},
 	{deliveryLimitKey, func(s *model.Settings) model.Count { return s.DeliveryLimit },
-		func(n int64) string { return "after " + model.Plural(n, "return") + ", of which each peek is one" }},
+		func(n int64) string { return "after " + display.Plural(n, "return") + ", of which each peek is one" }},
 	{"expires", func(s *model.Settings) model.Count { return s.Expires },
-		func(n int64) string { return "with the queue, once unused for " + model.Span(model.Millis(n)) }},
+		func(n int64) string { return "with the queue, once unused for " + display.Duration(model.Millis(n)) }},
 }
 
 // dlqCanDrop reports a dead-letter queue that does not keep what it gets.
@@ -50,7 +51,8 @@ func dlqCanDrop(a *auditor, q *queue) {
 		if changes == nil {
 			changes = model.Table{}
 		}
-		if changes[l.key] = nil; l.key == deliveryLimitKey && a.liftsLimits() {
+		changes[l.key] = nil
+		if l.key == deliveryLimitKey && a.liftsLimits() {
 			changes[l.key] = jsonText(-1)
 		}
 	}
@@ -74,7 +76,7 @@ func (a *auditor) loses(q *queue, l limit) bool {
 	case l.key == "expires":
 		return true
 	case strings.HasPrefix(l.key, "max-length") && q.Effective.Overflow == "reject-publish":
-		return len(q.Feeders) == 0 || slices.ContainsFunc(q.Feeders, func(id model.QueueID) bool {
+		return len(q.SourceQueues) == 0 || slices.ContainsFunc(q.SourceQueues, func(id model.QueueID) bool {
 			return a.Estate.Profile(id).Effective.DeadLetterStrategy != "at-least-once"
 		})
 	case onward.Reach == model.ReachUnknown:
@@ -90,8 +92,8 @@ func (a *auditor) obstacle(q *queue, l limit) string {
 	switch {
 	case binds(l.read(q.Arguments)):
 		return "No policy can lift the argument x-" + l.key + ": move the messages to a queue that is declared without it."
-	case q.OperatorInForce != nil && binds(q.OperatorInForce.Definition.Number(l.key)):
-		return "Operator policy " + q.OperatorInForce.Name + " sets " + l.key + ": have it leave this queue out."
+	case q.AppliedOperatorPolicy != nil && binds(q.AppliedOperatorPolicy.Definition.Number(l.key)):
+		return "Operator policy " + q.AppliedOperatorPolicy.Name + " sets " + l.key + ": have it leave this queue out."
 	case l.key == deliveryLimitKey && a.version.AtLeast(4, 0) && !a.liftsLimits():
 		return "After the upgrade, not before, set delivery-limit to -1 by policy."
 	}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -18,7 +19,7 @@ func noConfirms(a *auditor, q *queue) {
 	const fix = "Turn on publisher confirms (confirm.select), and publish again what is not confirmed. " +
 		"If a loss is acceptable, set publish: fire-and-forget in its contract."
 	if apps := a.clients.appsThat(q.ID, func(p *Publisher) bool { return p.Unconfirmed > 0 }); len(apps) > 0 {
-		a.breach(q, "it gets messages without confirms from "+model.SomeOf(apps, 3), fix)
+		a.breach(q, "it gets messages without confirms from "+display.SomeOf(apps, 3), fix)
 		return
 	}
 	if ch := a.clients.unconfirmed[q.ID]; ch != nil {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/thumper/thumper/internal/topology"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // noDeadLetterPath reports a queue whose failures, though promised to be kept, go nowhere.
@@ -70,8 +70,8 @@ func (a *auditor) reportBrokenHop(q *queue, hop *model.Hop, what string) {
 	}
 	if hop.Depth == 0 && q.Arguments.DeadLetterExchange.Known {
 		f.Cause = "The queue's x-dead-letter-exchange argument names it, and no policy can override that."
-	} else if hop.Depth == 0 && q.InForce != nil {
-		f.Cause = "Policy " + q.InForce.Name + " names the exchange."
+	} else if hop.Depth == 0 && q.AppliedPolicy != nil {
+		f.Cause = "Policy " + q.AppliedPolicy.Name + " names the exchange."
 	}
 }
 
@@ -100,7 +100,7 @@ func (a *auditor) reportSomeKeys(q *queue, route *routeFacts) {
 	}
 	summary := "its dead letters reach a queue only for some keys"
 	if hop := route.doubtful; hop != nil {
-		summary += "; at " + topology.HopName(*hop) + ", " + hop.Doubt
+		summary += "; at " + topology.HopName(*hop) + ", " + hop.UnknownReason
 	}
 	a.breach(q, summary, "Give the queue a dead-letter routing key that its dead-letter queue is bound with, "+
 		"or give the dead-letter exchange an alternate exchange.")

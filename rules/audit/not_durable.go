@@ -22,7 +22,7 @@ func notDurable(a *auditor, q *queue) {
 		a.breach(q, "the queue is auto-delete, so it and its messages go with its last consumer", redeclare)
 	}
 	route := a.route(q)
-	if route.transient != "" && (q.Role != model.DeadLetterRole || len(q.Feeders) == 0) {
+	if route.transient != "" && (q.Role != model.DeadLetterRole || len(q.SourceQueues) == 0) {
 		a.breach(q, "exchange "+route.transient+" on its dead-letter path is not durable, so after a restart failures are lost",
 			redeclareExchange).Part = route.transient
 	}
@@ -41,5 +41,5 @@ func notDurable(a *auditor, q *queue) {
 
 // toldByFeeder reports whether the exchange is already a finding on the work queue that dead-letters through it.
 func (a *auditor) toldByFeeder(q *queue, exchange string) bool {
-	return len(q.Feeders) > 0 && a.route(&queue{Profile: a.Estate.Profile(q.Feeders[0])}).transient == exchange
+	return len(q.SourceQueues) > 0 && a.route(&queue{Profile: a.Estate.Profile(q.SourceQueues[0])}).transient == exchange
 }

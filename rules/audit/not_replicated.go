@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -24,7 +25,7 @@ func notReplicated(a *auditor, q *queue) {
 
 func (a *auditor) judgeMirrors(q *queue) {
 	const migrate = "Move to a quorum queue (x-queue-type: quorum), or set survives: restart in its contract."
-	mirrored := q.stats.Members > 1 || q.InForce != nil && q.InForce.Definition.Text("ha-mode").Known
+	mirrored := q.stats.Members > 1 || q.AppliedPolicy != nil && q.AppliedPolicy.Definition.Text("ha-mode").Known
 	switch {
 	case mirrored && a.version.AtLeast(4, 0):
 		a.breach(q, "it relies on classic mirroring, which RabbitMQ 4 does not have", migrate)
@@ -36,7 +37,7 @@ func (a *auditor) judgeMirrors(q *queue) {
 		}
 	case q.stats.Members == 1:
 		a.breach(q, "its policy asks for mirrors, but it has none", migrate)
-	case mirrored || q.Doubt != "" && !a.version.AtLeast(4, 0):
+	case mirrored || q.UnresolvedReason != "" && !a.version.AtLeast(4, 0):
 		a.cannotTell()
 	default:
 		a.breach(q, "it is a classic queue, whose messages are on one node only", migrate)
@@ -56,7 +57,7 @@ func (a *auditor) judgeMembers(q *queue) {
 	if members >= majorityOfThree {
 		return
 	}
-	summary := "it has " + model.Plural(members, "replica") + ", and needs three to keep a majority without one"
+	summary := "it has " + display.Plural(members, "replica") + ", and needs three to keep a majority without one"
 	if nodes := len(a.Snapshot.Nodes); nodes > 0 && nodes < majorityOfThree {
 		a.breach(q, summary, "Grow the cluster to three nodes and add replicas, or set survives: restart in its contract.")
 	} else if q.Type == model.Stream {

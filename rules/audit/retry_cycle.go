@@ -47,7 +47,8 @@ func (a *auditor) wayBack(q *queue) *model.Profile {
 		if next == nil || slices.Contains(passed, next) {
 			return nil
 		}
-		if first = cmp.Or(first, next); among(next.DeadLetterRoute.Queues, q.ID) {
+		first = cmp.Or(first, next)
+		if among(next.DeadLetterRoute.Queues, q.ID) {
 			return first
 		}
 		at, passed = next, append(passed, next)

@@ -34,7 +34,7 @@ func (a *auditor) route(q *queue) *routeFacts {
 		if hop.Broken != "" && (facts.broken == nil || !facts.broken.IsQueue || hop.IsQueue) {
 			facts.broken = hop
 		}
-		if hop.Doubt != "" {
+		if hop.UnknownReason != "" {
 			facts.doubtful = hop
 		}
 		if !hop.IsQueue && a.transient(q, hop.Name) {

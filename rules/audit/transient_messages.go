@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
@@ -18,12 +19,12 @@ func transientMessages(a *auditor, q *queue) {
 	// differ by chance. The sizes are sampled together, and settle it.
 	proven := s.Persistent.Is(0) && !s.ReadyBytes.Is(0) || s.PersistentBytes.Known && s.ReadyBytes.Value > s.PersistentBytes.Value
 	if counted && transient > 0 && proven {
-		f := a.breach(q, "a restart would lose "+model.Plural(transient, "transient message")+" of the "+model.Plural(depth.Value, "message")+" it holds", fix)
+		f := a.breach(q, "a restart would lose "+display.Plural(transient, "transient message")+" of the "+display.Plural(depth.Value, "message")+" it holds", fix)
 		f.Value, f.Unit = float64(transient), model.Messages
 		return
 	}
 	if apps := a.clients.appsThat(q.ID, func(p *Publisher) bool { return p.Transient > 0 }); len(apps) > 0 {
-		a.breach(q, "it gets transient messages, which a restart would lose, from "+model.SomeOf(apps, 3), fix)
+		a.breach(q, "it gets transient messages, which a restart would lose, from "+display.SomeOf(apps, 3), fix)
 		return
 	}
 	// A queue that messages only pass through shows nothing of how they were published.

@@ -1,15 +1,18 @@
 package audit
 
-import "github.com/thumper/thumper/model"
+import (
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
 
 // unowned reports a queue that no contract covers. Its retry and dead-letter queues are not reported again.
 func unowned(a *auditor, q *queue) {
-	if q.Covered || q.member {
+	if q.HasContract || q.member {
 		return
 	}
 	summary, fix := "no contract covers it, so its alerts go to the default owner", "Add it to a contract that names its owner; thumper init drafts them."
-	if len(q.Feeders) > 1 {
-		summary = "it serves " + model.Plural(int64(len(q.Feeders)), "queue") + " that have no one owner, so its alerts go to the default owner"
+	if len(q.SourceQueues) > 1 {
+		summary = "it serves " + display.Plural(int64(len(q.SourceQueues)), "queue") + " that have no one owner, so its alerts go to the default owner"
 		fix = "Name it exactly, with no glob, in the contract of the team that looks after it."
 	}
 	a.breach(q, summary, fix).Severity = model.Info

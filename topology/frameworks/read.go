@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/display"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/model"
@@ -87,7 +89,7 @@ func (f *framework) readError(headers amqp.Table) string {
 		if f.errorPrefix != nil {
 			line = f.errorPrefix.ReplaceAllString(line, "")
 		}
-		return model.Clip(strings.TrimSpace(line), maxErrorBytes)
+		return display.Clip(strings.TrimSpace(line), maxErrorBytes)
 	}
 	return ""
 }

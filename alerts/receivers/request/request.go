@@ -19,9 +19,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/thumper/thumper/alerts"
-	"github.com/thumper/thumper/internal/outbound"
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 const (
@@ -63,11 +64,11 @@ func (r Reply) OK() bool { return r.Status/100 == 2 }
 func (c *Client) PostJSON(ctx context.Context, address model.Secret, payload any) (Reply, error) {
 	body, err := json.Marshal(payload)
 	if err != nil {
-		return Reply{}, c.Fail(alerts.Refused, "cannot encode the post: "+err.Error())
+		return Reply{}, c.Fail(notify.Refused, "cannot encode the post: "+err.Error())
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.Reveal(), bytes.NewReader(body))
 	if err != nil {
-		return Reply{}, c.Fail(alerts.Unreachable, "its address is not a valid URL")
+		return Reply{}, c.Fail(notify.Unreachable, "its address is not a valid URL")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	outbound.Authorize(request, c.receiver.Username, c.receiver.Password, c.receiver.BearerToken)
@@ -100,28 +101,28 @@ func (c *Client) exchange(request *http.Request) (Reply, error) {
 	return Reply{Status: response.StatusCode, Header: response.Header, Body: body}, nil
 }
 
-func (c *Client) unanswered(err error, sent bool) *alerts.SendError {
+func (c *Client) unanswered(err error, sent bool) *notify.SendError {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	lookup, _ := errors.AsType[*net.DNSError](err)
 	switch {
 	case sent:
-		return c.Fail(alerts.Uncertain, "no answer: "+err.Error())
+		return c.Fail(notify.Uncertain, "no answer: "+err.Error())
 	case untrusted, lookup != nil && lookup.IsNotFound:
-		return c.Fail(alerts.Unreachable, "cannot connect: "+err.Error())
+		return c.Fail(notify.Unreachable, "cannot connect: "+err.Error())
 	}
-	return c.Fail(alerts.Retry, "cannot connect: "+err.Error())
+	return c.Fail(notify.Retry, "cannot connect: "+err.Error())
 }
 
 // Rejected is the error for a reply that is no success. detail is the server's own reason, if any.
-func (c *Client) Rejected(reply Reply, detail string) *alerts.SendError {
-	failure, advice := alerts.Unreachable, "; check the address"
+func (c *Client) Rejected(reply Reply, detail string) *notify.SendError {
+	failure, advice := notify.Unreachable, "; check the address"
 	switch status := reply.Status; {
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status == http.StatusServiceUnavailable:
-		failure, advice = alerts.Retry, ""
+		failure, advice = notify.Retry, ""
 	case status >= 500:
-		failure, advice = alerts.Uncertain, ""
+		failure, advice = notify.Uncertain, ""
 	case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge, status == http.StatusUnprocessableEntity:
-		failure, advice = alerts.Refused, ""
+		failure, advice = notify.Refused, ""
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		advice = "; check the credentials"
 	case status/100 == 3:
@@ -136,9 +137,9 @@ func (c *Client) Rejected(reply Reply, detail string) *alerts.SendError {
 }
 
 // Fail makes an error that names the service, and is safe to show.
-func (c *Client) Fail(failure alerts.Failure, reason string) *alerts.SendError {
+func (c *Client) Fail(failure notify.Failure, reason string) *notify.SendError {
 	// Secrets go before the cut, which could leave half of one.
-	return &alerts.SendError{Failure: failure, Reason: c.service + ": " + model.Printable(model.Clip(c.scrub(reason), 400))}
+	return &notify.SendError{Failure: failure, Reason: c.service + ": " + display.Printable(display.Clip(c.scrub(reason), 400))}
 }
 
 func retryAfter(header string) time.Duration {

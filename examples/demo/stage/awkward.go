@@ -3,7 +3,7 @@ package stage
 import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/rig"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // AwkwardQueues have names that break careless URLs, HTML, labels and Slack text.

@@ -20,8 +20,8 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/examples/shop/app"
-	"github.com/thumper/thumper/internal/rig"
 	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/test/rig"
 )
 
 // Options vary the demo. The zero value is a healthy shop, a silent terminal and a free port.
@@ -132,7 +132,8 @@ func (s *Stage) build(context.Context) (err error) {
 }
 
 func (s *Stage) startBroker(ctx context.Context) (err error) {
-	if s.Broker = s.options.Broker; s.Broker == nil {
+	s.Broker = s.options.Broker
+	if s.Broker == nil {
 		s.terminal.say("Starting a throwaway RabbitMQ ...")
 		if s.Broker, err = rig.StartBroker(ctx, rig.BrokerOptions{}); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
 )
@@ -51,7 +52,7 @@ func (t *terminal) showAlerts(ctx context.Context, api *web.Client) {
 		status, _ := api.Status(ctx, "")
 		for _, problem := range status.Problems {
 			if text := problem.What + ": " + problem.Error(); problem.Cluster == "" && once(text) {
-				t.say("\n%s", model.Printable(text))
+				t.say("\n%s", display.Printable(text))
 			}
 		}
 		select {
@@ -65,7 +66,7 @@ func (t *terminal) showAlerts(ctx context.Context, api *web.Client) {
 func (t *terminal) alert(n model.Notification) {
 	var text strings.Builder
 	for line := range strings.Lines(strings.TrimSpace(n.Text)) {
-		text.WriteString("\n          | " + model.Printable(strings.TrimSuffix(line, "\n")))
+		text.WriteString("\n          | " + display.Printable(strings.TrimSuffix(line, "\n")))
 	}
-	t.say("\n%s  THUMPER tells %s%s", n.At.Local().Format(time.TimeOnly), model.Printable(n.Owner), text.String())
+	t.say("\n%s  THUMPER tells %s%s", n.At.Local().Format(time.TimeOnly), display.Printable(n.Owner), text.String())
 }

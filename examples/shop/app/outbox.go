@@ -117,7 +117,8 @@ func (s *Shop) relayOutbox(ctx context.Context, out *publisher) error {
 		if err != nil {
 			return err
 		}
-		if after = last; after > 0 {
+		after = last
+		if after > 0 {
 			continue
 		}
 		select {

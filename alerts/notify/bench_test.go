@@ -1,0 +1,88 @@
+package notify
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+func startOnDisk(b *testing.B, config model.Routing) *running {
+	store, err := OpenBolt(b.TempDir())
+	check(b, err)
+	b.Cleanup(func() { store.Close() })
+	return start(b, Options{Store: store, Routing: config})
+}
+
+// BenchmarkFindingToRequest times a finding from Observe to its sender's Send.
+func BenchmarkFindingToRequest(b *testing.B) {
+	for b.Loop() {
+		b.StopTimer()
+		r, sent := startOnDisk(b, routing()), make(chan struct{}, 1)
+		r.answering(func(context.Context, Post) error {
+			signal(sent)
+			return nil
+		})
+		time.Sleep(5 * time.Millisecond)
+		b.StartTimer()
+		r.breach(breach(model.Backlog, orders))
+		<-sent
+		b.StopTimer()
+		r.stop()
+		b.StartTimer()
+	}
+}
+
+// BenchmarkStorm times 5,000 incidents of 20 owners from Observe until all are told.
+func BenchmarkStorm(b *testing.B) {
+	config, findings := storm()
+	for b.Loop() {
+		b.StopTimer()
+		r := startOnDisk(b, config)
+		b.StartTimer()
+		r.breach(findings...)
+		incidents, posts := 0, 0
+		for ; incidents < len(findings); time.Sleep(time.Millisecond) {
+			incidents, posts = r.told()
+		}
+		b.StopTimer()
+		b.ReportMetric(float64(posts), "messages/owner")
+		r.stop()
+		b.StartTimer()
+	}
+}
+
+// BenchmarkPass is what 5,000 open incidents cost the notifier each second.
+func BenchmarkPass(b *testing.B) {
+	config, findings := storm()
+	w := newWorld(b, config.Owners...)
+	for _, f := range findings {
+		w.set(f)
+	}
+	w.run(time.Minute)
+	b.ReportAllocs()
+	for b.Loop() {
+		w.planner.reconcile(w.now)
+		w.planner.next(w.now)
+	}
+}
+
+// BenchmarkHealthySweep judges 10,000 healthy subjects, each with two audit findings that it leaves alone.
+func BenchmarkHealthySweep(b *testing.B) {
+	tracker := NewTracker(TrackerState{})
+	var sweep []model.Judgement
+	for i := range 10_000 {
+		subject := queue(fmt.Sprint("q", i))
+		tracker.Observe(monday, verdict(subject, breach(model.AutoAck, subject, audited), breach(model.Unowned, subject, audited)))
+		sweep = append(sweep, model.Judgement{Subject: subject, Judged: model.AllRules &^ model.AuditRules})
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		for _, j := range sweep {
+			tracker.Observe(monday, j)
+		}
+		tracker.Changed()
+	}
+}

@@ -1,0 +1,284 @@
+package notify
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// running is a real Notifier with its goroutines. In a synctest bubble its clock is fake.
+type running struct {
+	*Notifier
+	tracker *Tracker
+	stop    func()
+	log     bytes.Buffer
+
+	mu    sync.Mutex
+	posts []heard
+	// answer may fail or delay a post.
+	answer func(context.Context, Post) error
+}
+
+func start(t testing.TB, options Options) *running {
+	r := &running{}
+	options.Log = slog.New(slog.NewTextHandler(&r.log, nil))
+	options.Describe = func(post Post) string { return heard{Post: post, receiver: model.SlackChannel}.String() }
+	options.NewSender = func(_ model.Routing, receiver model.Receiver) (Sender, error) {
+		if receiver.Channel == "" {
+			return nil, fmt.Errorf("no channel")
+		}
+		return stub{receiver, func(ctx context.Context, post Post) (MessageRef, error) { return r.receive(ctx, receiver, post) }}, nil
+	}
+	var err error
+	r.Notifier, err = NewNotifier(options)
+	check(t, err)
+	r.tracker = NewTracker(r.Saved("prod").Tracker)
+	ctx, cancel := context.WithCancel(context.Background())
+	var done sync.WaitGroup
+	done.Go(func() { r.Run(ctx) })
+	r.stop = func() { cancel(); done.Wait() }
+	t.Cleanup(r.stop)
+	return r
+}
+
+func (r *running) receive(ctx context.Context, receiver model.Receiver, post Post) (MessageRef, error) {
+	r.mu.Lock()
+	answer := r.answer
+	r.mu.Unlock()
+	if answer != nil {
+		if err := answer(ctx, post); err != nil {
+			return MessageRef{}, err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if post.Kind != Refreshed {
+		r.posts = append(r.posts, heard{Post: post, receiver: receiver.Kind})
+	}
+	return MessageRef{Channel: receiver.Channel, Timestamp: fmt.Sprint(len(r.posts))}, nil
+}
+
+func (r *running) answering(answer func(context.Context, Post) error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answer = answer
+}
+
+func (r *running) breach(findings ...model.Finding) {
+	for _, f := range findings {
+		r.tracker.Observe(time.Now(), verdict(f.Subject, f))
+	}
+	r.publish()
+}
+
+func (r *running) end(subject model.Subject) {
+	r.tracker.End(time.Now(), subject, model.Recovered)
+	r.publish()
+}
+
+func (r *running) publish() {
+	r.Publish("prod", Update{Incidents: r.tracker.Incidents(), Tracker: r.tracker.State(), Swept: true})
+}
+
+// heardAfter lets the fake clock run, and returns all posts so far.
+func (r *running) heardAfter(d time.Duration) string {
+	time.Sleep(d)
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return fmt.Sprint(r.posts)
+}
+
+// slowStore takes ten seconds over each write.
+type slowStore struct{ memoryStore }
+
+func (s *slowStore) Write(ctx context.Context, epoch int64, batch map[string][]byte) error {
+	time.Sleep(10 * time.Second)
+	return s.memoryStore.Write(ctx, epoch, batch)
+}
+
+func TestAnOpeningWaitsOutNoSlowDiskAndNoOtherChannel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, Options{Store: &slowStore{}, Routing: routing()})
+		r.answering(func(ctx context.Context, post Post) error {
+			if post.Owner == "search" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		})
+		r.breach(breach(model.Backlog, queue("index"), ownedBy("search")))
+		r.heardAfter(2 * time.Second)
+		r.breach(breach(model.Backlog, orders))
+		equal(t, "a moment later", r.heardAfter(awaitOpening), "[payments opened orders]")
+	})
+}
+
+func TestAPostUnderWayAtShutdownIsRecorded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := Options{Store: &memoryStore{}, Routing: routing()}
+		r := start(t, options)
+		r.answering(func(ctx context.Context, _ Post) error {
+			time.Sleep(time.Second)
+			return ctx.Err()
+		})
+		r.breach(breach(model.Backlog, orders))
+		r.Publish("prod", Update{Incidents: r.tracker.Incidents(), Tracker: r.tracker.State(), Progress: []model.Progress{{Stuck: time.Hour}}})
+		r.heardAfter(0)
+		r.stop()
+
+		r = start(t, options)
+		equal(t, "progress", r.Saved("prod").Progress[0].Stuck, time.Hour)
+		r.publish()
+		equal(t, "after the restart", r.heardAfter(time.Minute), "[]")
+		r.Forget("prod")
+		equal(t, "once forgotten", r.heardAfter(time.Minute), "[payments resolved orders]")
+	})
+}
+
+func TestEveryOpeningAndResolutionIsLoggedOnceAndShown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, Options{Routing: routing(owner("search"))})
+		index := queue("index")
+		for range 3 {
+			r.breach(breach(model.Backlog, orders, value(float64(time.Now().Unix()))), breach(model.Stalled, index, ownedBy("search")))
+			r.heardAfter(time.Minute)
+		}
+		r.end(index)
+		equal(t, "sent", r.heardAfter(time.Minute), "[payments opened orders]")
+		recent := r.Status().Recent
+		equal(t, "on the page", fmt.Sprint(len(recent), recent[0].Text, recent[0].Receiver), "3search resolved index")
+		r.stop()
+		lines := strings.Split(strings.TrimSpace(r.log.String()), "\n")
+		equal(t, r.log.String(), len(lines), 3)
+		contains(t, lines[1], `level=WARN msg="incident opened" owner=payments rule=backlog subject=orders severity=warning summary="backlog on orders"`)
+		contains(t, lines[2], `msg="incident resolved" owner=search rule=stalled subject=index ending=recovered lasted=3m`)
+	})
+}
+
+func TestStatusShowsAFailingLedgerAndReceiverUntilTheyRecover(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &memoryStore{full: true}
+		r := start(t, Options{Store: store, Routing: routing()})
+		r.answering(func(context.Context, Post) error { return &SendError{Reason: "HTTP 503"} })
+		r.breach(breach(model.Backlog, orders))
+		r.heardAfter(2 * time.Minute)
+		status := r.Status()
+		contains(t, status.LedgerProblem, "no space left")
+		equal(t, "receiver", status.Receivers[0], model.ReceiverStatus{Owner: "payments", Kind: model.SlackChannel, Failed: 8, Pending: 1, Problem: "HTTP 503"})
+		equal(t, "heartbeat", r.well(r.shown.Load()), false)
+
+		r.answering(nil)
+		equal(t, "with the disk still full", r.heardAfter(time.Minute), "[payments opened orders]")
+		equal(t, "heartbeat", r.well(r.shown.Load()), true)
+		store.mu.Lock()
+		store.full = false
+		store.mu.Unlock()
+		r.heardAfter(time.Minute)
+		status = r.Status()
+		equal(t, "recovered", fmt.Sprint(status.LedgerProblem, status.Receivers[0].Problem, status.Receivers[0].Pending, status.LedgerEntries), "0 4")
+	})
+}
+
+func TestSilencesAndAcknowledgementsShowAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, Options{Routing: routing()})
+		r.breach(breach(model.Backlog, orders))
+		check(t, r.Acknowledge(orders.Key(), "ana"))
+		s, err := r.Silence(model.Silence{Selector: allOrders, Reason: "migration", Ends: time.Now().Add(time.Hour)})
+		check(t, err)
+		incident := r.Annotate(r.tracker.Incidents())[0]
+		equal(t, "annotated", incident.Acknowledged.By+" "+incident.SilencedBy.ID, "ana "+r.Status().Silences[0].ID)
+		equal(t, "the tracker's own is untouched", r.tracker.Incidents()[0].SilencedBy, nil)
+		check(t, r.Unsilence(s.ID))
+		equal(t, "silences", len(r.Status().Silences), 0)
+	})
+}
+
+func TestAReloadIsAllOrNothingAndRestartsTheSocketOnlyForANewApp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var started, stopped atomic.Int32
+		r := start(t, Options{Routing: routing(), Lead: func(ctx context.Context) {
+			started.Add(1)
+			<-ctx.Done()
+			stopped.Add(1)
+		}})
+		broken := routing(owner("payments"), model.Owner{Name: "search", Notify: true, Receivers: []model.Receiver{{Kind: model.SlackChannel}}})
+		contains(t, fmt.Sprint(r.Configure(broken)), `owner "search": slack: no channel`)
+		r.breach(breach(model.Backlog, orders))
+		check(t, r.Configure(routing()))
+		equal(t, "posts", r.heardAfter(time.Minute), "[payments opened orders]")
+		rotated := routing()
+		rotated.Slack.AppToken = "new"
+		check(t, r.Configure(rotated))
+		r.heardAfter(time.Minute)
+		equal(t, "started, stopped", fmt.Sprint(started.Load(), stopped.Load()), "2 1")
+	})
+}
+
+func TestTheHeartbeatIsCalledOnlyWhileSweepsSucceed(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int32
+	called := make(chan int32, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { called <- asked.Load() }))
+	defer server.Close()
+	config := routing()
+	config.HeartbeatURL = model.Secret(server.URL + "/hunter2")
+	start(t, Options{Routing: config, Watching: func() bool { return asked.Add(1) > 2 }})
+	equal(t, "called when asked for the nth time", <-called, 3)
+
+	server.Close()
+	err := callHeartbeat(t.Context(), server.Client(), config.HeartbeatURL)
+	equal(t, "the error keeps the secret", err != nil && !strings.Contains(err.Error(), "hunter2"), true)
+}
+
+// storm is 5,000 incidents of 20 owners.
+func storm() (config model.Routing, findings []model.Finding) {
+	for i := range 20 {
+		config.Owners = append(config.Owners, owner(fmt.Sprint("team", i), model.SlackChannel))
+	}
+	for i := range 5000 {
+		findings = append(findings, breach(model.Backlog, queue(fmt.Sprint("q", i)), ownedBy(config.Owners[i%20].Name)))
+	}
+	config.DefaultOwner = "team0"
+	return config, findings
+}
+
+// told counts the incidents in all posts, and the posts of the owner who got most.
+func (r *running) told() (incidents, mostPosts int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	posts := map[string]int{}
+	for _, post := range r.posts {
+		incidents += len(post.Incidents)
+		posts[post.Owner]++
+		mostPosts = max(mostPosts, posts[post.Owner])
+	}
+	return incidents, mostPosts
+}
+
+func TestAStormIsToldWithinTenSecondsInFewMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config, findings := storm()
+		r := start(t, Options{Store: &memoryStore{}, Routing: config})
+		for some := range slices.Chunk(findings, 250) {
+			r.breach(some...)
+			r.heardAfter(250 * time.Millisecond)
+		}
+		r.heardAfter(5 * time.Second)
+		if incidents, posts := r.told(); incidents != len(findings) || posts > 5 {
+			t.Fatalf("%d incidents told, in up to %d messages for each owner", incidents, posts)
+		}
+	})
+}

@@ -1,0 +1,126 @@
+package notify
+
+import (
+	"context"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Kind is the reason for a post.
+type Kind string
+
+// Posts that start a message.
+const (
+	// Opened tells of one new incident.
+	Opened Kind = "opened"
+	// Missed tells of one incident that opened and closed before it could be told.
+	Missed Kind = "missed"
+	// Digest tells of several incidents at once; some may have closed already.
+	Digest Kind = "digest"
+	// Affected tells an owner that another's incident, the first in Incidents, causes the rest.
+	Affected Kind = "affected"
+	// Escalated tells another owner of an incident that nobody has acknowledged.
+	Escalated Kind = "escalated"
+	// FirstStart lists what was already wrong when Thumper first ran.
+	FirstStart Kind = "first-start"
+	// Standing is the daily list of dead-letter queues that hold messages and get no more.
+	Standing Kind = "standing"
+	// AuditDigest lists an owner's audit findings, or their changes.
+	AuditDigest Kind = "audit"
+	// Trial is the message of test-alert.
+	Trial Kind = "trial"
+)
+
+// Posts about the message in Post.Message. Each is one request.
+const (
+	// Refreshed brings the message itself up to date. It alone edits; the others reply in its thread.
+	Refreshed    Kind = "refreshed"
+	RuleAdded    Kind = "rule-added"
+	Worsened     Kind = "worsened"
+	Reminder     Kind = "reminder"
+	Acknowledged Kind = "acknowledged"
+	Silenced     Kind = "silenced"
+	Resolved     Kind = "resolved"
+	Reopened     Kind = "reopened"
+)
+
+// Post is one thing to tell one owner.
+type Post struct {
+	Kind Kind
+	At   time.Time
+	// Owner is who reads it. The incidents may be another's.
+	Owner   string
+	Mention bool
+	// Incidents hold only the findings that this owner is to hear of. There are
+	// several in a digest, and in a post about a digest's message.
+	Incidents []model.Incident
+	// Held is for stateful receivers: for each incident, the severities under which it may be open there.
+	Held [][]model.Severity
+	// Rules are the ones that a RuleAdded or Worsened post is about.
+	Rules model.RuleSet
+	// Audit are new audit findings, and Fixed counts those that have gone.
+	Audit []*model.Finding
+	Fixed int
+	// Note is a plain sentence to show with it: why it came to this owner, or what got worse.
+	Note string
+	// Message is the one to edit or reply to; Began is the kind that it started as.
+	Message MessageRef
+	Began   Kind
+}
+
+// MessageRef locates a message that a receiver accepted.
+type MessageRef struct {
+	Channel   string `json:"channel,omitempty"`
+	Timestamp string `json:"ts,omitempty"`
+}
+
+// Sender delivers posts to one receiver. It does not retry or wait.
+type Sender interface {
+	// Send returns nil only once the post is accepted. Its errors are *SendError.
+	Send(ctx context.Context, post Post) (MessageRef, error)
+	Traits() Traits
+}
+
+// Traits say what a receiver can do, and how fast.
+type Traits struct {
+	// Lane is the same for senders that share a rate limit, such as two owners of one channel. It holds no secret.
+	Lane string
+	// Pace is the least time between two posts in the lane.
+	Pace time.Duration
+	// Threads means that it returns a MessageRef, and can edit and reply.
+	Threads bool
+	// Stateful receivers keep their own record of each incident. They are sent
+	// its state (as Opened, Refreshed or Resolved), and no prose: no reminders and no audit digests.
+	Stateful bool
+	// MostIncidents is how many incidents one post may carry; 0 is any number.
+	MostIncidents int
+	// Resend is how often an open incident must be sent again to stay open there.
+	Resend time.Duration
+}
+
+// Failure is what a failed post calls for.
+type Failure int
+
+// The kinds of failure.
+const (
+	// Retry means that the post was not accepted, and may be later.
+	Retry Failure = iota
+	// Uncertain means that the post may have been accepted.
+	Uncertain
+	// Unreachable means that someone must fix the channel, token or address first.
+	Unreachable
+	// Refused means that this post will never be accepted as it is.
+	Refused
+	// MessageGone means that Post.Message cannot be edited or replied to any more.
+	MessageGone
+)
+
+// SendError is why a post failed. Its reason holds no secret, and says what to fix.
+type SendError struct {
+	Failure    Failure
+	RetryAfter time.Duration
+	Reason     string
+}
+
+func (e *SendError) Error() string { return e.Reason }

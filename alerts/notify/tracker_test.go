@@ -1,0 +1,187 @@
+package notify
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+var orders = queue("orders")
+
+// state is one letter for the tracker's only finding: none, pending, firing or clearing.
+func state(t *Tracker) byte {
+	switch findings := t.Findings(); {
+	case len(findings) == 0:
+		return '-'
+	case findings[0].State == model.Pending:
+		return 'p'
+	case findings[0].Clearing:
+		return 'c'
+	}
+	return 'F'
+}
+
+func restarted(t *testing.T, tracker *Tracker) *Tracker {
+	text, err := json.Marshal(tracker.State())
+	check(t, err)
+	var saved TrackerState
+	check(t, json.Unmarshal(text, &saved))
+	return NewTracker(saved)
+}
+
+func TestTimersCountOnlyWatchedTime(t *testing.T) {
+	// Events are five seconds apart: b is a breach, o ok, ? unknown, L a lost source,
+	// R a restart, > an hour's jump or suspension, and < the clock set back an hour.
+	for _, c := range []struct {
+		name         string
+		wait         time.Duration
+		events, want string
+	}{
+		{"a breach fires after for, and resolves after resolve_after", 10 * time.Second, "bbbooo", "ppFcc-"},
+		{"a short breach never fires", 10 * time.Second, "bbobbo", "pp-pp-"},
+		{"for 0 fires at once, and still needs two oks", 0, "boo", "Fc-"},
+		{"one observation is never enough", time.Nanosecond, "bboo", "pFc-"},
+		{"a breach resets clearing", 10 * time.Second, "bbboobooo", "ppFccFcc-"},
+		{"unknown neither advances nor resets for", 10 * time.Second, "bb????bb", "pppppppF"},
+		{"unknown neither advances nor resets resolve_after", 10 * time.Second, "bbboo???oo", "ppFcccccc-"},
+		{"a failed poll keeps an incident open", 0, "bLLLLLLb", "FFFFFFFF"},
+		{"a pending timer goes on after a restart", 10 * time.Second, "bbRbb", "ppppF"},
+		{"a restart resolves nothing", 10 * time.Second, "bbbooRoo", "ppFcccc-"},
+		{"a jump ahead fires nothing", 10 * time.Second, "b>bbb", "ppppF"},
+		{"a jump ahead resolves nothing", 10 * time.Second, "bbbo>ooo", "ppFcccc-"},
+		{"a clock set back costs one interval", 10 * time.Second, "bb<bb", "ppppF"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			f := breach(model.Backlog, orders, after(c.wait))
+			f.ResolveAfter = c.wait
+			tracker, now, got := NewTracker(TrackerState{}), monday, []byte{}
+			for _, event := range c.events {
+				now = now.Add(poll)
+				switch event {
+				case 'b':
+					tracker.Observe(now, verdict(orders, f))
+				case 'o':
+					tracker.Observe(now, verdict(orders))
+				case '?':
+					tracker.Observe(now, model.Judgement{Subject: orders, Judged: model.AllRules, Unknown: model.Rules(model.Backlog)})
+				case 'L':
+					tracker.Observe(now, noVerdict(orders))
+				case 'R':
+					tracker = restarted(t, tracker)
+				case '>':
+					now = now.Add(time.Hour)
+				case '<':
+					now = now.Add(-time.Hour)
+				}
+				got = append(got, state(tracker))
+			}
+			equal(t, c.events, string(got), c.want)
+		})
+	}
+}
+
+func TestAJudgementSaysNothingOfRulesThatItDidNotJudge(t *testing.T) {
+	tracker := NewTracker(TrackerState{})
+	tracker.Observe(monday, verdict(orders, breach(model.Stalled, orders), breach(model.AutoAck, orders, audited)))
+	tracker.Observe(monday.Add(poll), model.Judgement{Subject: orders, Judged: model.Rules(model.Backlog)})
+	equal(t, "state", state(tracker), 'F')
+	equal(t, "audit findings", len(tracker.Audit()), 1)
+}
+
+func TestAllRulesOfASubjectShareOneIncident(t *testing.T) {
+	w := newWorld(t)
+	w.set(breach(model.Backlog, orders, value(9)), breach(model.Stalled, orders, critical, ownedBy("search")))
+	w.set(breach(model.Backlog, queue("audit")))
+	w.run(poll)
+	first := w.tracker.Incidents()[0]
+	equal(t, "worst first", fmt.Sprint(first.Subject.Name, first.Owners, first.Findings[0].Rule), "orders[payments search] stalled")
+
+	w.set(breach(model.Backlog, orders, value(4)))
+	w.run(2 * time.Minute)
+	open := w.tracker.Incidents()[1]
+	equal(t, "severity once the worst has ended", open.Severity, model.Warning)
+	equal(t, "the ended finding is kept", open.Findings[1].Ended.IsZero(), false)
+	equal(t, "what was returned earlier", first.Findings[0].Ended.IsZero(), true)
+
+	w.heal(orders)
+	w.run(2 * time.Minute)
+	closed := w.tracker.Incidents()[1]
+	equal(t, "at the end", fmt.Sprint(closed.Ending, " ", closed.Severity, " ", closed.Findings[0].Peak), "recovered critical 9")
+	w.run(keepClosed)
+	equal(t, "incidents", len(w.tracker.Incidents()), 1)
+}
+
+func TestADeletedQueueClosesAsDeleted(t *testing.T) {
+	tracker := NewTracker(TrackerState{})
+	tracker.Observe(monday, verdict(orders, breach(model.Backlog, orders), breach(model.AutoAck, orders, audited)))
+	tracker.End(monday.Add(poll), orders, model.Deleted)
+	equal(t, "ending", tracker.Incidents()[0].Ending, model.Deleted)
+	equal(t, "what is left", len(tracker.Subjects())+len(tracker.Audit())+len(tracker.State().Subjects), 0)
+}
+
+func TestAFindingMovesToItsNewOwnerWithItsHistory(t *testing.T) {
+	tracker := NewTracker(TrackerState{})
+	tracker.Observe(monday, verdict(orders, breach(model.Backlog, orders)))
+	tracker.Observe(monday.Add(poll), verdict(orders, breach(model.Backlog, orders, ownedBy("search"))))
+	incidents := tracker.Incidents()
+	equal(t, "incident", fmt.Sprint(len(incidents), incidents[0].Owners, len(incidents[0].Findings)), "1 [search] 1")
+	equal(t, "since", incidents[0].Since, monday)
+}
+
+func TestAuditFindingsComeAndGoAtOnceAndAreHeldWhileUnknown(t *testing.T) {
+	tracker, f := NewTracker(TrackerState{}), breach(model.AutoAck, orders, audited, after(time.Hour))
+	tracker.Observe(monday, verdict(orders, f))
+	equal(t, "audit, incidents, saved", fmt.Sprint(len(tracker.Audit()), len(tracker.Incidents()), len(tracker.State().Subjects)), "1 0 0")
+	before := tracker.Audit()
+	tracker.Changed()
+	tracker.Observe(monday, verdict(orders, f))
+	tracker.Observe(monday, model.Judgement{Subject: orders, Judged: model.AuditRules, Unknown: model.AuditRules})
+	equal(t, "unchanged", !tracker.Changed() && same(before, tracker.Audit()), true)
+	tracker.Observe(monday, verdict(orders))
+	equal(t, "audit findings", len(tracker.Audit()), 0)
+}
+
+func TestAFindingThatBecomesAnAuditFindingHasNotRecovered(t *testing.T) {
+	w := newWorld(t)
+	w.set(breach(model.Unroutable, orders, audited))
+	w.run(poll)
+	w.set(breach(model.Unroutable, orders))
+	w.run(poll)
+	equal(t, "audit findings, incidents", fmt.Sprint(len(w.tracker.Audit()), len(w.tracker.Incidents())), "0 1")
+	w.set(breach(model.Unroutable, orders, audited))
+	w.run(2 * time.Minute)
+	equal(t, "ending", w.tracker.Incidents()[0].Ending, model.Unwatched)
+}
+
+func TestRunningTimersAreAChangeOnlyEveryFewSeconds(t *testing.T) {
+	tracker, changes := NewTracker(TrackerState{}), 0
+	for i := range 41 {
+		tracker.Observe(monday.Add(time.Duration(i)*time.Second/4), verdict(orders, breach(model.Backlog, orders, after(time.Minute))))
+		if tracker.Changed() {
+			changes++
+		}
+	}
+	equal(t, "changes in ten seconds", changes, 4)
+	equal(t, "saved time", tracker.State().Subjects[0].Timers[0].Watched, 10*time.Second)
+}
+
+func TestAHealthySubjectAllocatesNothing(t *testing.T) {
+	tracker := NewTracker(TrackerState{})
+	tracker.Observe(monday, verdict(queue("other"), breach(model.Backlog, queue("other")), breach(model.AutoAck, queue("other"), audited)))
+	tracker.Changed()
+	equal(t, "allocations", testing.AllocsPerRun(100, func() {
+		tracker.Observe(monday, verdict(orders))
+		tracker.Changed()
+		tracker.Incidents()
+	}), 0)
+}
+
+func TestAnInfiniteValueCanStillBeSaved(t *testing.T) {
+	tracker := NewTracker(TrackerState{})
+	tracker.Observe(monday, verdict(orders, breach(model.Wait, orders, value(math.Inf(1)))))
+	equal(t, "state", state(restarted(t, tracker)), 'F')
+}

@@ -1,0 +1,154 @@
+package notify
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// tellAffected is how long a cause must last before the owners of its symptoms hear of it.
+const tellAffected = time.Minute
+
+// view is an incident as one owner is to hear of it.
+type view struct {
+	// Incident is nil if the owner has no part in it.
+	*model.Incident
+	// symptoms are the owner's incidents that it causes.
+	symptoms []model.Incident
+	// muted are the rules left out because they are silenced.
+	muted model.RuleSet
+}
+
+// unresolved yields the findings that have not ended.
+func unresolved(incident *model.Incident) iter.Seq[*model.TrackedFinding] {
+	return func(yield func(*model.TrackedFinding) bool) {
+		for i := range incident.Findings {
+			if f := &incident.Findings[i]; f.Ended.IsZero() && !yield(f) {
+				return
+			}
+		}
+	}
+}
+
+func anyUnresolved(incident *model.Incident, is func(*model.TrackedFinding) bool) bool {
+	for f := range unresolved(incident) {
+		if is(f) {
+			return true
+		}
+	}
+	return false
+}
+
+func breaching(f *model.TrackedFinding) bool { return !f.Clearing }
+
+// only returns a copy of the incident with the findings that keep picks, or nil if
+// there are none. It is closed if they have all ended, whatever goes on for others.
+func only(incident *model.Incident, keep func(*model.TrackedFinding) bool) *model.Incident {
+	part := *incident
+	part.Findings, part.Severity = nil, ""
+	var worst model.Severity
+	var ended time.Time
+	for i := range incident.Findings {
+		f := &incident.Findings[i]
+		if !keep(f) {
+			continue
+		}
+		if part.Findings == nil || f.Since.Before(part.Since) {
+			part.Since = f.Since
+		}
+		part.Findings = append(part.Findings, *f)
+		worst, ended = model.Worse(worst, f.Severity), later(ended, f.Ended)
+		if f.Ended.IsZero() {
+			part.Severity = model.Worse(part.Severity, f.Severity)
+		}
+	}
+	if part.Findings == nil {
+		return nil
+	}
+	part.Owners, part.Opened = ownersOf(part.Findings), later(part.Opened, part.Since)
+	if !part.Findings[0].Ended.IsZero() {
+		part.Severity = worst
+		if !ended.Equal(incident.Closed) {
+			part.Closed, part.Ending = ended, model.Recovered
+		}
+	}
+	return &part
+}
+
+// closedAs returns a copy of an open incident that has ended without a verdict.
+func closedAs(incident *model.Incident, now time.Time, how model.Ending) *model.Incident {
+	closed := *incident
+	closed.Closed, closed.Ending, closed.Findings = now, how, slices.Clone(incident.Findings)
+	for f := range unresolved(&closed) {
+		f.Ended = now
+	}
+	return &closed
+}
+
+// ownPart returns the owner's findings, less those that are silenced while others are not.
+func (p *planner) ownPart(now time.Time, incident *model.Incident, owner string) view {
+	v := view{Incident: incident}
+	if len(incident.Owners) != 1 || incident.Owners[0] != owner {
+		v.Incident = only(incident, func(f *model.TrackedFinding) bool { return f.Owner == owner })
+		if v.Incident == nil {
+			return v
+		}
+	}
+	board := p.desk.board
+	v.Incident = board.annotate(now, v.Incident)
+	if v.SilencedBy == nil && v.Open() {
+		silenced := func(f *model.TrackedFinding) bool { return f.Ended.IsZero() && board.silencing(now, f) != nil }
+		if anyUnresolved(v.Incident, silenced) {
+			all := stageOf(v.Incident).Rules.RuleSet
+			v.Incident = only(v.Incident, func(f *model.TrackedFinding) bool { return !silenced(f) })
+			v.muted = all &^ stageOf(v.Incident).Rules.RuleSet
+		}
+	}
+	return v
+}
+
+// view returns the incident as owner is to hear of it. One who owns only its
+// symptoms hears of all of it, as urgently as those symptoms deserve.
+func (p *planner) view(now time.Time, incident *model.Incident, owner string, symptoms []model.Incident) view {
+	var v view
+	if slices.Contains(incident.Owners, owner) {
+		v = p.ownPart(now, incident, owner)
+		if len(symptoms) == 0 || !v.Open() {
+			return v
+		}
+		v.Incident = new(*v.Incident)
+	} else {
+		v.Incident = new(*incident)
+		v.Severity, v.Symptoms, v.Acknowledged = "", nil, p.desk.board.acknowledgement(incident)
+	}
+	v.symptoms = symptoms
+	for i := range symptoms {
+		v.Severity = model.Worse(v.Severity, symptoms[i].Severity)
+	}
+	return v
+}
+
+// affected returns, by owner, the symptoms of a cause that has lasted long enough to tell them.
+func (p *planner) affected(now time.Time, c *cluster, cause *model.Incident) map[string][]model.Incident {
+	if len(cause.Symptoms) == 0 || !past(now, cause.Since, tellAffected) || !anyUnresolved(cause, breaching) {
+		return nil
+	}
+	byOwner := map[string][]model.Incident{}
+	for _, subject := range cause.Symptoms {
+		symptom := c.open[subject]
+		if symptom == nil {
+			continue
+		}
+		for _, owner := range symptom.Owners {
+			toldAlready := slices.ContainsFunc(p.deliveries[subject], func(d *delivery) bool {
+				return d.For == owner && d.told() && !d.settled()
+			})
+			if v := p.ownPart(now, symptom, owner); !toldAlready && v.SilencedBy == nil && anyUnresolved(v.Incident, breaching) {
+				byOwner[owner] = append(byOwner[owner], *v.Incident)
+			}
+		}
+	}
+	return byOwner
+}

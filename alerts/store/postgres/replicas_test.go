@@ -1,0 +1,190 @@
+package postgres
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
+)
+
+const replicaConfig = `
+interval: 1s
+api_token: operator-token-0123456789
+ledger: {postgres_url: %q}
+slack: {token: %q, app_token: %q, api_url: %q}
+clusters: [{name: prod, urls: %q, username: %q, password: %q, vhosts: %q}]
+owners: [{name: payments, slack: {channel: "#payments"}}]
+contracts: [{queues: "orders*", owner: payments, tier: best-effort, max_ready: 1, for: 1s, resolve_after: 1s}]
+`
+
+// site is what replicas share: a vhost on a real broker, a database and a Slack workspace.
+type site struct {
+	t        *testing.T
+	slack    *fakeslack.Server
+	vhost    string
+	channel  *amqp.Channel
+	database string
+}
+
+// replica is a thumper serve that reaches PostgreSQL through a proxy of its own.
+type replica struct {
+	*rig.Service
+	link *rig.Proxy
+	api  *web.Client
+}
+
+func newSite(t *testing.T) *site {
+	t.Parallel()
+	broker := rig.SharedBroker(t)
+	s := &site{t: t, slack: fakeslack.New(t), vhost: broker.Vhost(t), database: rig.SharedPostgres(t).NewDatabase(t)}
+	s.channel = broker.Channel(t, s.vhost)
+	return s
+}
+
+func (s *site) start(linked bool) *replica {
+	r := &replica{link: rig.NewProxy(s.t, rig.SharedPostgres(s.t).Address)}
+	r.link.Refuse(!linked)
+	cluster := rig.SharedBroker(s.t).Cluster()
+	r.Service = rig.NewService(s.t, fmt.Sprintf(replicaConfig, rig.PostgresURL(r.link.Address, s.database),
+		s.slack.Token(), s.slack.AppToken(), s.slack.APIURL(), rig.SharedBroker(s.t).URL, cluster.Username, cluster.Password.Reveal(), s.vhost))
+	r.api = web.NewClient(r.URL, "operator-token-0123456789")
+	return r
+}
+
+func (s *site) fill(queue string) {
+	rig.Must(s.channel.QueueDeclare(queue, true, false, false, false, nil))(s.t)
+	for range 2 {
+		rig.Check(s.t, s.channel.Publish("", queue, false, false, amqp.Publishing{}))
+	}
+}
+
+func (s *site) empty(queue string) { rig.Must(s.channel.QueuePurge(queue, false))(s.t) }
+
+func (s *site) openings(queue string) []fakeslack.Message {
+	return slices.DeleteFunc(s.slack.In("#payments"), func(m fakeslack.Message) bool {
+		return !m.First.Contains(queue) || m.First.Contains("Audit")
+	})
+}
+
+func (s *site) awaitOpening(queue string) fakeslack.Message {
+	s.t.Helper()
+	rig.Eventually(s.t, queue+" is told", func() bool { return len(s.openings(queue)) > 0 })
+	return s.openings(queue)[0]
+}
+
+func (s *site) awaitReply(to fakeslack.Message, text string) {
+	s.t.Helper()
+	rig.Eventually(s.t, "a reply says "+text, func() bool {
+		return slices.ContainsFunc(s.slack.Replies(to), func(m fakeslack.Message) bool { return m.Contains(text) })
+	})
+}
+
+func (s *site) expectOpenings(queue string, want int) {
+	s.t.Helper()
+	if got := len(s.openings(queue)); got != want {
+		s.t.Fatalf("%s was opened %d times, want %d", queue, got, want)
+	}
+}
+
+func (s *site) key(queue string) string {
+	return model.Subject{Kind: model.QueueSubject, Cluster: "prod", Vhost: s.vhost, Name: queue}.Key()
+}
+
+func (r *replica) awaitIncident(t *testing.T, what string, holds func(web.Incident) bool) {
+	t.Helper()
+	rig.Eventually(t, what, func() bool { return slices.ContainsFunc(rig.Must(r.api.Incidents(t.Context(), ""))(t), holds) })
+}
+
+func (r *replica) awaitLog(t *testing.T, text string) {
+	t.Helper()
+	rig.Eventually(t, "the log says "+text, func() bool { return strings.Contains(r.Output(), text) })
+}
+
+func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
+	s := newSite(t)
+	leader, follower := s.start(true), s.start(true)
+	s.fill("orders")
+	opening := s.awaitOpening("orders")
+	follower.awaitIncident(t, "the follower sees it", func(web.Incident) bool { return true })
+
+	rig.Check(t, follower.api.Acknowledge(t.Context(), s.key("orders"), "ana"))
+	s.awaitReply(opening, "Acknowledged")
+	rig.Must(follower.api.Silence(t.Context(), web.SilenceRequest{Subject: s.key("orders"), Reason: "migration", By: "ana", For: "1h"}))(t)
+	leader.awaitIncident(t, "the leader shows both", func(i web.Incident) bool { return i.Acknowledged != nil && i.SilencedBy != nil })
+	s.awaitReply(opening, "Silenced")
+	if sockets := s.slack.Sockets(); sockets != 1 {
+		t.Fatalf("%d replicas hold Slack's socket", sockets)
+	}
+
+	leader.Kill()
+	killed := time.Now()
+	follower.awaitLog(t, "this replica notifies now")
+	t.Logf("the follower took over in %s", time.Since(killed))
+	s.empty("orders")
+	s.awaitReply(opening, "Recovered")
+	s.expectOpenings("orders", 1)
+}
+
+func TestAFrozenLeaderIsReplacedAndThenFollows(t *testing.T) {
+	s := newSite(t)
+	leader := s.start(true)
+	s.fill("orders")
+	opening := s.awaitOpening("orders")
+	follower := s.start(true)
+
+	leader.Signal(syscall.SIGSTOP)
+	frozen := time.Now()
+	follower.awaitLog(t, "this replica notifies now")
+	t.Logf("the follower took over in %s", time.Since(frozen))
+	s.empty("orders")
+	s.awaitReply(opening, "Recovered")
+	leader.Signal(syscall.SIGCONT)
+	leader.awaitLog(t, "another replica notifies now")
+	leader.awaitLog(t, "incident resolved")
+	s.expectOpenings("orders", 1)
+	if replies := s.slack.Replies(opening); len(replies) != 1 {
+		t.Fatalf("the thread has %d replies", len(replies))
+	}
+}
+
+func TestWithoutPostgresBothReplicasNotifyAndEachResolvesItsOwn(t *testing.T) {
+	s := newSite(t)
+	first := s.start(true)
+	second := s.start(false)
+	first.link.Refuse(true)
+	s.fill("orders")
+	rig.Eventually(t, "both have told it", func() bool { return len(s.openings("orders")) == 2 })
+
+	first.link.Refuse(false)
+	first.awaitLog(t, "the ledger is saved again")
+	second.link.Refuse(false)
+	second.awaitLog(t, "another replica notifies now")
+	s.empty("orders")
+	for _, opening := range s.openings("orders") {
+		s.awaitReply(opening, "Recovered")
+	}
+	s.expectOpenings("orders", 2)
+}
+
+func TestAFollowerThatLosesPostgresNotifiesFromWhatItLastRead(t *testing.T) {
+	s := newSite(t)
+	leader := s.start(true)
+	s.fill("orders")
+	opening := s.awaitOpening("orders")
+	follower := s.start(true)
+	follower.link.Refuse(true)
+	leader.Kill()
+	s.fill("orders-abroad")
+	s.awaitOpening("orders-abroad")
+	s.empty("orders")
+	s.awaitReply(opening, "Recovered")
+}

@@ -1,0 +1,83 @@
+package display
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Dashboard UIDs.
+const (
+	OverviewDashboard    = "thumper-overview"
+	OwnerDashboard       = "thumper-owner"
+	QueueDashboard       = "thumper-queue"
+	DeadLettersDashboard = "thumper-dead-letters"
+	ClientsDashboard     = "thumper-clients"
+	NodesDashboard       = "thumper-nodes"
+	SelfDashboard        = "thumper-self"
+)
+
+// RuleURL is the manual's page about the rule.
+func RuleURL(r model.Rule) string {
+	return "https://github.com/thumper/thumper/blob/main/docs/rules/" + r.String() + ".md"
+}
+
+// QueuePath is a queue's page, relative to the page's root. Names travel in
+// the query, where no proxy rewrites a slash or a dot.
+func QueuePath(cluster string, id model.QueueID) string {
+	return "queue?" + url.Values{"cluster": {cluster}, "vhost": {id.Vhost}, "name": {id.Name}}.Encode()
+}
+
+// PageURL is the subject's place on Thumper's page. Like the two below, it is "" if its base is not configured.
+func PageURL(l model.Links, s model.Subject) string {
+	switch {
+	case l.External == "":
+		return ""
+	case s.Kind == model.QueueSubject:
+		return l.External + "/" + QueuePath(s.Cluster, model.QueueID{Vhost: s.Vhost, Name: s.Name})
+	case s.Kind == model.NodeSubject:
+		return l.External + "/nodes"
+	}
+	return l.External + "/"
+}
+
+// DashboardURL is the Grafana dashboard that best explains the finding.
+func DashboardURL(l model.Links, f *model.Finding) string {
+	if l.Grafana == "" {
+		return ""
+	}
+	uid, query := OverviewDashboard, url.Values{"var-cluster": {f.Subject.Cluster}}
+	if f.Queue != "" {
+		uid = QueueDashboard
+		query.Set("var-vhost", f.Vhost)
+		query.Set("var-queue", f.Queue)
+	}
+	switch {
+	case f.Rule == model.DeadLetters:
+		uid = DeadLettersDashboard
+	case model.ClientRules.Has(f.Rule):
+		uid = ClientsDashboard
+	case f.Subject.Kind == model.NodeSubject:
+		uid = NodesDashboard
+	case f.Rule == model.Blind || f.Rule == model.BadConfig:
+		uid = SelfDashboard
+	}
+	return l.Grafana + "/d/" + uid + "?" + query.Encode()
+}
+
+// ManagementURL is the finding's queue or node in RabbitMQ's own UI.
+func ManagementURL(l model.Links, f *model.Finding) string {
+	base := l.UI[f.Subject.Cluster]
+	// The UI's router decodes each part as a query component.
+	escape := func(part string) string { return strings.ReplaceAll(url.QueryEscape(part), "+", "%20") }
+	switch {
+	case base == "":
+		return ""
+	case f.Queue != "":
+		return base + "/#/queues/" + escape(f.Vhost) + "/" + escape(f.Queue)
+	case f.Node != "":
+		return base + "/#/nodes/" + escape(f.Node)
+	}
+	return base + "/"
+}

@@ -1,0 +1,109 @@
+// Package display writes values for people: durations, counts, links, and users' text made safe for a terminal
+// or a shell. It does no I/O.
+package display
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	prommodel "github.com/prometheus/common/model"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Printable spells out control and direction characters, so that a name from
+// outside cannot move the cursor or reorder the line that it is printed in.
+func Printable(text string) string {
+	if !strings.ContainsFunc(text, unprintable) {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if unprintable(r) {
+			quoted := strconv.QuoteRuneToASCII(r)
+			out.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func unprintable(r rune) bool {
+	return r == unicode.ReplacementChar || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// ShellQuote makes text one word of a POSIX shell command.
+func ShellQuote(text string) string {
+	special := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_./:@%+,-", r)
+	}
+	if text != "" && !strings.ContainsFunc(text, special) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// Duration writes a duration as a config would, to the precision that a reader
+// needs: 250ms, 45s, 12m30s, 3h5m, 2d4h.
+func Duration(d time.Duration) string {
+	unit := time.Millisecond
+	switch {
+	case d >= 24*time.Hour:
+		unit = time.Hour
+	case d >= time.Hour:
+		unit = time.Minute
+	case d >= 2*time.Second:
+		unit = time.Second
+	}
+	return prommodel.Duration(max(d, 0).Round(unit)).String()
+}
+
+// Plural writes "1 message" or "5,000 messages".
+func Plural(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return humanize.Comma(n) + " " + noun + "s"
+}
+
+// SomeOf lists the first few of names: "a, b, c and 4 more".
+func SomeOf(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:most], ", ") + " and " + humanize.Comma(int64(len(names)-most)) + " more"
+}
+
+// Clip shortens text to at most so many bytes, between two characters, and marks the cut.
+func Clip(text string, most int) string {
+	const mark = "…"
+	if len(text) <= most {
+		return text
+	}
+	end := max(most-len(mark), 0)
+	for end > 0 && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end] + mark
+}
+
+// Value writes a value with its unit.
+func Value(u model.Unit, value float64) string {
+	switch u {
+	case "":
+		return ""
+	case model.Seconds:
+		return Duration(time.Duration(value * float64(time.Second)))
+	case model.Bytes:
+		return humanize.IBytes(uint64(max(value, 0)))
+	case model.Ratio:
+		return fmt.Sprintf("%s%%", humanize.FtoaWithDigits(value*100, 1))
+	}
+	return Plural(int64(value), string(u))
+}

@@ -1,0 +1,136 @@
+package initconfig
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
+	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/topology"
+)
+
+func queues(vhost string, names ...string) (all []model.Queue) {
+	for _, name := range names {
+		all = append(all, model.Queue{Declaration: model.Declaration{
+			ID: model.QueueID{Vhost: vhost, Name: name}, Type: model.Classic, Durable: true,
+			AutoDelete: strings.Contains(name, "tmp"), Arguments: &model.Settings{},
+		}})
+	}
+	return all
+}
+
+func failInto(end string, all []model.Queue) []model.Queue {
+	for _, q := range all {
+		if q.ID.Name != end {
+			*q.Arguments = model.Settings{DeadLetterExchange: model.Some(""), DeadLetterRoutingKey: model.Some(end)}
+		}
+	}
+	return all
+}
+
+// drafted loads the draft as it is printed, and applies it to the queues.
+func drafted(t *testing.T, all []model.Queue) (*config.Config, *model.Inventory) {
+	t.Helper()
+	source := rig.Must(config.FromURL("http://thumper:hunter2@rmq:15672"))(t)
+	text := draft(source, &model.Snapshot{Queues: all}, &model.Topology{}).String()
+	cfg, err := config.Load(rig.WriteFile(t, t.TempDir(), "thumper.yml", text))
+	if err != nil || strings.Contains(text, "hunter2") {
+		t.Fatalf("%v\n%.5000s", err, text)
+	}
+	return cfg, topology.Resolve(topology.Input{Cluster: "default", Queues: all, Topology: &model.Topology{}, Contracts: cfg.Contracts})
+}
+
+func TestCertificatesAreReadAsTheConfigWillReadThem(t *testing.T) {
+	clean := rig.NewCertificates(t)
+	marked := rig.WriteFile(t, t.TempDir(), "ca.pem", "\ufeff"+string(rig.Must(os.ReadFile(clean.CA))(t)))
+	trust := rig.Must(Certificates{CA: marked, Cert: clean.Cert, Key: clean.Key}.read())(t)
+	if _, err := outbound.TLSConfig(trust); err != nil {
+		t.Errorf("a CA file with a byte order mark: %v", err)
+	}
+	_, err := Certificates{Cert: clean.Cert, Key: "pasted-key"}.read()
+	if err == nil || !strings.Contains(err.Error(), "key file") || strings.Contains(err.Error(), "pasted-key") {
+		t.Errorf("a key in place of its path: %v", err)
+	}
+}
+
+func TestQueuesAreGroupedAsPeopleWould(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		queues []model.Queue
+		want   []string
+	}{
+		{"an empty broker", nil, nil},
+		{"by first word", queues("/", "orders", "orders.paid", "orders-eu", "orders.dlq", "mail.send", "send-sms", "Audit"), []string{
+			"[Audit]", "[mail.*]", "[orders orders-* orders.*]", "[send-sms]",
+		}},
+		{"past a prefix that all share", queues("/", "com.acme.a.1", "com.acme.a.2", "com.acme.a.3", "com.acme.b.1", "com.acme.b.2", "com.acme.b.3"), []string{
+			"[com.acme.a.*]", "[com.acme.b.*]",
+		}},
+		{"shards stay together", queues("/", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6"), []string{"[worker-*]"}},
+		{"a temporary queue is never named, nor loosens its family", queues("/", "tmpA", "tmp.1", "tmp.2", "a.tmp1", "a.tmp2", "a.work"), []string{
+			"[a.*]", "[tmp.*] best-effort",
+		}},
+		{"tenants share a contract", append(queues("eu", "a.1", "b"), queues("us", "a.2")...), []string{"[a.*] in [eu us]", "[b] in [eu]"}},
+		{"a dead-letter queue that nothing feeds", queues("/", "a.1", "a.old.dlq", "b.dlq"), []string{"[a.*]", "[b.dlq]"}},
+		{"a dead-letter queue of one contract", failInto("failed", queues("/", "a.1", "a.2", "failed")), []string{"[a.*]"}},
+		{"a dead-letter queue of two", failInto("failed", queues("/", "a.1", "b.1", "failed")), []string{"[a.*]", "[b.*]", "[failed]"}},
+		{"a framework's queue in a plain family", queues("/", "a.1", "a.2", "a.3", "a.3_error"), []string{"[a.*]", "[a.3] to [{queue}_error {queue}_skipped]"}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			cfg, _ := drafted(t, c.queues)
+			var got []string
+			for _, contract := range cfg.Contracts.List {
+				text := fmt.Sprintf("%v in %v to %v %s", contract.Queues, contract.Vhost, contract.DeadLetterQueues, contract.Tier)
+				got = append(got, strings.NewReplacer(" in []", "", " to []", "", " standard", "").Replace(text))
+			}
+			if diff := cmp.Diff(c.want, got); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}
+
+func TestAnyNamesGiveADraftThatCoversEachQueueOnce(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	pieces := []string{"a", "b", "prod", ".", ".", "-", "_", "/", "*", `\`, "${HOME}", "$", "#", ": ", ", ", `"`, "'", "null", "1", "\n", "\u2028", "\uffff", "주문", " ", "{", "&"}
+	word := func() (name string) {
+		for range 1 + random.IntN(5) {
+			name += pieces[random.IntN(len(pieces))]
+		}
+		return name
+	}
+	for range 100 {
+		var all []model.Queue
+		for _, vhost := range []string{"/", "v" + word()} {
+			for range random.IntN(80) {
+				all = append(all, queues(vhost, word())...)
+			}
+		}
+		_, estate := drafted(t, all)
+		for _, p := range estate.Profiles {
+			if !p.HasContract || len(p.Tied) > 0 {
+				t.Errorf("%q is covered: %v, with %d ties", p.ID, p.HasContract, len(p.Tied))
+			}
+		}
+		if n := len(estate.Missing) + len(estate.Unmatched) + len(estate.Shadowed); n > 0 {
+			t.Errorf("%d contracts or names apply to nothing", n)
+		}
+	}
+}
+
+func TestHugeBrokerGivesADraftWithinTheLimits(t *testing.T) {
+	var all []model.Queue
+	for i := range 20_000 {
+		all = append(all, queues("/", fmt.Sprintf("%0200d", i), fmt.Sprint("orders.", i))...)
+	}
+	if cfg, _ := drafted(t, all); len(cfg.Contracts.List) != 1 || cfg.Contracts.List[0].Queues[0] != "orders.*" {
+		t.Errorf("got %d contracts, want the one glob", len(cfg.Contracts.List))
+	}
+}

@@ -1,0 +1,109 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
+)
+
+const (
+	// large is the biggest estate on a real broker, and huge the one that only the stand-in holds.
+	large = 10_000
+	huge  = 100_000
+	// teams is how many owners and contracts a config has.
+	teams = 20
+	// statsLag is how long the broker's statistics can take to show a change.
+	statsLag = 10 * time.Second
+)
+
+// broker is the run's one node, with at least that many queues.
+type broker struct {
+	*rig.Broker
+	pid int
+}
+
+func (b *bench) broker(queues int) broker {
+	if b.node == nil {
+		b.plugin = rig.FreePort()
+		b.node = must(rig.StartBroker(b.ctx, rig.BrokerOptions{
+			RealStats: true, Plugins: []string{"rabbitmq_prometheus"},
+			Config: fmt.Sprintf("prometheus.tcp.ip = 127.0.0.1\nprometheus.tcp.port = %d", b.plugin),
+		}))
+		fmt.Printf("\nThe broker is RabbitMQ %s.\n", b.node.Version)
+	}
+	if queues > b.queues {
+		log.Printf("importing %d queues", queues)
+		check(b.node.Request(http.MethodPost, "definitions", definitions(queues), nil))
+		b.queues = queues
+		if queues >= 1000 {
+			b.sleep(statsLag)
+		}
+	}
+	return broker{b.node, must(b.node.Pid())}
+}
+
+func (b *bench) closeBroker() {
+	if b.node != nil {
+		b.node.Close()
+		b.node, b.queues = nil, 0
+	}
+}
+
+func definitions(queues int) string {
+	var text strings.Builder
+	check(fakeapi.WriteDefinitions(&text, queues))
+	return text.String()
+}
+
+// workQueues names the estate's first n.
+func workQueues(n int) (names []string) {
+	for i := range n {
+		names = append(names, fakeapi.WorkQueue(i))
+	}
+	return names
+}
+
+// cluster starts a config that watches the broker, through the management API at url.
+func (r broker) cluster(url string) string {
+	return fmt.Sprintf("clusters: [{name: bench, urls: %q, amqp: %q, username: guest, password: guest}]\n", url, r.AMQP)
+}
+
+// standIns starts a config that watches them, as bench, bench-1 and so on.
+func standIns(servers ...*fakeapi.Server) string {
+	config := "clusters:\n"
+	for i, s := range servers {
+		name := strings.TrimSuffix(fmt.Sprintf("bench-%d", i), "-0")
+		config += fmt.Sprintf("  - {name: %s, urls: %q, username: %s, password: %s}\n", name, s.URL, fakeapi.Username, fakeapi.Password)
+	}
+	return config
+}
+
+func team(i int) string { return fmt.Sprintf("team%02d", i) }
+
+// owners gives each team a channel of its name, and the default owner one too.
+func owners(slack *fakeslack.Server) string {
+	config := fmt.Sprintf("slack: {token: %q, api_url: %q}\ndefault_owner: platform\nowners:\n", slack.Token(), slack.APIURL())
+	config += "  - {name: platform, slack: {channel: '#platform'}}\n"
+	for i := range teams {
+		config += fmt.Sprintf("  - {name: %s, slack: {channel: '#%[1]s'}}\n", team(i))
+	}
+	return config
+}
+
+// contracts gives each team one. terms gives its keys but for the owner.
+func contracts(terms func(team int) string) string {
+	config := "contracts:\n"
+	for i := range teams {
+		config += fmt.Sprintf("  - {owner: %s, %s}\n", team(i), terms(i))
+	}
+	return config
+}
+
+// wholeTeam covers all of a team's queues, on the standard tier.
+func wholeTeam(i int) string { return fmt.Sprintf("queues: '%s.*'", team(i)) }

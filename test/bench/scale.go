@@ -1,0 +1,106 @@
+package main
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
+)
+
+// fleet is Thumper watching stand-ins whose work queues are all busy.
+type fleet struct {
+	*rig.Service
+	apis  []*fakeapi.Server
+	slack *fakeslack.Server
+}
+
+// startFleet sweeps at that interval, or as near as the load budget lets it. failing is how many DLQs of each cluster hold a message.
+func (b *bench) startFleet(clusters, queues, failing int, interval, rest string) *fleet {
+	f := &fleet{slack: fakeslack.Start()}
+	for range clusters {
+		api := fakeapi.Start(queues)
+		for _, name := range workQueues(failing) {
+			api.SetReady(name+".dlq", 1)
+		}
+		f.apis = append(f.apis, api)
+	}
+	f.Service = b.serve("interval: " + interval + "\n" + standIns(f.apis...) + owners(f.slack) + rest)
+	return f
+}
+
+func (f *fleet) close() {
+	f.Close()
+	f.slack.Close()
+	for _, api := range f.apis {
+		api.Close()
+	}
+}
+
+// sweeps is how many have begun, in each cluster on average.
+func (f *fleet) sweeps() (n float64) {
+	for _, api := range f.apis {
+		n += float64(api.Requests("queues"))
+	}
+	return n / float64(len(f.apis))
+}
+
+// memory runs until every queue's window has filled and been thinned, with a scrape and a look at the page after each sweep.
+func (b *bench) memory() {
+	t := bounds("Peak memory at 10,000 queues, window full")
+	t.bound("No contracts, so every queue is in the audit", sample{b.fullWindow(false)}, size, atMost(100e6))
+	t.bound("The same, with queues that come and go at every sweep", sample{b.fullWindow(true)}, size, atMost(100e6))
+	t.print()
+}
+
+func (b *bench) fullWindow(churn bool) float64 {
+	const sweeps = 48
+	f := b.startFleet(1, large, 0, "500ms", "topology_interval: 6s\n")
+	defer f.close()
+	if api := f.apis[0]; churn {
+		listings := []*fakeapi.API{fakeapi.New(large), fakeapi.New(large - 10)}
+		api.Handle("queues", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { listings[api.Requests("queues")%2].Usual(w, r) }))
+	}
+	for n := 1.0; n <= sweeps; n++ {
+		b.await("the next sweep begins", func() bool { return f.sweeps() > n })
+		must(scrape(f.URL + "/metrics"))
+		must(scrape(f.URL + "/"))
+	}
+	return peakMemory(f.Pid())
+}
+
+// scale compares each size with a tenth of it.
+func (b *bench) scale() {
+	t := comparison("Ten times the size, from the stand-in API", "Ten times", "One")
+	compare := func(name string, one, ten costs) {
+		t.compare(name+": CPU per sweep", ten.own, one.own, seconds, atMost(12))
+		t.compare(name+": scrape", ten.scrape, one.scrape, seconds, atMost(12))
+		t.compare(name+": peak memory", ten.memory, one.memory, size, atMost(12))
+	}
+	compare("100,000 queues against 10,000", b.fleetCosts(1, large, 0), b.fleetCosts(1, huge, 0))
+	compare("The same with 5,000 incidents against 500", b.fleetCosts(1, large, 500), b.fleetCosts(1, huge, 5000))
+	compare("50 clusters of 1,000 queues against 5", b.fleetCosts(5, 1000, 0), b.fleetCosts(50, 1000, 0))
+	t.print()
+}
+
+// fleetCosts measures whole periods, from the start of one sweep to that of the next.
+// It leaves out the start, and topology passes, which would fall into some periods only.
+func (b *bench) fleetCosts(clusters, queues, failing int) (c costs) {
+	f := b.startFleet(clusters, queues, failing, "3s", "topology_interval: 10m\n"+contracts(wholeTeam))
+	defer f.close()
+	var cpu, swept float64
+	for i := range 1 + b.times(3, 1) {
+		next := max(swept+1, 3)
+		b.await("the next sweep begins", func() bool { return f.sweeps() >= next })
+		used, now := cpuOf(f.Pid()), f.sweeps()
+		if i > 0 {
+			c.own = append(c.own, (used-cpu)/(now-swept))
+		}
+		cpu, swept = used, now
+	}
+	b.sleep(1500 * time.Millisecond) // for the sweep that has just begun to be rendered
+	c.memory = sample{peakMemory(f.Pid())}
+	c.scrape, _ = scrapes(f.URL+"/metrics", 20)
+	return c
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
+)
+
+// stack is the rival for latency: the broker's Prometheus plugin, Prometheus and Alertmanager, all at their quickest.
+type stack struct {
+	slack   *fakeslack.Server
+	servers []*rig.Process
+}
+
+// The coarse family is the cheapest that shows a queue's depth.
+const (
+	prometheusConfig = `
+global: {scrape_interval: 1s, scrape_timeout: 1s, evaluation_interval: 1s}
+rule_files: [%q]
+alerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}
+scrape_configs:
+  - job_name: rabbitmq
+    metrics_path: /metrics/detailed
+    params: {family: [queue_coarse_metrics]}
+    static_configs: [{targets: [%q]}]
+`
+	prometheusRules = `
+groups:
+  - name: bench
+    rules: [{alert: DeadLetters, expr: 'rabbitmq_detailed_queue_messages{queue=~".+[.]dlq"} > 0'}]
+`
+)
+
+// start has it tell each team's channel of its own workspace.
+func (s *stack) start(b *bench) {
+	s.slack = fakeslack.Start()
+	routes, receivers := "", "  - name: nobody\n"
+	for i := range teams {
+		routes += fmt.Sprintf("    - {receiver: %s, matchers: ['queue=~\".*%[1]s.*\"']}\n", team(i))
+		receivers += fmt.Sprintf("  - {name: %s, slack_configs: [{api_url: %q}]}\n", team(i), s.slack.WebhookURL("#"+team(i)))
+	}
+	routing := "route:\n  receiver: nobody\n  group_by: ['...']\n  group_wait: 0s\n  group_interval: 1s\n  routes:\n" + routes + "receivers:\n" + receivers
+	alertmanager := s.run(b, "alertmanager", "--config.file="+b.write("alertmanager.yml", routing), "--cluster.listen-address=", "--storage.path")
+
+	config := fmt.Sprintf(prometheusConfig, b.write("rules.yml", prometheusRules), alertmanager, rig.Loopback(b.plugin))
+	prometheus := s.run(b, "prometheus", "--config.file="+b.write("prometheus.yml", config), "--storage.tsdb.path")
+	b.await("Prometheus scrapes the broker", func() bool {
+		// The reply for a series that is not there yet is about 60 bytes.
+		sent, err := fetch(get("http://" + prometheus + "/api/v1/query?query=up==1"))
+		return err == nil && sent > 100
+	})
+}
+
+// run starts a server whose last flag takes its data directory, and returns its address.
+func (s *stack) run(b *bench, name string, flags ...string) string {
+	program, address := must(rig.Program(name)), rig.Loopback(rig.FreePort())
+	cmd := exec.Command(program, append(flags, must(os.MkdirTemp(b.dir, name)), "--web.listen-address="+address)...)
+	cmd.Dir = filepath.Dir(program) // where scripts/need puts Alertmanager's templates
+	server := must(rig.Start(cmd))
+	s.servers = append(s.servers, server)
+	check(server.Await(b.ctx, func() error {
+		_, err := fetch(get("http://" + address + "/-/ready"))
+		return err
+	}))
+	return address
+}
+
+func (s *stack) close() {
+	for _, server := range s.servers {
+		server.Kill()
+	}
+	s.slack.Close()
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/test/fakeapi"
+	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/rig"
+)
+
+// surface is the time of every command, endpoint and page, at each size.
+type surface struct {
+	names []string
+	cells map[string]map[int]string
+	// slowest and largest are of each page and API call at 10,000 queues.
+	slowest, largest sample
+}
+
+const apiToken = "a-token-for-the-benchmark"
+
+var (
+	sizes = []int{10, 1000, large, huge}
+	// failed is the work queue whose DLQ holds something.
+	failed    = fakeapi.WorkQueue(0)
+	oneQueue  = "queue?cluster=bench&vhost=%2F&name=" + failed
+	pages     = []string{"", "incidents", oneQueue, "nodes", "audit", "silences", "notifications"}
+	endpoints = []string{"status", "queues", oneQueue, "incidents", "findings", "audit", "nodes", "sources", "receivers", "notifications", "silences"}
+)
+
+func (s *surface) set(name string, queues int, cell string) {
+	if s.cells == nil {
+		s.cells = map[string]map[int]string{}
+	}
+	if s.cells[name] == nil {
+		s.names, s.cells[name] = append(s.names, name), map[int]string{}
+	}
+	s.cells[name][queues] = cell
+}
+
+func (s *surface) print() {
+	t := newTable("Every command, endpoint and page", "Queues", "10", "1,000", "10,000", "100,000 (stand-in)")
+	for _, name := range s.names {
+		row := []string{"`" + name + "`"}
+		for _, queues := range sizes {
+			row = append(row, cmp.Or(s.cells[name][queues], "-"))
+		}
+		t.add(row...)
+	}
+	t.print()
+	if len(s.slowest) > 0 {
+		t = bounds("Pages and API calls at 10,000 queues")
+		t.bound("The slowest", sample{slices.Max(s.slowest)}, seconds, atMost(0.05))
+		t.bound("The largest, uncompressed", sample{slices.Max(s.largest)}, size, atMost(300e3))
+		t.print()
+	}
+}
+
+// timeSurface has 100 dead letters in one DLQ, so that there is an incident and something to read.
+func (b *bench) timeSurface(queues int) {
+	slack := fakeslack.Start()
+	defer slack.Close()
+	slack.LiftRateLimits()
+	var config, url string
+	if queues == huge {
+		api := fakeapi.Start(queues)
+		defer api.Close()
+		api.SetReady(failed+".dlq", 100)
+		config, url = standIns(api), strings.Replace(api.URL, "//", "//"+fakeapi.Username+":"+fakeapi.Password+"@", 1)
+	} else {
+		r := b.broker(queues)
+		defer b.stock(r, 100)()
+		config, url = r.cluster(r.URL), "http://guest:guest@"+r.HTTPAddress
+	}
+	var service *rig.Service
+	config += "api_token: " + apiToken + "\n" + owners(slack) + contracts(wholeTeam)
+	b.surface.set("serve, until ready", queues, seconds(timed(func() { service = b.serve(config) })))
+	defer service.Close()
+	b.await("the incident opens", func() bool { return health(service).Sum("thumper_incidents") > 0 })
+	b.timeRequests(service, queues)
+	b.timeCommands(service, queues, url)
+}
+
+// stock dead-letters n messages.
+func (b *bench) stock(r broker, n int) (purge func()) {
+	conn := must(r.Connect("/"))
+	ch := must(conn.Channel())
+	for range n {
+		check(ch.Publish("", failed, false, false, amqp.Publishing{Expiration: "0", Body: make([]byte, 1024)}))
+	}
+	return func() {
+		defer conn.Close()
+		must(ch.QueuePurge(failed+".dlq", false))
+	}
+}
+
+func (b *bench) timeRequests(service *rig.Service, queues int) {
+	measure := func(path string, bounded bool) {
+		took, _ := scrapes(service.URL+path, 9)
+		name, _, _ := strings.Cut(path, "?")
+		b.surface.set("GET "+name, queues, seconds(took.median()))
+		if bounded && queues == large {
+			b.surface.slowest = append(b.surface.slowest, took.median())
+			b.surface.largest = append(b.surface.largest, float64(must(fetch(get(service.URL+path)))))
+		}
+	}
+	for _, path := range []string{"/metrics", "/-/healthy", "/-/ready"} {
+		measure(path, false)
+	}
+	for _, page := range pages {
+		measure("/"+page, true)
+	}
+	for _, endpoint := range endpoints {
+		measure("/api/v1/"+endpoint, true)
+	}
+}
+
+func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
+	run := func(name string, args ...string) (out []byte) {
+		words, _, _ := strings.Cut(name, ",")
+		cmd := b.thumper(append(strings.Fields(words), args...)...)
+		cmd.Env = append(os.Environ(), "THUMPER_SERVER="+service.URL, "THUMPER_TOKEN="+apiToken)
+		b.surface.set(name, queues, seconds(timed(func() { out = runCommand(cmd) })))
+		return out
+	}
+	config, dlq := "--config="+service.Config, failed+".dlq"
+	run("version")
+	run("status")
+	var added web.Silenced
+	check(json.Unmarshal(run("silence add", "--queue="+fakeapi.WorkQueue(1), "--for=1h", "--reason=bench", "--by=bench", "--output=json"), &added))
+	run("silence list")
+	run("silence remove", added.Silence.ID)
+	run("acknowledge", failed, "--by=bench")
+	run("test-alert", config)
+	run("check --offline", config)
+	run("check --definitions", b.write(fmt.Sprintf("definitions-%d.json", queues), definitions(queues)), config)
+	run("check", config)
+	run("init", "--url="+url)
+	run("dlq list", config)
+	if queues == huge { // the stand-in speaks no AMQP
+		return
+	}
+	run("dlq inspect", dlq, config)
+	run("dlq export", dlq, config)
+	run("dlq replay, a dry run", dlq, config)
+	run("drill --no-alerts", config, "--like="+failed)
+}

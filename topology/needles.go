@@ -1,0 +1,81 @@
+package topology
+
+// needles finds the items whose literal text occurs in a name, in time that
+// does not grow with the number of items. It narrows thousands of globs or
+// policy patterns down to the few that are worth trying.
+type needles[T any] struct {
+	// nodes form two tries of bytes: one from the start of a name, one from anywhere in it.
+	nodes []needleNode[T]
+	// starts holds the second trie's first level.
+	starts   [256]int32
+	floating bool
+}
+
+type needleNode[T any] struct {
+	label          byte
+	child, sibling int32
+	items          []T
+}
+
+// add files item under text. With anchored, the name must start with text.
+func (n *needles[T]) add(text string, anchored bool, item T) {
+	if n.nodes == nil {
+		n.nodes = make([]needleNode[T], 1)
+	}
+	var at int32
+	if !anchored && text != "" {
+		if n.starts[text[0]] == 0 {
+			n.starts[text[0]] = n.grow(needleNode[T]{})
+		}
+		at, text, n.floating = n.starts[text[0]], text[1:], true
+	}
+	for i := range len(text) {
+		next := n.child(at, text[i])
+		if next == 0 {
+			next = n.grow(needleNode[T]{label: text[i], sibling: n.nodes[at].child})
+			n.nodes[at].child = next
+		}
+		at = next
+	}
+	n.nodes[at].items = append(n.nodes[at].items, item)
+}
+
+func (n *needles[T]) grow(node needleNode[T]) int32 {
+	n.nodes = append(n.nodes, node)
+	return int32(len(n.nodes) - 1)
+}
+
+func (n *needles[T]) child(at int32, label byte) int32 {
+	next := n.nodes[at].child
+	for next != 0 && n.nodes[next].label != label {
+		next = n.nodes[next].sibling
+	}
+	return next
+}
+
+// find appends the items whose text occurs in name, once for each occurrence.
+func (n *needles[T]) find(found []T, name string) []T {
+	if n == nil || n.nodes == nil {
+		return found
+	}
+	found = n.descend(found, 0, name)
+	for i := 0; n.floating && i < len(name); i++ {
+		if at := n.starts[name[i]]; at != 0 {
+			found = n.descend(found, at, name[i+1:])
+		}
+	}
+	return found
+}
+
+func (n *needles[T]) descend(found []T, at int32, rest string) []T {
+	for i := 0; ; i++ {
+		found = append(found, n.nodes[at].items...)
+		if i == len(rest) {
+			return found
+		}
+		at = n.child(at, rest[i])
+		if at == 0 {
+			return found
+		}
+	}
+}
