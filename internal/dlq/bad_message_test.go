@@ -174,7 +174,7 @@ func TestAFullQueueThatRefusesCopiesGetsOneRefusalWithTheRemedy(t *testing.T) {
 	t.Parallel()
 	full := func(t *testing.T) (*world, int) {
 		w := newWorld(t)
-		w.policy("limit", "^dlq$", `{"delivery-limit":3}`)
+		w.policy("limit", "^(dlq|orders)$", `{"delivery-limit":3}`)
 		w.shop(amqp.Table{"x-queue-type": "quorum", "x-max-length": 30, "x-overflow": "reject-publish"})
 		return w, w.fillUntilRefused()
 	}
@@ -190,6 +190,7 @@ func TestAFullQueueThatRefusesCopiesGetsOneRefusalWithTheRemedy(t *testing.T) {
 	})
 	t.Run("a replay of everything needs no copies", func(t *testing.T) {
 		w, n := full(t)
+		w.obeyText(w.run(2, "replay", "dlq", "--yes")) // orders could dead-letter into the full queue
 		want(t, "replayed", w.replay(ReplayOptions{}).Replayed, n)
 	})
 }
@@ -255,4 +256,20 @@ func TestAPriorityOf0IsWrittenAsNoPriority(t *testing.T) {
 		`{"count":2,"ackmode":"ack_requeue_false","encoding":"auto"}`, &got))
 	want(t, "priority 0", got[0].Properties.Priority, model.Count{})
 	want(t, "priority 1", got[1].Properties.Priority, model.Some[int64](1))
+}
+
+func TestAMessageThatMustStayDoesNotStopTheReplayOfAQueueThatIsOverItsLimit(t *testing.T) {
+	w := newWorld(t).shop(limitOf3)
+	w.fillFrom("deleted", 1)
+	w.fill(200)
+	w.policy("limit", "^dlq$", `{"max-length":100,"overflow":"reject-publish"}`)
+	wantText(t, w.run(1, "replay", "dlq", "--yes", "--risk-drop"), "Replayed 200 of 201", string(Missing))
+	want(t, "dlq", w.depth("dlq"), 1)
+}
+
+func TestAMessageThatWillMoveToTheSpareQueueIsNamed(t *testing.T) {
+	w := newWorld(t).shop(limitOf3)
+	w.failWithLargeHeader()
+	w.obeyText(w.run(1, "inspect", "dlq"))
+	wantText(t, w.run(1, "inspect", "dlq"), `message "large"`, "the broker moves it to dlq.spare")
 }

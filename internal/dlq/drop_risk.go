@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,14 @@ import (
 
 // minRetention is the shortest TTL with which a dead-letter queue still counts as keeping a message.
 const minRetention = time.Hour
+
+// maxPathLength is how many queues in a row are followed.
+const maxPathLength = 4
+
+const (
+	atLeastOnce     = "at-least-once"
+	refusesWhenFull = "refuses them when it is full"
+)
 
 // dropLoss is what --risk-drop accepts.
 const dropLoss = "Replayed messages, and live ones that they push out or delay, can then be deleted by the broker"
@@ -37,7 +46,7 @@ func (r *DropRisk) refusal() error {
 // riskCheck follows the ways on which a message can leave a queue unfinished.
 type riskCheck struct {
 	site *Site
-	// source is the dead-letter queue. Unless fromFile, a message that goes back there is where it was.
+	// source is the dead-letter queue. fromFile means that the messages are copies, not taken from it.
 	source   model.QueueID
 	fromFile bool
 	// key is the message's routing key. Without one, a route that works for some keys is taken to work.
@@ -47,21 +56,22 @@ type riskCheck struct {
 // dropRisk returns nil if the queue cannot destroy a message. A policy that has
 // just changed counts in its old and in its new form.
 func (c riskCheck) dropRisk(id model.QueueID) *DropRisk {
-	reported := c.site.profile(id)
-	if !reported.Resolved {
-		cause := "its policy cannot be told"
-		if reported.UnresolvedReason != "" {
-			cause = reported.UnresolvedReason
+	resolved := false
+	for _, site := range []*Site{c.site.matched(), c.site} {
+		q := site.profile(id)
+		if !q.Resolved {
+			continue
 		}
-		return &DropRisk{Queue: id.Name, Cause: cause, Remedy: Remedy{Fix: "Check its policies, and try again"}}
+		c.site, resolved = site, true
+		if risk := c.explain(q); risk != nil {
+			return risk
+		}
 	}
-	risk := c.explain(reported)
-	c.site = c.site.matched()
-	matched := c.site.profile(id)
-	if risk == nil && matched.Resolved {
-		return c.explain(matched)
+	if resolved {
+		return nil
 	}
-	return risk
+	cause := cmp.Or(c.site.profile(id).UnresolvedReason, "its policy is not known yet")
+	return &DropRisk{Queue: id.Name, Cause: cause, Remedy: Remedy{Fix: "Check its policies, and try again"}}
 }
 
 func (c riskCheck) explain(q *model.Profile) *DropRisk {
@@ -72,17 +82,21 @@ func (c riskCheck) explain(q *model.Profile) *DropRisk {
 		return risk
 	}
 	limits := droppingLimits(q)
-	if len(limits) == 0 || c.pathWorks(q, c.key, nil) {
+	if len(limits) == 0 {
 		return nil
 	}
-	risk.Cause = "it has " + strings.Join(limits, " and ") + ", and "
-	exchange := q.Effective.DeadLetterExchange
-	if exchange.Known {
-		risk.Cause += fmt.Sprintf("its dead-letter exchange %q does not lead to a queue that keeps what it drops", exchange.Value)
-	} else {
-		risk.Cause += "no dead-letter exchange"
+	fault := c.pathFault(q, c.key, nil)
+	if fault == "" {
+		return nil
 	}
-	if q.Arguments.DeadLetterExchange.Known || q.Arguments.DeadLetterRoutingKey.Known {
+	risk.Cause = "it has " + strings.Join(limits, " and ") + ", and " + fault
+	if q.Type == model.Quorum && q.Arguments.DeadLetterStrategy == "" && strings.HasSuffix(fault, refusesWhenFull) {
+		risk.Fix = "Make it keep its dead letters until they are confirmed"
+		risk.Command = setPolicy(q, model.Table{"dead-letter-strategy": raw(atLeastOnce), "overflow": raw(rejectPublish)})
+		return risk
+	}
+	fixed := q.Arguments.DeadLetterExchange.Known || q.Arguments.DeadLetterRoutingKey.Known
+	if fixed || c.keepFault(q, c.source, c.key, []model.QueueID{q.ID}) != "" {
 		risk.Fix = "Give it a dead-letter path that ends in a queue without limits; thumper check draws the present one"
 		return risk
 	}
@@ -132,44 +146,71 @@ func dropsOldest(q *model.Profile) bool {
 	return hasLengthLimit(q) && !strings.HasPrefix(q.Effective.Overflow, rejectPublish)
 }
 
-// pathWorks reports whether what q dead-letters reaches a queue that keeps it.
+// pathFault says why what q dead-letters does not reach a queue that keeps it, or returns "".
 // passed are the queues on the way here: the broker drops a message that comes back to one.
-func (c riskCheck) pathWorks(q *model.Profile, key model.Maybe[string], passed []model.QueueID) bool {
-	s := q.Effective
-	if !s.DeadLetterExchange.Known {
-		return false
+func (c riskCheck) pathFault(q *model.Profile, key model.Maybe[string], passed []model.QueueID) string {
+	exchange := q.Effective.DeadLetterExchange
+	if !exchange.Known {
+		return "no dead-letter exchange"
 	}
-	isTarget := len(passed) == 0
+	key = cmp.Or(q.Effective.DeadLetterRoutingKey, key)
+	routes := []model.Route{c.site.Inventory.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: exchange.Value}, key)}
+	if !key.Known && routes[0].Reach == model.ReachSomeKeys {
+		routes[0].Reach = model.ReachAlways
+	}
+	if len(passed) == 0 && dropsOldest(q) { // the live messages that are pushed out have keys of their own
+		routes = append(routes, q.DeadLetterRoute)
+	}
 	passed = append(slices.Clip(passed), q.ID)
-	if s.DeadLetterRoutingKey.Known {
-		key = s.DeadLetterRoutingKey
+	for _, route := range routes {
+		if route.Reach != model.ReachAlways {
+			return fmt.Sprintf("its dead-letter exchange %q does not lead to a queue%s", exchange.Value, routeFault(route))
+		}
+		fault := ""
+		keeps := func(id model.QueueID) bool {
+			fault = c.keepFault(q, id, key, passed)
+			return fault == ""
+		}
+		if !slices.ContainsFunc(route.Queues, keeps) {
+			return "its dead letters go to " + fault
+		}
 	}
-	keeps := func(id model.QueueID) bool { return !slices.Contains(passed, id) && c.keeps(q, id, key, passed) }
-	// The live messages that a length limit pushes out have keys of their own.
-	live := q.DeadLetterRoute
-	if isTarget && dropsOldest(q) && (live.Reach != model.ReachAlways || !slices.ContainsFunc(live.Queues, keeps)) {
-		return false
-	}
-	route := c.site.Inventory.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: s.DeadLetterExchange.Value}, key)
-	arrives := route.Reach == model.ReachAlways || !key.Known && route.Reach == model.ReachSomeKeys
-	return arrives && slices.ContainsFunc(route.Queues, keeps)
+	return ""
 }
 
-// keeps reports whether a message that from dead-letters into a queue is safe there.
-func (c riskCheck) keeps(from *model.Profile, id model.QueueID, key model.Maybe[string], passed []model.QueueID) bool {
-	if id == c.source && !c.fromFile {
-		return true
+func routeFault(route model.Route) string {
+	for _, hop := range route.Hops {
+		if reason := cmp.Or(hop.Broken, hop.UnknownReason); reason != "" {
+			return ": " + reason
+		}
 	}
-	q := c.site.profile(id)
-	if q == nil || !q.Resolved || q.Exclusive || deletionCause(q) != "" {
-		return false
-	}
+	return " for every routing key"
+}
+
+// keepFault names a queue and says why a message that from dead-letters into it is not safe there, or returns "".
+func (c riskCheck) keepFault(from *model.Profile, id model.QueueID, key model.Maybe[string], passed []model.QueueID) string {
+	q, which := c.site.profile(id), id.Name+", which "
+	switch {
+	case q == nil || !q.Resolved || q.Exclusive:
+		return which + "is temporary or has unknown settings"
+	case slices.Contains(passed, id) || len(passed) > maxPathLength:
+		return which + "is part of a loop or of a long chain"
 	// A dead letter that a full queue refuses is lost, unless its source keeps it until it is confirmed.
-	if hasLengthLimit(q) && !dropsOldest(q) && from.Effective.DeadLetterStrategy != "at-least-once" {
-		return false
+	case hasLengthLimit(q) && !dropsOldest(q) && from.Effective.DeadLetterStrategy != atLeastOnce:
+		return which + refusesWhenFull
+	// Its TTL or its limit in messages would do the same without a replay. A larger message could take more room.
+	case id == c.source && !c.fromFile && !q.Effective.MaxLengthBytes.Known:
+		return ""
+	case deletionCause(q) != "":
+		return which + "can be deleted or truncated"
 	}
-	return len(droppingLimits(q)) == 0 || len(passed) < maxPathLength && c.pathWorks(q, key, passed)
+	limits := droppingLimits(q)
+	if len(limits) == 0 {
+		return ""
+	}
+	fault := c.pathFault(q, key, passed)
+	if fault == "" {
+		return ""
+	}
+	return which + "has " + strings.Join(limits, " and ") + ", and " + fault
 }
-
-// maxPathLength is how many queues in a row are followed.
-const maxPathLength = 4

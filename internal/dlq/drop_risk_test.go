@@ -160,3 +160,33 @@ func TestATargetThatBecomesUnsafeDuringAReplayGetsNoMore(t *testing.T) {
 	wantText(t, result.Text(), string(Unsafe), "a message TTL of 1h")
 	want(t, "all are in one of the queues", w.depth("dlq")+w.depth("emails"), 3000)
 }
+
+func TestTheDeadLetterQueueItselfMustHaveRoomForWhatComesBack(t *testing.T) {
+	t.Parallel()
+	for cause, arguments := range map[string]amqp.Table{
+		"go to dlq, which has a length limit of 5,000 bytes": {"x-max-length-bytes": 5000},
+		"go to dlq, which refuses them when it is full":      {"x-max-length": 20, "x-overflow": "reject-publish"},
+		"": {"x-max-length": 20, "x-message-ttl": 600000},
+	} {
+		w := worldOn(t, rig.SharedBroker(t)).shop(arguments)
+		w.policy("ttl", "^orders$", `{"message-ttl":60000}`)
+		w.fill(5)
+		result, err := w.dlq().Replay(t.Context(), ReplayOptions{Move: true})
+		wantText(t, fmt.Sprint(err), cause)
+		want(t, "all moved", result.Replayed == 5, cause == "")
+	}
+}
+
+func TestALargeLiveMessageIsNotPushedOutBeforeTheStatisticsShowIt(t *testing.T) {
+	t.Parallel()
+	for _, overflow := range []string{"drop-head", "reject-publish-dlx"} {
+		w := worldOn(t, rig.SharedBroker(t)).shop(nil)
+		w.declare("emails", amqp.Table{"x-max-length-bytes": 10000, "x-overflow": overflow, "x-dead-letter-exchange": "dlx"})
+		w.fillFrom("emails", 10)
+		queue := w.dlq()
+		w.publish("", "emails", 1, func(int) amqp.Publishing { return amqp.Publishing{MessageId: "live", Body: make([]byte, 9995)} })
+		want(t, "why", rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true}))(t).Left[0].Why, Full)
+		wantIDs(t, ids(w.drain("emails")), []string{"live"})
+		wantIDs(t, ids(w.drain("dlq")), upTo(10))
+	}
+}

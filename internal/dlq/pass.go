@@ -42,6 +42,7 @@ type pass struct {
 	*session
 	readPlan
 	*Outcome
+	intent     intent
 	reader     reader
 	abruptEnds abruptEnds
 	// earlierEnds is how often abrupt ends may have requeued the messages at the head.
@@ -62,7 +63,7 @@ type pass struct {
 
 // begin decides how to read, and touches no message.
 func (s *session) begin(ctx context.Context, outcome *Outcome, intent intent) (*pass, error) {
-	p := &pass{session: s, Outcome: outcome, abruptEnds: abruptEnds{control: &s.control, prefix: s.prefix}}
+	p := &pass{session: s, Outcome: outcome, intent: intent, abruptEnds: abruptEnds{control: &s.control, prefix: s.prefix}}
 	if err := p.abruptEnds.load(); err != nil {
 		return nil, err
 	}
@@ -320,9 +321,21 @@ func (p *pass) copyToTail(part []delivery, messages []*takenMessage) (failure er
 	return failure
 }
 
-// fullError ends a run whose queue would refuse every further copy.
+// fullError ends a run whose queue would refuse every further copy. A replay of everything goes on, and makes room.
 func (p *pass) fullError() error {
-	return fmt.Errorf("it became full while messages were copied to its tail, and %w", errNacked)
+	if p.intent == movesAll {
+		return nil
+	}
+	return &fullQueueError{p.liftLimit()}
+}
+
+type fullQueueError struct{ remedy *Remedy }
+
+func (e *fullQueueError) Unwrap() error { return errNacked }
+
+func (e *fullQueueError) Error() string {
+	return "it became full while messages were copied to its tail. They are still in the queue.\n" +
+		strings.Join(e.remedy.lines(), "\n")
 }
 
 // expected is how many messages would be ready if none had arrived.

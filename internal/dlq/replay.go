@@ -211,7 +211,9 @@ func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) Wh
 	switch {
 	case !r.Filter.Picks(m.Message, origin, r.start):
 		return Filtered
-	case queue == "" || queue == r.ID.Name || len(queue) > mostShortString || len(origin.RoutingKey) > mostShortString:
+	case queue == r.ID.Name:
+		return FailedHere
+	case queue == "" || len(queue) > mostShortString || len(origin.RoutingKey) > mostShortString:
 		return UnknownOrigin
 	case r.targets[queue] == nil && len(r.targets) >= maxTargets:
 		return TooManyQueues
@@ -257,7 +259,10 @@ func (r *replayer) collect() (failure error) {
 			r.reportUnpublishable(s.takenMessage, s.to, err)
 		case errors.Is(err, errNacked):
 			s.to.closed = Rejected
-			r.count(fate{s.to.name, Rejected}, s.takenMessage)
+			if s.to.profile != nil && s.to.profile.Effective.Overflow == "reject-publish-dlx" {
+				s.to.closed = RejectedToDLX
+			}
+			r.count(fate{s.to.name, s.to.closed}, s.takenMessage)
 		case errors.Is(err, errReturned):
 			s.to.closed = Missing
 			r.count(fate{s.to.name, Missing}, s.takenMessage)

@@ -207,7 +207,7 @@ func (s *session) close(err error) error {
 	}
 	_, deleted := errors.AsType[*deletedError](err)
 	switch {
-	case deleted:
+	case deleted, errors.Is(err, errNacked):
 		return fmt.Errorf("queue %q: %w", s.ID.Name, err)
 	case Refused(err, amqp.AccessRefused):
 		return fmt.Errorf("queue %q: %w\nUser %s needs configure, write and read on ^thumper\\., read on this queue, and write on each queue that gets a copy",

@@ -44,8 +44,11 @@ func (s *session) loadStuck() (string, error) {
 // noteStuck reports a message that could not be copied, and marks the queue.
 func (p *pass) noteStuck(m *takenMessage, why error) error {
 	p.stuckNow++
-	if p.limit != noLimit {
-		p.reportBad(m, fmt.Sprintf("cannot be copied to the tail: %v. Reading it has used up one of its deliveries", why))
+	problem := fmt.Sprintf("cannot be copied to the tail: %v. Each reading uses up one of its deliveries", why)
+	if p.passesOn() && p.Effective.DeliveryLimit.Known {
+		p.reportBad(m, problem+". After the last, the broker moves it to "+p.DeadLetterRoute.Queues[0].Name)
+	} else if p.limit != noLimit {
+		p.reportBad(m, problem)
 		p.Remedy = p.liftLimit()
 		p.Remedy.Fix = "Until the queue is safe for such a message, further readings are refused. " + p.Remedy.Fix
 	}
@@ -71,7 +74,7 @@ func (p *pass) awaitLiftedLimit(ctx context.Context) {
 	if p.heldOnLastDelivery == 0 || p.RiskLastDelivery || ctx.Err() != nil || p.reader.conn.IsClosed() {
 		return
 	}
-	p.notice(fmt.Sprintf("%s could not be copied, and the broker will delete it when this run ends. Waiting up to %s.",
+	p.notice(fmt.Sprintf("When this run ends, the broker will delete %s that could not be copied. Waiting up to %s.",
 		display.Plural(int64(p.heldOnLastDelivery), "message"), display.Duration(p.Patience)))
 	for _, line := range p.liftLimit().lines() {
 		p.notice(line)
@@ -87,6 +90,9 @@ func (p *pass) awaitLiftedLimit(ctx context.Context) {
 		}
 		queue, err := site.Queue(p.ID.Vhost, p.ID.Name)
 		if err == nil && queue.Resolved && queue.deletingLimit() > p.limit {
+			if queue.passesOn() && queue.Effective.DeliveryLimit.Is(p.limit) {
+				p.notice("The broker now moves what has no delivery left to " + queue.DeadLetterRoute.Queues[0].Name + ".")
+			}
 			p.heldOnLastDelivery, p.Remedy = 0, nil
 			return
 		}

@@ -15,8 +15,8 @@ import (
 const (
 	// maxTargets stays below the broker's default of 2,047 channels on a connection.
 	maxTargets = 1000
-	// roomWait is how long a full queue's consumers get to make room.
-	roomWait = 10 * time.Second
+	// roomWait is how long a full queue's consumers get to make room, and its statistics to show its size.
+	roomWait = 15 * time.Second
 	// roomValidFor is how long one measurement of a queue's room is used.
 	roomValidFor = 20 * time.Millisecond
 )
@@ -39,6 +39,7 @@ type target struct {
 	// depth is its ready count at the time measured, plus what was sent since.
 	depth    int64
 	measured time.Time
+	stats    model.QueueStats
 	// largestBody is the largest that was offered to it.
 	largestBody int64
 	consumed    bool
@@ -60,8 +61,10 @@ func (r *replayer) target(name string) (*target, error) {
 	switch {
 	case Refused(err, amqp.NotFound):
 		t.closed = Missing
-	case Refused(err, amqp.AccessRefused), Refused(err, amqp.ResourceLocked):
+	case Refused(err, amqp.AccessRefused):
 		t.closed = Forbidden
+	case Refused(err, amqp.ResourceLocked):
+		t.closed = Exclusive
 	case err != nil:
 		return nil, err
 	}
@@ -98,18 +101,25 @@ func (r *replayer) refuseUnsafeTargets() error {
 	return first.refusal()
 }
 
-// checkSafe returns why a message with that key must not go to the target, or "".
-func (r *replayer) checkSafe(t *target, key string) (Why, error) {
+// refresh gives the target the latest settings.
+func (r *replayer) refresh(t *target) error {
 	site, err := r.refreshed.get()
-	if err != nil {
-		return "", err
+	if err != nil || t.site == site {
+		return err
 	}
 	id := model.QueueID{Vhost: r.ID.Vhost, Name: t.name}
-	if t.site != site {
-		t.site, t.profile, t.risks = site, site.matched().profile(id), map[string]*DropRisk{}
-		if t.profile != nil && !t.profile.Resolved {
-			t.profile = site.profile(id)
-		}
+	t.site, t.profile, t.risks = site, site.matched().profile(id), map[string]*DropRisk{}
+	t.stats = site.Stats(id)
+	if t.profile != nil && !t.profile.Resolved {
+		t.profile = site.profile(id)
+	}
+	return nil
+}
+
+// checkSafe returns why a message with that key must not go to the target, or "".
+func (r *replayer) checkSafe(t *target, key string) (Why, error) {
+	if err := r.refresh(t); err != nil {
+		return "", err
 	}
 	if t.profile == nil {
 		return NotSeenYet, nil
@@ -120,7 +130,7 @@ func (r *replayer) checkSafe(t *target, key string) (Why, error) {
 		if r.cachedRisks%maxCachedRisks == 0 {
 			r.forgetRisks()
 		}
-		risk = r.riskCheck(site, model.Some(key)).dropRisk(id)
+		risk = r.riskCheck(t.site, model.Some(key)).dropRisk(t.profile.ID)
 		t.risks[strings.Clone(key)] = risk
 	}
 	if risk == nil {
@@ -156,9 +166,13 @@ func (t *target) hasRoom(size int64) bool {
 	if t.depth == 0 {
 		return limits.MaxLength.Or(1) > 0
 	}
-	stats := t.site.Stats(t.profile.ID)
-	each := max(size, t.largestBody, stats.ReadyBytes.Value/max(stats.Ready.Value, 1))
+	each := max(size, t.largestBody, t.stats.ReadyBytes.Value/max(t.stats.Ready.Value, 1))
 	return t.depth < limits.MaxLength.Or(noLimit)/2 && (t.depth+1)*each <= limits.MaxLengthBytes.Or(noLimit)/2
+}
+
+// sizeUnknown reports whether a queue with a limit in bytes holds messages that its statistics do not show yet.
+func (t *target) sizeUnknown() bool {
+	return t.profile.Effective.MaxLengthBytes.Known && t.depth > int64(t.sent) && t.stats.ReadyBytes.Value == 0
 }
 
 // awaitRoom waits until a message fits, and returns why it does not, or "".
@@ -185,10 +199,17 @@ func (r *replayer) awaitRoom(ctx context.Context, t *target, size int64) (Why, e
 			return "", err
 		}
 		t.depth, t.measured = int64(now.Messages), time.Now()
-		if t.hasRoom(size) {
+		site, err := r.refreshed.get()
+		if err != nil {
+			return "", err
+		}
+		t.stats = site.Stats(t.profile.ID)
+		unknown := t.sizeUnknown()
+		if !unknown && t.hasRoom(size) {
 			break
 		}
-		if now.Consumers == 0 || time.Now().After(deadline) {
+		t.measured = time.Time{}
+		if now.Consumers == 0 && !unknown || time.Now().After(deadline) {
 			t.closed = Full
 		} else if err := retry.Sleep(ctx, roomValidFor/4); err != nil {
 			return "", err

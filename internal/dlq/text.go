@@ -58,7 +58,7 @@ func (o *Outcome) notes(page *terminal.Text) {
 		page.Line("Incomplete: %s.", o.Incomplete)
 	}
 	for _, m := range o.BadMessages {
-		page.Line("Still in the queue: %s.", m)
+		page.Line("Bad message: %s.", m)
 	}
 	if o.MoreBadMessages > 0 {
 		page.Line("And %s more like these.", number(o.MoreBadMessages))
@@ -141,6 +141,9 @@ var advice = map[Why]string{
 	Full:          "replay again when it has room",
 	Rejected:      "replay again when it has room",
 	Forbidden:     "grant it, and replay again",
+	Exclusive:     "use --to QUEUE",
+	FailedHere:    "use --to QUEUE",
+	RejectedToDLX: "replay again when it has room",
 	Unsafe:        "see below",
 	Unpublishable: "see below",
 	NotSeenYet:    "replay again",
