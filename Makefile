@@ -1,5 +1,5 @@
 # Each target installs the servers and tools that it needs under .tools; see scripts/need.
-MODULES := . hooks examples
+MODULES := . hooks examples test/suites
 
 .PHONY: build demo test lint generate bench test-long test-cluster test-versions test-soak test-release release fuzz clean
 
@@ -15,8 +15,9 @@ test:
 	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
 	go test -p 3 -parallel 12 -timeout 14m ./...
 	cd hooks && go test -race ./...
-	cd examples && go test -p 3 -parallel 12 -timeout 14m $$(go list ./... | grep -v /hookstest)
-	cd examples && go test -race ./hookstest
+	cd examples && go test -race ./...
+	cd test/suites && go test -p 3 -parallel 12 -timeout 14m ./demo ./browser ./prometheus
+	cd test/suites && go test -race ./hooks
 
 lint:
 	for module in $(MODULES); do \
@@ -49,7 +50,7 @@ generate:
 test-long:
 	go test -tags long -timeout 40m -v -run 'TestErrorOfWait|TestTenMinutes' ./test/e2e
 	go test -tags long -timeout 40m ./internal/dlq ./internal/drill
-	cd examples && go test -tags long -timeout 40m -run TenThousand ./promtest
+	cd test/suites && go test -tags long -timeout 40m -run TenThousand ./prometheus
 
 FUZZTIME ?= 20s
 fuzz:

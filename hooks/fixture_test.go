@@ -10,7 +10,7 @@ import (
 )
 
 // wire stands where acks would leave for the broker. The tests on a real broker
-// are in the examples module, so that this one requires nothing more.
+// are in test/suites/hooks, so that this one requires nothing more.
 type wire struct {
 	sent int
 	err  error

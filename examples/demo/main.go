@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/thumper/thumper/examples/demo/stage"
+	"github.com/thumper/thumper/examples/demo/stack"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -39,7 +39,7 @@ func run(listen string) error {
 	if err != nil {
 		return err
 	}
-	demo, err := stage.Start(ctx, stage.Options{Listen: listen, Out: os.Stdout, Misbehave: true, Slack: slackFromEnvironment()})
+	demo, err := stack.Start(ctx, stack.Options{Listen: listen, Out: os.Stdout, Misbehave: true, Slack: slackFromEnvironment()})
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -68,8 +68,8 @@ func freeAddress(asked string) (string, error) {
 	return "", err
 }
 
-func slackFromEnvironment() stage.Slack {
-	slack := stage.Slack{
+func slackFromEnvironment() stack.Slack {
+	slack := stack.Slack{
 		Token: os.Getenv("SLACK_BOT_TOKEN"), Channel: os.Getenv("SLACK_CHANNEL"),
 		WebhookURL: os.Getenv("SLACK_WEBHOOK_URL"), APIURL: os.Getenv("SLACK_API_URL"),
 	}

@@ -29,7 +29,7 @@ type goBenchmark struct {
 
 var goBenchmarks = []goBenchmark{
 	{dir: "hooks", pattern: "Handle", benchtime: "200ms", count: 3, goals: map[string]target{"ns/op": atMost(300), "allocs/op": atMost(0)}},
-	{dir: "examples/hookstest", pattern: "(ConfirmedPublishing|Consuming)", benchtime: "1x", count: 1, goals: map[string]target{"%-of-bare": atLeast(95)}},
+	{dir: "test/suites/hooks", pattern: "(ConfirmedPublishing|Consuming)", benchtime: "1x", count: 1, goals: map[string]target{"%-of-bare": atLeast(95)}},
 	{dir: "alerts", pattern: "FindingToRequest", benchtime: "20x", count: 3, goals: map[string]target{"ns/op": atMost(20e6)}},
 	{dir: "alerts", pattern: "Storm", benchtime: "1x", count: 3, goals: map[string]target{"ns/op": atMost(10e9), "messages/owner": atMost(5)}},
 	{dir: "rules/audit", pattern: "TopologyAndAudit//^10000$", benchtime: "5x", count: 3, goals: map[string]target{"ns/op": atMost(50e6)}},

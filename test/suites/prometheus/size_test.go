@@ -1,6 +1,6 @@
 //go:build long
 
-package promtest
+package prometheus
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package e2e
+package demo
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/thumper/thumper/examples/demo/stage"
+	"github.com/thumper/thumper/examples/demo/stack"
 	"github.com/thumper/thumper/examples/shop/app"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 // watched is the shop under Thumper, with a Slack channel for each owner.
 type watched struct {
-	*stage.Stage
+	*stack.Stack
 	slack *fakeslack.Server
 }
 
@@ -34,9 +34,9 @@ type watched struct {
 func TestShop(t *testing.T) {
 	t.Parallel()
 	broker, slack := rig.SharedBroker(t), fakeslack.New(t)
-	s := watched{slack: slack, Stage: rig.Must(stage.Start(t.Context(), stage.Options{
+	s := watched{slack: slack, Stack: rig.Must(stack.Start(t.Context(), stack.Options{
 		Broker: broker, Vhost: broker.Vhost(t),
-		Slack: stage.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
+		Slack: stack.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
 	}))(t)}
 	t.Cleanup(func() {
 		s.Close()
@@ -184,9 +184,9 @@ func (s watched) badRelease(t *testing.T) {
 func TestAwkwardQueuesAreWatched(t *testing.T) {
 	t.Parallel()
 	broker := rig.SharedBroker(t)
-	s := rig.Must(stage.Start(t.Context(), stage.Options{Broker: broker, Vhost: broker.Vhost(t), AwkwardNames: true}))(t)
+	s := rig.Must(stack.Start(t.Context(), stack.Options{Broker: broker, Vhost: broker.Vhost(t), AwkwardNames: true}))(t)
 	defer s.Close()
-	for _, name := range stage.AwkwardQueues {
+	for _, name := range stack.AwkwardQueues {
 		rig.Eventually(t, name+" shows its message", func() bool {
 			return slices.ContainsFunc(rig.Must(s.API.Queues(t.Context(), nil))(t), func(q web.Queue) bool {
 				return q.Name == name && q.Ready.Or(0) == 1

@@ -1,4 +1,4 @@
-package stage
+package stack
 
 import (
 	amqp "github.com/rabbitmq/amqp091-go"

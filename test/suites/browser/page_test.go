@@ -1,4 +1,4 @@
-package pagetest
+package browser
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/thumper/thumper/display"
-	"github.com/thumper/thumper/examples/demo/stage"
+	"github.com/thumper/thumper/examples/demo/stack"
 	"github.com/thumper/thumper/examples/shop/app"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
@@ -33,12 +33,12 @@ const (
 // visit is someone at the page, which they reach through a proxy under a path prefix.
 type visit struct {
 	*browser
-	demo *stage.Stage
+	demo *stack.Stack
 	base string
 }
 
 func TestThePageDuringTheDemo(t *testing.T) {
-	demo := rig.Must(stage.Start(t.Context(), stage.Options{AwkwardNames: true}))(t)
+	demo := rig.Must(stack.Start(t.Context(), stack.Options{AwkwardNames: true}))(t)
 	defer demo.Close()
 	proxy := httptest.NewServer(http.StripPrefix("/ops/thumper", httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(demo.URL))(t))))
 	defer proxy.Close()
@@ -105,7 +105,7 @@ func (v visit) filters(t *testing.T) {
 }
 
 func (v visit) awkwardNames(t *testing.T) {
-	for _, name := range stage.AwkwardQueues {
+	for _, name := range stack.AwkwardQueues {
 		v.open(t, "?q="+url.QueryEscape(name))
 		v.expect(t, names, name)
 		v.do(t, chromedp.Click(chromedp.CSS(".queues tbody th a")))
@@ -130,7 +130,7 @@ func (v visit) everyPage(t *testing.T) {
 		open := rig.Must(v.demo.API.Incidents(t.Context(), "search"))(t)
 		return slices.ContainsFunc(open, func(i web.Incident) bool { return i.Subject.Name == "search.index" })
 	})
-	pages := map[string]string{"overview": "", "awkward": queuePath(stage.AwkwardQueues[1])}
+	pages := map[string]string{"overview": "", "awkward": queuePath(stack.AwkwardQueues[1])}
 	for _, name := range []string{"incidents", "nodes", "audit", "silences", "notifications", "sources"} {
 		pages[name] = name
 	}

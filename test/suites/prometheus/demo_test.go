@@ -1,4 +1,4 @@
-package promtest
+package prometheus
 
 import (
 	"context"
@@ -18,25 +18,25 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/examples/demo/stage"
+	"github.com/thumper/thumper/examples/demo/stack"
 	"github.com/thumper/thumper/examples/shop/app"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
 )
 
 // Unescaped, the first would match the second too.
-var awkward = append([]string{"a.b", "a-b", `it's (not) [a|b]+ ^c$ {2} \d*`}, stage.AwkwardQueues...)
+var awkward = append([]string{"a.b", "a-b", `it's (not) [a|b]+ ^c$ {2} \d*`}, stack.AwkwardQueues...)
 
 type demo struct {
-	*stage.Stage
+	*stack.Stack
 	prometheus *rig.Prometheus
 	queries    []query
 }
 
 func TestDashboardsAndRulesOnTheDemo(t *testing.T) {
 	slack := fakeslack.New(t)
-	s := rig.Must(stage.Start(t.Context(), stage.Options{
-		AwkwardNames: true, Slack: stage.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
+	s := rig.Must(stack.Start(t.Context(), stack.Options{
+		AwkwardNames: true, Slack: stack.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
 	}))(t)
 	t.Cleanup(func() {
 		s.Close()

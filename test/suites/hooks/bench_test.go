@@ -1,4 +1,4 @@
-package hookstest
+package hooks_test
 
 import (
 	"slices"

@@ -1,7 +1,7 @@
-// Package stage sets the demo up and takes it down: a throwaway RabbitMQ, the
+// Package stack sets the demo up and takes it down: a throwaway RabbitMQ, the
 // sample shop and thumper serve, all on loopback. The demo command and the
 // end-to-end tests both start it. Call rig.Cleanup before the process ends.
-package stage
+package stack
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ type Options struct {
 	Listen string
 	// Out gets the narration and the alerts.
 	Out io.Writer
-	// Misbehave runs the shop's script. Without it, use Stage.Shop to break things.
+	// Misbehave runs the shop's script. Without it, use Stack.Shop to break things.
 	Misbehave bool
 	Slack     Slack
 
@@ -41,8 +41,8 @@ type Options struct {
 	AwkwardNames bool
 }
 
-// Stage is a running demo.
-type Stage struct {
+// Stack is a running demo.
+type Stack struct {
 	// URL is Thumper's page, and ShopMetrics the shop's /metrics.
 	URL, ShopMetrics string
 	// Config is the path of Thumper's config. It needs the environment that Command sets.
@@ -61,10 +61,10 @@ type Stage struct {
 }
 
 // Start returns once Thumper has had its first look. The context bounds only the start; call Close.
-func Start(ctx context.Context, options Options) (*Stage, error) {
+func Start(ctx context.Context, options Options) (*Stack, error) {
 	options.Vhost = cmp.Or(options.Vhost, "/")
 	options.Listen = cmp.Or(options.Listen, rig.Loopback(rig.FreePort()))
-	s := &Stage{options: options, terminal: &terminal{out: cmp.Or(options.Out, io.Discard)}, failed: make(chan error, 2)}
+	s := &Stack{options: options, terminal: &terminal{out: cmp.Or(options.Out, io.Discard)}, failed: make(chan error, 2)}
 
 	// The build comes first, so that nothing slow stands between a live broker and the first alert.
 	for _, step := range []func(context.Context) error{s.build, s.startBroker, s.startShop, s.startThumper} {
@@ -84,7 +84,7 @@ func Start(ctx context.Context, options Options) (*Stage, error) {
 }
 
 // Wait returns when the context ends, or with an error if the shop or Thumper stops first.
-func (s *Stage) Wait(ctx context.Context) error {
+func (s *Stack) Wait(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return nil
@@ -96,7 +96,7 @@ func (s *Stage) Wait(ctx context.Context) error {
 }
 
 // Close stops everything, last started first, and removes its files.
-func (s *Stage) Close() {
+func (s *Stack) Close() {
 	for _, undo := range slices.Backward(s.undo) {
 		undo()
 	}
@@ -104,7 +104,7 @@ func (s *Stage) Close() {
 }
 
 // Command prepares a thumper command, such as "check", with the demo's config.
-func (s *Stage) Command(args ...string) *exec.Cmd {
+func (s *Stack) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.binary, append(args, "--config", s.Config)...)
 	cmd.Env = slices.Concat(os.Environ(), s.options.Slack.environment(), []string{
 		"RABBITMQ_URL=" + s.Broker.URL, "RABBITMQ_AMQP=" + s.Broker.AMQP, "RABBITMQ_VHOST=" + s.options.Vhost,
@@ -114,14 +114,14 @@ func (s *Stage) Command(args ...string) *exec.Cmd {
 }
 
 // background runs work until Close, which waits for it.
-func (s *Stage) background(work func(context.Context)) {
+func (s *Stack) background(work func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { work(ctx) })
 	s.undo = append(s.undo, running.Wait, cancel)
 }
 
-func (s *Stage) build(context.Context) (err error) {
+func (s *Stack) build(context.Context) (err error) {
 	if s.dir, err = os.MkdirTemp("", "thumper-demo-"); err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (s *Stage) build(context.Context) (err error) {
 	return err
 }
 
-func (s *Stage) startBroker(ctx context.Context) (err error) {
+func (s *Stack) startBroker(ctx context.Context) (err error) {
 	s.Broker = s.options.Broker
 	if s.Broker == nil {
 		s.terminal.say("Starting a throwaway RabbitMQ ...")
@@ -147,7 +147,7 @@ func (s *Stage) startBroker(ctx context.Context) (err error) {
 	return nil
 }
 
-func (s *Stage) startShop(ctx context.Context) (err error) {
+func (s *Stack) startShop(ctx context.Context) (err error) {
 	s.Shop, err = app.Open(app.Config{
 		URLs:       []string{"amqp://guest:guest@" + s.Broker.AMQPAddress + "/" + url.PathEscape(s.options.Vhost)},
 		Dir:        s.dir,
@@ -177,7 +177,7 @@ func (s *Stage) startShop(ctx context.Context) (err error) {
 	}
 }
 
-func (s *Stage) startThumper(ctx context.Context) (err error) {
+func (s *Stack) startThumper(ctx context.Context) (err error) {
 	s.URL, s.Config = pageURL(s.options.Listen), filepath.Join(s.dir, "thumper.yml")
 	if err := writeConfig(s.Config, s.URL, s.options.Slack); err != nil {
 		return err

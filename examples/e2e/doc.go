@@ -1,2 +1,0 @@
-// Package e2e tests the thumper binary against the sample shop, on a real broker and a Slack stand-in.
-package e2e

@@ -1,3 +1,0 @@
-// Package pagetest walks the built-in page in headless Chromium while the demo
-// runs. To keep its screenshots, set THUMPER_SCREENSHOTS to a directory.
-package pagetest

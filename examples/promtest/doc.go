@@ -1,2 +1,0 @@
-// Package promtest runs the shipped dashboards' queries and rules on a real Prometheus that scrapes the demo.
-package promtest
