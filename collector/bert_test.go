@@ -94,7 +94,7 @@ func TestAnErlangListingThatCannotBeReadIsAskedForInJSON(t *testing.T) {
 		server, cluster := fake(t, 10)
 		server.Handle("queues", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if !strings.Contains(r.Header.Get("Accept"), bertType) {
-				server.Usual(w, r)
+				server.ServeDefault(w, r)
 				return
 			}
 			w.Header().Set("Content-Type", bertType)

@@ -46,7 +46,7 @@ func TestStrugglingBrokerRestsLongerThanADeadOne(t *testing.T) {
 func TestFirstTopologyComesBeforeTheFirstSweep(t *testing.T) {
 	t.Parallel()
 	server, cluster := fake(t, 10)
-	server.Handle("bindings", fakeapi.Delay(200*time.Millisecond, server.Usual))
+	server.Handle("bindings", fakeapi.Delay(200*time.Millisecond, server.ServeDefault))
 	w := run(t, cluster)
 	w.await(model.SweepSource, "a sweep", succeeded)
 	equal(t, "first", w.all(model.SweepSource, model.TopologySource)[0].Source, model.TopologySource)
@@ -82,7 +82,7 @@ func TestLanesRecoverByThemselves(t *testing.T) {
 func TestSlowSweepsDoNotPileUpAndStateTheirPeriod(t *testing.T) {
 	t.Parallel()
 	server, cluster := fake(t, 10)
-	server.Handle("queues", fakeapi.Delay(100*time.Millisecond, server.Usual))
+	server.Handle("queues", fakeapi.Delay(100*time.Millisecond, server.ServeDefault))
 	w := run(t, cluster)
 	w.await(model.SweepSource, "a first sweep", succeeded)
 	second := w.await(model.SweepSource, "a second", succeeded)

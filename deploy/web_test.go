@@ -23,7 +23,7 @@ func TestSampleWebConfigTurnsOnTLSAndBasicAuth(t *testing.T) {
 	rig.WriteFile(t, dir, "tls.crt", read(t, certificates.Cert))
 	rig.WriteFile(t, dir, "tls.key", read(t, certificates.Key))
 	trusted.AppendCertsFromPEM([]byte(read(t, certificates.CA)))
-	client := &http.Client{Timeout: rig.Patience, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}}
+	client := &http.Client{Timeout: rig.Timeout, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}}
 	config := rig.WriteFile(t, dir, "thumper.yml", fmt.Sprintf("clusters: [{urls: %q}]\napi_token: a-token-that-is-long-enough\n", broker.URL))
 	serve := func(web string) *rig.Process {
 		return start(t, thumper(t, "serve", "--config", config, "--listen", address, "--state", filepath.Join(dir, "state"),

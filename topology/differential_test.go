@@ -189,7 +189,7 @@ func (tr *trial) landed(t *testing.T, ch *amqp.Channel) (names []string) {
 func (tr *trial) compare(t *testing.T, ch *amqp.Channel, route, exact model.Route) {
 	landed := map[string]bool{}
 	var wrong error
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience/4)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout/4)
 	defer cancel()
 	// A quorum queue takes a moment to commit a dead letter, so one that is missing is waited for.
 	_ = rig.Poll(ctx, func() error {

@@ -140,7 +140,7 @@ func TestSlackHearsLateOfABreachThatCameAndWentDuringA429(t *testing.T) {
 	o.recover()
 	failed := o.Status().Receivers[0].Failed
 	rig.Eventually(t, "more are refused", func() bool { return o.Status().Receivers[0].Failed > failed+1 })
-	o.slack.Heal()
+	o.slack.ClearFaults()
 	o.only("#payments", false, "payments.q0")
 	rig.Eventually(t, "it is shown as missed", func() bool {
 		recent := o.Status().Recent

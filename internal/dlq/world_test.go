@@ -151,7 +151,7 @@ func (w *world) drain(queue string) (all []amqp.Delivery) {
 		select {
 		case d := <-deliveries:
 			all = append(all, d)
-		case <-time.After(rig.Patience):
+		case <-time.After(rig.Timeout):
 			w.t.Fatalf("%s gave %d of %d messages", queue, len(all), n)
 		}
 	}

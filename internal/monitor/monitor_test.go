@@ -84,7 +84,7 @@ func TestSlowQueueListDoesNotPileUpAndItsAgeShows(t *testing.T) {
 		waiting.Add(1)
 		select {
 		case <-release:
-			api.Usual(w, r)
+			api.ServeDefault(w, r)
 		case <-r.Context().Done():
 		}
 	}))

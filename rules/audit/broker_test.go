@@ -78,7 +78,7 @@ func (l *live) mend(f model.Finding) {
 	command := rig.Must(rig.Start(l.broker.Shell(f.Command)))(l.t)
 	select {
 	case <-command.Done():
-	case <-time.After(rig.Patience):
+	case <-time.After(rig.Timeout):
 		command.Kill()
 	}
 	if command.ExitCode() != 0 || f.Command == "" {

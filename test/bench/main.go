@@ -163,7 +163,7 @@ func (b *bench) sleep(span time.Duration) {
 
 // await waits for a condition, which what describes.
 func (b *bench) await(what string, holds func() bool) {
-	ctx, cancel := context.WithTimeout(b.ctx, 3*rig.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, 3*rig.Timeout)
 	defer cancel()
 	check(rig.Poll(ctx, func() error {
 		if holds() {

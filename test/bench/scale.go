@@ -60,7 +60,7 @@ func (b *bench) fullWindow(churn bool) float64 {
 	defer f.close()
 	if api := f.apis[0]; churn {
 		listings := []*fakeapi.API{fakeapi.New(large), fakeapi.New(large - 10)}
-		api.Handle("queues", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { listings[api.Requests("queues")%2].Usual(w, r) }))
+		api.Handle("queues", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { listings[api.Requests("queues")%2].ServeDefault(w, r) }))
 	}
 	for n := 1.0; n <= sweeps; n++ {
 		b.await("the next sweep begins", func() bool { return f.sweeps() > n })

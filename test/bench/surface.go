@@ -67,7 +67,7 @@ func (s *surface) print() {
 func (b *bench) timeSurface(queues int) {
 	slack := fakeslack.Start()
 	defer slack.Close()
-	slack.LiftRateLimits()
+	slack.DisableRateLimits()
 	var config, url string
 	if queues == huge {
 		api := fakeapi.Start(queues)

@@ -110,12 +110,12 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case user != Username || password != Password:
 		Refuse("Not_Authorized").ServeHTTP(w, r)
 	default:
-		a.Usual(w, r)
+		a.ServeDefault(w, r)
 	}
 }
 
-// Usual answers as if no handler were set, for those that only delay or spoil a reply.
-func (a *API) Usual(w http.ResponseWriter, r *http.Request) {
+// ServeDefault answers as if no handler were set, for those that only delay or spoil a reply.
+func (a *API) ServeDefault(w http.ResponseWriter, r *http.Request) {
 	a.mu.Lock()
 	now := moment{completed: 1 + time.Since(a.started).Milliseconds()/100, ready: a.ready}
 	a.mu.Unlock()

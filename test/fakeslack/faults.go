@@ -27,7 +27,7 @@ type Fault struct {
 	// Method and Channel limit it, if set. A webhook's method is "webhook".
 	Method  string
 	Channel string
-	// Times is how many requests it spoils; 0 is all until Heal.
+	// Times is how many requests it spoils; 0 is all until ClearFaults.
 	Times int
 	// RetryAfter goes with RateLimit, and is a second unless set.
 	RetryAfter time.Duration
@@ -39,8 +39,8 @@ func (s *Server) Inject(f Fault) {
 	s.faults = append(s.faults, &f)
 }
 
-// Heal removes all faults. A request that hangs already stays so until its caller gives up.
-func (s *Server) Heal() {
+// ClearFaults removes all faults. A request that hangs already stays so until its caller gives up.
+func (s *Server) ClearFaults() {
 	defer s.lock()()
 	s.faults = nil
 }

@@ -178,8 +178,8 @@ func (s *Server) SetRevoked(revoked bool) {
 	s.revoked = revoked
 }
 
-// LiftRateLimits lets a test post as fast as it likes.
-func (s *Server) LiftRateLimits() {
+// DisableRateLimits lets a test post as fast as it likes.
+func (s *Server) DisableRateLimits() {
 	defer s.lock()()
 	s.unlimited = true
 }

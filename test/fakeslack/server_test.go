@@ -20,7 +20,7 @@ func text(s string) slack.MsgOption { return slack.MsgOptionText(s, false) }
 
 func TestItRefusesWhatSlackRefuses(t *testing.T) {
 	s := fakeslack.New(t)
-	s.LiftRateLimits()
+	s.DisableRateLimits()
 	id, timestamp, err := client(s).PostMessage("#a", text("hello"))
 	if err != nil {
 		t.Fatal(err)

@@ -91,12 +91,12 @@ func NewCluster(t testing.TB, options BrokerOptions) *Cluster {
 	}
 	starting.Wait()
 	Check(t, errors.Join(failures...))
-	c.AwaitWhole(t)
+	c.AwaitAllRunning(t)
 	return c
 }
 
-// AwaitWhole waits until every node sees every other run.
-func (c *Cluster) AwaitWhole(t testing.TB) {
+// AwaitAllRunning waits until every node sees every other run.
+func (c *Cluster) AwaitAllRunning(t testing.TB) {
 	t.Helper()
 	type node struct{ Running bool }
 	for _, b := range c.Nodes {
@@ -117,7 +117,7 @@ func (c *Cluster) Restart(t testing.TB, nodes ...int) {
 	for _, i := range nodes {
 		Check(t, c.Nodes[i].Await(t.Context()))
 	}
-	c.AwaitWhole(t)
+	c.AwaitAllRunning(t)
 }
 
 // Partition silently drops all that passes between a node and the others, until

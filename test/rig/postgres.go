@@ -98,7 +98,7 @@ func PostgresURL(address, database string) string {
 
 // Exec runs a statement in a database.
 func (p *Postgres) Exec(database, sql string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	conn, err := pgx.Connect(ctx, PostgresURL(p.Address, database))
 	if err != nil {

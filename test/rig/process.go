@@ -43,9 +43,9 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// Await polls ready until it succeeds, the process ends, or Patience runs out.
+// Await polls ready until it succeeds, the process ends, or Timeout runs out.
 func (p *Process) Await(ctx context.Context, ready func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	go func() {
 		select {

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Patience is how long Eventually waits. It is generous, because it is spent only on failure.
-const Patience = 2 * time.Minute
+// Timeout is how long Eventually waits. It is generous, because it is spent only on failure.
+const Timeout = 2 * time.Minute
 
 // Poll calls try until it succeeds, and returns its last error once ctx ends.
 func Poll(ctx context.Context, try func() error) error {
@@ -28,7 +28,7 @@ func Poll(ctx context.Context, try func() error) error {
 // Eventually waits for a condition, which what describes.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	Check(t, Poll(ctx, func() error {
 		if holds() {

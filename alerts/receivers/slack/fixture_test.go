@@ -38,7 +38,7 @@ type workspace struct {
 
 func newWorkspace(t testing.TB) *workspace {
 	w := &workspace{Server: fakeslack.New(t), t: t}
-	w.LiftRateLimits()
+	w.DisableRateLimits()
 	w.app = model.SlackApp{Token: model.Secret(w.Token()), AppToken: model.Secret(w.AppToken()), APIURL: w.APIURL()}
 	routing, mentions := model.Routing{Slack: w.app, Links: links}, []string{"S0123ABCD"}
 	w.channel = rig.Must(slack.NewChannel(routing, model.Receiver{Channel: "#payments", Mentions: mentions}))(t)

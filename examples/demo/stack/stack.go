@@ -172,7 +172,7 @@ func (s *Stack) startShop(ctx context.Context) (err error) {
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(rig.Patience):
+	case <-time.After(rig.Timeout):
 		return errors.New("the shop could not declare its queues")
 	}
 }

@@ -57,7 +57,7 @@ func (b *browser) console() []string {
 
 func run[T any](t *testing.T, b *browser, action chromedp.Action[T]) T {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, rig.Patience)
+	ctx, cancel := context.WithTimeout(b.ctx, rig.Timeout)
 	defer cancel()
 	return rig.Must(chromedp.Run(ctx, action))(t)
 }

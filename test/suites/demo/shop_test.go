@@ -245,7 +245,7 @@ func (s watched) awaitTold(t *testing.T, owner, text string) {
 
 func await(t *testing.T, try func() error) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 	rig.Check(t, rig.Poll(ctx, try))
 }

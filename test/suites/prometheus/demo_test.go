@@ -118,7 +118,7 @@ func hasData(result prommodel.Matrix) bool {
 // awaitData waits until each query has returned something.
 func (d demo) awaitData(t *testing.T, queries []query, s selection) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
 	defer cancel()
 	waiting := slices.Clone(queries)
 	rig.Check(t, rig.Poll(ctx, func() (err error) {
