@@ -1,8 +1,6 @@
 package topology
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -85,9 +83,11 @@ type edge struct {
 	exchange *exchange
 }
 
-// builtIn are in every vhost, though a definitions file does not list them.
-var builtIn = map[string]string{
-	"": direct, "amq.direct": direct, "amq.fanout": fanout, "amq.topic": topic, "amq.headers": headers, "amq.match": headers,
+// BuiltinExchanges maps the name of each exchange that every vhost has to its type.
+// A definitions file does not list them.
+var BuiltinExchanges = map[string]string{
+	"": direct, "amq.direct": direct, "amq.fanout": fanout, "amq.topic": topic,
+	"amq.headers": headers, "amq.match": headers,
 }
 
 // The exchange types whose routing is known.
@@ -131,7 +131,7 @@ func (g *graph) vhost(name string, in Input) *vhost {
 	v := g.vhosts[name]
 	if v == nil {
 		v = &vhost{name: name, topology: in.Topology, exchanges: map[string]*exchange{}}
-		for x, kind := range builtIn {
+		for x, kind := range BuiltinExchanges {
 			v.exchanges[x] = &exchange{Exchange: &model.Exchange{ID: model.ExchangeID{Vhost: name, Name: x}, Type: kind, Durable: true}}
 		}
 		g.vhosts[name] = v
@@ -181,14 +181,14 @@ func (g *graph) addBindings(in Input) {
 	}
 	for _, v := range g.inOrder {
 		for _, q := range v.queues {
-			slices.SortFunc(q.Bindings, func(a, b model.Binding) int { return compareBindings(&a, &b) })
+			slices.SortFunc(q.Bindings, CompareBindings)
 			for i := range q.Bindings {
 				x := v.boundExchange(q.Bindings[i].Source)
 				x.edges = append(x.edges, edge{Binding: &q.Bindings[i], queue: q})
 			}
 		}
 	}
-	slices.SortFunc(others, compareBindings)
+	slices.SortFunc(others, func(a, b *model.Binding) int { return CompareBindings(*a, *b) })
 	for _, b := range others {
 		v, e := g.vhosts[b.Vhost], edge{Binding: b}
 		if b.ToExchange {
@@ -197,15 +197,6 @@ func (g *graph) addBindings(in Input) {
 		x := v.boundExchange(b.Source)
 		x.edges = append(x.edges, e)
 	}
-}
-
-func compareBindings(a, b *model.Binding) int {
-	order := cmp.Or(strings.Compare(a.Destination, b.Destination), strings.Compare(a.Source, b.Source), strings.Compare(a.RoutingKey, b.RoutingKey))
-	if order != 0 {
-		return order
-	}
-	// Only headers bindings get this far. A map is printed in the order of its keys.
-	return strings.Compare(fmt.Sprint(a.ToExchange, a.Arguments), fmt.Sprint(b.ToExchange, b.Arguments))
 }
 
 // boundExchange returns an exchange that a binding names, and which therefore exists.

@@ -23,14 +23,14 @@ func Plan(estate *model.Inventory) (plan model.ProbePlan) {
 		if p.Contract.Tier != model.CriticalTier {
 			continue
 		}
-		if p.Role != model.RetryRole && probeable(p) {
+		if p.Role != model.RetryRole && CanProbe(p) {
 			plan.Probes = append(plan.Probes, p.ID)
 		}
 		if p.Role != model.RetryRole && p.Role != model.DeadLetterRole && !p.Exclusive {
 			plan.Entries = append(plan.Entries, p.ID)
 		}
 		for _, id := range unread(lists, p.DeadLetterQueues) {
-			if probeable(estate.Profile(id)) {
+			if CanProbe(estate.Profile(id)) {
 				plan.Probes = append(plan.Probes, id)
 			}
 		}
@@ -48,9 +48,9 @@ func Plan(estate *model.Inventory) (plan model.ProbePlan) {
 	return plan
 }
 
-// probeable reports whether a passive declare is harmless and of use. It would
-// keep an expiring queue alive, and until the queue is settled a policy may make it one.
-func probeable(p *model.Profile) bool {
+// CanProbe reports whether a passive declare of the queue is harmless and useful. It would keep an
+// expiring queue alive, and until the queue is resolved, it is not known whether a policy makes it expire.
+func CanProbe(p *model.Profile) bool {
 	return p.Resolved && !p.Exclusive && p.Type != model.Stream && !p.Effective.Expires.Known
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // Judged are the rules that Judge answers for.
@@ -65,7 +66,7 @@ type auditor struct {
 	clients clients
 	// terse leaves commands out of findings on uncovered queues, of which there are too many to fix one by one.
 	terse       bool
-	policyNames map[model.QueueID]bool
+	policyNames rabbitmqctl.PolicyNames
 	routes      map[*model.Hop]*routeFacts
 
 	// rule is the one being judged, and the rest the subject's verdicts so far.

@@ -2,56 +2,19 @@ package audit
 
 import (
 	"cmp"
-	"encoding/json"
-	"maps"
-	"regexp"
-	"strconv"
-	"strings"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
-// setPolicy returns the command that changes some policy keys for this queue
-// alone; a nil value removes a key. Only one policy applies to a queue, so the
-// command keeps every other key of the one in force. That policy is rewritten
-// if it can match no other queue, and else is left as it is, and outranked.
+// setPolicy returns the command that changes some policy keys for this queue only.
 func (a *auditor) setPolicy(q *queue, changes model.Table) string {
-	alone := "^" + regexp.QuoteMeta(q.ID.Name) + "$"
-	p := model.Policy{Pattern: alone, ApplyTo: "queues", Definition: model.Table{}}
-	if old := q.AppliedPolicy; old != nil {
-		maps.Copy(p.Definition, old.Definition)
-		p.Priority = old.Priority + 1
-		if old.Pattern == alone {
-			p.Name, p.Priority, p.ApplyTo = old.Name, old.Priority, cmp.Or(old.ApplyTo, "all")
-		}
+	if a.policyNames == nil {
+		a.policyNames = rabbitmqctl.PolicyNamesIn(a.Topology)
 	}
-	if p.Name == "" {
-		p.Name = a.freshPolicyName(q)
-	}
-	maps.Copy(p.Definition, changes)
-	maps.DeleteFunc(p.Definition, func(_ string, value json.RawMessage) bool { return value == nil })
-	if len(p.Definition) == 0 {
-		// The broker refuses an empty policy. Without a length limit, this key changes nothing.
-		p.Definition["overflow"] = jsonText(cmp.Or(q.Effective.Overflow, "drop-head"))
-	}
-	return shell("rabbitmqctl", "set_policy", "--vhost", q.ID.Vhost, "--priority", strconv.Itoa(p.Priority), "--apply-to", p.ApplyTo,
-		"--", p.Name, p.Pattern, string(jsonText(p.Definition)))
-}
-
-func (a *auditor) freshPolicyName(q *queue) string {
-	if a.policyNames == nil && a.Topology != nil {
-		a.policyNames = make(map[model.QueueID]bool, len(a.Topology.Policies))
-		for _, p := range a.Topology.Policies {
-			a.policyNames[model.QueueID{Vhost: p.Vhost, Name: p.Name}] = true
-		}
-	}
-	name := "queue " + q.ID.Name
-	for n := 2; a.policyNames[model.QueueID{Vhost: q.ID.Vhost, Name: name}]; n++ {
-		name = "queue-" + strconv.Itoa(n) + " " + q.ID.Name
-	}
-	return name
+	return rabbitmqctl.SetPolicy(rabbitmqctl.QueuePolicy(q.Profile, changes, a.policyNames))
 }
 
 // commands reports whether findings on the queue get a command. A name with
@@ -67,21 +30,18 @@ func (a *auditor) addDeadLetterQueue(q *queue) string {
 	if !a.commands(q) || name == "" {
 		return ""
 	}
-	command := a.setPolicy(q, model.Table{"dead-letter-exchange": jsonText(""), "dead-letter-routing-key": jsonText(name)})
+	command := a.setPolicy(q, model.Table{"dead-letter-exchange": rabbitmqctl.JSON(""), "dead-letter-routing-key": rabbitmqctl.JSON(name)})
 	if exists {
 		return command
 	}
-	arguments := model.Table{"x-queue-type": jsonText(model.Classic)}
+	arguments := model.Table{"x-queue-type": rabbitmqctl.JSON(model.Classic)}
 	if q.Type == model.Quorum {
-		arguments["x-queue-type"] = jsonText(model.Quorum)
+		arguments["x-queue-type"] = rabbitmqctl.JSON(model.Quorum)
 		if a.liftsLimits() {
-			arguments["x-delivery-limit"] = jsonText(-1)
+			arguments["x-delivery-limit"] = rabbitmqctl.JSON(-1)
 		}
 	}
-	return define("queues", model.Table{
-		"vhost": jsonText(q.ID.Vhost), "name": jsonText(name), "durable": jsonText(true), "auto_delete": jsonText(false),
-		"arguments": jsonText(arguments),
-	}) + " && " + command
+	return rabbitmqctl.DeclareQueue(model.QueueID{Vhost: q.ID.Vhost, Name: name}, arguments) + " && " + command
 }
 
 // longestName is the most bytes in a queue's name.
@@ -113,24 +73,4 @@ func (a *auditor) deadLetterQueueFor(q *queue) (name string, exists bool) {
 // for no delivery limit. On 3.x it deletes a message at its first return.
 func (a *auditor) liftsLimits() bool {
 	return topology.Assume(cmp.Or(a.Snapshot.Broker.Version, a.Estate.Version)).AtLeast(4, 0)
-}
-
-// define returns the command that declares one object, which rabbitmqctl does only by
-// import. On 3.13 that hangs on a pipe, and a package's rabbitmqctl runs as another user.
-func define(kind string, object model.Table) string {
-	definitions := jsonText(map[string][]model.Table{kind: {object}})
-	return "json=$(mktemp) && " + shell("printf", "%s", string(definitions)) +
-		` >"$json" && chmod a+r "$json" && rabbitmqctl import_definitions "$json" && rm "$json"`
-}
-
-func jsonText[T any](value T) json.RawMessage {
-	text, _ := json.Marshal(value) // it cannot fail on text, numbers and JSON that was read before
-	return text
-}
-
-func shell(words ...string) string {
-	for i, word := range words {
-		words[i] = display.ShellQuote(word)
-	}
-	return strings.Join(words, " ")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // limit is a setting that makes a queue let go of messages.
@@ -53,7 +54,7 @@ func dlqCanDrop(a *auditor, q *queue) {
 		}
 		changes[l.key] = nil
 		if l.key == deliveryLimitKey && a.liftsLimits() {
-			changes[l.key] = jsonText(-1)
+			changes[l.key] = rabbitmqctl.JSON(-1)
 		}
 	}
 	if len(reasons) == 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // noDeadLetterPath reports a queue whose failures, though promised to be kept, go nowhere.
@@ -84,10 +85,7 @@ func (a *auditor) bindDeadLetterQueue(q *queue, hop *model.Hop) string {
 	}
 	for member := q.next; member != nil; member = member.next {
 		if member.Role == model.DeadLetterRole {
-			return define("bindings", model.Table{
-				"vhost": jsonText(q.ID.Vhost), "source": jsonText(hop.Name), "routing_key": jsonText(key.Value),
-				"destination": jsonText(member.ID.Name), "destination_type": jsonText("queue"), "arguments": jsonText(model.Table{}),
-			})
+			return rabbitmqctl.BindQueue(member.ID, hop.Name, key.Value)
 		}
 	}
 	return ""

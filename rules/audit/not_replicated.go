@@ -3,6 +3,7 @@ package audit
 import (
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // majorityOfThree is the fewest members of which a majority outlives one.
@@ -33,7 +34,7 @@ func (a *auditor) judgeMirrors(q *queue) {
 	case q.stats.Members > 1:
 		f := a.breach(q, "none of its mirrors is synchronised, so losing its node loses messages", "Synchronise its mirrors, and set ha-sync-mode: automatic.")
 		if a.commands(q) {
-			f.Command = shell("rabbitmqctl", "sync_queue", "--vhost", q.ID.Vhost, "--", q.ID.Name)
+			f.Command = rabbitmqctl.SyncQueue(q.ID)
 		}
 	case q.stats.Members == 1:
 		a.breach(q, "its policy asks for mirrors, but it has none", migrate)
