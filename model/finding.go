@@ -77,6 +77,14 @@ type Finding struct {
 	Host string `json:"host,omitempty"`
 }
 
+// QueueID names the queue that the finding is about. Its Name is empty if there is none.
+func (f *Finding) QueueID() QueueID {
+	if f.Queue == "" && f.Subject.Kind == QueueSubject {
+		return QueueID{Vhost: f.Subject.Vhost, Name: f.Subject.Name}
+	}
+	return QueueID{Vhost: f.Vhost, Name: f.Queue}
+}
+
 // Finding starts a finding with what the contract says about every breach.
 func (c *Contract) Finding(rule Rule, subject Subject) Finding {
 	return Finding{

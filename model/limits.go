@@ -30,6 +30,18 @@ func (p *Profile) Limits() (limits Limits) {
 	return limits
 }
 
+// ReadyLimit returns the lowest limit on the queue's ready messages, and the rule that checks it.
+func (p *Profile) ReadyLimit() (Count, Rule) {
+	limits, length := p.Limits(), p.Effective.MaxLength
+	switch {
+	case limits.DeadLetters.Known:
+		return limits.DeadLetters, DeadLetters
+	case length.Known && (!limits.Ready.Known || length.Value < limits.Ready.Value):
+		return length, QueueFull
+	}
+	return limits.Ready, Backlog
+}
+
 func (p *Profile) ownLimits() bool {
 	return p.Role == WorkRole || p.NamedExactly && p.Role != StreamRole
 }

@@ -91,6 +91,16 @@ func (s *QueueStats) Depth() Count {
 	return Count{Value: s.Ready.Value + s.Unacked.Value, Known: s.Ready.Known && s.Unacked.Known}
 }
 
+// DepthWith is the depth, given a ready count that may come from a probe. Such a count is newer than
+// Unacked, so their sum could count a message twice. The larger of the two is a safe lower bound.
+func (s *QueueStats) DepthWith(ready Count) Count {
+	depth := s.Depth()
+	if ready.Known && ready != s.Ready {
+		depth.Value = max(ready.Value, s.Unacked.Value)
+	}
+	return depth
+}
+
 // Counters only grow, until the broker resets them.
 type Counters struct {
 	Published int64 `json:"published"`

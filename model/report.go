@@ -58,6 +58,45 @@ func (r *Report) Ready(q *QueueReport) Count {
 	return q.Stats.Ready
 }
 
+// Depth is the newest count of all the queue's messages. Use it instead of adding Ready and Stats.Unacked.
+func (r *Report) Depth(q *QueueReport) Count { return q.Stats.DepthWith(r.Ready(q)) }
+
+// Breaching returns the rules that the queue breaks now. It leaves out audit findings and those that are clearing.
+func (r *Report) Breaching(id QueueID) (rules RuleSet) {
+	for i := range r.Findings {
+		if f := &r.Findings[i]; f.QueueID() == id && !f.Clearing {
+			rules |= Rules(f.Rule)
+		}
+	}
+	return rules
+}
+
+// HasFinding reports whether the queue has a finding or an audit finding with that rule and part.
+func (r *Report) HasFinding(id QueueID, rule Rule, part string) bool {
+	matches := func(f *Finding) bool { return f.Rule == rule && f.Part == part && f.QueueID() == id }
+	return slices.ContainsFunc(r.Audit, matches) ||
+		slices.ContainsFunc(r.Findings, func(f TrackedFinding) bool { return matches(&f.Finding) })
+}
+
+// Sweep returns the health of the sweep source.
+func (r *Report) Sweep() SourceStatus {
+	for _, source := range r.Sources {
+		if source.Source == SweepSource {
+			return source
+		}
+	}
+	return SourceStatus{Source: SweepSource}
+}
+
+// Overdue reports whether a newer Report should exist by now. If so, the cluster's loop is stuck.
+func (r *Report) Overdue(now time.Time) bool {
+	const grace = 30 * time.Second
+	return r.Tried && now.Sub(r.At) > r.Sweep().StaleAfter()+grace
+}
+
+// Fresh reports whether the Report's numbers are current.
+func (r *Report) Fresh(now time.Time) bool { return r.Up && !r.Overdue(now) }
+
 // SourceStatus is the health of a lane, or of an app.
 type SourceStatus struct {
 	Source Source `json:"lane"`
@@ -77,6 +116,12 @@ func (s SourceStatus) Name() string {
 		return string(s.Source) + ":" + s.App
 	}
 	return string(s.Source)
+}
+
+// StaleAfter is how long the source's data stays valid without a new answer.
+func (s SourceStatus) StaleAfter() time.Duration {
+	const periods, minimum = 3, 3 * time.Second // one slow reply must not make a fast source stale
+	return max(periods*s.Period, minimum)
 }
 
 // QueueReport is one queue's state.
