@@ -17,7 +17,7 @@ import (
 var limitOf3 = amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 3}
 
 // failWithLargeHeader dead-letters a message whose headers, with x-death, are larger than a frame. Two ordinary ones follow.
-func (w *world) failWithLargeHeader() {
+func (w *fixture) failWithLargeHeader() {
 	w.publish("shop", "order.paid", 1, func(int) amqp.Publishing {
 		return amqp.Publishing{MessageId: "large", Headers: amqp.Table{"trace": strings.Repeat("x", 130900)}}
 	})
@@ -26,7 +26,7 @@ func (w *world) failWithLargeHeader() {
 }
 
 // peekInUI looks at the first message as the management UI does, which uses up one delivery.
-func (w *world) peekInUI(times int) {
+func (w *fixture) peekInUI(times int) {
 	depth := w.depth("dlq")
 	for range times {
 		rig.Check(w.t, w.broker.Request("POST", rig.Path("queues", w.vhost, "dlq", "get"),
@@ -36,9 +36,9 @@ func (w *world) peekInUI(times int) {
 }
 
 func TestHeadersLargerThanAFrameAreReadAndNeverUseUpTheDeliveryLimit(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.policy("limit", "^dlq$", `{"delivery-limit":3}`)
-	w.shop(kinds["quorum"]).failWithLargeHeader()
+	w.withQueues(kinds["quorum"]).failWithLargeHeader()
 	w.peekInUI(1)
 	first := w.run(1, "inspect", "dlq")
 	wantText(t, first, "read 3 of 3 messages; 3 matched", `message "large" (position 1`, "a frame holds 131,072")
@@ -47,23 +47,23 @@ func TestHeadersLargerThanAFrameAreReadAndNeverUseUpTheDeliveryLimit(t *testing.
 	}
 	want(t, "depth", w.depth("dlq"), 3)
 
-	w.obeyText(first)
+	w.applyPrintedRemedy(first)
 	wantText(t, w.run(0, "inspect", "dlq"), "3 matched")
 	wantText(t, w.run(0, "replay", "dlq", "--yes"), "Replayed 3 of 3")
-	w.awaitTidy()
+	w.awaitCleanup()
 }
 
 func TestAMessageThatCannotBeCopiedOnItsLastDeliveryIsHeldUntilTheLimitIsLifted(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.policy("limit", "^dlq$", `{"delivery-limit":3}`)
-	w.shop(kinds["quorum"]).failWithLargeHeader()
+	w.withQueues(kinds["quorum"]).failWithLargeHeader()
 	w.peekInUI(3)
 	var rescued []string
 	_, err := w.dlq().Inspect(t.Context(), Options{
 		Rescue: func(m *Message) { rescued = append(rescued, m.MessageId) },
 		Notice: func(text string) {
 			if strings.HasPrefix(text, "  ") {
-				w.obeyText(":\n" + text)
+				w.applyPrintedRemedy(":\n" + text)
 			}
 		},
 	}, 0)
@@ -73,7 +73,7 @@ func TestAMessageThatCannotBeCopiedOnItsLastDeliveryIsHeldUntilTheLimitIsLifted(
 }
 
 func TestARunThatHadToRequeueALastDeliverySaysSo(t *testing.T) {
-	w := newWorld(t).shop(limitOf3)
+	w := newFixture(t).withQueues(limitOf3)
 	w.failWithLargeHeader()
 	w.peekInUI(3)
 	wantText(t, w.run(2, "inspect", "dlq", "--risk-last-delivery"), "rescued-", "only the copy in the rescued file remains")
@@ -88,7 +88,7 @@ func nested(depth int) any {
 }
 
 func TestUnusualHeadersAreReplayedAndUnreadableOnesStay(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		for i, value := range []any{nested(maxDepth + 1), nested(100), make([]any, 10000), "plain"} {
 			w.publish("dlx", "order.paid", 1, func(int) amqp.Publishing {
 				p := numbered(i)
@@ -103,7 +103,7 @@ func TestUnusualHeadersAreReplayedAndUnreadableOnesStay(t *testing.T) {
 }
 
 func TestAMessageThatTheBrokerRefusesDoesNotStopTheOthers(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	s := rig.Must(w.dlq().open(t.Context(), Options{}))(t)
 	defer func() { rig.Check(t, s.close(nil)) }()
 	rig.Check(t, s.connectPublishing(t.Context()))
@@ -132,9 +132,9 @@ func TestAMessageLargerThanTheBrokerNowTakesIsNamedAndStays(t *testing.T) {
 			"persistent_term:put(max_message_size, %[1]d), application:set_env(rabbit, max_message_size, %[1]d).", bytes)))(t)
 	}
 	setLimit(128 << 20)
-	var worlds []*world
+	var worlds []*fixture
 	for _, kind := range []string{"classic", "quorum"} {
-		w := worldOn(t, b).shop(kinds[kind])
+		w := fixtureOn(t, b).withQueues(kinds[kind])
 		w.publish("dlx", "order.paid", 21, func(i int) amqp.Publishing {
 			p := numbered(i)
 			if i == 10 {
@@ -151,7 +151,7 @@ func TestAMessageLargerThanTheBrokerNowTakesIsNamedAndStays(t *testing.T) {
 	if b.Version.AtLeast(4, 0) {
 		out := quorum.run(1, "inspect", "dlq")
 		wantText(t, out, "21 matched", named, "larger than configured max size")
-		quorum.obeyText(out)
+		quorum.applyPrintedRemedy(out)
 	}
 	for _, w := range worlds {
 		wantText(t, w.run(1, "replay", "dlq", "--yes"), "Replayed 20 of 21", `message "10"`, "cannot be published")
@@ -161,7 +161,7 @@ func TestAMessageLargerThanTheBrokerNowTakesIsNamedAndStays(t *testing.T) {
 }
 
 // fillUntilRefused returns how many messages a queue with reject-publish took.
-func (w *world) fillUntilRefused() (n int) {
+func (w *fixture) fillUntilRefused() (n int) {
 	ch := w.broker.Channel(w.t, w.vhost)
 	rig.Check(w.t, ch.Confirm(false))
 	for rig.Must(ch.PublishWithDeferredConfirm("dlx", "order.paid", false, false, numbered(n)))(w.t).Wait() {
@@ -172,10 +172,10 @@ func (w *world) fillUntilRefused() (n int) {
 
 func TestAFullQueueThatRefusesCopiesGetsOneRefusalWithTheRemedy(t *testing.T) {
 	t.Parallel()
-	full := func(t *testing.T) (*world, int) {
-		w := newWorld(t)
+	full := func(t *testing.T) (*fixture, int) {
+		w := newFixture(t)
 		w.policy("limit", "^(dlq|orders)$", `{"delivery-limit":3}`)
-		w.shop(amqp.Table{"x-queue-type": "quorum", "x-max-length": 30, "x-overflow": "reject-publish"})
+		w.withQueues(amqp.Table{"x-queue-type": "quorum", "x-max-length": 30, "x-overflow": "reject-publish"})
 		return w, w.fillUntilRefused()
 	}
 	t.Run("inspect", func(t *testing.T) {
@@ -185,18 +185,18 @@ func TestAFullQueueThatRefusesCopiesGetsOneRefusalWithTheRemedy(t *testing.T) {
 			_, err = w.dlq().Inspect(t.Context(), Options{}, 0)
 			wantText(t, fmt.Sprint(err), "it is full")
 		}
-		w.obey(err, "it is full")
+		w.applyRemedy(err, "it is full")
 		wantIDs(t, ids(w.drain("dlq")), upTo(n))
 	})
 	t.Run("a replay of everything needs no copies", func(t *testing.T) {
 		w, n := full(t)
-		w.obeyText(w.run(2, "replay", "dlq", "--yes")) // orders could dead-letter into the full queue
+		w.applyPrintedRemedy(w.run(2, "replay", "dlq", "--yes")) // orders could dead-letter into the full queue
 		want(t, "replayed", w.replay(ReplayOptions{}).Replayed, n)
 	})
 }
 
 func TestAQueueThatFillsUpDuringAReadingIsNotReadAgainUntilItIsSafe(t *testing.T) {
-	w := newWorld(t).shop(amqp.Table{
+	w := newFixture(t).withQueues(amqp.Table{
 		"x-queue-type": "quorum", "x-delivery-limit": 2, "x-max-length": 30, "x-overflow": "reject-publish",
 	})
 	w.fill(20)
@@ -219,7 +219,7 @@ func TestAQueueThatFillsUpDuringAReadingIsNotReadAgainUntilItIsSafe(t *testing.T
 func TestStrictPrioritiesAreReadWholeOrNamedWithTheRemedy(t *testing.T) {
 	t.Parallel()
 	for _, limit := range []int64{20, noLimit} {
-		w := worldOn(t, rig.SharedBroker(t)).shop(amqp.Table{"x-max-priority": 9})
+		w := fixtureOn(t, rig.SharedBroker(t)).withQueues(amqp.Table{"x-max-priority": 9})
 		w.publish("dlx", "", 40, func(i int) amqp.Publishing {
 			p := numbered(i)
 			p.Priority = uint8(1 + i%2*8)
@@ -242,7 +242,7 @@ func TestStrictPrioritiesAreReadWholeOrNamedWithTheRemedy(t *testing.T) {
 
 // The client library writes no priority of 0. The manual states that limit, and this test shows when it ends.
 func TestAPriorityOf0IsWrittenAsNoPriority(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	for _, priority := range []int{0, 1} {
 		rig.Check(t, w.broker.Request("POST", rig.Path("exchanges", w.vhost, "dlx", "publish"), fmt.Sprintf(
 			`{"properties":{"priority":%d,"type":"t"},"routing_key":"order.paid","payload":"","payload_encoding":"string"}`, priority), nil))
@@ -259,7 +259,7 @@ func TestAPriorityOf0IsWrittenAsNoPriority(t *testing.T) {
 }
 
 func TestAMessageThatMustStayDoesNotStopTheReplayOfAQueueThatIsOverItsLimit(t *testing.T) {
-	w := newWorld(t).shop(limitOf3)
+	w := newFixture(t).withQueues(limitOf3)
 	w.fillFrom("deleted", 1)
 	w.fill(200)
 	w.policy("limit", "^dlq$", `{"max-length":100,"overflow":"reject-publish"}`)
@@ -268,8 +268,8 @@ func TestAMessageThatMustStayDoesNotStopTheReplayOfAQueueThatIsOverItsLimit(t *t
 }
 
 func TestAMessageThatWillMoveToTheSpareQueueIsNamed(t *testing.T) {
-	w := newWorld(t).shop(limitOf3)
+	w := newFixture(t).withQueues(limitOf3)
 	w.failWithLargeHeader()
-	w.obeyText(w.run(1, "inspect", "dlq"))
+	w.applyPrintedRemedy(w.run(1, "inspect", "dlq"))
 	wantText(t, w.run(1, "inspect", "dlq"), `message "large"`, "the broker moves it to dlq.spare")
 }

@@ -21,8 +21,8 @@ func size(b *testing.B, usual int) int {
 	return rig.Must(strconv.Atoi(cmp.Or(os.Getenv("THUMPER_BENCH_MESSAGES"), strconv.Itoa(usual))))(b)
 }
 
-// stock fills dlq with persistent dead letters of 1 KiB.
-func (w *world) stock(n int) {
+// fillWith1KiB fills dlq with persistent dead letters of 1 KiB.
+func (w *fixture) fillWith1KiB(n int) {
 	body := bytes.Repeat([]byte("x"), 1024)
 	w.publish("dlx", "order.paid", n, func(i int) amqp.Publishing {
 		p := numbered(i)
@@ -31,7 +31,7 @@ func (w *world) stock(n int) {
 	})
 }
 
-func (w *world) naiveLoop(n int) {
+func (w *fixture) naiveLoop(n int) {
 	for range n {
 		d, _, err := w.admin.Get("dlq", false)
 		rig.Check(w.t, err)
@@ -41,7 +41,7 @@ func (w *world) naiveLoop(n int) {
 	}
 }
 
-func (w *world) shovel(n int) {
+func (w *fixture) shovel(n int) {
 	uri := "amqp:///" + w.vhost
 	w.broker.Put(w.t, rig.Path("parameters", "shovel", w.vhost, "move"), fmt.Sprintf(
 		`{"value":{"src-uri":%q,"src-queue":"dlq","dest-uri":%q,"dest-queue":"orders","ack-mode":"on-confirm"}}`, uri, uri))
@@ -56,9 +56,9 @@ func BenchmarkReplay(b *testing.B) {
 	for _, kind := range []string{"classic", "quorum"} {
 		b.Run(kind, func(b *testing.B) {
 			rig.Thumper(b)
-			speed := func(move func(w *world)) float64 {
-				w := worldOn(b, rig.SharedBroker(b)).shop(kinds[kind])
-				w.stock(n)
+			speed := func(move func(w *fixture)) float64 {
+				w := fixtureOn(b, rig.SharedBroker(b)).withQueues(kinds[kind])
+				w.fillWith1KiB(n)
 				start := time.Now()
 				move(w)
 				took := time.Since(start)
@@ -66,8 +66,8 @@ func BenchmarkReplay(b *testing.B) {
 				return float64(n) / took.Seconds()
 			}
 			for b.Loop() {
-				naive, shovel := speed(func(w *world) { w.naiveLoop(n) }), speed(func(w *world) { w.shovel(n) })
-				thumper := speed(func(w *world) { w.run(0, "replay", "dlq", "--yes") })
+				naive, shovel := speed(func(w *fixture) { w.naiveLoop(n) }), speed(func(w *fixture) { w.shovel(n) })
+				thumper := speed(func(w *fixture) { w.run(0, "replay", "dlq", "--yes") })
 				b.ReportMetric(naive, "naive-msg/s")
 				b.ReportMetric(shovel, "shovel-msg/s")
 				b.ReportMetric(thumper, "thumper-msg/s")
@@ -84,8 +84,8 @@ func BenchmarkPeakMemory(b *testing.B) {
 		for _, n := range []int{full / 100, full} {
 			b.Run(fmt.Sprintf("%s/%d", kind, n), func(b *testing.B) {
 				for b.Loop() {
-					w := worldOn(b, rig.SharedBroker(b)).shop(kinds[kind])
-					w.stock(n)
+					w := fixtureOn(b, rig.SharedBroker(b)).withQueues(kinds[kind])
+					w.fillWith1KiB(n)
 					b.ReportMetric(w.peakMiB(0, "inspect", "dlq"), "inspect-MiB")
 					want(b, "depth after the inspection", w.depth("dlq"), n)
 					b.ReportMetric(w.peakMiB(0, "replay", "dlq", "--yes"), "replay-MiB")

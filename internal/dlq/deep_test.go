@@ -12,11 +12,11 @@ func TestADeepQueueIsReplayedWholeStraightAfterAReadingThatEndedOrWasCut(t *test
 	const depth = 100000
 	for name, arguments := range map[string]map[string]any{"classic": {}, "quorum": {"x-queue-type": "quorum"}} {
 		t.Run(name, func(t *testing.T) {
-			w := worldOn(t, rig.SharedBroker(t))
+			w := fixtureOn(t, rig.SharedBroker(t))
 			if name == "quorum" && w.broker.Version.AtLeast(4, 0) {
 				arguments["x-delivery-limit"] = -1
 			}
-			w.shop(arguments).fill(depth)
+			w.withQueues(arguments).fill(depth)
 			proxy := w.throughProxy()
 			queue := w.dlq()
 			for range 2 {

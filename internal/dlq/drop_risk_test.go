@@ -13,7 +13,7 @@ import (
 )
 
 // fillFrom puts numbered dead letters of a queue straight into dlq.
-func (w *world) fillFrom(queue string, n int) {
+func (w *fixture) fillFrom(queue string, n int) {
 	w.publish("dlx", queue, n, func(i int) amqp.Publishing {
 		p := numbered(i)
 		p.Headers = amqp.Table{"x-death": []any{death(queue, "rejected", queue, time.Now())}}
@@ -23,8 +23,8 @@ func (w *world) fillFrom(queue string, n int) {
 
 func live(i int) amqp.Publishing { return amqp.Publishing{MessageId: fmt.Sprint("live-", i)} }
 
-// obeyText runs the command that is printed on an indented line.
-func (w *world) obeyText(out string) {
+// applyPrintedRemedy runs the command that is printed on an indented line.
+func (w *fixture) applyPrintedRemedy(out string) {
 	w.t.Helper()
 	_, rest, found := strings.Cut(out, ":\n  ")
 	command, _, _ := strings.Cut(rest, "\n")
@@ -47,7 +47,7 @@ func TestATargetThatCanDropMessagesIsRefusedInTheDryRunToo(t *testing.T) {
 		"a stream that deletes its oldest":                            {"x-queue-type": "stream", "x-max-age": "1h"},
 	} {
 		t.Run(cause, func(t *testing.T) {
-			w := newWorld(t).shop(nil)
+			w := newFixture(t).withQueues(nil)
 			w.declare("emails", arguments)
 			w.fillFrom("emails", 20)
 			for _, yes := range []string{"--yes=false", "--yes"} {
@@ -67,17 +67,17 @@ func TestATargetThatCanDropMessagesIsRefusedInTheDryRunToo(t *testing.T) {
 }
 
 func TestTheRemedyForAnUnsafeTargetMakesItSafe(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.declare("emails", amqp.Table{"x-message-ttl": 100})
 	w.fillFrom("emails", 20)
-	w.obeyText(w.run(2, "replay", "dlq", "--to", "emails"))
+	w.applyPrintedRemedy(w.run(2, "replay", "dlq", "--to", "emails"))
 	rig.Eventually(t, "the policy is reported", func() bool { return w.command("replay", "dlq").Run() == nil })
 	want(t, "replayed", w.replay(ReplayOptions{KeepGoing: true}).Replayed, 20)
 	w.awaitDepth("dlq", 20) // they expired, and came back
 }
 
 func TestADeadLetterPathMustKeepTheMessageWithItsKey(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	rig.Check(t, w.admin.QueueBind("dlq", "routed", "amq.direct", false, nil))
 	w.declare("thumper.keyed", amqp.Table{"x-message-ttl": 60000, "x-dead-letter-exchange": "amq.direct"})
 	via := func(next string) amqp.Table {
@@ -114,7 +114,7 @@ func TestAReplayLeavesRoomForLivePublishers(t *testing.T) {
 		"dropping, on request":    {amqp.Table{"x-max-length": 100}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t).shop(nil)
+			w := newFixture(t).withQueues(nil)
 			w.declare("emails", c.arguments)
 			w.fillFrom("emails", 90)
 			var notices string
@@ -143,7 +143,7 @@ func TestAReplayLeavesRoomForLivePublishers(t *testing.T) {
 }
 
 func TestAConsumerMakesRoomForTheWholeReplay(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.policy("small", "^orders$", `{"max-length":10}`)
 	w.fill(300)
 	w.consume(true)
@@ -152,7 +152,7 @@ func TestAConsumerMakesRoomForTheWholeReplay(t *testing.T) {
 }
 
 func TestATargetThatBecomesUnsafeDuringAReplayGetsNoMore(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.declare("emails", nil)
 	w.fillFrom("emails", 3000)
 	change := sync.OnceFunc(func() { w.policy("ttl", "^emails$", `{"message-ttl":3600000}`) })
@@ -168,7 +168,7 @@ func TestTheDeadLetterQueueItselfMustHaveRoomForWhatComesBack(t *testing.T) {
 		"go to dlq, which refuses them when it is full":      {"x-max-length": 20, "x-overflow": "reject-publish"},
 		"": {"x-max-length": 20, "x-message-ttl": 600000},
 	} {
-		w := worldOn(t, rig.SharedBroker(t)).shop(arguments)
+		w := fixtureOn(t, rig.SharedBroker(t)).withQueues(arguments)
 		w.policy("ttl", "^orders$", `{"message-ttl":60000}`)
 		w.fill(5)
 		result, err := w.dlq().Replay(t.Context(), ReplayOptions{Move: true})
@@ -180,7 +180,7 @@ func TestTheDeadLetterQueueItselfMustHaveRoomForWhatComesBack(t *testing.T) {
 func TestALargeLiveMessageIsNotPushedOutBeforeTheStatisticsShowIt(t *testing.T) {
 	t.Parallel()
 	for _, overflow := range []string{"drop-head", "reject-publish-dlx"} {
-		w := worldOn(t, rig.SharedBroker(t)).shop(nil)
+		w := fixtureOn(t, rig.SharedBroker(t)).withQueues(nil)
 		w.declare("emails", amqp.Table{"x-max-length-bytes": 10000, "x-overflow": overflow, "x-dead-letter-exchange": "dlx"})
 		w.fillFrom("emails", 10)
 		queue := w.dlq()

@@ -28,13 +28,13 @@ func (f *Filter) picksAll() bool {
 
 // Picks reports whether the message passes.
 func (f *Filter) Picks(m *Message, o Origin, now time.Time) bool {
-	age := now.Sub(o.Died)
+	age := now.Sub(o.FailedAt)
 	switch {
 	case len(f.Sources) > 0 && !f.Sources.Match(cmp.Or(o.Queue, Unknown)),
 		len(f.Reasons) > 0 && !slices.Contains(f.Reasons, o.Reason),
 		len(f.IDs) > 0 && !slices.Contains(f.IDs, m.MessageId),
-		f.OlderThan > 0 && (o.Died.IsZero() || age < f.OlderThan),
-		f.NewerThan > 0 && (o.Died.IsZero() || age > f.NewerThan):
+		f.OlderThan > 0 && (o.FailedAt.IsZero() || age < f.OlderThan),
+		f.NewerThan > 0 && (o.FailedAt.IsZero() || age > f.NewerThan):
 		return false
 	}
 	for _, want := range f.Headers {

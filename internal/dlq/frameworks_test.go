@@ -11,18 +11,18 @@ import (
 )
 
 // sharedDLQ has two work queues that feed dlq, so only a message's headers can give its source.
-func sharedDLQ(t *testing.T) *world {
-	w := newWorld(t).shop(nil)
+func sharedDLQ(t *testing.T) *fixture {
+	w := newFixture(t).withQueues(nil)
 	w.work("emails", "email.*", amqp.Table{})
 	return w
 }
 
-func (w *world) publishHeaders(exchange, key string, headers amqp.Table) {
+func (w *fixture) publishHeaders(exchange, key string, headers amqp.Table) {
 	w.publish(exchange, key, 1, func(int) amqp.Publishing { return amqp.Publishing{Headers: headers} })
 }
 
 // wantOneGroup checks that inspect puts all dead letters into one group.
-func (w *world) wantOneGroup(source, reason, errorText string) {
+func (w *fixture) wantOneGroup(source, reason, errorText string) {
 	w.t.Helper()
 	groups := rig.Must(w.dlq().Inspect(w.t.Context(), Options{}, 0))(w.t).Groups
 	if len(groups) != 1 {
@@ -34,7 +34,7 @@ func (w *world) wantOneGroup(source, reason, errorText string) {
 }
 
 // replayOne replays the only dead letter, and takes it from orders.
-func (w *world) replayOne() amqp.Delivery {
+func (w *fixture) replayOne() amqp.Delivery {
 	w.t.Helper()
 	w.replay(ReplayOptions{})
 	got := w.drain("orders")
@@ -87,7 +87,7 @@ func TestARascalFailureShowsItsErrorAndIsReplayedWithoutItsRetryState(t *testing
 }
 
 func TestARascalMessageThatItsQueueRefusesKeepsItsRetryState(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.declare("dlq", kinds["quorum with a small limit"]) // What stays in this queue is copied to its tail.
 	w.declare("orders", amqp.Table{"x-max-length": 0, "x-overflow": "reject-publish"})
 	w.publishHeaders("", "dlq", rascalHeaders())
@@ -112,7 +112,7 @@ func TestASneakersFailureShowsItsErrorAndKeepsItsReplayCount(t *testing.T) {
 	got := w.replayOne()
 	want(t, "routing key", got.RoutingKey, "order.paid")
 	want(t, "retry_info", headerText(got.Headers["retry_info"]), sneakersInfo(1))
-	want(t, "replays", whole(got.Headers[ReplaysHeader]), 2)
+	want(t, "replays", headerInt(got.Headers[ReplaysHeader]), 2)
 }
 
 func TestAWolverineFailureShowsItsErrorAndIsReplayedWithoutItsAttempts(t *testing.T) {
@@ -129,7 +129,7 @@ func TestAWolverineFailureShowsItsErrorAndIsReplayedWithoutItsAttempts(t *testin
 
 // The broker removes the expiration when it dead-letters a message. A framework that moves one may keep it.
 func TestTheExpirationOfAReplayedMessageMovesToAHeader(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.publish("", "dlq", 1, func(int) amqp.Publishing { return amqp.Publishing{Expiration: "600000"} })
 	got := w.replayOne()
 	want(t, "expiration", got.Expiration, "")

@@ -59,11 +59,11 @@ func exportValue(value any) any {
 	case amqp.Table:
 		return typed("table", exportTable(v))
 	case time.Time:
-		return typed("timestamp", exportWhole(v.Unix()))
+		return typed("timestamp", exportInt(v.Unix()))
 	case amqp.Decimal:
 		return typed("decimal", fmt.Sprintf("%de-%d", v.Value, v.Scale))
 	case int64:
-		return typed("int64", exportWhole(v))
+		return typed("int64", exportInt(v))
 	case float32:
 		return typed("float32", exportFloat(float64(v)))
 	case float64:
@@ -72,7 +72,7 @@ func exportValue(value any) any {
 	return typed(fmt.Sprintf("%T", value), value) // the narrower integers
 }
 
-func exportWhole(n int64) any {
+func exportInt(n int64) any {
 	if n > exactInJSON || n < -exactInJSON {
 		return strconv.FormatInt(n, 10)
 	}
@@ -97,7 +97,7 @@ func importTable(object map[string]any, depth int) (amqp.Table, error) {
 			name = string(raw)
 		}
 		var err error
-		if len(name) > mostShortString {
+		if len(name) > maxShortString {
 			err = errors.New("a name can have at most 255 bytes")
 		} else {
 			table[name], err = importValue(value, depth)
@@ -168,8 +168,8 @@ func parseTyped(kind, text string) (any, error) {
 		return time.Unix(n, 0), err
 	case "decimal":
 		value, scale, _ := strings.Cut(text, "e-")
-		v, valueErr := parseWhole[int32](value)
-		s, scaleErr := parseWhole[uint8](scale)
+		v, valueErr := parseInt[int32](value)
+		s, scaleErr := parseInt[uint8](scale)
 		return amqp.Decimal{Value: v, Scale: s}, errors.Join(valueErr, scaleErr)
 	case "float32":
 		f, err := strconv.ParseFloat(text, 32)
@@ -177,24 +177,24 @@ func parseTyped(kind, text string) (any, error) {
 	case "float64":
 		return strconv.ParseFloat(text, 64)
 	case "int8":
-		return parseWhole[int8](text)
+		return parseInt[int8](text)
 	case "uint8":
-		return parseWhole[uint8](text)
+		return parseInt[uint8](text)
 	case "int16":
-		return parseWhole[int16](text)
+		return parseInt[int16](text)
 	case "uint16":
-		return parseWhole[uint16](text)
+		return parseInt[uint16](text)
 	case "int32":
-		return parseWhole[int32](text)
+		return parseInt[int32](text)
 	case "uint32":
-		return parseWhole[uint32](text)
+		return parseInt[uint32](text)
 	case "int64":
-		return parseWhole[int64](text)
+		return parseInt[int64](text)
 	}
 	return nil, errors.ErrUnsupported
 }
 
-func parseWhole[T int8 | uint8 | int16 | uint16 | int32 | uint32 | int64](text string) (T, error) {
+func parseInt[T int8 | uint8 | int16 | uint16 | int32 | uint32 | int64](text string) (T, error) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err == nil && int64(T(n)) != n {
 		err = strconv.ErrRange

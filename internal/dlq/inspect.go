@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	// Past mostGroups, further errors count as one, and past twice that, sources too.
-	mostGroups = 200
+	// Past maxGroups, further errors count as one, and past twice that, sources too.
+	maxGroups  = 200
 	other      = "(other)"
 	exampleIDs = 3
-	// MostBody is how much of a body an inspection shows.
-	MostBody = 2048
+	// maxShownBody is how much of a body an inspection shows.
+	maxShownBody = 2048
 	// maxSampleBytes bounds the memory for the messages that an inspection shows.
 	maxSampleBytes = 8 << 20
 	maxReason      = 40
@@ -37,8 +37,8 @@ type Inspection struct {
 	SamplesCut bool `json:"messages_cut,omitempty"`
 }
 
-// Kind is what the messages of a group share.
-type Kind struct {
+// GroupKey is what the messages of a group share.
+type GroupKey struct {
 	Source string `json:"source"`
 	Reason string `json:"reason"`
 	Age    string `json:"age"`
@@ -47,7 +47,7 @@ type Kind struct {
 
 // Group counts messages that failed alike.
 type Group struct {
-	Kind
+	GroupKey
 	Count      int       `json:"count"`
 	Oldest     time.Time `json:"oldest,omitzero"`
 	Newest     time.Time `json:"newest,omitzero"`
@@ -66,23 +66,23 @@ type Sample struct {
 
 // Inspect groups the picked messages, and keeps the first few as samples.
 func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (result Inspection, err error) {
-	groups, now, sampleBytes := map[Kind]*Group{}, time.Now(), 0
+	groups, now, sampleBytes := map[GroupKey]*Group{}, time.Now(), 0
 	result.Outcome, err = q.Peek(ctx, options, func(m *Message, o Origin) error {
-		kind := Kind{
+		kind := GroupKey{
 			// A part of a large header would keep all of it in memory.
-			Source: strings.Clone(display.Clip(cmp.Or(o.Queue, Unknown), mostShortString)),
-			Reason: display.Clip(o.Reason, maxReason), Age: ageOf(o.Died, now), Error: strings.Clone(o.Error),
+			Source: strings.Clone(display.Clip(cmp.Or(o.Queue, Unknown), maxShortString)),
+			Reason: display.Clip(o.Reason, maxReason), Age: ageOf(o.FailedAt, now), Error: strings.Clone(o.Error),
 		}
-		if groups[kind] == nil && len(groups) >= mostGroups && kind.Error != "" {
+		if groups[kind] == nil && len(groups) >= maxGroups && kind.Error != "" {
 			kind.Error = other
 		}
-		if groups[kind] == nil && len(groups) >= 2*mostGroups {
+		if groups[kind] == nil && len(groups) >= 2*maxGroups {
 			kind.Source, kind.Reason = other, other
 		}
 		if groups[kind] == nil {
-			groups[kind] = &Group{Kind: kind, MessageIDs: []string{}}
+			groups[kind] = &Group{GroupKey: kind, MessageIDs: []string{}}
 		}
-		groups[kind].add(m, o.Died)
+		groups[kind].add(m, o.FailedAt)
 		result.Matched++
 		if len(result.Samples) >= samples {
 			return nil
@@ -117,10 +117,10 @@ func (g *Group) add(m *Message, died time.Time) {
 	}
 }
 
-func sampleOf(m Message, kind Kind) (Sample, error) {
+func sampleOf(m Message, kind GroupKey) (Sample, error) {
 	size := len(m.Body)
-	if size > MostBody {
-		start := bytes.Clone(m.Body[:MostBody])
+	if size > maxShownBody {
+		start := bytes.Clone(m.Body[:maxShownBody])
 		if utf8.Valid(m.Body) { // text stays text
 			start = bytes.ToValidUTF8(start, nil)
 		}

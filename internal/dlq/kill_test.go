@@ -13,8 +13,8 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// account drains the queues, and checks that each of n messages is in one, with few duplicates.
-func (w *world) account(n, kills int, queues ...string) {
+// wantAllAccountedFor drains the queues, and checks that each of n messages is in one, with few duplicates.
+func (w *fixture) wantAllAccountedFor(n, kills int, queues ...string) {
 	w.t.Helper()
 	var all []string
 	distinct := 0
@@ -30,15 +30,15 @@ func (w *world) account(n, kills int, queues ...string) {
 	want(w.t, "duplicates are within a window for each kill", len(all)-distinct <= kills*MaxBatch, true)
 }
 
-func (w *world) throughProxy() *rig.Proxy {
+func (w *fixture) throughProxy() *rig.Proxy {
 	proxy := rig.NewProxy(w.t, w.broker.AMQPAddress)
 	w.cluster.AMQP = []string{"amqp://" + proxy.Address}
 	return proxy
 }
 
-// replayUnderFire replays the odd messages and then all, and ends each run
+// replayWithKills replays the odd messages and then all, and ends each run
 // abruptly at a random moment after it has begun to move messages.
-func replayUnderFire(t *testing.T, w *world, n, attempts int) {
+func replayWithKills(t *testing.T, w *fixture, n, attempts int) {
 	w.fill(n)
 	proxy, random, kills := w.throughProxy(), rand.New(rand.NewPCG(1, 2)), 0
 	for i := 0; i < attempts && w.depth("dlq") > 0; i++ {
@@ -75,15 +75,15 @@ func replayUnderFire(t *testing.T, w *world, n, attempts int) {
 		return w.depth("dlq") == 0 && len(w.broker.OwnObjects(w.t, w.vhost)) == 0
 	})
 	want(t, "some run was ended halfway", kills > 0, true)
-	w.account(n, kills, "orders", "dlq")
+	w.wantAllAccountedFor(n, kills, "orders", "dlq")
 }
 
 func TestAReplayLosesNothingToKillsAndCutConnections(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) { replayUnderFire(t, w, 2000, 4) })
+	eachKind(t, func(t *testing.T, w *fixture) { replayWithKills(t, w, 2000, 4) })
 }
 
 // cutWhileHolding cuts an inspection's connections while it holds the head of the queue.
-func (w *world) cutWhileHolding(proxy *rig.Proxy, queue *Queue, options Options) error {
+func (w *fixture) cutWhileHolding(proxy *rig.Proxy, queue *Queue, options Options) error {
 	_, err := queue.Peek(w.t.Context(), options, func(*Message, Origin) error { proxy.Cut(); return nil })
 	return err
 }
@@ -92,26 +92,26 @@ func TestCutsAtTheWorstMomentAreRefusedBeforeTheyCanUseUpTheDeliveryLimit(t *tes
 	t.Parallel()
 	for name, limit := range map[string]int{"a policy's limit": 2, "the default limit": 20} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t)
+			w := newFixture(t)
 			if limit != 20 || !w.broker.Version.AtLeast(4, 0) {
 				w.policy("limit", "^dlq$", fmt.Sprintf(`{"delivery-limit":%d}`, limit))
 			}
-			w.shop(kinds["quorum"]).fill(1)
+			w.withQueues(kinds["quorum"]).fill(1)
 			proxy := w.throughProxy()
 			queue := w.dlq()
 			for range limit {
 				wantText(t, fmt.Sprint(w.cutWhileHolding(proxy, queue, Options{})), "still in the queue")
 				w.awaitDepth("dlq", 1)
 			}
-			w.obey(w.cutWhileHolding(proxy, queue, Options{}), fmt.Sprintf("%d earlier runs ended abruptly", limit))
+			w.applyRemedy(w.cutWhileHolding(proxy, queue, Options{}), fmt.Sprintf("%d earlier runs ended abruptly", limit))
 			wantIDs(t, ids(w.drain("dlq")), upTo(1))
-			w.awaitTidy()
+			w.awaitCleanup()
 		})
 	}
 }
 
 func TestACleanRunRestoresTheAllowanceForCuts(t *testing.T) {
-	w := newWorld(t).shop(kinds["quorum with a small limit"])
+	w := newFixture(t).withQueues(kinds["quorum with a small limit"])
 	w.fill(3)
 	proxy := w.throughProxy()
 	for range 4 {
@@ -120,11 +120,11 @@ func TestACleanRunRestoresTheAllowanceForCuts(t *testing.T) {
 		want(t, "matched", got.Matched, 3)
 		want(t, "leftovers cleared", got.Cleared, 1)
 	}
-	w.awaitTidy()
+	w.awaitCleanup()
 }
 
 func TestAMessageOnItsLastDeliveryIsSavedWhenTheConnectionIsCut(t *testing.T) {
-	w := newWorld(t).shop(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 1})
+	w := newFixture(t).withQueues(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 1})
 	w.fill(1)
 	d, _, err := w.admin.Get("dlq", false) // a peek in the management UI
 	rig.Check(t, err)
@@ -137,7 +137,7 @@ func TestAMessageOnItsLastDeliveryIsSavedWhenTheConnectionIsCut(t *testing.T) {
 }
 
 func TestARunThatIsAliveKeepsItsQueueAndItsExchanges(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.declare("thumper.other", nil)
 	w.fill(20)
 	result := w.replay(ReplayOptions{Options: Options{Progress: func(done, _ int) {

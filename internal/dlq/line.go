@@ -26,66 +26,66 @@ import (
 )
 
 const (
-	mostShortString = 255
+	maxShortString = 255
 	// maxHeaderBytes is twice the default frame, since the broker adds headers to a message that fills one.
 	maxHeaderBytes = 256 << 10
 	// bodyChunk is how much of a body is encoded at once.
 	bodyChunk = 32 << 10
 	// maxEscapedBody is the largest body with control characters that is written as text. Each takes six bytes.
 	maxEscapedBody = 1 << 20
-	// mostLine holds RabbitMQ's largest message, 512 MiB, as base64.
-	mostLine = 700 << 20
+	// maxLine holds RabbitMQ's largest message, 512 MiB, as base64.
+	maxLine = 700 << 20
 )
 
 // line is one message in an export.
 type line struct {
-	Exchange        short          `json:"exchange"`
-	RoutingKey      short          `json:"routing_key"`
-	MessageID       short          `json:"message_id,omitzero"`
-	CorrelationID   short          `json:"correlation_id,omitzero"`
-	ContentType     short          `json:"content_type,omitzero"`
-	ContentEncoding short          `json:"content_encoding,omitzero"`
+	Exchange        shortString    `json:"exchange"`
+	RoutingKey      shortString    `json:"routing_key"`
+	MessageID       shortString    `json:"message_id,omitzero"`
+	CorrelationID   shortString    `json:"correlation_id,omitzero"`
+	ContentType     shortString    `json:"content_type,omitzero"`
+	ContentEncoding shortString    `json:"content_encoding,omitzero"`
 	DeliveryMode    uint8          `json:"delivery_mode,omitzero"`
 	Priority        uint8          `json:"priority,omitzero"`
-	ReplyTo         short          `json:"reply_to,omitzero"`
-	Expiration      short          `json:"expiration,omitzero"`
+	ReplyTo         shortString    `json:"reply_to,omitzero"`
+	Expiration      shortString    `json:"expiration,omitzero"`
 	Timestamp       *int64         `json:"timestamp,omitzero"`
-	Type            short          `json:"type,omitzero"`
-	UserID          short          `json:"user_id,omitzero"`
-	AppID           short          `json:"app_id,omitzero"`
+	Type            shortString    `json:"type,omitzero"`
+	UserID          shortString    `json:"user_id,omitzero"`
+	AppID           shortString    `json:"app_id,omitzero"`
 	Headers         map[string]any `json:"headers,omitempty"`
 	Body            textBody       `json:"body,omitzero"`
 	BodyBase64      []byte         `json:"body_base64,omitzero"`
 }
 
-// short is an AMQP short string: at most 255 bytes, which need not be text.
-type short string
+// shortString is an AMQP short string: at most 255 bytes, which need not be text.
+type shortString string
 
-func (s short) MarshalJSONTo(out *jsontext.Encoder) error {
+func (s shortString) MarshalJSONTo(out *jsontext.Encoder) error {
 	return json.MarshalEncode(out, exportValue(string(s)))
 }
 
-func (s *short) UnmarshalJSONFrom(in *jsontext.Decoder) error {
+func (s *shortString) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	var raw any
 	if err := json.UnmarshalDecode(in, &raw); err != nil || raw == nil {
 		return err
 	}
 	value, _ := importValue(raw, 0)
 	text, ok := value.(string)
-	if !ok || len(text) > mostShortString {
+	if !ok || len(text) > maxShortString {
 		return errors.New("it must be a string of at most 255 bytes")
 	}
-	*s = short(text)
+	*s = shortString(text)
 	return nil
 }
 
 // WriteLine writes m as one line of an export.
 func WriteLine(w io.Writer, m *Message) error {
 	l := line{
-		Exchange: short(m.Exchange), RoutingKey: short(m.RoutingKey), MessageID: short(m.MessageId),
-		CorrelationID: short(m.CorrelationId), ContentType: short(m.ContentType), ContentEncoding: short(m.ContentEncoding),
-		DeliveryMode: m.DeliveryMode, Priority: m.Priority, ReplyTo: short(m.ReplyTo), Expiration: short(m.Expiration),
-		Type: short(m.Type), UserID: short(m.UserId), AppID: short(m.AppId), Headers: exportTable(m.Headers),
+		Exchange: shortString(m.Exchange), RoutingKey: shortString(m.RoutingKey), MessageID: shortString(m.MessageId),
+		CorrelationID: shortString(m.CorrelationId), ContentType: shortString(m.ContentType), ContentEncoding: shortString(m.ContentEncoding),
+		DeliveryMode: m.DeliveryMode, Priority: m.Priority, ReplyTo: shortString(m.ReplyTo), Expiration: shortString(m.Expiration),
+		Type: shortString(m.Type), UserID: shortString(m.UserId), AppID: shortString(m.AppId), Headers: exportTable(m.Headers),
 	}
 	if !m.Timestamp.IsZero() {
 		l.Timestamp = new(m.Timestamp.Unix())
@@ -157,7 +157,7 @@ func decodeText(r io.Reader) io.Reader {
 // longestLine measures a file's lines, so that ReadLines needs one buffer only.
 func longestLine(r io.Reader) (longest int, err error) {
 	lines := bufio.NewReaderSize(decodeText(r), bodyChunk)
-	for length := 0; longest <= mostLine; {
+	for length := 0; longest <= maxLine; {
 		chunk, err := lines.ReadSlice('\n')
 		length += len(chunk)
 		longest = max(longest, length)
@@ -170,7 +170,7 @@ func longestLine(r io.Reader) (longest int, err error) {
 			return 0, err
 		}
 	}
-	return mostLine, nil
+	return maxLine, nil
 }
 
 // ReadLines yields the messages of an export. It ends at the first bad line,
@@ -187,7 +187,7 @@ func ReadLines(r io.ReadSeeker, name string) iter.Seq2[*Message, error] {
 		}
 		freeMemoryFor(longest)
 		lines := bufio.NewScanner(decodeText(r))
-		lines.Buffer(make([]byte, longest+1), mostLine)
+		lines.Buffer(make([]byte, longest+1), maxLine)
 		number := 1
 		for ; lines.Scan(); number++ {
 			// Files that were joined have a byte order mark at the start of each part.

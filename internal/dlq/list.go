@@ -79,7 +79,7 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 	}
 	var queues []*model.Profile
 	for _, p := range s.Inventory.Profiles {
-		if p.Role == model.DeadLetterRole || p.Role == model.StreamRole && len(s.feeders(p)) > 0 {
+		if p.Role == model.DeadLetterRole || p.Role == model.StreamRole && len(s.sourceQueues(p)) > 0 {
 			queues = append(queues, p)
 		}
 	}
@@ -114,7 +114,7 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 			Depth: is, Change: model.Count{Value: is.Value - was.Value, Known: was.Known && is.Known},
 			Seconds: over.Seconds(), Consumers: later.userConsumers(p.ID, second[i].Consumers), Sources: []string{},
 		}
-		for _, feeder := range s.feeders(p) {
+		for _, feeder := range s.sourceQueues(p) {
 			row.Sources = append(row.Sources, feeder.Name)
 		}
 		listing.Queues = append(listing.Queues, row)
@@ -134,17 +134,17 @@ func (s *Site) userConsumers(id model.QueueID, counted model.Count) model.Count 
 	return counted
 }
 
-// feeders also knows those of a stream, whose role does not say that it takes dead letters.
-func (s *Site) feeders(p *model.Profile) (feeders []model.QueueID) {
+// sourceQueues also knows those of a stream, whose role does not say that it takes dead letters.
+func (s *Site) sourceQueues(p *model.Profile) (sourceQueues []model.QueueID) {
 	if p.Role != model.StreamRole {
 		return p.SourceQueues
 	}
 	for _, from := range s.Inventory.Profiles {
 		if slices.Contains(from.DeadLetterRoute.Queues, p.ID) {
-			feeders = append(feeders, from.ID)
+			sourceQueues = append(sourceQueues, from.ID)
 		}
 	}
-	return feeders
+	return sourceQueues
 }
 
 // unprobed queues are left to the management API: asking an expiring one keeps it alive.

@@ -19,20 +19,20 @@ func TestAtFullSizeOnEachVersion(t *testing.T) {
 			for name, arguments := range kinds {
 				t.Run(name+"/100 inspections", func(t *testing.T) {
 					t.Parallel()
-					inspectOften(t, worldOn(t, b).shop(arguments), 100, 300)
+					inspectOften(t, fixtureOn(t, b).withQueues(arguments), 100, 300)
 				})
 				t.Run(name+"/10,000 replayed under fire", func(t *testing.T) {
 					t.Parallel()
-					replayUnderFire(t, worldOn(t, b).shop(arguments), 10000, 30)
+					replayWithKills(t, fixtureOn(t, b).withQueues(arguments), 10000, 30)
 				})
 				t.Run(name+"/inspections killed at any moment", func(t *testing.T) {
 					t.Parallel()
-					inspectUnderFire(t, worldOn(t, b).shop(arguments), 1000, 40)
+					inspectWithKills(t, fixtureOn(t, b).withQueues(arguments), 1000, 40)
 				})
 			}
 			t.Run("every cut falls on the head", func(t *testing.T) {
 				t.Parallel()
-				w := worldOn(t, b).shop(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 20})
+				w := fixtureOn(t, b).withQueues(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 20})
 				w.fill(50)
 				proxy := w.throughProxy()
 				queue := w.dlq()
@@ -40,10 +40,10 @@ func TestAtFullSizeOnEachVersion(t *testing.T) {
 					_ = w.cutWhileHolding(proxy, queue, Options{})
 				}
 				wantText(t, fmt.Sprint(w.cutWhileHolding(proxy, queue, Options{})), "20 earlier runs")
-				w.account(50, 20, "dlq")
+				w.wantAllAccountedFor(50, 20, "dlq")
 			})
 			t.Run("a limit of -1", func(t *testing.T) {
-				w := worldOn(t, b).shop(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": -1})
+				w := fixtureOn(t, b).withQueues(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": -1})
 				w.fill(3)
 				for range 3 {
 					_, err := w.dlq().Inspect(t.Context(), Options{}, 0)
@@ -55,9 +55,9 @@ func TestAtFullSizeOnEachVersion(t *testing.T) {
 	}
 }
 
-// inspectUnderFire kills inspections soon after they have taken their first
+// inspectWithKills kills inspections soon after they have taken their first
 // message, with no clean run between, and never overrides a refusal.
-func inspectUnderFire(t *testing.T, w *world, n, attempts int) {
+func inspectWithKills(t *testing.T, w *fixture, n, attempts int) {
 	w.fill(n)
 	kills, refusals := 0, 0
 	for i := range attempts {
@@ -88,7 +88,7 @@ func inspectUnderFire(t *testing.T, w *world, n, attempts int) {
 		return queue.Unacked == 0 && queue.Ready == w.depth("dlq")
 	})
 	t.Logf("%d runs were refused", refusals)
-	w.account(n, kills, "dlq")
+	w.wantAllAccountedFor(n, kills, "dlq")
 }
 
 func TestEveryMessageIsAccountedForInManyRandomTargets(t *testing.T) { replayIntoRandomTargets(t, 400) }

@@ -15,7 +15,7 @@ import (
 )
 
 // peakMiB follows VmHWM. The figure from wait4 would include this process's size at the fork.
-func (w *world) peakMiB(code int, args ...string) (peak float64) {
+func (w *fixture) peakMiB(code int, args ...string) (peak float64) {
 	run := rig.Must(rig.Start(w.command(args...)))(w.t)
 	for {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", run.Pid()))
@@ -34,7 +34,7 @@ func (w *world) peakMiB(code int, args ...string) (peak float64) {
 }
 
 // wantBoundedMemory runs a command, and checks its peak against 100 MB plus twice the largest message.
-func (w *world) wantBoundedMemory(largest int, args ...string) {
+func (w *fixture) wantBoundedMemory(largest int, args ...string) {
 	w.t.Helper()
 	peak, bound := w.peakMiB(0, args...), float64(100e6+2*largest)/(1<<20)
 	w.t.Logf("%v: %.0f MiB of %.0f", args[:1], peak, bound)
@@ -46,7 +46,7 @@ func TestMemoryIsBoundedInBytesWhenLargeMessagesFollowSmallOnes(t *testing.T) {
 	const small, large, size = 17, 100, 2_000_000
 	body := bytes.Repeat([]byte("x"), size)
 	for _, kind := range []string{"classic", "quorum"} {
-		w := worldOn(t, rig.SharedBroker(t)).shop(kinds[kind])
+		w := fixtureOn(t, rig.SharedBroker(t)).withQueues(kinds[kind])
 		w.publish("dlx", "order.paid", small+large, func(i int) amqp.Publishing {
 			p := numbered(i)
 			if i >= small {
@@ -64,7 +64,7 @@ func TestMemoryIsBoundedInBytesWhenLargeMessagesFollowSmallOnes(t *testing.T) {
 }
 
 func TestMemoryIsBoundedForEverLargerMessages(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	const count, step = 16, 1_000_000
 	w.publish("dlx", "order.paid", count, func(i int) amqp.Publishing { return amqp.Publishing{Body: make([]byte, (i+1)*step)} })
 	w.wantBoundedMemory(count*step, "export", "dlq", "--file", w.path("dead.jsonl"))
@@ -73,7 +73,7 @@ func TestMemoryIsBoundedForEverLargerMessages(t *testing.T) {
 }
 
 func TestMemoryIsBoundedForHeadersThatGrowWhenDecoded(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	tables := make([]any, 8000)
 	for i := range tables {
 		tables[i] = amqp.Table{"a": true}

@@ -84,8 +84,8 @@ func (m *Message) copyFor(user, userHeader string) amqp.Publishing {
 	return p
 }
 
-// kept is the copy that takes the message's place in its own queue.
-func (m *Message) kept(user string) amqp.Publishing {
+// tailCopy is the copy that takes the message's place in its own queue.
+func (m *Message) tailCopy(user string) amqp.Publishing {
 	p := m.copyFor(user, keptUserHeader)
 	p.Headers[keptExchangeHeader] = m.Exchange
 	return p
@@ -128,11 +128,11 @@ func containsFold(names []string, name string) bool {
 
 // Replays is how often the message has been replayed. A framework may have moved our header into one of its own.
 func (m *Message) Replays() int64 {
-	return max(whole(m.Headers[ReplaysHeader]), whole(frameworks.SavedHeader(m.Headers, ReplaysHeader)), 0)
+	return max(headerInt(m.Headers[ReplaysHeader]), headerInt(frameworks.SavedHeader(m.Headers, ReplaysHeader)), 0)
 }
 
-// whole reads a header of any numeric type, or digits in a string; anything else is 0.
-func whole(value any) int64 {
+// headerInt reads a header of any numeric type, or digits in a string; anything else is 0.
+func headerInt(value any) int64 {
 	if value == nil {
 		return 0
 	}

@@ -26,8 +26,8 @@ type Origin struct {
 	Reason string
 	// Error is the first line of its error header.
 	Error string
-	// Died is when it failed, else when it was published, else zero.
-	Died time.Time
+	// FailedAt is when it failed, else when it was published, else zero.
+	FailedAt time.Time
 }
 
 // Origin works out where m failed: from x-death, then from a framework's
@@ -60,7 +60,7 @@ func (q *Queue) Origin(m *Message) Origin {
 		o.Exchange = model.Maybe[string]{}
 	}
 	o.Reason = cmp.Or(o.Reason, reasonOf(reported))
-	o.Died = cmp.Or(o.Died, reported.Time, m.Timestamp)
+	o.FailedAt = cmp.Or(o.FailedAt, reported.Time, m.Timestamp)
 	return o
 }
 
@@ -77,7 +77,7 @@ func (q *Queue) fromDeaths(m *Message, o *Origin, frameworkKnows bool) (keyed bo
 		if name == "" {
 			continue
 		}
-		profile := q.neighbour(name)
+		profile := q.queueInVhost(name)
 		if profile != nil && len(profile.SourceQueues) > 0 && profile.Role != model.WorkRole {
 			if behindRetry == "" && len(profile.SourceQueues) == 1 {
 				behindRetry = profile.SourceQueues[0].Name
@@ -103,7 +103,7 @@ func (q *Queue) fromDeaths(m *Message, o *Origin, frameworkKnows bool) (keyed bo
 	o.Queue, o.Reason = headerText(failure["queue"]), headerText(failure["reason"])
 	o.Exchange = model.Some(headerText(failure["exchange"]))
 	newest, _ := deaths[0].(amqp.Table)
-	o.Died, _ = newest["time"].(time.Time)
+	o.FailedAt, _ = newest["time"].(time.Time)
 	keys, _ := failure["routing-keys"].([]any)
 	if len(keys) > 0 {
 		o.RoutingKey = headerText(keys[0]) // the rest came from CC
@@ -144,7 +144,7 @@ func (q *Queue) reached(exchange, key string) []model.QueueID {
 // likelyKey is the routing key of a message that does not record its first one.
 // Its present key may only be the one that leads to the dead-letter queue.
 func (q *Queue) likelyKey(m *Message, work string) string {
-	profile := q.neighbour(work)
+	profile := q.queueInVhost(work)
 	if profile == nil {
 		return m.RoutingKey
 	}

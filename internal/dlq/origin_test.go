@@ -11,7 +11,7 @@ import (
 )
 
 func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	w.declare("dlq", nil)
 	rig.Check(t, w.admin.QueueBind("dlq", "", "dlx", false, nil))
 	w.work("orders", "order.paid", amqp.Table{})
@@ -31,11 +31,11 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 	}{
 		"the latest death counts": {
 			deaths(death("emails", "maxlen", "email.a", then), death("orders", "rejected", "order.paid", then)),
-			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "maxlen", Died: then},
+			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "maxlen", FailedAt: then},
 		},
 		"a wait in a retry queue is not the failure": {
 			deaths(death("orders.retry", "expired", "retry", then), death("emails", "rejected", "email.a", then)),
-			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "rejected", Died: then},
+			Origin{Queue: "emails", Exchange: shop, RoutingKey: "email.a", Reason: "rejected", FailedAt: then},
 		},
 		"the application moved it after timed retries": {
 			deaths(death("orders.retry", "expired", "retry", then)),
@@ -43,7 +43,7 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 		},
 		"a deleted queue is still the origin": {
 			deaths(death("gone", "expired", "k", then)),
-			Origin{Queue: "gone", Exchange: shop, RoutingKey: "k", Reason: "expired", Died: then},
+			Origin{Queue: "gone", Exchange: shop, RoutingKey: "k", Reason: "expired", FailedAt: then},
 		},
 		"Spring": {
 			amqp.Table{
@@ -63,13 +63,13 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 				"MT-Fault-InputAddress": "rabbitmq://mq/v1/emails?bind=true", "MT-Fault-Message": "boom",
 				"MT-Fault-Timestamp": "2026-03-04T05:06:07.0000000Z",
 			},
-			Origin{Queue: "emails", RoutingKey: "emails", Reason: "error", Error: "boom", Died: then},
+			Origin{Queue: "emails", RoutingKey: "emails", Reason: "error", Error: "boom", FailedAt: then},
 		},
 		"NServiceBus": {
 			amqp.Table{
 				"NServiceBus.FailedQ": []byte("emails"), "NServiceBus.TimeOfFailure": "2026-03-04 05:06:07:000462 Z",
 			},
-			Origin{Queue: "emails", RoutingKey: "emails", Reason: Unknown, Died: then},
+			Origin{Queue: "emails", RoutingKey: "emails", Reason: Unknown, FailedAt: then},
 		},
 		"Rascal forwarded it after a delay": {
 			amqp.Table{"rascal": rascal, "x-death": []any{death("delay.5000", "expired", "5000", then)}},
@@ -77,7 +77,7 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 		},
 		"Rascal forwarded it to another queue, which rejected it": {
 			amqp.Table{"rascal": rascal, "x-death": []any{death("orders", "rejected", "order.paid", then)}},
-			Origin{Queue: "orders", Exchange: shop, RoutingKey: "order.paid", Reason: "rejected", Died: then},
+			Origin{Queue: "orders", Exchange: shop, RoutingKey: "order.paid", Reason: "rejected", FailedAt: then},
 		},
 		"nothing but the only feeder": {nil, Origin{Queue: "orders", RoutingKey: "order.paid", Reason: Unknown}},
 		"nonsense in x-death": {
@@ -94,7 +94,7 @@ func TestFiltersPickAndTheirLookAlikesDoNot(t *testing.T) {
 	now := time.Now()
 	headers := amqp.Table{"tenant": []byte("a=b"), "n": int8(3)}
 	m := &Message{Publishing: amqp.Publishing{MessageId: "m1", Headers: headers}}
-	origin := Origin{Queue: "orders.eu", Reason: "expired", Died: now.Add(-time.Hour)}
+	origin := Origin{Queue: "orders.eu", Reason: "expired", FailedAt: now.Add(-time.Hour)}
 	for _, pair := range [][2]Filter{
 		{{Sources: model.Globs{"x", "orders.*"}}, {Sources: model.Globs{"orders", Unknown}}},
 		{{Reasons: []string{"expired"}}, {Reasons: []string{"rejected"}}},

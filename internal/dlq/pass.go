@@ -71,7 +71,7 @@ func (s *session) begin(ctx context.Context, outcome *Outcome, intent intent) (*
 	if err != nil {
 		return nil, err
 	}
-	now, err := p.steady(ctx)
+	now, err := p.awaitStableDepth(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (p *pass) connect(ctx context.Context) error {
 	if err := p.connectReading(ctx); err != nil {
 		return err
 	}
-	p.reader = reader{conn: p.reading.Load(), socket: p.socket, control: &p.control, queue: p.ID.Name, progress: p.beat}
+	p.reader = reader{conn: p.reading.Load(), socket: p.socket, control: &p.control, queue: p.ID.Name, progress: p.resetTimeout}
 	if p.method != Rotate {
 		return nil
 	}
@@ -106,8 +106,8 @@ func (p *pass) connect(ctx context.Context) error {
 	return err
 }
 
-// serve feeds h, and leaves every message that h did not move in the queue.
-func (p *pass) serve(ctx context.Context, h handler) error {
+// run feeds h, and leaves every message that h did not move in the queue.
+func (p *pass) run(ctx context.Context, h handler) error {
 	p.declareReadMarker(p.Depth)
 	if p.method == Browse {
 		return p.browse(ctx, h)
@@ -123,7 +123,7 @@ func (p *pass) serve(ctx context.Context, h handler) error {
 	}
 	err = p.readBatches(ctx, h)
 	if err == nil && h.wants() > 0 {
-		err = p.checkWhole()
+		err = p.checkComplete()
 	}
 	endErr := p.end(ctx)
 	if p.heldOnLastDelivery > 0 {
@@ -248,7 +248,7 @@ func (p *pass) handlePart(ctx context.Context, part []delivery, b *batchResult) 
 	seenBefore := p.seen
 	for i := range part {
 		d := &part[i]
-		onLastDelivery[i] = p.method == Rotate && (whole(d.Headers[deliveryCountHeader]) >= p.limit)
+		onLastDelivery[i] = p.method == Rotate && (headerInt(d.Headers[deliveryCountHeader]) >= p.limit)
 		b.largestBody = max(b.largestBody, len(d.Body))
 		all[i] = &takenMessage{Message: received(&d.Delivery, p.Type), position: p.seen + 1}
 		if p.isOwnCopy(d) {
@@ -295,7 +295,7 @@ func (p *pass) copyToTail(part []delivery, messages []*takenMessage) (failure er
 		case part[i].unreadable != nil:
 			failure = cmp.Or(failure, p.noteStuck(m, errors.New("its headers cannot be read")))
 		default:
-			sent[i] = tail.send(m.RoutingKey, m.kept(p.session.Cluster.Username))
+			sent[i] = tail.send(m.RoutingKey, m.tailCopy(p.session.Cluster.Username))
 		}
 	}
 	for i, m := range messages {
@@ -309,7 +309,7 @@ func (p *pass) copyToTail(part []delivery, messages []*takenMessage) (failure er
 			m.copied = true
 			p.rotated++
 			p.copiesReady++
-			p.beat()
+			p.resetTimeout()
 		case bad:
 			failure = cmp.Or(failure, p.noteStuck(m, err))
 		case errors.Is(err, errNacked):

@@ -8,7 +8,7 @@ import (
 
 // pickLimit sizes batches so that a limit is met without taking much beyond it.
 type pickLimit struct {
-	limit, picked, passedOver int
+	limit, picked, skipped int
 }
 
 func (l *pickLimit) wants() int {
@@ -18,7 +18,7 @@ func (l *pickLimit) wants() int {
 	case l.picked >= l.limit:
 		return 0
 	}
-	return l.limit - l.picked + l.passedOver
+	return l.limit - l.picked + l.skipped
 }
 
 type peeker struct {
@@ -35,14 +35,14 @@ func (p *peeker) handle(_ context.Context, part []*takenMessage) error {
 		}
 		origin := p.Origin(m.Message)
 		if !p.Filter.Picks(m.Message, origin, p.start) {
-			p.passedOver++
+			p.skipped++
 			continue
 		}
 		if err := p.visit(m.Message, origin); err != nil {
 			return err
 		}
 		p.picked++
-		p.beat()
+		p.resetTimeout()
 	}
 	return nil
 }
@@ -56,7 +56,7 @@ func (q *Queue) Peek(ctx context.Context, options Options, visit func(*Message, 
 	outcome := s.outcome()
 	p, err := s.begin(ctx, &outcome, keepsMessages)
 	if err == nil {
-		err = p.serve(ctx, &peeker{pickLimit: pickLimit{limit: options.Limit}, session: s, start: time.Now(), visit: visit})
+		err = p.run(ctx, &peeker{pickLimit: pickLimit{limit: options.Limit}, session: s, start: time.Now(), visit: visit})
 	}
 	return outcome, s.close(err)
 }

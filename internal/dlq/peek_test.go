@@ -15,7 +15,7 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-func inspectOften(t *testing.T, w *world, times, depth int) {
+func inspectOften(t *testing.T, w *fixture, times, depth int) {
 	w.publish("shop", "order.paid", depth, numbered)
 	w.fail("orders")
 	queue := w.dlq()
@@ -26,15 +26,15 @@ func inspectOften(t *testing.T, w *world, times, depth int) {
 		}
 	}
 	wantIDs(t, ids(w.drain("dlq")), upTo(depth))
-	w.awaitTidy()
+	w.awaitCleanup()
 }
 
 func TestInspectingMoreOftenThanTheDeliveryLimitKeepsMessagesAndOrder(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) { inspectOften(t, w, 23, 30) })
+	eachKind(t, func(t *testing.T, w *fixture) { inspectOften(t, w, 23, 30) })
 }
 
 func TestDryRunsAndPartialReadsLoseNothing(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(40)
 		queue := w.dlq()
 		for range 4 {
@@ -49,7 +49,7 @@ func TestDryRunsAndPartialReadsLoseNothing(t *testing.T) {
 }
 
 func TestAnExportIsTheSameHoweverOftenTheQueueWasRead(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.work("emails", "cc", amqp.Table{})
 		w.publish("shop", "order.paid", 3, func(int) amqp.Publishing {
 			p := everything().Publishing
@@ -80,7 +80,7 @@ func TestUnusualQueuesAreReadWholeAndKeepTheirMessages(t *testing.T) {
 		"quorum with a TTL":            {"x-queue-type": "quorum", "x-delivery-limit": 1, "x-message-ttl": 3600000},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t).shop(arguments)
+			w := newFixture(t).withQueues(arguments)
 			w.publish("dlx", "", 40, func(i int) amqp.Publishing {
 				p := numbered(i)
 				p.Priority = uint8(i % 4 * 3)
@@ -99,7 +99,7 @@ func TestUnusualQueuesAreReadWholeAndKeepTheirMessages(t *testing.T) {
 }
 
 func TestAStreamIsReadButReplayedOnlyFromAnExport(t *testing.T) {
-	w := newWorld(t).shop(amqp.Table{"x-queue-type": "stream"})
+	w := newFixture(t).withQueues(amqp.Table{"x-queue-type": "stream"})
 	if w.broker.Version.AtLeast(3, 13) {
 		w.publish("shop", "order.paid", 120, numbered)
 		w.consume(false)
@@ -128,17 +128,17 @@ func TestWhatCannotBeReadSafelyIsRefusedUntouchedAndItsCommandMakesItSafe(t *tes
 		"full and dropping":    {amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 5, "x-max-length": 5}, "length limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWorld(t).shop(c.arguments)
+			w := newFixture(t).withQueues(c.arguments)
 			w.fill(5)
 			_, err := w.dlq().Inspect(t.Context(), Options{}, 0)
-			w.obey(err, c.reason)
+			w.applyRemedy(err, c.reason)
 			wantIDs(t, ids(w.drain("dlq")), upTo(5))
 		})
 	}
 }
 
-// obey runs the command that a refusal gives, and waits until an inspection works.
-func (w *world) obey(err error, reason string) {
+// applyRemedy runs the command that a refusal gives, and waits until an inspection works.
+func (w *fixture) applyRemedy(err error, reason string) {
 	w.t.Helper()
 	refusal, ok := errors.AsType[*Refusal](err)
 	if !ok {
@@ -155,14 +155,14 @@ func (w *world) obey(err error, reason string) {
 }
 
 func TestALimitThatAPolicySetAMomentAgoIsKnown(t *testing.T) {
-	w := newWorld(t).shop(kinds["quorum"])
+	w := newFixture(t).withQueues(kinds["quorum"])
 	rig.Eventually(t, "the broker reports that there is no policy", func() bool { return w.dlq().Policy.Known })
 	w.policy("limit", "^dlq$", `{"delivery-limit":1}`)
 	want(t, "limit", w.dlq().Effective.DeliveryLimit.Value, 1)
 }
 
 func TestAnAutoDeleteQueueIsNotConsumedOutOfExistence(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	rig.Must(w.admin.QueueDeclare("dlq", true, true, false, false, nil))(t)
 	w.publish("", "dlq", 2, numbered)
 	_, err := w.dlq().Inspect(t.Context(), Options{}, 0)
@@ -173,7 +173,7 @@ func TestAnAutoDeleteQueueIsNotConsumedOutOfExistence(t *testing.T) {
 func TestAnotherConsumerIsMentionedOrIfItIsTheSingleActiveOneRefused(t *testing.T) {
 	t.Parallel()
 	for _, single := range []bool{false, true} {
-		w := worldOn(t, rig.SharedBroker(t)).shop(amqp.Table{"x-single-active-consumer": single})
+		w := fixtureOn(t, rig.SharedBroker(t)).withQueues(amqp.Table{"x-single-active-consumer": single})
 		w.fill(10)
 		other := w.broker.Channel(t, w.vhost)
 		rig.Check(t, other.Qos(4, 0, false))
@@ -189,7 +189,7 @@ func TestAnotherConsumerIsMentionedOrIfItIsTheSingleActiveOneRefused(t *testing.
 }
 
 func TestMessagesThatVanishMeanwhileEndTheReading(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(30)
 		purge := func(int, int) { rig.Must(w.admin.QueuePurge("dlq", false))(t) }
 		want(t, "read", rig.Must(w.dlq().Inspect(t.Context(), Options{Progress: purge}, 0))(t).Read, 1)
@@ -197,7 +197,7 @@ func TestMessagesThatVanishMeanwhileEndTheReading(t *testing.T) {
 }
 
 func TestAnInterruptedOrFailedReadUsesUpNoDelivery(t *testing.T) {
-	w := newWorld(t).shop(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 1})
+	w := newFixture(t).withQueues(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 1})
 	w.fill(30)
 	queue := w.dlq()
 	for range 3 {
@@ -208,11 +208,11 @@ func TestAnInterruptedOrFailedReadUsesUpNoDelivery(t *testing.T) {
 		wantText(t, fmt.Sprint(err), "disk full")
 	}
 	want(t, "depth", w.depth("dlq"), 30)
-	w.awaitTidy()
+	w.awaitCleanup()
 }
 
 func TestInspectionGroupsAndShowsBodiesOnlyOnRequest(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.fill(3)
 	w.publish("dlx", "", 2, func(int) amqp.Publishing {
 		return amqp.Publishing{MessageId: "evil\x1b[2J", Body: []byte("card 4111\x1b]0;owned\a\u009b"), Headers: amqp.Table{
@@ -234,7 +234,7 @@ func TestInspectionGroupsAndShowsBodiesOnlyOnRequest(t *testing.T) {
 }
 
 func TestListShowsDepthTrendSourcesAndOwnerWithNoPermissionOnQueues(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.work("emails", "email", amqp.Table{})
 	w.broker.Permit(t, w.cluster.Username, w.vhost, "^$", "^$", "^$")
 	w.fill(5)
@@ -254,7 +254,7 @@ func TestListShowsDepthTrendSourcesAndOwnerWithNoPermissionOnQueues(t *testing.T
 }
 
 func TestMistakesAreExplained(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.fill(1)
 	wantText(t, w.run(2, "inspect", "dql"), `found no queue "dql"`)
 	wantText(t, w.run(2, "inspect", "dlq", "--reason", "rejectd"), "use one of: rejected")

@@ -64,13 +64,13 @@ func newRandomTarget(random *rand.Rand) randomTarget {
 	return c
 }
 
-// ledger records which message IDs were seen somewhere.
-type ledger struct {
+// seenIDs records which message IDs were seen somewhere.
+type seenIDs struct {
 	mu   sync.Mutex
 	seen map[string]bool
 }
 
-func (l *ledger) add(ids ...string) {
+func (l *seenIDs) add(ids ...string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, id := range ids {
@@ -78,7 +78,7 @@ func (l *ledger) add(ids ...string) {
 	}
 }
 
-func (l *ledger) missing(ids []string) (missing []string) {
+func (l *seenIDs) missing(ids []string) (missing []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, id := range ids {
@@ -89,7 +89,7 @@ func (l *ledger) missing(ids []string) (missing []string) {
 	return missing
 }
 
-func (c randomTarget) startConsumer(w *world, done *ledger) (stop func()) {
+func (c randomTarget) startConsumer(w *fixture, done *seenIDs) (stop func()) {
 	if c.consumer == "" {
 		return func() {}
 	}
@@ -128,16 +128,16 @@ func (c randomTarget) publishLive(ch *amqp.Channel) (confirmed []string) {
 	return confirmed
 }
 
-func replayIntoRandomTarget(t *testing.T, w *world, seed uint64) {
+func replayIntoRandomTarget(t *testing.T, w *fixture, seed uint64) {
 	c := newRandomTarget(rand.New(rand.NewPCG(seed, 12)))
-	w.shop(kinds[[]string{"classic", "quorum"}[seed%2]])
+	w.withQueues(kinds[[]string{"classic", "quorum"}[seed%2]])
 	w.declare("emails", c.arguments)
 	w.publish("dlx", "", c.deadLetters, func(i int) amqp.Publishing {
 		p := numbered(i)
 		p.Body, p.Headers = make([]byte, randomBody), amqp.Table{"NServiceBus.FailedQ": "emails"}
 		return p
 	})
-	queue, seen := w.dlq(), &ledger{seen: map[string]bool{}}
+	queue, seen := w.dlq(), &seenIDs{seen: map[string]bool{}}
 	stopConsumer := c.startConsumer(w, seen)
 	publisher := w.broker.Channel(t, w.vhost)
 	rig.Check(t, publisher.Confirm(false))
@@ -172,7 +172,7 @@ func replayIntoRandomTarget(t *testing.T, w *world, seed uint64) {
 func replayIntoRandomTargets(t *testing.T, seeds uint64) {
 	t.Parallel()
 	for seed := range seeds {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { replayIntoRandomTarget(t, newWorld(t), seed) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { replayIntoRandomTarget(t, newFixture(t), seed) })
 	}
 }
 

@@ -9,13 +9,13 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-func (w *world) readMarkers() []string {
+func (w *fixture) readMarkers() []string {
 	q := w.dlq()
 	return q.Snapshot.Reads[q.ID].Markers
 }
 
 func TestEachRunReplacesTheReadMarkerAndAnEmptyQueueGetsNone(t *testing.T) {
-	w := newWorld(t).shop(amqp.Table{"x-queue-type": "quorum"})
+	w := newFixture(t).withQueues(amqp.Table{"x-queue-type": "quorum"})
 	w.run(0, "inspect", "dlq")
 	want(t, "markers of an empty queue", len(w.readMarkers()), 0)
 
@@ -32,7 +32,7 @@ func TestEachRunReplacesTheReadMarkerAndAnEmptyQueueGetsNone(t *testing.T) {
 }
 
 func TestAQueueIsReadEvenIfTheVhostHasNoRoomForTheReadMarker(t *testing.T) {
-	w := newWorld(t).shop(amqp.Table{})
+	w := newFixture(t).withQueues(amqp.Table{})
 	w.fill(3)
 	// There is room for orders, dlq and the lock.
 	w.broker.Put(t, rig.Path("vhost-limits", w.vhost, "max-queues"), `{"value":3}`)

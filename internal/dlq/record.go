@@ -11,18 +11,18 @@ import (
 	"time"
 )
 
-// entry is a line of a replay's record. A digest stands for the body.
-type entry struct {
-	At         time.Time `json:"at"`
-	Cluster    string    `json:"cluster"`
-	Vhost      string    `json:"vhost"`
-	From       string    `json:"from"`
-	To         string    `json:"to"`
-	RoutingKey short     `json:"routing_key"`
-	MessageID  short     `json:"message_id,omitzero"`
-	Reason     string    `json:"reason"`
-	Replays    int64     `json:"replays"`
-	BodySHA256 string    `json:"body_sha256"`
+// recordLine is a line of a replay's record. A digest stands for the body.
+type recordLine struct {
+	At         time.Time   `json:"at"`
+	Cluster    string      `json:"cluster"`
+	Vhost      string      `json:"vhost"`
+	From       string      `json:"from"`
+	To         string      `json:"to"`
+	RoutingKey shortString `json:"routing_key"`
+	MessageID  shortString `json:"message_id,omitzero"`
+	Reason     string      `json:"reason"`
+	Replays    int64       `json:"replays"`
+	BodySHA256 string      `json:"body_sha256"`
 }
 
 func (r *replayer) record(moved []sentMessage) error {
@@ -33,9 +33,9 @@ func (r *replayer) record(moved []sentMessage) error {
 	now := time.Now().UTC()
 	for _, s := range moved {
 		digest := sha256.Sum256(s.Body)
-		line, err := encodeJSON(&entry{
+		line, err := encodeJSON(&recordLine{
 			At: now, Cluster: r.Cluster.Name, Vhost: r.ID.Vhost, From: r.ID.Name, To: s.to.name,
-			RoutingKey: short(s.origin.RoutingKey), MessageID: short(s.MessageId), Reason: s.origin.Reason,
+			RoutingKey: shortString(s.origin.RoutingKey), MessageID: shortString(s.MessageId), Reason: s.origin.Reason,
 			Replays: s.Replays() + 1, BodySHA256: hex.EncodeToString(digest[:]),
 		})
 		if err != nil {

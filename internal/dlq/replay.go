@@ -42,16 +42,16 @@ type replayer struct {
 	options     ReplayOptions
 	result      *Replayed
 	start       time.Time
-	pace        *rate.Limiter
+	limiter     *rate.Limiter
 	targets     map[string]*target
-	tallies     map[fate]*Tally
+	counts      map[disposition]*MessageCount
 	refreshed   refreshedSite
 	cachedRisks int
 	// expected is how many messages the queue would have ready if none had arrived.
 	expected func() int
 	// sent are published and not yet confirmed; lastPassed is how many of the last batch were not sent.
-	sent       []sentMessage
-	lastPassed int
+	sent        []sentMessage
+	lastSkipped int
 }
 
 type sentMessage struct {
@@ -77,7 +77,7 @@ func (q *Queue) Replay(ctx context.Context, options ReplayOptions) (Replayed, er
 			return err
 		}
 		r.expected = p.expected
-		return p.serve(ctx, r)
+		return p.run(ctx, r)
 	})
 }
 
@@ -90,15 +90,15 @@ func (q *Queue) replay(ctx context.Context, options ReplayOptions, from string, 
 	if err != nil {
 		return Replayed{}, err
 	}
-	result := Replayed{Outcome: s.outcome(), DryRun: !options.Move, From: from, Targets: []*Tally{}, Left: []*Tally{}}
+	result := Replayed{Outcome: s.outcome(), DryRun: !options.Move, From: from, Targets: []*MessageCount{}, Left: []*MessageCount{}}
 	options.MaxReplays = cmp.Or(options.MaxReplays, DefaultMaxReplays)
 	r := &replayer{
 		pickLimit: pickLimit{limit: options.Limit}, session: s, options: options, result: &result,
-		start: time.Now(), targets: map[string]*target{}, tallies: map[fate]*Tally{},
+		start: time.Now(), targets: map[string]*target{}, counts: map[disposition]*MessageCount{},
 	}
 	if options.Rate > 0 && options.Move {
 		// A burst of 20 ms makes up for sleeps that overshoot.
-		r.pace = rate.NewLimiter(rate.Limit(options.Rate), int(min(max(1, options.Rate/50), MaxBatch)))
+		r.limiter = rate.NewLimiter(rate.Limit(options.Rate), int(min(max(1, options.Rate/50), MaxBatch)))
 	}
 	r.refreshed.latest.Store(q.Site)
 	following, stopFollowing := context.WithCancel(ctx)
@@ -137,8 +137,8 @@ func (r *replayer) wants() int {
 	switch {
 	case r.result.Stopped != "":
 		return 0
-	case r.pace != nil: // hold no more than a second's worth
-		return min(r.pickLimit.wants(), int(min(r.options.Rate, MaxBatch))+1+r.lastPassed)
+	case r.limiter != nil: // hold no more than a second's worth
+		return min(r.pickLimit.wants(), int(min(r.options.Rate, MaxBatch))+1+r.lastSkipped)
 	}
 	return r.pickLimit.wants()
 }
@@ -151,13 +151,13 @@ func (r *replayer) handle(ctx context.Context, part []*takenMessage) (err error)
 		}
 		err = r.offer(ctx, m)
 	}
-	r.lastPassed = len(part) - (r.picked - before)
-	r.passedOver += r.lastPassed
+	r.lastSkipped = len(part) - (r.picked - before)
+	r.skipped += r.lastSkipped
 	err = errors.Join(err, r.collect())
 	if err != nil || !r.options.Move || r.options.KeepGoing || r.picked == before {
 		return err
 	}
-	return r.checkHealth(ctx)
+	return r.checkNewDeadLetters(ctx)
 }
 
 // offer publishes the message, or counts why not.
@@ -166,7 +166,7 @@ func (r *replayer) offer(ctx context.Context, m *takenMessage) error {
 	name := cmp.Or(r.options.To, origin.Queue)
 	why := r.checkMessage(m, origin, name)
 	if why != "" {
-		r.count(fate{why: why}, m)
+		r.count(disposition{why: why}, m)
 		return nil
 	}
 	to, err := r.target(name)
@@ -179,10 +179,10 @@ func (r *replayer) offer(ctx context.Context, m *takenMessage) error {
 	case err != nil:
 		return err
 	case why != "":
-		r.count(fate{to.name, why}, m)
+		r.count(disposition{to.name, why}, m)
 	case r.options.Move:
 		r.picked++
-		r.beat()
+		r.resetTimeout()
 		sent := to.publisher.send(origin.RoutingKey, replayed)
 		r.sent = append(r.sent, sentMessage{takenMessage: m, publish: sent, origin: origin, to: to})
 	default:
@@ -198,22 +198,22 @@ func (r *replayer) predict(m *takenMessage, to *target, err error) {
 		return
 	}
 	r.picked++
-	r.count(fate{queue: to.name}, m)
+	r.count(disposition{queue: to.name}, m)
 }
 
 func (r *replayer) reportUnpublishable(m *takenMessage, to *target, err error) {
-	r.count(fate{to.name, Unpublishable}, m)
+	r.count(disposition{to.name, Unpublishable}, m)
 	r.result.reportBad(m, "cannot be published: "+err.Error())
 }
 
 // checkMessage returns why a message stays whatever its queue says, or "".
-func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) Why {
+func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) LeftReason {
 	switch {
 	case !r.Filter.Picks(m.Message, origin, r.start):
 		return Filtered
 	case queue == r.ID.Name:
 		return FailedHere
-	case queue == "" || len(queue) > mostShortString || len(origin.RoutingKey) > mostShortString:
+	case queue == "" || len(queue) > maxShortString || len(origin.RoutingKey) > maxShortString:
 		return UnknownOrigin
 	case r.targets[queue] == nil && len(r.targets) >= maxTargets:
 		return TooManyQueues
@@ -224,13 +224,13 @@ func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) Wh
 }
 
 // admit waits until the target can take a message, and returns why it cannot, or "".
-func (r *replayer) admit(ctx context.Context, to *target, key string, size int64) (Why, error) {
+func (r *replayer) admit(ctx context.Context, to *target, key string, size int64) (LeftReason, error) {
 	if to.closed != "" {
 		return to.closed, nil
 	}
 	why, err := r.checkSafe(to, key)
-	if why == "" && err == nil && r.pace != nil {
-		if err := r.pace.Wait(ctx); err != nil {
+	if why == "" && err == nil && r.limiter != nil {
+		if err := r.limiter.Wait(ctx); err != nil {
 			return "", err
 		}
 		why, err = r.checkSafe(to, key) // the wait can be long
@@ -252,8 +252,8 @@ func (r *replayer) collect() (failure error) {
 			s.copied = true
 			s.to.sent++
 			moved = append(moved, s)
-			r.count(fate{queue: s.to.name}, s.takenMessage)
-			r.beat()
+			r.count(disposition{queue: s.to.name}, s.takenMessage)
+			r.resetTimeout()
 			continue
 		case bad:
 			r.reportUnpublishable(s.takenMessage, s.to, err)
@@ -262,10 +262,10 @@ func (r *replayer) collect() (failure error) {
 			if s.to.profile != nil && s.to.profile.Effective.Overflow == "reject-publish-dlx" {
 				s.to.closed = RejectedToDLX
 			}
-			r.count(fate{s.to.name, s.to.closed}, s.takenMessage)
+			r.count(disposition{s.to.name, s.to.closed}, s.takenMessage)
 		case errors.Is(err, errReturned):
 			s.to.closed = Missing
-			r.count(fate{s.to.name, Missing}, s.takenMessage)
+			r.count(disposition{s.to.name, Missing}, s.takenMessage)
 		default:
 			failure = fmt.Errorf("publishing to %q: %w", s.to.name, err)
 		}

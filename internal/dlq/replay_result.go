@@ -7,33 +7,33 @@ import (
 	"strings"
 )
 
-// Why is the reason that a message stayed.
-type Why string
+// LeftReason is the reason that a message stayed.
+type LeftReason string
 
 // The reasons to stay. All but Filtered are failures.
 const (
-	Filtered      Why = "not picked by the filters"
-	UnknownOrigin Why = "unknown origin"
-	TooOften      Why = "replayed too often"
-	TooManyQueues Why = "too many queues for one replay"
-	Missing       Why = "the queue is gone"
-	Full          Why = "the queue is full"
-	Rejected      Why = "the queue refused it"
-	Forbidden     Why = "no write permission on the queue"
-	Exclusive     Why = "the queue is exclusive to another connection"
-	RejectedToDLX Why = "the queue refused it, and dead-lettered the copy"
-	FailedHere    Why = "it failed in this queue"
-	Unsafe        Why = "the queue could drop it"
-	TooLarge      Why = "larger than the queue's limit in bytes"
-	Unpublishable Why = "it cannot be published"
-	NotSeenYet    Why = "the queue's settings are not known yet"
+	Filtered      LeftReason = "not picked by the filters"
+	UnknownOrigin LeftReason = "unknown origin"
+	TooOften      LeftReason = "replayed too often"
+	TooManyQueues LeftReason = "too many queues for one replay"
+	Missing       LeftReason = "the queue is gone"
+	Full          LeftReason = "the queue is full"
+	Rejected      LeftReason = "the queue refused it"
+	Forbidden     LeftReason = "no write permission on the queue"
+	Exclusive     LeftReason = "the queue is exclusive to another connection"
+	RejectedToDLX LeftReason = "the queue refused it, and dead-lettered the copy"
+	FailedHere    LeftReason = "it failed in this queue"
+	Unsafe        LeftReason = "the queue could drop it"
+	TooLarge      LeftReason = "larger than the queue's limit in bytes"
+	Unpublishable LeftReason = "it cannot be published"
+	NotSeenYet    LeftReason = "the queue's settings are not known yet"
 )
 
-// Tally counts messages with one fate: moved to Queue, or left for a reason.
-type Tally struct {
-	Queue string `json:"queue,omitempty"`
-	Why   Why    `json:"why,omitempty"`
-	Count int    `json:"count"`
+// MessageCount counts messages with one fate: moved to Queue, or left for a reason.
+type MessageCount struct {
+	Queue string     `json:"queue,omitempty"`
+	Why   LeftReason `json:"why,omitempty"`
+	Count int        `json:"count"`
 	// MessageIDs are the first few.
 	MessageIDs []string `json:"message_ids"`
 }
@@ -43,10 +43,10 @@ type Replayed struct {
 	Outcome
 	DryRun bool `json:"dry_run"`
 	// From is the file that was replayed, if any.
-	From     string   `json:"from,omitempty"`
-	Replayed int      `json:"replayed"`
-	Targets  []*Tally `json:"targets"`
-	Left     []*Tally `json:"left"`
+	From     string          `json:"from,omitempty"`
+	Replayed int             `json:"replayed"`
+	Targets  []*MessageCount `json:"targets"`
+	Left     []*MessageCount `json:"left"`
 	// Risks explain the messages that were left as Unsafe.
 	Risks []*DropRisk `json:"risks,omitempty"`
 	// Stopped says why it ended early.
@@ -59,20 +59,20 @@ type Replayed struct {
 
 // Failed reports whether something that should have moved did not.
 func (r *Replayed) Failed() bool {
-	stayed := slices.ContainsFunc(r.Left, func(t *Tally) bool { return t.Why != Filtered })
+	stayed := slices.ContainsFunc(r.Left, func(t *MessageCount) bool { return t.Why != Filtered })
 	return r.Outcome.Failed() || len(r.Risks) > 0 || r.Stopped != "" || stayed && !r.DryRun
 }
 
-type fate struct {
+type disposition struct {
 	queue string
-	why   Why
+	why   LeftReason
 }
 
-func (r *replayer) count(f fate, m *takenMessage) {
-	t := r.tallies[f]
+func (r *replayer) count(f disposition, m *takenMessage) {
+	t := r.counts[f]
 	if t == nil {
-		t = &Tally{Queue: f.queue, Why: f.why, MessageIDs: []string{}}
-		r.tallies[f] = t
+		t = &MessageCount{Queue: f.queue, Why: f.why, MessageIDs: []string{}}
+		r.counts[f] = t
 	}
 	t.Count++
 	if m.MessageId != "" && len(t.MessageIDs) < exampleIDs {
@@ -81,7 +81,7 @@ func (r *replayer) count(f fate, m *takenMessage) {
 }
 
 func (r *replayer) sum() {
-	for _, t := range slices.SortedFunc(maps.Values(r.tallies), func(a, b *Tally) int {
+	for _, t := range slices.SortedFunc(maps.Values(r.counts), func(a, b *MessageCount) int {
 		return cmp.Or(b.Count-a.Count, strings.Compare(a.Queue, b.Queue), cmp.Compare(a.Why, b.Why))
 	}) {
 		if t.Why != "" {

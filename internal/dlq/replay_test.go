@@ -17,7 +17,7 @@ import (
 )
 
 func TestEachMessageGoesToItsOwnQueueAloneUnderItsOriginalKey(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.work("emails", "email.*", amqp.Table{"x-dead-letter-routing-key": "dead"})
 		w.declare("audit", nil)
 		rig.Check(t, w.admin.QueueBind("audit", "#", "shop", false, nil))
@@ -39,12 +39,12 @@ func TestEachMessageGoesToItsOwnQueueAloneUnderItsOriginalKey(t *testing.T) {
 		want(t, "dlq", w.depth("dlq"), 0)
 		want(t, "lines in the record", strings.Count(record.String(), "\n"), 5)
 		want(t, "a body is in the record", strings.Contains(record.String(), "order 1"), false)
-		w.awaitTidy()
+		w.awaitCleanup()
 	})
 }
 
 func TestRetryCountersStartAfreshAndAMessageReplayedTooOftenStays(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.publish("shop", "order.paid", 1, func(int) amqp.Publishing {
 			return amqp.Publishing{Headers: amqp.Table{"x-retry-count": int32(3), "x-current-retry": "5", "x-max-retry": "5", "tries": 9, "tenant": "acme"}}
 		})
@@ -70,7 +70,7 @@ func TestRetryCountersStartAfreshAndAMessageReplayedTooOftenStays(t *testing.T) 
 }
 
 func TestCCMakesNoCopiesAndAForeignUserIDIsKeptInAHeader(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.work("emails", "emails", amqp.Table{})
 		w.publish("shop", "order.paid", 1, func(int) amqp.Publishing {
 			return amqp.Publishing{UserId: "guest", Headers: amqp.Table{"CC": []any{"emails"}}}
@@ -94,7 +94,7 @@ func TestTheOriginalStaysWhenItsQueueDoesNotTakeIt(t *testing.T) {
 		arguments amqp.Table
 		source    string
 		moved     int
-		why       Why
+		why       LeftReason
 	}{
 		"it would refuse publishers":   {amqp.Table{"x-max-length": 4, "x-overflow": "reject-publish"}, "emails", 2, Full},
 		"it would drop its oldest":     {amqp.Table{"x-max-length": 4}, "emails", 0, Unsafe},
@@ -105,7 +105,7 @@ func TestTheOriginalStaysWhenItsQueueDoesNotTakeIt(t *testing.T) {
 		"it is not ours to write":      {nil, "payroll", 0, Forbidden},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachKind(t, func(t *testing.T, w *world) {
+			eachKind(t, func(t *testing.T, w *fixture) {
 				w.declare("emails", c.arguments)
 				w.declare("payroll", nil)
 				w.publish("dlx", "", 10, func(i int) amqp.Publishing {
@@ -126,7 +126,7 @@ func TestTheOriginalStaysWhenItsQueueDoesNotTakeIt(t *testing.T) {
 }
 
 func TestATargetDeletedHalfwayLosesNoMoreNotEvenToAnAlternateExchange(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.broker.Put(t, rig.Path("policies", w.vhost, "ae"), `{"pattern":"^thumper","apply-to":"exchanges","definition":{"alternate-exchange":"amq.fanout"}}`)
 		w.declare("unrouted", nil)
 		rig.Check(t, w.admin.QueueBind("unrouted", "", "amq.fanout", false, nil))
@@ -139,7 +139,7 @@ func TestATargetDeletedHalfwayLosesNoMoreNotEvenToAnAlternateExchange(t *testing
 }
 
 func TestFiltersAndALimitMoveExactlyWhatTheDryRunSaid(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(20)
 		args := []string{"replay", "dlq", "--header", "parity=1", "--source", "ord*", "--newer-than", "1h"}
 		wantText(t, w.run(0, args...), "would replay 10 of 20", "Nothing was moved")
@@ -153,7 +153,7 @@ func TestFiltersAndALimitMoveExactlyWhatTheDryRunSaid(t *testing.T) {
 }
 
 func TestAMessageOfUnknownOriginStaysUntilItIsGivenAQueue(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.work("emails", "email", amqp.Table{})
 		w.publish("", "dlq", 2, numbered)
 		w.fill(3)
@@ -166,7 +166,7 @@ func TestAMessageOfUnknownOriginStaysUntilItIsGivenAQueue(t *testing.T) {
 }
 
 // consume acknowledges or rejects all that orders gets.
-func (w *world) consume(healthy bool) {
+func (w *fixture) consume(healthy bool) {
 	deliveries := rig.Must(w.broker.Channel(w.t, w.vhost).Consume("orders", "", healthy, false, false, false, nil))(w.t)
 	go func() {
 		for d := range deliveries {
@@ -181,7 +181,7 @@ func TestAReplayStopsEarlyOnlyIfMessagesAreDyingAgain(t *testing.T) {
 	t.Parallel()
 	for _, healthy := range []bool{true, false} {
 		t.Run(fmt.Sprint("healthy consumer: ", healthy), func(t *testing.T) {
-			w := newWorld(t).shop(nil)
+			w := newFixture(t).withQueues(nil)
 			w.fill(5000)
 			w.consume(healthy)
 			result := w.replay(ReplayOptions{})
@@ -193,19 +193,19 @@ func TestAReplayStopsEarlyOnlyIfMessagesAreDyingAgain(t *testing.T) {
 }
 
 func TestAReplayEndsAtTheDepthItFoundAtTheStart(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(50)
 		w.consume(false)
 		want(t, "replayed", w.replay(ReplayOptions{KeepGoing: true}).Replayed, 50)
 		w.awaitDepth("dlq", 50)
 		for _, d := range w.drain("dlq") {
-			want(t, "replays", whole(d.Headers[ReplaysHeader]), 1)
+			want(t, "replays", headerInt(d.Headers[ReplaysHeader]), 1)
 		}
 	})
 }
 
 func TestARateIsNeverExceeded(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.fill(11)
 	queue, start := w.dlq(), time.Now()
 	want(t, "replayed", rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true, Rate: 20}))(t).Replayed, 11)
@@ -213,7 +213,7 @@ func TestARateIsNeverExceeded(t *testing.T) {
 }
 
 func TestAnExportReplaysAsSavedAndABadLineStopsItBeforeAnythingIsPublished(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.fill(20)
 	file := w.path("dead.jsonl")
 	wantText(t, w.run(0, "export", "dlq", "--file", file), "Exported 20 of 20")
@@ -233,18 +233,18 @@ func TestAnExportReplaysAsSavedAndABadLineStopsItBeforeAnythingIsPublished(t *te
 // An alarm is the whole broker's, so this test runs before the parallel ones.
 func TestAMemoryAlarmPausesAReplayAndAnInterruptDuringItLosesNothing(t *testing.T) {
 	b := rig.SharedBroker(t)
-	waiting, stopped := worldOn(t, b).shop(nil), worldOn(t, b).shop(kinds["quorum with a small limit"])
+	waiting, stopped := fixtureOn(t, b).withQueues(nil), fixtureOn(t, b).withQueues(kinds["quorum with a small limit"])
 	watermark := func(value string) { rig.Must(b.Ctl("set_vm_memory_high_watermark", value))(t) }
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	started, alarmed, blocked := make(chan bool, 2), make(chan bool), make(chan string, 20)
-	start := func(ctx context.Context, w *world, patience time.Duration) chan error {
+	start := func(ctx context.Context, w *fixture, patience time.Duration) chan error {
 		w.fill(600)
 		queue, done := w.dlq(), make(chan error, 1)
 		go func() {
 			_, err := queue.Replay(ctx, ReplayOptions{Move: true, Options: Options{
-				Patience: patience,
-				Notice:   func(text string) { blocked <- text },
+				Timeout: patience,
+				Notice:  func(text string) { blocked <- text },
 				Progress: func(done, _ int) {
 					if done == 1 {
 						started <- true
@@ -275,5 +275,5 @@ func TestAMemoryAlarmPausesAReplayAndAnInterruptDuringItLosesNothing(t *testing.
 	wantIDs(t, ids(waiting.drain("orders")), upTo(600))
 	rig.Eventually(t, "the alarm clears", func() bool { return len(waiting.dlq().Alarms) == 0 })
 	stopped.replay(ReplayOptions{})
-	stopped.account(600, 1, "orders")
+	stopped.wantAllAccountedFor(600, 1, "orders")
 }

@@ -32,8 +32,8 @@ const ownPrefix = model.DLQToolPrefix
 
 const (
 	defaultTimeout = 5 * time.Minute
-	// grace is how long an interrupted run waits for the broker to answer.
-	grace = 10 * time.Second
+	// stopTimeout is how long an interrupted run waits for the broker to answer.
+	stopTimeout = 10 * time.Second
 	// lockWait outlasts the broker's noticing that a killed run's connection has closed.
 	lockWait     = 10 * time.Second
 	pollInterval = 50 * time.Millisecond
@@ -46,8 +46,8 @@ type Options struct {
 	Limit int
 	// RiskLastDelivery reads although earlier runs may have left a message on its last delivery.
 	RiskLastDelivery bool
-	// Patience is how long the broker may leave a request unanswered.
-	Patience time.Duration
+	// Timeout is how long the broker may leave a request unanswered.
+	Timeout time.Duration
 	// Progress, if set, is called after each round. Notice, if set, is told why nothing moves.
 	Progress func(done, total int)
 	Notice   func(string)
@@ -71,10 +71,10 @@ type session struct {
 	socket              *deliverySocket
 	publishers          map[string]*publisher
 
-	beats   chan struct{}
-	ended   chan struct{}
-	watcher sync.WaitGroup
-	gaveUp  atomic.Pointer[error]
+	activity chan struct{}
+	ended    chan struct{}
+	watcher  sync.WaitGroup
+	timedOut atomic.Pointer[error]
 }
 
 func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
@@ -85,10 +85,10 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 	s := &session{
 		Queue: q, Options: options, control: Control{Conn: conn}, run: NewRunID(),
 		prefix: model.DLQPrefix(q.ID.Name), publishers: map[string]*publisher{},
-		beats: make(chan struct{}, 1), ended: make(chan struct{}),
+		activity: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
-	s.Patience = cmp.Or(s.Patience, defaultTimeout)
-	s.watcher.Go(func() { s.watch(ctx) })
+	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
+	s.watcher.Go(func() { s.enforceTimeout(ctx) })
 	if err := s.lock(ctx); err != nil {
 		return nil, s.close(err)
 	}
@@ -139,37 +139,37 @@ func (s *session) clearLeftovers() {
 	}
 }
 
-// watch puts a deadline on every call, which the AMQP client does not. It cuts
+// enforceTimeout puts a deadline on every call, which the AMQP client does not. It cuts
 // the publishing connection first, so that the other can still tidy up.
-func (s *session) watch(ctx context.Context) {
-	patience, interrupted := s.Patience, ctx.Done()
+func (s *session) enforceTimeout(ctx context.Context) {
+	patience, interrupted := s.Timeout, ctx.Done()
 	timer := time.NewTimer(patience)
 	defer timer.Stop()
 	for {
 		select {
 		case <-s.ended:
 			return
-		case <-s.beats:
+		case <-s.activity:
 		case <-interrupted:
-			patience, interrupted = min(patience, grace), nil
+			patience, interrupted = min(patience, stopTimeout), nil
 		case <-timer.C:
-			first := s.gaveUp.CompareAndSwap(nil, new(fmt.Errorf("the broker did not answer for %s", display.Duration(patience))))
+			first := s.timedOut.CompareAndSwap(nil, new(fmt.Errorf("the broker did not answer for %s", display.Duration(patience))))
 			publishing := s.publishing.Load()
 			Hangup(publishing, 0)
 			if !first || publishing == nil {
 				Hangup(s.reading.Load(), 0)
 				Hangup(s.control.Conn, 0)
 			}
-			patience = grace
+			patience = stopTimeout
 		}
 		timer.Reset(patience)
 	}
 }
 
-// beat tells watch that the run is getting on.
-func (s *session) beat() {
+// resetTimeout tells watch that the run is getting on.
+func (s *session) resetTimeout() {
 	select {
-	case s.beats <- struct{}{}:
+	case s.activity <- struct{}{}:
 	default:
 	}
 }
@@ -181,7 +181,7 @@ func (s *session) notice(text string) {
 }
 
 func (s *session) progress(done, total int) {
-	s.beat()
+	s.resetTimeout()
 	if s.Progress != nil {
 		s.Progress(done, total)
 	}
@@ -189,20 +189,20 @@ func (s *session) progress(done, total int) {
 
 // close removes what the run declared, and explains err, which ended it.
 func (s *session) close(err error) error {
-	s.beat()
+	s.resetTimeout()
 	for _, p := range s.publishers {
 		_ = s.control.DeleteExchange(p.exchange) // else the next run does
 	}
 	Hangup(s.publishing.Load(), time.Second)
-	Hangup(s.reading.Load(), grace)
-	Hangup(s.control.Conn, grace)
+	Hangup(s.reading.Load(), stopTimeout)
+	Hangup(s.control.Conn, stopTimeout)
 	close(s.ended)
 	s.watcher.Wait()
 
 	if _, refused := errors.AsType[*Refusal](err); err == nil || refused {
 		return err
 	}
-	if gaveUp := s.gaveUp.Load(); gaveUp != nil {
+	if gaveUp := s.timedOut.Load(); gaveUp != nil {
 		err = *gaveUp
 	}
 	_, deleted := errors.AsType[*deletedError](err)

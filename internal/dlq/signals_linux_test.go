@@ -13,7 +13,7 @@ func TestASignalThatArrivesTwiceStopsAReplayCleanly(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
-			w := newWorld(t).shop(kinds["quorum with a small limit"])
+			w := newFixture(t).withQueues(kinds["quorum with a small limit"])
 			w.fill(2000)
 			run := rig.Must(rig.Start(w.command("replay", "dlq", "--yes", "--rate", "100")))(t)
 			rig.Eventually(t, "messages move", func() bool { return w.depth("orders") > 30 })
@@ -23,8 +23,8 @@ func TestASignalThatArrivesTwiceStopsAReplayCleanly(t *testing.T) {
 			}
 			want(t, "exit code", run.ExitCode(), 2)
 			wantText(t, run.Output(), "interrupted")
-			w.awaitTidy()
-			w.account(2000, 0, "orders", "dlq")
+			w.awaitCleanup()
+			w.wantAllAccountedFor(2000, 0, "orders", "dlq")
 		})
 	}
 }

@@ -151,7 +151,7 @@ func (s *Site) profile(id model.QueueID) *model.Profile {
 	if _, listed := s.index(id); !listed {
 		return nil
 	}
-	return s.resolve(s.Snapshot.Queues, s.naming(id.Name)).Profile(id)
+	return s.resolve(s.Snapshot.Queues, s.contractsNaming(id.Name)).Profile(id)
 }
 
 func (s *Site) index(id model.QueueID) (int, bool) {
@@ -166,7 +166,7 @@ const policyLag = 15 * time.Second
 func (s *Site) Find(ctx context.Context, vhost, name string) (*Queue, error) {
 	for deadline := time.Now().Add(policyLag); ; {
 		q, err := s.Queue(vhost, name)
-		if err != nil || q.current() || time.Now().After(deadline) {
+		if err != nil || q.policiesAreCurrent() || time.Now().After(deadline) {
 			return q, err
 		}
 		if err := retry.Sleep(ctx, time.Second); err != nil {
@@ -178,8 +178,8 @@ func (s *Site) Find(ctx context.Context, vhost, name string) (*Queue, error) {
 	}
 }
 
-// current reports whether the broker names the policies that match, for the queue and those that feed it.
-func (q *Queue) current() bool {
+// policiesAreCurrent reports whether the broker names the policies that match, for the queue and those that feed it.
+func (q *Queue) policiesAreCurrent() bool {
 	lagging := func(id model.QueueID) bool {
 		reported, matched := q.profile(id), q.matched().profile(id)
 		return reported != nil && matched != nil && matched.Resolved && *matched.Effective != *reported.Effective
@@ -187,8 +187,8 @@ func (q *Queue) current() bool {
 	return q.Resolved && !lagging(q.ID) && !slices.ContainsFunc(q.SourceQueues, lagging)
 }
 
-// naming adds a contract for a queue, which is skipped without one if it is a framework's own.
-func (s *Site) naming(name string) model.Contracts {
+// contractsNaming adds a contract for a queue, which is skipped without one if it is a framework's own.
+func (s *Site) contractsNaming(name string) model.Contracts {
 	named := *s.contracts.Defaults
 	named.Queues = model.Globs{model.Literal(name)}
 	return model.Contracts{List: append(slices.Clone(s.contracts.List), &named), Defaults: s.contracts.Defaults}
@@ -203,8 +203,8 @@ func (s *Site) Stats(id model.QueueID) model.QueueStats {
 	return s.Snapshot.Queues[i].Stats
 }
 
-// neighbour finds a queue in the same vhost, or nil.
-func (q *Queue) neighbour(name string) *model.Profile {
+// queueInVhost finds a queue in the same vhost, or nil.
+func (q *Queue) queueInVhost(name string) *model.Profile {
 	return q.Inventory.Profile(model.QueueID{Vhost: q.ID.Vhost, Name: name})
 }
 

@@ -49,7 +49,7 @@ func (p *pass) browse(ctx context.Context, h handler) error {
 			arrivals = nil
 			if open {
 				size, _ := p.socket.restore(&d)
-				end = whole(d.Headers[offsetHeader])
+				end = headerInt(d.Headers[offsetHeader])
 				p.socket.release(size)
 			}
 		case d, open := <-deliveries:
@@ -57,7 +57,7 @@ func (p *pass) browse(ctx context.Context, h handler) error {
 				return errors.New("the connection was cut, or the stream deleted")
 			}
 			size, unreadable := p.socket.restore(&d)
-			if whole(d.Headers[offsetHeader]) >= end {
+			if headerInt(d.Headers[offsetHeader]) >= end {
 				return nil
 			}
 			p.Read++

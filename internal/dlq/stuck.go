@@ -45,7 +45,7 @@ func (s *session) loadStuck() (string, error) {
 func (p *pass) noteStuck(m *takenMessage, why error) error {
 	p.stuckNow++
 	problem := fmt.Sprintf("cannot be copied to the tail: %v. Each reading uses up one of its deliveries", why)
-	if p.passesOn() && p.Effective.DeliveryLimit.Known {
+	if p.deadLettersAreKept() && p.Effective.DeliveryLimit.Known {
 		p.reportBad(m, problem+". After the last, the broker moves it to "+p.DeadLetterRoute.Queues[0].Name)
 	} else if p.limit != noLimit {
 		p.reportBad(m, problem)
@@ -75,22 +75,22 @@ func (p *pass) awaitLiftedLimit(ctx context.Context) {
 		return
 	}
 	p.notice(fmt.Sprintf("When this run ends, the broker will delete %s that could not be copied. Waiting up to %s.",
-		display.Plural(int64(p.heldOnLastDelivery), "message"), display.Duration(p.Patience)))
+		display.Plural(int64(p.heldOnLastDelivery), "message"), display.Duration(p.Timeout)))
 	for _, line := range p.liftLimit().lines() {
 		p.notice(line)
 	}
-	for deadline := time.Now().Add(p.Patience); time.Now().Before(deadline) && !p.reader.conn.IsClosed(); {
+	for deadline := time.Now().Add(p.Timeout); time.Now().Before(deadline) && !p.reader.conn.IsClosed(); {
 		if retry.Sleep(ctx, time.Second) != nil {
 			return
 		}
-		p.beat()
+		p.resetTimeout()
 		site, err := p.lookAgain(ctx, p.ID.Vhost)
 		if err != nil {
 			continue
 		}
 		queue, err := site.Queue(p.ID.Vhost, p.ID.Name)
 		if err == nil && queue.Resolved && queue.deletingLimit() > p.limit {
-			if queue.passesOn() && queue.Effective.DeliveryLimit.Is(p.limit) {
+			if queue.deadLettersAreKept() && queue.Effective.DeliveryLimit.Is(p.limit) {
 				p.notice("The broker now moves what has no delivery left to " + queue.DeadLetterRoute.Queues[0].Name + ".")
 			}
 			p.heldOnLastDelivery, p.Remedy = 0, nil

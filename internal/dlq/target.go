@@ -26,7 +26,7 @@ type target struct {
 	name      string
 	publisher *publisher
 	// closed is why it gets no more.
-	closed Why
+	closed LeftReason
 	// before is its ready count at the start, and sent what it has confirmed since.
 	before, sent int
 
@@ -117,7 +117,7 @@ func (r *replayer) refresh(t *target) error {
 }
 
 // checkSafe returns why a message with that key must not go to the target, or "".
-func (r *replayer) checkSafe(t *target, key string) (Why, error) {
+func (r *replayer) checkSafe(t *target, key string) (LeftReason, error) {
 	if err := r.refresh(t); err != nil {
 		return "", err
 	}
@@ -177,7 +177,7 @@ func (t *target) sizeUnknown() bool {
 
 // awaitRoom waits until a message fits, and returns why it does not, or "".
 // Applications publish meanwhile, so it measures again and again.
-func (r *replayer) awaitRoom(ctx context.Context, t *target, size int64) (Why, error) {
+func (r *replayer) awaitRoom(ctx context.Context, t *target, size int64) (LeftReason, error) {
 	switch {
 	case !hasLengthLimit(t.profile) || t.profile.Type == model.Stream:
 		return "", nil

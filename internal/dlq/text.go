@@ -133,7 +133,7 @@ func (e *Exported) Text() string {
 	return page.String()
 }
 
-var advice = map[Why]string{
+var advice = map[LeftReason]string{
 	UnknownOrigin: "send them with --source unknown --to QUEUE",
 	TooOften:      "raise --max-replays",
 	TooManyQueues: "replay again",

@@ -25,7 +25,7 @@ func (s *countingSocket) Write(p []byte) (int, error) {
 }
 
 func TestTheSizeOfAHeaderFrameIsWhatTheClientWrites(t *testing.T) {
-	w := newWorld(t)
+	w := newFixture(t)
 	var socket countingSocket
 	conn := rig.Must(collector.DialWrapped(t.Context(), w.broker.Cluster(), w.vhost, "test", func(c net.Conn) net.Conn {
 		socket.Conn = c
@@ -43,7 +43,7 @@ func TestTheSizeOfAHeaderFrameIsWhatTheClientWrites(t *testing.T) {
 }
 
 func TestHeadersAreDecodedAsTheClientLibraryDecodesThem(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	p := everything().Publishing
 	p.UserId, p.Expiration = "", ""
 	for _, refused := range []string{"nan", "infinity", "time", "\xfe"} {

@@ -19,13 +19,13 @@ const (
 	minDeaths = 10
 )
 
-// checkHealth stops the replay if about every other message that consumers have
+// checkNewDeadLetters stops the replay if about every other message that consumers have
 // taken is matched by a new dead letter. A replay outruns most consumers, so
 // after each of its first, small batches it lets them try.
-func (r *replayer) checkHealth(ctx context.Context) error {
-	trial := r.picked >= minDeaths && r.picked < MaxBatch && r.pace == nil && r.pickLimit.wants() > 0
+func (r *replayer) checkNewDeadLetters(ctx context.Context) error {
+	trial := r.picked >= minDeaths && r.picked < MaxBatch && r.limiter == nil && r.pickLimit.wants() > 0
 	for deadline := time.Now().Add(trialWait); ; {
-		taken, waiting, consumed, err := r.uptake()
+		taken, waiting, consumed, err := r.consumption()
 		if err != nil {
 			return err
 		}
@@ -51,8 +51,8 @@ func (r *replayer) checkHealth(ctx context.Context) error {
 	}
 }
 
-// uptake estimates how many replayed messages have left their queues, and how many still wait.
-func (r *replayer) uptake() (taken, waiting int, consumed bool, err error) {
+// consumption estimates how many replayed messages have left their queues, and how many still wait.
+func (r *replayer) consumption() (taken, waiting int, consumed bool, err error) {
 	for _, t := range r.targets {
 		if t.sent == 0 || t.closed != "" {
 			continue

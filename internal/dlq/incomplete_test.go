@@ -10,19 +10,19 @@ import (
 )
 
 // cutOff starts an inspection, and drops its connection while it holds a message.
-func (w *world) cutOff() {
+func (w *fixture) cutOff() {
 	depth := w.depth("dlq")
 	s := rig.Must(w.dlq().open(w.t.Context(), Options{}))(w.t)
 	p := rig.Must(s.begin(w.t.Context(), &Outcome{}, keepsMessages))(w.t)
 	drop := func(*Message, Origin) error { Hangup(s.reading.Load(), 0); Hangup(s.control.Conn, 0); return nil }
-	if s.close(p.serve(w.t.Context(), &peeker{session: s, visit: drop})) == nil {
+	if s.close(p.run(w.t.Context(), &peeker{session: s, visit: drop})) == nil {
 		w.t.Fatal("a reading that was cut off reported success")
 	}
 	rig.Eventually(w.t, "the message is back", func() bool { return w.depth("dlq") >= depth })
 }
 
-// withhold keeps n messages out of dlq until giveBack, as a broker does that is slow to requeue.
-func (w *world) withhold(n int) (giveBack func()) {
+// holdBack keeps n messages out of dlq until giveBack, as a broker does that is slow to requeue.
+func (w *fixture) holdBack(n int) (giveBack func()) {
 	ch := w.broker.Channel(w.t, w.vhost)
 	for range n {
 		_, _, err := ch.Get("dlq", false)
@@ -36,28 +36,28 @@ func (w *world) withhold(n int) (giveBack func()) {
 }
 
 func TestAReplayAfterACutOffReadingWaitsForItsMessages(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.fill(30)
 	w.cutOff()
-	giveBack := w.withhold(10)
+	giveBack := w.holdBack(10)
 	result := w.replay(ReplayOptions{Options: Options{Notice: func(string) { giveBack() }}})
 	want(t, "replayed", result.Replayed, 30)
 	want(t, "failed", result.Failed(), false)
-	w.awaitTidy()
+	w.awaitCleanup()
 }
 
 func TestMessagesThatComeBackTooLateFailTheReplay(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.fill(30)
 	w.cutOff()
-	giveBack := w.withhold(10)
+	giveBack := w.holdBack(10)
 	result := w.replay(ReplayOptions{Options: Options{Progress: func(int, int) { giveBack() }}})
 	want(t, "failed", result.Failed(), true)
 	wantText(t, result.Text(), "Replayed 20", "Incomplete: 10 messages")
 }
 
 func TestNewDeadLettersDoNotFailAReplay(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.fill(30)
 	arrive := sync.OnceFunc(func() { w.fill(5) })
 	result := w.replay(ReplayOptions{Options: Options{Progress: func(int, int) { arrive() }}})
@@ -66,9 +66,9 @@ func TestNewDeadLettersDoNotFailAReplay(t *testing.T) {
 }
 
 func TestMessagesThatAnotherClientTakesMeanwhileFailTheReplay(t *testing.T) {
-	eachKind(t, func(t *testing.T, w *world) {
+	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(30)
-		take := sync.OnceFunc(func() { w.withhold(10) })
+		take := sync.OnceFunc(func() { w.holdBack(10) })
 		result := w.replay(ReplayOptions{Options: Options{Progress: func(int, int) { take() }}})
 		want(t, "failed", result.Failed(), true)
 		wantText(t, result.Text(), "Replayed 20 of 30", "Incomplete: 10 messages")
@@ -76,7 +76,7 @@ func TestMessagesThatAnotherClientTakesMeanwhileFailTheReplay(t *testing.T) {
 }
 
 func TestAnIncompleteReadingExitsWith1AndItsExportIsNotNamedAsWhole(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	// An expired message is counted until it reaches the head of the queue, and is never delivered.
 	halfExpired := func() {
 		rig.Must(w.admin.QueuePurge("dlq", false))(t)
@@ -97,13 +97,13 @@ func TestAnIncompleteReadingExitsWith1AndItsExportIsNotNamedAsWhole(t *testing.T
 
 func TestAPickedMessageThatStaysFailsTheReplay(t *testing.T) {
 	t.Parallel()
-	for why, failed := range map[Why]bool{Filtered: false, UnknownOrigin: true, TooOften: true, Full: true} {
-		want(t, string(why), (&Replayed{Left: []*Tally{{Why: why, Count: 1}}}).Failed(), failed)
+	for why, failed := range map[LeftReason]bool{Filtered: false, UnknownOrigin: true, TooOften: true, Full: true} {
+		want(t, string(why), (&Replayed{Left: []*MessageCount{{Why: why, Count: 1}}}).Failed(), failed)
 	}
 }
 
 func TestAnEmptyFlagIsNotTakenForAnAbsentOne(t *testing.T) {
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.fill(3)
 	for _, flag := range []string{"--from=", "--to=", "--reason=", "--newer-than=0s"} {
 		wantText(t, w.run(2, "replay", "dlq", "--yes", flag), "is empty")
@@ -114,11 +114,11 @@ func TestAnEmptyFlagIsNotTakenForAnAbsentOne(t *testing.T) {
 
 func TestAQueueThatIsNotWatchedIsStillFilledOnlyToHalfItsLimit(t *testing.T) {
 	const unwatched = "celeryev.worker"
-	w := newWorld(t).shop(nil)
+	w := newFixture(t).withQueues(nil)
 	w.broker.Permit(t, w.cluster.Username, w.vhost, ".*", ".*", ".*")
 	w.declare(unwatched, map[string]any{"x-max-length": 8, "x-dead-letter-exchange": "dlx"})
 	w.fill(10)
-	want(t, "it is unwatched", w.dlq().neighbour(unwatched) == nil, true)
+	want(t, "it is unwatched", w.dlq().queueInVhost(unwatched) == nil, true)
 	want(t, "replayed", w.replay(ReplayOptions{To: unwatched}).Replayed, 4)
 	wantIDs(t, ids(w.drain(unwatched)), upTo(4))
 }

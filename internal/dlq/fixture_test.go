@@ -21,8 +21,8 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// world is a vhost, and a user with exactly the permissions that docs/dead-letters.md gives.
-type world struct {
+// fixture is a vhost, and a user with exactly the permissions that docs/dead-letters.md gives.
+type fixture struct {
 	t       testing.TB
 	broker  *rig.Broker
 	vhost   string
@@ -31,13 +31,13 @@ type world struct {
 	dir     string
 }
 
-func newWorld(t *testing.T) *world {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
-	return worldOn(t, rig.SharedBroker(t))
+	return fixtureOn(t, rig.SharedBroker(t))
 }
 
-func worldOn(t testing.TB, b *rig.Broker) *world {
-	w := &world{t: t, broker: b, vhost: b.Vhost(t), dir: t.TempDir()}
+func fixtureOn(t testing.TB, b *rig.Broker) *fixture {
+	w := &fixture{t: t, broker: b, vhost: b.Vhost(t), dir: t.TempDir()}
 	w.admin, w.cluster = b.Channel(t, w.vhost), b.Cluster(w.vhost)
 	user, password := b.User(t, "monitoring")
 	w.cluster.Username, w.cluster.Password = user, model.Secret(password)
@@ -55,15 +55,15 @@ var kinds = map[string]amqp.Table{
 	"quorum with a small limit": {"x-queue-type": "quorum", "x-delivery-limit": 2},
 }
 
-func eachKind(t *testing.T, test func(t *testing.T, w *world)) {
+func eachKind(t *testing.T, test func(t *testing.T, w *fixture)) {
 	t.Parallel()
 	for name, arguments := range kinds {
-		t.Run(name, func(t *testing.T) { test(t, newWorld(t).shop(arguments)) })
+		t.Run(name, func(t *testing.T) { test(t, newFixture(t).withQueues(arguments)) })
 	}
 }
 
-// shop declares dlq, and the work queue orders that feeds it.
-func (w *world) shop(dlq amqp.Table) *world {
+// withQueues declares dlq, and the work queue orders that feeds it.
+func (w *fixture) withQueues(dlq amqp.Table) *fixture {
 	w.declare("dlq", dlq)
 	rig.Check(w.t, w.admin.QueueBind("dlq", "", "dlx", false, nil))
 	work := amqp.Table{}
@@ -74,22 +74,22 @@ func (w *world) shop(dlq amqp.Table) *world {
 	return w
 }
 
-func (w *world) declare(name string, arguments amqp.Table) {
+func (w *fixture) declare(name string, arguments amqp.Table) {
 	w.t.Helper()
 	rig.Must(w.admin.QueueDeclare(name, true, false, false, false, arguments))(w.t)
 }
 
-func (w *world) work(name, key string, arguments amqp.Table) {
+func (w *fixture) work(name, key string, arguments amqp.Table) {
 	arguments["x-dead-letter-exchange"] = "dlx"
 	w.declare(name, arguments)
 	rig.Check(w.t, w.admin.QueueBind(name, key, "shop", false, nil))
 }
 
-func (w *world) policy(name, pattern, definition string) {
+func (w *fixture) policy(name, pattern, definition string) {
 	w.broker.Put(w.t, rig.Path("policies", w.vhost, name), fmt.Sprintf(`{"pattern":%q,"apply-to":"queues","definition":%s}`, pattern, definition))
 }
 
-func (w *world) publish(exchange, key string, n int, message func(i int) amqp.Publishing) {
+func (w *fixture) publish(exchange, key string, n int, message func(i int) amqp.Publishing) {
 	w.t.Helper()
 	var confirms []*amqp.DeferredConfirmation
 	for i := range n {
@@ -112,7 +112,7 @@ func death(queue, reason, key string, at time.Time) amqp.Table {
 }
 
 // fill puts numbered dead letters of orders straight into dlq.
-func (w *world) fill(n int) {
+func (w *fixture) fill(n int) {
 	w.publish("dlx", "order.paid", n, func(i int) amqp.Publishing {
 		p := numbered(i)
 		p.Headers = amqp.Table{"x-death": []any{death("orders", "rejected", "order.paid", time.Now())}, "parity": int32(i % 2)}
@@ -121,7 +121,7 @@ func (w *world) fill(n int) {
 }
 
 // fail rejects what a work queue holds, and waits until dlq has it.
-func (w *world) fail(queue string) {
+func (w *fixture) fail(queue string) {
 	w.t.Helper()
 	want := w.depth("dlq") + w.depth(queue)
 	for range w.depth(queue) {
@@ -132,18 +132,18 @@ func (w *world) fail(queue string) {
 	w.awaitDepth("dlq", want)
 }
 
-func (w *world) depth(queue string) int {
+func (w *fixture) depth(queue string) int {
 	w.t.Helper()
 	return rig.Must(w.admin.QueueDeclarePassive(queue, true, false, false, false, nil))(w.t).Messages
 }
 
-func (w *world) awaitDepth(queue string, want int) {
+func (w *fixture) awaitDepth(queue string, want int) {
 	w.t.Helper()
 	rig.Eventually(w.t, fmt.Sprintf("%s holds %d", queue, want), func() bool { return w.depth(queue) == want })
 }
 
 // drain empties a queue, and returns what it held.
-func (w *world) drain(queue string) (all []amqp.Delivery) {
+func (w *fixture) drain(queue string) (all []amqp.Delivery) {
 	w.t.Helper()
 	n := w.depth(queue)
 	deliveries := rig.Must(w.admin.Consume(queue, "drain", true, false, false, false, nil))(w.t)
@@ -182,24 +182,24 @@ func defaults() model.Contracts {
 	return model.Contracts{Defaults: &contract}
 }
 
-func (w *world) dlq() *Queue {
+func (w *fixture) dlq() *Queue {
 	w.t.Helper()
 	return rig.Must(rig.Must(Look(w.t.Context(), w.cluster, defaults()))(w.t).Find(w.t.Context(), "", "dlq"))(w.t)
 }
 
-func (w *world) replay(options ReplayOptions) Replayed {
+func (w *fixture) replay(options ReplayOptions) Replayed {
 	w.t.Helper()
 	options.Move = true
 	return rig.Must(w.dlq().Replay(w.t.Context(), options))(w.t)
 }
 
-func (w *world) awaitTidy() {
+func (w *fixture) awaitCleanup() {
 	w.t.Helper()
 	rig.Eventually(w.t, "nothing of Thumper's is left", func() bool { return len(w.broker.OwnObjects(w.t, w.vhost)) == 0 })
 }
 
 // command prepares thumper dlq.
-func (w *world) command(args ...string) *exec.Cmd {
+func (w *fixture) command(args ...string) *exec.Cmd {
 	config := rig.WriteFile(w.t, w.dir, "thumper.yml", fmt.Sprintf(
 		"clusters:\n  - {name: test, urls: [%s], amqp: [%s], vhosts: [%s], username: %s, password: %s}\n",
 		w.cluster.URLs[0], strings.Join(w.cluster.AMQP, ","), w.vhost, w.cluster.Username, w.cluster.Password.Reveal()))
@@ -209,7 +209,7 @@ func (w *world) command(args ...string) *exec.Cmd {
 }
 
 // run runs thumper dlq, expects an exit code, and returns all that it printed.
-func (w *world) run(code int, args ...string) string {
+func (w *fixture) run(code int, args ...string) string {
 	w.t.Helper()
 	cmd := w.command(args...)
 	out, _ := cmd.CombinedOutput()
@@ -219,7 +219,7 @@ func (w *world) run(code int, args ...string) string {
 	return string(out)
 }
 
-func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
+func (w *fixture) path(name string) string { return filepath.Join(w.dir, name) }
 
 func wantText(t testing.TB, got string, parts ...string) {
 	t.Helper()

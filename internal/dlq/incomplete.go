@@ -19,9 +19,9 @@ const stableTime = 2 * time.Second
 
 func (s *session) heldMark() string { return s.prefix + ".held" }
 
-// steady asks about the queue. If messages may be on their way back, it first
+// awaitStableDepth asks about the queue. If messages may be on their way back, it first
 // waits for the count to stand still.
-func (p *pass) steady(ctx context.Context) (amqp.Queue, error) {
+func (p *pass) awaitStableDepth(ctx context.Context) (amqp.Queue, error) {
 	held, err := p.control.marked(p.heldMark())
 	if err != nil {
 		return amqp.Queue{}, err
@@ -54,8 +54,8 @@ func (p *pass) steady(ctx context.Context) (amqp.Queue, error) {
 	return now, nil
 }
 
-// checkWhole notes why a reader that wanted more was not shown all that the queue had.
-func (p *pass) checkWhole() error {
+// checkComplete notes why a reader that wanted more was not shown all that the queue had.
+func (p *pass) checkComplete() error {
 	if p.seen < p.Depth {
 		return p.explainUnread()
 	}

@@ -132,7 +132,7 @@ func (s *session) unlessRiskAccepted(reason, loss string) error {
 
 // deletingLimit is the delivery limit, unless another queue keeps what passes it.
 func (q *Queue) deletingLimit() int64 {
-	if q.passesOn() {
+	if q.deadLettersAreKept() {
 		return noLimit
 	}
 	return q.Effective.DeliveryLimit.Or(noLimit)
@@ -141,7 +141,7 @@ func (q *Queue) deletingLimit() int64 {
 // roomForCopies is how many duplicates fit before a length limit deletes a message.
 func (q *Queue) roomForCopies(ready int) int {
 	switch s := q.Effective; {
-	case s.Overflow == rejectPublish || q.passesOn():
+	case s.Overflow == rejectPublish || q.deadLettersAreKept():
 		return MaxBatch
 	case s.MaxLengthBytes.Known:
 		return 0 // a message's size is known only once it is held
@@ -159,9 +159,9 @@ func (q *Queue) refusesPublishes(ready int) bool {
 		q.Stats(q.ID).ReadyBytes.Value > s.MaxLengthBytes.Or(noLimit))
 }
 
-// passesOn reports whether what the queue gives up on is kept by another. A
+// deadLettersAreKept reports whether what the queue gives up on is kept by another. A
 // way back to a work queue does not count: the broker may drop that as a cycle.
-func (q *Queue) passesOn() bool {
+func (q *Queue) deadLettersAreKept() bool {
 	route := q.DeadLetterRoute
 	return route.Reach == model.ReachAlways && slices.ContainsFunc(route.Queues, func(id model.QueueID) bool {
 		next := q.Inventory.Profile(id)
