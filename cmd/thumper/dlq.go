@@ -11,6 +11,7 @@ import (
 	prommodel "github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
@@ -57,7 +58,7 @@ func (f *siteFlags) narrow(cluster model.Cluster) (model.Cluster, error) {
 }
 
 // look reads the one cluster that a command is to touch.
-func (f *siteFlags) look(ctx context.Context) (*config.Config, *dlq.Site, error) {
+func (f *siteFlags) look(ctx context.Context) (*config.Config, *broker.View, error) {
 	cfg, err := f.load()
 	if err != nil {
 		return nil, nil, err
@@ -67,12 +68,12 @@ func (f *siteFlags) look(ctx context.Context) (*config.Config, *dlq.Site, error)
 		cluster, err = f.narrow(cluster)
 	}
 	if err == nil {
-		err = dlq.NeedAMQP(cluster)
+		err = broker.NeedAMQP(cluster)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	site, err := dlq.Look(ctx, cluster, cfg.Contracts)
+	site, err := broker.Read(ctx, cluster, cfg.Contracts)
 	return cfg, site, err
 }
 

@@ -77,7 +77,7 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return site.Find(cmd.Context(), f.vhost, name)
+	return dlq.FindQueue(cmd.Context(), site, f.vhost, name)
 }
 
 // whole fails a reading that missed messages.

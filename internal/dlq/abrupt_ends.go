@@ -1,6 +1,10 @@
 package dlq
 
-import "strconv"
+import (
+	"strconv"
+
+	"github.com/thumper/thumper/internal/broker"
+)
 
 // abruptEnds counts, on the broker, the runs that ended while holding messages.
 //
@@ -9,7 +13,7 @@ import "strconv"
 // it takes anything, and removes it when it holds nothing. No message can have
 // been requeued by an abrupt end more often than there are marks.
 type abruptEnds struct {
-	control *Control
+	control *broker.Control
 	prefix  string
 	count   int
 }
@@ -18,7 +22,7 @@ func (a *abruptEnds) name(n int) string { return a.prefix + ".cut." + strconv.It
 
 func (a *abruptEnds) load() error {
 	for ; ; a.count++ {
-		marked, err := a.control.marked(a.name(a.count + 1))
+		marked, err := hasMark(a.control, a.name(a.count+1))
 		if !marked {
 			return err
 		}
@@ -27,7 +31,7 @@ func (a *abruptEnds) load() error {
 
 func (a *abruptEnds) add() error {
 	a.count++
-	return a.control.mark(a.name(a.count), nil)
+	return setMark(a.control, a.name(a.count), nil)
 }
 
 // lower removes marks from the top, so that a kill leaves no gap.

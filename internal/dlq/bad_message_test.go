@@ -10,6 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/dlq/wire"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -41,15 +42,15 @@ func TestHeadersLargerThanAFrameAreReadAndNeverUseUpTheDeliveryLimit(t *testing.
 	w.withQueues(kinds["quorum"]).failWithLargeHeader()
 	w.peekInUI(1)
 	first := w.run(1, "inspect", "dlq")
-	wantText(t, first, "read 3 of 3 messages; 3 matched", `message "large" (position 1`, "a frame holds 131,072")
+	rig.WantText(t, first, "read 3 of 3 messages; 3 matched", `message "large" (position 1`, "a frame holds 131,072")
 	for range 4 {
-		wantText(t, w.run(2, "inspect", "dlq"), `could not copy message "large"`, "No message was touched", stuckLoss)
+		rig.WantText(t, w.run(2, "inspect", "dlq"), `could not copy message "large"`, "No message was touched", stuckLoss)
 	}
-	want(t, "depth", w.depth("dlq"), 3)
+	rig.Want(t, "depth", w.depth("dlq"), 3)
 
 	w.applyPrintedRemedy(first)
-	wantText(t, w.run(0, "inspect", "dlq"), "3 matched")
-	wantText(t, w.run(0, "replay", "dlq", "--yes"), "Replayed 3 of 3")
+	rig.WantText(t, w.run(0, "inspect", "dlq"), "3 matched")
+	rig.WantText(t, w.run(0, "replay", "dlq", "--yes"), "Replayed 3 of 3")
 	w.awaitCleanup()
 }
 
@@ -69,14 +70,14 @@ func TestAMessageThatCannotBeCopiedOnItsLastDeliveryIsHeldUntilTheLimitIsLifted(
 	}, 0)
 	rig.Check(t, err)
 	wantIDs(t, rescued, []string{"large"})
-	want(t, "depth", w.depth("dlq"), 3)
+	rig.Want(t, "depth", w.depth("dlq"), 3)
 }
 
 func TestARunThatHadToRequeueALastDeliverySaysSo(t *testing.T) {
 	w := newFixture(t).withQueues(limitOf3)
 	w.failWithLargeHeader()
 	w.peekInUI(3)
-	wantText(t, w.run(2, "inspect", "dlq", "--risk-last-delivery"), "rescued-", "only the copy in the rescued file remains")
+	rig.WantText(t, w.run(2, "inspect", "dlq", "--risk-last-delivery"), "rescued-", "only the copy in the rescued file remains")
 }
 
 func nested(depth int) any {
@@ -89,16 +90,16 @@ func nested(depth int) any {
 
 func TestUnusualHeadersAreReplayedAndUnreadableOnesStay(t *testing.T) {
 	eachKind(t, func(t *testing.T, w *fixture) {
-		for i, value := range []any{nested(maxDepth + 1), nested(100), make([]any, 10000), "plain"} {
+		for i, value := range []any{nested(wire.MaxDepth + 1), nested(100), make([]any, 10000), "plain"} {
 			w.publish("dlx", "order.paid", 1, func(int) amqp.Publishing {
 				p := numbered(i)
 				p.Headers = amqp.Table{"h": value}
 				return p
 			})
 		}
-		wantText(t, w.run(1, "replay", "dlq", "--yes"), "Replayed 3 of 4", `message "0" (position 1`, "nested deeper")
-		want(t, "orders", w.depth("orders"), 3)
-		want(t, "dlq", w.depth("dlq"), 1)
+		rig.WantText(t, w.run(1, "replay", "dlq", "--yes"), "Replayed 3 of 4", `message "0" (position 1`, "nested deeper")
+		rig.Want(t, "orders", w.depth("orders"), 3)
+		rig.Want(t, "dlq", w.depth("dlq"), 1)
 	})
 }
 
@@ -118,7 +119,7 @@ func TestAMessageThatTheBrokerRefusesDoesNotStopTheOthers(t *testing.T) {
 	}
 	for i, each := range sent {
 		_, bad := errors.AsType[*badMessage](each.wait())
-		want(t, fmt.Sprint(i, " is bad: ", each.err), bad, i%4 == 2)
+		rig.Want(t, fmt.Sprint(i, " is bad: ", each.err), bad, i%4 == 2)
 	}
 	arrived := slices.Compact(slices.Sorted(slices.Values(ids(w.drain("orders")))))
 	wantIDs(t, arrived, strings.Fields("0 1 3 4 5 7 8"))
@@ -147,14 +148,14 @@ func TestAMessageLargerThanTheBrokerNowTakesIsNamedAndStays(t *testing.T) {
 	setLimit(16 << 20)
 	const named = `message "10" (position 11, 50,000,000 bytes)`
 	classic, quorum := worlds[0], worlds[1]
-	wantText(t, classic.run(0, "inspect", "dlq"), "21 matched")
+	rig.WantText(t, classic.run(0, "inspect", "dlq"), "21 matched")
 	if b.Version.AtLeast(4, 0) {
 		out := quorum.run(1, "inspect", "dlq")
-		wantText(t, out, "21 matched", named, "larger than configured max size")
+		rig.WantText(t, out, "21 matched", named, "larger than configured max size")
 		quorum.applyPrintedRemedy(out)
 	}
 	for _, w := range worlds {
-		wantText(t, w.run(1, "replay", "dlq", "--yes"), "Replayed 20 of 21", `message "10"`, "cannot be published")
+		rig.WantText(t, w.run(1, "replay", "dlq", "--yes"), "Replayed 20 of 21", `message "10"`, "cannot be published")
 		wantIDs(t, ids(w.drain("orders")), slices.Delete(upTo(21), 10, 11))
 		wantIDs(t, ids(w.drain("dlq")), []string{"10"})
 	}
@@ -183,7 +184,7 @@ func TestAFullQueueThatRefusesCopiesGetsOneRefusalWithTheRemedy(t *testing.T) {
 		var err error
 		for range 5 {
 			_, err = w.dlq().Inspect(t.Context(), Options{}, 0)
-			wantText(t, fmt.Sprint(err), "it is full")
+			rig.WantText(t, fmt.Sprint(err), "it is full")
 		}
 		w.applyRemedy(err, "it is full")
 		wantIDs(t, ids(w.drain("dlq")), upTo(n))
@@ -191,7 +192,7 @@ func TestAFullQueueThatRefusesCopiesGetsOneRefusalWithTheRemedy(t *testing.T) {
 	t.Run("a replay of everything needs no copies", func(t *testing.T) {
 		w, n := full(t)
 		w.applyPrintedRemedy(w.run(2, "replay", "dlq", "--yes")) // orders could dead-letter into the full queue
-		want(t, "replayed", w.replay(ReplayOptions{}).Replayed, n)
+		rig.Want(t, "replayed", w.replay(ReplayOptions{}).Replayed, n)
 	})
 }
 
@@ -207,12 +208,12 @@ func TestAQueueThatFillsUpDuringAReadingIsNotReadAgainUntilItIsSafe(t *testing.T
 		}
 		return nil
 	})
-	wantText(t, fmt.Sprint(err), "it became full")
+	rig.WantText(t, fmt.Sprint(err), "it became full")
 	for range 4 {
 		_, err = w.dlq().Inspect(t.Context(), Options{}, 0)
-		wantText(t, fmt.Sprint(err), "No message was touched", "catch what passes it")
+		rig.WantText(t, fmt.Sprint(err), "No message was touched", "catch what passes it")
 	}
-	want(t, "depth", w.depth("dlq"), 20+arrived)
+	rig.Want(t, "depth", w.depth("dlq"), 20+arrived)
 }
 
 // RabbitMQ 4.3 serves a quorum queue's priorities strictly, as every version does a classic queue's.
@@ -231,12 +232,12 @@ func TestStrictPrioritiesAreReadWholeOrNamedWithTheRemedy(t *testing.T) {
 		queue.Profile = &asQuorum
 		got := rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t)
 		if limit == noLimit {
-			wantText(t, got.Text(), "read 40 of 40")
+			rig.WantText(t, got.Text(), "read 40 of 40")
 		} else {
-			wantText(t, got.Text(), "Incomplete", "higher priorities first", "Lift the delivery limit:", "set_policy")
+			rig.WantText(t, got.Text(), "Incomplete", "higher priorities first", "Lift the delivery limit:", "set_policy")
 		}
-		want(t, "failed", got.Failed(), limit != noLimit)
-		want(t, "depth", w.depth("dlq"), 40)
+		rig.Want(t, "failed", got.Failed(), limit != noLimit)
+		rig.Want(t, "depth", w.depth("dlq"), 40)
 	}
 }
 
@@ -254,8 +255,8 @@ func TestAPriorityOf0IsWrittenAsNoPriority(t *testing.T) {
 	}
 	rig.Check(t, w.broker.Request("POST", rig.Path("queues", w.vhost, "orders", "get"),
 		`{"count":2,"ackmode":"ack_requeue_false","encoding":"auto"}`, &got))
-	want(t, "priority 0", got[0].Properties.Priority, model.Count{})
-	want(t, "priority 1", got[1].Properties.Priority, model.Some[int64](1))
+	rig.Want(t, "priority 0", got[0].Properties.Priority, model.Count{})
+	rig.Want(t, "priority 1", got[1].Properties.Priority, model.Some[int64](1))
 }
 
 func TestAMessageThatMustStayDoesNotStopTheReplayOfAQueueThatIsOverItsLimit(t *testing.T) {
@@ -263,13 +264,13 @@ func TestAMessageThatMustStayDoesNotStopTheReplayOfAQueueThatIsOverItsLimit(t *t
 	w.fillFrom("deleted", 1)
 	w.fill(200)
 	w.policy("limit", "^dlq$", `{"max-length":100,"overflow":"reject-publish"}`)
-	wantText(t, w.run(1, "replay", "dlq", "--yes", "--risk-drop"), "Replayed 200 of 201", string(Missing))
-	want(t, "dlq", w.depth("dlq"), 1)
+	rig.WantText(t, w.run(1, "replay", "dlq", "--yes", "--risk-drop"), "Replayed 200 of 201", string(Missing))
+	rig.Want(t, "dlq", w.depth("dlq"), 1)
 }
 
 func TestAMessageThatWillMoveToTheSpareQueueIsNamed(t *testing.T) {
 	w := newFixture(t).withQueues(limitOf3)
 	w.failWithLargeHeader()
 	w.applyPrintedRemedy(w.run(1, "inspect", "dlq"))
-	wantText(t, w.run(1, "inspect", "dlq"), `message "large"`, "the broker moves it to dlq.spare")
+	rig.WantText(t, w.run(1, "inspect", "dlq"), `message "large"`, "the broker moves it to dlq.spare")
 }

@@ -36,7 +36,7 @@ func (w *fixture) naiveLoop(n int) {
 		d, _, err := w.admin.Get("dlq", false)
 		rig.Check(w.t, err)
 		confirm := rig.Must(w.admin.PublishWithDeferredConfirm("", "orders", true, false, received(&d, "").Publishing))(w.t)
-		want(w.t, "confirmed", confirm.Wait(), true)
+		rig.Want(w.t, "confirmed", confirm.Wait(), true)
 		rig.Check(w.t, d.Ack(false))
 	}
 }
@@ -62,7 +62,7 @@ func BenchmarkReplay(b *testing.B) {
 				start := time.Now()
 				move(w)
 				took := time.Since(start)
-				want(b, "moved", w.depth("orders"), n)
+				rig.Want(b, "moved", w.depth("orders"), n)
 				return float64(n) / took.Seconds()
 			}
 			for b.Loop() {
@@ -87,10 +87,10 @@ func BenchmarkPeakMemory(b *testing.B) {
 					w := fixtureOn(b, rig.SharedBroker(b)).withQueues(kinds[kind])
 					w.fillWith1KiB(n)
 					b.ReportMetric(w.peakMiB(0, "inspect", "dlq"), "inspect-MiB")
-					want(b, "depth after the inspection", w.depth("dlq"), n)
+					rig.Want(b, "depth after the inspection", w.depth("dlq"), n)
 					b.ReportMetric(w.peakMiB(0, "replay", "dlq", "--yes"), "replay-MiB")
-					want(b, "left", w.depth("dlq"), 0)
-					want(b, "moved", w.depth("orders"), n)
+					rig.Want(b, "left", w.depth("dlq"), 0)
+					rig.Want(b, "moved", w.depth("orders"), n)
 				}
 			})
 		}

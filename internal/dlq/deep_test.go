@@ -20,17 +20,17 @@ func TestADeepQueueIsReplayedWholeStraightAfterAReadingThatEndedOrWasCut(t *test
 			proxy := w.throughProxy()
 			queue := w.dlq()
 			for range 2 {
-				want(t, "matched", rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched, depth)
+				rig.Want(t, "matched", rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched, depth)
 			}
 			_, err := queue.Inspect(t.Context(), Options{Progress: func(done, _ int) {
 				if done > depth*9/10 {
 					proxy.Cut()
 				}
 			}}, 0)
-			want(t, "it was cut", err != nil, true)
+			rig.Want(t, "it was cut", err != nil, true)
 			result := rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true}))(t)
-			want(t, "replayed", result.Replayed, depth)
-			want(t, "failed", result.Failed(), false)
+			rig.Want(t, "replayed", result.Replayed, depth)
+			rig.Want(t, "failed", result.Failed(), false)
 			w.awaitDepth("orders", depth)
 		})
 	}

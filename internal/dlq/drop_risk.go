@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 )
 
@@ -45,7 +46,7 @@ func (r *DropRisk) refusal() error {
 
 // riskCheck follows the ways on which a message can leave a queue unfinished.
 type riskCheck struct {
-	site *Site
+	view *broker.View
 	// source is the dead-letter queue. fromFile means that the messages are copies, not taken from it.
 	source   model.QueueID
 	fromFile bool
@@ -57,12 +58,12 @@ type riskCheck struct {
 // just changed counts in its old and in its new form.
 func (c riskCheck) dropRisk(id model.QueueID) *DropRisk {
 	resolved := false
-	for _, site := range []*Site{c.site.matched(), c.site} {
-		q := site.profile(id)
+	for _, view := range []*broker.View{c.view.Matched(), c.view} {
+		q := view.ProfileOf(id)
 		if !q.Resolved {
 			continue
 		}
-		c.site, resolved = site, true
+		c.view, resolved = view, true
 		if risk := c.explain(q); risk != nil {
 			return risk
 		}
@@ -70,7 +71,7 @@ func (c riskCheck) dropRisk(id model.QueueID) *DropRisk {
 	if resolved {
 		return nil
 	}
-	cause := cmp.Or(c.site.profile(id).UnresolvedReason, "its policy is not known yet")
+	cause := cmp.Or(c.view.ProfileOf(id).UnresolvedReason, "its policy is not known yet")
 	return &DropRisk{Queue: id.Name, Cause: cause, Remedy: Remedy{Fix: "Check its policies, and try again"}}
 }
 
@@ -154,7 +155,7 @@ func (c riskCheck) pathFault(q *model.Profile, key model.Maybe[string], passed [
 		return "no dead-letter exchange"
 	}
 	key = cmp.Or(q.Effective.DeadLetterRoutingKey, key)
-	routes := []model.Route{c.site.Inventory.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: exchange.Value}, key)}
+	routes := []model.Route{c.view.Inventory.Router.Route(model.ExchangeID{Vhost: q.ID.Vhost, Name: exchange.Value}, key)}
 	if !key.Known && routes[0].Reach == model.ReachSomeKeys {
 		routes[0].Reach = model.ReachAlways
 	}
@@ -189,7 +190,7 @@ func routeFault(route model.Route) string {
 
 // keepFault names a queue and says why a message that from dead-letters into it is not safe there, or returns "".
 func (c riskCheck) keepFault(from *model.Profile, id model.QueueID, key model.Maybe[string], passed []model.QueueID) string {
-	q, which := c.site.profile(id), id.Name+", which "
+	q, which := c.view.ProfileOf(id), id.Name+", which "
 	switch {
 	case q == nil || !q.Resolved || q.Exclusive:
 		return which + "is temporary or has unknown settings"

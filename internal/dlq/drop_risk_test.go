@@ -51,17 +51,17 @@ func TestATargetThatCanDropMessagesIsRefusedInTheDryRunToo(t *testing.T) {
 			w.declare("emails", arguments)
 			w.fillFrom("emails", 20)
 			for _, yes := range []string{"--yes=false", "--yes"} {
-				wantText(t, w.run(2, "replay", "dlq", "--to", "emails", yes), cause, "No message was touched", dropLoss)
+				rig.WantText(t, w.run(2, "replay", "dlq", "--to", "emails", yes), cause, "No message was touched", dropLoss)
 			}
 			d, _, err := w.admin.Get("dlq", false)
 			rig.Check(t, err)
-			want(t, "a message was touched", d.Redelivered, false)
+			rig.Want(t, "a message was touched", d.Redelivered, false)
 			rig.Check(t, d.Reject(true))
 			// Without --to, only the messages tell where they go.
 			for _, yes := range []string{"--yes=false", "--yes"} {
-				wantText(t, w.run(1, "replay", "dlq", yes), " 0 of 20", string(Unsafe), cause, dropLoss)
+				rig.WantText(t, w.run(1, "replay", "dlq", yes), " 0 of 20", string(Unsafe), cause, dropLoss)
 			}
-			want(t, "dlq", w.depth("dlq"), 20)
+			rig.Want(t, "dlq", w.depth("dlq"), 20)
 		})
 	}
 }
@@ -72,7 +72,7 @@ func TestTheRemedyForAnUnsafeTargetMakesItSafe(t *testing.T) {
 	w.fillFrom("emails", 20)
 	w.applyPrintedRemedy(w.run(2, "replay", "dlq", "--to", "emails"))
 	rig.Eventually(t, "the policy is reported", func() bool { return w.command("replay", "dlq").Run() == nil })
-	want(t, "replayed", w.replay(ReplayOptions{KeepGoing: true}).Replayed, 20)
+	rig.Want(t, "replayed", w.replay(ReplayOptions{KeepGoing: true}).Replayed, 20)
 	w.awaitDepth("dlq", 20) // they expired, and came back
 }
 
@@ -99,7 +99,7 @@ func TestADeadLetterPathMustKeepTheMessageWithItsKey(t *testing.T) {
 			return p
 		})
 	}
-	want(t, "risks", len(w.replay(ReplayOptions{}).Risks), 3)
+	rig.Want(t, "risks", len(w.replay(ReplayOptions{}).Risks), 3)
 	wantIDs(t, ids(w.drain("dlq")), []string{"1", "2", "3"})
 }
 
@@ -134,10 +134,10 @@ func TestAReplayLeavesRoomForLivePublishers(t *testing.T) {
 			for published < 50 {
 				publishTen(0, 0)
 			}
-			want(t, "some moved, and some stayed", result.Replayed > 0 && result.Left[0].Why == Full, true)
-			want(t, "emails", w.depth("emails"), result.Replayed+50)
-			want(t, "dlq", w.depth("dlq"), 90-result.Replayed)
-			want(t, "the loss was stated", strings.Contains(notices, dropLoss), c.risk)
+			rig.Want(t, "some moved, and some stayed", result.Replayed > 0 && result.Left[0].Why == Full, true)
+			rig.Want(t, "emails", w.depth("emails"), result.Replayed+50)
+			rig.Want(t, "dlq", w.depth("dlq"), 90-result.Replayed)
+			rig.Want(t, "the loss was stated", strings.Contains(notices, dropLoss), c.risk)
 		})
 	}
 }
@@ -147,8 +147,8 @@ func TestAConsumerMakesRoomForTheWholeReplay(t *testing.T) {
 	w.policy("small", "^orders$", `{"max-length":10}`)
 	w.fill(300)
 	w.consume(true)
-	want(t, "replayed", w.replay(ReplayOptions{}).Replayed, 300)
-	want(t, "dlq", w.depth("dlq"), 0)
+	rig.Want(t, "replayed", w.replay(ReplayOptions{}).Replayed, 300)
+	rig.Want(t, "dlq", w.depth("dlq"), 0)
 }
 
 func TestATargetThatBecomesUnsafeDuringAReplayGetsNoMore(t *testing.T) {
@@ -157,8 +157,8 @@ func TestATargetThatBecomesUnsafeDuringAReplayGetsNoMore(t *testing.T) {
 	w.fillFrom("emails", 3000)
 	change := sync.OnceFunc(func() { w.policy("ttl", "^emails$", `{"message-ttl":3600000}`) })
 	result := w.replay(ReplayOptions{Rate: 30, Options: Options{Progress: func(int, int) { change() }}})
-	wantText(t, result.Text(), string(Unsafe), "a message TTL of 1h")
-	want(t, "all are in one of the queues", w.depth("dlq")+w.depth("emails"), 3000)
+	rig.WantText(t, result.Text(), string(Unsafe), "a message TTL of 1h")
+	rig.Want(t, "all are in one of the queues", w.depth("dlq")+w.depth("emails"), 3000)
 }
 
 func TestTheDeadLetterQueueItselfMustHaveRoomForWhatComesBack(t *testing.T) {
@@ -172,8 +172,8 @@ func TestTheDeadLetterQueueItselfMustHaveRoomForWhatComesBack(t *testing.T) {
 		w.policy("ttl", "^orders$", `{"message-ttl":60000}`)
 		w.fill(5)
 		result, err := w.dlq().Replay(t.Context(), ReplayOptions{Move: true})
-		wantText(t, fmt.Sprint(err), cause)
-		want(t, "all moved", result.Replayed == 5, cause == "")
+		rig.WantText(t, fmt.Sprint(err), cause)
+		rig.Want(t, "all moved", result.Replayed == 5, cause == "")
 	}
 }
 
@@ -185,7 +185,7 @@ func TestALargeLiveMessageIsNotPushedOutBeforeTheStatisticsShowIt(t *testing.T) 
 		w.fillFrom("emails", 10)
 		queue := w.dlq()
 		w.publish("", "emails", 1, func(int) amqp.Publishing { return amqp.Publishing{MessageId: "live", Body: make([]byte, 9995)} })
-		want(t, "why", rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true}))(t).Left[0].Why, Full)
+		rig.Want(t, "why", rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true}))(t).Left[0].Why, Full)
 		wantIDs(t, ids(w.drain("emails")), []string{"live"})
 		wantIDs(t, ids(w.drain("dlq")), upTo(10))
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -184,7 +185,8 @@ func defaults() model.Contracts {
 
 func (w *fixture) dlq() *Queue {
 	w.t.Helper()
-	return rig.Must(rig.Must(Look(w.t.Context(), w.cluster, defaults()))(w.t).Find(w.t.Context(), "", "dlq"))(w.t)
+	view := rig.Must(broker.Read(w.t.Context(), w.cluster, defaults()))(w.t)
+	return rig.Must(FindQueue(w.t.Context(), view, "", "dlq"))(w.t)
 }
 
 func (w *fixture) replay(options ReplayOptions) Replayed {
@@ -220,22 +222,6 @@ func (w *fixture) run(code int, args ...string) string {
 }
 
 func (w *fixture) path(name string) string { return filepath.Join(w.dir, name) }
-
-func wantText(t testing.TB, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Errorf("%q is missing from:\n%s", part, got)
-		}
-	}
-}
-
-func want[T comparable](t testing.TB, what string, got, expected T) {
-	t.Helper()
-	if got != expected {
-		t.Errorf("%s: got %v, want %v", what, got, expected)
-	}
-}
 
 func wantIDs(t testing.TB, got, expected []string) {
 	t.Helper()

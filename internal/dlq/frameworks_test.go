@@ -28,9 +28,9 @@ func (w *fixture) wantOneGroup(source, reason, errorText string) {
 	if len(groups) != 1 {
 		w.t.Fatalf("got %d groups, want 1", len(groups))
 	}
-	want(w.t, "source", groups[0].Source, source)
-	want(w.t, "reason", groups[0].Reason, reason)
-	want(w.t, "error", groups[0].Error, errorText)
+	rig.Want(w.t, "source", groups[0].Source, source)
+	rig.Want(w.t, "reason", groups[0].Reason, reason)
+	rig.Want(w.t, "error", groups[0].Error, errorText)
 }
 
 // replayOne replays the only dead letter, and takes it from orders.
@@ -55,10 +55,10 @@ func TestRebusFailuresShowTheirSourceAndErrorAndAreReplayed(t *testing.T) {
 		})
 	}
 	w.wantOneGroup("orders", "error", "System.Exception: card declined")
-	want(t, "replayed", w.replay(ReplayOptions{}).Replayed, 2)
-	want(t, "orders", w.depth("orders"), 2)
+	rig.Want(t, "replayed", w.replay(ReplayOptions{}).Replayed, 2)
+	rig.Want(t, "orders", w.depth("orders"), 2)
 	for _, d := range w.drain("orders") {
-		want(t, "headers", headerText(d.Headers),
+		rig.Want(t, "headers", headerText(d.Headers),
 			`{"rbs2-msg-id":"m1","x-thumper-original-routing-key":"orders","x-thumper-replays":1}`)
 	}
 }
@@ -77,12 +77,12 @@ func TestARascalFailureShowsItsErrorAndIsReplayedWithoutItsRetryState(t *testing
 	w.publishHeaders("", "orders", rascalHeaders())
 	w.fail("orders")
 	w.wantOneGroup("orders", "rejected", "card declined")
-	wantText(t, w.run(0, "inspect", "dlq", "--bodies"), `rascal: {"error":{"message":"card declined"},`)
+	rig.WantText(t, w.run(0, "inspect", "dlq", "--bodies"), `rascal: {"error":{"message":"card declined"},`)
 
 	got := w.replayOne()
-	want(t, "routing key", got.RoutingKey, "order.paid")
-	want(t, "original exchange", got.Headers[ExchangeHeader], "shop")
-	want(t, "rascal", headerText(got.Headers["rascal"]),
+	rig.Want(t, "routing key", got.RoutingKey, "order.paid")
+	rig.Want(t, "original exchange", got.Headers[ExchangeHeader], "shop")
+	rig.Want(t, "rascal", headerText(got.Headers["rascal"]),
 		`{"originalExchange":"shop","originalRoutingKey":"order.paid","restoreRoutingHeaders":true}`)
 }
 
@@ -91,9 +91,9 @@ func TestARascalMessageThatItsQueueRefusesKeepsItsRetryState(t *testing.T) {
 	w.declare("dlq", kinds["quorum with a small limit"]) // What stays in this queue is copied to its tail.
 	w.declare("orders", amqp.Table{"x-max-length": 0, "x-overflow": "reject-publish"})
 	w.publishHeaders("", "dlq", rascalHeaders())
-	want(t, "replayed", w.replay(ReplayOptions{}).Replayed, 0)
+	rig.Want(t, "replayed", w.replay(ReplayOptions{}).Replayed, 0)
 	w.awaitDepth("dlq", 1)
-	want(t, "rascal", headerText(w.drain("dlq")[0].Headers["rascal"]), headerText(rascalHeaders()["rascal"]))
+	rig.Want(t, "rascal", headerText(w.drain("dlq")[0].Headers["rascal"]), headerText(rascalHeaders()["rascal"]))
 }
 
 // sneakersInfo is the retry_info of a message that had been replayed so many times when it failed.
@@ -110,9 +110,9 @@ func TestASneakersFailureShowsItsErrorAndKeepsItsReplayCount(t *testing.T) {
 	w.wantOneGroup("orders", "error", "card declined")
 
 	got := w.replayOne()
-	want(t, "routing key", got.RoutingKey, "order.paid")
-	want(t, "retry_info", headerText(got.Headers["retry_info"]), sneakersInfo(1))
-	want(t, "replays", headerInt(got.Headers[ReplaysHeader]), 2)
+	rig.Want(t, "routing key", got.RoutingKey, "order.paid")
+	rig.Want(t, "retry_info", headerText(got.Headers["retry_info"]), sneakersInfo(1))
+	rig.Want(t, "replays", headerInt(got.Headers[ReplaysHeader]), 2)
 }
 
 func TestAWolverineFailureShowsItsErrorAndIsReplayedWithoutItsAttempts(t *testing.T) {
@@ -122,8 +122,8 @@ func TestAWolverineFailureShowsItsErrorAndIsReplayedWithoutItsAttempts(t *testin
 		"failed-at": fmt.Sprint(time.Now().UnixMilli()), "original-destination": "rabbitmq://queue/orders",
 	})
 	w.wantOneGroup("orders", "error", "card declined")
-	wantText(t, w.run(0, "inspect", "dlq", "--newer-than", "1h"), "1 matched")
-	want(t, "headers", headerText(w.replayOne().Headers),
+	rig.WantText(t, w.run(0, "inspect", "dlq", "--newer-than", "1h"), "1 matched")
+	rig.Want(t, "headers", headerText(w.replayOne().Headers),
 		`{"x-thumper-original-routing-key":"orders","x-thumper-replays":1}`)
 }
 
@@ -132,6 +132,6 @@ func TestTheExpirationOfAReplayedMessageMovesToAHeader(t *testing.T) {
 	w := newFixture(t).withQueues(nil)
 	w.publish("", "dlq", 1, func(int) amqp.Publishing { return amqp.Publishing{Expiration: "600000"} })
 	got := w.replayOne()
-	want(t, "expiration", got.Expiration, "")
-	want(t, "header", got.Headers[ExpirationHeader], "600000")
+	rig.Want(t, "expiration", got.Expiration, "")
+	rig.Want(t, "header", got.Headers[ExpirationHeader], "600000")
 }

@@ -22,11 +22,11 @@ func (s *session) heldMark() string { return s.prefix + ".held" }
 // awaitStableDepth asks about the queue. If messages may be on their way back, it first
 // waits for the count to stand still.
 func (p *pass) awaitStableDepth(ctx context.Context) (amqp.Queue, error) {
-	held, err := p.control.marked(p.heldMark())
+	held, err := hasMark(&p.control, p.heldMark())
 	if err != nil {
 		return amqp.Queue{}, err
 	}
-	now, err := p.control.Ask(p.ID.Name)
+	now, err := p.control.LiveCounts(p.ID.Name)
 	if stats := p.Stats(p.ID); now.Consumers == 0 && stats.Unacked.Value > 0 && stats.Depth().Value > int64(now.Messages) {
 		held = true // another program's
 	}
@@ -42,7 +42,7 @@ func (p *pass) awaitStableDepth(ctx context.Context) (amqp.Queue, error) {
 			return now, err
 		}
 		before := now
-		if now, err = p.control.Ask(p.ID.Name); err != nil {
+		if now, err = p.control.LiveCounts(p.ID.Name); err != nil {
 			return now, err
 		}
 		if now != before {
@@ -62,7 +62,7 @@ func (p *pass) checkComplete() error {
 	if !p.depthUncertain {
 		return nil
 	}
-	now, err := p.control.Ask(p.ID.Name)
+	now, err := p.control.LiveCounts(p.ID.Name)
 	if late := now.Messages - p.expected(); err == nil && late > 0 {
 		p.Incomplete = fmt.Sprintf("%s turned up after the start, perhaps given back late by an earlier reader", messages(late))
 	}
@@ -71,7 +71,7 @@ func (p *pass) checkComplete() error {
 
 // explainUnread says why messages that were there at the start were not delivered.
 func (p *pass) explainUnread() error {
-	now, err := p.control.Ask(p.ID.Name)
+	now, err := p.control.LiveCounts(p.ID.Name)
 	if err != nil {
 		return err
 	}

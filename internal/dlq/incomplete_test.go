@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -14,7 +15,11 @@ func (w *fixture) cutOff() {
 	depth := w.depth("dlq")
 	s := rig.Must(w.dlq().open(w.t.Context(), Options{}))(w.t)
 	p := rig.Must(s.begin(w.t.Context(), &Outcome{}, keepsMessages))(w.t)
-	drop := func(*Message, Origin) error { Hangup(s.reading.Load(), 0); Hangup(s.control.Conn, 0); return nil }
+	drop := func(*Message, Origin) error {
+		broker.Hangup(s.reading.Load(), 0)
+		broker.Hangup(s.control.Conn, 0)
+		return nil
+	}
 	if s.close(p.run(w.t.Context(), &peeker{session: s, visit: drop})) == nil {
 		w.t.Fatal("a reading that was cut off reported success")
 	}
@@ -41,8 +46,8 @@ func TestAReplayAfterACutOffReadingWaitsForItsMessages(t *testing.T) {
 	w.cutOff()
 	giveBack := w.holdBack(10)
 	result := w.replay(ReplayOptions{Options: Options{Notice: func(string) { giveBack() }}})
-	want(t, "replayed", result.Replayed, 30)
-	want(t, "failed", result.Failed(), false)
+	rig.Want(t, "replayed", result.Replayed, 30)
+	rig.Want(t, "failed", result.Failed(), false)
 	w.awaitCleanup()
 }
 
@@ -52,8 +57,8 @@ func TestMessagesThatComeBackTooLateFailTheReplay(t *testing.T) {
 	w.cutOff()
 	giveBack := w.holdBack(10)
 	result := w.replay(ReplayOptions{Options: Options{Progress: func(int, int) { giveBack() }}})
-	want(t, "failed", result.Failed(), true)
-	wantText(t, result.Text(), "Replayed 20", "Incomplete: 10 messages")
+	rig.Want(t, "failed", result.Failed(), true)
+	rig.WantText(t, result.Text(), "Replayed 20", "Incomplete: 10 messages")
 }
 
 func TestNewDeadLettersDoNotFailAReplay(t *testing.T) {
@@ -61,8 +66,8 @@ func TestNewDeadLettersDoNotFailAReplay(t *testing.T) {
 	w.fill(30)
 	arrive := sync.OnceFunc(func() { w.fill(5) })
 	result := w.replay(ReplayOptions{Options: Options{Progress: func(int, int) { arrive() }}})
-	want(t, "failed", result.Failed(), false)
-	wantText(t, result.Text(), "Replayed 30 of 30", "now holds 5")
+	rig.Want(t, "failed", result.Failed(), false)
+	rig.WantText(t, result.Text(), "Replayed 30 of 30", "now holds 5")
 }
 
 func TestMessagesThatAnotherClientTakesMeanwhileFailTheReplay(t *testing.T) {
@@ -70,8 +75,8 @@ func TestMessagesThatAnotherClientTakesMeanwhileFailTheReplay(t *testing.T) {
 		w.fill(30)
 		take := sync.OnceFunc(func() { w.holdBack(10) })
 		result := w.replay(ReplayOptions{Options: Options{Progress: func(int, int) { take() }}})
-		want(t, "failed", result.Failed(), true)
-		wantText(t, result.Text(), "Replayed 20 of 30", "Incomplete: 10 messages")
+		rig.Want(t, "failed", result.Failed(), true)
+		rig.WantText(t, result.Text(), "Replayed 20 of 30", "Incomplete: 10 messages")
 	})
 }
 
@@ -88,17 +93,17 @@ func TestAnIncompleteReadingExitsWith1AndItsExportIsNotNamedAsWhole(t *testing.T
 	}
 	for _, args := range [][]string{{"inspect", "dlq"}, {"replay", "dlq"}, {"export", "dlq", "--file", w.path("dead.jsonl")}} {
 		halfExpired()
-		wantText(t, w.run(1, args...), "Incomplete: 1 message")
+		rig.WantText(t, w.run(1, args...), "Incomplete: 1 message")
 	}
 	_, err := os.Stat(w.path("dead.jsonl"))
-	want(t, "the export is missing", os.IsNotExist(err), true)
-	want(t, "partial exports", len(rig.Must(filepath.Glob(w.path("dead.jsonl.*.incomplete")))(t)), 1)
+	rig.Want(t, "the export is missing", os.IsNotExist(err), true)
+	rig.Want(t, "partial exports", len(rig.Must(filepath.Glob(w.path("dead.jsonl.*.incomplete")))(t)), 1)
 }
 
 func TestAPickedMessageThatStaysFailsTheReplay(t *testing.T) {
 	t.Parallel()
 	for why, failed := range map[LeftReason]bool{Filtered: false, UnknownOrigin: true, TooOften: true, Full: true} {
-		want(t, string(why), (&Replayed{Left: []*MessageCount{{Why: why, Count: 1}}}).Failed(), failed)
+		rig.Want(t, string(why), (&Replayed{Left: []*MessageCount{{Why: why, Count: 1}}}).Failed(), failed)
 	}
 }
 
@@ -106,10 +111,10 @@ func TestAnEmptyFlagIsNotTakenForAnAbsentOne(t *testing.T) {
 	w := newFixture(t).withQueues(nil)
 	w.fill(3)
 	for _, flag := range []string{"--from=", "--to=", "--reason=", "--newer-than=0s"} {
-		wantText(t, w.run(2, "replay", "dlq", "--yes", flag), "is empty")
+		rig.WantText(t, w.run(2, "replay", "dlq", "--yes", flag), "is empty")
 	}
-	wantText(t, w.run(2, "export", "dlq", "--file="), "--file is empty")
-	want(t, "depth", w.depth("dlq"), 3)
+	rig.WantText(t, w.run(2, "export", "dlq", "--file="), "--file is empty")
+	rig.Want(t, "depth", w.depth("dlq"), 3)
 }
 
 func TestAQueueThatIsNotWatchedIsStillFilledOnlyToHalfItsLimit(t *testing.T) {
@@ -118,7 +123,7 @@ func TestAQueueThatIsNotWatchedIsStillFilledOnlyToHalfItsLimit(t *testing.T) {
 	w.broker.Permit(t, w.cluster.Username, w.vhost, ".*", ".*", ".*")
 	w.declare(unwatched, map[string]any{"x-max-length": 8, "x-dead-letter-exchange": "dlx"})
 	w.fill(10)
-	want(t, "it is unwatched", w.dlq().queueInVhost(unwatched) == nil, true)
-	want(t, "replayed", w.replay(ReplayOptions{To: unwatched}).Replayed, 4)
+	rig.Want(t, "it is unwatched", w.dlq().queueInVhost(unwatched) == nil, true)
+	rig.Want(t, "replayed", w.replay(ReplayOptions{To: unwatched}).Replayed, 4)
 	wantIDs(t, ids(w.drain(unwatched)), upTo(4))
 }

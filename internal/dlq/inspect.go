@@ -12,6 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/dlq/jsonl"
+	"github.com/thumper/thumper/internal/dlq/wire"
 )
 
 const (
@@ -70,7 +72,7 @@ func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (resu
 	result.Outcome, err = q.Peek(ctx, options, func(m *Message, o Origin) error {
 		kind := GroupKey{
 			// A part of a large header would keep all of it in memory.
-			Source: strings.Clone(display.Clip(cmp.Or(o.Queue, Unknown), maxShortString)),
+			Source: strings.Clone(display.Clip(cmp.Or(o.Queue, Unknown), jsonl.MaxShortString)),
 			Reason: display.Clip(o.Reason, maxReason), Age: ageOf(o.FailedAt, now), Error: strings.Clone(o.Error),
 		}
 		if groups[kind] == nil && len(groups) >= maxGroups && kind.Error != "" {
@@ -92,7 +94,7 @@ func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (resu
 			return nil
 		}
 		sample, err := sampleOf(*m, kind)
-		sampleBytes += len(sample.Line) + memorySize(m.Headers)
+		sampleBytes += len(sample.Line) + wire.MemorySize(m.Headers)
 		result.Samples = append(result.Samples, sample)
 		return err
 	})
@@ -127,7 +129,7 @@ func sampleOf(m Message, kind GroupKey) (Sample, error) {
 		m.Body = start
 	}
 	var line bytes.Buffer
-	err := WriteLine(&line, &m)
+	err := writeLine(&line, &m)
 	return Sample{Source: kind.Source, Reason: kind.Reason, BodyBytes: size, Line: line.Bytes(), message: &m}, err
 }
 

@@ -26,8 +26,8 @@ func (w *fixture) wantAllAccountedFor(n, kills int, queues ...string) {
 		distinct = len(slices.Compact(slices.Sorted(slices.Values(all))))
 	}
 	w.t.Logf("%d messages, %d kills and cuts: %d lost, %d duplicated", n, kills, n-distinct, len(all)-distinct)
-	want(w.t, "lost", n-distinct, 0)
-	want(w.t, "duplicates are within a window for each kill", len(all)-distinct <= kills*MaxBatch, true)
+	rig.Want(w.t, "lost", n-distinct, 0)
+	rig.Want(w.t, "duplicates are within a window for each kill", len(all)-distinct <= kills*MaxBatch, true)
 }
 
 func (w *fixture) throughProxy() *rig.Proxy {
@@ -70,11 +70,11 @@ func replayWithKills(t *testing.T, w *fixture, n, attempts int) {
 	}
 	rig.Eventually(t, "the queue is empty", func() bool {
 		if out, err := w.command("replay", "dlq", "--yes", "--risk-last-delivery").CombinedOutput(); err != nil {
-			wantText(t, string(out), "given back late")
+			rig.WantText(t, string(out), "given back late")
 		}
 		return w.depth("dlq") == 0 && len(w.broker.OwnObjects(w.t, w.vhost)) == 0
 	})
-	want(t, "some run was ended halfway", kills > 0, true)
+	rig.Want(t, "some run was ended halfway", kills > 0, true)
 	w.wantAllAccountedFor(n, kills, "orders", "dlq")
 }
 
@@ -100,7 +100,7 @@ func TestCutsAtTheWorstMomentAreRefusedBeforeTheyCanUseUpTheDeliveryLimit(t *tes
 			proxy := w.throughProxy()
 			queue := w.dlq()
 			for range limit {
-				wantText(t, fmt.Sprint(w.cutWhileHolding(proxy, queue, Options{})), "still in the queue")
+				rig.WantText(t, fmt.Sprint(w.cutWhileHolding(proxy, queue, Options{})), "still in the queue")
 				w.awaitDepth("dlq", 1)
 			}
 			w.applyRemedy(w.cutWhileHolding(proxy, queue, Options{}), fmt.Sprintf("%d earlier runs ended abruptly", limit))
@@ -115,10 +115,10 @@ func TestACleanRunRestoresTheAllowanceForCuts(t *testing.T) {
 	w.fill(3)
 	proxy := w.throughProxy()
 	for range 4 {
-		wantText(t, fmt.Sprint(w.cutWhileHolding(proxy, w.dlq(), Options{})), "still in the queue")
+		rig.WantText(t, fmt.Sprint(w.cutWhileHolding(proxy, w.dlq(), Options{})), "still in the queue")
 		got := rig.Must(w.dlq().Inspect(t.Context(), Options{}, 0))(t)
-		want(t, "matched", got.Matched, 3)
-		want(t, "leftovers cleared", got.Cleared, 1)
+		rig.Want(t, "matched", got.Matched, 3)
+		rig.Want(t, "leftovers cleared", got.Cleared, 1)
 	}
 	w.awaitCleanup()
 }
@@ -142,9 +142,9 @@ func TestARunThatIsAliveKeepsItsQueueAndItsExchanges(t *testing.T) {
 	w.fill(20)
 	result := w.replay(ReplayOptions{Options: Options{Progress: func(done, _ int) {
 		if done == 1 {
-			want(t, "leftovers cleared", strings.Contains(w.run(0, "inspect", "thumper.other"), "Removed"), false)
-			wantText(t, w.run(2, "inspect", "dlq"), "another thumper dlq command")
+			rig.Want(t, "leftovers cleared", strings.Contains(w.run(0, "inspect", "thumper.other"), "Removed"), false)
+			rig.WantText(t, w.run(2, "inspect", "dlq"), "another thumper dlq command")
 		}
 	}}})
-	want(t, "replayed", result.Replayed, 20)
+	rig.Want(t, "replayed", result.Replayed, 20)
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
@@ -48,17 +49,17 @@ type Listed struct {
 // only if no cluster answers.
 func List(ctx context.Context, clusters []model.Cluster, contracts model.Contracts, over time.Duration) (Listing, error) {
 	parts, errs := make([]Listing, len(clusters)), make([]error, len(clusters))
-	var looks sync.WaitGroup
+	var reads sync.WaitGroup
 	for i, cluster := range clusters {
-		looks.Go(func() {
-			var site *Site
-			site, errs[i] = Look(ctx, cluster, contracts)
+		reads.Go(func() {
+			var view *broker.View
+			view, errs[i] = broker.Read(ctx, cluster, contracts)
 			if errs[i] == nil {
-				parts[i], errs[i] = site.list(ctx, over)
+				parts[i], errs[i] = lister{view}.list(ctx, over)
 			}
 		})
 	}
-	looks.Wait()
+	reads.Wait()
 	if !slices.Contains(errs, nil) {
 		return Listing{}, errors.Join(errs...)
 	}
@@ -72,7 +73,10 @@ func List(ctx context.Context, clusters []model.Cluster, contracts model.Contrac
 	return all, nil
 }
 
-func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
+// lister lists one cluster's dead-letter queues.
+type lister struct{ *broker.View }
+
+func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 	listing := Listing{Unseen: s.Hidden()}
 	if len(s.Snapshot.Vhosts) == 0 {
 		return listing, fmt.Errorf("cluster %s has no such vhost", s.Cluster.Name)
@@ -99,7 +103,7 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 		return listing, err
 	}
 	if over >= sweptTrend {
-		if later, err = Look(ctx, s.Cluster, s.contracts); err != nil {
+		if later.View, err = s.ReadAgain(ctx); err != nil {
 			return listing, err
 		}
 	}
@@ -123,7 +127,7 @@ func (s *Site) list(ctx context.Context, over time.Duration) (Listing, error) {
 }
 
 // userConsumers removes the consumers of another thumper dlq command from the broker's count.
-func (s *Site) userConsumers(id model.QueueID, counted model.Count) model.Count {
+func (s lister) userConsumers(id model.QueueID, counted model.Count) model.Count {
 	read, wasRead := s.Snapshot.Reads[id]
 	switch {
 	case wasRead && s.Topology.Clients != nil:
@@ -135,7 +139,7 @@ func (s *Site) userConsumers(id model.QueueID, counted model.Count) model.Count 
 }
 
 // sourceQueues also knows those of a stream, whose role does not say that it takes dead letters.
-func (s *Site) sourceQueues(p *model.Profile) (sourceQueues []model.QueueID) {
+func (s lister) sourceQueues(p *model.Profile) (sourceQueues []model.QueueID) {
 	if p.Role != model.StreamRole {
 		return p.SourceQueues
 	}
@@ -150,8 +154,8 @@ func (s *Site) sourceQueues(p *model.Profile) (sourceQueues []model.QueueID) {
 // unprobed queues are left to the management API: asking an expiring one keeps it alive.
 func unprobed(p *model.Profile) bool { return p.Exclusive || p.Effective.Expires.Known }
 
-// depths returns the look's numbers, with live ones where AMQP can give them.
-func (s *Site) depths(ctx context.Context, queues []*model.Profile) ([]model.QueueStats, error) {
+// depths returns the view's numbers, with live ones where AMQP can give them.
+func (s lister) depths(ctx context.Context, queues []*model.Profile) ([]model.QueueStats, error) {
 	stats := make([]model.QueueStats, len(queues))
 	for from, to := 0, 0; from < len(queues); from = to {
 		for to < len(queues) && queues[to].ID.Vhost == queues[from].ID.Vhost {
@@ -167,20 +171,20 @@ func (s *Site) depths(ctx context.Context, queues []*model.Profile) ([]model.Que
 	return stats, nil
 }
 
-func (s *Site) probe(ctx context.Context, queues []*model.Profile, stats []model.QueueStats) error {
+func (s lister) probe(ctx context.Context, queues []*model.Profile, stats []model.QueueStats) error {
 	conn, err := s.Dial(ctx, queues[0].ID.Vhost, "dlq list")
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	context.AfterFunc(ctx, func() { Hangup(conn, time.Second) })
-	control := Control{Conn: conn}
+	context.AfterFunc(ctx, func() { broker.Hangup(conn, time.Second) })
+	control := broker.Control{Conn: conn}
 	for i, p := range queues {
 		if unprobed(p) {
 			continue
 		}
-		if now, err := control.Ask(p.ID.Name); err == nil {
+		if now, err := control.LiveCounts(p.ID.Name); err == nil {
 			stats[i].Ready, stats[i].Consumers = model.Some(int64(now.Messages)), model.Some(int64(now.Consumers))
 			if !stats[i].Unacked.Known && now.Consumers == 0 { // a queue too new for statistics
 				stats[i].Unacked = model.Some[int64](0)

@@ -39,7 +39,7 @@ func TestAtFullSizeOnEachVersion(t *testing.T) {
 				for range 60 {
 					_ = w.cutWhileHolding(proxy, queue, Options{})
 				}
-				wantText(t, fmt.Sprint(w.cutWhileHolding(proxy, queue, Options{})), "20 earlier runs")
+				rig.WantText(t, fmt.Sprint(w.cutWhileHolding(proxy, queue, Options{})), "20 earlier runs")
 				w.wantAllAccountedFor(50, 20, "dlq")
 			})
 			t.Run("a limit of -1", func(t *testing.T) {
@@ -47,9 +47,9 @@ func TestAtFullSizeOnEachVersion(t *testing.T) {
 				w.fill(3)
 				for range 3 {
 					_, err := w.dlq().Inspect(t.Context(), Options{}, 0)
-					want(t, fmt.Sprint("refused: ", err), err != nil, !b.Version.AtLeast(4, 0))
+					rig.Want(t, fmt.Sprint("refused: ", err), err != nil, !b.Version.AtLeast(4, 0))
 				}
-				want(t, "depth", w.depth("dlq"), 3)
+				rig.Want(t, "depth", w.depth("dlq"), 3)
 			})
 		})
 	}
@@ -75,7 +75,7 @@ func inspectWithKills(t *testing.T, w *fixture, n, attempts int) {
 		case -1:
 			kills++
 		case 2:
-			wantText(t, run.Output(), "ended abruptly")
+			rig.WantText(t, run.Output(), "ended abruptly")
 			refusals++
 		}
 	}

@@ -38,7 +38,7 @@ func (w *fixture) wantBoundedMemory(largest int, args ...string) {
 	w.t.Helper()
 	peak, bound := w.peakMiB(0, args...), float64(100e6+2*largest)/(1<<20)
 	w.t.Logf("%v: %.0f MiB of %.0f", args[:1], peak, bound)
-	want(w.t, fmt.Sprintf("%v peaks at %.0f MiB, within %.0f", args, peak, bound), peak < bound, true)
+	rig.Want(w.t, fmt.Sprintf("%v peaks at %.0f MiB, within %.0f", args, peak, bound), peak < bound, true)
 }
 
 func TestMemoryIsBoundedInBytesWhenLargeMessagesFollowSmallOnes(t *testing.T) {
@@ -59,7 +59,7 @@ func TestMemoryIsBoundedInBytesWhenLargeMessagesFollowSmallOnes(t *testing.T) {
 		w.wantBoundedMemory(size, "replay", "dlq", "--yes")
 		moved := w.drain("orders")
 		wantIDs(t, ids(moved), upTo(small+large))
-		want(t, "the last body is whole", bytes.Equal(moved[len(moved)-1].Body, body), true)
+		rig.Want(t, "the last body is whole", bytes.Equal(moved[len(moved)-1].Body, body), true)
 	}
 }
 
@@ -69,7 +69,7 @@ func TestMemoryIsBoundedForEverLargerMessages(t *testing.T) {
 	w.publish("dlx", "order.paid", count, func(i int) amqp.Publishing { return amqp.Publishing{Body: make([]byte, (i+1)*step)} })
 	w.wantBoundedMemory(count*step, "export", "dlq", "--file", w.path("dead.jsonl"))
 	w.wantBoundedMemory(count*step, "replay", "dlq", "--from", w.path("dead.jsonl"), "--yes")
-	want(t, "orders", w.depth("orders"), count)
+	rig.Want(t, "orders", w.depth("orders"), count)
 }
 
 func TestMemoryIsBoundedForHeadersThatGrowWhenDecoded(t *testing.T) {

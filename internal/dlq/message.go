@@ -2,12 +2,13 @@
 //
 // AMQP has no way to look at a message without taking it, and a quorum queue
 // deletes one that is requeued too often. So a Queue first decides how it can
-// be read safely (safety.go). A pass then takes messages in bounded batches, and
+// be read safely (read_plan.go). A pass then takes messages in bounded batches, and
 // acknowledges one only when the broker has confirmed its copy (pass.go). A replay
 // sends nothing to a queue that could drop it (drop_risk.go).
 package dlq
 
 import (
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/dlq/jsonl"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology/frameworks"
 )
@@ -38,11 +40,9 @@ const (
 const deliveryCountHeader = "x-delivery-count"
 
 // Message is a dead letter, as it arrived in its queue.
-type Message struct {
-	Exchange   string
-	RoutingKey string
-	amqp.Publishing
-}
+type Message jsonl.Message
+
+func writeLine(w io.Writer, m *Message) error { return jsonl.WriteLine(w, (*jsonl.Message)(m)) }
 
 // received undoes what reading did to a delivery, so that a message looks the
 // same however often it was inspected.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -35,7 +36,7 @@ func (r *replayer) checkNewDeadLetters(ctx context.Context) error {
 			}
 		}
 		if taken >= minDeaths {
-			now, err := r.control.Ask(r.ID.Name)
+			now, err := r.control.LiveCounts(r.ID.Name)
 			if err != nil {
 				return err
 			}
@@ -57,8 +58,8 @@ func (r *replayer) consumption() (taken, waiting int, consumed bool, err error) 
 		if t.sent == 0 || t.closed != "" {
 			continue
 		}
-		now, err := r.control.Ask(t.name)
-		if Refused(err, amqp.NotFound) {
+		now, err := r.control.LiveCounts(t.name)
+		if broker.Refused(err, amqp.NotFound) {
 			t.closed = Missing
 			continue
 		} else if err != nil {

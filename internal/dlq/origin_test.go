@@ -86,7 +86,7 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 		},
 	} {
 		m := &Message{Exchange: "dlx", RoutingKey: "dead", Publishing: amqp.Publishing{Headers: c.headers}}
-		want(t, name, queue.Origin(m), c.want)
+		rig.Want(t, name, queue.Origin(m), c.want)
 	}
 }
 
@@ -108,10 +108,5 @@ func TestFiltersPickAndTheirLookAlikesDoNot(t *testing.T) {
 			t.Errorf("%+v should pick the message, and %+v should not", pair[0], pair[1])
 		}
 	}
-	want(t, "a message of unknown age is old", (&Filter{OlderThan: time.Minute}).Picks(m, Origin{}, now), false)
-}
-
-func TestTheBarShowsHowFarHowFastAndHowLong(t *testing.T) {
-	want(t, "bar", barText(2000, 6000, 2*time.Second),
-		"[##########                    ] 2,000 of 6,000, 1,000/s, 4s left")
+	rig.Want(t, "a message of unknown age is old", (&Filter{OlderThan: time.Minute}).Picks(m, Origin{}, now), false)
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/thumper/thumper/internal/dlq/wire"
 	"github.com/thumper/thumper/model"
 )
 
@@ -116,7 +117,7 @@ func (p *pass) run(ctx context.Context, h handler) error {
 	if p.method == Rotate {
 		err = p.abruptEnds.add()
 	} else if p.Depth > 0 {
-		err = p.control.mark(p.heldMark(), nil)
+		err = setMark(&p.control, p.heldMark(), nil)
 	}
 	if err != nil {
 		return err
@@ -182,7 +183,7 @@ func (p *pass) readBatches(ctx context.Context, h handler) error {
 		if err := p.resetAbruptEnds(taken < n || p.seen == p.Depth); err != nil || taken < n {
 			return err
 		}
-		size = max(1, min(size*batchGrowth, MaxBatch, maxBuffered/max(b.largestBody, 1)))
+		size = max(1, min(size*batchGrowth, MaxBatch, wire.MaxBuffered/max(b.largestBody, 1)))
 	}
 	return nil
 }
@@ -210,7 +211,7 @@ func (p *pass) resetAbruptEnds(done bool) error {
 		return nil
 	}
 	if p.seen < MaxBatch { // a surplus may be messages that came back late
-		now, err := p.control.Ask(p.ID.Name)
+		now, err := p.control.LiveCounts(p.ID.Name)
 		if err != nil || now.Messages > p.expected() {
 			return err
 		}

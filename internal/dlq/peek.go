@@ -71,7 +71,7 @@ type Exported struct {
 func (q *Queue) Export(ctx context.Context, options Options, w io.Writer) (result Exported, err error) {
 	result.Outcome, err = q.Peek(ctx, options, func(m *Message, _ Origin) error {
 		result.Exported++
-		return WriteLine(w, m)
+		return writeLine(w, m)
 	})
 	return result, err
 }

@@ -38,12 +38,12 @@ func TestDryRunsAndPartialReadsLoseNothing(t *testing.T) {
 		w.fill(40)
 		queue := w.dlq()
 		for range 4 {
-			want(t, "matched", rig.Must(queue.Inspect(t.Context(), Options{Limit: 3}, 0))(t).Matched, 3)
-			want(t, "would replay", rig.Must(queue.Replay(t.Context(), ReplayOptions{}))(t).Replayed, 40)
+			rig.Want(t, "matched", rig.Must(queue.Inspect(t.Context(), Options{Limit: 3}, 0))(t).Matched, 3)
+			rig.Want(t, "would replay", rig.Must(queue.Replay(t.Context(), ReplayOptions{}))(t).Replayed, 40)
 			none := ReplayOptions{Move: true, Options: Options{Filter: Filter{Reasons: []string{"expired"}}}}
-			want(t, "replayed", rig.Must(queue.Replay(t.Context(), none))(t).Replayed, 0)
+			rig.Want(t, "replayed", rig.Must(queue.Replay(t.Context(), none))(t).Replayed, 0)
 		}
-		want(t, "orders", w.depth("orders"), 0)
+		rig.Want(t, "orders", w.depth("orders"), 0)
 		wantIDs(t, ids(w.drain("dlq")), upTo(40))
 	})
 }
@@ -52,7 +52,7 @@ func TestAnExportIsTheSameHoweverOftenTheQueueWasRead(t *testing.T) {
 	eachKind(t, func(t *testing.T, w *fixture) {
 		w.work("emails", "cc", amqp.Table{})
 		w.publish("shop", "order.paid", 3, func(int) amqp.Publishing {
-			p := everything().Publishing
+			p := rig.FullMessage()
 			p.UserId, p.Expiration = "guest", ""
 			p.Headers = amqp.Table{"CC": []any{"cc"}, "small": int16(-3), "raw": []byte{0xff}, "when": time.Unix(1700000000, 0)}
 			return p
@@ -61,9 +61,9 @@ func TestAnExportIsTheSameHoweverOftenTheQueueWasRead(t *testing.T) {
 		var first, second bytes.Buffer
 		rig.Must(w.dlq().Export(t.Context(), Options{}, &first))(t)
 		rig.Must(w.dlq().Export(t.Context(), Options{}, &second))(t)
-		want(t, "second export", second.String(), first.String())
-		wantText(t, first.String(), `"exchange":"dlx"`, `"user_id":"guest"`, `"small":{"int16":-3}`, `"x-death"`)
-		want(t, "copies by CC", w.depth("emails"), 3)
+		rig.Want(t, "second export", second.String(), first.String())
+		rig.WantText(t, first.String(), `"exchange":"dlx"`, `"user_id":"guest"`, `"small":{"int16":-3}`, `"x-death"`)
+		rig.Want(t, "copies by CC", w.depth("emails"), 3)
 	})
 }
 
@@ -90,8 +90,8 @@ func TestUnusualQueuesAreReadWholeAndKeepTheirMessages(t *testing.T) {
 			for range 3 {
 				seen := map[string]int{}
 				outcome := rig.Must(queue.Peek(t.Context(), Options{}, func(m *Message, _ Origin) error { seen[m.MessageId]++; return nil }))(t)
-				want(t, "read", outcome.Read, 40)
-				want(t, "distinct", len(seen), 40)
+				rig.Want(t, "read", outcome.Read, 40)
+				rig.Want(t, "distinct", len(seen), 40)
 			}
 			wantIDs(t, slices.Sorted(slices.Values(ids(w.drain("dlq")))), slices.Sorted(slices.Values(upTo(40))))
 		})
@@ -109,10 +109,10 @@ func TestAStreamIsReadButReplayedOnlyFromAnExport(t *testing.T) {
 	queue := w.dlq()
 	// A stream's count leaves out most of its last chunk, so only reading tells.
 	rig.Eventually(t, "the stream has them all", func() bool { return rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched == 120 })
-	wantText(t, w.run(0, "list", "--over", "1ms"), "dlq", "orders")
+	rig.WantText(t, w.run(0, "list", "--over", "1ms"), "dlq", "orders")
 	w.declare("emails", nil)
 	_, err := queue.Replay(t.Context(), ReplayOptions{Move: true})
-	wantText(t, fmt.Sprint(err), "a stream keeps what is replayed", "--from dead.jsonl")
+	rig.WantText(t, fmt.Sprint(err), "a stream keeps what is replayed", "--from dead.jsonl")
 	w.run(0, "export", "dlq", "--limit", "7", "--file", w.path("dead.jsonl"))
 	w.run(0, "replay", "dlq", "--from", w.path("dead.jsonl"), "--to", "emails", "--yes")
 	wantIDs(t, ids(w.drain("emails")), upTo(7))
@@ -144,7 +144,7 @@ func (w *fixture) applyRemedy(err error, reason string) {
 	if !ok {
 		w.t.Fatalf("got %v, want a refusal", err)
 	}
-	wantText(w.t, refusal.Error(), reason, "No message was touched")
+	rig.WantText(w.t, refusal.Error(), reason, "No message was touched")
 	if out, err := w.broker.Shell(refusal.Command).CombinedOutput(); err != nil {
 		w.t.Fatalf("%s: %v\n%s", refusal.Command, err, out)
 	}
@@ -158,7 +158,7 @@ func TestALimitThatAPolicySetAMomentAgoIsKnown(t *testing.T) {
 	w := newFixture(t).withQueues(kinds["quorum"])
 	rig.Eventually(t, "the broker reports that there is no policy", func() bool { return w.dlq().Policy.Known })
 	w.policy("limit", "^dlq$", `{"delivery-limit":1}`)
-	want(t, "limit", w.dlq().Effective.DeliveryLimit.Value, 1)
+	rig.Want(t, "limit", w.dlq().Effective.DeliveryLimit.Value, 1)
 }
 
 func TestAnAutoDeleteQueueIsNotConsumedOutOfExistence(t *testing.T) {
@@ -166,8 +166,8 @@ func TestAnAutoDeleteQueueIsNotConsumedOutOfExistence(t *testing.T) {
 	rig.Must(w.admin.QueueDeclare("dlq", true, true, false, false, nil))(t)
 	w.publish("", "dlq", 2, numbered)
 	_, err := w.dlq().Inspect(t.Context(), Options{}, 0)
-	wantText(t, fmt.Sprint(err), "auto-delete")
-	want(t, "depth", w.depth("dlq"), 2)
+	rig.WantText(t, fmt.Sprint(err), "auto-delete")
+	rig.Want(t, "depth", w.depth("dlq"), 2)
 }
 
 func TestAnotherConsumerIsMentionedOrIfItIsTheSingleActiveOneRefused(t *testing.T) {
@@ -180,9 +180,9 @@ func TestAnotherConsumerIsMentionedOrIfItIsTheSingleActiveOneRefused(t *testing.
 		rig.Must(other.Consume("dlq", "", false, false, false, false, nil))(t)
 		w.awaitDepth("dlq", 6)
 		if got, err := w.dlq().Inspect(t.Context(), Options{}, 0); single {
-			wantText(t, fmt.Sprint(err), "single active consumer")
+			rig.WantText(t, fmt.Sprint(err), "single active consumer")
 		} else {
-			wantText(t, got.Text(), "read 6 of 6", "1 consumer of its own")
+			rig.WantText(t, got.Text(), "read 6 of 6", "1 consumer of its own")
 		}
 		w.awaitDepth("dlq", 6)
 	}
@@ -192,7 +192,7 @@ func TestMessagesThatVanishMeanwhileEndTheReading(t *testing.T) {
 	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(30)
 		purge := func(int, int) { rig.Must(w.admin.QueuePurge("dlq", false))(t) }
-		want(t, "read", rig.Must(w.dlq().Inspect(t.Context(), Options{Progress: purge}, 0))(t).Read, 1)
+		rig.Want(t, "read", rig.Must(w.dlq().Inspect(t.Context(), Options{Progress: purge}, 0))(t).Read, 1)
 	})
 }
 
@@ -203,11 +203,11 @@ func TestAnInterruptedOrFailedReadUsesUpNoDelivery(t *testing.T) {
 	for range 3 {
 		ctx, cancel := context.WithCancel(t.Context())
 		_, err := queue.Peek(ctx, Options{}, func(*Message, Origin) error { cancel(); return nil })
-		wantText(t, fmt.Sprint(err), "interrupted")
+		rig.WantText(t, fmt.Sprint(err), "interrupted")
 		_, err = queue.Peek(t.Context(), Options{}, func(*Message, Origin) error { return errors.New("disk full") })
-		wantText(t, fmt.Sprint(err), "disk full")
+		rig.WantText(t, fmt.Sprint(err), "disk full")
 	}
-	want(t, "depth", w.depth("dlq"), 30)
+	rig.Want(t, "depth", w.depth("dlq"), 30)
 	w.awaitCleanup()
 }
 
@@ -221,15 +221,15 @@ func TestInspectionGroupsAndShowsBodiesOnlyOnRequest(t *testing.T) {
 		}}
 	})
 	plain := w.run(0, "inspect", "dlq")
-	wantText(t, strings.Join(strings.Fields(plain), " "), "3 orders rejected under 5m - 0 1 2", `2 emails expired 1d to 7d timeout\x1b[31m`)
+	rig.WantText(t, strings.Join(strings.Fields(plain), " "), "3 orders rejected under 5m - 0 1 2", `2 emails expired 1d to 7d timeout\x1b[31m`)
 	asJSON := w.run(0, "inspect", "dlq", "--output", "json")
-	wantText(t, asJSON, `"source": "emails"`, `"count": 2`)
-	want(t, "a body shows", strings.Contains(plain+asJSON, "card 4111"), false)
+	rig.WantText(t, asJSON, `"source": "emails"`, `"count": 2`)
+	rig.Want(t, "a body shows", strings.Contains(plain+asJSON, "card 4111"), false)
 
 	for _, format := range []string{"text", "json"} {
 		shown := w.run(0, "inspect", "dlq", "--bodies", "--older-than", "2d", "--output", format)
-		wantText(t, shown, "card 4111")
-		want(t, "control characters show", strings.ContainsAny(plain+shown, "\x1b\a\u009b"), false)
+		rig.WantText(t, shown, "card 4111")
+		rig.Want(t, "control characters show", strings.ContainsAny(plain+shown, "\x1b\a\u009b"), false)
 	}
 }
 
@@ -238,7 +238,7 @@ func TestListShowsDepthTrendSourcesAndOwnerWithNoPermissionOnQueues(t *testing.T
 	w.work("emails", "email", amqp.Table{})
 	w.broker.Permit(t, w.cluster.Username, w.vhost, "^$", "^$", "^$")
 	w.fill(5)
-	wantText(t, strings.Join(strings.Fields(w.run(0, "list", "--over", "10ms")), " "), "dlq 5 steady for 10ms emails, orders")
+	rig.WantText(t, strings.Join(strings.Fields(w.run(0, "list", "--over", "10ms")), " "), "dlq 5 steady for 10ms emails, orders")
 
 	listing := rig.Must(rig.Start(w.command("list")))(t)
 	rig.Eventually(t, "the listing ends", func() bool {
@@ -250,20 +250,20 @@ func TestListShowsDepthTrendSourcesAndOwnerWithNoPermissionOnQueues(t *testing.T
 			return false
 		}
 	})
-	wantText(t, listing.Output(), " +", " in 2s")
+	rig.WantText(t, listing.Output(), " +", " in 2s")
 }
 
 func TestMistakesAreExplained(t *testing.T) {
 	w := newFixture(t).withQueues(nil)
 	w.fill(1)
-	wantText(t, w.run(2, "inspect", "dql"), `found no queue "dql"`)
-	wantText(t, w.run(2, "inspect", "dlq", "--reason", "rejectd"), "use one of: rejected")
-	wantText(t, w.run(2, "replay", "dlq", "--limit", "0", "--yes"), "at least 1")
-	wantText(t, w.run(2, "replay", "dlq", "--to", "nowhere", "--yes"), "the queue is gone", "No message was touched")
-	wantText(t, w.run(2, "export", "dlq", "--file", w.path("thumper.yml")), "choose another name")
+	rig.WantText(t, w.run(2, "inspect", "dql"), `found no queue "dql"`)
+	rig.WantText(t, w.run(2, "inspect", "dlq", "--reason", "rejectd"), "use one of: rejected")
+	rig.WantText(t, w.run(2, "replay", "dlq", "--limit", "0", "--yes"), "at least 1")
+	rig.WantText(t, w.run(2, "replay", "dlq", "--to", "nowhere", "--yes"), "the queue is gone", "No message was touched")
+	rig.WantText(t, w.run(2, "export", "dlq", "--file", w.path("thumper.yml")), "choose another name")
 	w.broker.Permit(t, w.cluster.Username, w.vhost, "^$", "^$", "^$")
-	wantText(t, w.run(2, "inspect", "dlq"), `needs configure, write and read on ^thumper\.`)
+	rig.WantText(t, w.run(2, "inspect", "dlq"), `needs configure, write and read on ^thumper\.`)
 	w.cluster.AMQP = nil
-	wantText(t, w.run(2, "inspect", "dlq"), "has no AMQP address", "--amqp amqp://HOST:5672")
-	want(t, "depth", w.depth("dlq"), 1)
+	rig.WantText(t, w.run(2, "inspect", "dlq"), "has no AMQP address", "--amqp amqp://HOST:5672")
+	rig.Want(t, "depth", w.depth("dlq"), 1)
 }

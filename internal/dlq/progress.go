@@ -3,31 +3,39 @@ package dlq
 import (
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/schollz/progressbar/v3"
 
 	"github.com/thumper/thumper/display"
 )
 
-const barWidth = 30
+const (
+	barWidth = 30
+	// A terminal's bar is redrawn every barPeriod. A log gets a line every logPeriod.
+	barPeriod = 100 * time.Millisecond
+	logPeriod = 5 * time.Second
+)
 
-// Bar shows progress: redrawn in place on a terminal, and as a line now and then in a log.
+// Bar shows progress. A run that ends quickly shows nothing.
 type Bar struct {
-	out      io.Writer
-	terminal bool
-	every    time.Duration
-
-	mu          sync.Mutex
-	start, last time.Time
-	drawn       int
+	// mu is needed because a notice can come from another goroutine.
+	mu  sync.Mutex
+	out io.Writer
+	// bar is nil unless out is a terminal.
+	bar    *progressbar.ProgressBar
+	period time.Duration
+	shown  time.Time
 }
 
-// NewBar starts the clock. A run that ends quickly draws nothing.
+// NewBar starts the clock.
 func NewBar(out io.Writer, terminal bool) *Bar {
-	b := &Bar{out: out, terminal: terminal, every: 5 * time.Second, start: time.Now(), last: time.Now()}
+	b := &Bar{out: out, period: logPeriod, shown: time.Now()}
 	if terminal {
-		b.every = 100 * time.Millisecond
+		b.period = barPeriod
+		b.bar = progressbar.NewOptions(1, progressbar.OptionSetWriter(out), progressbar.OptionSetWidth(barWidth),
+			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("messages"))
 	}
 	return b
 }
@@ -36,27 +44,16 @@ func NewBar(out io.Writer, terminal bool) *Bar {
 func (b *Bar) Update(done, total int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if time.Since(b.last) < b.every {
+	if time.Since(b.shown) < b.period || done >= total {
 		return
 	}
-	b.last = time.Now()
-	text := barText(done, total, time.Since(b.start))
-	if !b.terminal {
-		fmt.Fprintln(b.out, text)
+	b.shown = time.Now()
+	if b.bar == nil {
+		fmt.Fprintf(b.out, "%s of %s\n", number(done), messages(total))
 		return
 	}
-	b.drawn = max(b.drawn, len(text))
-	fmt.Fprintf(b.out, "\r%-*s", b.drawn, text)
-}
-
-func barText(done, total int, took time.Duration) string {
-	filled := min(barWidth*done/max(total, 1), barWidth)
-	text := fmt.Sprintf("[%-*s] %s of %s", barWidth, strings.Repeat("#", filled), number(done), number(total))
-	if done == 0 || done >= total {
-		return text
-	}
-	left := time.Duration(float64(took) * float64(total-done) / float64(done))
-	return fmt.Sprintf("%s, %s/s, %s left", text, number(int(float64(done)/took.Seconds())), display.Duration(max(left.Round(time.Second), time.Second)))
+	b.bar.ChangeMax(total)
+	_ = b.bar.Set(done) // it fails only if the terminal is gone
 }
 
 // Say is an Options.Notice.
@@ -69,8 +66,7 @@ func (b *Bar) Say(text string) {
 func (b *Bar) Clear() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.drawn > 0 {
-		fmt.Fprintf(b.out, "\r%*s\r", b.drawn, "")
-		b.drawn = 0
+	if b.bar != nil {
+		_ = b.bar.Clear()
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"fmt"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/internal/broker"
+	"github.com/thumper/thumper/internal/dlq/wire"
 )
 
 var (
@@ -105,7 +108,7 @@ func (p *publisher) openChannel() error {
 
 // fitsFrame fails for a message whose headers would make the broker close the whole connection.
 func fitsFrame(conn *amqp.Connection, message *amqp.Publishing) error {
-	size, limit := headerFrameSize(message), conn.Config.FrameSize
+	size, limit := wire.HeaderFrameSize(message), conn.Config.FrameSize
 	if limit > 0 && size > limit {
 		return &badMessage{fmt.Sprintf("its headers need %s bytes, and a frame holds %s", number(size), number(limit))}
 	}
@@ -152,7 +155,7 @@ func (p *publisher) awaitConfirms() {
 		next.err = p.result(next)
 		if next.err == nil {
 			p.largestAccepted = max(p.largestAccepted, len(next.message.Body))
-		} else if Refused(next.err, amqp.PreconditionFailed) {
+		} else if broker.Refused(next.err, amqp.PreconditionFailed) {
 			suspects = append(suspects, next)
 		}
 	}

@@ -153,7 +153,7 @@ func replayIntoRandomTarget(t *testing.T, w *fixture, seed uint64) {
 	stopConsumer()
 	t.Logf("%+v: replayed %d", c, result.Replayed)
 	if c.arguments["x-dead-letter-exchange"] == "dlx" && c.live == 0 {
-		want(t, "a safe target got messages", result.Replayed > 0, true)
+		rig.Want(t, "a safe target got messages", result.Replayed > 0, true)
 	}
 	for _, name := range []string{"emails", "dlq"} {
 		deliveries := rig.Must(w.broker.Channel(t, w.vhost).Consume(name, "", true, false, false, false, nil))(t)

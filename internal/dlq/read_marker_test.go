@@ -5,6 +5,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -17,7 +18,7 @@ func (w *fixture) readMarkers() []string {
 func TestEachRunReplacesTheReadMarkerAndAnEmptyQueueGetsNone(t *testing.T) {
 	w := newFixture(t).withQueues(amqp.Table{"x-queue-type": "quorum"})
 	w.run(0, "inspect", "dlq")
-	want(t, "markers of an empty queue", len(w.readMarkers()), 0)
+	rig.Want(t, "markers of an empty queue", len(w.readMarkers()), 0)
 
 	w.fill(3)
 	previous := ""
@@ -37,17 +38,17 @@ func TestAQueueIsReadEvenIfTheVhostHasNoRoomForTheReadMarker(t *testing.T) {
 	// There is room for orders, dlq and the lock.
 	w.broker.Put(t, rig.Path("vhost-limits", w.vhost, "max-queues"), `{"value":3}`)
 	out := rig.Must(w.command("inspect", "dlq").CombinedOutput())(t)
-	wantText(t, string(out), "read 3 of 3")
-	wantText(t, string(out), "Could not declare the read marker")
+	rig.WantText(t, string(out), "read 3 of 3")
+	rig.WantText(t, string(out), "Could not declare the read marker")
 }
 
 func TestListCountsOnlyTheUsersConsumersDuringARead(t *testing.T) {
 	id := model.QueueID{Vhost: "/", Name: "dlq"}
-	site := &Site{
+	view := &broker.View{
 		Snapshot: &model.Snapshot{Reads: map[model.QueueID]model.DLQRead{id: {Running: true}}},
 		Topology: &model.Topology{Clients: &model.Clients{}},
 	}
-	want(t, "only ours", site.userConsumers(id, model.Some[int64](1)), model.Some[int64](0))
-	site.Topology.Clients.Consumers = []model.Consumer{{Queue: id}}
-	want(t, "ours and a listener", site.userConsumers(id, model.Some[int64](2)), model.Some[int64](1))
+	rig.Want(t, "only ours", lister{view}.userConsumers(id, model.Some[int64](1)), model.Some[int64](0))
+	view.Topology.Clients.Consumers = []model.Consumer{{Queue: id}}
+	rig.Want(t, "ours and a listener", lister{view}.userConsumers(id, model.Some[int64](2)), model.Some[int64](1))
 }

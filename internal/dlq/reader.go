@@ -8,6 +8,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/broker"
+	"github.com/thumper/thumper/internal/dlq/wire"
 	"github.com/thumper/thumper/model"
 )
 
@@ -44,8 +46,8 @@ type delivery struct {
 // which would have to be requeued.
 type reader struct {
 	conn     *amqp.Connection
-	socket   *deliverySocket
-	control  *Control
+	socket   *wire.Socket
+	control  *broker.Control
 	queue    string
 	progress func()
 
@@ -97,7 +99,7 @@ func (r *reader) take(ctx context.Context, n int, handle func([]delivery)) (take
 		return 0, err
 	}
 	// A quorum queue knows a consumer by its tag, and remembers one that holds messages.
-	tag := model.DLQConsumerTag + "-" + NewRunID()
+	tag := model.DLQConsumerTag + "-" + broker.NewRunID()
 	deliveries, err := r.current.Consume(r.queue, tag, false, false, false, false, nil)
 	if err != nil {
 		return 0, err
@@ -142,18 +144,18 @@ func (b *batch) receive(ticks <-chan time.Time) receiveResult {
 	select {
 	case <-ticks:
 		return ticked
-	case <-b.socket.full:
+	case <-b.socket.Full:
 		b.socketFull = true
 	case d, open := <-b.deliveries:
 		if !open {
 			return channelClosed
 		}
-		size, unreadable := b.socket.restore(&d)
+		size, unreadable := b.socket.Restore(&d)
 		b.part, b.partSize = append(b.part, delivery{Delivery: d, unreadable: unreadable}), b.partSize+size
 		b.taken++
 		b.progress()
 	}
-	if b.socketFull && b.partSize == b.socket.inUse() {
+	if b.socketFull && b.partSize == b.socket.InUse() {
 		b.flush()
 	}
 	return gotMore
@@ -165,20 +167,20 @@ func (b *batch) flush() {
 	}
 	b.handle(b.part)
 	clear(b.part)
-	b.socket.release(b.partSize)
+	b.socket.Release(b.partSize)
 	b.part, b.partSize, b.socketFull = b.part[:0], 0, false
 }
 
 func (b *batch) receiveUpTo(ctx context.Context, n int) error {
 	ticks := time.NewTicker(idleCheck)
 	defer ticks.Stop()
-	active, frames := time.Now(), b.socket.bodyFrames.Load()
+	active, frames := time.Now(), b.socket.BodyFrames.Load()
 	for empty := 0; b.taken < n && empty < emptyChecks; {
 		result := b.receive(ticks.C)
 		if result == channelClosed {
 			return errCut
 		}
-		framesNow := b.socket.bodyFrames.Load()
+		framesNow := b.socket.BodyFrames.Load()
 		if result == gotMore || framesNow != frames {
 			active, frames, empty = time.Now(), framesNow, 0
 			b.progress()
@@ -189,7 +191,7 @@ func (b *batch) receiveUpTo(ctx context.Context, n int) error {
 		if time.Since(active) > deliveryTimeout || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), errors.New("the queue has messages but delivers none"))
 		}
-		now, err := b.control.Ask(b.queue)
+		now, err := b.control.LiveCounts(b.queue)
 		if err != nil {
 			return err
 		}
@@ -232,8 +234,8 @@ func (r *reader) ack(tags []uint64) error {
 // the queue, others may take them, and it waits only while the count rises.
 // deleted is how many will not come back, as they are on their last delivery.
 func (r *reader) requeue(alone bool, deleted int) (depth int, allBack bool, err error) {
-	r.socket.discardRest()
-	now, err := r.control.Ask(r.queue)
+	r.socket.DiscardRest()
+	now, err := r.control.LiveCounts(r.queue)
 	if err != nil || r.current.Channel == nil {
 		return now.Messages, true, err
 	}
@@ -255,7 +257,7 @@ func (r *reader) requeue(alone bool, deleted int) (depth int, allBack bool, err 
 			time.Sleep(pause)
 			pause = min(2*pause, pollInterval)
 			before := now.Messages
-			if now, err = r.control.Ask(r.queue); err != nil {
+			if now, err = r.control.LiveCounts(r.queue); err != nil {
 				return 0, false, err
 			}
 			r.progress()

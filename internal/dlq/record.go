@@ -9,20 +9,22 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/thumper/thumper/internal/dlq/jsonl"
 )
 
 // recordLine is a line of a replay's record. A digest stands for the body.
 type recordLine struct {
-	At         time.Time   `json:"at"`
-	Cluster    string      `json:"cluster"`
-	Vhost      string      `json:"vhost"`
-	From       string      `json:"from"`
-	To         string      `json:"to"`
-	RoutingKey shortString `json:"routing_key"`
-	MessageID  shortString `json:"message_id,omitzero"`
-	Reason     string      `json:"reason"`
-	Replays    int64       `json:"replays"`
-	BodySHA256 string      `json:"body_sha256"`
+	At         time.Time         `json:"at"`
+	Cluster    string            `json:"cluster"`
+	Vhost      string            `json:"vhost"`
+	From       string            `json:"from"`
+	To         string            `json:"to"`
+	RoutingKey jsonl.ShortString `json:"routing_key"`
+	MessageID  jsonl.ShortString `json:"message_id,omitzero"`
+	Reason     string            `json:"reason"`
+	Replays    int64             `json:"replays"`
+	BodySHA256 string            `json:"body_sha256"`
 }
 
 func (r *replayer) record(moved []sentMessage) error {
@@ -33,9 +35,9 @@ func (r *replayer) record(moved []sentMessage) error {
 	now := time.Now().UTC()
 	for _, s := range moved {
 		digest := sha256.Sum256(s.Body)
-		line, err := encodeJSON(&recordLine{
+		line, err := jsonl.Encode(&recordLine{
 			At: now, Cluster: r.Cluster.Name, Vhost: r.ID.Vhost, From: r.ID.Name, To: s.to.name,
-			RoutingKey: shortString(s.origin.RoutingKey), MessageID: shortString(s.MessageId), Reason: s.origin.Reason,
+			RoutingKey: jsonl.ShortString(s.origin.RoutingKey), MessageID: jsonl.ShortString(s.MessageId), Reason: s.origin.Reason,
 			Replays: s.Replays() + 1, BodySHA256: hex.EncodeToString(digest[:]),
 		})
 		if err != nil {
@@ -68,7 +70,7 @@ func RescueToFile(say func(string)) func(*Message) {
 			}
 		}
 		if err == nil {
-			err = errors.Join(WriteLine(file, m), file.Sync())
+			err = errors.Join(writeLine(file, m), file.Sync())
 		}
 		if err != nil {
 			say("Could not save a message that was on its last delivery: " + err.Error())

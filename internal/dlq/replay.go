@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/thumper/thumper/internal/dlq/jsonl"
 	"github.com/thumper/thumper/model"
 )
 
@@ -45,7 +46,7 @@ type replayer struct {
 	limiter     *rate.Limiter
 	targets     map[string]*target
 	counts      map[disposition]*MessageCount
-	refreshed   refreshedSite
+	refreshed   refreshedView
 	cachedRisks int
 	// expected is how many messages the queue would have ready if none had arrived.
 	expected func() int
@@ -100,7 +101,7 @@ func (q *Queue) replay(ctx context.Context, options ReplayOptions, from string, 
 		// A burst of 20 ms makes up for sleeps that overshoot.
 		r.limiter = rate.NewLimiter(rate.Limit(options.Rate), int(min(max(1, options.Rate/50), MaxBatch)))
 	}
-	r.refreshed.latest.Store(q.Site)
+	r.refreshed.latest.Store(q.View)
 	following, stopFollowing := context.WithCancel(ctx)
 	defer stopFollowing()
 	go r.refreshed.follow(following, q.ID.Vhost)
@@ -213,7 +214,7 @@ func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) Le
 		return Filtered
 	case queue == r.ID.Name:
 		return FailedHere
-	case queue == "" || len(queue) > maxShortString || len(origin.RoutingKey) > maxShortString:
+	case queue == "" || len(queue) > jsonl.MaxShortString || len(origin.RoutingKey) > jsonl.MaxShortString:
 		return UnknownOrigin
 	case r.targets[queue] == nil && len(r.targets) >= maxTargets:
 		return TooManyQueues

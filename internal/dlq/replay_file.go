@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/thumper/thumper/internal/dlq/jsonl"
+	"github.com/thumper/thumper/internal/dlq/wire"
 )
 
 // ReplayFile replays an export of the queue, and leaves the queue's own messages
@@ -26,7 +29,7 @@ func (q *Queue) ReplayFile(ctx context.Context, options ReplayOptions, name stri
 		return Replayed{}, err
 	}
 	total := 0
-	for _, err := range ReadLines(file, name) {
+	for _, err := range jsonl.ReadLines(file, name) {
 		if err != nil {
 			return Replayed{}, fmt.Errorf("%w. Nothing was published", err)
 		}
@@ -39,7 +42,7 @@ func (q *Queue) ReplayFile(ctx context.Context, options ReplayOptions, name stri
 		return Replayed{}, err
 	}
 	return q.replay(ctx, options, name, func(r *replayer) error {
-		now, err := r.control.Ask(q.ID.Name)
+		now, err := r.control.LiveCounts(q.ID.Name)
 		if err != nil {
 			return err
 		}
@@ -62,13 +65,13 @@ func (r *replayer) feed(ctx context.Context, file io.ReadSeeker, name string) er
 		batch, bytes, size = nil, 0, min(size*batchGrowth, MaxBatch)
 		return cmp.Or(err, ctx.Err())
 	}
-	for m, err := range ReadLines(file, name) {
+	for m, err := range jsonl.ReadLines(file, name) {
 		if err != nil {
 			return err
 		}
-		batch = append(batch, &takenMessage{Message: m, position: r.result.Read + len(batch) + 1})
-		bytes += len(m.Body) + memorySize(m.Headers)
-		if len(batch) < min(size, r.wants()) && bytes < maxBuffered {
+		batch = append(batch, &takenMessage{Message: (*Message)(m), position: r.result.Read + len(batch) + 1})
+		bytes += len(m.Body) + wire.MemorySize(m.Headers)
+		if len(batch) < min(size, r.wants()) && bytes < wire.MaxBuffered {
 			continue
 		}
 		if err := flush(); err != nil || r.wants() == 0 {

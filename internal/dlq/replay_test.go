@@ -28,17 +28,17 @@ func TestEachMessageGoesToItsOwnQueueAloneUnderItsOriginalKey(t *testing.T) {
 
 		var record bytes.Buffer
 		result := w.replay(ReplayOptions{Record: &record})
-		want(t, "replayed", result.Replayed, 5)
+		rig.Want(t, "replayed", result.Replayed, 5)
 		for queue, key := range map[string]string{"orders": "order.paid", "emails": "email.welcome"} {
 			got := w.drain(queue)
 			wantIDs(t, ids(got), upTo(map[string]int{"orders": 3, "emails": 2}[queue]))
-			want(t, "routing key", got[0].RoutingKey, key)
-			want(t, "original exchange", got[0].Headers[ExchangeHeader], "shop")
+			rig.Want(t, "routing key", got[0].RoutingKey, key)
+			rig.Want(t, "original exchange", got[0].Headers[ExchangeHeader], "shop")
 		}
-		want(t, "audit", w.depth("audit"), 5)
-		want(t, "dlq", w.depth("dlq"), 0)
-		want(t, "lines in the record", strings.Count(record.String(), "\n"), 5)
-		want(t, "a body is in the record", strings.Contains(record.String(), "order 1"), false)
+		rig.Want(t, "audit", w.depth("audit"), 5)
+		rig.Want(t, "dlq", w.depth("dlq"), 0)
+		rig.Want(t, "lines in the record", strings.Count(record.String(), "\n"), 5)
+		rig.Want(t, "a body is in the record", strings.Contains(record.String(), "order 1"), false)
 		w.awaitCleanup()
 	})
 }
@@ -50,7 +50,7 @@ func TestRetryCountersStartAfreshAndAMessageReplayedTooOftenStays(t *testing.T) 
 		})
 		for round := range int64(DefaultMaxReplays) {
 			w.fail("orders")
-			want(t, "replayed", w.replay(ReplayOptions{ResetHeaders: []string{"tries"}}).Replayed, 1)
+			rig.Want(t, "replayed", w.replay(ReplayOptions{ResetHeaders: []string{"tries"}}).Replayed, 1)
 			d, _, err := w.admin.Get("orders", false)
 			rig.Check(t, err)
 			delete(d.Headers, deliveryCountHeader)
@@ -64,8 +64,8 @@ func TestRetryCountersStartAfreshAndAMessageReplayedTooOftenStays(t *testing.T) 
 		}
 		w.fail("orders")
 		result := w.replay(ReplayOptions{})
-		wantText(t, result.Text(), "Replayed 0", "replayed too often")
-		want(t, "dlq", w.depth("dlq"), 1)
+		rig.WantText(t, result.Text(), "Replayed 0", "replayed too often")
+		rig.Want(t, "dlq", w.depth("dlq"), 1)
 	})
 }
 
@@ -82,9 +82,9 @@ func TestCCMakesNoCopiesAndAForeignUserIDIsKeptInAHeader(t *testing.T) {
 		if len(got) != 1 || got[0].Headers["CC"] != nil || got[0].UserId != "" {
 			t.Fatalf("got %+v", got)
 		}
-		want(t, "kept CC", fmt.Sprint(got[0].Headers[CCHeader]), "[emails]")
-		want(t, "kept user", got[0].Headers[UserHeader], "guest")
-		want(t, "emails", w.depth("emails"), 1)
+		rig.Want(t, "kept CC", fmt.Sprint(got[0].Headers[CCHeader]), "[emails]")
+		rig.Want(t, "kept user", got[0].Headers[UserHeader], "guest")
+		rig.Want(t, "emails", w.depth("emails"), 1)
 	})
 }
 
@@ -115,11 +115,11 @@ func TestTheOriginalStaysWhenItsQueueDoesNotTakeIt(t *testing.T) {
 				})
 				w.fill(2)
 				result := w.replay(ReplayOptions{})
-				want(t, "failed", result.Failed(), true)
-				want(t, "why", result.Left[0].Why, c.why)
+				rig.Want(t, "failed", result.Failed(), true)
+				rig.Want(t, "why", result.Left[0].Why, c.why)
 				wantIDs(t, ids(w.drain("emails")), upTo(c.moved))
 				wantIDs(t, ids(w.drain("dlq")), upTo(10)[c.moved:])
-				want(t, "orders", w.depth("orders"), 2)
+				rig.Want(t, "orders", w.depth("orders"), 2)
 			})
 		})
 	}
@@ -133,7 +133,7 @@ func TestATargetDeletedHalfwayLosesNoMoreNotEvenToAnAlternateExchange(t *testing
 		w.fill(30)
 		remove := func(int, int) { rig.Must(w.admin.QueueDelete("orders", false, false, false))(t) }
 		result := w.replay(ReplayOptions{Options: Options{Progress: remove}})
-		wantText(t, result.Text(), "Replayed 1 of 30", "the queue is gone")
+		rig.WantText(t, result.Text(), "Replayed 1 of 30", "the queue is gone")
 		wantIDs(t, ids(w.drain("dlq")), upTo(30)[1:])
 	})
 }
@@ -142,13 +142,13 @@ func TestFiltersAndALimitMoveExactlyWhatTheDryRunSaid(t *testing.T) {
 	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(20)
 		args := []string{"replay", "dlq", "--header", "parity=1", "--source", "ord*", "--newer-than", "1h"}
-		wantText(t, w.run(0, args...), "would replay 10 of 20", "Nothing was moved")
-		wantText(t, w.run(0, append(args, "--limit", "3")...), "would replay 3 of 20", "1 3 5")
-		want(t, "orders", w.depth("orders"), 0)
-		wantText(t, w.run(0, append(args, "--limit", "3", "--yes")...), "Replayed 3 of 20", "dlq now holds 17", "Record: "+w.dir)
+		rig.WantText(t, w.run(0, args...), "would replay 10 of 20", "Nothing was moved")
+		rig.WantText(t, w.run(0, append(args, "--limit", "3")...), "would replay 3 of 20", "1 3 5")
+		rig.Want(t, "orders", w.depth("orders"), 0)
+		rig.WantText(t, w.run(0, append(args, "--limit", "3", "--yes")...), "Replayed 3 of 20", "dlq now holds 17", "Record: "+w.dir)
 		wantIDs(t, ids(w.drain("orders")), []string{"1", "3", "5"})
-		want(t, "dlq", w.depth("dlq"), 17)
-		want(t, "records", len(rig.Must(filepath.Glob(w.path("thumper/replay-*.jsonl")))(t)), 1)
+		rig.Want(t, "dlq", w.depth("dlq"), 17)
+		rig.Want(t, "records", len(rig.Must(filepath.Glob(w.path("thumper/replay-*.jsonl")))(t)), 1)
 	})
 }
 
@@ -158,7 +158,7 @@ func TestAMessageOfUnknownOriginStaysUntilItIsGivenAQueue(t *testing.T) {
 		w.publish("", "dlq", 2, numbered)
 		w.fill(3)
 		result := w.replay(ReplayOptions{})
-		wantText(t, result.Text(), "Replayed 3 of 5", "left: unknown origin")
+		rig.WantText(t, result.Text(), "Replayed 3 of 5", "left: unknown origin")
 		w.replay(ReplayOptions{To: "emails", Options: Options{Filter: Filter{IDs: []string{"1"}}}})
 		wantIDs(t, ids(w.drain("emails")), []string{"1"})
 		wantIDs(t, ids(w.drain("dlq")), []string{"0"})
@@ -185,8 +185,8 @@ func TestAReplayStopsEarlyOnlyIfMessagesAreDyingAgain(t *testing.T) {
 			w.fill(5000)
 			w.consume(healthy)
 			result := w.replay(ReplayOptions{})
-			want(t, "all were replayed", result.Replayed == 5000, healthy)
-			want(t, "stopped", strings.Contains(result.Stopped, "dying again"), !healthy)
+			rig.Want(t, "all were replayed", result.Replayed == 5000, healthy)
+			rig.Want(t, "stopped", strings.Contains(result.Stopped, "dying again"), !healthy)
 			w.awaitDepth("dlq", map[bool]int{false: 5000}[healthy])
 		})
 	}
@@ -196,10 +196,10 @@ func TestAReplayEndsAtTheDepthItFoundAtTheStart(t *testing.T) {
 	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(50)
 		w.consume(false)
-		want(t, "replayed", w.replay(ReplayOptions{KeepGoing: true}).Replayed, 50)
+		rig.Want(t, "replayed", w.replay(ReplayOptions{KeepGoing: true}).Replayed, 50)
 		w.awaitDepth("dlq", 50)
 		for _, d := range w.drain("dlq") {
-			want(t, "replays", headerInt(d.Headers[ReplaysHeader]), 1)
+			rig.Want(t, "replays", headerInt(d.Headers[ReplaysHeader]), 1)
 		}
 	})
 }
@@ -208,25 +208,25 @@ func TestARateIsNeverExceeded(t *testing.T) {
 	w := newFixture(t).withQueues(nil)
 	w.fill(11)
 	queue, start := w.dlq(), time.Now()
-	want(t, "replayed", rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true, Rate: 20}))(t).Replayed, 11)
-	want(t, "took at least ten intervals", time.Since(start) >= 500*time.Millisecond, true)
+	rig.Want(t, "replayed", rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true, Rate: 20}))(t).Replayed, 11)
+	rig.Want(t, "took at least ten intervals", time.Since(start) >= 500*time.Millisecond, true)
 }
 
 func TestAnExportReplaysAsSavedAndABadLineStopsItBeforeAnythingIsPublished(t *testing.T) {
 	w := newFixture(t).withQueues(nil)
 	w.fill(20)
 	file := w.path("dead.jsonl")
-	wantText(t, w.run(0, "export", "dlq", "--file", file), "Exported 20 of 20")
+	rig.WantText(t, w.run(0, "export", "dlq", "--file", file), "Exported 20 of 20")
 	saved := "\ufeff" + strings.ReplaceAll(string(rig.Must(os.ReadFile(file))(t)), "\n", "\r\n\r\n")
 
 	rig.WriteFile(t, w.dir, "dead.jsonl", saved+`{"body": "secret`)
 	out := w.run(2, "replay", "dlq", "--from", file, "--yes")
-	wantText(t, out, "dead.jsonl:41:", "Nothing was published")
-	want(t, "the body is quoted", strings.Contains(out, "secret"), false)
-	want(t, "orders", w.depth("orders"), 0)
+	rig.WantText(t, out, "dead.jsonl:41:", "Nothing was published")
+	rig.Want(t, "the body is quoted", strings.Contains(out, "secret"), false)
+	rig.Want(t, "orders", w.depth("orders"), 0)
 
 	rig.WriteFile(t, w.dir, "dead.jsonl", saved)
-	wantText(t, w.run(0, "replay", "dlq", "--from", file, "--yes"), "Replayed 20 of 20", "keeps its own 20")
+	rig.WantText(t, w.run(0, "replay", "dlq", "--from", file, "--yes"), "Replayed 20 of 20", "keeps its own 20")
 	wantIDs(t, ids(w.drain("orders")), upTo(20))
 }
 
@@ -262,13 +262,13 @@ func TestAMemoryAlarmPausesAReplayAndAnInterruptDuringItLosesNothing(t *testing.
 	watermark("0")
 	rig.Eventually(t, "the alarm is raised", func() bool { return len(waiting.dlq().Alarms) > 0 })
 	close(alarmed)
-	wantText(t, <-blocked+<-blocked, "blocking publishers")
+	rig.WantText(t, <-blocked+<-blocked, "blocking publishers")
 	interrupt()
 	if err := <-gaveUp; err == nil {
 		t.Error("an interrupted replay reported success")
 	}
 	_, err := stopped.dlq().Replay(t.Context(), ReplayOptions{Move: true})
-	wantText(t, fmt.Sprint(err), "memory-alarm", "No message was touched")
+	rig.WantText(t, fmt.Sprint(err), "memory-alarm", "No message was touched")
 
 	watermark("0.6")
 	rig.Check(t, <-waited)

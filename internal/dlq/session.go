@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
+	"github.com/thumper/thumper/internal/dlq/wire"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -61,14 +63,14 @@ type Options struct {
 type session struct {
 	*Queue
 	Options
-	control Control
+	control broker.Control
 	prefix  string
 	run     string
 	// cleared counts the leftovers of killed runs that were removed.
 	cleared int
 
 	reading, publishing atomic.Pointer[amqp.Connection]
-	socket              *deliverySocket
+	socket              *wire.Socket
 	publishers          map[string]*publisher
 
 	activity chan struct{}
@@ -83,7 +85,7 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 		return nil, err
 	}
 	s := &session{
-		Queue: q, Options: options, control: Control{Conn: conn}, run: NewRunID(),
+		Queue: q, Options: options, control: broker.Control{Conn: conn}, run: broker.NewRunID(),
 		prefix: model.DLQPrefix(q.ID.Name), publishers: map[string]*publisher{},
 		activity: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
@@ -99,7 +101,7 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 // connectReading opens the connection that receives messages.
 func (s *session) connectReading(ctx context.Context) error {
 	conn, err := collector.DialWrapped(ctx, s.Cluster, s.ID.Vhost, "dlq read", func(socket net.Conn) net.Conn {
-		s.socket = newDeliverySocket(socket)
+		s.socket = wire.NewSocket(socket)
 		return s.socket
 	})
 	s.reading.Store(conn)
@@ -112,8 +114,8 @@ func (s *session) exchangePrefix() string { return s.prefix + ".via." + s.run }
 // lock keeps two runs off one queue, where each would see only a part.
 func (s *session) lock(ctx context.Context) error {
 	for deadline := time.Now().Add(lockWait); ; {
-		err := s.control.Claim(model.DLQLock(s.ID.Name))
-		if !Refused(err, amqp.ResourceLocked) {
+		err := s.control.Lock(model.DLQLock(s.ID.Name))
+		if !broker.Refused(err, amqp.ResourceLocked) {
 			return err
 		}
 		if time.Now().After(deadline) {
@@ -133,7 +135,7 @@ func (s *session) clearLeftovers() {
 		if !temporary || exchange.ID.Vhost != s.ID.Vhost || !strings.HasPrefix(prefix, ownPrefix) {
 			continue
 		}
-		if (prefix == s.prefix || s.control.Gone(prefix+".lock")) && s.control.DeleteExchange(exchange.ID.Name) == nil {
+		if (prefix == s.prefix || s.control.IsGone(prefix+".lock")) && s.control.DeleteExchange(exchange.ID.Name) == nil {
 			s.cleared++
 		}
 	}
@@ -155,10 +157,10 @@ func (s *session) enforceTimeout(ctx context.Context) {
 		case <-timer.C:
 			first := s.timedOut.CompareAndSwap(nil, new(fmt.Errorf("the broker did not answer for %s", display.Duration(patience))))
 			publishing := s.publishing.Load()
-			Hangup(publishing, 0)
+			broker.Hangup(publishing, 0)
 			if !first || publishing == nil {
-				Hangup(s.reading.Load(), 0)
-				Hangup(s.control.Conn, 0)
+				broker.Hangup(s.reading.Load(), 0)
+				broker.Hangup(s.control.Conn, 0)
 			}
 			patience = stopTimeout
 		}
@@ -193,9 +195,9 @@ func (s *session) close(err error) error {
 	for _, p := range s.publishers {
 		_ = s.control.DeleteExchange(p.exchange) // else the next run does
 	}
-	Hangup(s.publishing.Load(), time.Second)
-	Hangup(s.reading.Load(), stopTimeout)
-	Hangup(s.control.Conn, stopTimeout)
+	broker.Hangup(s.publishing.Load(), time.Second)
+	broker.Hangup(s.reading.Load(), stopTimeout)
+	broker.Hangup(s.control.Conn, stopTimeout)
 	close(s.ended)
 	s.watcher.Wait()
 
@@ -209,7 +211,7 @@ func (s *session) close(err error) error {
 	switch {
 	case deleted, errors.Is(err, errNacked):
 		return fmt.Errorf("queue %q: %w", s.ID.Name, err)
-	case Refused(err, amqp.AccessRefused):
+	case broker.Refused(err, amqp.AccessRefused):
 		return fmt.Errorf("queue %q: %w\nUser %s needs configure, write and read on ^thumper\\., read on this queue, and write on each queue that gets a copy",
 			s.ID.Name, err, s.Cluster.Username)
 	case errors.Is(err, context.Canceled):

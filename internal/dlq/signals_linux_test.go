@@ -21,8 +21,8 @@ func TestASignalThatArrivesTwiceStopsAReplayCleanly(t *testing.T) {
 				_ = syscall.Kill(run.Pid(), signal) // it may have ended
 				time.Sleep(time.Millisecond)
 			}
-			want(t, "exit code", run.ExitCode(), 2)
-			wantText(t, run.Output(), "interrupted")
+			rig.Want(t, "exit code", run.ExitCode(), 2)
+			rig.WantText(t, run.Output(), "interrupted")
 			w.awaitCleanup()
 			w.wantAllAccountedFor(2000, 0, "orders", "dlq")
 		})

@@ -22,7 +22,7 @@ const (
 
 // browse reads a stream from its start to the first message that is newer than the run.
 func (p *pass) browse(ctx context.Context, h handler) error {
-	defer p.socket.discardRest()
+	defer p.socket.DiscardRest()
 	arrivals, err := p.subscribe("next", 1)
 	if err != nil {
 		return err
@@ -48,15 +48,15 @@ func (p *pass) browse(ctx context.Context, h handler) error {
 		case d, open := <-arrivals:
 			arrivals = nil
 			if open {
-				size, _ := p.socket.restore(&d)
+				size, _ := p.socket.Restore(&d)
 				end = headerInt(d.Headers[offsetHeader])
-				p.socket.release(size)
+				p.socket.Release(size)
 			}
 		case d, open := <-deliveries:
 			if !open {
 				return errors.New("the connection was cut, or the stream deleted")
 			}
-			size, unreadable := p.socket.restore(&d)
+			size, unreadable := p.socket.Restore(&d)
 			if headerInt(d.Headers[offsetHeader]) >= end {
 				return nil
 			}
@@ -68,7 +68,7 @@ func (p *pass) browse(ctx context.Context, h handler) error {
 				return err
 			}
 			m.Body, d.Body = nil, nil
-			p.socket.release(size)
+			p.socket.Release(size)
 			// In a stream, an ack only asks for more.
 			if err := d.Ack(false); err != nil {
 				return err

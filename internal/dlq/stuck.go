@@ -29,7 +29,7 @@ func (s *session) stuckMark() string { return s.prefix + ".stuck" }
 
 // loadStuck describes the message that an earlier run could not copy, or returns "".
 func (s *session) loadStuck() (string, error) {
-	marked, err := s.control.marked(s.stuckMark())
+	marked, err := hasMark(&s.control, s.stuckMark())
 	if !marked {
 		return "", err
 	}
@@ -56,7 +56,7 @@ func (p *pass) noteStuck(m *takenMessage, why error) error {
 		return nil
 	}
 	note := display.Clip(m.describe("").name()+": "+why.Error(), maxStuckNote)
-	return p.control.mark(p.stuckMark(), amqp.Table{stuckNote: note})
+	return setMark(&p.control, p.stuckMark(), amqp.Table{stuckNote: note})
 }
 
 // clearStuck removes the mark once a run has been through the queue and could copy all that stayed.
@@ -84,11 +84,11 @@ func (p *pass) awaitLiftedLimit(ctx context.Context) {
 			return
 		}
 		p.resetTimeout()
-		site, err := p.lookAgain(ctx, p.ID.Vhost)
+		view, err := p.ReadVhost(ctx, p.ID.Vhost)
 		if err != nil {
 			continue
 		}
-		queue, err := site.Queue(p.ID.Vhost, p.ID.Name)
+		queue, err := queueIn(view, p.ID.Vhost, p.ID.Name)
 		if err == nil && queue.Resolved && queue.deletingLimit() > p.limit {
 			if queue.deadLettersAreKept() && queue.Effective.DeliveryLimit.Is(p.limit) {
 				p.notice("The broker now moves what has no delivery left to " + queue.DeadLetterRoute.Queues[0].Name + ".")

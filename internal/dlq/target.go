@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
@@ -30,10 +31,10 @@ type target struct {
 	// before is its ready count at the start, and sent what it has confirmed since.
 	before, sent int
 
-	// profile is its settings, as of site. It is nil for a queue that is newer than site.
-	site    *Site
+	// profile is its settings, as of view. It is nil for a queue that is newer than view.
+	view    *broker.View
 	profile *model.Profile
-	// risks holds the answer of dropRisk for each routing key, as of site.
+	// risks holds the answer of dropRisk for each routing key, as of view.
 	risks map[string]*DropRisk
 
 	// depth is its ready count at the time measured, plus what was sent since.
@@ -53,17 +54,17 @@ func (r *replayer) target(name string) (*target, error) {
 	}
 	t := &target{name: strings.Clone(name)}
 	r.targets[t.name] = t
-	now, err := r.control.Ask(name)
+	now, err := r.control.LiveCounts(name)
 	t.before, t.depth, t.consumed = now.Messages, int64(now.Messages), now.Consumers > 0
 	if err == nil && r.options.Move {
 		t.publisher, err = r.publisher(t.name)
 	}
 	switch {
-	case Refused(err, amqp.NotFound):
+	case broker.Refused(err, amqp.NotFound):
 		t.closed = Missing
-	case Refused(err, amqp.AccessRefused):
+	case broker.Refused(err, amqp.AccessRefused):
 		t.closed = Forbidden
-	case Refused(err, amqp.ResourceLocked):
+	case broker.Refused(err, amqp.ResourceLocked):
 		t.closed = Exclusive
 	case err != nil:
 		return nil, err
@@ -71,8 +72,8 @@ func (r *replayer) target(name string) (*target, error) {
 	return t, nil
 }
 
-func (r *replayer) riskCheck(site *Site, key model.Maybe[string]) riskCheck {
-	return riskCheck{site: site, source: r.ID, fromFile: r.result.From != "", key: key}
+func (r *replayer) riskCheck(view *broker.View, key model.Maybe[string]) riskCheck {
+	return riskCheck{view: view, source: r.ID, fromFile: r.result.From != "", key: key}
 }
 
 // refuseUnsafeTargets refuses a replay if every queue that it is known to serve could drop messages.
@@ -85,10 +86,10 @@ func (r *replayer) refuseUnsafeTargets() error {
 	}
 	var first *DropRisk
 	for _, id := range ids {
-		if r.profile(id) == nil {
+		if r.ProfileOf(id) == nil {
 			return nil
 		}
-		risk := r.riskCheck(r.Site, model.Maybe[string]{}).dropRisk(id)
+		risk := r.riskCheck(r.View, model.Maybe[string]{}).dropRisk(id)
 		if risk == nil {
 			return nil
 		} else if first == nil {
@@ -103,15 +104,15 @@ func (r *replayer) refuseUnsafeTargets() error {
 
 // refresh gives the target the latest settings.
 func (r *replayer) refresh(t *target) error {
-	site, err := r.refreshed.get()
-	if err != nil || t.site == site {
+	view, err := r.refreshed.get()
+	if err != nil || t.view == view {
 		return err
 	}
 	id := model.QueueID{Vhost: r.ID.Vhost, Name: t.name}
-	t.site, t.profile, t.risks = site, site.matched().profile(id), map[string]*DropRisk{}
-	t.stats = site.Stats(id)
+	t.view, t.profile, t.risks = view, view.Matched().ProfileOf(id), map[string]*DropRisk{}
+	t.stats = view.Stats(id)
 	if t.profile != nil && !t.profile.Resolved {
-		t.profile = site.profile(id)
+		t.profile = view.ProfileOf(id)
 	}
 	return nil
 }
@@ -130,7 +131,7 @@ func (r *replayer) checkSafe(t *target, key string) (LeftReason, error) {
 		if r.cachedRisks%maxCachedRisks == 0 {
 			r.forgetRisks()
 		}
-		risk = r.riskCheck(t.site, model.Some(key)).dropRisk(t.profile.ID)
+		risk = r.riskCheck(t.view, model.Some(key)).dropRisk(t.profile.ID)
 		t.risks[strings.Clone(key)] = risk
 	}
 	if risk == nil {
@@ -191,19 +192,19 @@ func (r *replayer) awaitRoom(ctx context.Context, t *target, size int64) (LeftRe
 		if err := r.collect(); err != nil {
 			return "", err
 		}
-		now, err := r.control.Ask(t.name)
-		if Refused(err, amqp.NotFound) {
+		now, err := r.control.LiveCounts(t.name)
+		if broker.Refused(err, amqp.NotFound) {
 			t.closed = Missing
 			break
 		} else if err != nil {
 			return "", err
 		}
 		t.depth, t.measured = int64(now.Messages), time.Now()
-		site, err := r.refreshed.get()
+		view, err := r.refreshed.get()
 		if err != nil {
 			return "", err
 		}
-		t.stats = site.Stats(t.profile.ID)
+		t.stats = view.Stats(t.profile.ID)
 		unknown := t.sizeUnknown()
 		if !unknown && t.hasRoom(size) {
 			break

@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/collector"
+	"github.com/thumper/thumper/internal/dlq/wire"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -36,15 +37,15 @@ func TestTheSizeOfAHeaderFrameIsWhatTheClientWrites(t *testing.T) {
 	beyondTheFrame := func(p amqp.Publishing) int {
 		p.Body, p.UserId = nil, "guest"
 		rig.Check(t, ch.Publish("", "", false, false, p))
-		return int(socket.lastWrite.Load()) - headerFrameSize(&p)
+		return int(socket.lastWrite.Load()) - wire.HeaderFrameSize(&p)
 	}
-	want(t, "the bytes of the method frame", beyondTheFrame(amqp.Publishing{}), 17)
-	want(t, "the same with every property", beyondTheFrame(everything().Publishing), 17)
+	rig.Want(t, "the bytes of the method frame", beyondTheFrame(amqp.Publishing{}), 17)
+	rig.Want(t, "the same with every property", beyondTheFrame(rig.FullMessage()), 17)
 }
 
 func TestHeadersAreDecodedAsTheClientLibraryDecodesThem(t *testing.T) {
 	w := newFixture(t).withQueues(nil)
-	p := everything().Publishing
+	p := rig.FullMessage()
 	p.UserId, p.Expiration = "", ""
 	for _, refused := range []string{"nan", "infinity", "time", "\xfe"} {
 		delete(p.Headers, refused)
@@ -55,18 +56,7 @@ func TestHeadersAreDecodedAsTheClientLibraryDecodesThem(t *testing.T) {
 	rig.Must(w.dlq().Peek(t.Context(), Options{}, func(m *Message, _ Origin) error { ours = *m; return nil }))(t)
 	theirs := received(&w.drain("dlq")[0], "")
 	var a, b bytes.Buffer
-	rig.Check(t, WriteLine(&a, &ours))
-	rig.Check(t, WriteLine(&b, theirs))
-	want(t, "difference", cmp.Diff(a.String(), b.String()), "")
-}
-
-func FuzzHeaderTable(f *testing.F) {
-	f.Add([]byte("\x00\x00\x00\x0e\x01aA\x00\x00\x00\x03t\x01V\x01bb\x07"))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		r := wireReader{data: data}
-		table := r.table(0)
-		if r.err == nil && (table.Validate() != nil || wireSize(table)-1 > len(data)) {
-			t.Errorf("%q gave %v", data, table)
-		}
-	})
+	rig.Check(t, writeLine(&a, &ours))
+	rig.Check(t, writeLine(&b, theirs))
+	rig.Want(t, "difference", cmp.Diff(a.String(), b.String()), "")
 }

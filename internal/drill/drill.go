@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
@@ -51,7 +52,7 @@ type Options struct {
 // run is one drill.
 type run struct {
 	Options
-	site     *dlq.Site
+	site     *broker.View
 	id       string
 	shape    shape
 	listener *listener
@@ -59,7 +60,7 @@ type run struct {
 }
 
 // Run runs the scenarios side by side, then the restart, and removes all that it declared.
-func Run(ctx context.Context, site *dlq.Site, options Options) (report Report, err error) {
+func Run(ctx context.Context, site *broker.View, options Options) (report Report, err error) {
 	r, err := plan(ctx, site, options)
 	if err != nil {
 		return report, err
@@ -77,7 +78,7 @@ func Run(ctx context.Context, site *dlq.Site, options Options) (report Report, e
 	}
 	defer func() {
 		err = errors.Join(r.explain(err), r.tidy(context.WithoutCancel(ctx)))
-		dlq.Hangup(alive, time.Second)
+		broker.Hangup(alive, time.Second)
 	}()
 	if err := r.build(ctx); err != nil {
 		return report, err
@@ -101,8 +102,8 @@ func Run(ctx context.Context, site *dlq.Site, options Options) (report Report, e
 	return report, nil
 }
 
-func plan(ctx context.Context, site *dlq.Site, options Options) (*run, error) {
-	r := &run{Options: options, site: site, id: dlq.NewRunID(), shape: referenceShape()}
+func plan(ctx context.Context, site *broker.View, options Options) (*run, error) {
+	r := &run{Options: options, site: site, id: broker.NewRunID(), shape: referenceShape()}
 	r.Messages, r.Wait = cmp.Or(r.Messages, DefaultMessages), cmp.Or(r.Wait, DefaultWait)
 	if r.Messages < 2 || r.Messages > MostMessages {
 		return nil, fmt.Errorf("--limit must be from 2 to %d", MostMessages)
@@ -111,7 +112,7 @@ func plan(ctx context.Context, site *dlq.Site, options Options) (*run, error) {
 		return nil, fmt.Errorf("a %s on %s blocks publishers; drill when it has cleared", site.Alarms[0].Rule, site.Alarms[0].Node)
 	}
 	if r.Like != "" {
-		like, err := site.Find(ctx, r.Vhost, r.Like)
+		like, err := dlq.FindQueue(ctx, site, r.Vhost, r.Like)
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +141,7 @@ func plan(ctx context.Context, site *dlq.Site, options Options) (*run, error) {
 }
 
 // ChooseVhost returns the vhost that was asked for, else the only one that is watched, else "/".
-func ChooseVhost(site *dlq.Site, asked string) string {
+func ChooseVhost(site *broker.View, asked string) string {
 	if vhosts := site.Snapshot.Vhosts; asked == "" && len(vhosts) == 1 {
 		return vhosts[0].Name
 	}

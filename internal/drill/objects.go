@@ -10,7 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 )
 
@@ -27,24 +27,24 @@ func aliveQueue(run string) string      { return model.DrillPrefix + run + ".ali
 func restartingQueue(run string) string { return model.DrillPrefix + run + ".restarting" }
 
 // connect opens a connection that ends with ctx, and with it every call that waits.
-func connect(ctx context.Context, site *dlq.Site, vhost string) (*dlq.Control, error) {
+func connect(ctx context.Context, site *broker.View, vhost string) (*broker.Control, error) {
 	conn, err := site.Dial(ctx, vhost, "drill")
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(ctx, func() { dlq.Hangup(conn, time.Second) })
-	return &dlq.Control{Conn: conn}, nil
+	context.AfterFunc(ctx, func() { broker.Hangup(conn, time.Second) })
+	return &broker.Control{Conn: conn}, nil
 }
 
 // briefly calls f with a connection that lasts as long as f, and workTime at most.
-func briefly(ctx context.Context, site *dlq.Site, vhost string, f func(*dlq.Control) error) error {
+func briefly(ctx context.Context, site *broker.View, vhost string, f func(*broker.Control) error) error {
 	ctx, cancel := context.WithTimeout(ctx, workTime)
 	defer cancel()
 	control, err := connect(ctx, site, vhost)
 	if err != nil {
 		return err
 	}
-	defer dlq.Hangup(control.Conn, time.Second)
+	defer broker.Hangup(control.Conn, time.Second)
 	return f(control)
 }
 
@@ -53,16 +53,16 @@ func (r *run) claim(ctx context.Context) (*amqp.Connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer time.AfterFunc(workTime, func() { dlq.Hangup(conn, 0) }).Stop()
-	if err := (&dlq.Control{Conn: conn}).Claim(aliveQueue(r.id)); err != nil {
-		dlq.Hangup(conn, time.Second)
+	defer time.AfterFunc(workTime, func() { broker.Hangup(conn, 0) }).Stop()
+	if err := (&broker.Control{Conn: conn}).Lock(aliveQueue(r.id)); err != nil {
+		broker.Hangup(conn, time.Second)
 		return nil, err
 	}
 	return conn, nil
 }
 
 func (r *run) explain(err error) error {
-	if dlq.Refused(err, amqp.AccessRefused) {
+	if broker.Refused(err, amqp.AccessRefused) {
 		return fmt.Errorf(`%w; user %s needs configure, write and read on ^thumper\. in vhost %s`, err, r.site.Cluster.Username, r.Vhost)
 	}
 	return err
@@ -72,7 +72,7 @@ func (r *run) explain(err error) error {
 func (r *run) build(ctx context.Context) error {
 	// Should the drill be killed and never run again, its queues go by themselves.
 	expires := (2*(r.Wait+workTime) + restartTime).Milliseconds()
-	err := briefly(ctx, r.site, r.Vhost, func(control *dlq.Control) error {
+	err := briefly(ctx, r.site, r.Vhost, func(control *broker.Control) error {
 		for _, s := range r.stages {
 			if err := control.Do(func(ch *amqp.Channel) error { return s.declare(ch, expires) }); err != nil {
 				return fmt.Errorf("declaring the queues of %s: %w", s.name, err)
@@ -85,7 +85,7 @@ func (r *run) build(ctx context.Context) error {
 	}
 	cluster := r.site.Cluster
 	cluster.Vhosts = model.Globs{model.Literal(r.Vhost)}
-	site, err := dlq.Look(ctx, cluster, r.Contracts)
+	site, err := broker.Read(ctx, cluster, r.Contracts)
 	if err == nil {
 		r.site = site
 	}
@@ -134,14 +134,14 @@ func (r *run) tidy(ctx context.Context) error {
 		queues = append(queues, s.work, s.dead, s.unrouted)
 		exchanges = append(exchanges, s.exchange("in"), s.exchange("dlx"), s.exchange("alternate"))
 	}
-	err := briefly(ctx, r.site, r.Vhost, func(control *dlq.Control) error { return remove(control, queues, exchanges) })
+	err := briefly(ctx, r.site, r.Vhost, func(control *broker.Control) error { return remove(control, queues, exchanges) })
 	if err != nil {
 		return fmt.Errorf("could not remove the drill's queues: %w; thumper drill --clean removes them", err)
 	}
 	return nil
 }
 
-func remove(control *dlq.Control, queues, exchanges []string) (err error) {
+func remove(control *broker.Control, queues, exchanges []string) (err error) {
 	for _, name := range queues {
 		err = errors.Join(err, control.Do(func(ch *amqp.Channel) error {
 			_, err := ch.QueueDelete(name, false, false, false)
@@ -158,7 +158,7 @@ func remove(control *dlq.Control, queues, exchanges []string) (err error) {
 }
 
 // replayMarks finds the exchanges that a killed replay of these queues left, which no later one would clear.
-func replayMarks(site *dlq.Site, vhost string, queues []string) (names []string) {
+func replayMarks(site *broker.View, vhost string, queues []string) (names []string) {
 	for _, queue := range queues {
 		prefix := model.DLQPrefix(queue) + "."
 		for _, x := range site.Topology.Exchanges {
@@ -171,7 +171,7 @@ func replayMarks(site *dlq.Site, vhost string, queues []string) (names []string)
 }
 
 // Clean removes what drills that are no longer alive left in a vhost, and returns how many they were.
-func Clean(ctx context.Context, site *dlq.Site, vhost string) (cleared int, err error) {
+func Clean(ctx context.Context, site *broker.View, vhost string) (cleared int, err error) {
 	queues, exchanges, runs := map[string][]string{}, map[string][]string{}, map[string]bool{}
 	runOf := func(in, name string) (string, bool) {
 		rest, ours := strings.CutPrefix(name, model.DrillPrefix)
@@ -189,11 +189,11 @@ func Clean(ctx context.Context, site *dlq.Site, vhost string) (cleared int, err 
 			exchanges[run], runs[run] = append(exchanges[run], x.ID.Name), true
 		}
 	}
-	err = briefly(ctx, site, vhost, func(control *dlq.Control) error {
+	err = briefly(ctx, site, vhost, func(control *broker.Control) error {
 		// Asking about a queue that expires would keep it alive, so one that was listed is not asked about.
 		for run := range runs {
 			listed := slices.Contains(queues[run], restartingQueue(run))
-			if listed || !control.Gone(aliveQueue(run)) || !control.Gone(restartingQueue(run)) {
+			if listed || !control.IsGone(aliveQueue(run)) || !control.IsGone(restartingQueue(run)) {
 				continue
 			}
 			if err := remove(control, queues[run], append(exchanges[run], replayMarks(site, vhost, queues[run])...)); err != nil {

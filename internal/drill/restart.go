@@ -13,7 +13,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/retry"
 )
 
@@ -58,15 +58,15 @@ func (s *stage) reconnect(ctx context.Context) error {
 		control, err := connect(ctx, s.site, s.Vhost)
 		if err == nil {
 			var now amqp.Queue
-			now, err = control.Ask(s.work)
-			if err == nil || dlq.Refused(err, amqp.NotFound) {
+			now, err = control.LiveCounts(s.work)
+			if err == nil || broker.Refused(err, amqp.NotFound) {
 				missing++
 				if now.Messages > 0 || !s.shape.work.durable || missing > 60 {
 					s.control = control
 					return nil
 				}
 			}
-			dlq.Hangup(control.Conn, time.Second)
+			broker.Hangup(control.Conn, time.Second)
 		}
 		if retry.Sleep(ctx, 500*time.Millisecond) != nil {
 			return errors.Join(err, ctx.Err())

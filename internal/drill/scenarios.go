@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
 )
@@ -55,7 +56,7 @@ func consumerStopped(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	dlq.Hangup(consumer, quiet)
+	broker.Hangup(consumer, quiet)
 	failed := time.Now()
 	if err := s.publish(workKey, s.batch()); err != nil {
 		return err
@@ -81,7 +82,7 @@ func consumerKilled(ctx context.Context, s *stage) error {
 	if _, err := s.until(ctx, func() (bool, error) { return taken.Load() >= int64(min(prefetch, s.result.Sent)), nil }); err != nil {
 		return err
 	}
-	dlq.Hangup(consumer, 0) // no time for a goodbye
+	broker.Hangup(consumer, 0) // no time for a goodbye
 	failed := time.Now()
 	if some, err := s.holds(ctx, s.work, s.result.Sent); err != nil {
 		return err
@@ -150,7 +151,7 @@ func replay(ctx context.Context, s *stage) error {
 	if err := s.fail(ctx, s.batch()); err != nil || s.shape.broken != "" {
 		return err
 	}
-	queue, err := s.site.Find(ctx, s.Vhost, s.dead)
+	queue, err := dlq.FindQueue(ctx, s.site, s.Vhost, s.dead)
 	if err != nil {
 		return err
 	}

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
@@ -30,7 +30,7 @@ type stage struct {
 	work, dead, unrouted string
 
 	// control is for the scenario's goroutine, and also publishes. Consumers have their own connections.
-	control *dlq.Control
+	control *broker.Control
 	result  Result
 
 	mu sync.Mutex
@@ -132,7 +132,7 @@ func (s *stage) consume(ctx context.Context, queue string, autoAck bool, handle 
 		return err
 	})
 	if err != nil {
-		dlq.Hangup(control.Conn, time.Second)
+		broker.Hangup(control.Conn, time.Second)
 		return nil, err
 	}
 	go func() {
@@ -185,7 +185,7 @@ func (s *stage) until(ctx context.Context, done func() (bool, error)) (bool, err
 // holds waits until a queue has n messages ready, and reports whether it has any.
 func (s *stage) holds(ctx context.Context, queue string, n int) (some bool, err error) {
 	_, err = s.until(ctx, func() (bool, error) {
-		now, err := s.control.Ask(queue)
+		now, err := s.control.LiveCounts(queue)
 		some = now.Messages > 0
 		return now.Messages >= n, err
 	})
@@ -202,7 +202,7 @@ func (s *stage) gather(ctx context.Context, queues ...string) error {
 	}
 	for _, queue := range queues {
 		_, err := s.consume(ctx, queue, false, s.finish)
-		if err != nil && !dlq.Refused(err, amqp.NotFound) { // a transient queue does not outlive a restart
+		if err != nil && !broker.Refused(err, amqp.NotFound) { // a transient queue does not outlive a restart
 			return err
 		}
 	}
@@ -211,7 +211,7 @@ func (s *stage) gather(ctx context.Context, queues ...string) error {
 			return false, nil
 		}
 		for _, queue := range queues { // duplicates come last
-			if now, _ := s.control.Ask(queue); now.Messages > 0 {
+			if now, _ := s.control.LiveCounts(queue); now.Messages > 0 {
 				return false, nil
 			}
 		}

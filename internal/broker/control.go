@@ -1,4 +1,4 @@
-package dlq
+package broker
 
 import (
 	"crypto/rand"
@@ -31,8 +31,8 @@ func (c *Control) Do(f func(*amqp.Channel) error) (err error) {
 	return err
 }
 
-// Ask returns a queue's live numbers of ready messages and consumers.
-func (c *Control) Ask(queue string) (q amqp.Queue, err error) {
+// LiveCounts returns a queue's live numbers of ready messages and consumers.
+func (c *Control) LiveCounts(queue string) (q amqp.Queue, err error) {
 	err = c.Do(func(ch *amqp.Channel) error {
 		q, err = ch.QueueDeclarePassive(queue, false, false, false, false, nil)
 		return err
@@ -40,42 +40,25 @@ func (c *Control) Ask(queue string) (q amqp.Queue, err error) {
 	return q, err
 }
 
-// Claim declares an exclusive queue, which marks a run as alive: the broker
+// Lock declares an exclusive queue, which marks a run as alive: the broker
 // removes it with the connection, however that ends.
-func (c *Control) Claim(name string) error {
+func (c *Control) Lock(name string) error {
 	return c.Do(func(ch *amqp.Channel) error {
-		_, err := ch.QueueDeclare(name, false, false, true, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic})
+		classic := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic}
+		_, err := ch.QueueDeclare(name, false, false, true, false, classic)
 		return err
 	})
 }
 
-// Gone reports whether a queue is certain not to exist.
-func (c *Control) Gone(queue string) bool {
-	_, err := c.Ask(queue)
+// IsGone reports whether a queue is certain not to exist.
+func (c *Control) IsGone(queue string) bool {
+	_, err := c.LiveCounts(queue)
 	return Refused(err, amqp.NotFound)
 }
 
 // DeleteExchange deletes an exchange, if it exists.
 func (c *Control) DeleteExchange(name string) error {
 	return c.Do(func(ch *amqp.Channel) error { return ch.ExchangeDelete(name, false, false) })
-}
-
-// mark leaves a sign that outlives the run. It is an empty durable exchange:
-// every node knows it, and no policy or alarm affects it.
-func (c *Control) mark(name string, note amqp.Table) error {
-	return c.Do(func(ch *amqp.Channel) error {
-		return ch.ExchangeDeclare(name, amqp.ExchangeFanout, true, false, true, false, note)
-	})
-}
-
-func (c *Control) marked(name string) (bool, error) {
-	err := c.Do(func(ch *amqp.Channel) error {
-		return ch.ExchangeDeclarePassive(name, amqp.ExchangeFanout, true, false, true, false, nil)
-	})
-	if Refused(err, amqp.NotFound) {
-		return false, nil
-	}
-	return err == nil, err
 }
 
 // Refused reports whether the broker answered with that AMQP reply code.
@@ -92,4 +75,7 @@ func Hangup(conn *amqp.Connection, within time.Duration) {
 }
 
 // NewRunID names one run of a command.
-func NewRunID() string { return strings.ToLower(rand.Text()[:8]) }
+func NewRunID() string {
+	const length = 8
+	return strings.ToLower(rand.Text()[:length])
+}

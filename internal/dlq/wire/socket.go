@@ -1,4 +1,4 @@
-package dlq
+package wire
 
 import (
 	"bufio"
@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,9 +15,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// maxBuffered is the memory for messages that have arrived and are not handled
+// MaxBuffered is the memory for messages that have arrived and are not handled
 // yet. A larger message is handled alone.
-const maxBuffered = 8 << 20
+const MaxBuffered = 8 << 20
 
 // The layout of AMQP 0-9-1 frames.
 const (
@@ -52,18 +51,18 @@ type content struct {
 	body    []byte
 	// unreadable says why the headers could not be decoded.
 	unreadable error
-	// size is its share of maxBuffered.
+	// size is its share of MaxBuffered.
 	size int
 }
 
-// deliverySocket stands between the broker and the client library, on the
+// Socket stands between the broker and the client library, on the
 // connection that receives messages. It keeps each delivery's headers and body,
 // and passes on the rest. There are two reasons:
 //
 //   - The library buffers all that the broker sends, and a prefetch counts only
-//     messages. This socket stops reading while maxBuffered bytes are in use.
-//   - The library closes the connection on some headers (see wire.go).
-type deliverySocket struct {
+//     messages. This socket stops reading while MaxBuffered bytes are in use.
+//   - The library closes the connection on some headers (see table.go).
+type Socket struct {
 	net.Conn
 	in *bufio.Reader
 	// out is what the library has yet to read.
@@ -72,10 +71,10 @@ type deliverySocket struct {
 	incomplete map[uint16]*incompleteMessage
 	lastID     uint64
 
-	// full gets a value whenever reading has to wait for release.
-	full chan struct{}
-	// bodyFrames counts what has arrived, so that a large message is not taken for silence.
-	bodyFrames atomic.Int64
+	// Full gets a value whenever reading has to wait for Release.
+	Full chan struct{}
+	// BodyFrames counts what has arrived, so that a large message is not taken for silence.
+	BodyFrames atomic.Int64
 
 	mu       sync.Mutex
 	released *sync.Cond
@@ -92,9 +91,10 @@ type incompleteMessage struct {
 	header []byte
 }
 
-func newDeliverySocket(conn net.Conn) *deliverySocket {
-	s := &deliverySocket{
-		Conn: conn, in: bufio.NewReaderSize(conn, 64<<10), full: make(chan struct{}, 1),
+// NewSocket wraps a connection on which nothing has been read yet.
+func NewSocket(conn net.Conn) *Socket {
+	s := &Socket{
+		Conn: conn, in: bufio.NewReaderSize(conn, 64<<10), Full: make(chan struct{}, 1),
 		incomplete: map[uint16]*incompleteMessage{}, contents: map[uint64]*content{},
 	}
 	s.released = sync.NewCond(&s.mu)
@@ -102,7 +102,7 @@ func newDeliverySocket(conn net.Conn) *deliverySocket {
 }
 
 // Read gives the library whole frames.
-func (s *deliverySocket) Read(p []byte) (int, error) {
+func (s *Socket) Read(p []byte) (int, error) {
 	for s.out.Len() == 0 {
 		if err := s.readFrame(); err != nil {
 			return 0, err
@@ -111,7 +111,7 @@ func (s *deliverySocket) Read(p []byte) (int, error) {
 	return s.out.Read(p)
 }
 
-func (s *deliverySocket) readFrame() error {
+func (s *Socket) readFrame() error {
 	var start [frameStart]byte
 	if _, err := io.ReadFull(s.in, start[:]); err != nil {
 		return err
@@ -146,12 +146,12 @@ func (s *deliverySocket) readFrame() error {
 	return err
 }
 
-func (s *deliverySocket) readHeader(channel uint16, size int) error {
+func (s *Socket) readHeader(channel uint16, size int) error {
 	payload := make([]byte, size)
 	if _, err := io.ReadFull(s.in, payload); err != nil {
 		return err
 	}
-	r := wireReader{data: payload}
+	r := reader{data: payload}
 	r.next(bodySizeAt)
 	bodySize, flags := r.unsigned(8), uint16(r.unsigned(2))
 	for _, property := range []uint16{hasContentType, hasContentEncoding} {
@@ -161,19 +161,19 @@ func (s *deliverySocket) readHeader(channel uint16, size int) error {
 	}
 	before, c := payload[:size-len(r.data)], &content{}
 	if flags&hasHeaders != 0 {
-		table := wireReader{data: r.data}
+		table := reader{data: r.data}
 		c.headers, c.unreadable = table.table(0), table.err
 		r.longBytes()
 	}
 	if r.err != nil || bodySize > maxBody {
 		return errBadFrame
 	}
-	c.size = memorySize(c.headers) + int(bodySize)
+	c.size = MemorySize(c.headers) + int(bodySize)
 	s.lastID++
 	if err := s.reserve(s.lastID, c); err != nil {
 		return err
 	}
-	freeMemoryFor(c.size)
+	FreeMemoryFor(c.size)
 	c.body = make([]byte, 0, bodySize)
 	s.incomplete[channel] = &incompleteMessage{content: c, header: emptyHeaderFrame(channel, before, s.lastID, r.data)}
 	return nil
@@ -191,12 +191,12 @@ func emptyHeaderFrame(channel uint16, before []byte, id uint64, after []byte) []
 	return slices.Concat(start, payload, []byte{frameEnd})
 }
 
-func (s *deliverySocket) readBody(channel uint16, size int) error {
+func (s *Socket) readBody(channel uint16, size int) error {
 	message := s.incomplete[channel]
 	if message == nil || size > cap(message.body)-len(message.body) {
 		return errBadFrame
 	}
-	s.bodyFrames.Add(1)
+	s.BodyFrames.Add(1)
 	filled := len(message.body)
 	message.body = message.body[:filled+size]
 	_, err := io.ReadFull(s.in, message.body[filled:])
@@ -204,12 +204,12 @@ func (s *deliverySocket) readBody(channel uint16, size int) error {
 }
 
 // reserve waits until there is memory for c.
-func (s *deliverySocket) reserve(id uint64, c *content) error {
+func (s *Socket) reserve(id uint64, c *content) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for !s.closed && !s.discarding && s.buffered > 0 && s.buffered+c.size > maxBuffered {
+	for !s.closed && !s.discarding && s.buffered > 0 && s.buffered+c.size > MaxBuffered {
 		select {
-		case s.full <- struct{}{}:
+		case s.Full <- struct{}{}:
 		default:
 		}
 		s.released.Wait()
@@ -224,8 +224,9 @@ func (s *deliverySocket) reserve(id uint64, c *content) error {
 	return nil
 }
 
-// restore puts a delivery's own headers and body back. Call release with the content's size when they are handled.
-func (s *deliverySocket) restore(d *amqp.Delivery) (size int, unreadable error) {
+// Restore puts a delivery's own headers and body back.
+// Call Release with their size when they are handled.
+func (s *Socket) Restore(d *amqp.Delivery) (size int, unreadable error) {
 	id, _ := d.Headers[contentID].(int64)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -235,21 +236,23 @@ func (s *deliverySocket) restore(d *amqp.Delivery) (size int, unreadable error) 
 	return c.size, c.unreadable
 }
 
-func (s *deliverySocket) release(size int) {
+// Release frees the memory of messages that have been handled.
+func (s *Socket) Release(size int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.buffered -= size
 	s.released.Broadcast()
 }
 
-func (s *deliverySocket) inUse() int {
+// InUse is the memory of the messages that are not released.
+func (s *Socket) InUse() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.buffered
 }
 
-// discardRest stops keeping messages, so that late ones cannot hold up the broker's answers.
-func (s *deliverySocket) discardRest() {
+// DiscardRest stops keeping messages, so that late ones cannot hold up the broker's answers.
+func (s *Socket) DiscardRest() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.discarding = true
@@ -257,7 +260,7 @@ func (s *deliverySocket) discardRest() {
 }
 
 // Close also ends a wait for memory.
-func (s *deliverySocket) Close() error {
+func (s *Socket) Close() error {
 	s.mu.Lock()
 	s.closed = true
 	s.released.Broadcast()
@@ -266,20 +269,13 @@ func (s *deliverySocket) Close() error {
 }
 
 // SetDeadline is how the library bounds the closing of a connection. That must also end a wait for memory.
-func (s *deliverySocket) SetDeadline(deadline time.Time) error {
+func (s *Socket) SetDeadline(deadline time.Time) error {
 	if !deadline.IsZero() {
 		time.AfterFunc(time.Until(deadline), func() { _ = s.Close() })
 	}
 	return nil
 }
 
-// SetReadDeadline ignores the library's heartbeat deadline, since reading pauses on purpose. The session has a timeout.
-func (s *deliverySocket) SetReadDeadline(time.Time) error { return nil }
-
-// freeMemoryFor returns the last large message to the system before the next is allocated.
-// The garbage collector would let several pile up.
-func freeMemoryFor(size int) {
-	if size > maxBuffered {
-		debug.FreeOSMemory()
-	}
-}
+// SetReadDeadline ignores the library's heartbeat deadline, since reading pauses on purpose.
+// The caller has a timeout of its own.
+func (s *Socket) SetReadDeadline(time.Time) error { return nil }

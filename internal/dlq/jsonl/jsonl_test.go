@@ -1,12 +1,10 @@
-package dlq
+package jsonl
 
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -17,18 +15,7 @@ import (
 )
 
 func everything() *Message {
-	return &Message{Exchange: "dlx", RoutingKey: "order.paid", Publishing: amqp.Publishing{
-		ContentType: "application/x-protobuf", ContentEncoding: "gzip", DeliveryMode: 2, Priority: 3,
-		CorrelationId: "id-é", ReplyTo: "replies", Expiration: "60000", MessageId: "m\u202e1", Timestamp: time.Unix(1700000000, 0),
-		Type: "order", UserId: "shop", AppId: "checkout", Body: []byte{0, 0xff, '\n'},
-		Headers: amqp.Table{
-			"bool": true, "nil": nil, "string": "é\r\n", "binary string": "\xff", "bytes": []byte("abc"), "\xfe": "name", "base64:x": "name",
-			"int8": int8(-8), "uint8": uint8(200), "int16": int16(-16), "uint16": uint16(65535), "int32": int32(-32),
-			"uint32": uint32(math.MaxUint32), "int64": int64(math.MaxInt64), "float32": float32(0.1), "float64": 1e300,
-			"nan": math.NaN(), "infinity": float32(math.Inf(-1)), "decimal": amqp.Decimal{Scale: 2, Value: -1999}, "time": time.Unix(1<<40, 0),
-			"list": []any{int32(1), []any{}, amqp.Table{"int32": "not a type"}}, "empty": amqp.Table{},
-		},
-	}}
+	return &Message{Exchange: "dlx", RoutingKey: "order.paid", Publishing: rig.FullMessage()}
 }
 
 func readAll(text string) (all []*Message, err error) {
@@ -70,8 +57,8 @@ func TestALargeBodyIsExportedWholeAndAsTextUnlessItHasControlCharacters(t *testi
 	for piece, field := range map[string]string{"é\"\u202e\n": `"body":`, "\x00": `"body_base64":`} {
 		m := &Message{Publishing: amqp.Publishing{Body: bytes.Repeat([]byte(piece), maxEscapedBody+1)}}
 		text := exported(t, m)
-		want(t, field, strings.Contains(text, field), true)
-		want(t, "the body is whole", bytes.Equal(rig.Must(readAll(text))(t)[0].Body, m.Body), true)
+		rig.Want(t, field, strings.Contains(text, field), true)
+		rig.Want(t, "the body is whole", bytes.Equal(rig.Must(readAll(text))(t)[0].Body, m.Body), true)
 	}
 }
 
@@ -97,7 +84,7 @@ func TestABadLineIsNamed(t *testing.T) {
 		`{"body":"","headers":{"n":"` + strings.Repeat("x", 300000) + `"}}`:                         "one frame",
 	} {
 		_, err := readAll("{\"body\":\"\"}\n\n" + text)
-		wantText(t, fmt.Sprint(err), "dead.jsonl:3: ", problem)
+		rig.WantText(t, fmt.Sprint(err), "dead.jsonl:3: ", problem)
 	}
 }
 
@@ -110,6 +97,6 @@ func FuzzWhatIsReadCanBePublishedAndExportedAgain(f *testing.F) {
 			rig.Check(t, m.Headers.Validate())
 		}
 		once := exported(t, all...)
-		want(t, "second export", exported(t, rig.Must(readAll(once))(t)...), once)
+		rig.Want(t, "second export", exported(t, rig.Must(readAll(once))(t)...), once)
 	})
 }

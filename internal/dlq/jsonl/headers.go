@@ -1,4 +1,4 @@
-package dlq
+package jsonl
 
 import (
 	"encoding/base64"
@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/dlq/wire"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -21,6 +22,8 @@ import (
 
 const (
 	encodedName = "base64:"
+	// maxShownName is how much of a name an error repeats.
+	maxShownName = 60
 	// exactInJSON is the largest whole number that every JSON tool keeps intact.
 	exactInJSON = 1 << 53
 )
@@ -92,28 +95,28 @@ func importTable(object map[string]any, depth int) (amqp.Table, error) {
 		if encoded, ok := strings.CutPrefix(name, encodedName); ok {
 			raw, err := b64.DecodeString(encoded)
 			if err != nil {
-				return nil, fmt.Errorf("header name %q: %w", display.Clip(name, 60), err)
+				return nil, fmt.Errorf("header name %q: %w", display.Clip(name, maxShownName), err)
 			}
 			name = string(raw)
 		}
 		var err error
-		if len(name) > maxShortString {
+		if len(name) > MaxShortString {
 			err = errors.New("a name can have at most 255 bytes")
 		} else {
 			table[name], err = importValue(value, depth)
 		}
-		if errors.Is(err, errTooDeep) && depth > 0 { // one name is enough
+		if errors.Is(err, wire.ErrTooDeep) && depth > 0 { // one name is enough
 			return nil, err
 		} else if err != nil {
-			return nil, fmt.Errorf("header %q: %w", display.Clip(name, 60), err)
+			return nil, fmt.Errorf("header %q: %w", display.Clip(name, maxShownName), err)
 		}
 	}
 	return table, nil
 }
 
 func importValue(value any, depth int) (any, error) {
-	if depth > maxDepth {
-		return nil, errTooDeep
+	if depth > wire.MaxDepth {
+		return nil, wire.ErrTooDeep
 	}
 	switch v := value.(type) {
 	case float64:
@@ -147,11 +150,11 @@ func importTyped(kind string, value any, depth int) (any, error) {
 		}
 		text = strconv.FormatFloat(number, 'f', -1, 64)
 	} else if !isText {
-		return nil, fmt.Errorf("this is no value of type %q", display.Clip(kind, 20))
+		return nil, fmt.Errorf("this is no value of type %q", display.Clip(kind, maxShownName))
 	}
 	result, err := parseTyped(kind, text)
 	if err != nil {
-		return nil, fmt.Errorf("this is no value of type %q", display.Clip(kind, 20))
+		return nil, fmt.Errorf("this is no value of type %q", display.Clip(kind, maxShownName))
 	}
 	return result, nil
 }

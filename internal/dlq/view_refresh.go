@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/retry"
 )
 
@@ -19,20 +20,20 @@ const (
 	maxRefreshFailure = time.Minute
 )
 
-// refreshedSite follows a vhost during a replay, since a policy or a binding can change meanwhile.
-type refreshedSite struct {
-	latest atomic.Pointer[Site]
+// refreshedView follows a vhost during a replay, since a policy or a binding can change meanwhile.
+type refreshedView struct {
+	latest atomic.Pointer[broker.View]
 	err    atomic.Pointer[error]
 }
 
 // follow runs until ctx ends.
-func (r *refreshedSite) follow(ctx context.Context, vhost string) {
+func (r *refreshedView) follow(ctx context.Context, vhost string) {
 	pause, succeeded := minRefresh, time.Now()
 	for retry.Sleep(ctx, pause) == nil {
 		start := time.Now()
-		site, err := r.latest.Load().lookAgain(ctx, vhost)
+		view, err := r.latest.Load().ReadVhost(ctx, vhost)
 		if err == nil {
-			r.latest.Store(site)
+			r.latest.Store(view)
 			pause, succeeded = max(minRefresh, refreshShare*time.Since(start)), time.Now()
 		} else if time.Since(succeeded) > pause+maxRefreshFailure {
 			r.err.Store(new(fmt.Errorf("the queues' limits could not be checked for %s: %w", display.Duration(time.Since(succeeded)), err)))
@@ -41,7 +42,7 @@ func (r *refreshedSite) follow(ctx context.Context, vhost string) {
 	}
 }
 
-func (r *refreshedSite) get() (*Site, error) {
+func (r *refreshedView) get() (*broker.View, error) {
 	err := r.err.Load()
 	if err != nil {
 		return nil, *err

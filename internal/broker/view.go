@@ -1,0 +1,148 @@
+// Package broker gives the dlq and drill commands their access to a cluster: one
+// reading of its queues and topology, and AMQP calls that survive a refusal.
+package broker
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/collector"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
+)
+
+// View is one reading of a cluster.
+type View struct {
+	Cluster   model.Cluster
+	Inventory *model.Inventory
+	Snapshot  *model.Snapshot
+	Topology  *model.Topology
+	Alarms    []model.Alarm
+
+	contracts model.Contracts
+	// Matched is the same view, with each queue's policy worked out from the
+	// patterns. The broker goes on naming a former policy for some seconds.
+	Matched func() *View
+}
+
+// Read reads a cluster's queues and topology, and resolves them as serve does.
+func Read(ctx context.Context, cluster model.Cluster, contracts model.Contracts) (*View, error) {
+	source, err := collector.New(cluster, slog.New(slog.DiscardHandler))
+	if err != nil {
+		return nil, err
+	}
+	v := &View{Cluster: cluster, contracts: contracts}
+	for _, seen := range source.Once(ctx) {
+		switch {
+		case seen.Source == model.AlarmsSource:
+			v.Alarms = seen.Alarms
+		case seen.Problem != nil:
+			return nil, fmt.Errorf("cluster %s: %w", cluster.Name, seen.Problem)
+		case seen.Snapshot != nil:
+			v.Snapshot = seen.Snapshot
+		case seen.Topology != nil:
+			v.Topology = seen.Topology
+		}
+	}
+	if v.Snapshot == nil || v.Topology == nil {
+		return nil, fmt.Errorf("cluster %s: no answer: %w", cluster.Name, context.Cause(ctx))
+	}
+	v.Inventory = v.resolve(v.Snapshot.Queues, contracts)
+	v.Matched = sync.OnceValue(v.withoutPolicyNames)
+	return v, nil
+}
+
+func (v *View) withoutPolicyNames() *View {
+	matched, snapshot := *v, *v.Snapshot
+	snapshot.Queues = slices.Clone(snapshot.Queues)
+	for i := range snapshot.Queues {
+		snapshot.Queues[i].Policy, snapshot.Queues[i].OperatorPolicy = model.Maybe[string]{}, model.Maybe[string]{}
+	}
+	matched.Snapshot, matched.Inventory = &snapshot, v.resolve(snapshot.Queues, v.contracts)
+	return &matched
+}
+
+// ReadAgain returns a newer view.
+func (v *View) ReadAgain(ctx context.Context) (*View, error) {
+	return Read(ctx, v.Cluster, v.contracts)
+}
+
+// ReadVhost returns a newer view of one vhost.
+func (v *View) ReadVhost(ctx context.Context, vhost string) (*View, error) {
+	cluster := v.Cluster
+	cluster.Vhosts = model.Globs{model.Literal(vhost)}
+	return Read(ctx, cluster, v.contracts)
+}
+
+func (v *View) resolve(queues []model.Queue, contracts model.Contracts) *model.Inventory {
+	return topology.Resolve(topology.Input{
+		Cluster: v.Cluster.Name, Version: v.Snapshot.Broker.Version,
+		Queues: queues, Topology: v.Topology, Contracts: contracts,
+	})
+}
+
+// Dial connects to a vhost.
+func (v *View) Dial(ctx context.Context, vhost, purpose string) (*amqp.Connection, error) {
+	if err := NeedAMQP(v.Cluster); err != nil {
+		return nil, err
+	}
+	return collector.Dial(ctx, v.Cluster, vhost, purpose)
+}
+
+// NeedAMQP fails for a cluster that has no AMQP address.
+func NeedAMQP(cluster model.Cluster) error {
+	if len(cluster.AMQP) > 0 {
+		return nil
+	}
+	return &model.Problem{
+		Reason: fmt.Sprintf("cluster %s has no AMQP address, which this command needs", cluster.Name),
+		Fix:    "Pass --amqp amqp://HOST:5672, or add amqp: [amqp://HOST:5672] to the cluster in the config",
+	}
+}
+
+// Hidden returns why vhosts cannot be seen.
+func (v *View) Hidden() (problems []*model.Problem) {
+	for _, vhost := range v.Snapshot.Vhosts {
+		if vhost.Problem != nil {
+			problems = append(problems, vhost.Problem)
+		}
+	}
+	return problems
+}
+
+// ProfileOf returns nil for a missing queue. It also resolves a queue that serve does not watch.
+func (v *View) ProfileOf(id model.QueueID) *model.Profile {
+	if p := v.Inventory.Profile(id); p != nil {
+		return p
+	}
+	if _, listed := v.index(id); !listed {
+		return nil
+	}
+	return v.resolve(v.Snapshot.Queues, v.contractsNaming(id.Name)).Profile(id)
+}
+
+func (v *View) index(id model.QueueID) (int, bool) {
+	compare := func(q model.Queue, id model.QueueID) int { return q.ID.Compare(id) }
+	return slices.BinarySearchFunc(v.Snapshot.Queues, id, compare)
+}
+
+// contractsNaming adds a contract for a queue, which is skipped without one if it is a framework's own.
+func (v *View) contractsNaming(name string) model.Contracts {
+	named := *v.contracts.Defaults
+	named.Queues = model.Globs{model.Literal(name)}
+	return model.Contracts{List: append(slices.Clone(v.contracts.List), &named), Defaults: v.contracts.Defaults}
+}
+
+// Stats returns a queue's numbers as of this view.
+func (v *View) Stats(id model.QueueID) model.QueueStats {
+	i, ok := v.index(id)
+	if !ok {
+		return model.QueueStats{}
+	}
+	return v.Snapshot.Queues[i].Stats
+}
