@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
+	"github.com/thumper/thumper/collector/internal/failover"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
 )
@@ -25,7 +27,7 @@ const mostReplyBytes = 256 << 20
 type api struct {
 	cluster model.Cluster
 	client  *http.Client
-	urls    ring
+	urls    failover.Addresses
 	// jsonOnly means that a listing asked for in Erlang's format came in JSON, or could not be read.
 	jsonOnly atomic.Bool
 }
@@ -42,7 +44,7 @@ func newAPI(cluster model.Cluster) (*api, error) {
 			return nil, errors.New("a management URL is not of the form http://host:15672")
 		}
 		base.User = nil // Addresses appear in problems.
-		a.urls.addresses = append(a.urls.addresses, strings.TrimRight(base.String(), "/"))
+		a.urls.All = append(a.urls.All, strings.TrimRight(base.String(), "/"))
 	}
 	return a, nil
 }
@@ -76,10 +78,10 @@ func route(parts ...string) string {
 // get makes the request, failing over if need be, and hands the body to read.
 // read can be called once for each address, so it must start afresh each time.
 func (a *api) get(ctx context.Context, req request, read func(body io.Reader) error) error {
-	return a.urls.try(ctx, func(base string, last bool) (outcome, error) {
+	return a.urls.Try(ctx, func(base string, last bool) (failover.Outcome, error) {
 		limit := min(a.cluster.Timeout, cmp.Or(req.within, a.cluster.Timeout))
 		if !last && !req.heavy {
-			limit = min(limit, patience)
+			limit = min(limit, failover.Timeout)
 		}
 		req.bert = req.bert && !a.jsonOnly.Load()
 		failed := a.getFrom(ctx, base, req, limit, read)
@@ -90,13 +92,13 @@ func (a *api) get(ctx context.Context, req request, read func(body io.Reader) er
 		}
 		switch {
 		case failed == nil:
-			return answered, nil
+			return failover.Answered, nil
 		case forbidden(failed), req.optional && absent(failed):
-			return answered, failed
+			return failover.Answered, failed
 		case req.heavy && failed.timedOut:
-			return leave, failed
+			return failover.NextTime, failed
 		}
-		return tryNext, failed
+		return failover.TryNext, failed
 	})
 }
 
@@ -108,7 +110,7 @@ func (a *api) getFrom(ctx context.Context, base string, req request, limit time.
 	if err != nil {
 		return call.unreachable(err)
 	}
-	get.Header.Set("User-Agent", product)
+	get.Header.Set("User-Agent", camqp.Product)
 	if req.bert {
 		get.URL.RawQuery = ""
 		get.Header.Set("Accept", bertType+", application/json;q=0.9")

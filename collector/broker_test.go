@@ -10,6 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -158,8 +160,8 @@ func TestEachWayOfBeingRefusedHasItsOwnFix(t *testing.T) {
 	wrong := s.cluster
 	wrong.Password = "wrong"
 	wantProblem(t, problem(wrong), "refused the password", "authenticate_user")
-	_, err := Dial(t.Context(), wrong, s.vhost, "test")
-	wantProblem(t, asProblem(err), "refused the password")
+	_, err := camqp.Dial(t.Context(), wrong, s.vhost, "test")
+	wantProblem(t, prob.From(err), "refused the password")
 
 	misplaced := s.cluster
 	misplaced.URLs = []string{s.URL + "/rmq"}
@@ -169,8 +171,8 @@ func TestEachWayOfBeingRefusedHasItsOwnFix(t *testing.T) {
 
 	s.loginAs("")
 	wantProblem(t, problem(s.cluster), "has no tag", "set_user_tags")
-	_, err = Dial(t.Context(), s.cluster, s.vhost, "test")
-	wantProblem(t, asProblem(err), "set_permissions")
+	_, err = camqp.Dial(t.Context(), s.cluster, s.vhost, "test")
+	wantProblem(t, prob.From(err), "set_permissions")
 	s.loginAs("management")
 	wantProblem(t, problem(s.cluster), "can see no vhost")
 }
@@ -219,7 +221,7 @@ func TestClientsLeaveOutThumperItself(t *testing.T) {
 	s.declare("orders", nil)
 	rig.Check(t, s.channel.Qos(7, 0, false))
 	rig.Must(s.channel.Consume("orders", "worker", false, false, false, false, nil))(t)
-	own := rig.Must(Dial(t.Context(), s.Cluster(), s.vhost, "test"))(t)
+	own := rig.Must(camqp.Dial(t.Context(), s.Cluster(), s.vhost, "test"))(t)
 	defer own.Close()
 	rig.Must(rig.Must(own.Channel())(t).Consume("orders", "own", false, false, false, false, nil))(t)
 	rig.Eventually(t, "the broker lists both", func() bool {

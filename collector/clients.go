@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/model"
 )
 
@@ -72,7 +73,7 @@ func (a *api) clients(ctx context.Context) (*model.Clients, error) {
 	own := map[string]bool{}
 	for _, connection := range connections {
 		switch {
-		case connection.Properties.value.Product == product:
+		case connection.Properties.value.Product == camqp.Product:
 			own[connection.Name.value] = true
 		case !a.watches(connection.Vhost.value):
 		case connection.State.odd:

@@ -7,13 +7,14 @@ package collector
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 )
 
@@ -32,7 +33,7 @@ type Collector struct {
 	cluster model.Cluster
 	log     *slog.Logger
 	api     *api
-	dialer  *dialer
+	dialer  *camqp.Dialer
 	sweeper *sweeper
 	mapper  *mapper
 
@@ -50,7 +51,7 @@ func New(cluster model.Cluster, log *slog.Logger) (*Collector, error) {
 	cluster.TopologyInterval = cmp.Or(cluster.TopologyInterval, defaultTopologyInterval)
 	cluster.Timeout = cmp.Or(cluster.Timeout, defaultTimeout)
 	api, apiErr := newAPI(cluster)
-	dialer, dialerErr := newDialer(cluster)
+	dialer, dialerErr := camqp.NewDialer(cluster)
 	if err := cmp.Or(apiErr, dialerErr); err != nil {
 		return nil, fmt.Errorf("cluster %q: %w", cluster.Name, err)
 	}
@@ -85,7 +86,7 @@ func (c *Collector) Run(ctx context.Context, emit func(model.Observation)) {
 	}
 	lanes, err := newSchedule(ctx, c.log)
 	if err != nil {
-		report(model.Observation{Source: model.SweepSource, At: time.Now(), Period: c.cluster.Interval, Problem: asProblem(err)})
+		report(model.Observation{Source: model.SweepSource, At: time.Now(), Period: c.cluster.Interval, Problem: prob.From(err)})
 		return
 	}
 	defer lanes.stop()
@@ -142,18 +143,7 @@ func (c *Collector) Once(ctx context.Context) []model.Observation {
 // observe starts the report of a look that began at start and ended with err.
 func observe(lane model.Source, start time.Time, err error) model.Observation {
 	now := time.Now()
-	return model.Observation{Source: lane, At: now, Took: now.Sub(start), Problem: asProblem(err)}
-}
-
-// asProblem returns the Problem in err, or makes one of it.
-func asProblem(err error) *model.Problem {
-	if err == nil {
-		return nil
-	}
-	if problem, ok := errors.AsType[*model.Problem](err); ok {
-		return problem
-	}
-	return &model.Problem{Reason: quote(err.Error())}
+	return model.Observation{Source: lane, At: now, Took: now.Sub(start), Problem: prob.From(err)}
 }
 
 // signal wakes one goroutine. Raising it twice is the same as once.

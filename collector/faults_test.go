@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeapi"
 	"github.com/thumper/thumper/test/rig"
@@ -74,8 +76,8 @@ func TestRefusedConnectionShowsNoPassword(t *testing.T) {
 	cluster := model.Cluster{
 		URLs: []string{"http://u:hunter2@" + address}, AMQP: []string{"amqp://u:hunter2@" + address}, Username: "u", Password: "hunter2",
 	}
-	_, err := Dial(t.Context(), cluster, "/", "test")
-	problems := []*model.Problem{asProblem(err)}
+	_, err := camqp.Dial(t.Context(), cluster, "/", "test")
+	problems := []*model.Problem{prob.From(err)}
 	for _, seen := range newCollector(t, cluster).Once(t.Context()) {
 		problems = append(problems, seen.Problem)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 )
 
@@ -97,7 +98,7 @@ func (e federationEntry) link() (model.Link, error) {
 }
 
 func newLink(kind, vhost, name, state, reason string) model.Link {
-	link := model.Link{Kind: kind, Vhost: vhost, Name: name, State: quote(state), Reason: quote(reason)}
+	link := model.Link{Kind: kind, Vhost: vhost, Name: name, State: prob.Quote(state), Reason: prob.Quote(reason)}
 	switch state {
 	case "running", "flow", "blocked": // The last two are connected, and held back by their destination.
 		link.Running = model.Some(true)

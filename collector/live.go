@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/model"
 )
 
@@ -156,7 +157,7 @@ func (l *live) record(got answer) {
 		// One that hung rests for longer, so that those that answer get the channels.
 		t.rest = min(max(2*t.rest, firstRest, 4*got.took), longestRest)
 		t.notBefore = time.Now().Add(t.rest)
-		if refusedByBroker(got.err) && t.refused == nil {
+		if camqp.Refused(got.err, 403) && t.refused == nil {
 			t.refused = probeRefused(l.cluster.Username, got.Queue)
 			l.log.Warn("a queue cannot be probed, and is left to the sweep", "reason", t.refused.Reason, "fix", t.refused.Fix)
 		}

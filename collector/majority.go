@@ -25,15 +25,15 @@ type scout struct{ out atomic.Bool }
 // findMajority asks the other addresses for their nodes, and moves the API to
 // one that sees a majority. It reports whether it has done so within scoutWait.
 func (s *scout) findMajority(ctx context.Context, a *api) bool {
-	if len(a.urls.addresses) < 2 || !s.out.CompareAndSwap(false, true) {
+	if len(a.urls.All) < 2 || !s.out.CompareAndSwap(false, true) {
 		return false
 	}
-	from, found := a.urls.current.Load(), make(chan struct{}, len(a.urls.addresses))
+	from, found := a.urls.Current.Load(), make(chan struct{}, len(a.urls.All))
 	var asking sync.WaitGroup
-	for i, base := range a.urls.addresses {
+	for i, base := range a.urls.All {
 		if int64(i) != from {
 			asking.Go(func() {
-				if a.seesMajority(ctx, base) && a.urls.current.CompareAndSwap(from, int64(i)) {
+				if a.seesMajority(ctx, base) && a.urls.Current.CompareAndSwap(from, int64(i)) {
 					found <- struct{}{}
 				}
 			})

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
 )
@@ -72,7 +73,7 @@ func policyProblem(err error) error {
 	if _, explained := errors.AsType[*failure](err); explained || err == nil {
 		return err
 	}
-	return &model.Problem{Reason: "the broker's policies cannot be read: " + quote(err.Error()), Fix: "Check that the URL is a management API"}
+	return &model.Problem{Reason: "the broker's policies cannot be read: " + prob.Quote(err.Error()), Fix: "Check that the URL is a management API"}
 }
 
 func convertPolicies(policies []rabbithole.Policy, watches func(vhost string) bool) ([]model.Policy, error) {

@@ -10,6 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
@@ -52,8 +54,8 @@ func startProber(ctx context.Context, working *sync.WaitGroup, c *Collector, vho
 	ctx, p.stop = context.WithCancel(ctx)
 	working.Go(func() {
 		for wait := firstRedial; ctx.Err() == nil; wait = min(2*wait, soonestRetry) {
-			connection, err := c.dialer.dial(ctx, vhost, "probes")
-			if was := p.problem.Swap(asProblem(err)); err == nil {
+			connection, err := c.dialer.Dial(ctx, vhost, "probes")
+			if was := p.problem.Swap(prob.From(err)); err == nil {
 				if p.serve(ctx, connection) > soonestRetry {
 					wait = firstRedial
 				}
@@ -78,7 +80,7 @@ func (p *prober) serve(ctx context.Context, connection *amqp.Connection) time.Du
 	case <-connection.NotifyClose(make(chan *amqp.Error, 1)):
 	}
 	p.line.Store(nil)
-	hangUp(connection)
+	camqp.Close(connection, goodbye)
 	return time.Since(start)
 }
 
@@ -127,6 +129,8 @@ func (l *probeLine) channel() (*amqp.Channel, error) {
 func probeRefused(user string, id model.QueueID) *model.Problem {
 	return &model.Problem{
 		Reason: fmt.Sprintf("user %q may not probe queue %q in vhost %q", user, id.Name, id.Vhost),
-		Fix:    "This broker wants a permission on each probed queue. To grant read on all, run: " + grant(user, id.Vhost, "^$", "^$", ".*"),
+		Fix:    "This broker wants a permission on each probed queue. To grant read on all, run: " + prob.Grant(user, id.Vhost, "^$", "^$", ".*"),
 	}
 }
+
+const goodbye = 2 * time.Second

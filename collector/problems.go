@@ -1,19 +1,15 @@
 package collector
 
 import (
-	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
@@ -74,14 +70,14 @@ func (c call) String() string { return c.base + "/api/" + c.path }
 
 func (c call) unreachable(err error) *failure {
 	err = outbound.WithoutURL(err)
-	if timedOut(err) {
+	if prob.IsTimeout(err) {
 		return c.tooSlow()
 	}
-	if problem := tlsProblem(c.base, err); problem != nil {
+	if problem := prob.TLS(c.base, err); problem != nil {
 		return &failure{Problem: *problem}
 	}
 	return &failure{Problem: model.Problem{
-		Reason: fmt.Sprintf("cannot reach %s: %s", c.base, networkCause(err)),
+		Reason: fmt.Sprintf("cannot reach %s: %s", c.base, prob.NetworkCause(err)),
 		Fix:    "Check that RabbitMQ runs there with its management plugin (rabbitmq-plugins enable rabbitmq_management), and that the URL has the management port, usually 15672",
 	}}
 }
@@ -98,7 +94,7 @@ func (c call) unreadable(reply *http.Response, err error) *failure {
 	tooLarge = tooLarge || errors.Is(err, errTooLarge)
 	f := &failure{struggled: c.heavy, tryJSON: c.bert && (tooLarge || errors.Is(err, errStrangeTerm))}
 	switch {
-	case timedOut(err):
+	case prob.IsTimeout(err):
 		return c.tooSlow()
 	case tooLarge:
 		f.Reason = fmt.Sprintf("the reply from %s is larger than Thumper reads: %s in all, %s an entry, %s entries",
@@ -109,7 +105,7 @@ func (c call) unreadable(reply *http.Response, err error) *failure {
 		f.Reason = fmt.Sprintf("%s answered with a web page, not with JSON", c)
 		f.Fix = "If it is a login page, let /api/ through the proxy with basic authentication, or use a node's own address"
 	default:
-		f.Reason = fmt.Sprintf("the reply from %s is cut short or is not RabbitMQ's: %s", c, networkCause(err))
+		f.Reason = fmt.Sprintf("the reply from %s is cut short or is not RabbitMQ's: %s", c, prob.NetworkCause(err))
 		f.Fix = "Check that the URL is a management API, and the timeouts and size limits of any proxy in front of it"
 	}
 	return f
@@ -144,7 +140,7 @@ func redirectTarget(reply *http.Response) string {
 	if err != nil {
 		return "another address"
 	}
-	return quote(target.Scheme + "://" + target.Host + target.EscapedPath())
+	return prob.Quote(target.Scheme + "://" + target.Host + target.EscapedPath())
 }
 
 // accessProblem tells apart the reasons that RabbitMQ gives with a 401.
@@ -162,79 +158,13 @@ func accessProblem(user, reason string) model.Problem {
 			Fix:    "Give Thumper a user of its own: rabbitmqctl add_user thumper && rabbitmqctl set_user_tags thumper monitoring",
 		}
 	}
-	return wrongPassword(user)
-}
-
-func wrongPassword(user string) model.Problem {
-	if user == "" {
-		return model.Problem{Reason: "the broker wants a username and a password", Fix: "Set username and password, or put them in the URL: http://user:password@host:15672"}
-	}
-	return model.Problem{
-		Reason: fmt.Sprintf("the broker refused the password of user %q, or has no such user", user),
-		Fix:    "Check username and password; to try them, run: rabbitmqctl authenticate_user " + display.ShellQuote(user),
-	}
-}
-
-// grant is the command that sets a user's permissions in a vhost.
-func grant(user, vhost, configure, write, read string) string {
-	words := []string{"rabbitmqctl", "set_permissions", "-p", vhost, user, configure, write, read}
-	for i, word := range words {
-		words[i] = display.ShellQuote(word)
-	}
-	return strings.Join(words, " ")
+	return *prob.WrongPassword(user)
 }
 
 // hiddenVhost is the problem of a vhost in which the user has no permissions.
 func hiddenVhost(user, vhost string) *model.Problem {
 	return &model.Problem{
 		Reason: fmt.Sprintf("user %q has no permission in vhost %q, so its queues are hidden", user, vhost),
-		Fix:    "Leave it out of the cluster's vhosts, or run: " + grant(user, vhost, "^$", "^$", "^$"),
+		Fix:    "Leave it out of the cluster's vhosts, or run: " + prob.Grant(user, vhost, "^$", "^$", "^$"),
 	}
-}
-
-// tlsProblem explains err if it came from a TLS handshake.
-func tlsProblem(address string, err error) *model.Problem {
-	_, unknownCA := errors.AsType[x509.UnknownAuthorityError](err)
-	_, wrongName := errors.AsType[x509.HostnameError](err)
-	_, unverified := errors.AsType[*tls.CertificateVerificationError](err)
-	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
-	var fix string
-	switch {
-	case unknownCA:
-		fix = "Set tls.ca_file to the certificate of the CA that signed the broker's"
-	case wrongName:
-		fix = "Use a host name that the certificate lists, or set tls.server_name to one"
-	case unverified:
-		fix = "Renew the broker's certificate, or check this machine's clock and tls.ca_file"
-	case notTLS, errors.Is(err, http.ErrSchemeMismatch):
-		fix = "That port does not speak TLS: use the TLS port, or a URL without the s in its scheme"
-	case strings.Contains(err.Error(), "remote error: tls:"): // Alerts have no exported type.
-		fix = "If the broker wants a client certificate, set tls.cert_file and tls.key_file to one that its CA signed"
-	default:
-		return nil
-	}
-	return &model.Problem{Reason: fmt.Sprintf("TLS with %s failed: %s", address, networkCause(err)), Fix: fix}
-}
-
-func timedOut(err error) bool {
-	timeout, ok := errors.AsType[net.Error](err)
-	return ok && timeout.Timeout() || errors.Is(err, context.DeadlineExceeded)
-}
-
-// networkCause drops our own port from an error, which would make each failure look new.
-func networkCause(err error) string {
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Err != nil {
-		err = op.Err
-	}
-	return quote(err.Error())
-}
-
-// credentials finds them in a URI, in its query, and in an Erlang record of connection parameters.
-var credentials = regexp.MustCompile(`(?is)(://)[^\s"]*@|(password=)[^\s"&]*|(amqp_params_\w+).*`)
-
-// quote makes text from outside fit to show: on one line, short, and without credentials.
-func quote(text string) string {
-	const most = 300
-	text = strings.Join(strings.Fields(credentials.ReplaceAllString(text, "$1$2$3")), " ")
-	return display.Printable(display.Clip(text, most))
 }

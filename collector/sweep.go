@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 )
 
@@ -71,7 +72,7 @@ func (s *sweeper) read(ctx context.Context) (_ *model.Snapshot, waited time.Dura
 	if inMinority(snapshot.Nodes) && s.scout.findMajority(ctx, s.api) {
 		snapshot.Nodes, err = s.api.nodes(ctx)
 	}
-	snapshot.NodesProblem = asProblem(err)
+	snapshot.NodesProblem = prob.From(err)
 	if missesANode(snapshot) {
 		waited = time.Since(start)
 	}

@@ -15,6 +15,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/time/rate"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
@@ -73,7 +75,7 @@ func (t *tap) start(ctx context.Context, working *sync.WaitGroup, old *tap) {
 			start := time.Now()
 			err := t.stand(ctx)
 			if ctx.Err() == nil {
-				t.tally.setProblem(asProblem(err))
+				t.tally.setProblem(prob.From(err))
 			}
 			if time.Since(start) > longestRest {
 				wait = firstRest
@@ -94,7 +96,7 @@ func (t *tap) stand(ctx context.Context) error {
 	}
 	// A call to the broker cannot be called off, except by closing its connection.
 	bounded := func(limit time.Duration, call func()) {
-		defer time.AfterFunc(limit, func() { hangUp(connection) }).Stop()
+		defer time.AfterFunc(limit, func() { camqp.Close(connection, goodbye) }).Stop()
 		call()
 	}
 	var channel *amqp.Channel
@@ -104,7 +106,7 @@ func (t *tap) stand(ctx context.Context) error {
 		select {
 		case <-gone:
 		case <-time.After(goodbye):
-			hangUp(connection)
+			camqp.Close(connection, goodbye)
 		}
 	})
 	defer placing()
@@ -208,8 +210,8 @@ func (t *tap) check(ctx context.Context) error {
 }
 
 func (t *tap) explain(err error) *model.Problem {
-	if !refusedByBroker(err) {
-		return &model.Problem{Reason: "the broker did not place the tap: " + quote(err.Error()), Fix: "Read the broker's log; Thumper will try again"}
+	if !camqp.Refused(err, 403) {
+		return &model.Problem{Reason: "the broker did not place the tap: " + prob.Quote(err.Error()), Fix: "Read the broker's log; Thumper will try again"}
 	}
 	// The command replaces the user's permissions, so it must cover every tap of the vhost.
 	own := regexp.QuoteMeta(model.TapPrefix)
@@ -225,7 +227,7 @@ func (t *tap) explain(err error) *model.Problem {
 	read := fmt.Sprintf("^(%s.*|%s)$", own, strings.Join(slices.Compact(sources), "|"))
 	return &model.Problem{
 		Reason: fmt.Sprintf("user %q may not place a tap in vhost %q", t.cluster.Username, t.plan.Queue.Vhost),
-		Fix:    "Run: " + grant(t.cluster.Username, t.plan.Queue.Vhost, "^"+own, "^"+own, read),
+		Fix:    "Run: " + prob.Grant(t.cluster.Username, t.plan.Queue.Vhost, "^"+own, "^"+own, read),
 	}
 }
 

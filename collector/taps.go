@@ -9,6 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/time/rate"
 
+	camqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/model"
 )
 
@@ -56,7 +57,7 @@ func (c *Collector) runTaps(ctx context.Context, emit func(model.Observation)) {
 
 // tapLine is the connection that a vhost's taps share. It is open while any of them uses it.
 type tapLine struct {
-	dialer *dialer
+	dialer *camqp.Dialer
 	vhost  string
 
 	mu         sync.Mutex
@@ -78,7 +79,7 @@ func (l *tapLine) leave() {
 	defer l.mu.Unlock()
 	l.users--
 	if l.users == 0 {
-		hangUp(l.connection)
+		camqp.Close(l.connection, goodbye)
 	}
 }
 
@@ -86,7 +87,7 @@ func (l *tapLine) connect(ctx context.Context) (*amqp.Connection, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if (l.connection == nil || l.connection.IsClosed()) && time.Since(l.failed) > firstRest {
-		l.connection, l.err = l.dialer.dial(ctx, l.vhost, "taps")
+		l.connection, l.err = l.dialer.Dial(ctx, l.vhost, "taps")
 		if l.err != nil && ctx.Err() == nil {
 			l.failed = time.Now()
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	prob "github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
@@ -58,7 +59,7 @@ func (a *api) vhosts(ctx context.Context, counted bool) ([]model.Vhost, error) {
 		user := a.cluster.Username
 		err = &model.Problem{
 			Reason: fmt.Sprintf("user %q can see no vhost", user),
-			Fix:    "Run: rabbitmqctl set_user_tags " + display.ShellQuote(user) + " monitoring && " + grant(user, "/", "^$", "^$", "^$"),
+			Fix:    "Run: rabbitmqctl set_user_tags " + display.ShellQuote(user) + " monitoring && " + prob.Grant(user, "/", "^$", "^$", "^$"),
 		}
 	}
 	return vhosts, err
