@@ -12,6 +12,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/collector"
+	brokeramqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
 )
@@ -91,7 +92,7 @@ func (v *View) Dial(ctx context.Context, vhost, purpose string) (*amqp.Connectio
 	if err := NeedAMQP(v.Cluster); err != nil {
 		return nil, err
 	}
-	return collector.Dial(ctx, v.Cluster, vhost, purpose)
+	return brokeramqp.Dial(ctx, v.Cluster, vhost, purpose)
 }
 
 // NeedAMQP fails for a cluster that has no AMQP address.

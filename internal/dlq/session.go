@@ -17,7 +17,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/collector"
+	brokeramqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
@@ -100,7 +100,7 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 
 // connectReading opens the connection that receives messages.
 func (s *session) connectReading(ctx context.Context) error {
-	conn, err := collector.DialWrapped(ctx, s.Cluster, s.ID.Vhost, "dlq read", func(socket net.Conn) net.Conn {
+	conn, err := brokeramqp.DialWrapped(ctx, s.Cluster, s.ID.Vhost, "dlq read", func(socket net.Conn) net.Conn {
 		s.socket = wire.NewSocket(socket)
 		return s.socket
 	})

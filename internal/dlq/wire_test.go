@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/collector"
+	brokeramqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/internal/dlq/wire"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -28,7 +28,7 @@ func (s *countingSocket) Write(p []byte) (int, error) {
 func TestTheSizeOfAHeaderFrameIsWhatTheClientWrites(t *testing.T) {
 	w := newFixture(t)
 	var socket countingSocket
-	conn := rig.Must(collector.DialWrapped(t.Context(), w.broker.Cluster(), w.vhost, "test", func(c net.Conn) net.Conn {
+	conn := rig.Must(brokeramqp.DialWrapped(t.Context(), w.broker.Cluster(), w.vhost, "test", func(c net.Conn) net.Conn {
 		socket.Conn = c
 		return &socket
 	}))(t)
