@@ -7,6 +7,7 @@ import (
 
 	camqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 const (
@@ -97,7 +98,7 @@ func (a *api) clients(ctx context.Context) (*model.Clients, error) {
 	return clients, nil
 }
 
-func isDLQTool(c model.Consumer) bool { return strings.HasPrefix(c.Tag, model.DLQConsumerTag) }
+func isDLQTool(c model.Consumer) bool { return strings.HasPrefix(c.Tag, topology.DLQConsumerTag) }
 
 // connectionOf cuts the number off a channel's name, "a:1 -> b:2 (7)".
 func connectionOf(channel string) string {

@@ -10,6 +10,7 @@ import (
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // in returns the vhost of an entry, and takes note that it exists.
@@ -90,7 +91,7 @@ func (d *definitions) addQueue(q definedObject) error {
 	}
 	arguments := noArguments
 	if len(q.Arguments.Table) > 0 {
-		arguments = new(q.Arguments.Settings("x-"))
+		arguments = new(topology.ParseSettings(q.Arguments.Table, "x-"))
 	}
 	d.queues = append(d.queues, model.Queue{Declaration: model.Declaration{
 		ID:      model.QueueID{Vhost: d.in(q.Vhost), Name: *q.Name},

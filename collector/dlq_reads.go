@@ -1,16 +1,19 @@
 package collector
 
-import "github.com/thumper/thumper/model"
+import (
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
+)
 
 // extractReads moves the locks and read markers of thumper dlq commands from the snapshot's Queues to its Reads.
 // A command then does not look like a change of the topology.
 func extractReads(snapshot, last *model.Snapshot) {
-	// The keys have the vhost, and the model.DLQPrefix as the name.
+	// The keys have the vhost, and the topology.DLQPrefix as the name.
 	pending := map[model.QueueID]model.DLQRead{}
 	queues, kept := snapshot.Queues, 0
 	for i := range queues {
 		id := queues[i].ID
-		prefix, isLock, ok := model.ParseDLQToolQueue(id.Name)
+		prefix, isLock, ok := topology.ParseDLQToolQueue(id.Name)
 		if !ok {
 			if kept < i {
 				queues[kept] = queues[i]
@@ -34,7 +37,7 @@ func extractReads(snapshot, last *model.Snapshot) {
 
 	snapshot.Reads = make(map[model.QueueID]model.DLQRead, len(pending))
 	match := func(id model.QueueID) {
-		key := model.QueueID{Vhost: id.Vhost, Name: model.DLQPrefix(id.Name)}
+		key := model.QueueID{Vhost: id.Vhost, Name: topology.DLQPrefix(id.Name)}
 		read, found := pending[key]
 		if found {
 			snapshot.Reads[id] = read

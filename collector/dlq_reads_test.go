@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 func snapshotWith(ids ...model.QueueID) *model.Snapshot {
@@ -18,11 +19,11 @@ func snapshotWith(ids ...model.QueueID) *model.Snapshot {
 
 func TestLocksAndReadMarkersBecomeReadsOfTheirOwnVhost(t *testing.T) {
 	in := func(vhost, name string) model.QueueID { return model.QueueID{Vhost: vhost, Name: name} }
-	marker := model.ReadMarker("dlq", "run")
+	marker := topology.ReadMarker("dlq", "run")
 	last := new(model.Snapshot)
 	for range 2 {
 		snapshot := snapshotWith(
-			in("a", "dlq"), in("a", model.DLQLock("dlq")), in("a", marker), in("a", model.ReadMarker("deleted", "run")),
+			in("a", "dlq"), in("a", topology.DLQLock("dlq")), in("a", marker), in("a", topology.ReadMarker("deleted", "run")),
 			in("b", "dlq"), in("b", "thumper.dlq.of-the-user"),
 		)
 		extractReads(snapshot, last)
@@ -41,7 +42,7 @@ func BenchmarkExtractReads(b *testing.B) {
 	for i := range queues {
 		ids = append(ids, model.QueueID{Vhost: "/", Name: fmt.Sprint("queue-", i)})
 	}
-	ids = append(ids, model.QueueID{Vhost: "/", Name: model.ReadMarker(ids[queues-1].Name, "run")})
+	ids = append(ids, model.QueueID{Vhost: "/", Name: topology.ReadMarker(ids[queues-1].Name, "run")})
 	listing := snapshotWith(ids...).Queues
 	known := &model.Snapshot{Queues: listing}
 	extractReads(known, new(model.Snapshot))

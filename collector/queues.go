@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // mostQueues bounds a queue listing, which takes about 300 bytes a queue once read.
@@ -240,7 +241,7 @@ func (r *queueReader) arguments(raw jsontext.Value) *model.Settings {
 	if !ok && raw.Kind() == '{' {
 		var arguments model.Table
 		if json.Unmarshal(raw, &arguments, tolerant) == nil {
-			settings = new(arguments.Settings("x-"))
+			settings = new(topology.ParseSettings(arguments, "x-"))
 			r.settings[string(raw)] = settings
 		}
 	}

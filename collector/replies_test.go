@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 func some(n int64) model.Count { return model.Some(n) }
@@ -21,7 +22,7 @@ func TestRealRepliesOfEveryVersion(t *testing.T) {
 					t.Fatalf("%s: %v", o.Source, o.Problem)
 				}
 			}
-			topology, snapshot := seen[0].Topology, seen[1].Snapshot
+			loaded, snapshot := seen[0].Topology, seen[1].Snapshot
 			equal(t, "version", snapshot.Broker.Version.String(), version)
 			equal(t, "queues", len(snapshot.Queues), 5)
 
@@ -46,15 +47,15 @@ func TestRealRepliesOfEveryVersion(t *testing.T) {
 			node := snapshot.Nodes[0]
 			equal(t, "node", node.Running.Is(true) && node.MemoryAlarm.Is(false) && node.PartitionsKnown && node.DiskLimit.Is(50_000_000), true)
 
-			equal(t, "bindings", len(topology.Bindings), 5)
-			equal(t, "seen", len(topology.Seen), 5)
-			equal(t, "policy", topology.Policies[0].Definition.Settings("").DeliveryLimit, some(5))
-			consumer := topology.Clients.Consumers[0]
+			equal(t, "bindings", len(loaded.Bindings), 5)
+			equal(t, "seen", len(loaded.Seen), 5)
+			equal(t, "policy", topology.ParseSettings(loaded.Policies[0].Definition, "").DeliveryLimit, some(5))
+			consumer := loaded.Clients.Consumers[0]
 			equal(t, "consumer", consumer, model.Consumer{
-				Queue: orders.ID, Tag: "orders-worker", Channel: topology.Clients.Channels[0].Name, AckRequired: model.Some(true), Prefetch: some(3),
+				Queue: orders.ID, Tag: "orders-worker", Channel: loaded.Clients.Channels[0].Name, AckRequired: model.Some(true), Prefetch: some(3),
 			})
-			equal(t, "unroutable", topology.Clients.Channels[1].Unroutable, 1)
-			equal(t, "links are known to be none", topology.LinksKnown && topology.Links == nil, true)
+			equal(t, "unroutable", loaded.Clients.Channels[1].Unroutable, 1)
+			equal(t, "links are known to be none", loaded.LinksKnown && loaded.Links == nil, true)
 
 			alarms := []model.Alarm{{Node: "rabbit@localhost", Rule: model.DiskAlarm}, {Node: "rabbit@localhost", Rule: model.MemoryAlarm}}
 			equal(t, "alarms", cmp.Diff(alarms, seen[2].Alarms), "")

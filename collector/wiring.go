@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 type exchangeEntry struct {
@@ -94,18 +95,18 @@ func inScope[T any](a *api, kind string, list func(request) ([]T, error)) ([]T, 
 	return all, nil
 }
 
-// readWiring reads all policies, bindings and exchanges into topology. Bindings
+// readWiring reads all policies, bindings and exchanges into the topology. Bindings
 // come before exchanges, so that none leads from an exchange too new to be listed.
-func (a *api) readWiring(ctx context.Context, topology *model.Topology, counted bool) error {
-	if err := a.readPolicies(ctx, topology); err != nil {
+func (a *api) readWiring(ctx context.Context, into *model.Topology, counted bool) error {
+	if err := a.readPolicies(ctx, into); err != nil {
 		return err
 	}
 	// Every queue has a binding from the default exchange, so these say which queues the list covers.
-	topology.Seen = make(map[model.QueueID]struct{}, len(topology.Seen))
+	into.Seen = make(map[model.QueueID]struct{}, len(into.Seen))
 	bindings, err := inScope(a, "bindings", func(req request) ([]model.Binding, error) {
 		return a.someBindings(ctx, req, func(b model.Binding) bool {
-			if implicit(b) && !model.IsDLQToolQueue(b.Destination) {
-				topology.Seen[model.QueueID{Vhost: b.Vhost, Name: b.Destination}] = struct{}{}
+			if implicit(b) && !topology.IsDLQToolQueue(b.Destination) {
+				into.Seen[model.QueueID{Vhost: b.Vhost, Name: b.Destination}] = struct{}{}
 			}
 			return !implicit(b)
 		})
@@ -113,8 +114,8 @@ func (a *api) readWiring(ctx context.Context, topology *model.Topology, counted 
 	if err != nil {
 		return err
 	}
-	topology.Bindings = slices.Clone(bindings) // without the room that it grew into
-	topology.Exchanges, err = inScope(a, "exchanges", func(req request) ([]model.Exchange, error) {
+	into.Bindings = slices.Clone(bindings) // without the room that it grew into
+	into.Exchanges, err = inScope(a, "exchanges", func(req request) ([]model.Exchange, error) {
 		return getList(ctx, a, req, func(e exchangeEntry) (model.Exchange, error) {
 			exchange, err := e.exchange(counted)
 			if err == nil && !a.watches(e.Vhost) {
@@ -123,7 +124,7 @@ func (a *api) readWiring(ctx context.Context, topology *model.Topology, counted 
 			return exchange, err
 		})
 	})
-	sortWiring(topology)
+	sortWiring(into)
 	return err
 }
 

@@ -23,25 +23,6 @@ func RuleURL(r model.Rule) string {
 	return "https://github.com/thumper/thumper/blob/main/docs/rules/" + r.String() + ".md"
 }
 
-// QueuePath is a queue's page, relative to the page's root. Names travel in
-// the query, where no proxy rewrites a slash or a dot.
-func QueuePath(cluster string, id model.QueueID) string {
-	return "queue?" + url.Values{"cluster": {cluster}, "vhost": {id.Vhost}, "name": {id.Name}}.Encode()
-}
-
-// PageURL is the subject's place on Thumper's page. Like the two below, it is "" if its base is not configured.
-func PageURL(l model.Links, s model.Subject) string {
-	switch {
-	case l.External == "":
-		return ""
-	case s.Kind == model.QueueSubject:
-		return l.External + "/" + QueuePath(s.Cluster, model.QueueID{Vhost: s.Vhost, Name: s.Name})
-	case s.Kind == model.NodeSubject:
-		return l.External + "/nodes"
-	}
-	return l.External + "/"
-}
-
 // DashboardURL is the Grafana dashboard that best explains the finding.
 func DashboardURL(l model.Links, f *model.Finding) string {
 	if l.Grafana == "" {

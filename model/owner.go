@@ -58,9 +58,6 @@ const (
 	JSONWebhook  ReceiverKind = "webhook"
 )
 
-// MaxMentions is how many one Slack receiver takes, so that a title always fits its message.
-const MaxMentions = 20
-
 // Receiver is one place where an owner is told.
 type Receiver struct {
 	Kind        ReceiverKind

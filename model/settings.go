@@ -3,7 +3,6 @@ package model
 import (
 	"encoding/json"
 	"math"
-	"time"
 )
 
 // Table is an argument table or a policy definition, with its values left as
@@ -18,6 +17,9 @@ func (t Table) Number(key string) Count {
 	n := tableValue[float64](t, key)
 	return Count{Value: int64(max(min(n.Value, math.MaxInt64/2), math.MinInt64/2)), Known: n.Known}
 }
+
+// Bool returns the boolean under key.
+func (t Table) Bool(key string) Maybe[bool] { return tableValue[bool](t, key) }
 
 func tableValue[T comparable](t Table, key string) (value Maybe[T]) {
 	if raw, ok := t[key]; ok {
@@ -50,33 +52,4 @@ type Settings struct {
 	MaxPriority          Count  `json:"max_priority"`
 	// InitialReplicas is a quorum queue's or stream's requested size.
 	InitialReplicas Count `json:"initial_replicas"`
-}
-
-// Settings reads the table. prefix is "x-" for arguments and "" for a policy.
-func (t Table) Settings(prefix string) Settings {
-	s := Settings{
-		DeadLetterExchange:   t.Text(prefix + "dead-letter-exchange"),
-		DeadLetterRoutingKey: t.Text(prefix + "dead-letter-routing-key"),
-		DeadLetterStrategy:   t.Text(prefix + "dead-letter-strategy").Value,
-		MessageTTL:           t.Number(prefix + "message-ttl"),
-		Expires:              t.Number(prefix + "expires"),
-		MaxLength:            t.Number(prefix + "max-length"),
-		MaxLengthBytes:       t.Number(prefix + "max-length-bytes"),
-		MaxAge:               t.Text(prefix + "max-age").Value,
-		DeliveryLimit:        t.Number(prefix + "delivery-limit"),
-		Overflow:             t.Text(prefix + "overflow").Value,
-		SingleActiveConsumer: tableValue[bool](t, "x-single-active-consumer").Value,
-		MaxPriority:          t.Number("x-max-priority"),
-		InitialReplicas:      t.Number("x-quorum-initial-group-size"),
-	}
-	if !s.InitialReplicas.Known {
-		s.InitialReplicas = t.Number(prefix + "initial-cluster-size")
-	}
-	return s
-}
-
-// Millis turns a broker's milliseconds into a duration, without overflowing on a wild setting.
-func Millis(n int64) time.Duration {
-	const longest = 200 * 365 * 24 * time.Hour
-	return time.Duration(min(n, longest.Milliseconds())) * time.Millisecond
 }

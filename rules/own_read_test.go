@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // command runs a thumper dlq command on the DLQ. If work lets no time pass, no sweep sees the lock.
 func (s *sim) command(work func()) {
-	marker := model.ReadMarker(s.dlq.ID.Name, fmt.Sprint(s.now.Unix()))
+	marker := topology.ReadMarker(s.dlq.ID.Name, fmt.Sprint(s.now.Unix()))
 	s.dlq.read = model.DLQRead{Running: true, Markers: []string{marker}}
 	s.dlq.consumers++
 	work()

@@ -119,7 +119,7 @@ func (m *matcher) index(c *claim, uses map[string]int) {
 // cover gives the queue the contract that fits it most closely: by queue
 // glob, then by vhost glob, then by cluster glob.
 func (m *matcher) cover(q *queue) {
-	if drill, ok := model.DrillContract(q.ID.Name); ok {
+	if drill, ok := drillContract(q.ID.Name); ok {
 		q.Contract, q.HasContract, q.watched, q.keepsContract = drill, true, true, true
 		return
 	}

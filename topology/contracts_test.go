@@ -8,6 +8,7 @@ import (
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/topologytest"
+	"github.com/thumper/thumper/topology"
 )
 
 func owners(contracts []*model.Contract) (names []string) {
@@ -80,7 +81,7 @@ func TestInternalQueuesAreSkippedUnlessNamed(t *testing.T) {
 	s.Queue("replies").Exclusive = true
 	s.Queue(model.TapPrefix + "1")
 	s.Queue(model.OwnPrefix + "dlq.1").Exclusive = true
-	s.Queue(model.DrillQueue("1", "work", "payments"))
+	s.Queue(topology.DrillQueue("1", "work", "payments"))
 	s.Contract("all", model.StandardTier, "*", "*.*")
 	ordinary := []string{"bus_tickets work all", "celery work all", "thumper.drill.1.work@payments work payments", "thumper.photos work all"}
 	equal(t, "under a catch-all", summary(s), ordinary)

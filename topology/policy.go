@@ -176,7 +176,7 @@ func (p *policy) read() *model.Settings {
 		return nothing
 	}
 	if p.settings == nil {
-		p.settings = new(p.Definition.Settings(""))
+		p.settings = new(ParseSettings(p.Definition, ""))
 	}
 	return p.settings
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/topologytest"
+	"github.com/thumper/thumper/topology"
 )
 
 const quorum = "x-queue-type=quorum "
@@ -52,7 +53,7 @@ func TestEffectiveSettings(t *testing.T) {
 		s.Queue("q", c.arguments)
 		s.Policy("p", "q", 0, c.policy)
 		s.OperatorPolicy("o", "q", c.operator)
-		equal(t, c.name, *s.Profile("q").Effective, topologytest.Table(c.want).Settings(""))
+		equal(t, c.name, *s.Profile("q").Effective, topology.ParseSettings(topologytest.Table(c.want), ""))
 	}
 }
 

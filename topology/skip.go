@@ -12,7 +12,7 @@ import (
 // must not count as a route, or it would hide that the real one is broken.
 func ours(d *model.Declaration) bool {
 	name := d.ID.Name
-	return strings.HasPrefix(name, model.TapPrefix) || model.IsDLQToolQueue(name) ||
+	return strings.HasPrefix(name, model.TapPrefix) || IsDLQToolQueue(name) ||
 		d.Exclusive && strings.HasPrefix(name, model.OwnPrefix)
 }
 
@@ -23,7 +23,7 @@ func (v *vhost) replays(name string) bool {
 		return false
 	}
 	x := v.exchanges[name]
-	return x == nil || x.AutoDelete || strings.HasPrefix(name, model.DLQToolPrefix)
+	return x == nil || x.AutoDelete || strings.HasPrefix(name, DLQToolPrefix)
 }
 
 var (

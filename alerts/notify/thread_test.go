@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 func TestAnIncidentIsOneMessageWithItsNewsInTheThread(t *testing.T) {
@@ -179,7 +180,7 @@ func TestAReceiverHearsNothingBelowItsMinSeverity(t *testing.T) {
 func TestADrillNeverPagesMentionsOrEscalates(t *testing.T) {
 	payments := owner("payments", model.SlackChannel, model.PagerDuty)
 	payments.RemindAfter, payments.EscalateAfter, payments.EscalateTo = time.Minute, time.Minute, "platform"
-	w, drill := newWorld(t, payments), queue(model.DrillQueue("r", "x", "payments"))
+	w, drill := newWorld(t, payments), queue(topology.DrillQueue("r", "x", "payments"))
 	w.set(breach(model.Backlog, drill, critical))
 	w.run(10 * time.Minute)
 	w.expect("payments opened " + drill.Name)

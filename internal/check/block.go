@@ -100,7 +100,7 @@ func wayBack(retry *model.Profile) []string {
 	}
 	when := "each message's own TTL"
 	if ttl := retry.Effective.MessageTTL; ttl.Known {
-		when = display.Duration(model.Millis(ttl.Value))
+		when = display.Duration(topology.Millis(ttl.Value))
 	}
 	lines := []string{"  from " + retry.ID.Name + ", after " + when + ":"}
 	for _, hop := range topology.Draw(retry.DeadLetterRoute) {

@@ -10,6 +10,7 @@ import (
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // minRetention is the shortest TTL with which a dead-letter queue still counts as keeping a message.
@@ -110,7 +111,7 @@ func (c riskCheck) explain(q *model.Profile) *DropRisk {
 func deletionCause(q *model.Profile) string {
 	switch s := q.Effective; {
 	case s.Expires.Known:
-		return fmt.Sprintf("it expires, with its messages, after %s without use", display.Duration(model.Millis(s.Expires.Value)))
+		return fmt.Sprintf("it expires, with its messages, after %s without use", display.Duration(topology.Millis(s.Expires.Value)))
 	case q.AutoDelete:
 		return "it is auto-delete, so it is deleted with its messages when its last consumer leaves"
 	case q.Type == model.Stream && (s.MaxLengthBytes.Known || s.MaxAge != ""):
@@ -128,7 +129,7 @@ func droppingLimits(q *model.Profile) (limits []string) {
 	if dropsOldest(q) && s.MaxLengthBytes.Known {
 		limits = append(limits, "a length limit of "+display.Plural(s.MaxLengthBytes.Value, "byte"))
 	}
-	ttl := model.Millis(s.MessageTTL.Value)
+	ttl := topology.Millis(s.MessageTTL.Value)
 	if s.MessageTTL.Known && (!holdsDeadLetters || ttl < minRetention) {
 		limits = append(limits, "a message TTL of "+display.Duration(ttl))
 	}

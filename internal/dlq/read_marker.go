@@ -7,6 +7,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // readMarkerExpiry is long enough for a slow sweep, or a short outage of serve, to see the marker.
@@ -24,7 +25,7 @@ func (s *session) declareReadMarker(depth int) {
 	arguments := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueTTLArg: readMarkerExpiry.Milliseconds()}
 	err := s.control.Do(func(ch *amqp.Channel) error {
 		// It is durable because RabbitMQ 4.3 denies transient queues that are not exclusive.
-		_, err := ch.QueueDeclare(model.ReadMarker(s.ID.Name, s.run), true, false, false, false, arguments)
+		_, err := ch.QueueDeclare(topology.ReadMarker(s.ID.Name, s.run), true, false, false, false, arguments)
 		return err
 	})
 	if err != nil {

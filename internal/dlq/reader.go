@@ -10,7 +10,7 @@ import (
 
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq/wire"
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 const (
@@ -99,7 +99,7 @@ func (r *reader) take(ctx context.Context, n int, handle func([]delivery)) (take
 		return 0, err
 	}
 	// A quorum queue knows a consumer by its tag, and remembers one that holds messages.
-	tag := model.DLQConsumerTag + "-" + broker.NewRunID()
+	tag := topology.DLQConsumerTag + "-" + broker.NewRunID()
 	deliveries, err := r.current.Consume(r.queue, tag, false, false, false, false, nil)
 	if err != nil {
 		return 0, err

@@ -14,11 +14,11 @@ import (
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq/wire"
+	"github.com/thumper/thumper/topology"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	brokeramqp "github.com/thumper/thumper/collector/amqp"
-	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
 
@@ -30,7 +30,7 @@ import (
 //	.cut.N         an exchange that counts runs that ended abruptly (abrupt_ends.go)
 //	.stuck         an exchange, while a message cannot be copied to the tail (stuck.go)
 //	.held          an exchange, until held messages are seen back (shortfall.go)
-const ownPrefix = model.DLQToolPrefix
+const ownPrefix = topology.DLQToolPrefix
 
 const (
 	defaultTimeout = 5 * time.Minute
@@ -86,7 +86,7 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 	}
 	s := &session{
 		Queue: q, Options: options, control: broker.Control{Conn: conn}, run: broker.NewRunID(),
-		prefix: model.DLQPrefix(q.ID.Name), publishers: map[string]*publisher{},
+		prefix: topology.DLQPrefix(q.ID.Name), publishers: map[string]*publisher{},
 		activity: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
@@ -114,7 +114,7 @@ func (s *session) exchangePrefix() string { return s.prefix + ".via." + s.run }
 // lock keeps two runs off one queue, where each would see only a part.
 func (s *session) lock(ctx context.Context) error {
 	for deadline := time.Now().Add(lockWait); ; {
-		err := s.control.Lock(model.DLQLock(s.ID.Name))
+		err := s.control.Lock(topology.DLQLock(s.ID.Name))
 		if !broker.Refused(err, amqp.ResourceLocked) {
 			return err
 		}

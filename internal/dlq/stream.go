@@ -8,7 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 const offsetHeader = "x-stream-offset"
@@ -87,5 +87,5 @@ func (p *pass) subscribe(offset string, prefetch int) (<-chan amqp.Delivery, err
 	if err := ch.Qos(prefetch, 0, false); err != nil {
 		return nil, err
 	}
-	return ch.Consume(p.ID.Name, model.DLQConsumerTag, false, false, false, false, amqp.Table{offsetHeader: offset})
+	return ch.Consume(p.ID.Name, topology.DLQConsumerTag, false, false, false, false, amqp.Table{offsetHeader: offset})
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // Defaults of the options.
@@ -163,7 +164,7 @@ func (r *run) policyNotes() (notes []string) {
 				continue
 			}
 			for _, policy := range []*model.Policy{p.AppliedPolicy, p.AppliedOperatorPolicy} {
-				if policy != nil && limits(policy.Definition.Settings("")) != limits(model.Settings{}) {
+				if policy != nil && limits(topology.ParseSettings(policy.Definition, "")) != limits(model.Settings{}) {
 					notes = append(notes, fmt.Sprintf("Policy %q matches the drill's queues, and its limits apply to them.", policy.Name))
 				}
 			}

@@ -13,11 +13,11 @@ import (
 	"testing"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/topology"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/drill"
-	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -236,7 +236,7 @@ func TestAnOwnerWhoIsNotToldFailsTheDrillAndOnlyADeadRunIsClearedAway(t *testing
 	}
 	for _, name := range before { // as if it had been killed during a replay
 		if strings.Contains(name, ".dlq") {
-			rig.Check(t, s.broker.Channel(t, s.vhost).ExchangeDeclare(model.DLQPrefix(name)+".cut.1", "fanout", true, false, true, false, nil))
+			rig.Check(t, s.broker.Channel(t, s.vhost).ExchangeDeclare(topology.DLQPrefix(name)+".cut.1", "fanout", true, false, true, false, nil))
 		}
 	}
 	before = s.broker.OwnObjects(s.t, s.vhost)

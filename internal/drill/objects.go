@@ -12,6 +12,7 @@ import (
 
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 const (
@@ -160,7 +161,7 @@ func remove(control *broker.Control, queues, exchanges []string) (err error) {
 // replayMarks finds the exchanges that a killed replay of these queues left, which no later one would clear.
 func replayMarks(site *broker.View, vhost string, queues []string) (names []string) {
 	for _, queue := range queues {
-		prefix := model.DLQPrefix(queue) + "."
+		prefix := topology.DLQPrefix(queue) + "."
 		for _, x := range site.Topology.Exchanges {
 			if x.ID.Vhost == vhost && strings.HasPrefix(x.ID.Name, prefix) {
 				names = append(names, x.ID.Name)

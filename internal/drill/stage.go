@@ -10,6 +10,7 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/broker"
+	"github.com/thumper/thumper/topology"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -43,9 +44,9 @@ type stage struct {
 func newStage(r *run, s scenario) *stage {
 	return &stage{
 		run: r, scenario: s, receipts: map[string]int{}, result: Result{Name: s.name},
-		work:     model.DrillQueue(r.id, s.name, r.Owner),
-		dead:     model.DrillQueue(r.id, s.name+".dlq", r.Owner),
-		unrouted: model.DrillQueue(r.id, s.name+"."+model.DrillUnrouted, r.Owner),
+		work:     topology.DrillQueue(r.id, s.name, r.Owner),
+		dead:     topology.DrillQueue(r.id, s.name+".dlq", r.Owner),
+		unrouted: topology.DrillQueue(r.id, s.name+"."+topology.DrillUnrouted, r.Owner),
 	}
 }
 

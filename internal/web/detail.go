@@ -8,6 +8,7 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // mostRelated bounds each list about one queue.
@@ -142,8 +143,8 @@ func facts(q *row) (all []fact) {
 	if p.AppliedOperatorPolicy != nil {
 		add("Operator policy", true, p.AppliedOperatorPolicy.Name)
 	}
-	add("Message TTL", s.MessageTTL.Known, display.Duration(model.Millis(s.MessageTTL.Value)))
-	add("Expires when unused for", s.Expires.Known, display.Duration(model.Millis(s.Expires.Value)))
+	add("Message TTL", s.MessageTTL.Known, display.Duration(topology.Millis(s.MessageTTL.Value)))
+	add("Expires when unused for", s.Expires.Known, display.Duration(topology.Millis(s.Expires.Value)))
 	add("Length limit", s.MaxLength.Known, formatCount(s.MaxLength))
 	add("Size limit", s.MaxLengthBytes.Known, formatBytes(s.MaxLengthBytes))
 	add("When full", s.MaxLength.Known || s.MaxLengthBytes.Known, cmp.Or(s.Overflow, "drop-head"))

@@ -159,7 +159,7 @@ func (d *drawing) route(from *Step, p *model.Profile) {
 func leaving(p *model.Profile) string {
 	switch ttl, limit := p.Effective.MessageTTL, p.Effective.DeliveryLimit; {
 	case ttl.Known && p.Role != model.WorkRole:
-		return "after " + display.Duration(model.Millis(ttl.Value))
+		return "after " + display.Duration(topology.Millis(ttl.Value))
 	case limit.Known:
 		return fmt.Sprintf("rejected, or past %s retries", formatCount(limit))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
@@ -21,7 +22,7 @@ const deliveryLimitKey = "delivery-limit"
 
 var limits = []limit{
 	{"message-ttl", func(s *model.Settings) model.Count { return s.MessageTTL },
-		func(n int64) string { return "after " + display.Duration(model.Millis(n)) }},
+		func(n int64) string { return "after " + display.Duration(topology.Millis(n)) }},
 	{"max-length", func(s *model.Settings) model.Count { return s.MaxLength },
 		func(n int64) string { return "beyond " + display.Plural(n, "message") }},
 	{"max-length-bytes", func(s *model.Settings) model.Count { return s.MaxLengthBytes },
@@ -29,7 +30,7 @@ var limits = []limit{
 	{deliveryLimitKey, func(s *model.Settings) model.Count { return s.DeliveryLimit },
 		func(n int64) string { return "after " + display.Plural(n, "return") + ", of which each peek is one" }},
 	{"expires", func(s *model.Settings) model.Count { return s.Expires },
-		func(n int64) string { return "with the queue, once unused for " + display.Duration(model.Millis(n)) }},
+		func(n int64) string { return "with the queue, once unused for " + display.Duration(topology.Millis(n)) }},
 }
 
 // dlqCanDrop reports a dead-letter queue that does not keep what it gets.

@@ -13,6 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // NewBroker starts a broker for one test: one that stops it, or raises an alarm.
@@ -95,7 +96,7 @@ func (b *Broker) OwnObjects(t testing.TB, vhost string) (own []string) {
 		var list []struct{ Name string }
 		Check(t, b.Request(http.MethodGet, Path(kind, vhost)+"?disable_stats=true", "", &list))
 		for _, item := range list {
-			_, isLock, isDLQTool := model.ParseDLQToolQueue(item.Name)
+			_, isLock, isDLQTool := topology.ParseDLQToolQueue(item.Name)
 			isMarker := isDLQTool && !isLock
 			if strings.HasPrefix(item.Name, model.OwnPrefix) && !isMarker {
 				own = append(own, item.Name)

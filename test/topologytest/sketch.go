@@ -58,7 +58,7 @@ func (s *Sketch) Queue(name string, arguments ...string) *model.Queue {
 	table, zero := Table(arguments...), model.Some[int64](0)
 	q := model.Queue{
 		Declaration: model.Declaration{
-			ID: s.ID(name), Type: model.QueueType(table.Text("x-queue-type").Or("classic")), Durable: true, Arguments: new(table.Settings("x-")),
+			ID: s.ID(name), Type: model.QueueType(table.Text("x-queue-type").Or("classic")), Durable: true, Arguments: new(topology.ParseSettings(table, "x-")),
 		},
 		Stats: model.QueueStats{
 			Ready: zero, Unacked: zero, Consumers: zero, ReadyBytes: zero, Persistent: zero,

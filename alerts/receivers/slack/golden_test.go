@@ -13,6 +13,7 @@ import (
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/topology"
 )
 
 func with[T any](value T, change func(*T)) T {
@@ -60,7 +61,7 @@ func examples() map[string]notify.Post {
 		"opened":              with(postOf(notify.Opened, orders()), mention),
 		"opened-two-rules":    postOf(notify.Opened, twoRules),
 		"opened-symptoms":     postOf(notify.Opened, memoryAlarm()),
-		"opened-drill":        postOf(notify.Opened, deadLetters(model.DrillQueue("k3", "work", "payments"))),
+		"opened-drill":        postOf(notify.Opened, deadLetters(topology.DrillQueue("k3", "work", "payments"))),
 		"opened-fallback":     with(postOf(notify.Opened, orders()), func(p *notify.Post) { p.Owner, p.Note = "platform", "Sent here because #payments is archived." }),
 		"missed":              postOf(notify.Missed, recovered),
 		"digest":              with(postOf(notify.Digest, deadLetters("invoices"), deleted, many(2)[0], many(2)[1]), mention),

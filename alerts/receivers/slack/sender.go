@@ -17,17 +17,14 @@ import (
 // pace is Slack's limit for one channel, and for one webhook.
 const pace = time.Second
 
-var (
-	mentionID = regexp.MustCompile(`^(?:[UWS][A-Z0-9]{1,20}|here|channel)$`)
-	errorCode = regexp.MustCompile(`^[a-z_]{1,60}$`)
-)
+var errorCode = regexp.MustCompile(`^[a-z_]{1,60}$`)
 
 func checkMentions(mentions []string) error {
 	if len(mentions) > model.MaxMentions {
 		return fmt.Errorf("a Slack receiver takes at most %d mentions; use a group", model.MaxMentions)
 	}
 	for _, id := range mentions {
-		if !mentionID.MatchString(id) {
+		if !model.ValidMention(id) {
 			return fmt.Errorf("mention %q is not a Slack user or group ID, \"here\" or \"channel\"", id)
 		}
 	}

@@ -1,0 +1,56 @@
+package display
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/thumper/thumper/model"
+)
+
+// SubjectName is the subject's short name: "orders", "node rabbit@a" or "cluster main".
+func SubjectName(s model.Subject) string {
+	switch s.Kind {
+	case model.QueueSubject:
+		return s.Name
+	case model.ClusterSubject:
+		return "cluster " + s.Cluster
+	}
+	return strings.TrimSpace(string(s.Kind) + " " + s.Name)
+}
+
+// SubjectTitle is the subject's name and place: "orders in vhost shop on main". It omits the default vhost.
+func SubjectTitle(s model.Subject, withCluster bool) string {
+	title := SubjectName(s)
+	if s.Vhost != "" && s.Vhost != "/" {
+		title += " in vhost " + s.Vhost
+	}
+	if withCluster && s.Cluster != "" && s.Kind != model.ClusterSubject {
+		title += " on " + s.Cluster
+	}
+	return title
+}
+
+// SubjectPath is the page that shows the subject best, relative to the root of Thumper's page.
+func SubjectPath(s model.Subject) string {
+	switch s.Kind {
+	case model.QueueSubject:
+		return QueuePath(s.Cluster, model.QueueID{Vhost: s.Vhost, Name: s.Name})
+	case model.NodeSubject:
+		return "nodes"
+	}
+	return "sources"
+}
+
+// QueuePath is a queue's page, relative to the root of Thumper's page.
+// The names are in the query string, where no proxy rewrites a slash or a dot.
+func QueuePath(cluster string, id model.QueueID) string {
+	return "queue?" + url.Values{"cluster": {cluster}, "vhost": {id.Vhost}, "name": {id.Name}}.Encode()
+}
+
+// PageURL is the absolute form of SubjectPath. It is "" if no external URL is configured.
+func PageURL(l model.Links, s model.Subject) string {
+	if l.External == "" {
+		return ""
+	}
+	return l.External + "/" + SubjectPath(s)
+}
