@@ -1,15 +1,14 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/store/postgres"
+	"github.com/thumper/thumper/internal/config"
 )
 
 func openStore(ctx context.Context, options Options) (notify.Store, error) {
@@ -33,7 +32,7 @@ func openStore(ctx context.Context, options Options) (notify.Store, error) {
 // defaultStateDir is the same from any working directory, and differs between
 // configs, so that a restart never posts again and two Thumpers never share a ledger.
 func defaultStateDir(options Options) (string, error) {
-	home, err := os.UserHomeDir()
+	base, err := config.StateDir()
 	if err != nil {
 		return "", err
 	}
@@ -44,5 +43,5 @@ func defaultStateDir(options Options) (string, error) {
 		}
 	}
 	sum := sha256.Sum256([]byte(identity))
-	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "thumper", fmt.Sprintf("%x", sum[:6])), nil
+	return filepath.Join(base, fmt.Sprintf("%x", sum[:6])), nil
 }
