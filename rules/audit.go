@@ -10,7 +10,7 @@ import (
 // Audit runs the audit rules. Their answers change only with the estate and
 // the topology, so call it after either has changed.
 func (w *Window) Audit(snapshot *model.Snapshot, emit func(model.Judgement)) {
-	facts := audit.Facts{Estate: w.estate, Snapshot: snapshot, Topology: w.topology}
+	facts := audit.Facts{Inventory: w.estate, Snapshot: snapshot, Topology: w.topology}
 	for _, a := range w.apps {
 		for _, t := range a.targets(allRecent) {
 			facts.Publishers = append(facts.Publishers, audit.Publisher{App: &a.App, Publishing: t.Publishing})

@@ -197,8 +197,8 @@ func (m *matcher) account(estate *model.Inventory) {
 	estate.Missing = slices.CompactFunc(estate.Missing, func(a, b model.MissingQueue) bool { return a.ID == b.ID })
 }
 
-// AppFilled returns the names of the dead-letter queues that the contract says the application fills for a work queue.
-func AppFilled(c *model.Contract, queue string) []string {
+// AppDeadLetterQueues returns the names of the dead-letter queues that the contract says the application fills for a work queue.
+func AppDeadLetterQueues(c *model.Contract, queue string) []string {
 	var names []string
 	for _, name := range c.DeadLetterQueues {
 		names = append(names, strings.ReplaceAll(name, "{queue}", queue))

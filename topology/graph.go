@@ -114,11 +114,11 @@ func newGraph(in Input) *graph {
 	}
 	for i := range in.Topology.Policies {
 		p := &in.Topology.Policies[i]
-		g.vhost(p.Vhost, in).policies.add(p, Assume(in.Version))
+		g.vhost(p.Vhost, in).policies.add(p, VersionOrDefault(in.Version))
 	}
 	for i := range in.Topology.OperatorPolicies {
 		p := &in.Topology.OperatorPolicies[i]
-		g.vhost(p.Vhost, in).operatorPolicies.add(p, Assume(in.Version))
+		g.vhost(p.Vhost, in).operatorPolicies.add(p, VersionOrDefault(in.Version))
 	}
 	g.addBindings(in)
 	for _, v := range g.inOrder {

@@ -58,7 +58,7 @@ func (v *vhost) appFilled(q *queue) (queues []*queue) {
 	if !q.watched {
 		return nil
 	}
-	for _, name := range AppFilled(q.Contract, q.ID.Name) {
+	for _, name := range AppDeadLetterQueues(q.Contract, q.ID.Name) {
 		if to := v.byName[name]; to != nil && to.watched {
 			queues = append(queues, to)
 		}

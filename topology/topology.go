@@ -23,8 +23,8 @@ type Input struct {
 // current is the newest version whose behaviour is modelled.
 var current = model.Version{Major: 4, Minor: 2}
 
-// Assume returns the version whose behaviour to expect: v, or a current one if v is unknown.
-func Assume(v model.Version) model.Version {
+// VersionOrDefault returns the version whose behaviour to expect: v, or a current one if v is unknown.
+func VersionOrDefault(v model.Version) model.Version {
 	if v == (model.Version{}) {
 		return current
 	}
@@ -44,7 +44,7 @@ func Resolve(in Input) *model.Inventory {
 		Cluster: in.Cluster, Version: in.Version, Defaults: defaults, Router: g,
 		Profiles: make([]*model.Profile, 0, len(in.Queues)),
 	}
-	settings := newSettingsCache(Assume(in.Version))
+	settings := newSettingsCache(VersionOrDefault(in.Version))
 	for _, v := range g.inOrder {
 		for _, q := range v.queues {
 			q.Subject = model.Subject{Kind: model.QueueSubject, Cluster: in.Cluster, Vhost: v.name, Name: q.ID.Name}

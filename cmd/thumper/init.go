@@ -23,7 +23,7 @@ func initCommand() *cobra.Command {
 			if url == "" {
 				return errors.New("give --url http://user:password@host:15672")
 			}
-			draft, err := initconfig.Survey(cmd.Context(), url, certificates)
+			draft, err := initconfig.FromBroker(cmd.Context(), url, certificates)
 			if err != nil {
 				return err
 			}

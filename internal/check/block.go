@@ -85,7 +85,7 @@ func failures(estate *model.Inventory, work *model.Profile) (lines []string) {
 	for _, id := range work.DeadLetterQueues {
 		byApp(id)
 	}
-	for _, name := range topology.AppFilled(work.Contract, work.ID.Name) {
+	for _, name := range topology.AppDeadLetterQueues(work.Contract, work.ID.Name) {
 		if estate.Profile(model.QueueID{Vhost: work.ID.Vhost, Name: name}) == nil {
 			lines = append(lines, "→ queue "+name+", once the application declares it")
 		}

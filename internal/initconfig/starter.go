@@ -43,8 +43,8 @@ type Draft struct {
 	Unseen []model.Problem
 }
 
-// Survey looks at the broker once, and drafts its config.
-func Survey(ctx context.Context, url string, certificates Certificates) (*Draft, error) {
+// FromBroker looks at the broker once, and drafts its config.
+func FromBroker(ctx context.Context, url string, certificates Certificates) (*Draft, error) {
 	cfg, err := config.FromURL(url)
 	if err != nil {
 		return nil, err

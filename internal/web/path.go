@@ -61,7 +61,7 @@ func pathOf(q *row) (start *Step, left int) {
 			mover.Next = append(mover.Next, step)
 		}
 	}
-	for _, name := range topology.AppFilled(from.Contract, from.ID.Name) {
+	for _, name := range topology.AppDeadLetterQueues(from.Contract, from.ID.Name) {
 		if id := (model.QueueID{Vhost: from.ID.Vhost, Name: name}); from.Role == model.WorkRole && d.report.Queue(id) == nil && d.room() {
 			mover.Next = append(mover.Next, absentQueue(d.report, from.Subject, name))
 		}

@@ -14,11 +14,11 @@ import (
 // Judged are the rules that Judge answers for.
 const Judged = model.AuditRules &^ (1 << model.EarlyAck)
 
-// Facts are what the rules judge. Only Estate must be there.
+// Facts are what the rules judge. Only Inventory must be there.
 type Facts struct {
-	Estate   *model.Inventory
-	Snapshot *model.Snapshot
-	Topology *model.Topology
+	Inventory *model.Inventory
+	Snapshot  *model.Snapshot
+	Topology  *model.Topology
 	// Publishers are what instrumented applications have published.
 	Publishers []Publisher
 }
@@ -80,13 +80,13 @@ const mostUncovered = 1000
 
 // Judge emits one judgement for each subject, also when all is well.
 func Judge(facts Facts, emit func(model.Judgement)) {
-	if facts.Estate == nil {
+	if facts.Inventory == nil {
 		return
 	}
 	if facts.Snapshot == nil {
 		facts.Snapshot = &model.Snapshot{}
 	}
-	a := &auditor{Facts: facts, version: topology.Assume(facts.Estate.Version), routes: map[*model.Hop]*routeFacts{}}
+	a := &auditor{Facts: facts, version: topology.VersionOrDefault(facts.Inventory.Version), routes: map[*model.Hop]*routeFacts{}}
 	queues := a.gather()
 	a.clients = readClients(facts, queues)
 	for i := range queues {
@@ -109,8 +109,8 @@ var noStats = &model.QueueStats{}
 
 // gather pairs profiles with their numbers, and chains the queues of each subject.
 func (a *auditor) gather() []queue {
-	queues, listed, uncovered := make([]queue, len(a.Estate.Profiles)), a.Snapshot.Queues, 0
-	for i, p := range a.Estate.Profiles {
+	queues, listed, uncovered := make([]queue, len(a.Inventory.Profiles)), a.Snapshot.Queues, 0
+	for i, p := range a.Inventory.Profiles {
 		for len(listed) > 0 && listed[0].ID != p.ID && listed[0].ID.Compare(p.ID) < 0 {
 			listed = listed[1:]
 		}
@@ -165,5 +165,5 @@ func (a *auditor) breach(q *queue, summary, fix string) *model.Finding {
 
 // profile finds a queue of the same vhost, or nil.
 func (a *auditor) profile(q *queue, name string) *model.Profile {
-	return a.Estate.Profile(model.QueueID{Vhost: q.ID.Vhost, Name: name})
+	return a.Inventory.Profile(model.QueueID{Vhost: q.ID.Vhost, Name: name})
 }

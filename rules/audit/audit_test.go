@@ -82,7 +82,7 @@ func (s *scene) facts() audit.Facts {
 	if s.live.Major > 0 {
 		snapshot.Broker.Version = s.live
 	}
-	return audit.Facts{Estate: s.Resolve(), Snapshot: snapshot, Topology: s.Topology, Publishers: s.publishers}
+	return audit.Facts{Inventory: s.Resolve(), Snapshot: snapshot, Topology: s.Topology, Publishers: s.publishers}
 }
 
 // verdict is ok, unknown, or all that the rule's findings say.

@@ -17,7 +17,7 @@ func pass(s *topologytest.Sketch) func() *model.Inventory {
 	return func() *model.Inventory {
 		estate := topology.Resolve(in)
 		topology.Plan(estate)
-		audit.Judge(audit.Facts{Estate: estate, Snapshot: snapshot, Topology: in.Topology}, func(model.Judgement) {})
+		audit.Judge(audit.Facts{Inventory: estate, Snapshot: snapshot, Topology: in.Topology}, func(model.Judgement) {})
 		return estate
 	}
 }

@@ -52,7 +52,7 @@ func (l *live) read() audit.Facts {
 			facts.Topology, l.Topology = seen.Topology, seen.Topology
 		}
 	}
-	facts.Estate = l.Resolve()
+	facts.Inventory = l.Resolve()
 	return facts
 }
 
@@ -116,7 +116,7 @@ func (l *live) hasPolicy(queue, name, definition string) {
 	var p *model.Policy
 	// The name comes with the queue's statistics, a moment after the policy itself.
 	rig.Eventually(l.t, "the broker applies "+name+" to "+queue, func() bool {
-		profile := l.read().Estate.Profile(l.ID(queue))
+		profile := l.read().Inventory.Profile(l.ID(queue))
 		if profile == nil || !profile.Policy.Is(name) {
 			return false
 		}

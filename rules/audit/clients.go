@@ -51,7 +51,7 @@ func readClients(facts Facts, queues []queue) clients {
 	}
 	traced := map[model.ExchangeID]bool{}
 	for i := range attached.Channels {
-		c.addChannel(&attached.Channels[i], facts.Estate.Router, traced)
+		c.addChannel(&attached.Channels[i], facts.Inventory.Router, traced)
 	}
 	for i := range queues {
 		if q := &queues[i]; !q.promisesConfirms() && c.vhosts[q.ID.Vhost] != nil {
@@ -98,10 +98,10 @@ func reachedBy(facts Facts, p *Publisher) (queues []model.QueueID) {
 	}
 	from := model.ExchangeID{Vhost: vhostOf(facts, p), Name: p.Exchange.Value}
 	if p.RoutingKeys == nil {
-		return reachedByAnyKey(facts.Estate.Router, from)
+		return reachedByAnyKey(facts.Inventory.Router, from)
 	}
 	for _, key := range p.RoutingKeys {
-		if route := facts.Estate.Router.Route(from, model.Some(key)); route.Reach == model.ReachAlways {
+		if route := facts.Inventory.Router.Route(from, model.Some(key)); route.Reach == model.ReachAlways {
 			queues = append(queues, route.Queues...)
 		}
 	}
@@ -129,7 +129,7 @@ func vhostOf(facts Facts, p *Publisher) (vhost string) {
 		return p.App.Vhost
 	}
 	for _, v := range facts.Snapshot.Vhosts {
-		if x, _ := facts.Estate.Router.Exchange(model.ExchangeID{Vhost: v.Name, Name: p.Exchange.Value}); x != nil {
+		if x, _ := facts.Inventory.Router.Exchange(model.ExchangeID{Vhost: v.Name, Name: p.Exchange.Value}); x != nil {
 			if vhost != "" {
 				return ""
 			}

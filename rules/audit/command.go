@@ -51,9 +51,9 @@ const longestName = 255
 func (a *auditor) deadLetterQueueFor(q *queue) (name string, exists bool) {
 	work := q.Profile
 	if len(q.SourceQueues) == 1 {
-		work = a.Estate.Profile(q.SourceQueues[0])
+		work = a.Inventory.Profile(q.SourceQueues[0])
 	}
-	candidates := topology.AppFilled(work.Contract, work.ID.Name)
+	candidates := topology.AppDeadLetterQueues(work.Contract, work.ID.Name)
 	for _, id := range work.DeadLetterQueues[:min(len(work.DeadLetterQueues), 1)] {
 		candidates = append(candidates, id.Name)
 	}
@@ -72,5 +72,5 @@ func (a *auditor) deadLetterQueueFor(q *queue) (name string, exists bool) {
 // liftsLimits reports whether the broker that a command will run on takes -1
 // for no delivery limit. On 3.x it deletes a message at its first return.
 func (a *auditor) liftsLimits() bool {
-	return topology.Assume(cmp.Or(a.Snapshot.Broker.Version, a.Estate.Version)).AtLeast(4, 0)
+	return topology.VersionOrDefault(cmp.Or(a.Snapshot.Broker.Version, a.Inventory.Version)).AtLeast(4, 0)
 }

@@ -79,7 +79,7 @@ func (a *auditor) loses(q *queue, l limit) bool {
 		return true
 	case strings.HasPrefix(l.key, "max-length") && q.Effective.Overflow == "reject-publish":
 		return len(q.SourceQueues) == 0 || slices.ContainsFunc(q.SourceQueues, func(id model.QueueID) bool {
-			return a.Estate.Profile(id).Effective.DeadLetterStrategy != "at-least-once"
+			return a.Inventory.Profile(id).Effective.DeadLetterStrategy != "at-least-once"
 		})
 	case onward.Reach == model.ReachUnknown:
 		a.cannotTell()

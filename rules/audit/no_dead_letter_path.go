@@ -107,7 +107,7 @@ func (a *auditor) reportSomeKeys(q *queue, route *routeFacts) {
 // judgeAppFilled reports a dead_letter_queue that is not there. MassTransit
 // declares its _error and _skipped queues only when it first needs them.
 func (a *auditor) judgeAppFilled(q *queue) {
-	names := topology.AppFilled(q.Contract, q.ID.Name)
+	names := topology.AppDeadLetterQueues(q.Contract, q.ID.Name)
 	for i, name := range names {
 		onDemand := name == q.ID.Name+"_error" || name == q.ID.Name+"_skipped"
 		if !onDemand && !slices.Contains(names[:i], name) && a.profile(q, name) == nil {

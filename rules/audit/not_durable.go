@@ -41,5 +41,5 @@ func notDurable(a *auditor, q *queue) {
 
 // toldByFeeder reports whether the exchange is already a finding on the work queue that dead-letters through it.
 func (a *auditor) toldByFeeder(q *queue, exchange string) bool {
-	return len(q.SourceQueues) > 0 && a.route(&queue{Profile: a.Estate.Profile(q.SourceQueues[0])}).transient == exchange
+	return len(q.SourceQueues) > 0 && a.route(&queue{Profile: a.Inventory.Profile(q.SourceQueues[0])}).transient == exchange
 }

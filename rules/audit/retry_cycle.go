@@ -60,7 +60,7 @@ func (a *auditor) wayBack(q *queue) *model.Profile {
 func (a *auditor) nextRetry(work *queue, from *model.Profile) *model.Profile {
 	for _, id := range work.RetryQueues[:min(len(work.RetryQueues), 2*longestCycle)] {
 		if id != from.ID && among(from.DeadLetterRoute.Queues, id) {
-			return a.Estate.Profile(id)
+			return a.Inventory.Profile(id)
 		}
 	}
 	return nil

@@ -47,7 +47,7 @@ func (a *auditor) route(q *queue) *routeFacts {
 
 // lasts reports whether a queue is durable, or else is watched and so has findings of its own.
 func (a *auditor) lasts(id model.QueueID) bool {
-	if a.Estate.Profile(id) != nil {
+	if a.Inventory.Profile(id) != nil {
 		return true
 	}
 	listed := a.Snapshot.Queues
@@ -57,7 +57,7 @@ func (a *auditor) lasts(id model.QueueID) bool {
 
 // transient reports whether the exchange exists and is not durable.
 func (a *auditor) transient(q *queue, exchange string) bool {
-	x, _ := a.Estate.Router.Exchange(model.ExchangeID{Vhost: q.ID.Vhost, Name: exchange})
+	x, _ := a.Inventory.Router.Exchange(model.ExchangeID{Vhost: q.ID.Vhost, Name: exchange})
 	return x != nil && !x.Durable
 }
 
