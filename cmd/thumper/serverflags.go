@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/thumper/thumper/internal/api/client"
 	"github.com/thumper/thumper/internal/config"
-	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
 )
 
@@ -22,14 +22,14 @@ type serverFlags struct {
 
 func (f *serverFlags) register(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&f.server, "server", "", "address of thumper serve (default $THUMPER_SERVER, else "+web.DefaultServer+")")
+	flags.StringVar(&f.server, "server", "", "address of thumper serve (default $THUMPER_SERVER, else "+client.DefaultServer+")")
 	flags.StringVar(&f.tokenFile, "token-file", "", "file that holds the API token, which changes need (default: the token in $THUMPER_TOKEN)")
 	flags.StringVar(&f.caFile, "ca-file", "", "PEM file of the CA that signed the server's certificate")
 	flags.StringVar(&f.certFile, "cert-file", "", "PEM file of a client certificate")
 	flags.StringVar(&f.keyFile, "key-file", "", "PEM file of the client certificate's key")
 }
 
-func (f *serverFlags) client() (*web.Client, error) {
+func (f *serverFlags) client() (*client.Client, error) {
 	var problems []error
 	read := func(flag, path string) string {
 		if path == "" {
@@ -43,10 +43,10 @@ func (f *serverFlags) client() (*web.Client, error) {
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		problems = append(problems, errors.New("the token must be one line of text"))
 	}
-	client := web.NewClient(cmp.Or(f.server, os.Getenv("THUMPER_SERVER"), web.DefaultServer), model.Secret(token))
-	client.Username, client.Password = os.Getenv("THUMPER_USERNAME"), model.Secret(os.Getenv("THUMPER_PASSWORD"))
-	client.TLS = model.TLS{CA: read("--ca-file", f.caFile), Cert: read("--cert-file", f.certFile), Key: model.Secret(read("--key-file", f.keyFile))}
-	return client, errors.Join(problems...)
+	api := client.New(cmp.Or(f.server, os.Getenv("THUMPER_SERVER"), client.DefaultServer), model.Secret(token))
+	api.Username, api.Password = os.Getenv("THUMPER_USERNAME"), model.Secret(os.Getenv("THUMPER_PASSWORD"))
+	api.TLS = model.TLS{CA: read("--ca-file", f.caFile), Cert: read("--cert-file", f.certFile), Key: model.Secret(read("--key-file", f.keyFile))}
+	return api, errors.Join(problems...)
 }
 
 func readCredential(flag, path string) (string, error) {

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/thumper/thumper/display"
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/api/client"
+	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
 )
 
@@ -43,7 +44,7 @@ Adding and removing need an api_token from the config, in THUMPER_TOKEN or
 
 func silenceAddCommand(server *serverFlags) *cobra.Command {
 	var (
-		request web.SilenceRequest
+		request wire.SilenceRequest
 		format  outputFlag
 	)
 	cmd := &cobra.Command{
@@ -53,16 +54,16 @@ func silenceAddCommand(server *serverFlags) *cobra.Command {
 		Example: `  thumper silence add --queue 'orders.*' --rule backlog --for 2h --reason 'Replaying last week'`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := server.client()
+			api, err := server.client()
 			if err != nil {
 				return err
 			}
 			request.By = signedBy(request.By)
-			added, err := client.Silence(cmd.Context(), request)
+			added, err := api.Silence(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
-			return format.print(cmd.OutOrStdout(), added, added.Text())
+			return format.print(cmd.OutOrStdout(), added, client.NewSilenceText(added))
 		},
 	}
 	flags := cmd.Flags()
@@ -91,15 +92,15 @@ func silenceListCommand(server *serverFlags) *cobra.Command {
 		Short: "List the silences in effect or to come",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := server.client()
+			api, err := server.client()
 			if err != nil {
 				return err
 			}
-			silences, err := client.Silences(cmd.Context(), owner)
+			silences, err := api.Silences(cmd.Context(), owner)
 			if err != nil {
 				return err
 			}
-			return format.print(cmd.OutOrStdout(), map[string][]model.Silence{"silences": silences}, web.SilencesText(silences, time.Now()))
+			return format.print(cmd.OutOrStdout(), map[string][]model.Silence{"silences": silences}, client.SilencesText(silences, time.Now()))
 		},
 	}
 	cmd.Flags().StringVar(&owner, "owner", "", "list only those that may cover this owner")
@@ -113,13 +114,13 @@ func silenceRemoveCommand(server *serverFlags) *cobra.Command {
 		Short: "End silences now",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, ids []string) error {
-			client, err := server.client()
+			api, err := server.client()
 			if err != nil {
 				return err
 			}
 			var problems []error
 			for _, id := range ids {
-				if err := client.Unsilence(cmd.Context(), id); err != nil {
+				if err := api.Unsilence(cmd.Context(), id); err != nil {
 					problems = append(problems, err)
 				} else {
 					fmt.Fprintf(cmd.OutOrStdout(), "Removed silence %s.\n", display.Printable(id))
@@ -145,15 +146,15 @@ the queue, node, app or cluster that thumper status shows, or the incident's key
 This needs an api_token from the config, in THUMPER_TOKEN or --token-file.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			client, err := server.client()
+			api, err := server.client()
 			if err != nil {
 				return err
 			}
-			incident, err := client.FindIncident(cmd.Context(), args[0], cluster, vhost)
+			incident, err := api.FindIncident(cmd.Context(), args[0], cluster, vhost)
 			if err != nil {
 				return err
 			}
-			if err := client.Acknowledge(cmd.Context(), incident.Key, signedBy(by)); err != nil {
+			if err := api.Acknowledge(cmd.Context(), incident.Key, signedBy(by)); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", display.Printable(incident.Title()))

@@ -25,11 +25,11 @@ For basic auth, set THUMPER_USERNAME and THUMPER_PASSWORD.`,
 			if err != nil {
 				return err
 			}
-			briefing, err := client.Briefing(cmd.Context(), owner)
+			summary, err := client.Summary(cmd.Context(), owner)
 			if err != nil {
 				return err
 			}
-			if err := format.print(cmd.OutOrStdout(), briefing, briefing.Text()); err != nil || briefing.OK {
+			if err := format.print(cmd.OutOrStdout(), summary, summary.Text()); err != nil || summary.OK {
 				return err
 			}
 			return errFailed

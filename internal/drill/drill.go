@@ -12,9 +12,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/internal/api/client"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq"
-	"github.com/thumper/thumper/internal/web"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
 )
@@ -41,7 +41,7 @@ type Options struct {
 	// Restart is a shell command that restarts the broker.
 	Restart string
 	// Server is the running Thumper. With nil, only the messages are checked.
-	Server *web.Client
+	Server *client.Client
 	// Wait is how long the owner may take to be told.
 	Wait      time.Duration
 	Contracts model.Contracts

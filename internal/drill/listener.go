@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/display"
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/api/client"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
@@ -17,7 +17,7 @@ const pollEvery = 200 * time.Millisecond
 
 // listener asks the running Thumper what it has sent, once for all scenarios.
 type listener struct {
-	server *web.Client
+	server *client.Client
 	// receivers means that the owner has one that takes a drill, so a line in the log is not enough.
 	receivers bool
 

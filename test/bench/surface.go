@@ -10,7 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/test/fakeapi"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -133,7 +133,7 @@ func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
 	config, dlq := "--config="+service.Config, failed+".dlq"
 	run("version")
 	run("status")
-	var added web.Silenced
+	var added wire.SilenceReply
 	check(json.Unmarshal(run("silence add", "--queue="+fakeapi.WorkQueue(1), "--for=1h", "--reason=bench", "--by=bench", "--output=json"), &added))
 	run("silence list")
 	run("silence remove", added.Silence.ID)

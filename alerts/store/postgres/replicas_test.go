@@ -10,7 +10,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/api/client"
+	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -39,7 +40,7 @@ type site struct {
 type replica struct {
 	*rig.Service
 	link *rig.Proxy
-	api  *web.Client
+	api  *client.Client
 }
 
 func newSite(t *testing.T) *site {
@@ -56,7 +57,7 @@ func (s *site) start(linked bool) *replica {
 	cluster := rig.SharedBroker(s.t).Cluster()
 	r.Service = rig.NewService(s.t, fmt.Sprintf(replicaConfig, rig.PostgresURL(r.link.Address, s.database),
 		s.slack.Token(), s.slack.AppToken(), s.slack.APIURL(), rig.SharedBroker(s.t).URL, cluster.Username, cluster.Password.Reveal(), s.vhost))
-	r.api = web.NewClient(r.URL, "operator-token-0123456789")
+	r.api = client.New(r.URL, "operator-token-0123456789")
 	return r
 }
 
@@ -99,7 +100,7 @@ func (s *site) key(queue string) string {
 	return model.Subject{Kind: model.QueueSubject, Cluster: "prod", Vhost: s.vhost, Name: queue}.Key()
 }
 
-func (r *replica) awaitIncident(t *testing.T, what string, holds func(web.Incident) bool) {
+func (r *replica) awaitIncident(t *testing.T, what string, holds func(wire.Incident) bool) {
 	t.Helper()
 	rig.Eventually(t, what, func() bool { return slices.ContainsFunc(rig.Must(r.api.Incidents(t.Context(), ""))(t), holds) })
 }
@@ -114,12 +115,12 @@ func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
 	leader, follower := s.start(true), s.start(true)
 	s.fill("orders")
 	opening := s.awaitOpening("orders")
-	follower.awaitIncident(t, "the follower sees it", func(web.Incident) bool { return true })
+	follower.awaitIncident(t, "the follower sees it", func(wire.Incident) bool { return true })
 
 	rig.Check(t, follower.api.Acknowledge(t.Context(), s.key("orders"), "ana"))
 	s.awaitReply(opening, "Acknowledged")
-	rig.Must(follower.api.Silence(t.Context(), web.SilenceRequest{Subject: s.key("orders"), Reason: "migration", By: "ana", For: "1h"}))(t)
-	leader.awaitIncident(t, "the leader shows both", func(i web.Incident) bool { return i.Acknowledged != nil && i.SilencedBy != nil })
+	rig.Must(follower.api.Silence(t.Context(), wire.SilenceRequest{Subject: s.key("orders"), Reason: "migration", By: "ana", For: "1h"}))(t)
+	leader.awaitIncident(t, "the leader shows both", func(i wire.Incident) bool { return i.Acknowledged != nil && i.SilencedBy != nil })
 	s.awaitReply(opening, "Silenced")
 	if sockets := s.slack.Sockets(); sockets != 1 {
 		t.Fatalf("%d replicas hold Slack's socket", sockets)

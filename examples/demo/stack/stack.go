@@ -20,7 +20,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/examples/shop/app"
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/api/client"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -50,7 +50,7 @@ type Stack struct {
 	Broker  *rig.Broker
 	Shop    *app.Shop
 	Thumper *rig.Process
-	API     *web.Client
+	API     *client.Client
 
 	options  Options
 	binary   string
@@ -186,7 +186,7 @@ func (s *Stack) startThumper(ctx context.Context) (err error) {
 		return err
 	}
 	s.undo = append(s.undo, s.Thumper.Stop)
-	s.API = web.NewClient(s.URL, "")
+	s.API = client.New(s.URL, "")
 	return s.Thumper.Await(ctx, func() error {
 		status, err := s.API.Status(ctx, "")
 		if err == nil && (len(status.Clusters) == 0 || !status.Clusters[0].Up) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/display"
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/api/client"
 	"github.com/thumper/thumper/model"
 )
 
@@ -35,7 +35,7 @@ func (t *terminal) narrate(line string) {
 }
 
 // showAlerts prints what Thumper tells each owner, and any trouble with telling them.
-func (t *terminal) showAlerts(ctx context.Context, api *web.Client) {
+func (t *terminal) showAlerts(ctx context.Context, api *client.Client) {
 	shown := map[string]bool{}
 	once := func(key string) bool {
 		defer func() { shown[key] = true }()

@@ -17,7 +17,7 @@ import (
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/examples/demo/stack"
 	"github.com/thumper/thumper/examples/shop/app"
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -128,7 +128,7 @@ func (v visit) queuePages(t *testing.T) {
 func (v visit) everyPage(t *testing.T) {
 	rig.Eventually(t, "the hung indexer is an incident too", func() bool {
 		open := rig.Must(v.demo.API.Incidents(t.Context(), "search"))(t)
-		return slices.ContainsFunc(open, func(i web.Incident) bool { return i.Subject.Name == "search.index" })
+		return slices.ContainsFunc(open, func(i wire.Incident) bool { return i.Subject.Name == "search.index" })
 	})
 	pages := map[string]string{"overview": "", "awkward": queuePath(stack.AwkwardQueues[1])}
 	for _, name := range []string{"incidents", "nodes", "audit", "silences", "notifications", "sources"} {

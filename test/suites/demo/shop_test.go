@@ -16,7 +16,7 @@ import (
 
 	"github.com/thumper/thumper/examples/demo/stack"
 	"github.com/thumper/thumper/examples/shop/app"
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -188,7 +188,7 @@ func TestAwkwardQueuesAreWatched(t *testing.T) {
 	defer s.Close()
 	for _, name := range stack.AwkwardQueues {
 		rig.Eventually(t, name+" shows its message", func() bool {
-			return slices.ContainsFunc(rig.Must(s.API.Queues(t.Context(), nil))(t), func(q web.Queue) bool {
+			return slices.ContainsFunc(rig.Must(s.API.Queues(t.Context(), nil))(t), func(q wire.Queue) bool {
 				return q.Name == name && q.Ready.Or(0) == 1
 			})
 		})

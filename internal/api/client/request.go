@@ -1,0 +1,118 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/outbound"
+)
+
+const (
+	timeout       = 15 * time.Second
+	maxReplyBytes = 8 << 20
+	maxPages      = 1000
+)
+
+var errNotThumper = errors.New("the answer is not Thumper's; check the address, and whether a proxy needs a login")
+
+// list reads every page of a list.
+func list[T any](ctx context.Context, c *Client, name string, query url.Values) ([]T, error) {
+	items := []T{}
+	query.Set("limit", strconv.Itoa(wire.MaxLimit))
+	for range maxPages {
+		var reply map[string]json.RawMessage
+		if err := c.do(ctx, http.MethodGet, name+"?"+query.Encode(), nil, &reply); err != nil {
+			return nil, err
+		}
+		var page []T
+		if err := json.Unmarshal(reply[name], &page); err != nil {
+			return nil, fmt.Errorf("%w: %w", errNotThumper, err)
+		}
+		items = append(items, page...)
+		if reply["next_offset"] == nil {
+			return items, nil
+		}
+		query.Set("offset", string(reply["next_offset"]))
+	}
+	return nil, fmt.Errorf("the list of %s has more than %d pages", name, maxPages)
+}
+
+func (c *Client) newRequest(ctx context.Context, method, path string, body any) (*http.Request, error) {
+	base, err := url.Parse(c.base)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" ||
+		strings.ContainsAny(c.base, "?#") || strings.Contains(base.Path, "@") { // a password with an unescaped slash
+		return nil, errors.New("the server's address must be a URL such as " + DefaultServer)
+	}
+	var encoded []byte
+	if body != nil {
+		if encoded, err = json.Marshal(body); err != nil {
+			return nil, err
+		}
+	}
+	address := strings.TrimRight(c.base, "/") + wire.Root + path
+	r, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(encoded))
+	if err != nil {
+		return nil, outbound.WithoutURL(err)
+	}
+	if base.User == nil { // otherwise net/http sends the credentials of the URL
+		outbound.Authorize(r, c.Username, c.Password, "")
+	}
+	if method != http.MethodGet {
+		r.Header.Set("Content-Type", "application/json")
+		r.Header.Set(wire.TokenHeader, c.token.Reveal())
+	}
+	return r, nil
+}
+
+// do sends body as JSON, and decodes the reply into result. A nil result means that no content is expected.
+func (c *Client) do(ctx context.Context, method, path string, body, result any) error {
+	r, err := c.newRequest(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	client, err := outbound.Client(c.TLS, timeout)
+	if err != nil {
+		return err
+	}
+	defer client.CloseIdleConnections()
+	response, err := client.Do(r)
+	if err != nil {
+		return fmt.Errorf("cannot reach Thumper at %s: %w", r.URL.Host, outbound.WithoutURL(err))
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(outbound.Limit(response.Body, maxReplyBytes))
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot read the answer from %s: %w", r.URL.Host, err)
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return replyError(response, reply)
+	case result == nil && response.StatusCode != http.StatusNoContent,
+		result != nil && json.Unmarshal(reply, result) != nil:
+		return errNotThumper
+	}
+	return nil
+}
+
+func replyError(response *http.Response, reply []byte) error {
+	failure := &wire.Error{Status: response.StatusCode}
+	switch {
+	case json.Unmarshal(reply, failure) == nil && failure.Message != "":
+	case response.StatusCode == http.StatusUnauthorized:
+		failure.Message = "the server needs basic auth, and the user name or password is missing or wrong"
+	case bytes.Contains(reply, []byte("HTTP request to an HTTPS server")):
+		failure.Message = "the server uses TLS; use an https:// address"
+	default:
+		failure.Message = fmt.Sprintf("%s: %v", response.Status, errNotThumper)
+	}
+	return failure
+}

@@ -1,0 +1,19 @@
+// Package wire holds the JSON types that the API's server and its client share.
+package wire
+
+const (
+	// Root is the path that all calls start with.
+	Root = "/api/v1/"
+	// TokenHeader carries the token when basic auth already uses the Authorization header.
+	TokenHeader = "X-Thumper-Token"
+	// MaxLimit is the largest page of a list that a request can ask for.
+	MaxLimit = 1000
+)
+
+// Error says why a request failed.
+type Error struct {
+	Status  int    `json:"-"`
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }
