@@ -5,7 +5,7 @@ before:
   hooks: [deploy/packaging/completions]
 
 git:
-  ignore_tags: ["hooks/*"] # that module has versions of its own
+  ignore_tags: ["hooks/*"] # that module has its own versions
 
 builds:
   - main: ./cmd/thumper
@@ -36,7 +36,7 @@ archives:
 nfpms:
   - formats: [deb]
     file_name_template: "{{ .ConventionalFileName }}"
-    description: Holds RabbitMQ queues to their contracts, and tells the owner once
+    description: Checks RabbitMQ queues against their contracts and alerts their owners
     homepage: https://github.com/thumper/thumper
     maintainer: The Thumper project
     section: net

@@ -11,13 +11,12 @@ demo:
 	@exec bin/demo
 
 # Most of these tests wait for a broker, so more packages run at once than there are cores.
+# With -race, the thumper binary that the tests start is also built with -race; see test/rig.
 test:
 	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
-	go test -p 3 -parallel 12 -timeout 14m ./...
-	cd hooks && go test -race ./...
-	cd examples && go test -race ./...
-	cd test/suites && go test -p 3 -parallel 12 -timeout 14m ./demo ./browser ./prometheus
-	cd test/suites && go test -race ./hooks
+	for module in $(MODULES); do \
+		(cd $$module && go test -race -p 3 -parallel 12 -timeout 14m ./...) || exit 1; \
+	done
 
 lint:
 	for module in $(MODULES); do \
@@ -35,7 +34,7 @@ test-versions:
 test-soak:
 	go test -tags long -count=1 -v -timeout 45m -run TestSoak ./test/e2e
 
-# Builds every release artifact from the last commit, and runs each. It needs Linux and dpkg-deb.
+# Builds every release artifact from the last commit, and runs each one. It needs Linux and dpkg-deb.
 test-release:
 	go test -tags long -count=1 -timeout 90m -run TestRelease ./deploy
 

@@ -1,7 +1,6 @@
-// Package fakeapi stands in for RabbitMQ's management API where a real broker
-// cannot: to inject faults, and to serve more queues than one machine holds.
-// It serves a healthy estate of work queues, each with its own dead-letter
-// queue, in vhost "/". It needs no test, so benchmarks can use it too.
+// Package fakeapi is a fake RabbitMQ management API, for what a real broker cannot do: inject faults,
+// and serve more queues than one machine holds. It serves healthy work queues in vhost "/", each with
+// its own dead-letter queue. It needs no testing.T, so benchmarks can use it too.
 package fakeapi
 
 import (
@@ -23,10 +22,10 @@ const (
 	Node     = "rabbit@fake"
 )
 
-// API is the stand-in, as an http.Handler.
+// API is the fake management API, as an http.Handler.
 type API struct {
-	estate  *estate
-	started time.Time
+	inventory *inventory
+	started   time.Time
 
 	mu       sync.Mutex
 	requests map[string]int
@@ -37,7 +36,10 @@ type API struct {
 
 // New returns an API with that many queues, half of them dead-letter queues.
 func New(queues int) *API {
-	return &API{estate: newEstate(queues), started: time.Now(), requests: map[string]int{}, handlers: map[string]http.Handler{}, ready: map[string]int64{}}
+	return &API{
+		inventory: newInventory(queues), started: time.Now(),
+		requests: map[string]int{}, handlers: map[string]http.Handler{}, ready: map[string]int64{},
+	}
 }
 
 // Server is an API that listens on loopback.
@@ -55,13 +57,13 @@ func Start(queues int) *Server {
 	return &Server{API: api, URL: server.URL, server: server}
 }
 
-// Close stops the server, and cuts the requests that are in progress.
+// Close stops the server, and aborts the requests that are in progress.
 func (s *Server) Close() {
-	_ = s.server.Config.Close() // The next call waits for what this one began.
+	_ = s.server.Config.Close() // The next call waits for the handlers to return.
 	s.server.Close()
 }
 
-// Cluster describes the server as a config with default paces would.
+// Cluster returns settings that watch the server with the default intervals.
 func (s *Server) Cluster() model.Cluster {
 	return model.Cluster{
 		Name: "fake", URLs: []string{s.URL}, UIURL: s.URL, Username: Username, Password: Password,
@@ -69,15 +71,15 @@ func (s *Server) Cluster() model.Cluster {
 	}
 }
 
-// Handle answers a path with handler from now on, or as usual again if that is
-// nil. path follows /api/ and is escaped, such as "queues/%2F"; "*" is every other path.
+// Handle sets the handler of a path, or restores the default reply if handler is nil. path follows
+// /api/ and is escaped, such as "queues/%2F". "*" matches every other path.
 func (a *API) Handle(path string, handler http.Handler) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.handlers[path] = handler
 }
 
-// Requests counts those made for a path, which is as for Handle; "*" counts all.
+// Requests counts the requests for a path, which is written as for Handle. "*" counts all of them.
 func (a *API) Requests(path string) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -102,7 +104,8 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		handler = a.handlers["*"]
 	}
 	a.mu.Unlock()
-	switch user, password, _ := r.BasicAuth(); {
+	user, password, _ := r.BasicAuth()
+	switch {
 	case handler != nil:
 		handler.ServeHTTP(w, r)
 	case !underAPI:
@@ -114,14 +117,14 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// ServeDefault answers as if no handler were set, for those that only delay or spoil a reply.
+// ServeDefault answers as if no handler were set. It is for handlers that only delay or corrupt a reply.
 func (a *API) ServeDefault(w http.ResponseWriter, r *http.Request) {
 	a.mu.Lock()
-	now := moment{completed: 1 + time.Since(a.started).Milliseconds()/100, ready: a.ready}
+	now := activity{completed: 1 + time.Since(a.started).Milliseconds()/100, ready: a.ready}
 	a.mu.Unlock()
 	w.Header().Set("Content-Type", "application/json")
 	path := strings.TrimPrefix(r.URL.EscapedPath(), "/api/")
-	if list, ok := a.estate.list(strings.Split(strings.TrimSuffix(path, "/%2F"), "/"), now); ok {
+	if list, ok := a.inventory.list(strings.Split(strings.TrimSuffix(path, "/%2F"), "/"), now); ok {
 		list.write(w, r.URL.Query().Get("columns"))
 	} else if body, ok := a.fixed(path, now); ok {
 		fmt.Fprint(w, body)
@@ -130,18 +133,21 @@ func (a *API) ServeDefault(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// fixed gives the replies whose size does not depend on the estate. They ignore columns.
-func (a *API) fixed(path string, now moment) (string, bool) {
+// fixed gives the replies whose size does not depend on the inventory. They ignore columns.
+func (a *API) fixed(path string, now activity) (string, bool) {
 	switch path {
 	case "overview":
 		return fmt.Sprintf(`{"management_version":"4.2.5","rabbitmq_version":"4.2.5","disable_stats":false,"node":%q,`+
-			`"churn_rates":{"connection_created":%d},"object_totals":{"queues":%d,"connections":%[2]d}}`, Node, teams, len(a.estate.queues)), true
+			`"churn_rates":{"connection_created":%d},"object_totals":{"queues":%d,"connections":%[2]d}}`,
+			Node, teams, len(a.inventory.queues)), true
 	case "vhosts":
-		return fmt.Sprintf(`[{"name":"/","cluster_state":{%q:"running"},"message_stats":{"publish":%d,"drop_unroutable":0,"return_unroutable":0}}]`,
-			Node, now.completed*int64(len(a.estate.work))), true
+		return fmt.Sprintf(`[{"name":"/","cluster_state":{%q:"running"},`+
+			`"message_stats":{"publish":%d,"drop_unroutable":0,"return_unroutable":0}}]`,
+			Node, now.completed*int64(len(a.inventory.work))), true
 	case "nodes":
-		return fmt.Sprintf(`[{"name":%q,"running":true,"being_drained":false,"partitions":[],"mem_alarm":false,"disk_free_alarm":false,"uptime":%d,`+
-			`"mem_used":1000000000,"mem_limit":16000000000,"disk_free":80000000000,"disk_free_limit":50000000,"fd_used":100,"fd_total":65536}]`,
+		return fmt.Sprintf(`[{"name":%q,"running":true,"being_drained":false,"partitions":[],`+
+			`"mem_alarm":false,"disk_free_alarm":false,"uptime":%d,"mem_used":1000000000,"mem_limit":16000000000,`+
+			`"disk_free":80000000000,"disk_free_limit":50000000,"fd_used":100,"fd_total":65536}]`,
 			Node, (time.Hour + time.Since(a.started)).Milliseconds()), true
 	case "health/checks/alarms":
 		return `{"status":"ok"}`, true

@@ -15,11 +15,12 @@ func get(api *fakeapi.API, w http.ResponseWriter, path string) {
 	api.ServeHTTP(w, request)
 }
 
-func TestColumnsAreHonouredAndRequestsCounted(t *testing.T) {
+func TestOnlyRequestedColumnsAreSentAndRequestsAreCounted(t *testing.T) {
 	api, reply := fakeapi.New(2), httptest.NewRecorder()
 	api.SetReady("team00.service-00000.dlq", 7)
 	get(api, reply, "queues?columns=name,messages_ready,message_stats.redeliver")
-	want := `[{"message_stats":{"redeliver":0},"messages_ready":0,"name":"team00.service-00000"},{"messages_ready":7,"name":"team00.service-00000.dlq"}]`
+	want := `[{"message_stats":{"redeliver":0},"messages_ready":0,"name":"team00.service-00000"},` +
+		`{"messages_ready":7,"name":"team00.service-00000.dlq"}]`
 	if got := reply.Body.String(); got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}

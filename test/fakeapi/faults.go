@@ -31,7 +31,8 @@ func Refuse(reason string) http.Handler {
 
 // Alarm answers the alarms check with an alarm on Node. resource is "memory" or "disk space".
 func Alarm(resource string) http.Handler {
-	return Reply(http.StatusServiceUnavailable, fmt.Sprintf(`{"status":"failed","alarms":[{"node":%q,"resource":%q}]}`, Node, resource))
+	body := fmt.Sprintf(`{"status":"failed","alarms":[{"node":%q,"resource":%q}]}`, Node, resource)
+	return Reply(http.StatusServiceUnavailable, body)
 }
 
 // Hang never answers.
@@ -64,15 +65,15 @@ func Reset() http.Handler {
 	})
 }
 
-// Endless sends start, and then again for as long as anyone reads. With a pause, it is a slow drip.
-func Endless(start, again string, pause time.Duration) http.Handler {
+// Endless sends start, and then sends repeated until the client disconnects. It pauses after each write.
+func Endless(start, repeated string, pause time.Duration) http.Handler {
 	if pause == 0 {
-		again = strings.Repeat(again, 1+(32<<10)/len(again))
+		repeated = strings.Repeat(repeated, 1+(32<<10)/len(repeated))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, start)
 		for r.Context().Err() == nil && http.NewResponseController(w).Flush() == nil {
-			fmt.Fprint(w, again)
+			fmt.Fprint(w, repeated)
 			time.Sleep(pause)
 		}
 	})

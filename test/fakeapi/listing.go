@@ -9,13 +9,13 @@ import (
 
 // column is one field of a listing's entries.
 type column struct {
-	// name is "group.field" for a field of a nested object. A group's columns stand together.
+	// name is "group.field" for a field of a nested object. A group's columns must be adjacent.
 	name string
 	// value appends entry i's JSON, or nothing if the entry lacks the field.
 	value func(out []byte, i int) []byte
 }
 
-// listing is a reply that is made as it is sent, so that its size costs no memory.
+// listing is a reply that is generated while it is sent, so that its size costs no memory.
 type listing struct {
 	from, to int
 	columns  []column
@@ -27,46 +27,49 @@ func raw(name, json string) column {
 	return column{name, func(out []byte, _ int) []byte { return append(out, json...) }}
 }
 
-// text is for the estate's own names, which need no escaping.
+// text is for the inventory's own names, which need no escaping.
 func text(name string, value func(i int) string) column {
 	return column{name, func(out []byte, i int) []byte { return append(append(append(out, '"'), value(i)...), '"') }}
 }
 
-// number leaves the field out where value is negative.
+// absent is the value of a number that an entry does not have.
+const absent = -1
+
+// number leaves the field out where value returns absent.
 func number(name string, value func(i int) int64) column {
 	return column{name, func(out []byte, i int) []byte {
-		if n := value(i); n >= 0 {
+		if n := value(i); n != absent {
 			return strconv.AppendInt(out, n, 10)
 		}
 		return out
 	}}
 }
 
-// chosen is a column that was asked for, with its keys ready to write.
-type chosen struct {
+// selectedColumn is a column that was asked for, with its keys ready to write.
+type selectedColumn struct {
 	column
 	group, key string
 }
 
-func (l listing) choose(columns string) (choice []chosen) {
+func (l listing) selectColumns(columns string) (selected []selectedColumn) {
 	asked := strings.Split(columns, ",")
 	for _, c := range l.columns {
 		group, name, nested := strings.Cut(c.name, ".")
 		switch {
 		case columns != "" && !slices.Contains(asked, c.name) && !slices.Contains(asked, group):
 		case nested:
-			choice = append(choice, chosen{c, `"` + group + `":{`, `"` + name + `":`})
+			selected = append(selected, selectedColumn{c, `"` + group + `":{`, `"` + name + `":`})
 		default:
-			choice = append(choice, chosen{c, "", `"` + c.name + `":`})
+			selected = append(selected, selectedColumn{c, "", `"` + c.name + `":`})
 		}
 	}
-	return choice
+	return selected
 }
 
-// write sends the columns that a columns= parameter names, or all. It stops if the reader has gone.
+// write sends the columns that a columns= parameter names, or all. It stops at the first write error.
 func (l listing) write(w io.Writer, columns string) {
 	const chunk = 64 << 10
-	choice, out := l.choose(columns), make([]byte, 0, 2*chunk)
+	selected, out := l.selectColumns(columns), make([]byte, 0, 2*chunk)
 	if !l.single {
 		out = append(out, '[')
 	}
@@ -74,7 +77,7 @@ func (l listing) write(w io.Writer, columns string) {
 		if i > l.from {
 			out = append(out, ',')
 		}
-		out = appendEntry(out, choice, i)
+		out = appendEntry(out, selected, i)
 		if len(out) >= chunk {
 			if _, err := w.Write(out); err != nil {
 				return
@@ -88,10 +91,10 @@ func (l listing) write(w io.Writer, columns string) {
 	_, _ = w.Write(out)
 }
 
-func appendEntry(out []byte, choice []chosen, i int) []byte {
+func appendEntry(out []byte, selected []selectedColumn, i int) []byte {
 	out = append(out, '{')
 	open := ""
-	for _, c := range choice {
+	for _, c := range selected {
 		before := len(out)
 		if open != "" && c.group != open {
 			out = append(out, '}')

@@ -18,8 +18,8 @@ import (
 const (
 	postBurst        = 5
 	updatesPerMinute = 50
-	longestEditText  = 4000
-	largestRequest   = 1 << 20
+	maxEditText      = 4000
+	maxRequestBytes  = 1 << 20
 )
 
 // call is a request to the API or a webhook.
@@ -39,34 +39,35 @@ type call struct {
 	received      time.Time
 }
 
-type answer struct {
-	OK        bool        `json:"ok"`
-	Error     string      `json:"error,omitempty"`
-	Needed    string      `json:"needed,omitempty"`
-	Channel   string      `json:"channel,omitempty"`
-	Timestamp string      `json:"ts,omitempty"`
-	Message   *echo       `json:"message,omitempty"`
-	URL       string      `json:"url,omitempty"`
-	Team      string      `json:"team,omitempty"`
-	User      string      `json:"user,omitempty"`
-	UserID    string      `json:"user_id,omitempty"`
-	Metadata  *complaints `json:"response_metadata,omitempty"`
+type response struct {
+	OK        bool              `json:"ok"`
+	Error     string            `json:"error,omitempty"`
+	Needed    string            `json:"needed,omitempty"`
+	Channel   string            `json:"channel,omitempty"`
+	Timestamp string            `json:"ts,omitempty"`
+	Message   *postedMessage    `json:"message,omitempty"`
+	URL       string            `json:"url,omitempty"`
+	Team      string            `json:"team,omitempty"`
+	User      string            `json:"user,omitempty"`
+	UserID    string            `json:"user_id,omitempty"`
+	Metadata  *responseMetadata `json:"response_metadata,omitempty"`
 
 	retryAfter time.Duration
 }
 
-type echo struct {
+type postedMessage struct {
 	Text   string          `json:"text"`
 	Blocks json.RawMessage `json:"blocks,omitempty"`
 }
 
-type complaints struct {
+type responseMetadata struct {
 	Messages []string `json:"messages"`
 }
 
 func readCall(w http.ResponseWriter, r *http.Request, method string) (*call, error) {
-	c := &call{method: method, received: time.Now(), token: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")}
-	r.Body = http.MaxBytesReader(w, r.Body, largestRequest)
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	c := &call{method: method, received: time.Now(), token: token}
+	r.Body = http.MaxBytesReader(w, r.Body, maxRequestBytes)
 	if r.ContentLength != 0 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/json") {
 		return c, json.NewDecoder(r.Body).Decode(c)
 	}
@@ -77,7 +78,8 @@ func readCall(w http.ResponseWriter, r *http.Request, method string) (*call, err
 		}
 		return nil
 	}
-	c.token, c.Channel, c.Text, c.Blocks = cmp.Or(c.token, get("token")), get("channel"), get("text"), json.RawMessage(get("blocks"))
+	c.token, c.Channel = cmp.Or(c.token, get("token")), get("channel")
+	c.Text, c.Blocks = get("text"), json.RawMessage(get("blocks"))
 	c.Timestamp, c.Thread, c.User = get("ts"), get("thread_ts"), get("user")
 	c.Broadcast = get("reply_broadcast") == "true"
 	c.UnfurlLinks, c.UnfurlMedia = flag("unfurl_links"), flag("unfurl_media")
@@ -87,12 +89,12 @@ func readCall(w http.ResponseWriter, r *http.Request, method string) (*call, err
 func (s *Server) serveAPI(w http.ResponseWriter, r *http.Request) {
 	c, err := readCall(w, r, r.PathValue("method"))
 	if err != nil {
-		writeJSON(w, answer{Error: "invalid_form_data"})
+		writeJSON(w, response{Error: "invalid_form_data"})
 		return
 	}
 	if a, ok := s.handle(w, r, c, s.dispatch); ok {
 		if a.retryAfter > 0 {
-			tooMany(w, a.retryAfter)
+			writeRateLimit(w, a.retryAfter)
 		}
 		a.OK = a.Error == ""
 		writeJSON(w, a)
@@ -107,18 +109,19 @@ var webhookStatus = map[string]int{
 func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 	c, err := readCall(w, r, "webhook")
 	c.Channel = r.PathValue("channel")
-	a, ok := s.handle(w, r, c, func(c *call) answer {
-		switch state := s.channel(c.Channel).state; {
+	a, ok := s.handle(w, r, c, func(c *call) response {
+		state := s.channel(c.Channel).state
+		switch {
 		case !strings.HasPrefix(r.URL.Path, s.hookPath):
-			return answer{Error: "invalid_token"}
+			return response{Error: "invalid_token"}
 		case s.revoked:
-			return answer{Error: "no_service"}
+			return response{Error: "no_service"}
 		case err != nil:
-			return answer{Error: "invalid_payload"}
+			return response{Error: "invalid_payload"}
 		case state == Missing:
-			return answer{Error: "channel_not_found"}
+			return response{Error: "channel_not_found"}
 		case state == Archived:
-			return answer{Error: "channel_is_archived"}
+			return response{Error: "channel_is_archived"}
 		}
 		return s.post(c)
 	})
@@ -126,7 +129,7 @@ func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 	case !ok:
 		return
 	case a.retryAfter > 0:
-		tooMany(w, a.retryAfter)
+		writeRateLimit(w, a.retryAfter)
 		a.Error = "rate_limited"
 	case a.Error != "":
 		w.WriteHeader(cmp.Or(webhookStatus[a.Error], http.StatusBadRequest))
@@ -134,110 +137,114 @@ func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, cmp.Or(a.Error, "ok"))
 }
 
-func tooMany(w http.ResponseWriter, wait time.Duration) {
+func writeRateLimit(w http.ResponseWriter, wait time.Duration) {
 	w.Header().Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
 	w.WriteHeader(http.StatusTooManyRequests)
 }
 
-func (s *Server) dispatch(c *call) answer {
+func (s *Server) dispatch(c *call) response {
 	token, scope := s.token, "chat:write"
 	if c.method == "apps.connections.open" {
 		token, scope = s.appToken, "connections:write"
 	}
 	switch {
 	case c.token == "":
-		return answer{Error: "not_authed"}
+		return response{Error: "not_authed"}
 	case c.token != s.token && c.token != s.appToken:
-		return answer{Error: "invalid_auth"}
+		return response{Error: "invalid_auth"}
 	case s.revoked:
-		return answer{Error: "token_revoked"}
+		return response{Error: "token_revoked"}
 	case c.token != token:
-		return answer{Error: "not_allowed_token_type"}
+		return response{Error: "not_allowed_token_type"}
 	case c.method == "auth.test":
-		return answer{Team: "Stand-in", User: "thumper", UserID: "U0THUMPER"}
+		return response{Team: "Stand-in", User: "thumper", UserID: "U0THUMPER"}
 	case !slices.Contains(s.scopes, scope):
-		return answer{Error: "missing_scope", Needed: scope}
+		return response{Error: "missing_scope", Needed: scope}
 	case c.method == "apps.connections.open":
-		return answer{URL: s.socketURL()}
+		return response{URL: s.socketURL()}
 	}
-	method, ok := map[string]func(*call) answer{"chat.postMessage": s.post, "chat.update": s.update, "chat.postEphemeral": s.whisper}[c.method]
-	switch state := s.channel(c.Channel).state; {
+	methods := map[string]func(*call) response{
+		"chat.postMessage": s.post, "chat.update": s.update, "chat.postEphemeral": s.postEphemeral,
+	}
+	method, ok := methods[c.method]
+	state := s.channel(c.Channel).state
+	switch {
 	case !ok:
-		return answer{Error: "unknown_method"}
+		return response{Error: "unknown_method"}
 	case c.Channel == "" || state == Missing:
-		return answer{Error: "channel_not_found"}
+		return response{Error: "channel_not_found"}
 	case state == Archived:
-		return answer{Error: "is_archived"}
+		return response{Error: "is_archived"}
 	case state == NotJoined && !slices.Contains(s.scopes, "chat:write.public"):
-		return answer{Error: "not_in_channel"}
+		return response{Error: "not_in_channel"}
 	}
 	return method(c)
 }
 
-func (s *Server) post(c *call) answer {
-	in := s.channel(c.Channel)
-	if !s.unlimited && !in.posts.Allow() {
-		return limited(in.posts)
+func (s *Server) post(c *call) response {
+	ch := s.channel(c.Channel)
+	if !s.unlimited && !ch.posts.Allow() {
+		return limited(ch.posts)
 	}
-	read, refusal := readMessage(c)
-	if refusal != nil {
-		return *refusal
+	parsed, failure := parseMessage(c)
+	if failure != nil {
+		return *failure
 	}
-	if c.Thread != "" && s.find(in, c.Thread) == nil {
-		return answer{Error: "thread_not_found"}
+	if c.Thread != "" && s.find(ch, c.Thread) == nil {
+		return response{Error: "thread_not_found"}
 	}
 	s.posted++
 	m := &Message{
-		Channel: in.name, ChannelID: in.id, Timestamp: fmt.Sprintf("%d.%06d", c.received.Unix(), s.posted),
+		Channel: ch.name, ChannelID: ch.id, Timestamp: fmt.Sprintf("%d.%06d", c.received.Unix(), s.posted),
 		Thread: c.Thread, Broadcast: c.Broadcast, Webhook: c.method == "webhook",
-		Content: read.Content, First: read.Content, Notifies: read.mentions, Received: c.received,
+		Content: parsed.Content, First: parsed.Content, Notifies: parsed.mentions, Received: c.received,
 		Unfurls: c.UnfurlLinks == nil || *c.UnfurlLinks || c.UnfurlMedia == nil || *c.UnfurlMedia,
 	}
 	s.messages = append(s.messages, m)
-	return answer{Channel: in.id, Timestamp: m.Timestamp, Message: &echo{c.Text, c.Blocks}}
+	return response{Channel: ch.id, Timestamp: m.Timestamp, Message: &postedMessage{c.Text, c.Blocks}}
 }
 
-func (s *Server) update(c *call) answer {
-	in := s.channel(c.Channel)
-	m := s.find(in, c.Timestamp)
+func (s *Server) update(c *call) response {
+	ch := s.channel(c.Channel)
+	m := s.find(ch, c.Timestamp)
 	switch {
 	case !s.unlimited && !s.updates.Allow():
 		return limited(s.updates)
-	case c.Channel != in.id: // a name will not do
-		return answer{Error: "channel_not_found"}
+	case c.Channel != ch.id: // Slack accepts only an ID here
+		return response{Error: "channel_not_found"}
 	case m == nil:
-		return answer{Error: "message_not_found"}
+		return response{Error: "message_not_found"}
 	case m.Webhook:
-		return answer{Error: "cant_update_message"}
-	case utf8.RuneCountInString(c.Text) > longestEditText:
-		return answer{Error: "msg_too_long"}
+		return response{Error: "cant_update_message"}
+	case utf8.RuneCountInString(c.Text) > maxEditText:
+		return response{Error: "msg_too_long"}
 	}
-	read, refusal := readMessage(c)
-	if refusal != nil {
-		return *refusal
+	parsed, failure := parseMessage(c)
+	if failure != nil {
+		return *failure
 	}
-	m.Content, m.Edits = read.Content, append(m.Edits, read.Content)
-	return answer{Channel: in.id, Timestamp: m.Timestamp, Message: &echo{c.Text, c.Blocks}}
+	m.Content, m.Edits = parsed.Content, append(m.Edits, parsed.Content)
+	return response{Channel: ch.id, Timestamp: m.Timestamp, Message: &postedMessage{c.Text, c.Blocks}}
 }
 
-func (s *Server) whisper(c *call) answer {
+func (s *Server) postEphemeral(c *call) response {
 	if c.User == "" {
-		return answer{Error: "user_not_in_channel"}
+		return response{Error: "user_not_in_channel"}
 	}
 	s.ephemerals = append(s.ephemerals, Ephemeral{Channel: s.channel(c.Channel).name, User: c.User, Text: c.Text})
-	return answer{}
+	return response{}
 }
 
-func (s *Server) find(in *channel, timestamp string) *Message {
+func (s *Server) find(ch *channel, timestamp string) *Message {
 	for _, m := range slices.Backward(s.messages) {
-		if m.Timestamp == timestamp && m.ChannelID == in.id {
+		if m.Timestamp == timestamp && m.ChannelID == ch.id {
 			return m
 		}
 	}
 	return nil
 }
 
-func limited(limiter *rate.Limiter) answer {
+func limited(limiter *rate.Limiter) response {
 	wait := time.Duration((1 - limiter.Tokens()) / float64(limiter.Limit()) * float64(time.Second))
-	return answer{Error: "ratelimited", retryAfter: max(wait, time.Second)}
+	return response{Error: "ratelimited", retryAfter: max(wait, time.Second)}
 }

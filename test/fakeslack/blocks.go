@@ -12,17 +12,20 @@ import (
 	"unicode/utf8"
 )
 
-// Slack's limits, in characters. It publishes none for all blocks together or
-// for one run of rich text, so those two borrow its limits for Markdown and for a section.
+// Slack's limits. Lengths are in characters. Slack publishes no limit for all blocks together or for
+// one run of rich text, so those two use its limits for Markdown and for a section.
 const (
-	mostBlocks    = 50
-	longestBlocks = 12_000
-	longestText   = 3000
-	longestHeader = 150
-	longestField  = 2000
-	longestValue  = 2000
-	longestLabel  = 75
-	longestID     = 255
+	maxBlocks          = 50
+	maxBlocksLength    = 12_000
+	maxText            = 3000
+	maxHeader          = 150
+	maxField           = 2000
+	maxValue           = 2000
+	maxLabel           = 75
+	maxID              = 255
+	maxFields          = 10
+	maxContextElements = 10
+	maxActionElements  = 25
 )
 
 // node is a block, an element or a text object.
@@ -43,135 +46,141 @@ type node struct {
 	Fallback string          `json:"fallback"`
 }
 
-// reading is what Slack makes of a message.
-type reading struct {
+// parsedMessage is a message as Slack would display it.
+type parsedMessage struct {
 	Content
 	shown    strings.Builder
 	mentions []string
 	problems []string
 }
 
-func readMessage(c *call) (*reading, *answer) {
-	r := &reading{Content: Content{Text: c.Text, Blocks: string(c.Blocks), At: c.received}}
+func parseMessage(c *call) (*parsedMessage, *response) {
+	m := &parsedMessage{Content: Content{Text: c.Text, Blocks: string(c.Blocks), At: c.received}}
 	var blocks []node
 	switch {
 	case len(c.Blocks) == 0 && c.Text == "" && len(c.Attachments) == 0:
-		return nil, &answer{Error: "no_text"}
+		return nil, &response{Error: "no_text"}
 	case len(c.Blocks) > 0 && json.Unmarshal(c.Blocks, &blocks) != nil:
-		return nil, &answer{Error: "invalid_blocks_format"}
-	case utf8.RuneCount(c.Blocks) > longestBlocks:
-		return nil, &answer{Error: "msg_blocks_too_long"}
+		return nil, &response{Error: "invalid_blocks_format"}
+	case utf8.RuneCount(c.Blocks) > maxBlocksLength:
+		return nil, &response{Error: "msg_blocks_too_long"}
 	}
-	r.mrkdwn(c.Text, false)
+	m.mrkdwn(c.Text, false)
 	if len(blocks) > 0 {
-		r.shown.Reset() // the text is then only for notifications
+		m.shown.Reset() // the text is then only for notifications
 	}
-	r.require(len(blocks) <= mostBlocks, "no more than %d blocks allowed", mostBlocks)
+	m.require(len(blocks) <= maxBlocks, "no more than %d blocks allowed", maxBlocks)
 	for _, block := range blocks {
-		r.block(block)
-		r.shown.WriteString("\n")
+		m.block(block)
+		m.shown.WriteString("\n")
 	}
-	if len(r.problems) > 0 {
-		return nil, &answer{Error: "invalid_blocks", Metadata: &complaints{r.problems}}
+	if len(m.problems) > 0 {
+		return nil, &response{Error: "invalid_blocks", Metadata: &responseMetadata{m.problems}}
 	}
-	slices.Sort(r.mentions)
-	r.mentions, r.Shown = slices.Compact(r.mentions), strings.TrimSpace(r.shown.String())
-	return r, nil
+	slices.Sort(m.mentions)
+	m.mentions, m.Shown = slices.Compact(m.mentions), strings.TrimSpace(m.shown.String())
+	return m, nil
 }
 
-func (r *reading) require(ok bool, format string, args ...any) {
+func (m *parsedMessage) require(ok bool, format string, args ...any) {
 	if !ok {
-		r.problems = append(r.problems, "[ERROR] "+fmt.Sprintf(format, args...))
+		m.problems = append(m.problems, "[ERROR] "+fmt.Sprintf(format, args...))
 	}
 }
 
-func (r *reading) bounded(what, text string, most int) string {
-	r.require(text != "" && utf8.RuneCountInString(text) <= most, "%s must have 1 to %d characters", what, most)
+func (m *parsedMessage) requireElements(block node, limit int) {
+	m.require(len(block.Elements) > 0 && len(block.Elements) <= limit, "%s takes 1 to %d elements", block.Type, limit)
+}
+
+func (m *parsedMessage) bounded(what, text string, limit int) string {
+	m.require(text != "" && utf8.RuneCountInString(text) <= limit, "%s must have 1 to %d characters", what, limit)
 	return text
 }
 
-func (r *reading) block(b node) {
-	r.require(len(b.BlockID) <= longestID, "block_id is too long")
+func (m *parsedMessage) block(b node) {
+	m.require(len(b.BlockID) <= maxID, "block_id is too long")
 	switch b.Type {
 	case "divider":
 	case "header":
-		r.textObject(decode[node](b.Text), longestHeader)
+		m.textObject(decode[node](b.Text), maxHeader)
 	case "section":
-		r.require(len(b.Fields) <= 10, "no more than 10 fields allowed")
+		m.require(len(b.Fields) <= maxFields, "no more than %d fields allowed", maxFields)
 		if len(b.Text) > 0 || len(b.Fields) == 0 {
-			r.textObject(decode[node](b.Text), longestText)
+			m.textObject(decode[node](b.Text), maxText)
 		}
 		for _, field := range b.Fields {
-			r.textObject(field, longestField)
+			m.textObject(field, maxField)
 		}
 	case "context":
-		r.require(len(b.Elements) > 0 && len(b.Elements) <= 10, "context takes 1 to 10 elements")
+		m.requireElements(b, maxContextElements)
 		for _, element := range b.Elements {
-			r.textObject(element, longestText)
+			m.textObject(element, maxText)
 		}
 	case "actions":
-		r.require(len(b.Elements) > 0 && len(b.Elements) <= 25, "actions takes 1 to 25 elements")
+		m.requireElements(b, maxActionElements)
 		for _, element := range b.Elements {
-			r.button(element)
+			m.button(element)
 		}
 	case "rich_text":
 		for i, part := range b.Elements {
-			r.require(slices.Contains([]string{"rich_text_section", "rich_text_preformatted", "rich_text_quote"}, part.Type) &&
-				len(part.Elements) > 0, "invalid rich text part %q", part.Type)
+			known := slices.Contains([]string{"rich_text_section", "rich_text_preformatted", "rich_text_quote"}, part.Type)
+			m.require(known && len(part.Elements) > 0, "invalid rich text part %q", part.Type)
 			if i > 0 {
-				r.shown.WriteString("\n")
+				m.shown.WriteString("\n")
 			}
 			for _, element := range part.Elements {
-				r.richText(element)
+				m.richText(element)
 			}
 		}
 	default:
-		r.require(false, "unsupported block type %q", b.Type)
+		m.require(false, "unsupported block type %q", b.Type)
 	}
 }
 
-func (r *reading) button(b node) {
+func (m *parsedMessage) button(b node) {
 	button := Button{
-		Label:    r.bounded("a button's text", decode[string](decode[node](b.Text).Text), longestLabel),
-		ActionID: r.bounded("action_id", b.ActionID, longestID), Value: r.bounded("value", b.Value, longestValue),
+		Label:    m.bounded("a button's text", decode[string](decode[node](b.Text).Text), maxLabel),
+		ActionID: m.bounded("action_id", b.ActionID, maxID), Value: m.bounded("value", b.Value, maxValue),
 	}
-	r.require(b.Type == "button", "unsupported element type %q", b.Type)
-	r.require(!slices.ContainsFunc(r.Buttons, func(other Button) bool { return other.ActionID == b.ActionID }), "action_id %q exists already", b.ActionID)
-	r.Buttons = append(r.Buttons, button)
-	r.shown.WriteString("[" + button.Label + "] ")
+	m.require(b.Type == "button", "unsupported element type %q", b.Type)
+	duplicate := slices.ContainsFunc(m.Buttons, func(other Button) bool { return other.ActionID == b.ActionID })
+	m.require(!duplicate, "action_id %q exists already", b.ActionID)
+	m.Buttons = append(m.Buttons, button)
+	m.shown.WriteString("[" + button.Label + "] ")
 }
 
-func (r *reading) richText(e node) {
-	switch text := decode[string](e.Text); e.Type {
+func (m *parsedMessage) richText(e node) {
+	text := decode[string](e.Text)
+	switch e.Type {
 	case "text":
-		// Slack does not promise that this is inert, so assume the worst.
-		r.findMentions(text, true)
-		r.shown.WriteString(r.bounded("text", text, longestText))
+		// Slack does not promise to ignore mentions in this text, so count them.
+		m.findMentions(text, true)
+		m.shown.WriteString(m.bounded("text", text, maxText))
 	case "link":
-		address, err := url.Parse(r.bounded("url", e.URL, longestText))
-		r.require(err == nil && address.Scheme != "" && !strings.Contains(e.URL, " "), "invalid url")
-		r.Links = append(r.Links, e.URL)
-		r.shown.WriteString(cmp.Or(text, e.URL))
+		address, err := url.Parse(m.bounded("url", e.URL, maxText))
+		m.require(err == nil && address.Scheme != "" && !strings.Contains(e.URL, " "), "invalid url")
+		m.Links = append(m.Links, e.URL)
+		m.shown.WriteString(cmp.Or(text, e.URL))
 	case "date":
-		r.bounded("format", e.Format, longestText)
-		r.shown.WriteString(e.Fallback)
+		m.bounded("format", e.Format, maxText)
+		m.shown.WriteString(e.Fallback)
 	case "user", "usergroup", "broadcast":
-		id := r.bounded(e.Type, cmp.Or(e.User, e.Group, e.Range), longestID)
-		r.mentions = append(r.mentions, id)
-		r.shown.WriteString("@" + id)
+		id := m.bounded(e.Type, cmp.Or(e.User, e.Group, e.Range), maxID)
+		m.mentions = append(m.mentions, id)
+		m.shown.WriteString("@" + id)
 	default:
-		r.require(false, "unsupported rich text element %q", e.Type)
+		m.require(false, "unsupported rich text element %q", e.Type)
 	}
 }
 
-func (r *reading) textObject(object node, most int) {
-	text := r.bounded("text", decode[string](object.Text), most)
-	r.require(object.Type == "mrkdwn" || object.Type == "plain_text", "invalid text type %q", object.Type)
+func (m *parsedMessage) textObject(object node, limit int) {
+	text := m.bounded("text", decode[string](object.Text), limit)
+	m.require(object.Type == "mrkdwn" || object.Type == "plain_text", "invalid text type %q", object.Type)
 	if object.Type == "mrkdwn" {
-		r.mrkdwn(text, object.Verbatim)
+		m.mrkdwn(text, object.Verbatim)
 	} else {
-		r.findMentions(text, false)
-		r.shown.WriteString(text)
+		m.findMentions(text, false)
+		m.shown.WriteString(text)
 	}
 }
 
@@ -182,22 +191,22 @@ var (
 	bareURL         = regexp.MustCompile(`\w+://\S+`)
 )
 
-func (r *reading) mrkdwn(text string, verbatim bool) {
-	r.findMentions(text, !verbatim)
-	r.Markup = append(r.Markup, formatting.FindAllString(text, -1)...)
+func (m *parsedMessage) mrkdwn(text string, verbatim bool) {
+	m.findMentions(text, !verbatim)
+	m.Markup = append(m.Markup, formatting.FindAllString(text, -1)...)
 	if !verbatim {
-		r.Markup = append(r.Markup, bareURL.FindAllString(text, -1)...)
+		m.Markup = append(m.Markup, bareURL.FindAllString(text, -1)...)
 	}
-	r.shown.WriteString(html.UnescapeString(text))
+	m.shown.WriteString(html.UnescapeString(text))
 }
 
-func (r *reading) findMentions(text string, bare bool) {
+func (m *parsedMessage) findMentions(text string, bare bool) {
 	matches := explicitMention.FindAllStringSubmatch(text, -1)
 	if bare {
 		matches = append(matches, bareMention.FindAllStringSubmatch(text, -1)...)
 	}
 	for _, match := range matches {
-		r.mentions = append(r.mentions, cmp.Or(match[1:]...))
+		m.mentions = append(m.mentions, cmp.Or(match[1:]...))
 	}
 }
 

@@ -27,7 +27,7 @@ type Fault struct {
 	// Method and Channel limit it, if set. A webhook's method is "webhook".
 	Method  string
 	Channel string
-	// Times is how many requests it spoils; 0 is all until ClearFaults.
+	// Times is how many requests fail; 0 means all until ClearFaults.
 	Times int
 	// RetryAfter goes with RateLimit, and is a second unless set.
 	RetryAfter time.Duration
@@ -39,7 +39,7 @@ func (s *Server) Inject(f Fault) {
 	s.faults = append(s.faults, &f)
 }
 
-// ClearFaults removes all faults. A request that hangs already stays so until its caller gives up.
+// ClearFaults removes all faults. A request that already hangs continues until its caller cancels it.
 func (s *Server) ClearFaults() {
 	defer s.lock()()
 	s.faults = nil
@@ -59,8 +59,9 @@ func (s *Server) takeFault(c *call) Fault {
 	return Fault{}
 }
 
-// handle records a call and has serve answer it. It returns false if a fault has replied instead.
-func (s *Server) handle(w http.ResponseWriter, r *http.Request, c *call, serve func(*call) answer) (a answer, ok bool) {
+// handle records a call and passes it to serve. It returns false if a fault has replied instead.
+func (s *Server) handle(w http.ResponseWriter, r *http.Request, c *call, serve func(*call) response) (response, bool) {
+	var a response
 	s.mu.Lock()
 	fault := s.takeFault(c)
 	if fault.Kind == "" || fault.Kind == AcceptThenFail || fault.Kind == AcceptThenHang {
@@ -77,7 +78,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, c *call, serve f
 	case "":
 		return a, true
 	case RateLimit:
-		return answer{Error: "ratelimited", retryAfter: cmp.Or(fault.RetryAfter, time.Second)}, true
+		return response{Error: "ratelimited", retryAfter: cmp.Or(fault.RetryAfter, time.Second)}, true
 	case ServerError, AcceptThenFail:
 		w.WriteHeader(http.StatusInternalServerError)
 	case Unavailable:

@@ -1,6 +1,6 @@
-// Package fakeslack stands in for Slack: the Web API methods that Thumper
-// calls, incoming webhooks and Socket Mode, with Slack's limits, errors and
-// rates. Any channel exists and has the app in it until SetChannel says otherwise.
+// Package fakeslack is a fake Slack: the Web API methods that Thumper calls, incoming webhooks and
+// Socket Mode, with Slack's limits, errors and rate limits. By default every channel exists and the
+// app is a member. SetChannel changes that.
 package fakeslack
 
 import (
@@ -18,7 +18,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Message is a message as it stands after any edits.
+// Message is a message in its current state, after any edits.
 type Message struct {
 	// Channel is the name with its "#".
 	Channel   string
@@ -29,9 +29,9 @@ type Message struct {
 	Broadcast bool
 	Webhook   bool
 	Content
-	// Notifies is whom it notified when it was posted: IDs, "here" or "channel". An edit notifies nobody.
+	// Notifies lists who was notified when it was posted: IDs, "here" or "channel". An edit notifies nobody.
 	Notifies []string
-	// Unfurls means that Slack was left free to show previews of its links.
+	// Unfurls means that Slack was allowed to show previews of its links.
 	Unfurls bool
 	// First is what was posted, and Edits are the later versions in order.
 	First Content
@@ -49,7 +49,7 @@ type Content struct {
 	Shown   string
 	Links   []string
 	Buttons []Button
-	// Markup is what Slack would make of mrkdwn in it, mentions apart: "*a*", a bare URL.
+	// Markup lists the mrkdwn that Slack would format, except mentions: "*a*", a bare URL.
 	Markup []string
 	At     time.Time
 }
@@ -75,7 +75,7 @@ type Request struct {
 	Received time.Time
 }
 
-// ChannelState is how a channel stands towards the app.
+// ChannelState says whether the app can post to a channel.
 type ChannelState int
 
 // The states of a channel.
@@ -126,7 +126,8 @@ func New(t testing.TB) *Server {
 func Start() *Server {
 	s := &Server{
 		token: "xoxb-" + rand.Text(), appToken: "xapp-" + rand.Text(), hookPath: "/services/T0FAKE/" + rand.Text() + "/",
-		closed: make(chan struct{}), scopes: []string{"chat:write", "connections:write"}, channels: map[string]*channel{},
+		closed: make(chan struct{}), channels: map[string]*channel{},
+		scopes:  []string{"chat:write", "connections:write"},
 		updates: rate.NewLimiter(rate.Every(time.Minute/updatesPerMinute), updatesPerMinute),
 	}
 	mux := http.NewServeMux()
@@ -160,25 +161,25 @@ func (s *Server) WebhookURL(name string) string {
 	return s.http.URL + s.hookPath + s.channel(name).id
 }
 
-// SetChannel changes how a channel stands.
+// SetChannel changes the state of a channel.
 func (s *Server) SetChannel(name string, state ChannelState) {
 	defer s.lock()()
 	s.channel(name).state = state
 }
 
-// SetScopes replaces the two tokens' scopes, at first chat:write and connections:write.
+// SetScopes replaces the two tokens' scopes, which are initially chat:write and connections:write.
 func (s *Server) SetScopes(scopes ...string) {
 	defer s.lock()()
 	s.scopes = scopes
 }
 
-// SetRevoked revokes the tokens and webhooks, or makes them good again.
+// SetRevoked revokes the tokens and webhooks, or restores them.
 func (s *Server) SetRevoked(revoked bool) {
 	defer s.lock()()
 	s.revoked = revoked
 }
 
-// DisableRateLimits lets a test post as fast as it likes.
+// DisableRateLimits lets a test post at any rate.
 func (s *Server) DisableRateLimits() {
 	defer s.lock()()
 	s.unlimited = true
@@ -229,7 +230,7 @@ func (s *Server) lock() (unlock func()) {
 	return s.mu.Unlock
 }
 
-// channel finds a channel by name or ID, and makes it if need be.
+// channel finds a channel by name or ID, and creates it if it is missing.
 func (s *Server) channel(name string) *channel {
 	name = strings.TrimPrefix(name, "#")
 	if c, ok := s.channels[name]; ok {
@@ -242,5 +243,5 @@ func (s *Server) channel(name string) *channel {
 
 func writeJSON(w http.ResponseWriter, value any) {
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
-	_ = json.NewEncoder(w).Encode(value) // the caller may have gone
+	_ = json.NewEncoder(w).Encode(value) // the caller may have disconnected
 }

@@ -18,47 +18,52 @@ func client(s *fakeslack.Server) *slack.Client {
 
 func text(s string) slack.MsgOption { return slack.MsgOptionText(s, false) }
 
-func TestItRefusesWhatSlackRefuses(t *testing.T) {
+func TestSlackLimitsAreEnforced(t *testing.T) {
 	s := fakeslack.New(t)
 	s.DisableRateLimits()
 	id, timestamp, err := client(s).PostMessage("#a", text("hello"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	blocks := func(list string) slack.MsgOption {
+	blocks := func(list string) []slack.MsgOption {
 		var set slack.Blocks
 		if err := json.Unmarshal([]byte("["+list+"]"), &set); err != nil {
 			t.Fatal(err)
 		}
-		return slack.MsgOptionBlocks(set.BlockSet...)
+		return []slack.MsgOption{slack.MsgOptionBlocks(set.BlockSet...)}
 	}
 	x := func(n int) string { return strings.Repeat("x", n) }
 	section := func(n int) string { return `{"type":"section","text":{"type":"mrkdwn","text":"` + x(n) + `"}}` }
-	button := `{"type":"actions","elements":[{"type":"button","action_id":"a","text":{"type":"plain_text","text":"a"},"value":"` + x(2001) + `"}]}`
+	button := `{"type":"actions","elements":[{"type":"button","action_id":"a","text":{"type":"plain_text","text":"a"},` +
+		`"value":"` + x(2001) + `"}]}`
+	edit := func(s, timestamp string) []slack.MsgOption {
+		return []slack.MsgOption{text(s), slack.MsgOptionUpdate(timestamp)}
+	}
 	for name, c := range map[string]struct {
 		channel string
 		options []slack.MsgOption
 		want    string
 	}{
-		"a full section":     {"#a", []slack.MsgOption{blocks(section(3000))}, ""},
-		"a long section":     {"#a", []slack.MsgOption{blocks(section(3001))}, "invalid_blocks"},
-		"51 blocks":          {"#a", []slack.MsgOption{blocks(strings.Repeat(section(1)+",", 50) + section(1))}, "invalid_blocks"},
-		"too much in all":    {"#a", []slack.MsgOption{blocks(strings.Repeat(section(3000)+",", 4) + section(1))}, "msg_blocks_too_long"},
-		"a long value":       {"#a", []slack.MsgOption{blocks(button)}, "invalid_blocks"},
+		"a full section":     {"#a", blocks(section(3000)), ""},
+		"a long section":     {"#a", blocks(section(3001)), "invalid_blocks"},
+		"51 blocks":          {"#a", blocks(strings.Repeat(section(1)+",", 50) + section(1)), "invalid_blocks"},
+		"too much in all":    {"#a", blocks(strings.Repeat(section(3000)+",", 4) + section(1)), "msg_blocks_too_long"},
+		"a long value":       {"#a", blocks(button), "invalid_blocks"},
 		"nothing":            {"#a", nil, "no_text"},
-		"an edit by ID":      {id, []slack.MsgOption{text("a"), slack.MsgOptionUpdate(timestamp)}, ""},
-		"an edit by name":    {"#a", []slack.MsgOption{text("a"), slack.MsgOptionUpdate(timestamp)}, "channel_not_found"},
-		"a long edit":        {id, []slack.MsgOption{text(x(4001)), slack.MsgOptionUpdate(timestamp)}, "msg_too_long"},
-		"an edit of nothing": {id, []slack.MsgOption{text("a"), slack.MsgOptionUpdate("1.2")}, "message_not_found"},
+		"an edit by ID":      {id, edit("a", timestamp), ""},
+		"an edit by name":    {"#a", edit("a", timestamp), "channel_not_found"},
+		"a long edit":        {id, edit(x(4001), timestamp), "msg_too_long"},
+		"an edit of nothing": {id, edit("a", "1.2"), "message_not_found"},
 	} {
 		_, _, _, err := client(s).SendMessage(c.channel, c.options...)
-		if refusal, _ := errors.AsType[slack.SlackErrorResponse](err); refusal.Err != c.want || (err == nil) != (c.want == "") {
+		failure, _ := errors.AsType[slack.SlackErrorResponse](err)
+		if failure.Err != c.want || (err == nil) != (c.want == "") {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 	}
 }
 
-func TestAFloodIsLimitedInItsOwnChannelOnly(t *testing.T) {
+func TestRateLimitAppliesPerChannel(t *testing.T) {
 	s := fakeslack.New(t)
 	var err error
 	for i := 0; err == nil && i < 1000; i++ {
@@ -72,12 +77,15 @@ func TestAFloodIsLimitedInItsOwnChannelOnly(t *testing.T) {
 	}
 }
 
-func TestItSeesMentionsAndMarkup(t *testing.T) {
+func TestMentionsAndMarkupAreDetected(t *testing.T) {
 	s := fakeslack.New(t)
-	if _, _, err := client(s).PostMessage("#a", text("<@U1> @here &lt;!channel&gt; rabbit@channel a_b_c *bold* https://example.com")); err != nil {
+	const mixed = "<@U1> @here &lt;!channel&gt; rabbit@channel a_b_c *bold* https://example.com"
+	if _, _, err := client(s).PostMessage("#a", text(mixed)); err != nil {
 		t.Fatal(err)
 	}
-	if m := s.In("#a")[0]; !slices.Equal(m.Notifies, []string{"U1", "here"}) || !slices.Equal(m.Markup, []string{"*bold*", "https://example.com"}) || !m.Unfurls {
+	m := s.In("#a")[0]
+	wantMentions, wantMarkup := []string{"U1", "here"}, []string{"*bold*", "https://example.com"}
+	if !slices.Equal(m.Notifies, wantMentions) || !slices.Equal(m.Markup, wantMarkup) || !m.Unfurls {
 		t.Errorf("got %+v", m)
 	}
 }

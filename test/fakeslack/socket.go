@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	mostSockets = 10
-	pingEvery   = 5 * time.Second
-	// patience is more than Slack's 3 s, so that a busy machine fails no test.
-	patience = 30 * time.Second
+	maxSockets   = 10
+	pingInterval = 5 * time.Second
+	// ackTimeout is more than Slack's 3 s, so that a busy machine fails no test.
+	ackTimeout = 30 * time.Second
 )
 
 type sockets struct {
@@ -27,30 +27,30 @@ type sockets struct {
 
 type socket struct {
 	conn *websocket.Conn
-	// pressing lets one press at a time wait for its answer.
+	// pressing lets one press at a time wait for its acknowledgement.
 	pressing sync.Mutex
-	answered chan string
-	gone     chan struct{}
+	acked    chan string
+	done     chan struct{}
 }
 
-// socketURL is good for one connection.
+// socketURL returns a URL that is valid for one connection.
 func (s *Server) socketURL() string {
 	ticket := rand.Text()
 	s.sockets.tickets = append(s.sockets.tickets, ticket)
 	return "ws" + strings.TrimPrefix(s.http.URL, "http") + "/socket?ticket=" + ticket
 }
 
-func (s *Server) admit(ticket string) bool {
+func (s *Server) redeemTicket(ticket string) bool {
 	defer s.lock()()
 	i := slices.Index(s.sockets.tickets, ticket)
 	if i >= 0 {
 		s.sockets.tickets = slices.Delete(s.sockets.tickets, i, i+1)
 	}
-	return i >= 0 && len(s.sockets.open) < mostSockets
+	return i >= 0 && len(s.sockets.open) < maxSockets
 }
 
 func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
-	if !s.admit(r.FormValue("ticket")) {
+	if !s.redeemTicket(r.FormValue("ticket")) {
 		w.WriteHeader(http.StatusForbidden)
 		return
 	}
@@ -58,39 +58,40 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return
 	}
-	_ = conn.WriteMessage(websocket.TextMessage, []byte(`{"type":"hello","num_connections":1}`)) // a failure shows in the first read
-	k := &socket{conn: conn, answered: make(chan string, 16), gone: make(chan struct{})}
+	// If this write fails, the first read fails too.
+	_ = conn.WriteMessage(websocket.TextMessage, []byte(`{"type":"hello","num_connections":1}`))
+	sock := &socket{conn: conn, acked: make(chan string, 16), done: make(chan struct{})}
 	s.mu.Lock()
-	s.sockets.open = append(s.sockets.open, k)
+	s.sockets.open = append(s.sockets.open, sock)
 	s.mu.Unlock()
-	go k.ping(s.closed)
-	k.read()
+	go sock.ping(s.closed)
+	sock.read()
 	defer s.lock()()
-	s.sockets.open = slices.DeleteFunc(s.sockets.open, func(other *socket) bool { return other == k })
+	s.sockets.open = slices.DeleteFunc(s.sockets.open, func(other *socket) bool { return other == sock })
 }
 
-func (k *socket) read() {
-	defer close(k.gone)
+func (sock *socket) read() {
+	defer close(sock.done)
 	for {
-		var answer struct {
+		var ack struct {
 			Envelope string `json:"envelope_id"`
 		}
-		if k.conn.ReadJSON(&answer) != nil {
+		if sock.conn.ReadJSON(&ack) != nil {
 			return
 		}
 		select {
-		case k.answered <- answer.Envelope:
+		case sock.acked <- ack.Envelope:
 		default:
 		}
 	}
 }
 
-func (k *socket) ping(closed <-chan struct{}) {
-	defer func() { _ = k.conn.Close() }()
-	for k.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(patience)) == nil {
+func (sock *socket) ping(closed <-chan struct{}) {
+	defer func() { _ = sock.conn.Close() }()
+	for sock.conn.WriteControl(websocket.PingMessage, nil, time.Now().Add(ackTimeout)) == nil {
 		select {
-		case <-time.After(pingEvery):
-		case <-k.gone:
+		case <-time.After(pingInterval):
+		case <-sock.done:
 			return
 		case <-closed:
 			return
@@ -104,11 +105,11 @@ func (s *Server) Sockets() int {
 	return len(s.sockets.open)
 }
 
-// DropSockets cuts every Socket Mode connection.
+// DropSockets closes every Socket Mode connection.
 func (s *Server) DropSockets() {
 	defer s.lock()()
-	for _, k := range s.sockets.open {
-		_ = k.conn.Close()
+	for _, sock := range s.sockets.open {
+		_ = sock.conn.Close()
 	}
 	s.sockets.open = nil
 }
@@ -121,8 +122,8 @@ const pressEnvelope = `{"type": "interactive", "envelope_id": %q, "accepts_respo
 	"container": {"type": "message", "channel_id": %[4]q, "message_ts": %[5]q},
 	"actions": [{"type": "button", "block_id": "b1", "action_id": %[6]q, "value": %[7]q}]}}`
 
-// Press has the named user press the first button whose label starts so, and
-// waits for the app to answer the envelope.
+// Press simulates the named user pressing the first button whose label starts with label.
+// It waits for the app to acknowledge the envelope.
 func (s *Server) Press(m Message, label, user string) error {
 	i := slices.IndexFunc(m.Buttons, func(b Button) bool { return strings.HasPrefix(b.Label, label) })
 	s.mu.Lock()
@@ -134,23 +135,25 @@ func (s *Server) Press(m Message, label, user string) error {
 	case len(open) == 0:
 		return errors.New("no app is connected over Socket Mode")
 	}
-	k, id := open[len(open)-1], rand.Text()
-	k.pressing.Lock()
-	defer k.pressing.Unlock()
-	envelope := fmt.Appendf(nil, pressEnvelope, id, UserID(user), user, m.ChannelID, m.Timestamp, m.Buttons[i].ActionID, m.Buttons[i].Value)
-	if err := k.conn.WriteMessage(websocket.TextMessage, envelope); err != nil {
+	sock, id := open[len(open)-1], rand.Text()
+	sock.pressing.Lock()
+	defer sock.pressing.Unlock()
+	button := m.Buttons[i]
+	envelope := fmt.Appendf(nil, pressEnvelope,
+		id, UserID(user), user, m.ChannelID, m.Timestamp, button.ActionID, button.Value)
+	if err := sock.conn.WriteMessage(websocket.TextMessage, envelope); err != nil {
 		return err
 	}
-	for deadline := time.After(patience); ; {
+	for deadline := time.After(ackTimeout); ; {
 		select {
-		case answered := <-k.answered:
-			if answered == id {
+		case acked := <-sock.acked:
+			if acked == id {
 				return nil
 			}
-		case <-k.gone:
-			return errors.New("the app hung up without answering the envelope")
+		case <-sock.done:
+			return errors.New("the app disconnected without acknowledging the envelope")
 		case <-deadline:
-			return errors.New("the app did not answer the envelope")
+			return errors.New("the app did not acknowledge the envelope")
 		}
 	}
 }

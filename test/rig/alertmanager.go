@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Alertmanager is a throwaway Alertmanager, with clustering off.
+// Alertmanager is a temporary Alertmanager, with clustering off.
 type Alertmanager struct {
 	*Process
 	URL string
@@ -23,7 +23,7 @@ type Alert struct {
 }
 
 // NewAlertmanager starts an Alertmanager for one test. Unless webhook is "",
-// it sends its notifications there, resolutions included, with next to no delay.
+// it sends its notifications there, resolutions included, with almost no delay.
 func NewAlertmanager(t testing.TB, webhook string) *Alertmanager {
 	t.Helper()
 	program, dir, address := Must(Program("alertmanager"))(t), t.TempDir(), Loopback(FreePort())
@@ -43,7 +43,7 @@ func NewAlertmanager(t testing.TB, webhook string) *Alertmanager {
 	return a
 }
 
-// Alerts returns those that have not resolved.
+// Alerts returns the alerts that have not resolved.
 func (a *Alertmanager) Alerts() (alerts []Alert, err error) {
 	response, err := (&http.Client{Timeout: time.Minute}).Get(a.URL + "/api/v2/alerts")
 	if err != nil {

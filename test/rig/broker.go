@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -13,20 +12,19 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
-// BrokerOptions vary a broker. The zero value is the default one.
+// BrokerOptions configure a broker. The zero value gives the default broker.
 type BrokerOptions struct {
 	// Version is a conda-forge version or "debian". It defaults to
 	// $THUMPER_RABBITMQ, then to what scripts/need picks.
 	Version string
 	// Config is added to rabbitmq.conf.
 	Config string
-	// Plugins are enabled beside management.
+	// Plugins are enabled in addition to rabbitmq_management.
 	Plugins []string
 	// RealStats keeps the broker's 5 s statistics interval. Tests shorten it, to wait less.
 	RealStats bool
@@ -34,7 +32,7 @@ type BrokerOptions struct {
 	Namespace, Host string
 }
 
-// Broker is a throwaway RabbitMQ node. Its administrator is guest, with password guest.
+// Broker is a temporary RabbitMQ node. Its administrator is guest, with password guest.
 type Broker struct {
 	Node string
 	// URL is the management API's base, and AMQP the address for clients; neither has credentials.
@@ -53,7 +51,7 @@ type Broker struct {
 // epmdInNamespace is shared by the nodes of a cluster, which must agree on it.
 const epmdInNamespace = 4369
 
-// StartBroker installs RabbitMQ if need be, starts it and waits until it answers. Call Close.
+// StartBroker installs RabbitMQ if it is missing, starts it and waits until it answers. Call Close.
 func StartBroker(ctx context.Context, options BrokerOptions) (*Broker, error) {
 	server, err := Program("rabbitmq-server", cmp.Or(options.Version, os.Getenv("THUMPER_RABBITMQ")))
 	if err != nil {
@@ -87,8 +85,8 @@ func (b *Broker) configure(options BrokerOptions) error {
 	b.AMQPAddress, b.HTTPAddress = fmt.Sprintf("%s:%d", host, FreePort()), fmt.Sprintf("%s:%d", host, httpPort)
 	b.URL, b.AMQP = "http://"+b.HTTPAddress, "amqp://"+b.AMQPAddress
 
-	config := fmt.Sprintf("listeners.tcp.default = %s\nmanagement.tcp.ip = %s\nmanagement.tcp.port = %d\nloopback_users = none\n",
-		b.AMQPAddress, host, httpPort)
+	config := fmt.Sprintf("listeners.tcp.default = %s\nloopback_users = none\n", b.AMQPAddress)
+	config += fmt.Sprintf("management.tcp.ip = %s\nmanagement.tcp.port = %d\n", host, httpPort)
 	if !options.RealStats {
 		config += "collect_statistics_interval = 500\n"
 		for _, policy := range []string{"global.minute", "basic.minute", "detailed.10"} {
@@ -97,14 +95,16 @@ func (b *Broker) configure(options BrokerOptions) error {
 	}
 	plugins := strings.Join(append([]string{"rabbitmq_management"}, options.Plugins...), ",")
 	for name, content := range map[string]string{
-		"rabbitmq.conf": config + options.Config + "\n", "enabled_plugins": "[" + plugins + "].\n", ".erlang.cookie": throwawayCookie(),
+		"rabbitmq.conf":   config + options.Config + "\n",
+		"enabled_plugins": "[" + plugins + "].\n",
+		".erlang.cookie":  erlangCookie(),
 	} {
 		if err := os.WriteFile(filepath.Join(b.Dir, name), []byte(content), 0o600); err != nil {
 			return err
 		}
 	}
 
-	// Erlang lies beside RabbitMQ, in conda's layout and in Debian's.
+	// Erlang is installed next to RabbitMQ, in conda's layout and in Debian's.
 	prefix, _, _ := strings.Cut(b.sbin, "/lib/rabbitmq/")
 	libraries, _ := filepath.Glob(prefix + "/lib/*-linux-gnu") // the pattern is well formed
 	listenOn := "-kernel inet_dist_use_interface {" + strings.ReplaceAll(host, ".", ",") + "}"
@@ -115,7 +115,8 @@ func (b *Broker) configure(options BrokerOptions) error {
 		"RABBITMQ_NODENAME="+b.Node, "RABBITMQ_USE_LONGNAME="+strconv.FormatBool(options.Namespace != ""),
 		"RABBITMQ_DIST_PORT="+strconv.Itoa(FreePort()),
 		"RABBITMQ_CONFIG_FILE="+b.Dir+"/rabbitmq.conf", "RABBITMQ_CONF_ENV_FILE="+b.Dir+"/none",
-		"RABBITMQ_ADVANCED_CONFIG_FILE="+b.Dir+"/advanced.config", "RABBITMQ_ENABLED_PLUGINS_FILE="+b.Dir+"/enabled_plugins",
+		"RABBITMQ_ADVANCED_CONFIG_FILE="+b.Dir+"/advanced.config",
+		"RABBITMQ_ENABLED_PLUGINS_FILE="+b.Dir+"/enabled_plugins",
 		"RABBITMQ_MNESIA_BASE="+b.Dir+"/data", "RABBITMQ_LOG_BASE="+b.Dir+"/log", "RABBITMQ_PID_FILE="+b.Dir+"/pid",
 		"RABBITMQ_PLUGINS_DIR="+filepath.Join(b.sbin, "..", "plugins"),
 		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none "+listenOn,
@@ -150,15 +151,13 @@ func (b *Broker) Start(ctx context.Context) error {
 // Await waits until the management API and AMQP both answer.
 func (b *Broker) Await(ctx context.Context) error {
 	return b.server.Await(ctx, func() error {
-		conn, err := net.DialTimeout("tcp", b.AMQPAddress, time.Second)
-		if err != nil {
+		if err := Listening(b.AMQPAddress); err != nil {
 			return err
 		}
-		conn.Close()
 		var overview struct {
 			Version model.Version `json:"rabbitmq_version"`
 		}
-		err = b.Request(http.MethodGet, "overview", "", &overview)
+		err := b.Request(http.MethodGet, "overview", "", &overview)
 		b.Version = overview.Version
 		return err
 	})
@@ -167,7 +166,7 @@ func (b *Broker) Await(ctx context.Context) error {
 // Stop shuts the node down cleanly.
 func (b *Broker) Stop() { b.server.Stop() }
 
-// Kill is kill -9.
+// Kill sends SIGKILL to the node.
 func (b *Broker) Kill() { b.server.Kill() }
 
 // Pid is the ID of the Erlang VM.
@@ -179,7 +178,7 @@ func (b *Broker) Pid() (int, error) {
 	return strconv.Atoi(strings.TrimSpace(string(text)))
 }
 
-// Close ends the node and removes its data.
+// Close kills the node and removes its data.
 func (b *Broker) Close() {
 	for _, p := range []*Process{b.server, b.epmd} {
 		if p != nil {
@@ -194,7 +193,7 @@ func (b *Broker) Tool(name string, args ...string) *exec.Cmd {
 	return b.command(append([]string{filepath.Join(b.sbin, name)}, args...)...)
 }
 
-// Shell prepares a shell command in which rabbitmqctl means this node's.
+// Shell prepares a shell command in which rabbitmqctl controls this node.
 func (b *Broker) Shell(script string) *exec.Cmd {
 	return b.command("sh", "-c", "PATH="+display.ShellQuote(b.sbin)+`:"$PATH"; `+script)
 }
@@ -208,5 +207,5 @@ func (b *Broker) Ctl(args ...string) (string, error) {
 	return string(out), nil
 }
 
-// throwawayCookie is shared by one process's brokers, so that they can form a cluster.
-var throwawayCookie = sync.OnceValue(rand.Text)
+// erlangCookie is shared by one process's brokers, so that they can form a cluster.
+var erlangCookie = sync.OnceValue(rand.Text)

@@ -25,8 +25,8 @@ func Path(parts ...string) string {
 	return strings.Join(escaped, "/")
 }
 
-// Request calls the management API as the administrator. path is relative to
-// /api/, body is JSON or "", and reply is decoded into unless it is nil.
+// Request calls the management API as the administrator. path is relative to /api/, and body is
+// JSON or "". The response is decoded into reply, unless reply is nil.
 func (b *Broker) Request(method, path, body string, reply any) error {
 	request, err := http.NewRequest(method, b.URL+"/api/"+path, strings.NewReader(body))
 	if err != nil {
@@ -55,8 +55,8 @@ func (b *Broker) Connect(vhost string) (*amqp.Connection, error) {
 	return amqp.Dial("amqp://guest:guest@" + b.AMQPAddress + "/" + url.PathEscape(vhost))
 }
 
-// Cluster describes the broker as a config would, watched by the administrator
-// at a quick pace. With vhosts, it is watched in those alone.
+// Cluster returns settings that watch the broker as the administrator, with short intervals.
+// If vhosts are given, only those are watched.
 func (b *Broker) Cluster(vhosts ...string) model.Cluster {
 	cluster := model.Cluster{
 		Name: "test", URLs: []string{b.URL}, AMQP: []string{b.AMQP}, UIURL: b.URL, Username: "guest", Password: "guest",

@@ -16,7 +16,7 @@ import (
 	"github.com/thumper/thumper/topology"
 )
 
-// NewBroker starts a broker for one test: one that stops it, or raises an alarm.
+// NewBroker starts a broker for a test that cannot share one, because it stops it or raises an alarm.
 func NewBroker(t testing.TB, options BrokerOptions) *Broker {
 	t.Helper()
 	b := Must(StartBroker(t.Context(), options))(t)
@@ -49,7 +49,7 @@ func (b *Broker) Put(t testing.TB, path, body string) {
 	Check(t, b.Request(http.MethodPut, path, body, nil))
 }
 
-// Vhost creates an empty vhost, which goes with the test.
+// Vhost creates an empty vhost, which is removed when the test ends.
 func (b *Broker) Vhost(t testing.TB) string {
 	t.Helper()
 	return b.NamedVhost(t, fmt.Sprintf("v%d", names.Add(1)))
@@ -80,7 +80,7 @@ func (b *Broker) Permit(t testing.TB, user, vhost, configure, write, read string
 	b.Put(t, Path("permissions", vhost, user), string(body))
 }
 
-// Channel opens a channel on a connection of its own, which goes with the test.
+// Channel opens a channel on a connection of its own, which is closed when the test ends.
 func (b *Broker) Channel(t testing.TB, vhost string) *amqp.Channel {
 	t.Helper()
 	conn := Must(b.Connect(vhost))(t)
@@ -89,7 +89,7 @@ func (b *Broker) Channel(t testing.TB, vhost string) *amqp.Channel {
 }
 
 // OwnObjects names the exchanges and queues that Thumper has in a vhost.
-// It leaves out read markers, which are meant to stay until they expire.
+// It leaves out read markers, which are expected to stay until they expire.
 func (b *Broker) OwnObjects(t testing.TB, vhost string) (own []string) {
 	t.Helper()
 	for _, kind := range []string{"exchanges", "queues"} {

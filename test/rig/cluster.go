@@ -17,11 +17,10 @@ import (
 // isolatedVariable is set in the process that Isolated starts.
 const isolatedVariable = "THUMPER_TEST_ISOLATED"
 
-// Isolated reports whether this process has a network of its own. If not, it
-// runs the test again in one that has, and the caller should return. That
-// network has no route to the machine's, and the kernel removes it, with all
-// that the test put in it, however the test ends. It needs Linux. Nothing can
-// be fetched from there, so install what the test needs first.
+// Isolated reports whether this process has its own network namespace. If not, it runs the test
+// again in a process that has one, and the caller should return. The namespace has no route to the
+// machine's network, and the kernel removes it however the test ends. It needs Linux. Nothing can be
+// downloaded inside it, so install what the test needs first.
 func Isolated(t *testing.T) bool {
 	t.Helper()
 	if os.Getenv(isolatedVariable) != "" {
@@ -38,7 +37,8 @@ func Isolated(t *testing.T) bool {
 		only = append(only, asked[len(only):]...)
 	}
 	// ip keeps the names of namespaces under /run.
-	cmd := exec.Command("unshare", "--map-root-user", "--net", "--mount", "sh", "-c", `mount -t tmpfs tmpfs /run && ip link set lo up && exec "$@"`,
+	const setUp = `mount -t tmpfs tmpfs /run && ip link set lo up && exec "$@"`
+	cmd := exec.Command("unshare", "--map-root-user", "--net", "--mount", "sh", "-c", setUp,
 		"sh", os.Args[0], "-test.v", "-test.run", strings.Join(only, "/"))
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
 	cmd.Stdout, cmd.Stderr = t.Output(), t.Output()
@@ -70,8 +70,10 @@ func NewCluster(t testing.TB, options BrokerOptions) *Cluster {
 	}
 	shell(t, "ip link add hub type bridge; ip address add "+bridgeHost+"/24 dev hub; ip link set hub up")
 	for i := range clusterSize {
-		shell(t, fmt.Sprintf(`ip netns add %[1]s; ip link add %[1]s type veth peer name eth0 netns %[1]s; ip link set %[1]s master hub up
-			ip -n %[1]s address add %[2]s/24 dev eth0; ip -n %[1]s link set eth0 up; ip -n %[1]s link set lo up`, nodeNamespace(i), nodeHost(i)))
+		shell(t, fmt.Sprintf(`ip netns add %[1]s
+			ip link add %[1]s type veth peer name eth0 netns %[1]s; ip link set %[1]s master hub up
+			ip -n %[1]s address add %[2]s/24 dev eth0; ip -n %[1]s link set eth0 up; ip -n %[1]s link set lo up`,
+			nodeNamespace(i), nodeHost(i)))
 		t.Cleanup(func() { shell(t, fmt.Sprintf("ip link delete %[1]s; ip netns delete %[1]s", nodeNamespace(i))) })
 		options.Config += fmt.Sprintf("\ncluster_formation.classic_config.nodes.%d = rabbit@%s", i+1, nodeHost(i))
 	}
@@ -81,9 +83,9 @@ func NewCluster(t testing.TB, options BrokerOptions) *Cluster {
 	var starting sync.WaitGroup
 	for i := range c.Nodes {
 		starting.Go(func() {
-			own := options
-			own.Namespace, own.Host = nodeNamespace(i), nodeHost(i)
-			c.Nodes[i], failures[i] = StartBroker(t.Context(), own)
+			nodeOptions := options
+			nodeOptions.Namespace, nodeOptions.Host = nodeNamespace(i), nodeHost(i)
+			c.Nodes[i], failures[i] = StartBroker(t.Context(), nodeOptions)
 			if failures[i] == nil {
 				t.Cleanup(c.Nodes[i].Close)
 			}
@@ -95,7 +97,7 @@ func NewCluster(t testing.TB, options BrokerOptions) *Cluster {
 	return c
 }
 
-// AwaitAllRunning waits until every node sees every other run.
+// AwaitAllRunning waits until every node reports that all nodes are running.
 func (c *Cluster) AwaitAllRunning(t testing.TB) {
 	t.Helper()
 	type node struct{ Running bool }
@@ -120,8 +122,8 @@ func (c *Cluster) Restart(t testing.TB, nodes ...int) {
 	c.AwaitAllRunning(t)
 }
 
-// Partition silently drops all that passes between a node and the others, until
-// heal is called. Clients still reach every node.
+// Partition silently drops all packets between a node and the others, until heal is called.
+// Clients still reach every node.
 func (c *Cluster) Partition(t testing.TB, node int) (heal func()) {
 	t.Helper()
 	nft := "ip netns exec " + nodeNamespace(node) + " nft "

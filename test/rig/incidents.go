@@ -18,15 +18,17 @@ func Incident(queue string, since time.Time) model.Incident {
 		Fix:     "Add consumers, or find what slows them.",
 		Command: "thumper dlq inspect " + display.ShellQuote(queue),
 		Runbook: "https://wiki.example.com/orders",
-		Value:   12400, Limit: model.Some(5000.0), Unit: model.Messages, Trend: []float32{300, 900, 2500, 5200, 8800, 12400},
+		Value:   12400, Limit: model.Some(5000.0), Unit: model.Messages,
+		Trend: []float32{300, 900, 2500, 5200, 8800, 12400},
 	}
 	return model.Incident{
-		Subject: subject, Severity: model.Critical, Owners: []string{"payments"}, Since: since, Opened: since.Add(30 * time.Second),
+		Subject: subject, Severity: model.Critical, Owners: []string{"payments"},
+		Since: since, Opened: since.Add(30 * time.Second),
 		Findings: []model.TrackedFinding{{Finding: finding, State: model.Firing, Since: since, Peak: 15100}},
 	}
 }
 
-// Ended is the incident once it has closed.
+// Ended returns a closed copy of the incident.
 func Ended(in model.Incident, at time.Time, how model.Ending) model.Incident {
 	in.Closed, in.Ending, in.Findings = at, how, append([]model.TrackedFinding(nil), in.Findings...)
 	for i := range in.Findings {

@@ -2,7 +2,6 @@ package rig
 
 import (
 	"fmt"
-	"net"
 	"os/exec"
 	"testing"
 )
@@ -19,12 +18,6 @@ http {
 }`, address, directives))
 	p := Must(Start(exec.Command(Must(Program("nginx"))(t), "-p", dir, "-e", "stderr", "-c", config)))(t)
 	t.Cleanup(p.Kill)
-	Check(t, p.Await(t.Context(), func() error {
-		conn, err := net.Dial("tcp", address)
-		if err == nil {
-			conn.Close()
-		}
-		return err
-	}))
+	Check(t, p.Await(t.Context(), func() error { return Listening(address) }))
 	return "http://" + address
 }

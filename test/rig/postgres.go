@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Postgres is a throwaway PostgreSQL server that trusts every connection.
+// Postgres is a temporary PostgreSQL server that trusts every connection.
 type Postgres struct {
 	*Process
 	// Address is its host and port.
@@ -59,17 +59,19 @@ var startPostgres = sync.OnceValues(func() (*Postgres, error) {
 		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: account}
 		return cmd
 	}
-	if out, err := command("initdb", "--username=thumper", "--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8").CombinedOutput(); err != nil {
+	initdb := command("initdb", "--username=thumper", "--auth=trust", "--no-sync", "--no-locale", "--encoding=UTF8")
+	if out, err := initdb.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("initdb: %w\n%s", err, out)
 	}
 	p.Address = Loopback(port)
-	if p.Process, err = Start(command("postgres", "-F", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "", "-c", "shared_buffers=16MB")); err != nil {
+	server := command("postgres", "-F", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "", "-c", "shared_buffers=16MB")
+	if p.Process, err = Start(server); err != nil {
 		return nil, err
 	}
 	return p, p.Await(context.Background(), func() error { return p.Exec("postgres", "SELECT") })
 })
 
-// unprivileged gives dir to "nobody" if we are root, as whom PostgreSQL refuses to run.
+// unprivileged gives dir to "nobody" if we are root, because PostgreSQL refuses to run as root.
 func unprivileged(dir string) (*syscall.Credential, error) {
 	if os.Geteuid() != 0 {
 		return nil, nil

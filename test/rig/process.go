@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -37,7 +38,7 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 		return nil, err
 	}
 	go func() {
-		_ = cmd.Wait() // ExitCode tells
+		_ = cmd.Wait() // ExitCode reports the result
 		close(p.done)
 	}()
 	return p, nil
@@ -69,7 +70,7 @@ func (p *Process) Output() string { return p.output.String() }
 // Done is closed once it has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }
 
-// ExitCode waits for the end. It is -1 after a signal.
+// ExitCode waits until the process has ended. It returns -1 after a signal.
 func (p *Process) ExitCode() int {
 	<-p.done
 	return p.cmd.ProcessState.ExitCode()
@@ -84,7 +85,7 @@ func (p *Process) Signal(signal syscall.Signal) {
 	}
 }
 
-// Kill is kill -9.
+// Kill sends SIGKILL, and waits until the process has ended.
 func (p *Process) Kill() {
 	p.Signal(syscall.SIGKILL)
 	<-p.done
@@ -115,4 +116,9 @@ func (b *lockedBuffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.String()
+}
+
+func lastLines(text string, n int) string {
+	lines := strings.Split(text, "\n")
+	return strings.Join(lines[max(0, len(lines)-n):], "\n")
 }

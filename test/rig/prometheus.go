@@ -13,7 +13,7 @@ import (
 	prommodel "github.com/prometheus/common/model"
 )
 
-// Prometheus is a throwaway Prometheus.
+// Prometheus is a temporary Prometheus.
 type Prometheus struct {
 	*Process
 	URL string
@@ -46,7 +46,8 @@ func (p *Prometheus) QueryRange(query string, span, step time.Duration) (prommod
 	var data struct{ Result prommodel.Matrix }
 	now := time.Now().UTC()
 	err := p.get("query_range", url.Values{
-		"query": {query}, "start": {now.Add(-span).Format(time.RFC3339Nano)}, "end": {now.Format(time.RFC3339Nano)}, "step": {fmt.Sprint(step.Seconds())},
+		"query": {query}, "step": {fmt.Sprint(step.Seconds())},
+		"start": {now.Add(-span).Format(time.RFC3339Nano)}, "end": {now.Format(time.RFC3339Nano)},
 	}, &data)
 	return data.Result, err
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-// Proxy forwards TCP connections, and cuts them on demand.
+// Proxy forwards TCP connections, and closes or refuses them on demand.
 type Proxy struct {
 	// Address is where it listens.
 	Address string
@@ -58,7 +58,7 @@ func (p *Proxy) forward(client net.Conn, target string) {
 	}
 	go func() {
 		defer server.Close()
-		_, _ = io.Copy(server, client) // either side's end ends both
+		_, _ = io.Copy(server, client) // when one side closes, both are closed
 	}()
 	_, _ = io.Copy(client, server)
 }
@@ -72,7 +72,7 @@ func (p *Proxy) Cut() {
 	}
 }
 
-// Refuse cuts every connection and turns new ones away, or lets them in again.
+// Refuse(true) closes every connection and refuses new ones. Refuse(false) accepts them again.
 func (p *Proxy) Refuse(refuse bool) {
 	p.mu.Lock()
 	p.refusing = refuse

@@ -15,7 +15,7 @@ import (
 // Service is a running thumper serve.
 type Service struct {
 	*Process
-	// URL is its base, Config its config file, and Dir holds that and its state.
+	// URL is its base URL, and Config is the path of its config file. Dir holds the config and the state.
 	URL, Config, Dir string
 	address          string
 	args             []string
@@ -39,12 +39,17 @@ func StartService(ctx context.Context, config string, args ...string) (*Service,
 	return s, nil
 }
 
-// NewService is StartService for a test, which shows the log if it fails.
+// NewService is StartService for a test. It fails the test if the server had a data race, and prints
+// the server's log if the test fails.
 func NewService(t testing.TB, config string, args ...string) *Service {
 	t.Helper()
 	s := Must(StartService(t.Context(), config, args...))(t)
 	t.Cleanup(func() {
-		s.Close()
+		defer s.Close()
+		s.Kill()
+		if err := raceReports(s.Dir); err != nil {
+			t.Error(err)
+		}
 		if t.Failed() {
 			t.Logf("thumper's log:\n%s", lastLines(s.Output(), 60))
 		}
@@ -58,10 +63,14 @@ func (s *Service) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	args := append([]string{"serve", "--config", s.Config, "--listen", s.address, "--state", filepath.Join(s.Dir, "state")}, s.args...)
-	if s.Process, err = Start(exec.Command(binary, args...)); err != nil {
+	args := []string{"serve", "--config", s.Config, "--listen", s.address, "--state", filepath.Join(s.Dir, "state")}
+	cmd := exec.Command(binary, append(args, s.args...)...)
+	cmd.Env = append(os.Environ(), "GORACE="+raceOptions(s.Dir))
+	process, err := Start(cmd)
+	if err != nil {
 		return err
 	}
+	s.Process = process
 	return s.Await(ctx, func() error {
 		_, err := s.Get("/-/ready")
 		return err
@@ -92,13 +101,13 @@ func (s *Service) Get(path string) (string, error) {
 	return string(body), err
 }
 
-// Metrics scrapes it.
+// Metrics scrapes /metrics.
 func (s *Service) Metrics(t testing.TB) Metrics {
 	t.Helper()
 	return Must(ParseMetrics(Must(s.Get("/metrics"))(t)))(t)
 }
 
-// AwaitSweeps waits until that many more sweeps of its one cluster have been judged.
+// AwaitSweeps waits until the rules have run on n more sweeps. The config must have one cluster.
 func (s *Service) AwaitSweeps(t testing.TB, n float64) {
 	t.Helper()
 	from := s.Metrics(t).Sum("thumper_sweeps_total")

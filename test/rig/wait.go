@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Timeout is how long Eventually waits. It is generous, because it is spent only on failure.
+// Timeout is how long Eventually waits. It can be long, because only a failing test waits for all of it.
 const Timeout = 2 * time.Minute
 
 // Poll calls try until it succeeds, and returns its last error once ctx ends.
@@ -25,15 +25,26 @@ func Poll(ctx context.Context, try func() error) error {
 	}
 }
 
-// Eventually waits for a condition, which what describes.
-func Eventually(t testing.TB, what string, holds func() bool) {
+// EventuallyNoError calls try until it succeeds. After Timeout, it fails the test with the last error.
+func EventuallyNoError(t testing.TB, try func() error) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
-	Check(t, Poll(ctx, func() error {
-		if holds() {
+	Check(t, Poll(ctx, try))
+}
+
+// Eventually waits until the condition is true. The description appears in the failure message.
+func Eventually(t testing.TB, description string, condition func() bool) {
+	t.Helper()
+	EventuallyNoError(t, Until(description, condition))
+}
+
+// Until turns a condition into a function for Poll.
+func Until(description string, condition func() bool) func() error {
+	return func() error {
+		if condition() {
 			return nil
 		}
-		return fmt.Errorf("still waiting until %s", what)
-	}))
+		return fmt.Errorf("still waiting until %s", description)
+	}
 }
