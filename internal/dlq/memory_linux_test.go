@@ -16,7 +16,9 @@ import (
 
 // peakMiB follows VmHWM. The figure from wait4 would include this process's size at the fork.
 func (w *fixture) peakMiB(code int, args ...string) (peak float64) {
-	run := rig.Must(rig.Start(w.command(args...)))(w.t)
+	cmd := w.command(args...)
+	cmd.Path = rig.ThumperWithoutRace(w.t)
+	run := rig.Must(rig.Start(cmd))(w.t)
 	for {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", run.Pid()))
 		if _, rest, ok := strings.Cut(string(status), "VmHWM:"); ok {
