@@ -211,7 +211,7 @@ func TestChangesAreToldBetweenPasses(t *testing.T) {
 	told("the new queue", func(t *model.Topology) bool { return bound(t, "dlx", "orders.dlq") })
 	s.Put(t, rig.Path("policies", s.vhost, "dead"), `{"pattern":"^orders$","definition":{"dead-letter-exchange":"dlx"}}`)
 	told("the new policy", func(t *model.Topology) bool { return len(t.Policies) == 1 })
-	w.SetPlan(model.ProbePlan{Paths: []model.ExchangeID{{Vhost: s.vhost, Name: "dlx"}}})
+	w.SetPlan(model.ProbePlan{DeadLetterExchanges: []model.ExchangeID{{Vhost: s.vhost, Name: "dlx"}}})
 	s.delete("exchanges", s.vhost, "dlx")
 	told("the broken path", func(t *model.Topology) bool { return !bound(t, "dlx", "orders.dlq") })
 }

@@ -192,7 +192,7 @@ func TestProxyThatDecodesSlashesDeletesNothing(t *testing.T) {
 	notFound := fakeapi.Reply(http.StatusNotFound, `{"error":"Object Not Found"}`)
 	server.Handle("exchanges/%2F/team00.dlx", notFound)
 	largeEstate(c)
-	_, changed := c.mapper.catchUp(t.Context(), &model.ProbePlan{Paths: []model.ExchangeID{{Vhost: "/", Name: "team00.dlx"}}})
+	_, changed := c.mapper.catchUp(t.Context(), &model.ProbePlan{DeadLetterExchanges: []model.ExchangeID{{Vhost: "/", Name: "team00.dlx"}}})
 	equal(t, "the exchange seems deleted", changed, false)
 
 	server.Handle("queues", fakeapi.Reply(http.StatusOK, "[]"))

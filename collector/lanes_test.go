@@ -146,7 +146,7 @@ func TestCriticalPathsAreReadSinglyAndToldOnlyOnChange(t *testing.T) {
 	c := newCollector(t, cluster)
 	first := topologyOf(t, c)
 	work := fakeapi.WorkQueue(0)
-	plan := &model.ProbePlan{Entries: []model.QueueID{{Vhost: "/", Name: work}}, Paths: []model.ExchangeID{{Vhost: "/", Name: "team00.dlx"}}}
+	plan := &model.ProbePlan{CriticalQueues: []model.QueueID{{Vhost: "/", Name: work}}, DeadLetterExchanges: []model.ExchangeID{{Vhost: "/", Name: "team00.dlx"}}}
 	largeEstate(c)
 	_, changed := c.mapper.catchUp(t.Context(), plan)
 	equal(t, "told with no change", changed, false)

@@ -38,10 +38,10 @@ func (w *wanted) empty() bool { return len(w.queues)+len(w.exchanges)+len(w.poli
 func (w *wanted) requests() int { return 2 + len(w.queues) + 2*len(w.exchanges) }
 
 func (w *wanted) addPlan(plan *model.ProbePlan) {
-	for _, queue := range plan.Entries {
+	for _, queue := range plan.CriticalQueues {
 		w.queues.add(queue)
 	}
-	for _, exchange := range plan.Paths {
+	for _, exchange := range plan.DeadLetterExchanges {
 		w.exchanges.add(exchange)
 	}
 }

@@ -18,12 +18,12 @@ const (
 	SelfDashboard        = "thumper-self"
 )
 
-// RuleURL is the manual's page about the rule.
+// RuleURL is the rule's page in the manual.
 func RuleURL(r model.Rule) string {
 	return "https://github.com/thumper/thumper/blob/main/docs/rules/" + r.String() + ".md"
 }
 
-// DashboardURL is the Grafana dashboard that best explains the finding.
+// DashboardURL is the Grafana dashboard that best explains the finding. It is "" if Grafana is not configured.
 func DashboardURL(l model.Links, f *model.Finding) string {
 	if l.Grafana == "" {
 		return ""
@@ -47,7 +47,7 @@ func DashboardURL(l model.Links, f *model.Finding) string {
 	return l.Grafana + "/d/" + uid + "?" + query.Encode()
 }
 
-// ManagementURL is the finding's queue or node in RabbitMQ's own UI.
+// ManagementURL is the finding's queue or node in RabbitMQ's management UI. It is "" if that is not configured.
 func ManagementURL(l model.Links, f *model.Finding) string {
 	base := l.UI[f.Subject.Cluster]
 	// The UI's router decodes each part as a query component.

@@ -47,10 +47,14 @@ func QueuePath(cluster string, id model.QueueID) string {
 	return "queue?" + url.Values{"cluster": {cluster}, "vhost": {id.Vhost}, "name": {id.Name}}.Encode()
 }
 
-// PageURL is the absolute form of SubjectPath. It is "" if no external URL is configured.
+// PageURL is the link from an alert to Thumper's page. It is "" if no external URL is configured.
+// Only queues and nodes have pages that show their incidents, so other subjects link to the overview.
 func PageURL(l model.Links, s model.Subject) string {
-	if l.External == "" {
+	switch {
+	case l.External == "":
 		return ""
+	case s.Kind == model.QueueSubject || s.Kind == model.NodeSubject:
+		return l.External + "/" + SubjectPath(s)
 	}
-	return l.External + "/" + SubjectPath(s)
+	return l.External + "/"
 }

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/thumper/thumper/model"
@@ -23,8 +24,12 @@ func TestEachKindOfSubjectHasATitleAndAPage(t *testing.T) {
 		if got := SubjectTitle(s, true); got != c.title {
 			t.Errorf("the title of %v is %q, want %q", s, got, c.title)
 		}
-		if got := PageURL(model.Links{External: "https://t"}, s); got != "https://t/"+c.path {
-			t.Errorf("the URL of %v is %q, want the path %q", s, got, c.path)
+		if got := SubjectPath(s); got != c.path {
+			t.Errorf("the path of %v is %q, want %q", s, got, c.path)
+		}
+		want := "https://t/" + strings.TrimSuffix(c.path, "sources")
+		if got := PageURL(model.Links{External: "https://t"}, s); got != want {
+			t.Errorf("the URL of %v is %q, want %q", s, got, want)
 		}
 	}
 }

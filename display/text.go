@@ -3,7 +3,6 @@
 package display
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -16,8 +15,8 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// Printable spells out control and direction characters, so that a name from
-// outside cannot move the cursor or reorder the line that it is printed in.
+// Printable escapes control and text direction characters, so that untrusted
+// text cannot move the cursor or reorder the line that it is printed in.
 func Printable(text string) string {
 	if !strings.ContainsFunc(text, unprintable) {
 		return text
@@ -41,7 +40,8 @@ func unprintable(r rune) bool {
 // ShellQuote makes text one word of a POSIX shell command.
 func ShellQuote(text string) string {
 	special := func(r rune) bool {
-		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_./:@%+,-", r)
+		safe := unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_./:@%+,-", r)
+		return r > unicode.MaxASCII || !safe
 	}
 	if text != "" && !strings.ContainsFunc(text, special) {
 		return text
@@ -49,8 +49,7 @@ func ShellQuote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// Duration writes a duration as a config would, to the precision that a reader
-// needs: 250ms, 45s, 12m30s, 3h5m, 2d4h.
+// Duration writes a duration in the config's format, rounded for reading: 250ms, 45s, 12m30s, 3h5m, 2d4h.
 func Duration(d time.Duration) string {
 	unit := time.Millisecond
 	switch {
@@ -72,21 +71,21 @@ func Plural(n int64, noun string) string {
 	return humanize.Comma(n) + " " + noun + "s"
 }
 
-// SomeOf lists the first few of names: "a, b, c and 4 more".
-func SomeOf(names []string, most int) string {
-	if len(names) <= most {
+// SomeOf lists at most limit names and counts the rest: "a, b, c and 4 more".
+func SomeOf(names []string, limit int) string {
+	if len(names) <= limit {
 		return strings.Join(names, ", ")
 	}
-	return strings.Join(names[:most], ", ") + " and " + humanize.Comma(int64(len(names)-most)) + " more"
+	return strings.Join(names[:limit], ", ") + " and " + humanize.Comma(int64(len(names)-limit)) + " more"
 }
 
-// Clip shortens text to at most so many bytes, between two characters, and marks the cut.
-func Clip(text string, most int) string {
+// Clip shortens text to at most maxBytes. It cuts between two characters, and marks the cut.
+func Clip(text string, maxBytes int) string {
 	const mark = "…"
-	if len(text) <= most {
+	if len(text) <= maxBytes {
 		return text
 	}
-	end := max(most-len(mark), 0)
+	end := max(maxBytes-len(mark), 0)
 	for end > 0 && !utf8.RuneStart(text[end]) {
 		end--
 	}
@@ -103,7 +102,7 @@ func Value(u model.Unit, value float64) string {
 	case model.Bytes:
 		return humanize.IBytes(uint64(max(value, 0)))
 	case model.Ratio:
-		return fmt.Sprintf("%s%%", humanize.FtoaWithDigits(value*100, 1))
+		return humanize.FtoaWithDigits(value*100, 1) + "%"
 	}
 	return Plural(int64(value), string(u))
 }

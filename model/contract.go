@@ -17,19 +17,19 @@ func (t Tier) Stricter(other Tier) bool {
 	return t != other && (t == CriticalTier || other == BestEffortTier)
 }
 
-// Publish answers: can a publish be retried safely?
+// Publish says whether publishers wait for confirms, which makes a retry safe.
 type Publish string
 
-// Survives answers: what must a message outlive?
+// Survives says which failure of the broker a message must survive.
 type Survives string
 
-// Ack answers: is a message retried after a consumer crash?
+// Ack says when consumers acknowledge, and so whether a message is retried after a consumer crashes.
 type Ack string
 
-// Failures answers: where does a failure go?
+// Failures says where a failed message goes.
 type Failures string
 
-// The answers that a contract can give.
+// The values that a contract can have.
 const (
 	PublishConfirmed     Publish  = "confirmed"
 	PublishFireAndForget Publish  = "fire-and-forget"
@@ -42,9 +42,8 @@ const (
 	FailuresDiscard      Failures = "discard"
 )
 
-// Contract is what some queues promise and who owns them, with the tier's
-// values and the config's defaults already filled in. A zero duration and an
-// absent number are limits that are off.
+// Contract is what some queues promise and who owns them. The tier's values and the config's defaults
+// are already filled in. A zero duration or an absent number means that the limit is off.
 type Contract struct {
 	// Source is "file:line"; it is empty for the defaults.
 	Source  string
@@ -55,7 +54,7 @@ type Contract struct {
 	Owner   string
 	Tier    Tier
 	Runbook string
-	// Role overrides the one that the topology gives.
+	// Role overrides the role that follows from the topology.
 	Role Role
 
 	Publish  Publish
@@ -88,7 +87,7 @@ type Contract struct {
 }
 
 // TierContract returns what a tier promises unless a contract says otherwise.
-// A tier that is not one of the three is standard.
+// An unknown tier counts as standard.
 func TierContract(tier Tier) Contract {
 	c := Contract{
 		Tier: BestEffortTier, Severity: Warning, For: 15 * time.Minute, ResolveAfter: time.Minute,

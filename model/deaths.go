@@ -25,3 +25,14 @@ func (d Deaths) AddTo(counts []Deaths) []Deaths {
 	counts[i].MessageIDs = ids[max(len(ids)-MaxMessageIDs, 0):]
 	return counts
 }
+
+// Deaths counts dead letters of one source and reason.
+type Deaths struct {
+	// Source is the work queue; "" is unknown.
+	Source string `json:"source"`
+	// Reason is "rejected", "expired", "maxlen", "delivery_limit" or "unknown".
+	Reason string `json:"reason"`
+	Count  int64  `json:"count"`
+	// MessageIDs are the IDs of a few recent messages.
+	MessageIDs []string `json:"message_ids,omitempty"`
+}

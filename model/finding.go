@@ -2,40 +2,9 @@ package model
 
 import "time"
 
-// Severity is how urgent a finding is.
-type Severity string
-
-// The severities. Only a critical incident mentions anyone.
-const (
-	Info     Severity = "info"
-	Warning  Severity = "warning"
-	Critical Severity = "critical"
-)
-
-// Rank orders severities, higher being worse. The empty severity is lowest.
-func (s Severity) Rank() int {
-	switch s {
-	case Critical:
-		return 3
-	case Warning:
-		return 2
-	case Info:
-		return 1
-	}
-	return 0
-}
-
-// Worse returns the higher of two severities.
-func Worse(a, b Severity) Severity {
-	if b.Rank() > a.Rank() {
-		return b
-	}
-	return a
-}
-
 // Finding is one breach of one rule. Within its subject, it is identified by
-// Rule, Queue, Node, Part and Owner. Its texts are plain, and hold users' text
-// as it is: whoever shows them escapes them.
+// Rule, Queue, Node, Part and Owner. Its texts are plain text and can contain
+// unescaped text from users, so the code that shows them must escape them.
 type Finding struct {
 	Rule    Rule    `json:"rule"`
 	Subject Subject `json:"subject"`
@@ -44,7 +13,7 @@ type Finding struct {
 	Queue string `json:"queue,omitempty"`
 	// Node is the node in breach.
 	Node string `json:"node,omitempty"`
-	// Part tells apart breaches that agree in all else: an exchange, an app, a link, a resource.
+	// Part distinguishes breaches that are otherwise equal. It names an exchange, an app, a link or a resource.
 	Part string `json:"part,omitempty"`
 
 	Owner    string   `json:"owner"`
@@ -57,13 +26,13 @@ type Finding struct {
 	Command string `json:"command,omitempty"`
 	Runbook string `json:"runbook,omitempty"`
 
-	// Value is worse when higher. Limit is what it is held against, if anything.
+	// Value is worse when higher. Limit is the limit that it is compared with, if there is one.
 	Value float64        `json:"value"`
 	Limit Maybe[float64] `json:"limit"`
 	Unit  Unit           `json:"unit,omitempty"`
-	// Trend is Value's recent course at even steps, oldest first.
+	// Trend holds recent values at equal intervals, oldest first.
 	Trend []float32 `json:"trend,omitempty"`
-	// LastArrival is when a dead letter last arrived; zero if none has since we began to watch.
+	// LastArrival is when a dead letter last arrived. It is zero if none has arrived since watching began.
 	LastArrival time.Time `json:"last_arrival,omitzero"`
 
 	// For and ResolveAfter are its timers. A finding with For 0 fires at once.
@@ -73,7 +42,7 @@ type Finding struct {
 	Audit bool `json:"audit,omitempty"`
 	// Uncovered marks a queue that no contract covers.
 	Uncovered bool `json:"uncovered,omitempty"`
-	// Host is the node that holds the queue, for folding a symptom into its cause.
+	// Host is the node that hosts the queue. It is used to fold a symptom into its cause.
 	Host string `json:"host,omitempty"`
 }
 
@@ -101,8 +70,8 @@ func (p *Profile) Finding(rule Rule) Finding {
 }
 
 // Judgement is the verdict of some rules on one subject, from one new observation.
-// A rule in Judged is ok, but for the Breaches listed. Where a rule is also in
-// Unknown, any breach of it that is not listed is unknown, not ok.
+// A rule in Judged is ok unless it has an entry in Breaches. If a rule is also in
+// Unknown, each of its breaches that is not listed is unknown instead of ok.
 type Judgement struct {
 	Subject  Subject
 	Judged   RuleSet
@@ -111,3 +80,16 @@ type Judgement struct {
 	// StaleAfter is the longest gap since the last judgement that counts as watched time.
 	StaleAfter time.Duration
 }
+
+// Unit is what a finding's value measures. A finding with no unit has no value.
+type Unit string
+
+// The units.
+const (
+	Messages    Unit = "message"
+	Consumers   Unit = "consumer"
+	Connections Unit = "connection"
+	Seconds     Unit = "seconds"
+	Bytes       Unit = "bytes"
+	Ratio       Unit = "ratio"
+)

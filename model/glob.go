@@ -2,9 +2,8 @@ package model
 
 import "strings"
 
-// Glob matches names. A * stands for any run of characters, dots and slashes
-// included. Everything else, ? and [ too, stands for itself, because queue
-// names hold such characters; \* is a literal star.
+// Glob matches names. A * matches any sequence of characters, including dots and slashes. All other characters
+// match themselves, including ? and [, because queue names contain them. \* is a literal star.
 type Glob string
 
 // Parts returns the literal text between the stars: one part for an exact name.
@@ -30,7 +29,7 @@ func (g Glob) Exact() (string, bool) {
 	return parts[0], len(parts) == 1
 }
 
-// Match reports whether name fits the glob.
+// Match reports whether name matches the glob.
 func (g Glob) Match(name string) bool { return MatchParts(g.Parts(), name) }
 
 // MatchParts is Match for callers that keep the result of Parts.
@@ -52,10 +51,10 @@ func MatchParts(parts []string, name string) bool {
 	return strings.HasSuffix(name, parts[last])
 }
 
-// Literal returns the glob that matches name alone.
+// Literal returns the glob that matches only name.
 func Literal(name string) Glob { return Glob(strings.ReplaceAll(name, "*", `\*`)) }
 
-// Globs is a choice of globs. An empty one matches every name.
+// Globs is a list of alternatives. An empty list matches every name.
 type Globs []Glob
 
 // Match reports whether any of the globs matches name.

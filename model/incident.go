@@ -2,7 +2,7 @@ package model
 
 import "time"
 
-// State is how far a finding has come.
+// State says whether a finding has lasted long enough to fire.
 type State string
 
 // The states of a finding.
@@ -11,7 +11,7 @@ const (
 	Firing  State = "firing"
 )
 
-// TrackedFinding is a finding with its history. The Finding is the latest that breached.
+// TrackedFinding is a finding with its history. The Finding is the latest breach.
 type TrackedFinding struct {
 	Finding
 	State State `json:"state"`
@@ -29,22 +29,22 @@ type TrackedFinding struct {
 // Ending is how an incident closed.
 type Ending string
 
-// The ways to close.
+// The endings.
 const (
 	Recovered Ending = "recovered"
 	Deleted   Ending = "deleted"
-	// Unwatched means that the config no longer asks about the subject.
+	// Unwatched means that the config no longer watches the subject.
 	Unwatched Ending = "unwatched"
 )
 
-// Incident is one subject's trouble, from its first firing finding until none is left.
+// Incident holds the problems of one subject, from its first firing finding until all have ended.
 type Incident struct {
 	Subject Subject `json:"subject"`
-	// Severity is the worst among its findings that have not ended, or at the end the worst it reached.
+	// Severity is the worst of its open findings. After it closes, it is the worst severity that it reached.
 	Severity Severity `json:"severity"`
 	// Owners are those of its findings, sorted.
 	Owners []string `json:"owners"`
-	// Findings have all fired: those not ended come first, worst first.
+	// Findings have all fired. The open ones come first, worst first.
 	Findings []TrackedFinding `json:"findings"`
 	// Since is when the first breach began, and Opened when it fired.
 	Since  time.Time `json:"since"`
@@ -62,44 +62,3 @@ type Incident struct {
 
 // Open reports whether the incident has not closed.
 func (i *Incident) Open() bool { return i.Closed.IsZero() }
-
-// Notification is a post that was sent, or that would have been had the owner a receiver.
-type Notification struct {
-	At    time.Time `json:"at"`
-	Owner string    `json:"owner"`
-	// Receiver is "" for the log.
-	Receiver ReceiverKind `json:"receiver"`
-	Kind     string       `json:"kind"`
-	Severity Severity     `json:"severity"`
-	// Subjects are the first 50 that it told of.
-	Subjects []Subject `json:"subjects"`
-	// Text is the message as it reads, in plain text.
-	Text string `json:"text"`
-}
-
-// NotifierStatus is how delivery is going.
-type NotifierStatus struct {
-	// Leader is false on a replica that leaves notifying to another.
-	Leader bool `json:"leader"`
-	// LedgerProblem is why the ledger is held in memory only.
-	LedgerProblem string           `json:"ledger_problem,omitempty"`
-	LedgerEntries int              `json:"ledger_entries"`
-	Receivers     []ReceiverStatus `json:"receivers"`
-	// Silences are those in effect or to come, open maintenance windows included.
-	Silences []Silence `json:"silences"`
-	// Recent is newest first.
-	Recent []Notification `json:"recent"`
-}
-
-// ReceiverStatus is how one owner's receiver is doing.
-type ReceiverStatus struct {
-	Owner string       `json:"owner"`
-	Kind  ReceiverKind `json:"kind"`
-	Sent  int64        `json:"sent"`
-	// Failed counts attempts, and Owed the incidents that still wait to be told.
-	Failed  int64 `json:"failed"`
-	Pending int   `json:"owed"`
-	// Problem is the latest attempt's error, if it failed.
-	Problem  string    `json:"problem,omitempty"`
-	LastSent time.Time `json:"last_sent,omitzero"`
-}

@@ -1,6 +1,6 @@
 package model
 
-// Limits are those of a contract that apply to a queue in its role. A retry or
+// Limits are the limits of a contract that apply to a queue in its role. A retry or
 // dead-letter queue inherits its work queue's contract, but not its limits.
 type Limits struct {
 	Ready       Count          `json:"max_ready"`
@@ -10,7 +10,7 @@ type Limits struct {
 	DeadLetters Count          `json:"max_dead_letters"`
 }
 
-// Limits returns those that the queue is held to.
+// Limits returns the limits that apply to the queue.
 func (p *Profile) Limits() (limits Limits) {
 	c := p.Contract
 	unlessDisabled := func(rule Rule, limit Count) Count {
@@ -50,7 +50,7 @@ func (p *Profile) ownLimits() bool {
 func (p *Profile) HoldsMessages() bool { return p.Contract.HoldsMessages && p.ownLimits() }
 
 // NeedsConsumers reports whether consumers are meant to keep the queue short. A retry
-// queue that dead-letters is meant to hold its messages; one that does not has a consumer.
+// queue with a dead-letter exchange is meant to hold its messages. One without needs a consumer.
 func (p *Profile) NeedsConsumers() bool {
 	return !p.HoldsMessages() && (p.Role == WorkRole || p.Role == RetryRole && !p.Effective.DeadLetterExchange.Known)
 }

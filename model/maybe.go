@@ -3,7 +3,7 @@ package model
 import "encoding/json"
 
 // Maybe is a value that can be absent. The zero Maybe is absent, so a field
-// that nobody filled in reads as unknown, never as 0.
+// that was never set reads as unknown, never as 0.
 type Maybe[T comparable] struct {
 	Value T
 	Known bool
@@ -32,7 +32,7 @@ func (m Maybe[T]) MarshalJSON() ([]byte, error) {
 }
 
 // UnmarshalJSON reads null, and a value of any other type than T, as absent:
-// the broker sends [], "" or "unknown" in place of things it does not know.
+// the broker sends [], "" or "unknown" for values that it does not know.
 func (m *Maybe[T]) UnmarshalJSON(data []byte) error {
 	*m = Maybe[T]{}
 	var value T

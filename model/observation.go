@@ -2,10 +2,10 @@ package model
 
 import "time"
 
-// Source is one way of looking at a cluster, with a pace of its own.
+// Source is one way to get data about a cluster. Each source has its own period.
 type Source string
 
-// The lanes.
+// The sources.
 const (
 	SweepSource    Source = "sweep"
 	TopologySource Source = "topology"
@@ -15,21 +15,21 @@ const (
 	AppSource      Source = "app"
 )
 
-// Observation is one report from a lane. It holds a Problem, or the field of its lane.
+// Observation is one result from a source. It has either a Problem or the field for that source.
 type Observation struct {
 	Source Source
-	// App is the app's name, in the app lane.
+	// App is the app's name, for AppSource.
 	App string
 	// At is when the answer arrived, and Took how long it took.
 	At   time.Time
 	Took time.Duration
-	// Period is the lane's present pace. Its data is stale after three of them.
+	// Period is the source's current period. Its data is stale after three periods.
 	Period  time.Duration
 	Problem *Problem
 
 	Snapshot *Snapshot
 	Topology *Topology
-	// Alarms are all that are in effect.
+	// Alarms are all active alarms.
 	Alarms   []Alarm
 	Probes   []Probe
 	Tap      *TapReading
@@ -49,49 +49,38 @@ func (p *Problem) Error() string {
 	return p.Reason + ". " + p.Fix
 }
 
-// Alarm is a resource alarm in effect.
+// Alarm is an active resource alarm.
 type Alarm struct {
 	Node string
 	// Rule is MemoryAlarm or DiskAlarm.
 	Rule Rule
 }
 
-// Probe is the answer to a passive declare. A queue that did not answer has none.
+// Probe is the answer to a passive declare. There is no Probe for a queue whose declare failed.
 type Probe struct {
 	Queue     QueueID
 	Ready     int64
 	Consumers int64
 }
 
-// TapReading tells of one tap: its state, and the dead letters since its last reading.
+// TapReading is the state of one tap, and the dead letters since its last reading.
 type TapReading struct {
 	// Queue is the dead-letter queue.
 	Queue QueueID
-	// Problem is why the tap is not in place; nil while it is.
+	// Problem says why the tap is not in place. It is nil while the tap works.
 	Problem *Problem
 	Deaths  []Deaths
 }
 
-// Deaths counts dead letters of one source and reason.
-type Deaths struct {
-	// Source is the work queue; "" is unknown.
-	Source string `json:"source"`
-	// Reason is "rejected", "expired", "maxlen", "delivery_limit" or "unknown".
-	Reason string `json:"reason"`
-	Count  int64  `json:"count"`
-	// MessageIDs are a few of the latest.
-	MessageIDs []string `json:"message_ids,omitempty"`
-}
-
-// ProbePlan tells the collector what deserves more than a sweep.
+// ProbePlan lists what the collector reads in addition to the sweep.
 type ProbePlan struct {
 	// Probes are sorted.
 	Probes []QueueID
 	Taps   []TapPlan
-	// Paths are the exchanges that critical queues' dead letters pass through, and
-	// Entries the critical queues: their bindings are read between topology passes.
-	Paths   []ExchangeID
-	Entries []QueueID
+	// DeadLetterExchanges are the exchanges that the dead letters of CriticalQueues pass through.
+	// The bindings of both are also read between two full reads of the topology.
+	DeadLetterExchanges []ExchangeID
+	CriticalQueues      []QueueID
 }
 
 // TapPlan is a tap that is safe to place.

@@ -16,7 +16,7 @@ func (id QueueID) Compare(other QueueID) int {
 	return cmp.Or(strings.Compare(id.Vhost, other.Vhost), strings.Compare(id.Name, other.Name))
 }
 
-// QueueType is "classic", "quorum", "stream", or a plugin's own.
+// QueueType is "classic", "quorum", "stream", or a type from a plugin.
 type QueueType string
 
 // The built-in queue types.
@@ -33,14 +33,14 @@ type Queue struct {
 }
 
 // Declaration is the part of a queue that changes only when someone changes
-// it. It is comparable, so a sweep can tell cheaply that nothing did.
+// it. It is comparable, so it is cheap to see that nothing changed between two sweeps.
 type Declaration struct {
 	ID         QueueID
 	Type       QueueType
 	Durable    bool
 	AutoDelete bool
 	Exclusive  bool
-	// Arguments are those it was declared with. It is never nil; queues may share one.
+	// Arguments holds the arguments of the declaration. It is never nil; queues may share one.
 	Arguments *Settings
 	// Policy and OperatorPolicy are the names that the broker reports. They are
 	// absent in a definitions file and with statistics off; "" means none.
@@ -63,25 +63,25 @@ type QueueStats struct {
 	// HeldDeadLetters (messages_dlx) wait in a quorum queue for a route.
 	HeldDeadLetters Count `json:"held_dead_letters"`
 	ReadyBytes      Count `json:"ready_bytes"`
-	// Persistent counts ready and unacknowledged messages that outlive a restart.
+	// Persistent counts ready and unacknowledged messages that survive a restart.
 	Persistent Count `json:"persistent"`
 	// PersistentBytes is their size. The broker samples it with ReadyBytes, but not with Ready.
 	PersistentBytes Count `json:"persistent_bytes"`
-	// Counters are absent with statistics off, and while Ready is.
+	// Counters are absent with statistics off, and while Ready is absent.
 	Counters Maybe[Counters] `json:"counters"`
 
 	// State is "running", "idle", "down", "minority" and so on; "" is unknown.
 	State string `json:"state"`
-	// Node holds the queue, or its leader.
+	// Node hosts the queue, or its leader.
 	Node string `json:"node"`
-	// Members and Online count replicas: of a quorum queue or a stream, or a
-	// mirrored queue's master with its mirrors and its synchronised mirrors.
-	// Both are 0 for a queue without replicas, and where the broker does not say.
+	// Members and Online count the replicas of a quorum queue or a stream. For a mirrored queue, they count
+	// the master plus its mirrors, and the master plus its synchronised mirrors.
+	// Both are 0 for a queue without replicas, and if the broker does not report them.
 	Members uint8 `json:"members"`
 	Online  uint8 `json:"online"`
 }
 
-// Down reports whether the queue is known not to run.
+// Down reports whether the queue is known to be not running.
 func (s *QueueStats) Down() bool {
 	return s.State == "down" || s.State == "crashed" || s.State == "stopped"
 }

@@ -6,19 +6,19 @@ import (
 )
 
 // Report is all that is known about one cluster at one moment. It never
-// changes, and shares what did not change with the one before.
+// changes, and shares unchanged parts with the previous Report.
 type Report struct {
 	Cluster string
 	At      time.Time
-	// Tried is true once a sweep has succeeded or failed, and Up while the
-	// latest succeeded and is not stale.
+	// Tried is true once a sweep has succeeded or failed. Up is true while the
+	// latest sweep succeeded and is not stale.
 	Tried  bool
 	Up     bool
 	Sweeps int64
 	Broker Broker
-	// Sources are in the order of the lanes, then of the apps.
+	// Sources are in the order of the Source constants, followed by the apps.
 	Sources []SourceStatus
-	// Unseen says what else cannot be seen: a vhost, the nodes, the clients, a tap.
+	// Unseen lists the other things that cannot be seen: a vhost, the nodes, the clients or a tap.
 	Unseen []Problem
 
 	// Inventory is nil until a sweep has succeeded.
@@ -43,7 +43,9 @@ type Report struct {
 
 // Queue finds a queue's report, or nil.
 func (r *Report) Queue(id QueueID) *QueueReport {
-	i, ok := slices.BinarySearchFunc(r.Queues, id, func(q *QueueReport, id QueueID) int { return q.Profile.ID.Compare(id) })
+	i, ok := slices.BinarySearchFunc(r.Queues, id, func(q *QueueReport, id QueueID) int {
+		return q.Profile.ID.Compare(id)
+	})
 	if !ok {
 		return nil
 	}
@@ -97,7 +99,7 @@ func (r *Report) Overdue(now time.Time) bool {
 // Fresh reports whether the Report's numbers are current.
 func (r *Report) Fresh(now time.Time) bool { return r.Up && !r.Overdue(now) }
 
-// SourceStatus is the health of a lane, or of an app.
+// SourceStatus is the health of a source, or of one app.
 type SourceStatus struct {
 	Source Source `json:"lane"`
 	App    string `json:"app,omitempty"`
@@ -110,7 +112,7 @@ type SourceStatus struct {
 	Problem     *Problem      `json:"problem,omitempty"`
 }
 
-// Name is the lane's, or "app:" and the app's.
+// Name is the source's name. For an app it is "app:" and the app's name.
 func (s SourceStatus) Name() string {
 	if s.App != "" {
 		return string(s.Source) + ":" + s.App
@@ -127,12 +129,13 @@ func (s SourceStatus) StaleAfter() time.Duration {
 // QueueReport is one queue's state.
 type QueueReport struct {
 	Profile *Profile
-	// Stats are the latest sweep's, with counters that never fall.
+	// Stats are from the latest sweep. Their counters never decrease.
 	Stats QueueStats
-	// Wait is the age of the oldest ready message. With WaitAtLeast it was already there when we began to watch.
+	// Wait is the age of the oldest ready message. WaitAtLeast means that Wait is a lower bound,
+	// because the message was already there when watching began.
 	Wait        Maybe[time.Duration]
 	WaitAtLeast bool
-	// History is oldest first. Values change evenly between samples, and stand still after the last.
+	// History is oldest first. Values change linearly between samples, and stay constant after the last.
 	History []Sample
 	// Unknown holds the rules that could not judge it.
 	Unknown RuleSet
@@ -153,7 +156,7 @@ type Sample struct {
 	Redelivered uint32
 	// Wait is in seconds; negative is unknown.
 	Wait float32
-	// Counted is false where the counters were unknown.
+	// Counted is false if the counters were unknown.
 	Counted bool
 }
 
@@ -164,7 +167,7 @@ type TapReport struct {
 	Totals  []Deaths `json:"totals"`
 }
 
-// Reloads is how reloading the config has gone.
+// Reloads is the status of config reloads.
 type Reloads struct {
 	// Failing means that the latest attempt failed, so an older config is running.
 	Failing     bool

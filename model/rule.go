@@ -10,7 +10,7 @@ import (
 // Rule identifies a rule. It is stored and shown by name, never by number.
 type Rule uint8
 
-// The rules. Those from NotDurable on are audit rules.
+// The rules. NotDurable and all after it are audit rules.
 const (
 	Backlog Rule = iota
 	Unacked
@@ -122,7 +122,7 @@ func (s RuleSet) All() iter.Seq[Rule] {
 	}
 }
 
-// Names lists the set's rules in order. It is never nil, which JSON would write as null.
+// Names lists the set's rules in order. The result is never nil, because JSON would write that as null.
 func (s RuleSet) Names() []string {
 	names := []string{}
 	for rule := range s.All() {

@@ -1,7 +1,7 @@
 package model
 
-// Secret is text that must reach no log, error, metric or page. It prints as
-// a placeholder however it is formatted; only Reveal gives the text.
+// Secret is text that must not appear in a log, an error, a metric or a page.
+// It prints as a placeholder in every format. Only Reveal returns the text.
 type Secret string
 
 const hidden = "<secret>"
@@ -16,13 +16,3 @@ func (Secret) GoString() string { return hidden }
 
 // MarshalText hides the secret from JSON, YAML and structured logs.
 func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
-
-// TLS says whom to trust and who we are. It holds PEM text, not paths, so a
-// renewed certificate makes a config differ from the last.
-type TLS struct {
-	CA                 string
-	Cert               string
-	Key                Secret
-	ServerName         string
-	InsecureSkipVerify bool
-}

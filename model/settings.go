@@ -23,7 +23,7 @@ func (t Table) Bool(key string) Maybe[bool] { return tableValue[bool](t, key) }
 
 func tableValue[T comparable](t Table, key string) (value Maybe[T]) {
 	if raw, ok := t[key]; ok {
-		_ = value.UnmarshalJSON(raw) // it never fails: an odd value is absent
+		_ = value.UnmarshalJSON(raw) // it never fails: a value of the wrong type is absent
 	}
 	return value
 }
@@ -40,11 +40,11 @@ type Settings struct {
 	Expires        Count `json:"expires_ms"`
 	MaxLength      Count `json:"max_length"`
 	MaxLengthBytes Count `json:"max_length_bytes"`
-	// MaxAge is how long a stream keeps a message, as in "7D"; "" is for ever.
+	// MaxAge is how long a stream keeps a message, as in "7D"; "" means no limit.
 	MaxAge string `json:"max_age,omitempty"`
 	// DeliveryLimit is as written in arguments and policies, -1 included. In
 	// effective settings it is absent if there is no limit, and holds the
-	// broker's default where one applies.
+	// broker's default if there is one.
 	DeliveryLimit Count `json:"delivery_limit"`
 	// Overflow is "", "drop-head", "reject-publish" or "reject-publish-dlx".
 	Overflow             string `json:"overflow,omitempty"`

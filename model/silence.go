@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Selector picks findings. Every field that is set must match.
+// Selector selects findings. Every field that is set must match.
 type Selector struct {
 	Cluster Globs    `json:"cluster,omitempty"`
 	Vhost   Globs    `json:"vhost,omitempty"`
@@ -16,8 +16,8 @@ type Selector struct {
 	Subject string `json:"subject,omitempty"`
 }
 
-// Match reports whether the selector picks f. A queue glob picks the findings
-// of that queue's retry and dead-letter queues too.
+// Match reports whether the selector matches f. A queue glob also matches the findings
+// of that queue's retry and dead-letter queues.
 func (s Selector) Match(f *Finding) bool {
 	return s.Cluster.Match(f.Subject.Cluster) &&
 		(len(s.Vhost) == 0 || f.Vhost != "" && s.Vhost.Match(f.Vhost)) &&
@@ -28,7 +28,7 @@ func (s Selector) Match(f *Finding) bool {
 		(s.Subject == "" || s.Subject == f.Subject.Key())
 }
 
-// Silence keeps findings from being told until it ends. They still show.
+// Silence stops notifications about findings until it ends. The findings are still shown.
 type Silence struct {
 	ID string `json:"id"`
 	Selector
@@ -50,7 +50,7 @@ type Maintenance struct {
 	Zone     *time.Location
 }
 
-// Acknowledgement records that someone has taken an incident on.
+// Acknowledgement records that someone is working on an incident.
 type Acknowledgement struct {
 	By string    `json:"by"`
 	At time.Time `json:"at"`

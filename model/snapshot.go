@@ -1,8 +1,6 @@
 package model
 
 import (
-	"cmp"
-	"fmt"
 	"time"
 )
 
@@ -11,9 +9,9 @@ type Snapshot struct {
 	Broker Broker
 	// Queues are sorted by ID, and hold every queue of every visible vhost.
 	Queues []Queue
-	// Reads are the queues that have a lock or a read marker. Those two are not in Queues.
+	// Reads are the queues that have a lock or a read marker. Locks and markers are not in Queues.
 	Reads map[QueueID]DLQRead
-	// Vhosts are those that the cluster's config watches, sorted, hidden ones too.
+	// Vhosts are the watched vhosts, sorted. They include those that cannot be seen.
 	Vhosts []Vhost
 	// Nodes are sorted by name. If they could not be read, NodesProblem says why.
 	Nodes        []Node
@@ -30,46 +28,10 @@ type Broker struct {
 	ConnectionsOpened Count `json:"connections_opened"`
 }
 
-// Version is a RabbitMQ version. The zero Version is unknown.
-type Version struct {
-	Major, Minor, Patch int
-}
-
-// ParseVersion reads "4.2", "3.13.7" or "4.0.0-rc.1".
-func ParseVersion(text string) (Version, bool) {
-	var v Version
-	n, _ := fmt.Sscanf(text, "%d.%d.%d", &v.Major, &v.Minor, &v.Patch) // the count tells enough
-	if n < 2 || v.Major <= 0 || v.Minor < 0 {
-		return Version{}, false
-	}
-	return v, true
-}
-
-// AtLeast reports whether v is major.minor or later.
-func (v Version) AtLeast(major, minor int) bool {
-	return cmp.Or(cmp.Compare(v.Major, major), cmp.Compare(v.Minor, minor)) >= 0
-}
-
-func (v Version) String() string {
-	if v == (Version{}) {
-		return "unknown"
-	}
-	return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.Patch)
-}
-
-// MarshalText writes the version as people do.
-func (v Version) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
-
-// UnmarshalText is the reverse of MarshalText.
-func (v *Version) UnmarshalText(text []byte) error {
-	*v, _ = ParseVersion(string(text))
-	return nil
-}
-
 // Vhost is a virtual host.
 type Vhost struct {
 	Name string
-	// Problem says why its queues cannot be seen. Such a vhost is not an empty one.
+	// Problem says why its queues cannot be seen. Do not treat such a vhost as empty.
 	Problem *Problem
 	// Dropped and Returned are counters of unroutable publishes.
 	Dropped  Count
@@ -85,7 +47,7 @@ type Node struct {
 	MemoryAlarm Maybe[bool]          `json:"memory_alarm"`
 	DiskAlarm   Maybe[bool]          `json:"disk_alarm"`
 	Uptime      Maybe[time.Duration] `json:"uptime_ns"`
-	// Partitions are the nodes that this one says it is cut off from.
+	// Partitions are the nodes that this one reports as unreachable.
 	Partitions      []string `json:"partitions"`
 	PartitionsKnown bool     `json:"-"`
 
@@ -95,4 +57,12 @@ type Node struct {
 	DiskLimit        Count `json:"disk_limit"`
 	DescriptorsUsed  Count `json:"descriptors_used"`
 	DescriptorsLimit Count `json:"descriptors_limit"`
+}
+
+// DLQRead is what a sweep saw of the thumper dlq commands on one queue.
+type DLQRead struct {
+	// Running means that the lock exists.
+	Running bool
+	// Markers are the names of the read markers.
+	Markers []string
 }

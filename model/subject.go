@@ -30,11 +30,24 @@ type Subject struct {
 
 // Key is the same for the same subject in every process, and differs between subjects.
 func (s Subject) Key() string {
-	return string(s.Kind) + "/" + url.PathEscape(s.Cluster) + "/" + url.PathEscape(s.Vhost) + "/" + url.PathEscape(s.Name)
+	escape := url.PathEscape
+	return string(s.Kind) + "/" + escape(s.Cluster) + "/" + escape(s.Vhost) + "/" + escape(s.Name)
 }
 
 // Compare orders subjects.
 func (s Subject) Compare(other Subject) int {
 	return cmp.Or(strings.Compare(s.Cluster, other.Cluster), cmp.Compare(s.Kind, other.Kind),
 		strings.Compare(s.Vhost, other.Vhost), strings.Compare(s.Name, other.Name))
+}
+
+// The names of Thumper's own objects on a broker start with OwnPrefix. Of these, only a drill's objects are judged.
+const (
+	OwnPrefix   = "thumper."
+	TapPrefix   = OwnPrefix + "tap."
+	DrillPrefix = OwnPrefix + "drill."
+)
+
+// Drill reports whether the subject belongs to a drill.
+func (s Subject) Drill() bool {
+	return s.Kind == QueueSubject && strings.HasPrefix(s.Name, DrillPrefix)
 }

@@ -1,18 +1,18 @@
 package model
 
-// Topology is what changes slowly: how a cluster is wired, and who is attached.
+// Topology is the part of a cluster that changes slowly: exchanges, bindings, policies, clients and links.
 type Topology struct {
 	Exchanges []Exchange
-	// Bindings leave out the default exchange's implicit ones.
+	// Bindings do not include the implicit bindings of the default exchange.
 	Bindings         []Binding
 	Policies         []Policy
 	OperatorPolicies []Policy
-	// Seen holds the queues whose bindings are listed. What concerns a queue
-	// declared since is unknown. A nil Seen means every queue.
+	// Seen holds the queues whose bindings are listed. The bindings of a queue
+	// that was declared later are unknown. A nil Seen means every queue.
 	Seen map[QueueID]struct{}
-	// Revision is shared by topologies whose wiring, which is all of the above, routes alike. 0 says nothing.
+	// Revision is equal for two topologies if the fields above route messages the same way. 0 means unknown.
 	Revision uint64
-	// Clients is nil where they cannot be seen: with statistics off, and in a definitions file.
+	// Clients is nil if they cannot be seen: with statistics off, and in a definitions file.
 	Clients *Clients
 	// Links are shovels and federation links; none if the plugins are off.
 	Links      []Link
@@ -63,45 +63,6 @@ type Policy struct {
 	Definition Table
 }
 
-// Clients are the consumers and channels attached at one moment.
-type Clients struct {
-	Consumers []Consumer
-	Channels  []Channel
-	// Blocked counts connections whose publishes the broker is holding back.
-	Blocked Count
-}
-
-// Consumer is one subscription.
-type Consumer struct {
-	Queue QueueID
-	Tag   string
-	// Channel is the channel's name, which starts with the connection's; "" is unknown.
-	Channel     string
-	AckRequired Maybe[bool]
-	// Prefetch 0 is unlimited.
-	Prefetch Count
-	// Waiting means that another consumer is the single active one.
-	Waiting bool
-}
-
-// Channel is one AMQP channel.
-type Channel struct {
-	Name      string
-	Vhost     string
-	User      string
-	Confirm   Maybe[bool]
-	Tx        bool
-	Consumers Count
-	Unacked   Count
-	// GlobalPrefetch limits the channel's consumers together; 0 is unlimited.
-	GlobalPrefetch int64
-	Counters       Maybe[Counters]
-	// Unroutable counts its dropped and returned publishes.
-	Unroutable int64
-	// Exchanges are those it publishes to, known only with rates_mode = detailed.
-	Exchanges []string
-}
-
 // Link is a shovel or a federation link.
 type Link struct {
 	// Kind is "shovel" or "federation".
@@ -112,6 +73,6 @@ type Link struct {
 	Queue   string
 	State   string
 	Running Maybe[bool]
-	// Reason is the broker's, with credentials removed.
+	// Reason is the broker's text, with credentials removed.
 	Reason string
 }

@@ -1,6 +1,5 @@
-// Package outbound makes the HTTP clients that Thumper calls other services
-// with: every request has a deadline, no credential follows a redirect, and no
-// error repeats a URL, which may be a secret.
+// Package outbound makes the HTTP clients for calls to other services. Every request has a deadline,
+// redirects are not followed, and errors do not contain the URL, which may be a secret.
 package outbound
 
 import (
@@ -14,13 +13,18 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// connectTimeout is short, so that a dead address fails over long before a slow reply would.
-const connectTimeout = 5 * time.Second
+const (
+	// connectTimeout is short, so that the caller can soon try the next address.
+	connectTimeout = 5 * time.Second
+	idleTimeout    = 50 * time.Second
+	maxIdlePerHost = 4
+	maxHeaderBytes = 1 << 20
+)
 
-// Client returns a client that keeps connections alive and hands redirects
-// back to the caller. timeout bounds a whole request, its body included.
-func Client(trust model.TLS, timeout time.Duration) (*http.Client, error) {
-	config, err := TLSConfig(trust)
+// Client returns a client that keeps connections alive and returns redirects to the caller,
+// so that credentials never go to another host. timeout limits a whole request, including its body.
+func Client(tlsSettings model.TLS, timeout time.Duration) (*http.Client, error) {
+	config, err := TLSConfig(tlsSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -32,9 +36,9 @@ func Client(trust model.TLS, timeout time.Duration) (*http.Client, error) {
 			DialContext:            (&net.Dialer{Timeout: connectTimeout}).DialContext,
 			TLSClientConfig:        config,
 			TLSHandshakeTimeout:    connectTimeout,
-			MaxIdleConnsPerHost:    4,
-			IdleConnTimeout:        50 * time.Second,
-			MaxResponseHeaderBytes: 1 << 20,
+			MaxIdleConnsPerHost:    maxIdlePerHost,
+			IdleConnTimeout:        idleTimeout,
+			MaxResponseHeaderBytes: maxHeaderBytes,
 		},
 	}, nil
 }
@@ -47,10 +51,12 @@ func WithoutURL(err error) error {
 	return err
 }
 
-// Limit returns a body that fails with *http.MaxBytesError past most bytes.
-func Limit(body io.ReadCloser, most int64) io.ReadCloser { return http.MaxBytesReader(nil, body, most) }
+// Limit returns a body that fails with *http.MaxBytesError after maxBytes.
+func Limit(body io.ReadCloser, maxBytes int64) io.ReadCloser {
+	return http.MaxBytesReader(nil, body, maxBytes)
+}
 
-// Authorize adds whichever credentials are set.
+// Authorize adds the bearer token if there is one, and otherwise the username and password.
 func Authorize(request *http.Request, username string, password, bearer model.Secret) {
 	switch {
 	case bearer != "":

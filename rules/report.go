@@ -20,7 +20,7 @@ func (w *Window) Report(r *model.Report, relist bool) {
 			if !q.liveAt.IsZero() {
 				w.probed = append(w.probed, q)
 			}
-			if q.tap != nil || q.NoTap != "" {
+			if q.tap != nil || q.NoTapReason != "" {
 				w.tapped = append(w.tapped, q)
 			}
 		}

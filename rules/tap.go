@@ -130,8 +130,8 @@ func (q *queue) unclaimedDeaths() []model.Deaths {
 
 // tapProblem says why a tap that was asked for is not in place.
 func (q *queue) tapProblem() *model.Problem {
-	if q.NoTap != "" {
-		return &model.Problem{Reason: q.NoTap}
+	if q.NoTapReason != "" {
+		return &model.Problem{Reason: q.NoTapReason}
 	}
 	if q.tap == nil {
 		return nil

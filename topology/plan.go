@@ -17,7 +17,7 @@ func Plan(estate *model.Inventory) (plan model.ProbePlan) {
 	// Thousands of queues may share one route and one list, which are then read once.
 	routes, lists := map[*model.Hop]bool{}, map[*model.QueueID]bool{}
 	for _, p := range estate.Profiles {
-		if p.WantsTap && p.NoTap == "" {
+		if p.WantsTap && p.NoTapReason == "" {
 			plan.Taps = append(plan.Taps, model.TapPlan{Queue: p.ID, Bindings: p.Bindings})
 		}
 		if p.Contract.Tier != model.CriticalTier {
@@ -27,7 +27,7 @@ func Plan(estate *model.Inventory) (plan model.ProbePlan) {
 			plan.Probes = append(plan.Probes, p.ID)
 		}
 		if p.Role != model.RetryRole && p.Role != model.DeadLetterRole && !p.Exclusive {
-			plan.Entries = append(plan.Entries, p.ID)
+			plan.CriticalQueues = append(plan.CriticalQueues, p.ID)
 		}
 		for _, id := range unread(lists, p.DeadLetterQueues) {
 			if CanProbe(estate.Profile(id)) {
@@ -36,15 +36,15 @@ func Plan(estate *model.Inventory) (plan model.ProbePlan) {
 		}
 		for _, hop := range unread(routes, p.DeadLetterRoute.Hops) {
 			if !hop.IsQueue && hop.Name != "" {
-				plan.Paths = append(plan.Paths, model.ExchangeID{Vhost: p.ID.Vhost, Name: hop.Name})
+				plan.DeadLetterExchanges = append(plan.DeadLetterExchanges, model.ExchangeID{Vhost: p.ID.Vhost, Name: hop.Name})
 			}
 		}
 	}
 	plan.Probes = sorted(plan.Probes)
-	slices.SortFunc(plan.Paths, func(a, b model.ExchangeID) int {
+	slices.SortFunc(plan.DeadLetterExchanges, func(a, b model.ExchangeID) int {
 		return cmp.Or(strings.Compare(a.Vhost, b.Vhost), strings.Compare(a.Name, b.Name))
 	})
-	plan.Paths = slices.Compact(plan.Paths)
+	plan.DeadLetterExchanges = slices.Compact(plan.DeadLetterExchanges)
 	return plan
 }
 

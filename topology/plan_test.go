@@ -23,8 +23,8 @@ func TestCriticalQueuesAndTheirDLQsAreProbed(t *testing.T) {
 	s.Contract("y", model.StandardTier, "a.dlq")
 	plan := topology.Plan(s.Resolve())
 	equal(t, "probes", namesOf(plan.Probes), []string{"a", "a.dlq", "stock"})
-	equal(t, "entries", namesOf(plan.Entries), []string{"a", "a.expiring", "a.new", "a.stream", "stock"})
-	equal(t, "paths", plan.Paths, []model.ExchangeID{{Vhost: "/", Name: "mail.x"}, {Vhost: "/", Name: "stock.dlx"}})
+	equal(t, "entries", namesOf(plan.CriticalQueues), []string{"a", "a.expiring", "a.new", "a.stream", "stock"})
+	equal(t, "paths", plan.DeadLetterExchanges, []model.ExchangeID{{Vhost: "/", Name: "mail.x"}, {Vhost: "/", Name: "stock.dlx"}})
 	s.Topology = nil
 	equal(t, "probes before any policy is known", topology.Plan(s.Resolve()).Probes, nil)
 }
@@ -65,8 +65,8 @@ func TestATapIsPlacedOnlyWhereItCanTakeNothing(t *testing.T) {
 		end, taps := s.Profile("end"), topology.Plan(s.Resolve()).Taps
 		if c.refusal == "" {
 			equal(t, name, taps, []model.TapPlan{{Queue: end.ID, Bindings: end.Bindings}})
-		} else if len(taps) > 0 || !strings.Contains(end.NoTap, c.refusal) {
-			t.Errorf("%s: taps %v and refusal %q, want one for %q", name, taps, end.NoTap, c.refusal)
+		} else if len(taps) > 0 || !strings.Contains(end.NoTapReason, c.refusal) {
+			t.Errorf("%s: taps %v and refusal %q, want one for %q", name, taps, end.NoTapReason, c.refusal)
 		}
 	}
 }

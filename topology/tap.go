@@ -20,16 +20,16 @@ func (v *vhost) vetTaps(routes []*route) {
 		if i := slices.IndexFunc(r.sources, (*queue).holdsDeadLetters); i >= 0 {
 			refusal := heldBy(r.sources[i])
 			for _, q := range slices.Concat(r.sure, r.maybe) {
-				if q.WantsTap && q.NoTap == "" {
-					q.NoTap = refusal
+				if q.WantsTap && q.NoTapReason == "" {
+					q.NoTapReason = refusal
 				}
 			}
 		}
 	}
 	unsafe := v.unsafeExchanges()
 	for _, q := range v.queues {
-		if q.WantsTap && q.NoTap == "" {
-			q.NoTap = q.tapRefusal(unsafe)
+		if q.WantsTap && q.NoTapReason == "" {
+			q.NoTapReason = q.tapRefusal(unsafe)
 		}
 	}
 }

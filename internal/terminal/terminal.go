@@ -1,5 +1,5 @@
-// Package terminal builds what commands print, so that nothing from outside
-// can move the cursor or start a line.
+// Package terminal builds the output of commands. It escapes control characters, so that
+// untrusted text cannot move the cursor or start a new line.
 package terminal
 
 import (
@@ -14,7 +14,7 @@ import (
 // Text collects lines and tables.
 type Text struct{ strings.Builder }
 
-// Line adds one line, whatever its arguments hold.
+// Line adds exactly one line, even if its arguments contain line breaks.
 func (t *Text) Line(format string, args ...any) {
 	t.WriteString(display.Printable(fmt.Sprintf(format, args...)) + "\n")
 }
@@ -29,10 +29,10 @@ func (t *Text) Table(heading []string, rows [][]string) {
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	_ = table.Flush() // a Builder takes every write
+	_ = table.Flush() // writing to a Builder cannot fail
 }
 
-// JSON escapes the control and direction characters that JSON allows as they are.
+// JSON escapes the control and direction characters that a JSON encoder leaves unescaped.
 func JSON(encoded []byte) string {
 	var out strings.Builder
 	for _, r := range string(encoded) {

@@ -159,6 +159,6 @@ func facts(q *row) (all []fact) {
 	}), 3))
 	add("A breach fires after", true, display.Duration(p.Contract.For))
 	add("Rules turned off", p.Contract.Disable != 0, display.SomeOf(p.Contract.Disable.Names(), model.RuleCount))
-	add("No tap, because", p.NoTap != "", p.NoTap)
+	add("No tap, because", p.NoTapReason != "", p.NoTapReason)
 	return all
 }

@@ -154,7 +154,7 @@ func (m *message) audit() {
 
 // seeAll says where the whole list is.
 func (m *message) seeAll(command string) {
-	if page := webAddress(m.links.External + "/"); page == "" || !m.start(span{text: "See all in Thumper", url: page}) {
+	if page := webAddress(display.PageURL(m.links, model.Subject{})); page == "" || !m.start(span{text: "See all in Thumper", url: page}) {
 		m.start(plain("See all with "), code(command))
 	}
 }

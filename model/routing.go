@@ -2,7 +2,7 @@ package model
 
 import "time"
 
-// Routing is everything that decides who is told, where and how often.
+// Routing is everything that decides who is notified, where and how often.
 type Routing struct {
 	Owners       []Owner
 	DefaultOwner string
@@ -31,22 +31,22 @@ type SlackApp struct {
 	APIURL string
 }
 
-// Owner is a team that answers for queues.
+// Owner is a team that is responsible for queues.
 type Owner struct {
 	Name string
-	// Notify is false where the owner, or the whole config, only logs and shows.
+	// Notify is false if incidents are only logged and shown, for this owner or for the whole config.
 	Notify    bool
 	Receivers []Receiver
-	// RemindAfter and EscalateAfter run from the time a critical incident is
-	// told, until it is acknowledged. Zero turns either off.
+	// RemindAfter and EscalateAfter count from the first notification of a critical incident.
+	// An acknowledgement stops both. Zero means off.
 	RemindAfter   time.Duration
 	EscalateAfter time.Duration
 	EscalateTo    string
-	// APIToken reaches this owner's incidents and silences, and no others.
+	// APIToken gives access to this owner's incidents and silences only.
 	APIToken Secret
 }
 
-// ReceiverKind is a way to tell an owner. An owner has at most one of each.
+// ReceiverKind is a way to notify an owner. An owner has at most one of each.
 type ReceiverKind string
 
 // The kinds of receiver.
@@ -58,7 +58,7 @@ const (
 	JSONWebhook  ReceiverKind = "webhook"
 )
 
-// Receiver is one place where an owner is told.
+// Receiver is one place where an owner is notified.
 type Receiver struct {
 	Kind        ReceiverKind
 	MinSeverity Severity
@@ -76,9 +76,9 @@ type Receiver struct {
 	TLS         TLS
 }
 
-// Links are the bases of the addresses that alerts and pages point to.
+// Links are the base URLs of the links in alerts and pages. None ends in a slash.
 type Links struct {
-	// External is where people reach Thumper's page. No base ends in a slash.
+	// External is where people open Thumper's page.
 	External string
 	Grafana  string
 	// UI is each cluster's management UI.

@@ -1,0 +1,34 @@
+package model
+
+import "time"
+
+// Cluster is a RabbitMQ cluster to watch.
+type Cluster struct {
+	Name string
+	// URLs are management API bases, without credentials, a trailing slash or /api.
+	URLs []string
+	// AMQP are amqp:// or amqps:// addresses without credentials or a vhost.
+	AMQP     []string
+	Username string
+	Password Secret
+	TLS      TLS
+	// Vhosts limits what is watched. Other vhosts are not judged, and raise no blind finding.
+	Vhosts Globs
+	// Interval and TopologyInterval are the shortest periods of the sweep and the topology source.
+	Interval         time.Duration
+	TopologyInterval time.Duration
+	// Timeout bounds one request.
+	Timeout time.Duration
+	// UIURL is where people open the management UI; it defaults to the first URL.
+	UIURL string
+}
+
+// TLS is the CA and client certificate of a connection. It holds PEM text, not paths,
+// so a renewed certificate counts as a change of the config.
+type TLS struct {
+	CA                 string
+	Cert               string
+	Key                Secret
+	ServerName         string
+	InsecureSkipVerify bool
+}

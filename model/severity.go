@@ -1,0 +1,32 @@
+package model
+
+// Severity is how urgent a finding is.
+type Severity string
+
+// The severities. Only a critical incident mentions anyone.
+const (
+	Info     Severity = "info"
+	Warning  Severity = "warning"
+	Critical Severity = "critical"
+)
+
+// Rank orders severities: higher is worse. The empty severity has the lowest rank.
+func (s Severity) Rank() int {
+	switch s {
+	case Critical:
+		return 3
+	case Warning:
+		return 2
+	case Info:
+		return 1
+	}
+	return 0
+}
+
+// Worse returns the higher of two severities.
+func Worse(a, b Severity) Severity {
+	if b.Rank() > a.Rank() {
+		return b
+	}
+	return a
+}
