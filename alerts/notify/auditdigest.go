@@ -7,6 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -50,7 +53,7 @@ func auditHash(f *model.Finding) uint64 {
 }
 
 func (p *planner) reviewAudit(now time.Time) {
-	if p.role == following || !past(now, p.reviewed, reviewPeriod) {
+	if p.role == following || !clock.Elapsed(now, p.reviewed, reviewPeriod) {
 		return
 	}
 	p.reviewed = now
@@ -106,7 +109,7 @@ func (p *planner) reviewRoute(now time.Time, r *route, items map[string][]auditI
 				since = now
 			}
 			news.missing[hash] = since
-			if past(now, since, auditPeriod) {
+			if clock.Elapsed(now, since, auditPeriod) {
 				news.fixed[hash] = true
 			}
 		}
@@ -122,8 +125,8 @@ func (p *planner) reviewRoute(now time.Time, r *route, items map[string][]auditI
 func (n *auditNews) empty() bool { return len(n.fresh) == 0 && len(n.fixed) == 0 }
 
 func (r *route) owesAudit(now time.Time) bool {
-	return !r.audit.empty() && past(now, r.memory.AuditAt, auditPeriod) &&
-		(past(now, r.audit.changed, auditSettles) || past(now, r.audit.since, auditWaits))
+	return !r.audit.empty() && clock.Elapsed(now, r.memory.AuditAt, auditPeriod) &&
+		(clock.Elapsed(now, r.audit.changed, auditSettles) || clock.Elapsed(now, r.audit.since, auditWaits))
 }
 
 func (j *job) composeAudit() {
@@ -136,7 +139,7 @@ func (j *job) composeAudit() {
 		if order := a.Subject.Compare(b.Subject); order != 0 {
 			return order
 		}
-		return compareFinding(a, b)
+		return tracker.CompareFinding(a, b)
 	})
 }
 

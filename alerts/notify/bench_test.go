@@ -2,7 +2,6 @@ package notify
 
 import (
 	"context"
-	"fmt"
 	"testing"
 	"time"
 
@@ -66,23 +65,5 @@ func BenchmarkPass(b *testing.B) {
 	for b.Loop() {
 		w.planner.reconcile(w.now)
 		w.planner.next(w.now)
-	}
-}
-
-// BenchmarkHealthySweep judges 10,000 healthy subjects, each with two audit findings that it leaves alone.
-func BenchmarkHealthySweep(b *testing.B) {
-	tracker := NewTracker(TrackerState{})
-	var sweep []model.Judgement
-	for i := range 10_000 {
-		subject := queue(fmt.Sprint("q", i))
-		tracker.Observe(monday, verdict(subject, breach(model.AutoAck, subject, audited), breach(model.Unowned, subject, audited)))
-		sweep = append(sweep, model.Judgement{Subject: subject, Judged: model.AllRules &^ model.AuditRules})
-	}
-	b.ReportAllocs()
-	for b.Loop() {
-		for _, j := range sweep {
-			tracker.Observe(monday, j)
-		}
-		tracker.Changed()
 	}
 }

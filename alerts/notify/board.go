@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -58,7 +60,7 @@ func (b *board) silencing(now time.Time, f *model.TrackedFinding) *model.Silence
 	}
 	s := b.match(now, &f.Finding)
 	if s == nil && (f.Clearing || !f.Ended.IsZero()) {
-		return b.match(later(f.Since, now.Add(-f.ResolveAfter-clearingLag)), &f.Finding)
+		return b.match(clock.Later(f.Since, now.Add(-f.ResolveAfter-clearingLag)), &f.Finding)
 	}
 	return s
 }

@@ -76,7 +76,7 @@ type working struct {
 	// refused is why its latest post was refused.
 	refused string
 
-	refusedAt, calmSince, worsenedAt, inheritedAt, turnedAt time.Time
+	refusedAt, calmSince, worsenedAt, turnedAt time.Time
 }
 
 // stage is an incident without its numbers.

@@ -11,6 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/alerts/silence"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -74,7 +78,7 @@ func (k *desk) prune(now time.Time, open func() map[string]bool) {
 	}
 	var subjects map[string]bool
 	for key, ack := range k.acks {
-		if !past(now, ack.At, keepAcknowledgement) {
+		if !clock.Elapsed(now, ack.At, keepAcknowledgement) {
 			continue
 		}
 		if subjects == nil {
@@ -111,9 +115,9 @@ func merged[T any](held map[string]T, stored map[string]*T, prefix string, unwri
 func (p *planner) silence(now time.Time, s model.Silence) (model.Silence, error) {
 	// Silences are agreed on by the wall clock.
 	now, s.Starts, s.Ends = now.Round(0), s.Starts.Round(0), s.Ends.Round(0)
-	s.ID, s.Starts = strings.ToLower(rand.Text()[:10]), later(s.Starts, now)
+	s.ID, s.Starts = strings.ToLower(rand.Text()[:10]), clock.Later(s.Starts, now)
 	if problem := p.silenceProblem(now, s); problem != "" {
-		return model.Silence{}, fmt.Errorf("%w silence: %s", ErrInvalid, problem)
+		return model.Silence{}, fmt.Errorf("%w silence: %s", silence.ErrInvalid, problem)
 	}
 	p.desk.putSilence(s)
 	return s, nil
@@ -149,11 +153,11 @@ func (p *planner) silenceProblem(now time.Time, s model.Silence) string {
 
 func (p *planner) unsilence(now time.Time, id string) error {
 	if strings.HasPrefix(id, maintenancePrefix) {
-		return fmt.Errorf("%w request: a maintenance window is changed in the config", ErrInvalid)
+		return fmt.Errorf("%w request: a maintenance window is changed in the config", silence.ErrInvalid)
 	}
 	s, ok := p.desk.silences[id]
 	if !ok || !s.Ends.After(now) {
-		return fmt.Errorf("silence %q: %w", id, ErrNotFound)
+		return fmt.Errorf("silence %q: %w", id, silence.ErrNotFound)
 	}
 	s.Ends = now.Round(0)
 	p.desk.putSilence(s)
@@ -163,10 +167,10 @@ func (p *planner) unsilence(now time.Time, id string) error {
 // acknowledge keeps the first acknowledgement of an incident.
 func (p *planner) acknowledge(now time.Time, subjectKey, by string) error {
 	if strings.TrimSpace(by) == "" || len(by) > mostNameBytes {
-		return fmt.Errorf("%w acknowledgement: say who, in at most %d bytes", ErrInvalid, mostNameBytes)
+		return fmt.Errorf("%w acknowledgement: say who, in at most %d bytes", silence.ErrInvalid, mostNameBytes)
 	}
 	if !p.openSubjects()[subjectKey] {
-		return fmt.Errorf("open incident %q: %w", subjectKey, ErrNotFound)
+		return fmt.Errorf("open incident %q: %w", subjectKey, silence.ErrNotFound)
 	}
 	if _, ok := p.desk.acks[subjectKey]; !ok {
 		ack := model.Acknowledgement{By: by, At: now}

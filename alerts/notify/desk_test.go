@@ -7,6 +7,8 @@ import (
 	"time"
 	_ "time/tzdata"
 
+	"github.com/thumper/thumper/alerts/silence"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -53,7 +55,7 @@ func TestAnAcknowledgementStopsRemindersUntilTheIncidentEnds(t *testing.T) {
 
 	w.heal()
 	w.run(2 * time.Minute)
-	equal(t, "acknowledging what is over", errors.Is(w.planner.acknowledge(w.now, orders.Key(), "ana"), ErrNotFound), true)
+	equal(t, "acknowledging what is over", errors.Is(w.planner.acknowledge(w.now, orders.Key(), "ana"), silence.ErrNotFound), true)
 	w.set(breach(model.Stalled, orders, critical))
 	w.run(35 * time.Minute)
 	w.expect("payments resolved orders", "payments reopened! orders", "payments reminder! orders")
@@ -96,7 +98,7 @@ func TestSilencingAToldIncidentHoldsItsNewsUntilTheSilenceEnds(t *testing.T) {
 	w.run(2 * time.Hour)
 	w.expect("payments opened! orders", "payments silenced orders")
 	check(t, w.planner.unsilence(w.now, s.ID))
-	equal(t, "ending it twice", errors.Is(w.planner.unsilence(w.now, s.ID), ErrNotFound), true)
+	equal(t, "ending it twice", errors.Is(w.planner.unsilence(w.now, s.ID), silence.ErrNotFound), true)
 	w.run(10 * time.Minute)
 	contains(t, w.expect("payments reminder! orders")[0].Note, "silence has ended")
 }
@@ -120,14 +122,14 @@ func TestASilenceThatCannotWorkIsRefusedWithTheReason(t *testing.T) {
 		"larger than":               {Selector: allOrders, Reason: strings.Repeat("r", 1<<15), Ends: hour},
 	} {
 		_, err := w.planner.silence(monday, s)
-		equal(t, want, errors.Is(err, ErrInvalid), true)
+		equal(t, want, errors.Is(err, silence.ErrInvalid), true)
 		contains(t, err.Error(), want)
 	}
 	for range mostSilences {
 		w.silence(allOrders, time.Hour)
 	}
 	_, err := w.planner.silence(monday, model.Silence{Selector: allOrders, Reason: "r", Ends: hour})
-	equal(t, "one too many", errors.Is(err, ErrInvalid), true)
+	equal(t, "one too many", errors.Is(err, silence.ErrInvalid), true)
 }
 
 func TestAMaintenanceWindowSilencesWhileItIsOpen(t *testing.T) {

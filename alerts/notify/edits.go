@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"slices"
 	"time"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
 )
 
 const (
@@ -87,7 +89,7 @@ func (m *message) outdated(now time.Time) (turned, stale bool) {
 	if slices.ContainsFunc(m.members, func(d *delivery) bool { return d.Shown != d.now }) {
 		return true, true
 	}
-	if now.Before(later(m.editedAt, m.checkedAt).Add(m.numbersPeriod(now))) {
+	if now.Before(clock.Later(m.editedAt, m.checkedAt).Add(m.numbersPeriod(now))) {
 		return false, false
 	}
 	if slices.ContainsFunc(m.members, func(d *delivery) bool { return d.numbers != d.evidence() }) {
@@ -101,7 +103,7 @@ func (p *planner) recordEdit(now time.Time, j *job, failure *SendError) {
 	m := j.edited
 	m.editedAt, p.edits.freeAt = now, now.Add(editPace)
 	if failure != nil && failure.Failure != MessageGone {
-		p.edits.freeAt = later(p.edits.freeAt, now.Add(failure.RetryAfter))
+		p.edits.freeAt = clock.Later(p.edits.freeAt, now.Add(failure.RetryAfter))
 		// The message waits, so that it cannot use up the edits of all the others.
 		m.editedAt = now.Add(retryRefused)
 		if failure.Failure == Retry || failure.Failure == Uncertain {

@@ -4,6 +4,9 @@ import (
 	"maps"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -24,7 +27,7 @@ type firstStart struct {
 
 	// pending means that some have yet to fire, as of the tracker's state in seen.
 	pending bool
-	seen    []*SavedSubject
+	seen    []*tracker.SavedSubject
 }
 
 // noteStart takes stock of a cluster that the ledger does not know, and strikes off what has ended since.
@@ -41,7 +44,7 @@ func (p *planner) noteStart(now time.Time, c *cluster) {
 		if len(next.Old) == 0 || c.awaited.IsZero() {
 			c.awaited = now
 		}
-		if !past(now, c.awaited, awaitSweep) {
+		if !clock.Elapsed(now, c.awaited, awaitSweep) {
 			return
 		}
 	}
@@ -54,7 +57,7 @@ func (p *planner) noteStart(now time.Time, c *cluster) {
 	}
 }
 
-func (s *firstStart) note(subject *SavedSubject, before *firstStart) {
+func (s *firstStart) note(subject *tracker.SavedSubject, before *firstStart) {
 	key, allowed := subject.Subject.Key(), model.AllRules
 	if before != nil {
 		allowed = before.Old[key].RuleSet
@@ -87,7 +90,7 @@ func (c *cluster) opening(incident *model.Incident) Kind {
 
 // gathered reports whether the first-start digest has all that it will get.
 func (c *cluster) gathered(now time.Time) bool {
-	return c.published && (c.start == nil || !c.start.pending || past(now, c.start.At, gatherOld))
+	return c.published && (c.start == nil || !c.start.pending || clock.Elapsed(now, c.start.At, gatherOld))
 }
 
 // promote makes an incident of an old problem that has got worse. It gets a message of its own.

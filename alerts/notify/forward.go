@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+
 	"github.com/thumper/thumper/display"
 )
 
@@ -11,7 +13,7 @@ import (
 func (p *planner) escalate(now time.Time, d *delivery) {
 	owner := &d.route.owner
 	if owner.EscalateAfter <= 0 || owner.EscalateTo == "" || !owner.Notify || d.Opening != Opened ||
-		!d.pressing(now) || !past(now, d.Alerted, owner.EscalateAfter) {
+		!d.pressing(now) || !clock.Elapsed(now, d.Alerted, owner.EscalateAfter) {
 		return
 	}
 	if to := p.reader(owner.EscalateTo); to != d.Owner && to != d.For {
@@ -24,7 +26,7 @@ func (p *planner) escalate(now time.Time, d *delivery) {
 func (p *planner) fallBack(now time.Time, d *delivery) {
 	reason, to := d.refused, p.routing.DefaultOwner
 	// A route that has been free to try again for a while, with nothing to send, may have been fixed.
-	if d.route.unreachable && !past(now, d.route.retryAt, sendTimeout) {
+	if d.route.unreachable && !clock.Elapsed(now, d.route.retryAt, sendTimeout) {
 		reason = d.route.status.Problem
 	}
 	if reason == "" || d.Owner == to || d.Forwarded {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
@@ -47,7 +49,7 @@ func (c *cluster) log(entries []entry, incident *model.Incident) []entry {
 }
 
 // recallLogged keeps a restart from logging again what had fired before it.
-func (c *cluster) recallLogged(s *SavedSubject) {
+func (c *cluster) recallLogged(s *tracker.SavedSubject) {
 	known := logged{}
 	for i := range s.Timers {
 		if t := &s.Timers[i]; t.State == model.Firing {

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"strings"
 	"time"
+
+	"github.com/thumper/thumper/alerts/tracker"
 )
 
 const (
@@ -174,12 +176,17 @@ func (k *keeper) report(err error) {
 	if err != nil {
 		problem = err.Error()
 	}
+	var restored map[string]tracker.State
 	n.locked(func(p *planner) {
 		if k.shared != nil && err != nil && (p.role == leading || time.Since(k.failingSince) >= patience) {
 			p.role = alone
 		}
 		p.durable, n.polled = err == nil && p.role == leading, k.polled
 		n.ledgerProblem, n.ledgerEntries = problem, len(k.ledger.stored)+len(k.desk.stored)
+		restored = p.takeOver(time.Now())
 	})
+	if restored != nil && n.options.Restore != nil {
+		n.options.Restore(restored)
+	}
 	signal(n.wake)
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -41,7 +43,7 @@ type changes map[string]any
 // ledger is a store's records, decoded.
 type ledger struct {
 	deliveries map[string]*delivery
-	subjects   map[string]*SavedSubject
+	subjects   map[string]*tracker.SavedSubject
 	progress   map[string]*clusterProgress
 	starts     map[string]*firstStart
 	routes     map[string]*routeMemory
@@ -68,7 +70,7 @@ func decodeLedger(records map[string][]byte) (l ledger, err error) {
 	}
 	l = ledger{
 		deliveries: decodeAll[delivery](records, deliveryPrefix, &err),
-		subjects:   decodeAll[SavedSubject](records, trackerPrefix, &err),
+		subjects:   decodeAll[tracker.SavedSubject](records, trackerPrefix, &err),
 		progress:   decodeAll[clusterProgress](records, progressPrefix, &err),
 		starts:     decodeAll[firstStart](records, startPrefix, &err),
 		routes:     decodeAll[routeMemory](records, routePrefix, &err),

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -37,5 +39,5 @@ func windows(m *model.Maintenance, since, until time.Time) (open []model.Silence
 func onWallClock(wall time.Time, zone *time.Location) time.Time {
 	at := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, zone)
 	_, offset := at.Zone()
-	return later(at, wall.Add(-time.Duration(offset)*time.Second).In(zone))
+	return clock.Later(at, wall.Add(-time.Duration(offset)*time.Second).In(zone))
 }

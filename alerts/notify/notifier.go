@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -23,6 +25,9 @@ type Options struct {
 	Routing  model.Routing
 	// Lead runs while this replica notifies. It is started again when a reload changes the Slack app.
 	Lead func(ctx context.Context)
+	// Restore is called when this replica takes over from another one. It gets the
+	// former leader's tracker states by cluster, for Tracker.Restore.
+	Restore func(map[string]tracker.State)
 	// Watching reports whether sweeps succeed. The heartbeat stops while it is false.
 	Watching func() bool
 }
@@ -40,7 +45,6 @@ type Notifier struct {
 		sync.Mutex
 		updates   map[string]Update
 		forgotten map[string]bool
-		inherited map[string][]model.Incident
 	}
 
 	mu            sync.Mutex
@@ -65,7 +69,7 @@ func NewNotifier(options Options) (*Notifier, error) {
 	if n.log == nil {
 		n.log = slog.New(slog.DiscardHandler)
 	}
-	n.mail.updates, n.mail.forgotten, n.mail.inherited = map[string]Update{}, map[string]bool{}, map[string][]model.Incident{}
+	n.mail.updates, n.mail.forgotten = map[string]Update{}, map[string]bool{}
 	if err := n.Configure(options.Routing); err != nil {
 		return nil, err
 	}
@@ -117,21 +121,9 @@ func (n *Notifier) Publish(cluster string, u Update) {
 func (n *Notifier) Forget(cluster string) {
 	n.mail.Lock()
 	delete(n.mail.updates, cluster)
-	delete(n.mail.inherited, cluster)
 	n.mail.forgotten[cluster] = true
 	n.mail.Unlock()
 	signal(n.wake)
-}
-
-// Inherited returns, once, the incidents that the ledger holds open and the
-// cluster's tracker may lack, for Tracker.Adopt. Until a tracker has judged
-// them they are not resolved. It never blocks, and nearly always returns nil.
-func (n *Notifier) Inherited(cluster string) []model.Incident {
-	n.mail.Lock()
-	defer n.mail.Unlock()
-	incidents := n.mail.inherited[cluster]
-	delete(n.mail.inherited, cluster)
-	return incidents
 }
 
 // Silence starts a silence, and returns it with its ID. One that cannot work is ErrInvalid.
@@ -203,14 +195,6 @@ func (n *Notifier) takeMail(now time.Time) {
 		n.entries = append(n.entries, p.take(now, cluster, u)...)
 	}
 	p.reconcile(now)
-
-	n.mail.Lock()
-	defer n.mail.Unlock()
-	for name, c := range p.clusters {
-		if waiting := n.mail.inherited[name]; len(c.inherited) > 0 && len(waiting) < mostClosed {
-			n.mail.inherited[name], c.inherited = append(waiting, c.inherited...), nil
-		}
-	}
 }
 
 func signal(to chan<- struct{}) {

@@ -15,13 +15,15 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
 // running is a real Notifier with its goroutines. In a synctest bubble its clock is fake.
 type running struct {
 	*Notifier
-	tracker *Tracker
+	tracker *tracker.Tracker
 	stop    func()
 	log     bytes.Buffer
 
@@ -44,7 +46,7 @@ func start(t testing.TB, options Options) *running {
 	var err error
 	r.Notifier, err = NewNotifier(options)
 	check(t, err)
-	r.tracker = NewTracker(r.Saved("prod").Tracker)
+	r.tracker = tracker.New(r.Saved("prod").Tracker)
 	ctx, cancel := context.WithCancel(context.Background())
 	var done sync.WaitGroup
 	done.Go(func() { r.Run(ctx) })
@@ -89,6 +91,7 @@ func (r *running) end(subject model.Subject) {
 }
 
 func (r *running) publish() {
+	r.tracker.Fold()
 	r.Publish("prod", Update{Incidents: r.tracker.Incidents(), Tracker: r.tracker.State(), Swept: true})
 }
 

@@ -3,6 +3,8 @@ package notify
 import (
 	"slices"
 	"time"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
 )
 
 const (
@@ -56,7 +58,7 @@ func (d *delivery) owedReply(now time.Time) Kind {
 	case d.now.Silenced && !d.Told.Silenced:
 		return Silenced
 	case !d.now.Silenced && d.Told.Silenced,
-		remindAfter > 0 && d.pressing(now) && past(now, d.Reminded, remindAfter):
+		remindAfter > 0 && d.pressing(now) && clock.Elapsed(now, d.Reminded, remindAfter):
 		return Reminder
 	}
 	return ""
@@ -75,7 +77,7 @@ func (d *delivery) owedState(now time.Time) Kind {
 		return Resolved
 	case !d.told() || d.Told.Closed != 0 || d.Doubt:
 		return Opened
-	case changed && !d.now.Silenced, resend > 0 && past(now, d.Posted, resend):
+	case changed && !d.now.Silenced, resend > 0 && clock.Elapsed(now, d.Posted, resend):
 		return Refreshed
 	}
 	return ""
@@ -84,7 +86,7 @@ func (d *delivery) owedState(now time.Time) Kind {
 // due reports whether a post that is owed should go now.
 func (p *planner) due(now time.Time, d *delivery, kind Kind) bool {
 	switch {
-	case d.busy || p.role == following && !d.stray, d.refused != "" && !past(now, d.refusedAt, retryRefused):
+	case d.busy || p.role == following && !d.stray, d.refused != "" && !clock.Elapsed(now, d.refusedAt, retryRefused):
 		return false
 	case kind == FirstStart:
 		return p.cluster(d.Subject.Cluster).gathered(now)
@@ -102,7 +104,7 @@ func (p *planner) due(now time.Time, d *delivery, kind Kind) bool {
 
 // saved reports whether the ledger has the delivery's latest opening or closing, or is not worth waiting for.
 func (p *planner) saved(now time.Time, d *delivery, longest time.Duration) bool {
-	if !p.durable || p.written >= d.turnedIn || past(now, d.turnedAt, longest) {
+	if !p.durable || p.written >= d.turnedIn || clock.Elapsed(now, d.turnedAt, longest) {
 		return true
 	}
 	if until := d.turnedAt.Add(longest); p.awaitUntil.IsZero() || until.Before(p.awaitUntil) {
@@ -177,7 +179,7 @@ func dueResolutions(now time.Time, resolved []*delivery) []*delivery {
 		if _, known := lingers[m]; !known {
 			lingers[m] = m.anyOpen()
 		}
-		if !lingers[m] || past(now, d.Incident.Closed, gatherResolved) && past(now, m.repliedAt, digestReplies) {
+		if !lingers[m] || clock.Elapsed(now, d.Incident.Closed, gatherResolved) && clock.Elapsed(now, m.repliedAt, digestReplies) {
 			due[m] = true
 		}
 	}

@@ -3,6 +3,9 @@ package notify
 import (
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -56,7 +59,7 @@ func (p *planner) batch(now time.Time, final bool) changes {
 		case c.forgotten:
 			batch[clusterKey(progressPrefix, name)], batch[clusterKey(startPrefix, name)] = nil, nil
 			delete(p.clusters, name)
-		case c.newProgress && (final || past(now, c.progressAt, wait)):
+		case c.newProgress && (final || clock.Elapsed(now, c.progressAt, wait)):
 			batch[clusterKey(progressPrefix, name)] = clusterProgress{name, c.Progress}
 			c.newProgress, c.progressAt = false, now
 		}
@@ -68,7 +71,7 @@ func (c *cluster) saveTracker(batch changes) {
 	if !c.published || same(c.stored, c.Tracker.Subjects) {
 		return
 	}
-	stored := make(map[model.Subject]*SavedSubject, len(c.stored))
+	stored := make(map[model.Subject]*tracker.SavedSubject, len(c.stored))
 	for _, s := range c.stored {
 		stored[s.Subject] = s
 	}

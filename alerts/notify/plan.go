@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -98,9 +100,9 @@ func (p *planner) owes(now time.Time, r *route, kind Kind) bool {
 }
 
 func (r *route) readyAt(kind Kind) time.Time {
-	at := later(r.lane.freeAt, r.retryAt)
+	at := clock.Later(r.lane.freeAt, r.retryAt)
 	if kind == Opened && r.digests > 0 && r.traits.Pace > 0 {
-		at = later(at, r.openedAt.Add(min(time.Second<<min(r.digests, 8), longestGather)))
+		at = clock.Later(at, r.openedAt.Add(min(time.Second<<min(r.digests, 8), longestGather)))
 	}
 	return at
 }
@@ -185,6 +187,6 @@ func (d *delivery) stands(now time.Time) bool {
 
 // owesStanding reports whether a day has passed since the owner last heard of a standing depth.
 func (r *route) owesStanding(now time.Time) bool {
-	return !r.traits.Stateful && past(now, r.memory.StandingAt, day) &&
-		slices.ContainsFunc(r.held, func(d *delivery) bool { return d.stands(now) && past(now, d.Posted, day) })
+	return !r.traits.Stateful && clock.Elapsed(now, r.memory.StandingAt, day) &&
+		slices.ContainsFunc(r.held, func(d *delivery) bool { return d.stands(now) && clock.Elapsed(now, d.Posted, day) })
 }

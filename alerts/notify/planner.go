@@ -4,6 +4,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -12,7 +14,7 @@ type Update struct {
 	// Incidents, Audit and Tracker come from the tracker's methods.
 	Incidents []model.Incident
 	Audit     []*model.Finding
-	Tracker   TrackerState
+	Tracker   tracker.State
 	// Progress is nil if it has not changed.
 	Progress []model.Progress
 	// Swept means that a sweep and the topology have been judged since the start.
@@ -22,7 +24,7 @@ type Update struct {
 
 // Memory is what a cluster's loop goes on from after a restart.
 type Memory struct {
-	Tracker  TrackerState
+	Tracker  tracker.State
 	Progress []model.Progress
 }
 
@@ -42,6 +44,8 @@ type planner struct {
 	desk     desk
 
 	role role
+	// restored holds the tracker states that were last read from the ledger, until this replica takes over.
+	restored map[string]tracker.State
 
 	started, reviewed, deskPruned time.Time
 	// pass counts reconciles, and lists the listings; added means that the latest listing lacks a delivery.
@@ -73,10 +77,9 @@ type cluster struct {
 
 	open map[model.Subject]*model.Incident
 	// ended are closed incidents that no pass has seen yet; closed are all that the update lists.
-	ended     []*model.Incident
-	closed    map[closing]bool
-	inherited []model.Incident
-	logged    map[model.Subject]logged
+	ended  []*model.Incident
+	closed map[closing]bool
+	logged map[model.Subject]logged
 
 	start *firstStart
 	// awaited is since when findings have waited for the first sweep to be judged in full.
@@ -84,7 +87,7 @@ type cluster struct {
 	audit   clusterAudit
 
 	// stored is the tracker's state as the ledger has it.
-	stored      []*SavedSubject
+	stored      []*tracker.SavedSubject
 	newProgress bool
 	progressAt  time.Time
 }

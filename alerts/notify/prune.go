@@ -3,6 +3,8 @@ package notify
 import (
 	"slices"
 	"time"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
 )
 
 const (
@@ -27,7 +29,7 @@ func (p *planner) prune(now time.Time) {
 			case d.now.Closed == 0 || d.busy:
 			case age >= keepUntold,
 				// A digest keeps its resolved lines while it has others to edit.
-				age >= relapseWindow && d.owed(now) == "" && !lingers[d.Message] && past(now, d.Posted, time.Minute):
+				age >= relapseWindow && d.owed(now) == "" && !lingers[d.Message] && clock.Elapsed(now, d.Posted, time.Minute):
 				p.drop(d)
 			default:
 				closed = append(closed, d)
@@ -40,7 +42,7 @@ func (p *planner) prune(now time.Time) {
 			}
 		}
 	}
-	if p.role != following && past(now, p.deskPruned, time.Minute) {
+	if p.role != following && clock.Elapsed(now, p.deskPruned, time.Minute) {
 		p.deskPruned = now
 		p.desk.prune(now, p.openSubjects)
 	}

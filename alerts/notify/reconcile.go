@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -22,7 +25,7 @@ func (p *planner) reconcile(now time.Time) {
 	p.pass++
 	p.desk.refresh(now, p.routing.Maintenance)
 	for _, c := range p.clusters {
-		if !c.published && past(now, p.started, unclaimed) {
+		if !c.published && clock.Elapsed(now, p.started, unclaimed) {
 			p.forget(now, c.name)
 		}
 		p.noteStart(now, c)
@@ -83,7 +86,7 @@ func (p *planner) reconcileIncident(now time.Time, c *cluster, incident *model.I
 			latest = now
 		}
 		// An owner's part may have ended so long ago that its delivery is pruned.
-		if v.Open() || latest.Sub(v.Closed) < keepClosed {
+		if v.Open() || latest.Sub(v.Closed) < tracker.KeepClosed {
 			p.offerOwner(now, owner, v, c.opening(v.Incident))
 		}
 	}
@@ -116,7 +119,7 @@ func (p *planner) offer(now time.Time, owner, reader string, v view, opening Kin
 		case d == nil:
 		case !d.settled() || !d.isNews(now, v.Incident):
 			continue
-		case !past(now, d.Incident.Closed, relapseWindow) && d.Opening == opening && opening != FirstStart && d.Message.Began != Missed:
+		case !clock.Elapsed(now, d.Incident.Closed, relapseWindow) && d.Opening == opening && opening != FirstStart && d.Message.Began != Missed:
 			d.Note, d.MovedTo, d.foreign = note, "", false
 			p.follow(now, d, v)
 			p.added = true
@@ -148,7 +151,7 @@ func (d *delivery) isNews(now time.Time, incident *model.Incident) bool {
 	if d.foreign && !incident.Since.After(d.Incident.Closed) {
 		// Another replica resolved it first. That stands unless we go on seeing the breach.
 		seen := func(f *model.TrackedFinding) bool { return !f.Clearing && !f.Unknown }
-		return anyUnresolved(incident, seen) && past(now, d.Incident.Closed, replicaLag)
+		return anyUnresolved(incident, seen) && clock.Elapsed(now, d.Incident.Closed, replicaLag)
 	}
 	return incident.Open() || incident.Closed.UnixMilli() != d.now.Closed
 }
@@ -216,7 +219,7 @@ func (p *planner) noteMove(d *delivery, incident *model.Incident) {
 	for f := range unresolved(d.Incident) {
 		to := ""
 		for i := range incident.Findings {
-			if other := &incident.Findings[i]; compareBreach(&f.Finding, &other.Finding) == 0 && to != d.For {
+			if other := &incident.Findings[i]; tracker.CompareBreach(&f.Finding, &other.Finding) == 0 && to != d.For {
 				to = other.Owner
 			}
 		}
@@ -227,25 +230,18 @@ func (p *planner) noteMove(d *delivery, incident *model.Incident) {
 	}
 }
 
-// orphaned deals with an open delivery whose incident this replica does not
-// have. Absence is no verdict, so the tracker is asked to take it on and reach one.
+// orphaned handles an open delivery whose incident this replica does not have.
 func (p *planner) orphaned(now time.Time, d *delivery) {
-	switch c := p.cluster(d.Subject.Cluster); {
+	c := p.cluster(d.Subject.Cluster)
+	switch {
 	case c.forgotten:
 		p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Unwatched)})
 	case !c.published || p.role == following && !d.stray:
 	case d.Subject.Kind == model.ConfigSubject:
-		// That needs no watching: this replica's config has loaded.
+		// This replica's config has loaded, so there is nothing to watch.
 		p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Recovered)})
-	case past(now, d.inheritedAt, replicaLag):
-		p.inherit(now, d)
-	}
-}
-
-func (p *planner) inherit(now time.Time, d *delivery) {
-	c := p.cluster(d.Subject.Cluster)
-	d.inheritedAt = now
-	if len(c.inherited) < mostClosed {
-		c.inherited = append(c.inherited, *d.Incident)
+	case clock.Elapsed(now, p.started, unclaimed):
+		// The restored state did not have it either, so no verdict will come.
+		p.follow(now, d, view{Incident: closedAs(d.Incident, now, model.Unwatched)})
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -86,7 +88,7 @@ func (p *planner) recordItems(now time.Time, j *job, ref MessageRef) {
 		}
 	}
 	if j.kind == Opened {
-		if j.post.Kind != Digest || past(now, r.openedAt, stormOver) {
+		if j.post.Kind != Digest || clock.Elapsed(now, r.openedAt, stormOver) {
 			r.digests = 0
 		}
 		r.openedAt = now
@@ -127,7 +129,7 @@ func (it item) accept(now time.Time, kind Kind) {
 			d.Level = it.sentLevel
 		}
 		d.Told.Rules.RuleSet |= sent.Rules.RuleSet
-		d.Reminded = later(d.Reminded, d.Alerted)
+		d.Reminded = clock.Later(d.Reminded, d.Alerted)
 	case Reminder:
 		if d.Told.Silenced {
 			d.Alerted = now
@@ -145,7 +147,7 @@ func (it item) accept(now time.Time, kind Kind) {
 func (p *planner) recordFailure(now time.Time, j *job, failure *SendError) {
 	r := j.route
 	r.status.Problem = failure.Reason
-	j.lane.freeAt = later(j.lane.freeAt, now.Add(failure.RetryAfter))
+	j.lane.freeAt = clock.Later(j.lane.freeAt, now.Add(failure.RetryAfter))
 	switch {
 	case failure.Failure == MessageGone && j.post.Message != (MessageRef{}):
 		p.startOver(j.items[0].Message)

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -57,7 +59,7 @@ func TestAClusterThatLeavesTheConfigClosesAsUnwatchedAndLeavesNothing(t *testing
 			w.set(breach(model.Backlog, orders))
 			w.run(poll)
 			leave(w)
-			w.tracker, w.swept, w.blind = NewTracker(TrackerState{}), true, true
+			w.tracker, w.swept, w.blind = tracker.New(tracker.State{}), true, true
 			w.run(2 * time.Hour)
 			equal(t, "ending", w.expect("payments opened orders", "payments resolved orders")[1].Incidents[0].Ending, model.Unwatched)
 			equal(t, "records", len(w.store.(*memoryStore).records), 1)
@@ -184,7 +186,7 @@ func TestAFollowerThatLagsDoesNotReopenWhatTheLeaderResolved(t *testing.T) {
 
 func TestALeadersFailedReloadClosesOnASuccessorWhoseConfigLoaded(t *testing.T) {
 	leader, file := newWorld(t), model.Subject{Kind: model.ConfigSubject, Name: "thumper.yml"}
-	own := NewTracker(TrackerState{})
+	own := tracker.New(tracker.State{})
 	own.Observe(monday, verdict(file, breach(model.BadConfig, file)))
 	leader.planner.take(monday, "", Update{Incidents: own.Incidents(), Tracker: own.State(), Swept: true})
 	leader.run(poll)

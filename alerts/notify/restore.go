@@ -4,12 +4,15 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/tracker"
 )
 
 // restore takes in a ledger: at the start, on taking the lead, and now and then while following.
 func (p *planner) restore(now time.Time, l ledger, as role, shared bool) {
 	wasSending := p.role != following && p.pass > 0
-	p.role, p.changed = as, changes{}
+	p.role, p.changed, p.started = as, changes{}, now
 	p.desk.restore(l)
 	p.restoreClusters(l, wasSending)
 	for _, r := range p.routes {
@@ -25,6 +28,19 @@ func (p *planner) restore(now time.Time, l ledger, as role, shared bool) {
 		p.changed[key] = nil
 	}
 	p.restoreDeliveries(now, l, wasSending, shared)
+	if p.pass == 0 && as == leading {
+		p.restored = nil
+	}
+}
+
+// takeOver returns the former leader's tracker states, once, when this replica has begun to notify.
+func (p *planner) takeOver(now time.Time) map[string]tracker.State {
+	if p.role == following || p.restored == nil {
+		return nil
+	}
+	restored := p.restored
+	p.restored, p.started = nil, now
+	return restored
 }
 
 func (p *planner) restoreClusters(l ledger, wasSending bool) {
@@ -48,6 +64,10 @@ func (p *planner) restoreClusters(l ledger, wasSending bool) {
 			c.start = start
 			delete(p.changed, key)
 		}
+	}
+	p.restored = map[string]tracker.State{}
+	for name, c := range p.clusters {
+		p.restored[name] = tracker.State{Subjects: c.stored}
 	}
 	if p.pass > 0 {
 		return
@@ -101,9 +121,6 @@ func (p *planner) restoreDeliveries(now time.Time, l ledger, wasSending, shared 
 		d.Doubt = d.Doubt || d.mayHaveGone()
 		p.add(d)
 		p.attach(d)
-		if p.role == leading && p.pass > 0 && !d.gone && d.Incident.Open() {
-			p.inherit(now, d)
-		}
 	}
 }
 
@@ -122,10 +139,10 @@ func (p *planner) prefers(now time.Time, ours, theirs *delivery, wasSending bool
 		return true
 	case p.role == following && ours.stray:
 		// Nobody else knows of that message, so we see it through.
-		return !ours.settled() || ours.Shown != ours.now && !past(now, ours.Posted, time.Minute)
+		return !ours.settled() || ours.Shown != ours.now && !clock.Elapsed(now, ours.Posted, time.Minute)
 	case theirs == nil && !ours.told():
 		// The leader may have died before it saw this one.
-		return wasSending || ours.Incident.Open() || !ours.foreign && !past(now, ours.Incident.Closed, replicaLag)
+		return wasSending || ours.Incident.Open() || !ours.foreign && !clock.Elapsed(now, ours.Incident.Closed, replicaLag)
 	case p.role == following:
 		return false
 	case theirs == nil:

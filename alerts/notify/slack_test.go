@@ -12,6 +12,7 @@ import (
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -24,12 +25,12 @@ type office struct {
 	*notify.Notifier
 	t       *testing.T
 	slack   *fakeslack.Server
-	tracker *notify.Tracker
+	tracker *tracker.Tracker
 }
 
 func newOffice(t *testing.T, alsoForPayments ...model.Receiver) *office {
 	t.Parallel()
-	o := &office{t: t, slack: fakeslack.New(t), tracker: notify.NewTracker(notify.TrackerState{})}
+	o := &office{t: t, slack: fakeslack.New(t), tracker: tracker.New(tracker.State{})}
 	routing := model.Routing{
 		DefaultOwner: "platform",
 		Slack:        model.SlackApp{Token: model.Secret(o.slack.Token()), AppToken: model.Secret(o.slack.AppToken()), APIURL: o.slack.APIURL()},

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
@@ -49,7 +51,7 @@ func (n *Notifier) show(now time.Time) {
 
 // stuck reports whether posts wait on a route that keeps failing, with no default owner getting them instead.
 func (p *planner) stuck(now time.Time, r *route) bool {
-	if r.failures == 0 || r.status.Pending == 0 || !past(now, r.failingSince, stuckAfter) {
+	if r.failures == 0 || r.status.Pending == 0 || !clock.Elapsed(now, r.failingSince, stuckAfter) {
 		return false
 	}
 	takesAll := func(fallback *route) bool {

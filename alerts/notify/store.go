@@ -28,7 +28,5 @@ const Unfenced = 0
 
 // The errors that callers tell apart.
 var (
-	ErrFenced   = errors.New("another replica has taken over the ledger")
-	ErrNotFound = errors.New("not found")
-	ErrInvalid  = errors.New("invalid")
+	ErrFenced = errors.New("another replica has taken over the ledger")
 )

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -59,7 +62,7 @@ func only(incident *model.Incident, keep func(*model.TrackedFinding) bool) *mode
 			part.Since = f.Since
 		}
 		part.Findings = append(part.Findings, *f)
-		worst, ended = model.Worse(worst, f.Severity), later(ended, f.Ended)
+		worst, ended = model.Worse(worst, f.Severity), clock.Later(ended, f.Ended)
 		if f.Ended.IsZero() {
 			part.Severity = model.Worse(part.Severity, f.Severity)
 		}
@@ -67,7 +70,7 @@ func only(incident *model.Incident, keep func(*model.TrackedFinding) bool) *mode
 	if part.Findings == nil {
 		return nil
 	}
-	part.Owners, part.Opened = ownersOf(part.Findings), later(part.Opened, part.Since)
+	part.Owners, part.Opened = tracker.Owners(part.Findings), clock.Later(part.Opened, part.Since)
 	if !part.Findings[0].Ended.IsZero() {
 		part.Severity = worst
 		if !ended.Equal(incident.Closed) {
@@ -132,7 +135,7 @@ func (p *planner) view(now time.Time, incident *model.Incident, owner string, sy
 
 // affected returns, by owner, the symptoms of a cause that has lasted long enough to tell them.
 func (p *planner) affected(now time.Time, c *cluster, cause *model.Incident) map[string][]model.Incident {
-	if len(cause.Symptoms) == 0 || !past(now, cause.Since, tellAffected) || !anyUnresolved(cause, breaching) {
+	if len(cause.Symptoms) == 0 || !clock.Elapsed(now, cause.Since, tellAffected) || !anyUnresolved(cause, breaching) {
 		return nil
 	}
 	byOwner := map[string][]model.Incident{}

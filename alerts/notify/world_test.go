@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/tracker"
+
 	"github.com/thumper/thumper/model"
 )
 
@@ -18,6 +20,8 @@ import (
 var monday = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
 const poll = 5 * time.Second
+
+var orders = queue("orders")
 
 func queue(name string) model.Subject {
 	return model.Subject{Kind: model.QueueSubject, Cluster: "prod", Vhost: "/", Name: name}
@@ -171,7 +175,7 @@ type world struct {
 	truth map[model.Subject][]model.Finding
 	blind bool
 
-	tracker *Tracker
+	tracker *tracker.Tracker
 	planner *planner
 	writer  *writer
 	swept   bool
@@ -199,7 +203,7 @@ func (w *world) restart() {
 	w.planner, w.writer = newPlanner(w.now), newWriter(w.store)
 	w.reload()
 	w.restoreAs(leading, false)
-	w.tracker, w.swept = NewTracker(w.planner.cluster("prod").Tracker), false
+	w.tracker, w.swept = tracker.New(w.planner.cluster("prod").Tracker), false
 }
 
 func (w *world) restoreAs(as role, shared bool) {
@@ -275,9 +279,7 @@ func noVerdict(subject model.Subject) model.Judgement {
 }
 
 func (w *world) sweep(period time.Duration) {
-	c := w.planner.cluster("prod")
-	w.tracker.Adopt(w.now, c.inherited)
-	c.inherited = nil
+	w.tracker.Restore(w.planner.takeOver(w.now)["prod"])
 	if w.blind {
 		for _, subject := range w.tracker.Subjects() {
 			w.tracker.Observe(w.now, noVerdict(subject))
@@ -289,7 +291,8 @@ func (w *world) sweep(period time.Duration) {
 			w.tracker.Observe(w.now, j)
 		}
 	}
-	if w.tracker.Changed() || !w.swept {
+	w.tracker.Fold()
+	if w.tracker.TakeChanged() || !w.swept {
 		w.swept = w.swept || !w.blind
 		u := Update{Incidents: w.tracker.Incidents(), Audit: w.tracker.Audit(), Tracker: w.tracker.State(), Swept: w.swept}
 		w.entries = append(w.entries, w.planner.take(w.now, "prod", u)...)

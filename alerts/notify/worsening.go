@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/alerts/internal/clock"
+
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
@@ -13,7 +15,9 @@ const (
 	quietHour = time.Hour
 	// sameBurst is how long dead letters count as the burst that was just told.
 	sameBurst = time.Minute
-	tenfold   = 10
+	// saveArrivalPeriod is how often the time of the latest dead letter is saved.
+	saveArrivalPeriod = time.Minute
+	tenfold           = 10
 )
 
 // standing reports whether f is a dead-letter queue that holds messages and gets no more.
@@ -45,7 +49,7 @@ func (d *delivery) level() (level float64) {
 
 func lastArrival(incident *model.Incident) (last time.Time) {
 	for f := range unresolved(incident) {
-		last = later(last, f.LastArrival)
+		last = clock.Later(last, f.LastArrival)
 	}
 	return last
 }
@@ -78,7 +82,7 @@ func (p *planner) weigh(now time.Time, d *delivery, was *model.Incident, muted m
 		d.calmSince = time.Time{}
 	case d.calmSince.IsZero():
 		d.calmSince = now
-	case past(now, d.calmSince, relapseWindow):
+	case clock.Elapsed(now, d.calmSince, relapseWindow):
 		d.Told.Rules.RuleSet &= d.now.Rules.RuleSet
 		if !risen {
 			d.Told.Severity = d.now.Severity
@@ -106,7 +110,7 @@ func (p *planner) weighDeadLetters(now time.Time, d *delivery) (renewed bool) {
 			// Nobody knows how long it had been quiet, so any but the opening burst counts.
 			renewed = arrival.Sub(time.UnixMilli(d.Episode)) >= sameBurst
 		}
-		if renewed || !arrival.Truncate(saveNumbers).Equal(d.Arrival.Truncate(saveNumbers)) {
+		if renewed || !arrival.Truncate(saveArrivalPeriod).Equal(d.Arrival.Truncate(saveArrivalPeriod)) {
 			p.touch(d)
 		}
 		d.Arrival = arrival
@@ -116,7 +120,7 @@ func (p *planner) weighDeadLetters(now time.Time, d *delivery) (renewed bool) {
 		return false
 	case renewed:
 		d.Worse = "Dead letters are arriving again."
-	case d.Worse == "" && level >= tenfold*max(d.Level, 1) && past(now, d.worsenedAt, sameBurst):
+	case d.Worse == "" && level >= tenfold*max(d.Level, 1) && clock.Elapsed(now, d.worsenedAt, sameBurst):
 		d.Worse = fmt.Sprintf("Up from %s when last told.", display.Value(model.Messages, d.Level))
 		p.touch(d)
 	case level < d.Level && now.Sub(d.Arrival) >= quietHour:

@@ -9,16 +9,19 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules"
 	"github.com/thumper/thumper/topology"
 )
 
-// Event is an observation, a reloaded config or, if it is neither, a tick.
+// Event is an observation, a reloaded config, restored state or, if it is none of these, a tick.
 type Event struct {
 	Observation *model.Observation
 	Config      *config.Config
+	// Saved is the former leader's state, when this replica takes over.
+	Saved *tracker.State
 }
 
 // Loop is one cluster's state. One goroutine owns it, and it reads no clock.
@@ -30,7 +33,7 @@ type Loop struct {
 
 	window  *rules.Window
 	resumed rules.Resumed
-	tracker *notify.Tracker
+	tracker *tracker.Tracker
 
 	snapshot *model.Snapshot
 	topology *model.Topology
@@ -48,7 +51,7 @@ type Loop struct {
 func NewLoop(now time.Time, cfg *config.Config, cluster string, saved notify.Memory) *Loop {
 	l := &Loop{
 		cluster: model.Cluster{Name: cluster},
-		window:  rules.NewWindow(now, saved.Progress), tracker: notify.NewTracker(saved.Tracker), report: &model.Report{},
+		window:  rules.NewWindow(now, saved.Progress), tracker: tracker.New(saved.Tracker), report: &model.Report{},
 		resumed: rules.Resumed{},
 	}
 	for _, subject := range saved.Tracker.Subjects {
@@ -70,6 +73,8 @@ func (l *Loop) Step(now time.Time, event Event) {
 	case event.Config != nil:
 		l.configure(event.Config)
 		l.understand(emit)
+	case event.Saved != nil:
+		l.tracker.Restore(*event.Saved)
 	case o == nil:
 		l.window.Tick(now, emit)
 	case o.Problem == nil && o.Source == model.SweepSource:
@@ -86,6 +91,7 @@ func (l *Loop) Step(now time.Time, event Event) {
 	default:
 		l.window.Observe(*o, emit)
 	}
+	l.tracker.Fold()
 }
 
 func (l *Loop) configure(cfg *config.Config) {

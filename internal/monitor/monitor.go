@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 )
@@ -31,7 +32,7 @@ type Monitor struct {
 	mu      sync.Mutex
 	sources map[sourceKey]*source
 	// own tracks the config itself.
-	own *notify.Tracker
+	own *tracker.Tracker
 }
 
 // state is what readers see. It is replaced whole.
@@ -55,8 +56,15 @@ func (m *Monitor) Start(options Options) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.options = options
-	m.own = notify.NewTracker(options.Notifier.Saved("").Tracker)
+	m.own = tracker.New(options.Notifier.Saved("").Tracker)
 	return m.apply(m.Config())
+}
+
+// Restore gives each cluster the former leader's state, when this replica takes over.
+func (m *Monitor) Restore(saved map[string]tracker.State) {
+	for _, w := range m.state.Load().watchers {
+		w.send(w.task.ctx, Event{Saved: new(saved[w.name])})
+	}
 }
 
 // Stop ends every source, and hands the notifier each cluster's last state.
@@ -169,6 +177,7 @@ func (m *Monitor) watch(cfg *config.Config, cluster string, running []*watcher) 
 }
 
 func (m *Monitor) publish(next state) {
+	m.own.Fold()
 	next.incidents = openOnly(m.own.Incidents())
 	m.state.Store(&next)
 	m.options.Notifier.Publish("", notify.Update{Incidents: m.own.Incidents(), Tracker: m.own.State(), Swept: true})

@@ -65,9 +65,6 @@ func (w *watcher) run(ctx context.Context) {
 			}
 		}
 		now := time.Now()
-		if inherited := w.m.options.Notifier.Inherited(w.name); inherited != nil {
-			w.loop.tracker.Adopt(now, inherited)
-		}
 		w.loop.Step(now, event)
 		w.settle(now, event.Observation == nil)
 	}
@@ -76,7 +73,7 @@ func (w *watcher) run(ctx context.Context) {
 // settle tells the notifier first, and only then renders anything.
 func (w *watcher) settle(now time.Time, unhurried bool) {
 	remember := w.loop.relist && now.Sub(w.remembered) >= progressPeriod
-	w.unsent = w.loop.tracker.Changed() || w.unsent || remember || !w.swept && w.loop.relist
+	w.unsent = w.loop.tracker.TakeChanged() || w.unsent || remember || !w.swept && w.loop.relist
 	told := w.unsent && (w.loop.relist || !now.Before(w.quietUntil))
 	if told {
 		w.notify(now, remember)

@@ -93,6 +93,7 @@ func Run(ctx context.Context, options Options) error {
 func newNotifier(m *monitor.Monitor, store notify.Store, log *slog.Logger) (notifier *notify.Notifier, err error) {
 	return notify.NewNotifier(notify.Options{
 		Store: store, Log: log, Routing: m.Config().Routing, NewSender: receivers.New, Watching: m.Watching,
+		Restore:  m.Restore,
 		Describe: func(post notify.Post) string { return slack.Describe(m.Config().Routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },
 	})

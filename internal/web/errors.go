@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/silence"
 )
 
 // Error is a request's refusal, as the API sends it and the client returns it.
@@ -29,9 +29,9 @@ func refusal(err error) *Error {
 	}
 	status := http.StatusServiceUnavailable
 	switch {
-	case errors.Is(err, notify.ErrNotFound):
+	case errors.Is(err, silence.ErrNotFound):
 		status = http.StatusNotFound
-	case errors.Is(err, notify.ErrInvalid):
+	case errors.Is(err, silence.ErrInvalid):
 		status = http.StatusBadRequest
 	}
 	return &Error{Status: status, Message: err.Error()}

@@ -15,6 +15,7 @@ import (
 	"github.com/slack-go/slack/socketmode"
 
 	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/silence"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
@@ -172,7 +173,7 @@ func (l *listener) act(action *slackapi.BlockAction, by string) string {
 		}
 		if err == nil {
 			done++
-		} else if !errors.Is(err, notify.ErrNotFound) {
+		} else if !errors.Is(err, silence.ErrNotFound) {
 			l.log.Warn("A Slack button failed", "action", action.ActionID, "by", by, "reason", err)
 			return fmt.Sprintf("That did not work (%d of %d done): %v", done, len(keys), err)
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/alerts/silence"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -124,7 +125,7 @@ func TestAKeyLongerThanAButtonsValue(t *testing.T) {
 }
 
 func TestThePresserIsToldOfAFailure(t *testing.T) {
-	for err, want := range map[error]string{notify.ErrNotFound: "no longer open", errors.New("<!here> is busy"): "did not work (0 of 1 done): &lt;!here&gt; is busy"} {
+	for err, want := range map[error]string{silence.ErrNotFound: "no longer open", errors.New("<!here> is busy"): "did not work (0 of 1 done): &lt;!here&gt; is busy"} {
 		w := newWorkspace(t)
 		w.listen(&desk{err: err})
 		w.press("Acknowledge", orders())

@@ -1,4 +1,4 @@
-package notify
+package tracker
 
 import (
 	"encoding/json"
@@ -9,8 +9,6 @@ import (
 
 	"github.com/thumper/thumper/model"
 )
-
-var orders = queue("orders")
 
 // state is one letter for the tracker's only finding: none, pending, firing or clearing.
 func state(t *Tracker) byte {
@@ -28,9 +26,9 @@ func state(t *Tracker) byte {
 func restarted(t *testing.T, tracker *Tracker) *Tracker {
 	text, err := json.Marshal(tracker.State())
 	check(t, err)
-	var saved TrackerState
+	var saved State
 	check(t, json.Unmarshal(text, &saved))
-	return NewTracker(saved)
+	return New(saved)
 }
 
 func TestTimersCountOnlyWatchedTime(t *testing.T) {
@@ -58,7 +56,7 @@ func TestTimersCountOnlyWatchedTime(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			f := breach(model.Backlog, orders, after(c.wait))
 			f.ResolveAfter = c.wait
-			tracker, now, got := NewTracker(TrackerState{}), monday, []byte{}
+			tracker, now, got := New(State{}), monday, []byte{}
 			for _, event := range c.events {
 				now = now.Add(poll)
 				switch event {
@@ -85,7 +83,7 @@ func TestTimersCountOnlyWatchedTime(t *testing.T) {
 }
 
 func TestAJudgementSaysNothingOfRulesThatItDidNotJudge(t *testing.T) {
-	tracker := NewTracker(TrackerState{})
+	tracker := New(State{})
 	tracker.Observe(monday, verdict(orders, breach(model.Stalled, orders), breach(model.AutoAck, orders, audited)))
 	tracker.Observe(monday.Add(poll), model.Judgement{Subject: orders, Judged: model.Rules(model.Backlog)})
 	equal(t, "state", state(tracker), 'F')
@@ -93,30 +91,30 @@ func TestAJudgementSaysNothingOfRulesThatItDidNotJudge(t *testing.T) {
 }
 
 func TestAllRulesOfASubjectShareOneIncident(t *testing.T) {
-	w := newWorld(t)
-	w.set(breach(model.Backlog, orders, value(9)), breach(model.Stalled, orders, critical, ownedBy("search")))
-	w.set(breach(model.Backlog, queue("audit")))
-	w.run(poll)
-	first := w.tracker.Incidents()[0]
+	f := newFixture()
+	f.set(breach(model.Backlog, orders, value(9)), breach(model.Stalled, orders, critical, ownedBy("search")))
+	f.set(breach(model.Backlog, queue("audit")))
+	f.run(poll)
+	first := f.tracker.Incidents()[0]
 	equal(t, "worst first", fmt.Sprint(first.Subject.Name, first.Owners, first.Findings[0].Rule), "orders[payments search] stalled")
 
-	w.set(breach(model.Backlog, orders, value(4)))
-	w.run(2 * time.Minute)
-	open := w.tracker.Incidents()[1]
+	f.set(breach(model.Backlog, orders, value(4)))
+	f.run(2 * time.Minute)
+	open := f.tracker.Incidents()[1]
 	equal(t, "severity once the worst has ended", open.Severity, model.Warning)
 	equal(t, "the ended finding is kept", open.Findings[1].Ended.IsZero(), false)
 	equal(t, "what was returned earlier", first.Findings[0].Ended.IsZero(), true)
 
-	w.heal(orders)
-	w.run(2 * time.Minute)
-	closed := w.tracker.Incidents()[1]
+	f.breaches[orders] = nil
+	f.run(2 * time.Minute)
+	closed := f.tracker.Incidents()[1]
 	equal(t, "at the end", fmt.Sprint(closed.Ending, " ", closed.Severity, " ", closed.Findings[0].Peak), "recovered critical 9")
-	w.run(keepClosed)
-	equal(t, "incidents", len(w.tracker.Incidents()), 1)
+	f.run(KeepClosed)
+	equal(t, "incidents", len(f.tracker.Incidents()), 1)
 }
 
 func TestADeletedQueueClosesAsDeleted(t *testing.T) {
-	tracker := NewTracker(TrackerState{})
+	tracker := New(State{})
 	tracker.Observe(monday, verdict(orders, breach(model.Backlog, orders), breach(model.AutoAck, orders, audited)))
 	tracker.End(monday.Add(poll), orders, model.Deleted)
 	equal(t, "ending", tracker.Incidents()[0].Ending, model.Deleted)
@@ -124,7 +122,7 @@ func TestADeletedQueueClosesAsDeleted(t *testing.T) {
 }
 
 func TestAFindingMovesToItsNewOwnerWithItsHistory(t *testing.T) {
-	tracker := NewTracker(TrackerState{})
+	tracker := New(State{})
 	tracker.Observe(monday, verdict(orders, breach(model.Backlog, orders)))
 	tracker.Observe(monday.Add(poll), verdict(orders, breach(model.Backlog, orders, ownedBy("search"))))
 	incidents := tracker.Incidents()
@@ -133,35 +131,35 @@ func TestAFindingMovesToItsNewOwnerWithItsHistory(t *testing.T) {
 }
 
 func TestAuditFindingsComeAndGoAtOnceAndAreHeldWhileUnknown(t *testing.T) {
-	tracker, f := NewTracker(TrackerState{}), breach(model.AutoAck, orders, audited, after(time.Hour))
+	tracker, f := New(State{}), breach(model.AutoAck, orders, audited, after(time.Hour))
 	tracker.Observe(monday, verdict(orders, f))
 	equal(t, "audit, incidents, saved", fmt.Sprint(len(tracker.Audit()), len(tracker.Incidents()), len(tracker.State().Subjects)), "1 0 0")
 	before := tracker.Audit()
-	tracker.Changed()
+	tracker.TakeChanged()
 	tracker.Observe(monday, verdict(orders, f))
 	tracker.Observe(monday, model.Judgement{Subject: orders, Judged: model.AuditRules, Unknown: model.AuditRules})
-	equal(t, "unchanged", !tracker.Changed() && same(before, tracker.Audit()), true)
+	equal(t, "unchanged", !tracker.TakeChanged() && &before[0] == &tracker.Audit()[0], true)
 	tracker.Observe(monday, verdict(orders))
 	equal(t, "audit findings", len(tracker.Audit()), 0)
 }
 
 func TestAFindingThatBecomesAnAuditFindingHasNotRecovered(t *testing.T) {
-	w := newWorld(t)
-	w.set(breach(model.Unroutable, orders, audited))
-	w.run(poll)
-	w.set(breach(model.Unroutable, orders))
-	w.run(poll)
-	equal(t, "audit findings, incidents", fmt.Sprint(len(w.tracker.Audit()), len(w.tracker.Incidents())), "0 1")
-	w.set(breach(model.Unroutable, orders, audited))
-	w.run(2 * time.Minute)
-	equal(t, "ending", w.tracker.Incidents()[0].Ending, model.Unwatched)
+	f := newFixture()
+	f.set(breach(model.Unroutable, orders, audited))
+	f.run(poll)
+	f.set(breach(model.Unroutable, orders))
+	f.run(poll)
+	equal(t, "audit findings, incidents", fmt.Sprint(len(f.tracker.Audit()), len(f.tracker.Incidents())), "0 1")
+	f.set(breach(model.Unroutable, orders, audited))
+	f.run(2 * time.Minute)
+	equal(t, "ending", f.tracker.Incidents()[0].Ending, model.Unwatched)
 }
 
 func TestRunningTimersAreAChangeOnlyEveryFewSeconds(t *testing.T) {
-	tracker, changes := NewTracker(TrackerState{}), 0
+	tracker, changes := New(State{}), 0
 	for i := range 41 {
 		tracker.Observe(monday.Add(time.Duration(i)*time.Second/4), verdict(orders, breach(model.Backlog, orders, after(time.Minute))))
-		if tracker.Changed() {
+		if tracker.TakeChanged() {
 			changes++
 		}
 	}
@@ -170,18 +168,61 @@ func TestRunningTimersAreAChangeOnlyEveryFewSeconds(t *testing.T) {
 }
 
 func TestAHealthySubjectAllocatesNothing(t *testing.T) {
-	tracker := NewTracker(TrackerState{})
+	tracker := New(State{})
 	tracker.Observe(monday, verdict(queue("other"), breach(model.Backlog, queue("other")), breach(model.AutoAck, queue("other"), audited)))
-	tracker.Changed()
+	tracker.TakeChanged()
 	equal(t, "allocations", testing.AllocsPerRun(100, func() {
 		tracker.Observe(monday, verdict(orders))
-		tracker.Changed()
+		tracker.Fold()
+		tracker.TakeChanged()
 		tracker.Incidents()
 	}), 0)
 }
 
 func TestAnInfiniteValueCanStillBeSaved(t *testing.T) {
-	tracker := NewTracker(TrackerState{})
+	tracker := New(State{})
 	tracker.Observe(monday, verdict(orders, breach(model.Wait, orders, value(math.Inf(1)))))
 	equal(t, "state", state(restarted(t, tracker)), 'F')
+}
+
+// BenchmarkHealthySweep judges 10,000 healthy subjects, each with two audit findings that it leaves alone.
+func BenchmarkHealthySweep(b *testing.B) {
+	tracker := New(State{})
+	var sweep []model.Judgement
+	for i := range 10_000 {
+		subject := queue(fmt.Sprint("q", i))
+		tracker.Observe(monday, verdict(subject, breach(model.AutoAck, subject, audited), breach(model.Unowned, subject, audited)))
+		sweep = append(sweep, model.Judgement{Subject: subject, Judged: model.AllRules &^ model.AuditRules})
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		for _, j := range sweep {
+			tracker.Observe(monday, j)
+		}
+		tracker.Fold()
+		tracker.TakeChanged()
+	}
+}
+
+func TestOnlyFoldFiresAPendingCause(t *testing.T) {
+	tracker := New(State{})
+	tracker.Observe(monday, verdict(node("n1"), breach(model.NodeDown, node("n1"), after(time.Hour))))
+	tracker.Observe(monday, verdict(orders, breach(model.QueueDown, orders, hostedOn("n1"))))
+	equal(t, "incidents before Fold", len(tracker.Incidents()), 1)
+	tracker.Fold()
+	equal(t, "incidents after Fold", len(tracker.Incidents()), 2)
+}
+
+func TestRestoreAddsTheFormerLeadersFindingsAndKeepsOurOwn(t *testing.T) {
+	slow := breach(model.Backlog, orders, after(time.Minute))
+	leader, follower := newFixture(), newFixture()
+	leader.set(slow, breach(model.Stalled, orders))
+	leader.run(2 * time.Minute)
+	follower.now = leader.now
+	follower.set(slow, breach(model.Wait, orders))
+	follower.run(poll)
+	follower.tracker.Restore(leader.tracker.State())
+	incident := follower.tracker.Incidents()[0]
+	equal(t, "firing findings", len(incident.Findings), 3)
+	equal(t, "since", incident.Since, monday)
 }

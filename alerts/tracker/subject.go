@@ -1,0 +1,202 @@
+package tracker
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// maxEnded limits the resolved findings that an incident keeps.
+const maxEnded = 50
+
+// Episode is what an open incident holds in addition to its firing findings.
+type Episode struct {
+	Since      time.Time              `json:"since"`
+	Opened     time.Time              `json:"opened"`
+	Worst      model.Severity         `json:"worst"`
+	Ended      []model.TrackedFinding `json:"ended,omitempty"`
+	FoldedInto *model.Subject         `json:"folded_into,omitempty"`
+}
+
+// subjectState is one subject's findings, and its incident if it has one.
+type subjectState struct {
+	subject model.Subject
+	// timers are sorted by CompareBreach.
+	timers []*Timer
+	Episode
+
+	// These are caches; nil means that one must be rebuilt.
+	incident *model.Incident
+	saved    *SavedSubject
+}
+
+func (s *subjectState) open() bool { return !s.Opened.IsZero() }
+
+func (s *subjectState) search(f *model.Finding) int {
+	compare := func(t *Timer, f *model.Finding) int { return CompareBreach(&t.Finding, f) }
+	i, _ := slices.BinarySearchFunc(s.timers, f, compare)
+	return i
+}
+
+func (s *subjectState) insert(t *Timer) { s.timers = slices.Insert(s.timers, s.search(&t.Finding), t) }
+
+// find returns the first timer of the same breach as f for which accept is true, or nil.
+func (s *subjectState) find(f *model.Finding, accept func(*Timer) bool) *Timer {
+	for _, t := range s.timers[s.search(f):] {
+		if CompareBreach(&t.Finding, f) != 0 {
+			break
+		}
+		if accept(t) {
+			return t
+		}
+	}
+	return nil
+}
+
+func (s *subjectState) observe(now time.Time, j *model.Judgement) change {
+	c := s.observeBreaches(now, j)
+	waitForPending := s.changingRule()
+	s.timers = slices.DeleteFunc(s.timers, func(t *Timer) bool {
+		switch {
+		case t.matched:
+			t.matched = false
+		case j.Unknown.Has(t.Rule):
+			c |= t.observeUnknown()
+		case j.Judged.Has(t.Rule):
+			ended, changed := t.observeOK(now, j.StaleAfter)
+			c |= changed
+			if ended && t.firing() {
+				if waitForPending {
+					return false
+				}
+				s.addEnded(now, t)
+			}
+			return ended
+		}
+		return false
+	})
+	return c
+}
+
+// observeBreaches advances or starts a timer for each breach, and marks those timers as matched.
+func (s *subjectState) observeBreaches(now time.Time, j *model.Judgement) (c change) {
+	var unmatched []*model.Finding
+	for i := range j.Breaches {
+		if j.Breaches[i].Audit {
+			continue
+		}
+		f := withFiniteNumbers(&j.Breaches[i])
+		if t := s.find(f, func(t *Timer) bool { return t.Owner == f.Owner }); t == nil {
+			unmatched = append(unmatched, f)
+		} else if !t.matched {
+			c |= t.observeBreach(now, f, j.StaleAfter)
+			s.markMatched(now, t)
+		}
+	}
+	// A breach that has a new owner keeps its timer. Only now do we know which timers are left for that.
+	for _, f := range unmatched {
+		t := s.find(f, func(t *Timer) bool { return !t.matched || t.Owner == f.Owner })
+		if t == nil {
+			t = startTimer(now, f)
+			s.insert(t)
+		} else if !t.matched {
+			t.observeBreach(now, f, j.StaleAfter)
+		}
+		s.markMatched(now, t)
+		c |= both
+	}
+	return c
+}
+
+// changingRule reports whether all firing findings are clearing while another one is pending.
+// The same problem then shows under another rule, so the incident stays open for that finding.
+func (s *subjectState) changingRule() bool {
+	pending := func(t *Timer) bool { return t.State == model.Pending && !t.Unknown }
+	return !slices.ContainsFunc(s.timers, (*Timer).breaching) && slices.ContainsFunc(s.timers, pending)
+}
+
+func (s *subjectState) markMatched(now time.Time, t *Timer) {
+	t.matched = true
+	if t.firing() {
+		s.addToIncident(now, t)
+	}
+}
+
+// addToIncident makes a firing finding part of the incident, and opens the incident if necessary.
+func (s *subjectState) addToIncident(now time.Time, t *Timer) {
+	if !s.open() {
+		s.Since, s.Opened = t.Since, now
+	}
+	if t.Since.Before(s.Since) {
+		s.Since = t.Since
+	}
+	s.Worst = model.Worse(s.Worst, t.Severity)
+	same := func(ended model.TrackedFinding) bool { return CompareFinding(&ended.Finding, &t.Finding) == 0 }
+	if i := slices.IndexFunc(s.Ended, same); i >= 0 {
+		s.Ended = slices.Concat(s.Ended[:i], s.Ended[i+1:])
+	}
+}
+
+// addEnded keeps a resolved finding with its incident. Saved states share Ended, so it is never changed in place.
+func (s *subjectState) addEnded(now time.Time, t *Timer) {
+	ended := t.TrackedFinding
+	ended.Ended, ended.Clearing, ended.Unknown = now, false, false
+	s.Ended = slices.Concat([]model.TrackedFinding{ended}, s.Ended[:min(len(s.Ended), maxEnded-1)])
+}
+
+// restore adds the saved timers. One that fires replaces our own timer of the same breach, if that is still pending.
+func (s *subjectState) restore(saved *SavedSubject) {
+	if !s.open() {
+		s.Episode = saved.Episode
+	}
+	for _, timer := range saved.Timers {
+		timer.Unknown = true
+		own := s.find(&timer.Finding, func(t *Timer) bool { return t.Owner == timer.Owner })
+		switch {
+		case own == nil:
+			s.insert(&timer)
+		case timer.firing() && !own.firing():
+			*own = timer
+		default:
+			continue
+		}
+		if timer.firing() {
+			s.addToIncident(saved.Episode.Opened, &timer)
+		}
+	}
+}
+
+func (s *subjectState) currentIncident() *model.Incident {
+	if s.incident == nil {
+		s.incident = s.buildIncident()
+	}
+	return s.incident
+}
+
+func (s *subjectState) buildIncident() *model.Incident {
+	incident := &model.Incident{Subject: s.subject, Since: s.Since, Opened: s.Opened, FoldedInto: s.FoldedInto}
+	for _, t := range s.timers {
+		if t.firing() {
+			incident.Findings = append(incident.Findings, t.TrackedFinding)
+			incident.Severity = model.Worse(incident.Severity, t.Severity)
+		}
+	}
+	slices.SortStableFunc(incident.Findings, func(a, b model.TrackedFinding) int {
+		return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), a.Since.Compare(b.Since))
+	})
+	incident.Findings = append(incident.Findings, s.Ended...)
+	incident.Owners = Owners(incident.Findings)
+	return incident
+}
+
+func (s *subjectState) toSave() *SavedSubject {
+	if s.saved == nil {
+		s.saved = &SavedSubject{Subject: s.subject, Episode: s.Episode, Timers: make([]Timer, len(s.timers))}
+		for i, t := range s.timers {
+			s.saved.Timers[i] = Timer{TrackedFinding: t.TrackedFinding, Watched: t.Watched}
+		}
+	}
+	return s.saved
+}

@@ -1,0 +1,112 @@
+package tracker
+
+import (
+	"time"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/model"
+)
+
+// change says what an update affects: what readers see, what the ledger stores, both or neither.
+type change uint8
+
+const (
+	visible change = 1 << iota
+	persistent
+	both = visible | persistent
+)
+
+// saveValuesPeriod is how often a finding is saved when only its numbers change.
+const saveValuesPeriod = time.Minute
+
+// Timer is a finding with the time for which it has been watched. That time counts
+// towards For while it is pending, and towards ResolveAfter while it is clearing.
+type Timer struct {
+	model.TrackedFinding
+	Watched time.Duration `json:"watched_ns,omitempty"`
+
+	// judgedAt is the time of the latest verdict. It is zero after an unknown verdict or a restart.
+	judgedAt time.Time
+	savedAt  time.Time
+	// matched marks the timers for which the current judgement has a breach.
+	matched bool
+}
+
+func startTimer(now time.Time, f *model.Finding) *Timer {
+	tracked := model.TrackedFinding{Finding: *f, State: model.Pending, Since: now, Peak: f.Value}
+	t := &Timer{TrackedFinding: tracked, judgedAt: now, savedAt: now}
+	if f.For <= 0 {
+		t.fire()
+	}
+	return t
+}
+
+func (t *Timer) fire() { t.State, t.Watched = model.Firing, 0 }
+
+func (t *Timer) firing() bool { return t.State == model.Firing }
+
+func (t *Timer) breaching() bool { return t.firing() && !t.Clearing }
+
+// observeKnown records a known verdict, and returns the watched time since the previous one.
+func (t *Timer) observeKnown(now time.Time, staleAfter time.Duration) (gap time.Duration, c change) {
+	if !t.judgedAt.IsZero() {
+		gap = now.Sub(t.judgedAt)
+	}
+	if gap < 0 || staleAfter > 0 && gap > staleAfter {
+		gap = 0
+	}
+	if t.Unknown {
+		c = visible
+	}
+	t.judgedAt, t.Unknown = now, false
+	return gap, c
+}
+
+func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.Duration) change {
+	gap, c := t.observeKnown(now, staleAfter)
+	if !sameContent(&t.Finding, f) {
+		c |= visible
+		if t.Owner != f.Owner || t.Severity != f.Severity || clock.Elapsed(now, t.savedAt, saveValuesPeriod) {
+			c, t.savedAt = both, now
+		}
+	}
+	t.Finding, t.Peak = *f, max(t.Peak, f.Value)
+	switch {
+	case t.Clearing:
+		t.Clearing, t.Watched = false, 0
+		return both
+	case t.firing():
+		return c
+	}
+	t.Watched += gap
+	if t.Watched >= t.For {
+		t.fire()
+		return both
+	}
+	return c | persistent
+}
+
+// observeOK reports whether the finding has ended. The first ok verdict only starts the clearing.
+func (t *Timer) observeOK(now time.Time, staleAfter time.Duration) (ended bool, c change) {
+	gap, c := t.observeKnown(now, staleAfter)
+	switch {
+	case t.State == model.Pending:
+		return true, both
+	case !t.Clearing:
+		t.Clearing = true
+		return false, both
+	}
+	t.Watched += gap
+	if t.Watched >= t.ResolveAfter {
+		return true, both
+	}
+	return false, c | persistent
+}
+
+func (t *Timer) observeUnknown() change {
+	if t.Unknown {
+		return 0
+	}
+	t.judgedAt, t.Unknown = time.Time{}, true
+	return visible
+}

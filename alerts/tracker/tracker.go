@@ -1,0 +1,182 @@
+// Package tracker turns one cluster's findings into incidents. It runs the timers for `for` and
+// `resolve_after`, folds symptoms into their cause, and records how each incident ended.
+//
+// A cluster's loop uses it like this:
+//
+//	t := tracker.New(saved)
+//	// For every event:
+//	t.Observe(now, judgement) // any number of times; also End and Close
+//	t.Fold()
+//	if t.TakeChanged() {
+//		publish(t.Incidents(), t.Audit(), t.State())
+//	}
+package tracker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// saveTimersPeriod is how often running timers count as a change, so that they are saved.
+	saveTimersPeriod = 3 * time.Second
+	// KeepClosed is how long a closed incident stays listed, so that the notifier sees it.
+	KeepClosed = 5 * time.Minute
+	maxClosed  = 20_000
+)
+
+// Tracker holds one cluster's findings. It reads no clock, and only one
+// goroutine may use it. What it returns never changes afterwards.
+type Tracker struct {
+	subjects map[model.Subject]*subjectState
+	audit    auditFindings
+	closed   []model.Incident
+	// symptoms lists the incidents that each cause explains. It is nil when Fold must run again.
+	symptoms map[model.Subject][]model.Subject
+
+	now time.Time
+	// changes are those since changesTakenAt.
+	changes        change
+	changesTakenAt time.Time
+
+	// These are caches; nil means that one must be rebuilt.
+	sorted    []*subjectState
+	findings  []model.TrackedFinding
+	incidents []model.Incident
+	saved     []*SavedSubject
+}
+
+// State is what a tracker needs to continue after a restart.
+type State struct {
+	Subjects []*SavedSubject
+}
+
+// SavedSubject is one subject's part of a State. The pointer stays the
+// same until there is something new to save.
+type SavedSubject struct {
+	Subject model.Subject `json:"subject"`
+	Timers  []Timer       `json:"timers"`
+	Episode Episode       `json:"episode,omitzero"`
+}
+
+// New returns a tracker that continues from saved.
+func New(saved State) *Tracker {
+	t := &Tracker{subjects: map[model.Subject]*subjectState{}}
+	t.Restore(saved)
+	return t
+}
+
+// Restore continues from the state of an earlier process: our own before a restart, or the former
+// leader's. Restored findings are unknown until they are judged again, so only a verdict resolves them.
+func (t *Tracker) Restore(saved State) {
+	for _, stored := range saved.Subjects {
+		s := t.subjects[stored.Subject]
+		if s == nil {
+			s = t.add(stored.Subject)
+		}
+		s.restore(stored)
+		t.markChanged(s, both)
+	}
+	t.Fold()
+}
+
+// Observe takes one new observation of the rules in j.Judged.
+func (t *Tracker) Observe(now time.Time, j model.Judgement) {
+	t.now = now
+	if t.audit.observe(&j) {
+		t.changes |= visible
+	}
+	s := t.subjects[j.Subject]
+	if s == nil {
+		if !slices.ContainsFunc(j.Breaches, func(f model.Finding) bool { return !f.Audit }) {
+			return
+		}
+		s = t.add(j.Subject)
+	}
+	t.markChanged(s, s.observe(now, &j))
+	if s.open() && !slices.ContainsFunc(s.timers, (*Timer).firing) {
+		ending := model.Recovered
+		if t.audit.continuesAny(j.Subject, s.Ended, now) {
+			ending = model.Unwatched
+		}
+		t.closeIncident(now, s, ending)
+	}
+	if len(s.timers) == 0 {
+		t.remove(s)
+	}
+}
+
+// End forgets a subject that is deleted or no longer watched, and closes its incident at once.
+func (t *Tracker) End(now time.Time, subject model.Subject, how model.Ending) {
+	if t.audit.remove(subject) {
+		t.changes |= visible
+	}
+	t.Close(now, subject, how)
+	if s := t.subjects[subject]; s != nil {
+		t.remove(s)
+	}
+}
+
+// Close ends a subject's incident at once. Its pending and audit findings stay.
+func (t *Tracker) Close(now time.Time, subject model.Subject, how model.Ending) {
+	t.now = now
+	s := t.subjects[subject]
+	if s == nil || !s.open() {
+		return
+	}
+	for _, timer := range s.timers {
+		if timer.firing() {
+			s.addEnded(now, timer)
+		}
+	}
+	s.timers = slices.DeleteFunc(s.timers, (*Timer).firing)
+	t.closeIncident(now, s, how)
+	if len(s.timers) == 0 {
+		t.remove(s)
+	}
+}
+
+// TakeChanged reports whether there is anything new to publish since the last call.
+// Timers that are only running count as a change once every few seconds.
+func (t *Tracker) TakeChanged() bool {
+	saveDue := t.changes&persistent != 0 && clock.Elapsed(t.now, t.changesTakenAt, saveTimersPeriod)
+	if t.changes&visible == 0 && !saveDue {
+		return false
+	}
+	t.changes, t.changesTakenAt = 0, t.now
+	return true
+}
+
+func (t *Tracker) add(subject model.Subject) *subjectState {
+	s := &subjectState{subject: subject}
+	t.subjects[subject], t.sorted = s, nil
+	return s
+}
+
+func (t *Tracker) remove(s *subjectState) {
+	delete(t.subjects, s.subject)
+	t.sorted = nil
+	t.markChanged(s, both)
+}
+
+func (t *Tracker) closeIncident(now time.Time, s *subjectState, how model.Ending) {
+	incident := s.buildIncident()
+	incident.Closed, incident.Ending, incident.Severity = now, how, s.Worst
+	t.closed = append(t.closed, *incident)
+	s.Episode = Episode{}
+	t.markChanged(s, both)
+}
+
+// markChanged records a change, and drops the caches that it makes out of date.
+func (t *Tracker) markChanged(s *subjectState, c change) {
+	t.changes |= c
+	if c&visible != 0 {
+		s.incident, t.findings, t.incidents, t.symptoms = nil, nil, nil, nil
+	}
+	if c&persistent != 0 {
+		s.saved, t.saved = nil, nil
+	}
+}
