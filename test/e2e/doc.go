@@ -1,2 +1,2 @@
-// Package e2e tests the thumper command as users run it: a real broker in, a Slack stand-in out.
+// Package e2e tests the thumper command as users run it, with a real broker and a fake Slack.
 package e2e

@@ -10,68 +10,66 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-func TestSuspendedProcessWakesToNoFalseAlertOrRecovery(t *testing.T) {
-	s := newScene(t)
-	for _, queue := range []string{"failing", "relapsing", "brief", "busy"} {
-		s.declareWithDLQ(queue, "classic")
+func TestSuspendedProcessSendsNoFalseAlertOrRecovery(t *testing.T) {
+	f := newFixture(t)
+	for _, queue := range []string{"failing", "recurring", "brief", "busy"} {
+		f.declareWithDLQ(queue, "classic")
 	}
-	s.consume("busy", 10, ack)
-	s.flow("", "busy", 50*time.Millisecond)
-	s.watch(`contracts:
+	f.consume("busy", 10, ack)
+	f.publishEvery("", "busy", 50*time.Millisecond)
+	f.watch(`contracts:
   - {queues: failing, owner: payments, tier: critical, resolve_after: 2s}
-  - {queues: [relapsing, brief], owner: payments, tier: critical, for: 10s, resolve_after: 10s}
+  - {queues: [recurring, brief], owner: payments, tier: critical, for: 10s, resolve_after: 10s}
   - {queues: busy, owner: payments, max_silence: 9s, max_processing: 9s, max_wait: 9s}
 `)
-	s.reject("failing", "")
-	failing := s.awaitAlert(payments, "failing.dlq")
-	s.reject("relapsing", "")
-	relapsing := s.awaitAlert(payments, "relapsing.dlq")
+	f.reject("failing", "")
+	failing := f.awaitAlert(payments, "failing.dlq")
+	f.reject("recurring", "")
+	recurring := f.awaitAlert(payments, "recurring.dlq")
 
-	// One timer runs towards an alert and one towards a recovery, and the sleep outlasts both.
-	s.publish("brief", 1)
-	rig.Must(s.ch.QueuePurge("relapsing.dlq", false))(t)
+	// One timer runs towards an alert and one towards a recovery, and the suspension is longer than both.
+	f.publish("brief", 1)
+	f.purge("recurring.dlq")
 	rig.Eventually(t, "both timers run", func() bool {
-		m := s.thumper.Metrics(t)
-		return m.Is(1, "thumper_finding", "rule", "no-consumers", "state", "pending") && m.Is(0, "thumper_dlq_messages", "queue", "relapsing.dlq")
+		m := f.thumper.Metrics(t)
+		return m.Is(1, "thumper_finding", "rule", "no-consumers", "state", "pending") &&
+			m.Is(0, "thumper_dlq_messages", "queue", "recurring.dlq")
 	})
-	s.thumper.Signal(syscall.SIGSTOP)
-	rig.Must(s.ch.QueuePurge("brief", false))(t)
-	s.reject("relapsing", "")
+	f.thumper.Signal(syscall.SIGSTOP)
+	f.purge("brief")
+	f.reject("recurring", "")
 	time.Sleep(12 * time.Second)
-	s.thumper.Signal(syscall.SIGCONT)
+	f.thumper.Signal(syscall.SIGCONT)
 
-	s.thumper.AwaitSweeps(t, 8)
-	if s.replied(failing, "Resolved") || s.replied(relapsing, "Resolved") {
-		t.Error("an incident resolved, though its dead letter is there")
+	f.thumper.AwaitSweeps(t, 8)
+	if f.replied(failing, "Resolved") || f.replied(recurring, "Resolved") {
+		t.Error("an incident resolved although its dead letter is there")
 	}
-	rig.Must(s.ch.QueuePurge("failing.dlq", false))(t)
-	s.awaitReply(failing, "Resolved")
-	s.expectAlerts(payments, 2)
-	s.expectAlerts(platform, 0)
+	f.purge("failing.dlq")
+	f.awaitReply(failing, "Resolved")
+	f.expectAlerts(payments, 2)
+	f.expectAlerts(platform, 0)
 }
 
 func TestFullDiskUnderTheLedgerStopsNoAlert(t *testing.T) {
-	s := newScene(t)
-	s.declareWithDLQ("orders", "classic")
-	s.watch(criticalOrders)
-	awaitLedger := func(up float64) {
-		rig.Eventually(t, "the ledger's state shows", func() bool { return s.thumper.Metrics(t).Is(up, "thumper_ledger_up") })
-	}
+	f := newFixture(t)
+	f.declareWithDLQ("orders", "classic")
+	f.watch(criticalOrders)
 
-	// With a file size limit of 0 every write fails, as on a full disk, and it takes no privilege.
-	var roomy unix.Rlimit
-	rig.Check(t, unix.Prlimit(s.thumper.Pid(), unix.RLIMIT_FSIZE, nil, &roomy))
-	rig.Check(t, unix.Prlimit(s.thumper.Pid(), unix.RLIMIT_FSIZE, &unix.Rlimit{Max: roomy.Max}, nil))
-	s.reject("orders", "order-1")
-	alert := s.awaitAlert(payments, "dead-letters")
-	awaitLedger(0)
+	// With a file size limit of 0 every write fails, as on a full disk, and setting it needs no privilege.
+	var original unix.Rlimit
+	rig.Check(t, unix.Prlimit(f.thumper.Pid(), unix.RLIMIT_FSIZE, nil, &original))
+	rig.Check(t, unix.Prlimit(f.thumper.Pid(), unix.RLIMIT_FSIZE, &unix.Rlimit{Max: original.Max}, nil))
+	f.reject("orders", "order-1")
+	alert := f.awaitAlert(payments, "dead-letters")
+	f.awaitMetric(0, "thumper_ledger_up")
 
-	rig.Check(t, unix.Prlimit(s.thumper.Pid(), unix.RLIMIT_FSIZE, &roomy, nil))
-	awaitLedger(1)
-	s.thumper.Kill()
-	rig.Check(t, s.thumper.Start(t.Context()))
-	s.thumper.AwaitSweeps(t, 4)
-	rig.Must(s.ch.QueuePurge("orders.dlq", false))(t)
-	s.awaitReply(alert, "Resolved")
-	s.expectAlerts(payments, 1)
+	rig.Check(t, unix.Prlimit(f.thumper.Pid(), unix.RLIMIT_FSIZE, &original, nil))
+	f.awaitMetric(1, "thumper_ledger_up")
+	f.thumper.Kill()
+	rig.Check(t, f.thumper.Start(t.Context()))
+	f.thumper.AwaitSweeps(t, 4)
+	f.purge("orders.dlq")
+	f.awaitReply(alert, "Resolved")
+	f.expectAlerts(payments, 1)
 }
