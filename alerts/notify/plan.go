@@ -146,7 +146,7 @@ func (r *route) choose(kind Kind) []*delivery {
 			chosen = slices.DeleteFunc(chosen, func(d *delivery) bool { return d.Message != first })
 		}
 	}
-	for _, most := range []int{r.traits.MostIncidents, r.most} {
+	for _, most := range []int{r.traits.MaxIncidents, r.most} {
 		if most > 0 {
 			chosen = chosen[:min(most, len(chosen))]
 		}

@@ -84,8 +84,8 @@ type Sender interface {
 
 // Traits say what a receiver can do, and how fast.
 type Traits struct {
-	// Lane is the same for senders that share a rate limit, such as two owners of one channel. It holds no secret.
-	Lane string
+	// RateLimitKey is the same for senders that share a rate limit, such as two owners of one channel. It holds no secret.
+	RateLimitKey string
 	// Pace is the least time between two posts in the lane.
 	Pace time.Duration
 	// Threads means that it returns a MessageRef, and can edit and reply.
@@ -93,8 +93,10 @@ type Traits struct {
 	// Stateful receivers keep their own record of each incident. They are sent
 	// its state (as Opened, Refreshed or Resolved), and no prose: no reminders and no audit digests.
 	Stateful bool
-	// MostIncidents is how many incidents one post may carry; 0 is any number.
-	MostIncidents int
+	// Pages means that a post wakes someone up, so the receiver gets no drills.
+	Pages bool
+	// MaxIncidents is how many incidents one post may carry; 0 is any number.
+	MaxIncidents int
 	// Resend is how often an open incident must be sent again to stay open there.
 	Resend time.Duration
 }

@@ -143,7 +143,7 @@ func (p *planner) offer(now time.Time, owner, reader string, v view, opening Kin
 // wants reports whether an incident is worth an opening on this route.
 func (r *route) wants(incident *model.Incident) bool {
 	return incident.SilencedBy == nil && incident.FoldedInto == nil && r.accepts(incident.Severity) &&
-		(r.receiver.Kind != model.PagerDuty || !incident.Subject.Drill())
+		(!r.traits.Pages || !incident.Subject.Drill())
 }
 
 // isNews reports whether incident is a later trouble than the one that d has settled.

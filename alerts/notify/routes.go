@@ -78,7 +78,7 @@ type logSender struct{ owner string }
 
 func (logSender) Send(context.Context, Post) (MessageRef, error) { return MessageRef{}, nil }
 
-func (s logSender) Traits() Traits { return Traits{Lane: "log/" + s.owner} }
+func (s logSender) Traits() Traits { return Traits{RateLimitKey: "log/" + s.owner} }
 
 // newRoutes builds every owner's senders, or none.
 func newRoutes(routing model.Routing, newSender func(model.Routing, model.Receiver) (Sender, error)) ([]*route, error) {
@@ -114,7 +114,7 @@ func (p *planner) configure(routing model.Routing, routes []*route) {
 	before := map[string]*route{}
 	lanes := map[string]*lane{}
 	for _, r := range p.routes {
-		before[r.key()], lanes[r.traits.Lane] = r, r.lane
+		before[r.key()], lanes[r.traits.RateLimitKey] = r, r.lane
 	}
 	p.routing, p.routes, p.routesOf = routing, routes, map[string][]*route{}
 	for _, r := range routes {
@@ -124,10 +124,10 @@ func (p *planner) configure(routing model.Routing, routes []*route) {
 			r.unreachable = r.unreachable && r.address == old.address
 			delete(before, r.key())
 		}
-		if lanes[r.traits.Lane] == nil {
-			lanes[r.traits.Lane] = &lane{}
+		if lanes[r.traits.RateLimitKey] == nil {
+			lanes[r.traits.RateLimitKey] = &lane{}
 		}
-		r.lane, r.owed = lanes[r.traits.Lane], map[Kind][]*delivery{}
+		r.lane, r.owed = lanes[r.traits.RateLimitKey], map[Kind][]*delivery{}
 		p.routesOf[r.owner.Name] = append(p.routesOf[r.owner.Name], r)
 	}
 	for key := range before {

@@ -63,7 +63,7 @@ func newAlertmanager(links model.Links, r model.Receiver) (*alertmanager, error)
 }
 
 func (a *alertmanager) Traits() notify.Traits {
-	return notify.Traits{Lane: request.Lane(model.Alertmanager, a.members...), Stateful: true, MostIncidents: 250, Resend: resend}
+	return notify.Traits{RateLimitKey: request.Lane(model.Alertmanager, a.members...), Stateful: true, MaxIncidents: 250, Resend: resend}
 }
 
 // Send posts to every member, as they do not pass alerts on to each other. One

@@ -74,7 +74,7 @@ func newPagerDuty(links model.Links, r model.Receiver) (*pagerDuty, error) {
 }
 
 func (p *pagerDuty) Traits() notify.Traits {
-	return notify.Traits{Lane: request.Lane(model.PagerDuty, p.key), Pace: pagerDutyPace, Stateful: true, MostIncidents: 1}
+	return notify.Traits{RateLimitKey: request.Lane(model.PagerDuty, p.key), Pace: pagerDutyPace, Stateful: true, MaxIncidents: 1}
 }
 
 func (p *pagerDuty) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {

@@ -54,7 +54,7 @@ func newWebhook(links model.Links, r model.Receiver) (*webhook, error) {
 }
 
 func (w *webhook) Traits() notify.Traits {
-	return notify.Traits{Lane: request.Lane(model.JSONWebhook, w.address), Pace: 100 * time.Millisecond, MostIncidents: 250}
+	return notify.Traits{RateLimitKey: request.Lane(model.JSONWebhook, w.address), Pace: 100 * time.Millisecond, MaxIncidents: 250}
 }
 
 func (w *webhook) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {

@@ -60,7 +60,7 @@ func Run(ctx context.Context, routing model.Routing, owner string) ([]Result, er
 			case !o.Notify:
 				result.Outcome, result.Detail = Skipped, "notify is false"
 			default:
-				lane := sender.Traits().Lane
+				lane := sender.Traits().RateLimitKey
 				lanes[lane] = append(lanes[lane], attempt{sender, post(o, r), len(results)})
 			}
 			results = append(results, result)

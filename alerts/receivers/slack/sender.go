@@ -54,7 +54,7 @@ func NewChannel(routing model.Routing, r model.Receiver) (*Channel, error) {
 
 // Traits implements notify.Sender.
 func (c *Channel) Traits() notify.Traits {
-	return notify.Traits{Lane: "slack:" + strings.ToLower(strings.TrimPrefix(c.name, "#")), Pace: pace, Threads: true}
+	return notify.Traits{RateLimitKey: "slack:" + strings.ToLower(strings.TrimPrefix(c.name, "#")), Pace: pace, Threads: true}
 }
 
 // Send posts, edits or replies. For a reply it returns the message at the head of the thread.

@@ -34,7 +34,7 @@ func NewWebhook(routing model.Routing, r model.Receiver) (*Webhook, error) {
 
 // Traits implements notify.Sender.
 func (w *Webhook) Traits() notify.Traits {
-	return notify.Traits{Lane: request.Lane(model.SlackWebhook, w.address), Pace: pace}
+	return notify.Traits{RateLimitKey: request.Lane(model.SlackWebhook, w.address), Pace: pace}
 }
 
 // Send posts a new message. It does without the library's PostWebhook, which
