@@ -1,7 +1,7 @@
-// Demo shows Thumper catching real failures: it starts a throwaway RabbitMQ, a shop
-// that misbehaves on a script, and thumper serve, and prints the alerts.
+// Demo shows how Thumper detects real failures. It starts a temporary RabbitMQ, a shop
+// that fails according to a script, and thumper serve, and prints the alerts.
 //
-// They go to Slack too with SLACK_WEBHOOK_URL, or with SLACK_BOT_TOKEN and SLACK_CHANNEL.
+// Alerts also go to Slack if SLACK_WEBHOOK_URL is set, or both SLACK_BOT_TOKEN and SLACK_CHANNEL.
 package main
 
 import (
@@ -18,10 +18,11 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-const usualAddress = "127.0.0.1:9742"
+const defaultAddress = "127.0.0.1:9742"
 
 func main() {
-	listen := flag.String("listen", "", "`address` of Thumper's page (default "+usualAddress+", or a free port if that is taken)")
+	listen := flag.String("listen", "",
+		"`address` of Thumper's page (default "+defaultAddress+", or a free port if that is taken)")
 	flag.Parse()
 	if err := run(*listen); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -32,14 +33,15 @@ func main() {
 func run(listen string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	ctx = whileParentLives(ctx)
+	ctx = untilParentExits(ctx)
 	defer rig.Cleanup()
 
 	listen, err := freeAddress(listen)
 	if err != nil {
 		return err
 	}
-	demo, err := stack.Start(ctx, stack.Options{Listen: listen, Out: os.Stdout, Misbehave: true, Slack: slackFromEnvironment()})
+	options := stack.Options{Listen: listen, Out: os.Stdout, Misbehave: true, Slack: slackFromEnvironment()}
+	demo, err := stack.Start(ctx, options)
 	if err != nil {
 		if ctx.Err() != nil {
 			return nil
@@ -48,15 +50,15 @@ func run(listen string) error {
 	}
 	err = demo.Wait(ctx)
 	demo.Close()
-	fmt.Println("\nStopped. The broker and its data are gone.")
+	fmt.Println("\nStopped. The broker and its data have been removed.")
 	return err
 }
 
-// freeAddress checks the address asked for, or else picks one.
-func freeAddress(asked string) (string, error) {
-	candidates := []string{asked}
-	if asked == "" {
-		candidates = []string{usualAddress, rig.Loopback(rig.FreePort())}
+// freeAddress checks that the requested address is free. If none was requested, it picks one.
+func freeAddress(requested string) (string, error) {
+	candidates := []string{requested}
+	if requested == "" {
+		candidates = []string{defaultAddress, rig.Loopback(rig.FreePort())}
 	}
 	var err error
 	for _, address := range candidates {
@@ -77,14 +79,14 @@ func slackFromEnvironment() stack.Slack {
 	case slack.WebhookURL != "" || slack.Token != "" && slack.Channel != "":
 		fmt.Println("Alerts go to Slack as well as to this terminal.")
 	case slack.Token != "":
-		fmt.Println("SLACK_BOT_TOKEN is set, but SLACK_CHANNEL is not, so alerts stay in this terminal.")
+		fmt.Println("SLACK_BOT_TOKEN is set, but SLACK_CHANNEL is not, so alerts go only to this terminal.")
 	}
 	return slack
 }
 
-// whileParentLives ends the context with the parent process, because go run dies
-// of SIGTERM without passing it on.
-func whileParentLives(ctx context.Context) context.Context {
+// untilParentExits cancels the context when the parent process exits, because go run exits on
+// SIGTERM without forwarding it.
+func untilParentExits(ctx context.Context) context.Context {
 	ctx, cancel := context.WithCancel(ctx)
 	go func(parent int) {
 		defer cancel()

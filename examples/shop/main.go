@@ -1,5 +1,5 @@
 // Shop runs the sample shop against a RabbitMQ of your choice. It declares its own
-// queues, so give it a vhost to itself. thumper.yml beside this file watches it.
+// queues, so give it its own vhost. thumper.yml in this directory is a config that watches it.
 //
 //	go run ./shop -amqp amqp://guest:guest@127.0.0.1:5672/ -misbehave
 package main
@@ -29,9 +29,10 @@ func main() {
 
 func run() error {
 	config := app.Config{Log: slog.Default()}
-	urls := flag.String("amqp", "", "AMQP `URLs` of the cluster's nodes, separated by commas (default $SHOP_AMQP_URLS, else amqp://127.0.0.1:5672/)")
+	urls := flag.String("amqp", "",
+		"AMQP `URLs` of the cluster's nodes, separated by commas (default $SHOP_AMQP_URLS, else amqp://127.0.0.1:5672/)")
 	listen := flag.String("listen", "127.0.0.1:9743", "`address` for /metrics")
-	misbehave := flag.Bool("misbehave", false, "break one thing after another for three minutes")
+	misbehave := flag.Bool("misbehave", false, "inject one fault after another for three minutes")
 	flag.StringVar(&config.Dir, "data", "", "`directory` for the database (default a temporary one)")
 	flag.DurationVar(&config.OrderEvery, "order-every", 200*time.Millisecond, "time between orders")
 	flag.Parse()
@@ -59,7 +60,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	slog.Info("the shop is open", "metrics", "http://"+listener.Addr().String()+"/metrics")
+	slog.Info("the shop is running", "metrics", "http://"+listener.Addr().String()+"/metrics")
 	if *misbehave {
 		go shop.Misbehave(ctx, func(line string) { slog.Info(line) })
 	}

@@ -1,4 +1,4 @@
-# Thumper's config for the sample shop. `make demo` sets the variables; by hand:
+# Thumper's config for the sample shop. `make demo` sets the variables; to run it yourself:
 #
 #   export RABBITMQ_URL=http://127.0.0.1:15672 RABBITMQ_AMQP=amqp://127.0.0.1:5672
 #   export RABBITMQ_USERNAME=guest RABBITMQ_PASSWORD=guest
@@ -32,7 +32,7 @@ apps:
     owner: storefront
     urls: ["${SHOP_METRICS}"]
 
-# Short, so that the demo is not kept waiting. The tiers' own timers suit production.
+# These are short, so that the demo alerts quickly. In production, use the tiers' own timers.
 defaults:
   for: 5s
   resolve_after: 15s
@@ -47,7 +47,7 @@ contracts:
   - queues: [payments.receipts, payments.refunds]
     owner: payments
 
-  # What the alternate exchange catches waits here for a person.
+  # The alternate exchange sends unroutable messages here, for a person to handle.
   - queues: payments.unrouted
     owner: payments
     role: dead-letter

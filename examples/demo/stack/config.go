@@ -11,7 +11,7 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// Slack says where else the alerts go. The zero value is nowhere.
+// Slack configures alerts to Slack. The zero value turns them off.
 type Slack struct {
 	// Token needs a Channel, in which "{owner}" stands for each owner's name.
 	Token, Channel string
@@ -21,12 +21,12 @@ type Slack struct {
 	APIURL string
 }
 
-// environment carries the secrets, so that they are never written to disk.
+// environment passes the secrets as variables, so that they are never written to disk.
 func (s Slack) environment() []string {
 	return []string{"SLACK_BOT_TOKEN=" + s.Token, "SLACK_WEBHOOK_URL=" + s.WebhookURL}
 }
 
-// shopConfig is the parts of a config that the demo fills in, and the rest as it stands.
+// shopConfig has the keys that the demo fills in. Rest keeps all other keys unchanged.
 type shopConfig struct {
 	ExternalURL string            `yaml:"external_url"`
 	Slack       map[string]string `yaml:"slack,omitempty"`
@@ -59,7 +59,8 @@ func writeConfig(path, page string, slack Slack) error {
 	for i, owner := range config.Owners {
 		switch {
 		case byToken:
-			config.Owners[i].Slack = map[string]string{"channel": strings.ReplaceAll(slack.Channel, "{owner}", owner.Name)}
+			channel := strings.ReplaceAll(slack.Channel, "{owner}", owner.Name)
+			config.Owners[i].Slack = map[string]string{"channel": channel}
 		case slack.WebhookURL != "":
 			config.Owners[i].Slack = map[string]string{"webhook_url": "${SLACK_WEBHOOK_URL}"}
 		}

@@ -1,4 +1,4 @@
-// Package stack sets the demo up and takes it down: a throwaway RabbitMQ, the
+// Package stack starts and stops the demo: a temporary RabbitMQ, the
 // sample shop and thumper serve, all on loopback. The demo command and the
 // end-to-end tests both start it. Call rig.Cleanup before the process ends.
 package stack
@@ -24,21 +24,21 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// Options vary the demo. The zero value is a healthy shop, a silent terminal and a free port.
+// Options configure the demo. The zero value gives a healthy shop, no output and a free port.
 type Options struct {
 	// Listen is the address of Thumper's page.
 	Listen string
-	// Out gets the narration and the alerts.
+	// Out receives the progress messages and the alerts.
 	Out io.Writer
-	// Misbehave runs the shop's script. Without it, use Stack.Shop to break things.
+	// Misbehave runs the shop's script. Without it, use Stack.Shop to inject faults.
 	Misbehave bool
 	Slack     Slack
 
 	// Broker and Vhost are used in place of a new broker and "/".
 	Broker *rig.Broker
 	Vhost  string
-	// AwkwardNames adds AwkwardQueues, each holding a message that nobody consumes.
-	AwkwardNames bool
+	// SpecialNames adds SpecialNameQueues, each holding a message that nobody consumes.
+	SpecialNames bool
 }
 
 // Stack is a running demo.
@@ -56,17 +56,21 @@ type Stack struct {
 	binary   string
 	dir      string
 	terminal *terminal
-	undo     []func()
+	cleanups []func()
 	failed   chan error
 }
 
-// Start returns once Thumper has had its first look. The context bounds only the start; call Close.
+// Start returns once Thumper has polled the broker once. The context applies only to starting. Call Close to stop.
 func Start(ctx context.Context, options Options) (*Stack, error) {
 	options.Vhost = cmp.Or(options.Vhost, "/")
 	options.Listen = cmp.Or(options.Listen, rig.Loopback(rig.FreePort()))
-	s := &Stack{options: options, terminal: &terminal{out: cmp.Or(options.Out, io.Discard)}, failed: make(chan error, 2)}
+	s := &Stack{
+		options:  options,
+		terminal: &terminal{out: cmp.Or(options.Out, io.Discard)},
+		failed:   make(chan error, 2),
+	}
 
-	// The build comes first, so that nothing slow stands between a live broker and the first alert.
+	// The build comes first, so that it does not delay the first alert after the broker is up.
 	for _, step := range []func(context.Context) error{s.build, s.startBroker, s.startShop, s.startThumper} {
 		if err := cmp.Or(step(ctx), ctx.Err()); err != nil {
 			s.Close()
@@ -74,11 +78,12 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 		}
 	}
 
-	s.terminal.say("\nThumper's page   %s\nIts metrics      %s/metrics\nRabbitMQ's UI    %s (guest, guest)\n\nCtrl-C stops it all.",
-		s.URL, s.URL, s.Broker.URL)
+	s.terminal.printf("\nThumper's page   %s\nIts metrics      %[1]s/metrics\nRabbitMQ's UI    %s (guest, guest)",
+		s.URL, s.Broker.URL)
+	s.terminal.printf("\nPress Ctrl-C to stop.")
 	s.background(func(ctx context.Context) { s.terminal.showAlerts(ctx, s.API) })
 	if options.Misbehave {
-		s.background(func(ctx context.Context) { s.Shop.Misbehave(ctx, s.terminal.narrate) })
+		s.background(func(ctx context.Context) { s.Shop.Misbehave(ctx, s.terminal.printStep) })
 	}
 	return s, nil
 }
@@ -95,12 +100,12 @@ func (s *Stack) Wait(ctx context.Context) error {
 	}
 }
 
-// Close stops everything, last started first, and removes its files.
+// Close stops everything in reverse order, and removes its files.
 func (s *Stack) Close() {
-	for _, undo := range slices.Backward(s.undo) {
-		undo()
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
 	}
-	s.undo = nil
+	s.cleanups = nil
 }
 
 // Command prepares a thumper command, such as "check", with the demo's config.
@@ -118,15 +123,15 @@ func (s *Stack) background(work func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { work(ctx) })
-	s.undo = append(s.undo, running.Wait, cancel)
+	s.cleanups = append(s.cleanups, running.Wait, cancel)
 }
 
 func (s *Stack) build(context.Context) (err error) {
 	if s.dir, err = os.MkdirTemp("", "thumper-demo-"); err != nil {
 		return err
 	}
-	s.undo = append(s.undo, func() { _ = os.RemoveAll(s.dir) })
-	s.terminal.say("Building thumper ...")
+	s.cleanups = append(s.cleanups, func() { _ = os.RemoveAll(s.dir) })
+	s.terminal.printf("Building thumper ...")
 	s.binary, err = rig.BuildThumper()
 	return err
 }
@@ -134,15 +139,15 @@ func (s *Stack) build(context.Context) (err error) {
 func (s *Stack) startBroker(ctx context.Context) (err error) {
 	s.Broker = s.options.Broker
 	if s.Broker == nil {
-		s.terminal.say("Starting a throwaway RabbitMQ ...")
+		s.terminal.printf("Starting a temporary RabbitMQ ...")
 		if s.Broker, err = rig.StartBroker(ctx, rig.BrokerOptions{}); err != nil {
 			return err
 		}
-		s.undo = append(s.undo, s.Broker.Close)
+		s.cleanups = append(s.cleanups, s.Broker.Close)
 	}
-	s.terminal.say("RabbitMQ %s is up.", s.Broker.Version)
-	if s.options.AwkwardNames {
-		return addAwkwardQueues(s.Broker, s.options.Vhost)
+	s.terminal.printf("RabbitMQ %s is up.", s.Broker.Version)
+	if s.options.SpecialNames {
+		return addSpecialNameQueues(s.Broker, s.options.Vhost)
 	}
 	return nil
 }
@@ -157,7 +162,7 @@ func (s *Stack) startShop(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	s.undo = append(s.undo, func() { _ = s.Shop.Close() })
+	s.cleanups = append(s.cleanups, func() { _ = s.Shop.Close() })
 	listener, err := net.Listen("tcp", rig.Loopback(0))
 	if err != nil {
 		return err
@@ -182,23 +187,25 @@ func (s *Stack) startThumper(ctx context.Context) (err error) {
 	if err := writeConfig(s.Config, s.URL, s.options.Slack); err != nil {
 		return err
 	}
-	if s.Thumper, err = rig.Start(s.Command("serve", "--listen", s.options.Listen, "--state", filepath.Join(s.dir, "state"))); err != nil {
+	serve := s.Command("serve", "--listen", s.options.Listen, "--state", filepath.Join(s.dir, "state"))
+	if s.Thumper, err = rig.Start(serve); err != nil {
 		return err
 	}
-	s.undo = append(s.undo, s.Thumper.Stop)
+	s.cleanups = append(s.cleanups, s.Thumper.Stop)
 	s.API = client.New(s.URL, "")
 	return s.Thumper.Await(ctx, func() error {
 		status, err := s.API.Status(ctx, "")
 		if err == nil && (len(status.Clusters) == 0 || !status.Clusters[0].Up) {
-			err = errors.New("it has not seen the broker")
+			err = errors.New("it has not polled the broker yet")
 		}
 		return err
 	})
 }
 
-// pageURL is where a browser on this machine finds a listen address.
+// pageURL converts a listen address to a URL for a browser on this machine.
 func pageURL(listen string) string {
-	if host, port, err := net.SplitHostPort(listen); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+	host, port, err := net.SplitHostPort(listen)
+	if err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
 		return "http://127.0.0.1:" + port
 	}
 	return "http://" + listen

@@ -14,7 +14,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// terminal keeps the narration and the alerts from writing over each other.
+// terminal serializes output, so that progress messages and alerts are not mixed up.
 type terminal struct {
 	mu  sync.Mutex
 	out io.Writer
@@ -26,18 +26,18 @@ func (t *terminal) Write(text []byte) (int, error) {
 	return t.out.Write(text)
 }
 
-func (t *terminal) say(format string, args ...any) {
+func (t *terminal) printf(format string, args ...any) {
 	fmt.Fprintf(t, format+"\n", args...)
 }
 
-func (t *terminal) narrate(line string) {
-	t.say("\n%s  SHOP  %s", time.Now().Format(time.TimeOnly), line)
+func (t *terminal) printStep(line string) {
+	t.printf("\n%s  SHOP  %s", time.Now().Format(time.TimeOnly), line)
 }
 
-// showAlerts prints what Thumper tells each owner, and any trouble with telling them.
+// showAlerts prints each notification that Thumper sends, and any problem with sending them.
 func (t *terminal) showAlerts(ctx context.Context, api *client.Client) {
 	shown := map[string]bool{}
-	once := func(key string) bool {
+	isNew := func(key string) bool {
 		defer func() { shown[key] = true }()
 		return !shown[key]
 	}
@@ -45,14 +45,15 @@ func (t *terminal) showAlerts(ctx context.Context, api *client.Client) {
 		// A failed call shows nothing new; Wait reports a Thumper that has stopped.
 		recent, _ := api.Notifications(ctx)
 		for _, n := range slices.Backward(recent) {
-			if once(n.At.String() + n.Owner + n.Text) {
+			if isNew(n.At.String() + n.Owner + n.Text) {
 				t.alert(n)
 			}
 		}
 		status, _ := api.Status(ctx, "")
 		for _, problem := range status.Problems {
-			if text := problem.What + ": " + problem.Error(); problem.Cluster == "" && once(text) {
-				t.say("\n%s", display.Printable(text))
+			text := problem.What + ": " + problem.Error()
+			if problem.Cluster == "" && isNew(text) {
+				t.printf("\n%s", display.Printable(text))
 			}
 		}
 		select {
@@ -68,5 +69,6 @@ func (t *terminal) alert(n model.Notification) {
 	for line := range strings.Lines(strings.TrimSpace(n.Text)) {
 		text.WriteString("\n          | " + display.Printable(strings.TrimSuffix(line, "\n")))
 	}
-	t.say("\n%s  THUMPER tells %s%s", n.At.Local().Format(time.TimeOnly), display.Printable(n.Owner), text.String())
+	at := n.At.Local().Format(time.TimeOnly)
+	t.printf("\n%s  THUMPER notifies %s%s", at, display.Printable(n.Owner), text.String())
 }

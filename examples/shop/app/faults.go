@@ -24,18 +24,18 @@ const (
 	CatalogKeyMistyped Fault = "catalog-key-mistyped"
 )
 
-// Error makes a fault the error of the call that it breaks.
+// Error lets a failing call return the fault as its error.
 func (f Fault) Error() string { return string(f) }
 
-// Break puts faults in force.
+// Break turns faults on.
 func (s *Shop) Break(faults ...Fault) {
 	for _, f := range faults {
 		s.faults.Store(f, true)
 	}
 }
 
-// Mend ends faults.
-func (s *Shop) Mend(faults ...Fault) {
+// Fix turns faults off.
+func (s *Shop) Fix(faults ...Fault) {
 	for _, f := range faults {
 		s.faults.Delete(f)
 	}
@@ -51,10 +51,10 @@ var (
 	errMalformed = errors.New("not an order")
 )
 
-// busyEvery makes a healthy shop realistic: one order in so many needs a second try.
+// busyEvery makes a healthy shop realistic: one in this many orders needs a second try.
 const busyEvery = 40
 
-// call stands for a request to an outside service, which the fault takes down.
+// call simulates a request to an external service. It fails while the given fault is on.
 func (s *Shop) call(down Fault, d amqp.Delivery) error {
 	var o order
 	switch {

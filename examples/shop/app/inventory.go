@@ -7,15 +7,15 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// Topology C: retry in place, with a flaw that is not to be copied. Nobody
-// declares inventory.dlx, and the broker does not complain: every reject is lost.
+// Topology C: retry in place. It has a deliberate mistake, so do not copy it as it is: inventory.dlx
+// is never declared. The broker reports no error, and every rejected message is lost.
 //
 //	inventory ─→ inventory.reserve ── third try ─→ (inventory.dlx)
 //	                  ↑└─ fails ─┐
 //	                  └──────────┘
-func inventoryTopology(t *declarer) {
-	t.exchange("inventory", amqp.ExchangeDirect, nil)
-	t.queue("inventory.reserve", "inventory", "reserve", amqp.Table{"x-dead-letter-exchange": "inventory.dlx"})
+func inventoryTopology(d *declarer) {
+	d.exchange("inventory", amqp.ExchangeDirect, nil)
+	d.queue("inventory.reserve", "inventory", "reserve", amqp.Table{"x-dead-letter-exchange": "inventory.dlx"})
 }
 
 func (s *Shop) reserveStock(ctx context.Context, d amqp.Delivery, out *publisher) error {

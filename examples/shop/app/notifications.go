@@ -18,17 +18,21 @@ const (
 //	                     ↑└── third try ───→ emails.dlx "dead"  ─→ emails.dlq    │
 //	                     └────────────────── emails.dlx "work"  ←────────────────┘
 //
-// SMS is the same. They differ in their DLQ's listener, and either one hides
-// failures from an alert on ready messages.
-func notificationsTopology(t *declarer) {
-	t.exchange("notifications", amqp.ExchangeDirect, nil)
+// SMS has the same topology, but a different consumer on its DLQ. Both consumers hide failures from
+// an alert that only checks ready messages.
+func notificationsTopology(d *declarer) {
+	d.exchange("notifications", amqp.ExchangeDirect, nil)
 	for _, medium := range []string{"emails", "sms"} {
 		dlx := medium + ".dlx"
-		t.exchange(dlx, amqp.ExchangeDirect, nil)
-		t.queue(medium+".send", "notifications", medium, amqp.Table{"x-dead-letter-exchange": dlx, "x-dead-letter-routing-key": "dead"})
-		t.bind(medium+".send", dlx, "work")
-		t.queue(medium+".retry", dlx, "retry", amqp.Table{"x-message-ttl": 3000, "x-dead-letter-exchange": dlx, "x-dead-letter-routing-key": "work"})
-		t.queue(medium+".dlq", dlx, "dead", nil)
+		d.exchange(dlx, amqp.ExchangeDirect, nil)
+		d.queue(medium+".send", "notifications", medium, amqp.Table{
+			"x-dead-letter-exchange": dlx, "x-dead-letter-routing-key": "dead",
+		})
+		d.bind(medium+".send", dlx, "work")
+		d.queue(medium+".retry", dlx, "retry", amqp.Table{
+			"x-message-ttl": 3000, "x-dead-letter-exchange": dlx, "x-dead-letter-routing-key": "work",
+		})
+		d.queue(medium+".dlq", dlx, "dead", nil)
 	}
 }
 
@@ -41,7 +45,7 @@ func (s *Shop) notify(medium string, provider Fault) handler {
 		tries := counter(d, retryCount) + 1
 		key, msg := "retry", withCounter(d, retryCount, tries)
 		if tries >= maxTries {
-			key, msg.MessageId = "dead", "" // as many do; keep the ID in yours
+			key, msg.MessageId = "dead", "" // many applications lose the ID here; yours should keep it
 		}
 		return errors.Join(err, out.move(ctx, d, medium+".dlx", key, msg))
 	}
@@ -49,12 +53,12 @@ func (s *Shop) notify(medium string, provider Fault) handler {
 
 // logDeadLetter drains its queue, so the depth stays near zero however many fail.
 func (s *Shop) logDeadLetter(_ context.Context, d amqp.Delivery, _ *publisher) error {
-	s.config.Log.Debug("gave up on an email", "tries", counter(d, retryCount))
+	s.config.Log.Debug("an email failed on its last try", "tries", counter(d, retryCount))
 	return d.Ack(false)
 }
 
-// holdDeadLetter never acks, so nothing is ready and the unacknowledged pile up.
+// holdDeadLetter never acks, so no message is ready and the unacknowledged count grows.
 func (s *Shop) holdDeadLetter(_ context.Context, d amqp.Delivery, _ *publisher) error {
-	s.config.Log.Debug("gave up on an SMS", "tries", counter(d, retryCount))
+	s.config.Log.Debug("an SMS failed on its last try", "tries", counter(d, retryCount))
 	return nil
 }

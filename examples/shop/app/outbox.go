@@ -15,13 +15,13 @@ import (
 // The outbox: an order and its messages are saved in one transaction, and a relay
 // publishes from there. No crash can leave an order without its messages, or the
 // reverse. The relay may send a message twice, so its consumers must be idempotent.
-// Any database with transactions will do; a bucket here is a table there.
+// Any database with transactions works. A bbolt bucket corresponds to a table.
 
 var (
 	ordersBucket    = []byte("orders")
 	outboxBucket    = []byte("outbox")
 	processedBucket = []byte("processed") // message IDs; a real shop expires the old ones
-	takingsBucket   = []byte("takings")
+	chargesBucket   = []byte("charges")
 )
 
 func openDatabase(path string) (*bolt.DB, error) {
@@ -30,7 +30,7 @@ func openDatabase(path string) (*bolt.DB, error) {
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	err = db.Update(func(tx *bolt.Tx) error {
-		for _, name := range [][]byte{ordersBucket, outboxBucket, processedBucket, takingsBucket} {
+		for _, name := range [][]byte{ordersBucket, outboxBucket, processedBucket, chargesBucket} {
 			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ type outgoing struct {
 	Body              json.RawMessage
 }
 
-// Every order causes one of each, so that every queue has traffic.
+// Every order causes one of each of these messages, so that every queue has traffic.
 var orderMessages = []struct{ exchange, key string }{
 	{"payments", "charge"}, {"payments", "receipt"}, {"payments", "refund"},
 	{"notifications", "emails"}, {"notifications", "sms"},
@@ -90,7 +90,8 @@ func placeOrder(tx *bolt.Tx) error {
 		return err
 	}
 	for _, m := range orderMessages {
-		if err := enqueue(tx, outgoing{ID: rand.Text(), Exchange: m.exchange, Key: m.key, Created: time.Now(), Body: body}); err != nil {
+		row := outgoing{ID: rand.Text(), Exchange: m.exchange, Key: m.key, Created: time.Now(), Body: body}
+		if err := enqueue(tx, row); err != nil {
 			return err
 		}
 	}
@@ -130,7 +131,7 @@ func (s *Shop) relayOutbox(ctx context.Context, out *publisher) error {
 }
 
 // relayBatch sends the rows after a position, and returns the last position tried, or 0 at the end.
-// A row that is refused or returned stays for the next pass, and holds up no other.
+// A row that is refused or returned stays for the next pass, and does not block the other rows.
 func (s *Shop) relayBatch(ctx context.Context, out *publisher, after uint64) (last uint64, err error) {
 	positions, rows, err := s.readOutbox(after)
 	if err != nil || len(rows) == 0 {
@@ -138,15 +139,16 @@ func (s *Shop) relayBatch(ctx context.Context, out *publisher, after uint64) (la
 	}
 	var sent []uint64
 	for i, m := range rows {
-		err := out.publish(ctx, m.Exchange, m.Key, amqp.Publishing{MessageId: m.ID, Timestamp: m.Created, ContentType: "application/json", Body: m.Body})
-		if !usable(err) {
+		msg := amqp.Publishing{MessageId: m.ID, Timestamp: m.Created, ContentType: "application/json", Body: m.Body}
+		err := out.publish(ctx, m.Exchange, m.Key, msg)
+		if !channelUsable(err) {
 			return 0, err
 		}
 		if err == nil {
 			sent = append(sent, positions[i])
 		}
 	}
-	// Only a confirm lets a row go.
+	// A row is deleted only after the broker has confirmed it.
 	return positions[len(positions)-1], s.db.Update(func(tx *bolt.Tx) error {
 		for _, position := range sent {
 			if err := tx.Bucket(outboxBucket).Delete(encode(position)); err != nil {

@@ -16,28 +16,30 @@ import (
 //	    └── no binding matches ─→ payments.unrouted
 //
 // Receipts are the same on a classic queue, and refunds on a quorum queue with no limit set.
-func paymentsTopology(t *declarer) {
-	t.exchange("payments.unrouted", amqp.ExchangeFanout, nil)
-	t.queue("payments.unrouted", "payments.unrouted", "", nil)
-	t.exchange("payments", amqp.ExchangeDirect, amqp.Table{"alternate-exchange": "payments.unrouted"})
-	t.exchange("payments.dlx", amqp.ExchangeDirect, nil)
+func paymentsTopology(d *declarer) {
+	d.exchange("payments.unrouted", amqp.ExchangeFanout, nil)
+	d.queue("payments.unrouted", "payments.unrouted", "", nil)
+	d.exchange("payments", amqp.ExchangeDirect, amqp.Table{"alternate-exchange": "payments.unrouted"})
+	d.exchange("payments.dlx", amqp.ExchangeDirect, nil)
 
-	t.queue("payments.charge", "payments", "charge", amqp.Table{
+	d.queue("payments.charge", "payments", "charge", amqp.Table{
 		"x-queue-type":           "quorum",
 		"x-delivery-limit":       3,
 		"x-dead-letter-exchange": "payments.dlx",
-		// Keep a dead letter until its queue has confirmed it. The first needs the second.
+		// Keep a dead letter until the DLQ has confirmed it. This strategy requires reject-publish.
 		"x-dead-letter-strategy": "at-least-once",
 		"x-overflow":             "reject-publish",
 	})
-	t.queue("payments.receipts", "payments", "receipt", amqp.Table{"x-dead-letter-exchange": "payments.dlx"})
-	t.queue("payments.refunds", "payments", "refund", amqp.Table{"x-queue-type": "quorum", "x-dead-letter-exchange": "payments.dlx"})
+	d.queue("payments.receipts", "payments", "receipt", amqp.Table{"x-dead-letter-exchange": "payments.dlx"})
+	d.queue("payments.refunds", "payments", "refund", amqp.Table{
+		"x-queue-type": "quorum", "x-dead-letter-exchange": "payments.dlx",
+	})
 
-	// Classic, because from RabbitMQ 4.0 a quorum queue deletes what is looked at 21 times,
-	// and the argument that lifts that limit deletes at the first look on 3.x.
-	t.queue("payments.charge.dlq", "payments.dlx", "charge", nil)
-	t.queue("payments.receipts.dlq", "payments.dlx", "receipt", nil)
-	t.queue("payments.refunds.dlq", "payments.dlx", "refund", nil)
+	// The DLQs are classic. From RabbitMQ 4.0, a quorum queue deletes a message that is fetched and requeued
+	// 21 times. On 3.x, the argument that removes this limit deletes the message at the first requeue.
+	d.queue("payments.charge.dlq", "payments.dlx", "charge", nil)
+	d.queue("payments.receipts.dlq", "payments.dlx", "receipt", nil)
+	d.queue("payments.refunds.dlq", "payments.dlx", "refund", nil)
 }
 
 // charge is an idempotent consumer: the message's ID and its effect are saved in
@@ -56,8 +58,8 @@ func (s *Shop) charge(_ context.Context, d amqp.Delivery, _ *publisher) error {
 		if err := s.call(CardProcessorDown, d); err != nil {
 			return err
 		}
-		takings := tx.Bucket(takingsBucket)
-		if err := takings.Put(encode(o.Number), encode(decode(takings.Get(encode(o.Number)))+o.Cents)); err != nil {
+		charges := tx.Bucket(chargesBucket)
+		if err := charges.Put(encode(o.Number), encode(decode(charges.Get(encode(o.Number)))+o.Cents)); err != nil {
 			return err
 		}
 		return processed.Put([]byte(d.MessageId), encode(o.Number))
@@ -68,10 +70,10 @@ func (s *Shop) charge(_ context.Context, d amqp.Delivery, _ *publisher) error {
 	return d.Ack(false)
 }
 
-// Charged is how many cents have been taken for an order.
+// Charged returns how many cents have been charged for an order.
 func (s *Shop) Charged(orderNumber uint64) (cents uint64, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
-		cents = decode(tx.Bucket(takingsBucket).Get(encode(orderNumber)))
+		cents = decode(tx.Bucket(chargesBucket).Get(encode(orderNumber)))
 		return nil
 	})
 	return cents, err
@@ -79,7 +81,7 @@ func (s *Shop) Charged(orderNumber uint64) (cents uint64, err error) {
 
 func (s *Shop) printReceipt(ctx context.Context, d amqp.Delivery, _ *publisher) error {
 	const printing = 25 * time.Millisecond
-	if s.broken(ReceiptsAckedEarly) { // not to be copied: a crash while printing loses the receipt
+	if s.broken(ReceiptsAckedEarly) { // do not copy this: a crash while printing loses the receipt
 		err := d.Ack(false)
 		pause(ctx, printing)
 		return err
@@ -92,8 +94,8 @@ func (s *Shop) refund(_ context.Context, d amqp.Delivery, _ *publisher) error {
 	return settleOnSecondTry(d, s.call(BankDown, d))
 }
 
-// settleOnSecondTry is for a queue with no delivery limit, where to requeue every
-// failure would be to loop for ever.
+// settleOnSecondTry is for a queue with no delivery limit, where requeueing every
+// failure would loop forever.
 func settleOnSecondTry(d amqp.Delivery, err error) error {
 	if err != nil {
 		return errors.Join(err, d.Reject(!d.Redelivered))

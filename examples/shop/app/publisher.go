@@ -12,7 +12,7 @@ import (
 	"github.com/thumper/thumper/hooks"
 )
 
-// These leave the channel usable. After any other error, start a new one.
+// These errors leave the channel usable. After any other error, open a new channel.
 var (
 	errRefused    = errors.New("the broker refused the message")
 	errUnroutable = errors.New("no queue is bound for the message")
@@ -20,7 +20,7 @@ var (
 
 const confirmTimeout = time.Minute
 
-// publisher sends one message at a time, and returns only once a queue has taken it.
+// publisher sends one message at a time, and returns only once a queue has accepted it.
 type publisher struct {
 	ch      *hooks.Channel
 	returns chan amqp.Return
@@ -50,7 +50,7 @@ func (p *publisher) publish(ctx context.Context, exchange, key string, msg amqp.
 	switch {
 	case err != nil:
 		return fmt.Errorf("publish to %s: no confirm: %w", exchange, err)
-	// The broker acks what it could not route, but returns it first.
+	// The broker also acks a message that it could not route, but it returns the message first.
 	case len(p.returns) > 0:
 		<-p.returns
 		return errUnroutable
@@ -62,7 +62,7 @@ func (p *publisher) publish(ctx context.Context, exchange, key string, msg amqp.
 	return errRefused
 }
 
-func usable(err error) bool {
+func channelUsable(err error) bool {
 	return err == nil || errors.Is(err, errRefused) || errors.Is(err, errUnroutable)
 }
 
@@ -70,10 +70,10 @@ func usable(err error) bool {
 // the two makes a duplicate, where the other order would lose the message.
 func (p *publisher) move(ctx context.Context, d amqp.Delivery, exchange, key string, msg amqp.Publishing) error {
 	if err := p.publish(ctx, exchange, key, msg); err != nil {
-		if !usable(err) {
-			_ = p.ch.Close() // a late return must not be taken for the next message's
+		if !channelUsable(err) {
+			_ = p.ch.Close() // a late return must not be mistaken for a return of the next message
 		}
-		pause(ctx, time.Second) // the broker hands a requeued message straight back
+		pause(ctx, time.Second) // the broker redelivers a requeued message immediately
 		return errors.Join(err, d.Reject(true))
 	}
 	return d.Ack(false)
@@ -84,7 +84,9 @@ func withCounter(d amqp.Delivery, header string, n int64) amqp.Publishing {
 	headers := amqp.Table{}
 	maps.Copy(headers, d.Headers)
 	headers[header] = n
-	return amqp.Publishing{Headers: headers, MessageId: d.MessageId, Timestamp: d.Timestamp, ContentType: d.ContentType, Body: d.Body}
+	return amqp.Publishing{
+		Headers: headers, MessageId: d.MessageId, Timestamp: d.Timestamp, ContentType: d.ContentType, Body: d.Body,
+	}
 }
 
 func counter(d amqp.Delivery, header string) int64 {

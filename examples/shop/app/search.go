@@ -7,14 +7,14 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// The search index pushes back on its publisher: when its queue is full the broker
-// nacks. Only the publisher learns of that, or of a message that matches no binding.
-func searchTopology(t *declarer) {
-	t.exchange("catalog", amqp.ExchangeDirect, nil)
-	t.queue("search.index", "catalog", "product.changed", amqp.Table{"x-max-length": 25, "x-overflow": "reject-publish"})
+// The search index applies backpressure: when its queue is full, the broker nacks new messages.
+// Only the publisher can see a nack, or a message that matches no binding.
+func searchTopology(d *declarer) {
+	d.exchange("catalog", amqp.ExchangeDirect, nil)
+	d.queue("search.index", "catalog", "product.changed", amqp.Table{"x-max-length": 25, "x-overflow": "reject-publish"})
 }
 
-// publishCatalog needs no outbox: the next change to a product makes up for a lost one.
+// publishCatalog needs no outbox: the next change to a product replaces a lost one.
 func (s *Shop) publishCatalog(ctx context.Context, out *publisher) error {
 	for pause(ctx, s.config.OrderEvery/2) {
 		key := "product.changed"
@@ -22,7 +22,7 @@ func (s *Shop) publishCatalog(ctx context.Context, out *publisher) error {
 			key = "product.updated"
 		}
 		err := out.publish(ctx, "catalog", key, amqp.Publishing{Timestamp: time.Now(), Body: []byte(`{"product":42}`)})
-		if !usable(err) {
+		if !channelUsable(err) {
 			return err
 		}
 		if err != nil {

@@ -21,14 +21,18 @@ const (
 //	    └───────────────────────────────────────────────────────────────────────────────────────┘
 //
 // The retry queue looks like a drained DLQ, so thumper.yml names the real one.
-func shippingTopology(t *declarer) {
-	t.exchange("shipping", amqp.ExchangeDirect, nil)
-	t.exchange("shipping.errors", amqp.ExchangeDirect, nil)
-	t.queue("shipping.labels", "shipping", labelKey, amqp.Table{"x-dead-letter-exchange": "shipping.errors", "x-dead-letter-routing-key": "retry"})
-	t.queue("shipping.labels.retry", "shipping.errors", "retry", nil)
-	// With no dead-letter key of its own, it sends a message back under the one it came with.
-	t.queue("shipping.labels.wait", "shipping.errors", labelKey, amqp.Table{"x-message-ttl": 2000, "x-dead-letter-exchange": "shipping"})
-	t.queue("shipping.labels.failed", "shipping.errors", "failed", nil)
+func shippingTopology(d *declarer) {
+	d.exchange("shipping", amqp.ExchangeDirect, nil)
+	d.exchange("shipping.errors", amqp.ExchangeDirect, nil)
+	d.queue("shipping.labels", "shipping", labelKey, amqp.Table{
+		"x-dead-letter-exchange": "shipping.errors", "x-dead-letter-routing-key": "retry",
+	})
+	d.queue("shipping.labels.retry", "shipping.errors", "retry", nil)
+	// It has no dead-letter routing key, so an expired message keeps the key that it arrived with.
+	d.queue("shipping.labels.wait", "shipping.errors", labelKey, amqp.Table{
+		"x-message-ttl": 2000, "x-dead-letter-exchange": "shipping",
+	})
+	d.queue("shipping.labels.failed", "shipping.errors", "failed", nil)
 }
 
 func (s *Shop) printLabel(_ context.Context, d amqp.Delivery, _ *publisher) error {

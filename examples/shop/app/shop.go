@@ -1,5 +1,5 @@
-// Package app is a small web shop's messaging, written to be copied from and to
-// be broken on purpose. Each file holds one way to handle failure, with its
+// Package app is the messaging of a small web shop. It is an example to copy from, and it can
+// simulate failures. Each file holds one way to handle failure, with its
 // topology: payments (quorum queue with a delivery limit), notifications (timed
 // retry), inventory (retry in place) and shipping (retry, wait, failure).
 // Orders leave through an outbox, and the payments consumer is idempotent.
@@ -30,13 +30,13 @@ type Config struct {
 	Log        *slog.Logger
 }
 
-// Shop takes orders and works them off.
+// Shop takes orders and processes them.
 type Shop struct {
 	config   Config
 	registry *prometheus.Registry
 	hooks    *hooks.Hooks
 	db       *bolt.DB
-	faults   sync.Map // the Faults in force
+	faults   sync.Map // the Faults that are on
 	placed   chan struct{}
 
 	ready     chan struct{}
@@ -102,21 +102,23 @@ func (s *Shop) runOn(ctx context.Context, url string) error {
 	if err != nil {
 		return err
 	}
-	defer hangUp(consuming)
+	defer closeConnection(consuming)
 	publishing, err := dial(url, "shop publishers")
 	if err != nil {
 		return err
 	}
-	defer hangUp(publishing)
+	defer closeConnection(publishing)
 
-	if err := declare(consuming, paymentsTopology, notificationsTopology, inventoryTopology, shippingTopology, searchTopology); err != nil {
+	err = declare(consuming,
+		paymentsTopology, notificationsTopology, inventoryTopology, shippingTopology, searchTopology)
+	if err != nil {
 		return err
 	}
 	s.readyOnce.Do(func() { close(s.ready) })
 
 	group, ctx := errgroup.WithContext(ctx)
-	// A publish that an alarm holds up ignores its context; closing the connection frees it.
-	defer context.AfterFunc(ctx, func() { hangUp(publishing) })()
+	// A publish that an alarm blocks ignores its context. Closing the connection unblocks it.
+	defer context.AfterFunc(ctx, func() { closeConnection(publishing) })()
 	withPublisher := func(service func(*publisher) error) {
 		group.Go(func() error {
 			out, err := newPublisher(s.hooks, publishing)
@@ -135,7 +137,7 @@ func (s *Shop) runOn(ctx context.Context, url string) error {
 }
 
 // A handler works on a delivery and settles it. It returns the work's error even
-// when it has dealt with it, so that the hooks can count it.
+// when it has handled the error, so that the hooks can count it.
 type handler func(ctx context.Context, d amqp.Delivery, out *publisher) error
 
 func (s *Shop) handlers() map[string]handler {
@@ -195,11 +197,11 @@ func dial(url, name string) (*amqp.Connection, error) {
 	})
 }
 
-func hangUp(conn *amqp.Connection) {
+func closeConnection(conn *amqp.Connection) {
 	_ = conn.CloseDeadline(time.Now().Add(2 * time.Second)) // it may be broken already
 }
 
-// pause waits, and reports whether ctx is still live.
+// pause waits, and reports whether ctx is still active.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():

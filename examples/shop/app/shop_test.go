@@ -18,7 +18,8 @@ import (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 func serve(t *testing.T, orderEvery time.Duration, urls ...string) *app.Shop {
-	shop := rig.Must(app.Open(app.Config{URLs: urls, Dir: t.TempDir(), OrderEvery: orderEvery, Log: slog.New(slog.DiscardHandler)}))(t)
+	config := app.Config{URLs: urls, Dir: t.TempDir(), OrderEvery: orderEvery, Log: slog.New(slog.DiscardHandler)}
+	shop := rig.Must(app.Open(config))(t)
 	listener := rig.Must(net.Listen("tcp", rig.Loopback(0)))(t)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -68,7 +69,8 @@ func TestDuplicateMessageIsChargedOnce(t *testing.T) {
 
 	ch := broker.Channel(t, vhost)
 	for _, number := range []string{"1", "1", "2"} {
-		rig.Check(t, ch.Publish("payments", "charge", false, false, amqp.Publishing{MessageId: number, Body: []byte(`{"cents":500,"number":` + number + "}")}))
+		msg := amqp.Publishing{MessageId: number, Body: []byte(`{"cents":500,"number":` + number + "}")}
+		rig.Check(t, ch.Publish("payments", "charge", false, false, msg))
 	}
 	awaitCharge(t, shop, 2)
 	if got := awaitCharge(t, shop, 1); got != 500 {
@@ -76,7 +78,7 @@ func TestDuplicateMessageIsChargedOnce(t *testing.T) {
 	}
 }
 
-func TestFailuresEndWhereEachTopologySays(t *testing.T) {
+func TestFailedMessagesReachEachTopologysDLQ(t *testing.T) {
 	t.Parallel()
 	broker := rig.SharedBroker(t)
 	vhost := broker.Vhost(t)
@@ -85,7 +87,8 @@ func TestFailuresEndWhereEachTopologySays(t *testing.T) {
 	<-shop.Ready()
 
 	ch := broker.Channel(t, vhost)
-	for _, queue := range []string{"payments.charge.dlq", "payments.receipts.dlq", "payments.refunds.dlq", "shipping.labels.failed"} {
+	dlqs := []string{"payments.charge.dlq", "payments.receipts.dlq", "payments.refunds.dlq", "shipping.labels.failed"}
+	for _, queue := range dlqs {
 		rig.Eventually(t, queue+" holds a message", func() bool {
 			return rig.Must(ch.QueueDeclarePassive(queue, true, false, false, false, nil))(t).Messages > 0
 		})

@@ -17,32 +17,32 @@ func declare(conn *amqp.Connection, topologies ...func(*declarer)) error {
 	if err != nil {
 		return err
 	}
-	t := &declarer{ch: ch}
+	d := &declarer{ch: ch}
 	for _, topology := range topologies {
-		topology(t)
+		topology(d)
 	}
-	if t.err != nil {
-		return fmt.Errorf("declare the shop's queues: %w", t.err)
+	if d.err != nil {
+		return fmt.Errorf("declare the shop's queues: %w", d.err)
 	}
 	return ch.Close()
 }
 
-func (t *declarer) exchange(name, kind string, args amqp.Table) {
-	if t.err == nil {
-		t.err = t.ch.ExchangeDeclare(name, kind, true, false, false, false, args)
+func (d *declarer) exchange(name, kind string, args amqp.Table) {
+	if d.err == nil {
+		d.err = d.ch.ExchangeDeclare(name, kind, true, false, false, false, args)
 	}
 }
 
 // queue declares a queue and binds it to an exchange.
-func (t *declarer) queue(name, exchange, key string, args amqp.Table) {
-	if t.err == nil {
-		_, t.err = t.ch.QueueDeclare(name, true, false, false, false, args)
+func (d *declarer) queue(name, exchange, key string, args amqp.Table) {
+	if d.err == nil {
+		_, d.err = d.ch.QueueDeclare(name, true, false, false, false, args)
 	}
-	t.bind(name, exchange, key)
+	d.bind(name, exchange, key)
 }
 
-func (t *declarer) bind(queue, exchange, key string) {
-	if t.err == nil {
-		t.err = t.ch.QueueBind(queue, key, exchange, false, nil)
+func (d *declarer) bind(queue, exchange, key string) {
+	if d.err == nil {
+		d.err = d.ch.QueueBind(queue, key, exchange, false, nil)
 	}
 }

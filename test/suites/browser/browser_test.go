@@ -18,14 +18,15 @@ import (
 type browser struct {
 	ctx context.Context
 
-	mu         sync.Mutex
-	complaints []string
+	mu              sync.Mutex
+	consoleMessages []string
 }
 
 func newBrowser(t *testing.T) *browser {
 	options := append(slices.Clone(chromedp.DefaultExecAllocatorOptions[:]),
 		chromedp.ExecPath(rig.Must(rig.Program("chromium"))(t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true))
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("hide-scrollbars", true))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox) // Chromium does not start as root without it
 	}
@@ -41,7 +42,7 @@ func newBrowser(t *testing.T) *browser {
 				return
 			}
 			b.mu.Lock()
-			b.complaints = append(b.complaints, message.String()+" at "+message.URL)
+			b.consoleMessages = append(b.consoleMessages, message.String()+" at "+message.URL)
 			b.mu.Unlock()
 		}
 	}()
@@ -52,7 +53,7 @@ func newBrowser(t *testing.T) *browser {
 func (b *browser) console() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.Clone(b.complaints)
+	return slices.Clone(b.consoleMessages)
 }
 
 func run[T any](t *testing.T, b *browser, action chromedp.Action[T]) T {
@@ -85,34 +86,34 @@ func (b *browser) await(t *testing.T, condition string) {
 		ctx, cancel := context.WithTimeout(b.ctx, 10*time.Second)
 		defer cancel()
 		holds, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
-		return err == nil && holds // a page that is being left gives an error
+		return err == nil && holds // evaluation fails during navigation
 	})
 }
 
-// awaitRefresh returns once the page has fetched and shown itself again.
+// awaitRefresh returns once the page has refreshed itself.
 func (b *browser) awaitRefresh(t *testing.T) {
 	t.Helper()
 	const clock = `document.querySelector(".clock").textContent`
 	b.await(t, clock+" !== `"+b.text(t, clock)+"`")
 }
 
-// look is a screen and a colour scheme.
-type look struct {
+// screen is a screen size and a color scheme.
+type screen struct {
 	name          string
 	width, height int64
 	scheme        string
 }
 
-var looks = []look{
+var screens = []screen{
 	{"desktop-light", 1280, 860, "light"}, {"desktop-dark", 1280, 860, "dark"},
 	{"phone-light", 375, 760, "light"}, {"phone-dark", 375, 760, "dark"},
 }
 
-func (b *browser) wear(t *testing.T, l look) {
+func (b *browser) emulate(t *testing.T, s screen) {
 	t.Helper()
-	b.do(t, chromedp.EmulateViewport(l.width, l.height))
+	b.do(t, chromedp.EmulateViewport(s.width, s.height))
 	rig.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
-		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: l.scheme}},
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}},
 	}))(t)
 }
 

@@ -1,3 +1,3 @@
-// Package browser walks the built-in page in headless Chromium while the demo
+// Package browser tests the built-in page in headless Chromium while the demo
 // runs. To keep its screenshots, set THUMPER_SCREENSHOTS to a directory.
 package browser

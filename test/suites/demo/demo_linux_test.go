@@ -44,8 +44,8 @@ func awaitOutput(t *testing.T, demo *rig.Process, pattern string) {
 	}))
 }
 
-// running names the processes that were started with that temporary directory.
-func running(temp string) (names []string) {
+// processNames lists the processes that were started with that temporary directory.
+func processNames(temp string) (names []string) {
 	processes, _ := filepath.Glob("/proc/[0-9]*") // the pattern is well formed
 	for _, dir := range processes {
 		if env, _ := os.ReadFile(dir + "/environ"); bytes.Contains(env, []byte("TMPDIR="+temp+"\x00")) {
@@ -58,9 +58,9 @@ func running(temp string) (names []string) {
 
 func awaitNothingLeft(t *testing.T, temp string) {
 	t.Helper()
-	await(t, func() error {
+	rig.EventuallyNoError(t, func() error {
 		files, _ := filepath.Glob(filepath.Join(temp, "thumper-*"))
-		if left := append(running(temp), files...); len(left) > 0 {
+		if left := append(processNames(temp), files...); len(left) > 0 {
 			return fmt.Errorf("left behind: %q", left)
 		}
 		return nil
@@ -73,11 +73,13 @@ func TestDemoAlertsAndCtrlCLeavesNothing(t *testing.T) {
 	demo, temp := startDemo(t, "SLACK_WEBHOOK_URL="+slack.WebhookURL("#demo"))
 
 	awaitOutput(t, demo, `RabbitMQ \S+ is up`)
-	awaitOutput(t, demo, `(?s)Thumper's page +http://127.*SHOP  The card processor goes down.*THUMPER tells payments.*payments\.charge`)
+	awaitOutput(t, demo, `(?s)Thumper's page +http://127.*SHOP  The card processor goes down.*`+
+		`THUMPER notifies payments.*payments\.charge`)
 	rig.Eventually(t, "Slack has it too", func() bool {
-		return slices.ContainsFunc(slack.In("#demo"), func(m fakeslack.Message) bool { return m.Contains("payments.charge") })
+		isAlert := func(m fakeslack.Message) bool { return m.Contains("payments.charge") }
+		return slices.ContainsFunc(slack.In("#demo"), isAlert)
 	})
-	if names := running(temp); !slices.Contains(names, "epmd") || !slices.Contains(names, "thumper") {
+	if names := processNames(temp); !slices.Contains(names, "epmd") || !slices.Contains(names, "thumper") {
 		t.Fatalf("cannot see the demo's processes, only %q", names)
 	}
 
@@ -88,11 +90,11 @@ func TestDemoAlertsAndCtrlCLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestDemoEndsWithGoRun(t *testing.T) {
+func TestDemoStopsWhenGoRunIsTerminated(t *testing.T) {
 	t.Parallel()
 	demo, temp := startDemo(t)
-	awaitOutput(t, demo, "Starting a throwaway RabbitMQ")
-	rig.Eventually(t, "epmd runs", func() bool { return slices.Contains(running(temp), "epmd") })
+	awaitOutput(t, demo, "Starting a temporary RabbitMQ")
+	rig.Eventually(t, "epmd runs", func() bool { return slices.Contains(processNames(temp), "epmd") })
 
 	rig.Check(t, syscall.Kill(demo.Pid(), syscall.SIGTERM)) // go run alone, as make does
 	awaitNothingLeft(t, temp)

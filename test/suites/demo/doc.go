@@ -1,2 +1,2 @@
-// Package demo tests the thumper binary against the sample shop, on a real broker and a Slack stand-in.
+// Package demo tests the demo command, and Thumper with the sample shop, on a real broker and a fake Slack.
 package demo

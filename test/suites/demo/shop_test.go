@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,17 +23,17 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// watched is the shop under Thumper, with a Slack channel for each owner.
-type watched struct {
+// fixture is the shop and a Thumper that watches it, with a Slack channel for each owner.
+type fixture struct {
 	*stack.Stack
 	slack *fakeslack.Server
 }
 
-// TestShop is one story, because each part starts from the state that the last one left.
+// TestShop runs its parts in order, because each part starts from the state that the last one left.
 func TestShop(t *testing.T) {
 	t.Parallel()
 	broker, slack := rig.SharedBroker(t), fakeslack.New(t)
-	s := watched{slack: slack, Stack: rig.Must(stack.Start(t.Context(), stack.Options{
+	s := fixture{slack: slack, Stack: rig.Must(stack.Start(t.Context(), stack.Options{
 		Broker: broker, Vhost: broker.Vhost(t),
 		Slack: stack.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
 	}))(t)}
@@ -45,15 +44,15 @@ func TestShop(t *testing.T) {
 		}
 	})
 
-	_ = t.Run("healthy, with retries now and then, it opens no incident", s.staysQuiet) &&
-		t.Run("check gives every queue its role and owner, and names the missing DLX", s.isUnderstood) &&
+	_ = t.Run("a healthy shop with occasional retries opens no incident", s.healthy) &&
+		t.Run("check gives every queue its role and owner, and names the missing DLX", s.checkReport) &&
 		t.Run("failing handlers and their dead letters are one incident for each owner's queue", s.failingHandlers) &&
-		t.Run("a full queue reaches its owner, and its nacks the publisher's", s.fullQueue) &&
-		t.Run("an early ack and an unroutable publish reach their owners", s.badRelease)
+		t.Run("a full queue alerts its owner, and its nacks alert the publisher's owner", s.fullQueue) &&
+		t.Run("an early ack and an unroutable publish alert their owners", s.badRelease)
 }
 
-func (s watched) staysQuiet(t *testing.T) {
-	// Orders 40 and 80 go through every retry path, and the first has been back for longer than `for`.
+func (s fixture) healthy(t *testing.T) {
+	// Orders 40 and 80 go through every retry path, and order 40 finished more than `for` ago.
 	rig.Eventually(t, "a hundred orders are charged", func() bool {
 		if firing := s.firing(t); len(firing) > 0 {
 			t.Fatalf("firing on a healthy shop: %q", firing)
@@ -66,7 +65,7 @@ func (s watched) staysQuiet(t *testing.T) {
 	metrics := string(rig.Must(io.ReadAll(reply.Body))(t))
 	for _, queue := range []string{"payments.charge", "emails.send", "sms.send", "inventory.reserve", "shipping.labels"} {
 		if !strings.Contains(metrics, `thumper_client_retries_total{attempt="2",queue="`+queue+`"`) {
-			t.Errorf("nothing was retried in %s, so its silence proves little", queue)
+			t.Errorf("nothing was retried in %s, so the absence of alerts proves nothing", queue)
 		}
 	}
 	if status := rig.Must(s.API.Status(t.Context(), ""))(t); !status.OK {
@@ -74,12 +73,12 @@ func (s watched) staysQuiet(t *testing.T) {
 	}
 	for _, m := range s.slack.Messages() {
 		if m.Channel != "#warehouse" {
-			t.Errorf("%s was told: %s", m.Channel, m.Shown)
+			t.Errorf("%s was notified: %s", m.Channel, m.Shown)
 		}
 	}
 }
 
-func (s watched) isUnderstood(t *testing.T) {
+func (s fixture) checkReport(t *testing.T) {
 	out, err := s.Command("check", "--output", "json").Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
 		t.Fatalf("check ended with %v, want exit code 1:\n%s", err, out)
@@ -122,16 +121,20 @@ func (s watched) isUnderstood(t *testing.T) {
 		t.Errorf("queues (-want +got):\n%s", diff)
 	}
 
-	if f := report.Findings; len(f) != 1 || f[0].Rule != "no-dead-letter-path" || f[0].Queue != "inventory.reserve" ||
+	f := report.Findings
+	if len(f) != 1 || f[0].Rule != "no-dead-letter-path" || f[0].Queue != "inventory.reserve" ||
 		f[0].Owner != "warehouse" || !strings.Contains(f[0].Summary, "inventory.dlx") {
 		t.Errorf("want only the missing inventory.dlx, got %+v", f)
 	}
 }
 
-func (s watched) failingHandlers(t *testing.T) {
-	faults := []app.Fault{app.CardProcessorDown, app.ReceiptPrinterDown, app.BankDown, app.MailServerDown, app.SMSGatewayDown, app.WarehouseDown, app.CarrierDown}
+func (s fixture) failingHandlers(t *testing.T) {
+	faults := []app.Fault{
+		app.CardProcessorDown, app.ReceiptPrinterDown, app.BankDown, app.MailServerDown,
+		app.SMSGatewayDown, app.WarehouseDown, app.CarrierDown,
+	}
 	s.Shop.Break(append(faults, app.IndexerHangs)...) // the next part's queue fills meanwhile
-	defer s.Shop.Mend(faults...)
+	defer s.Shop.Fix(faults...)
 
 	for _, want := range []struct{ owner, queue, dlq string }{
 		{"payments", "payments.charge", "payments.charge.dlq"},
@@ -146,47 +149,48 @@ func (s watched) failingHandlers(t *testing.T) {
 		if want.dlq != "" {
 			s.awaitFiring(t, firing{want.queue, model.DeadLetters, want.dlq, want.owner})
 		}
-		s.awaitTold(t, want.owner, want.queue)
+		s.awaitNotified(t, want.owner, want.queue)
 	}
 
 	for _, f := range s.firing(t) {
-		waits := func(queue string) bool {
+		isRetryQueue := func(queue string) bool {
 			return strings.HasSuffix(queue, ".retry") || strings.HasSuffix(queue, ".wait")
 		}
-		// So many retries may well be a storm; they are never dead letters, a backlog or unconsumed.
-		if waits(f.subject) || waits(f.queue) && f.rule != model.RetryStorm {
+		// This many retries can fire retry-storm, but no other rule.
+		if isRetryQueue(f.subject) || isRetryQueue(f.queue) && f.rule != model.RetryStorm {
 			t.Errorf("a retry or wait queue alerts: %v", f)
 		}
 	}
 	if posts := s.posts("shipping"); len(posts) != 1 {
-		t.Errorf("shipping got %d posts for one queue's trouble: %q", len(posts), posts)
+		t.Errorf("shipping got %d posts for one queue's problems: %q", len(posts), posts)
 	}
 	if posts := s.posts("platform"); len(posts) != 0 {
-		t.Errorf("the default owner was told of others' queues: %q", posts)
+		t.Errorf("the default owner was notified of other owners' queues: %q", posts)
 	}
 }
 
-func (s watched) fullQueue(t *testing.T) {
+func (s fixture) fullQueue(t *testing.T) {
 	s.Shop.Break(app.ReceiptsAckedEarly) // the next part's audit digest settles meanwhile
-	defer s.Shop.Mend(app.IndexerHangs)
+	defer s.Shop.Fix(app.IndexerHangs)
 	s.awaitFiring(t, firing{"search.index", model.QueueFull, "search.index", "search"})
-	s.awaitTold(t, "search", "search.index")
+	s.awaitNotified(t, "search", "search.index")
 	s.awaitFiring(t, firing{"shop", model.PublishFailures, "", "storefront"})
-	s.awaitTold(t, "storefront", "search.index")
+	s.awaitNotified(t, "storefront", "search.index")
 }
 
-func (s watched) badRelease(t *testing.T) {
+func (s fixture) badRelease(t *testing.T) {
 	s.Shop.Break(app.CatalogKeyMistyped)
-	s.awaitTold(t, "payments", model.EarlyAck.String())
-	s.awaitTold(t, "storefront", "product.updated")
+	s.awaitNotified(t, "payments", model.EarlyAck.String())
+	s.awaitNotified(t, "storefront", "product.updated")
 }
 
-func TestAwkwardQueuesAreWatched(t *testing.T) {
+func TestQueuesWithSpecialNamesAreWatched(t *testing.T) {
 	t.Parallel()
 	broker := rig.SharedBroker(t)
-	s := rig.Must(stack.Start(t.Context(), stack.Options{Broker: broker, Vhost: broker.Vhost(t), AwkwardNames: true}))(t)
+	options := stack.Options{Broker: broker, Vhost: broker.Vhost(t), SpecialNames: true}
+	s := rig.Must(stack.Start(t.Context(), options))(t)
 	defer s.Close()
-	for _, name := range stack.AwkwardQueues {
+	for _, name := range stack.SpecialNameQueues {
 		rig.Eventually(t, name+" shows its message", func() bool {
 			return slices.ContainsFunc(rig.Must(s.API.Queues(t.Context(), nil))(t), func(q wire.Queue) bool {
 				return q.Name == name && q.Ready.Or(0) == 1
@@ -206,7 +210,7 @@ func (f firing) String() string {
 	return fmt.Sprintf("%s: %s on %q for %s", f.subject, f.rule, f.queue, f.owner)
 }
 
-func (s watched) firing(t *testing.T) (all []firing) {
+func (s fixture) firing(t *testing.T) (all []firing) {
 	for _, incident := range rig.Must(s.API.Incidents(t.Context(), ""))(t) {
 		for _, f := range incident.Findings {
 			all = append(all, firing{incident.Subject.Name, f.Rule, f.Queue, f.Owner})
@@ -215,9 +219,9 @@ func (s watched) firing(t *testing.T) (all []firing) {
 	return all
 }
 
-func (s watched) awaitFiring(t *testing.T, want firing) {
+func (s fixture) awaitFiring(t *testing.T, want firing) {
 	t.Helper()
-	await(t, func() error {
+	rig.EventuallyNoError(t, func() error {
 		if all := s.firing(t); !slices.Contains(all, want) {
 			return fmt.Errorf("%q is not among %q", want, all)
 		}
@@ -226,26 +230,20 @@ func (s watched) awaitFiring(t *testing.T, want firing) {
 }
 
 // posts are a channel's messages, without their threads.
-func (s watched) posts(owner string) (shown []string) {
+func (s fixture) posts(owner string) (shown []string) {
 	for _, m := range s.slack.In("#" + owner) {
 		shown = append(shown, m.Shown)
 	}
 	return shown
 }
 
-func (s watched) awaitTold(t *testing.T, owner, text string) {
+func (s fixture) awaitNotified(t *testing.T, owner, text string) {
 	t.Helper()
-	await(t, func() error {
-		if !slices.ContainsFunc(s.slack.Messages(), func(m fakeslack.Message) bool { return m.Channel == "#"+owner && m.Contains(text) }) {
-			return fmt.Errorf("%s has not been told of %s, only %q", owner, text, s.posts(owner))
+	rig.EventuallyNoError(t, func() error {
+		matches := func(m fakeslack.Message) bool { return m.Channel == "#"+owner && m.Contains(text) }
+		if !slices.ContainsFunc(s.slack.Messages(), matches) {
+			return fmt.Errorf("%s has not been notified of %s, only %q", owner, text, s.posts(owner))
 		}
 		return nil
 	})
-}
-
-func await(t *testing.T, try func() error) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
-	defer cancel()
-	rig.Check(t, rig.Poll(ctx, try))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// compare runs bare and hooked rounds in turn, swapping who goes first, and
-// reports the median of each pair's ratio, so that drift favours neither.
+// compare runs bare and hooked rounds in turn, swapping the order each time, and
+// reports the median of each pair's ratio, so that drift affects both equally.
 func compare(b *testing.B, perRound int, bare, hooked func() time.Duration) {
 	bare()
 	hooked()
@@ -54,7 +54,9 @@ func channels(b *testing.B) (bare *amqp.Channel, hooked *hooks.Channel) {
 	return bare, hooked
 }
 
-type publishFunc func(exchange, key string, mandatory, immediate bool, msg amqp.Publishing) (*amqp.DeferredConfirmation, error)
+type publishFunc func(
+	exchange, key string, mandatory, immediate bool, msg amqp.Publishing,
+) (*amqp.DeferredConfirmation, error)
 
 // fill publishes n messages with at most window unconfirmed. They are small and
 // transient, so that no disk hides what the hooks cost.
@@ -98,7 +100,9 @@ func BenchmarkConsuming(b *testing.B) {
 	bare, hooked := channels(b)
 	ack := func(d amqp.Delivery) error { return d.Ack(false) }
 	type subscriber interface {
-		Consume(queue, consumer string, autoAck, exclusive, noLocal, noWait bool, args amqp.Table) (<-chan amqp.Delivery, error)
+		Consume(
+			queue, consumer string, autoAck, exclusive, noLocal, noWait bool, args amqp.Table,
+		) (<-chan amqp.Delivery, error)
 		Cancel(consumer string, noWait bool) error
 	}
 	round := func(ch subscriber, handle func(amqp.Delivery) error) func() time.Duration {
@@ -115,5 +119,6 @@ func BenchmarkConsuming(b *testing.B) {
 			return time.Since(start)
 		}
 	}
-	compare(b, perRound, round(bare, ack), round(hooked, func(d amqp.Delivery) error { return hooked.Handle(&d, ack) }))
+	handle := func(d amqp.Delivery) error { return hooked.Handle(&d, ack) }
+	compare(b, perRound, round(bare, ack), round(hooked, handle))
 }

@@ -17,12 +17,14 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
+var persistent = amqp.Publishing{DeliveryMode: amqp.Persistent}
+
 func publish(t *testing.T, ch *hooks.Channel, key string) *amqp.DeferredConfirmation {
 	t.Helper()
-	return rig.Must(ch.PublishWithDeferredConfirm("events", key, true, false, amqp.Publishing{DeliveryMode: amqp.Persistent}))(t)
+	return rig.Must(ch.PublishWithDeferredConfirm("events", key, true, false, persistent))(t)
 }
 
-func TestAlarmShowsWhileItLastsAndItsPublishesAreLostWithTheConnection(t *testing.T) {
+func TestBlockedConnectionIsReportedAndItsPublishesAreLostWhenItCloses(t *testing.T) {
 	a := newApp(t)
 	conn := a.dial(amqp.Config{})
 	ch := a.confirming(conn)
@@ -35,7 +37,7 @@ func TestAlarmShowsWhileItLastsAndItsPublishesAreLostWithTheConnection(t *testin
 		held = append(held, publish(t, ch, "work"))
 		return a.read("blocked_connections")[""] == 1
 	})
-	held = append(held, publish(t, ch, "work")) // the one that tripped the block may have been confirmed
+	held = append(held, publish(t, ch, "work")) // the one that caused the block may have been confirmed
 	rig.Eventually(t, "the wait shows", func() bool {
 		return a.read("blocked_seconds_total", "vhost")[a.vhost] >= 1 && a.read("oldest_unconfirmed_seconds")[""] >= 1
 	})
@@ -50,7 +52,7 @@ func TestAlarmShowsWhileItLastsAndItsPublishesAreLostWithTheConnection(t *testin
 	a.await(counts{}, "blocked_connections")
 }
 
-func TestNackIsNotMistakenForALossWhenTheAppHangsUp(t *testing.T) {
+func TestNackIsNotMistakenForALossWhenTheAppDisconnects(t *testing.T) {
 	a := newApp(t)
 	for range 20 {
 		conn := a.dial(amqp.Config{})
@@ -64,13 +66,14 @@ func TestPublishingWithoutConfirms(t *testing.T) {
 	a := newApp(t)
 	ch := a.channel(a.dial(amqp.Config{}))
 	rig.Check(t, ch.Publish("events", "work", false, false, amqp.Publishing{}))
-	rig.Check(t, ch.PublishWithContext(t.Context(), "events", "work", true, false, amqp.Publishing{DeliveryMode: amqp.Persistent}))
+	rig.Check(t, ch.PublishWithContext(t.Context(), "events", "work", true, false, persistent))
 	rig.Check(t, ch.Publish("events", "nowhere", true, false, amqp.Publishing{}))
 	rig.Check(t, ch.Close())
 	if ch.Publish("events", "work", false, false, amqp.Publishing{}) == nil {
-		t.Error("a closed channel took a publish")
+		t.Error("a closed channel accepted a publish")
 	}
-	a.await(counts{"work unconfirmed": 2, "nowhere returned": 1, "work failed": 1}, "publishes_total", "routing_key", "outcome")
+	want := counts{"work unconfirmed": 2, "nowhere returned": 1, "work failed": 1}
+	a.await(want, "publishes_total", "routing_key", "outcome")
 	a.await(counts{"events": 2}, "transient_publishes_total", "exchange")
 	if problems := rig.Must(testutil.GatherAndLint(a.registry))(t); len(problems) > 0 {
 		t.Error(problems)
@@ -81,7 +84,9 @@ func TestRetriesAreReadFromTheBrokersOwnHeaders(t *testing.T) {
 	a := newApp(t)
 	a.declare("quorum", amqp.Table{"x-queue-type": "quorum"})
 	a.declare("looped", amqp.Table{"x-dead-letter-exchange": "events", "x-dead-letter-routing-key": "wait"})
-	a.declare("wait", amqp.Table{"x-message-ttl": 1, "x-dead-letter-exchange": "events", "x-dead-letter-routing-key": "looped"})
+	a.declare("wait", amqp.Table{
+		"x-message-ttl": 1, "x-dead-letter-exchange": "events", "x-dead-letter-routing-key": "looped",
+	})
 	ch := a.confirming(a.dial(amqp.Config{}))
 
 	for queue, requeue := range map[string]bool{"quorum": true, "looped": false} {
@@ -102,9 +107,10 @@ func TestRetriesAreReadFromTheBrokersOwnHeaders(t *testing.T) {
 	a.await(counts{"quorum requeue": 3, "looped reject": 3}, "consumed_total", "queue", "outcome")
 }
 
-func TestCountingGoesOnAfterAutomaticRecovery(t *testing.T) {
+func TestCountingContinuesAfterAutomaticRecovery(t *testing.T) {
 	a := newApp(t)
-	conn := a.dial(amqp.Config{Recovery: &amqp.Recovery{ReconnectionConfig: &amqp.ReconnectionConfig{MaxRetryCount: 100, RetryInterval: 100 * time.Millisecond}}})
+	reconnect := &amqp.ReconnectionConfig{MaxRetryCount: 100, RetryInterval: 100 * time.Millisecond}
+	conn := a.dial(amqp.Config{Recovery: &amqp.Recovery{ReconnectionConfig: reconnect}})
 	ch := a.confirming(conn)
 	deliveries := rig.Must(ch.Consume("work", "", false, false, false, false, nil))(t)
 	publish(t, ch, "work").Wait()
@@ -152,7 +158,7 @@ func TestNoGoroutineOutlivesItsChannelOrConnection(t *testing.T) {
 	await("instrumenting what is closed leaves nothing", 0)
 }
 
-func TestHooksRequireNothingOfTheServers(t *testing.T) {
+func TestHooksModuleHasNoServerDependencies(t *testing.T) {
 	cmd := exec.Command("go", "mod", "edit", "-json", filepath.Join(rig.Root(), "hooks", "go.mod"))
 	var mod struct {
 		Go      string
@@ -170,7 +176,8 @@ func TestHooksRequireNothingOfTheServers(t *testing.T) {
 			direct = append(direct, required.Path)
 		}
 	}
-	if got, want := strings.Join(direct, " "), "github.com/prometheus/client_golang github.com/rabbitmq/amqp091-go"; got != want {
+	const want = "github.com/prometheus/client_golang github.com/rabbitmq/amqp091-go"
+	if got := strings.Join(direct, " "); got != want {
 		t.Errorf("requires %s, want %s", got, want)
 	}
 	if mod.Go != "1.20" || len(mod.Replace) > 0 {

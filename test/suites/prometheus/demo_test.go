@@ -1,7 +1,6 @@
 package prometheus
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -12,12 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/display"
-
 	prommodel "github.com/prometheus/common/model"
-
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/examples/demo/stack"
 	"github.com/thumper/thumper/examples/shop/app"
 	"github.com/thumper/thumper/test/fakeslack"
@@ -25,7 +22,7 @@ import (
 )
 
 // Unescaped, the first would match the second too.
-var awkward = append([]string{"a.b", "a-b", `it's (not) [a|b]+ ^c$ {2} \d*`}, stack.AwkwardQueues...)
+var specialNames = append([]string{"a.b", "a-b", `it's (not) [a|b]+ ^c$ {2} \d*`}, stack.SpecialNameQueues...)
 
 type demo struct {
 	*stack.Stack
@@ -36,7 +33,7 @@ type demo struct {
 func TestDashboardsAndRulesOnTheDemo(t *testing.T) {
 	slack := fakeslack.New(t)
 	s := rig.Must(stack.Start(t.Context(), stack.Options{
-		AwkwardNames: true, Slack: stack.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
+		SpecialNames: true, Slack: stack.Slack{Token: slack.Token(), APIURL: slack.APIURL(), Channel: "#{owner}"},
 	}))(t)
 	t.Cleanup(func() {
 		s.Close()
@@ -44,9 +41,9 @@ func TestDashboardsAndRulesOnTheDemo(t *testing.T) {
 			t.Log(s.Thumper.Output())
 		}
 	})
-	d := demo{s, scrape(t, "1s", s.URL, s.ShopMetrics), queries(t)}
+	d := demo{s, startPrometheus(t, "1s", s.URL, s.ShopMetrics), queries(t)}
 	ch := s.Broker.Channel(t, "/")
-	for _, name := range awkward {
+	for _, name := range specialNames {
 		rig.Must(ch.QueueDeclare(name, true, false, false, false, nil))(t)
 	}
 
@@ -55,10 +52,10 @@ func TestDashboardsAndRulesOnTheDemo(t *testing.T) {
 	s.Shop.Break(app.CardProcessorDown, app.ReceiptsAckedEarly, app.CatalogKeyMistyped)
 	t.Run("every query returns data", d.everyQuery)
 	t.Run("an alert's link shows its finding", d.alertLink)
-	t.Run("awkward names select themselves alone", d.awkwardNames)
+	t.Run("special names select only their own queue", d.specialNames)
 	t.Run("rules alert the owner", d.rules)
-	t.Run("no queue is green while the broker is gone", d.blind)
-	t.Run("nothing is green while Thumper is gone", d.down)
+	t.Run("no queue is green while the broker is down", d.blind)
+	t.Run("nothing is green while Thumper is down", d.down)
 }
 
 func (d demo) panel(t *testing.T, dashboard, title string) query {
@@ -70,27 +67,30 @@ func (d demo) panel(t *testing.T, dashboard, title string) query {
 	return d.queries[i]
 }
 
-func (d demo) colour(t *testing.T, q query, s selection) string {
+func (d demo) color(t *testing.T, q query, s selection) string {
 	t.Helper()
-	return q.colour(ask(t, d.prometheus, q, s))
+	return q.color(evaluate(t, d.prometheus, q, s))
 }
 
 func (d demo) healthy(t *testing.T) {
 	critical := d.panel(t, display.QueueDashboard, "Critical")
-	rig.Eventually(t, "it is green", func() bool { return d.colour(t, critical, selection{"queue": {"payments.charge"}}) == "green" })
+	rig.Eventually(t, "it is green", func() bool {
+		return d.color(t, critical, selection{"queue": {"payments.charge"}}) == "green"
+	})
 	await(t, d.prometheus, `owner:thumper_contracts_kept:bool{owner="payments"} == 1`)
-	if colour := d.colour(t, critical, selection{"queue": {"no-such-queue"}}); colour == "green" {
+	if color := d.color(t, critical, selection{"queue": {"no-such-queue"}}); color == "green" {
 		t.Error("a queue that does not exist is green")
 	}
 }
 
-// useEveryFeature adds what the demo lacks: a queue with every limit and a tap, and an app that cannot be seen.
+// useEveryFeature adds what the demo lacks: a queue with every limit and a tap, and an app that cannot be scraped.
 func (d demo) useEveryFeature(t *testing.T) {
 	ch := d.Broker.Channel(t, "/")
 	rig.Check(t, ch.ExchangeDeclare("tapped.dlx", "fanout", true, false, false, false, nil))
 	rig.Must(ch.QueueDeclare("tapped.dlq", true, false, false, false, nil))(t)
 	rig.Check(t, ch.QueueBind("tapped.dlq", "", "tapped.dlx", false, nil))
-	rig.Must(ch.QueueDeclare("tapped", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "tapped.dlx", "x-max-length": 10}))(t)
+	arguments := amqp.Table{"x-dead-letter-exchange": "tapped.dlx", "x-max-length": 10}
+	rig.Must(ch.QueueDeclare("tapped", true, false, false, false, arguments))(t)
 	// It overflows, and its consumer holds what it gets, so it is among the highest on every chart.
 	rig.Check(t, ch.Qos(10, 0, false))
 	rig.Must(ch.Consume("tapped", "", false, false, false, false, nil))(t)
@@ -104,35 +104,35 @@ func (d demo) useEveryFeature(t *testing.T) {
 	t.Cleanup(broken.Close)
 	more := rig.WriteFile(t, t.TempDir(), "more.yml", fmt.Sprintf(`
 apps: [{name: broken, cluster: shop, owner: storefront, urls: %q}]
-contracts: [{queues: tapped, owner: payments, tier: critical, tap: true, max_ready: 5000, max_unacked: 5000, min_consumers: 1}]
+contracts: [{queues: tapped, owner: payments, tier: critical, tap: true,
+  max_ready: 5000, max_unacked: 5000, min_consumers: 1}]
 `, broken.URL))
 	rig.Check(t, os.WriteFile(d.Config, fmt.Appendf(rig.Must(os.ReadFile(d.Config))(t), "\ninclude: %q\n", more), 0o600))
 }
 
 func hasData(result prommodel.Matrix) bool {
 	return slices.ContainsFunc(result, func(series *prommodel.SampleStream) bool {
-		return series.Values == nil || slices.ContainsFunc(series.Values, func(p prommodel.SamplePair) bool { return !math.IsNaN(float64(p.Value)) })
+		isNumber := func(p prommodel.SamplePair) bool { return !math.IsNaN(float64(p.Value)) }
+		return series.Values == nil || slices.ContainsFunc(series.Values, isNumber)
 	})
 }
 
 // awaitData waits until each query has returned something.
 func (d demo) awaitData(t *testing.T, queries []query, s selection) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
-	defer cancel()
 	waiting := slices.Clone(queries)
-	rig.Check(t, rig.Poll(ctx, func() (err error) {
-		waiting = slices.DeleteFunc(waiting, func(q query) bool { return hasData(ask(t, d.prometheus, q, s)) })
+	rig.EventuallyNoError(t, func() (err error) {
+		waiting = slices.DeleteFunc(waiting, func(q query) bool { return hasData(evaluate(t, d.prometheus, q, s)) })
 		for _, q := range waiting {
 			err = errors.Join(err, fmt.Errorf("no data with %q from %s", s, q))
 		}
 		return err
-	}))
+	})
 }
 
 func (d demo) everyQuery(t *testing.T) {
-	// Only a fault of the broker's own gives the Nodes dashboard a finding. An alarm
-	// also stops the shop's publishers, so it comes once the rest have their data.
+	// Only a fault in the broker gives the Nodes dashboard a finding. An alarm
+	// also stops the shop's publishers, so it is raised after the other dashboards have data.
 	var nodes, rest []query
 	for _, q := range d.queries {
 		if q.dashboard == display.NodesDashboard {
@@ -152,52 +152,60 @@ func (d demo) everyQuery(t *testing.T) {
 func (d demo) alertLink(t *testing.T) {
 	s := selection{"cluster": {"shop"}, "vhost": {"/"}, "queue": {"tapped.dlq"}}
 	rig.Eventually(t, "it is red, with one row", func() bool {
-		rows := ask(t, d.prometheus, d.panel(t, display.DeadLettersDashboard, "Findings"), s)
-		return d.colour(t, d.panel(t, display.DeadLettersDashboard, "Critical"), s) == "red" &&
+		rows := evaluate(t, d.prometheus, d.panel(t, display.DeadLettersDashboard, "Findings"), s)
+		return d.color(t, d.panel(t, display.DeadLettersDashboard, "Critical"), s) == "red" &&
 			len(rows) == 1 && rows[0].Metric["state"] == "firing" && rows[0].Metric["owner"] == "payments"
 	})
-	d.awaitData(t, slices.DeleteFunc(slices.Clone(d.queries), func(q query) bool { return q.dashboard != display.DeadLettersDashboard }), s)
+	otherDashboard := func(q query) bool { return q.dashboard != display.DeadLettersDashboard }
+	d.awaitData(t, slices.DeleteFunc(slices.Clone(d.queries), otherDashboard), s)
 }
 
-func (d demo) awkwardNames(t *testing.T) {
+func (d demo) specialNames(t *testing.T) {
 	names := func(q query, s selection) (found []string) {
-		for _, series := range ask(t, d.prometheus, q, s) {
+		for _, series := range evaluate(t, d.prometheus, q, s) {
 			found = append(found, string(series.Metric["queue"]))
 		}
 		return slices.Sorted(slices.Values(found))
 	}
-	offered := names(d.panel(t, display.QueueDashboard, "queue"), selection{"cluster": {"shop"}, "vhost": {"/"}, "owner": {"platform"}})
-	selections := [][]string{slices.Sorted(slices.Values(awkward))}
-	for _, name := range awkward {
+	variable := d.panel(t, display.QueueDashboard, "queue")
+	offered := names(variable, selection{"cluster": {"shop"}, "vhost": {"/"}, "owner": {"platform"}})
+	selections := [][]string{slices.Sorted(slices.Values(specialNames))}
+	for _, name := range specialNames {
 		selections = append(selections, []string{name})
 		if !slices.Contains(offered, name) {
 			t.Errorf("%q is not among %q", name, offered)
 		}
 	}
 	for _, chosen := range selections {
-		if got := names(d.panel(t, display.QueueDashboard, "Ready"), selection{"queue": chosen}); !slices.Equal(got, chosen) {
+		got := names(d.panel(t, display.QueueDashboard, "Ready"), selection{"queue": chosen})
+		if !slices.Equal(got, chosen) {
 			t.Errorf("%q selects %q", chosen, got)
 		}
 	}
+	everywhere := selection{}
+	for _, variable := range []string{"cluster", "vhost", "owner", "queue", "node", "job"} {
+		everywhere[variable] = specialNames
+	}
 	for _, q := range d.queries {
 		if q.kind != "variable" {
-			ask(t, d.prometheus, q, selection{"cluster": awkward, "vhost": awkward, "owner": awkward, "queue": awkward, "node": awkward, "job": awkward})
+			evaluate(t, d.prometheus, q, everywhere)
 		}
 	}
 }
 
 func (d demo) rules(t *testing.T) {
-	await(t, d.prometheus, `ALERTS{alertname="ThumperFinding", alertstate="firing", rule="dead-letters", owner="payments", severity="critical"}`)
+	await(t, d.prometheus,
+		`ALERTS{alertname="ThumperFinding", alertstate="firing", rule="dead-letters", owner="payments", severity="critical"}`)
 	await(t, d.prometheus, `ALERTS{alertname="ThumperBlind", alertstate="firing", app="broken", owner="storefront"}`)
 	await(t, d.prometheus, `owner:thumper_contracts_kept:ratio_1d{owner="payments"} > 0 < 1`)
 	await(t, d.prometheus, `thumper_finding{rule="unowned", audit="true"} unless on () ALERTS{rule="unowned"}`)
 }
 
-func (d demo) noneGreen(t *testing.T, but ...string) {
+func (d demo) noneGreen(t *testing.T, except ...string) {
 	t.Helper()
 	for _, q := range d.queries {
 		for _, s := range []selection{{}, {"owner": {"shipping"}}} {
-			if q.kind == "stat" && !slices.Contains(but, q.title) && d.colour(t, q, s) == "green" {
+			if q.kind == "stat" && !slices.Contains(except, q.title) && d.color(t, q, s) == "green" {
 				t.Errorf("green with %q: %s", s, q)
 			}
 		}
@@ -206,7 +214,8 @@ func (d demo) noneGreen(t *testing.T, but ...string) {
 
 func (d demo) blind(t *testing.T) {
 	d.Broker.Kill()
-	await(t, d.prometheus, `ALERTS{alertname="ThumperBlind", alertstate="firing", app="", cluster="shop", owner="platform"}`)
+	await(t, d.prometheus,
+		`ALERTS{alertname="ThumperBlind", alertstate="firing", app="", cluster="shop", owner="platform"}`)
 	await(t, d.prometheus, `max(owner:thumper_contracts_kept:bool) == 0`)
 	d.noneGreen(t, "Notifier", "Receivers failing", "Config", "Ledger")
 }

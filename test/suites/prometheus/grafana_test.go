@@ -19,7 +19,7 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// query is a panel's, an annotation's or a variable's.
+// query belongs to a panel, an annotation or a variable.
 type query struct {
 	dashboard, title, kind, expr string
 	instant                      bool
@@ -33,15 +33,15 @@ type step struct {
 
 func (q query) String() string { return q.dashboard + ": " + q.title + ": " + q.expr }
 
-// colour is what a stat panel shows for its values. With none, it is the base step's.
-func (q query) colour(values prommodel.Matrix) string {
-	colour := q.steps[0].Color
+// color is what a stat panel shows for its values. With no value, it is the color of the base step.
+func (q query) color(values prommodel.Matrix) string {
+	color := q.steps[0].Color
 	for _, s := range q.steps[1:] {
 		if len(values) > 0 && float64(values[0].Values[0].Value) >= *s.Value {
-			colour = s.Color
+			color = s.Color
 		}
 	}
-	return colour
+	return color
 }
 
 func queries(t *testing.T) (all []query) {
@@ -110,7 +110,8 @@ var (
 const timeRange = 2 * time.Minute
 
 func (s selection) fill(expr string) string {
-	expr = strings.NewReplacer("$__range", prommodel.Duration(timeRange).String(), "$__rate_interval", "30s").Replace(expr)
+	builtIn := strings.NewReplacer("$__range", prommodel.Duration(timeRange).String(), "$__rate_interval", "30s")
+	expr = builtIn.Replace(expr)
 	return variableUse.ReplaceAllStringFunc(expr, func(use string) string {
 		parts := variableUse.FindStringSubmatch(use)
 		var escaped []string
@@ -118,7 +119,8 @@ func (s selection) fill(expr string) string {
 			if parts[2] != "" {
 				escaped = append(escaped, regexSpecial.ReplaceAllString(value, `\$0`))
 			} else {
-				escaped = append(escaped, sourceSpecial.ReplaceAllString(strings.ReplaceAll(value, `\`, `\\\\`), `\\$0`))
+				value = strings.ReplaceAll(value, `\`, `\\\\`)
+				escaped = append(escaped, sourceSpecial.ReplaceAllString(value, `\\$0`))
 			}
 		}
 		switch len(escaped) {
@@ -131,23 +133,26 @@ func (s selection) fill(expr string) string {
 	})
 }
 
-// ask runs a query. A variable's values come back as series.
-func ask(t *testing.T, p *rig.Prometheus, q query, s selection) (result prommodel.Matrix) {
+// evaluate runs a query. A variable's values come back as series.
+func evaluate(t *testing.T, p *rig.Prometheus, q query, s selection) (result prommodel.Matrix) {
 	t.Helper()
 	var err error
-	switch expr := s.fill(q.expr); {
+	expr := s.fill(q.expr)
+	switch {
 	case q.kind == "variable":
 		parts := labelValues.FindStringSubmatch(expr)
 		var values []string
 		values, err = p.LabelValues(parts[2], parts[1])
 		for _, value := range values {
-			result = append(result, &prommodel.SampleStream{Metric: prommodel.Metric{prommodel.LabelName(parts[2]): prommodel.LabelValue(value)}})
+			metric := prommodel.Metric{prommodel.LabelName(parts[2]): prommodel.LabelValue(value)}
+			result = append(result, &prommodel.SampleStream{Metric: metric})
 		}
 	case q.instant:
 		var vector prommodel.Vector
 		vector, err = p.Query(expr)
 		for _, sample := range vector {
-			result = append(result, &prommodel.SampleStream{Metric: sample.Metric, Values: []prommodel.SamplePair{{Value: sample.Value}}})
+			values := []prommodel.SamplePair{{Value: sample.Value}}
+			result = append(result, &prommodel.SampleStream{Metric: sample.Metric, Values: values})
 		}
 	default:
 		result, err = p.QueryRange(expr, timeRange, 5*time.Second)
@@ -158,13 +163,14 @@ func ask(t *testing.T, p *rig.Prometheus, q query, s selection) (result prommode
 	return result
 }
 
-// scrape starts a Prometheus on the shipped config, made quicker and pointed at these addresses.
-func scrape(t *testing.T, every, thumper, shop string) *rig.Prometheus {
+// startPrometheus starts a Prometheus on the shipped config, with a shorter interval and these targets.
+func startPrometheus(t *testing.T, interval, thumper, shop string) *rig.Prometheus {
 	t.Helper()
 	dir := rig.Root() + "/deploy/prometheus/"
 	host := func(url string) string { return strings.Split(url, "/")[2] }
 	return rig.NewPrometheus(t, strings.NewReplacer(
-		"15s", every, "[rules.yml]", fmt.Sprintf("[%q]", dir+"rules.yml"), "thumper:9742", host(thumper), "shop:9743", host(shop),
+		"15s", interval, "[rules.yml]", fmt.Sprintf("[%q]", dir+"rules.yml"),
+		"thumper:9742", host(thumper), "shop:9743", host(shop),
 	).Replace(string(rig.Must(os.ReadFile(dir+"prometheus.yml"))(t))))
 }
 

@@ -6,10 +6,10 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// AwkwardQueues have names that break careless URLs, HTML, labels and Slack text.
-var AwkwardQueues = []string{"a/b?x=1#c 주문", `<img src=x> & "<!here>" \n`}
+// SpecialNameQueues have names that must be escaped in URLs, HTML, labels and Slack text.
+var SpecialNameQueues = []string{"a/b?x=1#c 주문", `<img src=x> & "<!here>" \n`}
 
-func addAwkwardQueues(broker *rig.Broker, vhost string) error {
+func addSpecialNameQueues(broker *rig.Broker, vhost string) error {
 	conn, err := broker.Connect(vhost)
 	if err != nil {
 		return err
@@ -19,7 +19,7 @@ func addAwkwardQueues(broker *rig.Broker, vhost string) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range AwkwardQueues {
+	for _, name := range SpecialNameQueues {
 		if _, err := ch.QueueDeclare(name, true, false, false, false, nil); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ const (
 	window   = 1000
 )
 
-func TestCountsEqualTheTruthThroughACut(t *testing.T) {
+func TestCountsMatchTheApplicationsOwnAfterAConnectionLoss(t *testing.T) {
 	a := newApp(t)
 
 	published := counts{}
@@ -25,17 +25,17 @@ func TestCountsEqualTheTruthThroughACut(t *testing.T) {
 	publishMixed(a, messages/2, messages, false, published)
 	t.Log("published:", published)
 	if published["work lost"]+published["work failed"] == 0 {
-		t.Error("the cut hit no publish")
+		t.Error("the connection loss affected no publish")
 	}
 	a.await(published, "publishes_total", "routing_key", "outcome")
 	a.await(counts{}, "confirms_outstanding")
 
 	stored := a.depth("work")
-	if least := published["work acked"]; stored < least || stored > least+published["work lost"] {
+	if acked := published["work acked"]; stored < acked || stored > acked+published["work lost"] {
 		t.Errorf("the broker holds %d, which the acked and lost do not explain", stored)
 	}
 
-	consumed := &ledger{outcomes: counts{}, seen: map[string]bool{}}
+	consumed := &deliveryLog{outcomes: counts{}, seen: map[string]bool{}}
 	consumeMixed(a, consumed, stored/2, func(*amqp.Connection) { a.proxy.Cut() })
 	consumeMixed(a, consumed, stored, func(conn *amqp.Connection) { conn.Close() })
 	t.Log("consumed:", consumed.outcomes)
@@ -45,12 +45,13 @@ func TestCountsEqualTheTruthThroughACut(t *testing.T) {
 	a.await(consumed.outcomes, "consumed_total", "outcome")
 	a.await(counts{a.vhost + " work": consumed.deliveries}, "handler_seconds", "vhost", "queue")
 	a.await(counts{"": consumed.redelivered}, "redelivered_total")
-	a.await(counts{"error": consumed.outcomes["error"], "panic": consumed.outcomes["panic"]}, "errors_total", "class")
+	errorCounts := counts{"error": consumed.outcomes["error"], "panic": consumed.outcomes["panic"]}
+	a.await(errorCounts, "errors_total", "class")
 	a.await(counts{}, "in_flight")
 }
 
 // publishMixed sends messages from..to to "work", with others between them that are nacked or returned.
-func publishMixed(a *app, from, to int, cut bool, truth counts) {
+func publishMixed(a *app, from, to int, cut bool, actual counts) {
 	conn := a.dial(amqp.Config{})
 	ch := a.confirming(conn)
 	returns := ch.NotifyReturn(make(chan amqp.Return, messages/50))
@@ -61,9 +62,10 @@ func publishMixed(a *app, from, to int, cut bool, truth counts) {
 	}
 	var pending []sent
 	send := func(key string, id int) {
-		confirm, err := ch.PublishWithDeferredConfirm("events", key, true, false, amqp.Publishing{MessageId: strconv.Itoa(id)})
+		msg := amqp.Publishing{MessageId: strconv.Itoa(id)}
+		confirm, err := ch.PublishWithDeferredConfirm("events", key, true, false, msg)
 		if err != nil {
-			truth[key+" failed"]++
+			actual[key+" failed"]++
 			return
 		}
 		pending = append(pending, sent{key, strconv.Itoa(id), confirm})
@@ -79,7 +81,7 @@ func publishMixed(a *app, from, to int, cut bool, truth counts) {
 		if id%50 == 0 {
 			send("nowhere", id)
 		}
-		// An application cannot tell a nack from a lost confirm, so none is due near the cut.
+		// An application cannot tell a nack from a lost confirm, so cause no nack near the connection loss.
 		if id%40 == 0 && id < to-2*window {
 			send("full", id)
 		}
@@ -96,50 +98,50 @@ func publishMixed(a *app, from, to int, cut bool, truth counts) {
 	for _, p := range pending {
 		switch {
 		case p.key == "full" && !p.confirm.Acked():
-			truth["full nacked"]++
+			actual["full nacked"]++
 		case p.key == "nowhere" && returned[p.id]:
-			truth["nowhere returned"]++
+			actual["nowhere returned"]++
 		case p.confirm.Acked():
-			truth[p.key+" acked"]++
+			actual[p.key+" acked"]++
 		default:
-			truth[p.key+" lost"]++
+			actual[p.key+" lost"]++
 		}
 	}
 }
 
-// ledger is the application's own account of its deliveries.
-type ledger struct {
+// deliveryLog is the application's own record of its deliveries.
+type deliveryLog struct {
 	sync.Mutex
 	outcomes                counts
 	seen                    map[string]bool
 	deliveries, redelivered int
 }
 
-func (l *ledger) received(d amqp.Delivery) {
-	l.Lock()
-	defer l.Unlock()
-	l.seen[d.MessageId] = true
-	l.deliveries++
+func (log *deliveryLog) received(d amqp.Delivery) {
+	log.Lock()
+	defer log.Unlock()
+	log.seen[d.MessageId] = true
+	log.deliveries++
 	if d.Redelivered {
-		l.redelivered++
+		log.redelivered++
 	}
 }
 
 // settled records n deliveries, which stay unsettled if the call failed.
-func (l *ledger) settled(n int, outcome string, err error) {
-	l.Lock()
-	defer l.Unlock()
+func (log *deliveryLog) settled(n int, outcome string, err error) {
+	log.Lock()
+	defer log.Unlock()
 	if err != nil {
 		outcome = "unsettled"
 	}
 	if n > 0 {
-		l.outcomes[outcome] += n
+		log.outcomes[outcome] += n
 	}
 }
 
 // consumeMixed runs four workers on one channel and a batching consumer on
-// another, and ends the connection once so many different messages have been seen.
-func consumeMixed(a *app, truth *ledger, until int, end func(*amqp.Connection)) {
+// another, and ends the connection once until different messages have been seen.
+func consumeMixed(a *app, actual *deliveryLog, until int, end func(*amqp.Connection)) {
 	conn := a.dial(amqp.Config{})
 	subscribe := func() (*hooks.Channel, <-chan amqp.Delivery) {
 		ch := a.channel(conn)
@@ -151,18 +153,18 @@ func consumeMixed(a *app, truth *ledger, until int, end func(*amqp.Connection)) 
 	for range 4 {
 		running.Go(func() {
 			for d := range deliveries {
-				truth.received(d)
-				handleOne(shared, d, truth)
+				actual.received(d)
+				handleOne(shared, d, actual)
 			}
 		})
 	}
 	batching, batches := subscribe()
-	running.Go(func() { handleInBatches(batching, batches, truth) })
+	running.Go(func() { handleInBatches(batching, batches, actual) })
 
 	rig.Eventually(a.t, "the messages are consumed", func() bool {
-		truth.Lock()
-		defer truth.Unlock()
-		return len(truth.seen) >= until
+		actual.Lock()
+		defer actual.Unlock()
+		return len(actual.seen) >= until
 	})
 	end(conn)
 	running.Wait()
@@ -170,53 +172,54 @@ func consumeMixed(a *app, truth *ledger, until int, end func(*amqp.Connection)) 
 
 var errWork = errors.New("work failed")
 
-func handleOne(ch *hooks.Channel, d amqp.Delivery, truth *ledger) {
+func handleOne(ch *hooks.Channel, d amqp.Delivery, actual *deliveryLog) {
 	defer func() {
 		if recover() != nil {
-			truth.settled(1, "panic", nil)
+			actual.settled(1, "panic", nil)
 			_ = d.Nack(false, false)
 		}
 	}()
 	err := ch.Handle(&d, func(d amqp.Delivery) error {
-		switch n := d.DeliveryTag; {
+		n := d.DeliveryTag
+		switch {
 		case n%997 == 0:
-			truth.settled(1, "unsettled", nil)
+			actual.settled(1, "unsettled", nil)
 		case n%101 == 0:
 			panic("boom")
 		case n%31 == 0:
 			return errWork
 		case n%23 == 0:
-			truth.settled(1, "reject", d.Reject(false))
+			actual.settled(1, "reject", d.Reject(false))
 		case n%19 == 0:
-			truth.settled(1, "requeue", d.Nack(false, true))
+			actual.settled(1, "requeue", d.Nack(false, true))
 		case n%2 == 0:
-			truth.settled(1, "ack", ch.Ack(n, false))
+			actual.settled(1, "ack", ch.Ack(n, false))
 		default:
-			truth.settled(1, "ack", d.Ack(false))
+			actual.settled(1, "ack", d.Ack(false))
 		}
 		return nil
 	})
 	if err != nil {
-		truth.settled(1, "error", nil)
+		actual.settled(1, "error", nil)
 		_ = d.Nack(false, false)
 	}
 }
 
-func handleInBatches(ch *hooks.Channel, deliveries <-chan amqp.Delivery, truth *ledger) {
+func handleInBatches(ch *hooks.Channel, deliveries <-chan amqp.Delivery, actual *deliveryLog) {
 	held := 0
 	for d := range deliveries {
-		truth.received(d)
+		actual.received(d)
 		_ = ch.Handle(&d, func(amqp.Delivery) error { return nil })
 		held++
 		if held < 25 {
 			continue
 		}
 		if d.DeliveryTag%500 == 0 {
-			truth.settled(held, "reject", d.Nack(true, false))
+			actual.settled(held, "reject", d.Nack(true, false))
 		} else {
-			truth.settled(held, "ack", d.Ack(true))
+			actual.settled(held, "ack", d.Ack(true))
 		}
 		held = 0
 	}
-	truth.settled(held, "unsettled", nil)
+	actual.settled(held, "unsettled", nil)
 }

@@ -1,7 +1,6 @@
 package hooks_test
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -77,9 +76,11 @@ func (a *app) read(name string, labels ...string) counts {
 		for _, m := range family.Metric {
 			var key []string
 			for _, label := range labels {
-				key = append(key, m.Label[slices.IndexFunc(m.Label, func(l *dto.LabelPair) bool { return l.GetName() == label })].GetValue())
+				i := slices.IndexFunc(m.Label, func(l *dto.LabelPair) bool { return l.GetName() == label })
+				key = append(key, m.Label[i].GetValue())
 			}
-			if n := int(m.GetCounter().GetValue()+m.GetGauge().GetValue()) + int(m.GetHistogram().GetSampleCount()); n > 0 {
+			n := int(m.GetCounter().GetValue()+m.GetGauge().GetValue()) + int(m.GetHistogram().GetSampleCount())
+			if n > 0 {
 				found[strings.Join(key, " ")] += n
 			}
 		}
@@ -87,19 +88,13 @@ func (a *app) read(name string, labels ...string) counts {
 	return found
 }
 
-// await waits, since the hooks hear of a confirm or a close at the same moment as the application.
+// await waits, because the hooks receive a confirm or a close at the same time as the application.
 func (a *app) await(want counts, name string, labels ...string) {
 	a.t.Helper()
-	rig.Check(a.t, rig.Poll(patience(a.t), func() error {
+	rig.EventuallyNoError(a.t, func() error {
 		if got := a.read(name, labels...); !maps.Equal(got, want) {
 			return fmt.Errorf("%s by %v is %v, want %v", name, labels, got, want)
 		}
 		return nil
-	}))
-}
-
-func patience(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout)
-	t.Cleanup(cancel)
-	return ctx
+	})
 }
