@@ -9,21 +9,21 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// costs are those of one look at every queue: a request, a sweep, or another exporter's scrape.
+// costs are the costs of reading every queue once: a request, a sweep, or another exporter's scrape.
 type costs struct{ took, broker, own, scrape, memory sample }
 
-// cost holds a sweep at 10,000 queues to one whole /api/queues, idle and with traffic.
+// cost compares a sweep of 10,000 queues with one full /api/queues request, idle and with traffic.
 func (b *bench) cost() {
 	r := b.broker(large)
 	m := b.newMeter(r)
 	defer m.Close()
 	whole, ours := b.compareCosts(r, m, "idle")
-	b.sideCosts(r, m, whole)
+	b.otherCosts(r, m, whole)
 	if b.exporter.program != "" {
 		b.compareExporter(m, ours)
 	}
 
-	const busy = large / 2 / 10
+	const busy = large / 2 / 10 // a tenth of the work queues
 	defer b.startTraffic(r, workQueues(busy), busy).stop()
 	b.sleep(statsLag)
 	loaded := b.newMeter(r)
@@ -32,12 +32,12 @@ func (b *bench) cost() {
 }
 
 func (b *bench) compareCosts(r broker, m *meter, state string) (whole, ours costs) {
-	for range b.times(3, 1) {
+	for range b.samples(3, 1) {
 		request := get(m.URL + "/api/queues")
 		request.SetBasicAuth("guest", "guest")
 		used := m.during(func() { must(fetch(request)) })
 		whole.took, whole.broker = append(whole.took, used.busy), append(whole.broker, used.cpu())
-		b.outwaitCache(used)
+		b.waitForCacheExpiry(used)
 	}
 	ours, period := b.sweeps(r, m)
 	t := comparison("Cost at 10,000 queues: "+state, "Thumper", "One whole `/api/queues`")
@@ -45,27 +45,30 @@ func (b *bench) compareCosts(r broker, m *meter, state string) (whole, ours cost
 	t.compare("Own CPU per sweep, against the request's time", ours.own, whole.took, seconds, atMost(0.2))
 	t.compare("Scrape, against the request's time", ours.scrape, whole.took, seconds, atMost(1.0/35))
 	t.print()
-	fmt.Printf("\nThumper swept every %s. Left alone, the broker used %s of a core.\n", seconds(period), percent(m.background))
+	fmt.Printf("\nThumper swept every %s. Without Thumper, the broker used %s of a core.\n",
+		seconds(period), percent(m.background))
 	return whole, ours
 }
 
-// outwaitCache waits until the broker has dropped a listing's statistics. It
-// keeps them for five times what they took to gather, which is under half of the request.
-func (b *bench) outwaitCache(listing reading) {
+// waitForCacheExpiry waits until the broker has dropped the cached statistics of a listing. It keeps
+// them for five times as long as they took to gather, and that is less than half of the request's time.
+func (b *bench) waitForCacheExpiry(listing reading) {
 	b.sleep(time.Duration(3 * listing.busy * float64(time.Second)))
 }
 
 // sweeps lets Thumper run on its defaults. Each sample runs from the end of one listing to the end of the next.
 func (b *bench) sweeps(r broker, m *meter) (c costs, period float64) {
-	const longest = time.Minute
+	const maxDuration = time.Minute
 	start := m.read()
 	service := b.serve(r.cluster(m.URL))
 	defer service.Close()
 	b.sleep(time.Second) // the first sweep is rendered and audited
 	last := m.read()
-	pass, own := last.minus(start).topology, cpuOf(service.Pid())
+	topologyCPU, own := last.minus(start).topology, cpuOf(service.Pid())
 	var latest reading
-	for began := time.Now(); len(c.own) < 2 || len(c.own) < b.times(5, 2) && time.Since(began) < longest; {
+	const minSamples = 2
+	began, wanted := time.Now(), b.samples(5, minSamples)
+	for len(c.own) < minSamples || len(c.own) < wanted && time.Since(began) < maxDuration {
 		b.await("the next sweep is done", func() bool { return m.read().listings > last.listings })
 		b.sleep(time.Second)
 		now, used := m.read(), cpuOf(service.Pid())
@@ -74,15 +77,15 @@ func (b *bench) sweeps(r broker, m *meter) (c costs, period float64) {
 	}
 	c.memory = sample{peakMemory(service.Pid())}
 	c.scrape, _ = scrapes(service.URL+"/metrics", 20)
-	metrics := health(service)
+	metrics := selfMetrics(service)
 	if !metrics.Is(1, "thumper_up") {
 		check(errors.New("thumper cannot see the broker:\n" + service.Output()))
 	}
 	period = periodOf(metrics, "sweep")
 	for i := range c.broker {
-		c.broker[i] += pass * period / periodOf(metrics, "topology")
+		c.broker[i] += topologyCPU * period / periodOf(metrics, "topology")
 	}
-	b.outwaitCache(latest)
+	b.waitForCacheExpiry(latest)
 	return c, period
 }
 
@@ -90,39 +93,40 @@ func periodOf(metrics rig.Metrics, source string) float64 {
 	return metrics.Sum("thumper_source_period_seconds", "source", source)
 }
 
-// sideCosts are those of scrapers, probes and thumper check.
-func (b *bench) sideCosts(r broker, m *meter, whole costs) {
+// otherCosts measures scrapers, probes and thumper check.
+func (b *bench) otherCosts(r broker, m *meter, whole costs) {
 	t := bounds("Scrapers, probes and `check` at 10,000 queues")
 	b.scrapers(t, r, m)
 	t.bound("Broker CPU for a second of probes at their limit of 200", b.probes(r, m), seconds, target{})
 
 	config := b.write("check.yml", r.cluster(m.URL))
 	var took, ratios sample
-	for i := range b.times(3, 1) {
-		used := m.during(func() { took = append(took, timed(func() { runCommand(b.thumper("check", "--config", config)) })) })
+	for i := range b.samples(3, 1) {
+		runCheck := func() { runCommand(b.thumper("check", "--config", config)) }
+		used := m.during(func() { took = append(took, timed(runCheck)) })
 		ratios = append(ratios, took[i]/used.busy)
-		b.outwaitCache(reading{busy: whole.took.median()})
+		b.waitForCacheExpiry(reading{busy: whole.took.median()})
 	}
 	t.bound("`check`", took, seconds, target{})
-	t.bound("`check`, against the time for which a request of its was open", ratios, ratio, atMost(1.5))
+	t.bound("`check`, against the time that its requests were open", ratios, ratio, atMost(1.5))
 	t.print()
 }
 
 // scrapers counts requests between two sweeps, so that only the alarms check is due.
 func (b *bench) scrapers(t *table, r broker, m *meter) {
-	const crowd, each, alarmsPerSecond = 50, 10, 2
+	const clients, scrapesEach, alarmsPerSecond = 50, 10, 2
 	service := b.serve("interval: 10m\ntopology_interval: 10m\n" + r.cluster(m.URL))
 	defer service.Close()
 	b.sleep(2 * time.Second)
-	alone, _ := scrapes(service.URL+"/metrics", 20)
+	single, _ := scrapes(service.URL+"/metrics", 20)
 	var took float64
-	failures := make([]error, crowd)
+	failures := make([]error, clients)
 	used := m.during(func() {
 		took = timed(func() {
 			var all sync.WaitGroup
-			for i := range crowd {
+			for i := range clients {
 				all.Go(func() {
-					for n := 0; n < each && failures[i] == nil; n++ {
+					for n := 0; n < scrapesEach && failures[i] == nil; n++ {
 						_, failures[i] = scrape(service.URL + "/metrics")
 					}
 				})
@@ -131,12 +135,14 @@ func (b *bench) scrapers(t *table, r broker, m *meter) {
 		})
 	})
 	check(errors.Join(failures...))
-	t.bound("One scrape", alone, seconds, atMost(0.05))
+	t.bound("One scrape", single, seconds, atMost(0.05))
 	t.bound("500 scrapes by 50 scrapers at once", sample{took}, seconds, target{})
-	t.bound("Broker requests meanwhile, beyond the alarms check", sample{float64(max(0, used.requests-1-int(alarmsPerSecond*took)))}, plain, atMost(0))
+	extra := max(0, used.requests-1-int(alarmsPerSecond*took))
+	t.bound("Broker requests meanwhile, beyond the alarms check", sample{float64(extra)}, number, atMost(0))
 }
 
-// probes makes passive declares back to back, since at their real pace they are lost in the broker's background.
+// probes makes passive declares without pauses. At their real rate, their cost is too small to
+// separate from the broker's background CPU use.
 func (b *bench) probes(r broker, m *meter) (cpu sample) {
 	conn := must(r.Connect("/"))
 	defer conn.Close()

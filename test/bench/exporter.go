@@ -3,7 +3,6 @@ package main
 import (
 	"flag"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"os/exec"
@@ -23,14 +22,22 @@ type exporter struct {
 func (e *exporter) register() {
 	flag.StringVar(&e.program, "exporter", "", "`path` of another exporter, to compare in the section cost")
 	flag.StringVar(&e.url, "exporter-url", "http://127.0.0.1:{port}/metrics", "where it serves its metrics")
-	const placeholders = "; repeat for more. {url} is the management API, {user} and {password} its login, and {port} a free port"
-	flag.Func("exporter-env", "`NAME=value` for its environment"+placeholders, func(v string) error { e.env = append(e.env, v); return nil })
-	flag.Func("exporter-arg", "an `argument` for it"+placeholders, func(v string) error { e.args = append(e.args, v); return nil })
+	const help = "; repeat for more. {url} is the management API, {user} and {password} its login, and {port} a free port"
+	flag.Func("exporter-env", "`NAME=value` for its environment"+help, appendTo(&e.env))
+	flag.Func("exporter-arg", "an `argument` for it"+help, appendTo(&e.args))
+}
+
+func appendTo(values *[]string) func(string) error {
+	return func(value string) error {
+		*values = append(*values, value)
+		return nil
+	}
 }
 
 // start runs it against the API at broker, and returns the address to scrape.
 func (e *exporter) start(b *bench, broker string) (*rig.Process, string) {
-	fill := strings.NewReplacer("{url}", broker, "{user}", "guest", "{password}", "guest", "{port}", strconv.Itoa(rig.FreePort())).Replace
+	port := strconv.Itoa(rig.FreePort())
+	fill := strings.NewReplacer("{url}", broker, "{user}", "guest", "{password}", "guest", "{port}", port).Replace
 	if !strings.Contains(strings.Join(append(e.env, e.args...), " "), "{url}") {
 		check(fmt.Errorf("%s would not find the broker: pass {url} in -exporter-env or -exporter-arg", e.program))
 	}
@@ -45,29 +52,24 @@ func (e *exporter) start(b *bench, broker string) (*rig.Process, string) {
 	return must(rig.Start(cmd)), fill(e.url)
 }
 
-// compareExporter holds one of Thumper's sweeps to one of its scrapes, which each look at every queue once.
+// compareExporter compares one sweep with one scrape of the other exporter. Each reads every queue once.
 func (b *bench) compareExporter(m *meter, ours costs) {
 	process, address := b.exporter.start(b, m.URL)
 	defer process.Kill()
 	host := must(url.Parse(address)).Host
-	check(process.Await(b.ctx, func() error {
-		conn, err := net.Dial("tcp", host)
-		if err == nil {
-			conn.Close()
-		}
-		return err
-	}))
+	check(process.Await(b.ctx, func() error { return rig.Listening(host) }))
 	var theirs costs
-	for range b.times(3, 1) {
+	for range b.samples(3, 1) {
 		before := cpuOf(process.Pid())
 		used := m.during(func() { theirs.scrape = append(theirs.scrape, timed(func() { must(scrape(address)) })) })
 		if used.listings == 0 {
 			check(fmt.Errorf("a scrape of %s listed no queues:\n%s", address, process.Output()))
 		}
-		b.outwaitCache(used)
+		b.waitForCacheExpiry(used)
 		theirs.broker, theirs.own = append(theirs.broker, used.cpu()), append(theirs.own, cpuOf(process.Pid())-before)
 	}
-	t := comparison("Beside another exporter at 10,000 idle queues", "Thumper, per sweep", "`"+filepath.Base(b.exporter.program)+"`, per scrape")
+	name := "`" + filepath.Base(b.exporter.program) + "`"
+	t := comparison("Compared with another exporter at 10,000 idle queues", "Thumper, per sweep", name+", per scrape")
 	t.compare("Broker CPU", ours.broker, theirs.broker, seconds, atMost(1.0/2))
 	t.compare("Own CPU", ours.own, theirs.own, seconds, atMost(1.0/10))
 	t.compare("Peak memory", ours.memory, sample{peakMemory(process.Pid())}, size, atMost(1.0/5))

@@ -1,6 +1,5 @@
-// Bench measures Thumper beside what it competes with, and prints each ratio
-// with its spread and its target as Markdown. It runs on Linux, starts every
-// server itself on loopback, and is what `make bench` runs.
+// Bench compares Thumper with the alternatives, and prints each ratio with its range and its target
+// as Markdown. It needs Linux, and starts every server itself on loopback. `make bench` runs it.
 package main
 
 import (
@@ -29,14 +28,15 @@ type bench struct {
 	node *rig.Broker
 	// plugin is the port of the broker's Prometheus plugin.
 	plugin int
-	// queues is the size of the estate that the broker holds. It only grows.
+	// queues is the number of queues on the broker. It only grows.
 	queues int
-	// alone is the latency on the small estate, which that on the large one is held to.
-	alone   map[route]sample
-	surface surface
+	// smallLatency is the latency with 10 queues. The latency with 10,000 queues is compared with it.
+	smallLatency map[detection]sample
+	timings      timings
 }
 
-// step is a part of a section. Steps go from the smallest estate to the largest, so that one broker serves them all.
+// step is a part of a section. Steps go from the fewest queues to the most,
+// so that one broker serves them all.
 type step struct {
 	section string
 	run     func(*bench)
@@ -45,14 +45,14 @@ type step struct {
 var steps = []step{
 	{"latency", (*bench).latency},
 	{"alarm", (*bench).alarm},
-	{"surface", func(b *bench) { b.timeSurface(10) }},
-	{"surface", func(b *bench) { b.timeSurface(1000) }},
+	{"surface", func(b *bench) { b.timeCommandsAndPages(10) }},
+	{"surface", func(b *bench) { b.timeCommandsAndPages(1000) }},
 	{"throughput", (*bench).throughput},
 	{"cost", (*bench).cost},
-	{"crowd", (*bench).crowd},
-	{"surface", func(b *bench) { b.timeSurface(large) }},
+	{"crowd", (*bench).latencyAmongManyQueues},
+	{"surface", func(b *bench) { b.timeCommandsAndPages(large) }},
 	{"", (*bench).closeBroker},
-	{"surface", func(b *bench) { b.timeSurface(huge); b.surface.print() }},
+	{"surface", func(b *bench) { b.timeCommandsAndPages(huge); b.timings.print() }},
 	{"memory", (*bench).memory},
 	{"scale", (*bench).scale},
 	{"pass", (*bench).pass},
@@ -61,7 +61,7 @@ var steps = []step{
 
 func main() {
 	b := &bench{}
-	flag.BoolVar(&b.quick, "quick", false, "take few samples, to see that everything runs")
+	flag.BoolVar(&b.quick, "quick", false, "take few samples, to check that everything runs")
 	b.exporter.register()
 	flag.Usage = func() {
 		fmt.Fprintf(os.Stderr, "Usage: bench [flags] [section ...]\n\nSections: %s\n\n", strings.Join(sections(), " "))
@@ -101,12 +101,12 @@ func (b *bench) run(chosen []string) (ok bool) {
 	defer b.closeBroker()
 	must(rig.BuildThumper())
 
-	fmt.Printf("%s, %s/%s, %d cores. Each figure is a median, with the least and the greatest in brackets.\n",
+	fmt.Printf("%s, %s/%s, %d cores. Each figure is a median, with the minimum and maximum in brackets.\n",
 		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
 	began, ok := time.Now(), true
 	for _, s := range steps {
 		if ctx.Err() == nil && (s.section == "" || len(chosen) == 0 || slices.Contains(chosen, s.section)) {
-			ok = b.attempt(s) && ok
+			ok = b.runStep(s) && ok
 		}
 	}
 	log.Printf("the whole run took %s", time.Since(began).Round(time.Second))
@@ -116,7 +116,7 @@ func (b *bench) run(chosen []string) (ok bool) {
 // failure ends one step, and lets the others run.
 type failure struct{ error }
 
-func (b *bench) attempt(s step) (ok bool) {
+func (b *bench) runStep(s step) (ok bool) {
 	began := time.Now()
 	defer func() {
 		switch cause := recover().(type) {
@@ -145,8 +145,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// times is how many samples to take.
-func (b *bench) times(full, quick int) int {
+// samples returns how many samples to take.
+func (b *bench) samples(full, quick int) int {
 	if b.quick {
 		return quick
 	}
@@ -161,14 +161,9 @@ func (b *bench) sleep(span time.Duration) {
 	}
 }
 
-// await waits for a condition, which what describes.
-func (b *bench) await(what string, holds func() bool) {
+// await waits until the condition is true. The description appears in the error.
+func (b *bench) await(description string, condition func() bool) {
 	ctx, cancel := context.WithTimeout(b.ctx, 3*rig.Timeout)
 	defer cancel()
-	check(rig.Poll(ctx, func() error {
-		if holds() {
-			return nil
-		}
-		return fmt.Errorf("still waiting until %s", what)
-	}))
+	check(rig.Poll(ctx, rig.Until(description, condition)))
 }

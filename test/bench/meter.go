@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// meter stands in front of the management API, and charges each request the CPU
-// time that the broker used meanwhile, less what it uses when left alone. Over a
-// whole period, that background would be as large as the cost, and drown it.
+// meter is a proxy for the management API. It assigns to each request the CPU time that the broker
+// used while the request was open, minus the broker's background use. It does not measure whole
+// periods, because the background use of a period is as large as the cost to measure.
 type meter struct {
 	*httptest.Server
 	pid int
@@ -28,23 +28,26 @@ type meter struct {
 	total      reading
 }
 
-// reading is what has gone through a meter.
+// reading holds the totals of a meter.
 type reading struct {
 	// sweep and topology are the broker's CPU time for each; the alarms check counts with the sweep.
 	sweep, topology float64
 	// busy is the time for which any request was open.
 	busy float64
-	// requests are those that began; listings, the listings of queues that ended.
+	// requests counts started requests, and listings counts finished listings of queues.
 	requests, listings int
 }
 
 func (r reading) cpu() float64 { return r.sweep + r.topology }
 
 func (r reading) minus(earlier reading) reading {
-	return reading{r.sweep - earlier.sweep, r.topology - earlier.topology, r.busy - earlier.busy, r.requests - earlier.requests, r.listings - earlier.listings}
+	return reading{
+		sweep: r.sweep - earlier.sweep, topology: r.topology - earlier.topology, busy: r.busy - earlier.busy,
+		requests: r.requests - earlier.requests, listings: r.listings - earlier.listings,
+	}
 }
 
-// newMeter first watches the broker for some of its statistics intervals, while nothing else does.
+// newMeter first measures the broker's background CPU use, over several of its statistics intervals.
 func (b *bench) newMeter(r broker) *meter {
 	m := &meter{pid: r.pid, open: map[*http.Request]string{}}
 	before := cpuOf(r.pid)
@@ -55,11 +58,11 @@ func (b *bench) newMeter(r broker) *meter {
 	proxy.Transport, proxy.ErrorLog = client.Transport, log.New(io.Discard, "", 0)
 	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		kind, _, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, "/api/"), "/")
-		m.settle(func() {
+		m.account(func() {
 			m.open[request] = kind
 			m.total.requests++
 		})
-		defer m.settle(func() {
+		defer m.account(func() {
 			delete(m.open, request)
 			if request.URL.Path == "/api/queues" {
 				m.total.listings++
@@ -70,12 +73,13 @@ func (b *bench) newMeter(r broker) *meter {
 	return m
 }
 
-// settle shares what was used since the last event between the open requests, and then makes a change.
-func (m *meter) settle(change func()) {
+// account divides the CPU time since the last event among the open requests, and then applies a change.
+func (m *meter) account(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now, cpu := time.Now(), cpuOf(m.pid)
-	if took := now.Sub(m.at).Seconds(); len(m.open) > 0 {
+	took := now.Sub(m.at).Seconds()
+	if len(m.open) > 0 {
 		m.total.busy += took
 		share := (cpu - m.cpu - took*m.background) / float64(len(m.open))
 		for _, kind := range m.open {
@@ -92,11 +96,11 @@ func (m *meter) settle(change func()) {
 }
 
 func (m *meter) read() (r reading) {
-	m.settle(func() { r = m.total })
+	m.account(func() { r = m.total })
 	return r
 }
 
-// during returns what went through while work ran.
+// during returns what the meter counted while work ran.
 func (m *meter) during(work func()) reading {
 	before := m.read()
 	work()

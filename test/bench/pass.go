@@ -41,11 +41,12 @@ var passKinds = []passKind{
 // pass times the loop itself, from a decoded sweep to the notifier's update and the report.
 func (b *bench) pass() {
 	small, big := b.passes(large), b.passes(huge)
-	t := newTable("One pass of the loop, with 1,000 contracts", "Pass", "10,000 queues", "Target", "Result", "100,000 queues", "Ratio", "Target", "Result")
+	t := newTable("One pass of the loop, with 1,000 contracts",
+		"Pass", "10,000 queues", "Target", "Result", "100,000 queues", "Ratio", "Target", "Result")
 	for i, kind := range passKinds {
-		growth := big[i].over(small[i])
-		t.add(slices.Concat([]string{kind.name, small[i].in(seconds)}, kind.goal.judge(small[i], seconds),
-			[]string{big[i].in(seconds), growth.in(ratio)}, atMost(12).judge(growth, ratio))...)
+		growth := big[i].dividedBy(small[i])
+		t.add(slices.Concat([]string{kind.name, small[i].format(seconds)}, kind.goal.cells(small[i], seconds),
+			[]string{big[i].format(seconds), growth.format(ratio)}, atMost(12).cells(growth, ratio))...)
 	}
 	t.print()
 }
@@ -54,7 +55,7 @@ func (b *bench) pass() {
 func (b *bench) passes(queues int) []sample {
 	api := fakeapi.Start(queues)
 	defer api.Close()
-	text := standIns(api) + "owners: [{name: platform}]\ncontracts:\n"
+	text := fakeClusters(api) + "owners: [{name: platform}]\ncontracts:\n"
 	for i := range 1000 {
 		text += fmt.Sprintf("  - {owner: platform, queues: '%s.service-*%02d'}\n", team(i%teams), i/teams*2+i%2)
 	}
@@ -62,14 +63,14 @@ func (b *bench) passes(queues int) []sample {
 	seen := must(collector.New(api.Cluster(), slog.New(slog.DiscardHandler))).Once(b.ctx)
 	topology, sweep := seen[0], seen[1]
 	if problem := cmp.Or(topology.Problem, sweep.Problem); problem != nil {
-		check(fmt.Errorf("reading the stand-in: %w", problem))
+		check(fmt.Errorf("reading the fake API: %w", problem))
 	}
 	times := make([]sample, len(passKinds))
 	for i, kind := range passKinds {
 		loop := monitor.NewLoop(topology.At, cfg, "bench", notify.Memory{})
 		loop.Step(topology.At, monitor.Event{Observation: &topology})
 		const warmUp = 2
-		for n := range warmUp + b.times(7, 3) {
+		for n := range warmUp + b.samples(7, 3) {
 			next := laterSweep(sweep, n)
 			kind.change(next.Snapshot.Queues, n)
 			if n == warmUp {
@@ -88,14 +89,16 @@ func (b *bench) passes(queues int) []sample {
 	return times
 }
 
-// laterSweep is the n-th after the first, with every consumer busy.
+// laterSweep returns the n-th sweep after the first, with every consumer busy.
 func laterSweep(sweep model.Observation, n int) model.Observation {
 	snapshot := *sweep.Snapshot
 	snapshot.Queues = slices.Clone(snapshot.Queues)
 	for i := range snapshot.Queues {
 		stats := &snapshot.Queues[i].Stats
-		counters, done := &stats.Counters.Value, int64(50*n)*stats.Consumers.Value
-		counters.Published, counters.Delivered, counters.Acked = counters.Published+done, counters.Delivered+done, counters.Acked+done
+		counters, completed := &stats.Counters.Value, int64(50*n)*stats.Consumers.Value
+		counters.Published += completed
+		counters.Delivered += completed
+		counters.Acked += completed
 	}
 	sweep.Snapshot, sweep.At = &snapshot, sweep.At.Add(time.Duration(n)*5*time.Second)
 	return sweep

@@ -16,7 +16,7 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// cpuOf is the CPU time that all of a process's threads have used, or 0 once it has gone.
+// cpuOf is the CPU time that all of a process's threads have used, or 0 once it has exited.
 // /proc counts in steps of 10 ms, which is longer than most requests take.
 func cpuOf(pid int) float64 {
 	var used unix.Timespec
@@ -24,7 +24,7 @@ func cpuOf(pid int) float64 {
 	return time.Duration(used.Nano()).Seconds()
 }
 
-// peakMemory is the most that a process has had resident.
+// peakMemory is the peak resident size of a process.
 func peakMemory(pid int) float64 {
 	return float64(must(must(procfs.NewProc(pid)).NewStatus()).VmHWM)
 }
@@ -59,16 +59,19 @@ func commandError(cmd *exec.Cmd, output []byte, err error) error {
 // serve starts thumper serve, and waits until it is ready.
 func (b *bench) serve(config string) *rig.Service { return must(rig.StartService(b.ctx, config)) }
 
-// health is a scrape's series but for those of queues and findings, which would take long to parse.
-func health(s *rig.Service) rig.Metrics {
+// selfMetrics returns a scrape's series, except those of queues and findings, which would take long to parse.
+func selfMetrics(s *rig.Service) rig.Metrics {
 	before, _, _ := strings.Cut(must(s.Get("/metrics")), "# HELP thumper_finding ")
 	return must(rig.ParseMetrics(before))
 }
 
-// client neither asks for compression nor undoes it, unless told to.
-var client = &http.Client{Timeout: 5 * time.Minute, Transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 64}}
+// client does not ask for compression by default, and never decompresses.
+var client = &http.Client{
+	Timeout:   5 * time.Minute,
+	Transport: &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 64},
+}
 
-// scrape asks as Prometheus and browsers do, and returns the bytes that were sent.
+// scrape accepts gzip, as Prometheus and browsers do, and returns the size of the response.
 func scrape(url string) (int64, error) {
 	request, err := http.NewRequest(http.MethodGet, url, nil)
 	if err != nil {
@@ -90,7 +93,7 @@ func fetch(request *http.Request) (int64, error) {
 	return io.Copy(io.Discard, reply.Body)
 }
 
-// scrapes times n of them, one after another.
+// scrapes times n scrapes, one after another.
 func scrapes(url string, n int) (took sample, sent int64) {
 	for range n {
 		took = append(took, timed(func() { sent = must(scrape(url)) }))

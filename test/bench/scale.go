@@ -9,16 +9,17 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// fleet is Thumper watching stand-ins whose work queues are all busy.
-type fleet struct {
+// fakeSetup is a Thumper that watches fake APIs whose work queues are all busy.
+type fakeSetup struct {
 	*rig.Service
 	apis  []*fakeapi.Server
 	slack *fakeslack.Server
 }
 
-// startFleet sweeps at that interval, or as near as the load budget lets it. failing is how many DLQs of each cluster hold a message.
-func (b *bench) startFleet(clusters, queues, failing int, interval, rest string) *fleet {
-	f := &fleet{slack: fakeslack.Start()}
+// startFakeSetup sweeps at that interval, or as often as the load budget allows.
+// failing is how many DLQs of each cluster hold a message.
+func (b *bench) startFakeSetup(clusters, queues, failing int, interval, rest string) *fakeSetup {
+	f := &fakeSetup{slack: fakeslack.Start()}
 	for range clusters {
 		api := fakeapi.Start(queues)
 		for _, name := range workQueues(failing) {
@@ -26,11 +27,11 @@ func (b *bench) startFleet(clusters, queues, failing int, interval, rest string)
 		}
 		f.apis = append(f.apis, api)
 	}
-	f.Service = b.serve("interval: " + interval + "\n" + standIns(f.apis...) + owners(f.slack) + rest)
+	f.Service = b.serve("interval: " + interval + "\n" + fakeClusters(f.apis...) + owners(f.slack) + rest)
 	return f
 }
 
-func (f *fleet) close() {
+func (f *fakeSetup) close() {
 	f.Close()
 	f.slack.Close()
 	for _, api := range f.apis {
@@ -38,29 +39,33 @@ func (f *fleet) close() {
 	}
 }
 
-// sweeps is how many have begun, in each cluster on average.
-func (f *fleet) sweeps() (n float64) {
+// sweeps is how many sweeps have started, in each cluster on average.
+func (f *fakeSetup) sweeps() (n float64) {
 	for _, api := range f.apis {
 		n += float64(api.Requests("queues"))
 	}
 	return n / float64(len(f.apis))
 }
 
-// memory runs until every queue's window has filled and been thinned, with a scrape and a look at the page after each sweep.
+// memory runs until every queue's window has filled and been thinned.
+// It scrapes and loads the page after each sweep.
 func (b *bench) memory() {
 	t := bounds("Peak memory at 10,000 queues, window full")
 	t.bound("No contracts, so every queue is in the audit", sample{b.fullWindow(false)}, size, atMost(100e6))
-	t.bound("The same, with queues that come and go at every sweep", sample{b.fullWindow(true)}, size, atMost(100e6))
+	t.bound("The same, with queues created and deleted at every sweep", sample{b.fullWindow(true)}, size, atMost(100e6))
 	t.print()
 }
 
 func (b *bench) fullWindow(churn bool) float64 {
 	const sweeps = 48
-	f := b.startFleet(1, large, 0, "500ms", "topology_interval: 6s\n")
+	f := b.startFakeSetup(1, large, 0, "500ms", "topology_interval: 6s\n")
 	defer f.close()
-	if api := f.apis[0]; churn {
+	if churn {
+		api := f.apis[0]
 		listings := []*fakeapi.API{fakeapi.New(large), fakeapi.New(large - 10)}
-		api.Handle("queues", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { listings[api.Requests("queues")%2].ServeDefault(w, r) }))
+		api.Handle("queues", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			listings[api.Requests("queues")%2].ServeDefault(w, r)
+		}))
 	}
 	for n := 1.0; n <= sweeps; n++ {
 		b.await("the next sweep begins", func() bool { return f.sweeps() > n })
@@ -72,25 +77,26 @@ func (b *bench) fullWindow(churn bool) float64 {
 
 // scale compares each size with a tenth of it.
 func (b *bench) scale() {
-	t := comparison("Ten times the size, from the stand-in API", "Ten times", "One")
+	t := comparison("Ten times the size, from the fake API", "Ten times", "One")
 	compare := func(name string, one, ten costs) {
 		t.compare(name+": CPU per sweep", ten.own, one.own, seconds, atMost(12))
 		t.compare(name+": scrape", ten.scrape, one.scrape, seconds, atMost(12))
 		t.compare(name+": peak memory", ten.memory, one.memory, size, atMost(12))
 	}
-	compare("100,000 queues against 10,000", b.fleetCosts(1, large, 0), b.fleetCosts(1, huge, 0))
-	compare("The same with 5,000 incidents against 500", b.fleetCosts(1, large, 500), b.fleetCosts(1, huge, 5000))
-	compare("50 clusters of 1,000 queues against 5", b.fleetCosts(5, 1000, 0), b.fleetCosts(50, 1000, 0))
+	compare("100,000 queues against 10,000", b.costsOnFakes(1, large, 0), b.costsOnFakes(1, huge, 0))
+	compare("The same with 5,000 incidents against 500",
+		b.costsOnFakes(1, large, 500), b.costsOnFakes(1, huge, 5000))
+	compare("50 clusters of 1,000 queues against 5", b.costsOnFakes(5, 1000, 0), b.costsOnFakes(50, 1000, 0))
 	t.print()
 }
 
-// fleetCosts measures whole periods, from the start of one sweep to that of the next.
+// costsOnFakes measures whole periods, from the start of one sweep to that of the next.
 // It leaves out the start, and topology passes, which would fall into some periods only.
-func (b *bench) fleetCosts(clusters, queues, failing int) (c costs) {
-	f := b.startFleet(clusters, queues, failing, "3s", "topology_interval: 10m\n"+contracts(wholeTeam))
+func (b *bench) costsOnFakes(clusters, queues, failing int) (c costs) {
+	f := b.startFakeSetup(clusters, queues, failing, "3s", "topology_interval: 10m\n"+contracts(allTeamQueues))
 	defer f.close()
 	var cpu, swept float64
-	for i := range 1 + b.times(3, 1) {
+	for i := range 1 + b.samples(3, 1) {
 		next := max(swept+1, 3)
 		b.await("the next sweep begins", func() bool { return f.sweeps() >= next })
 		used, now := cpuOf(f.Pid()), f.sweeps()
@@ -99,7 +105,7 @@ func (b *bench) fleetCosts(clusters, queues, failing int) (c costs) {
 		}
 		cpu, swept = used, now
 	}
-	b.sleep(1500 * time.Millisecond) // for the sweep that has just begun to be rendered
+	b.sleep(1500 * time.Millisecond) // lets the sweep that has just started finish and be rendered
 	c.memory = sample{peakMemory(f.Pid())}
 	c.scrape, _ = scrapes(f.URL+"/metrics", 20)
 	return c

@@ -20,16 +20,16 @@ func (s sample) median() float64 {
 	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
 }
 
-// over divides each value by the median of base.
-func (s sample) over(base sample) (ratios sample) {
+// dividedBy divides each value by the median of base.
+func (s sample) dividedBy(base sample) (ratios sample) {
 	for _, value := range s {
 		ratios = append(ratios, value/base.median())
 	}
 	return ratios
 }
 
-// in gives the median and the spread.
-func (s sample) in(u unit) string {
+// format prints the median and the range.
+func (s sample) format(u unit) string {
 	switch len(s) {
 	case 0:
 		return "no sample"
@@ -47,33 +47,33 @@ func timed(work func()) float64 {
 
 type unit func(float64) string
 
-// plain keeps three significant digits, and never uses an exponent.
-func plain(v float64) string {
+// number keeps three significant digits, and never uses an exponent.
+func number(v float64) string {
 	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.3g", v), 64) // it parses what was just printed
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
 
 func seconds(v float64) string {
 	if math.Abs(v) < 1 {
-		return plain(1000*v) + " ms"
+		return number(1000*v) + " ms"
 	}
-	return plain(v) + " s"
+	return number(v) + " s"
 }
 
 func size(v float64) string {
 	if v < 1e6 {
-		return plain(v/1e3) + " KB"
+		return number(v/1e3) + " KB"
 	}
-	return plain(v/1e6) + " MB"
+	return number(v/1e6) + " MB"
 }
 
-func percent(v float64) string { return plain(100*v) + "%" }
+func percent(v float64) string { return number(100*v) + "%" }
 
 func ratio(v float64) string {
 	if v > 0 && v <= 0.2 {
-		return "1/" + plain(1/v)
+		return "1/" + number(1/v)
 	}
-	return plain(v) + "x"
+	return number(v) + "x"
 }
 
 // target is a bound on a median. The zero target is none.
@@ -86,8 +86,8 @@ type target struct {
 func atMost(bound float64) target  { return target{bound, 1} }
 func atLeast(bound float64) target { return target{bound, -1} }
 
-// judge gives the two last cells of a row.
-func (t target) judge(s sample, u unit) []string {
+// cells returns the last two cells of a row: the target and the result.
+func (t target) cells(s sample, u unit) []string {
 	if t.side == 0 {
 		return []string{"", ""}
 	}
@@ -101,7 +101,7 @@ func (t target) judge(s sample, u unit) []string {
 	return []string{words + u(t.bound), result}
 }
 
-// table is printed once it is whole, since progress goes to the same terminal.
+// table is printed once it is complete, because progress goes to the same terminal.
 type table struct {
 	title string
 	rows  [][]string
@@ -123,13 +123,14 @@ func (t *table) add(cells ...string) { t.rows = append(t.rows, cells) }
 
 // compare adds a row whose target is for the ratio of the two.
 func (t *table) compare(measure string, ours, theirs sample, u unit, goal target) {
-	ratios := ours.over(theirs)
-	t.add(append([]string{measure, ours.in(u), theirs.in(u), ratios.in(ratio)}, goal.judge(ratios, ratio)...)...)
+	ratios := ours.dividedBy(theirs)
+	row := []string{measure, ours.format(u), theirs.format(u), ratios.format(ratio)}
+	t.add(append(row, goal.cells(ratios, ratio)...)...)
 }
 
 // bound adds a row whose target is for the value itself.
 func (t *table) bound(measure string, s sample, u unit, goal target) {
-	t.add(append([]string{measure, s.in(u)}, goal.judge(s, u)...)...)
+	t.add(append([]string{measure, s.format(u)}, goal.cells(s, u)...)...)
 }
 
 func (t *table) String() string {

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-func TestATargetIsHeldToTheMedian(t *testing.T) {
+func TestTargetAppliesToTheMedian(t *testing.T) {
 	table := comparison("Title", "Ours", "Theirs")
 	table.compare("one slow sample", sample{0.1, 3, 0.2}, sample{1, 3}, seconds, atMost(0.2))
 	table.compare("mostly slow", sample{0.1, 3, 1}, sample{2}, seconds, atMost(0.2))
@@ -25,9 +25,14 @@ func TestATargetIsHeldToTheMedian(t *testing.T) {
 }
 
 func TestRunsOfAGoBenchmarkBecomeOneSample(t *testing.T) {
-	results := parseBenchmarks(fmt.Sprintf("goos: linux\nBenchmarkStorm-%d 1 5 ns/op 2.5 messages/owner\nBenchmarkStorm-%[1]d 1 7 ns/op 3 messages/owner\nPASS\n",
-		runtime.GOMAXPROCS(0)))
-	if len(results) != 2 || results[1].name != "Storm" || results[1].metric != "messages/owner" || !slices.Equal(results[1].values, sample{2.5, 3}) {
+	const output = `goos: linux
+BenchmarkStorm-%d 1 5 ns/op 2.5 messages/owner
+BenchmarkStorm-%[1]d 1 7 ns/op 3 messages/owner
+PASS
+`
+	results := parseBenchmarks(fmt.Sprintf(output, runtime.GOMAXPROCS(0)))
+	if len(results) != 2 || results[1].name != "Storm" || results[1].metric != "messages/owner" ||
+		!slices.Equal(results[1].values, sample{2.5, 3}) {
 		t.Errorf("got %+v", results)
 	}
 }

@@ -18,7 +18,7 @@ type traffic struct {
 	stop      func()
 }
 
-// startTraffic sends perSecond messages in all, or with 0 as many as the broker takes.
+// startTraffic sends perSecond messages in all, or with 0 as many as the broker accepts.
 func (b *bench) startTraffic(r broker, queues []string, perSecond int) *traffic {
 	ctx, cancel := context.WithCancel(b.ctx)
 	out, in := must(r.Connect("/")), must(r.Connect("/"))
@@ -67,14 +67,14 @@ func (b *bench) startTraffic(r broker, queues []string, perSecond int) *traffic 
 	return t
 }
 
-// rate is the messages completed in a second, over the coming span.
+// rate is the messages completed in a second, measured over the next span.
 func (b *bench) rate(t *traffic, span time.Duration) float64 {
 	before := t.completed.Load()
 	took := timed(func() { b.sleep(span) })
 	return float64(t.completed.Load()-before) / took
 }
 
-// throughput saturates the broker, and lets Thumper watch it and not by turns.
+// throughput saturates the broker, and alternates between periods with and without Thumper.
 func (b *bench) throughput() {
 	const queues, window = 1000, 10 * time.Second
 	r := b.broker(queues)
@@ -90,15 +90,15 @@ func (b *bench) throughput() {
 		return b.rate(load, window)
 	}
 	b.sleep(window / 2)
-	var watched, kept sample
+	var watched, shares sample
 	unwatched := sample{b.rate(load, window)}
-	for i := range b.times(4, 1) {
+	for i := range b.samples(4, 1) {
 		watched, unwatched = append(watched, whileWatched()), append(unwatched, b.rate(load, window))
-		kept = append(kept, watched[i]/unwatched[i:].median())
+		shares = append(shares, watched[i]/unwatched[i:].median())
 	}
 	t := bounds("Throughput of a saturated broker with 1,000 queues")
-	t.bound("Messages a second, unwatched", unwatched, plain, target{})
-	t.bound("Messages a second, watched, with 20 critical queues", watched, plain, target{})
-	t.bound("Watched, of the unwatched turns before and after", kept, percent, atLeast(0.95))
+	t.bound("Messages a second, unwatched", unwatched, number, target{})
+	t.bound("Messages a second, watched, with 20 critical queues", watched, number, target{})
+	t.bound("Watched, as a share of the unwatched periods before and after", shares, percent, atLeast(0.95))
 	t.print()
 }

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// large is the biggest estate on a real broker, and huge the one that only the stand-in holds.
+	// large is the most queues on a real broker. Only the fake API serves huge.
 	large = 10_000
 	huge  = 100_000
 	// teams is how many owners and contracts a config has.
@@ -22,12 +22,13 @@ const (
 	statsLag = 10 * time.Second
 )
 
-// broker is the run's one node, with at least that many queues.
+// broker is the one RabbitMQ node of the run.
 type broker struct {
 	*rig.Broker
 	pid int
 }
 
+// broker starts the node if it is not running, and gives it at least that many queues.
 func (b *bench) broker(queues int) broker {
 	if b.node == nil {
 		b.plugin = rig.FreePort()
@@ -61,7 +62,7 @@ func definitions(queues int) string {
 	return text.String()
 }
 
-// workQueues names the estate's first n.
+// workQueues returns the names of the first n work queues.
 func workQueues(n int) (names []string) {
 	for i := range n {
 		names = append(names, fakeapi.WorkQueue(i))
@@ -69,17 +70,18 @@ func workQueues(n int) (names []string) {
 	return names
 }
 
-// cluster starts a config that watches the broker, through the management API at url.
+// cluster returns the part of a config that watches the broker through the management API at url.
 func (r broker) cluster(url string) string {
 	return fmt.Sprintf("clusters: [{name: bench, urls: %q, amqp: %q, username: guest, password: guest}]\n", url, r.AMQP)
 }
 
-// standIns starts a config that watches them, as bench, bench-1 and so on.
-func standIns(servers ...*fakeapi.Server) string {
+// fakeClusters returns the part of a config that watches the servers, as bench, bench-1 and so on.
+func fakeClusters(servers ...*fakeapi.Server) string {
 	config := "clusters:\n"
 	for i, s := range servers {
 		name := strings.TrimSuffix(fmt.Sprintf("bench-%d", i), "-0")
-		config += fmt.Sprintf("  - {name: %s, urls: %q, username: %s, password: %s}\n", name, s.URL, fakeapi.Username, fakeapi.Password)
+		config += fmt.Sprintf("  - {name: %s, urls: %q, username: %s, password: %s}\n",
+			name, s.URL, fakeapi.Username, fakeapi.Password)
 	}
 	return config
 }
@@ -88,22 +90,22 @@ func team(i int) string { return fmt.Sprintf("team%02d", i) }
 
 // owners gives each team a channel of its name, and the default owner one too.
 func owners(slack *fakeslack.Server) string {
-	config := fmt.Sprintf("slack: {token: %q, api_url: %q}\ndefault_owner: platform\nowners:\n", slack.Token(), slack.APIURL())
-	config += "  - {name: platform, slack: {channel: '#platform'}}\n"
+	config := fmt.Sprintf("slack: {token: %q, api_url: %q}\n", slack.Token(), slack.APIURL())
+	config += "default_owner: platform\nowners:\n  - {name: platform, slack: {channel: '#platform'}}\n"
 	for i := range teams {
 		config += fmt.Sprintf("  - {name: %s, slack: {channel: '#%[1]s'}}\n", team(i))
 	}
 	return config
 }
 
-// contracts gives each team one. terms gives its keys but for the owner.
-func contracts(terms func(team int) string) string {
+// contracts gives each team one contract. keys returns all its keys except the owner.
+func contracts(keys func(team int) string) string {
 	config := "contracts:\n"
 	for i := range teams {
-		config += fmt.Sprintf("  - {owner: %s, %s}\n", team(i), terms(i))
+		config += fmt.Sprintf("  - {owner: %s, %s}\n", team(i), keys(i))
 	}
 	return config
 }
 
-// wholeTeam covers all of a team's queues, on the standard tier.
-func wholeTeam(i int) string { return fmt.Sprintf("queues: '%s.*'", team(i)) }
+// allTeamQueues covers all of a team's queues, on the standard tier.
+func allTeamQueues(i int) string { return fmt.Sprintf("queues: '%s.*'", team(i)) }

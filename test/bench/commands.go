@@ -16,55 +16,58 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// surface is the time of every command, endpoint and page, at each size.
-type surface struct {
+// timings holds the time of every command, endpoint and page, at each size.
+type timings struct {
 	names []string
 	cells map[string]map[int]string
-	// slowest and largest are of each page and API call at 10,000 queues.
-	slowest, largest sample
+	// durations and sizes have one value for each page and API call at 10,000 queues.
+	durations, sizes sample
 }
 
 const apiToken = "a-token-for-the-benchmark"
 
 var (
-	sizes = []int{10, 1000, large, huge}
+	queueCounts = []int{10, 1000, large, huge}
 	// failed is the work queue whose DLQ holds something.
 	failed    = fakeapi.WorkQueue(0)
 	oneQueue  = "queue?cluster=bench&vhost=%2F&name=" + failed
 	pages     = []string{"", "incidents", oneQueue, "nodes", "audit", "silences", "notifications"}
-	endpoints = []string{"status", "queues", oneQueue, "incidents", "findings", "audit", "nodes", "sources", "receivers", "notifications", "silences"}
+	endpoints = []string{
+		"status", "queues", oneQueue, "incidents", "findings", "audit",
+		"nodes", "sources", "receivers", "notifications", "silences",
+	}
 )
 
-func (s *surface) set(name string, queues int, cell string) {
-	if s.cells == nil {
-		s.cells = map[string]map[int]string{}
+func (times *timings) set(name string, queues int, cell string) {
+	if times.cells == nil {
+		times.cells = map[string]map[int]string{}
 	}
-	if s.cells[name] == nil {
-		s.names, s.cells[name] = append(s.names, name), map[int]string{}
+	if times.cells[name] == nil {
+		times.names, times.cells[name] = append(times.names, name), map[int]string{}
 	}
-	s.cells[name][queues] = cell
+	times.cells[name][queues] = cell
 }
 
-func (s *surface) print() {
-	t := newTable("Every command, endpoint and page", "Queues", "10", "1,000", "10,000", "100,000 (stand-in)")
-	for _, name := range s.names {
+func (times *timings) print() {
+	t := newTable("Every command, endpoint and page", "Queues", "10", "1,000", "10,000", "100,000 (fake API)")
+	for _, name := range times.names {
 		row := []string{"`" + name + "`"}
-		for _, queues := range sizes {
-			row = append(row, cmp.Or(s.cells[name][queues], "-"))
+		for _, queues := range queueCounts {
+			row = append(row, cmp.Or(times.cells[name][queues], "-"))
 		}
 		t.add(row...)
 	}
 	t.print()
-	if len(s.slowest) > 0 {
+	if len(times.durations) > 0 {
 		t = bounds("Pages and API calls at 10,000 queues")
-		t.bound("The slowest", sample{slices.Max(s.slowest)}, seconds, atMost(0.05))
-		t.bound("The largest, uncompressed", sample{slices.Max(s.largest)}, size, atMost(300e3))
+		t.bound("The slowest", sample{slices.Max(times.durations)}, seconds, atMost(0.05))
+		t.bound("The largest, uncompressed", sample{slices.Max(times.sizes)}, size, atMost(300e3))
 		t.print()
 	}
 }
 
-// timeSurface has 100 dead letters in one DLQ, so that there is an incident and something to read.
-func (b *bench) timeSurface(queues int) {
+// timeCommandsAndPages puts 100 dead letters in one DLQ, so that there is an incident and something to read.
+func (b *bench) timeCommandsAndPages(queues int) {
 	slack := fakeslack.Start()
 	defer slack.Close()
 	slack.DisableRateLimits()
@@ -73,23 +76,24 @@ func (b *bench) timeSurface(queues int) {
 		api := fakeapi.Start(queues)
 		defer api.Close()
 		api.SetReady(failed+".dlq", 100)
-		config, url = standIns(api), strings.Replace(api.URL, "//", "//"+fakeapi.Username+":"+fakeapi.Password+"@", 1)
+		config = fakeClusters(api)
+		url = strings.Replace(api.URL, "//", "//"+fakeapi.Username+":"+fakeapi.Password+"@", 1)
 	} else {
 		r := b.broker(queues)
-		defer b.stock(r, 100)()
+		defer b.addDeadLetters(r, 100)()
 		config, url = r.cluster(r.URL), "http://guest:guest@"+r.HTTPAddress
 	}
 	var service *rig.Service
-	config += "api_token: " + apiToken + "\n" + owners(slack) + contracts(wholeTeam)
-	b.surface.set("serve, until ready", queues, seconds(timed(func() { service = b.serve(config) })))
+	config += "api_token: " + apiToken + "\n" + owners(slack) + contracts(allTeamQueues)
+	b.timings.set("serve, until ready", queues, seconds(timed(func() { service = b.serve(config) })))
 	defer service.Close()
-	b.await("the incident opens", func() bool { return health(service).Sum("thumper_incidents") > 0 })
+	b.await("the incident opens", func() bool { return selfMetrics(service).Sum("thumper_incidents") > 0 })
 	b.timeRequests(service, queues)
 	b.timeCommands(service, queues, url)
 }
 
-// stock dead-letters n messages.
-func (b *bench) stock(r broker, n int) (purge func()) {
+// addDeadLetters dead-letters n messages.
+func (b *bench) addDeadLetters(r broker, n int) (purge func()) {
 	conn := must(r.Connect("/"))
 	ch := must(conn.Channel())
 	for range n {
@@ -105,10 +109,10 @@ func (b *bench) timeRequests(service *rig.Service, queues int) {
 	measure := func(path string, bounded bool) {
 		took, _ := scrapes(service.URL+path, 9)
 		name, _, _ := strings.Cut(path, "?")
-		b.surface.set("GET "+name, queues, seconds(took.median()))
+		b.timings.set("GET "+name, queues, seconds(took.median()))
 		if bounded && queues == large {
-			b.surface.slowest = append(b.surface.slowest, took.median())
-			b.surface.largest = append(b.surface.largest, float64(must(fetch(get(service.URL+path)))))
+			b.timings.durations = append(b.timings.durations, took.median())
+			b.timings.sizes = append(b.timings.sizes, float64(must(fetch(get(service.URL+path)))))
 		}
 	}
 	for _, path := range []string{"/metrics", "/-/healthy", "/-/ready"} {
@@ -127,14 +131,16 @@ func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
 		words, _, _ := strings.Cut(name, ",")
 		cmd := b.thumper(append(strings.Fields(words), args...)...)
 		cmd.Env = append(os.Environ(), "THUMPER_SERVER="+service.URL, "THUMPER_TOKEN="+apiToken)
-		b.surface.set(name, queues, seconds(timed(func() { out = runCommand(cmd) })))
+		b.timings.set(name, queues, seconds(timed(func() { out = runCommand(cmd) })))
 		return out
 	}
 	config, dlq := "--config="+service.Config, failed+".dlq"
 	run("version")
 	run("status")
 	var added wire.SilenceReply
-	check(json.Unmarshal(run("silence add", "--queue="+fakeapi.WorkQueue(1), "--for=1h", "--reason=bench", "--by=bench", "--output=json"), &added))
+	queueFlag := "--queue=" + fakeapi.WorkQueue(1)
+	reply := run("silence add", queueFlag, "--for=1h", "--reason=bench", "--by=bench", "--output=json")
+	check(json.Unmarshal(reply, &added))
 	run("silence list")
 	run("silence remove", added.Silence.ID)
 	run("acknowledge", failed, "--by=bench")
@@ -144,7 +150,7 @@ func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
 	run("check", config)
 	run("init", "--url="+url)
 	run("dlq list", config)
-	if queues == huge { // the stand-in speaks no AMQP
+	if queues == huge { // the fake API has no AMQP
 		return
 	}
 	run("dlq inspect", dlq, config)

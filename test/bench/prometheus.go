@@ -10,8 +10,9 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// stack is the rival for latency: the broker's Prometheus plugin, Prometheus and Alertmanager, all at their quickest.
-type stack struct {
+// prometheusStack is the baseline for latency: the broker's Prometheus plugin, Prometheus and
+// Alertmanager, all with their shortest intervals.
+type prometheusStack struct {
 	slack   *fakeslack.Server
 	servers []*rig.Process
 }
@@ -28,6 +29,15 @@ scrape_configs:
     params: {family: [queue_coarse_metrics]}
     static_configs: [{targets: [%q]}]
 `
+	alertmanagerConfig = `
+route:
+  receiver: nobody
+  group_by: ['...']
+  group_wait: 0s
+  group_interval: 1s
+  routes:
+%sreceivers:
+%s`
 	prometheusRules = `
 groups:
   - name: bench
@@ -35,28 +45,29 @@ groups:
 `
 )
 
-// start has it tell each team's channel of its own workspace.
-func (s *stack) start(b *bench) {
+// start starts the servers. They post to each team's channel in a separate fake Slack.
+func (s *prometheusStack) start(b *bench) {
 	s.slack = fakeslack.Start()
 	routes, receivers := "", "  - name: nobody\n"
 	for i := range teams {
 		routes += fmt.Sprintf("    - {receiver: %s, matchers: ['queue=~\".*%[1]s.*\"']}\n", team(i))
-		receivers += fmt.Sprintf("  - {name: %s, slack_configs: [{api_url: %q}]}\n", team(i), s.slack.WebhookURL("#"+team(i)))
+		webhook := s.slack.WebhookURL("#" + team(i))
+		receivers += fmt.Sprintf("  - {name: %s, slack_configs: [{api_url: %q}]}\n", team(i), webhook)
 	}
-	routing := "route:\n  receiver: nobody\n  group_by: ['...']\n  group_wait: 0s\n  group_interval: 1s\n  routes:\n" + routes + "receivers:\n" + receivers
-	alertmanager := s.run(b, "alertmanager", "--config.file="+b.write("alertmanager.yml", routing), "--cluster.listen-address=", "--storage.path")
+	routing := b.write("alertmanager.yml", fmt.Sprintf(alertmanagerConfig, routes, receivers))
+	alertmanager := s.run(b, "alertmanager", "--config.file="+routing, "--cluster.listen-address=", "--storage.path")
 
 	config := fmt.Sprintf(prometheusConfig, b.write("rules.yml", prometheusRules), alertmanager, rig.Loopback(b.plugin))
 	prometheus := s.run(b, "prometheus", "--config.file="+b.write("prometheus.yml", config), "--storage.tsdb.path")
 	b.await("Prometheus scrapes the broker", func() bool {
-		// The reply for a series that is not there yet is about 60 bytes.
+		const maxEmptyReply = 100 // a reply with no series has about 60 bytes
 		sent, err := fetch(get("http://" + prometheus + "/api/v1/query?query=up==1"))
-		return err == nil && sent > 100
+		return err == nil && sent > maxEmptyReply
 	})
 }
 
 // run starts a server whose last flag takes its data directory, and returns its address.
-func (s *stack) run(b *bench, name string, flags ...string) string {
+func (s *prometheusStack) run(b *bench, name string, flags ...string) string {
 	program, address := must(rig.Program(name)), rig.Loopback(rig.FreePort())
 	cmd := exec.Command(program, append(flags, must(os.MkdirTemp(b.dir, name)), "--web.listen-address="+address)...)
 	cmd.Dir = filepath.Dir(program) // where scripts/need puts Alertmanager's templates
@@ -69,7 +80,7 @@ func (s *stack) run(b *bench, name string, flags ...string) string {
 	return address
 }
 
-func (s *stack) close() {
+func (s *prometheusStack) close() {
 	for _, server := range s.servers {
 		server.Kill()
 	}
