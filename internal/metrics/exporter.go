@@ -1,18 +1,21 @@
-// Package metrics serves /metrics from Reports. What grows with the estate is
-// rendered and compressed once, when it changes; a scrape joins those pieces to
-// a few fresh health series, and never calls a broker.
+// Package metrics serves /metrics from Reports. The series of queues and findings are rendered once, when
+// they change, and cached. A scrape adds the current health series to them, and never calls a broker.
 package metrics
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
 	"sync"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/common/expfmt"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
@@ -33,15 +36,23 @@ type Exporter struct {
 	runtime  *prometheus.Registry
 	changed  chan struct{}
 
+	// scrapes lets only one goroutine at a time use compressor.
+	scrapes    singleflight.Group
+	compressor *gzip.Writer
+
 	mu       sync.Mutex
-	clusters map[string]*clusterCache
+	clusters map[string]*cluster
 }
 
-// New returns an exporter. Run keeps it ready.
+// New returns an exporter. Run keeps its cache up to date.
 func New(source Source, notifier func() model.NotifierStatus, version string) *Exporter {
-	e := &Exporter{source: source, notifier: notifier, version: version, runtime: prometheus.NewRegistry(), changed: make(chan struct{}, 1)}
-	e.runtime.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return e
+	runtime := prometheus.NewRegistry()
+	runtime.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	compressor, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // the level is valid
+	return &Exporter{
+		source: source, notifier: notifier, version: version, runtime: runtime,
+		changed: make(chan struct{}, 1), compressor: compressor,
+	}
 }
 
 // Changed says that there is a new Report. It never blocks.
@@ -59,84 +70,51 @@ func (e *Exporter) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-e.changed:
-			reports := e.source.Reports()
-			for i, cache := range e.caches(reports) {
-				cache.queueChunks(reports[i], e.source.Config().Series)
-				cache.auditChunk(reports[i])
-			}
+			e.render(e.source.Reports())
 		}
 	}
-}
-
-// caches returns each report's cache, and drops those of clusters that have gone.
-func (e *Exporter) caches(reports []*model.Report) []*clusterCache {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	caches, kept := make([]*clusterCache, len(reports)), make(map[string]*clusterCache, len(reports))
-	for i, r := range reports {
-		caches[i] = e.clusters[r.Cluster]
-		if caches[i] == nil {
-			caches[i] = &clusterCache{}
-		}
-		kept[r.Cluster] = caches[i]
-	}
-	e.clusters = kept
-	return caches
 }
 
 func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	chunks, err := e.chunks()
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
 	w.Header().Set("Content-Type", string(expfmt.NewFormat(expfmt.TypeTextPlain)))
 	w.Header().Set("Vary", "Accept-Encoding")
-	// A failed write means that the scraper has gone.
+	var err error
 	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		w.Header().Set("Content-Encoding", "gzip")
-		_ = writeGzip(w, chunks)
+		err = e.writeGzip(w)
 	} else {
-		_ = writePlain(w, chunks)
+		err = e.writeText(w)
+	}
+	if err != nil && r.Context().Err() == nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
 }
 
-// chunks lists the whole exposition. A family's series must stand together, so the clusters take turns within each.
-func (e *Exporter) chunks() ([]*chunk, error) {
-	reports := e.source.Reports()
-	health, err := e.health(reports)
-	if err != nil {
-		return nil, err
+// writeGzip compresses the text once for all the scrapes that arrive meanwhile, which bounds the cost of many scrapers.
+func (e *Exporter) writeGzip(w http.ResponseWriter) error {
+	body, err, _ := e.scrapes.Do("", func() (any, error) {
+		var body bytes.Buffer
+		e.compressor.Reset(&body)
+		err := errors.Join(e.writeText(e.compressor), e.compressor.Close())
+		return body.Bytes(), err
+	})
+	if err == nil {
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = w.Write(body.([]byte)) // it fails only if the scraper has disconnected
 	}
-	caches, series := e.caches(reports), e.source.Config().Series
-	perQueue := make([][]*chunk, len(reports))
-	findings := []*chunk{findingHeader()}
-	for i, r := range reports {
-		perQueue[i] = caches[i].queueChunks(r, series)
-		findings = append(findings, caches[i].findingChunk(r), caches[i].auditChunk(r))
-	}
-	all := append([]*chunk{health}, findings...)
-	for family, header := range queueHeaders() {
-		all = append(all, header)
-		for _, chunks := range perQueue {
-			if chunks != nil {
-				all = append(all, chunks[family])
-			}
-		}
-	}
-	return all, nil
+	return err
 }
 
-func (e *Exporter) health(reports []*model.Report) (*chunk, error) {
-	registry := prometheus.NewRegistry()
+func (e *Exporter) writeText(w io.Writer) error {
+	reports, registry := e.source.Reports(), prometheus.NewRegistry()
 	registry.MustRegister(health{reports, e.notifier(), e.source.Reloads(), e.version})
 	families, err := prometheus.Gatherers{registry, e.runtime}.Gather()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return compress(func(w io.Writer) {
-		for _, family := range families {
-			_, _ = expfmt.MetricFamilyToText(w, family) // it writes to memory, and Gather has checked the family
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(w, family); err != nil {
+			return err
 		}
-	}), nil
+	}
+	return writeBlocks(w, e.render(reports))
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -30,7 +31,8 @@ func (s *source) Reloads() model.Reloads   { return model.Reloads{LastSuccess: t
 
 func (s *source) exporter() *metrics.Exporter {
 	return metrics.New(s, func() model.NotifierStatus {
-		return model.NotifierStatus{Leader: true, Receivers: []model.ReceiverStatus{{Owner: "payments", Kind: model.SlackChannel, Sent: 3}}}
+		receiver := model.ReceiverStatus{Owner: "payments", Kind: model.SlackChannel, Sent: 3}
+		return model.NotifierStatus{Leader: true, Receivers: []model.ReceiverStatus{receiver}}
 	}, "1.2.3")
 }
 
@@ -50,61 +52,101 @@ func queue(cluster, name string, tier model.Tier, role model.Role) *model.QueueR
 	contract := model.TierContract(tier)
 	contract.Owner = "payments"
 	n := model.Some[int64]
+	counters := model.Counters{Published: 20, Delivered: 17, Acked: 10, Redelivered: 1}
 	return &model.QueueReport{
 		Profile: &model.Profile{
 			Declaration: model.Declaration{ID: model.QueueID{Vhost: "/", Name: name}, Type: model.Quorum},
 			Role:        role, Contract: &contract, HasContract: tier != model.StandardTier, Effective: &model.Settings{},
 			Subject: model.Subject{Kind: model.QueueSubject, Cluster: cluster, Vhost: "/", Name: name},
 		},
-		Stats: model.QueueStats{Ready: n(4), Unacked: n(3), Consumers: n(1), Counters: model.Some(model.Counters{Published: 20, Delivered: 17, Acked: 10, Redelivered: 1})},
+		Stats: model.QueueStats{Ready: n(4), Unacked: n(3), Consumers: n(1), Counters: model.Some(counters)},
 		Wait:  model.Some(42 * time.Second),
 	}
 }
 
 func report(cluster string) *model.Report {
-	orders, fresh := queue(cluster, "orders", model.CriticalTier, model.WorkRole), queue(cluster, "just \"declared\"\n\\", model.StandardTier, model.WorkRole)
+	orders := queue(cluster, "orders", model.CriticalTier, model.WorkRole)
+	dlq := queue(cluster, "orders.dlq", model.BestEffortTier, model.DeadLetterRole)
+	fresh := queue(cluster, "just \"declared\"\n\\", model.StandardTier, model.WorkRole)
 	fresh.Stats, fresh.Wait = model.QueueStats{}, model.Maybe[time.Duration]{}
 	unowned, backlog := fresh.Profile.Finding(model.Unowned), orders.Profile.Finding(model.Backlog)
 	unowned.Audit = true
-	twin := backlog
-	twin.Part = "differs in no label"
+	sameLabels := backlog
+	sameLabels.Part = "not a label"
+	deaths := []model.Deaths{{Source: "orders\xff", Reason: "rejected", Count: 14}}
 	r := &model.Report{
 		Cluster: cluster, Up: true, Sweeps: 7, Broker: model.Broker{Version: model.Version{Major: 4, Minor: 2, Patch: 5}},
 		Sources:  []model.SourceStatus{{Source: model.SweepSource, Up: true, Period: 5 * time.Second}},
-		Queues:   []*model.QueueReport{fresh, orders, queue(cluster, "orders.dlq", model.BestEffortTier, model.DeadLetterRole)},
+		Queues:   []*model.QueueReport{fresh, orders, dlq},
 		Nodes:    []model.Node{{Name: "rabbit@a", Running: model.Some(true), MemoryAlarm: model.Some(true)}},
-		Taps:     []model.TapReport{{Queue: model.QueueID{Vhost: "/", Name: "orders.dlq"}, Totals: []model.Deaths{{Source: "orders\xff", Reason: "rejected", Count: 14}}}},
-		Findings: []model.TrackedFinding{{Finding: backlog, State: model.Firing}, {Finding: twin, State: model.Firing}},
+		Taps:     []model.TapReport{{Queue: dlq.Profile.ID, Totals: deaths}},
+		Findings: []model.TrackedFinding{{Finding: backlog, State: model.Firing}, {Finding: sameLabels, State: model.Firing}},
 		Audit:    []*model.Finding{&unowned},
 	}
 	r.Unknown[model.Wait] = 1
 	return r
 }
 
-// own leaves out the runtime's series, which differ from scrape to scrape.
-func own(text string) string {
+// withoutRuntime leaves out the runtime's series, which differ from scrape to scrape.
+func withoutRuntime(text string) string {
 	return regexp.MustCompile(`(?m)^(# \w+ )?(go_|process_|thumper_build_info).*\n`).ReplaceAllString(text, "")
 }
 
 func TestExposition(t *testing.T) {
 	s := &source{reports: []*model.Report{report("prod")}}
-	rig.Golden(t, "testdata/metrics.txt", own(get(s.exporter(), "").String()))
+	rig.Golden(t, "testdata/metrics.txt", withoutRuntime(get(s.exporter(), "").String()))
 }
 
 func TestCompressedScrapeIsOneGzipMemberWithTheSameText(t *testing.T) {
 	s := &source{reports: []*model.Report{report("a"), report("b"), {Cluster: "down"}}}
 	for i := range 3000 {
-		s.reports[1].Queues = append(s.reports[1].Queues, queue("b", fmt.Sprint("queue-", i), model.StandardTier, model.WorkRole))
+		q := queue("b", fmt.Sprint("queue-", i), model.StandardTier, model.WorkRole)
+		s.reports[1].Queues = append(s.reports[1].Queues, q)
 	}
 	e := s.exporter()
 	reader := rig.Must(gzip.NewReader(get(e, "gzip")))(t)
 	reader.Multistream(false)
 	text := string(rig.Must(io.ReadAll(reader))(t))
-	if own(text) != own(get(e, "").String()) {
+	if withoutRuntime(text) != withoutRuntime(get(e, "").String()) {
 		t.Error("the two encodings differ")
 	}
 	if got := len(rig.Must(rig.ParseMetrics(text))(t).Select("thumper_queue_info")); got != 3006 {
 		t.Errorf("there are %d queues", got)
+	}
+}
+
+func TestSeriesOfThousandsOfQueuesStayTogetherAndInOrder(t *testing.T) {
+	const line = `thumper_queue_messages_ready{cluster="prod",vhost="/",queue=%q} %d` + "\n"
+	r := largeReport("prod", 2500)
+	var want strings.Builder
+	for _, q := range r.Queues {
+		fmt.Fprintf(&want, line, q.Profile.ID.Name, q.Stats.Ready.Value)
+	}
+	// The reader checks the length and the checksum.
+	reader := rig.Must(gzip.NewReader(get((&source{reports: []*model.Report{r}}).exporter(), "gzip")))(t)
+	text := string(rig.Must(io.ReadAll(reader))(t))
+	if !strings.Contains(text, want.String()) {
+		t.Error("the series of ready messages are not all there, together and in order")
+	}
+	if got := strings.Count(text, "\nthumper_finding{"); got != len(r.Audit) {
+		t.Errorf("got %d findings, want %d", got, len(r.Audit))
+	}
+}
+
+func TestConcurrentScrapesAreEachComplete(t *testing.T) {
+	e := (&source{reports: []*model.Report{largeReport("prod", 1000)}}).exporter()
+	var bodies [8]*bytes.Buffer
+	var scrapes sync.WaitGroup
+	for i := range bodies {
+		scrapes.Go(func() { bodies[i] = get(e, "gzip") })
+	}
+	scrapes.Wait()
+	want := withoutRuntime(get(e, "").String())
+	for _, body := range bodies {
+		text := rig.Must(io.ReadAll(rig.Must(gzip.NewReader(body))(t)))(t)
+		if withoutRuntime(string(text)) != want {
+			t.Error("a scrape differs from the plain text")
+		}
 	}
 }
 
@@ -115,7 +157,8 @@ func TestClusterThatCannotBeSeenHasNoQueueSeriesUntilItIsBack(t *testing.T) {
 		next := *s.reports[0]
 		next.Up, s.reports[0] = up, &next
 		m := scrape(t, e)
-		if shown := len(m.Select("thumper_queue_messages_ready")) > 0; shown != up || m.Is(1, "thumper_up") != up || !m.Firing("backlog") {
+		shown := len(m.Select("thumper_queue_messages_ready")) > 0
+		if shown != up || m.Is(1, "thumper_up") != up || !m.Firing("backlog") {
 			t.Errorf("with up %v, queues are shown: %v", up, shown)
 		}
 	}
@@ -123,20 +166,21 @@ func TestClusterThatCannotBeSeenHasNoQueueSeriesUntilItIsBack(t *testing.T) {
 
 func TestLimitKeepsTheStrictestQueuesAndAnyWithAFinding(t *testing.T) {
 	for want, series := range map[string]config.Series{
-		"orders orders.dlq troubled": {ContractedOnly: true},
-		"orders troubled":            {MaxQueues: model.Some[int64](1)},
+		"orders orders.dlq breached": {ContractedOnly: true},
+		"orders breached":            {MaxQueues: model.Some[int64](1)},
 	} {
-		r, troubled := report("prod"), queue("prod", "troubled", model.StandardTier, model.WorkRole)
-		r.Queues = append(r.Queues, troubled)
-		r.Findings = []model.TrackedFinding{{Finding: troubled.Profile.Finding(model.Wait), State: model.Pending}}
+		r, breached := report("prod"), queue("prod", "breached", model.StandardTier, model.WorkRole)
+		r.Queues = append(r.Queues, breached)
+		r.Findings = []model.TrackedFinding{{Finding: breached.Profile.Finding(model.Wait), State: model.Pending}}
 		m := scrape(t, (&source{reports: []*model.Report{r}, config: config.Config{Series: series}}).exporter())
 		for name := range strings.FieldsSeq(want) {
 			if !m.Is(1, "thumper_queue_info", "queue", name) {
 				t.Errorf("%+v leaves out %s", series, name)
 			}
 		}
-		if len(m.Select("thumper_queue_info")) != len(strings.Fields(want)) || !m.Is(4, "thumper_owner_queues") || !m.Firing("unowned") {
-			t.Errorf("%+v exports %v", series, m.Select("thumper_queue_info"))
+		exported := m.Select("thumper_queue_info")
+		if len(exported) != len(strings.Fields(want)) || !m.Is(4, "thumper_owner_queues") || !m.Firing("unowned") {
+			t.Errorf("%+v exports %v", series, exported)
 		}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// healthFamily is a metric with few series, which are made at each scrape.
+// healthFamily is a metric with few series, which are computed at each scrape.
 type healthFamily struct {
 	Family
 	desc *prometheus.Desc
@@ -18,7 +18,8 @@ type healthFamily struct {
 
 var healthFamilies []*healthFamily
 
-func fresh(name, labels, help string) *healthFamily {
+// define adds a family to healthFamilies. Its labels are separated by spaces.
+func define(name, labels, help string) *healthFamily {
 	names := strings.Fields(labels)
 	f := &healthFamily{Family{name, help, names}, prometheus.NewDesc(name, help, names, nil)}
 	healthFamilies = append(healthFamilies, f)
@@ -26,48 +27,51 @@ func fresh(name, labels, help string) *healthFamily {
 }
 
 var (
-	up          = fresh("thumper_up", "cluster", "1 while the latest sweep succeeded and is not stale.")
-	sweeps      = fresh("thumper_sweeps_total", "cluster", "Sweeps that succeeded.")
-	brokerInfo  = fresh("thumper_broker_info", "cluster version", "RabbitMQ's version; always 1.")
-	ownerQueues = fresh("thumper_owner_queues", "cluster owner", "Queues watched, whether or not they have series of their own.")
-	incidents   = fresh("thumper_incidents", "cluster owner severity", "Open incidents.")
-	unknowns    = fresh("thumper_unknown_findings", "cluster rule", "Subjects that a rule could not judge.")
+	up          = define("thumper_up", "cluster", "1 if the latest sweep succeeded and is not stale.")
+	sweeps      = define("thumper_sweeps_total", "cluster", "Sweeps that succeeded.")
+	brokerInfo  = define("thumper_broker_info", "cluster version", "RabbitMQ's version; always 1.")
+	ownerQueues = define("thumper_owner_queues", "cluster owner", "Watched queues, including those without series.")
+	incidents   = define("thumper_incidents", "cluster owner severity", "Open incidents.")
+	unknowns    = define("thumper_unknown_findings", "cluster rule", "Subjects that a rule could not judge.")
 
-	sourceUp       = fresh("thumper_source_up", "cluster source", "1 while a lane, or app:NAME, works and is not stale.")
-	sourceAge      = fresh("thumper_source_age_seconds", "cluster source", "Time since the source last answered.")
-	sourcePeriod   = fresh("thumper_source_period_seconds", "cluster source", "The source's present period, which stretches to stay within the load budget.")
-	sourceDuration = fresh("thumper_source_duration_seconds", "cluster source", "How long the latest attempt took.")
-	sourceFailures = fresh("thumper_source_failures_total", "cluster source", "Attempts that failed.")
+	sourceUp       = define("thumper_source_up", "cluster source", "1 if the source or app:NAME works and is not stale.")
+	sourceAge      = define("thumper_source_age_seconds", "cluster source", "Time since the source last answered.")
+	sourceDuration = define("thumper_source_duration_seconds", "cluster source", "How long the latest attempt took.")
+	sourceFailures = define("thumper_source_failures_total", "cluster source", "Attempts that failed.")
+	sourcePeriod   = define("thumper_source_period_seconds", "cluster source",
+		"The source's current polling period, which grows to stay within the load budget.")
 
-	tapUp       = fresh("thumper_tap_up", "cluster vhost queue", "1 while a dead-letter queue's tap is in place; 0 if it is polled instead.")
-	deadLetters = fresh("thumper_dead_letters_total", "cluster vhost queue source reason", "Dead letters that a tap saw, by source queue and reason.")
+	tapUp = define("thumper_tap_up", "cluster vhost queue",
+		"1 if a dead-letter queue's tap works; 0 if the queue is polled instead.")
+	deadLetters = define("thumper_dead_letters_total", "cluster vhost queue source reason",
+		"Dead letters that a tap saw, by source queue and reason.")
 
-	nodeRunning          = fresh("thumper_node_running", "cluster node", "1 while the node runs.")
-	nodeMemoryAlarm      = fresh("thumper_node_memory_alarm", "cluster node", "1 during a memory alarm.")
-	nodeDiskAlarm        = fresh("thumper_node_disk_alarm", "cluster node", "1 during a disk alarm.")
-	nodeMemoryUsed       = fresh("thumper_node_memory_used_bytes", "cluster node", "Memory in use.")
-	nodeMemoryLimit      = fresh("thumper_node_memory_limit_bytes", "cluster node", "Memory at which the alarm goes off.")
-	nodeDiskFree         = fresh("thumper_node_disk_free_bytes", "cluster node", "Free disk space.")
-	nodeDiskLimit        = fresh("thumper_node_disk_limit_bytes", "cluster node", "Free disk space at which the alarm goes off.")
-	nodeDescriptorsUsed  = fresh("thumper_node_descriptors_used", "cluster node", "File descriptors in use.")
-	nodeDescriptorsLimit = fresh("thumper_node_descriptors_limit", "cluster node", "File descriptors allowed.")
+	nodeRunning          = define("thumper_node_running", "cluster node", "1 if the node is running.")
+	nodeMemoryAlarm      = define("thumper_node_memory_alarm", "cluster node", "1 during a memory alarm.")
+	nodeDiskAlarm        = define("thumper_node_disk_alarm", "cluster node", "1 during a disk alarm.")
+	nodeMemoryUsed       = define("thumper_node_memory_used_bytes", "cluster node", "Memory in use.")
+	nodeMemoryLimit      = define("thumper_node_memory_limit_bytes", "cluster node", "Memory use that starts the alarm.")
+	nodeDiskFree         = define("thumper_node_disk_free_bytes", "cluster node", "Free disk space.")
+	nodeDiskLimit        = define("thumper_node_disk_limit_bytes", "cluster node", "Free space that starts the alarm.")
+	nodeDescriptorsUsed  = define("thumper_node_descriptors_used", "cluster node", "File descriptors in use.")
+	nodeDescriptorsLimit = define("thumper_node_descriptors_limit", "cluster node", "File descriptors allowed.")
 
-	leader        = fresh("thumper_notifier_leader", "", "1 on the replica that notifies.")
-	receiverUp    = fresh("thumper_receiver_up", "owner receiver", "0 while the latest attempt to notify failed.")
-	notified      = fresh("thumper_notifications_total", "owner receiver", "Posts that were accepted.")
-	notifyFailed  = fresh("thumper_notification_failures_total", "owner receiver", "Attempts to post that failed.")
-	owed          = fresh("thumper_notifications_owed", "owner receiver", "Incidents that wait to be told.")
-	silences      = fresh("thumper_silences", "", "Silences in effect or to come, and open maintenance windows.")
-	ledgerUp      = fresh("thumper_ledger_up", "", "0 while the ledger cannot be stored, and is held in memory only.")
-	ledgerEntries = fresh("thumper_ledger_entries", "", "Records in the ledger.")
+	leader        = define("thumper_notifier_leader", "", "1 on the replica that sends notifications.")
+	receiverUp    = define("thumper_receiver_up", "owner receiver", "0 if the latest attempt to notify failed.")
+	notified      = define("thumper_notifications_total", "owner receiver", "Notifications that were accepted.")
+	notifyFailed  = define("thumper_notification_failures_total", "owner receiver", "Attempts to notify that failed.")
+	pending       = define("thumper_notifications_owed", "owner receiver", "Incidents with a pending notification.")
+	silences      = define("thumper_silences", "", "Active and future silences, and active maintenance windows.")
+	ledgerUp      = define("thumper_ledger_up", "", "0 if the ledger cannot be saved, and is only in memory.")
+	ledgerEntries = define("thumper_ledger_entries", "", "Records in the ledger.")
 
-	reloadOK       = fresh("thumper_config_last_reload_successful", "", "0 while the config on disk is bad, and an older one runs.")
-	reloadTime     = fresh("thumper_config_last_reload_success_timestamp_seconds", "", "When the running config was loaded.")
-	reloadFailures = fresh("thumper_config_reload_failures_total", "", "Reloads that failed.")
-	buildInfo      = fresh("thumper_build_info", "version goversion", "Thumper's version; always 1.")
+	reloadOK       = define("thumper_config_last_reload_successful", "", "0 if a bad config left an older one in use.")
+	reloadTime     = define("thumper_config_last_reload_success_timestamp_seconds", "", "When the config was loaded.")
+	reloadFailures = define("thumper_config_reload_failures_total", "", "Reloads that failed.")
+	buildInfo      = define("thumper_build_info", "version goversion", "Thumper's version; always 1.")
 )
 
-// health collects the fresh series of one scrape.
+// health collects the health series of one scrape.
 type health struct {
 	reports  []*model.Report
 	notifier model.NotifierStatus
@@ -102,7 +106,7 @@ func (s sink) flag(f *healthFamily, on model.Maybe[bool], labels ...string) {
 	s.count(f, n, labels...)
 }
 
-// Describe describes nothing, which spares each scrape's registry from checking it.
+// Describe sends nothing, so that the registry of each scrape skips its checks of the descriptions.
 func (health) Describe(chan<- *prometheus.Desc) {}
 
 func (h health) Collect(metrics chan<- prometheus.Metric) {
@@ -121,7 +125,7 @@ func (h health) Collect(metrics chan<- prometheus.Metric) {
 		s.flag(receiverUp, model.Some(r.Problem == ""), r.Owner, string(r.Kind))
 		s.value(notified, float64(r.Sent), r.Owner, string(r.Kind))
 		s.value(notifyFailed, float64(r.Failed), r.Owner, string(r.Kind))
-		s.value(owed, float64(r.Pending), r.Owner, string(r.Kind))
+		s.value(pending, float64(r.Pending), r.Owner, string(r.Kind))
 	}
 	s.flag(reloadOK, model.Some(!h.reloads.Failing))
 	s.value(reloadTime, float64(h.reloads.LastSuccess.Unix()))
@@ -150,11 +154,11 @@ func (s sink) cluster(r *model.Report) {
 		return
 	}
 	s.value(brokerInfo, 1, r.Cluster, r.Broker.Version.String())
-	owned := map[string]int{}
+	byOwner := map[string]int{}
 	for _, q := range r.Queues {
-		owned[q.Profile.Contract.Owner]++
+		byOwner[q.Profile.Contract.Owner]++
 	}
-	for owner, n := range owned {
+	for owner, n := range byOwner {
 		s.value(ownerQueues, float64(n), r.Cluster, owner)
 	}
 }

@@ -1,11 +1,8 @@
 package metrics
 
 import (
-	"io"
 	"math"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/thumper/thumper/internal/config"
@@ -22,7 +19,7 @@ func perQueue(name, help string, value func(*model.QueueReport) model.Count) que
 	return queueFamily{Family{name, help, []string{"cluster", "vhost", "queue"}}, value}
 }
 
-func counted(pick func(model.Counters) int64) func(*model.QueueReport) model.Count {
+func counter(pick func(model.Counters) int64) func(*model.QueueReport) model.Count {
 	return func(q *model.QueueReport) model.Count {
 		return model.Count{Value: pick(q.Stats.Counters.Value), Known: q.Stats.Counters.Known}
 	}
@@ -31,28 +28,28 @@ func counted(pick func(model.Counters) int64) func(*model.QueueReport) model.Cou
 const queueInfo = "thumper_queue_info"
 
 var queueFamilies = []queueFamily{
-	{
-		Family{queueInfo, "The owner, tier, role and type of a queue; always 1.", []string{"cluster", "vhost", "queue", "owner", "tier", "role", "type"}},
-		func(*model.QueueReport) model.Count { return model.Some[int64](1) },
-	},
+	{Family: Family{
+		queueInfo, "The owner, tier, role and type of a queue; always 1.",
+		[]string{"cluster", "vhost", "queue", "owner", "tier", "role", "type"},
+	}},
 	perQueue("thumper_queue_messages_ready", "Messages that wait for a consumer.",
 		func(q *model.QueueReport) model.Count { return q.Stats.Ready }),
-	perQueue("thumper_queue_messages_unacknowledged", "Messages that consumers hold.",
+	perQueue("thumper_queue_messages_unacknowledged", "Messages that were delivered and are not yet acknowledged.",
 		func(q *model.QueueReport) model.Count { return q.Stats.Unacked }),
-	perQueue("thumper_queue_consumers", "Consumers attached.",
+	perQueue("thumper_queue_consumers", "Consumers of the queue.",
 		func(q *model.QueueReport) model.Count { return q.Stats.Consumers }),
-	perQueue("thumper_queue_wait_seconds", "Age of the oldest ready message; a lower bound if it is older than Thumper.",
+	perQueue("thumper_queue_wait_seconds", "Age of the oldest ready message; a lower bound if Thumper started later.",
 		func(q *model.QueueReport) model.Count {
 			return model.Count{Value: int64(q.Wait.Value.Round(time.Second).Seconds()), Known: q.Wait.Known}
 		}),
 	perQueue("thumper_queue_published_total", "Messages published to the queue. Dead letters that arrive do not count.",
-		counted(func(c model.Counters) int64 { return c.Published })),
+		counter(func(c model.Counters) int64 { return c.Published })),
 	perQueue("thumper_queue_delivered_total", "Deliveries and gets, redeliveries included.",
-		counted(func(c model.Counters) int64 { return c.Delivered })),
+		counter(func(c model.Counters) int64 { return c.Delivered })),
 	perQueue("thumper_queue_acknowledged_total", "Messages that consumers acknowledged.",
-		counted(func(c model.Counters) int64 { return c.Acked })),
+		counter(func(c model.Counters) int64 { return c.Acked })),
 	perQueue("thumper_queue_redelivered_total", "Deliveries of a message that had been delivered before.",
-		counted(func(c model.Counters) int64 { return c.Redelivered })),
+		counter(func(c model.Counters) int64 { return c.Redelivered })),
 	perQueue("thumper_dlq_messages", "Messages in a dead-letter queue, ready or unacknowledged.",
 		func(q *model.QueueReport) model.Count {
 			depth := q.Stats.Depth()
@@ -76,88 +73,65 @@ var queueFamilies = []queueFamily{
 		func(q *model.QueueReport) model.Count { return q.Profile.Effective.MaxLength }),
 }
 
-var queueHeaders = sync.OnceValue(func() (headers []*chunk) {
-	for _, f := range queueFamilies {
-		headers = append(headers, f.header())
-	}
-	return headers
-})
-
-// renderQueues makes a chunk for each of queueFamilies. An unknown value has no series.
-func renderQueues(r *model.Report, series config.Series) []*chunk {
-	// Each family is a pass over the queues, so they go in blocks that fit the CPU's cache.
-	const block = 1024
-	parts := make([][]*chunk, len(queueFamilies))
-	for queues := range slices.Chunk(exported(r, series), block) {
-		for family, part := range renderBlock(r, queues) {
-			parts[family] = append(parts[family], part)
+// renderQueues returns the blocks of each of queueFamilies. An unknown value has no series.
+func renderQueues(r *model.Report, series config.Series) [][]block {
+	var b blockBuilder
+	var info []byte
+	families := make([][]block, len(queueFamilies))
+	labels := make([][]byte, blockSize) // each queue's labels are escaped once, for all families
+	for queues := range slices.Chunk(exportedQueues(r, series), blockSize) {
+		for n, q := range queues {
+			labels[n] = appendLabel(labels[n][:0], "cluster", r.Cluster)
+			labels[n] = appendLabel(appendLabel(labels[n], "vhost", q.Profile.ID.Vhost), "queue", q.Profile.ID.Name)
+		}
+		for i, family := range queueFamilies {
+			for n, q := range queues {
+				if family.Name == queueInfo {
+					info = appendInfoLabels(append(info[:0], labels[n]...), q.Profile)
+					b.add(family.Name, info, 1)
+				} else if value := family.value(q); value.Known {
+					b.add(family.Name, labels[n], value.Value)
+				}
+			}
+			families[i] = append(families[i], b.flush())
 		}
 	}
-	chunks := make([]*chunk, len(parts))
-	for family := range parts {
-		chunks[family] = join(parts[family])
-	}
-	return chunks
+	return families
 }
 
-func renderBlock(r *model.Report, queues []*model.QueueReport) []*chunk {
-	// Each queue's labels are escaped once, for all the families.
-	size := 0
-	for _, q := range queues {
-		size += len(`cluster="",vhost="",queue="",`) + len(r.Cluster) + len(q.Profile.ID.Vhost) + len(q.Profile.ID.Name)
-	}
-	labels, ends := make([]byte, 0, size), make([]int, len(queues)+1)
-	for i, q := range queues {
-		labels = appendLabel(appendLabel(appendLabel(labels, "cluster", r.Cluster), "vhost", q.Profile.ID.Vhost), "queue", q.Profile.ID.Name)
-		ends[i+1] = len(labels)
-	}
-	chunks := make([]*chunk, len(queueFamilies))
-	var line []byte
-	for i, family := range queueFamilies {
-		chunks[i] = compress(func(w io.Writer) {
-			for n, q := range queues {
-				value := family.value(q)
-				if !value.Known {
-					continue
-				}
-				line = append(append(append(line[:0], family.Name...), '{'), labels[ends[n]:ends[n+1]]...)
-				if p := q.Profile; family.Name == queueInfo {
-					line = appendLabel(appendLabel(line, "owner", p.Contract.Owner), "tier", string(p.Contract.Tier))
-					line = appendLabel(appendLabel(line, "role", string(p.Role)), "type", string(p.Type))
-				}
-				line = append(strconv.AppendInt(endLabels(line), value.Value, 10), '\n')
-				_, _ = w.Write(line)
-			}
-		})
-	}
-	return chunks
+func appendInfoLabels(labels []byte, p *model.Profile) []byte {
+	labels = appendLabel(appendLabel(labels, "owner", p.Contract.Owner), "tier", string(p.Contract.Tier))
+	return appendLabel(appendLabel(labels, "role", string(p.Role)), "type", string(p.Type))
 }
 
-// exported picks the queues that get series. One with a pending or firing finding always does.
-func exported(r *model.Report, series config.Series) []*model.QueueReport {
-	if !series.ContractedOnly && int64(len(r.Queues)) <= series.MaxQueues.Or(int64(len(r.Queues))) {
+// exportedQueues picks the queues that get series. One with a pending or firing finding always does.
+func exportedQueues(r *model.Report, series config.Series) (picked []*model.QueueReport) {
+	room := series.MaxQueues.Or(math.MaxInt64)
+	if !series.ContractedOnly && int64(len(r.Queues)) <= room {
 		return r.Queues
 	}
-	troubled := map[model.Subject]bool{}
+	hasFinding := map[model.Subject]bool{}
 	for i := range r.Findings {
-		troubled[r.Findings[i].Subject] = true
+		hasFinding[r.Findings[i].Subject] = true
 	}
-	rank := func(q *model.QueueReport) int {
-		if !q.Profile.HasContract {
-			return 3
-		}
-		return slices.Index([]model.Tier{model.CriticalTier, model.StandardTier, model.BestEffortTier}, q.Profile.Contract.Tier)
-	}
-	var picked []*model.QueueReport
-	room := series.MaxQueues.Or(int64(len(r.Queues)))
-	for _, q := range slices.SortedStableFunc(slices.Values(r.Queues), func(a, b *model.QueueReport) int { return rank(a) - rank(b) }) {
+	strictestFirst := func(a, b *model.QueueReport) int { return rank(a.Profile) - rank(b.Profile) }
+	for _, q := range slices.SortedStableFunc(slices.Values(r.Queues), strictestFirst) {
 		wanted := room > 0 && (q.Profile.HasContract || !series.ContractedOnly)
 		if wanted {
 			room--
 		}
-		if wanted || troubled[q.Profile.Subject] {
+		if wanted || hasFinding[q.Profile.Subject] {
 			picked = append(picked, q)
 		}
 	}
 	return picked
+}
+
+// rank is lowest for the strictest tier, and highest for a queue without a contract.
+func rank(p *model.Profile) int {
+	tiers := []model.Tier{model.CriticalTier, model.StandardTier, model.BestEffortTier}
+	if !p.HasContract {
+		return len(tiers)
+	}
+	return slices.Index(tiers, p.Contract.Tier)
 }
