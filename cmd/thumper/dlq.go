@@ -28,14 +28,14 @@ func dlqCommand() *cobra.Command {
 	return cmd
 }
 
-// siteFlags say where on a broker to work.
-type siteFlags struct {
+// brokerFlags say where on a broker to work.
+type brokerFlags struct {
 	configFlags
 	cluster, vhost, amqp string
 	format               outputFlag
 }
 
-func (f *siteFlags) register(cmd *cobra.Command) {
+func (f *brokerFlags) register(cmd *cobra.Command) {
 	f.configFlags.register(cmd)
 	f.format.register(cmd)
 	cmd.Flags().StringVar(&f.cluster, "cluster", "", "cluster in the config, if it has several")
@@ -44,10 +44,11 @@ func (f *siteFlags) register(cmd *cobra.Command) {
 }
 
 // narrow applies --amqp and --vhost to a cluster of the config.
-func (f *siteFlags) narrow(cluster model.Cluster) (model.Cluster, error) {
+func (f *brokerFlags) narrow(cluster model.Cluster) (model.Cluster, error) {
 	if f.amqp != "" {
 		if address, err := url.Parse(f.amqp); err != nil || address.User != nil || strings.Trim(address.Path, "/") != "" {
-			return cluster, errors.New("--amqp takes amqp://host:5672 alone; the user is the management API's, and the vhost goes in --vhost")
+			return cluster, errors.New("--amqp takes amqp://host:5672 alone; " +
+				"the user is the management API's, and the vhost goes in --vhost")
 		}
 		cluster.AMQP = []string{f.amqp}
 	}
@@ -57,8 +58,8 @@ func (f *siteFlags) narrow(cluster model.Cluster) (model.Cluster, error) {
 	return cluster, nil
 }
 
-// look reads the one cluster that a command is to touch.
-func (f *siteFlags) look(ctx context.Context) (*config.Config, *broker.View, error) {
+// read reads the one cluster that a command is to touch.
+func (f *brokerFlags) read(ctx context.Context) (*config.Config, *broker.View, error) {
 	cfg, err := f.load()
 	if err != nil {
 		return nil, nil, err
@@ -73,13 +74,13 @@ func (f *siteFlags) look(ctx context.Context) (*config.Config, *broker.View, err
 	if err != nil {
 		return nil, nil, err
 	}
-	site, err := broker.Read(ctx, cluster, cfg.Contracts)
-	return cfg, site, err
+	view, err := broker.Read(ctx, cluster, cfg.Contracts)
+	return cfg, view, err
 }
 
 func dlqListCommand() *cobra.Command {
 	var (
-		flags siteFlags
+		flags brokerFlags
 		limit uint
 		over  time.Duration
 	)

@@ -20,7 +20,7 @@ import (
 
 // readFlags are those of every command that reads a queue's messages.
 type readFlags struct {
-	siteFlags
+	brokerFlags
 	options dlq.Options
 	sources []string
 	limit   uint
@@ -28,13 +28,14 @@ type readFlags struct {
 }
 
 func (f *readFlags) register(cmd *cobra.Command) {
-	f.siteFlags.register(cmd)
+	f.brokerFlags.register(cmd)
 	flags, filter := cmd.Flags(), &f.options.Filter
 	flags.UintVar(&f.limit, "limit", 0, "pick at most this many messages (default all)")
-	flags.StringArrayVar(&f.sources, "source", nil, `pick messages that failed in this queue: a glob, or "unknown"; repeat for several`)
+	flags.StringArrayVar(&f.sources, "source", nil,
+		`pick messages that failed in this queue: a glob, or "unknown"; repeat for several`)
 	flags.StringSliceVar(&filter.Reasons, "reason", nil, "pick by reason: "+strings.Join(dlq.Reasons, ", "))
 	flags.StringArrayVar(&filter.IDs, "id", nil, "pick by message ID; repeat for several")
-	flags.StringArrayVar(&filter.Headers, "header", nil, "pick by header, as NAME or NAME=GLOB; if repeated, all must hold")
+	flags.StringArrayVar(&filter.Headers, "header", nil, "pick by header, as NAME or NAME=GLOB; all must match")
 	flags.Var((*spanFlag)(&filter.OlderThan), "older-than", "pick messages that failed longer ago than this")
 	flags.Var((*spanFlag)(&filter.NewerThan), "newer-than", "pick messages that failed within this time")
 	flags.BoolVar(&f.options.RiskLastDelivery, "risk-last-delivery", false,
@@ -50,7 +51,8 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 	}
 	// An unset shell variable must not widen a replay, or send bodies to a log.
 	for _, name := range []string{"from", "to", "file", "reason", "newer-than"} {
-		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && slices.Contains([]string{"", "[]"}, flag.Value.String()) {
+		flag := cmd.Flags().Lookup(name)
+		if flag != nil && flag.Changed && slices.Contains([]string{"", "[]"}, flag.Value.String()) {
 			return nil, fmt.Errorf("--%s is empty or zero; give it a value, or leave it out", name)
 		}
 	}
@@ -60,9 +62,9 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 	for _, source := range f.sources {
 		f.options.Filter.Sources = append(f.options.Filter.Sources, model.Glob(source))
 	}
-	// A closed pipe, as after "| head", is to end the run in good order, not to kill it.
+	// A closed pipe, as after "| head", stops the run cleanly.
 	signal.Ignore(syscall.SIGPIPE)
-	// So is a terminal that closes, unless nohup says to go on.
+	// So does a terminal that closes, unless nohup says to go on.
 	if !signal.Ignored(syscall.SIGHUP) {
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
 		cobra.OnFinalize(stop)
@@ -73,23 +75,23 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 	f.options.Limit, f.options.Progress, f.options.Notice = int(f.limit), f.bar.Update, f.bar.Say
 	f.options.Rescue = dlq.RescueToFile(f.bar.Say)
 
-	_, site, err := f.look(cmd.Context())
+	_, view, err := f.read(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
-	return dlq.FindQueue(cmd.Context(), site, f.vhost, name)
+	return dlq.FindQueue(cmd.Context(), view, f.vhost, name)
 }
 
-// whole fails a reading that missed messages.
-func whole(outcome dlq.Outcome) error {
+// exitError fails a reading that missed messages.
+func exitError(outcome dlq.Outcome) error {
 	if outcome.Failed() {
 		return errFailed
 	}
 	return nil
 }
 
-// shownBodies is how many messages --bodies shows without a --limit, and mostBodies with one.
-const shownBodies, mostBodies = 10, 1000
+// shownBodies is how many messages --bodies shows without a --limit, and maxBodies with one.
+const shownBodies, maxBodies = 10, 1000
 
 func dlqInspectCommand() *cobra.Command {
 	var (
@@ -107,14 +109,14 @@ func dlqInspectCommand() *cobra.Command {
 			}
 			samples := 0
 			if bodies {
-				samples = min(max(shownBodies, flags.options.Limit), mostBodies)
+				samples = min(max(shownBodies, flags.options.Limit), maxBodies)
 			}
 			inspection, err := queue.Inspect(cmd.Context(), flags.options, samples)
 			flags.bar.Clear()
 			if err != nil {
 				return err
 			}
-			return cmp.Or(flags.format.print(cmd.OutOrStdout(), inspection, inspection.Text()), whole(inspection.Outcome))
+			return cmp.Or(flags.format.print(cmd.OutOrStdout(), inspection, inspection.Text()), exitError(inspection.Outcome))
 		},
 	}
 	flags.register(cmd)
@@ -142,7 +144,7 @@ func dlqExportCommand() *cobra.Command {
 				if _, err := os.Lstat(path); err == nil {
 					return fmt.Errorf("%s exists, and may be the only copy of its messages; choose another name", path)
 				}
-				// Half an export must never pass for a whole one.
+				// Half an export must never look like a whole one.
 				file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.partial")
 				if err != nil {
 					return err
@@ -171,7 +173,7 @@ func dlqExportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return cmp.Or(flags.format.print(summary, exported, exported.Text()), whole(exported.Outcome))
+			return cmp.Or(flags.format.print(summary, exported, exported.Text()), exitError(exported.Outcome))
 		},
 	}
 	flags.register(cmd)

@@ -24,7 +24,7 @@ Without --yes, show what would move.
 
 Exit codes:
   0  every picked message moved
-  1  a picked message stayed, not all could be read, or they were dying again
+  1  a picked message stayed, not all could be read, or they were failing again
   2  the replay was refused, or broke off`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -71,7 +71,8 @@ Exit codes:
 	set.StringVar(&from, "from", "", "replay this export of the queue, and leave the queue's own messages alone")
 	set.StringVar(&options.To, "to", "", "send every message to this queue, whatever its origin")
 	set.Float64Var(&options.Rate, "rate", 0, "most messages a second (default no limit)")
-	set.Int64Var(&options.MaxReplays, "max-replays", dlq.DefaultMaxReplays, "leave a message that has been replayed this often")
+	set.Int64Var(&options.MaxReplays, "max-replays", dlq.DefaultMaxReplays,
+		"leave a message that has been replayed this often")
 	set.StringArrayVar(&options.ResetHeaders, "reset-header", nil, "another retry counter to remove; repeat for several")
 	set.BoolVar(&options.KeepGoing, "keep-going", false, "go on although new dead letters keep arriving")
 	set.BoolVar(&options.RiskDrop, "risk-drop", false,

@@ -13,7 +13,7 @@ import (
 
 func drillCommand() *cobra.Command {
 	var (
-		flags           siteFlags
+		flags           brokerFlags
 		server          serverFlags
 		options         drill.Options
 		noAlerts, clean bool
@@ -30,7 +30,7 @@ Exit codes:
   2  the drill could not be run, or was interrupted`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, site, err := flags.look(cmd.Context())
+			cfg, site, err := flags.read(cmd.Context())
 			if err != nil {
 				return err
 			}

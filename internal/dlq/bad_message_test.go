@@ -17,7 +17,8 @@ import (
 
 var limitOf3 = amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 3}
 
-// failWithLargeHeader dead-letters a message whose headers, with x-death, are larger than a frame. Two ordinary ones follow.
+// failWithLargeHeader dead-letters a message whose headers, with x-death, are larger than a frame.
+// Two ordinary ones follow.
 func (w *fixture) failWithLargeHeader() {
 	w.publish("shop", "order.paid", 1, func(int) amqp.Publishing {
 		return amqp.Publishing{MessageId: "large", Headers: amqp.Table{"trace": strings.Repeat("x", 130900)}}
@@ -77,7 +78,7 @@ func TestARunThatHadToRequeueALastDeliverySaysSo(t *testing.T) {
 	w := newFixture(t).withQueues(limitOf3)
 	w.failWithLargeHeader()
 	w.peekInUI(3)
-	rig.WantText(t, w.run(2, "inspect", "dlq", "--risk-last-delivery"), "rescued-", "only the copy in the rescued file remains")
+	rig.WantText(t, w.run(2, "inspect", "dlq", "--risk-last-delivery"), "rescued-", "only the rescued file has a copy")
 }
 
 func nested(depth int) any {
@@ -246,7 +247,9 @@ func TestAPriorityOf0IsWrittenAsNoPriority(t *testing.T) {
 	w := newFixture(t).withQueues(nil)
 	for _, priority := range []int{0, 1} {
 		rig.Check(t, w.broker.Request("POST", rig.Path("exchanges", w.vhost, "dlx", "publish"), fmt.Sprintf(
-			`{"properties":{"priority":%d,"type":"t"},"routing_key":"order.paid","payload":"","payload_encoding":"string"}`, priority), nil))
+			`{"properties":{"priority":%d,"type":"t"},"routing_key":"order.paid","payload":"","payload_encoding":"string"}`,
+			priority,
+		), nil))
 	}
 	w.awaitDepth("dlq", 2)
 	w.replay(ReplayOptions{})

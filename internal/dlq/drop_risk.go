@@ -11,6 +11,7 @@ import (
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // minRetention is the shortest TTL with which a dead-letter queue still counts as keeping a message.
@@ -94,7 +95,9 @@ func (c riskCheck) explain(q *model.Profile) *DropRisk {
 	risk.Cause = "it has " + strings.Join(limits, " and ") + ", and " + fault
 	if q.Type == model.Quorum && q.Arguments.DeadLetterStrategy == "" && strings.HasSuffix(fault, refusesWhenFull) {
 		risk.Fix = "Make it keep its dead letters until they are confirmed"
-		risk.Command = setPolicy(q, model.Table{"dead-letter-strategy": raw(atLeastOnce), "overflow": raw(rejectPublish)})
+		risk.Command = setPolicy(c.view, q, model.Table{
+			"dead-letter-strategy": rabbitmqctl.JSON(atLeastOnce), "overflow": rabbitmqctl.JSON(rejectPublish),
+		})
 		return risk
 	}
 	fixed := q.Arguments.DeadLetterExchange.Known || q.Arguments.DeadLetterRoutingKey.Known
@@ -103,7 +106,7 @@ func (c riskCheck) explain(q *model.Profile) *DropRisk {
 		return risk
 	}
 	risk.Fix = fmt.Sprintf("Make it dead-letter to %s", c.source.Name)
-	risk.Command = setPolicy(q, model.Table{"dead-letter-exchange": raw(""), "dead-letter-routing-key": raw(c.source.Name)})
+	risk.Command = setPolicy(c.view, q, deadLetterTo(c.source.Name))
 	return risk
 }
 
@@ -111,7 +114,8 @@ func (c riskCheck) explain(q *model.Profile) *DropRisk {
 func deletionCause(q *model.Profile) string {
 	switch s := q.Effective; {
 	case s.Expires.Known:
-		return fmt.Sprintf("it expires, with its messages, after %s without use", display.Duration(topology.Millis(s.Expires.Value)))
+		idle := topology.Millis(s.Expires.Value)
+		return "it expires, with its messages, after " + display.Duration(idle) + " without use"
 	case q.AutoDelete:
 		return "it is auto-delete, so it is deleted with its messages when its last consumer leaves"
 	case q.Type == model.Stream && (s.MaxLengthBytes.Known || s.MaxAge != ""):
@@ -190,7 +194,9 @@ func routeFault(route model.Route) string {
 }
 
 // keepFault names a queue and says why a message that from dead-letters into it is not safe there, or returns "".
-func (c riskCheck) keepFault(from *model.Profile, id model.QueueID, key model.Maybe[string], passed []model.QueueID) string {
+func (c riskCheck) keepFault(
+	from *model.Profile, id model.QueueID, key model.Maybe[string], passed []model.QueueID,
+) string {
 	q, which := c.view.ProfileOf(id), id.Name+", which "
 	switch {
 	case q == nil || !q.Resolved || q.Exclusive:

@@ -184,7 +184,12 @@ func TestALargeLiveMessageIsNotPushedOutBeforeTheStatisticsShowIt(t *testing.T) 
 		w.declare("emails", amqp.Table{"x-max-length-bytes": 10000, "x-overflow": overflow, "x-dead-letter-exchange": "dlx"})
 		w.fillFrom("emails", 10)
 		queue := w.dlq()
-		w.publish("", "emails", 1, func(int) amqp.Publishing { return amqp.Publishing{MessageId: "live", Body: make([]byte, 9995)} })
+		w.publish(
+			"",
+			"emails",
+			1,
+			func(int) amqp.Publishing { return amqp.Publishing{MessageId: "live", Body: make([]byte, 9995)} },
+		)
 		rig.Want(t, "why", rig.Must(queue.Replay(t.Context(), ReplayOptions{Move: true}))(t).Left[0].Why, Full)
 		wantIDs(t, ids(w.drain("emails")), []string{"live"})
 		wantIDs(t, ids(w.drain("dlq")), upTo(10))

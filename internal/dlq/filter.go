@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/frameworks"
 )
 
 // Filter picks messages. One must pass every field that is set, and the zero Filter picks all.
@@ -40,7 +41,7 @@ func (f *Filter) Picks(m *Message, o Origin, now time.Time) bool {
 	for _, want := range f.Headers {
 		name, pattern, valued := strings.Cut(want, "=")
 		value, present := m.Headers[name]
-		if !present || valued && !model.Glob(pattern).Match(headerText(value)) {
+		if !present || valued && !model.Glob(pattern).Match(frameworks.Text(value)) {
 			return false
 		}
 	}

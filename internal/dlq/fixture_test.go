@@ -11,11 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/display"
-	"github.com/thumper/thumper/internal/broker"
-
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -87,7 +86,11 @@ func (w *fixture) work(name, key string, arguments amqp.Table) {
 }
 
 func (w *fixture) policy(name, pattern, definition string) {
-	w.broker.Put(w.t, rig.Path("policies", w.vhost, name), fmt.Sprintf(`{"pattern":%q,"apply-to":"queues","definition":%s}`, pattern, definition))
+	w.broker.Put(
+		w.t,
+		rig.Path("policies", w.vhost, name),
+		fmt.Sprintf(`{"pattern":%q,"apply-to":"queues","definition":%s}`, pattern, definition),
+	)
 }
 
 func (w *fixture) publish(exchange, key string, n int, message func(i int) amqp.Publishing) {
@@ -105,18 +108,32 @@ func (w *fixture) publish(exchange, key string, n int, message func(i int) amqp.
 }
 
 func numbered(i int) amqp.Publishing {
-	return amqp.Publishing{MessageId: strconv.Itoa(i), DeliveryMode: amqp.Persistent, Body: []byte("order " + strconv.Itoa(i))}
+	return amqp.Publishing{
+		MessageId:    strconv.Itoa(i),
+		DeliveryMode: amqp.Persistent,
+		Body:         []byte("order " + strconv.Itoa(i)),
+	}
 }
 
 func death(queue, reason, key string, at time.Time) amqp.Table {
-	return amqp.Table{"queue": queue, "reason": reason, "exchange": "shop", "routing-keys": []any{key}, "count": int64(1), "time": at}
+	return amqp.Table{
+		"queue":        queue,
+		"reason":       reason,
+		"exchange":     "shop",
+		"routing-keys": []any{key},
+		"count":        int64(1),
+		"time":         at,
+	}
 }
 
 // fill puts numbered dead letters of orders straight into dlq.
 func (w *fixture) fill(n int) {
 	w.publish("dlx", "order.paid", n, func(i int) amqp.Publishing {
 		p := numbered(i)
-		p.Headers = amqp.Table{"x-death": []any{death("orders", "rejected", "order.paid", time.Now())}, "parity": int32(i % 2)}
+		p.Headers = amqp.Table{
+			"x-death": []any{death("orders", "rejected", "order.paid", time.Now())},
+			"parity":  int32(i % 2),
+		}
 		return p
 	})
 }
@@ -226,6 +243,12 @@ func (w *fixture) path(name string) string { return filepath.Join(w.dir, name) }
 func wantIDs(t testing.TB, got, expected []string) {
 	t.Helper()
 	if !slices.Equal(got, expected) {
-		t.Errorf("got %d messages, want %d:\n%s\n%s", len(got), len(expected), display.SomeOf(got, 60), display.SomeOf(expected, 60))
+		t.Errorf(
+			"got %d messages, want %d:\n%s\n%s",
+			len(got),
+			len(expected),
+			display.SomeOf(got, 60),
+			display.SomeOf(expected, 60),
+		)
 	}
 }

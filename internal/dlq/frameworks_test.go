@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/topology/frameworks"
 )
 
 // sharedDLQ has two work queues that feed dlq, so only a message's headers can give its source.
@@ -58,7 +59,7 @@ func TestRebusFailuresShowTheirSourceAndErrorAndAreReplayed(t *testing.T) {
 	rig.Want(t, "replayed", w.replay(ReplayOptions{}).Replayed, 2)
 	rig.Want(t, "orders", w.depth("orders"), 2)
 	for _, d := range w.drain("orders") {
-		rig.Want(t, "headers", headerText(d.Headers),
+		rig.Want(t, "headers", frameworks.Text(d.Headers),
 			`{"rbs2-msg-id":"m1","x-thumper-original-routing-key":"orders","x-thumper-replays":1}`)
 	}
 }
@@ -82,7 +83,7 @@ func TestARascalFailureShowsItsErrorAndIsReplayedWithoutItsRetryState(t *testing
 	got := w.replayOne()
 	rig.Want(t, "routing key", got.RoutingKey, "order.paid")
 	rig.Want(t, "original exchange", got.Headers[ExchangeHeader], "shop")
-	rig.Want(t, "rascal", headerText(got.Headers["rascal"]),
+	rig.Want(t, "rascal", frameworks.Text(got.Headers["rascal"]),
 		`{"originalExchange":"shop","originalRoutingKey":"order.paid","restoreRoutingHeaders":true}`)
 }
 
@@ -93,7 +94,7 @@ func TestARascalMessageThatItsQueueRefusesKeepsItsRetryState(t *testing.T) {
 	w.publishHeaders("", "dlq", rascalHeaders())
 	rig.Want(t, "replayed", w.replay(ReplayOptions{}).Replayed, 0)
 	w.awaitDepth("dlq", 1)
-	rig.Want(t, "rascal", headerText(w.drain("dlq")[0].Headers["rascal"]), headerText(rascalHeaders()["rascal"]))
+	rig.Want(t, "rascal", frameworks.Text(w.drain("dlq")[0].Headers["rascal"]), frameworks.Text(rascalHeaders()["rascal"]))
 }
 
 // sneakersInfo is the retry_info of a message that had been replayed so many times when it failed.
@@ -111,7 +112,7 @@ func TestASneakersFailureShowsItsErrorAndKeepsItsReplayCount(t *testing.T) {
 
 	got := w.replayOne()
 	rig.Want(t, "routing key", got.RoutingKey, "order.paid")
-	rig.Want(t, "retry_info", headerText(got.Headers["retry_info"]), sneakersInfo(1))
+	rig.Want(t, "retry_info", frameworks.Text(got.Headers["retry_info"]), sneakersInfo(1))
 	rig.Want(t, "replays", headerInt(got.Headers[ReplaysHeader]), 2)
 }
 
@@ -123,7 +124,7 @@ func TestAWolverineFailureShowsItsErrorAndIsReplayedWithoutItsAttempts(t *testin
 	})
 	w.wantOneGroup("orders", "error", "card declined")
 	rig.WantText(t, w.run(0, "inspect", "dlq", "--newer-than", "1h"), "1 matched")
-	rig.Want(t, "headers", headerText(w.replayOne().Headers),
+	rig.Want(t, "headers", frameworks.Text(w.replayOne().Headers),
 		`{"x-thumper-original-routing-key":"orders","x-thumper-replays":1}`)
 }
 

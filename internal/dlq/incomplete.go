@@ -2,7 +2,6 @@ package dlq
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -12,15 +11,15 @@ import (
 
 // AMQP counts only ready messages, and the broker takes a while to requeue what
 // a closed channel held. So a run that holds messages leaves a mark until it has
-// seen them back, and a run that finds such a sign does not trust its first count.
+// seen them back, and a run that finds such a mark does not trust its first count.
 
-// stableTime is how long the count must stand before no more are expected back.
+// stableTime is how long the count must stay the same before no more are expected back.
 const stableTime = 2 * time.Second
 
 func (s *session) heldMark() string { return s.prefix + ".held" }
 
 // awaitStableDepth asks about the queue. If messages may be on their way back, it first
-// waits for the count to stand still.
+// waits for the count to stop changing.
 func (p *pass) awaitStableDepth(ctx context.Context) (amqp.Queue, error) {
 	held, err := hasMark(&p.control, p.heldMark())
 	if err != nil {
@@ -48,7 +47,7 @@ func (p *pass) awaitStableDepth(ctx context.Context) (amqp.Queue, error) {
 		if now != before {
 			changed = time.Now()
 		} else if !held && now.Messages > 0 {
-			break // one window comes back all at once
+			break // one batch comes back all at once
 		}
 	}
 	return now, nil
@@ -64,7 +63,7 @@ func (p *pass) checkComplete() error {
 	}
 	now, err := p.control.LiveCounts(p.ID.Name)
 	if late := now.Messages - p.expected(); err == nil && late > 0 {
-		p.Incomplete = fmt.Sprintf("%s turned up after the start, perhaps given back late by an earlier reader", messages(late))
+		p.Incomplete = messages(late) + " appeared after the start, perhaps requeued late by an earlier reader"
 	}
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/thumper/thumper/internal/broker"
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -16,8 +16,8 @@ func (w *fixture) cutOff() {
 	s := rig.Must(w.dlq().open(w.t.Context(), Options{}))(w.t)
 	p := rig.Must(s.begin(w.t.Context(), &Outcome{}, keepsMessages))(w.t)
 	drop := func(*Message, Origin) error {
-		broker.Hangup(s.reading.Load(), 0)
-		broker.Hangup(s.control.Conn, 0)
+		amqp.Close(s.reading.Load(), 0)
+		amqp.Close(s.control.Conn, 0)
 		return nil
 	}
 	if s.close(p.run(w.t.Context(), &peeker{session: s, visit: drop})) == nil {
@@ -91,7 +91,8 @@ func TestAnIncompleteReadingExitsWith1AndItsExportIsNotNamedAsWhole(t *testing.T
 		rig.Check(t, w.admin.Publish("dlx", "", false, false, doomed))
 		w.awaitDepth("dlq", 2)
 	}
-	for _, args := range [][]string{{"inspect", "dlq"}, {"replay", "dlq"}, {"export", "dlq", "--file", w.path("dead.jsonl")}} {
+	for _, args := range [][]string{{"inspect", "dlq"}, {"replay", "dlq"}, {"export", "dlq", "--file",
+		w.path("dead.jsonl")}} {
 		halfExpired()
 		rig.WantText(t, w.run(1, args...), "Incomplete: 1 message")
 	}

@@ -27,7 +27,7 @@ func (w *fixture) wantAllAccountedFor(n, kills int, queues ...string) {
 	}
 	w.t.Logf("%d messages, %d kills and cuts: %d lost, %d duplicated", n, kills, n-distinct, len(all)-distinct)
 	rig.Want(w.t, "lost", n-distinct, 0)
-	rig.Want(w.t, "duplicates are within a window for each kill", len(all)-distinct <= kills*MaxBatch, true)
+	rig.Want(w.t, "duplicates are within a batch for each kill", len(all)-distinct <= kills*MaxBatch, true)
 }
 
 func (w *fixture) throughProxy() *rig.Proxy {
@@ -70,7 +70,7 @@ func replayWithKills(t *testing.T, w *fixture, n, attempts int) {
 	}
 	rig.Eventually(t, "the queue is empty", func() bool {
 		if out, err := w.command("replay", "dlq", "--yes", "--risk-last-delivery").CombinedOutput(); err != nil {
-			rig.WantText(t, string(out), "given back late")
+			rig.WantText(t, string(out), "requeued late")
 		}
 		return w.depth("dlq") == 0 && len(w.broker.OwnObjects(w.t, w.vhost)) == 0
 	})
@@ -110,7 +110,7 @@ func TestCutsAtTheWorstMomentAreRefusedBeforeTheyCanUseUpTheDeliveryLimit(t *tes
 	}
 }
 
-func TestACleanRunRestoresTheAllowanceForCuts(t *testing.T) {
+func TestACleanRunResetsTheCountOfAbruptEnds(t *testing.T) {
 	w := newFixture(t).withQueues(kinds["quorum with a small limit"])
 	w.fill(3)
 	proxy := w.throughProxy()

@@ -9,9 +9,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
+	"github.com/thumper/thumper/topology"
 )
 
 // How long List watches: live counts need little, but the management API's are up to 5 s apart.
@@ -19,6 +21,8 @@ const (
 	liveTrend  = 2 * time.Second
 	sweptTrend = 6 * time.Second
 )
+
+const probeTimeout = time.Minute
 
 // Listing is a cluster's dead-letter queues, deepest first.
 type Listing struct {
@@ -47,7 +51,9 @@ type Listed struct {
 // List reads each dead-letter queue's depth twice, over apart, and touches no
 // message. An over of 0 is the shortest time that can show a change. It fails
 // only if no cluster answers.
-func List(ctx context.Context, clusters []model.Cluster, contracts model.Contracts, over time.Duration) (Listing, error) {
+func List(
+	ctx context.Context, clusters []model.Cluster, contracts model.Contracts, over time.Duration,
+) (Listing, error) {
 	parts, errs := make([]Listing, len(clusters)), make([]error, len(clusters))
 	var reads sync.WaitGroup
 	for i, cluster := range clusters {
@@ -94,7 +100,8 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 	if err != nil {
 		return listing, err
 	}
-	later, live := s, len(s.Cluster.AMQP) > 0 && !slices.ContainsFunc(queues, unprobed)
+	later, live := s, len(s.Cluster.AMQP) > 0 &&
+		!slices.ContainsFunc(queues, func(p *model.Profile) bool { return !topology.CanProbe(p) })
 	over = cmp.Or(over, liveTrend)
 	if !live {
 		over = max(over, sweptTrend)
@@ -151,9 +158,6 @@ func (s lister) sourceQueues(p *model.Profile) (sourceQueues []model.QueueID) {
 	return sourceQueues
 }
 
-// unprobed queues are left to the management API: asking an expiring one keeps it alive.
-func unprobed(p *model.Profile) bool { return p.Exclusive || p.Effective.Expires.Known }
-
 // depths returns the view's numbers, with live ones where AMQP can give them.
 func (s lister) depths(ctx context.Context, queues []*model.Profile) ([]model.QueueStats, error) {
 	stats := make([]model.QueueStats, len(queues))
@@ -176,12 +180,12 @@ func (s lister) probe(ctx context.Context, queues []*model.Profile, stats []mode
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	context.AfterFunc(ctx, func() { broker.Hangup(conn, time.Second) })
+	context.AfterFunc(ctx, func() { amqp.Close(conn, time.Second) })
 	control := broker.Control{Conn: conn}
 	for i, p := range queues {
-		if unprobed(p) {
+		if !topology.CanProbe(p) {
 			continue
 		}
 		if now, err := control.LiveCounts(p.ID.Name); err == nil {

@@ -68,7 +68,12 @@ func TestMemoryIsBoundedInBytesWhenLargeMessagesFollowSmallOnes(t *testing.T) {
 func TestMemoryIsBoundedForEverLargerMessages(t *testing.T) {
 	w := newFixture(t).withQueues(nil)
 	const count, step = 16, 1_000_000
-	w.publish("dlx", "order.paid", count, func(i int) amqp.Publishing { return amqp.Publishing{Body: make([]byte, (i+1)*step)} })
+	w.publish(
+		"dlx",
+		"order.paid",
+		count,
+		func(i int) amqp.Publishing { return amqp.Publishing{Body: make([]byte, (i+1)*step)} },
+	)
 	w.wantBoundedMemory(count*step, "export", "dlq", "--file", w.path("dead.jsonl"))
 	w.wantBoundedMemory(count*step, "replay", "dlq", "--from", w.path("dead.jsonl"), "--yes")
 	rig.Want(t, "orders", w.depth("orders"), count)
@@ -80,6 +85,11 @@ func TestMemoryIsBoundedForHeadersThatGrowWhenDecoded(t *testing.T) {
 	for i := range tables {
 		tables[i] = amqp.Table{"a": true}
 	}
-	w.publish("dlx", "order.paid", 120, func(int) amqp.Publishing { return amqp.Publishing{Headers: amqp.Table{"many": tables}} })
+	w.publish(
+		"dlx",
+		"order.paid",
+		120,
+		func(int) amqp.Publishing { return amqp.Publishing{Headers: amqp.Table{"many": tables}} },
+	)
 	w.wantBoundedMemory(0, "inspect", "dlq", "--bodies", "--limit", "1000")
 }

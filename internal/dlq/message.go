@@ -136,9 +136,6 @@ func headerInt(value any) int64 {
 	if value == nil {
 		return 0
 	}
-	n, _ := strconv.ParseInt(headerText(value), 10, 64)
+	n, _ := strconv.ParseInt(frameworks.Text(value), 10, 64)
 	return n
 }
-
-// headerText is a header's value as a person would type it.
-func headerText(value any) string { return frameworks.Text(value) }

@@ -5,23 +5,22 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/display"
-	"github.com/thumper/thumper/internal/broker"
-
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/thumper/thumper/retry"
 )
 
 const (
 	// trialWait is how long consumers get to try each of the first few batches.
 	trialWait = time.Second
-	// minDeaths keeps a stray failure from stopping a replay.
+	// minDeaths keeps an occasional failure from stopping a replay.
 	minDeaths = 10
 )
 
 // checkNewDeadLetters stops the replay if about every other message that consumers have
-// taken is matched by a new dead letter. A replay outruns most consumers, so
+// taken is matched by a new dead letter. A replay is faster than most consumers, so
 // after each of its first, small batches it lets them try.
 func (r *replayer) checkNewDeadLetters(ctx context.Context) error {
 	trial := r.picked >= minDeaths && r.picked < MaxBatch && r.limiter == nil && r.pickLimit.wants() > 0
@@ -41,7 +40,7 @@ func (r *replayer) checkNewDeadLetters(ctx context.Context) error {
 				return err
 			}
 			if arrived := now.Messages - r.expected(); arrived >= minDeaths && 2*arrived >= taken {
-				r.result.Stopped = fmt.Sprintf("messages are dying again: %s arrived while consumers took %s",
+				r.result.Stopped = fmt.Sprintf("messages are failing again: %s arrived while consumers took %s",
 					display.Plural(int64(arrived), "new dead letter"), display.Plural(int64(taken), "replayed message"))
 				return nil
 			}
@@ -59,7 +58,7 @@ func (r *replayer) consumption() (taken, waiting int, consumed bool, err error) 
 			continue
 		}
 		now, err := r.control.LiveCounts(t.name)
-		if broker.Refused(err, amqp.NotFound) {
+		if amqp.Refused(err, amqp091.NotFound) {
 			t.closed = Missing
 			continue
 		} else if err != nil {

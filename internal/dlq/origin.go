@@ -6,13 +6,11 @@ import (
 	"strings"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology/frameworks"
 )
 
-// Unknown stands for a source or a reason that nothing tells.
+// Unknown stands for a source or a reason that no header gives.
 const Unknown = "unknown"
 
 // Origin is where and why a message failed.
@@ -67,46 +65,41 @@ func (q *Queue) Origin(m *Message) Origin {
 // fromDeaths reads x-death, newest entry first, and reports whether it gave the
 // routing key. A wait in a retry queue is a death too, but not the failure.
 func (q *Queue) fromDeaths(m *Message, o *Origin, frameworkKnows bool) (keyed bool) {
-	deaths, _ := m.Headers["x-death"].([]any)
-	var failure amqp.Table
+	deaths := frameworks.Deaths(m.Headers)
+	var failure frameworks.Death
 	var behindRetry string
-	var doubtful bool
-	for _, entry := range deaths {
-		death, _ := entry.(amqp.Table)
-		name := headerText(death["queue"])
-		if name == "" {
+	var mayBeDelay bool
+	for _, death := range deaths {
+		if death.Queue == "" {
 			continue
 		}
-		profile := q.queueInVhost(name)
+		profile := q.queueInVhost(death.Queue)
 		if profile != nil && len(profile.SourceQueues) > 0 && profile.Role != model.WorkRole {
 			if behindRetry == "" && len(profile.SourceQueues) == 1 {
 				behindRetry = profile.SourceQueues[0].Name
 			}
 			continue
 		}
-		// An expiry anywhere but in a work queue may be a mere delay: look for better.
-		delay := death["reason"] == "expired" && (profile == nil || profile.Role != model.WorkRole)
-		if failure == nil || !delay {
-			failure, doubtful = death, delay
+		// An expiry anywhere but in a work queue may be only a delay, so an earlier entry may be the failure.
+		delay := death.Reason == "expired" && (profile == nil || profile.Role != model.WorkRole)
+		if failure.Queue == "" || !delay {
+			failure, mayBeDelay = death, delay
 		}
 		if !delay {
 			break
 		}
 	}
 	// Frameworks delay their retries in queues of their own, so their headers take precedence over an expiry.
-	if doubtful && (behindRetry != "" || frameworkKnows) || failure == nil {
+	if mayBeDelay && (behindRetry != "" || frameworkKnows) || failure.Queue == "" {
 		if !frameworkKnows {
 			o.Queue = behindRetry
 		}
 		return false
 	}
-	o.Queue, o.Reason = headerText(failure["queue"]), headerText(failure["reason"])
-	o.Exchange = model.Some(headerText(failure["exchange"]))
-	newest, _ := deaths[0].(amqp.Table)
-	o.FailedAt, _ = newest["time"].(time.Time)
-	keys, _ := failure["routing-keys"].([]any)
-	if len(keys) > 0 {
-		o.RoutingKey = headerText(keys[0]) // the rest came from CC
+	o.Queue, o.Reason = failure.Queue, failure.Reason
+	o.Exchange, o.FailedAt = model.Some(failure.Exchange), deaths[0].Time
+	if len(failure.RoutingKeys) > 0 {
+		o.RoutingKey = failure.RoutingKeys[0]
 	} else {
 		o.RoutingKey = q.likelyKey(m, o.Queue)
 	}
@@ -132,7 +125,7 @@ func (q *Queue) frameworkQueue(m *Message, reported frameworks.Failure) string {
 // frameworkExchange is the exchange that a framework recorded, unless that is the temporary exchange of a replay.
 func frameworkExchange(m *Message, reported frameworks.Failure) string {
 	if strings.HasPrefix(reported.Route.Value.Exchange, ownPrefix) {
-		return headerText(m.Headers[ExchangeHeader])
+		return frameworks.Text(m.Headers[ExchangeHeader])
 	}
 	return reported.Route.Value.Exchange
 }

@@ -74,10 +74,11 @@ func TestUnusualQueuesAreReadWholeAndKeepTheirMessages(t *testing.T) {
 		"quorum with mixed priorities": {"x-queue-type": "quorum", "x-delivery-limit": 1},
 		"classic, full":                {"x-max-length": 40},
 		"quorum, nearly full":          {"x-queue-type": "quorum", "x-delivery-limit": 1, "x-max-length": 43},
-		"quorum, full and refusing":    {"x-queue-type": "quorum", "x-delivery-limit": 1, "x-max-length": 40, "x-overflow": "reject-publish"},
-		"classic, single active":       {"x-single-active-consumer": true},
-		"quorum, single active":        {"x-queue-type": "quorum", "x-single-active-consumer": true},
-		"quorum with a TTL":            {"x-queue-type": "quorum", "x-delivery-limit": 1, "x-message-ttl": 3600000},
+		"quorum, full and refusing": {"x-queue-type": "quorum", "x-delivery-limit": 1, "x-max-length": 40,
+			"x-overflow": "reject-publish"},
+		"classic, single active": {"x-single-active-consumer": true},
+		"quorum, single active":  {"x-queue-type": "quorum", "x-single-active-consumer": true},
+		"quorum with a TTL":      {"x-queue-type": "quorum", "x-delivery-limit": 1, "x-message-ttl": 3600000},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t).withQueues(arguments)
@@ -89,7 +90,11 @@ func TestUnusualQueuesAreReadWholeAndKeepTheirMessages(t *testing.T) {
 			queue := w.dlq()
 			for range 3 {
 				seen := map[string]int{}
-				outcome := rig.Must(queue.Peek(t.Context(), Options{}, func(m *Message, _ Origin) error { seen[m.MessageId]++; return nil }))(t)
+				outcome := rig.Must(
+					queue.Peek(t.Context(), Options{}, func(m *Message, _ Origin) error { seen[m.MessageId]++; return nil }),
+				)(
+					t,
+				)
 				rig.Want(t, "read", outcome.Read, 40)
 				rig.Want(t, "distinct", len(seen), 40)
 			}
@@ -108,7 +113,11 @@ func TestAStreamIsReadButReplayedOnlyFromAnExport(t *testing.T) {
 	}
 	queue := w.dlq()
 	// A stream's count leaves out most of its last chunk, so only reading tells.
-	rig.Eventually(t, "the stream has them all", func() bool { return rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched == 120 })
+	rig.Eventually(
+		t,
+		"the stream has them all",
+		func() bool { return rig.Must(queue.Inspect(t.Context(), Options{}, 0))(t).Matched == 120 },
+	)
 	rig.WantText(t, w.run(0, "list", "--over", "1ms"), "dlq", "orders")
 	w.declare("emails", nil)
 	_, err := queue.Replay(t.Context(), ReplayOptions{Move: true})
@@ -124,8 +133,9 @@ func TestWhatCannotBeReadSafelyIsRefusedUntouchedAndItsCommandMakesItSafe(t *tes
 		arguments amqp.Table
 		reason    string
 	}{
-		"no delivery to spare": {amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 0}, "delivery limit of 0"},
-		"full and dropping":    {amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 5, "x-max-length": 5}, "length limit"},
+		"a delivery limit of 0": {amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 0}, "delivery limit of 0"},
+		"full and dropping": {amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 5, "x-max-length": 5},
+			"length limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newFixture(t).withQueues(c.arguments)
@@ -161,7 +171,7 @@ func TestALimitThatAPolicySetAMomentAgoIsKnown(t *testing.T) {
 	rig.Want(t, "limit", w.dlq().Effective.DeliveryLimit.Value, 1)
 }
 
-func TestAnAutoDeleteQueueIsNotConsumedOutOfExistence(t *testing.T) {
+func TestAnAutoDeleteQueueIsNotDeletedByReadingIt(t *testing.T) {
 	w := newFixture(t)
 	rig.Must(w.admin.QueueDeclare("dlq", true, true, false, false, nil))(t)
 	w.publish("", "dlq", 2, numbered)
@@ -179,7 +189,8 @@ func TestAnotherConsumerIsMentionedOrIfItIsTheSingleActiveOneRefused(t *testing.
 		rig.Check(t, other.Qos(4, 0, false))
 		rig.Must(other.Consume("dlq", "", false, false, false, false, nil))(t)
 		w.awaitDepth("dlq", 6)
-		if got, err := w.dlq().Inspect(t.Context(), Options{}, 0); single {
+		got, err := w.dlq().Inspect(t.Context(), Options{}, 0)
+		if single {
 			rig.WantText(t, fmt.Sprint(err), "single active consumer")
 		} else {
 			rig.WantText(t, got.Text(), "read 6 of 6", "1 consumer of its own")
@@ -188,7 +199,7 @@ func TestAnotherConsumerIsMentionedOrIfItIsTheSingleActiveOneRefused(t *testing.
 	}
 }
 
-func TestMessagesThatVanishMeanwhileEndTheReading(t *testing.T) {
+func TestMessagesThatDisappearMeanwhileEndTheReading(t *testing.T) {
 	eachKind(t, func(t *testing.T, w *fixture) {
 		w.fill(30)
 		purge := func(int, int) { rig.Must(w.admin.QueuePurge("dlq", false))(t) }
@@ -221,7 +232,12 @@ func TestInspectionGroupsAndShowsBodiesOnlyOnRequest(t *testing.T) {
 		}}
 	})
 	plain := w.run(0, "inspect", "dlq")
-	rig.WantText(t, strings.Join(strings.Fields(plain), " "), "3 orders rejected under 5m - 0 1 2", `2 emails expired 1d to 7d timeout\x1b[31m`)
+	rig.WantText(
+		t,
+		strings.Join(strings.Fields(plain), " "),
+		"3 orders rejected under 5m - 0 1 2",
+		`2 emails expired 1d to 7d timeout\x1b[31m`,
+	)
 	asJSON := w.run(0, "inspect", "dlq", "--output", "json")
 	rig.WantText(t, asJSON, `"source": "emails"`, `"count": 2`)
 	rig.Want(t, "a body shows", strings.Contains(plain+asJSON, "card 4111"), false)
@@ -238,7 +254,11 @@ func TestListShowsDepthTrendSourcesAndOwnerWithNoPermissionOnQueues(t *testing.T
 	w.work("emails", "email", amqp.Table{})
 	w.broker.Permit(t, w.cluster.Username, w.vhost, "^$", "^$", "^$")
 	w.fill(5)
-	rig.WantText(t, strings.Join(strings.Fields(w.run(0, "list", "--over", "10ms")), " "), "dlq 5 steady for 10ms emails, orders")
+	rig.WantText(
+		t,
+		strings.Join(strings.Fields(w.run(0, "list", "--over", "10ms")), " "),
+		"dlq 5 steady for 10ms emails, orders",
+	)
 
 	listing := rig.Must(rig.Start(w.command("list")))(t)
 	rig.Eventually(t, "the listing ends", func() bool {

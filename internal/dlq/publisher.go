@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/broker"
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/internal/dlq/wire"
 )
 
@@ -25,11 +25,11 @@ func (e *badMessage) Error() string { return e.reason }
 // exchange ignores the key, and CC with it. Each has its own channel, so one
 // queue's failure does not void another's confirms.
 type publisher struct {
-	conn     *amqp.Connection
+	conn     *amqp091.Connection
 	exchange string
-	channel  *amqp.Channel
-	returns  chan amqp.Return
-	closed   chan *amqp.Error
+	channel  *amqp091.Channel
+	returns  chan amqp091.Return
+	closed   chan *amqp091.Error
 	// returned is set for good: a return does not say which publish it undoes.
 	returned bool
 	closedBy error
@@ -43,8 +43,8 @@ type publisher struct {
 type publish struct {
 	publisher *publisher
 	key       string
-	message   amqp.Publishing
-	confirm   *amqp.DeferredConfirmation
+	message   amqp091.Publishing
+	confirm   *amqp091.DeferredConfirmation
 	err       error
 }
 
@@ -63,7 +63,7 @@ func (s *session) connectPublishing(ctx context.Context) error {
 		return err
 	}
 	s.publishing.Store(conn)
-	blocks := conn.NotifyBlocked(make(chan amqp.Blocking, 1))
+	blocks := conn.NotifyBlocked(make(chan amqp091.Blocking, 1))
 	go func() {
 		for block := range blocks {
 			if block.Active {
@@ -82,8 +82,8 @@ func (s *session) publisher(queue string) (*publisher, error) {
 	s.publishers[queue] = p
 	// Auto-delete: if the queue goes, so does the exchange, and a publish fails
 	// instead of reaching an alternate exchange that a policy gave it.
-	err := s.control.Do(func(ch *amqp.Channel) error {
-		if err := ch.ExchangeDeclare(p.exchange, amqp.ExchangeFanout, true, true, false, false, nil); err != nil {
+	err := s.control.Do(func(ch *amqp091.Channel) error {
+		if err := ch.ExchangeDeclare(p.exchange, amqp091.ExchangeFanout, true, true, false, false, nil); err != nil {
 			return err
 		}
 		return ch.QueueBind(queue, "", p.exchange, false, nil)
@@ -101,13 +101,13 @@ func (p *publisher) openChannel() error {
 	}
 	p.channel, p.closedBy = channel, nil
 	// The client drops a return that finds no room.
-	p.returns = channel.NotifyReturn(make(chan amqp.Return, MaxBatch))
-	p.closed = channel.NotifyClose(make(chan *amqp.Error, 1))
+	p.returns = channel.NotifyReturn(make(chan amqp091.Return, MaxBatch))
+	p.closed = channel.NotifyClose(make(chan *amqp091.Error, 1))
 	return channel.Confirm(false)
 }
 
 // fitsFrame fails for a message whose headers would make the broker close the whole connection.
-func fitsFrame(conn *amqp.Connection, message *amqp.Publishing) error {
+func fitsFrame(conn *amqp091.Connection, message *amqp091.Publishing) error {
 	size, limit := wire.HeaderFrameSize(message), conn.Config.FrameSize
 	if limit > 0 && size > limit {
 		return &badMessage{fmt.Sprintf("its headers need %s bytes, and a frame holds %s", number(size), number(limit))}
@@ -118,7 +118,7 @@ func fitsFrame(conn *amqp.Connection, message *amqp.Publishing) error {
 // send publishes a message. The broker closes the channel on one that is too
 // large, and does not say what its limit is. So a message that is larger than
 // all before it goes alone, where it cannot void the confirms of others.
-func (p *publisher) send(key string, message amqp.Publishing) *publish {
+func (p *publisher) send(key string, message amqp091.Publishing) *publish {
 	next := &publish{publisher: p, key: key, message: message, err: fitsFrame(p.conn, &message)}
 	if next.err != nil {
 		return next
@@ -155,14 +155,14 @@ func (p *publisher) awaitConfirms() {
 		next.err = p.result(next)
 		if next.err == nil {
 			p.largestAccepted = max(p.largestAccepted, len(next.message.Body))
-		} else if broker.Refused(next.err, amqp.PreconditionFailed) {
+		} else if amqp.Refused(next.err, amqp091.PreconditionFailed) {
 			suspects = append(suspects, next)
 		}
 	}
 	if len(suspects) == 0 {
 		return
 	}
-	refusal, _ := errors.AsType[*amqp.Error](suspects[0].err)
+	refusal, _ := errors.AsType[*amqp091.Error](suspects[0].err)
 	if p.openChannel() != nil {
 		return
 	}
@@ -194,9 +194,9 @@ func (p *publisher) result(next *publish) error {
 		return errNacked
 	}
 	if p.closedBy == nil {
-		p.closedBy = amqp.ErrClosed
+		p.closedBy = amqp091.ErrClosed
 		reason := <-p.closed
-		if reason != nil && reason.Code == amqp.NotFound {
+		if reason != nil && reason.Code == amqp091.NotFound {
 			p.closedBy = errReturned
 		} else if reason != nil {
 			p.closedBy = reason

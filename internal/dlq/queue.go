@@ -31,13 +31,15 @@ func queueIn(view *broker.View, vhost, name string) (*Queue, error) {
 		}
 	}
 	if len(vhosts) > 1 {
-		return nil, fmt.Errorf("queue %q is in several vhosts (%s); choose one with --vhost", name, display.SomeOf(vhosts, maxNamedVhosts))
+		return nil, fmt.Errorf("queue %q is in several vhosts (%s); choose one with --vhost",
+			name, display.SomeOf(vhosts, maxNamedVhosts))
 	}
 	if len(vhosts) == 0 {
 		if hidden := view.Hidden(); len(hidden) > 0 {
 			return nil, fmt.Errorf("found no queue %q, but %w", name, hidden[0])
 		}
-		return nil, fmt.Errorf("found no queue %q in cluster %s; thumper dlq list shows the dead-letter queues", name, view.Cluster.Name)
+		return nil, fmt.Errorf("found no queue %q in cluster %s; thumper dlq list shows the dead-letter queues",
+			name, view.Cluster.Name)
 	}
 	profile := view.ProfileOf(model.QueueID{Vhost: vhosts[0], Name: name})
 	if profile == nil {

@@ -57,7 +57,8 @@ func newRandomTarget(random *rand.Rand) randomTarget {
 	if c.arguments["x-queue-type"] == "quorum" && random.IntN(2) == 0 {
 		c.arguments["x-delivery-limit"] = 2
 	}
-	losesByItself := c.arguments["x-message-ttl"] != nil || c.consumer == "requeues" && c.arguments["x-queue-type"] == "quorum"
+	losesByItself := c.arguments["x-message-ttl"] != nil ||
+		c.consumer == "requeues" && c.arguments["x-queue-type"] == "quorum"
 	if exchange != "dlx" && losesByItself {
 		c.live = 0
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // MaxBatch is the most messages that are on their way at once, and so the most
@@ -23,7 +24,7 @@ const (
 	// Rotate publishes a copy to the tail, and acknowledges the original after the
 	// confirm. The copy has used up none of the delivery limit.
 	Rotate Method = "rotate"
-	// Browse reads a stream, which gives nothing up.
+	// Browse reads a stream, which removes nothing.
 	Browse Method = "browse"
 )
 
@@ -100,7 +101,7 @@ func (s *session) planQuorumReading(plan readPlan, now queueState, intent intent
 	case room < 1:
 		return plan, s.refuse(byCopying+"its length limit could drop a message to make room for a copy",
 			"Make it refuse what does not fit, instead of dropping the oldest",
-			setPolicy(s.Profile, model.Table{"overflow": raw(rejectPublish)}))
+			setPolicy(s.View, s.Profile, model.Table{"overflow": rabbitmqctl.JSON(rejectPublish)}))
 	case refusing && intent == keepsMessages && plan.limit == noLimit:
 		return plan, s.refuse(byCopying+"it is full, so it would refuse the copies",
 			"Raise its length limit, or replay some messages with --limit and --yes", "")
@@ -159,7 +160,7 @@ func (q *Queue) refusesPublishes(ready int) bool {
 		q.Stats(q.ID).ReadyBytes.Value > s.MaxLengthBytes.Or(noLimit))
 }
 
-// deadLettersAreKept reports whether what the queue gives up on is kept by another. A
+// deadLettersAreKept reports whether what the queue dead-letters is kept by another. A
 // way back to a work queue does not count: the broker may drop that as a cycle.
 func (q *Queue) deadLettersAreKept() bool {
 	route := q.DeadLetterRoute

@@ -227,7 +227,7 @@ func (r *reader) ack(tags []uint64) error {
 	return nil
 }
 
-// requeue gives back all that is held, and returns the queue's depth. It waits a
+// requeue returns all that is held, and returns the queue's depth. It waits a
 // while to see the messages back, and reports whether it did: the broker answers
 // a close before it returns them, so the next channel's could overtake, and the
 // next command would find only a part of the queue. Unless the reader is alone on

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
+	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/dlq/jsonl"
 )
 
@@ -37,8 +37,8 @@ func (r *replayer) record(moved []sentMessage) error {
 		digest := sha256.Sum256(s.Body)
 		line, err := jsonl.Encode(&recordLine{
 			At: now, Cluster: r.Cluster.Name, Vhost: r.ID.Vhost, From: r.ID.Name, To: s.to.name,
-			RoutingKey: jsonl.ShortString(s.origin.RoutingKey), MessageID: jsonl.ShortString(s.MessageId), Reason: s.origin.Reason,
-			Replays: s.Replays() + 1, BodySHA256: hex.EncodeToString(digest[:]),
+			RoutingKey: jsonl.ShortString(s.origin.RoutingKey), MessageID: jsonl.ShortString(s.MessageId),
+			Reason: s.origin.Reason, Replays: s.Replays() + 1, BodySHA256: hex.EncodeToString(digest[:]),
 		})
 		if err != nil {
 			return err
@@ -66,7 +66,8 @@ func RescueToFile(say func(string)) func(*Message) {
 		var err error
 		if file == nil {
 			if file, err = newStateFile("rescued"); err == nil {
-				say("The broker may delete messages that were on their last delivery. Copies for replay --from are in " + file.Name())
+				say("The broker may delete messages that were on their last delivery. " +
+					"Copies for replay --from are in " + file.Name())
 			}
 		}
 		if err == nil {
@@ -79,17 +80,12 @@ func RescueToFile(say func(string)) func(*Message) {
 }
 
 // newStateFile creates a file that only the user can read, named for kind and
-// the time, in $XDG_STATE_HOME/thumper or ~/.local/state/thumper.
+// the time, in the state directory.
 func newStateFile(kind string) (*os.File, error) {
-	dir := os.Getenv("XDG_STATE_HOME")
-	if dir == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return nil, err
-		}
-		dir = filepath.Join(home, ".local", "state")
+	dir, err := config.StateDir()
+	if err != nil {
+		return nil, err
 	}
-	dir = filepath.Join(dir, "thumper")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

@@ -1,14 +1,12 @@
 package dlq
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
-	"regexp"
 
-	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // Remedy is what the user can do about a problem.
@@ -62,64 +60,27 @@ func (q *Queue) liftLimit() *Remedy {
 	if !fixed {
 		unlimited := -1
 		if !q.Inventory.Version.AtLeast(4, 0) {
-			unlimited = math.MaxInt32 // 3.x has no word for it
+			unlimited = math.MaxInt32 // 3.x has no value for "no limit"
 		}
-		return &Remedy{"Lift the delivery limit", setPolicy(q.Profile, model.Table{"delivery-limit": raw(unlimited)})}
+		changes := model.Table{"delivery-limit": rabbitmqctl.JSON(unlimited)}
+		return &Remedy{"Lift the delivery limit", setPolicy(q.View, q.Profile, changes)}
 	}
 	if q.Arguments.DeadLetterExchange.Known || q.Arguments.DeadLetterRoutingKey.Known {
 		return &Remedy{Fix: "No policy can lift the delivery limit. " +
 			"Bind a queue without limits to its dead-letter exchange, to catch what passes it"}
 	}
-	type queue struct {
-		Vhost      string      `json:"vhost"`
-		Name       string      `json:"name"`
-		Durable    bool        `json:"durable"`
-		AutoDelete bool        `json:"auto_delete"`
-		Arguments  model.Table `json:"arguments"`
-	}
-	spare := queue{Vhost: q.ID.Vhost, Name: q.ID.Name + ".spare", Durable: true, Arguments: model.Table{"x-queue-type": raw(model.Classic)}}
-	definitions := model.Table{"queues": raw([]queue{spare}), "policies": raw([]policy{
-		policyWith(q.Profile, model.Table{"dead-letter-exchange": raw(""), "dead-letter-routing-key": raw(spare.Name)}),
-	})}
-	// Through a file: on 3.13 rabbitmqctl hangs on a pipe, and packaged ones run as another user.
+	spare := model.QueueID{Vhost: q.ID.Vhost, Name: q.ID.Name + ".spare"}
+	declare := rabbitmqctl.DeclareQueue(spare, model.Table{"x-queue-type": rabbitmqctl.JSON(model.Classic)})
 	return &Remedy{
-		Fix: "No policy can lift the delivery limit. Add a queue to catch what passes it",
-		Command: `f=$(mktemp) && printf %s ` + display.ShellQuote(string(raw(definitions))) +
-			` >"$f" && chmod a+r "$f" && rabbitmqctl import_definitions "$f" && rm "$f"`,
+		Fix:     "No policy can lift the delivery limit. Add a queue to catch what passes it",
+		Command: declare + " && " + setPolicy(q.View, q.Profile, deadLetterTo(spare.Name)),
 	}
 }
 
-type policy struct {
-	Vhost      string      `json:"vhost"`
-	Name       string      `json:"name"`
-	Pattern    string      `json:"pattern"`
-	ApplyTo    string      `json:"apply-to"`
-	Priority   int         `json:"priority"`
-	Definition model.Table `json:"definition"`
+func deadLetterTo(queue string) model.Table {
+	return model.Table{"dead-letter-exchange": rabbitmqctl.JSON(""), "dead-letter-routing-key": rabbitmqctl.JSON(queue)}
 }
 
-// policyWith is a policy for this queue alone. Only one policy applies to a
-// queue, so it repeats the one in force.
-func policyWith(q *model.Profile, changes model.Table) policy {
-	p := policy{
-		Vhost: q.ID.Vhost, Name: "keep-" + q.ID.Name, Pattern: "^" + regexp.QuoteMeta(q.ID.Name) + "$",
-		ApplyTo: "queues", Priority: 1, Definition: model.Table{},
-	}
-	if q.AppliedPolicy != nil {
-		p.Priority = q.AppliedPolicy.Priority + 1
-		maps.Copy(p.Definition, q.AppliedPolicy.Definition)
-	}
-	maps.Copy(p.Definition, changes)
-	return p
-}
-
-func setPolicy(q *model.Profile, changes model.Table) string {
-	p := policyWith(q, changes)
-	return fmt.Sprintf("rabbitmqctl set_policy -p %s --apply-to queues --priority %d %s %s %s", display.ShellQuote(p.Vhost), p.Priority,
-		display.ShellQuote(p.Name), display.ShellQuote(p.Pattern), display.ShellQuote(string(raw(p.Definition))))
-}
-
-func raw(value any) json.RawMessage {
-	data, _ := json.Marshal(value) // only plain values come here
-	return data
+func setPolicy(view *broker.View, q *model.Profile, changes model.Table) string {
+	return rabbitmqctl.SetPolicy(rabbitmqctl.QueuePolicy(q, changes, rabbitmqctl.PolicyNamesIn(view.Topology)))
 }

@@ -17,10 +17,13 @@ import (
 // DefaultMaxReplays is how often a message is replayed before it is left alone.
 const DefaultMaxReplays = 3
 
-// ReplayOptions steer a replay. The zero value is a dry run.
+// rateBurst makes up for sleeps that are too long.
+const rateBurst = 20 * time.Millisecond
+
+// ReplayOptions control a replay. The zero value is a dry run.
 type ReplayOptions struct {
 	Options
-	// Move makes it real.
+	// Move is false in a dry run.
 	Move bool
 	// To, if set, gets every message, whatever its origin.
 	To string
@@ -29,7 +32,7 @@ type ReplayOptions struct {
 	MaxReplays int64
 	// ResetHeaders are retry counters beyond the well-known ones.
 	ResetHeaders []string
-	// KeepGoing goes on although messages are dying again.
+	// KeepGoing goes on although messages are failing again.
 	KeepGoing bool
 	// RiskDrop also replays into queues that can destroy messages.
 	RiskDrop bool
@@ -66,7 +69,8 @@ type sentMessage struct {
 func (q *Queue) Replay(ctx context.Context, options ReplayOptions) (Replayed, error) {
 	if q.Type == model.Stream {
 		return Replayed{}, q.refuse("a stream keeps what is replayed, so each replay would send everything again",
-			"Export what you want, then replay the file", q.command("export", "--file dead.jsonl")+" && "+q.command("replay", "--from dead.jsonl"))
+			"Export what you want, then replay the file",
+			q.command("export", "--file dead.jsonl")+" && "+q.command("replay", "--from dead.jsonl"))
 	}
 	intent := keepsMessages
 	if options.Move && options.Filter.picksAll() {
@@ -83,7 +87,9 @@ func (q *Queue) Replay(ctx context.Context, options ReplayOptions) (Replayed, er
 }
 
 // replay runs feed, which gives the replayer the messages of the queue, or of the file named from.
-func (q *Queue) replay(ctx context.Context, options ReplayOptions, from string, feed func(*replayer) error) (Replayed, error) {
+func (q *Queue) replay(
+	ctx context.Context, options ReplayOptions, from string, feed func(*replayer) error,
+) (Replayed, error) {
 	if options.To == q.ID.Name {
 		return Replayed{}, errors.New("--to names the dead-letter queue itself")
 	}
@@ -91,15 +97,16 @@ func (q *Queue) replay(ctx context.Context, options ReplayOptions, from string, 
 	if err != nil {
 		return Replayed{}, err
 	}
-	result := Replayed{Outcome: s.outcome(), DryRun: !options.Move, From: from, Targets: []*MessageCount{}, Left: []*MessageCount{}}
+	result := Replayed{Outcome: s.outcome(), DryRun: !options.Move, From: from}
+	result.Targets, result.Left = []*MessageCount{}, []*MessageCount{}
 	options.MaxReplays = cmp.Or(options.MaxReplays, DefaultMaxReplays)
 	r := &replayer{
 		pickLimit: pickLimit{limit: options.Limit}, session: s, options: options, result: &result,
 		start: time.Now(), targets: map[string]*target{}, counts: map[disposition]*MessageCount{},
 	}
 	if options.Rate > 0 && options.Move {
-		// A burst of 20 ms makes up for sleeps that overshoot.
-		r.limiter = rate.NewLimiter(rate.Limit(options.Rate), int(min(max(1, options.Rate/50), MaxBatch)))
+		burst := min(max(1, options.Rate*rateBurst.Seconds()), MaxBatch)
+		r.limiter = rate.NewLimiter(rate.Limit(options.Rate), int(burst))
 	}
 	r.refreshed.latest.Store(q.View)
 	following, stopFollowing := context.WithCancel(ctx)

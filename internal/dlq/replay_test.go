@@ -43,10 +43,18 @@ func TestEachMessageGoesToItsOwnQueueAloneUnderItsOriginalKey(t *testing.T) {
 	})
 }
 
-func TestRetryCountersStartAfreshAndAMessageReplayedTooOftenStays(t *testing.T) {
+func TestRetryCountersAreResetAndAMessageReplayedTooOftenStays(t *testing.T) {
 	eachKind(t, func(t *testing.T, w *fixture) {
 		w.publish("shop", "order.paid", 1, func(int) amqp.Publishing {
-			return amqp.Publishing{Headers: amqp.Table{"x-retry-count": int32(3), "x-current-retry": "5", "x-max-retry": "5", "tries": 9, "tenant": "acme"}}
+			return amqp.Publishing{
+				Headers: amqp.Table{
+					"x-retry-count":   int32(3),
+					"x-current-retry": "5",
+					"x-max-retry":     "5",
+					"tries":           9,
+					"tenant":          "acme",
+				},
+			}
 		})
 		for round := range int64(DefaultMaxReplays) {
 			w.fail("orders")
@@ -55,7 +63,11 @@ func TestRetryCountersStartAfreshAndAMessageReplayedTooOftenStays(t *testing.T) 
 			rig.Check(t, err)
 			delete(d.Headers, deliveryCountHeader)
 			if diff := cmp.Diff(amqp.Table{
-				"x-max-retry": "5", "tenant": "acme", ReplaysHeader: round + 1, ExchangeHeader: "shop", RoutingKeyHeader: "order.paid",
+				"x-max-retry":    "5",
+				"tenant":         "acme",
+				ReplaysHeader:    round + 1,
+				ExchangeHeader:   "shop",
+				RoutingKeyHeader: "order.paid",
 			}, d.Headers); diff != "" {
 				t.Error(diff)
 			}
@@ -96,13 +108,15 @@ func TestTheOriginalStaysWhenItsQueueDoesNotTakeIt(t *testing.T) {
 		moved     int
 		why       LeftReason
 	}{
-		"it would refuse publishers":   {amqp.Table{"x-max-length": 4, "x-overflow": "reject-publish"}, "emails", 2, Full},
-		"it would drop its oldest":     {amqp.Table{"x-max-length": 4}, "emails", 0, Unsafe},
-		"it would push one out":        {amqp.Table{"x-max-length": 8, "x-dead-letter-exchange": "dlx"}, "emails", 4, Full},
-		"it is limited in bytes":       {amqp.Table{"x-max-length-bytes": 60, "x-dead-letter-exchange": "dlx"}, "emails", 4, Full},
-		"it is smaller than a message": {amqp.Table{"x-max-length-bytes": 3, "x-dead-letter-exchange": "dlx"}, "emails", 0, TooLarge},
-		"it is gone":                   {nil, "deleted", 0, Missing},
-		"it is not ours to write":      {nil, "payroll", 0, Forbidden},
+		"it would refuse publishers": {amqp.Table{"x-max-length": 4, "x-overflow": "reject-publish"}, "emails", 2, Full},
+		"it would drop its oldest":   {amqp.Table{"x-max-length": 4}, "emails", 0, Unsafe},
+		"it would push one out":      {amqp.Table{"x-max-length": 8, "x-dead-letter-exchange": "dlx"}, "emails", 4, Full},
+		"it is limited in bytes": {amqp.Table{"x-max-length-bytes": 60, "x-dead-letter-exchange": "dlx"}, "emails",
+			4, Full},
+		"it is smaller than a message": {amqp.Table{"x-max-length-bytes": 3, "x-dead-letter-exchange": "dlx"}, "emails",
+			0, TooLarge},
+		"it is gone":               {nil, "deleted", 0, Missing},
+		"it may not be written to": {nil, "payroll", 0, Forbidden},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachKind(t, func(t *testing.T, w *fixture) {
@@ -127,7 +141,11 @@ func TestTheOriginalStaysWhenItsQueueDoesNotTakeIt(t *testing.T) {
 
 func TestATargetDeletedHalfwayLosesNoMoreNotEvenToAnAlternateExchange(t *testing.T) {
 	eachKind(t, func(t *testing.T, w *fixture) {
-		w.broker.Put(t, rig.Path("policies", w.vhost, "ae"), `{"pattern":"^thumper","apply-to":"exchanges","definition":{"alternate-exchange":"amq.fanout"}}`)
+		w.broker.Put(
+			t,
+			rig.Path("policies", w.vhost, "ae"),
+			`{"pattern":"^thumper","apply-to":"exchanges","definition":{"alternate-exchange":"amq.fanout"}}`,
+		)
 		w.declare("unrouted", nil)
 		rig.Check(t, w.admin.QueueBind("unrouted", "", "amq.fanout", false, nil))
 		w.fill(30)
@@ -145,7 +163,13 @@ func TestFiltersAndALimitMoveExactlyWhatTheDryRunSaid(t *testing.T) {
 		rig.WantText(t, w.run(0, args...), "would replay 10 of 20", "Nothing was moved")
 		rig.WantText(t, w.run(0, append(args, "--limit", "3")...), "would replay 3 of 20", "1 3 5")
 		rig.Want(t, "orders", w.depth("orders"), 0)
-		rig.WantText(t, w.run(0, append(args, "--limit", "3", "--yes")...), "Replayed 3 of 20", "dlq now holds 17", "Record: "+w.dir)
+		rig.WantText(
+			t,
+			w.run(0, append(args, "--limit", "3", "--yes")...),
+			"Replayed 3 of 20",
+			"dlq now holds 17",
+			"Record: "+w.dir,
+		)
 		wantIDs(t, ids(w.drain("orders")), []string{"1", "3", "5"})
 		rig.Want(t, "dlq", w.depth("dlq"), 17)
 		rig.Want(t, "records", len(rig.Must(filepath.Glob(w.path("thumper/replay-*.jsonl")))(t)), 1)
@@ -177,7 +201,7 @@ func (w *fixture) consume(healthy bool) {
 	}()
 }
 
-func TestAReplayStopsEarlyOnlyIfMessagesAreDyingAgain(t *testing.T) {
+func TestAReplayStopsEarlyOnlyIfMessagesAreFailingAgain(t *testing.T) {
 	t.Parallel()
 	for _, healthy := range []bool{true, false} {
 		t.Run(fmt.Sprint("healthy consumer: ", healthy), func(t *testing.T) {
@@ -186,7 +210,7 @@ func TestAReplayStopsEarlyOnlyIfMessagesAreDyingAgain(t *testing.T) {
 			w.consume(healthy)
 			result := w.replay(ReplayOptions{})
 			rig.Want(t, "all were replayed", result.Replayed == 5000, healthy)
-			rig.Want(t, "stopped", strings.Contains(result.Stopped, "dying again"), !healthy)
+			rig.Want(t, "stopped", strings.Contains(result.Stopped, "failing again"), !healthy)
 			w.awaitDepth("dlq", map[bool]int{false: 5000}[healthy])
 		})
 	}
@@ -256,7 +280,7 @@ func TestAMemoryAlarmPausesAReplayAndAnInterruptDuringItLosesNothing(t *testing.
 		}()
 		return done
 	}
-	waited, gaveUp := start(t.Context(), waiting, 0), start(ctx, stopped, 0)
+	waited, interrupted := start(t.Context(), waiting, 0), start(ctx, stopped, 0)
 	<-started
 	<-started
 	watermark("0")
@@ -264,7 +288,7 @@ func TestAMemoryAlarmPausesAReplayAndAnInterruptDuringItLosesNothing(t *testing.
 	close(alarmed)
 	rig.WantText(t, <-blocked+<-blocked, "blocking publishers")
 	interrupt()
-	if err := <-gaveUp; err == nil {
+	if err := <-interrupted; err == nil {
 		t.Error("an interrupted replay reported success")
 	}
 	_, err := stopped.dlq().Replay(t.Context(), ReplayOptions{Move: true})

@@ -11,15 +11,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq/wire"
-	"github.com/thumper/thumper/topology"
-
-	amqp "github.com/rabbitmq/amqp091-go"
-
-	brokeramqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/retry"
+	"github.com/thumper/thumper/topology"
 )
 
 // Everything that a run declares is named ownPrefix + a hash of the queue's name + one of:
@@ -29,14 +28,14 @@ import (
 //	.via.RUN.N     a fanout exchange that leads to one queue
 //	.cut.N         an exchange that counts runs that ended abruptly (abrupt_ends.go)
 //	.stuck         an exchange, while a message cannot be copied to the tail (stuck.go)
-//	.held          an exchange, until held messages are seen back (shortfall.go)
+//	.held          an exchange, until held messages are seen back (incomplete.go)
 const ownPrefix = topology.DLQToolPrefix
 
 const (
 	defaultTimeout = 5 * time.Minute
 	// stopTimeout is how long an interrupted run waits for the broker to answer.
 	stopTimeout = 10 * time.Second
-	// lockWait outlasts the broker's noticing that a killed run's connection has closed.
+	// lockWait is longer than the broker needs to notice that a killed run's connection has closed.
 	lockWait     = 10 * time.Second
 	pollInterval = 50 * time.Millisecond
 )
@@ -69,7 +68,7 @@ type session struct {
 	// cleared counts the leftovers of killed runs that were removed.
 	cleared int
 
-	reading, publishing atomic.Pointer[amqp.Connection]
+	reading, publishing atomic.Pointer[amqp091.Connection]
 	socket              *wire.Socket
 	publishers          map[string]*publisher
 
@@ -100,7 +99,7 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 
 // connectReading opens the connection that receives messages.
 func (s *session) connectReading(ctx context.Context) error {
-	conn, err := brokeramqp.DialWrapped(ctx, s.Cluster, s.ID.Vhost, "dlq read", func(socket net.Conn) net.Conn {
+	conn, err := amqp.DialWrapped(ctx, s.Cluster, s.ID.Vhost, "dlq read", func(socket net.Conn) net.Conn {
 		s.socket = wire.NewSocket(socket)
 		return s.socket
 	})
@@ -115,7 +114,7 @@ func (s *session) exchangePrefix() string { return s.prefix + ".via." + s.run }
 func (s *session) lock(ctx context.Context) error {
 	for deadline := time.Now().Add(lockWait); ; {
 		err := s.control.Lock(topology.DLQLock(s.ID.Name))
-		if !broker.Refused(err, amqp.ResourceLocked) {
+		if !amqp.Refused(err, amqp091.ResourceLocked) {
 			return err
 		}
 		if time.Now().After(deadline) {
@@ -141,11 +140,11 @@ func (s *session) clearLeftovers() {
 	}
 }
 
-// enforceTimeout puts a deadline on every call, which the AMQP client does not. It cuts
-// the publishing connection first, so that the other can still tidy up.
+// enforceTimeout puts a deadline on every call, which the AMQP client does not. It closes
+// the publishing connection first, so that the other can still clean up.
 func (s *session) enforceTimeout(ctx context.Context) {
-	patience, interrupted := s.Timeout, ctx.Done()
-	timer := time.NewTimer(patience)
+	timeout, interrupted := s.Timeout, ctx.Done()
+	timer := time.NewTimer(timeout)
 	defer timer.Stop()
 	for {
 		select {
@@ -153,22 +152,23 @@ func (s *session) enforceTimeout(ctx context.Context) {
 			return
 		case <-s.activity:
 		case <-interrupted:
-			patience, interrupted = min(patience, stopTimeout), nil
+			timeout, interrupted = min(timeout, stopTimeout), nil
 		case <-timer.C:
-			first := s.timedOut.CompareAndSwap(nil, new(fmt.Errorf("the broker did not answer for %s", display.Duration(patience))))
+			err := fmt.Errorf("the broker did not answer for %s", display.Duration(timeout))
+			first := s.timedOut.CompareAndSwap(nil, &err)
 			publishing := s.publishing.Load()
-			broker.Hangup(publishing, 0)
+			amqp.Close(publishing, 0)
 			if !first || publishing == nil {
-				broker.Hangup(s.reading.Load(), 0)
-				broker.Hangup(s.control.Conn, 0)
+				amqp.Close(s.reading.Load(), 0)
+				amqp.Close(s.control.Conn, 0)
 			}
-			patience = stopTimeout
+			timeout = stopTimeout
 		}
-		timer.Reset(patience)
+		timer.Reset(timeout)
 	}
 }
 
-// resetTimeout tells watch that the run is getting on.
+// resetTimeout records that the run is making progress.
 func (s *session) resetTimeout() {
 	select {
 	case s.activity <- struct{}{}:
@@ -195,24 +195,25 @@ func (s *session) close(err error) error {
 	for _, p := range s.publishers {
 		_ = s.control.DeleteExchange(p.exchange) // else the next run does
 	}
-	broker.Hangup(s.publishing.Load(), time.Second)
-	broker.Hangup(s.reading.Load(), stopTimeout)
-	broker.Hangup(s.control.Conn, stopTimeout)
+	amqp.Close(s.publishing.Load(), time.Second)
+	amqp.Close(s.reading.Load(), stopTimeout)
+	amqp.Close(s.control.Conn, stopTimeout)
 	close(s.ended)
 	s.watcher.Wait()
 
 	if _, refused := errors.AsType[*Refusal](err); err == nil || refused {
 		return err
 	}
-	if gaveUp := s.timedOut.Load(); gaveUp != nil {
-		err = *gaveUp
+	if timedOut := s.timedOut.Load(); timedOut != nil {
+		err = *timedOut
 	}
 	_, deleted := errors.AsType[*deletedError](err)
 	switch {
 	case deleted, errors.Is(err, errNacked):
 		return fmt.Errorf("queue %q: %w", s.ID.Name, err)
-	case broker.Refused(err, amqp.AccessRefused):
-		return fmt.Errorf("queue %q: %w\nUser %s needs configure, write and read on ^thumper\\., read on this queue, and write on each queue that gets a copy",
+	case amqp.Refused(err, amqp091.AccessRefused):
+		return fmt.Errorf("queue %q: %w\nUser %s needs configure, write and read on ^thumper\\., "+
+			"read on this queue, and write on each queue that gets a copy",
 			s.ID.Name, err, s.Cluster.Username)
 	case errors.Is(err, context.Canceled):
 		err = errors.New("interrupted")

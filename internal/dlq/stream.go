@@ -11,13 +11,16 @@ import (
 	"github.com/thumper/thumper/topology"
 )
 
-const offsetHeader = "x-stream-offset"
-
-// A stream does not say where it ends, and its count is seconds old. So silence
-// ends the reading: a short one once the count is reached, else a long one.
 const (
-	shortSilence = 2 * time.Second
-	longSilence  = 10 * time.Second
+	offsetHeader   = "x-stream-offset"
+	streamPrefetch = 50
+)
+
+// A stream does not say where it ends, and its count is seconds old. So a time without
+// messages ends the reading: a short one once the count is reached, else a long one.
+const (
+	shortIdle = 2 * time.Second
+	longIdle  = 10 * time.Second
 )
 
 // browse reads a stream from its start to the first message that is newer than the run.
@@ -27,23 +30,23 @@ func (p *pass) browse(ctx context.Context, h handler) error {
 	if err != nil {
 		return err
 	}
-	deliveries, err := p.subscribe("first", MaxBatch/10)
+	deliveries, err := p.subscribe("first", streamPrefetch)
 	if err != nil {
 		return err
 	}
 	defer func() { p.Depth = max(p.Depth, p.Read); p.Remaining = p.Depth }()
-	silence := time.NewTimer(longSilence)
-	defer silence.Stop()
+	idle := time.NewTimer(longIdle)
+	defer idle.Stop()
 	for end := int64(math.MaxInt64); h.wants() > 0; {
 		if p.Read < p.Depth {
-			silence.Reset(longSilence)
+			idle.Reset(longIdle)
 		} else {
-			silence.Reset(shortSilence)
+			idle.Reset(shortIdle)
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-silence.C:
+		case <-idle.C:
 			return nil
 		case d, open := <-arrivals:
 			arrivals = nil

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/thumper/thumper/display"
-
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )

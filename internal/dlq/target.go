@@ -1,25 +1,20 @@
 package dlq
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
-	"github.com/thumper/thumper/retry"
 )
 
 const (
 	// maxTargets stays below the broker's default of 2,047 channels on a connection.
 	maxTargets = 1000
-	// roomWait is how long a full queue's consumers get to make room, and its statistics to show its size.
-	roomWait = 15 * time.Second
-	// roomValidFor is how long one measurement of a queue's room is used.
-	roomValidFor = 20 * time.Millisecond
 )
 
 // target is a queue that messages are replayed to.
@@ -60,11 +55,11 @@ func (r *replayer) target(name string) (*target, error) {
 		t.publisher, err = r.publisher(t.name)
 	}
 	switch {
-	case broker.Refused(err, amqp.NotFound):
+	case amqp.Refused(err, amqp091.NotFound):
 		t.closed = Missing
-	case broker.Refused(err, amqp.AccessRefused):
+	case amqp.Refused(err, amqp091.AccessRefused):
 		t.closed = Forbidden
-	case broker.Refused(err, amqp.ResourceLocked):
+	case amqp.Refused(err, amqp091.ResourceLocked):
 		t.closed = Exclusive
 	case err != nil:
 		return nil, err
@@ -157,65 +152,4 @@ func (r *replayer) forgetRisks() {
 	for _, t := range r.targets {
 		clear(t.risks)
 	}
-}
-
-// hasRoom reports whether one more message leaves half of each limit to the
-// queue's own publishers. AMQP does not tell a queue's size in bytes, so each
-// waiting message is taken to be as large as the largest that is known.
-func (t *target) hasRoom(size int64) bool {
-	limits := t.profile.Effective
-	if t.depth == 0 {
-		return limits.MaxLength.Or(1) > 0
-	}
-	each := max(size, t.largestBody, t.stats.ReadyBytes.Value/max(t.stats.Ready.Value, 1))
-	return t.depth < limits.MaxLength.Or(noLimit)/2 && (t.depth+1)*each <= limits.MaxLengthBytes.Or(noLimit)/2
-}
-
-// sizeUnknown reports whether a queue with a limit in bytes holds messages that its statistics do not show yet.
-func (t *target) sizeUnknown() bool {
-	return t.profile.Effective.MaxLengthBytes.Known && t.depth > int64(t.sent) && t.stats.ReadyBytes.Value == 0
-}
-
-// awaitRoom waits until a message fits, and returns why it does not, or "".
-// Applications publish meanwhile, so it measures again and again.
-func (r *replayer) awaitRoom(ctx context.Context, t *target, size int64) (LeftReason, error) {
-	switch {
-	case !hasLengthLimit(t.profile) || t.profile.Type == model.Stream:
-		return "", nil
-	case size > t.profile.Effective.MaxLengthBytes.Or(noLimit):
-		return TooLarge, nil
-	case !r.options.Move && !t.consumed && !t.hasRoom(size):
-		return Full, nil
-	}
-	fits := func() bool { return time.Since(t.measured) < roomValidFor && t.hasRoom(size) }
-	for deadline := time.Now().Add(roomWait); r.options.Move && t.closed == "" && !fits(); {
-		if err := r.collect(); err != nil {
-			return "", err
-		}
-		now, err := r.control.LiveCounts(t.name)
-		if broker.Refused(err, amqp.NotFound) {
-			t.closed = Missing
-			break
-		} else if err != nil {
-			return "", err
-		}
-		t.depth, t.measured = int64(now.Messages), time.Now()
-		view, err := r.refreshed.get()
-		if err != nil {
-			return "", err
-		}
-		t.stats = view.Stats(t.profile.ID)
-		unknown := t.sizeUnknown()
-		if !unknown && t.hasRoom(size) {
-			break
-		}
-		t.measured = time.Time{}
-		if now.Consumers == 0 && !unknown || time.Now().After(deadline) {
-			t.closed = Full
-		} else if err := retry.Sleep(ctx, roomValidFor/4); err != nil {
-			return "", err
-		}
-	}
-	t.depth, t.largestBody = t.depth+1, max(t.largestBody, size)
-	return t.closed, nil
 }

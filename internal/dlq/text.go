@@ -7,13 +7,22 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/terminal"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/frameworks"
+)
+
+// How much of each value the text shows.
+const (
+	maxShownSources = 3
+	maxShownError   = 80
+	maxShownHeader  = 200
+	maxHexDump      = 256
 )
 
 func number(n int) string   { return humanize.Comma(int64(n)) }
@@ -28,7 +37,8 @@ func (l *Listing) Text() string {
 		if q.Depth.Known {
 			depth = humanize.Comma(q.Depth.Value)
 		}
-		if span := display.Duration(time.Duration(q.Seconds * float64(time.Second))); q.Change.Is(0) {
+		span := display.Value(model.Seconds, q.Seconds)
+		if q.Change.Is(0) {
 			trend = "steady for " + span
 		} else if q.Change.Known {
 			trend = fmt.Sprintf("%+d in %s", q.Change.Value, span)
@@ -36,7 +46,8 @@ func (l *Listing) Text() string {
 		if q.Consumers.Value > 0 {
 			trend += ", being consumed"
 		}
-		rows = append(rows, []string{q.Cluster, q.Vhost, q.Name, depth, trend, display.SomeOf(q.Sources, 3), q.Owner})
+		sources := display.SomeOf(q.Sources, maxShownSources)
+		rows = append(rows, []string{q.Cluster, q.Vhost, q.Name, depth, trend, sources, q.Owner})
 	}
 	if len(rows) == 0 {
 		page.Line("Found no dead-letter queue.")
@@ -67,7 +78,8 @@ func (o *Outcome) notes(page *terminal.Text) {
 		o.Remedy.write(page)
 	}
 	if o.Consumers > 0 {
-		page.Line("The queue has %s of its own, whose messages could not be read.", display.Plural(int64(o.Consumers), "consumer"))
+		page.Line("The queue has %s of its own, whose messages could not be read.",
+			display.Plural(int64(o.Consumers), "consumer"))
 	}
 	if o.Cleared > 0 {
 		page.Line("Removed %s that a killed run left behind.", display.Plural(int64(o.Cleared), "temporary exchange"))
@@ -83,12 +95,14 @@ func (r *Remedy) write(page *terminal.Text) {
 // Text is the inspection for people.
 func (i *Inspection) Text() string {
 	var page terminal.Text
-	page.Line("%s in vhost %s: read %s of %s; %s matched.", i.Queue, i.Vhost, number(i.Read), messages(i.Depth), number(i.Matched))
+	page.Line("%s in vhost %s: read %s of %s; %s matched.",
+		i.Queue, i.Vhost, number(i.Read), messages(i.Depth), number(i.Matched))
 	i.notes(&page)
 	if len(i.Groups) > 0 {
 		var rows [][]string
 		for _, g := range i.Groups {
-			rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, display.Clip(g.Error, 80), strings.Join(g.MessageIDs, " ")})
+			shownError, ids := display.Clip(g.Error, maxShownError), strings.Join(g.MessageIDs, " ")
+			rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, shownError, ids})
 		}
 		page.Line("")
 		page.Table([]string{"COUNT", "SOURCE", "REASON", "AGE", "ERROR", "FIRST IDS"}, rows)
@@ -108,18 +122,19 @@ func (s *Sample) write(page *terminal.Text) {
 	page.Line("Message %s from %s, %s", cmp.Or(m.MessageId, "without ID"), s.Source, s.Reason)
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
 		if !strings.HasPrefix(name, "x-first-death-") && !strings.HasPrefix(name, "x-last-death-") && name != "x-death" {
-			page.Line("  %s: %s", name, display.Clip(headerText(m.Headers[name]), 200))
+			page.Line("  %s: %s", name, display.Clip(frameworks.Text(m.Headers[name]), maxShownHeader))
 		}
 	}
 	body := string(m.Body)
 	if !utf8.ValidString(body) {
-		body = hex.Dump(m.Body[:min(len(m.Body), 256)])
+		body = hex.Dump(m.Body[:min(len(m.Body), maxHexDump)])
 	}
-	page.Line("  body, %s:", strings.TrimSpace(display.Plural(int64(s.BodyBytes), "byte")+" "+m.ContentType+" "+m.ContentEncoding))
+	size := display.Plural(int64(s.BodyBytes), "byte")
+	page.Line("  body, %s:", strings.TrimSpace(size+" "+m.ContentType+" "+m.ContentEncoding))
 	for text := range strings.Lines(body) {
 		page.Line("  | %s", strings.ReplaceAll(strings.TrimRight(text, "\r\n"), "\t", "    "))
 	}
-	if len(m.Body) < s.BodyBytes || !utf8.Valid(m.Body) && len(m.Body) > 256 {
+	if len(m.Body) < s.BodyBytes || !utf8.Valid(m.Body) && len(m.Body) > maxHexDump {
 		page.Line("  … thumper dlq export gives the rest")
 	}
 	page.Line("")
@@ -162,11 +177,11 @@ func (r *Replayed) Text() string {
 		rows = append(rows, []string{number(t.Count), t.Queue, moved, strings.Join(t.MessageIDs, " ")})
 	}
 	for _, t := range r.Left {
-		fate := left + ": " + string(t.Why)
+		result := left + ": " + string(t.Why)
 		if next, ok := advice[t.Why]; ok {
-			fate += "; " + next
+			result += "; " + next
 		}
-		rows = append(rows, []string{number(t.Count), t.Queue, fate, strings.Join(t.MessageIDs, " ")})
+		rows = append(rows, []string{number(t.Count), t.Queue, result, strings.Join(t.MessageIDs, " ")})
 	}
 	if len(rows) > 0 {
 		page.Line("")

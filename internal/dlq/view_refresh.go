@@ -36,7 +36,8 @@ func (r *refreshedView) follow(ctx context.Context, vhost string) {
 			r.latest.Store(view)
 			pause, succeeded = max(minRefresh, refreshShare*time.Since(start)), time.Now()
 		} else if time.Since(succeeded) > pause+maxRefreshFailure {
-			r.err.Store(new(fmt.Errorf("the queues' limits could not be checked for %s: %w", display.Duration(time.Since(succeeded)), err)))
+			since := display.Duration(time.Since(succeeded))
+			r.err.Store(new(fmt.Errorf("the queues' limits could not be checked for %s: %w", since, err)))
 			return
 		}
 	}

@@ -10,10 +10,10 @@ import (
 	"time"
 	"unicode/utf8"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/dlq/wire"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 // In an export, a header that JSON can express is written as it is: a string, a

@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/terminal"
@@ -84,9 +83,10 @@ func (s *ShortString) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 func WriteLine(w io.Writer, m *Message) error {
 	l := line{
 		Exchange: ShortString(m.Exchange), RoutingKey: ShortString(m.RoutingKey), MessageID: ShortString(m.MessageId),
-		CorrelationID: ShortString(m.CorrelationId), ContentType: ShortString(m.ContentType), ContentEncoding: ShortString(m.ContentEncoding),
-		DeliveryMode: m.DeliveryMode, Priority: m.Priority, ReplyTo: ShortString(m.ReplyTo), Expiration: ShortString(m.Expiration),
-		Type: ShortString(m.Type), UserID: ShortString(m.UserId), AppID: ShortString(m.AppId), Headers: exportTable(m.Headers),
+		ContentType: ShortString(m.ContentType), ContentEncoding: ShortString(m.ContentEncoding),
+		CorrelationID: ShortString(m.CorrelationId), DeliveryMode: m.DeliveryMode, Priority: m.Priority,
+		ReplyTo: ShortString(m.ReplyTo), Expiration: ShortString(m.Expiration), Type: ShortString(m.Type),
+		UserID: ShortString(m.UserId), AppID: ShortString(m.AppId), Headers: exportTable(m.Headers),
 	}
 	if !m.Timestamp.IsZero() {
 		l.Timestamp = new(m.Timestamp.Unix())
