@@ -12,6 +12,7 @@ import (
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -27,7 +28,7 @@ func startNotifier(t *testing.T, s *fakeslack.Server) (publish func(...model.Inc
 	var notifier *notify.Notifier
 	notifier = rig.Must(notify.NewNotifier(notify.Options{
 		Log: log, NewSender: receivers.New, Routing: routing, Watching: func() bool { return true },
-		Describe: func(post notify.Post) string { return slack.Describe(routing.Links, post) },
+		Describe: func(post notify.Post) string { return render.Text(routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, app, notifier, log) },
 	}))(t)
 	var running sync.WaitGroup

@@ -20,6 +20,7 @@ import (
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/metrics"
 	"github.com/thumper/thumper/internal/monitor"
@@ -94,7 +95,7 @@ func newNotifier(m *monitor.Monitor, store notify.Store, log *slog.Logger) (noti
 	return notify.NewNotifier(notify.Options{
 		Store: store, Log: log, Routing: m.Config().Routing, NewSender: receivers.New, Watching: m.Watching,
 		Restore:  m.Restore,
-		Describe: func(post notify.Post) string { return slack.Describe(m.Config().Routing.Links, post) },
+		Describe: func(post notify.Post) string { return render.Text(m.Config().Routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },
 	})
 }

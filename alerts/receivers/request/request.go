@@ -1,5 +1,5 @@
-// Package request makes the one HTTP request behind a post, and says what its
-// failure calls for. No error from here holds a secret, even if a server echoes one.
+// Package request makes a receiver's HTTP requests, and classifies their failures.
+// Its errors contain no secret, even if a server repeats one.
 package request
 
 import (
@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,82 +26,93 @@ import (
 )
 
 const (
-	timeout   = 10 * time.Second
-	mostReply = 1 << 20
-	// longestWait keeps a wild Retry-After from muting a receiver for good.
-	longestWait = time.Hour
+	timeout        = 10 * time.Second
+	maxReplyBytes  = 1 << 20
+	maxReasonBytes = 400
+	// maxRetryAfter keeps a huge Retry-After from turning a receiver off.
+	maxRetryAfter = time.Hour
 )
 
-// Client talks to one receiver.
+// Client makes the requests of one receiver.
 type Client struct {
 	service  string
 	receiver model.Receiver
+	quote    func(Reply) string
 	http     *http.Client
-	secrets  []string
+	secrets  *strings.Replacer
 }
 
-// New returns a client with the receiver's TLS settings and credentials.
-// service is its name in errors, which hold neither its secrets nor the others.
-func New(service string, r model.Receiver, others ...model.Secret) (*Client, error) {
+// New returns a client with the receiver's TLS settings and credentials. Its errors start with service,
+// and include the part of a reply that quote returns. The receiver's secrets and the others are removed from them.
+func New(service string, r model.Receiver, quote func(Reply) string, others ...model.Secret) (*Client, error) {
 	client, err := outbound.Client(r.TLS, timeout)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", service, err)
 	}
-	return &Client{service: service, receiver: r, http: client, secrets: secretsOf(r, others)}, nil
+	return &Client{service: service, receiver: r, quote: quote, http: client, secrets: redactor(r, others)}, nil
 }
 
-// Reply is what a server answered. A body that did not end in time, or is too long, is cut short.
+// Reply is a server's response. A body that is too slow or too long is incomplete.
 type Reply struct {
 	Status int
 	Header http.Header
 	Body   []byte
 }
 
-// OK reports whether the status is a success.
-func (r Reply) OK() bool { return r.Status/100 == 2 }
+// QuoteNothing keeps the reply's body out of errors.
+func QuoteNothing(Reply) string { return "" }
 
-// PostJSON sends payload. It fails only if there is no reply at all.
-func (c *Client) PostJSON(ctx context.Context, address model.Secret, payload any) (Reply, error) {
+// QuoteBody puts the reply's body in errors, unless it is an HTML page.
+func QuoteBody(reply Reply) string {
+	if strings.Contains(reply.Header.Get("Content-Type"), "html") {
+		return ""
+	}
+	return strings.TrimSpace(string(reply.Body))
+}
+
+// PostJSON sends payload. Any status other than 2xx is a *notify.SendError, which is returned with the reply.
+func (c *Client) PostJSON(ctx context.Context, url model.Secret, payload any) (Reply, error) {
 	body, err := json.Marshal(payload)
 	if err != nil {
 		return Reply{}, c.Fail(notify.Refused, "cannot encode the post: "+err.Error())
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.Reveal(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url.Reveal(), bytes.NewReader(body))
 	if err != nil {
-		return Reply{}, c.Fail(notify.Unreachable, "its address is not a valid URL")
+		return Reply{}, c.Fail(notify.Unreachable, "the URL is not valid")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	outbound.Authorize(request, c.receiver.Username, c.receiver.Password, c.receiver.BearerToken)
-	return c.exchange(request)
+	return c.send(request)
 }
 
-// Do lets a library make its requests through the client. Any status but a success is an error.
+// Do lets a library make its requests through the client. Its errors are the same as those of PostJSON.
 func (c *Client) Do(request *http.Request) (*http.Response, error) {
-	reply, err := c.exchange(request)
+	reply, err := c.send(request)
 	if err != nil {
 		return nil, err
 	}
-	if !reply.OK() {
-		return nil, c.Rejected(reply, "")
-	}
-	return &http.Response{StatusCode: reply.Status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(reply.Body))}, nil
+	body := io.NopCloser(bytes.NewReader(reply.Body))
+	return &http.Response{StatusCode: reply.Status, Header: reply.Header, Body: body}, nil
 }
 
-func (c *Client) exchange(request *http.Request) (Reply, error) {
+func (c *Client) send(request *http.Request) (Reply, error) {
 	var sent atomic.Bool
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}
 	request.Header.Set("User-Agent", "Thumper")
 	response, err := c.http.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	if err != nil {
-		return Reply{}, c.unanswered(outbound.WithoutURL(err), sent.Load())
+		return Reply{}, c.networkError(outbound.WithoutURL(err), sent.Load())
 	}
-	defer func() { _ = response.Body.Close() }()
-	// The status has been given, and stands whatever becomes of the body.
-	body, _ := io.ReadAll(io.LimitReader(response.Body, mostReply))
-	return Reply{Status: response.StatusCode, Header: response.Header, Body: body}, nil
+	defer response.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)) // the status is valid even if this fails
+	reply := Reply{Status: response.StatusCode, Header: response.Header, Body: body}
+	if reply.Status/100 != 2 {
+		return reply, c.statusError(reply)
+	}
+	return reply, nil
 }
 
-func (c *Client) unanswered(err error, sent bool) *notify.SendError {
+func (c *Client) networkError(err error, sent bool) error {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	lookup, _ := errors.AsType[*net.DNSError](err)
 	switch {
@@ -113,22 +124,9 @@ func (c *Client) unanswered(err error, sent bool) *notify.SendError {
 	return c.Fail(notify.Retry, "cannot connect: "+err.Error())
 }
 
-// Rejected is the error for a reply that is no success. detail is the server's own reason, if any.
-func (c *Client) Rejected(reply Reply, detail string) *notify.SendError {
-	failure, advice := notify.Unreachable, "; check the address"
-	switch status := reply.Status; {
-	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status == http.StatusServiceUnavailable:
-		failure, advice = notify.Retry, ""
-	case status >= 500:
-		failure, advice = notify.Uncertain, ""
-	case status == http.StatusBadRequest, status == http.StatusRequestEntityTooLarge, status == http.StatusUnprocessableEntity:
-		failure, advice = notify.Refused, ""
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		advice = "; check the credentials"
-	case status/100 == 3:
-		advice = "; redirects are not followed, so give the final address"
-	}
-	if detail != "" {
+func (c *Client) statusError(reply Reply) error {
+	failure, advice := classify(reply.Status)
+	if detail := c.quote(reply); detail != "" {
 		advice += ": " + detail
 	}
 	err := c.Fail(failure, fmt.Sprintf("HTTP %d %s%s", reply.Status, http.StatusText(reply.Status), advice))
@@ -136,10 +134,29 @@ func (c *Client) Rejected(reply Reply, detail string) *notify.SendError {
 	return err
 }
 
+func classify(status int) (failure notify.Failure, advice string) {
+	switch status {
+	case http.StatusTooManyRequests, http.StatusRequestTimeout, http.StatusServiceUnavailable:
+		return notify.Retry, ""
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		return notify.Refused, ""
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return notify.Unreachable, "; check the credentials"
+	}
+	switch {
+	case status >= http.StatusInternalServerError:
+		return notify.Uncertain, ""
+	case status/100 == 3:
+		return notify.Unreachable, "; redirects are not followed, so use the final URL"
+	}
+	return notify.Unreachable, "; check the URL"
+}
+
 // Fail makes an error that names the service, and is safe to show.
 func (c *Client) Fail(failure notify.Failure, reason string) *notify.SendError {
-	// Secrets go before the cut, which could leave half of one.
-	return &notify.SendError{Failure: failure, Reason: c.service + ": " + display.Printable(display.Clip(c.scrub(reason), 400))}
+	// Remove the secrets first, because cutting the text could leave half of one.
+	reason = display.Clip(c.secrets.Replace(reason), maxReasonBytes)
+	return &notify.SendError{Failure: failure, Reason: c.service + ": " + display.Printable(reason)}
 }
 
 func retryAfter(header string) time.Duration {
@@ -149,14 +166,14 @@ func retryAfter(header string) time.Duration {
 	} else if until, err := http.ParseTime(header); err == nil {
 		wait = time.Until(until)
 	}
-	return min(max(wait, 0), longestWait)
+	return min(max(wait, 0), maxRetryAfter)
 }
 
-// Lane names the rate limit that goes with some secrets, without giving them away.
-func Lane(kind model.ReceiverKind, secrets ...model.Secret) string {
+// RateLimitKey names the rate limit that belongs to some secrets, without revealing them.
+func RateLimitKey(kind model.ReceiverKind, secrets ...model.Secret) string {
 	hash := sha256.New()
 	for _, secret := range secrets {
 		hash.Write([]byte(secret.Reveal() + "\n"))
 	}
-	return string(kind) + ":" + hex.EncodeToString(hash.Sum(nil)[:6])
+	return fmt.Sprintf("%s:%.6x", kind, hash.Sum(nil))
 }

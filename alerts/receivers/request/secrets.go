@@ -9,11 +9,11 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// shortestToken tells a token in a URL from a word such as "hook" or "v2".
-const shortestToken = 8
+// minTokenLength distinguishes a token in a URL from a word such as "hook" or "v2".
+const minTokenLength = 8
 
-// secretsOf lists every form in which a server or a library might repeat a secret, longest first.
-func secretsOf(r model.Receiver, others []model.Secret) []string {
+// redactor hides every form in which a server or a library might repeat a secret.
+func redactor(r model.Receiver, others []model.Secret) *strings.Replacer {
 	secrets := []string{r.RoutingKey.Reveal(), r.BearerToken.Reveal()}
 	secrets = append(secrets, passwordForms(r.Username, r.Password.Reveal())...)
 	for _, other := range others {
@@ -32,13 +32,19 @@ func secretsOf(r model.Receiver, others []model.Secret) []string {
 			parts += "/" + parsed.Hostname() // some services put the token in the host name
 		}
 		for part := range strings.FieldsFuncSeq(parts, func(r rune) bool { return strings.ContainsRune("/&=", r) }) {
-			if len(part) >= shortestToken {
+			if len(part) >= minTokenLength {
 				secrets = append(secrets, part)
 			}
 		}
 	}
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	return slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" })
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) }) // a secret can contain another
+	var pairs []string
+	for _, secret := range secrets {
+		if secret != "" {
+			pairs = append(pairs, secret, model.Secret(secret).String())
+		}
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 func passwordForms(username, password string) []string {
@@ -46,12 +52,4 @@ func passwordForms(username, password string) []string {
 		return nil
 	}
 	return []string{password, base64.StdEncoding.EncodeToString([]byte(username + ":" + password))}
-}
-
-func (c *Client) scrub(text string) string {
-	var pairs []string
-	for _, secret := range c.secrets {
-		pairs = append(pairs, secret, model.Secret(secret).String())
-	}
-	return strings.NewReplacer(pairs...).Replace(text)
 }

@@ -2,65 +2,98 @@ package slack
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/thumper/thumper/display"
-
 	slackapi "github.com/slack-go/slack"
+
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/render"
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
 )
 
-// blocks writes the message as rich text, where styles, links and mentions are
-// elements and text is only text. mrkdwn has no escape for * _ ~ or `, so it
-// could not show every name as it is, or a command that is safe to copy.
-func (m *message) blocks() []slackapi.Block {
-	blocks := make([]slackapi.Block, 0, len(m.paragraphs)+1)
-	for _, p := range m.paragraphs {
-		section := slackapi.NewRichTextSection()
-		for i, l := range p.lines {
-			if i > 0 {
-				section.Elements = append(section.Elements, literal("\n", nil)...)
-			}
-			for _, s := range l {
-				section.Elements = append(section.Elements, s.elements()...)
-			}
-		}
-		block := slackapi.NewRichTextBlock("", section)
-		if p.command != "" {
-			block.Elements = append(block.Elements,
-				&slackapi.RichTextPreformatted{Type: slackapi.RTEPreformatted, Elements: literal(p.command, nil)})
-		}
-		blocks = append(blocks, block)
-	}
-	if len(m.buttons) > 0 {
-		blocks = append(blocks, actionBlock(m.buttons))
-	}
-	return blocks
+// With these limits, the escaped top-level text stays within the 4,000 characters that an edit may have.
+const (
+	maxTitleBytes   = 400
+	maxPreviewBytes = 250
+)
+
+type element = slackapi.RichTextSectionElement
+
+// format is what a receiver adds to its messages.
+type format struct {
+	links    model.Links
+	mentions []string
+	buttons  bool
 }
 
-func (s span) elements() []slackapi.RichTextSectionElement {
-	var element slackapi.RichTextSectionElement
-	switch {
-	case s.mention != "":
-		element, _ = mention(s.mention)
-	case s.url != "":
-		element = slackapi.NewRichTextSectionLinkElement(s.url, s.text, nil)
-	case !s.at.IsZero():
-		element = slackapi.NewRichTextSectionDateElement(s.at.Unix(), "{date_short_pretty} {time}", nil, &s.text)
-	case s.bold || s.code:
-		return literal(s.text, &slackapi.RichTextSectionTextStyle{Bold: s.bold, Code: s.code})
-	default:
-		return literal(s.text, nil)
+// message returns the post's blocks, and the top-level text that Slack shows in notifications.
+//
+// The blocks are rich text, in which styles, links and mentions are elements and text is not parsed.
+// mrkdwn has no escape for * _ ~ or `, so it cannot show every name, or a command that is safe to copy.
+func (f format) message(post notify.Post, inThread bool) (text string, blocks []slackapi.Block) {
+	var mentions []element
+	var buttons []slackapi.Block
+	options := render.Options{Links: f.links, InThread: inThread}
+	if f.buttons {
+		buttons, options.Reserved = buttonBlocks(post)
 	}
-	return []slackapi.RichTextSectionElement{element}
+	if post.Mention && post.Kind != notify.Refreshed {
+		for _, id := range f.mentions {
+			element, markup := mention(id)
+			mentions, text = append(mentions, slackapi.NewRichTextSectionTextElement(" ", nil), element), text+markup+" "
+			options.Reserved += 2*render.SpanSize + len(markup)
+		}
+	}
+	m := render.Compose(post, options)
+	for _, p := range m.Paragraphs {
+		blocks, mentions = append(blocks, paragraphBlock(p, mentions)), nil // only the title has mentions
+	}
+	summary := display.Clip(m.Title, maxTitleBytes)
+	if m.Preview != "" {
+		summary += " — " + display.Clip(render.Phrase(m.Preview), maxPreviewBytes)
+	}
+	return text + escape(summary), append(blocks, buttons...)
 }
 
-// literal makes text elements, and none for no text, which Slack refuses.
-// Slack does not promise never to look for mentions in them, so one is
-// spread over two elements. The reader sees and copies the same characters.
-func literal(text string, style *slackapi.RichTextSectionTextStyle) (elements []slackapi.RichTextSectionElement) {
+// paragraphBlock puts the mentions at the end of the paragraph's first line.
+func paragraphBlock(p render.Paragraph, mentions []element) slackapi.Block {
+	elements := append(lineElements(p.Lines[0]), mentions...)
+	for _, line := range p.Lines[1:] {
+		elements = slices.Concat(elements, literal("\n", nil), lineElements(line))
+	}
+	block := slackapi.NewRichTextBlock("", slackapi.NewRichTextSection(elements...))
+	if p.Command != "" {
+		command := &slackapi.RichTextPreformatted{Type: slackapi.RTEPreformatted, Elements: literal(p.Command, nil)}
+		block.Elements = append(block.Elements, command)
+	}
+	return block
+}
+
+func lineElements(line render.Line) (elements []element) {
+	const dateFormat = "{date_short_pretty} {time}"
+	for _, s := range line {
+		switch {
+		case s.URL != "":
+			elements = append(elements, slackapi.NewRichTextSectionLinkElement(s.URL, s.Text, nil))
+		case !s.Time.IsZero():
+			elements = append(elements, slackapi.NewRichTextSectionDateElement(s.Time.Unix(), dateFormat, nil, &s.Text))
+		case s.Bold || s.Code:
+			elements = append(elements, literal(s.Text, &slackapi.RichTextSectionTextStyle{Bold: s.Bold, Code: s.Code})...)
+		default:
+			elements = append(elements, literal(s.Text, nil)...)
+		}
+	}
+	return elements
+}
+
+// literal makes text elements. It makes none for empty text, which Slack refuses. Slack might find mentions
+// in a text element, so text that looks like one is split in two. The reader sees and copies the same characters.
+func literal(text string, style *slackapi.RichTextSectionTextStyle) (elements []element) {
 	start := 0
 	for i := range len(text) {
-		if i == len(text)-1 || breaksAfter(text, i) {
+		if i == len(text)-1 || render.StartsLikeMention(text[i:]) {
 			elements = append(elements, slackapi.NewRichTextSectionTextElement(text[start:i+1], style))
 			start = i + 1
 		}
@@ -68,14 +101,8 @@ func literal(text string, style *slackapi.RichTextSectionTextStyle) (elements []
 	return elements
 }
 
-var mentionStart = regexp.MustCompile(`^(?i:<[!@#]|@(?:here|channel|everyone))`)
-
-func breaksAfter(text string, i int) bool {
-	return (text[i] == '<' || text[i] == '@') && mentionStart.MatchString(text[i:])
-}
-
-// mention gives a configured mention as an element and as markup.
-func mention(id string) (slackapi.RichTextSectionElement, string) {
+// mention returns a configured mention as an element and as mrkdwn.
+func mention(id string) (element, string) {
 	switch {
 	case id == "here" || id == "channel":
 		return slackapi.NewRichTextSectionBroadcastElement(id), "<!" + id + ">"
@@ -85,34 +112,17 @@ func mention(id string) (slackapi.RichTextSectionElement, string) {
 	return slackapi.NewRichTextSectionUserElement(id, nil), "<@" + id + ">"
 }
 
-// text is the top-level text, which Slack shows in notifications. Escaped, it
-// stays within the 4,000 characters that an edit may have.
-func (m *message) text() string {
-	var out strings.Builder
-	for _, id := range m.audience.mentions {
-		_, markup := mention(id)
-		out.WriteString(markup + " ")
-	}
-	text := display.Clip(m.headline, 400)
-	if m.preview != "" {
-		text += " — " + display.Clip(phrase(m.preview), 250)
-	}
-	out.WriteString(defuse(text))
-	return out.String()
-}
-
 var (
-	markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "*", "∗", "~", "∼", "`", "ˋ")
-	// Inside a word, as in orders_error and rabbit@host, these two mean nothing to Slack.
-	wordOpeners = regexp.MustCompile(`(?:^|[^A-Za-z0-9])[_@]+`)
-	openers     = strings.NewReplacer("_", "＿", "@", "＠")
-	colons      = regexp.MustCompile(`://|(?::[\w+-]+)+:`)
+	markupEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "*", "∗", "~", "∼", "`", "ˋ")
+	// _ and @ are markup only at the start of a word, and not in orders_error or rabbit@host.
+	wordStart        = regexp.MustCompile(`(?:^|[^A-Za-z0-9])[_@]+`)
+	wordStartEscaper = strings.NewReplacer("_", "＿", "@", "＠")
+	urlOrEmoji       = regexp.MustCompile(`://|(?::[\w+-]+)+:`)
 )
 
-// defuse makes text inert as mrkdwn. Nobody copies a name from a notification,
-// so look-alikes can stand in for the characters that have no escape.
-func defuse(text string) string {
-	text = wordOpeners.ReplaceAllStringFunc(markup.Replace(text), openers.Replace)
-	// What is left is URLs and :emoji:.
-	return colons.ReplaceAllStringFunc(text, func(match string) string { return strings.ReplaceAll(match, ":", "∶") })
+// escape keeps Slack from reading text as mrkdwn. Characters that have no escape are replaced
+// with similar ones, which is acceptable because nobody copies a name from a notification.
+func escape(text string) string {
+	text = wordStart.ReplaceAllStringFunc(markupEscaper.Replace(text), wordStartEscaper.Replace)
+	return urlOrEmoji.ReplaceAllStringFunc(text, func(match string) string { return strings.ReplaceAll(match, ":", "∶") })
 }

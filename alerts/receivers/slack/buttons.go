@@ -10,10 +10,11 @@ import (
 
 	slackapi "github.com/slack-go/slack"
 
-	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/render"
 )
 
-// Action IDs. Messages outlive upgrades, so these never change.
+// Action IDs. They must never change, because old messages keep their buttons after an upgrade.
 const (
 	acknowledgeAction = "acknowledge"
 	silenceHourAction = "silence-1h"
@@ -21,93 +22,99 @@ const (
 	trialAction       = "trial"
 )
 
-var silenceLengths = map[string]time.Duration{silenceHourAction: time.Hour, silenceDayAction: 24 * time.Hour}
+var silenceDurations = map[string]time.Duration{silenceHourAction: time.Hour, silenceDayAction: 24 * time.Hour}
 
 const (
-	longestValue = 2000
-	buttonCost   = 150
-	// mostSilenced bounds the silences that one press makes.
-	mostSilenced = 25
-	packedMark   = "z:"
-	mostUnpacked = 1 << 20
+	// maxValueBytes is Slack's limit for a button's value. A value over half of that is compressed.
+	maxValueBytes    = 2000
+	maxUnpackedBytes = 1 << 20
+	packedPrefix     = "z:"
+	// maxButtonsSize leaves most of a message for its text.
+	maxButtonsSize = 4500
+	// maxSilences limits the silences that one press creates.
+	maxSilences = 25
 )
 
-type button struct{ action, label, value string }
-
-// offerButtons adds the buttons that can still do something for the incidents.
-func (m *message) offerButtons(incidents []model.Incident) {
-	if !m.audience.buttons {
-		return
+// buttonBlocks returns the blocks with the post's buttons, and their size.
+func buttonBlocks(post notify.Post) (blocks []slackapi.Block, size int) {
+	var buttons []slackapi.BlockElement
+	add := func(action, label, value string, style slackapi.Style) bool {
+		total := size + render.BlockSize + render.TextSize(value)
+		if len(value) > maxValueBytes || total > maxButtonsSize {
+			return false
+		}
+		text := slackapi.NewTextBlockObject(slackapi.PlainTextType, label, false, false)
+		buttons, size = append(buttons, slackapi.NewButtonBlockElement(action, value, text).WithStyle(style)), total
+		return true
 	}
-	var untaken, loud []string
-	for i := range incidents {
-		in := &incidents[i]
-		if in.Open() && in.Acknowledged == nil {
-			untaken = append(untaken, in.Subject.Key())
-		}
-		if in.Open() && in.SilencedBy == nil {
-			loud = append(loud, in.Subject.Key())
-		}
+	if post.Kind == notify.Trial {
+		add(trialAction, "Try the buttons", "trial", slackapi.StyleDefault)
 	}
 	all := ""
-	if len(incidents) > 1 {
+	if len(post.Incidents) > 1 {
 		all = " all"
 	}
-	if len(untaken) > 0 && !m.offer(button{acknowledgeAction, "Acknowledge" + all, pack(untaken)}) {
-		m.add(plain("This is more than a button can carry: acknowledge it on Thumper's page."))
+	unacknowledged, unsilenced := buttonKeys(post)
+	if len(unacknowledged) > 0 && !add(acknowledgeAction, "Acknowledge"+all, pack(unacknowledged), slackapi.StylePrimary) {
+		const note = "This is too large for a button, so acknowledge it on Thumper's page."
+		blocks = append(blocks, paragraphBlock(render.Paragraph{Lines: []render.Line{{{Text: note}}}}, nil))
+		size += render.BlockSize + render.SpanSize + len(note)
 	}
-	if len(loud) > 0 && len(loud) <= mostSilenced {
-		value := pack(loud)
-		m.offer(button{silenceHourAction, "Silence" + all + " 1h", value})
-		m.offer(button{silenceDayAction, "Silence" + all + " 1d", value})
+	if len(unsilenced) > 0 && len(unsilenced) <= maxSilences {
+		value := pack(unsilenced)
+		add(silenceHourAction, "Silence"+all+" 1h", value, slackapi.StyleDefault)
+		add(silenceDayAction, "Silence"+all+" 1d", value, slackapi.StyleDefault)
 	}
+	if len(buttons) > 0 {
+		blocks = append(blocks, slackapi.NewActionBlock("", buttons...))
+	}
+	return blocks, size
 }
 
-// offer adds a button, unless it would leave too little room for the news.
-func (m *message) offer(b button) (added bool) {
-	m.keeping(budget/2, func() { added = len(b.value) <= longestValue && m.spend(buttonCost+textCost(b.value)) })
-	if added {
-		m.buttons = append(m.buttons, b)
+// buttonKeys returns the subject keys of the incidents that the post's buttons act on.
+func buttonKeys(post notify.Post) (unacknowledged, unsilenced []string) {
+	switch render.MessageKind(post) {
+	case notify.Trial, notify.AuditDigest, notify.FirstStart, notify.Standing,
+		notify.Acknowledged, notify.Silenced, notify.Resolved,
+		notify.Affected: // the cause belongs to another owner
+		return nil, nil
 	}
-	return added
-}
-
-func actionBlock(buttons []button) slackapi.Block {
-	var elements []slackapi.BlockElement
-	for _, b := range buttons {
-		element := slackapi.NewButtonBlockElement(b.action, b.value, slackapi.NewTextBlockObject(slackapi.PlainTextType, b.label, false, false))
-		if b.action == acknowledgeAction {
-			element.Style = slackapi.StylePrimary
+	for i := range post.Incidents {
+		in := &post.Incidents[i]
+		if in.Open() && in.Acknowledged == nil {
+			unacknowledged = append(unacknowledged, in.Subject.Key())
 		}
-		elements = append(elements, element)
+		if in.Open() && in.SilencedBy == nil {
+			unsilenced = append(unsilenced, in.Subject.Key())
+		}
 	}
-	return slackapi.NewActionBlock("", elements...)
+	return unacknowledged, unsilenced
 }
 
-// pack puts subject keys, which hold no spaces, in a button's value. The value
-// says it all, so a button works after a restart and on any replica.
+// pack puts subject keys, which contain no spaces, in a button's value. No other
+// state is needed, so a button works after a restart and on any replica.
 func pack(keys []string) string {
 	value := strings.Join(keys, " ")
-	if len(value) <= longestValue/2 || len(value) > mostUnpacked {
+	if len(value) <= maxValueBytes/2 || len(value) > maxUnpackedBytes {
 		return value
 	}
-	// The level is valid, and a buffer takes every write.
+	// None of these can fail: the level is valid, and the writer is a buffer.
 	var packed bytes.Buffer
 	writer, _ := flate.NewWriter(&packed, flate.DefaultCompression)
 	_, _ = io.WriteString(writer, value)
 	_ = writer.Close()
-	return packedMark + base64.RawURLEncoding.EncodeToString(packed.Bytes())
+	return packedPrefix + base64.RawURLEncoding.EncodeToString(packed.Bytes())
 }
 
 // unpack returns the keys in a value, or none if it is damaged.
 func unpack(value string) []string {
-	packed, ok := strings.CutPrefix(value, packedMark)
+	packed, ok := strings.CutPrefix(value, packedPrefix)
 	if !ok {
 		return strings.Fields(value)
 	}
 	reader := flate.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(packed)))
-	keys, err := io.ReadAll(io.LimitReader(reader, mostUnpacked+1))
-	if err != nil || len(keys) > mostUnpacked {
+	keys, err := io.ReadAll(io.LimitReader(reader, maxUnpackedBytes+1))
+	if err != nil || len(keys) > maxUnpackedBytes {
 		return nil
 	}
 	return strings.Fields(string(keys))

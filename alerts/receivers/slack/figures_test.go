@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/thumper/thumper/alerts/notify"
-	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/model"
 )
 
@@ -25,7 +25,7 @@ func TestFiguresShowOnlyWhereTheyAddToTheSummary(t *testing.T) {
 		in := orders()
 		f := &in.Findings[0]
 		f.Summary, f.Limit, f.Trend = c.summary, model.Some(c.limit), c.trend
-		if text := slack.Describe(links, postOf(notify.Opened, in)); !strings.Contains(text, c.summary+"\n"+c.want+"Likely cause") {
+		if text := render.Text(links, postOf(notify.Opened, in)); !strings.Contains(text, c.summary+"\n"+c.want+"Likely cause") {
 			t.Errorf("want %q after the summary:\n%s", c.want, text)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/notify"
-	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -114,7 +114,7 @@ func TestEachKindOfMessage(t *testing.T) {
 			default:
 				got = shown("in the channel", w.send(w.channel, post))
 			}
-			rig.Golden(t, "testdata/"+name+".txt", got+"--- in the log\n"+slack.Describe(links, post)+"\n")
+			rig.Golden(t, "testdata/"+name+".txt", got+"--- in the log\n"+render.Text(links, post)+"\n")
 		})
 	}
 	if len(missing) > 0 {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/thumper/thumper/alerts/notify"
-	"github.com/thumper/thumper/alerts/receivers/slack"
+	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
@@ -169,7 +169,7 @@ func BenchmarkSend(b *testing.B) {
 		post := postOf(notify.Opened, many(size)...)
 		b.Run(fmt.Sprintf("describe-%d", size), func(b *testing.B) {
 			for b.Loop() {
-				slack.Describe(links, post)
+				render.Text(links, post)
 			}
 		})
 		b.Run(fmt.Sprintf("channel-%d", size), func(b *testing.B) {

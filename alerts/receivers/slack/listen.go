@@ -15,35 +15,35 @@ import (
 	"github.com/slack-go/slack/socketmode"
 
 	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/alerts/silence"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 )
 
-// Desk is what the buttons act on.
-type Desk interface {
+// Actions are what the buttons do.
+type Actions interface {
 	Acknowledge(subjectKey, by string) error
 	Silence(model.Silence) (model.Silence, error)
 }
 
 const (
-	shortestPause = 500 * time.Millisecond
-	longestPause  = time.Minute
-	// mostWaiting bounds the presses that wait for a slow desk.
-	mostWaiting  = 100
-	largestFrame = 1 << 20
+	// maxQueuedPresses limits the presses that wait while Actions is slow.
+	maxQueuedPresses = 100
+	maxFrameBytes    = 1 << 20
 )
+
+var reconnect = retry.Backoff{Min: 500 * time.Millisecond, Max: time.Minute}
 
 type listener struct {
 	api     api
-	desk    Desk
+	actions Actions
 	log     *slog.Logger
 	presses chan slackapi.InteractionCallback
 }
 
-// Listen serves the buttons over Socket Mode until ctx ends, reconnecting for
-// as long as it takes. Without an app token it only waits.
-func Listen(ctx context.Context, app model.SlackApp, desk Desk, log *slog.Logger) {
+// Listen handles button presses over Socket Mode, and reconnects, until ctx ends. Without an app token it only waits.
+func Listen(ctx context.Context, app model.SlackApp, actions Actions, log *slog.Logger) {
 	a, err := newAPI(app, model.TLS{})
 	if err != nil {
 		log.Error("Slack buttons are off", "reason", err)
@@ -52,25 +52,26 @@ func Listen(ctx context.Context, app model.SlackApp, desk Desk, log *slog.Logger
 		<-ctx.Done()
 		return
 	}
-	l := &listener{api: a, desk: desk, log: log, presses: make(chan slackapi.InteractionCallback, mostWaiting)}
+	presses := make(chan slackapi.InteractionCallback, maxQueuedPresses)
+	l := &listener{api: a, actions: actions, log: log, presses: presses}
 	var working sync.WaitGroup
 	defer working.Wait()
 	defer close(l.presses)
 	working.Go(func() {
 		for press := range l.presses {
-			l.serve(ctx, &press)
+			l.handle(ctx, &press)
 		}
 	})
-	for pause := shortestPause; ; pause = min(2*pause, longestPause) {
+	for failures := 1; ; failures++ {
 		began := time.Now()
 		failure := l.connect(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if time.Since(began) > longestPause {
-			pause = shortestPause
+		if time.Since(began) > reconnect.Max { // the connection worked for a while
+			failures = 1
 		}
-		wait := pause
+		wait := reconnect.Delay(failures)
 		if failure != nil {
 			wait = max(wait, failure.RetryAfter)
 			log.Warn("Slack buttons are not connected", "reason", failure.Reason, "retry_in", wait)
@@ -81,11 +82,11 @@ func Listen(ctx context.Context, app model.SlackApp, desk Desk, log *slog.Logger
 	}
 }
 
-// connect serves one connection, and says why if there was none. Left to
-// itself, the library would give up on a bad token, and redial without a
-// pause a socket that keeps dropping.
+// connect runs one connection, and returns an error if it could not be opened. It stops the library's own
+// reconnection, which gives up after a bad token and does not wait when a socket keeps closing.
 func (l *listener) connect(ctx context.Context) *notify.SendError {
-	socket := socketmode.New(l.api.Client, socketmode.OptionReadLimit(largestFrame), socketmode.OptionLog(stdlog.New(io.Discard, "", 0)))
+	noLog := socketmode.OptionLog(stdlog.New(io.Discard, "", 0))
+	socket := socketmode.New(l.api.Client, socketmode.OptionReadLimit(maxFrameBytes), noLog)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stopped := make(chan error, 1)
@@ -93,11 +94,11 @@ func (l *listener) connect(ctx context.Context) *notify.SendError {
 	for {
 		select {
 		case err := <-stopped:
-			return l.explain(err)
+			return l.connectError(err)
 		case event := <-socket.Events:
 			switch data := event.Data.(type) {
 			case *slackapi.ConnectionErrorEvent:
-				return l.explain(data.ErrorObj)
+				return l.connectError(data.ErrorObj)
 			case *slackapi.ConnectingEvent:
 				if data.ConnectionCount > 0 {
 					return nil
@@ -105,71 +106,76 @@ func (l *listener) connect(ctx context.Context) *notify.SendError {
 			case *socketmode.ConnectedEvent:
 				l.log.Info("Slack buttons are connected")
 			case slackapi.InteractionCallback:
-				l.accept(ctx, socket, event.Request.EnvelopeID, data)
+				if l.enqueue(data) {
+					_ = socket.AckCtx(ctx, event.Request.EnvelopeID, nil) // fails only when ctx has ended
+				}
 			}
 		}
 	}
 }
 
-func (l *listener) explain(err error) *notify.SendError {
+func (l *listener) connectError(err error) *notify.SendError {
 	_, failed := errors.AsType[*notify.SendError](err)
-	if _, refused := errors.AsType[slackapi.SlackErrorResponse](err); failed || refused {
-		return l.api.explain(err, place{token: "slack.app_token"})
+	_, refused := errors.AsType[slackapi.SlackErrorResponse](err)
+	if failed || refused {
+		return l.api.sendError(err, "slack.app_token", "")
 	}
-	// The socket's URL is a credential too, and may be in the error.
-	return l.api.http.Fail(notify.Retry, "cannot open the WebSocket; a proxy or firewall may be in the way")
+	// The socket's URL is a credential, and err may contain it.
+	return l.api.http.Fail(notify.Retry, "cannot open the WebSocket; a proxy or firewall may be blocking it")
 }
 
-// accept answers the envelope at once, as Slack waits only 3 s. A press that
-// there is no room for goes unanswered, which Slack shows to the presser.
-func (l *listener) accept(ctx context.Context, socket *socketmode.Client, envelope string, press slackapi.InteractionCallback) {
+// enqueue lets the caller acknowledge a press at once, because Slack waits only 3 s.
+// If the queue is full, the press is not acknowledged, and Slack shows the user an error.
+func (l *listener) enqueue(press slackapi.InteractionCallback) bool {
 	select {
 	case l.presses <- press:
-		_ = socket.AckCtx(ctx, envelope, nil) // fails only when ctx has ended
+		return true
 	default:
 		l.log.Warn("Too many Slack button presses are waiting; one was dropped")
+		return false
 	}
 }
 
-func (l *listener) serve(ctx context.Context, press *slackapi.InteractionCallback) {
+func (l *listener) handle(ctx context.Context, press *slackapi.InteractionCallback) {
 	by := press.User.ID
-	if name := press.User.Name; name != "" {
-		by = name + " (" + by + ")"
+	if press.User.Name != "" {
+		by = press.User.Name + " (" + by + ")"
 	}
 	for _, action := range press.ActionCallback.BlockActions {
 		answer := l.act(action, by)
 		if answer == "" {
 			continue
 		}
-		_, err := l.api.PostEphemeralContext(ctx, cmp.Or(press.Channel.ID, press.Container.ChannelID), press.User.ID,
-			slackapi.MsgOptionText(defuse(phrase(answer)), false), slackapi.MsgOptionTS(press.Container.ThreadTs))
+		channel := cmp.Or(press.Channel.ID, press.Container.ChannelID)
+		_, err := l.api.PostEphemeralContext(ctx, channel, press.User.ID,
+			slackapi.MsgOptionText(escape(render.Phrase(answer)), false), slackapi.MsgOptionTS(press.Container.ThreadTs))
 		if err != nil {
 			l.log.Warn("Cannot answer a Slack button press", "answer", answer,
-				"reason", l.api.explain(err, place{token: "slack.token", channel: "the channel"}).Reason)
+				"reason", l.api.sendError(err, "slack.token", "the channel").Reason)
 		}
 	}
 }
 
-// act does what a button says, and returns what to tell the presser alone.
-// A success needs no answer: the notifier posts it for all to see.
+// act performs a button's action, and returns an answer that only this user sees.
+// A success needs no answer, because the notifier posts it in the thread.
 func (l *listener) act(action *slackapi.BlockAction, by string) string {
-	length, silences := silenceLengths[action.ActionID]
+	duration, isSilence := silenceDurations[action.ActionID]
 	keys := unpack(action.Value)
 	switch {
 	case action.ActionID == trialAction:
 		return "The buttons work: a running Thumper got your press."
-	case len(keys) == 0 || !silences && action.ActionID != acknowledgeAction:
+	case len(keys) == 0 || !isSilence && action.ActionID != acknowledgeAction:
 		return "Thumper does not know this button."
 	}
-	done := 0
+	done, now := 0, time.Now()
 	for _, key := range keys {
 		var err error
-		if now := time.Now(); silences {
-			_, err = l.desk.Silence(model.Silence{
-				Selector: model.Selector{Subject: key}, By: by, Reason: "pressed Silence in Slack", Starts: now, Ends: now.Add(length),
-			})
+		if isSilence {
+			s := model.Silence{Selector: model.Selector{Subject: key}, By: by, Reason: "pressed Silence in Slack"}
+			s.Starts, s.Ends = now, now.Add(duration)
+			_, err = l.actions.Silence(s)
 		} else {
-			err = l.desk.Acknowledge(key, by)
+			err = l.actions.Acknowledge(key, by)
 		}
 		if err == nil {
 			done++
@@ -180,7 +186,7 @@ func (l *listener) act(action *slackapi.BlockAction, by string) string {
 	}
 	l.log.Info("Slack button pressed", "action", action.ActionID, "by", by, "incidents", done)
 	if done == 0 {
-		return "Nothing was changed: that is no longer open."
+		return "Nothing was changed, because the incident is no longer open."
 	}
 	return ""
 }

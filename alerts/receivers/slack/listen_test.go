@@ -18,7 +18,7 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-var _ slack.Desk = (*notify.Notifier)(nil)
+var _ slack.Actions = (*notify.Notifier)(nil)
 
 // desk records what the buttons ask for, and the listener's log.
 type desk struct {

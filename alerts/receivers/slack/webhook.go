@@ -3,6 +3,7 @@ package slack
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 
 	slackapi "github.com/slack-go/slack"
@@ -12,59 +13,51 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// Webhook posts to an incoming webhook, where every message has to stand alone.
-type Webhook struct {
-	http     *request.Client
-	address  model.Secret
-	links    model.Links
-	mentions []string
+// webhookSender posts to an incoming webhook, which has no edits, threads or buttons.
+type webhookSender struct {
+	format
+	client *request.Client
+	url    model.Secret
 }
 
 // NewWebhook returns the sender for a receiver with a webhook URL.
-func NewWebhook(routing model.Routing, r model.Receiver) (*Webhook, error) {
+func NewWebhook(routing model.Routing, r model.Receiver) (notify.Sender, error) {
 	if len(r.URLs) != 1 {
 		return nil, errors.New("a Slack webhook needs one URL")
 	}
-	client, err := request.New("Slack webhook", r)
-	if err = errors.Join(err, checkMentions(r.Mentions)); err != nil {
+	client, err := request.New("Slack webhook", r, replyCode)
+	if err := errors.Join(err, checkMentions(r.Mentions)); err != nil {
 		return nil, err
 	}
-	return &Webhook{http: client, address: r.URLs[0], links: routing.Links, mentions: r.Mentions}, nil
+	return &webhookSender{format: format{links: routing.Links, mentions: r.Mentions}, client: client, url: r.URLs[0]}, nil
 }
 
-// Traits implements notify.Sender.
-func (w *Webhook) Traits() notify.Traits {
-	return notify.Traits{RateLimitKey: request.Lane(model.SlackWebhook, w.address), Pace: pace}
+func (w *webhookSender) Traits() notify.Traits {
+	return notify.Traits{RateLimitKey: request.RateLimitKey(model.SlackWebhook, w.url), Pace: pace}
 }
 
-// Send posts a new message. It does without the library's PostWebhook, which
-// drops Slack's reason for a refusal and puts the URL in its errors.
-func (w *Webhook) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
-	m := compose(w.links, post, audience{mentions: w.mentions})
-	reply, err := w.http.PostJSON(ctx, w.address, slackapi.WebhookMessage{
-		Text: m.text(), Blocks: &slackapi.Blocks{BlockSet: m.blocks()}, Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false),
+// Send does not use the library's PostWebhook, which drops Slack's error code and puts the URL in its errors.
+func (w *webhookSender) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
+	text, blocks := w.message(post, false)
+	reply, err := w.client.PostJSON(ctx, w.url, slackapi.WebhookMessage{
+		Text: text, Blocks: &slackapi.Blocks{BlockSet: blocks},
+		Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false),
 	})
-	if err != nil {
-		return notify.MessageRef{}, err
+	code := replyCode(reply)
+	failed, _ := errors.AsType[*notify.SendError](err)
+	switch {
+	case err == nil && code != "ok":
+		err = w.client.Fail(notify.Uncertain, `the answer was not "ok"; check webhook_url`)
+	case err != nil && code != "" && failed.Failure != notify.Retry && failed.Failure != notify.Uncertain:
+		failure, advice := diagnose(code, "webhook_url", "its channel")
+		err = w.client.Fail(failure, advice+" ("+code+")")
 	}
-	return notify.MessageRef{}, w.verdict(reply)
+	return notify.MessageRef{}, err
 }
 
-func (w *Webhook) verdict(reply request.Reply) error {
-	code := strings.TrimSpace(string(reply.Body))
-	if !errorCode.MatchString(code) {
-		code = ""
-	}
-	switch {
-	case reply.OK() && code == "ok":
-		return nil
-	case reply.OK():
-		return w.http.Fail(notify.Uncertain, `the answer was not "ok"; check webhook_url`)
-	}
-	rejected := w.http.Rejected(reply, code)
-	if code == "" || rejected.Failure == notify.Retry || rejected.Failure == notify.Uncertain {
-		return rejected
-	}
-	failure, advice := diagnose(code, place{token: "webhook_url", channel: "its channel"})
-	return w.http.Fail(failure, advice+" ("+code+")")
+var codeFormat = regexp.MustCompile(`^[a-z_]{1,60}$`)
+
+// replyCode returns the reply's body if it is one of Slack's codes, such as "ok" or "no_service".
+func replyCode(reply request.Reply) string {
+	return codeFormat.FindString(strings.TrimSpace(string(reply.Body)))
 }

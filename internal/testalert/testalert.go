@@ -1,4 +1,4 @@
-// Package testalert sends a harmless message to each owner's receivers, and says what to fix.
+// Package testalert sends a test message to each owner's receivers, and reports what to fix.
 package testalert
 
 import (
@@ -19,10 +19,13 @@ import (
 	"github.com/thumper/thumper/retry"
 )
 
-// longestWait is the longest Retry-After that is worth keeping someone at a terminal for.
-const longestWait = 30 * time.Second
+const (
+	// maxRetryAfter is the longest Retry-After that the command waits for.
+	maxRetryAfter    = 30 * time.Second
+	maxOwnersInError = 20
+)
 
-// Outcome is how a check went.
+// Outcome is the status of a check.
 type Outcome string
 
 // The outcomes.
@@ -32,7 +35,7 @@ const (
 	Skipped Outcome = "skipped"
 )
 
-// Result is one check: of an owner's receiver, or with no owner of a Slack token.
+// Result is the check of one receiver, or of a Slack token. A token has no Owner.
 type Result struct {
 	Owner   string
 	Target  string
@@ -40,49 +43,42 @@ type Result struct {
 	Detail  string
 }
 
-// Run tries the receivers of one owner, or of all if owner is "".
+// Run tests the receivers of one owner, or of all if owner is "".
 func Run(ctx context.Context, routing model.Routing, owner string) ([]Result, error) {
-	owners, err := choose(routing, owner)
+	owners, err := selectOwners(routing, owner)
 	if err != nil {
 		return nil, err
 	}
-	results := tokens(ctx, routing.Slack, owners)
-	lanes := map[string][]attempt{}
+	results := checkTokens(ctx, routing.Slack, owners)
+	byRateLimit := map[string][]attempt{}
 	for _, o := range owners {
 		if len(o.Receivers) == 0 {
 			results = append(results, Result{o.Name, "-", Skipped, "no receiver: alerts go to the log and the page"})
 		}
 		for _, r := range o.Receivers {
-			result := Result{o.Name, strings.TrimSpace(string(r.Kind) + " " + r.Channel), OK, accepted[r.Kind]}
-			switch sender, err := receivers.New(routing, r); {
+			result := Result{o.Name, strings.TrimSpace(string(r.Kind) + " " + r.Channel), OK, receivers.TrialResult(r.Kind)}
+			sender, err := receivers.New(routing, r)
+			switch {
 			case err != nil:
 				result.Outcome, result.Detail = Failed, err.Error()
 			case !o.Notify:
 				result.Outcome, result.Detail = Skipped, "notify is false"
 			default:
-				lane := sender.Traits().RateLimitKey
-				lanes[lane] = append(lanes[lane], attempt{sender, post(o, r), len(results)})
+				key := sender.Traits().RateLimitKey
+				byRateLimit[key] = append(byRateLimit[key], attempt{sender, trialPost(o, r), len(results)})
 			}
 			results = append(results, result)
 		}
 	}
 	var sending sync.WaitGroup
-	for _, lane := range lanes {
-		sending.Go(func() { sendAll(ctx, lane, results) })
+	for _, attempts := range byRateLimit {
+		sending.Go(func() { sendAll(ctx, attempts, results) })
 	}
 	sending.Wait()
 	return results, nil
 }
 
-var accepted = map[model.ReceiverKind]string{
-	model.SlackChannel: "posted",
-	model.SlackWebhook: "posted",
-	model.Alertmanager: "every member holds ThumperTrial, which ends by itself in 2m",
-	model.PagerDuty:    "accepted, and pages nobody; look for it under the service's recent changes",
-	model.JSONWebhook:  "accepted",
-}
-
-func choose(routing model.Routing, name string) ([]model.Owner, error) {
+func selectOwners(routing model.Routing, name string) ([]model.Owner, error) {
 	if name == "" {
 		return routing.Owners, nil
 	}
@@ -93,11 +89,11 @@ func choose(routing model.Routing, name string) ([]model.Owner, error) {
 	for _, owner := range routing.Owners {
 		names = append(names, owner.Name)
 	}
-	return nil, fmt.Errorf("unknown owner %q; the config has %s", name, display.SomeOf(names, 20))
+	return nil, fmt.Errorf("unknown owner %q; the config has %s", name, display.SomeOf(names, maxOwnersInError))
 }
 
-// tokens checks Slack's credentials, if any of the owners relies on them.
-func tokens(ctx context.Context, app model.SlackApp, owners []model.Owner) []Result {
+// checkTokens checks Slack's tokens, if any of the owners uses them.
+func checkTokens(ctx context.Context, app model.SlackApp, owners []model.Owner) []Result {
 	used := false
 	for _, o := range owners {
 		for _, r := range o.Receivers {
@@ -113,18 +109,18 @@ func tokens(ctx context.Context, app model.SlackApp, owners []model.Owner) []Res
 		}
 		return Result{"", key, OK, detail}
 	}
-	who, err := slack.Identify(ctx, app)
+	bot, err := slack.CheckToken(ctx, app)
 	buttons := Result{"", "slack.app_token", Skipped, "not set, so messages have no buttons"}
 	if app.AppToken != "" {
 		buttons = check("slack.app_token", "Socket Mode is available for the buttons", slack.CheckAppToken(ctx, app))
 	}
-	return []Result{check("slack.token", who, err), buttons}
+	return []Result{check("slack.token", bot, err), buttons}
 }
 
-func post(owner model.Owner, r model.Receiver) notify.Post {
+func trialPost(owner model.Owner, r model.Receiver) notify.Post {
 	p := notify.Post{Kind: notify.Trial, At: time.Now(), Owner: owner.Name}
 	if len(r.Mentions) > 0 {
-		p.Note = "A critical incident will mention " + strings.Join(r.Mentions, ", ") + ". This trial does not."
+		p.Note = "A critical incident will mention " + strings.Join(r.Mentions, ", ") + ". This test does not."
 	}
 	return p
 }
@@ -132,17 +128,18 @@ func post(owner model.Owner, r model.Receiver) notify.Post {
 type attempt struct {
 	sender notify.Sender
 	post   notify.Post
-	result int
+	result int // the index of its Result
 }
 
-// sendAll works off one lane at its pace, so that owners who share a channel do not fail each other.
-func sendAll(ctx context.Context, lane []attempt, results []Result) {
-	for i, a := range lane {
+// sendAll sends posts that share a rate limit one after another, so that none fails because of another.
+func sendAll(ctx context.Context, attempts []attempt, results []Result) {
+	for i, a := range attempts {
 		if i > 0 {
 			_ = retry.Sleep(ctx, a.sender.Traits().Pace) // Send reports an ended context
 		}
 		_, err := a.sender.Send(ctx, a.post)
-		if failure, ok := errors.AsType[*notify.SendError](err); ok && failure.RetryAfter > 0 && failure.RetryAfter <= longestWait {
+		failure, ok := errors.AsType[*notify.SendError](err)
+		if ok && failure.RetryAfter > 0 && failure.RetryAfter <= maxRetryAfter {
 			_ = retry.Sleep(ctx, failure.RetryAfter)
 			_, err = a.sender.Send(ctx, a.post)
 		}
@@ -164,7 +161,7 @@ func Print(w io.Writer, results []Result) (success bool, err error) {
 	text.Table([]string{"RESULT", "OWNER", "RECEIVER", "DETAIL"}, rows)
 	if !sent && !failed {
 		text.Line("")
-		text.Line("Nothing was sent, so an incident would reach nobody. Give an owner a receiver, with notify on.")
+		text.Line("Nothing was sent, so an incident would reach nobody. Give an owner a receiver, and turn notify on.")
 	}
 	_, err = io.WriteString(w, text.String())
 	return sent && !failed, err

@@ -1,0 +1,140 @@
+// Package pagerduty sends incidents to PagerDuty's Events API v2.
+package pagerduty
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/receivers/request"
+	"github.com/thumper/thumper/alerts/render"
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
+
+// The API's address and limits.
+const (
+	defaultURL       = "https://events.pagerduty.com/v2/enqueue"
+	pace             = time.Minute / 120
+	maxDedupKeyBytes = 255
+)
+
+var routingKeyError = regexp.MustCompile(`(?i)routing[ _]key`)
+
+type sender struct {
+	client   *request.Client
+	url, key model.Secret
+	links    model.Links
+}
+
+type event struct {
+	RoutingKey string  `json:"routing_key"`
+	Action     string  `json:"event_action,omitempty"`
+	DedupKey   string  `json:"dedup_key,omitempty"`
+	Payload    payload `json:"payload,omitzero"`
+	Client     string  `json:"client,omitempty"`
+	ClientURL  string  `json:"client_url,omitempty"`
+	Links      []link  `json:"links,omitempty"`
+}
+
+type payload struct {
+	Summary   string            `json:"summary"`
+	Source    string            `json:"source"`
+	Severity  model.Severity    `json:"severity,omitempty"`
+	Timestamp time.Time         `json:"timestamp,omitzero"`
+	Component string            `json:"component,omitempty"`
+	Group     string            `json:"group,omitempty"`
+	Class     string            `json:"class,omitempty"`
+	Details   map[string]string `json:"custom_details,omitempty"`
+}
+
+type link struct {
+	Href string `json:"href"`
+	Text string `json:"text"`
+}
+
+// New returns the sender for a PagerDuty receiver.
+func New(routing model.Routing, r model.Receiver) (notify.Sender, error) {
+	if r.RoutingKey == "" {
+		return nil, errors.New("a PagerDuty receiver needs a routing key")
+	}
+	client, err := request.New("PagerDuty", r, request.QuoteBody)
+	if err != nil {
+		return nil, err
+	}
+	return &sender{client: client, url: cmp.Or(cmp.Or(r.URLs...), defaultURL), key: r.RoutingKey, links: routing.Links}, nil
+}
+
+func (s *sender) Traits() notify.Traits {
+	key := request.RateLimitKey(model.PagerDuty, s.key)
+	return notify.Traits{RateLimitKey: key, Pace: pace, Stateful: true, Pages: true, MaxIncidents: 1}
+}
+
+func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
+	url, e := s.url, event{}
+	switch {
+	case post.Kind == notify.Trial:
+		url, e = s.trial(post)
+	case len(post.Incidents) == 1:
+		e = s.event(post, &post.Incidents[0])
+	default:
+		return notify.MessageRef{}, s.client.Fail(notify.Refused, "an event must have exactly one incident")
+	}
+	e.RoutingKey = s.key.Reveal()
+	reply, err := s.client.PostJSON(ctx, url, e)
+	// A bad key gets the same status as a bad event, but an operator can fix it.
+	if reply.Status == http.StatusBadRequest && routingKeyError.Match(reply.Body) {
+		err = s.client.Fail(notify.Unreachable, "routing_key is not valid: copy the key of an Events API v2 integration")
+	}
+	return notify.MessageRef{}, err
+}
+
+// trial returns an event that pages nobody, and its URL. It is a change event, which shows on the service's page.
+// If the URL is not of the standard form, the event instead resolves an alert that does not exist.
+func (s *sender) trial(post notify.Post) (model.Secret, event) {
+	base, ok := strings.CutSuffix(s.url.Reveal(), "/v2/enqueue")
+	if !ok {
+		return s.url, event{Action: "resolve", DedupKey: "thumper/trial"}
+	}
+	change := payload{Summary: render.TrialSummary(post.Owner), Source: "Thumper", Timestamp: post.At}
+	return model.Secret(base + "/v2/change/enqueue"), event{Payload: change}
+}
+
+func (s *sender) event(post notify.Post, in *model.Incident) event {
+	key := dedupKey(post.Owner, in.Subject)
+	if render.Closed(post, in) {
+		return event{Action: "resolve", DedupKey: key}
+	}
+	// PagerDuty ignores an acknowledgement of an alert that was not triggered first.
+	if in.Acknowledged != nil && post.Kind != notify.Opened {
+		return event{Action: "acknowledge", DedupKey: key}
+	}
+	text := render.NewAlert(s.links, post, in)
+	e := event{Action: "trigger", DedupKey: key, Client: "Thumper", ClientURL: display.PageURL(s.links, in.Subject)}
+	e.Payload = payload{
+		Summary: text.Summary, Source: cmp.Or(in.Subject.Cluster, "Thumper"), Severity: cmp.Or(in.Severity, model.Warning),
+		Timestamp: in.Since, Component: display.SubjectName(in.Subject), Group: in.Subject.Vhost, Class: text.Rules,
+		Details: map[string]string{"owner": post.Owner, "description": text.Description},
+	}
+	for _, l := range text.Links {
+		e.Links = append(e.Links, link{Href: l.URL, Text: l.Text})
+	}
+	return e
+}
+
+// dedupKey is the same on every replica. It includes the owner, so that two
+// owners who share a service do not resolve each other's alerts.
+func dedupKey(owner string, subject model.Subject) string {
+	key := "thumper/" + subject.Key() + "/" + owner
+	if len(key) <= maxDedupKeyBytes {
+		return key
+	}
+	return fmt.Sprintf("thumper/%x", sha256.Sum256([]byte(key)))
+}

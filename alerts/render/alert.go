@@ -1,0 +1,54 @@
+package render
+
+import (
+	"strings"
+
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
+
+// maxSummaryBytes is PagerDuty's limit.
+const maxSummaryBytes = 1024
+
+// Alert is the text of one incident, for receivers that keep one alert for each incident.
+type Alert struct {
+	// Summary is one line, and Description is the whole message.
+	Summary, Description string
+	// Rules are the names of the broken rules, separated by commas.
+	Rules string
+	Links []Span
+}
+
+// NewAlert writes the text for one of the post's incidents.
+func NewAlert(links model.Links, post notify.Post, in *model.Incident) Alert {
+	summary := headline(in)
+	if isDrill(in) {
+		summary = drillPrefix + summary
+	}
+	if len(in.Findings) > 0 {
+		summary += ": " + display.Printable(in.Findings[0].Summary)
+	}
+	var rules model.RuleSet
+	for _, f := range currentFindings(in) {
+		rules |= model.Rules(f.Rule)
+	}
+	alone := notify.Post{Kind: notify.Opened, At: post.At, Owner: post.Owner, Note: post.Note, Incidents: []model.Incident{*in}}
+	if Closed(post, in) {
+		alone.Kind = notify.Resolved
+	}
+	return Alert{
+		Summary: display.Clip(summary, maxSummaryBytes), Description: Text(links, alone),
+		Rules: strings.Join(rules.Names(), ","), Links: Links(links, in),
+	}
+}
+
+// TrialSummary is the one line of a test message.
+func TrialSummary(owner string) string {
+	return Phrase("Nothing is wrong. This is a test message from thumper test-alert for " + owner)
+}
+
+// Closed reports whether the incident has ended for the post's owner. It may still be open for another owner.
+func Closed(post notify.Post, in *model.Incident) bool {
+	return post.Kind == notify.Resolved || !in.Open()
+}

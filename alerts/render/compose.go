@@ -1,0 +1,217 @@
+package render
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
+
+const maxTitleSize = maxMessageSize / 8
+
+// Options say where a message is shown.
+type Options struct {
+	Links model.Links
+	// InThread means that the incident's first message is shown just above, so a reply can be short.
+	InThread bool
+	// Reserved is the size of what the receiver adds, such as mentions and buttons.
+	Reserved int
+}
+
+// composer writes the Message of one post.
+type composer struct {
+	Message
+	Options
+	post notify.Post
+}
+
+// heading is the icon and the first words of a title. An empty icon stands for that of the incidents.
+type heading struct{ icon, text string }
+
+var replyHeadings = map[notify.Kind]heading{
+	notify.RuleAdded:    {"", "New breach"},
+	notify.Worsened:     {"", "Worse"},
+	notify.Reopened:     {"", "Reopened"},
+	notify.Reminder:     {"⏰", "Still open"},
+	notify.Acknowledged: {"👀", "Acknowledged"},
+	notify.Silenced:     {"🔕", "Silenced"},
+	notify.Resolved:     {}, // it depends on how the incidents ended
+}
+
+// IsReply reports whether posts of that kind are replies to an earlier message.
+func IsReply(kind notify.Kind) bool {
+	_, ok := replyHeadings[kind]
+	return ok
+}
+
+// MessageKind is the kind of message that the post shows. An edit keeps the kind of the original message.
+func MessageKind(post notify.Post) notify.Kind {
+	if post.Kind == notify.Refreshed {
+		return post.Began
+	}
+	return post.Kind
+}
+
+// Text is the post's message as plain text.
+func Text(links model.Links, post notify.Post) string {
+	return Compose(post, Options{Links: links}).String()
+}
+
+// Compose writes the post's message.
+func Compose(post notify.Post, options Options) *Message {
+	c := &composer{Message: Message{free: maxMessageSize - options.Reserved}, Options: options, post: post}
+	kind, incidents := MessageKind(post), post.Incidents
+	switch {
+	case kind == notify.Trial:
+		c.trial()
+	case kind == notify.AuditDigest:
+		c.audit()
+	case len(incidents) == 0:
+		c.title("ℹ️", "Nothing is left to report")
+		c.addText(post.Note)
+	case kind == notify.Affected:
+		c.affected(&incidents[0], incidents[1:])
+	case IsReply(post.Kind):
+		c.reply()
+	case len(incidents) > 1 || kind == notify.Digest || kind == notify.FirstStart || kind == notify.Standing:
+		c.digest(kind)
+	default:
+		c.single(kind, &incidents[0])
+	}
+	return &c.Message
+}
+
+// title starts the message. It always fits, because it is first and its size is limited.
+func (c *composer) title(icon, text string) {
+	incidents := c.post.Incidents
+	if len(incidents) > 0 && count(incidents, isDrill) == len(incidents) {
+		text = drillPrefix + text
+	}
+	text = clipToSize(Phrase(text), maxTitleSize)
+	c.Title = icon + " " + text
+	c.addParagraph(plain(icon+" "), bold(text))
+}
+
+func (c *composer) trial() {
+	c.title("👋", "Test message for "+c.post.Owner)
+	c.Preview = "nothing is wrong"
+	c.addLine(plain("Nothing is wrong. Thumper will post this owner's incidents here. Sent by "),
+		Span{Text: "thumper test-alert", Code: true}, plain("."))
+	c.addText(c.post.Note)
+}
+
+// single is the first message about one incident, or an edit of that message.
+func (c *composer) single(kind notify.Kind, in *model.Incident) {
+	prefix := ""
+	switch {
+	case kind == notify.Missed && !in.Open():
+		prefix = "Opened and already closed: "
+	case !in.Open():
+		prefix = ending(in).text + ": "
+	case kind == notify.Escalated:
+		prefix = "Escalated: "
+	}
+	c.title(incidentIcon(in), prefix+headline(in))
+	c.header(in)
+	c.findings(in, in.Findings, in.Open())
+	c.footer(in)
+}
+
+// reply reports a change to the incidents of an earlier message.
+func (c *composer) reply() {
+	kind, incidents := c.post.Kind, c.post.Incidents
+	head := replyHeadings[kind]
+	if kind == notify.Resolved {
+		// They have ended for this owner, although the findings of another owner may still be open.
+		incidents = slices.Clone(incidents)
+		for i := range incidents {
+			if incidents[i].Open() {
+				incidents[i].Closed = c.post.At
+			}
+		}
+		head = commonEnding(incidents)
+	}
+	icon := cmp.Or(head.icon, worstIcon(incidents))
+	if len(incidents) > 1 {
+		c.title(icon, head.text+": "+plural(len(incidents), "incident"))
+		c.overview(incidents)
+		return
+	}
+	in := &incidents[0]
+	c.title(icon, head.text+": "+headline(in))
+	c.header(in)
+	switch kind {
+	case notify.Acknowledged, notify.Silenced: // the header says it all
+	case notify.Resolved:
+		c.findings(in, in.Findings, false)
+		c.Preview = outcome(in)
+	case notify.Reminder:
+		c.addText("Open for " + display.Duration(c.post.At.Sub(in.Since)) + ".")
+		c.findings(in, in.Findings, !c.InThread)
+	default:
+		c.findings(in, findingsOf(in, c.post.Rules), true)
+	}
+	c.footer(in)
+}
+
+// affected reports that an incident of another owner causes this owner's incidents.
+func (c *composer) affected(cause *model.Incident, symptoms []model.Incident) {
+	icon, prefix := "🔗", "Affected by "
+	if !cause.Open() {
+		icon, prefix = "✅", "No longer affected by "
+	}
+	c.title(icon, prefix+display.SubjectName(cause.Subject)+ruleList(cause.Findings))
+	c.header(cause)
+	c.findings(cause, cause.Findings[:min(1, len(cause.Findings))], false)
+	if len(symptoms) > 0 {
+		c.reserve(footerSize, func() {
+			c.addParagraph(plain("It causes " + plural(len(symptoms), "incident") + " for " + c.post.Owner + ":"))
+			c.listIncidents(symptoms)
+		})
+	}
+	c.footer(cause)
+}
+
+// digest is one message for many incidents.
+func (c *composer) digest(kind notify.Kind) {
+	incidents, owner := c.post.Incidents, c.post.Owner
+	icon, text, explanation := worstIcon(incidents), plural(len(incidents), "incident")+" for "+owner, ""
+	switch {
+	case count(incidents, (*model.Incident).Open) == 0:
+		head := commonEnding(incidents)
+		icon, text = head.icon, head.text+": "+text
+	case kind == notify.FirstStart:
+		icon, text = "📋", "Already wrong when Thumper started: "+text
+		explanation = "These will alert only if they get worse."
+	case kind == notify.Standing:
+		icon, text = "📋", "Dead letters still waiting: "+plural(len(incidents), "queue")+" of "+owner
+		explanation = "No more are arriving. Replay or discard them to remove them from this daily list."
+	case kind == notify.Escalated:
+		text = "Escalated: " + text
+	}
+	c.title(icon, text)
+	c.addText(explanation)
+	c.overview(incidents)
+}
+
+// audit lists an owner's new audit findings, and counts the fixed ones.
+func (c *composer) audit() {
+	findings, fixed := c.post.Audit, c.post.Fixed
+	var changes []string
+	if len(findings) > 0 || fixed == 0 {
+		changes = append(changes, plural(len(findings), "new finding"))
+	}
+	if fixed > 0 {
+		changes = append(changes, number(fixed)+" fixed")
+	}
+	c.title("🔍", "Audit for "+c.post.Owner+": "+strings.Join(changes, ", "))
+	c.addText(c.post.Note)
+	if len(findings) > 0 {
+		c.addText("The broker or its clients are not set up as your contracts require.")
+		c.reserve(seeAllSize, func() { c.listAudit(findings) })
+		c.seeAll("thumper check")
+	}
+}

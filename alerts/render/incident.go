@@ -1,0 +1,167 @@
+package render
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// About two findings with their advice fit on a phone's screen.
+	maxWithAdvice  = 2
+	maxFindings    = 8
+	maxOwners      = 3
+	maxSymptoms    = 5
+	sparklineWidth = 12
+	// footerSize is reserved for the links, and for the count of the findings that did not fit.
+	footerSize = 1500
+)
+
+// header writes the lines between an incident's title and its findings.
+func (c *composer) header(in *model.Incident) {
+	if !c.InThread {
+		c.facts(in)
+	}
+	c.addText(c.post.Note)
+	if !in.Open() {
+		c.addLine(plain(outcome(in)+" Ended "), date(in.Closed), plain("."))
+	}
+	if ack := in.Acknowledged; ack != nil {
+		c.addLine(plain("👀 Acknowledged by "+ack.By), plain(", "), date(ack.At))
+	}
+	if s := in.SilencedBy; isSilenced(in) {
+		c.addLine(plain("🔕 Silenced"+labeled(" by ", s.By)), plain(" until "), date(s.Ends), plain(labeled(": ", s.Reason)))
+	}
+	if in.FoldedInto != nil && in.Open() {
+		c.addText("🔗 A symptom of " + display.SubjectName(*in.FoldedInto))
+	}
+	if len(in.Symptoms) > 0 {
+		var names []string
+		for _, symptom := range in.Symptoms {
+			names = append(names, shortName(display.SubjectName(symptom)))
+		}
+		c.addText("🔗 " + plural(len(names), "symptom") + ": " + display.SomeOf(names, maxSymptoms))
+	}
+}
+
+// facts writes the incident's severity, owners, place and start time.
+func (c *composer) facts(in *model.Incident) {
+	facts := capitalize(string(in.Severity)) + labeled(" · owner ", display.SomeOf(in.Owners, maxOwners)) +
+		labeled(" · cluster ", clusterOf(in.Subject)) + labeled(" · vhost ", in.Subject.Vhost)
+	since := " · since "
+	if !in.Open() {
+		since = " · began "
+	}
+	c.addLine(plain(facts), plain(since), date(in.Since))
+	if isDrill(in) {
+		c.addText("This is a drill on a temporary queue. None of your queues is failing.")
+	}
+}
+
+// findings writes as many findings as fit, and counts the rest.
+func (c *composer) findings(in *model.Incident, findings []model.TrackedFinding, withAdvice bool) {
+	if len(findings) > 0 {
+		c.Preview = findings[0].Summary
+	}
+	shown := 0
+	c.reserve(footerSize, func() {
+		for ; shown < min(len(findings), maxFindings) && c.evidence(in, &findings[shown]); shown++ {
+			if f := &findings[shown]; withAdvice && shown < maxWithAdvice && f.Ended.IsZero() {
+				c.advice(&f.Finding)
+			}
+		}
+	})
+	if rest := findings[shown:]; len(rest) > 0 {
+		c.addParagraph(plain("And " + plural(len(rest), "more finding") + ruleList(rest)))
+	}
+}
+
+// evidence writes a finding's summary and figures, and reports whether the summary fit.
+func (c *composer) evidence(in *model.Incident, f *model.TrackedFinding) bool {
+	ended := !in.Open() || !f.Ended.IsZero()
+	status := ": "
+	switch {
+	case !in.Open():
+		status = " was: "
+	case ended:
+		status = " (ended) was: "
+	case f.Unknown:
+		status = " (❔ unknown now) last seen: "
+	case f.Clearing:
+		status = " (clearing) last seen: "
+	}
+	if !c.addParagraph(bold(f.Rule.String()), plain(status+f.Summary)) {
+		return false
+	}
+	c.addText(figures(f, ended))
+	return true
+}
+
+// figures lists the numbers that the finding's summary does not have.
+func figures(f *model.TrackedFinding, ended bool) string {
+	if f.Unit == "" {
+		return ""
+	}
+	var parts []string
+	if ended {
+		parts = append(parts, peak(f))
+	}
+	limit := display.Value(f.Unit, f.Limit.Value)
+	if f.Limit.Or(0) > 0 && !containsNumber(f.Summary, limit) { // a limit of 0 is obvious
+		parts = append(parts, "limit "+limit)
+	}
+	if trend := sparkline(f.Trend); trend != "" && !ended {
+		parts = append(parts, "trend "+trend)
+	}
+	return capitalize(strings.Join(parts, ", "))
+}
+
+// containsNumber reports whether summary has the figure's number as a word, with or without its unit.
+func containsNumber(summary, figure string) bool {
+	digits, _, _ := strings.Cut(figure, " ")
+	return slices.ContainsFunc(strings.Fields(summary), func(w string) bool { return strings.Trim(w, ",;:()") == digits })
+}
+
+// sparkline draws a trend as bars. They start at zero, so that small changes look flat.
+func sparkline(trend []float32) string {
+	if len(trend) < 2 {
+		return ""
+	}
+	top := float64(slices.Max(trend))
+	if !(top > 0) || math.IsInf(top, 0) {
+		return ""
+	}
+	bars, drawn := []rune("▁▂▃▄▅▆▇█"), make([]rune, min(len(trend), sparklineWidth))
+	for i := range drawn {
+		value := max(float64(trend[i*(len(trend)-1)/(len(drawn)-1)]), 0)
+		drawn[i] = bars[int(math.Round(value/top*float64(len(bars)-1)))]
+	}
+	return string(drawn)
+}
+
+func (c *composer) advice(f *model.Finding) {
+	if f.Cause != "" {
+		c.addLine(bold("Likely cause: "), plain(f.Cause))
+	}
+	if f.Fix != "" {
+		c.addLine(bold("Next step: "), plain(f.Fix))
+	}
+	c.addCommand(f.Command)
+}
+
+// footer writes as many of the incident's links as fit. In a thread, the first message has them already.
+func (c *composer) footer(in *model.Incident) {
+	var row Line
+	for _, link := range Links(c.Links, in) {
+		next := Line{plain(" · "), link}
+		if BlockSize+row.size()+next.size() <= c.free {
+			row = append(row, next...)
+		}
+	}
+	if len(row) > 0 && !c.InThread {
+		c.addParagraph(row[1:]...)
+	}
+}

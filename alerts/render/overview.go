@@ -1,0 +1,113 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// seeAllSize is reserved for the line that says where the whole list is.
+	seeAllSize       = 450
+	maxAcknowledgers = 2
+)
+
+// overview is the body of a message about several incidents.
+func (c *composer) overview(incidents []model.Incident) {
+	first := slices.MinFunc(incidents, func(a, b model.Incident) int { return a.Since.Compare(b.Since) })
+	c.addLine(plain(countsByState(incidents)), plain(" · the first began "), date(first.Since))
+	c.addText(c.post.Note)
+	c.reserve(seeAllSize, func() { c.listIncidents(incidents) })
+	c.seeAll("thumper status")
+}
+
+func countsByState(incidents []model.Incident) string {
+	var counts, acknowledgers []string
+	add := func(n int, state string) {
+		if n > 0 {
+			counts = append(counts, number(n)+" "+state)
+		}
+	}
+	for _, s := range []model.Severity{model.Critical, model.Warning, model.Info} {
+		add(count(incidents, func(in *model.Incident) bool { return in.Open() && in.Severity == s }), string(s))
+	}
+	add(len(incidents)-count(incidents, (*model.Incident).Open), "ended")
+	add(count(incidents, isUnknown), "unknown now")
+	add(count(incidents, isSilenced), "silenced")
+	for i := range incidents {
+		if ack := incidents[i].Acknowledged; ack != nil && incidents[i].Open() {
+			acknowledgers = append(acknowledgers, shortName(ack.By))
+		}
+	}
+	slices.Sort(acknowledgers)
+	add(len(acknowledgers), "acknowledged by "+display.SomeOf(slices.Compact(acknowledgers), maxAcknowledgers))
+	return strings.Join(counts, " · ") + labeled(" · cluster ", commonCluster(incidents))
+}
+
+// isUnknown reports whether the incident is open, and none of its open findings can be judged now.
+func isUnknown(in *model.Incident) bool {
+	known := func(f model.TrackedFinding) bool { return f.Ended.IsZero() && !f.Unknown }
+	return in.Open() && len(in.Findings) > 0 && in.Findings[0].Unknown && !slices.ContainsFunc(in.Findings, known)
+}
+
+// commonCluster is the cluster of all the incidents, or "" if they are in several.
+func commonCluster(incidents []model.Incident) string {
+	cluster := incidents[0].Subject.Cluster
+	if count(incidents, func(in *model.Incident) bool { return in.Subject.Cluster != cluster }) > 0 {
+		return ""
+	}
+	return cluster
+}
+
+// listIncidents groups open incidents by their first rule, and closed ones by their ending.
+func (c *composer) listIncidents(incidents []model.Incident) {
+	l := list{showCluster: commonCluster(incidents) == ""}
+	for i := range incidents {
+		in := &incidents[i]
+		switch {
+		case !in.Open():
+			l.add(ending(in), 0, item{subject: in.Subject, detail: outcome(in) + firstRule(in)})
+		case len(in.Findings) == 0:
+			l.add(heading{incidentIcon(in), "open"}, in.Severity.Rank(), item{subject: in.Subject})
+		default:
+			f := &in.Findings[0]
+			if c.post.Rules != 0 {
+				f = &findingsOf(in, c.post.Rules)[0]
+			}
+			l.add(heading{incidentIcon(in), f.Rule.String()}, in.Severity.Rank(), item{in.Subject, f.Summary, f.Fix})
+		}
+	}
+	c.writeList(&l)
+}
+
+// firstRule is a sentence about the first finding of a closed incident.
+func firstRule(in *model.Incident) string {
+	if len(in.Findings) == 0 {
+		return ""
+	}
+	f := &in.Findings[0]
+	return " The rule was " + f.Rule.String() + labeled(", ", peak(f)) + "."
+}
+
+func (c *composer) listAudit(findings []*model.Finding) {
+	var l list
+	for _, f := range findings {
+		subject := f.Subject
+		if f.Queue != "" {
+			subject = model.Subject{Kind: model.QueueSubject, Cluster: subject.Cluster, Vhost: f.Vhost, Name: f.Queue}
+		}
+		l.showCluster = l.showCluster || subject.Cluster != findings[0].Subject.Cluster
+		l.add(heading{"▫️", f.Rule.String()}, f.Severity.Rank(), item{subject, f.Summary, f.Fix})
+	}
+	c.writeList(&l)
+}
+
+// seeAll links to the page, or else names the command that prints the whole list.
+func (c *composer) seeAll(command string) {
+	page := link("See all in Thumper", display.PageURL(c.Links, model.Subject{}))
+	if page.URL == "" || !c.addParagraph(page) {
+		c.addParagraph(plain("See all with "), Span{Text: command, Code: true})
+	}
+}
