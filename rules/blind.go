@@ -5,62 +5,58 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
-// clusterBlind reports that the cluster, or a part of it that every queue's rules need, cannot be seen.
-func clusterBlind(w *Window) (v verdict) {
-	if !w.up(sweepID) {
-		problem := w.problem(sweepID)
-		if problem == nil {
-			return unknown
-		}
-		f := blind(w.clusterFinding(model.Blind), "cannot see the cluster", problem)
-		f.Severity, f.For = model.Critical, min(f.For, time.Minute)
+// maxBlindFor is the longest time that a whole cluster can be unseen before the finding fires.
+const maxBlindFor = time.Minute
+
+// clusterBlind reports that the cluster, its nodes or its topology cannot be seen.
+func clusterBlind(w *window.Window) verdict {
+	f := w.Finding(model.Blind)
+	if !w.Sweep.Up {
+		f.Severity, f.For = model.Critical, min(f.For, maxBlindFor)
 		f.Cause = "Until it can, no queue is being watched, and no incident resolves."
-		if len(w.nodes) > 1 {
+		if len(w.Nodes) > 1 {
 			f.Cause += " If requests time out, a node may be cut off: the others then hang for a minute or more."
 		}
-		return verdict{unknown: true, breaches: []model.Finding{f}}
+		return unknown.and(blindTo(f, "the cluster", w.Sweep.Problem))
 	}
-	for _, part := range []struct {
-		name    string
-		problem *model.Problem
-	}{{"nodes", w.snapshot.NodesProblem}, {"topology", w.problem(topologyID)}} {
-		if part.problem != nil {
-			f := blind(w.clusterFinding(model.Blind), "cannot see the "+part.name, part.problem)
-			f.Part = part.name
-			v.breaches = append(v.breaches, f)
-		}
-	}
-	return v
+	f.Part = "nodes"
+	nodes := blindTo(f, "the nodes", w.Snapshot.NodesProblem)
+	f.Part = "topology"
+	return nodes.and(blindTo(f, "the topology", w.TopologySource.Problem))
 }
 
-// vhostBlind reports a vhost whose queues the broker hides, which is not an empty one.
-func vhostBlind(v *vhost) verdict {
-	if !v.w.up(sweepID) || v.problem == nil {
-		return verdict{unknown: !v.w.up(sweepID)}
+// vhostBlind reports a vhost whose queues the broker hides. That is not the same as an empty vhost.
+func vhostBlind(v *window.Vhost) verdict {
+	if !v.Window.Sweep.Up || v.Problem == nil {
+		return healthyIf(v.Window.Sweep.Up)
 	}
-	f := blind(v.finding(v.w.defaults, model.Blind), "cannot see vhost "+v.name, v.problem)
+	f := v.Finding(v.Window.Contracts.Defaults, model.Blind)
 	f.Severity = model.Warning
-	return breach(f)
+	return blindTo(f, "vhost "+v.Name, v.Problem)
 }
 
 // appBlind reports an app whose metrics cannot be read, from some replicas or from all.
-func appBlind(a *app) verdict {
-	f := a.Contract.Finding(model.Blind, a.subject())
-	f.Severity = atMost(f.Severity, model.Warning)
-	switch problem := a.w.problem(a.id()); {
-	case problem != nil:
-		return breach(blind(f, "cannot see app "+a.Name, problem))
-	case a.latest == nil:
+func appBlind(a *window.App) verdict {
+	f := a.Contract.Finding(model.Blind, a.Subject())
+	capAtWarning(&f)
+	switch {
+	case a.Source.Problem != nil:
+		return blindTo(f, "app "+a.Name, a.Source.Problem)
+	case a.Latest == nil:
 		return unknown
-	case a.latest.Problem != nil:
-		return breach(blind(f, fmt.Sprintf("cannot see %d of the %d replicas of app %s", a.latest.Unreached, a.latest.Replicas, a.Name), a.latest.Problem))
 	}
-	return ok
+	replicas := fmt.Sprintf("%d of the %d replicas of app %s", a.Latest.Unreached, a.Latest.Replicas, a.Name)
+	return blindTo(f, replicas, a.Latest.Problem)
 }
 
-func blind(f model.Finding, what string, why *model.Problem) model.Finding {
-	f.Summary, f.Fix = "Thumper "+what+": "+why.Reason, why.Fix
-	return f
+// blindTo is a breach if there is a problem.
+func blindTo(f model.Finding, what string, problem *model.Problem) verdict {
+	if problem == nil {
+		return healthy
+	}
+	f.Summary, f.Fix = "Thumper cannot see "+what+": "+problem.Reason, problem.Fix
+	return breach(f)
 }

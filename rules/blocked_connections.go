@@ -3,31 +3,23 @@ package rules
 import (
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
-// blockedConnections reports publishers that the broker is holding back.
-func blockedConnections(w *Window) verdict {
-	if !w.up(sweepID) || !w.up(topologyID) || w.clients == nil || !w.clients.Blocked.Known {
+// blockedConnections reports connections that the broker has blocked from publishing.
+func blockedConnections(w *window.Window) verdict {
+	if !w.TopologyCurrent() || w.Clients == nil || !w.Clients.Blocked.Known {
 		return unknown
 	}
-	// The count can be a minute old. One taken during an alarm that has since ended is out of date.
-	if w.clients.Blocked.Value == 0 || !w.alarmed() && w.clientsAt.Sub(w.lastAlarmed) < counterLag {
-		return ok
+	// The count can be a minute old. It is out of date if it was read during an alarm that has ended.
+	if w.Clients.Blocked.Value == 0 || !w.AnyAlarm() && w.ClientsAt.Sub(w.LastAlarm) < window.CounterLag {
+		return healthy
 	}
-	f := w.clusterFinding(model.BlockedConnections)
-	f.Value, f.Unit = float64(w.clients.Blocked.Value), model.Connections
+	f := w.Finding(model.BlockedConnections)
+	f.Value, f.Unit = float64(w.Clients.Blocked.Value), model.Connections
 	f.Summary = display.Value(f.Unit, f.Value) + " blocked, and cannot publish"
 	f.Cause = "A memory or disk alarm on any node blocks every connection that publishes."
-	f.Fix = "Clear the alarm. Consume on other connections than those that publish, so that queues can still drain."
+	f.Fix = "Clear the alarm. Use separate connections to consume and to publish, so that queues can still drain."
 	f.Command = "rabbitmqctl list_connections name user state"
 	return breach(f)
-}
-
-func (w *Window) alarmed() bool {
-	for _, n := range w.nodes {
-		if n.alarmed(model.MemoryAlarm).Value || n.alarmed(model.DiskAlarm).Value {
-			return true
-		}
-	}
-	return false
 }

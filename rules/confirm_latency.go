@@ -1,37 +1,41 @@
 package rules
 
 import (
-	"fmt"
-
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
+)
+
+const (
+	p99 = 0.99
+	// In a small sample the p99 is the slowest confirm, so minSlowConfirms must be over the limit.
+	minSlowConfirms = 3
 )
 
 // confirmLatency reports that the broker is slow to confirm an app's publishes, or does not confirm them at all.
-func confirmLatency(a *app) verdict {
-	return a.eachTarget(enoughPublished, func(t target) verdict {
-		c := t.contract()
+func confirmLatency(a *window.App) verdict {
+	return eachTarget(a, window.MinTraffic, func(t window.Target) verdict {
+		c := t.Contract()
 		limit, n := c.MaxConfirmP99.Seconds(), t.Confirms.Total()
 		if limit == 0 || c.Disable.Has(model.ConfirmLatency) {
-			return ok
+			return healthy
 		}
-		f := t.finding(c, model.ConfirmLatency)
+		f := t.Finding(c, model.ConfirmLatency)
 		f.Limit, f.Unit = model.Some(limit), model.Seconds
-		// In a small sample the p99 is the one slowest confirm, so three must be slow.
-		slow := n >= enoughTraffic && t.Confirms.Quantile(min(0.99, 1-2.5/n)) > limit
+		slowRank := n - minSlowConfirms + 0.5 // the middle of the fastest confirm that must be slow
 		switch {
-		case slow:
-			f.Value = t.Confirms.Quantile(0.99)
-			f.Summary = fmt.Sprintf("confirms from %s take %s at the 99th percentile", t.name(), display.Value(model.Seconds, f.Value))
+		case n >= window.MinTraffic && t.Confirms.Quantile(min(p99, slowRank/n)) > limit:
+			f.Value = t.Confirms.Quantile(p99)
+			f.Summary = "confirms from " + t.Name() + " take " + display.Value(f.Unit, f.Value) + " at the 99th percentile"
 		case t.OldestUnconfirmed > limit:
 			f.Value = t.OldestUnconfirmed
-			f.Summary = fmt.Sprintf("a publish to %s has waited %s for its confirm", t.name(), display.Value(model.Seconds, f.Value))
+			f.Summary = "a publish to " + t.Name() + " has waited " + display.Value(f.Unit, f.Value) + " for its confirm"
 		default:
-			return ok
+			return healthy
 		}
-		f.Summary += ", over the limit of " + display.Duration(c.MaxConfirmP99) + naming(t.behind(t.RoutingKeys))
-		f.Cause = "The broker's disk is slow, a queue is overloaded or short of replicas, or an alarm blocks publishers."
-		f.Fix = "Check the nodes' alarms and disk latency, and the state of the queues behind the exchange."
+		f.Summary += ", over the limit of " + display.Duration(c.MaxConfirmP99) + routedTo(t.Queues(t.RoutingKeys))
+		f.Cause = "The broker's disk is slow, a queue is overloaded or is missing replicas, or an alarm blocks publishers."
+		f.Fix = "Check the nodes' alarms and disk latency, and the state of the queues that the exchange routes to."
 		return breach(f)
 	})
 }

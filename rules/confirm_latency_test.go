@@ -21,7 +21,7 @@ func TestSlowConfirmsAreHeldToTheContractOfTheQueueBehind(t *testing.T) {
 	s := newAppSim(t, "tier: critical")
 	s.publishing(confirms(90, 10))
 	s.run(time.Minute)
-	if f := s.fires(model.ConfirmLatency, "exchange shop", "limit of 1s", "behind it: orders"); f.Owner != "checkout" || f.Severity != model.Critical {
+	if f := s.fires(model.ConfirmLatency, "exchange shop", "limit of 1s", "it routes to orders"); f.Owner != "checkout" || f.Severity != model.Critical {
 		t.Errorf("got %+v", f)
 	}
 }

@@ -1,29 +1,60 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
+// minFailures, together with window.MinTraffic, keeps one error in two messages from being an incident.
+const minFailures = 5
+
 // consumerErrors reports that an app fails too large a share of a queue's messages.
-func consumerErrors(q *queue) verdict {
+func consumerErrors(q *window.Queue) verdict {
 	if q.Role == model.DeadLetterRole {
-		return ok
+		return healthy
 	}
 	failed := func(c model.Consuming) float64 { return c.Failed }
-	return q.overRatio(model.ConsumerErrors, q.Contract.MaxErrorRatio, failed, func(f *model.Finding, share string, c model.Consuming) {
-		f.Summary = f.Part + " failed " + share
+	return overRatio(q, model.ConsumerErrors, q.Contract.MaxErrorRatio, failed, func(f *model.Finding, c model.Consuming) {
+		f.Summary = f.Part + " failed " + f.Summary
 		f.Cause = "Its handler returns errors, panics or rejects."
-		classes := slices.SortedFunc(maps.Keys(c.Classes), func(a, b string) int {
-			return cmp.Or(cmp.Compare(c.Classes[b], c.Classes[a]), cmp.Compare(a, b))
-		})
-		if len(classes) > 0 && c.Classes[classes[0]] > 0 {
-			f.Cause = fmt.Sprintf("The commonest error is %s (%s).", classes[0], number(int64(c.Classes[classes[0]])))
+		var highest float64
+		for _, class := range slices.Sorted(maps.Keys(c.Classes)) {
+			if c.Classes[class] > highest {
+				highest = c.Classes[class]
+				f.Cause = fmt.Sprintf("The most common error is %s (%s).", class, number(int64(highest)))
+			}
 		}
 		f.Fix = "Look at its logs, its last deployment, and what it depends on."
+	})
+}
+
+// overRatio compares a share of each app's deliveries with a limit. A finding has
+// the app's name as its Part and the numbers as its Summary, and explain completes it.
+func overRatio(q *window.Queue, rule model.Rule, limit model.Maybe[float64], count func(model.Consuming) float64,
+	explain func(*model.Finding, model.Consuming),
+) verdict {
+	if !limit.Known {
+		return healthy
+	}
+	return eachApp(q, func(a *window.App, c *window.Consumption) verdict {
+		sum, span := c.Sum(q.Window.Now)
+		n := count(sum)
+		if n <= limit.Value*sum.Handled || sum.Handled == 0 {
+			return healthy
+		}
+		if sum.Handled < window.MinTraffic || n < minFailures {
+			return healthyIf(a.Watched >= window.Recent) // after a restart or a gap, a low count may only mean a short window
+		}
+		f := q.Finding(rule)
+		f.Part, f.Value, f.Limit, f.Unit = a.Name, min(n/sum.Handled, 1), limit, model.Ratio
+		f.Summary = fmt.Sprintf("%.0f of %s in %s (%s, limit %s)", n, messages(int64(sum.Handled)),
+			display.Duration(span), display.Value(f.Unit, f.Value), display.Value(f.Unit, limit.Value))
+		explain(&f, sum)
+		return breach(f)
 	})
 }

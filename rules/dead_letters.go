@@ -1,132 +1,139 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
-// deadLetters reports failures: in a DLQ, passing through one, or held for want of a route.
-func deadLetters(q *queue) verdict {
+// heldFor is how long dead letters must be held before that fires. Each one is held for a moment on its way.
+const heldFor = 30 * time.Second
+
+// deadLetters reports failed messages: in a DLQ, passing through one, or held because there is no route.
+func deadLetters(q *window.Queue) verdict {
 	if !q.Contract.MaxDeadLetters.Known || q.Role == model.StreamRole {
-		return ok
+		return healthy
 	}
 	v := heldDeadLetters(q)
 	if q.Role == model.DeadLetterRole {
 		return v.and(inDeadLetterQueue(q))
 	}
 	for _, id := range q.DeadLetterQueues {
-		if dlq := q.w.queues[id]; dlq != nil && dlq.group != q.group && dlq.tap != nil && !dlq.HoldsMessages() {
+		if dlq := q.Window.Queue(id); dlq != nil && dlq.Group != q.Group && dlq.Tap != nil && !dlq.HoldsMessages() {
 			v = v.and(inSharedQueue(q, dlq))
 		}
 	}
 	return v
 }
 
-func inDeadLetterQueue(q *queue) verdict {
+func inDeadLetterQueue(q *window.Queue) verdict {
 	if q.HoldsMessages() {
-		return ok
+		return healthy
 	}
-	limit := q.Contract.MaxDeadLetters.Value
-	depth, passed, known := q.deadLetterCounts()
-	count := max(depth, passed, q.tap.recentCount(q.w.clock.now))
+	d := q.DeadLetters()
+	count, limit := max(d.Depth, d.Drained, d.Tapped), q.Contract.MaxDeadLetters.Value
+	var deaths []model.Deaths
+	if q.Tap != nil {
+		deaths = q.Tap.Deaths
+	}
+	if count > limit && len(q.SourceQueues) > 1 && len(deaths) > 0 { // each source's owner is notified of its share
+		deaths = slices.DeleteFunc(slices.Clone(deaths), func(d model.Deaths) bool { return q.OtherSource(d) != nil })
+		count, d.Drained = min(q.Tap.Missed, d.Depth)+window.CountDeaths(deaths), 0
+	}
 	if count <= limit {
-		return verdict{unknown: !known}
+		return healthyIf(d.Known)
 	}
-	deaths := q.tap.since()
-	if q.shared() && len(deaths) > 0 { // each source's owner hears of its own
-		deaths = q.unclaimedDeaths()
-		count = min(q.tap.before, depth) + total(deaths)
-		if count <= limit {
-			return verdict{unknown: !known}
+	where := " reached " + q.ID.Name
+	if d.Drained > d.Depth {
+		where += " in the last " + display.Duration(window.Recent) + ", and a consumer is taking them"
+	} else if d.Depth >= count {
+		where = " in " + q.ID.Name
+	}
+	return deadLetterBreach(q, q, count, where, deaths)
+}
+
+// inSharedQueue reports a work queue's share of a tapped DLQ that other queues use too.
+func inSharedQueue(q, dlq *window.Queue) verdict {
+	var deaths []model.Deaths
+	for _, d := range dlq.Tap.Deaths {
+		if d.Source == q.ID.Name {
+			deaths = append(deaths, d)
 		}
-		depth, passed = min(depth, count), 0
 	}
-	f := q.deadLetterFinding(q, count)
-	switch {
-	case passed > depth:
-		f.Summary = fmt.Sprintf("%s reached %s in the last %s, and a consumer is taking them", deadLetterCount(count), q.ID.Name, display.Duration(recently))
-	case depth >= count:
-		f.Summary = fmt.Sprintf("%s in %s", deadLetterCount(count), q.ID.Name)
-	default:
-		f.Summary = fmt.Sprintf("%s reached %s", deadLetterCount(count), q.ID.Name)
-	}
-	explainDeaths(&f, deaths)
-	return breach(f)
-}
-
-// inSharedQueue reports a work queue's share of a tapped DLQ that others feed too.
-func inSharedQueue(q, dlq *queue) verdict {
-	depth, passed, known := dlq.deadLetterCounts()
-	deaths := dlq.tap.from(q.ID.Name)
-	count := min(total(deaths), max(depth, passed, dlq.tap.recentCount(q.w.clock.now)))
+	d := dlq.DeadLetters()
+	count := min(window.CountDeaths(deaths), max(d.Depth, d.Drained, d.Tapped))
 	if count <= q.Contract.MaxDeadLetters.Value {
-		return verdict{unknown: !known && len(deaths) > 0}
+		return healthyIf(d.Known || len(deaths) == 0)
 	}
-	f := q.deadLetterFinding(dlq, count)
-	f.Summary = fmt.Sprintf("%s reached %s", deadLetterCount(count), dlq.ID.Name)
-	explainDeaths(&f, deaths)
-	return breach(f)
+	return deadLetterBreach(q, dlq, count, " reached "+dlq.ID.Name, deaths)
 }
 
-// heldDeadLetters reports what an at-least-once quorum queue cannot hand on.
-func heldDeadLetters(q *queue) verdict {
-	held, limit := q.stats.HeldDeadLetters, q.Contract.MaxDeadLetters.Value
+// heldDeadLetters reports the dead letters that an at-least-once quorum queue cannot deliver.
+func heldDeadLetters(q *window.Queue) verdict {
+	held, limit := q.Stats.HeldDeadLetters, q.Contract.MaxDeadLetters.Value
 	if held.Value <= limit {
-		return verdict{unknown: !held.Known && q.Type == model.Quorum && q.Effective.DeadLetterStrategy == "at-least-once"}
+		return healthyIf(held.Known || q.Type != model.Quorum || q.Effective.DeadLetterStrategy != "at-least-once")
 	}
-	f := q.finding(model.DeadLetters)
-	f.Part, f.Value, f.Limit, f.Unit = "held", float64(held.Value), model.Some(float64(limit)), model.Messages
-	f.For = 30 * time.Second // every dead letter is held for a moment, on its way to a retry queue too
-	f.Summary = fmt.Sprintf("%s held in %s, waiting for a route", deadLetterCount(held.Value), q.ID.Name)
-	f.Cause = "The dead-letter exchange is missing, no binding matches, or the queue behind it refuses them."
-	f.Fix = "Mend the dead-letter path, which thumper check draws. The broker then delivers them."
+	f := countFinding(q, model.DeadLetters, held.Value, limit)
+	f.Part, f.For = "held", heldFor
+	f.Summary = display.Plural(held.Value, "dead letter") + " held in " + q.ID.Name + ", waiting for a route"
+	f.Cause = "The dead-letter exchange is missing, no binding matches, or the target queue refuses them."
+	f.Fix = "Fix the dead-letter path; thumper check shows it. The broker then delivers them."
 	return breach(f)
 }
 
-func deadLetterCount(n int64) string { return display.Plural(n, "dead letter") }
-
-// deadLetterFinding starts a finding under q's contract about what is in dlq.
-func (q *queue) deadLetterFinding(dlq *queue, count int64) model.Finding {
-	f := q.finding(model.DeadLetters)
-	f.Queue, f.For = dlq.ID.Name, 0
-	f.Value, f.Limit, f.Unit = float64(count), model.Some(float64(q.Contract.MaxDeadLetters.Value)), model.Messages
-	if dlq.stats.Depth().Value > 0 {
-		f.Trend = dlq.trend(f.Value, depthOf)
+// deadLetterBreach reports dead letters in dlq under the contract of q.
+func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []model.Deaths) verdict {
+	f := countFinding(q, model.DeadLetters, count, q.Contract.MaxDeadLetters.Value)
+	f.Queue, f.For, f.LastArrival = dlq.ID.Name, 0, dlq.DeadLetters().LastArrival
+	if dlq.Stats.Depth().Value > 0 {
+		f.Trend = dlq.Trend(f.Value, depthOf)
 	}
-	if dlq.arrivals != nil {
-		f.LastArrival = dlq.arrivals.last
-	}
-	f.Cause = "A consumer rejected them, or they expired, overflowed or ran out of deliveries."
+	f.Summary = display.Plural(count, "dead letter") + where
+	f.Cause = "A consumer rejected them, or they expired, overflowed or reached the delivery limit."
 	f.Fix = "See why they failed, fix that, then send them back with thumper dlq replay."
 	f.Command = fmt.Sprintf("thumper dlq inspect --cluster %s --vhost %s -- %s",
-		display.ShellQuote(q.w.cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
-	return f
+		display.ShellQuote(q.Window.Cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
+	if len(deaths) > 0 {
+		explainDeaths(&f, deaths)
+	}
+	return breach(f)
 }
 
-// shared reports whether several work queues feed this DLQ.
-func (q *queue) shared() bool { return len(q.SourceQueues) > 1 }
+// deathReasons has the words for each of the broker's reasons.
+var deathReasons = map[string]struct{ phrase, cause string }{
+	"rejected":       {"rejected", "A consumer rejected them."},
+	"expired":        {"expired", "They expired before a consumer took them."},
+	"maxlen":         {"over the length limit", "The queue was full, so it removed them."},
+	"delivery_limit": {"over the delivery limit", "Consumers requeued them until they reached the delivery limit."},
+	"unknown":        {"for an unknown reason", ""},
+}
 
-// deadLetterCounts returns the DLQ's depth, and the recent arrivals if a
-// consumer has been taking them. Unless known, both are only lower bounds.
-func (q *queue) deadLetterCounts() (depth, passed int64, known bool) {
-	depth, known = q.stats.Depth().Value, q.stats.Depth().Known
-	ready := q.ready()
-	switch {
-	case q.arrivals != nil && q.arrivals.balance != nil:
-		// A probe does not count the messages that we hold, so it can only raise the depth.
-		depth = max(q.arrivals.balance.depth(&q.stats), ready.Value)
-	case ready.Known && ready != q.stats.Ready:
-		depth = max(ready.Value, q.stats.Unacked.Value) // of different ages, so their sum could count a message twice
-	}
-	if a := q.arrivals; a != nil && known {
-		if a.passing {
-			passed = a.recent
+// explainDeaths adds "14 from orders, rejected; 2 expired" and a few message IDs.
+func explainDeaths(f *model.Finding, deaths []model.Deaths) {
+	deaths = slices.Clone(deaths)
+	slices.SortStableFunc(deaths, func(a, b model.Deaths) int { return cmp.Compare(b.Count, a.Count) })
+	var parts, ids []string
+	for i, d := range deaths[:min(len(deaths), longList)] {
+		part := number(d.Count) + " "
+		if d.Source != "" && (i == 0 || d.Source != deaths[i-1].Source) {
+			part += "from " + d.Source + ", "
 		}
-		known = !a.resumed
+		parts = append(parts, part+cmp.Or(deathReasons[d.Reason].phrase, d.Reason))
+		ids = append(ids, d.MessageIDs...)
 	}
-	// Without counters, a DLQ that a consumer keeps empty looks like one that gets nothing.
-	return depth, passed, known && (q.stats.Counters.Known || q.consumers().Or(0) == 0)
+	if rest := window.CountDeaths(deaths[len(parts):]); rest > 0 {
+		parts = append(parts, number(rest)+" more")
+	}
+	f.Summary += ": " + strings.Join(parts, "; ")
+	f.Cause = cmp.Or(deathReasons[deaths[0].Reason].cause, f.Cause)
+	if len(ids) > 0 {
+		f.Cause += " Message IDs: " + strings.Join(ids[:min(len(ids), shortList)], ", ") + "."
+	}
 }

@@ -1,26 +1,25 @@
 package rules
 
 import (
-	"fmt"
-
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
 // earlyAck reports an app that acks before its work is done, under a contract
-// that promises a retry after a crash. It is an audit rule.
-func earlyAck(q *queue) verdict {
-	if q.Contract.Ack != model.AckAfterWork || len(q.w.apps) == 0 || q.Role == model.DeadLetterRole {
-		return ok
+// that promises a retry after a crash. Its findings are audit findings.
+func earlyAck(q *window.Queue) verdict {
+	if q.Contract.Ack != model.AckAfterWork || q.Role == model.DeadLetterRole {
+		return healthy
 	}
-	return q.eachConsumer(func(a *app, c *consumption) verdict {
-		if q.w.clock.since(c.lastEarlyAck) > remembered {
-			return ok
+	return eachApp(q, func(a *window.App, c *window.Consumption) verdict {
+		if q.Window.Since(c.LastEarlyAck) > window.Retention {
+			return healthy
 		}
-		f := q.finding(model.EarlyAck)
-		asAudit(&f)
-		f.Part, f.Value, f.Unit = a.Name, c.earlyAcks, model.Messages
-		f.Summary = fmt.Sprintf("%s acked %s before its work was done, so a crash would lose them", a.Name, messages(int64(c.earlyAcks)))
-		f.Fix = "Ack as the handler's last step. If losing a message is acceptable, say ack: auto in the contract."
+		f := q.Finding(model.EarlyAck)
+		makeAudit(&f)
+		f.Part, f.Value, f.Unit = a.Name, c.EarlyAcks, model.Messages
+		f.Summary = a.Name + " acked " + messages(int64(f.Value)) + " before its work was done, so a crash would lose them"
+		f.Fix = "Ack as the handler's last step. If losing a message is acceptable, set ack: auto in the contract."
 		return breach(f)
 	})
 }

@@ -6,54 +6,57 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
 const (
-	// growthSpan is how long a queue must have grown, minute after minute; a burst is shorter.
-	growthSpan = 5 * time.Minute
-	// horizon is how soon it must cross a limit for that to be worth telling.
-	horizon = 15 * time.Minute
+	// A queue must have grown in each of the last growthMinutes. A burst is shorter.
+	growthMinutes = 5
+	growthSpan    = growthMinutes * time.Minute
+	// forecastSpan is how soon a limit must be reached for that to be a finding.
+	forecastSpan      = 15 * time.Minute
+	forecastPrecision = 10 * time.Second
 )
 
 // fallingBehind reports steady growth, while consumers work, that will soon cross a limit.
-func fallingBehind(q *queue) verdict {
-	c := q.Contract
+func fallingBehind(q *window.Queue) verdict {
+	c, length := q.Contract, q.Effective.MaxLength
+	limited := c.MaxWait > 0 || c.MaxReady.Known || length.Known && !q.BestEffort()
 	switch {
-	case !q.worked() || c.MaxWait == 0 && !c.MaxReady.Known && (q.bestEffort() || !q.Effective.MaxLength.Known):
-		return ok
-	case q.stats.Ready.Is(0) || q.stats.Consumers.Is(0):
-		return ok
-	case !q.stats.Counters.Known:
+	case !limited || !q.MustBeConsumed() || q.Stats.Ready.Is(0) || q.Stats.Consumers.Is(0):
+		return healthy
+	case !q.Stats.Counters.Known:
 		return unknown
 	}
-	grown, growing := q.sustained(growthSpan, 5, func(c change) bool { return c.ready > 0 && c.completed > 0 })
+	growing := q.Sustained(growthSpan, growthMinutes, func(d window.Delta) bool { return d.Ready > 0 && d.Completed > 0 })
 	if !growing.Value {
-		return verdict{unknown: !growing.Known}
+		return healthyIf(growing.Known)
 	}
-	soonest, limit := horizon, ""
-	consider := func(name string, left, growth float64) {
+	soonest, limit := forecastSpan, ""
+	forecast := func(name string, left, growth float64) {
 		if left > 0 && growth > 0 && left/growth*growthSpan.Seconds() < soonest.Seconds() {
 			soonest, limit = time.Duration(left/growth*float64(growthSpan)), name
 		}
 	}
-	ready := q.stats.Ready.Value
+	ready, growth := q.Stats.Ready.Value, q.DeltaOver(growthSpan).Ready
 	if c.MaxReady.Known {
-		consider("max_ready of "+number(c.MaxReady.Value), float64(c.MaxReady.Value-ready), float64(grown.ready))
+		forecast("max_ready of "+number(c.MaxReady.Value), float64(c.MaxReady.Value-ready), float64(growth))
 	}
-	if length := q.Effective.MaxLength; length.Known {
-		consider("its length limit of "+number(length.Value), float64(length.Value-ready), float64(grown.ready))
+	if length.Known {
+		forecast("its length limit of "+number(length.Value), float64(length.Value-ready), float64(growth))
 	}
-	if from, _ := q.history.at(q.latest.At - growthSpan.Milliseconds()); c.MaxWait > 0 && !q.wait.atLeast {
-		consider("max_wait of "+display.Duration(c.MaxWait), c.MaxWait.Seconds()-float64(q.latest.Wait), float64(q.latest.Wait-from.Wait))
+	if c.MaxWait > 0 && !q.Wait.AtLeast {
+		waited, before := float64(q.Latest.Wait), float64(q.Ago(growthSpan).Wait)
+		forecast("max_wait of "+display.Duration(c.MaxWait), c.MaxWait.Seconds()-waited, waited-before)
 	}
 	if limit == "" {
-		return ok
+		return healthy
 	}
-	f := q.finding(model.FallingBehind)
-	f.Severity = atMost(f.Severity, model.Warning) // nothing has been broken yet
-	f.Value, f.Unit, f.Trend = float64(ready), model.Messages, q.trend(float64(ready), readyOf)
+	f := q.Finding(model.FallingBehind)
+	capAtWarning(&f) // no limit has been crossed yet
+	f.Value, f.Unit, f.Trend = float64(ready), model.Messages, q.Trend(float64(ready), readyOf)
 	f.Summary = fmt.Sprintf("%s ready and growing by %s; it will cross %s in about %s",
-		messages(ready), perSecond(grown.ready, growthSpan), limit, display.Duration(soonest.Round(10*time.Second)))
-	f.Cause, f.Fix = q.whyBehind()
+		messages(ready), perSecond(growth, growthSpan), limit, display.Duration(soonest.Round(forecastPrecision)))
+	f.Cause, f.Fix = explainBacklog(q)
 	return breach(f)
 }

@@ -1,105 +1,89 @@
 package rules
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
-// headroom reports a node's memory, disk or descriptors near their limit, or heading for it.
-func headroom(n *node) verdict {
-	if !n.w.up(sweepID) || !n.Running.Is(true) {
+const (
+	// Free disk space is low up to lowDiskFactor times its limit.
+	lowDiskFactor = 1.5
+	// diskForecastSpan is longer than forecastSpan, because it takes longer to enlarge a disk.
+	diskForecastSpan = time.Hour
+)
+
+// headroom reports that a node's memory, disk or descriptors are near their limit, or will reach it soon.
+func headroom(n *window.Node) verdict {
+	if !n.Window.Sweep.Up || !n.Running.Is(true) {
 		return unknown
 	}
 	return memoryHeadroom(n).and(diskHeadroom(n)).and(descriptorHeadroom(n))
 }
 
-func memoryHeadroom(n *node) verdict {
-	used, limit := n.MemoryUsed, n.MemoryLimit
-	if !used.Known || limit.Value <= 0 {
+func memoryHeadroom(n *window.Node) verdict {
+	used, limit := n.MemoryUsed.Value, n.MemoryLimit.Value
+	if !n.MemoryUsed.Known || limit <= 0 {
 		return unknown
 	}
-	eta, soon := n.memory.reaches(limit.Value, horizon)
-	if n.alarmed(model.MemoryAlarm).Value || !soon && float64(used.Value) < nearlyFull*float64(limit.Value) {
-		return ok
+	when := forecastUsage(n.MemoryTrend, limit, forecastSpan)
+	if n.Alarm(model.MemoryAlarm).Value || when == "" && !nearLimit(used, limit) {
+		return healthy
 	}
-	f := n.headroomFinding("memory", used.Value, limit.Value, model.Bytes)
-	f.Summary = fmt.Sprintf("%s of memory used; at %s the node blocks every publisher%s", display.Value(f.Unit, f.Value), display.Value(f.Unit, f.Limit.Value), eta)
-	f.Fix = "See what uses the memory, and drain the deepest queues." + n.w.deepestQueue()
+	f := n.Finding(model.Headroom)
+	f.Part, f.Value, f.Limit, f.Unit = "memory", float64(used), model.Some(float64(limit)), model.Bytes
+	f.Summary = size(used) + " of memory used; at " + size(limit) + " the node blocks every publisher" + when
+	f.Fix = "See what uses the memory, and drain the deepest queues." + deepestQueue(n.Window)
 	f.Command = "rabbitmq-diagnostics memory_breakdown -n " + display.ShellQuote(n.Name)
 	return breach(f)
 }
 
-func diskHeadroom(n *node) verdict {
-	free, limit := n.DiskFree, n.DiskLimit
-	if !free.Known || !limit.Known {
+func diskHeadroom(n *window.Node) verdict {
+	free, limit := n.DiskFree.Value, n.DiskLimit.Value
+	if !n.DiskFree.Known || !n.DiskLimit.Known {
 		return unknown
 	}
-	eta, soon := n.disk.reaches(limit.Value, 4*horizon) // a disk takes longer to enlarge
-	if n.alarmed(model.DiskAlarm).Value || !soon && 2*free.Value > 3*limit.Value {
-		return ok
+	when := forecastUsage(n.DiskTrend, limit, diskForecastSpan)
+	if n.Alarm(model.DiskAlarm).Value || when == "" && float64(free) > lowDiskFactor*float64(limit) {
+		return healthy
 	}
-	f := n.headroomFinding("disk", 0, 0, "")
-	f.Summary = fmt.Sprintf("%s of disk free; at %s the node blocks every publisher%s",
-		display.Value(model.Bytes, float64(free.Value)), display.Value(model.Bytes, float64(limit.Value)), eta)
-	f.Fix = "Free some space or grow the volume." + n.w.deepestQueue()
+	f := n.Finding(model.Headroom)
+	f.Part = "disk"
+	f.Summary = size(free) + " of disk free; at " + size(limit) + " the node blocks every publisher" + when
+	f.Fix = "Free some space or grow the volume." + deepestQueue(n.Window)
 	return breach(f)
 }
 
-func descriptorHeadroom(n *node) verdict {
-	used, limit := n.DescriptorsUsed, n.DescriptorsLimit
-	if limit.Value <= 0 || float64(used.Value) < nearlyFull*float64(limit.Value) {
-		return verdict{unknown: !used.Known || !limit.Known}
+func descriptorHeadroom(n *window.Node) verdict {
+	used, limit := n.DescriptorsUsed.Value, n.DescriptorsLimit.Value
+	if !nearLimit(used, limit) {
+		return healthyIf(n.DescriptorsUsed.Known && n.DescriptorsLimit.Known)
 	}
-	f := n.headroomFinding("descriptors", used.Value, limit.Value, "descriptor")
-	f.Summary = fmt.Sprintf("%s of %s file descriptors used; at the limit the node refuses connections", number(used.Value), number(limit.Value))
+	f := n.Finding(model.Headroom)
+	f.Part, f.Value, f.Limit, f.Unit = "descriptors", float64(used), model.Some(float64(limit)), "descriptor"
+	f.Summary = number(used) + " of " + number(limit) + " file descriptors used; at the limit the node refuses connections"
 	f.Fix = "Look for a client that leaks connections, or raise the node's open file limit."
 	f.Command = "rabbitmqctl list_connections peer_host user"
 	return breach(f)
 }
 
-func (n *node) headroomFinding(resource string, value, limit int64, unit model.Unit) model.Finding {
-	f := n.finding(model.Headroom)
-	f.Part, f.Value, f.Unit = resource, float64(value), unit
-	f.Limit = model.Maybe[float64]{Value: float64(limit), Known: unit != ""}
-	return f
-}
-
-// course is a resource's value at each of the last few minutes.
-type course struct {
-	values []int64
-	last   time.Time
-}
-
-const courseMinutes = 10
-
-func (c *course) observe(now time.Time, value model.Count) {
-	gap := now.Sub(c.last)
-	if !value.Known || gap > 3*time.Minute {
-		c.values = nil
+// forecastUsage says when the resource will reach the limit. It returns "" if that is not
+// within span, or if the resource has not moved towards the limit in every minute of the trend.
+func forecastUsage(trend window.Series[int64], limit int64, span time.Duration) string {
+	if len(trend) <= window.TrendMinutes {
+		return ""
 	}
-	if value.Known && (gap >= time.Minute || len(c.values) == 0) {
-		c.values, c.last = append(c.values[max(len(c.values)-courseMinutes, 0):], value.Value), now
-	}
-}
-
-// reaches says when the resource will reach limit, if it has moved that way
-// minute after minute and will get there soon. Memory that saws up and down does not.
-func (c *course) reaches(limit int64, soon time.Duration) (phrase string, will bool) {
-	if len(c.values) <= courseMinutes {
-		return "", false
-	}
-	left := float64(limit - c.values[courseMinutes])
-	for i, value := range c.values[1:] {
-		if float64(value-c.values[i])*left <= 0 {
-			return "", false
+	left := float64(limit - trend.Last().Value)
+	for i, reading := range trend[1:] {
+		if float64(reading.Value-trend[i].Value)*left <= 0 {
+			return ""
 		}
 	}
-	minutes := left * courseMinutes / float64(c.values[courseMinutes]-c.values[0])
-	if minutes > soon.Minutes() {
-		return "", false
+	minutes := left * window.TrendMinutes / float64(trend.Last().Value-trend[0].Value)
+	if minutes > span.Minutes() {
+		return ""
 	}
-	return ", which at this rate is in about " + display.Duration(time.Duration(max(minutes, 1))*time.Minute), true
+	return ", which at this rate is in about " + display.Duration(time.Duration(max(minutes, 1))*time.Minute)
 }

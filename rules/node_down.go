@@ -6,54 +6,61 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
+	"github.com/thumper/thumper/topology"
 )
 
-// nodeDown reports a node that is not running. While every majority is intact
-// it is no emergency, and a rolling restart passes without a word.
-func nodeDown(n *node) verdict {
-	if !n.w.up(sweepID) || !n.Running.Is(false) {
-		return verdict{unknown: !n.w.up(sweepID) || !n.Running.Known}
+const (
+	// A node may be down for restartFactor times the defaults' `for`, and for at most maxRestartTime.
+	restartFactor  = 5
+	maxRestartTime = 10 * time.Minute
+	// maxElectionTime is enough for an election, and for nodes that start together to find each other.
+	maxElectionTime = 15 * time.Second
+)
+
+func restartTime(w *window.Window) time.Duration {
+	return min(restartFactor*w.Contracts.Defaults.For, maxRestartTime)
+}
+
+func electionTime(w *window.Window) time.Duration {
+	return min(w.Contracts.Defaults.For, maxElectionTime)
+}
+
+// nodeDown reports a node that is not running. While every majority is
+// intact it is only a late warning, so that a rolling restart sends no alert.
+func nodeDown(n *window.Node) verdict {
+	w := n.Window
+	if !w.Sweep.Up || !n.Running.Is(false) {
+		return healthyIf(w.Sweep.Up && n.Running.Known)
 	}
-	f := n.finding(model.NodeDown)
-	f.For = n.w.patienceWithNodes()
-	f.Summary = "the node is not running; every majority is intact"
-	if lost := n.w.lostMajority(); lost != "" {
-		f.Severity, f.For, f.Summary = model.Critical, n.w.urgently(), "the node is not running, and "+lost
+	f := n.Finding(model.NodeDown)
+	f.For, f.Summary = restartTime(w), "the node is not running; every majority is intact"
+	if lost := lostMajority(w); lost != "" {
+		f.Severity, f.For, f.Summary = model.Critical, electionTime(w), "the node is not running, and "+lost
 	}
-	f.Cause = "It crashed, was stopped, or is cut off from the node that Thumper asks."
-	if n.drained {
+	f.Cause = "It crashed, was stopped, or is cut off from the node that Thumper polls."
+	if n.Drained {
 		f.Cause = "It was drained for maintenance, and has not come back."
 	}
-	f.Fix = "Start the node, or look at its log and its network. If it is gone for good, remove it from the cluster."
+	f.Fix = "Start the node, or look at its log and its network. If it will not come back, remove it from the cluster."
 	f.Command = "rabbitmqctl cluster_status"
 	return breach(f)
 }
 
-// patienceWithNodes is 10m by default, and shortens with the defaults' `for`.
-func (w *Window) patienceWithNodes() time.Duration { return min(5*w.defaults.For, 10*time.Minute) }
-
-// urgently is long enough for an election, and for nodes that start together to find each other.
-func (w *Window) urgently() time.Duration { return min(w.defaults.For, 15*time.Second) }
-
-func (w *Window) lostMajority() string {
-	running := 0
-	for _, n := range w.nodes {
-		if !n.Running.Is(false) {
-			running++
+// lostMajority says which majority is lost, or returns "".
+func lostMajority(w *window.Window) string {
+	running, all := topology.RunningNodes(w.Snapshot.Nodes), len(w.Snapshot.Nodes)
+	if !topology.IsMajority(running, all) {
+		return fmt.Sprintf("only %d of %d nodes are, which is not a majority", running, all)
+	}
+	var queues int64
+	for _, q := range w.Queues {
+		if q.Stats.Members != 1 && inMinority(q) { // a queue with one replica is not expected to survive its node
+			queues++
 		}
 	}
-	if 2*running < len(w.nodes) {
-		return fmt.Sprintf("only %d of %d nodes are, which is no majority", running, len(w.nodes))
+	if queues == 0 {
+		return ""
 	}
-	var stranded int64
-	for _, q := range w.ordered {
-		// A queue with one replica was never promised to outlive its node.
-		if q.stats.Members != 1 && q.inMinority() {
-			stranded++
-		}
-	}
-	if stranded > 0 {
-		return display.Plural(stranded, "replicated queue") + " lost a majority"
-	}
-	return ""
+	return display.Plural(queues, "replicated queue") + " lost a majority"
 }

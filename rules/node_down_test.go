@@ -55,3 +55,15 @@ func TestLostMajorityIsOneCriticalIncident(t *testing.T) {
 		t.Errorf("want one cause with the other node and the queue folded in, got %+v", causes)
 	}
 }
+
+func TestHalfOfTheNodesIsNotAMajority(t *testing.T) {
+	s := newSim(t, "")
+	s.nodes = append(s.nodes, model.Node{Name: "rabbit@d"})
+	s.stop(2)
+	s.stop(3)
+	s.run(time.Minute)
+	found := s.findings(model.NodeDown)
+	if len(found) != 2 || found[0].Severity != model.Critical || found[0].State != model.Firing {
+		t.Errorf("with 2 of 4 nodes down, want two critical findings, got %+v", found)
+	}
+}

@@ -5,29 +5,30 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
-// partition reports a network partition. One node's word is enough: the others often do not list it.
-func partition(w *Window) verdict {
-	if !w.up(sweepID) || w.snapshot.NodesProblem != nil {
+// partition reports a network partition. It is enough that one node lists it, because the others often do not.
+func partition(w *window.Window) verdict {
+	if !w.Sweep.Up || w.Snapshot.NodesProblem != nil {
 		return unknown
 	}
-	var claims []string
+	var cuts []string
 	known := true
-	for _, n := range w.snapshot.Nodes {
+	for _, n := range w.Snapshot.Nodes {
 		if len(n.Partitions) > 0 {
-			claims = append(claims, n.Name+" is cut off from "+display.SomeOf(n.Partitions, 3))
+			cuts = append(cuts, n.Name+" is cut off from "+display.SomeOf(n.Partitions, shortList))
 		}
 		known = known && n.PartitionsKnown
 	}
-	if len(claims) == 0 {
-		return verdict{unknown: !known}
+	if len(cuts) == 0 {
+		return healthyIf(known)
 	}
-	f := w.clusterFinding(model.Partition)
-	f.Severity, f.For = model.Critical, w.urgently()
-	f.Summary = "network partition: " + strings.Join(claims[:min(len(claims), 3)], "; ")
-	f.Cause = "The nodes lost contact, through the network or a long pause, and each side went on alone."
-	f.Fix = "Mend the network, choose the side to trust, and restart the nodes of the other."
+	f := w.Finding(model.Partition)
+	f.Severity, f.For = model.Critical, electionTime(w)
+	f.Summary = "network partition: " + strings.Join(cuts[:min(len(cuts), shortList)], "; ")
+	f.Cause = "The nodes lost contact because of the network or a long pause, and each side continued alone."
+	f.Fix = "Fix the network, choose the side to keep, and restart the nodes of the other side."
 	f.Command = "rabbitmqctl cluster_status"
 	return breach(f)
 }

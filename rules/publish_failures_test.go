@@ -15,7 +15,7 @@ func TestNacksAndReturnsReachThePublishersOwner(t *testing.T) {
 		s := newAppSim(t, "")
 		s.publishing(p)
 		s.run(3 * time.Minute)
-		if f := s.fires(model.PublishFailures, word, "behind it: orders"); f.Owner != "checkout" {
+		if f := s.fires(model.PublishFailures, word, "it routes to orders"); f.Owner != "checkout" {
 			t.Errorf("it goes to %s", f.Owner)
 		}
 	}

@@ -5,52 +5,48 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
-// nearlyFull is the share of a limit that counts as near it.
-const nearlyFull = 0.9
+// nearShare is the share of a limit from which a value counts as near it.
+const nearShare = 0.9
+
+func nearLimit(value, limit int64) bool {
+	return limit > 0 && float64(value) >= nearShare*float64(limit)
+}
 
 // queueFull reports a queue at or near a length limit, where the broker drops or refuses messages.
-func queueFull(q *queue) verdict {
-	if q.Role == model.StreamRole || q.bestEffort() || q.HoldsMessages() {
-		return ok
+func queueFull(q *window.Queue) verdict {
+	if q.Role == model.StreamRole || q.BestEffort() || q.HoldsMessages() {
+		return healthy
 	}
-	byCount := q.nearLimit(q.ready(), q.Effective.MaxLength, model.Messages)
+	byCount := fullBy(q, model.Messages, q.Ready(), q.Effective.MaxLength.Value)
 	if len(byCount.breaches) > 0 {
 		return byCount
 	}
-	return byCount.and(q.nearLimit(q.stats.ReadyBytes, q.Effective.MaxLengthBytes, model.Bytes))
+	return byCount.and(fullBy(q, model.Bytes, q.Stats.ReadyBytes, q.Effective.MaxLengthBytes.Value))
 }
 
-func (q *queue) nearLimit(value, limit model.Count, unit model.Unit) verdict {
-	switch {
-	case limit.Value <= 0:
-		return ok
-	case float64(value.Value) < nearlyFull*float64(limit.Value):
-		return verdict{unknown: !value.Known}
+func fullBy(q *window.Queue, unit model.Unit, value model.Count, limit int64) verdict {
+	if !nearLimit(value.Value, limit) {
+		return healthyIf(value.Known || limit <= 0)
 	}
-	f := q.finding(model.QueueFull)
-	f.Value, f.Limit, f.Unit = float64(value.Value), model.Some(float64(limit.Value)), unit
+	f := countFinding(q, model.QueueFull, value.Value, limit)
+	f.Unit = unit
 	if unit == model.Messages {
-		f.Trend = q.trend(f.Value, readyOf)
+		f.Trend = q.Trend(f.Value, readyOf)
 	}
 	outcome := "drops the oldest"
-	switch {
-	case q.refuses():
+	if q.RejectsWhenFull() {
 		outcome = "refuses new ones"
-	case q.Effective.DeadLetterExchange.Known:
+	} else if q.Effective.DeadLetterExchange.Known {
 		outcome = "dead-letters the oldest"
 	}
-	f.Summary = fmt.Sprintf("%s ready, of at most %s; at the limit the broker %s", display.Value(unit, f.Value), display.Value(unit, f.Limit.Value), outcome)
-	f.Cause, f.Fix = q.whyBehind()
-	if !q.worked() {
-		f.Cause, f.Fix = "It gets more than it was sized for.", "Empty it, or raise its length limit."
+	f.Summary = fmt.Sprintf("%s ready, of at most %s; at the limit the broker %s",
+		display.Value(unit, f.Value), display.Value(unit, f.Limit.Value), outcome)
+	f.Cause, f.Fix = "It gets more messages than its limit allows.", "Empty it, or raise its length limit."
+	if q.MustBeConsumed() {
+		f.Cause, f.Fix = explainBacklog(q)
 	}
 	return breach(f)
-}
-
-// refuses reports whether the queue turns publishes away when it is full.
-func (q *queue) refuses() bool {
-	s := q.Effective
-	return (s.MaxLength.Known || s.MaxLengthBytes.Known) && (s.Overflow == "reject-publish" || s.Overflow == "reject-publish-dlx")
 }

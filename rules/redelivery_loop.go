@@ -6,27 +6,42 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
-// loopSpan is how long work must go round, in each third of it, to be a loop.
-// A consumer that restarts causes one wave of redeliveries, not three.
-const loopSpan = time.Minute
+const (
+	// Messages loop if, in each of loopSteps parts of loopSpan, at least minRepeats come back, and more than
+	// repeatFactor times the useful work. A consumer that restarts causes redeliveries in only one part.
+	loopSpan     = time.Minute
+	loopSteps    = 3
+	minRepeats   = 3
+	repeatFactor = 2
+)
+
+func mostlyRepeats(repeats, useful int64) bool {
+	return repeats >= minRepeats && repeats > repeatFactor*useful
+}
 
 // redeliveryLoop reports messages that are requeued again and again.
-func redeliveryLoop(q *queue) verdict {
+func redeliveryLoop(q *window.Queue) verdict {
 	switch {
-	case !q.worked() || q.bestEffort() || q.stats.Depth().Is(0):
-		return ok
-	case !q.stats.Counters.Known:
+	case !q.MustBeConsumed() || q.BestEffort() || q.Stats.Depth().Is(0):
+		return healthy
+	case !q.Stats.Counters.Known:
 		return unknown
 	}
-	c, looping := q.sustained(loopSpan, 3, func(c change) bool { return c.redelivered >= 3 && c.redelivered > 2*c.completed })
-	if !looping.Value || c.redelivered < 3*q.stats.Unacked.Value {
-		return verdict{unknown: !looping.Known}
+	loops := q.Sustained(loopSpan, loopSteps, func(d window.Delta) bool { return mostlyRepeats(d.Redelivered, d.Completed) })
+	if !loops.Value {
+		return healthyIf(loops.Known)
 	}
-	f := q.finding(model.RedeliveryLoop)
-	f.Value, f.Unit = float64(c.redelivered), model.Messages
-	f.Summary = fmt.Sprintf("%s redeliveries in %s, against %s completed", number(c.redelivered), display.Duration(loopSpan), number(c.completed))
+	d := q.DeltaOver(loopSpan)
+	if d.Redelivered < minRepeats*q.Stats.Unacked.Value { // too few for the same messages to have come back repeatedly
+		return healthy
+	}
+	f := q.Finding(model.RedeliveryLoop)
+	f.Value, f.Unit = float64(d.Redelivered), model.Messages
+	f.Summary = fmt.Sprintf("%s redeliveries in %s, and only %s completed",
+		number(d.Redelivered), display.Duration(loopSpan), number(d.Completed))
 	f.Cause = "A consumer requeues a message that it can never handle, or crashes on it."
 	f.Fix = "Reject it without requeue so that it is dead-lettered. On a quorum queue, a delivery limit does that for you."
 	return breach(f)

@@ -144,7 +144,6 @@ func TestLiveLaneWithNothingLeftToProbeIsNoFailedSource(t *testing.T) {
 	s.run(time.Second)
 	s.observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{{Queue: id("orders")}}})
 	s.reload("")
-	s.loop.Plan()
 	s.run(time.Minute)
 	for _, source := range s.loop.Report().Sources {
 		if !source.Up {

@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
@@ -30,6 +31,9 @@ type Timer struct {
 	savedAt  time.Time
 	// matched marks the timers for which the current judgement has a breach.
 	matched bool
+	// hold is how long ok verdicts count as unknown, from the first one at heldSince. See HoldRestored.
+	hold      time.Duration
+	heldSince time.Time
 }
 
 func startTimer(now time.Time, f *model.Finding) *Timer {
@@ -70,7 +74,7 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 			c, t.savedAt = both, now
 		}
 	}
-	t.Finding, t.Peak = *f, max(t.Peak, f.Value)
+	t.Finding, t.Peak, t.hold = *f, max(t.Peak, f.Value), 0
 	switch {
 	case t.Clearing:
 		t.Clearing, t.Watched = false, 0
@@ -88,6 +92,12 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 
 // observeOK reports whether the finding has ended. The first ok verdict only starts the clearing.
 func (t *Timer) observeOK(now time.Time, staleAfter time.Duration) (ended bool, c change) {
+	if t.hold > 0 {
+		t.heldSince = cmp.Or(t.heldSince, now)
+		if now.Sub(t.heldSince) <= t.hold {
+			return false, t.observeUnknown()
+		}
+	}
 	gap, c := t.observeKnown(now, staleAfter)
 	switch {
 	case t.State == model.Pending:

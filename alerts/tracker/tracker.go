@@ -5,7 +5,7 @@
 //
 //	t := tracker.New(saved)
 //	// For every event:
-//	t.Observe(now, judgement) // any number of times; also End and Close
+//	t.Observe(now, judgement) // any number of times; also EndOutOfScope
 //	t.Fold()
 //	if t.TakeChanged() {
 //		publish(t.Incidents(), t.Audit(), t.State())
@@ -81,6 +81,18 @@ func (t *Tracker) Restore(saved State) {
 		t.markChanged(s, both)
 	}
 	t.Fold()
+}
+
+// HoldRestored is called after New, for the rules that count over a period and lose their counts in a restart.
+// Their restored findings stay unknown until they breach again, or have been ok for the whole period.
+func (t *Tracker) HoldRestored(lookback map[model.Rule]time.Duration) {
+	for _, s := range t.subjects {
+		for _, timer := range s.timers {
+			if timer.breaching() {
+				timer.hold = lookback[timer.Rule]
+			}
+		}
+	}
 }
 
 // Observe takes one new observation of the rules in j.Judged.

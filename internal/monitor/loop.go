@@ -1,10 +1,9 @@
-// Package monitor joins the parts: it feeds each cluster's observations to its
-// rules and its tracker, hands the incidents to the notifier, and publishes a
-// Report. Readers never wait for it, and it waits for no reader and no receiver.
+// Package monitor connects the parts. For each cluster it passes the observations to the window, runs the rules,
+// passes their judgements to the tracker and the incidents to the notifier, and publishes a Report.
+// Readers never wait for it, and it never waits for a reader or a receiver.
 package monitor
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules"
-	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/rules/window"
 )
 
 // Event is an observation, a reloaded config, restored state or, if it is none of these, a tick.
@@ -26,169 +25,64 @@ type Event struct {
 
 // Loop is one cluster's state. One goroutine owns it, and it reads no clock.
 type Loop struct {
-	cluster   model.Cluster
-	contracts model.Contracts
-	// version replaces the broker's own, to show what an upgrade would change.
-	version model.Version
-
-	window  *rules.Window
-	resumed rules.Resumed
+	window  *window.Window
 	tracker *tracker.Tracker
-
-	snapshot *model.Snapshot
-	topology *model.Topology
-	estate   *model.Inventory
-	sweeps   int64
-	// triedTopology means that the topology lane has answered or failed, and swept that a sweep has been judged since.
-	triedTopology, swept bool
-
-	report *model.Report
-	// relist means that the queues have changed since the last Report.
-	relist bool
+	// swept means that a sweep has been judged since the topology source first answered or failed.
+	swept bool
 }
 
-// NewLoop starts to watch the named cluster of cfg, from what the last process saved.
+// NewLoop starts to watch the named cluster of cfg, from the state that the last process saved.
 func NewLoop(now time.Time, cfg *config.Config, cluster string, saved notify.Memory) *Loop {
-	l := &Loop{
-		cluster: model.Cluster{Name: cluster},
-		window:  rules.NewWindow(now, saved.Progress), tracker: tracker.New(saved.Tracker), report: &model.Report{},
-		resumed: rules.Resumed{},
-	}
-	for _, subject := range saved.Tracker.Subjects {
-		for i := range subject.Timers {
-			l.resumed.Add(&subject.Timers[i].TrackedFinding)
-		}
-	}
+	l := &Loop{window: window.New(now, cluster, saved.Progress), tracker: tracker.New(saved.Tracker)}
+	l.tracker.HoldRestored(rules.Lookback)
+	l.window.RestoreSubjects(l.tracker.Subjects())
 	l.configure(cfg)
 	return l
 }
 
-// Step takes in one event.
-func (l *Loop) Step(now time.Time, event Event) {
-	emit := func(j model.Judgement) {
-		l.resumed.Hold(now, &j)
-		l.tracker.Observe(now, j)
-	}
-	switch o := event.Observation; {
+// Step handles one event. It reports whether the event brought new numbers or profiles for the queues.
+func (l *Loop) Step(now time.Time, event Event) (queuesChanged bool) {
+	var change window.Change
+	switch {
+	case event.Observation != nil:
+		change = l.window.Observe(event.Observation)
 	case event.Config != nil:
-		l.configure(event.Config)
-		l.understand(emit)
+		change = l.configure(event.Config)
 	case event.Saved != nil:
 		l.tracker.Restore(*event.Saved)
-	case o == nil:
-		l.window.Tick(now, emit)
-	case o.Problem == nil && o.Source == model.SweepSource:
-		l.sweep(now, o, emit)
-	case o.Source == model.SweepSource:
-		l.window.Observe(*o, emit)
-		l.closeAbandoned(now)
-	case o.Source == model.TopologySource:
-		l.window.Observe(*o, emit)
-		l.triedTopology = true
-		if o.Problem == nil {
-			l.rewire(o.Topology, emit)
-		}
+		l.window.RestoreSubjects(l.tracker.Subjects())
 	default:
-		l.window.Observe(*o, emit)
+		change = l.window.Tick(now)
+	}
+	rules.Judge(l.window, change, func(j model.Judgement) { l.tracker.Observe(now, j) })
+	if change.Sweep {
+		l.tracker.EndOutOfScope(now, l.window)
 	}
 	l.tracker.Fold()
+	newSweep := change.Sweep && l.window.Sweep.Up
+	l.swept = l.swept || newSweep && l.window.TopologySource.Tried()
+	if newSweep || change.Inventory {
+		l.window.UpdateQueueReports()
+	}
+	return newSweep || change.Inventory
 }
 
-func (l *Loop) configure(cfg *config.Config) {
-	if i := slices.IndexFunc(cfg.Clusters, func(c model.Cluster) bool { return c.Name == l.cluster.Name }); i >= 0 {
-		l.cluster = cfg.Clusters[i]
+func (l *Loop) configure(cfg *config.Config) window.Change {
+	cluster := l.window.Cluster
+	if i := slices.IndexFunc(cfg.Clusters, func(c model.Cluster) bool { return c.Name == cluster.Name }); i >= 0 {
+		cluster = cfg.Clusters[i]
 	}
-	l.contracts = cfg.Contracts
-	l.window.Configure(l.cluster, cfg.Contracts.Defaults, appsOf(cfg, l.cluster.Name))
+	return l.window.Configure(cluster, cfg.Contracts, appsOf(cfg, cluster.Name))
 }
 
 func appsOf(cfg *config.Config, cluster string) []model.App {
 	return slices.DeleteFunc(slices.Clone(cfg.Apps), func(a model.App) bool { return a.Cluster != cluster })
 }
 
-func (l *Loop) sweep(now time.Time, o *model.Observation, emit func(model.Judgement)) {
-	before := l.snapshot
-	l.snapshot = o.Snapshot
-	if before == nil || !sameEstate(before, l.snapshot) {
-		l.understand(emit)
-	}
-	l.window.Observe(*o, emit)
-	for _, subject := range l.tracker.Subjects() {
-		if ending := l.window.Review(subject, emit); ending != "" {
-			l.tracker.End(now, subject, ending)
-		}
-	}
-	l.closeAbandoned(now)
-	l.sweeps++
-	l.relist, l.swept = true, l.triedTopology
-}
-
-func (l *Loop) closeAbandoned(now time.Time) {
-	open := openOnly(l.tracker.Incidents())
-	for i := range open {
-		if ending := l.window.Abandoned(&open[i]); ending != "" {
-			l.tracker.Close(now, open[i].Subject, ending)
-		}
-	}
-}
-
-// sameEstate reports whether only numbers changed between two sweeps.
-func sameEstate(a, b *model.Snapshot) bool {
-	return a.Broker.Version == b.Broker.Version &&
-		slices.EqualFunc(a.Vhosts, b.Vhosts, func(x, y model.Vhost) bool { return x.Name == y.Name && (x.Problem == nil) == (y.Problem == nil) }) &&
-		slices.EqualFunc(a.Queues, b.Queues, func(x, y model.Queue) bool { return x.Same(y.Declaration) })
-}
-
-// rewire takes in a topology. Most differ from the last in their clients alone, which only the audit reads.
-func (l *Loop) rewire(wiring *model.Topology, emit func(model.Judgement)) {
-	before := l.topology
-	l.topology = wiring
-	if l.estate != nil && before != nil && wiring.Revision != 0 && wiring.Revision == before.Revision {
-		l.audit(emit)
-	} else {
-		l.understand(emit)
-	}
-}
-
-// understand works out roles, owners and routes afresh, and audits them.
-func (l *Loop) understand(emit func(model.Judgement)) {
-	if l.snapshot == nil {
-		return
-	}
-	l.estate = l.resolve(l.snapshot.Queues, l.topology)
-	l.audit(emit)
-}
-
-func (l *Loop) audit(emit func(model.Judgement)) {
-	l.window.Understand(l.estate, l.snapshot.Vhosts, l.recall)
-	l.window.Audit(l.snapshot, emit)
-	l.relist = true
-}
-
-func (l *Loop) resolve(queues []model.Queue, wiring *model.Topology) *model.Inventory {
-	return topology.Resolve(topology.Input{
-		Cluster: l.cluster.Name, Version: cmp.Or(l.version, l.snapshot.Broker.Version),
-		Queues: queues, Topology: wiring, Contracts: l.contracts,
-	})
-}
-
-// recall finds the contracts of queues that have gone, as if they were plain durable ones.
-func (l *Loop) recall(ids []model.QueueID) *model.Inventory {
-	queues := make([]model.Queue, len(ids))
-	for i, id := range ids {
-		queues[i].Declaration = model.Declaration{ID: id, Type: model.Classic, Durable: true, Arguments: &model.Settings{}}
-	}
-	return l.resolve(queues, nil)
-}
-
-// Report returns the present state. It shares what has not changed with the last.
+// Report returns the current state. It shares what has not changed with the previous Report.
 func (l *Loop) Report() *model.Report {
-	r := &model.Report{
-		Sweeps: l.sweeps, Queues: l.report.Queues,
-		Findings: l.tracker.Findings(), Audit: l.tracker.Audit(), Incidents: openOnly(l.tracker.Incidents()),
-	}
-	l.window.Report(r, l.relist)
-	l.report, l.relist = r, false
+	r := l.window.Report()
+	r.Findings, r.Audit, r.Incidents = l.tracker.Findings(), l.tracker.Audit(), openOnly(l.tracker.Incidents())
 	return r
 }
 
@@ -199,22 +93,11 @@ func openOnly(incidents []model.Incident) []model.Incident {
 	return incidents
 }
 
-// Update is what the notifier needs to know. It leaves the progress to the caller, since that takes a pass over every queue.
+// Update is what the notifier needs to know. It leaves out the Progress, which takes a pass over every queue.
 func (l *Loop) Update() notify.Update {
-	return notify.Update{
-		Incidents: l.tracker.Incidents(), Audit: l.tracker.Audit(), Tracker: l.tracker.State(),
-		Swept: l.swept,
-	}
+	t := l.tracker
+	return notify.Update{Incidents: t.Incidents(), Audit: t.Audit(), Tracker: t.State(), Swept: l.swept}
 }
 
-// Plan is what the collector should probe and tap. It needs a sweep to have succeeded.
-func (l *Loop) Plan() model.ProbePlan {
-	plan := topology.Plan(l.estate)
-	if len(plan.Probes) == 0 {
-		l.window.Rest(model.ProbeSource)
-	}
-	return plan
-}
-
-// Progress is what the rules would need after a restart.
+// Progress is what the window needs after a restart.
 func (l *Loop) Progress() []model.Progress { return l.window.Progress() }

@@ -13,9 +13,10 @@ import (
 	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules"
 )
 
-// Options are what a Monitor works with.
+// Options are the dependencies of a Monitor.
 type Options struct {
 	Notifier *notify.Notifier
 	Log      *slog.Logger
@@ -23,19 +24,19 @@ type Options struct {
 	Reported func(*model.Report)
 }
 
-// Monitor watches every cluster of a config, through reloads.
+// Monitor watches every cluster of a config, and applies reloads.
 type Monitor struct {
 	options Options
 	state   atomic.Pointer[state]
 
-	// mu orders Start, Reload and Stop, which alone use what follows.
+	// mu serializes Start, Reload and Stop. Only they use the fields below.
 	mu      sync.Mutex
 	sources map[sourceKey]*source
-	// own tracks the config itself.
-	own *tracker.Tracker
+	// configTracker has the incidents about the config itself.
+	configTracker *tracker.Tracker
 }
 
-// state is what readers see. It is replaced whole.
+// state is what readers see. It is replaced as a whole.
 type state struct {
 	config   *config.Config
 	watchers []*watcher
@@ -56,7 +57,7 @@ func (m *Monitor) Start(options Options) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.options = options
-	m.own = tracker.New(options.Notifier.Saved("").Tracker)
+	m.configTracker = tracker.New(options.Notifier.Saved("").Tracker)
 	return m.apply(m.Config())
 }
 
@@ -67,7 +68,7 @@ func (m *Monitor) Restore(saved map[string]tracker.State) {
 	}
 }
 
-// Stop ends every source, and hands the notifier each cluster's last state.
+// Stop ends every source, and passes each cluster's last state to the notifier.
 func (m *Monitor) Stop() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -82,8 +83,8 @@ func (m *Monitor) Stop() {
 	}
 }
 
-// Reload takes the outcome of loading path again. A failure, here or in
-// loading, keeps the old config running and is an incident.
+// Reload applies the result of loading path again. If loading or
+// applying fails, the old config keeps running and an incident opens.
 func (m *Monitor) Reload(path string, cfg *config.Config, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -101,19 +102,19 @@ func (m *Monitor) Reload(path string, cfg *config.Config, err error) {
 	next := *m.state.Load()
 	next.reloads.Failing = true
 	next.reloads.Failures++
-	m.own.Observe(time.Now(), badConfig(path, next.config, err))
+	m.configTracker.Observe(time.Now(), rules.BadConfig(path, next.config.Contracts.Defaults, err))
 	m.publish(next)
 }
 
-// Reloaded is Config, once any reload under way has finished. The notifier hears
-// of a new config before readers do, so whatever it starts again must ask here.
+// Reloaded waits for any running reload, and returns the config. The notifier gets
+// a new config before Config returns it, so anything that the notifier restarts must use this.
 func (m *Monitor) Reloaded() *config.Config {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.Config()
 }
 
-// apply builds all that can fail before it changes anything.
+// apply does everything that can fail before it changes anything.
 func (m *Monitor) apply(cfg *config.Config) error {
 	sources, err := m.prepareSources(cfg)
 	if err == nil {
@@ -144,14 +145,14 @@ func (m *Monitor) apply(cfg *config.Config) error {
 	}
 	now := time.Now()
 	next.reloads.Failing, next.reloads.LastSuccess = false, now
-	for _, subject := range m.own.Subjects() {
-		m.own.End(now, subject, model.Recovered)
+	for _, subject := range m.configTracker.Subjects() {
+		m.configTracker.End(now, subject, model.Recovered)
 	}
 	m.publish(next)
 	return nil
 }
 
-// watch gives the cluster's watcher the config, making one if need be, and starts its new sources.
+// watch passes the config to the cluster's watcher, or starts one. It also starts the cluster's new sources.
 func (m *Monitor) watch(cfg *config.Config, cluster string, running []*watcher) *watcher {
 	c := m.sources[sourceKey{cluster: cluster}].collector
 	var w *watcher
@@ -160,11 +161,7 @@ func (m *Monitor) watch(cfg *config.Config, cluster string, running []*watcher) 
 		w.collector.Store(c)
 		w.send(w.task.ctx, Event{Config: cfg})
 	} else {
-		w = &watcher{name: cluster, m: m, log: m.options.Log.With("cluster", cluster), events: make(chan Event, 64)}
-		w.loop = NewLoop(time.Now(), cfg, cluster, m.options.Notifier.Saved(cluster))
-		w.collector.Store(c)
-		w.report.Store(w.loop.Report())
-		w.task = start(w.run)
+		w = startWatcher(cfg, cluster, c, m.options)
 	}
 	for key, s := range m.sources {
 		if key.cluster == cluster && s.task == nil {
@@ -177,8 +174,9 @@ func (m *Monitor) watch(cfg *config.Config, cluster string, running []*watcher) 
 }
 
 func (m *Monitor) publish(next state) {
-	m.own.Fold()
-	next.incidents = openOnly(m.own.Incidents())
+	m.configTracker.Fold()
+	incidents := m.configTracker.Incidents()
+	next.incidents = openOnly(incidents)
 	m.state.Store(&next)
-	m.options.Notifier.Publish("", notify.Update{Incidents: m.own.Incidents(), Tracker: m.own.State(), Swept: true})
+	m.options.Notifier.Publish("", notify.Update{Incidents: incidents, Tracker: m.configTracker.State(), Swept: true})
 }

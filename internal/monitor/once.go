@@ -13,15 +13,15 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// OnceOptions vary a single pass.
+// OnceOptions are the options of a single pass.
 type OnceOptions struct {
-	// TargetVersion judges the estate as that version of RabbitMQ would run it.
+	// TargetVersion judges the queues as if the broker had that version.
 	TargetVersion model.Version
 	// Cluster limits the pass to one cluster.
 	Cluster string
 }
 
-// Once looks at each cluster and its apps once, all at the same time. Every
+// Once polls each cluster and its apps once, all at the same time. Every
 // breach is in a report's Findings or Audit, whether or not its `for` has passed.
 func Once(ctx context.Context, cfg *config.Config, options OnceOptions) []*model.Report {
 	var clusters []model.Cluster
@@ -33,16 +33,18 @@ func Once(ctx context.Context, cfg *config.Config, options OnceOptions) []*model
 	reports := make([]*model.Report, len(clusters))
 	var all sync.WaitGroup
 	for i, cluster := range clusters {
-		all.Go(func() { reports[i] = Judge(cfg, cluster.Name, look(ctx, cluster, appsOf(cfg, cluster.Name)), options) })
+		all.Go(func() {
+			reports[i] = Judge(cfg, cluster.Name, pollOnce(ctx, cluster, appsOf(cfg, cluster.Name)), options)
+		})
 	}
 	all.Wait()
 	return reports
 }
 
-func look(ctx context.Context, cluster model.Cluster, watched []model.App) []model.Observation {
-	scrapes := make([]model.Observation, len(watched))
+func pollOnce(ctx context.Context, cluster model.Cluster, configured []model.App) []model.Observation {
+	scrapes := make([]model.Observation, len(configured))
 	var all sync.WaitGroup
-	for i, app := range watched {
+	for i, app := range configured {
 		all.Go(func() {
 			if scraper, err := apps.New(app); err != nil {
 				scrapes[i] = failed(model.AppSource, app.Name, err)
@@ -61,18 +63,14 @@ func look(ctx context.Context, cluster model.Cluster, watched []model.App) []mod
 	return append(seen, scrapes...)
 }
 
-func failed(lane model.Source, app string, err error) model.Observation {
-	return model.Observation{Source: lane, App: app, At: time.Now(), Problem: &model.Problem{Reason: err.Error()}}
+func failed(source model.Source, app string, err error) model.Observation {
+	return model.Observation{Source: source, App: app, At: time.Now(), Problem: &model.Problem{Reason: err.Error()}}
 }
 
-// Judge runs the rules over observations that have already been made.
+// Judge runs the rules over observations that have already been made. There must be at least one.
 func Judge(cfg *config.Config, cluster string, seen []model.Observation, options OnceOptions) *model.Report {
-	var began time.Time
-	if len(seen) > 0 {
-		began = seen[0].At
-	}
-	l := NewLoop(began, cfg, cluster, notify.Memory{})
-	l.version = options.TargetVersion
+	l := NewLoop(seen[0].At, cfg, cluster, notify.Memory{})
+	l.window.TargetVersion = options.TargetVersion
 	for i := range seen {
 		l.Step(seen[i].At, Event{Observation: &seen[i]})
 	}

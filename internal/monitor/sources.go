@@ -14,7 +14,7 @@ import (
 // sourceKey names a cluster's collector, or one of its apps' scrapers.
 type sourceKey struct{ cluster, app string }
 
-// source is a collector or a scraper, with the settings that it was made from.
+// source is a collector or a scraper, with the settings that it was created from.
 type source struct {
 	cluster   model.Cluster
 	app       model.App
@@ -23,8 +23,8 @@ type source struct {
 	task      *task
 }
 
-// prepareSources makes those that cfg needs. One whose settings are unchanged
-// goes on running, so that a reload costs the broker nothing and drops no tap.
+// prepareSources creates the sources that cfg needs. A source whose settings are
+// unchanged keeps running, so that a reload adds no load on the broker and drops no tap.
 func (m *Monitor) prepareSources(cfg *config.Config) (map[sourceKey]*source, error) {
 	sources := map[sourceKey]*source{}
 	for _, cluster := range cfg.Clusters {
@@ -41,7 +41,7 @@ func (m *Monitor) prepareSources(cfg *config.Config) (map[sourceKey]*source, err
 	}
 	for _, app := range cfg.Apps {
 		key := sourceKey{app.Cluster, app.Name}
-		app.Contract = model.Contract{} // it concerns the rules, not the scraper
+		app.Contract = model.Contract{} // only the rules use it
 		sources[key] = m.sources[key]
 		if sources[key] != nil && reflect.DeepEqual(sources[key].app, app) {
 			continue

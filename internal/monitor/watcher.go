@@ -8,40 +8,51 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/collector"
+	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 )
 
 const (
+	// tickPeriod is how often the loop checks for stale sources. It uses a ticker and not
+	// gocron, which follows the wall clock: the check must continue if that clock is set back.
 	tickPeriod = 250 * time.Millisecond
 	// progressPeriod is how much of a long timer a kill -9 can lose.
 	progressPeriod = 5 * time.Second
+	// After an update, the next one waits pauseFactor times as long as that one took, unless it comes from a sweep.
+	// Updates then take at most a tenth of the loop's time, however many incidents the probes keep changing.
+	pauseFactor     = 9
+	maxQueuedEvents = 64
 )
 
 // watcher runs one cluster's Loop in real time.
 type watcher struct {
-	name   string
-	m      *Monitor
-	log    *slog.Logger
-	loop   *Loop
-	events chan Event
-	task   *task
+	name    string
+	options Options
+	loop    *Loop
+	events  chan Event
+	task    *task
 
 	collector atomic.Pointer[collector.Collector]
 	report    atomic.Pointer[model.Report]
 
-	// planned is the estate and the collector that the last probe plan was for.
-	planned struct {
-		estate    *model.Inventory
-		collector *collector.Collector
-	}
-	// unsent means that the notifier has not heard the latest, and quietUntil is when it may.
-	unsent     bool
-	quietUntil time.Time
-	remembered time.Time
-	swept      bool
+	// planned is the inventory of the last probe plan. A reload makes a new one, so a new collector gets a plan too.
+	planned *model.Inventory
+	// pending means that the notifier does not have the latest state, and sweptSent that it knows of the first sweep.
+	pending, sweptSent       bool
+	nextUpdate, nextProgress time.Time
 }
 
-// send hands the loop an event, unless ctx ends first.
+func startWatcher(cfg *config.Config, name string, c *collector.Collector, options Options) *watcher {
+	options.Log = options.Log.With("cluster", name)
+	w := &watcher{name: name, options: options, events: make(chan Event, maxQueuedEvents)}
+	w.loop = NewLoop(time.Now(), cfg, name, options.Notifier.Saved(name))
+	w.collector.Store(c)
+	w.report.Store(w.loop.Report())
+	w.task = start(w.run)
+	return w
+}
+
+// send passes an event to the loop, unless ctx ends first.
 func (w *watcher) send(ctx context.Context, event Event) {
 	select {
 	case w.events <- event:
@@ -50,81 +61,81 @@ func (w *watcher) send(ctx context.Context, event Event) {
 }
 
 func (w *watcher) run(ctx context.Context) {
-	ticker := time.NewTicker(tickPeriod)
-	defer ticker.Stop()
+	ticks := time.Tick(tickPeriod)
 	for {
-		var event Event
 		select {
 		case <-ctx.Done():
-			w.notify(time.Now(), true)
+			w.notify(true)
 			return
-		case event = <-w.events:
-		case <-ticker.C:
-			if len(w.events) > 0 {
-				continue // what waits in line is not stale
+		case event := <-w.events:
+			w.step(event)
+		case <-ticks:
+			if len(w.events) == 0 { // a source whose observation is still queued is not stale
+				w.step(Event{})
 			}
 		}
-		now := time.Now()
-		w.loop.Step(now, event)
-		w.settle(now, event.Observation == nil)
 	}
 }
 
-// settle tells the notifier first, and only then renders anything.
-func (w *watcher) settle(now time.Time, unhurried bool) {
-	remember := w.loop.relist && now.Sub(w.remembered) >= progressPeriod
-	w.unsent = w.loop.tracker.TakeChanged() || w.unsent || remember || !w.swept && w.loop.relist
-	told := w.unsent && (w.loop.relist || !now.Before(w.quietUntil))
-	if told {
-		w.notify(now, remember)
+// step updates the notifier first, because an alert is more urgent than a Report.
+func (w *watcher) step(event Event) {
+	now := time.Now()
+	queuesChanged := w.loop.Step(now, event)
+	progressDue := queuesChanged && !now.Before(w.nextProgress)
+	w.pending = w.loop.tracker.TakeChanged() || w.pending || progressDue || queuesChanged && !w.sweptSent
+	updateDue := w.pending && (queuesChanged || !now.Before(w.nextUpdate))
+	if updateDue {
+		w.notify(progressDue)
 	}
-	if c := w.collector.Load(); w.loop.estate != nil && (w.planned.estate != w.loop.estate || w.planned.collector != c) {
-		w.planned.estate, w.planned.collector = w.loop.estate, c
-		c.SetPlan(w.loop.Plan())
+	if progressDue {
+		w.nextProgress = now.Add(progressPeriod)
 	}
-	if told || unhurried || w.loop.relist {
+	if w.planned != w.loop.window.Inventory {
+		w.planned = w.loop.window.Inventory
+		w.collector.Load().SetPlan(w.loop.window.Plan)
+	}
+	if updateDue || queuesChanged || event.Observation == nil {
 		report := w.loop.Report()
-		w.logChanges(w.report.Swap(report), report)
-		w.m.options.Reported(report)
+		logChanges(w.options.Log, w.report.Swap(report), report)
+		w.options.Reported(report)
 	}
 }
 
-// notify takes at most a tenth of the loop's time, however many incidents a flood of probes keeps changing.
-func (w *watcher) notify(now time.Time, withProgress bool) {
+func (w *watcher) notify(withProgress bool) {
 	began := time.Now()
 	update := w.loop.Update()
-	w.quietUntil = time.Now().Add(9 * time.Since(began))
+	w.nextUpdate = time.Now().Add(pauseFactor * time.Since(began))
 	if withProgress {
-		update.Progress, w.remembered = w.loop.Progress(), now
+		update.Progress = w.loop.Progress()
 	}
-	w.m.options.Notifier.Publish(w.name, update)
-	w.unsent, w.swept = false, update.Swept
+	w.options.Notifier.Publish(w.name, update)
+	w.pending, w.sweptSent = false, update.Swept
 }
 
 // logChanges logs a source when it starts or stops working, not at each attempt.
-func (w *watcher) logChanges(before, after *model.Report) {
+func logChanges(log *slog.Logger, before, after *model.Report) {
 	for _, source := range after.Sources {
-		var was model.SourceStatus
+		var was *model.Problem
 		for _, old := range before.Sources {
 			if old.Source == source.Source && old.App == source.App {
-				was = old
+				was = old.Problem
 			}
 		}
 		switch {
-		case source.Problem != nil && (was.Problem == nil || was.Problem.Fix != source.Problem.Fix):
-			w.log.Warn("cannot see", "source", source.Name(), "reason", source.Problem.Reason, "fix", source.Problem.Fix)
-		case source.Up && was.Problem != nil:
-			w.log.Info("can see again", "source", source.Name())
+		case source.Problem != nil && (was == nil || was.Fix != source.Problem.Fix):
+			log.Warn("cannot see", "source", source.Name(), "reason", source.Problem.Reason, "fix", source.Problem.Fix)
+		case source.Up && was != nil:
+			log.Info("can see again", "source", source.Name())
 		}
 	}
 	if !slices.Equal(before.Unseen, after.Unseen) {
 		for _, problem := range after.Unseen {
 			if !slices.Contains(before.Unseen, problem) {
-				w.log.Warn("cannot see", "reason", problem.Reason, "fix", problem.Fix)
+				log.Warn("cannot see", "reason", problem.Reason, "fix", problem.Fix)
 			}
 		}
 	}
 	if before.Sweeps == 0 && after.Sweeps > 0 {
-		w.log.Info("watching", "queues", len(after.Queues), "rabbitmq", after.Broker.Version)
+		log.Info("watching", "queues", len(after.Queues), "rabbitmq", after.Broker.Version)
 	}
 }

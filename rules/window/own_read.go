@@ -1,4 +1,4 @@
-package rules
+package window
 
 import (
 	"slices"
@@ -8,7 +8,7 @@ import (
 )
 
 // ownRead is the time in which a queue's statistics can include the work of a thumper dlq command.
-// It starts when a sweep sees the lock or a new read marker, and ends counterLag after the command.
+// It starts when a sweep sees the lock or a new read marker, and ends CounterLag after the command.
 type ownRead struct {
 	// active is the latest time at which a command can have been running.
 	active time.Time
@@ -17,52 +17,55 @@ type ownRead struct {
 }
 
 // observeReads starts and ends the queues' own reads. Call it before the queues observe the sweep,
-// which began at the given time. last is the previous snapshot, or nil.
-func (w *Window) observeReads(last *model.Snapshot, began time.Time) {
-	for id, read := range w.snapshot.Reads {
+// which began at the given time. previous may be nil.
+func (w *Window) observeReads(previous *model.Snapshot, began time.Time) {
+	for id, read := range w.Snapshot.Reads {
 		var before model.DLQRead
-		if last != nil {
-			before = last.Reads[id]
+		if previous != nil {
+			before = previous.Reads[id]
 		}
 		isNew := func(marker string) bool { return !slices.Contains(before.Markers, marker) }
 		if read.Running || slices.ContainsFunc(read.Markers, isNew) {
 			w.extendRead(id)
 		}
 	}
-	if last != nil {
-		for id, read := range last.Reads {
+	if previous != nil {
+		for id, read := range previous.Reads {
 			if read.Running { // it may have run until just now
 				w.extendRead(id)
 			}
 		}
 	}
-	w.reading = slices.DeleteFunc(w.reading, func(q *queue) bool {
-		if began.Sub(q.read.active) >= counterLag {
+	w.reading = slices.DeleteFunc(w.reading, func(q *Queue) bool {
+		if began.Sub(q.read.active) >= CounterLag {
 			q.read = nil
 			return true
 		}
-		q.read.consumers = max(q.read.consumers, w.clients.ConsumersOf(q.ID))
+		q.read.consumers = max(q.read.consumers, w.Clients.ConsumersOf(q.ID))
 		return false
 	})
 }
 
 func (w *Window) extendRead(id model.QueueID) {
-	q := w.queues[id]
+	q := w.byID[id]
 	if q == nil {
 		return
 	}
 	if q.read == nil {
-		q.read = &ownRead{consumers: q.stats.Consumers.Value}
+		q.read = &ownRead{consumers: q.Stats.Consumers.Value}
 		w.reading = append(w.reading, q)
 	}
-	q.read.active = w.clock.now
+	q.read.active = w.Now
 }
 
 // userConsumers removes our consumers from the broker's count. Their number is not known: a command has
 // none between two batches, and a quorum queue can count each cancelled one that still holds messages.
-func (q *queue) userConsumers(counted model.Count) model.Count {
+func (q *Queue) userConsumers(counted model.Count) model.Count {
 	if q.read != nil {
 		counted.Value = min(counted.Value, q.read.consumers)
 	}
 	return counted
 }
+
+// BeingRead reports whether the queue's statistics can include the work of a thumper dlq command.
+func (q *Queue) BeingRead() bool { return q.read != nil }

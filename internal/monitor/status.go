@@ -8,13 +8,13 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// Config is the one that is running.
+// Config returns the running config.
 func (m *Monitor) Config() *config.Config { return m.state.Load().config }
 
-// Reloads tells how reloading has gone.
+// Reloads returns the results of the reloads so far.
 func (m *Monitor) Reloads() model.Reloads { return m.state.Load().reloads }
 
-// Reports are each cluster's latest, in the config's order.
+// Reports returns each cluster's latest Report, in the config's order.
 func (m *Monitor) Reports() []*model.Report {
 	watchers := m.state.Load().watchers
 	reports := make([]*model.Report, len(watchers))
@@ -24,7 +24,7 @@ func (m *Monitor) Reports() []*model.Report {
 	return reports
 }
 
-// Incidents are all that are open, worst first, with who has acknowledged or silenced them.
+// Incidents returns the open incidents, worst first, with their acknowledgements and silences.
 func (m *Monitor) Incidents() []model.Incident {
 	all := slices.Clone(m.state.Load().incidents)
 	for _, r := range m.Reports() {
@@ -40,7 +40,7 @@ func (m *Monitor) Ready() bool { return m.every(func(r *model.Report) bool { ret
 // Watching reports whether every cluster's sweeps succeed.
 func (m *Monitor) Watching() bool { return m.every(func(r *model.Report) bool { return r.Up }) }
 
-func (m *Monitor) every(holds func(*model.Report) bool) bool {
+func (m *Monitor) every(condition func(*model.Report) bool) bool {
 	reports := m.Reports()
-	return len(reports) > 0 && !slices.ContainsFunc(reports, func(r *model.Report) bool { return !holds(r) })
+	return len(reports) > 0 && !slices.ContainsFunc(reports, func(r *model.Report) bool { return !condition(r) })
 }

@@ -1,4 +1,4 @@
-package rules
+package window
 
 import (
 	"time"
@@ -13,30 +13,30 @@ type dlqCounts struct {
 	model.Counters
 }
 
-// readBalance tells new dead letters from our own work while a DLQ has an ownRead.
+// readBalance separates new dead letters from our own work while a DLQ has an ownRead.
 //
 // A replay lowers the depth by as much as it completes, and each copy to the tail is a publish.
 // Dead-lettering is not a publish. So arrivals = change in depth + completions - copies.
 type readBalance struct {
-	// start is the last sweep before the read, and samples are the recent sweeps from it on.
+	// start is the last sweep before the read, and samples are the recent sweeps since then.
 	start   dlqCounts
 	samples []dlqCounts
 	// startedLate means that we have no sweep from before the read, so start may be in the middle of it.
 	startedLate bool
 	// quorum means that the queue may be read by copying, and publishedTo that applications publish to it too.
 	quorum, publishedTo bool
-	// listener means that the user has a consumer on the queue. If not, all completions are ours.
-	listener bool
-	// arrived and taken are the arrivals, and the listener's completions, that have been counted so far.
-	arrived, taken int64
+	// hasConsumer means that the user has a consumer on the queue. If not, all completions are ours.
+	hasConsumer bool
+	// arrived and consumed are the arrivals, and the consumer's completions, that have been counted so far.
+	arrived, consumed int64
 }
 
-// advance takes in a sweep, and returns the arrivals and the listener's completions that are newly certain.
+// advance adds a sweep, and returns the arrivals and the consumer's completions that are newly certain.
 // final means that the read is over, so that depth and counters agree again.
-func (b *readBalance) advance(now dlqCounts, final bool) (arrived, taken int64) {
+func (b *readBalance) advance(now dlqCounts, final bool) (arrived, consumed int64) {
 	depth, completed := now.depth, now.Completed()
 	if !final {
-		// Depth and counters can be counterLag apart. With older completions and newer copies
+		// Depth and counters can be CounterLag apart. With older completions and newer copies
 		// than the depth, the result can be too low for a while, but not too high.
 		b.samples = append(b.samples, now)
 		forDepth := b.indexBefore(now.at)
@@ -47,8 +47,8 @@ func (b *readBalance) advance(now dlqCounts, final bool) (arrived, taken int64) 
 	growth := depth - b.start.depth
 	removed := completed - b.start.Completed() - b.copies(now)
 	switch {
-	case b.listener:
-		taken = max(removed-b.taken, 0)
+	case b.hasConsumer:
+		consumed = max(removed-b.consumed, 0)
 		growth += removed
 	case !b.startedLate:
 		growth += removed
@@ -56,13 +56,13 @@ func (b *readBalance) advance(now dlqCounts, final bool) (arrived, taken int64) 
 		growth = 0
 	}
 	arrived = max(growth-b.arrived, 0)
-	b.arrived, b.taken = b.arrived+arrived, b.taken+taken
-	return arrived, taken
+	b.arrived, b.consumed = b.arrived+arrived, b.consumed+consumed
+	return arrived, consumed
 }
 
-// indexBefore finds the newest sample that is at least counterLag older than t, or else the oldest.
+// indexBefore finds the newest sample that is at least CounterLag older than t, or else the oldest.
 func (b *readBalance) indexBefore(t time.Time) (i int) {
-	for i+1 < len(b.samples) && t.Sub(b.samples[i+1].at) >= counterLag {
+	for i+1 < len(b.samples) && t.Sub(b.samples[i+1].at) >= CounterLag {
 		i++
 	}
 	return i

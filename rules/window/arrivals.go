@@ -1,0 +1,136 @@
+package window
+
+import (
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// arrivals counts the messages that reach a DLQ. Dead-lettering raises no counter, so
+// it measures the rise of a level: the depth plus all that consumers have completed.
+//
+// The depth and the counters differ in age by seconds, so the level dips or peaks while messages are consumed.
+// The rise is therefore measured from the lowest of the buckets' highest levels, which no such dip can lower.
+type arrivals struct {
+	counts dlqCounts
+	level  int64
+	// highs has the highest level of each bucket, and consumed what consumers completed in it.
+	highs, consumed Series[int64]
+	recent          int64
+	// last is the time of the latest arrival.
+	last time.Time
+	// draining means that a consumer has recently completed some of the arrivals.
+	draining bool
+	// restored means that the DLQ was draining in the last process, too recently to say that this has stopped.
+	restored bool
+
+	// liveDepth is the depth that a probe or a tap showed at liveAt. The sweep may not show it yet.
+	liveDepth int64
+	liveAt    time.Time
+	// balance moves the level while the queue has an ownRead.
+	balance *readBalance
+	// publishedTo means that messages were published to the queue outside our own reads.
+	publishedTo bool
+}
+
+// DeadLetters is what is known about the messages of a DLQ. Unless Known is true, the counts are lower bounds.
+type DeadLetters struct {
+	Depth int64
+	// Drained counts the recent arrivals if a consumer has been taking them. Tapped counts those that a tap saw.
+	Drained, Tapped int64
+	Known           bool
+	LastArrival     time.Time
+}
+
+// DeadLetters combines the sweep, the probe and the tap.
+func (q *Queue) DeadLetters() DeadLetters {
+	depth := q.Stats.DepthWith(q.Ready())
+	// Without counters, a DLQ that a consumer keeps empty looks like one that gets nothing.
+	d := DeadLetters{Depth: depth.Value, Known: depth.Known && (q.Stats.Counters.Known || q.Consumers().Or(0) == 0)}
+	if q.Tap != nil {
+		d.Tapped = sumRecent(q.Tap.recent, q.Window.Now)
+	}
+	if a := q.arrivals; a != nil {
+		d.Known, d.LastArrival = d.Known && !a.restored, a.last
+		if a.balance != nil { // a probe does not count the messages that we hold, so it can only raise the depth
+			d.Depth = max(a.balance.depth(&q.Stats), q.Ready().Value)
+		}
+		if a.draining && depth.Known {
+			d.Drained = a.recent
+		}
+	}
+	return d
+}
+
+func (q *Queue) observeArrivals() {
+	if q.arrivals == nil {
+		q.arrivals = &arrivals{}
+	}
+	a, now := q.arrivals, q.Window.Now
+	counts := dlqCounts{at: now, depth: q.Stats.Depth().Value, Counters: q.Stats.Counters.Value}
+	first := len(a.highs) == 0 || len(q.History) == 1 && q.History[0].At == q.Latest.At
+	if first {
+		// The first level gets a bucket of its own, so that arrivals right after it count.
+		a.counts, a.level, a.highs = counts, 0, Series[int64]{{Start: now.Add(-BucketWidth)}}
+		a.balance, a.publishedTo = nil, counts.Published > 0
+	}
+	if q.read != nil && a.balance == nil {
+		a.balance = &readBalance{
+			start: a.counts, samples: []dlqCounts{a.counts}, startedLate: first,
+			quorum: q.Type == model.Quorum, publishedTo: a.publishedTo, hasConsumer: a.draining,
+		}
+	}
+
+	high := a.highs.current(now, a.level)
+	var rise, consumed int64
+	var arrived bool
+	if a.balance == nil {
+		consumed = counts.Completed() - a.counts.Completed()
+		rise = counts.depth - a.counts.depth + consumed
+		arrived = rise > 0 && consumed == 0 || a.level+rise > *high
+		a.publishedTo = a.publishedTo || counts.Published > a.counts.Published
+	} else {
+		rise, consumed, arrived = q.advanceBalance(counts)
+	}
+	if arrived {
+		a.last = now
+	}
+	if consumed > 0 {
+		*a.consumed.current(now, 0) += consumed
+	}
+	if a.balance == nil && now.Sub(a.liveAt) > CounterLag {
+		a.liveDepth = 0
+	}
+	a.counts, a.level, a.recent = counts, a.level+rise, 0
+	*high = max(*high, a.level)
+	for _, b := range a.highs {
+		a.recent = max(a.recent, a.level-b.Value)
+	}
+	a.restored = a.restored && now.Sub(a.last) <= Recent
+	a.draining = a.restored || a.recent > 0 && sumRecent(a.consumed, now) > 0
+	if q.Tap != nil && a.balance == nil {
+		q.Tap.reconcile(now, counts.depth, a.draining)
+	}
+}
+
+// advanceBalance adds a sweep to the balance, and drops the balance once the read is over.
+func (q *Queue) advanceBalance(counts dlqCounts) (rise, consumed int64, arrived bool) {
+	a, b, final := q.arrivals, q.arrivals.balance, q.read == nil
+	// Our commands never use auto-ack.
+	b.hasConsumer = b.hasConsumer || q.Stats.Consumers.Value > 0 || counts.AutoAcked > b.start.AutoAcked
+	if final {
+		a.balance = nil
+	} else if !q.Stats.Counters.Known {
+		return 0, 0, false // our copies cannot be counted
+	}
+	rise, consumed = b.advance(counts, final)
+	return rise, consumed, rise > 0 && b.start.depth+b.arrived > a.liveDepth
+}
+
+// recordLive records an arrival that a probe or a tap showed, with the depth that it leads to.
+func (a *arrivals) recordLive(now time.Time, depth int64) {
+	a.last = now
+	if a.balance == nil {
+		a.liveDepth, a.liveAt = depth, now
+	}
+}

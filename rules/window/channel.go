@@ -1,0 +1,98 @@
+package window
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Channel is the state of an AMQP channel.
+type Channel struct {
+	Name, User string
+	// queues are those that it consumes with acknowledgements.
+	queues  []model.QueueID
+	Unacked int64
+	// settled counts the messages that it has acked, rejected or requeued.
+	settled int64
+	// Holding is the watched time for which it has held messages and settled none.
+	Holding time.Duration
+	// Stale means that the latest poll had no numbers for the channel, so these are older.
+	Stale bool
+}
+
+func (w *Window) observeClients(clients *model.Clients) {
+	watched := w.Since(w.ClientsAt)
+	if w.Clients == nil || watched > w.TopologySource.StaleAfter() {
+		watched = 0
+	}
+	w.Clients, w.ClientsAt = clients, w.Now
+	if clients == nil {
+		return
+	}
+	old := w.channels
+	w.channels, w.channelsOf = make(map[string]*Channel, len(old)), make(map[model.QueueID][]*Channel, len(w.channelsOf))
+	for _, consumer := range clients.Consumers {
+		if consumer.Channel == "" || consumer.Waiting || consumer.AckRequired.Is(false) {
+			continue
+		}
+		c := w.channels[consumer.Channel]
+		if c == nil {
+			c = &Channel{Name: consumer.Channel, Stale: true}
+			if was := old[c.Name]; was != nil {
+				c.Unacked, c.settled, c.Holding = was.Unacked, was.settled, was.Holding
+			}
+		}
+		if len(c.queues) == 0 || c.queues[len(c.queues)-1] != consumer.Queue {
+			w.attach(c, consumer.Queue)
+		}
+	}
+	w.UnroutableChannels = map[string][]*Channel{}
+	for i := range clients.Channels {
+		seen := &clients.Channels[i]
+		if c := w.channels[seen.Name]; c != nil {
+			c.observe(seen, watched)
+		}
+		if seen.Unroutable > 0 {
+			publisher := &Channel{Name: seen.Name, User: seen.User}
+			w.UnroutableChannels[seen.Vhost] = append(w.UnroutableChannels[seen.Vhost], publisher)
+		}
+	}
+}
+
+func (w *Window) attach(c *Channel, queue model.QueueID) {
+	c.queues = append(c.queues, queue)
+	w.channels[c.Name], w.channelsOf[queue] = c, append(w.channelsOf[queue], c)
+}
+
+func (c *Channel) observe(seen *model.Channel, watched time.Duration) {
+	c.User = seen.User
+	if !seen.Counters.Known || !seen.Unacked.Known {
+		return
+	}
+	// Rejects have no counter, but a message that was delivered and is no longer held was settled.
+	counters, before := seen.Counters.Value, *c
+	c.Unacked, c.Holding, c.Stale = seen.Unacked.Value, 0, false
+	c.settled = max(counters.Acked, counters.Delivered-counters.AutoAcked-c.Unacked)
+	if c.Unacked > 0 && c.settled == before.settled && (before.Unacked > 0 || before.Holding > 0) {
+		c.Holding = before.Holding + watched
+	}
+}
+
+// Channels are those that consume the queue with acknowledgements.
+func (q *Queue) Channels() []*Channel { return q.Window.channelsOf[q.ID] }
+
+// HoldingChannels are the queue's channels that have settled nothing for longer than limit, longest first.
+// It leaves out a channel that consumes several queues, because its messages may be from another queue.
+func (q *Queue) HoldingChannels(limit time.Duration) (holding []*Channel) {
+	for _, c := range q.Channels() {
+		if c.Holding > limit && len(c.queues) == 1 {
+			holding = append(holding, c)
+		}
+	}
+	slices.SortFunc(holding, func(a, b *Channel) int {
+		return cmp.Or(cmp.Compare(b.Holding, a.Holding), cmp.Compare(a.Name, b.Name))
+	})
+	return holding
+}

@@ -1,0 +1,48 @@
+package window
+
+import (
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// minLeaderChange is how long a new leader's statistics can take to appear: two 5 s intervals, and the API's cache.
+	minLeaderChange = 15 * time.Second
+	// maxLeaderChange ends the wait for a queue that is so busy that its two counts never agree.
+	maxLeaderChange = 5 * time.Minute
+)
+
+// leader is the last known leader of a quorum queue.
+type leader struct {
+	node   string
+	online uint8
+	// changed is when the leader changed or a replica came back. It is zero once the numbers agree again.
+	changed time.Time
+}
+
+// observeLeader reports whether a quorum queue's numbers are valid. After a leader change, the depth can read as 0,
+// which looks like a recovery. The API also adds up the last depth that each node knew, so a leader that was cut off
+// still counts for minutes after it is back, which looks like new dead letters. The count of persistent messages
+// covers all messages of a quorum queue and is not added up, so it shows that error.
+func (q *Queue) observeLeader(stats *model.QueueStats) (valid bool) {
+	if q.leader == nil {
+		q.leader = &leader{}
+	}
+	l, w := q.leader, q.Window
+	moved := stats.Node != "" && l.node != "" && (stats.Node != l.node || stats.Online > l.online)
+	if moved || w.lastRejoin.Equal(w.Now) {
+		l.changed = w.Now
+	}
+	if stats.Node != "" {
+		l.node, l.online = stats.Node, stats.Online
+	}
+	depth, elapsed := stats.Depth(), w.Since(l.changed)
+	inflated := depth.Value > stats.Persistent.Or(depth.Value)
+	if elapsed >= maxLeaderChange || elapsed >= minLeaderChange && depth.Known && !inflated {
+		l.changed = time.Time{}
+	}
+	// The old leader's numbers can come back before the node is listed as running.
+	doubled := inflated && depth.Value == 2*stats.Persistent.Value && w.AnyNodeDown
+	return l.changed.IsZero() && !doubled
+}

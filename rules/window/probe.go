@@ -1,0 +1,58 @@
+package window
+
+import "github.com/thumper/thumper/model"
+
+// observeProbes returns the groups in which a ready count has changed.
+func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
+	w.record(&w.probeSource, o)
+	for _, probe := range o.Probes {
+		q := w.byID[probe.Queue]
+		if q == nil || o.Problem != nil {
+			continue
+		}
+		before := q.Ready()
+		if q.probedAt.IsZero() {
+			w.probed = append(w.probed, q)
+		}
+		q.probe, q.probedAt = probe, w.Now
+		// Ready also rises when an inspection requeues messages, but not above the depth.
+		// During our own read the sweep decides, because only the sweep can count our copies.
+		a := q.arrivals
+		if a != nil && q.read == nil && before.Known && probe.Ready > max(before.Value, q.Stats.Depth().Value, a.liveDepth) {
+			a.recordLive(w.Now, probe.Ready)
+		}
+		if q.Ready() != before {
+			changed = append(changed, q.Group)
+		}
+	}
+	return changed
+}
+
+func (q *Queue) probeValid() bool {
+	source := &q.Window.probeSource
+	return !q.probedAt.IsZero() && source.Up && q.Window.Since(q.probedAt) <= source.StaleAfter() && !q.probeUnconfirmed()
+}
+
+// probeUnconfirmed reports whether a probe's lower count must wait until a sweep agrees. The broker answers
+// "no messages, no consumers" if a quorum queue's leader has not replied in 250 ms, and a leader that is cut off
+// answers with old numbers.
+func (q *Queue) probeUnconfirmed() bool {
+	return q.Type == model.Quorum && q.probe.Ready < q.Stats.Ready.Or(1) &&
+		(q.probe.Ready == 0 && q.probe.Consumers == 0 || q.Window.AnyNodeDown)
+}
+
+// Ready prefers a valid probe's count, because a sweep's count can be 9 s old.
+func (q *Queue) Ready() model.Count {
+	if q.probeValid() {
+		return model.Some(q.probe.Ready)
+	}
+	return q.Stats.Ready
+}
+
+// Consumers uses a probe's count if the sweep has none. A probe counts consumers even with statistics off.
+func (q *Queue) Consumers() model.Count {
+	if !q.Stats.Consumers.Known && q.probeValid() {
+		return q.userConsumers(model.Some(q.probe.Consumers))
+	}
+	return q.Stats.Consumers
+}

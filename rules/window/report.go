@@ -1,0 +1,88 @@
+package window
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/thumper/thumper/model"
+)
+
+// UpdateQueueReports builds the list of queues for the next Reports. Call it after the rules have judged a sweep or
+// an inventory. A queue keeps its report if nothing in it has changed, and all keep theirs while the sweep is down.
+func (w *Window) UpdateQueueReports() {
+	if !w.Sweep.Up {
+		return
+	}
+	w.queueReports = make([]*model.QueueReport, len(w.Queues))
+	for i, q := range w.Queues {
+		r, unknown := q.report, q.Unknown|q.Group.auditUnknown
+		if r == nil || r.Profile != q.Profile || r.Stats != q.Stats || r.Unknown != unknown ||
+			r.Wait != q.Wait.Maybe || r.WaitAtLeast != q.Wait.AtLeast {
+			q.report = &model.QueueReport{
+				Profile: q.Profile, Stats: q.Stats, Wait: q.Wait.Maybe, WaitAtLeast: q.Wait.AtLeast,
+				History: slices.Clip(q.History), Unknown: unknown,
+			}
+		}
+		w.queueReports[i] = q.report
+	}
+}
+
+// Report returns a Report without findings and incidents.
+func (w *Window) Report() *model.Report {
+	r := &model.Report{
+		Cluster: w.Cluster.Name, At: w.Now, Up: w.Sweep.Up, Tried: w.Sweep.Tried(), Sweeps: w.sweeps,
+		Inventory: w.Inventory, Queues: w.queueReports, Unknown: w.Unknown,
+		Probed: make(map[model.QueueID]int64, len(w.probed)),
+	}
+	for _, s := range []*Source{&w.Sweep, &w.TopologySource, &w.alarmsSource, &w.probeSource} {
+		if s.inUse() {
+			r.Sources = append(r.Sources, s.SourceStatus)
+		}
+	}
+	for _, a := range w.Apps {
+		r.Sources = append(r.Sources, a.Source.SourceStatus)
+	}
+	for _, q := range w.probed {
+		if q.probeValid() {
+			r.Probed[q.ID] = q.probe.Ready
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.Nodes)) {
+		n := w.Nodes[name]
+		node := n.Node
+		node.MemoryAlarm, node.DiskAlarm = n.Alarm(model.MemoryAlarm), n.Alarm(model.DiskAlarm)
+		r.Nodes = append(r.Nodes, node)
+	}
+	for _, q := range w.tapped {
+		r.Taps = append(r.Taps, q.tapReport())
+	}
+	if w.Snapshot != nil {
+		r.Broker, r.Unseen = w.Snapshot.Broker, unseen(w.Snapshot, r.Taps)
+	}
+	return r
+}
+
+func unseen(snapshot *model.Snapshot, taps []model.TapReport) (problems []model.Problem) {
+	for _, v := range snapshot.Vhosts {
+		if v.Problem != nil {
+			problems = append(problems, *v.Problem)
+		}
+	}
+	if snapshot.NodesProblem != nil {
+		problems = append(problems, *snapshot.NodesProblem)
+	}
+	if snapshot.Broker.StatsOff {
+		problems = append(problems, model.Problem{
+			Reason: "the broker's statistics are off, so there are no counters, consumers or node resources, " +
+				"and the rules that need them are unknown",
+			Fix: "Remove management_agent.disable_metrics_collector and management.disable_stats from rabbitmq.conf.",
+		})
+	}
+	for _, tap := range taps {
+		if tap.Problem != nil {
+			reason := tap.Queue.Name + " has no tap, so it is polled: " + tap.Problem.Reason
+			problems = append(problems, model.Problem{Reason: reason, Fix: tap.Problem.Fix})
+		}
+	}
+	return problems
+}

@@ -1,0 +1,93 @@
+package window
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Vhost is the state of one virtual host.
+type Vhost struct {
+	Window            *Window
+	Name              string
+	Problem           *model.Problem
+	Dropped, Returned Unroutable
+	// Strictest is the contract with the lowest max_unroutable among its queues and the defaults.
+	Strictest *model.Contract
+}
+
+// Unroutable counts a vhost's dropped or returned publishes.
+type Unroutable struct {
+	counter
+	Known  bool
+	growth Series[int64]
+	// lastGrowth is when the counter last rose. A first reading above 0 counts as a rise.
+	lastGrowth time.Time
+	// lastExplained is when an app was last seen to cause such publishes.
+	lastExplained time.Time
+}
+
+func (u *Unroutable) observe(now time.Time, value model.Count) {
+	u.Known = value.Known
+	if !u.Known {
+		return
+	}
+	if !u.seen && value.Value > 0 {
+		u.lastGrowth = now
+	}
+	if growth := u.counter.observe(value.Value); growth > 0 {
+		*u.growth.current(now, 0) += growth
+		u.lastGrowth = now
+	}
+}
+
+// Recent is the growth in the Recent period.
+func (u *Unroutable) Recent(now time.Time) int64 { return sumRecent(u.growth, now) }
+
+// Unexplained reports whether the counter rose within Retention, at a time when no app was seen to cause that.
+func (u *Unroutable) Unexplained(now time.Time) bool {
+	return now.Sub(u.lastGrowth) < Retention && u.lastGrowth.Sub(u.lastExplained) > BucketWidth
+}
+
+func (w *Window) observeVhosts() {
+	old := w.Vhosts
+	w.Vhosts = make(map[string]*Vhost, len(old))
+	for _, seen := range w.Snapshot.Vhosts {
+		v := cmp.Or(old[seen.Name], &Vhost{Window: w, Name: seen.Name})
+		v.Problem, w.Vhosts[seen.Name] = seen.Problem, v
+		v.Dropped.observe(w.Now, seen.Dropped)
+		v.Returned.observe(w.Now, seen.Returned)
+	}
+}
+
+func (w *Window) findUnroutableLimits() {
+	for _, v := range w.Vhosts {
+		v.Strictest = w.Contracts.Defaults
+	}
+	for _, q := range w.Queues {
+		limit := q.Contract.MaxUnroutable
+		if !limit.Known || q.Subject.Drill() { // a drill's limit is for its own queue, not for the vhost
+			continue
+		}
+		if v := w.Vhosts[q.ID.Vhost]; v != nil && limit.Value < v.Strictest.MaxUnroutable.Or(limit.Value+1) {
+			v.Strictest = q.Contract
+		}
+	}
+}
+
+// Hidden reports whether the vhost's queues cannot be seen. The name "" stands for any vhost.
+func (w *Window) Hidden(name string) bool {
+	if name != "" || w.Snapshot == nil {
+		return w.Vhosts[name] != nil && w.Vhosts[name].Problem != nil
+	}
+	return slices.ContainsFunc(w.Snapshot.Vhosts, func(v model.Vhost) bool { return v.Problem != nil })
+}
+
+// Finding starts a finding about the vhost, under that contract.
+func (v *Vhost) Finding(c *model.Contract, rule model.Rule) model.Finding {
+	f := c.Finding(rule, v.Window.Subject(model.VhostSubject, v.Name))
+	f.Vhost = v.Name
+	return f
+}

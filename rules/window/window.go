@@ -1,0 +1,226 @@
+// Package window holds all that the rules know about one cluster: the inventory, recent samples and counters,
+// and the health of each source. It does no I/O and reads no clock: the time comes with each observation.
+package window
+
+import (
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Window is one cluster's recent past. One goroutine owns it. Rules read it and never write to it.
+type Window struct {
+	clock
+	Cluster   model.Cluster
+	Contracts model.Contracts
+	// TargetVersion replaces the broker's version, to show what an upgrade would change.
+	TargetVersion model.Version
+
+	Sweep, TopologySource, alarmsSource, probeSource Source
+	sweeps                                           int64
+
+	// Snapshot and Topology are the latest that were read. Inventory and Plan are derived from them.
+	Snapshot  *model.Snapshot
+	Topology  *model.Topology
+	Inventory *model.Inventory
+	Plan      model.ProbePlan
+
+	// Queues are sorted by ID. Groups and Missing are indexed by subject.
+	Queues  []*Queue
+	Groups  map[model.Subject]*Group
+	Missing map[model.Subject]MissingQueue
+	byID    map[model.QueueID]*Queue
+	// probed, tapped and reading are the queues that have a probe, a tap and an ownRead.
+	probed, tapped, reading []*Queue
+	expected                map[model.QueueID]expectation
+	queueReports            []*model.QueueReport
+
+	Nodes       map[string]*Node
+	AnyNodeDown bool
+	alarms      []model.Alarm
+	LastAlarm   time.Time
+	// lastRejoin is when a node last came back or listed a partition.
+	lastRejoin time.Time
+	Vhosts     map[string]*Vhost
+	// ConnectionsOpened has a reading for the end of each of the last three buckets, and one for their start.
+	ConnectionsOpened Series[int64]
+	connections       counter
+
+	Clients   *model.Clients
+	ClientsAt time.Time
+	// channels are the consuming channels by name, and channelsOf are the same by queue.
+	channels   map[string]*Channel
+	channelsOf map[model.QueueID][]*Channel
+	// UnroutableChannels publish unroutable messages. They are indexed by vhost.
+	UnroutableChannels map[string][]*Channel
+	// Links are indexed by the queue that they serve.
+	Links map[model.QueueID][]model.Link
+
+	Apps []*App
+	// consumedBy is an index of Apps. AnyAppUnknown means that we do not know yet what some app consumes.
+	consumedBy    map[model.QueueID][]*App
+	AnyAppUnknown bool
+
+	// saved and savedSubjects come from the last process. They are kept until a sweep has covered them.
+	saved         map[model.QueueID]model.Progress
+	savedSubjects []model.Subject
+
+	// Unknown and AuditUnknown count the subjects that each rule could not judge. The engine sets them for the Report.
+	Unknown, AuditUnknown [model.RuleCount]int
+}
+
+// Change says which subjects must be judged again after an event.
+type Change struct {
+	// Inventory means that the inventory or the topology is new, so the audit must run.
+	Inventory bool
+	// Sweep means that a sweep succeeded, failed or became stale. It concerns every subject except the apps.
+	Sweep           bool
+	Cluster, Alarms bool
+	Apps            []*App
+	Probed, Tapped  []*Group
+}
+
+// New returns a window with the progress that the last process saved. Call Configure before the first observation.
+func New(now time.Time, cluster string, progress []model.Progress) *Window {
+	w := &Window{
+		clock:   clock{Now: now, started: now},
+		Groups:  map[model.Subject]*Group{},
+		Nodes:   map[string]*Node{},
+		byID:    map[model.QueueID]*Queue{},
+		Cluster: model.Cluster{Name: cluster},
+	}
+	w.restore(progress)
+	return w
+}
+
+// Configure says what to watch, at the start and after a reload.
+func (w *Window) Configure(cluster model.Cluster, contracts model.Contracts, apps []model.App) Change {
+	w.Cluster, w.Contracts = cluster, contracts
+	w.start(&w.Sweep, model.SweepSource) // a first sweep that never returns must become stale too
+	w.configureApps(apps)
+	return w.resolve()
+}
+
+// Observe records an observation.
+func (w *Window) Observe(o *model.Observation) (change Change) {
+	w.advance(o.At)
+	switch o.Source {
+	case model.SweepSource:
+		return w.observeSweep(o)
+	case model.TopologySource:
+		return w.observeTopology(o)
+	case model.AlarmsSource:
+		w.observeAlarms(o)
+		change.Alarms = true
+	case model.ProbeSource:
+		change.Probed = w.observeProbes(o)
+	case model.TapSource:
+		change.Tapped = w.observeTap(o.Tap)
+	case model.AppSource:
+		change.Apps = w.observeApp(o)
+	}
+	return change
+}
+
+// Tick lets time pass. A source that has not answered for too long becomes stale, and its data unknown.
+func (w *Window) Tick(now time.Time) (change Change) {
+	w.advance(now)
+	w.TopologySource.expire(now)
+	w.probeSource.expire(now)
+	if w.Sweep.expire(now) {
+		change = w.failSweep()
+	}
+	change.Cluster, change.Alarms = !w.Sweep.Up, w.alarmsSource.expire(now)
+	for _, a := range w.Apps {
+		a.Source.expire(now)
+		if !a.Source.Up {
+			change.Apps = append(change.Apps, a)
+		}
+	}
+	return change
+}
+
+func (w *Window) observeSweep(o *model.Observation) (change Change) {
+	watched := w.record(&w.Sweep, o)
+	if o.Problem != nil {
+		return w.failSweep()
+	}
+	previous := w.Snapshot
+	w.Snapshot = o.Snapshot
+	w.observeVhosts()
+	if previous == nil || !sameDeclarations(previous, w.Snapshot) {
+		change = w.resolve()
+	}
+	w.sweeps++
+	w.observeReads(previous, o.At.Add(-o.Took))
+	w.observeNodes()
+	w.observeConnections()
+	listed := w.Snapshot.Queues
+	for _, q := range w.Queues { // both are sorted by ID
+		for len(listed) > 0 && listed[0].ID.Compare(q.ID) < 0 {
+			listed = listed[1:]
+		}
+		if len(listed) > 0 && listed[0].ID == q.ID {
+			q.observe(listed[0].Stats, watched)
+		} else {
+			q.clearStats()
+		}
+	}
+	w.pruneSaved()
+	w.indexApps()
+	change.Sweep = true
+	return change
+}
+
+func (w *Window) failSweep() Change {
+	for _, q := range w.Queues {
+		q.clearStats()
+	}
+	w.indexApps()
+	return Change{Sweep: true}
+}
+
+func (w *Window) observeTopology(o *model.Observation) Change {
+	w.record(&w.TopologySource, o)
+	if o.Problem != nil {
+		return Change{}
+	}
+	previous := w.Topology
+	w.Topology, w.Links = o.Topology, map[model.QueueID][]model.Link{}
+	for _, link := range w.Topology.Links {
+		id := model.QueueID{Vhost: link.Vhost, Name: link.Queue}
+		w.Links[id] = append(w.Links[id], link)
+	}
+	if w.Topology.Clients != w.Clients { // the collector repeats the clients when only bindings changed
+		w.observeClients(w.Topology.Clients)
+	}
+	// Most topologies differ from the previous one only in their clients, and need no new inventory.
+	if w.Inventory == nil || previous == nil || w.Topology.Revision == 0 || w.Topology.Revision != previous.Revision {
+		return w.resolve()
+	}
+	w.findMissing()
+	return Change{Inventory: true}
+}
+
+// advance moves the clock. If the wall clock jumped, it moves the samples too.
+func (w *Window) advance(now time.Time) {
+	if jump := w.clock.advance(now).Milliseconds(); jump != 0 {
+		for _, q := range w.Queues {
+			q.History = q.History.shifted(jump)
+			q.Latest.At += jump
+			q.gap = gap{q.gap.from + jump, q.gap.to + jump}
+		}
+	}
+}
+
+// Subject names a node, a vhost, an app or the cluster itself.
+func (w *Window) Subject(kind model.SubjectKind, name string) model.Subject {
+	return model.Subject{Kind: kind, Cluster: w.Cluster.Name, Name: name}
+}
+
+// Finding starts a warning about the cluster.
+func (w *Window) Finding(rule model.Rule) model.Finding {
+	f := w.Contracts.Defaults.Finding(rule, w.Subject(model.ClusterSubject, w.Cluster.Name))
+	f.Severity = model.Warning
+	return f
+}
