@@ -26,8 +26,8 @@ func CompareBindings(a, b model.Binding) int {
 
 // CompareTables orders tables by their keys and values. A nil table equals an empty one.
 func CompareTables(a, b model.Table) int {
-	if len(a) == 0 || len(b) == 0 {
-		return cmp.Compare(len(a), len(b))
+	if maps.EqualFunc(a, b, slices.Equal) {
+		return 0
 	}
 	flatten := func(t model.Table) (pairs []string) {
 		for _, key := range slices.Sorted(maps.Keys(t)) {

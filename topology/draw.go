@@ -8,10 +8,10 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// mostHops is how many hops a drawing shows. Broken ones are shown past it, up to as many again.
-const mostHops = 40
+// maxDrawnHops is how many hops a drawing shows. After that, it shows only broken hops, up to twice this total.
+const maxDrawnHops = 40
 
-// Draw writes a route as an indented tree, one hop a line. Names are made safe for a terminal.
+// Draw writes a route as an indented tree, one hop per line. Names are made safe for a terminal.
 //
 //	→ exchange dlx (direct), key "orders"
 //	  → queue orders.dlq, key "orders"
@@ -24,7 +24,7 @@ func Draw(route model.Route) []string {
 	}
 	var lines []string
 	for _, hop := range route.Hops {
-		if len(lines) < mostHops || hop.Broken != "" && len(lines) < 2*mostHops {
+		if len(lines) < maxDrawnHops || hop.Broken != "" && len(lines) < 2*maxDrawnHops {
 			lines = append(lines, display.Printable(drawHop(hop)))
 		}
 	}

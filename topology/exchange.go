@@ -2,26 +2,27 @@ package topology
 
 import "strings"
 
-// fit is how many of some messages a binding takes.
-type fit uint8
+// coverage says how many of a set of messages a binding matches.
+type coverage uint8
 
 const (
-	takesNone fit = iota
-	takesSome
-	takesAll
+	matchesNone coverage = iota
+	matchesSome
+	matchesAll
 )
 
-// keyed reports whether the exchange routes by routing key.
-func (x *exchange) keyed() bool { return x.Type == direct || x.Type == topic }
+func (x *exchange) routesByKey() bool { return x.Type == direct || x.Type == topic }
 
-// plugin reports whether the exchange's way of routing is unknown.
-func (x *exchange) plugin() bool { return !x.keyed() && x.Type != fanout && x.Type != headers }
+// isPluginType reports whether it is unknown how the exchange routes.
+func (x *exchange) isPluginType() bool {
+	return !x.routesByKey() && x.Type != fanout && x.Type != headers
+}
 
-// candidates returns the bindings that may take a message with one of k's keys.
-func (x *exchange) candidates(k key, steps *budget) []edge {
+// candidates returns the bindings that may match a message with one of k's keys.
+func (x *exchange) candidates(k key, steps *stepLimit) []edge {
 	edges := x.edges
 	switch {
-	case !x.keyed() || k == anyKey:
+	case !x.routesByKey() || k == anyKey:
 	case x.Type == direct && !k.pattern:
 		if x.byKey == nil {
 			x.byKey = make(map[string][]edge, len(x.edges))
@@ -31,10 +32,10 @@ func (x *exchange) candidates(k key, steps *budget) []edge {
 		}
 		edges = x.byKey[k.text]
 	default:
-		if x.words == nil {
-			x.words = newWordTree(x.edges, x.Type == topic)
+		if x.byTopic == nil {
+			x.byTopic = newTopicIndex(x.edges, x.Type == topic)
 		}
-		return x.words.overlapping(k, steps)
+		return x.byTopic.overlapping(k, steps)
 	}
 	if !steps.spend(len(edges)) {
 		return nil
@@ -42,26 +43,27 @@ func (x *exchange) candidates(k key, steps *budget) []edge {
 	return edges
 }
 
-// takes says how many of k's messages a candidate takes, and which keys those can have.
-func (x *exchange) takes(e edge, k key) (fit, key) {
+// match returns how many of k's messages a candidate matches, and which keys those messages can have.
+func (x *exchange) match(e edge, k key) (coverage, key) {
 	switch {
 	case x.Type == headers:
-		return headersFit(e), k
-	case x.plugin():
-		return takesSome, k
+		return matchHeaders(e), k
+	case x.isPluginType():
+		return matchesSome, k
 	case x.Type == fanout || !k.pattern:
-		return takesAll, k
-	case x.Type == topic && covers(e.RoutingKey, k.text):
-		return takesAll, k
+		return matchesAll, k
+	case x.Type == topic && patternIncludes(e.RoutingKey, k.text):
+		return matchesAll, k
 	}
-	if bound := x.admits(e.RoutingKey); !bound.pattern || covers(k.text, bound.text) {
-		return takesSome, bound
+	bound := x.keysThrough(e.RoutingKey)
+	if !bound.pattern || patternIncludes(k.text, bound.text) {
+		return matchesSome, bound
 	}
-	return takesSome, k
+	return matchesSome, k
 }
 
 // admits returns the keys that a message can have if it passes a binding of this exchange.
-func (x *exchange) admits(binding string) key {
+func (x *exchange) keysThrough(binding string) key {
 	kind := x.Type
 	if kind == "x-delayed-message" {
 		kind = x.Arguments.Text("x-delayed-type").Value
@@ -75,16 +77,16 @@ func (x *exchange) admits(binding string) key {
 	return anyKey
 }
 
-// headersFit decides a headers binding that asks for nothing. Any other depends on the message.
-func headersFit(e edge) fit {
+// matchHeaders decides a headers binding that requires no header. Any other binding depends on the message.
+func matchHeaders(e edge) coverage {
 	mode := e.Arguments.Text("x-match").Or("all")
 	for name := range e.Arguments {
 		if name != "x-match" && (!strings.HasPrefix(name, "x-") || strings.HasSuffix(mode, "-with-x")) {
-			return takesSome
+			return matchesSome
 		}
 	}
 	if strings.HasPrefix(mode, "any") {
-		return takesNone
+		return matchesNone
 	}
-	return takesAll
+	return matchesAll
 }

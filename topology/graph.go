@@ -8,18 +8,21 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// graph is a cluster's wiring, indexed. It is the estate's Router.
+// graph is an indexed form of a cluster's topology. It is the inventory's Router.
 type graph struct {
-	vhosts  map[string]*vhost
-	inOrder []*vhost
-	// mu guards the indexes that walks build on first use.
+	version model.Version
+	// topology is nil until it has been read.
+	topology *model.Topology
+	vhosts   map[string]*vhost
+	inOrder  []*vhost
+	// mu guards the indexes that a walk builds on first use.
 	mu sync.Mutex
 }
 
 // vhost is one virtual host's part of the graph. No route leaves it.
 type vhost struct {
 	name string
-	// topology is nil until it has been seen.
+	// topology is nil until it has been read.
 	topology  *model.Topology
 	queues    []*queue
 	byName    map[string]*queue
@@ -27,53 +30,54 @@ type vhost struct {
 	bindings  int
 
 	policies, operatorPolicies policySet
-	// expecting means that a new queue looks like a DLQ, and its bindings are not listed yet.
-	expecting bool
-	// stamp numbers the passes that mark queues as visited.
-	stamp int
+	// hasUnreadDLQ means that a new queue is named like a DLQ, and its bindings have not been read yet.
+	hasUnreadDLQ bool
+	// pass numbers the current traversal. A queue is visited if its visitedIn equals it.
+	pass int
 }
 
-// queue is a profile with what is needed to work it out. Skipped queues have
-// one too, because messages are routed to them all the same.
+// queue is a profile with the state that is needed to resolve it. Skipped queues are included, because messages are
+// still routed to them.
 type queue struct {
 	model.Profile
-	// order is the queue's place among the sorted queues.
-	order   int
-	mark    int
-	watched bool
-	// keepsContract means that its contract was meant for it, so it inherits none.
+	// order is the queue's index among its vhost's sorted queues.
+	order     int
+	visitedIn int
+	watched   bool
+	// keepsContract means that its contract was written for this queue, so it does not inherit one.
 	keepsContract bool
-	// entry means that it is bound to an exchange that only publishers use.
-	entry bool
-	// appFilled means that a contract names it as a dead_letter_queue.
-	appFilled bool
+	// hasPublishers means that it is bound to an exchange that only publishers use.
+	hasPublishers bool
+	// filledByApp means that a contract names it as a dead_letter_queue.
+	filledByApp bool
 	// relays marks a retry queue whose consumer, not a TTL, sends messages on.
 	relays bool
-	// reached means that some dead-letter route leads here, and reachedByName that one uses the default exchange.
+	// reached means that a dead-letter route leads here. reachedByName means that one does so through the default
+	// exchange.
 	reached, reachedByName bool
 
 	hint hint
-	// namesake is the queue whose name is this one's without the hint: orders for orders.dlq.
-	namesake *queue
-	route    *route
-	// likely are the queues on route that only some keys reach, but that are named after this one.
-	likely []*queue
-	feeds  []*feed
+	// base is the queue whose name is this queue's name without the hint: orders for orders.dlq.
+	base  *queue
+	route *route
+	// likelyTargets are the queues on route that only some keys reach, but that are named after this queue.
+	likelyTargets []*queue
+	sourceGroups  []*sourceGroup
 }
 
 // exchange is an exchange with the bindings that lead from it.
 type exchange struct {
-	// Exchange has no type where a binding names an exchange that is not listed.
+	// Exchange has no type if a binding names it but the topology does not list it.
 	*model.Exchange
 	edges     []edge
 	alternate model.Maybe[string]
-	// doubt says why the alternate exchange cannot be told.
-	doubt string
-	// isAlternate marks another's alternate exchange, and carriesDead one on a dead-letter route.
-	isAlternate, carriesDead bool
+	// unknownReason is set if it is not known whether there is an alternate exchange.
+	unknownReason string
+	// isAlternate means that it is the alternate exchange of another exchange.
+	isAlternate, onDeadLetterRoute bool
 
-	byKey map[string][]edge
-	words *wordTree
+	byKey   map[string][]edge
+	byTopic *topicIndex
 }
 
 // edge is a binding with its destination. Both are nil for a queue that the sweep does not list.
@@ -99,40 +103,39 @@ const (
 )
 
 func newGraph(in Input) *graph {
-	g := &graph{vhosts: map[string]*vhost{}}
+	g := &graph{version: VersionOrDefault(in.Version), vhosts: map[string]*vhost{}}
 	if in.Topology == nil {
-		g.addQueues(in)
+		g.addQueues(in.Queues)
 		return g
 	}
-	// The graph outlives many topologies with this wiring, and must not keep the first one's clients.
-	wiring := *in.Topology
-	wiring.Clients, in.Topology = nil, &wiring
-	g.addQueues(in)
-	for i := range in.Topology.Exchanges {
-		x := &in.Topology.Exchanges[i]
-		g.vhost(x.ID.Vhost, in).exchanges[x.ID.Name] = &exchange{Exchange: x}
+	// The graph is kept while only the clients change, so it must not hold on to the old list of clients.
+	g.topology = new(*in.Topology)
+	g.topology.Clients = nil
+	g.addQueues(in.Queues)
+	for i, x := range g.topology.Exchanges {
+		g.vhost(x.ID.Vhost).exchanges[x.ID.Name] = &exchange{Exchange: &g.topology.Exchanges[i]}
 	}
-	for i := range in.Topology.Policies {
-		p := &in.Topology.Policies[i]
-		g.vhost(p.Vhost, in).policies.add(p, VersionOrDefault(in.Version))
+	for i, p := range g.topology.Policies {
+		g.vhost(p.Vhost).policies.add(&g.topology.Policies[i], g.version)
 	}
-	for i := range in.Topology.OperatorPolicies {
-		p := &in.Topology.OperatorPolicies[i]
-		g.vhost(p.Vhost, in).operatorPolicies.add(p, VersionOrDefault(in.Version))
+	for i, p := range g.topology.OperatorPolicies {
+		g.vhost(p.Vhost).operatorPolicies.add(&g.topology.OperatorPolicies[i], g.version)
 	}
-	g.addBindings(in)
+	g.addBindings()
 	for _, v := range g.inOrder {
 		v.findAlternates()
 	}
 	return g
 }
 
-func (g *graph) vhost(name string, in Input) *vhost {
+// vhost returns the named vhost, and adds it if it is new.
+func (g *graph) vhost(name string) *vhost {
 	v := g.vhosts[name]
 	if v == nil {
-		v = &vhost{name: name, topology: in.Topology, exchanges: map[string]*exchange{}}
-		for x, kind := range BuiltinExchanges {
-			v.exchanges[x] = &exchange{Exchange: &model.Exchange{ID: model.ExchangeID{Vhost: name, Name: x}, Type: kind, Durable: true}}
+		v = &vhost{name: name, topology: g.topology, exchanges: map[string]*exchange{}}
+		for exchangeName, kind := range BuiltinExchanges {
+			x := v.ensureExchange(exchangeName)
+			x.Type, x.Durable = kind, true
 		}
 		g.vhosts[name] = v
 		g.inOrder = append(g.inOrder, v)
@@ -140,18 +143,18 @@ func (g *graph) vhost(name string, in Input) *vhost {
 	return v
 }
 
-func (g *graph) addQueues(in Input) {
-	slab := make([]queue, len(in.Queues))
-	queues := make([]*queue, 0, len(slab))
-	for i := range in.Queues {
-		if d := &in.Queues[i].Declaration; !ours(d) {
-			slab[i].Declaration = *d
-			queues = append(queues, &slab[i])
+func (g *graph) addQueues(listed []model.Queue) {
+	storage := make([]queue, len(listed))
+	queues := make([]*queue, 0, len(storage))
+	for i := range listed {
+		if !isOwnQueue(&listed[i].Declaration) {
+			storage[i].Declaration = listed[i].Declaration
+			queues = append(queues, &storage[i])
 		}
 	}
 	slices.SortFunc(queues, func(a, b *queue) int { return a.ID.Compare(b.ID) })
 	for start, end := 0, 0; start < len(queues); start = end {
-		v := g.vhost(queues[start].ID.Vhost, in)
+		v := g.vhost(queues[start].ID.Vhost)
 		for end < len(queues) && queues[end].ID.Vhost == v.name {
 			end++
 		}
@@ -162,18 +165,19 @@ func (g *graph) addQueues(in Input) {
 	}
 }
 
-// addBindings hands each exchange its bindings in the order of their
-// destinations, so that a route does not depend on how the broker listed them.
-func (g *graph) addBindings(in Input) {
+// addBindings gives each exchange its bindings, sorted by destination, so that a route does not depend on the order in
+// which the broker listed them.
+func (g *graph) addBindings() {
 	var others []*model.Binding
-	for i := range in.Topology.Bindings {
-		b := &in.Topology.Bindings[i]
-		v := g.vhost(b.Vhost, in)
-		if b.Source == "" || v.replays(b.Source) {
+	for i := range g.topology.Bindings {
+		b := &g.topology.Bindings[i]
+		v := g.vhost(b.Vhost)
+		if b.Source == "" || v.isReplayExchange(b.Source) {
 			continue
 		}
 		v.bindings++
-		if q := v.byName[b.Destination]; q != nil && !b.ToExchange {
+		q := v.byName[b.Destination]
+		if q != nil && !b.ToExchange {
 			q.Bindings = append(q.Bindings, *b)
 		} else if b.ToExchange || !strings.HasPrefix(b.Destination, model.OwnPrefix) {
 			others = append(others, b)
@@ -183,7 +187,7 @@ func (g *graph) addBindings(in Input) {
 		for _, q := range v.queues {
 			slices.SortFunc(q.Bindings, CompareBindings)
 			for i := range q.Bindings {
-				x := v.boundExchange(q.Bindings[i].Source)
+				x := v.ensureExchange(q.Bindings[i].Source)
 				x.edges = append(x.edges, edge{Binding: &q.Bindings[i], queue: q})
 			}
 		}
@@ -192,15 +196,15 @@ func (g *graph) addBindings(in Input) {
 	for _, b := range others {
 		v, e := g.vhosts[b.Vhost], edge{Binding: b}
 		if b.ToExchange {
-			e.exchange = v.boundExchange(b.Destination)
+			e.exchange = v.ensureExchange(b.Destination)
 		}
-		x := v.boundExchange(b.Source)
+		x := v.ensureExchange(b.Source)
 		x.edges = append(x.edges, e)
 	}
 }
 
-// boundExchange returns an exchange that a binding names, and which therefore exists.
-func (v *vhost) boundExchange(name string) *exchange {
+// ensureExchange returns the named exchange, and adds it if it is new. An exchange that a binding names must exist.
+func (v *vhost) ensureExchange(name string) *exchange {
 	x := v.exchanges[name]
 	if x == nil {
 		x = &exchange{Exchange: &model.Exchange{ID: model.ExchangeID{Vhost: v.name, Name: name}}}
@@ -217,25 +221,26 @@ func (v *vhost) findAlternates() {
 		x.alternate = x.Arguments.Text(key)
 		if !x.alternate.Known && byPolicy && name != "" {
 			var p *policy
-			p, x.doubt = v.policies.match(name, anExchange)
+			p, x.unknownReason = v.policies.match(name, exchangeKind)
 			if p != nil {
 				x.alternate = p.Definition.Text(key)
 			}
 		}
-		if to := v.exchanges[x.alternate.Value]; to != nil && x.alternate.Value != "" {
+		to := v.exchanges[x.alternate.Value]
+		if to != nil && x.alternate.Value != "" {
 			to.isAlternate = true
 		}
 	}
 }
 
-// release lets go of what only Resolve needed, because the estate is kept for
-// long. A later walk builds again the few indexes that it uses.
+// release frees what only Resolve needed, because the inventory is kept for a long time. A later walk rebuilds the few
+// indexes that it uses.
 func (v *vhost) release() {
 	for _, q := range v.queues {
-		q.route, q.feeds, q.likely = nil, nil, nil
+		q.route, q.sourceGroups, q.likelyTargets = nil, nil, nil
 	}
 	for _, x := range v.exchanges {
-		x.byKey, x.words = nil, nil
+		x.byKey, x.byTopic = nil, nil
 	}
 	v.policies, v.operatorPolicies = policySet{}, policySet{}
 }

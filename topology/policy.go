@@ -1,11 +1,8 @@
 package topology
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -16,64 +13,62 @@ import (
 type kinds uint8
 
 const (
-	anExchange kinds = 1 << iota
-	aClassicQueue
-	aQuorumQueue
-	aStream
-	aPluginQueue
-	anyQueue = aClassicQueue | aQuorumQueue | aStream | aPluginQueue
+	exchangeKind kinds = 1 << iota
+	classicKind
+	quorumKind
+	streamKind
+	pluginQueueKind
+	queueKinds = classicKind | quorumKind | streamKind | pluginQueueKind
 )
 
 var applyTo = map[string]kinds{
-	"": anExchange | anyQueue, "all": anExchange | anyQueue, "exchanges": anExchange, "queues": anyQueue,
-	"classic_queues": aClassicQueue, "quorum_queues": aQuorumQueue, "streams": aStream,
+	"": exchangeKind | queueKinds, "all": exchangeKind | queueKinds, "exchanges": exchangeKind, "queues": queueKinds,
+	"classic_queues": classicKind, "quorum_queues": quorumKind, "streams": streamKind,
 }
 
 func kindOf(t model.QueueType) kinds {
 	switch t {
 	case model.Classic, "":
-		return aClassicQueue
+		return classicKind
 	case model.Quorum:
-		return aQuorumQueue
+		return quorumKind
 	case model.Stream:
-		return aStream
+		return streamKind
 	}
-	return aPluginQueue
+	return pluginQueueKind
 }
 
-// lacking returns the queue types that do not support a policy key. One such
-// key makes the broker skip the whole policy. shifts means that an earlier
-// version answers otherwise.
-func lacking(key string, version model.Version) (types kinds, shifts bool) {
-	since := func(major, minor int, before, after kinds) (kinds, bool) {
-		if version.AtLeast(major, minor) {
-			return after, true
-		}
-		return before, false
-	}
+// unsupportedBy returns the queue types that do not support a policy key. One such key makes the broker skip the
+// whole policy.
+func unsupportedBy(key string, version model.Version) kinds {
 	switch key {
 	case "max-age", "stream-max-segment-size-bytes", "initial-cluster-size":
-		return aClassicQueue | aQuorumQueue, false
+		return classicKind | quorumKind
 	case "delivery-limit", "dead-letter-strategy", "target-group-size":
-		return aClassicQueue | aStream, false
+		return classicKind | streamKind
 	case "max-priority", "queue-mode", "queue-master-locator",
 		"ha-mode", "ha-params", "ha-sync-mode", "ha-promote-on-shutdown", "ha-promote-on-failure":
-		return aQuorumQueue | aStream, false
+		return quorumKind | streamKind
 	case "expires", "message-ttl", "dead-letter-exchange", "dead-letter-routing-key", "max-length", "overflow":
-		return aStream, false
+		return streamKind
 	case "max-in-memory-length", "max-in-memory-bytes":
-		return since(3, 13, aStream, aClassicQueue|aStream)
+		if version.AtLeast(3, 13) {
+			return classicKind | streamKind
+		}
+		return streamKind
 	case "queue-leader-locator":
-		return since(4, 0, aClassicQueue, 0)
+		if !version.AtLeast(4, 0) {
+			return classicKind
+		}
 	}
-	return 0, false
+	return 0
 }
 
 // policy is a policy, ready to be matched.
 type policy struct {
 	*model.Policy
 	applies  kinds
-	settings *model.Settings
+	settings model.Settings
 	pattern  *pattern
 }
 
@@ -81,19 +76,19 @@ type policy struct {
 type policySet struct {
 	all    []*policy
 	byName map[string]*policy
-	// shifts means that an upgrade changes which queues some policy applies to,
-	// so the names that the live broker reports may not hold for the target version.
-	shifts bool
-	index  *needles[*policy]
-	found  []*policy
+	// versionDependent means that an upgrade changes which queues some policy applies to. The policy names that the live
+	// broker reports may then be wrong for the target version.
+	versionDependent bool
+	index            *substringIndex[*policy]
+	found            []*policy
 }
 
 func (s *policySet) add(from *model.Policy, version model.Version) {
-	p := &policy{Policy: from, applies: applyTo[from.ApplyTo]}
+	p := &policy{Policy: from, applies: applyTo[from.ApplyTo], settings: ParseSettings(from.Definition, "")}
 	for key := range from.Definition {
-		types, shifts := lacking(key, version)
-		p.applies &^= types
-		s.shifts = s.shifts || shifts
+		unsupported := unsupportedBy(key, version)
+		p.applies &^= unsupported
+		s.versionDependent = s.versionDependent || unsupported != unsupportedBy(key, model.Version{})
 	}
 	if s.byName == nil {
 		s.byName = map[string]*policy{}
@@ -101,13 +96,13 @@ func (s *policySet) add(from *model.Policy, version model.Version) {
 	s.all, s.byName[from.Name] = append(s.all, p), p
 }
 
-// inForce returns a queue's policy: the one that the broker reports, or else
-// the one that it would pick. doubt says why that cannot be told.
-func (s *policySet) inForce(q *queue, reported model.Maybe[string]) (p *policy, doubt string) {
-	if !reported.Known || s.shifts && kindOf(q.Type) == aClassicQueue {
-		p, doubt = s.match(q.ID.Name, kindOf(q.Type))
-		if doubt == "" || !reported.Known {
-			return p, doubt
+// applied returns a queue's policy: the one that the broker reports, or else the one that it would pick. If that
+// cannot be decided, it returns the reason.
+func (s *policySet) applied(q *queue, reported model.Maybe[string]) (p *policy, unknown string) {
+	if !reported.Known || s.versionDependent && kindOf(q.Type) == classicKind {
+		p, unknown = s.match(q.ID.Name, kindOf(q.Type))
+		if unknown == "" || !reported.Known {
+			return p, unknown
 		}
 	}
 	p = s.byName[reported.Value]
@@ -118,18 +113,19 @@ func (s *policySet) inForce(q *queue, reported model.Maybe[string]) (p *policy, 
 }
 
 // match returns the applicable policy of the highest priority whose pattern matches name.
-func (s *policySet) match(name string, kind kinds) (best *policy, doubt string) {
+func (s *policySet) match(name string, kind kinds) (best *policy, unknown string) {
 	if len(s.all) == 0 {
 		return nil, ""
 	}
 	if s.index == nil {
-		s.index = &needles[*policy]{}
+		s.index = &substringIndex[*policy]{}
 		for _, p := range s.all {
 			p.pattern = parsePattern(p.Pattern)
 			s.index.add(p.pattern.literal, p.pattern.anchored, p)
 		}
 	}
-	s.found = slices.DeleteFunc(s.index.find(s.found[:0], name), func(p *policy) bool { return p.applies&kind == 0 })
+	s.found = s.index.find(s.found[:0], name)
+	s.found = slices.DeleteFunc(s.found, func(p *policy) bool { return p.applies&kind == 0 })
 	slices.SortFunc(s.found, func(a, b *policy) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), strings.Compare(a.Name, b.Name))
 	})
@@ -137,46 +133,37 @@ func (s *policySet) match(name string, kind kinds) (best *policy, doubt string) 
 		if best != nil && p.Priority < best.Priority {
 			break
 		}
-		switch matches, certain := p.pattern.match(name); {
+		matches, certain := p.pattern.match(name)
+		switch {
 		case !certain:
-			return nil, fmt.Sprintf("cannot tell whether the pattern of policy %q matches", p.Name)
+			return nil, fmt.Sprintf("it is not known whether the pattern of policy %q matches", p.Name)
 		case matches && best == nil:
 			best = p
-		case matches && !maps.EqualFunc(p.Definition, best.Definition, func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }):
-			return nil, fmt.Sprintf("policies %q and %q match with the same priority, so the broker may pick either", best.Name, p.Name)
+		case matches && CompareTables(p.Definition, best.Definition) != 0:
+			const tie = "policies %q and %q match with the same priority, so the broker may pick either"
+			return nil, fmt.Sprintf(tie, best.Name, p.Name)
 		}
 	}
 	return best, ""
 }
 
-// applyPolicies fills in the queue's policies and effective settings.
-func (v *vhost) applyPolicies(q *queue, cache *settingsCache) {
-	var user, operator *policy
-	if v.topology != nil {
-		var doubt, operatorDoubt string
-		user, doubt = v.policies.inForce(q, q.Policy)
-		operator, operatorDoubt = v.operatorPolicies.inForce(q, q.OperatorPolicy)
-		if v.topology.Covers(q.ID) {
-			q.UnresolvedReason = cmp.Or(doubt, operatorDoubt)
-			q.Resolved = q.UnresolvedReason == ""
-		}
+// applyPolicies sets the queue's policies, and returns the sources of its effective settings.
+func (v *vhost) applyPolicies(q *queue) settingSources {
+	from := settingSources{kindOf(q.Type), cmp.Or(q.Arguments, noSettings), noSettings, noSettings}
+	if v.topology == nil {
+		return from
+	}
+	user, userUnknown := v.policies.applied(q, q.Policy)
+	operator, operatorUnknown := v.operatorPolicies.applied(q, q.OperatorPolicy)
+	if v.topology.Covers(q.ID) {
+		q.UnresolvedReason = cmp.Or(userUnknown, operatorUnknown)
+		q.Resolved = q.UnresolvedReason == ""
 	}
 	if user != nil {
-		q.AppliedPolicy = user.Policy
+		q.AppliedPolicy, from.policy = user.Policy, &user.settings
 	}
 	if operator != nil {
-		q.AppliedOperatorPolicy = operator.Policy
+		q.AppliedOperatorPolicy, from.operator = operator.Policy, &operator.settings
 	}
-	q.Effective = cache.effective(sources{kindOf(q.Type), q.Arguments, user.read(), operator.read()})
-}
-
-// read returns what the policy says about messages. No policy says nothing.
-func (p *policy) read() *model.Settings {
-	if p == nil {
-		return nothing
-	}
-	if p.settings == nil {
-		p.settings = new(ParseSettings(p.Definition, ""))
-	}
-	return p.settings
+	return from
 }

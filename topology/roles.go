@@ -7,19 +7,19 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// assignRoles decides what each queue is for, from the firmest evidence to the
-// weakest. Consumers are no evidence: a role must not change when they leave.
+// assignRoles decides each queue's role, from the strongest evidence to the weakest. Consumers are not evidence,
+// because a role must not change when they disconnect.
 func (v *vhost) assignRoles(routes []*route) {
 	v.applyStatedRoles()
 	v.findRetryQueues()
 	for _, r := range routes {
-		for _, to := range r.links {
-			v.receiveFailures(to, r.sources[:min(len(r.sources), few)])
+		for _, to := range r.targets {
+			v.assignTargetRole(to, firstRelated(r.sources))
 		}
 	}
-	for i, q := range v.queues {
-		for _, to := range q.likely {
-			v.receiveFailures(to, v.queues[i:i+1])
+	for _, q := range v.queues {
+		for _, to := range q.likelyTargets {
+			v.assignTargetRole(to, []*queue{q})
 		}
 	}
 	for _, q := range v.queues {
@@ -29,7 +29,7 @@ func (v *vhost) assignRoles(routes []*route) {
 	}
 }
 
-// applyStatedRoles takes what contracts and queue types say outright.
+// applyStatedRoles sets the roles that contracts and queue types state.
 func (v *vhost) applyStatedRoles() {
 	for _, q := range v.queues {
 		q.Role = q.Contract.Role
@@ -39,13 +39,13 @@ func (v *vhost) applyStatedRoles() {
 		q.Unrouted = len(q.Bindings) > 0
 		for _, b := range q.Bindings {
 			x := v.exchanges[b.Source]
-			q.entry = q.entry || !x.carriesDead && !x.isAlternate
+			q.hasPublishers = q.hasPublishers || !x.onDeadLetterRoute && !x.isAlternate
 			q.Unrouted = q.Unrouted && x.isAlternate
 		}
 	}
 	for _, q := range v.queues {
-		for _, to := range v.appFilled(q) {
-			to.appFilled = true
+		for _, to := range v.appDeadLetterQueues(q) {
+			to.filledByApp = true
 			if to.Role == "" {
 				to.Role = model.DeadLetterRole
 			}
@@ -53,30 +53,32 @@ func (v *vhost) applyStatedRoles() {
 	}
 }
 
-// appFilled returns the existing queues that the queue's contract names as its dead_letter_queue.
-func (v *vhost) appFilled(q *queue) (queues []*queue) {
+// appDeadLetterQueues returns the existing queues that the queue's contract names as its dead_letter_queue.
+func (v *vhost) appDeadLetterQueues(q *queue) (queues []*queue) {
 	if !q.watched {
 		return nil
 	}
 	for _, name := range AppDeadLetterQueues(q.Contract, q.ID.Name) {
-		if to := v.byName[name]; to != nil && to.watched {
+		to := v.byName[name]
+		if to != nil && to.watched {
 			queues = append(queues, to)
 		}
 	}
 	return queues
 }
 
-// findRetryQueues marks the queues that hold messages and then hand them to a work queue.
+// findRetryQueues marks the queues that delay messages and then send them to a work queue.
 func (v *vhost) findRetryQueues() {
 	var retries, work []*queue
 	for _, q := range v.queues {
-		if q.Role != "" || !q.Effective.DeadLetterExchange.Known || !q.expires() && q.hint != retryHint {
+		if q.Role != "" || !q.Effective.DeadLetterExchange.Known || !q.hasTTL() && q.hint != retryHint {
 			continue
 		}
-		targets := q.returnsTo()
-		i := slices.IndexFunc(targets, q.handsBackTo)
-		// With its way back broken or unread, only the name is left to go by.
-		if i >= 0 || q.hint == retryHint && q.expires() && !slices.ContainsFunc(targets, func(to *queue) bool { return to != q }) {
+		targets := q.someTargets()
+		i := slices.IndexFunc(targets, q.returnsWorkTo)
+		// If the route back is broken or has not been read, the name is the only evidence.
+		leadsOn := slices.ContainsFunc(targets, func(to *queue) bool { return to != q })
+		if i >= 0 || q.hint == retryHint && q.hasTTL() && !leadsOn {
 			retries = append(retries, q)
 		}
 		if i >= 0 && targets[i].hint != retryHint {
@@ -93,52 +95,56 @@ func (v *vhost) findRetryQueues() {
 	}
 }
 
-// returnsTo returns a few of the queues that this one dead-letters to.
-func (q *queue) returnsTo() []*queue {
-	switch r := q.route; {
-	case r == nil:
+// someTargets returns a few of the queues that this queue dead-letters to.
+func (q *queue) someTargets() []*queue {
+	switch {
+	case q.route == nil:
 		return nil
-	case q.namesake != nil && r.reaches(q.namesake):
-		return []*queue{q.namesake}
-	default:
-		return slices.Concat(r.sure[:min(len(r.sure), few)], r.maybe[:min(len(r.maybe), few)])
+	case q.base != nil && q.route.reaches(q.base):
+		return []*queue{q.base}
 	}
+	return slices.Concat(firstRelated(q.route.certain), firstRelated(q.route.possible))
 }
 
-func (q *queue) expires() bool { return q.Effective.MessageTTL.Known }
+func firstRelated(queues []*queue) []*queue { return queues[:min(len(queues), maxRelated)] }
 
-// passesOn reports whether the queue has a dead-letter exchange of its own. A
-// DLQ that a catch-all policy leads back to itself has none.
-func (q *queue) passesOn() bool { return q.Effective.DeadLetterExchange.Known && !q.route.reaches(q) }
+func (q *queue) hasTTL() bool { return q.Effective.MessageTTL.Known }
 
-// handsBackTo tells a retry queue that returns messages to work from a work
-// queue whose messages expire into a DLQ. Both are a TTL and a route.
-func (q *queue) handsBackTo(to *queue) bool {
+// deadLettersOnward reports whether the queue has a dead-letter exchange of its own. A catch-all policy that leads a
+// DLQ back to itself does not count.
+func (q *queue) deadLettersOnward() bool {
+	return q.Effective.DeadLetterExchange.Known && !q.route.reaches(q)
+}
+
+// returnsWorkTo distinguishes a retry queue, which returns messages to a work queue, from a work queue whose messages
+// expire into a DLQ. Both have a TTL and a dead-letter route.
+func (q *queue) returnsWorkTo(to *queue) bool {
 	switch {
 	case to == q || !to.watched:
 		return false
 	case to.Role != "":
 		return to.Role == model.WorkRole || to.Role == model.RetryRole && q.hint == retryHint
-	case to == q.namesake:
+	case to == q.base:
 		return true
-	case to.namesake == q, to.hint == deadLetterHint, to.hint == retryHint && q.hint != retryHint:
+	case to.base == q, to.hint == deadLetterHint, to.hint == retryHint && q.hint != retryHint:
 		return false
 	case q.hint == retryHint && to.hint != failureHint:
-		// Without a TTL of its own, each message may bring one.
-		return q.expires() || to.entry || to.passesOn()
+		// If the queue has no TTL, each message may have its own.
+		return q.hasTTL() || to.hasPublishers || to.deadLettersOnward()
 	case to.hint == failureHint:
-		return to.entry && to.passesOn()
-	case !to.expires():
-		return to.entry || to.passesOn() || len(to.Contract.DeadLetterQueues) > 0 && to.Contract != q.Contract
-	case to.entry != q.entry:
-		return to.entry
+		return to.hasPublishers && to.deadLettersOnward()
+	case !to.hasTTL():
+		namesOwnDLQ := len(to.Contract.DeadLetterQueues) > 0 && to.Contract != q.Contract
+		return to.hasPublishers || to.deadLettersOnward() || namesOwnDLQ
+	case to.hasPublishers != q.hasPublishers:
+		return to.hasPublishers
 	}
-	return to.passesOn() && q.Effective.MessageTTL.Value < to.Effective.MessageTTL.Value
+	return to.deadLettersOnward() && q.Effective.MessageTTL.Value < to.Effective.MessageTTL.Value
 }
 
-// receiveFailures gives a role to a queue that the sources dead-letter to.
-func (v *vhost) receiveFailures(to *queue, sources []*queue) {
-	// One source whose failures end here makes it a DLQ, whatever it is to the others.
+// assignTargetRole gives a role to a queue that the sources dead-letter to.
+func (v *vhost) assignTargetRole(to *queue, sources []*queue) {
+	// It is a DLQ if the failures of any one source end here.
 	for _, from := range sources {
 		switch {
 		case to.Role != "" && !to.relays:
@@ -152,8 +158,8 @@ func (v *vhost) receiveFailures(to *queue, sources []*queue) {
 	}
 }
 
-// failsInto reports whether what q dead-letters to another queue are failures
-// that end there, rather than work that is handed on or back.
+// failsInto reports whether the messages that q dead-letters to another queue are failures that stay there, and not
+// work that is passed on or returned.
 func (q *queue) failsInto(to *queue) bool {
 	switch {
 	case q == to || q.Role == model.RetryRole:
@@ -161,33 +167,34 @@ func (q *queue) failsInto(to *queue) bool {
 	case to.hint == deadLetterHint:
 		return true
 	case q.Role == model.DeadLetterRole || q.hint == deadLetterHint:
-		return !to.entry && !to.passesOn() && q.passesOn()
-	case to.hint == failureHint && !to.entry:
+		return !to.hasPublishers && !to.deadLettersOnward() && q.deadLettersOnward()
+	case to.hint == failureHint && !to.hasPublishers:
 		return true
 	case to.route.reaches(q):
-		return q.entry && !to.entry
+		return q.hasPublishers && !to.hasPublishers
 	}
-	return !to.entry || !to.passesOn()
+	return !to.hasPublishers || !to.deadLettersOnward()
 }
 
-// relaysFor reports whether a queue that gets a work queue's dead letters is
-// only a stop, from where a consumer sends them on: the contract names
-// another queue as their end.
-func (v *vhost) relaysFor(stop, work *queue) bool {
-	ends := v.appFilled(work)
-	if len(ends) == 0 || slices.ContainsFunc(ends, func(end *queue) bool { return slices.Contains(work.route.sure, end) }) {
+// relaysFor reports whether a consumer of target forwards a work queue's dead letters to another queue, which the
+// contract names as the dead-letter queue.
+func (v *vhost) relaysFor(target, work *queue) bool {
+	dlqs := v.appDeadLetterQueues(work)
+	onRoute := func(dlq *queue) bool { return slices.Contains(work.route.certain, dlq) }
+	if len(dlqs) == 0 || slices.ContainsFunc(dlqs, onRoute) {
 		return false
 	}
-	onSameExchange := func(end *queue) bool { return end.boundTo(work.Effective.DeadLetterExchange.Value) }
-	return stop.hint == retryHint || slices.ContainsFunc(ends, onSameExchange)
+	onSameExchange := func(dlq *queue) bool { return dlq.boundTo(work.Effective.DeadLetterExchange.Value) }
+	return target.hint == retryHint || slices.ContainsFunc(dlqs, onSameExchange)
 }
 
 func (q *queue) boundTo(exchange string) bool {
-	_, found := slices.BinarySearchFunc(q.Bindings, exchange, func(b model.Binding, name string) int { return strings.Compare(b.Source, name) })
+	bySource := func(b model.Binding, name string) int { return strings.Compare(b.Source, name) }
+	_, found := slices.BinarySearchFunc(q.Bindings, exchange, bySource)
 	return found
 }
 
-// roleByName is the last resort, for a queue that nothing is known to feed.
+// roleByName is the fallback for a queue that no known dead-letter route leads to.
 func (q *queue) roleByName() model.Role {
 	if q.hint == deadLetterHint || q.hint == failureHint && q.collectsFailures() {
 		return model.DeadLetterRole
@@ -195,14 +202,15 @@ func (q *queue) roleByName() model.Role {
 	return model.WorkRole
 }
 
-// collectsFailures tells orders_error and error from a queue of payment.failed events.
+// collectsFailures distinguishes queues such as orders_error and error from a queue of payment.failed events.
 func (q *queue) collectsFailures() bool {
 	if q.Arguments != nil && q.Arguments.DeadLetterExchange.Known {
 		return false
 	}
-	if q.namesake == nil {
+	if q.base == nil {
 		return q.ID.Name == "error"
 	}
-	dlx := q.namesake.Effective.DeadLetterExchange
-	return !slices.ContainsFunc(q.Bindings, func(b model.Binding) bool { return q.namesake.boundTo(b.Source) && !dlx.Is(b.Source) })
+	dlx := q.base.Effective.DeadLetterExchange
+	sharesPublishers := func(b model.Binding) bool { return q.base.boundTo(b.Source) && !dlx.Is(b.Source) }
+	return !slices.ContainsFunc(q.Bindings, sharesPublishers)
 }

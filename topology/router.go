@@ -17,7 +17,7 @@ func (g *graph) Route(from model.ExchangeID, routingKey model.Maybe[string]) mod
 	return v.newWalker().walk(from.Name, []key{k}).Route
 }
 
-// Exchange looks one up, with its alternate exchange. It is nil if it is not listed.
+// Exchange returns an exchange and the name of its alternate exchange. It returns nil if the exchange is not listed.
 func (g *graph) Exchange(id model.ExchangeID) (*model.Exchange, model.Maybe[string]) {
 	if v := g.vhosts[id.Vhost]; v != nil {
 		if x := v.exchanges[id.Name]; x != nil && x.Type != "" {

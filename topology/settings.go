@@ -9,39 +9,34 @@ import (
 // DefaultDeliveryLimit is what RabbitMQ 4 gives a quorum queue that sets none.
 const DefaultDeliveryLimit = 20
 
-var nothing = &model.Settings{}
+// AtLeastOnce is the dead-letter strategy under which a quorum queue keeps a dead letter until it is delivered.
+const AtLeastOnce = "at-least-once"
 
-// sources are all that a queue's effective settings depend on, but for the version.
-type sources struct {
+var noSettings = &model.Settings{}
+
+// settingSources are everything that a queue's effective settings depend on, except the version.
+type settingSources struct {
 	kind                       kinds
 	argument, policy, operator *model.Settings
 }
 
 // settingsCache lets queues with the same sources share their effective settings.
-type settingsCache struct {
-	version model.Version
-	known   map[sources]*model.Settings
-}
+type settingsCache map[settingSources]*model.Settings
 
-func newSettingsCache(version model.Version) *settingsCache {
-	return &settingsCache{version: version, known: map[sources]*model.Settings{}}
-}
-
-func (c *settingsCache) effective(from sources) *model.Settings {
-	from.argument = cmp.Or(from.argument, nothing)
-	if known := c.known[from]; known != nil {
+func (c settingsCache) effective(from settingSources, version model.Version) *model.Settings {
+	if known := c[from]; known != nil {
 		return known
 	}
-	s := from.merge(c.version)
+	s := from.merge(version)
 	if s == *from.argument {
 		return from.argument
 	}
-	c.known[from] = new(s)
-	return c.known[from]
+	c[from] = new(s)
+	return c[from]
 }
 
 // merge applies the broker's precedence, which differs by setting and by queue type.
-func (from sources) merge(version model.Version) model.Settings {
+func (from settingSources) merge(version model.Version) model.Settings {
 	a, p, o := from.argument, from.policy, from.operator
 	s := model.Settings{
 		MaxLengthBytes:       lowest(a.MaxLengthBytes, p.MaxLengthBytes, o.MaxLengthBytes),
@@ -49,7 +44,7 @@ func (from sources) merge(version model.Version) model.Settings {
 		SingleActiveConsumer: a.SingleActiveConsumer,
 		MaxPriority:          a.MaxPriority,
 	}
-	if from.kind == aStream {
+	if from.kind == streamKind {
 		s.MaxAge = cmp.Or(p.MaxAge, a.MaxAge)
 		return s
 	}
@@ -58,7 +53,7 @@ func (from sources) merge(version model.Version) model.Settings {
 	s.MessageTTL = lowest(a.MessageTTL, p.MessageTTL, o.MessageTTL)
 	s.Expires = lowest(a.Expires, p.Expires, o.Expires)
 	s.MaxLength = lowest(a.MaxLength, p.MaxLength, o.MaxLength)
-	if from.kind != aQuorumQueue {
+	if from.kind != quorumKind {
 		s.Overflow = cmp.Or(a.Overflow, o.Overflow, p.Overflow)
 		return s
 	}
@@ -68,13 +63,11 @@ func (from sources) merge(version model.Version) model.Settings {
 		s.Overflow = "drop-head"
 	}
 	s.DeadLetterStrategy = cmp.Or(a.DeadLetterStrategy, p.DeadLetterStrategy)
-	if s.DeadLetterStrategy == atLeastOnce && s.Overflow != "reject-publish" {
+	if s.DeadLetterStrategy == AtLeastOnce && s.Overflow != "reject-publish" {
 		s.DeadLetterStrategy = "at-most-once"
 	}
 	return s
 }
-
-const atLeastOnce = "at-least-once"
 
 func deliveryLimit(version model.Version, limits ...model.Count) model.Count {
 	limit := lowest(limits...)
@@ -86,7 +79,7 @@ func deliveryLimit(version model.Version, limits ...model.Count) model.Count {
 	case !limit.Known:
 		return model.Some[int64](DefaultDeliveryLimit)
 	}
-	// A negative limit means none, and loses to a real one from any source.
+	// A negative limit means no limit. A real limit from any other source overrides it.
 	for i := range limits {
 		if limits[i].Value < 0 {
 			limits[i] = model.Count{}

@@ -1,66 +1,58 @@
-// Package topology understands how a cluster is wired. From declarations,
-// policies, bindings and contracts it works out each queue's effective
-// settings, dead-letter route, role and owner, as the broker would, and says
-// "unknown" where that cannot be decided. It does no I/O, and the same input
-// gives the same result in whatever order it is listed.
+// Package topology resolves a cluster's declarations, policies, bindings and contracts into each queue's effective
+// settings, dead-letter route, role and owner. It follows the broker's rules, and answers "unknown" where they cannot
+// be applied. It does no I/O, and the order of its input does not affect the result.
 package topology
 
 import (
+	"cmp"
+
 	"github.com/thumper/thumper/model"
 )
 
 // Input is what is known about one cluster.
 type Input struct {
 	Cluster string
-	// Version is the broker's, or the one that an upgrade aims for. Unknown means current.
+	// Version is the broker's version, or the target of an upgrade. If it is unknown, defaultVersion is used.
 	Version model.Version
 	Queues  []model.Queue
-	// Topology is nil until it has been seen.
+	// Topology is nil until it has been read.
 	Topology  *model.Topology
 	Contracts model.Contracts
 }
 
-// current is the newest version whose behaviour is modelled.
-var current = model.Version{Major: 4, Minor: 2}
+// defaultVersion is the newest version whose behaviour is modelled.
+var defaultVersion = model.Version{Major: 4, Minor: 2}
 
-// VersionOrDefault returns the version whose behaviour to expect: v, or a current one if v is unknown.
-func VersionOrDefault(v model.Version) model.Version {
-	if v == (model.Version{}) {
-		return current
-	}
-	return v
-}
+// VersionOrDefault returns v, or the newest modelled version if v is unknown.
+func VersionOrDefault(v model.Version) model.Version { return cmp.Or(v, defaultVersion) }
 
-// Resolve profiles every watched queue. It does not change its input, and the
-// result's slices may be shared between profiles, so nobody may change them.
+// Resolve builds a profile for every watched queue. It does not change its input. Profiles may share slices, so
+// callers must not change them.
 func Resolve(in Input) *model.Inventory {
-	defaults := in.Contracts.Defaults
-	if defaults == nil {
-		defaults = new(model.TierContract(model.StandardTier))
-	}
+	defaults := cmp.Or(in.Contracts.Defaults, new(model.TierContract(model.StandardTier)))
 	g := newGraph(in)
 	contracts := newMatcher(in.Cluster, in.Contracts.List, defaults)
-	estate := &model.Inventory{
+	inventory := &model.Inventory{
 		Cluster: in.Cluster, Version: in.Version, Defaults: defaults, Router: g,
 		Profiles: make([]*model.Profile, 0, len(in.Queues)),
 	}
-	settings := newSettingsCache(VersionOrDefault(in.Version))
+	settings := settingsCache{}
 	for _, v := range g.inOrder {
 		for _, q := range v.queues {
 			q.Subject = model.Subject{Kind: model.QueueSubject, Cluster: in.Cluster, Vhost: v.name, Name: q.ID.Name}
-			contracts.cover(q)
-			v.applyPolicies(q, settings)
+			contracts.assign(q)
+			q.Effective = settings.effective(v.applyPolicies(q), g.version)
 			if q.watched {
-				estate.Profiles = append(estate.Profiles, &q.Profile)
+				inventory.Profiles = append(inventory.Profiles, &q.Profile)
 			}
 		}
-		v.readNames()
+		v.assignHints()
 		routes := v.traceDeadLetters()
 		v.assignRoles(routes)
-		v.linkFeeders(routes, defaults)
-		v.vetTaps(routes)
+		v.linkSourceQueues(routes, defaults)
+		v.refuseUnsafeTaps(routes)
 		v.release()
 	}
-	contracts.account(estate)
-	return estate
+	contracts.reportUnused(inventory)
+	return inventory
 }

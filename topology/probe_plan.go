@@ -1,22 +1,21 @@
 package topology
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/thumper/thumper/model"
 )
 
-// Plan picks what deserves more than a sweep: critical queues with their
-// dead-letter queues and paths, and the taps that are both wanted and safe.
-func Plan(estate *model.Inventory) (plan model.ProbePlan) {
-	if estate == nil {
+// Plan selects what is watched more closely than by the sweep: critical queues with their dead-letter queues and
+// dead-letter paths, and the taps that are both wanted and safe.
+func Plan(inventory *model.Inventory) (plan model.ProbePlan) {
+	if inventory == nil {
 		return plan
 	}
-	// Thousands of queues may share one route and one list, which are then read once.
+	// Thousands of queues may share one route and one list of DLQs. Each is read only once.
 	routes, lists := map[*model.Hop]bool{}, map[*model.QueueID]bool{}
-	for _, p := range estate.Profiles {
+	var exchanges []model.ExchangeID
+	for _, p := range inventory.Profiles {
 		if p.WantsTap && p.NoTapReason == "" {
 			plan.Taps = append(plan.Taps, model.TapPlan{Queue: p.ID, Bindings: p.Bindings})
 		}
@@ -29,22 +28,20 @@ func Plan(estate *model.Inventory) (plan model.ProbePlan) {
 		if p.Role != model.RetryRole && p.Role != model.DeadLetterRole && !p.Exclusive {
 			plan.CriticalQueues = append(plan.CriticalQueues, p.ID)
 		}
-		for _, id := range unread(lists, p.DeadLetterQueues) {
-			if CanProbe(estate.Profile(id)) {
+		for _, id := range firstTime(lists, p.DeadLetterQueues) {
+			if CanProbe(inventory.Profile(id)) {
 				plan.Probes = append(plan.Probes, id)
 			}
 		}
-		for _, hop := range unread(routes, p.DeadLetterRoute.Hops) {
+		for _, hop := range firstTime(routes, p.DeadLetterRoute.Hops) {
 			if !hop.IsQueue && hop.Name != "" {
-				plan.DeadLetterExchanges = append(plan.DeadLetterExchanges, model.ExchangeID{Vhost: p.ID.Vhost, Name: hop.Name})
+				exchanges = append(exchanges, model.ExchangeID{Vhost: p.ID.Vhost, Name: hop.Name})
 			}
 		}
 	}
 	plan.Probes = sorted(plan.Probes)
-	slices.SortFunc(plan.DeadLetterExchanges, func(a, b model.ExchangeID) int {
-		return cmp.Or(strings.Compare(a.Vhost, b.Vhost), strings.Compare(a.Name, b.Name))
-	})
-	plan.DeadLetterExchanges = slices.Compact(plan.DeadLetterExchanges)
+	slices.SortFunc(exchanges, func(a, b model.ExchangeID) int { return model.QueueID(a).Compare(model.QueueID(b)) })
+	plan.DeadLetterExchanges = slices.Compact(exchanges)
 	return plan
 }
 
@@ -54,8 +51,8 @@ func CanProbe(p *model.Profile) bool {
 	return p.Resolved && !p.Exclusive && p.Type != model.Stream && !p.Effective.Expires.Known
 }
 
-// unread returns list the first time that it is passed, and nil after that.
-func unread[T any](read map[*T]bool, list []T) []T {
+// firstTime returns list the first time that it is passed, and nil after that.
+func firstTime[T any](read map[*T]bool, list []T) []T {
 	if len(list) == 0 || read[&list[0]] {
 		return nil
 	}

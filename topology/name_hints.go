@@ -1,24 +1,20 @@
 package topology
 
-import (
-	"strings"
-)
+import "strings"
 
-// hint is what a queue's name suggests. Names decide only what the wiring leaves open.
+// hint is the role that a queue's name suggests. A name decides only what the topology leaves open.
 type hint uint8
 
 const (
 	noHint hint = iota
 	retryHint
-	// failureHint is weak, because payment.failed may as well be an event.
+	// failureHint is weak evidence, because payment.failed can also be an event.
 	failureHint
 	deadLetterHint
 )
 
-func (h hint) dead() bool { return h >= failureHint }
-
-// readNames gives each queue its hint and its namesake.
-func (v *vhost) readNames() {
+// assignHints sets each queue's hint and base queue.
+func (v *vhost) assignHints() {
 	for _, q := range v.queues {
 		if !q.watched {
 			continue
@@ -31,18 +27,19 @@ func (v *vhost) readNames() {
 		if before == "" {
 			before = strings.TrimLeft(after, separators)
 		}
-		if namesake := v.byName[strings.TrimRight(before, separators)]; namesake != nil && namesake.watched {
-			q.namesake = namesake
+		base := v.byName[strings.TrimRight(before, separators)]
+		if base != nil && base.watched {
+			q.base = base
 		}
-		if q.hint.dead() && v.topology != nil && !v.topology.Covers(q.ID) {
-			v.expecting = true
+		if q.hint >= failureHint && v.topology != nil && !v.topology.Covers(q.ID) {
+			v.hasUnreadDLQ = true
 		}
 	}
 }
 
 const separators = ".-_:/ "
 
-// readName finds the last telling word of a name, and the text on either side of it.
+// readName returns the last hint in a name, and the text before and after it.
 func readName(name string) (h hint, before, after string) {
 	for start := 0; start < len(name); {
 		end := wordEnd(name, start)
@@ -54,12 +51,13 @@ func readName(name string) (h hint, before, after string) {
 	return h, before, after
 }
 
-// wordEnd returns where a run of letters ends. A capital after a small letter starts a new one.
+// wordEnd returns where a run of letters ends. An upper-case letter after a lower-case one starts a new word.
 func wordEnd(name string, start int) int {
-	small := func(c byte) bool { return 'a' <= c && c <= 'z' }
-	letter := func(c byte) bool { return small(c | ' ') }
+	isLower := func(c byte) bool { return 'a' <= c && c <= 'z' }
+	isLetter := func(c byte) bool { return isLower(c | ' ') }
 	end := start + 1
-	for letter(name[start]) && end < len(name) && letter(name[end]) && (small(name[end]) || !small(name[end-1])) {
+	continues := func(i int) bool { return isLetter(name[i]) && (isLower(name[i]) || !isLower(name[i-1])) }
+	for isLetter(name[start]) && end < len(name) && continues(end) {
 		end++
 	}
 	return end
@@ -67,7 +65,7 @@ func wordEnd(name string, start int) int {
 
 func readWord(word, rest string) hint {
 	var lower [len("deadletterqueue")]byte
-	if len(word) < 3 || len(word) > len(lower) {
+	if len(word) < len("dlq") || len(word) > len(lower) {
 		return noHint
 	}
 	for i := range len(word) {

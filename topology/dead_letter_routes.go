@@ -8,9 +8,9 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// few is how many queues a guess may involve. A route that may reach more,
-// depending on the key, says nothing about who feeds whom.
-const few = 16
+// maxRelated limits how many queues are examined when a relation between queues is guessed. A route that may reach
+// more queues, depending on the key, says nothing about which queues belong together.
+const maxRelated = 16
 
 // routeKey is what a dead-letter route depends on.
 type routeKey struct {
@@ -22,10 +22,9 @@ type routeKey struct {
 // traceDeadLetters gives each queue its dead-letter route, and returns the distinct ones.
 func (v *vhost) traceDeadLetters() (routes []*route) {
 	for _, q := range v.queues {
-		if s := q.Effective; s.DeadLetterExchange.Is("") && s.DeadLetterRoutingKey.Known {
-			if to := v.byName[s.DeadLetterRoutingKey.Value]; to != nil {
-				to.reachedByName = true
-			}
+		name := q.Effective.DeadLetterRoutingKey
+		if q.Effective.DeadLetterExchange.Is("") && name.Known && v.byName[name.Value] != nil {
+			v.byName[name.Value].reachedByName = true
 		}
 	}
 	w, known := v.newWalker(), map[routeKey]*route{}
@@ -40,11 +39,11 @@ func (v *vhost) traceDeadLetters() (routes []*route) {
 			q.DeadLetterRoute.Reach = model.ReachUnset
 		case q.watched:
 			keys = v.deadLetterKeys(keys[:0], q)
-			id := identify(dlx.Value, keys)
+			id := newRouteKey(dlx.Value, keys)
 			q.route = known[id]
 			if q.route == nil {
 				q.route = w.walk(dlx.Value, keys)
-				v.awaitNewQueue(q.route)
+				v.markUnknownIfNewDLQ(q.route)
 				known[id], routes = q.route, append(routes, q.route)
 			}
 			q.route.sources = append(q.route.sources, q)
@@ -57,12 +56,12 @@ func (v *vhost) traceDeadLetters() (routes []*route) {
 	return routes
 }
 
-// deadLetterKeys appends the keys that the queue's dead letters can have. With
-// no key of its own they keep the one they came with. Any publisher could use
-// the default exchange, so that way counts only where it is known to be used.
+// deadLetterKeys appends the keys that the queue's dead letters can have. Without a dead-letter routing key, they keep
+// the key that they were published with. Any publisher could use the default exchange, so the queue's name counts as a
+// key only where the default exchange is known to be used.
 func (v *vhost) deadLetterKeys(keys []key, q *queue) []key {
 	x := v.exchanges[q.Effective.DeadLetterExchange.Value]
-	// Bindings to exchanges come last. Without one, a fanout's route is the same for all.
+	// Bindings to exchanges come last. If a fanout has none, its route is the same for every key.
 	if x == nil || x.Type == fanout && len(x.edges) > 0 && x.edges[len(x.edges)-1].queue != nil {
 		return append(keys, anyKey)
 	}
@@ -73,13 +72,13 @@ func (v *vhost) deadLetterKeys(keys []key, q *queue) []key {
 		keys = append(keys, key{text: q.ID.Name})
 	}
 	for _, b := range q.Bindings {
-		keys = append(keys, v.exchanges[b.Source].admits(b.RoutingKey))
+		keys = append(keys, v.exchanges[b.Source].keysThrough(b.RoutingKey))
 	}
 	slices.SortStableFunc(keys, func(a, b key) int { return strings.Compare(a.text, b.text) })
 	return slices.Compact(keys)
 }
 
-func identify(exchange string, keys []key) routeKey {
+func newRouteKey(exchange string, keys []key) routeKey {
 	var others strings.Builder
 	for _, k := range keys[1:] {
 		others.WriteString(k.String())
@@ -87,40 +86,38 @@ func identify(exchange string, keys []key) routeKey {
 	return routeKey{exchange: exchange, first: keys[0], others: others.String()}
 }
 
-func unknownRoute(from model.Maybe[string], doubt string) model.Route {
+func unknownRoute(from model.Maybe[string], reason string) model.Route {
 	r := model.Route{Reach: model.ReachUnknown}
 	if from.Known {
-		r.Hops = []model.Hop{{Name: from.Value, UnknownReason: doubt}}
+		r.Hops = []model.Hop{{Name: from.Value, UnknownReason: reason}}
 	}
 	return r
 }
 
-// awaitNewQueue withholds the verdict on a broken route while a new DLQ may have mended it.
-func (v *vhost) awaitNewQueue(r *route) {
-	if v.expecting && r.Reach == model.ReachNever && r.Hops[0].Name != "" {
-		r.Route = unknownRoute(model.Some(r.Hops[0].Name), "the bindings of a new dead-letter queue have not been read yet")
+// markUnknownIfNewDLQ makes a broken route unknown while a new DLQ may have fixed it.
+func (v *vhost) markUnknownIfNewDLQ(r *route) {
+	if v.hasUnreadDLQ && r.Reach == model.ReachNever && r.Hops[0].Name != "" {
+		r.Route = unknownRoute(model.Some(r.Hops[0].Name), newDLQNotRead)
 	}
 }
 
-// link decides which of the route's queues its sources feed. One that only
-// some keys reach belongs to the queue it is named after, if there is one.
+// link decides which of the route's queues belong to its sources. A queue that only some keys reach belongs to the
+// queue that it is named after, if there is one.
 func (r *route) link() {
-	for _, q := range r.sure {
+	for _, q := range r.certain {
 		q.reached = true
 		if q.watched {
-			r.links = append(r.links, q)
+			r.targets = append(r.targets, q)
 		}
 	}
-	for _, q := range r.maybe {
+	for _, q := range r.possible {
 		q.reached = true
 		switch {
 		case !q.watched:
-		case q.namesake == nil && len(r.maybe) <= few:
-			r.links = append(r.links, q)
-		case q.namesake != nil && q.namesake.route == r:
-			q.namesake.likely = append(q.namesake.likely, q)
-		case q.namesake != nil && len(r.Queues) == 1:
-			r.links = append(r.links, q)
+		case q.base != nil && q.base.route == r:
+			q.base.likelyTargets = append(q.base.likelyTargets, q)
+		case len(r.Queues) == 1, q.base == nil && len(r.possible) <= maxRelated:
+			r.targets = append(r.targets, q)
 		}
 	}
 }

@@ -10,19 +10,18 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
-// patternTimeout ends a match that backtracks without end. The pattern is then given up for the whole pass.
+// patternTimeout stops a match that backtracks for too long. The pattern is then undecidable until the next Resolve.
 const patternTimeout = time.Second
 
-// pattern is a policy's pattern, which the broker matches with PCRE, byte by byte.
-// It is decided only where a Go engine is sure to agree: RE2's syntax, plus
-// lookarounds and atomic groups.
+// pattern is a policy's pattern. The broker matches it with PCRE, byte by byte. It is evaluated only where a Go engine
+// is certain to agree: RE2's syntax, plus lookarounds and atomic groups.
 type pattern struct {
 	// source has one rune for each byte of the original.
 	source string
-	// literal is text that every matching name holds; with anchored, at its start.
+	// literal is text that every matching name contains. If anchored is set, the name starts with it.
 	literal  string
 	anchored bool
-	// plain means that the pattern is nothing but literal, and whole that it also ends the name.
+	// plain means that the pattern is only ^literal. whole means that it is ^literal$.
 	plain, whole bool
 	backtracks   bool
 	undecidable  bool
@@ -33,7 +32,7 @@ var (
 	withoutLookarounds = strings.NewReplacer("(?=", "(?:", "(?!", "(?:", "(?<=", "(?:", "(?<!", "(?:", "(?>", "(?:")
 	// PCRE reads these differently from Go or from regexp2.
 	otherMeaning = regexp.MustCompile(`\\[v1-9]|\{,\d|-\[`)
-	// What these make of a byte above 127 depends on the tables that the broker's PCRE was built with.
+	// How these treat a byte above 127 depends on the tables that the broker's PCRE was built with.
 	byteClasses = regexp.MustCompile(`\\[wWbBsSpP]|\[:|\(\?[a-zA-Z]*i`)
 )
 
@@ -49,7 +48,7 @@ func parsePattern(text string) *pattern {
 	return p
 }
 
-// findLiteral notes the longest text that a match must hold.
+// findLiteral stores the longest text that every matching name contains.
 func (p *pattern) findLiteral(tree *syntax.Regexp) {
 	parts := []*syntax.Regexp{tree}
 	if tree.Op == syntax.OpConcat {
@@ -57,7 +56,8 @@ func (p *pattern) findLiteral(tree *syntax.Regexp) {
 	}
 	for i, part := range parts {
 		text := string(part.Rune)
-		if part.Op != syntax.OpLiteral || part.Flags&syntax.FoldCase != 0 || len(text) != len(part.Rune) || len(text) <= len(p.literal) {
+		isASCII := len(text) == len(part.Rune)
+		if part.Op != syntax.OpLiteral || part.Flags&syntax.FoldCase != 0 || !isASCII || len(text) <= len(p.literal) {
 			continue
 		}
 		p.literal, p.anchored = text, i == 1 && parts[0].Op == syntax.OpBeginText
@@ -72,7 +72,7 @@ func (p *pattern) match(name string) (matches, certain bool) {
 	switch {
 	case p.undecidable,
 		subject != name && byteClasses.MatchString(p.source),
-		strings.ContainsAny(name, "\n\v"): // PCRE's $ also matches before a final newline, and its \s a vertical tab
+		strings.ContainsAny(name, "\n\v"): // in PCRE, $ also matches before a final \n, and \s matches \v
 		return false, false
 	case p.plain && p.whole:
 		return name == p.literal, true

@@ -8,17 +8,17 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// ours reports whether the queue is a tap or the marker of a run. Such a queue
-// must not count as a route, or it would hide that the real one is broken.
-func ours(d *model.Declaration) bool {
+// isOwnQueue reports whether the queue is one of Thumper's taps, or marks a run of a command. Such a queue must not
+// count as a route, because it would hide that the real route is broken.
+func isOwnQueue(d *model.Declaration) bool {
 	name := d.ID.Name
 	return strings.HasPrefix(name, model.TapPrefix) || IsDLQToolQueue(name) ||
 		d.Exclusive && strings.HasPrefix(name, model.OwnPrefix)
 }
 
-// replays reports whether the exchange is one that a replay binds to a work
-// queue for a moment. It says nothing about the keys that publishers use.
-func (v *vhost) replays(name string) bool {
+// isReplayExchange reports whether the exchange is one that a replay binds to a work queue temporarily. Its bindings
+// say nothing about the keys that publishers use.
+func (v *vhost) isReplayExchange(name string) bool {
 	if !strings.HasPrefix(name, model.OwnPrefix) || strings.HasPrefix(name, model.DrillPrefix) {
 		return false
 	}
@@ -37,17 +37,17 @@ var (
 	}
 	// MassTransit ends a temporary queue's name with a 26-character ID. Spring
 	// Cloud Stream ends an anonymous group's with a 22-character one.
-	massTransitTemporary = regexp.MustCompile(`(?:_(bus|endpoint|response)_|^(bus)-.*-)[a-z0-9]{26}(?:_error|_skipped)?$`)
-	springAnonymous      = regexp.MustCompile(`\.anonymous\.[\w-]{22}$`)
+	massTransitTemporary = regexp.MustCompile(
+		`(?:_(bus|endpoint|response)_|^(bus)-.*-)[a-z0-9]{26}(?:_error|_skipped)?$`)
+	springAnonymous = regexp.MustCompile(`\.anonymous\.[\w-]{22}$`)
 	// Celery names a client's result queue by a bare UUID.
 	bareUUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 )
 
-// classify reports whether the queue is exclusive, server-named or a framework's
-// own, and so is skipped unless a contract names it. Some frameworks put the
-// application's name in their own queues', so that its glob fits them by
-// accident; a glob that means them has the word.
-func classify(d *model.Declaration) (internal bool, word string) {
+// isInternal reports whether the queue is exclusive, server-named or internal to a framework. Such a queue is skipped
+// unless a contract names it. Some frameworks put the application's name in these queues' names, so the application's
+// glob matches them by accident. A glob must contain the returned word to apply to them.
+func isInternal(d *model.Declaration) (internal bool, word string) {
 	name := d.ID.Name
 	switch {
 	case strings.HasSuffix(name, ".pidbox"):
