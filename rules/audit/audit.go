@@ -1,9 +1,9 @@
-// Package audit compares what each contract promises with how the broker and
-// its clients are set up. Its rules do no I/O and need no history: their
-// findings go to a digest, and stand until someone changes something.
+// Package audit compares what each contract promises with how the broker and its clients are set up. Its rules do no
+// I/O and need no history. Their findings go to a digest, and stay until the set-up changes.
 package audit
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/thumper/thumper/model"
@@ -11,10 +11,10 @@ import (
 	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
-// Judged are the rules that Judge answers for.
+// Judged are the rules that Judge evaluates.
 const Judged = model.AuditRules &^ (1 << model.EarlyAck)
 
-// Facts are what the rules judge. Only Inventory must be there.
+// Facts are the rules' input. Only Inventory is required.
 type Facts struct {
 	Inventory *model.Inventory
 	Snapshot  *model.Snapshot
@@ -23,7 +23,7 @@ type Facts struct {
 	Publishers []Publisher
 }
 
-// Publisher is one app's work on one exchange.
+// Publisher is one app's publishing to one exchange.
 type Publisher struct {
 	App *model.App
 	model.Publishing
@@ -32,7 +32,7 @@ type Publisher struct {
 var rules = []struct {
 	rule  model.Rule
 	judge func(*auditor, *queue)
-	// byPolicy marks a rule whose answer depends on the policy in force.
+	// byPolicy marks a rule whose result depends on the applied policy.
 	byPolicy bool
 }{
 	{model.NotDurable, notDurable, false},
@@ -49,66 +49,65 @@ var rules = []struct {
 	{model.ContractTie, contractTie, false},
 }
 
-// queue is a profile with its numbers, which are all absent if the sweep does not list it.
+// queue is a profile with its statistics, which are all unknown if the sweep does not list it.
 type queue struct {
 	*model.Profile
 	stats *model.QueueStats
 	// next is the subject's next queue.
 	next *queue
-	// member means that it is judged as part of another queue's subject.
-	member bool
+	// isMember means that it is judged as part of another queue's subject.
+	isMember bool
 }
 
-// auditor is one pass over the facts.
+// auditor holds the state of one call of Judge.
 type auditor struct {
 	Facts
 	version model.Version
 	clients clients
-	// terse leaves commands out of findings on uncovered queues, of which there are too many to fix one by one.
-	terse       bool
-	policyNames rabbitmqctl.PolicyNames
-	routes      map[*model.Hop]*routeFacts
+	// omitCommands leaves commands out of findings on uncovered queues, when there are too many to fix one by one.
+	omitCommands bool
+	policyNames  rabbitmqctl.PolicyNames
+	routes       map[*model.Hop]*routeSummary
 
-	// rule is the one being judged, and the rest the subject's verdicts so far.
+	// rule is being judged. breaches and unknown are the results for the current subject so far.
 	rule     model.Rule
 	breaches []model.Finding
 	unknown  model.RuleSet
 }
 
-// mostUncovered is how many uncovered queues still get commands.
-const mostUncovered = 1000
+// A summary lists at most this many names. Channel names are long.
+const maxListed, maxChannelsListed = 3, 2
 
-// Judge emits one judgement for each subject, also when all is well.
+// maxUncovered is the largest number of uncovered queues that still get commands.
+const maxUncovered = 1000
+
+// Judge emits one judgement for each subject, including healthy ones.
 func Judge(facts Facts, emit func(model.Judgement)) {
 	if facts.Inventory == nil {
 		return
 	}
-	if facts.Snapshot == nil {
-		facts.Snapshot = &model.Snapshot{}
-	}
-	a := &auditor{Facts: facts, version: topology.VersionOrDefault(facts.Inventory.Version), routes: map[*model.Hop]*routeFacts{}}
-	queues := a.gather()
-	a.clients = readClients(facts, queues)
+	facts.Snapshot = cmp.Or(facts.Snapshot, &model.Snapshot{})
+	version := topology.VersionOrDefault(facts.Inventory.Version)
+	a := &auditor{Facts: facts, version: version, routes: map[*model.Hop]*routeSummary{}}
+	queues := a.listQueues()
+	a.clients = indexClients(facts, queues)
 	for i := range queues {
-		if queues[i].member {
+		if queues[i].isMember {
 			continue
 		}
 		a.breaches, a.unknown = a.breaches[:0], 0
 		for q := &queues[i]; q != nil; q = q.next {
 			a.judge(q)
 		}
-		j := model.Judgement{Subject: queues[i].Subject, Judged: Judged, Unknown: a.unknown}
-		if len(a.breaches) > 0 {
-			j.Breaches = slices.Clone(a.breaches)
-		}
-		emit(j)
+		breaches := slices.Concat(a.breaches) // a copy, and nil if there are none
+		emit(model.Judgement{Subject: queues[i].Subject, Judged: Judged, Unknown: a.unknown, Breaches: breaches})
 	}
 }
 
 var noStats = &model.QueueStats{}
 
-// gather pairs profiles with their numbers, and chains the queues of each subject.
-func (a *auditor) gather() []queue {
+// listQueues pairs profiles with their statistics, and links the queues of each subject.
+func (a *auditor) listQueues() []queue {
 	queues, listed, uncovered := make([]queue, len(a.Inventory.Profiles)), a.Snapshot.Queues, 0
 	for i, p := range a.Inventory.Profiles {
 		for len(listed) > 0 && listed[0].ID != p.ID && listed[0].ID.Compare(p.ID) < 0 {
@@ -122,15 +121,16 @@ func (a *auditor) gather() []queue {
 			uncovered++
 		}
 	}
-	a.terse = uncovered > mostUncovered
+	a.omitCommands = uncovered > maxUncovered
 	for i := len(queues) - 1; i >= 0; i-- {
 		q := &queues[i]
 		if q.Subject.Name == q.ID.Name {
 			continue
 		}
 		head := model.QueueID{Vhost: q.Subject.Vhost, Name: q.Subject.Name}
-		if at, ok := slices.BinarySearchFunc(queues, head, func(q queue, id model.QueueID) int { return q.ID.Compare(id) }); ok {
-			q.member, q.next, queues[at].next = true, queues[at].next, q
+		at, found := slices.BinarySearchFunc(queues, head, func(q queue, id model.QueueID) int { return q.ID.Compare(id) })
+		if found {
+			q.isMember, q.next, queues[at].next = true, queues[at].next, q
 		}
 	}
 	return queues
@@ -142,17 +142,17 @@ func (a *auditor) judge(q *queue) {
 		switch {
 		case q.Contract.Disable.Has(r.rule):
 		case !q.Resolved && (r.byPolicy || q.UnresolvedReason == ""):
-			a.cannotTell()
+			a.markUnknown()
 		default:
 			r.judge(a, q)
 		}
 	}
 }
 
-// cannotTell makes the present rule unknown for the subject.
-func (a *auditor) cannotTell() { a.unknown |= model.Rules(a.rule) }
+// markUnknown makes the current rule unknown for the subject.
+func (a *auditor) markUnknown() { a.unknown |= model.Rules(a.rule) }
 
-// breach records a breach of the present rule. The finding may be added to until the next one.
+// breach records a breach of the current rule. The caller may change the finding until the next call.
 func (a *auditor) breach(q *queue, summary, fix string) *model.Finding {
 	a.breaches = append(a.breaches, q.Finding(a.rule))
 	f := &a.breaches[len(a.breaches)-1]

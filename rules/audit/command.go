@@ -17,35 +17,38 @@ func (a *auditor) setPolicy(q *queue, changes model.Table) string {
 	return rabbitmqctl.SetPolicy(rabbitmqctl.QueuePolicy(q.Profile, changes, a.policyNames))
 }
 
-// commands reports whether findings on the queue get a command. A name with
-// control characters is shown spelt out, and a command copied from that would miss.
-func (a *auditor) commands(q *queue) bool {
-	return (q.HasContract || !a.terse) && display.Printable(q.ID.Name) == q.ID.Name && display.Printable(q.ID.Vhost) == q.ID.Vhost
+// canSuggestCommand reports whether findings on the queue get a command. Control characters in a name are shown
+// escaped, so a command copied from the screen would name another queue.
+func (a *auditor) canSuggestCommand(q *queue) bool {
+	printable := display.Printable(q.ID.Name) == q.ID.Name && display.Printable(q.ID.Vhost) == q.ID.Vhost
+	return printable && (q.HasContract || !a.omitCommands)
 }
 
-// addDeadLetterQueue returns the command that gives a queue with no dead-letter
-// exchange a DLQ. It goes by the default exchange, which no other queue's dead letters can stray into.
+// addDeadLetterQueue returns the command that gives a DLQ to a queue with no dead-letter exchange. It uses the default
+// exchange, so that other queues' dead letters cannot reach that DLQ by accident.
 func (a *auditor) addDeadLetterQueue(q *queue) string {
 	name, exists := a.deadLetterQueueFor(q)
-	if !a.commands(q) || name == "" {
+	if !a.canSuggestCommand(q) || name == "" {
 		return ""
 	}
-	command := a.setPolicy(q, model.Table{"dead-letter-exchange": rabbitmqctl.JSON(""), "dead-letter-routing-key": rabbitmqctl.JSON(name)})
+	command := a.setPolicy(q, model.Table{
+		"dead-letter-exchange": rabbitmqctl.JSON(""), "dead-letter-routing-key": rabbitmqctl.JSON(name),
+	})
 	if exists {
 		return command
 	}
 	arguments := model.Table{"x-queue-type": rabbitmqctl.JSON(model.Classic)}
 	if q.Type == model.Quorum {
 		arguments["x-queue-type"] = rabbitmqctl.JSON(model.Quorum)
-		if a.liftsLimits() {
+		if a.acceptsNoLimit() {
 			arguments["x-delivery-limit"] = rabbitmqctl.JSON(-1)
 		}
 	}
 	return rabbitmqctl.DeclareQueue(model.QueueID{Vhost: q.ID.Vhost, Name: name}, arguments) + " && " + command
 }
 
-// longestName is the most bytes in a queue's name.
-const longestName = 255
+// maxNameBytes is the broker's limit on a queue's name.
+const maxNameBytes = 255
 
 // deadLetterQueueFor picks the queue's existing DLQ, or a name for a new one, or "".
 func (a *auditor) deadLetterQueueFor(q *queue) (name string, exists bool) {
@@ -54,23 +57,24 @@ func (a *auditor) deadLetterQueueFor(q *queue) (name string, exists bool) {
 		work = a.Inventory.Profile(q.SourceQueues[0])
 	}
 	candidates := topology.AppDeadLetterQueues(work.Contract, work.ID.Name)
-	for _, id := range work.DeadLetterQueues[:min(len(work.DeadLetterQueues), 1)] {
-		candidates = append(candidates, id.Name)
+	if len(work.DeadLetterQueues) > 0 {
+		candidates = append(candidates, work.DeadLetterQueues[0].Name)
 	}
-	fresh := q.ID.Name + ".dlq"
-	for _, name := range append(candidates, fresh) {
-		if p := a.profile(q, name); p != nil && p.Role == model.DeadLetterRole {
+	newName := q.ID.Name + ".dlq"
+	for _, name := range append(candidates, newName) {
+		p := a.profile(q, name)
+		if p != nil && p.Role == model.DeadLetterRole {
 			return name, true
 		}
 	}
-	if len(fresh) > longestName || a.profile(q, fresh) != nil {
+	if len(newName) > maxNameBytes || a.profile(q, newName) != nil {
 		return "", false
 	}
-	return fresh, false
+	return newName, false
 }
 
-// liftsLimits reports whether the broker that a command will run on takes -1
-// for no delivery limit. On 3.x it deletes a message at its first return.
-func (a *auditor) liftsLimits() bool {
+// acceptsNoLimit reports whether the broker that will run a command reads a delivery limit of -1 as no limit. On 3.x,
+// -1 deletes a message at its first return.
+func (a *auditor) acceptsNoLimit() bool {
 	return topology.VersionOrDefault(cmp.Or(a.Snapshot.Broker.Version, a.Inventory.Version)).AtLeast(4, 0)
 }

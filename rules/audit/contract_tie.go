@@ -7,7 +7,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// contractTie tells each owner involved that contracts match a queue equally well.
+// contractTie reports, to each owner involved, that several contracts match a queue equally well.
 func contractTie(a *auditor, q *queue) {
 	if len(q.Tied) == 0 {
 		return
@@ -17,12 +17,14 @@ func contractTie(a *auditor, q *queue) {
 	for _, c := range q.Tied {
 		others = append(others, name(c))
 	}
-	summary := "the contract at " + name(q.Contract) + " is in force, but " + display.SomeOf(others, 3) + " fits it just as closely"
-	var told []string
+	summary := "the contract at " + name(q.Contract) + " applies, but " +
+		display.SomeOf(others, maxListed) + " matches it equally well"
+	const fix = "Make one glob more specific, or name the queue exactly in the contract that should have it."
+	var notified []string
 	for _, c := range append([]*model.Contract{q.Contract}, q.Tied...) {
-		if !slices.Contains(told, c.Owner) && !c.Disable.Has(model.ContractTie) {
-			told = append(told, c.Owner)
-			f := a.breach(q, summary, "Make one glob more specific, or name the queue exactly in the contract that should have it.")
+		if !slices.Contains(notified, c.Owner) && !c.Disable.Has(model.ContractTie) {
+			notified = append(notified, c.Owner)
+			f := a.breach(q, summary, fix)
 			f.Owner, f.Runbook = c.Owner, c.Runbook
 		}
 	}

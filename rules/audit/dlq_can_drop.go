@@ -11,11 +11,11 @@ import (
 	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
-// limit is a setting that makes a queue let go of messages.
+// limit is a setting that makes a queue remove messages.
 type limit struct {
-	key  string
-	read func(*model.Settings) model.Count
-	says func(value int64) string
+	key      string
+	read     func(*model.Settings) model.Count
+	describe func(value int64) string
 }
 
 const deliveryLimitKey = "delivery-limit"
@@ -28,33 +28,30 @@ var limits = []limit{
 	{"max-length-bytes", func(s *model.Settings) model.Count { return s.MaxLengthBytes },
 		func(n int64) string { return "beyond " + display.Value(model.Bytes, float64(n)) }},
 	{deliveryLimitKey, func(s *model.Settings) model.Count { return s.DeliveryLimit },
-		func(n int64) string { return "after " + display.Plural(n, "return") + ", of which each peek is one" }},
+		func(n int64) string { return "after " + display.Plural(n, "return") + ", and each peek is a return" }},
 	{"expires", func(s *model.Settings) model.Count { return s.Expires },
 		func(n int64) string { return "with the queue, once unused for " + display.Duration(topology.Millis(n)) }},
 }
 
-// dlqCanDrop reports a dead-letter queue that does not keep what it gets.
+// dlqCanDrop reports a dead-letter queue that can lose its messages.
 func dlqCanDrop(a *auditor, q *queue) {
 	if q.Role != model.DeadLetterRole || q.Contract.Failures != model.FailuresDeadLetter {
 		return
 	}
 	var reasons, fixes []string
-	var changes model.Table
+	changes := model.Table{}
 	for _, l := range limits {
 		value := l.read(q.Effective)
 		if !value.Known || !a.loses(q, l) {
 			continue
 		}
-		reasons = append(reasons, l.says(value.Value)+" ("+l.key+")")
-		if obstacle := a.obstacle(q, l); obstacle != "" {
-			fixes = append(fixes, obstacle)
+		reasons = append(reasons, l.describe(value.Value)+" ("+l.key+")")
+		if fix := a.manualFix(q, l); fix != "" {
+			fixes = append(fixes, fix)
 			continue
 		}
-		if changes == nil {
-			changes = model.Table{}
-		}
 		changes[l.key] = nil
-		if l.key == deliveryLimitKey && a.liftsLimits() {
+		if l.key == deliveryLimitKey && a.acceptsNoLimit() {
 			changes[l.key] = rabbitmqctl.JSON(-1)
 		}
 	}
@@ -62,42 +59,44 @@ func dlqCanDrop(a *auditor, q *queue) {
 		return
 	}
 	if len(changes) > 0 {
-		fixes = append(fixes, "Lift "+strings.Join(slices.Sorted(maps.Keys(changes)), " and ")+" for this queue by policy.")
+		keys := strings.Join(slices.Sorted(maps.Keys(changes)), " and ")
+		fixes = append(fixes, "Remove "+keys+" for this queue with a policy.")
 	}
 	f := a.breach(q, "it loses dead letters "+strings.Join(reasons, "; "), strings.Join(fixes, " "))
-	if len(changes) > 0 && a.commands(q) {
+	if len(changes) > 0 && a.canSuggestCommand(q) {
 		f.Command = a.setPolicy(q, changes)
 	}
 }
 
-// loses reports whether what the limit removes is gone, rather than passed on or held by its source.
+// loses reports whether the messages that the limit removes are lost, and not forwarded or kept by their source.
 func (a *auditor) loses(q *queue, l limit) bool {
 	onward := q.DeadLetterRoute
-	passesOn := onward.Reach == model.ReachAlways && (len(onward.Queues) > 1 || onward.Queues[0] != q.ID)
+	forwards := onward.Reach == model.ReachAlways && (len(onward.Queues) > 1 || onward.Queues[0] != q.ID)
 	switch {
 	case l.key == "expires":
 		return true
 	case strings.HasPrefix(l.key, "max-length") && q.Effective.Overflow == "reject-publish":
 		return len(q.SourceQueues) == 0 || slices.ContainsFunc(q.SourceQueues, func(id model.QueueID) bool {
-			return a.Inventory.Profile(id).Effective.DeadLetterStrategy != "at-least-once"
+			return a.Inventory.Profile(id).Effective.DeadLetterStrategy != topology.AtLeastOnce
 		})
 	case onward.Reach == model.ReachUnknown:
-		a.cannotTell()
+		a.markUnknown()
 		return false
 	}
-	return !passesOn
+	return !forwards
 }
 
-// obstacle says why no policy can lift the limit, and what to do instead.
-func (a *auditor) obstacle(q *queue, l limit) string {
-	binds := func(c model.Count) bool { return c.Known && (c.Value >= 0 || !a.version.AtLeast(4, 0)) }
+// manualFix says what to do if no policy can remove the limit. Otherwise it returns "".
+func (a *auditor) manualFix(q *queue, l limit) string {
+	isLimit := func(c model.Count) bool { return c.Known && (c.Value >= 0 || !a.version.AtLeast(4, 0)) }
 	switch {
-	case binds(l.read(q.Arguments)):
-		return "No policy can lift the argument x-" + l.key + ": move the messages to a queue that is declared without it."
-	case q.AppliedOperatorPolicy != nil && binds(q.AppliedOperatorPolicy.Definition.Number(l.key)):
-		return "Operator policy " + q.AppliedOperatorPolicy.Name + " sets " + l.key + ": have it leave this queue out."
-	case l.key == deliveryLimitKey && a.version.AtLeast(4, 0) && !a.liftsLimits():
-		return "After the upgrade, not before, set delivery-limit to -1 by policy."
+	case isLimit(l.read(q.Arguments)):
+		return "No policy can override the argument x-" + l.key +
+			". Move the messages to a queue that is declared without it."
+	case q.AppliedOperatorPolicy != nil && isLimit(q.AppliedOperatorPolicy.Definition.Number(l.key)):
+		return "Operator policy " + q.AppliedOperatorPolicy.Name + " sets " + l.key + ". Exclude this queue from it."
+	case l.key == deliveryLimitKey && a.version.AtLeast(4, 0) && !a.acceptsNoLimit():
+		return "After the upgrade, not before, set delivery-limit to -1 with a policy."
 	}
 	return ""
 }

@@ -9,40 +9,42 @@ import (
 	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
-// noDeadLetterPath reports a queue whose failures, though promised to be kept, go nowhere.
+const routeBackToWork = "Set its dead-letter exchange and routing key to lead back to its work queue."
+
+// noDeadLetterPath reports a queue that promises to keep its failures, but whose failures reach no queue.
 func noDeadLetterPath(a *auditor, q *queue) {
-	if q.Contract.Failures != model.FailuresDeadLetter || !q.consumed() {
+	if !q.mustKeepFailures() {
 		return
 	}
-	switch route := a.route(q); q.DeadLetterRoute.Reach {
+	route := a.route(q.Profile)
+	switch q.DeadLetterRoute.Reach {
 	case model.ReachUnset:
 		a.judgeWithoutExchange(q)
 	case model.ReachNever:
 		a.reportBrokenHop(q, route.broken, "its dead letters are")
 	case model.ReachSomeKeys:
-		// What comes back from a retry queue has a key that once led to its work queue.
+		// A message in a retry queue has a key that already led to its work queue once.
 		if q.Role == model.WorkRole {
 			a.reportSomeKeys(q, route)
 		}
 	case model.ReachUnknown:
-		a.cannotTell()
+		a.markUnknown()
 	}
 	if q.Role == model.WorkRole {
-		a.judgeAppFilled(q)
+		a.judgeAppDLQs(q)
 	}
 }
 
 func (a *auditor) judgeWithoutExchange(q *queue) {
 	switch {
 	case q.Role == model.RetryRole && q.Effective.MessageTTL.Known:
-		a.breach(q, "it has no dead-letter exchange, so messages expire instead of going back to work",
-			"Set its dead-letter exchange and routing key to lead back to its work queue.")
+		a.breach(q, "it has no dead-letter exchange, so messages expire instead of being retried", routeBackToWork)
 	case q.Role == model.RetryRole, q.Unrouted, q.Contract.HoldsMessages, len(q.Contract.DeadLetterQueues) > 0:
 		// An application moves its failures, or nobody consumes it.
 	default:
 		f := a.breach(q, "it has no dead-letter exchange, so rejected and expired messages are lost",
-			"Give it a dead-letter queue. If the application moves failures itself, name that queue as dead_letter_queue "+
-				"in its contract; if they may be lost, set failures: discard.")
+			"Give it a dead-letter queue. If the application moves failures itself, name that queue as "+
+				"dead_letter_queue in its contract; if they may be lost, set failures: discard.")
 		f.Command = a.addDeadLetterQueue(q)
 	}
 }
@@ -51,22 +53,22 @@ func (a *auditor) reportBrokenHop(q *queue, hop *model.Hop, what string) {
 	if hop == nil {
 		hop = &model.Hop{Name: q.Effective.DeadLetterExchange.Value, Broken: "it leads to no queue"}
 	}
-	fate := " lost at "
-	if q.Effective.DeadLetterStrategy == "at-least-once" {
-		fate = " held back at "
+	result := " lost at "
+	if q.Effective.DeadLetterStrategy == topology.AtLeastOnce {
+		result = " held back at "
 	}
-	end := "a dead-letter queue"
+	target := "a dead-letter queue"
 	if q.Role == model.RetryRole {
-		end = "its work queue"
+		target = "its work queue"
 	}
-	f := a.breach(q, what+fate+topology.HopName(*hop)+": "+hop.Broken, "")
+	f := a.breach(q, what+result+topology.HopName(*hop)+": "+hop.Broken, "")
 	switch {
 	case hop.IsQueue:
 		f.Fix = "Declare queue " + hop.Name + " again, with its bindings."
 	case hop.Type == "":
-		f.Fix = "Declare exchange " + hop.Name + " as durable, and bind " + end + " to it."
+		f.Fix = "Declare exchange " + hop.Name + " as durable, and bind " + target + " to it."
 	default:
-		f.Fix = "Bind " + end + " to exchange " + hop.Name + " so that it matches."
+		f.Fix = "Bind " + target + " to exchange " + hop.Name + " so that it matches."
 		f.Command = a.bindDeadLetterQueue(q, hop)
 	}
 	if hop.Depth == 0 && q.Arguments.DeadLetterExchange.Known {
@@ -76,11 +78,11 @@ func (a *auditor) reportBrokenHop(q *queue, hop *model.Hop, what string) {
 	}
 }
 
-// bindDeadLetterQueue returns the command that binds the queue's own DLQ again, if it has one and its key is known.
+// bindDeadLetterQueue returns the command that binds the queue's own DLQ again, if it has one and the key is known.
 func (a *auditor) bindDeadLetterQueue(q *queue, hop *model.Hop) string {
 	key := q.Effective.DeadLetterRoutingKey
 	literal := hop.Type == "direct" || hop.Type == "topic" && !strings.ContainsAny(key.Value, "*#")
-	if !key.Known || !literal || q.Role != model.WorkRole || !a.commands(q) {
+	if !key.Known || !literal || q.Role != model.WorkRole || !a.canSuggestCommand(q) {
 		return ""
 	}
 	for member := q.next; member != nil; member = member.next {
@@ -91,22 +93,22 @@ func (a *auditor) bindDeadLetterQueue(q *queue, hop *model.Hop) string {
 	return ""
 }
 
-func (a *auditor) reportSomeKeys(q *queue, route *routeFacts) {
+func (a *auditor) reportSomeKeys(q *queue, route *routeSummary) {
 	if route.broken != nil {
 		a.reportBrokenHop(q, route.broken, "for some keys, its dead letters are")
 		return
 	}
 	summary := "its dead letters reach a queue only for some keys"
-	if hop := route.doubtful; hop != nil {
+	if hop := route.uncertain; hop != nil {
 		summary += "; at " + topology.HopName(*hop) + ", " + hop.UnknownReason
 	}
 	a.breach(q, summary, "Give the queue a dead-letter routing key that its dead-letter queue is bound with, "+
 		"or give the dead-letter exchange an alternate exchange.")
 }
 
-// judgeAppFilled reports a dead_letter_queue that is not there. MassTransit
-// declares its _error and _skipped queues only when it first needs them.
-func (a *auditor) judgeAppFilled(q *queue) {
+// judgeAppDLQs reports a dead_letter_queue that does not exist. MassTransit declares its _error and _skipped queues
+// only when it first needs them.
+func (a *auditor) judgeAppDLQs(q *queue) {
 	names := topology.AppDeadLetterQueues(q.Contract, q.ID.Name)
 	for i, name := range names {
 		onDemand := name == q.ID.Name+"_error" || name == q.ID.Name+"_skipped"

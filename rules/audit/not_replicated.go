@@ -6,10 +6,10 @@ import (
 	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
-// majorityOfThree is the fewest members of which a majority outlives one.
-const majorityOfThree = 3
+// minReplicas is the smallest number of replicas that keeps a majority after losing one.
+const minReplicas = 3
 
-// notReplicated reports a queue that is promised to outlive a node, and would not.
+// notReplicated reports a queue that promises to survive the loss of a node, but would not.
 func notReplicated(a *auditor, q *queue) {
 	if q.Contract.Survives != model.SurvivesNodeLoss {
 		return
@@ -20,7 +20,7 @@ func notReplicated(a *auditor, q *queue) {
 	case model.Quorum, model.Stream:
 		a.judgeMembers(q)
 	default:
-		a.cannotTell()
+		a.markUnknown()
 	}
 }
 
@@ -32,14 +32,15 @@ func (a *auditor) judgeMirrors(q *queue) {
 		a.breach(q, "it relies on classic mirroring, which RabbitMQ 4 does not have", migrate)
 	case q.stats.Online > 1:
 	case q.stats.Members > 1:
-		f := a.breach(q, "none of its mirrors is synchronised, so losing its node loses messages", "Synchronise its mirrors, and set ha-sync-mode: automatic.")
-		if a.commands(q) {
+		f := a.breach(q, "none of its mirrors is synchronised, so losing its node loses messages",
+			"Synchronise its mirrors, and set ha-sync-mode: automatic.")
+		if a.canSuggestCommand(q) {
 			f.Command = rabbitmqctl.SyncQueue(q.ID)
 		}
 	case q.stats.Members == 1:
 		a.breach(q, "its policy asks for mirrors, but it has none", migrate)
 	case mirrored || q.UnresolvedReason != "" && !a.version.AtLeast(4, 0):
-		a.cannotTell()
+		a.markUnknown()
 	default:
 		a.breach(q, "it is a classic queue, whose messages are on one node only", migrate)
 	}
@@ -48,22 +49,21 @@ func (a *auditor) judgeMirrors(q *queue) {
 func (a *auditor) judgeMembers(q *queue) {
 	members := int64(q.stats.Members)
 	if members == 0 {
-		// A definitions file tells only what was asked for, and the default is three.
+		// A definitions file shows only the requested number, and the default is three.
 		if q.stats == noStats || q.stats.State != "" || q.stats.Node != "" {
-			a.cannotTell()
+			a.markUnknown()
 			return
 		}
-		members = q.Effective.InitialReplicas.Or(majorityOfThree)
+		members = q.Effective.InitialReplicas.Or(minReplicas)
 	}
-	if members >= majorityOfThree {
+	if members >= minReplicas {
 		return
 	}
-	summary := "it has " + display.Plural(members, "replica") + ", and needs three to keep a majority without one"
-	if nodes := len(a.Snapshot.Nodes); nodes > 0 && nodes < majorityOfThree {
-		a.breach(q, summary, "Grow the cluster to three nodes and add replicas, or set survives: restart in its contract.")
+	fix := "Add replicas on other nodes with rabbitmq-queues add_member."
+	if nodes := len(a.Snapshot.Nodes); nodes > 0 && nodes < minReplicas {
+		fix = "Grow the cluster to three nodes and add replicas, or set survives: restart in its contract."
 	} else if q.Type == model.Stream {
-		a.breach(q, summary, "Add replicas on other nodes with rabbitmq-streams add_replica.")
-	} else {
-		a.breach(q, summary, "Add replicas on other nodes with rabbitmq-queues add_member.")
+		fix = "Add replicas on other nodes with rabbitmq-streams add_replica."
 	}
+	a.breach(q, "it has "+display.Plural(members, "replica")+", and needs three to keep a majority if one is lost", fix)
 }

@@ -1,65 +1,63 @@
 package audit
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/thumper/thumper/model"
 )
 
-// retryCycle reports dead letters that come back to their queue with no way out. Rejected ones go
-// round for ever, and the broker drops one that comes round without having been rejected.
+// retryCycle reports dead letters that return to their queue and cannot leave the cycle. A rejected message loops
+// forever. The broker drops a message that completes the cycle without a reject.
 func retryCycle(a *auditor, q *queue) {
 	route := q.DeadLetterRoute
-	if q.Contract.Failures != model.FailuresDeadLetter || !q.consumed() || len(route.Queues) == 0 {
+	if !q.mustKeepFailures() || len(route.Queues) == 0 {
 		return
 	}
-	// Where headers or a plugin decide, the cycle may never be taken.
-	direct, certain := among(route.Queues, q.ID), route.Reach != model.ReachUnknown
+	// If headers or a plugin decide, messages may never enter the cycle.
+	direct, certain := containsQueue(route.Queues, q.ID), route.Reach != model.ReachUnknown
 	var through *model.Profile
 	if !direct && q.Role == model.WorkRole {
-		through = a.wayBack(q)
+		through = a.firstRetryOfCycle(q)
 	}
 	switch {
 	case !direct && through == nil, q.Role == model.RetryRole && len(route.Queues) > 1:
 	case !certain:
-		a.cannotTell()
+		a.markUnknown()
 	case direct && q.Role == model.RetryRole:
-		a.breach(q, "its dead letters lead only back to itself, so the broker drops each as it expires",
-			"Set its dead-letter exchange and routing key to lead back to its work queue.")
+		a.breach(q, "its dead letters lead only back to itself, so the broker drops each as it expires", routeBackToWork)
 	case direct:
-		a.breach(q, "its dead letters lead straight back to it: a rejected message spins without pause, and an expired one is dropped",
+		a.breach(q, "its dead letters lead straight back to it: a rejected message loops with no delay, "+
+			"and an expired one is dropped",
 			"Give it a dead-letter routing key or exchange that leads only to a retry or dead-letter queue.")
 	default:
 		a.judgeExit(q, through)
 	}
 }
 
-// longestCycle is how many retry queues are followed.
-const longestCycle = 8
+// maxCycleLength is how many retry queues are followed, and maxRetryQueues is how many are considered at each step.
+const maxCycleLength, maxRetryQueues = 8, 16
 
-// wayBack returns the queue through which the broker alone brings a work queue's dead letters back to it.
-func (a *auditor) wayBack(q *queue) *model.Profile {
-	var first *model.Profile
-	var passed []*model.Profile
-	for at := q.Profile; len(passed) < longestCycle; {
-		next := a.nextRetry(q, at)
-		if next == nil || slices.Contains(passed, next) {
+// firstRetryOfCycle returns the first retry queue on a path by which the broker alone returns a work queue's dead
+// letters to it, or nil.
+func (a *auditor) firstRetryOfCycle(q *queue) *model.Profile {
+	path := make([]*model.Profile, 0, maxCycleLength)
+	for at := q.Profile; len(path) < maxCycleLength; {
+		at = a.nextRetry(q, at)
+		if at == nil || slices.Contains(path, at) {
 			return nil
 		}
-		first = cmp.Or(first, next)
-		if among(next.DeadLetterRoute.Queues, q.ID) {
-			return first
+		path = append(path, at)
+		if containsQueue(at.DeadLetterRoute.Queues, q.ID) {
+			return path[0]
 		}
-		at, passed = next, append(passed, next)
 	}
 	return nil
 }
 
 // nextRetry returns one of the work queue's retry queues that from dead-letters to.
 func (a *auditor) nextRetry(work *queue, from *model.Profile) *model.Profile {
-	for _, id := range work.RetryQueues[:min(len(work.RetryQueues), 2*longestCycle)] {
-		if id != from.ID && among(from.DeadLetterRoute.Queues, id) {
+	for _, id := range work.RetryQueues[:min(len(work.RetryQueues), maxRetryQueues)] {
+		if id != from.ID && containsQueue(from.DeadLetterRoute.Queues, id) {
 			return a.Inventory.Profile(id)
 		}
 	}
@@ -76,10 +74,11 @@ func (a *auditor) judgeExit(q *queue, retry *model.Profile) {
 	}
 	// A second queue on the route keeps a copy of whatever the cycle drops.
 	if cause != "" && len(q.DeadLetterRoute.Queues) == 1 && retry.Effective.MessageTTL.Known {
-		a.breach(q, "a message that "+cause+" goes to "+retry.ID.Name+", and on its way back the broker drops it as a cycle",
+		a.breach(q, "a message that "+cause+" goes to "+retry.ID.Name+", and the broker then drops it as a cycle",
 			"Dead-letter the queue to a dead-letter queue, and have the consumer publish to the retry queue.")
 	} else if len(q.DeadLetterQueues) == 0 && len(q.Contract.DeadLetterQueues) == 0 {
-		a.breach(q, "a message that always fails goes round through "+retry.ID.Name+" for ever, and never reaches a dead-letter queue",
-			"Have the consumer count x-death and publish to a dead-letter queue after some tries; name that queue as dead_letter_queue in the contract.")
+		a.breach(q, "a message that always fails loops through "+retry.ID.Name+" forever, and reaches no dead-letter queue",
+			"Have the consumer count x-death and publish to a dead-letter queue after some tries. "+
+				"Name that queue as dead_letter_queue in the contract.")
 	}
 }

@@ -6,47 +6,47 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// routeFacts are read from a dead-letter route once, however many queues share it.
-type routeFacts struct {
-	// broken is the first hop that loses messages, and doubtful the first that may.
-	broken, doubtful *model.Hop
+// routeSummary is computed once for a dead-letter route, however many queues share it.
+type routeSummary struct {
+	// broken is the first hop that loses messages, and uncertain is the first that may.
+	broken, uncertain *model.Hop
 	// transient is the first exchange that a restart removes.
 	transient string
-	// fleeting means that every queue at its end goes with its client or the broker.
-	fleeting bool
+	// onlyTemporary means that every queue on the route is deleted when its client or the broker stops.
+	onlyTemporary bool
 }
 
-var noRoute = &routeFacts{}
+var noRoute = &routeSummary{}
 
-func (a *auditor) route(q *queue) *routeFacts {
+func (a *auditor) route(q *model.Profile) *routeSummary {
 	route := &q.DeadLetterRoute
 	if len(route.Hops) == 0 {
 		return noRoute
 	}
-	facts := a.routes[&route.Hops[0]]
-	if facts != nil {
-		return facts
+	summary := a.routes[&route.Hops[0]]
+	if summary != nil {
+		return summary
 	}
-	facts = &routeFacts{fleeting: len(route.Queues) > 0 && !slices.ContainsFunc(route.Queues, a.lasts)}
+	summary = &routeSummary{onlyTemporary: len(route.Queues) > 0 && !slices.ContainsFunc(route.Queues, a.isKept)}
 	for i := len(route.Hops) - 1; i >= 0; i-- {
 		hop := &route.Hops[i]
-		// A deleted queue says more than the unmatched key that follows from it.
-		if hop.Broken != "" && (facts.broken == nil || !facts.broken.IsQueue || hop.IsQueue) {
-			facts.broken = hop
+		// A deleted queue is more useful to report than the unmatched key that it causes.
+		if hop.Broken != "" && (summary.broken == nil || !summary.broken.IsQueue || hop.IsQueue) {
+			summary.broken = hop
 		}
 		if hop.UnknownReason != "" {
-			facts.doubtful = hop
+			summary.uncertain = hop
 		}
-		if !hop.IsQueue && a.transient(q, hop.Name) {
-			facts.transient = hop.Name
+		if !hop.IsQueue && a.isTransient(q, hop.Name) {
+			summary.transient = hop.Name
 		}
 	}
-	a.routes[&route.Hops[0]] = facts
-	return facts
+	a.routes[&route.Hops[0]] = summary
+	return summary
 }
 
-// lasts reports whether a queue is durable, or else is watched and so has findings of its own.
-func (a *auditor) lasts(id model.QueueID) bool {
+// isKept reports whether a queue is durable. A watched queue always counts, because it has findings of its own.
+func (a *auditor) isKept(id model.QueueID) bool {
 	if a.Inventory.Profile(id) != nil {
 		return true
 	}
@@ -55,14 +55,14 @@ func (a *auditor) lasts(id model.QueueID) bool {
 	return !ok || listed[i].Durable && !listed[i].Exclusive && !listed[i].AutoDelete
 }
 
-// transient reports whether the exchange exists and is not durable.
-func (a *auditor) transient(q *queue, exchange string) bool {
+// isTransient reports whether the exchange exists and is not durable.
+func (a *auditor) isTransient(q *model.Profile, exchange string) bool {
 	x, _ := a.Inventory.Router.Exchange(model.ExchangeID{Vhost: q.ID.Vhost, Name: exchange})
 	return x != nil && !x.Durable
 }
 
-// among reports whether a sorted list holds the queue.
-func among(ids []model.QueueID, id model.QueueID) bool {
+// containsQueue searches a sorted list.
+func containsQueue(ids []model.QueueID, id model.QueueID) bool {
 	_, found := slices.BinarySearchFunc(ids, id, model.QueueID.Compare)
 	return found
 }

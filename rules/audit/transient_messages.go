@@ -16,20 +16,21 @@ func transientMessages(a *auditor, q *queue) {
 	depth := s.Depth()
 	counted, transient := depth.Known && s.Persistent.Known, depth.Value-s.Persistent.Value
 	// The two counts are sampled at different moments, so on a busy queue they
-	// differ by chance. The sizes are sampled together, and settle it.
-	proven := s.Persistent.Is(0) && !s.ReadyBytes.Is(0) || s.PersistentBytes.Known && s.ReadyBytes.Value > s.PersistentBytes.Value
-	if counted && transient > 0 && proven {
-		f := a.breach(q, "a restart would lose "+display.Plural(transient, "transient message")+" of the "+display.Plural(depth.Value, "message")+" it holds", fix)
-		f.Value, f.Unit = float64(transient), model.Messages
-		return
-	}
-	if apps := a.clients.appsThat(q.ID, func(p *Publisher) bool { return p.Transient > 0 }); len(apps) > 0 {
-		a.breach(q, "it gets transient messages, which a restart would lose, from "+display.SomeOf(apps, 3), fix)
-		return
-	}
-	// A queue that messages only pass through shows nothing of how they were published.
+	// differ by chance. The sizes are sampled together, so they decide.
+	sizesAgree := s.Persistent.Is(0) && !s.ReadyBytes.Is(0) ||
+		s.PersistentBytes.Known && s.ReadyBytes.Value > s.PersistentBytes.Value
+	apps := a.clients.appsWhere(q.ID, func(p *Publisher) bool { return p.Transient > 0 })
 	unused := s.Counters.Known && s.Counters.Value.Published == 0
-	if !counted || transient > 0 || depth.Value == 0 && !unused && len(a.clients.apps[q.ID]) == 0 {
-		a.cannotTell()
+	switch {
+	case counted && transient > 0 && sizesAgree:
+		lost, all := display.Plural(transient, "transient message"), display.Plural(depth.Value, "message")
+		f := a.breach(q, "a restart would lose "+lost+" of the "+all+" it holds", fix)
+		f.Value, f.Unit = float64(transient), model.Messages
+	case len(apps) > 0:
+		a.breach(q, "it gets transient messages, which a restart would lose, from "+display.SomeOf(apps, maxListed), fix)
+	case !counted || transient > 0:
+		a.markUnknown()
+	case depth.Value == 0 && !unused && len(a.clients.apps[q.ID]) == 0:
+		a.markUnknown() // an empty queue does not show how its messages were published
 	}
 }

@@ -7,13 +7,13 @@ import (
 
 // unowned reports a queue that no contract covers. Its retry and dead-letter queues are not reported again.
 func unowned(a *auditor, q *queue) {
-	if q.HasContract || q.member {
+	if q.HasContract || q.isMember {
 		return
 	}
-	summary, fix := "no contract covers it, so its alerts go to the default owner", "Add it to a contract that names its owner; thumper init drafts them."
+	summary, fix := "no contract covers it", "Add it to a contract that names its owner; thumper init drafts them."
 	if len(q.SourceQueues) > 1 {
-		summary = "it serves " + display.Plural(int64(len(q.SourceQueues)), "queue") + " that have no one owner, so its alerts go to the default owner"
-		fix = "Name it exactly, with no glob, in the contract of the team that looks after it."
+		summary = "it serves " + display.Plural(int64(len(q.SourceQueues)), "queue") + " that have no single owner"
+		fix = "Name it exactly, with no glob, in the contract of the team that is responsible for it."
 	}
-	a.breach(q, summary, fix).Severity = model.Info
+	a.breach(q, summary+", so its alerts go to the default owner", fix).Severity = model.Info
 }
