@@ -2,12 +2,11 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/drill"
 )
 
@@ -20,28 +19,30 @@ func drillCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "drill",
-		Short: "Rehearse failures on scratch queues, and prove that they reach their owner",
-		Long: `Rehearse failures on scratch queues named thumper.drill.*, count the messages,
-and time how long the running Thumper takes to tell the owner.
+		Short: "Cause failures on temporary queues, and check that their owner is notified",
+		Long: `Cause failures on temporary queues named thumper.drill.*, count the messages,
+and measure how long the running Thumper takes to notify the owner.
 
 Exit codes:
   0  every drill passed
-  1  messages were lost, or the owner was not told, or that could not be checked
+  1  messages were lost, or the owner was not notified, or that could not be checked
   2  the drill could not be run, or was interrupted`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, site, err := flags.read(cmd.Context())
+			cfg, view, err := flags.read(cmd.Context())
 			if err != nil {
 				return err
 			}
 			if clean {
-				cleared, err := drill.Clean(cmd.Context(), site, drill.ChooseVhost(site, flags.vhost))
+				cleared, err := drill.Clean(cmd.Context(), view, drill.ChooseVhost(view, flags.vhost))
 				if err != nil {
 					return err
 				}
-				return flags.format.print(cmd.OutOrStdout(), map[string]int{"runs_cleared": cleared}, drill.ClearedText(cleared)+"\n")
+				result := map[string]int{"runs_cleared": cleared}
+				return flags.format.print(cmd.OutOrStdout(), result, drill.ClearedText(cleared)+"\n")
 			}
-			if _, known := cfg.Routing.Owner(options.Owner); options.Owner != "" && flags.path != "" && !known {
+			_, known := cfg.Routing.Owner(options.Owner)
+			if options.Owner != "" && flags.path != "" && !known {
 				return fmt.Errorf("%s has no owner %q", flags.path, options.Owner)
 			}
 			if !noAlerts {
@@ -49,14 +50,8 @@ Exit codes:
 					return err
 				}
 			}
-			var saying sync.Mutex
-			options.Say = func(text string) {
-				saying.Lock()
-				defer saying.Unlock()
-				fmt.Fprintln(cmd.ErrOrStderr(), display.Printable(text))
-			}
-			options.Vhost, options.Contracts, options.Routing = flags.vhost, cfg.Contracts, cfg.Routing
-			report, err := drill.Run(cmd.Context(), site, options)
+			options.Vhost, options.Routing, options.Progress = flags.vhost, cfg.Routing, log.New(cmd.ErrOrStderr(), "", 0)
+			report, err := drill.Run(cmd.Context(), view, options)
 			if err == nil || len(report.Results) > 0 && cmd.Context().Err() == nil {
 				if err := flags.format.print(cmd.OutOrStdout(), report, report.Text()); err != nil {
 					return err
@@ -72,12 +67,12 @@ Exit codes:
 	server.register(cmd)
 	set := cmd.Flags()
 	set.StringVar(&options.Like, "like", "", "copy this queue's settings, failure paths, contract and owner")
-	set.StringVar(&options.Owner, "owner", "", "owner to tell (default that of --like, else the default owner)")
+	set.StringVar(&options.Owner, "owner", "", "owner to notify (default: the owner of --like, else the default owner)")
 	set.StringSliceVar(&options.Only, "only", nil, "run only these: "+strings.Join(drill.Names(), ", "))
 	set.IntVar(&options.Messages, "limit", drill.DefaultMessages, "messages to send in each drill")
-	set.StringVar(&options.Restart, "restart-command", "", "shell command that restarts the broker; adds the restart drill")
-	set.Var((*spanFlag)(&options.Wait), "wait", "how long the owner may take to be told (default 90s)")
-	set.BoolVar(&noAlerts, "no-alerts", false, "check the messages alone, not that the owner is told")
+	set.StringVar(&options.Restart, "restart-command", "", "shell command that restarts the broker (adds a drill)")
+	set.Var((*spanFlag)(&options.Wait), "wait", "how long the notification may take (default 90s)")
+	set.BoolVar(&noAlerts, "no-alerts", false, "check only the messages, not that the owner is notified")
 	set.BoolVar(&clean, "clean", false, "only remove what killed drills left behind")
 	return cmd
 }

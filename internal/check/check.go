@@ -1,5 +1,5 @@
-// Package check runs the sources and rules once, and reports the result by
-// owner, for people or as JSON.
+// Package check runs the sources and rules once for thumper check, and reports the result by owner, as text or as
+// JSON.
 package check
 
 import (
@@ -15,70 +15,66 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// Options narrow a check.
-type Options struct {
-	// Cluster is the only one to look at; "" is all.
-	Cluster string
-	// TargetVersion judges the topology as that version of RabbitMQ would run it.
-	TargetVersion model.Version
-}
-
-// Offline reports on a config that has loaded, and looks at nothing else.
-func Offline(cfg *config.Config, options Options) (*Result, error) {
+// Offline reports on a config that has loaded, and contacts nothing.
+func Offline(cfg *config.Config, options monitor.OnceOptions) (*Result, error) {
 	if options.Cluster != "" {
 		if _, err := cfg.Cluster(options.Cluster); err != nil {
 			return nil, err
 		}
 	}
-	return summarise(cfg, nil, options), nil
+	return newResult(cfg, nil, options.TargetVersion), nil
 }
 
-// Live looks at the brokers and the apps.
-func Live(ctx context.Context, cfg *config.Config, options Options) (*Result, error) {
+// Live reads the brokers and the apps.
+func Live(ctx context.Context, cfg *config.Config, options monitor.OnceOptions) (*Result, error) {
 	if _, err := Offline(cfg, options); err != nil {
 		return nil, err
 	}
-	reports := monitor.Once(ctx, cfg, monitor.OnceOptions{Cluster: options.Cluster, TargetVersion: options.TargetVersion})
+	reports := monitor.Once(ctx, cfg, options)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	return summarise(cfg, reports, options), nil
+	return newResult(cfg, reports, options.TargetVersion), nil
 }
 
 // Definitions audits an exported definitions file as if it were the cluster's, and contacts nothing.
-func Definitions(cfg *config.Config, name string, file io.Reader, options Options) (*Result, error) {
+func Definitions(cfg *config.Config, name string, file io.Reader, options monitor.OnceOptions) (*Result, error) {
 	cluster, err := cfg.Cluster(options.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	snapshot, wiring, err := collector.ReadDefinitions(file)
+	snapshot, topology, err := collector.ReadDefinitions(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	snapshot.Queues = slices.DeleteFunc(snapshot.Queues, func(q model.Queue) bool { return !cluster.Vhosts.Match(q.ID.Vhost) })
-	snapshot.Vhosts = slices.DeleteFunc(snapshot.Vhosts, func(v model.Vhost) bool { return !cluster.Vhosts.Match(v.Name) })
+	watched := cluster.Vhosts.Match
+	snapshot.Queues = slices.DeleteFunc(snapshot.Queues, func(q model.Queue) bool { return !watched(q.ID.Vhost) })
+	snapshot.Vhosts = slices.DeleteFunc(snapshot.Vhosts, func(v model.Vhost) bool { return !watched(v.Name) })
 
 	now := time.Now()
 	report := *monitor.Judge(cfg, cluster.Name, []model.Observation{
-		{Source: model.TopologySource, At: now, Period: time.Hour, Topology: wiring},
+		{Source: model.TopologySource, At: now, Period: time.Hour, Topology: topology},
 		{Source: model.SweepSource, At: now, Period: time.Hour, Snapshot: snapshot},
-	}, monitor.OnceOptions{TargetVersion: options.TargetVersion})
-	// A file has no numbers, nodes or clients, which is no fault of the file.
-	report.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f model.TrackedFinding) bool { return !judgedFromDefinitions.Has(f.Rule) })
+	}, options)
+	// A file has no statistics, nodes or clients, so their absence is not a finding.
+	report.Findings = slices.DeleteFunc(slices.Clone(report.Findings), func(f model.TrackedFinding) bool {
+		return !model.AuditRules.Has(f.Rule) && f.Rule != model.QueueMissing
+	})
 	report.Sources, report.Unseen, report.Queues = nil, nil, nil
-	for rule := range (model.AllRules &^ wiringRules).All() {
+	for rule := range (model.AllRules &^ topologyRules).All() {
 		report.Unknown[rule] = 0
 	}
 	if report.Broker.Version == (model.Version{}) && options.TargetVersion == (model.Version{}) {
-		report.Unseen = []model.Problem{{Reason: "the file does not say which RabbitMQ version it is for", Fix: "Give --target-version, since defaults differ."}}
+		report.Unseen = []model.Problem{{
+			Reason: "the file does not say which RabbitMQ version it is for",
+			Fix:    "Pass --target-version, because defaults differ between versions.",
+		}}
 	}
-	result := summarise(cfg, []*model.Report{&report}, options)
+	result := newResult(cfg, []*model.Report{&report}, options.TargetVersion)
 	result.Clusters[0].Definitions = name
 	return result, nil
 }
 
-var (
-	judgedFromDefinitions = model.AuditRules | model.Rules(model.QueueMissing)
-	// wiringRules need nothing that a file lacks, so it is news when one cannot decide.
-	wiringRules = model.Rules(model.NoDeadLetterPath, model.DLQCanDrop, model.DeliveryLimitDrops, model.RetryCycle, model.NotDurable)
-)
+// topologyRules need only what a file contains, so an unknown result is worth reporting.
+var topologyRules = model.Rules(
+	model.NoDeadLetterPath, model.DLQCanDrop, model.DeliveryLimitDrops, model.RetryCycle, model.NotDurable)

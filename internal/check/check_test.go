@@ -14,6 +14,7 @@ import (
 
 	"github.com/thumper/thumper/internal/check"
 	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/monitor"
 	"github.com/thumper/thumper/test/fakeapi"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -155,7 +156,7 @@ func TestExitCodes(t *testing.T) {
 }
 
 func audit(t testing.TB, definitions string) *check.Result {
-	return rig.Must(check.Definitions(rig.Must(config.FromURL("http://unused"))(t), "file", strings.NewReader(definitions), check.Options{}))(t)
+	return rig.Must(check.Definitions(rig.Must(config.FromURL("http://unused"))(t), "file", strings.NewReader(definitions), monitor.OnceOptions{}))(t)
 }
 
 func TestReportOnTenThousandQueuesFitsAFewScreensAndHidesNoRule(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// Result is what a check found. Its JSON is public, and holds no null list.
+// Result is what a check found. Its JSON is public, and never has null in place of a list.
 type Result struct {
-	// Findings are by owner, worst first. Queues are by cluster, vhost and name.
+	// Findings are sorted by owner, worst first. Queues are sorted by cluster, vhost and name.
 	Findings []Finding `json:"findings"`
 	Queues   []Queue   `json:"queues"`
 	Clusters []Cluster `json:"clusters"`
@@ -51,25 +51,25 @@ type Queue struct {
 	Owner   string          `json:"owner"`
 	Tier    model.Tier      `json:"tier"`
 	Type    model.QueueType `json:"type"`
-	// Contract is "file:line", or "" where none covers the queue.
+	// Contract is "file:line", or "" if no contract covers the queue.
 	Contract string `json:"contract"`
-	// DeadLetterRoute says whether what the broker dead-letters arrives anywhere.
+	// DeadLetterRoute says whether the broker's dead letters reach a queue.
 	DeadLetterRoute  model.Reach `json:"dead_letter_route"`
 	RetryQueues      []string    `json:"retry_queues,omitempty"`
 	DeadLetterQueues []string    `json:"dead_letter_queues,omitempty"`
 
-	profile *model.Profile
-	estate  *model.Inventory
+	profile   *model.Profile
+	inventory *model.Inventory
 }
 
-// Cluster is one that was looked at.
+// Cluster is one checked cluster.
 type Cluster struct {
 	Name string `json:"name"`
-	// Seen is false where its queues or its topology could not be read.
+	// Seen is false if its queues or its topology could not be read.
 	Seen          bool          `json:"seen"`
 	Version       model.Version `json:"version"`
 	TargetVersion model.Version `json:"target_version,omitzero"`
-	// Definitions is the file that stood in for it.
+	// Definitions is the file that was read instead of the cluster.
 	Definitions string `json:"definitions,omitempty"`
 }
 
@@ -78,7 +78,7 @@ type IdleContract struct {
 	Source string      `json:"source"`
 	Queues model.Globs `json:"queues"`
 	Owner  string      `json:"owner"`
-	// Shadowed means that it matches queues, and loses each to another contract.
+	// Shadowed means that it matches queues, but another contract wins for each of them.
 	Shadowed bool `json:"shadowed"`
 }
 
@@ -98,15 +98,17 @@ func (r *Result) Blind() (names []string) {
 	return names
 }
 
-func summarise(cfg *config.Config, reports []*model.Report, options Options) *Result {
+func newResult(cfg *config.Config, reports []*model.Report, targetVersion model.Version) *Result {
 	r := &Result{
 		Findings: []Finding{}, Queues: []Queue{}, Clusters: []Cluster{}, Unseen: []Unseen{},
 		Notes: append([]string{}, cfg.Notes...), config: cfg,
 	}
-	var estates []*model.Inventory
+	var inventories []*model.Inventory
 	for _, report := range reports {
 		seen := r.addSources(report) && report.Up && report.Inventory != nil
-		r.Clusters = append(r.Clusters, Cluster{Name: report.Cluster, Seen: seen, Version: report.Broker.Version, TargetVersion: options.TargetVersion})
+		r.Clusters = append(r.Clusters, Cluster{
+			Name: report.Cluster, Seen: seen, Version: report.Broker.Version, TargetVersion: targetVersion,
+		})
 		for _, tracked := range report.Findings {
 			r.addFinding(&tracked.Finding)
 		}
@@ -114,25 +116,26 @@ func summarise(cfg *config.Config, reports []*model.Report, options Options) *Re
 			r.addFinding(f)
 		}
 		if report.Inventory != nil {
-			estates = append(estates, report.Inventory)
+			inventories = append(inventories, report.Inventory)
 			r.addQueues(report.Inventory)
 		}
 	}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Or(strings.Compare(a.Owner, b.Owner), b.Severity.Rank()-a.Severity.Rank(), a.Subject.Compare(b.Subject), cmp.Compare(a.Rule, b.Rule))
+		return cmp.Or(strings.Compare(a.Owner, b.Owner), b.Severity.Rank()-a.Severity.Rank(),
+			a.Subject.Compare(b.Subject), cmp.Compare(a.Rule, b.Rule))
 	})
-	r.IdleContracts = idleContracts(cfg.Contracts.List, estates)
+	r.IdleContracts = idleContracts(cfg.Contracts.List, inventories)
 	return r
 }
 
-// addSources notes what could not be seen, and reports whether the topology could.
-func (r *Result) addSources(report *model.Report) (mapped bool) {
-	mapped = true
-	problems := slices.Concat(report.Unseen, undecided(report))
+// addSources records what could not be read, and reports whether the topology was read.
+func (r *Result) addSources(report *model.Report) (topologyRead bool) {
+	topologyRead = true
+	problems := slices.Concat(report.Unseen, unknownResults(report))
 	for _, source := range report.Sources {
 		if source.Problem != nil {
 			problems = append(problems, *source.Problem)
-			mapped = mapped && source.Source != model.TopologySource
+			topologyRead = topologyRead && source.Source != model.TopologySource
 		}
 	}
 	known := map[model.Problem]bool{}
@@ -141,11 +144,11 @@ func (r *Result) addSources(report *model.Report) (mapped bool) {
 			known[problem], r.Unseen = true, append(r.Unseen, Unseen{report.Cluster, problem})
 		}
 	}
-	return mapped
+	return topologyRead
 }
 
-// undecided tells of queues and audit rules whose silence is not health.
-func undecided(report *model.Report) (problems []model.Problem) {
+// unknownResults lists the queues and audit rules that have no finding only because data is missing.
+func unknownResults(report *model.Report) (problems []model.Problem) {
 	var uncounted, rules []string
 	for _, q := range report.Queues {
 		if !q.Stats.Ready.Known && q.Profile.Role != model.StreamRole {
@@ -154,34 +157,37 @@ func undecided(report *model.Report) (problems []model.Problem) {
 	}
 	if len(uncounted) > 0 {
 		problems = append(problems, model.Problem{
-			Reason: "the broker has no counts for " + display.SomeOf(uncounted, 5), Fix: "A new or restarted queue has them within 10 seconds.",
+			Reason: "the broker has no counts for " + display.SomeOf(uncounted, maxNamesListed),
+			Fix:    "A new or restarted queue has them within 10 seconds.",
 		})
 	}
 	for rule := range model.AuditRules.All() {
-		if n := report.Unknown[rule]; n > 0 && report.Up {
-			rules = append(rules, rule.String()+" for "+display.Plural(int64(n), "queue"))
+		if report.Up && report.Unknown[rule] > 0 {
+			rules = append(rules, rule.String()+" for "+display.Plural(int64(report.Unknown[rule]), "queue"))
 		}
 	}
 	if len(rules) > 0 {
-		problems = append(problems, model.Problem{Reason: "too little can be seen to judge " + strings.Join(rules, ", ")})
+		problems = append(problems, model.Problem{Reason: "there is too little data to judge " + strings.Join(rules, ", ")})
 	}
 	return problems
 }
 
 func (r *Result) addFinding(f *model.Finding) {
 	r.Findings = append(r.Findings, Finding{
-		Rule: f.Rule, Cluster: f.Subject.Cluster, Vhost: f.Vhost, Queue: f.Queue, Node: f.Node, Owner: f.Owner, Severity: f.Severity,
-		Summary: f.Summary, Fix: f.Fix, Cause: f.Cause, Command: f.Command, Runbook: f.Runbook, Audit: f.Audit, Subject: f.Subject,
+		Rule: f.Rule, Cluster: f.Subject.Cluster, Vhost: f.Vhost, Queue: f.Queue, Node: f.Node, Owner: f.Owner,
+		Severity: f.Severity, Summary: f.Summary, Fix: f.Fix, Cause: f.Cause, Command: f.Command, Runbook: f.Runbook,
+		Audit: f.Audit, Subject: f.Subject,
 	})
 }
 
-func (r *Result) addQueues(estate *model.Inventory) {
-	r.Queues = slices.Grow(r.Queues, len(estate.Profiles))
-	for _, p := range estate.Profiles {
+func (r *Result) addQueues(inventory *model.Inventory) {
+	r.Queues = slices.Grow(r.Queues, len(inventory.Profiles))
+	for _, p := range inventory.Profiles {
 		r.Queues = append(r.Queues, Queue{
-			Cluster: estate.Cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Role: p.Role, Type: p.Type,
-			Owner: p.Contract.Owner, Tier: p.Contract.Tier, Contract: p.Contract.Source, DeadLetterRoute: p.DeadLetterRoute.Reach,
-			RetryQueues: names(p.RetryQueues), DeadLetterQueues: names(p.DeadLetterQueues), profile: p, estate: estate,
+			Cluster: inventory.Cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Role: p.Role, Type: p.Type,
+			Owner: p.Contract.Owner, Tier: p.Contract.Tier, Contract: p.Contract.Source,
+			DeadLetterRoute: p.DeadLetterRoute.Reach, RetryQueues: names(p.RetryQueues),
+			DeadLetterQueues: names(p.DeadLetterQueues), profile: p, inventory: inventory,
 		})
 	}
 }
@@ -193,29 +199,24 @@ func names(queues []model.QueueID) (all []string) {
 	return all
 }
 
-// idleContracts finds those that are idle in every cluster that they are meant for.
-func idleContracts(contracts []*model.Contract, estates []*model.Inventory) []IdleContract {
-	idle, shadowed := map[*model.Contract]int{}, map[*model.Contract]bool{}
-	for _, estate := range estates {
-		for _, c := range slices.Concat(estate.Unmatched, estate.Shadowed) {
-			if c.Cluster.Match(estate.Cluster) {
-				idle[c]++
-			}
-		}
-		for _, c := range estate.Shadowed {
-			shadowed[c] = true
-		}
-	}
+// idleContracts finds the contracts that apply to no queue in any of the clusters that they are meant for.
+func idleContracts(contracts []*model.Contract, inventories []*model.Inventory) []IdleContract {
 	found := []IdleContract{}
 	for _, c := range contracts {
-		meant := 0
-		for _, estate := range estates {
-			if c.Cluster.Match(estate.Cluster) {
-				meant++
+		var unmatched, shadowed, used bool
+		for _, inventory := range inventories {
+			switch {
+			case !c.Cluster.Match(inventory.Cluster):
+			case slices.Contains(inventory.Unmatched, c):
+				unmatched = true
+			case slices.Contains(inventory.Shadowed, c):
+				shadowed = true
+			default:
+				used = true
 			}
 		}
-		if meant > 0 && idle[c] == meant {
-			found = append(found, IdleContract{Source: c.Source, Queues: c.Queues, Owner: c.Owner, Shadowed: shadowed[c]})
+		if !used && (unmatched || shadowed) {
+			found = append(found, IdleContract{Source: c.Source, Queues: c.Queues, Owner: c.Owner, Shadowed: shadowed})
 		}
 	}
 	return found

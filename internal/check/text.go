@@ -1,8 +1,9 @@
 package check
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -12,76 +13,78 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// Unless all is asked for, an owner's section shows this much in full, and counts the rest.
+// Without --all, the text shows this much in full, and counts the rest.
 const (
-	mostOfOneRule = 5
-	mostHealthy   = 10
-	mostListed    = 20
+	maxShownPerRule = 5
+	maxHealthyShown = 10
+	maxListLines    = 20
+	maxNamesListed  = 5
 )
 
-// page is the report as it is being written.
-type page struct {
+// printer builds the text report.
+type printer struct {
 	terminal.Text
 	all bool
-	// several means that a name needs its cluster.
-	several bool
+	// showCluster is set if there are several clusters, so that names need their cluster.
+	showCluster bool
 }
 
-func (p *page) line(indent int, format string, args ...any) {
+func (p *printer) line(indent int, format string, args ...any) {
 	p.Line(strings.Repeat(" ", indent)+format, args...)
 }
 
-func (p *page) gap() {
+func (p *printer) blankLine() {
 	if !strings.HasSuffix(p.String(), "\n\n") {
 		p.WriteString("\n")
 	}
 }
 
-// some lists names on one line, or all of them if asked.
-func (p *page) some(names []string) string {
+// shortList lists a few names on one line, or all of them with --all.
+func (p *printer) shortList(names []string) string {
 	if p.all {
 		return strings.Join(names, ", ")
 	}
-	return display.SomeOf(names, 5)
+	return display.SomeOf(names, maxNamesListed)
 }
 
-// Text is the report for people. With all, nothing is left out.
+// Text is the report for people. If all is set, nothing is left out.
 func (r *Result) Text(all bool) string {
-	p := &page{all: all, several: len(r.Clusters) > 1}
+	p := &printer{all: all, showCluster: len(r.Clusters) > 1}
 	if len(r.Clusters) == 0 {
 		r.writeConfig(p)
 		return p.String()
 	}
 	r.writeClusters(p)
-	for _, s := range r.sections() {
-		p.gap()
-		p.section(s)
+	sections := r.ownerSections()
+	for _, owner := range slices.Sorted(maps.Keys(sections)) {
+		p.blankLine()
+		p.ownerSection(owner, sections[owner])
 	}
-	r.writeLooseEnds(p)
-	p.gap()
-	p.line(0, "%s", r.verdict())
+	r.writeRemarks(p)
+	p.blankLine()
+	p.line(0, "%s", r.summaryLine())
 	return p.String()
 }
 
 func count[T any](list []T, noun string) string { return display.Plural(int64(len(list)), noun) }
 
-func (r *Result) writeConfig(p *page) {
+func (r *Result) writeConfig(p *printer) {
 	c := r.config
-	p.line(0, "The config is valid: %s, %s, %s, %s.",
-		count(c.Clusters, "cluster"), count(c.Routing.Owners, "owner"), count(c.Contracts.List, "contract"), count(c.Apps, "app"))
-	var untold []string
+	p.line(0, "The config is valid: %s, %s, %s, %s.", count(c.Clusters, "cluster"),
+		count(c.Routing.Owners, "owner"), count(c.Contracts.List, "contract"), count(c.Apps, "app"))
+	var withoutReceiver []string
 	for _, owner := range c.Routing.Owners {
 		if !owner.Notify || len(owner.Receivers) == 0 {
-			untold = append(untold, owner.Name)
+			withoutReceiver = append(withoutReceiver, owner.Name)
 		}
 	}
-	if len(untold) > 0 {
-		p.line(0, "Alerts go only to the log and the page for: %s.", p.some(untold))
+	if len(withoutReceiver) > 0 {
+		p.line(0, "Alerts go only to the log and the page for: %s.", p.shortList(withoutReceiver))
 	}
-	r.writeLooseEnds(p)
+	r.writeRemarks(p)
 }
 
-func (r *Result) writeClusters(p *page) {
+func (r *Result) writeClusters(p *printer) {
 	queues := map[string]int64{}
 	for _, q := range r.Queues {
 		queues[q.Cluster]++
@@ -104,7 +107,7 @@ func (r *Result) writeClusters(p *page) {
 	}
 }
 
-func (r *Result) writeLooseEnds(p *page) {
+func (r *Result) writeRemarks(p *printer) {
 	var idle, unseen []string
 	for _, c := range r.IdleContracts {
 		why := "matches no queue"
@@ -115,20 +118,20 @@ func (r *Result) writeLooseEnds(p *page) {
 		for _, glob := range c.Queues {
 			globs = append(globs, string(glob))
 		}
-		idle = append(idle, fmt.Sprintf("%s: %s %s", c.Source, p.some(globs), why))
+		idle = append(idle, fmt.Sprintf("%s: %s %s", c.Source, p.shortList(globs), why))
 	}
-	told := map[[2]string]bool{}
+	reportedAsBlind := map[[2]string]bool{}
 	for _, f := range r.Findings {
 		if f.Rule == model.Blind {
 			_, reason, _ := strings.Cut(f.Summary, ": ")
-			told[[2]string{f.Cluster, reason}] = true
+			reportedAsBlind[[2]string{f.Cluster, reason}] = true
 		}
 	}
 	for _, u := range r.Unseen {
-		if told[[2]string{u.Cluster, u.Reason}] {
+		if reportedAsBlind[[2]string{u.Cluster, u.Reason}] {
 			continue
 		}
-		if p.several {
+		if p.showCluster {
 			u.Reason = u.Cluster + ": " + u.Reason
 		}
 		unseen = append(unseen, u.Error())
@@ -138,14 +141,14 @@ func (r *Result) writeLooseEnds(p *page) {
 	p.list("Notes", r.Notes)
 }
 
-func (p *page) list(title string, lines []string) {
+func (p *printer) list(title string, lines []string) {
 	if len(lines) == 0 {
 		return
 	}
-	p.gap()
+	p.blankLine()
 	p.line(0, "%s", title)
 	for i, text := range lines {
-		if i == mostListed && !p.all {
+		if i == maxListLines && !p.all {
 			p.line(2, "and %d more; --all lists them", len(lines)-i)
 			break
 		}
@@ -153,7 +156,7 @@ func (p *page) list(title string, lines []string) {
 	}
 }
 
-func (r *Result) verdict() string {
+func (r *Result) summaryLine() string {
 	if blind := r.Blind(); len(blind) > 0 {
 		return "The check is incomplete: could not read " + strings.Join(blind, ", ") + "."
 	}
@@ -173,17 +176,4 @@ func (r *Result) verdict() string {
 	return count(r.Findings, "finding") + ": " + strings.Join(parts, ", ") + "."
 }
 
-// title names a subject, with as much of its place as tells it from others.
-func (p *page) title(s model.Subject) string {
-	title := s.Name
-	if s.Kind != model.QueueSubject {
-		title = string(s.Kind) + " " + cmp.Or(s.Name, s.Cluster)
-	}
-	if s.Vhost != "" && s.Vhost != "/" {
-		title += " in " + s.Vhost
-	}
-	if p.several && s.Kind != model.ClusterSubject {
-		title += " on " + s.Cluster
-	}
-	return title
-}
+func (p *printer) title(s model.Subject) string { return display.SubjectTitle(s, p.showCluster) }

@@ -1,5 +1,5 @@
-// Package drill rehearses failures on queues of its own, counts what happens
-// to the messages, and times how long a running Thumper takes to tell the owner.
+// Package drill causes failures on its own queues, counts what happens to the messages, and measures how long a
+// running Thumper takes to notify the owner.
 package drill
 
 import (
@@ -7,11 +7,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	brokeramqp "github.com/thumper/thumper/collector/amqp"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/api/client"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq"
@@ -19,17 +22,19 @@ import (
 	"github.com/thumper/thumper/topology"
 )
 
-// Defaults of the options.
+// DefaultMessages is how many messages each scenario sends by default.
+const DefaultMessages = 20
+
 const (
-	DefaultMessages = 20
-	MostMessages    = 10000
-	DefaultWait     = 90 * time.Second
+	minMessages, maxMessages = 2, 10000
+	defaultWait              = 90 * time.Second
+	// workTimeout limits everything that a scenario does, except waiting for the notification and for a restart.
+	workTimeout    = 3 * time.Minute
+	restartTimeout = 10 * time.Minute
+	closeTimeout   = time.Second
 )
 
-// workTime bounds all that a scenario does besides waiting for the owner to be told.
-const workTime = 3 * time.Minute
-
-// Options steer a drill.
+// Options configure a drill.
 type Options struct {
 	Vhost string
 	// Like is a queue whose settings, contract and owner are copied.
@@ -40,90 +45,92 @@ type Options struct {
 	Messages int
 	// Restart is a shell command that restarts the broker.
 	Restart string
-	// Server is the running Thumper. With nil, only the messages are checked.
+	// Server is the running Thumper. If it is nil, only the messages are checked.
 	Server *client.Client
-	// Wait is how long the owner may take to be told.
-	Wait      time.Duration
-	Contracts model.Contracts
-	Routing   model.Routing
-	// Say, if set, is told how the drill is getting on.
-	Say func(string)
+	// Wait is how long the notification may take.
+	Wait    time.Duration
+	Routing model.Routing
+	// Progress gets a line after each step.
+	Progress *log.Logger
 }
 
 // run is one drill.
 type run struct {
 	Options
-	site     *broker.View
-	id       string
-	shape    shape
-	listener *listener
-	stages   []*stage
+	view      *broker.View
+	id        string
+	setup     setup
+	scenarios []*scenarioRun
+	// notifications is nil if notifications are not checked.
+	notifications *notificationCache
 }
 
-// Run runs the scenarios side by side, then the restart, and removes all that it declared.
-func Run(ctx context.Context, site *broker.View, options Options) (report Report, err error) {
-	r, err := plan(ctx, site, options)
+// Run runs the scenarios concurrently, then the restart scenario, and removes everything that it declared.
+func Run(ctx context.Context, view *broker.View, options Options) (report Report, err error) {
+	r, err := plan(ctx, view, options)
 	if err != nil {
 		return report, err
 	}
 	report = Report{
-		Run: r.id, Cluster: site.Cluster.Name, Vhost: r.Vhost, Like: r.Like, Owner: r.Owner,
-		Results: []Result{}, Notes: append([]string{}, r.shape.notes...),
+		Run: r.id, Cluster: view.Cluster.Name, Vhost: r.Vhost, Like: r.Like, Owner: r.Owner,
+		Results: []Result{}, Notes: append([]string{}, r.setup.notes...),
 	}
-	if report.Cleared, err = Clean(ctx, r.site, r.Vhost); err != nil {
+	if report.Cleared, err = Clean(ctx, r.view, r.Vhost); err != nil {
 		return report, err
 	}
-	alive, err := r.claim(ctx)
+	alive, err := r.lock(ctx)
 	if err != nil {
-		return report, r.explain(err)
+		return report, r.addPermissionHint(err)
 	}
 	defer func() {
-		err = errors.Join(r.explain(err), r.tidy(context.WithoutCancel(ctx)))
-		broker.Hangup(alive, time.Second)
+		err = errors.Join(r.addPermissionHint(err), r.cleanUp(context.WithoutCancel(ctx)))
+		brokeramqp.Close(alive, closeTimeout)
 	}()
-	if err := r.build(ctx); err != nil {
+	if err := r.declareAll(ctx); err != nil {
 		return report, err
 	}
 	report.Notes = append(report.Notes, r.policyNotes()...)
-	r.listen(ctx, &report)
+	r.prepareNotifyCheck(ctx, &report)
 
-	report.Results = make([]Result, len(r.stages))
-	var side sync.WaitGroup
-	for i, s := range r.stages {
-		if s.name == restartName { // the last, and it would break the others
-			side.Wait()
+	report.Results = make([]Result, len(r.scenarios))
+	var running sync.WaitGroup
+	for i, s := range r.scenarios {
+		if s.name == restartName { // it is last, because it would break the others
+			running.Wait()
 		}
-		side.Go(func() { report.Results[i] = s.play(ctx) })
+		running.Go(func() { report.Results[i] = s.execute(ctx) })
 	}
-	side.Wait()
+	running.Wait()
 	if ctx.Err() != nil {
 		return report, errors.New("the drill was interrupted")
 	}
-	report.Passed = report.Unheard == "" && !slices.ContainsFunc(report.Results, func(r Result) bool { return !r.Passed })
+	anyFailed := slices.ContainsFunc(report.Results, func(r Result) bool { return !r.Passed })
+	report.Passed = report.NotifyCheckError == "" && !anyFailed
 	return report, nil
 }
 
-func plan(ctx context.Context, site *broker.View, options Options) (*run, error) {
-	r := &run{Options: options, site: site, id: broker.NewRunID(), shape: referenceShape()}
-	r.Messages, r.Wait = cmp.Or(r.Messages, DefaultMessages), cmp.Or(r.Wait, DefaultWait)
-	if r.Messages < 2 || r.Messages > MostMessages {
-		return nil, fmt.Errorf("--limit must be from 2 to %d", MostMessages)
+func plan(ctx context.Context, view *broker.View, options Options) (*run, error) {
+	r := &run{Options: options, view: view, id: broker.NewRunID(), setup: recommendedSetup()}
+	r.Messages, r.Wait = cmp.Or(r.Messages, DefaultMessages), cmp.Or(r.Wait, defaultWait)
+	if r.Messages < minMessages || r.Messages > maxMessages {
+		return nil, fmt.Errorf("--limit must be from %d to %d", minMessages, maxMessages)
 	}
-	if len(site.Alarms) > 0 {
-		return nil, fmt.Errorf("a %s on %s blocks publishers; drill when it has cleared", site.Alarms[0].Rule, site.Alarms[0].Node)
+	if len(view.Alarms) > 0 {
+		alarm := view.Alarms[0]
+		return nil, fmt.Errorf("a %s on %s blocks publishers; run the drill after it has cleared", alarm.Rule, alarm.Node)
 	}
 	if r.Like != "" {
-		like, err := dlq.FindQueue(ctx, site, r.Vhost, r.Like)
+		like, err := dlq.FindQueue(ctx, view, r.Vhost, r.Like)
 		if err != nil {
 			return nil, err
 		}
-		if r.shape, err = shapeOf(like); err != nil {
+		if r.setup, err = setupOf(like); err != nil {
 			return nil, err
 		}
 		r.Vhost, r.Owner = like.ID.Vhost, cmp.Or(r.Owner, like.Contract.Owner)
 	}
-	r.Vhost, r.Owner = ChooseVhost(site, r.Vhost), cmp.Or(r.Owner, r.Routing.DefaultOwner)
-	if !site.Cluster.Vhosts.Match(r.Vhost) {
+	r.Vhost, r.Owner = ChooseVhost(view, r.Vhost), cmp.Or(r.Owner, r.Routing.DefaultOwner)
+	if !view.Cluster.Vhosts.Match(r.Vhost) {
 		return nil, errors.New("choose a watched vhost with --vhost")
 	}
 	for _, name := range r.Only {
@@ -133,39 +140,38 @@ func plan(ctx context.Context, site *broker.View, options Options) (*run, error)
 			return nil, errors.New("the restart drill needs --restart-command")
 		}
 	}
-	for _, s := range scenarios {
+	for _, s := range allScenarios {
 		if (len(r.Only) == 0 || slices.Contains(r.Only, s.name)) && (s.name != restartName || r.Restart != "") {
-			r.stages = append(r.stages, newStage(r, s))
+			r.scenarios = append(r.scenarios, newScenarioRun(r, s))
 		}
 	}
 	return r, nil
 }
 
-// ChooseVhost returns the vhost that was asked for, else the only one that is watched, else "/".
-func ChooseVhost(site *broker.View, asked string) string {
-	if vhosts := site.Snapshot.Vhosts; asked == "" && len(vhosts) == 1 {
+// ChooseVhost returns the requested vhost, else the only watched vhost, else "/".
+func ChooseVhost(view *broker.View, asked string) string {
+	if vhosts := view.Snapshot.Vhosts; asked == "" && len(vhosts) == 1 {
 		return vhosts[0].Name
 	}
 	return cmp.Or(asked, "/")
 }
 
-func (r *run) say(format string, args ...any) {
-	if r.Say != nil {
-		r.Say(fmt.Sprintf(format, args...))
-	}
+func (r *run) logf(format string, args ...any) {
+	r.Progress.Print(display.Printable(fmt.Sprintf(format, args...)))
 }
 
-// policyNotes tells of limits that users' policies put on the drill's queues, which no argument can lift.
+// policyNotes names the users' policies that set limits on the drill's queues. No argument can raise those limits.
 func (r *run) policyNotes() (notes []string) {
-	for _, s := range r.stages {
-		for name, asked := range map[string]model.Settings{s.work: s.shape.work.Settings, s.dead: s.shape.dead.Settings} {
-			p := r.site.Inventory.Profile(model.QueueID{Vhost: r.Vhost, Name: name})
-			if p == nil || limits(*p.Effective) == limits(asked) {
+	const note = "Policy %q matches the drill's queues, and its limits apply to them."
+	for _, s := range r.scenarios {
+		for name, declared := range map[string]queueSetup{s.work: r.setup.work, s.dlq: r.setup.dlq} {
+			p := r.view.Inventory.Profile(model.QueueID{Vhost: r.Vhost, Name: name})
+			if p == nil || limits(*p.Effective) == limits(declared.Settings) {
 				continue
 			}
 			for _, policy := range []*model.Policy{p.AppliedPolicy, p.AppliedOperatorPolicy} {
 				if policy != nil && limits(topology.ParseSettings(policy.Definition, "")) != limits(model.Settings{}) {
-					notes = append(notes, fmt.Sprintf("Policy %q matches the drill's queues, and its limits apply to them.", policy.Name))
+					notes = append(notes, fmt.Sprintf(note, policy.Name))
 				}
 			}
 		}

@@ -12,11 +12,11 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/topology"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/drill"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -24,9 +24,9 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// shop is a vhost whose queue orders belongs to payments, and a user with
+// fixture is a vhost whose queue orders belongs to payments, and a user with
 // exactly the permissions that docs/drills.md gives.
-type shop struct {
+type fixture struct {
 	t      *testing.T
 	broker *rig.Broker
 	vhost  string
@@ -36,9 +36,9 @@ type shop struct {
 	server string
 }
 
-func newShop(t *testing.T, contract string) *shop {
+func newFixture(t *testing.T, contract string) *fixture {
 	b := rig.SharedBroker(t)
-	s := &shop{t: t, broker: b, vhost: b.Vhost(t), slack: fakeslack.New(t), server: "http://" + rig.Loopback(rig.FreePort())}
+	s := &fixture{t: t, broker: b, vhost: b.Vhost(t), slack: fakeslack.New(t), server: "http://" + rig.Loopback(rig.FreePort())}
 	s.admin = b.Channel(t, s.vhost)
 	user, password := b.User(t, "monitoring")
 	b.Permit(t, user, s.vhost, `^thumper\.`, `^thumper\.`, `^thumper\.`)
@@ -55,15 +55,15 @@ contracts: [{queues: orders, owner: payments, %s}]
 	return s
 }
 
-func (s *shop) serve() { s.server = rig.NewService(s.t, s.config).URL }
+func (s *fixture) serve() { s.server = rig.NewService(s.t, s.config).URL }
 
-func (s *shop) queue(name string, arguments amqp.Table, from string) {
+func (s *fixture) queue(name string, arguments amqp.Table, from string) {
 	rig.Must(s.admin.QueueDeclare(name, true, false, false, false, arguments))(s.t)
 	rig.Check(s.t, s.admin.QueueBind(name, name, from, false, nil))
 }
 
-// topologyA has an alternate exchange, a dead-letter exchange and a dead-letter queue.
-func (s *shop) topologyA(kind string) {
+// declareHealthyTopology has an alternate exchange, a dead-letter exchange and a dead-letter queue.
+func (s *fixture) declareHealthyTopology(kind string) {
 	rig.Check(s.t, s.admin.ExchangeDeclare("unrouted", "fanout", true, false, false, false, nil))
 	rig.Check(s.t, s.admin.ExchangeDeclare("dlx", "fanout", true, false, false, false, nil))
 	rig.Check(s.t, s.admin.ExchangeDeclare("shop", "direct", true, false, false, false, amqp.Table{"alternate-exchange": "unrouted"}))
@@ -76,12 +76,12 @@ func (s *shop) topologyA(kind string) {
 	s.queue("unrouted", nil, "unrouted")
 }
 
-func (s *shop) command(args ...string) *exec.Cmd {
+func (s *fixture) command(args ...string) *exec.Cmd {
 	config := rig.WriteFile(s.t, s.t.TempDir(), "thumper.yml", s.config)
 	return exec.Command(rig.Thumper(s.t), append([]string{"drill", "--config", config, "--server", s.server}, args...)...)
 }
 
-func (s *shop) drill(code int, args ...string) (report drill.Report, results map[string]drill.Result) {
+func (s *fixture) drill(code int, args ...string) (report drill.Report, results map[string]drill.Result) {
 	s.t.Helper()
 	var stderr bytes.Buffer
 	cmd := s.command(append(args, "--output", "json")...)
@@ -98,7 +98,7 @@ func (s *shop) drill(code int, args ...string) (report drill.Report, results map
 	return report, results
 }
 
-func (s *shop) wantTidy(untouched ...string) {
+func (s *fixture) wantCleanedUp(untouched ...string) {
 	s.t.Helper()
 	rig.Eventually(s.t, "nothing of the drill is left", func() bool { return len(s.broker.OwnObjects(s.t, s.vhost)) == 0 })
 	for _, name := range untouched {
@@ -127,36 +127,36 @@ func eachType(t *testing.T, test func(t *testing.T, kind string)) {
 	}
 }
 
-func TestEveryDrillPassesOnASoundQueueAndItsOwnerHearsThatItIsADrill(t *testing.T) {
+func TestEveryDrillPassesOnAHealthyQueueAndItsAlertsAreMarkedAsADrill(t *testing.T) {
 	eachType(t, func(t *testing.T, kind string) {
-		s := newShop(t, "tier: critical")
-		s.topologyA(kind)
+		s := newFixture(t, "tier: critical")
+		s.declareHealthyTopology(kind)
 		s.serve()
 		report, results := s.drill(0, "--like", "orders")
 		for _, r := range results {
-			if r.Sent != 20 || r.Received != 20 || r.Lost != 0 || !r.ToldAfter.Known || r.ToldBy != "slack" {
+			if r.Sent != 20 || r.Received != 20 || r.Lost != 0 || !r.NotifiedAfter.Known || r.NotifiedBy != "slack" {
 				t.Errorf("%+v", r)
 			}
 		}
 		if len(results) != 6 || results["consumer-killed"].Duplicated != 1 || results["replay"].Duplicated != 0 {
 			t.Errorf("%+v", results)
 		}
-		told := slices.DeleteFunc(s.slack.Messages(), func(m fakeslack.Message) bool { return !m.First.Contains(report.Run) })
-		for _, m := range told {
+		sent := slices.DeleteFunc(s.slack.Messages(), func(m fakeslack.Message) bool { return !m.First.Contains(report.Run) })
+		for _, m := range sent {
 			if m.Channel != "#payments" || !m.First.Contains("DRILL") || len(m.Notifies) > 0 {
 				t.Errorf("in %s, notifying %v: %s", m.Channel, m.Notifies, m.First.Text)
 			}
 		}
-		if len(told) == 0 {
+		if len(sent) == 0 {
 			t.Error("Slack got nothing")
 		}
-		s.wantTidy("orders", "orders.dlq", "unrouted")
+		s.wantCleanedUp("orders", "orders.dlq", "unrouted")
 	})
 }
 
 func TestAQueueWhoseDeadLetterExchangeNobodyDeclaredIsShownToLoseItsRejects(t *testing.T) {
 	eachType(t, func(t *testing.T, kind string) {
-		s := newShop(t, "tier: critical")
+		s := newFixture(t, "tier: critical")
 		s.queue("orders", amqp.Table{"x-queue-type": kind, "x-dead-letter-exchange": "dlx"}, "amq.direct")
 		report, results := s.drill(1, "--like", "orders", "--no-alerts")
 		for name, lost := range map[string]int{"consumer-stopped": 0, "consumer-killed": 0, "bad-routing-key": 0, "poison-message": 1, "dlq-filling": 20, "replay": 20} {
@@ -165,13 +165,13 @@ func TestAQueueWhoseDeadLetterExchangeNobodyDeclaredIsShownToLoseItsRejects(t *t
 			}
 		}
 		wantText(t, report.Text(), `lost 20 messages: the dead-letter exchange of orders, "dlx", does not exist`, "FAILED")
-		s.wantTidy("orders")
+		s.wantCleanedUp("orders")
 	})
 }
 
 func TestALossThatTheContractAcceptsIsCountedAndPasses(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, "tier: best-effort")
+	s := newFixture(t, "tier: best-effort")
 	s.queue("orders", nil, "amq.direct")
 	report, results := s.drill(0, "--like", "orders", "--no-alerts", "--only", "consumer-killed,bad-routing-key,dlq-filling")
 	for _, r := range results {
@@ -184,7 +184,7 @@ func TestALossThatTheContractAcceptsIsCountedAndPasses(t *testing.T) {
 
 func TestPoliciesThatMatchEverythingLeadNoDrillMessageIntoARealQueue(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, "tier: critical")
+	s := newFixture(t, "tier: critical")
 	s.queue("orders", amqp.Table{"x-dead-letter-exchange": "nowhere"}, "amq.direct")
 	s.queue("everything", nil, "amq.fanout")
 	s.broker.Put(t, rig.Path("policies", s.vhost, "all"),
@@ -192,14 +192,14 @@ func TestPoliciesThatMatchEverythingLeadNoDrillMessageIntoARealQueue(t *testing.
 	s.drill(1, "--like", "orders", "--no-alerts", "--only", "bad-routing-key,dlq-filling")
 	report, _ := s.drill(0, "--no-alerts", "--only", "consumer-stopped")
 	wantText(t, report.Text(), `Policy "all" matches the drill's queues`)
-	s.wantTidy("everything")
+	s.wantCleanedUp("everything")
 }
 
 func TestWithNoThumperToAskTheDrillFailsAndSaysSo(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, "tier: critical")
+	s := newFixture(t, "tier: critical")
 	report, results := s.drill(1)
-	wantText(t, report.Text(), "Could not check that the owner is told: cannot reach Thumper", "--no-alerts")
+	wantText(t, report.Text(), "Could not check that the owner is notified: cannot reach Thumper", "--no-alerts")
 	for _, r := range results {
 		if !r.Passed || r.Received != 20 {
 			t.Errorf("%+v", r)
@@ -207,13 +207,13 @@ func TestWithNoThumperToAskTheDrillFailsAndSaysSo(t *testing.T) {
 	}
 }
 
-func TestAnOwnerWhoIsNotToldFailsTheDrillAndOnlyADeadRunIsClearedAway(t *testing.T) {
+func TestAnOwnerWhoIsNotNotifiedFailsTheDrillAndOnlyEndedRunsAreCleanedUp(t *testing.T) {
 	t.Parallel()
-	s := newShop(t, "tier: critical")
+	s := newFixture(t, "tier: critical")
 	s.slack.Inject(fakeslack.Fault{Kind: fakeslack.ServerError})
 	s.serve()
 	report, _ := s.drill(1, "--only", "dlq-filling", "--wait", "5s")
-	wantText(t, report.Text(), "platform was not told within 5s")
+	wantText(t, report.Text(), "platform was not notified within 5s")
 
 	start := func() *rig.Process {
 		run := rig.Must(rig.Start(s.command("--only", "consumer-stopped", "--wait", "10m")))(t)
@@ -226,13 +226,13 @@ func TestAnOwnerWhoIsNotToldFailsTheDrillAndOnlyADeadRunIsClearedAway(t *testing
 	if interrupted.ExitCode() != 2 {
 		t.Errorf("exit code %d\n%s", interrupted.ExitCode(), interrupted.Output())
 	}
-	s.wantTidy()
+	s.wantCleanedUp()
 
 	killed := start()
 	before := s.broker.OwnObjects(s.t, s.vhost)
 	wantText(t, string(rig.Must(s.command("--clean").Output())(t)), "0 earlier drills")
 	if !slices.Equal(s.broker.OwnObjects(s.t, s.vhost), before) {
-		t.Errorf("a living run had %v, and now has %v", before, s.broker.OwnObjects(s.t, s.vhost))
+		t.Errorf("a running drill had %v, and now has %v", before, s.broker.OwnObjects(s.t, s.vhost))
 	}
 	for _, name := range before { // as if it had been killed during a replay
 		if strings.Contains(name, ".dlq") {
@@ -245,12 +245,12 @@ func TestAnOwnerWhoIsNotToldFailsTheDrillAndOnlyADeadRunIsClearedAway(t *testing
 	if report, _ := s.drill(0, "--no-alerts", "--only", "bad-routing-key"); report.Cleared != 1 {
 		t.Errorf("cleared %d runs", report.Cleared)
 	}
-	s.wantTidy()
+	s.wantCleanedUp()
 }
 
 // A restart is the whole broker's, so this test runs before the parallel ones.
-func TestTheRestartDrillCountsSurvivorsAndIsNotFooledByACommandThatDoesNothing(t *testing.T) {
-	s := newShop(t, "tier: critical")
+func TestTheRestartDrillCountsSurvivorsAndFailsIfTheCommandDoesNothing(t *testing.T) {
+	s := newFixture(t, "tier: critical")
 	only := []string{"--no-alerts", "--only", "restart", "--wait", "1s", "--restart-command"}
 	report, _ := s.drill(1, append(only, "true")...)
 	wantText(t, report.Text(), "never went down")
@@ -271,5 +271,5 @@ func TestTheRestartDrillCountsSurvivorsAndIsNotFooledByACommandThatDoesNothing(t
 	if r := results["restart"]; r.Sent != 20 || r.Received != 20 {
 		t.Errorf("%+v", r)
 	}
-	s.wantTidy()
+	s.wantCleanedUp()
 }

@@ -12,7 +12,7 @@ import (
 
 const logOnly = "log"
 
-// Report is how a drill went.
+// Report is the result of a drill.
 type Report struct {
 	Passed  bool     `json:"passed"`
 	Run     string   `json:"run"`
@@ -21,34 +21,38 @@ type Report struct {
 	Like    string   `json:"like,omitempty"`
 	Owner   string   `json:"owner"`
 	Results []Result `json:"drills"`
-	// Unheard is why it could not be checked that the owner is told, which fails the drill.
-	Unheard string   `json:"unheard,omitempty"`
-	Notes   []string `json:"notes"`
+	// NotifyCheckError says why notifications could not be checked. It fails the drill.
+	NotifyCheckError string   `json:"unheard,omitempty"`
+	Notes            []string `json:"notes"`
 	// Cleared counts earlier runs whose leftovers were removed.
 	Cleared int `json:"runs_cleared"`
 }
 
-// Result is how one scenario went.
+// Result is the result of one scenario.
 type Result struct {
 	Name   string `json:"name"`
 	Passed bool   `json:"passed"`
 	Sent   int    `json:"sent"`
-	// Received counts messages that a consumer finished, or that were kept in a queue of failures.
+	// Received counts the messages that a consumer processed, or that were kept in a failure queue.
 	Received int `json:"received"`
-	// Returned counts those that the broker told the publisher it had not taken.
+	// Returned counts the messages that the broker returned to the publisher or refused.
 	Returned   int `json:"returned"`
 	Duplicated int `json:"duplicated"`
 	Lost       int `json:"lost"`
-	// Held counts dead letters that an at-least-once queue keeps for want of a route.
+	// Held counts the dead letters that an at-least-once queue keeps because there is no route.
 	Held int `json:"held"`
-	// ToldAfter is the seconds from the failure until the owner's receiver, ToldBy, had accepted the message.
-	ToldAfter model.Maybe[float64] `json:"told_after_seconds"`
-	ToldBy    string               `json:"told_by,omitempty"`
-	Problems  []string             `json:"problems,omitempty"`
-	Notes     []string             `json:"notes,omitempty"`
+	// NotifiedAfter is the time in seconds from the failure until the receiver, NotifiedBy, accepted the alert.
+	NotifiedAfter model.Maybe[float64] `json:"told_after_seconds"`
+	NotifiedBy    string               `json:"told_by,omitempty"`
+	Problems      []string             `json:"problems,omitempty"`
+	Notes         []string             `json:"notes,omitempty"`
 }
 
-func (r *Result) verdict() string {
+func (r *Result) addProblem(format string, args ...any) {
+	r.Problems = append(r.Problems, fmt.Sprintf(format, args...))
+}
+
+func (r *Result) status() string {
 	if r.Passed {
 		return "ok"
 	}
@@ -57,53 +61,52 @@ func (r *Result) verdict() string {
 
 // Text is the report for people.
 func (r *Report) Text() string {
-	var page terminal.Text
+	var out terminal.Text
 	like := "a quorum queue with a delivery limit"
 	if r.Like != "" {
 		like = "a queue like " + r.Like
 	}
-	page.Line("Drill %s on %s, in vhost %s of %s, for %s", r.Run, like, r.Vhost, r.Cluster, r.Owner)
-	page.Line("")
+	out.Line("Drill %s on %s, in vhost %s of %s, for %s", r.Run, like, r.Vhost, r.Cluster, r.Owner)
+	out.Line("")
 	var rows [][]string
 	for _, d := range r.Results {
-		row := []string{d.Name, d.verdict()}
-		for _, n := range []int{d.Sent, d.Received, d.Returned, d.Duplicated, d.Lost} {
-			row = append(row, strconv.Itoa(n))
+		notified := ""
+		if d.NotifiedAfter.Known {
+			notified = fmt.Sprintf("after %.1fs, by %s", d.NotifiedAfter.Value, d.NotifiedBy)
 		}
-		row = append(row, "")
-		if d.ToldAfter.Known {
-			row[len(row)-1] = fmt.Sprintf("after %.1fs, by %s", d.ToldAfter.Value, d.ToldBy)
-		}
-		rows = append(rows, row)
+		rows = append(rows, []string{
+			d.Name, d.status(), strconv.Itoa(d.Sent), strconv.Itoa(d.Received), strconv.Itoa(d.Returned),
+			strconv.Itoa(d.Duplicated), strconv.Itoa(d.Lost), notified,
+		})
 	}
-	page.Table([]string{"DRILL", "RESULT", "SENT", "RECEIVED", "RETURNED", "DUPLICATED", "LOST", "OWNER TOLD"}, rows)
-	page.Line("")
+	out.Table([]string{"DRILL", "RESULT", "SENT", "RECEIVED", "RETURNED", "DUPLICATED", "LOST", "OWNER NOTIFIED"}, rows)
+	out.Line("")
 	for _, d := range r.Results {
 		for _, text := range slices.Concat(d.Problems, d.Notes) {
-			page.Line("%s: %s", d.Name, text)
+			out.Line("%s: %s", d.Name, text)
 		}
 	}
 	for _, note := range r.Notes {
-		page.Line("%s", note)
+		out.Line("%s", note)
 	}
-	if slices.ContainsFunc(r.Results, func(d Result) bool { return d.ToldBy == logOnly }) {
-		page.Line("%s has no receiver that takes a warning, so only Thumper's log and page were told.", r.Owner)
+	if slices.ContainsFunc(r.Results, func(d Result) bool { return d.NotifiedBy == logOnly }) {
+		out.Line("%s has no receiver that accepts warnings, so the alert is only in Thumper's log and page.", r.Owner)
 	}
 	if r.Cleared > 0 {
-		page.Line("%s", ClearedText(r.Cleared))
+		out.Line("%s", ClearedText(r.Cleared))
 	}
-	if r.Unheard != "" {
-		page.Line("Could not check that the owner is told: %s.", r.Unheard)
+	if r.NotifyCheckError != "" {
+		out.Line("Could not check that the owner is notified: %s.", r.NotifyCheckError)
 	}
 	if r.Passed {
-		page.Line("The drill passed.")
+		out.Line("The drill passed.")
 	} else {
-		page.Line("The drill FAILED.")
+		out.Line("The drill FAILED.")
 	}
-	return page.String()
+	return out.String()
 }
 
-// ClearedText tells what Clean did.
+// ClearedText describes what Clean did.
 func ClearedText(runs int) string {
 	return fmt.Sprintf("Removed what %s left behind.", display.Plural(int64(runs), "earlier drill"))
 }

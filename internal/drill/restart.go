@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,62 +14,62 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/broker"
+	brokeramqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/retry"
 )
 
-// restart publishes, runs the user's command, and counts the survivors.
-func restart(ctx context.Context, s *stage) error {
+// restart publishes, runs the user's command, and counts the messages that survive.
+func restart(ctx context.Context, s *scenarioRun) error {
 	err := s.control.Do(func(ch *amqp.Channel) error {
 		_, err := ch.QueueDeclare(restartingQueue(s.id), true, false, false, false,
-			amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, "x-expires": (restartTime + workTime).Milliseconds()})
+			amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, "x-expires": (restartTimeout + workTimeout).Milliseconds()})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if err := s.publish(workKey, s.batch()); err != nil {
+	if err := s.publish(workKey, s.batchSize()); err != nil {
 		return err
 	}
-	s.say("%s: running the restart command", s.name)
+	s.logf("%s: running the restart command", s.name)
 	commandErr := shell(ctx, s.Restart)
 
 	// A command may return before the broker goes down.
 	before := s.control.Conn
-	for deadline := time.Now().Add(s.Wait); commandErr == nil && !before.IsClosed() && time.Now().Before(deadline); {
-		if err := retry.Sleep(ctx, glance); err != nil {
+	deadline := time.Now().Add(s.Wait)
+	for commandErr == nil && !before.IsClosed() && time.Now().Before(deadline) {
+		if err := retry.Sleep(ctx, checkInterval); err != nil {
 			return err
 		}
 	}
-	if commandErr == nil && !before.IsClosed() {
-		return errors.New("the restart command ended, but the node that the drill is connected to never went down; name the one that it restarts with --amqp")
-	}
-	if commandErr != nil && !before.IsClosed() {
-		return commandErr
+	if !before.IsClosed() {
+		return cmp.Or(commandErr, errors.New("the restart command ended, but the node that the drill is connected to "+
+			"never went down; use --amqp to name the node that it restarts"))
 	}
 	if err := s.reconnect(ctx); err != nil {
 		return errors.Join(commandErr, fmt.Errorf("the broker did not come back: %w", err))
 	}
-	return errors.Join(commandErr, s.gather(ctx, s.work))
+	return errors.Join(commandErr, s.drain(ctx, s.work))
 }
 
-// reconnect waits for the broker, and a while for a durable queue to recover.
-func (s *stage) reconnect(ctx context.Context) error {
-	for missing := 0; ; {
-		control, err := connect(ctx, s.site, s.Vhost)
+// reconnect waits for the broker, and for a limited time for a durable queue to recover its messages.
+func (s *scenarioRun) reconnect(ctx context.Context) error {
+	const retryInterval, maxEmptyReads = 500 * time.Millisecond, 60
+	for emptyReads := 0; ; {
+		control, err := connect(ctx, s.view, s.Vhost)
 		if err == nil {
 			var now amqp.Queue
 			now, err = control.LiveCounts(s.work)
-			if err == nil || broker.Refused(err, amqp.NotFound) {
-				missing++
-				if now.Messages > 0 || !s.shape.work.durable || missing > 60 {
+			if err == nil || brokeramqp.Refused(err, amqp.NotFound) {
+				emptyReads++
+				if now.Messages > 0 || !s.setup.work.durable || emptyReads > maxEmptyReads {
 					s.control = control
 					return nil
 				}
 			}
-			broker.Hangup(control.Conn, time.Second)
+			brokeramqp.Close(control.Conn, closeTimeout)
 		}
-		if retry.Sleep(ctx, 500*time.Millisecond) != nil {
+		if retry.Sleep(ctx, retryInterval) != nil {
 			return errors.Join(err, ctx.Err())
 		}
 	}
@@ -76,13 +77,13 @@ func (s *stage) reconnect(ctx context.Context) error {
 
 // shell runs a command, and quotes the end of its output if it fails.
 func shell(ctx context.Context, command string) error {
-	ctx, cancel := context.WithTimeout(ctx, restartTime)
+	ctx, cancel := context.WithTimeout(ctx, restartTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "sh", "-c", command)
 	if runtime.GOOS == "windows" {
 		cmd = exec.CommandContext(ctx, "cmd", "/C", command)
 	}
-	// A file, not a pipe: a broker that the command starts may keep it open.
+	// The output goes to a file, because a broker that the command starts may keep a pipe open.
 	output, err := os.CreateTemp("", "thumper-restart-")
 	if err != nil {
 		return err
@@ -90,11 +91,12 @@ func shell(ctx context.Context, command string) error {
 	defer os.Remove(output.Name())
 	defer output.Close()
 	cmd.Stdout, cmd.Stderr = output, output
-	if err = cmd.Run(); err == nil {
+	err = cmd.Run()
+	if err == nil {
 		return nil
 	}
-	const most = 300
+	const maxOutput = 300
 	size, _ := output.Seek(0, io.SeekEnd)
-	end, _ := io.ReadAll(io.NewSectionReader(output, max(size-most, 0), most))
+	end, _ := io.ReadAll(io.NewSectionReader(output, max(size-maxOutput, 0), maxOutput))
 	return fmt.Errorf("the restart command failed: %w: %s", err, strings.Join(strings.Fields(string(end)), " "))
 }

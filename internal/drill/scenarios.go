@@ -3,13 +3,12 @@ package drill
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/internal/broker"
+	brokeramqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
 )
@@ -18,129 +17,134 @@ const (
 	badKeyName  = "bad-routing-key"
 	restartName = "restart"
 	prefetch    = 5
-	// A consumer gives a poison message up after ownTries, unless the broker will within mostTries.
-	ownTries, mostTries = 3, 100
+	// A consumer rejects a poison message for good after consumerTries, unless the broker's delivery limit is below
+	// maxTries.
+	consumerTries, maxTries = 3, 100
 )
 
-// scenario is one failure to rehearse.
+// scenario is one failure to test.
 type scenario struct {
-	name string
-	act  func(context.Context, *stage) error
-	// loss gives the likely cause of a loss, and the promise under which it is accepted, if any.
-	loss func(*stage) (cause, accepted string)
-	// rejects means that it sends messages down the dead-letter path.
+	name        string
+	steps       func(context.Context, *scenarioRun) error
+	explainLoss func(*setup) loss
+	// rejects means that it sends messages along the dead-letter path.
 	rejects bool
 }
 
-var scenarios = []scenario{
-	{name: "consumer-stopped", act: consumerStopped, loss: failureLoss},
-	{name: "consumer-killed", act: consumerKilled, loss: crashLoss},
-	{name: badKeyName, act: badRoutingKey, loss: routingLoss},
-	{name: "poison-message", act: poisonMessage, loss: failureLoss, rejects: true},
-	{name: "dlq-filling", act: dlqFilling, loss: failureLoss, rejects: true},
-	{name: "replay", act: replay, loss: failureLoss, rejects: true},
-	{name: restartName, act: restart, loss: restartLoss},
+// loss is the likely cause of lost messages. accepted means that the contract allows it, by the named setting.
+type loss struct {
+	cause, setting string
+	accepted       bool
+}
+
+var allScenarios = []scenario{
+	{name: "consumer-stopped", steps: consumerStopped, explainLoss: failureLoss},
+	{name: "consumer-killed", steps: consumerKilled, explainLoss: crashLoss},
+	{name: badKeyName, steps: badRoutingKey, explainLoss: routingLoss},
+	{name: "poison-message", steps: poisonMessage, explainLoss: failureLoss, rejects: true},
+	{name: "dlq-filling", steps: dlqFilling, explainLoss: failureLoss, rejects: true},
+	{name: "replay", steps: replay, explainLoss: failureLoss, rejects: true},
+	{name: restartName, steps: restart, explainLoss: restartLoss},
 }
 
 // Names lists the scenarios.
 func Names() (names []string) {
-	for _, s := range scenarios {
+	for _, s := range allScenarios {
 		names = append(names, s.name)
 	}
 	return names
 }
 
-// consumerStopped lets messages wait after the consumer has left in good order.
-func consumerStopped(ctx context.Context, s *stage) error {
-	consumer, err := s.consume(ctx, s.work, false, s.finish)
+// consumerStopped leaves messages waiting after the consumer has disconnected normally.
+func consumerStopped(ctx context.Context, s *scenarioRun) error {
+	consumer, err := s.consume(ctx, s.work, false, s.ack)
 	if err != nil {
 		return err
 	}
-	broker.Hangup(consumer, quiet)
+	brokeramqp.Close(consumer, idleTimeout)
 	failed := time.Now()
-	if err := s.publish(workKey, s.batch()); err != nil {
+	if err := s.publish(workKey, s.batchSize()); err != nil {
 		return err
 	}
-	s.awaitOwner(ctx, failed)
-	return s.gather(ctx, s.work)
+	s.awaitNotification(ctx, failed)
+	return s.drain(ctx, s.work)
 }
 
-// consumerKilled drops a consumer's connection while it holds messages, the first of them half done.
-func consumerKilled(ctx context.Context, s *stage) error {
-	if err := s.publish(workKey, s.batch()); err != nil {
+// consumerKilled drops a consumer's connection while it holds messages. The first is processed but not acknowledged.
+func consumerKilled(ctx context.Context, s *scenarioRun) error {
+	if err := s.publish(workKey, s.batchSize()); err != nil {
 		return err
 	}
 	var taken atomic.Int64
-	consumer, err := s.consume(ctx, s.work, s.shape.autoAck, func(d amqp.Delivery) {
-		if taken.Add(1) == 1 && !s.shape.autoAck {
-			s.receive(d) // its work is done, but not acknowledged
+	consumer, err := s.consume(ctx, s.work, s.setup.autoAck, func(d amqp.Delivery) {
+		if taken.Add(1) == 1 && !s.setup.autoAck {
+			s.record(d) // its work is done, but not acknowledged
 		}
 	})
 	if err != nil {
 		return err
 	}
-	if _, err := s.until(ctx, func() (bool, error) { return taken.Load() >= int64(min(prefetch, s.result.Sent)), nil }); err != nil {
+	window := int64(min(prefetch, s.result.Sent))
+	if err := s.waitUntil(ctx, func() (bool, error) { return taken.Load() >= window, nil }); err != nil {
 		return err
 	}
-	broker.Hangup(consumer, 0) // no time for a goodbye
-	failed := time.Now()
-	if some, err := s.holds(ctx, s.work, s.result.Sent); err != nil {
+	brokeramqp.Close(consumer, 0) // without the close handshake, as in a crash
+	if err := s.awaitAlertOn(ctx, s.work, s.result.Sent, time.Now()); err != nil {
 		return err
-	} else if some {
-		s.awaitOwner(ctx, failed)
 	}
-	return s.gather(ctx, s.work)
+	return s.drain(ctx, s.work)
 }
 
-func badRoutingKey(ctx context.Context, s *stage) error {
+func badRoutingKey(ctx context.Context, s *scenarioRun) error {
 	failed := time.Now()
 	if err := s.publish("mistyped", s.Messages); err != nil {
 		return err
 	}
-	if s.catches() {
-		s.awaitOwner(ctx, failed)
+	if s.hasAlternate() {
+		s.awaitNotification(ctx, failed)
 	} else if s.result.Returned > 0 {
-		s.result.Notes = append(s.result.Notes, "with no alternate exchange, only the publisher learns of a bad key")
+		s.result.Notes = append(s.result.Notes, "without an alternate exchange, only the publisher sees a bad key")
 	}
-	return s.gather(ctx)
+	return s.drain(ctx)
 }
 
-// poisonMessage has a consumer fail on the first message every time, and finish the others.
-func poisonMessage(ctx context.Context, s *stage) error {
+// poisonMessage makes a consumer fail on the first message every time, and acknowledge the others.
+func poisonMessage(ctx context.Context, s *scenarioRun) error {
 	var tries int64
-	limit := s.shape.work.DeliveryLimit.Or(mostTries)
+	limit := s.setup.work.DeliveryLimit.Or(maxTries)
 	_, err := s.consume(ctx, s.work, false, func(d amqp.Delivery) {
 		if d.MessageId != "0" {
-			s.finish(d)
+			s.ack(d)
 			return
 		}
 		tries++
-		_ = d.Reject(tries < ownTries || limit < mostTries && tries <= mostTries) // a failed reject shows as a loss
+		// A reject that fails shows as a loss.
+		_ = d.Reject(tries < consumerTries || limit < maxTries && tries <= maxTries)
 	})
 	if err != nil {
 		return err
 	}
-	if err := s.fail(ctx, 1); err != nil {
+	if err := s.publishFailing(ctx, 1); err != nil {
 		return err
 	}
-	return s.gather(ctx)
+	return s.drain(ctx)
 }
 
-func dlqFilling(ctx context.Context, s *stage) error {
+func dlqFilling(ctx context.Context, s *scenarioRun) error {
 	if _, err := s.consume(ctx, s.work, false, func(d amqp.Delivery) { _ = d.Reject(false) }); err != nil {
 		return err
 	}
-	if err := s.fail(ctx, s.batch()); err != nil {
+	if err := s.publishFailing(ctx, s.batchSize()); err != nil {
 		return err
 	}
-	return s.gather(ctx)
+	return s.drain(ctx)
 }
 
-// replay has every message fail, mends the consumer, and replays as thumper dlq replay does.
-func replay(ctx context.Context, s *stage) error {
+// replay rejects every message, replays them as thumper dlq replay does, and acknowledges the replayed ones.
+func replay(ctx context.Context, s *scenarioRun) error {
 	_, err := s.consume(ctx, s.work, false, func(d amqp.Delivery) {
 		if d.Headers[dlq.ReplaysHeader] != nil && d.RoutingKey == workKey {
-			s.finish(d)
+			s.ack(d)
 		} else {
 			_ = d.Reject(false)
 		}
@@ -148,10 +152,10 @@ func replay(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	if err := s.fail(ctx, s.batch()); err != nil || s.shape.broken != "" {
+	if err := s.publishFailing(ctx, s.batchSize()); err != nil || s.setup.brokenReason != "" {
 		return err
 	}
-	queue, err := dlq.FindQueue(ctx, s.site, s.Vhost, s.dead)
+	queue, err := dlq.FindQueue(ctx, s.view, s.Vhost, s.dlq)
 	if err != nil {
 		return err
 	}
@@ -161,59 +165,60 @@ func replay(ctx context.Context, s *stage) error {
 		return err
 	}
 	if replayed.Failed() || replayed.Remaining > 0 {
-		s.result.Problems = append(s.result.Problems, fmt.Sprintf("the replay left %d of %d messages", replayed.Remaining, replayed.Depth))
+		s.result.addProblem("the replay left %d of %d messages", replayed.Remaining, replayed.Depth)
 	}
-	return s.gather(ctx)
+	return s.drain(ctx)
 }
 
-// fail publishes a batch to a consumer that will fail on some, and waits for the owner to hear of them.
-func (s *stage) fail(ctx context.Context, failures int) error {
+// publishFailing publishes a batch to a consumer that will reject some of it, and waits for the notification.
+func (s *scenarioRun) publishFailing(ctx context.Context, failures int) error {
 	failed := time.Now()
-	if err := s.publish(workKey, s.batch()); err != nil {
+	if err := s.publish(workKey, s.batchSize()); err != nil {
 		return err
 	}
-	if s.shape.broken != "" {
-		_, err := s.until(ctx, func() (bool, error) { _, events := s.progress(); return events >= s.result.Sent, nil })
-		return err
+	if s.setup.brokenReason != "" {
+		return s.waitUntil(ctx, func() (bool, error) { return s.handled.Load() >= int64(s.result.Sent), nil })
 	}
-	some, err := s.holds(ctx, s.dead, failures)
-	if some {
-		s.awaitOwner(ctx, failed)
+	return s.awaitAlertOn(ctx, s.dlq, failures, failed)
+}
+
+// awaitAlertOn waits until a queue has n messages ready. If it gets any, it also waits for the notification.
+func (s *scenarioRun) awaitAlertOn(ctx context.Context, queue string, n int, failed time.Time) error {
+	var counts amqp.Queue
+	err := s.waitUntil(ctx, func() (_ bool, err error) {
+		counts, err = s.control.LiveCounts(queue)
+		return counts.Messages >= n, err
+	})
+	if err == nil && counts.Messages > 0 {
+		s.awaitNotification(ctx, failed)
 	}
 	return err
 }
 
-func acceptedIf(accepted bool, promise string) string {
-	if accepted {
-		return promise
-	}
-	return ""
+func failureLoss(s *setup) loss {
+	const cause = "they are in neither the work queue nor its dead-letter queue; look for a TTL or a length limit"
+	return loss{cmp.Or(s.brokenReason, cause), "failures: discard", s.contract.Failures == model.FailuresDiscard}
 }
 
-func failureLoss(s *stage) (cause, accepted string) {
-	cause = "they are in neither the work queue nor its dead-letter queue; look for a TTL or a length limit"
-	return cmp.Or(s.shape.broken, cause), acceptedIf(s.shape.contract.Failures == model.FailuresDiscard, "failures: discard")
-}
-
-func crashLoss(s *stage) (cause, accepted string) {
-	if !s.shape.autoAck {
+func crashLoss(s *setup) loss {
+	if !s.autoAck {
 		return failureLoss(s)
 	}
-	return "the consumer acknowledges on delivery", acceptedIf(s.shape.contract.Ack == model.AckAuto, "ack: auto")
+	return loss{"the consumer acknowledges on delivery", "ack: auto", s.contract.Ack == model.AckAuto}
 }
 
-func routingLoss(s *stage) (cause, accepted string) {
-	if s.catches() {
-		return "they are not in the queue behind the alternate exchange", ""
+func routingLoss(s *setup) loss {
+	if s.alternate {
+		return loss{cause: "they are not in the queue behind the alternate exchange"}
 	}
-	return "no alternate exchange catches them, and the publisher does not ask for returns",
-		acceptedIf(s.shape.contract.Publish == model.PublishFireAndForget, "publish: fire-and-forget")
+	const cause = "there is no alternate exchange, and the publisher does not ask for returns"
+	return loss{cause, "publish: fire-and-forget", s.contract.Publish == model.PublishFireAndForget}
 }
 
-func restartLoss(s *stage) (cause, accepted string) {
-	cause = "they were confirmed and persistent, but gone after the restart"
-	if !s.shape.work.durable {
+func restartLoss(s *setup) loss {
+	cause := "they were confirmed and persistent, but missing after the restart"
+	if !s.work.durable {
 		cause = "the queue is not durable"
 	}
-	return cause, acceptedIf(s.shape.contract.Survives == model.SurvivesNothing, "survives: nothing")
+	return loss{cause, "survives: nothing", s.contract.Survives == model.SurvivesNothing}
 }

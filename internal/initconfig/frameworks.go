@@ -7,150 +7,125 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// kind is what a queue's contract has to say beyond its name.
-type kind int
+// kind selects the keys of a queue's contract in the template.
+type kind string
 
 const (
-	plain kind = iota
-	massTransit
-	nServiceBus
-	celery
-	errorQueue
-	auditQueue
-	// deadLetters get a contract only where they can follow no one work queue.
-	deadLetters
-	// temporary queues come and go, so no contract may name one exactly.
-	temporary
+	plain       kind = ""
+	massTransit kind = "masstransit"
+	nServiceBus kind = "nservicebus"
+	celery      kind = "celery"
+	errorQueue  kind = "error"
+	auditQueue  kind = "audit"
+	// deadLetter queues get a contract only if they cannot inherit one from a single work queue.
+	deadLetter kind = "dead-letter"
+	// temporary queues are deleted and declared again, so no contract may name one exactly.
+	temporary kind = "temporary"
 )
-
-// terms explain each kind, and give its contract's keys.
-var terms = map[kind][]string{
-	massTransit: {
-		"# MassTransit moves failures itself, and creates these two on first use.",
-		`dead_letter_queue: ["{queue}_error", "{queue}_skipped"]`,
-	},
-	nServiceBus: {
-		"# NServiceBus moves failures itself, to a queue that all endpoints share.",
-		"dead_letter_queue: error",
-	},
-	errorQueue: {
-		"# NServiceBus's shared error queue. Its owner is told of every endpoint's failures.",
-		"role: dead-letter",
-	},
-	auditQueue: {
-		"# NServiceBus keeps a copy of each processed message here.",
-		"tier: best-effort",
-		"holds_messages: true",
-	},
-	deadLetters: {
-		"# A dead-letter queue that belongs to no one contract.",
-		"role: dead-letter",
-	},
-	celery: {
-		"# Celery acks before a task runs, unless task_acks_late is set, and records a",
-		"# failure in its result backend. Raise max_processing for long or delayed tasks.",
-		"ack: auto",
-		"failures: discard",
-	},
-	temporary: {
-		"# These are deleted when their consumers leave.",
-		"tier: best-effort",
-	},
-}
 
 type queue struct {
 	name string
 	kind kind
 }
 
-// vhost holds the queues that need a contract, by name, and the dead-letter queues that may.
+// vhost holds the queues that need a contract, sorted by name, and the dead-letter queues that may need one.
 type vhost struct {
 	name   string
 	queues []queue
-	ends   []*model.Profile
+	dlqs   []*model.Profile
 }
 
-// signs are the traces that frameworks leave in one vhost.
-type signs struct {
+// evidence is what shows which frameworks use one vhost.
+type evidence struct {
 	queues    map[string]bool
 	exchanges map[string]string
-	// sources lists the exchanges that are bound to each exchange.
-	sources map[string][]string
-	// massTransit and celery say that the framework is in use, and nServiceBus that it has endpoints.
+	// delayed and typed mark the exchanges that are bound to a delay exchange, and to the exchange of a .NET type.
+	delayed, typed map[string]bool
+	// These mark the frameworks that are in use.
 	massTransit, nServiceBus, celery bool
 }
 
-// classify takes profiles in the order of their IDs.
-func classify(profiles []*model.Profile, wiring *model.Topology) (vhosts []vhost) {
-	all := gatherSigns(profiles, wiring)
+// classify finds the kind of each queue. The profiles must be sorted by ID.
+func classify(profiles []*model.Profile, t *model.Topology) (vhosts []vhost) {
+	all := collectEvidence(profiles, t)
 	for _, p := range profiles {
-		if k, ok := all[p.ID.Vhost].kindOf(p); ok {
-			if len(vhosts) == 0 || vhosts[len(vhosts)-1].name != p.ID.Vhost {
-				vhosts = append(vhosts, vhost{name: p.ID.Vhost})
-			}
-			if last := &vhosts[len(vhosts)-1]; k == deadLetters {
-				last.ends = append(last.ends, p)
-			} else {
-				last.queues = append(last.queues, queue{p.ID.Name, k})
-			}
+		k, needsContract := all[p.ID.Vhost].kindOf(p)
+		if !needsContract {
+			continue
+		}
+		if len(vhosts) == 0 || vhosts[len(vhosts)-1].name != p.ID.Vhost {
+			vhosts = append(vhosts, vhost{name: p.ID.Vhost})
+		}
+		last := &vhosts[len(vhosts)-1]
+		if k == deadLetter {
+			last.dlqs = append(last.dlqs, p)
+		} else {
+			last.queues = append(last.queues, queue{p.ID.Name, k})
 		}
 	}
 	return vhosts
 }
 
-func gatherSigns(profiles []*model.Profile, wiring *model.Topology) map[string]*signs {
-	all := map[string]*signs{}
-	in := func(vhost string) *signs {
+var (
+	celeryExchanges = []string{"celery", "celeryev", "celery.pidbox", "celery_delayed_delivery"}
+	// Every NServiceBus endpoint is bound to one of the delayExchanges.
+	delayExchanges = []string{"nsb.v2.delay-delivery", "nsb.delay-delivery"}
+)
+
+func collectEvidence(profiles []*model.Profile, t *model.Topology) map[string]*evidence {
+	all := map[string]*evidence{}
+	in := func(vhost string) *evidence {
 		if all[vhost] == nil {
-			all[vhost] = &signs{queues: map[string]bool{}, exchanges: map[string]string{}, sources: map[string][]string{}}
+			all[vhost] = &evidence{
+				queues: map[string]bool{}, exchanges: map[string]string{},
+				delayed: map[string]bool{}, typed: map[string]bool{},
+			}
 		}
 		return all[vhost]
 	}
-	for _, e := range wiring.Exchanges {
+	for _, e := range t.Exchanges {
 		s := in(e.ID.Vhost)
 		s.exchanges[e.ID.Name] = e.Type
-		s.nServiceBus = s.nServiceBus || isDelayDelivery(e.ID.Name)
-		s.celery = s.celery || slices.Contains([]string{"celery", "celeryev", "celery.pidbox", "celery_delayed_delivery"}, e.ID.Name)
+		s.nServiceBus = s.nServiceBus || slices.Contains(delayExchanges, e.ID.Name)
+		s.celery = s.celery || slices.Contains(celeryExchanges, e.ID.Name)
 	}
-	for _, b := range wiring.Bindings {
-		if s := in(b.Vhost); b.ToExchange {
-			s.sources[b.Destination] = append(s.sources[b.Destination], b.Source)
+	for _, b := range t.Bindings {
+		if b.ToExchange {
+			s := in(b.Vhost)
+			s.delayed[b.Destination] = s.delayed[b.Destination] || slices.Contains(delayExchanges, b.Source)
+			s.typed[b.Destination] = s.typed[b.Destination] || strings.Contains(b.Source, ":") // Namespace:Type
 		}
 	}
 	for _, p := range profiles {
 		s := in(p.ID.Vhost)
 		s.queues[p.ID.Name] = true
-		_, failed := failuresOf(p.ID.Name)
+		_, failed := massTransitEndpoint(p.ID.Name)
 		s.massTransit = s.massTransit || failed && s.hasOwnExchange(p, "fanout")
 	}
 	return all
 }
 
-// isDelayDelivery reports whether this is the exchange that every NServiceBus endpoint is bound to.
-func isDelayDelivery(exchange string) bool {
-	return exchange == "nsb.v2.delay-delivery" || exchange == "nsb.delay-delivery"
-}
-
-// failuresOf returns the endpoint whose failures MassTransit would put in this queue.
-func failuresOf(name string) (string, bool) {
+// massTransitEndpoint returns the endpoint whose failures MassTransit would put in this queue.
+func massTransitEndpoint(name string) (string, bool) {
 	if endpoint, ok := strings.CutSuffix(name, "_error"); ok {
 		return endpoint, true
 	}
 	return strings.CutSuffix(name, "_skipped")
 }
 
-func (s *signs) hasOwnExchange(p *model.Profile, exchangeType string) bool {
-	return s.exchanges[p.ID.Name] == exchangeType && boundTo(p, func(source string) bool { return source == p.ID.Name })
+func (s *evidence) hasOwnExchange(p *model.Profile, exchangeType string) bool {
+	return s.exchanges[p.ID.Name] == exchangeType && boundTo(p, p.ID.Name)
 }
 
-func boundTo(p *model.Profile, source func(string) bool) bool {
-	return slices.ContainsFunc(p.Bindings, func(b model.Binding) bool { return source(b.Source) })
+func boundTo(p *model.Profile, exchanges ...string) bool {
+	return slices.ContainsFunc(p.Bindings, func(b model.Binding) bool { return slices.Contains(exchanges, b.Source) })
 }
 
 // kindOf returns false for a queue that needs no contract.
-func (s *signs) kindOf(p *model.Profile) (kind, bool) {
+func (s *evidence) kindOf(p *model.Profile) (kind, bool) {
 	name := p.ID.Name
-	switch endpoint, failed := failuresOf(name); {
+	endpoint, failed := massTransitEndpoint(name)
+	switch {
 	case failed && s.queues[endpoint]:
 		return plain, false
 	case name == "error" && s.nServiceBus:
@@ -162,20 +137,17 @@ func (s *signs) kindOf(p *model.Profile) (kind, bool) {
 	case p.AutoDelete || p.Effective.Expires.Known:
 		return temporary, p.Role != model.DeadLetterRole
 	case p.Role == model.DeadLetterRole:
-		return deadLetters, true
+		return deadLetter, true
 	case s.queues[name+"_error"] || s.queues[name+"_skipped"]:
 		return massTransit, true
 	case p.Role == model.StreamRole || p.Effective.DeadLetterExchange.Known:
 		return plain, true
-	case slices.ContainsFunc(s.sources[name], isDelayDelivery) || boundTo(p, isDelayDelivery):
+	case s.delayed[name] || boundTo(p, delayExchanges...):
 		return nServiceBus, true
-	case s.hasOwnExchange(p, "fanout") && (s.massTransit || slices.ContainsFunc(s.sources[name], isMessageType)):
+	case s.hasOwnExchange(p, "fanout") && (s.massTransit || s.typed[name]):
 		return massTransit, true
-	case name == "celery" || s.celery && (s.hasOwnExchange(p, "direct") || boundTo(p, func(source string) bool { return source == "celery" })):
+	case name == "celery" || s.celery && (s.hasOwnExchange(p, "direct") || boundTo(p, "celery")):
 		return celery, true
 	}
 	return plain, true
 }
-
-// isMessageType recognises the exchange of a .NET type, Namespace:Type.
-func isMessageType(exchange string) bool { return strings.Contains(exchange, ":") }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
@@ -39,12 +40,19 @@ func failInto(end string, all []model.Queue) []model.Queue {
 func drafted(t *testing.T, all []model.Queue) (*config.Config, *model.Inventory) {
 	t.Helper()
 	source := rig.Must(config.FromURL("http://thumper:hunter2@rmq:15672"))(t)
-	text := draft(source, &model.Snapshot{Queues: all}, &model.Topology{}).String()
+	in := topology.Input{Cluster: "default", Queues: all, Topology: &model.Topology{}, Contracts: source.Contracts}
+	view := &broker.View{
+		Cluster: source.Clusters[0], Inventory: topology.Resolve(in), Snapshot: &model.Snapshot{}, Topology: in.Topology,
+	}
+	var out strings.Builder
+	rig.Check(t, newDraft(view, Certificates{}).Write(&out))
+	text := out.String()
 	cfg, err := config.Load(rig.WriteFile(t, t.TempDir(), "thumper.yml", text))
 	if err != nil || strings.Contains(text, "hunter2") {
 		t.Fatalf("%v\n%.5000s", err, text)
 	}
-	return cfg, topology.Resolve(topology.Input{Cluster: "default", Queues: all, Topology: &model.Topology{}, Contracts: cfg.Contracts})
+	in.Contracts = cfg.Contracts
+	return cfg, topology.Resolve(in)
 }
 
 func TestCertificatesAreReadAsTheConfigWillReadThem(t *testing.T) {

@@ -10,17 +10,18 @@ import (
 	"github.com/thumper/thumper/topology"
 )
 
-// mostRetryQueues bounds those whose way back is drawn under one work queue.
-const mostRetryQueues = 5
+// maxRetryQueuesShown limits the retry queues that are drawn under one work queue.
+const maxRetryQueuesShown = 5
 
-func (p *page) block(b *block) {
+func (p *printer) subjectBlock(b *subjectBlock) {
 	mark := "✓"
 	if len(b.findings) > 0 {
 		mark = "✗"
 	} else if b.unowned {
 		mark = "·"
 	}
-	if q := b.queue; q == nil {
+	q := b.queue
+	if q == nil {
 		p.line(0, "%s %s", mark, p.title(b.subject))
 	} else {
 		about := []string{string(q.Type), string(q.Tier), cmp.Or(q.Contract, "no contract")}
@@ -35,31 +36,32 @@ func (p *page) block(b *block) {
 	}
 }
 
-func (p *page) finding(f *Finding) {
+func (p *printer) finding(f *Finding) {
 	rule := f.Rule.String()
 	if f.Queue != "" && f.Queue != f.Subject.Name {
 		rule += " on " + f.Queue
 	}
 	p.line(4, "%s %s: %s", f.Severity, rule, f.Summary)
-	for _, part := range [][2]string{{"Cause: ", f.Cause}, {"Fix: ", f.Fix}, {"$ ", f.Command}, {"Runbook: ", f.Runbook}} {
-		if part[1] != "" {
-			p.line(6, "%s%s", part[0], part[1])
+	details := [][2]string{{"Cause:", f.Cause}, {"Fix:", f.Fix}, {"$", f.Command}, {"Runbook:", f.Runbook}}
+	for _, detail := range details {
+		if detail[1] != "" {
+			p.line(6, "%s %s", detail[0], detail[1])
 		}
 	}
 }
 
 // path draws where the queue's failures go, hop by hop.
-func (p *page) path(q *Queue) {
+func (p *printer) path(q *Queue) {
 	switch q.Role {
 	case model.StreamRole:
 		return
 	case model.DeadLetterRole:
-		if feeders := names(q.profile.SourceQueues); len(feeders) > 0 {
-			p.line(4, "holds the failures of %s", p.some(feeders))
+		if sources := names(q.profile.SourceQueues); len(sources) > 0 {
+			p.line(4, "holds the failures of %s", p.shortList(sources))
 		}
 		return
 	}
-	lines := failures(q.estate, q.profile)
+	lines := failureLines(q.inventory, q.profile)
 	if len(lines) == 0 {
 		lines = []string{"→ nowhere: no dead-letter exchange"}
 	}
@@ -69,7 +71,7 @@ func (p *page) path(q *Queue) {
 	}
 }
 
-func failures(estate *model.Inventory, work *model.Profile) (lines []string) {
+func failureLines(inventory *model.Inventory, work *model.Profile) (lines []string) {
 	if work.DeadLetterRoute.Reach != model.ReachUnset {
 		lines = topology.Draw(work.DeadLetterRoute)
 	}
@@ -78,23 +80,23 @@ func failures(estate *model.Inventory, work *model.Profile) (lines []string) {
 			lines = append(lines, "→ queue "+id.Name+", put there by the application")
 		}
 	}
-	for _, id := range work.RetryQueues[:min(len(work.RetryQueues), mostRetryQueues)] {
+	for _, id := range work.RetryQueues[:min(len(work.RetryQueues), maxRetryQueuesShown)] {
 		byApp(id)
-		lines = append(lines, wayBack(estate.Profile(id))...)
+		lines = append(lines, retryLines(inventory.Profile(id))...)
 	}
 	for _, id := range work.DeadLetterQueues {
 		byApp(id)
 	}
 	for _, name := range topology.AppDeadLetterQueues(work.Contract, work.ID.Name) {
-		if estate.Profile(model.QueueID{Vhost: work.ID.Vhost, Name: name}) == nil {
+		if inventory.Profile(model.QueueID{Vhost: work.ID.Vhost, Name: name}) == nil {
 			lines = append(lines, "→ queue "+name+", once the application declares it")
 		}
 	}
 	return lines
 }
 
-// wayBack draws what a retry queue does with a message.
-func wayBack(retry *model.Profile) []string {
+// retryLines draws where a retry queue sends a message, and when.
+func retryLines(retry *model.Profile) []string {
 	if retry == nil || retry.DeadLetterRoute.Reach == model.ReachUnset {
 		return nil
 	}
