@@ -24,44 +24,44 @@ import (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first random topology's seed")
-	trials    = flag.Int("topologies", 240, "how many random topologies to build")
+	firstSeed     = flag.Uint64("seed", 1, "the first random topology's seed")
+	topologyCount = flag.Int("topologies", 240, "how many random topologies to build")
 )
 
 // batch is how many topologies share a vhost. Each new policy makes the broker go through all of it.
 const batch = 20
 
 // TestPredictionsMatchTheBroker builds random topologies, rejects a message in
-// each, and compares where it lands with what the model made of the API's replies.
+// each, and compares where it arrives with the route that was predicted from the API's replies.
 func TestPredictionsMatchTheBroker(t *testing.T) {
 	b := rig.SharedBroker(t)
-	tally := map[string]int{}
-	for first := 0; first < *trials; first += batch {
+	reachCounts := map[string]int{}
+	for first := 0; first < *topologyCount; first += batch {
 		t.Run(fmt.Sprint("from seed ", *firstSeed+uint64(first)), func(t *testing.T) {
-			var all []*trial
-			for i := first; i < min(first+batch, *trials); i++ {
-				all = append(all, newTrial(*firstSeed+uint64(i), b.Version))
+			var all []*randomTopology
+			for i := first; i < min(first+batch, *topologyCount); i++ {
+				all = append(all, newRandomTopology(*firstSeed+uint64(i), b.Version))
 			}
-			runTrials(t, b, all, tally)
+			runBatch(t, b, all, reachCounts)
 		})
 	}
-	t.Logf("RabbitMQ %s: %v", b.Version, tally)
-	always, never := tally[string(model.ReachAlways)], tally[string(model.ReachNever)]+tally[string(model.ReachUnset)]
-	if always+never < *trials*3/4 || always < *trials/4 || never < *trials/8 {
-		t.Errorf("too few predictions are definite, or too few of one kind: %v", tally)
+	t.Logf("RabbitMQ %s: %v", b.Version, reachCounts)
+	always, never := reachCounts[string(model.ReachAlways)], reachCounts[string(model.ReachNever)]+reachCounts[string(model.ReachUnset)]
+	if always+never < *topologyCount*3/4 || always < *topologyCount/4 || never < *topologyCount/8 {
+		t.Errorf("too few predictions are definite, or too few of one kind: %v", reachCounts)
 	}
 }
 
-func runTrials(t *testing.T, b *rig.Broker, all []*trial, tally map[string]int) {
+func runBatch(t *testing.T, b *rig.Broker, all []*randomTopology, reachCounts map[string]int) {
 	vhost := b.Vhost(t)
 	ch := b.Channel(t, vhost)
 	rig.Check(t, ch.Confirm(false))
 	// Policies come first, so that no queue has a moment without its own.
-	for _, trial := range all {
-		trial.putPolicies(t, b, vhost)
+	for _, tr := range all {
+		tr.putPolicies(t, b, vhost)
 	}
-	for _, trial := range all {
-		trial.declare(t, ch)
+	for _, tr := range all {
+		tr.declare(t, ch)
 	}
 	reported, in := readBack(t, b, vhost)
 	// A definitions file names no policies, so the model must also pick the right ones by itself.
@@ -74,13 +74,13 @@ func runTrials(t *testing.T, b *rig.Broker, all []*trial, tally map[string]int) 
 			t.Errorf("%s: the broker applies %v and %v, the model %v and %v", p.ID.Name, p.AppliedPolicy, p.AppliedOperatorPolicy, own.AppliedPolicy, own.AppliedOperatorPolicy)
 		}
 	}
-	for _, trial := range all {
-		trial.reject(t, ch)
+	for _, tr := range all {
+		tr.reject(t, ch)
 	}
-	for _, trial := range all {
-		route := reported.Profile(model.QueueID{Vhost: vhost, Name: trial.work}).DeadLetterRoute
-		tally[string(route.Reach)]++
-		trial.compare(t, ch, route, trial.exactPrediction(reported, vhost))
+	for _, tr := range all {
+		route := reported.Profile(model.QueueID{Vhost: vhost, Name: tr.work}).DeadLetterRoute
+		reachCounts[string(route.Reach)]++
+		tr.compare(t, ch, route, tr.exactPrediction(reported, vhost))
 	}
 }
 
@@ -103,7 +103,7 @@ func readBack(t *testing.T, b *rig.Broker, vhost string) (*model.Inventory, topo
 	return topology.Resolve(in), in
 }
 
-func (tr *trial) putPolicies(t *testing.T, b *rig.Broker, vhost string) {
+func (tr *randomTopology) putPolicies(t *testing.T, b *rig.Broker, vhost string) {
 	for kind, policies := range map[string][]model.Policy{"policies": tr.Topology.Policies, "operator-policies": tr.Topology.OperatorPolicies} {
 		for _, p := range policies {
 			body := rig.Must(json.Marshal(map[string]any{"pattern": p.Pattern, "apply-to": p.ApplyTo, "priority": p.Priority, "definition": p.Definition}))(t)
@@ -123,7 +123,7 @@ func amqpTable(from model.Table) amqp.Table {
 	return table
 }
 
-func (tr *trial) declare(t *testing.T, ch *amqp.Channel) {
+func (tr *randomTopology) declare(t *testing.T, ch *amqp.Channel) {
 	for _, x := range tr.Topology.Exchanges {
 		rig.Check(t, ch.ExchangeDeclare(x.ID.Name, x.Type, true, false, false, false, amqpTable(x.Arguments)))
 	}
@@ -148,7 +148,7 @@ func publish(t *testing.T, ch *amqp.Channel, exchange, key string, message amqp.
 	}
 }
 
-func (tr *trial) reject(t *testing.T, ch *amqp.Channel) {
+func (tr *randomTopology) reject(t *testing.T, ch *amqp.Channel) {
 	publish(t, ch, tr.entry, tr.key, amqp.Publishing{Headers: amqpTable(tr.headers)})
 	message, ok, err := ch.Get(tr.work, false)
 	if err != nil || !ok {
@@ -158,17 +158,17 @@ func (tr *trial) reject(t *testing.T, ch *amqp.Channel) {
 }
 
 // exactPrediction is the route for the one key that the dead letter has.
-func (tr *trial) exactPrediction(estate *model.Inventory, vhost string) model.Route {
-	s := estate.Profile(model.QueueID{Vhost: vhost, Name: tr.work}).Effective
+func (tr *randomTopology) exactPrediction(inventory *model.Inventory, vhost string) model.Route {
+	s := inventory.Profile(model.QueueID{Vhost: vhost, Name: tr.work}).Effective
 	if !s.DeadLetterExchange.Known {
 		return model.Route{Reach: model.ReachUnset}
 	}
-	return estate.Router.Route(model.ExchangeID{Vhost: vhost, Name: s.DeadLetterExchange.Value}, model.Some(s.DeadLetterRoutingKey.Or(tr.key)))
+	return inventory.Router.Route(model.ExchangeID{Vhost: vhost, Name: s.DeadLetterExchange.Value}, model.Some(s.DeadLetterRoutingKey.Or(tr.key)))
 }
 
-// landed returns the queues that hold a message. The work queue is asked first: it answers
+// arrivedIn returns the queues that hold a message. The work queue is asked first: it answers
 // only after it has dealt with the reject, and the others after what it sent them.
-func (tr *trial) landed(t *testing.T, ch *amqp.Channel) (names []string) {
+func (tr *randomTopology) arrivedIn(t *testing.T, ch *amqp.Channel) (names []string) {
 	publish(t, ch, "", tr.work, amqp.Publishing{Type: "marker"})
 	for _, q := range tr.Queues {
 		for q.ID.Name != tr.deleted {
@@ -186,38 +186,38 @@ func (tr *trial) landed(t *testing.T, ch *amqp.Channel) (names []string) {
 	return names
 }
 
-func (tr *trial) compare(t *testing.T, ch *amqp.Channel, route, exact model.Route) {
-	landed := map[string]bool{}
+func (tr *randomTopology) compare(t *testing.T, ch *amqp.Channel, route, exact model.Route) {
+	arrivedIn := map[string]bool{}
 	var wrong error
 	ctx, cancel := context.WithTimeout(t.Context(), rig.Timeout/4)
 	defer cancel()
 	// A quorum queue takes a moment to commit a dead letter, so one that is missing is waited for.
 	_ = rig.Poll(ctx, func() error {
-		for _, name := range tr.landed(t, ch) {
-			landed[name] = true
+		for _, name := range tr.arrivedIn(t, ch) {
+			arrivedIn[name] = true
 		}
-		wrong = errors.Join(contradiction(route, landed, false), contradiction(exact, landed, true))
+		wrong = errors.Join(contradiction(route, arrivedIn, false), contradiction(exact, arrivedIn, true))
 		return wrong
 	})
 	if wrong != nil {
-		t.Errorf("%s, key %q: landed in %v: %v\nfor its keys:\n%s\nfor this key:\n%s\n%s", tr.work, tr.key, slices.Sorted(maps.Keys(landed)), wrong,
+		t.Errorf("%s, key %q: arrived in %v: %v\nfor its keys:\n%s\nfor this key:\n%s\n%s", tr.work, tr.key, slices.Sorted(maps.Keys(arrivedIn)), wrong,
 			strings.Join(topology.Draw(route), "\n"), strings.Join(topology.Draw(exact), "\n"), rig.Must(json.Marshal([]any{tr.Declared, tr.Topology.Exchanges, tr.Topology.Bindings, tr.Topology.Policies}))(t))
 	}
 }
 
-func contradiction(route model.Route, landed map[string]bool, oneKey bool) error {
+func contradiction(route model.Route, arrivedIn map[string]bool, oneKey bool) error {
 	// With a key that is not known, the default exchange can reach any queue.
 	anywhere := route.Reach == model.ReachUnknown && route.Hops[0].Name == ""
-	for name := range landed {
+	for name := range arrivedIn {
 		if !anywhere && !slices.Contains(namesOf(route.Queues), name) {
 			return fmt.Errorf("%s is not on the route", name)
 		}
 	}
 	byMessage := slices.ContainsFunc(route.Hops, func(hop model.Hop) bool { return hop.Type == "headers" || strings.HasPrefix(hop.Type, "x-") })
 	switch {
-	case route.Reach == model.ReachAlways && len(landed) == 0:
+	case route.Reach == model.ReachAlways && len(arrivedIn) == 0:
 		return errors.New("it should always arrive")
-	case oneKey && !byMessage && (len(landed) != len(route.Queues) || route.Reach == model.ReachSomeKeys || route.Reach == model.ReachUnknown):
+	case oneKey && !byMessage && (len(arrivedIn) != len(route.Queues) || route.Reach == model.ReachSomeKeys || route.Reach == model.ReachUnknown):
 		return fmt.Errorf("one key should reach exactly %v, not %s", namesOf(route.Queues), route.Reach)
 	}
 	return nil

@@ -23,9 +23,9 @@ func TestTheMostSpecificContractWins(t *testing.T) {
 	for _, name := range []string{"orders", "orders.eu.new", "orders.us", "other", "x.eu.y"} {
 		s.Queue(name)
 	}
-	s.In = "staging"
+	s.Vhost = "staging"
 	s.Queue("orders.us")
-	for owner, glob := range map[string]model.Glob{"all": "*", "long": "orders*", "exact": "orders", "longer": "orders.eu*", "middle": "*.eu.*", "outdone": "*new"} {
+	for owner, glob := range map[string]model.Glob{"all": "*", "long": "orders*", "exact": "orders", "longer": "orders.eu*", "middle": "*.eu.*", "shadowed": "*new"} {
 		s.Contract(owner, model.StandardTier, glob)
 	}
 	s.Contract("testers", model.BestEffortTier, "orders*").Vhost = model.Globs{"staging"}
@@ -33,10 +33,10 @@ func TestTheMostSpecificContractWins(t *testing.T) {
 	s.Contract("typo", model.StandardTier, "odrers", "odrers.*").Vhost = model.Globs{"/"}
 	equal(t, "owners", summary(s), []string{
 		"orders work exact", "orders.eu.new work longer", "orders.us work long", "other work all", "x.eu.y work middle", "orders.us work testers"})
-	estate := s.Resolve()
-	equal(t, "unmatched", owners(estate.Unmatched), []string{"typo"})
-	equal(t, "shadowed", owners(estate.Shadowed), []string{"outdone"})
-	equal(t, "named", estate.Missing, []model.MissingQueue{{ID: model.QueueID{Vhost: "/", Name: "odrers"}, Contract: estate.Unmatched[0]}})
+	inventory := s.Resolve()
+	equal(t, "unmatched", owners(inventory.Unmatched), []string{"typo"})
+	equal(t, "shadowed", owners(inventory.Shadowed), []string{"shadowed"})
+	equal(t, "named", inventory.Missing, []model.MissingQueue{{ID: model.QueueID{Vhost: "/", Name: "odrers"}, Contract: inventory.Unmatched[0]}})
 }
 
 func TestATieTakesTheStricterTier(t *testing.T) {
@@ -58,9 +58,9 @@ func TestTheIndexAgreesWithTryingEveryGlob(t *testing.T) {
 		}
 		name := strings.ReplaceAll(randomKey(r, "a", "b", "ab"), ".", "") + "a"
 		s.Queue(name)
-		estate := s.Resolve()
+		inventory := s.Resolve()
 		for _, c := range s.Contracts.List {
-			if unmatched := slices.Contains(estate.Unmatched, c); unmatched == c.Queues.Match(name) {
+			if unmatched := slices.Contains(inventory.Unmatched, c); unmatched == c.Queues.Match(name) {
 				t.Errorf("%v and %q: unmatched is %v", c.Queues, name, unmatched)
 			}
 		}

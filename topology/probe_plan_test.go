@@ -30,36 +30,38 @@ func TestCriticalQueuesAndTheirDLQsAreProbed(t *testing.T) {
 }
 
 func TestATapIsPlacedOnlyWhereItCanTakeNothing(t *testing.T) {
-	const holding = quorum + "x-dead-letter-strategy=at-least-once x-overflow=reject-publish "
+	const atLeastOnce = quorum + "x-dead-letter-strategy=at-least-once x-overflow=reject-publish "
 	for name, c := range map[string]struct {
-		change  func(*sketch)
+		change  func(*fixture)
 		refusal string
 	}{
-		"a plain DLX": {func(*sketch) {}, ""},
-		"an at-least-once queue that goes elsewhere": {func(s *sketch) {
-			s.Queue("other", holding+"x-dead-letter-exchange=dlx x-dead-letter-routing-key=b")
-			s.Bound("dlx", "b", "other.dlq")
+		"a plain DLX": {func(*fixture) {}, ""},
+		"an at-least-once queue that goes elsewhere": {func(s *fixture) {
+			s.Queue("other", atLeastOnce+"x-dead-letter-exchange=dlx x-dead-letter-routing-key=b")
+			s.BoundQueue("dlx", "b", "other.dlq")
 		}, ""},
-		"an at-least-once source": {func(s *sketch) { s.Queue("other", holding+"x-dead-letter-exchange=dlx x-dead-letter-routing-key=a") }, "at least once"},
-		"a skipped one":           {func(s *sketch) { s.Queue("celery_delayed_0", holding+"x-dead-letter-exchange=dlx") }, "at least once"},
-		"a source whose policy cannot be told": {func(s *sketch) {
+		"an at-least-once source": {func(s *fixture) {
+			s.Queue("other", atLeastOnce+"x-dead-letter-exchange=dlx x-dead-letter-routing-key=a")
+		}, "at least once"},
+		"a skipped one": {func(s *fixture) { s.Queue("celery_delayed_0", atLeastOnce+"x-dead-letter-exchange=dlx") }, "at least once"},
+		"a source whose policy is unknown": {func(s *fixture) {
 			s.Queue("other", quorum)
 			s.Policy("odd", `\K`, 0, "dead-letter-exchange=dlx dead-letter-strategy=at-least-once overflow=reject-publish")
 		}, "at least once"},
-		"an alternate exchange": {func(s *sketch) { s.Policy("ae", "dlx", 0, "alternate-exchange=x") }, "alternate exchange"},
-		"being one":             {func(s *sketch) { s.Policy("ae", "^in$", 0, "alternate-exchange=dlx") }, "alternate exchange"},
-		"counted publishes":     {func(s *sketch) { s.Topology.Exchanges[1].PublishedIn = model.Some[int64](1) }, "publish to"},
-		"publishes further up":  {func(s *sketch) { s.Chain("in", "z", "dlx") }, "publish to"},
-		"a second way in":       {func(s *sketch) { s.Bind("in", "z", "end") }, "publish to"},
-		"a retry queue that the application fills": {func(s *sketch) {
-			s.Bound("dlx", "r", "work.retry", "x-message-ttl=1 x-dead-letter-exchange=in x-dead-letter-routing-key=a")
+		"an alternate exchange": {func(s *fixture) { s.Policy("ae", "dlx", 0, "alternate-exchange=x") }, "alternate exchange"},
+		"being one":             {func(s *fixture) { s.Policy("ae", "^in$", 0, "alternate-exchange=dlx") }, "alternate exchange"},
+		"counted publishes":     {func(s *fixture) { s.Topology.Exchanges[1].PublishedIn = model.Some[int64](1) }, "publish to"},
+		"publishes further up":  {func(s *fixture) { s.BindExchange("in", "z", "dlx") }, "publish to"},
+		"a second way in":       {func(s *fixture) { s.Bind("in", "z", "end") }, "publish to"},
+		"a retry queue that the application fills": {func(s *fixture) {
+			s.BoundQueue("dlx", "r", "work.retry", "x-message-ttl=1 x-dead-letter-exchange=in x-dead-letter-routing-key=a")
 		}, "publish to"},
-		"a DLQ that the application fills": {func(s *sketch) { s.Contracts.List[0].DeadLetterQueues = []string{"end"} }, "application fills"},
-		"the default exchange":             {func(s *sketch) { s.Queue("other", "x-dead-letter-exchange= x-dead-letter-routing-key=end") }, "default exchange"},
-		"an exchange that picks one queue": {func(s *sketch) { s.Topology.Exchanges[1].Type = "x-consistent-hash" }, "only copy"},
+		"a DLQ that the application fills": {func(s *fixture) { s.Contracts.List[0].DeadLetterQueues = []string{"end"} }, "application fills"},
+		"the default exchange":             {func(s *fixture) { s.Queue("other", "x-dead-letter-exchange= x-dead-letter-routing-key=end") }, "default exchange"},
+		"an exchange that picks one queue": {func(s *fixture) { s.Topology.Exchanges[1].Type = "x-consistent-hash" }, "only copy"},
 	} {
-		s := wired("direct", "a", "direct")
-		s.Bound("dlx", "a", "end")
+		s := withDLX("direct", "a", "direct")
+		s.BoundQueue("dlx", "a", "end")
 		s.Contract("x", model.StandardTier, "work").Tap = true
 		c.change(s)
 		end, taps := s.Profile("end"), topology.Plan(s.Resolve()).Taps

@@ -9,9 +9,9 @@ import (
 	"github.com/thumper/thumper/test/topologytest"
 )
 
-// trial is a random topology around one work queue, and the message to reject there.
-type trial struct {
-	*topologytest.Sketch
+// randomTopology is a random topology around one work queue, and the message to reject there.
+type randomTopology struct {
+	*topologytest.Fixture
 	random    *rand.Rand
 	prefix    string
 	exchanges []string
@@ -32,9 +32,9 @@ func randomKey(r *rand.Rand, words ...string) string {
 	return strings.Join(parts, ".")
 }
 
-func newTrial(seed uint64, version model.Version) *trial {
+func newRandomTopology(seed uint64, version model.Version) *randomTopology {
 	r := rand.New(rand.NewPCG(seed, 0))
-	tr := &trial{Sketch: topologytest.New(), random: r, prefix: fmt.Sprintf("t%d.", seed)}
+	tr := &randomTopology{Fixture: topologytest.New(), random: r, prefix: fmt.Sprintf("t%d.", seed)}
 	tr.Version, tr.work = version, tr.prefix+"work"
 	tr.headers = topologytest.Table(pick(r, "", "h=1", "h=2", "h=1 g=1"))
 	for i := range 1 + r.IntN(4) {
@@ -55,10 +55,10 @@ func newTrial(seed uint64, version model.Version) *trial {
 }
 
 // chance is true one time in n.
-func (tr *trial) chance(n int) bool { return tr.random.IntN(n) == 0 }
+func (tr *randomTopology) chance(n int) bool { return tr.random.IntN(n) == 0 }
 
-// someExchange is now and then one that does not exist.
-func (tr *trial) someExchange() string {
+// someExchange is sometimes one that does not exist.
+func (tr *randomTopology) someExchange() string {
 	if tr.chance(12) {
 		return tr.prefix + "missing"
 	}
@@ -66,7 +66,7 @@ func (tr *trial) someExchange() string {
 }
 
 // deadLettering returns settings for arguments or for a policy.
-func (tr *trial) deadLettering(prefix string) string {
+func (tr *randomTopology) deadLettering(prefix string) string {
 	exchange, key := tr.someExchange(), randomKey(tr.random, "a", "a", "b")
 	if tr.chance(10) {
 		exchange, key = "", tr.prefix+pick(tr.random, "q0", "q0", "q1", "missing")
@@ -78,7 +78,7 @@ func (tr *trial) deadLettering(prefix string) string {
 	return settings
 }
 
-func (tr *trial) addWorkQueue() {
+func (tr *randomTopology) addWorkQueue() {
 	r := tr.random
 	arguments := []string{pick(r, "x-queue-type=quorum", "", "")}
 	if !tr.chance(3) {
@@ -120,7 +120,7 @@ func someKeyOf(r *rand.Rand, pattern string) string {
 	return strings.Join(words, ".")
 }
 
-func (tr *trial) addExchange(name string, i int) {
+func (tr *randomTopology) addExchange(name string, i int) {
 	r := tr.random
 	kind := pick(r, "direct", "direct", "direct", "topic", "topic", "topic", "topic", "fanout", "fanout", "headers")
 	if tr.chance(30) {
@@ -155,7 +155,7 @@ func (tr *trial) addExchange(name string, i int) {
 }
 
 // addPolicies adds some that compete for the work queue, and some that only seem to.
-func (tr *trial) addPolicies() {
+func (tr *randomTopology) addPolicies() {
 	r := tr.random
 	applyTo := []string{"all", "queues", "queues", "queues", "exchanges"}
 	if tr.Version.AtLeast(3, 12) {

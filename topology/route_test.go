@@ -10,14 +10,14 @@ import (
 	"github.com/thumper/thumper/topology"
 )
 
-type sketch = topologytest.Sketch
+type fixture = topologytest.Fixture
 
-// wired has a work queue, bound with key to an exchange of one kind, that dead-letters to one of another.
-func wired(in, key, dlx string) *sketch {
+// withDLX has a work queue that is bound with key to an exchange of type in, and dead-letters to one of type dlx.
+func withDLX(in, key, dlx string) *fixture {
 	s := topologytest.New()
 	s.Exchange("in", in)
 	s.Exchange("dlx", dlx)
-	s.Bound("in", key, "work", "x-dead-letter-exchange=dlx")
+	s.BoundQueue("in", key, "work", "x-dead-letter-exchange=dlx")
 	return s
 }
 
@@ -41,72 +41,72 @@ func TestDeadLettersKeepTheKeyTheyCameWith(t *testing.T) {
 		{"direct", "a", "headers", "", model.ReachAlways},
 		{"direct", "a", "x-random", "a", model.ReachUnknown},
 	} {
-		s := wired(c.in, c.key, c.dlx)
-		s.Bound("dlx", c.binding, "end")
+		s := withDLX(c.in, c.key, c.dlx)
+		s.BoundQueue("dlx", c.binding, "end")
 		equal(t, fmt.Sprint(c), s.Profile("work").DeadLetterRoute.Reach, c.want)
 	}
 }
 
 func TestRoutesAreDrawnHopByHop(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*sketch)
+		change func(*fixture)
 		reach  model.Reach
 		want   string
 	}{
-		"the DLX is missing": {func(s *sketch) { s.Topology.Exchanges = s.Topology.Exchanges[:1] }, model.ReachNever, `
+		"the DLX is missing": {func(s *fixture) { s.Topology.Exchanges = s.Topology.Exchanges[:1] }, model.ReachNever, `
 			→ exchange dlx ✗ the exchange does not exist`},
-		"no binding matches": {func(s *sketch) { s.Bound("dlx", "b", "end") }, model.ReachNever, `
+		"no binding matches": {func(s *fixture) { s.BoundQueue("dlx", "b", "end") }, model.ReachNever, `
 			→ exchange dlx (direct), key "a" ✗ no binding matches key "a"`},
-		"one of two keys is lost": {func(s *sketch) { s.Bound("dlx", "a", "end"); s.Bind("in", "b", "work") }, model.ReachSomeKeys, `
+		"one of two keys is lost": {func(s *fixture) { s.BoundQueue("dlx", "a", "end"); s.Bind("in", "b", "work") }, model.ReachSomeKeys, `
 			→ exchange dlx (direct) ✗ no binding matches key "b"
 			  → queue end, key "a"`},
-		"the DLQ went after its binding was read": {func(s *sketch) { s.Bind("dlx", "a", "end") }, model.ReachNever, `
+		"the DLQ went after its binding was read": {func(s *fixture) { s.Bind("dlx", "a", "end") }, model.ReachNever, `
 			→ exchange dlx (direct), key "a" ✗ no binding matches key "a"
 			  → queue end, key "a" ✗ the queue does not exist`},
-		"a tap is no route": {func(s *sketch) { s.Bound("dlx", "a", model.TapPrefix+"1") }, model.ReachNever, `
+		"a tap is no route": {func(s *fixture) { s.BoundQueue("dlx", "a", model.TapPrefix+"1") }, model.ReachNever, `
 			→ exchange dlx (direct), key "a" ✗ nothing is bound to it`},
-		"a replay brings no new keys": {func(s *sketch) {
-			s.Bound("dlx", "a", "end")
+		"a replay brings no new keys": {func(s *fixture) {
+			s.BoundQueue("dlx", "a", "end")
 			s.Exchange(model.OwnPrefix+"dlq.1", "fanout").AutoDelete = true
 			s.Bind(model.OwnPrefix+"dlq.1", "", "work")
 		}, model.ReachAlways, `
 			→ exchange dlx (direct), key "a"
 			  → queue end, key "a"`},
-		"a retry by the default exchange changes the key": {func(s *sketch) {
-			s.Bound("dlx", "a", "pause", "x-message-ttl=1 x-dead-letter-exchange= x-dead-letter-routing-key=work")
+		"a retry by the default exchange changes the key": {func(s *fixture) {
+			s.BoundQueue("dlx", "a", "pause", "x-message-ttl=1 x-dead-letter-exchange= x-dead-letter-routing-key=work")
 		}, model.ReachSomeKeys, `
 			→ exchange dlx (direct) ✗ no binding matches key "work"
 			  → queue pause, key "a"`},
-		"a policy names an alternate exchange": {func(s *sketch) {
+		"a policy names an alternate exchange": {func(s *fixture) {
 			s.Policy("ae", "^dlx$", 0, "alternate-exchange=amq.fanout")
-			s.Bound("amq.fanout", "", "e\x1b[2Jnd")
+			s.BoundQueue("amq.fanout", "", "e\x1b[2Jnd")
 		}, model.ReachAlways, `
 			→ exchange dlx (direct), key "a"
 			  → exchange amq.fanout (fanout), as the alternate exchange
 			    → queue e\x1b[2Jnd`},
-		"exchanges in a ring": {func(s *sketch) {
-			s.Chain("dlx", "a", "amq.topic")
-			s.Chain("amq.topic", "#", "dlx")
+		"exchanges in a ring": {func(s *fixture) {
+			s.BindExchange("dlx", "a", "amq.topic")
+			s.BindExchange("amq.topic", "#", "dlx")
 		}, model.ReachNever, `
 			→ exchange dlx (direct), key "a"
 			  → exchange amq.topic (topic), key "a" ✗ its bindings only lead back`},
-		"headers decide": {func(s *sketch) {
-			s.Chain("dlx", "a", "amq.headers")
+		"headers decide": {func(s *fixture) {
+			s.BindExchange("dlx", "a", "amq.headers")
 			s.Queue("end")
 			s.Bind("amq.headers", "", "end", "kind=x")
 		}, model.ReachUnknown, `
 			→ exchange dlx (direct), key "a"
 			  → exchange amq.headers (headers), key "a" ? it depends on each message's headers
 			    → queue end`},
-		"the topology is not read yet": {func(s *sketch) { s.Topology = nil }, model.ReachUnknown, `
+		"the topology is not read yet": {func(s *fixture) { s.Topology = nil }, model.ReachUnknown, `
 			→ exchange dlx ? its bindings have not been read yet`},
-		"a new DLQ is not read yet": {func(s *sketch) {
+		"a new DLQ is not read yet": {func(s *fixture) {
 			s.Queue("work.dlq")
 			s.Topology.Seen = map[model.QueueID]struct{}{s.ID("work"): {}}
 		}, model.ReachUnknown, `
 			→ exchange dlx ? the bindings of a new dead-letter queue have not been read yet`},
 	} {
-		s := wired("direct", "a", "direct")
+		s := withDLX("direct", "a", "direct")
 		c.change(s)
 		route := s.Profile("work").DeadLetterRoute
 		equal(t, name, route.Reach, c.reach)
@@ -115,27 +115,27 @@ func TestRoutesAreDrawnHopByHop(t *testing.T) {
 }
 
 func TestAnAlternateExchangeTakesTheKeysThatNoBindingDoes(t *testing.T) {
-	s := wired("fanout", "", "direct")
-	s.Bound("dlx", "a", "end")
+	s := withDLX("fanout", "", "direct")
+	s.BoundQueue("dlx", "a", "end")
 	s.Policy("ae", "^dlx$", 0, "alternate-exchange=amq.fanout")
 	equal(t, "with nothing behind it", s.Profile("work").DeadLetterRoute.Reach, model.ReachSomeKeys)
-	s.Bound("amq.fanout", "", "rest")
+	s.BoundQueue("amq.fanout", "", "rest")
 	equal(t, "with a queue behind it", s.Profile("work").DeadLetterRoute.Reach, model.ReachAlways)
 }
 
 func TestAQueueWithNoBindingGetsMessagesUnderItsName(t *testing.T) {
 	s := topologytest.New()
 	s.Queue("work", "x-dead-letter-exchange=amq.direct")
-	s.Bound("amq.direct", "work", "end")
+	s.BoundQueue("amq.direct", "work", "end")
 	equal(t, "queues", namesOf(s.Profile("work").DeadLetterRoute.Queues), []string{"end"})
 }
 
 func TestALongRouteIsCutShortButShowsWhereItBreaks(t *testing.T) {
-	s := wired("direct", "a", "fanout")
+	s := withDLX("direct", "a", "fanout")
 	for i := range 100 {
-		s.Bound("dlx", "", fmt.Sprint("end", i))
+		s.BoundQueue("dlx", "", fmt.Sprint("end", i))
 	}
-	s.Chain("dlx", "", "amq.direct")
+	s.BindExchange("dlx", "", "amq.direct")
 	lines := topology.Draw(s.Profile("work").DeadLetterRoute)
 	equal(t, "the end", lines[40:], []string{"  → exchange amq.direct (direct) ✗ nothing is bound to it", "  and 61 more hops"})
 }
@@ -168,13 +168,13 @@ func FuzzTopicRoutes(f *testing.F) {
 		if len(entry) > 20 || len(binding) > 20 || len(key) > 20 || !topicMatches(words(entry), words(key)) {
 			return
 		}
-		s := wired("topic", entry, "topic")
-		s.Bound("dlx", binding, "end")
-		estate, arrives := s.Resolve(), topicMatches(words(binding), words(key))
-		if reach := estate.Profile(s.ID("work")).DeadLetterRoute.Reach; reach == model.ReachAlways && !arrives || reach == model.ReachNever && arrives {
+		s := withDLX("topic", entry, "topic")
+		s.BoundQueue("dlx", binding, "end")
+		inventory, arrives := s.Resolve(), topicMatches(words(binding), words(key))
+		if reach := inventory.Profile(s.ID("work")).DeadLetterRoute.Reach; reach == model.ReachAlways && !arrives || reach == model.ReachNever && arrives {
 			t.Errorf("the route is %q, but arrival is %v", reach, arrives)
 		}
-		exact := estate.Router.Route(model.ExchangeID{Vhost: "/", Name: "dlx"}, model.Some(key))
+		exact := inventory.Router.Route(model.ExchangeID{Vhost: "/", Name: "dlx"}, model.Some(key))
 		equal(t, "arrival of the one key", exact.Reach == model.ReachAlways, arrives)
 	})
 }

@@ -90,8 +90,8 @@ func TestPolicyPatterns(t *testing.T) {
 	}
 }
 
-func TestWhichPolicyIsInForce(t *testing.T) {
-	inForce := func(change func(*topologytest.Sketch, *model.Queue)) string {
+func TestWhichPolicyApplies(t *testing.T) {
+	appliedPolicy := func(change func(*topologytest.Fixture, *model.Queue)) string {
 		s := topologytest.New()
 		s.Policy("low", ".*", 1, "max-length=1")
 		change(s, s.Queue("q"))
@@ -104,26 +104,28 @@ func TestWhichPolicyIsInForce(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		want   string
-		change func(*topologytest.Sketch, *model.Queue)
+		change func(*topologytest.Fixture, *model.Queue)
 	}{
-		"the higher priority": {"high", func(s *topologytest.Sketch, _ *model.Queue) { s.Policy("high", "q", 2, "max-length=2") }},
-		"not one for another type": {"low", func(s *topologytest.Sketch, _ *model.Queue) {
+		"the higher priority": {"high", func(s *topologytest.Fixture, _ *model.Queue) { s.Policy("high", "q", 2, "max-length=2") }},
+		"not one for another type": {"low", func(s *topologytest.Fixture, _ *model.Queue) {
 			s.Policy("high", "q", 2, "max-length=2").ApplyTo = "quorum_queues"
 		}},
-		"not one in another vhost":     {"low", func(s *topologytest.Sketch, _ *model.Queue) { s.Policy("high", "q", 2, "max-length=2").Vhost = "other" }},
-		"a tie is the broker's choice": {"unknown", func(s *topologytest.Sketch, _ *model.Queue) { s.Policy("also", "q", 1, "max-length=2") }},
-		"an odd pattern further down":  {"low", func(s *topologytest.Sketch, _ *model.Queue) { s.Policy("odd", `\K`, 0, "max-length=2") }},
-		"the broker's word settles it": {"odd", func(s *topologytest.Sketch, q *model.Queue) {
+		"not one in another vhost": {"low", func(s *topologytest.Fixture, _ *model.Queue) {
+			s.Policy("high", "q", 2, "max-length=2").Vhost = "other"
+		}},
+		"a tie is the broker's choice": {"unknown", func(s *topologytest.Fixture, _ *model.Queue) { s.Policy("also", "q", 1, "max-length=2") }},
+		"an odd pattern further down":  {"low", func(s *topologytest.Fixture, _ *model.Queue) { s.Policy("odd", `\K`, 0, "max-length=2") }},
+		"the name that the broker reports decides": {"odd", func(s *topologytest.Fixture, q *model.Queue) {
 			s.Policy("odd", `\K`, 2, "max-length=2")
 			q.Policy = model.Some("odd")
 		}},
-		"the broker says none":     {"none", func(_ *topologytest.Sketch, q *model.Queue) { q.Policy = model.Some("") }},
-		"one that is not read yet": {"unknown", func(_ *topologytest.Sketch, q *model.Queue) { q.Policy = model.Some("new") }},
-		"one that 3.x skips and the target version will not": {"locator", func(s *topologytest.Sketch, q *model.Queue) {
+		"the broker says none":     {"none", func(_ *topologytest.Fixture, q *model.Queue) { q.Policy = model.Some("") }},
+		"one that is not read yet": {"unknown", func(_ *topologytest.Fixture, q *model.Queue) { q.Policy = model.Some("new") }},
+		"one that 3.x skips and the target version will not": {"locator", func(s *topologytest.Fixture, q *model.Queue) {
 			s.Policy("locator", "q", 2, "queue-leader-locator=balanced")
 			q.Policy = model.Some("low")
 		}},
 	} {
-		equal(t, name, inForce(c.change), c.want)
+		equal(t, name, appliedPolicy(c.change), c.want)
 	}
 }

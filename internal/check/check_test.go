@@ -21,14 +21,14 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-func same[T any](t *testing.T, got, want T) {
+func assertEqual[T any](t *testing.T, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }
 
-func contains(t *testing.T, text string, parts ...string) {
+func assertContains(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -56,12 +56,12 @@ func thumper(t *testing.T, args ...string) run {
 	return run{out.String(), errors.String(), cmd.ProcessState.ExitCode()}
 }
 
-// answer is the JSON as a script sees it.
-type answer struct {
+// jsonResult is the JSON as a script sees it.
+type jsonResult struct {
 	Findings, Queues []map[string]any
 }
 
-func (r run) json(t *testing.T) (a answer) {
+func (r run) json(t *testing.T) (a jsonResult) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(r.out), &a); err != nil || a.Findings == nil || a.Queues == nil {
 		t.Fatalf("%v\n%s%s", err, r.out, r.errors)
@@ -86,11 +86,11 @@ var pullRequest = []string{"check", "--config", "testdata/thumper.yml", "--defin
 
 func TestDefinitionsAreAuditedWithNoBrokerAndNoSecrets(t *testing.T) {
 	text := thumper(t, pullRequest...)
-	same(t, text.code, 1)
+	assertEqual(t, text.code, 1)
 	rig.Golden(t, "testdata/report.golden", text.out)
 
 	got := thumper(t, append(pullRequest, "--output", "json")...).json(t)
-	same(t, rows(got.Queues, "cluster", "vhost", "name", "role", "owner", "tier"), []string{
+	assertEqual(t, rows(got.Queues, "cluster", "vhost", "name", "role", "owner", "tier"), []string{
 		"prod / bücher work platform standard",
 		"prod / emails work mail standard",
 		"prod / emails.failed dead-letter mail standard",
@@ -99,39 +99,39 @@ func TestDefinitionsAreAuditedWithNoBrokerAndNoSecrets(t *testing.T) {
 		"prod / orders work payments critical",
 		"prod / orders.dlq dead-letter payments critical",
 	})
-	same(t, rows(got.Findings, "cluster", "vhost", "queue", "node", "rule", "owner"), []string{
+	assertEqual(t, rows(got.Findings, "cluster", "vhost", "queue", "node", "rule", "owner"), []string{
 		"prod / bücher  no-dead-letter-path platform",
 		"prod / bücher  not-durable platform",
 		"prod / bücher  unowned platform",
 		"prod / invoices  no-dead-letter-path payments",
 	})
 	for _, f := range got.Findings {
-		same(t, []bool{f["severity"] != "", f["summary"] != "", f["fix"] != ""}, []bool{true, true, true})
+		assertEqual(t, []bool{f["severity"] != "", f["summary"] != "", f["fix"] != ""}, []bool{true, true, true})
 	}
 }
 
-func TestDefinitionsAreHeldToTheConfigThatTheEnvironmentNames(t *testing.T) {
+func TestDefinitionsAreCheckedAgainstTheConfigThatTheEnvironmentNames(t *testing.T) {
 	got := thumper(t, "THUMPER_CONFIG=testdata/thumper.yml", "check", "--definitions", "testdata/definitions.json")
-	same(t, got.out, thumper(t, pullRequest...).out)
+	assertEqual(t, got.out, thumper(t, pullRequest...).out)
 }
 
 func TestTargetVersionShowsWhatAnUpgradeWouldBreak(t *testing.T) {
 	got := thumper(t, append(pullRequest, "--target-version", "4.2", "-o", "json")...).json(t)
-	contains(t, fmt.Sprint(rows(got.Findings, "queue", "rule")), "orders.dlq dlq-can-drop")
+	assertContains(t, fmt.Sprint(rows(got.Findings, "queue", "rule")), "orders.dlq dlq-can-drop")
 }
 
 func TestExitCodes(t *testing.T) {
 	dir := t.TempDir()
-	nobody := "http://thumper:hunter2@" + rig.Loopback(rig.FreePort())
-	good := rig.WriteFile(t, dir, "good.yml", "clusters: {urls: '"+nobody+"'}\ncontracts: {queues: q, failures: discard}")
-	bad := rig.WriteFile(t, dir, "bad.yml", "clusters: {urls: '"+nobody+"'}\ninterval: 5\nonwers: []")
+	unreachable := "http://thumper:hunter2@" + rig.Loopback(rig.FreePort())
+	good := rig.WriteFile(t, dir, "good.yml", "clusters: {urls: '"+unreachable+"'}\ncontracts: {queues: q, failures: discard}")
+	bad := rig.WriteFile(t, dir, "bad.yml", "clusters: {urls: '"+unreachable+"'}\ninterval: 5\nonwers: []")
 	clean := rig.WriteFile(t, dir, "clean.json", `{"queues": [{"name": "q", "durable": true}]}`)
 	stream := rig.WriteFile(t, dir, "stream.json", `{"queues": [{"name": "q", "arguments": {"x-queue-type": "stream"}}]}`)
 	renamed := rig.WriteFile(t, dir, "renamed.json", `{"queues": []}`)
 	for _, c := range []struct {
 		args []string
 		code int
-		says string
+		want string
 	}{
 		{[]string{"-c", good, "--offline"}, 0, "The config is valid"},
 		{[]string{"-c", good, "--offline", "-o", "json"}, 0, `"findings": []`},
@@ -141,7 +141,7 @@ func TestExitCodes(t *testing.T) {
 		{[]string{"--definitions", clean}, 1, "no-dead-letter-path"},
 		{[]string{"-c", bad, "--offline"}, 2, "bad.yml:3: unknown key"},
 		{[]string{"-c", good}, 2, "could not read"},
-		{[]string{"--url", nobody, "-o", "json"}, 2, `"rule": "blind"`},
+		{[]string{"--url", unreachable, "-o", "json"}, 2, `"rule": "blind"`},
 		{[]string{"-c", good, "--cluster", "prod"}, 2, "unknown cluster"},
 		{[]string{"-c", good, "--offline", "--cluster", "prod"}, 2, "unknown cluster"},
 		{[]string{"--definitions", good}, 2, "good.yml: "},
@@ -149,8 +149,8 @@ func TestExitCodes(t *testing.T) {
 		{nil, 2, "--config"},
 	} {
 		got := thumper(t, append([]string{"check"}, c.args...)...)
-		if said := got.out + got.errors; got.code != c.code || !strings.Contains(said, c.says) || strings.Contains(said, "hunter2") {
-			t.Errorf("%v: exit %d, want %d and %q:\n%s", c.args, got.code, c.code, c.says, said)
+		if output := got.out + got.errors; got.code != c.code || !strings.Contains(output, c.want) || strings.Contains(output, "hunter2") {
+			t.Errorf("%v: exit %d, want %d and %q:\n%s", c.args, got.code, c.code, c.want, output)
 		}
 	}
 }
@@ -166,20 +166,20 @@ func TestReportOnTenThousandQueuesFitsAFewScreensAndHidesNoRule(t *testing.T) {
 	}
 	result := audit(t, `{"queues": [`+strings.TrimSuffix(file.String(), ",")+"]}")
 	text := result.Text(false)
-	same(t, strings.Count(text, "\n") < 100, true)
-	contains(t, text, "✗ q09000", "not-durable", "9,994 more", "q00004 and 9,995 more\n    info unowned", "20,001 findings")
-	same(t, strings.Count(result.Text(true), "no-dead-letter-path:"), 10_000)
+	assertEqual(t, strings.Count(text, "\n") < 100, true)
+	assertContains(t, text, "✗ q09000", "not-durable", "9,994 more", "q00004 and 9,995 more\n    info unowned", "20,001 findings")
+	assertEqual(t, strings.Count(result.Text(true), "no-dead-letter-path:"), 10_000)
 }
 
 func TestNamesCannotControlTheTerminal(t *testing.T) {
 	text := audit(t, `{"queues": [{"name": "a\u001b[2J\nNo findings.\u202e", "arguments": {"x-dead-letter-exchange": "\u009b"}}]}`).Text(true)
-	same(t, strings.ContainsAny(text, "\x1b\u009b\u202e") || strings.Contains(text, "\nNo findings"), false)
+	assertEqual(t, strings.ContainsAny(text, "\x1b\u009b\u202e") || strings.Contains(text, "\nNo findings"), false)
 }
 
 func TestManualShowsLinesOfTheRealReport(t *testing.T) {
 	_, sample, _ := strings.Cut(string(rig.Must(os.ReadFile("../../docs/check.md"))(t)), "```text\n")
 	sample, _, _ = strings.Cut(sample, "```")
-	contains(t, thumper(t, pullRequest...).out, strings.Split(strings.ReplaceAll(sample, "…", "\n"), "\n")...)
+	assertContains(t, thumper(t, pullRequest...).out, strings.Split(strings.ReplaceAll(sample, "…", "\n"), "\n")...)
 }
 
 func BenchmarkDefinitionsOfTenThousandQueues(b *testing.B) {

@@ -66,7 +66,7 @@ func setupOf(q *dlq.Queue) (setup, error) {
 	}
 	s.autoAck = q.Contract.Ack == model.AckAuto
 	// What connected consumers do takes precedence over what the contract says.
-	if clients := q.Topology.Clients; clients != nil && clients.ConsumersOf(q.ID) > 0 {
+	if clients := q.Topology.Clients; clients.ConsumersOf(q.ID) > 0 {
 		s.autoAck = slices.ContainsFunc(clients.Consumers, func(c model.Consumer) bool {
 			return c.Queue == q.ID && c.AckRequired.Is(false)
 		})

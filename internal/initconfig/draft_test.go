@@ -27,17 +27,17 @@ func queues(vhost string, names ...string) (all []model.Queue) {
 	return all
 }
 
-func failInto(end string, all []model.Queue) []model.Queue {
+func deadLetterTo(dlq string, all []model.Queue) []model.Queue {
 	for _, q := range all {
-		if q.ID.Name != end {
-			*q.Arguments = model.Settings{DeadLetterExchange: model.Some(""), DeadLetterRoutingKey: model.Some(end)}
+		if q.ID.Name != dlq {
+			*q.Arguments = model.Settings{DeadLetterExchange: model.Some(""), DeadLetterRoutingKey: model.Some(dlq)}
 		}
 	}
 	return all
 }
 
-// drafted loads the draft as it is printed, and applies it to the queues.
-func drafted(t *testing.T, all []model.Queue) (*config.Config, *model.Inventory) {
+// loadDraft loads the draft as it is printed, and applies it to the queues.
+func loadDraft(t *testing.T, all []model.Queue) (*config.Config, *model.Inventory) {
 	t.Helper()
 	source := rig.Must(config.FromURL("http://thumper:hunter2@rmq:15672"))(t)
 	in := topology.Input{Cluster: "default", Queues: all, Topology: &model.Topology{}, Contracts: source.Contracts}
@@ -58,8 +58,8 @@ func drafted(t *testing.T, all []model.Queue) (*config.Config, *model.Inventory)
 func TestCertificatesAreReadAsTheConfigWillReadThem(t *testing.T) {
 	clean := rig.NewCertificates(t)
 	marked := rig.WriteFile(t, t.TempDir(), "ca.pem", "\ufeff"+string(rig.Must(os.ReadFile(clean.CA))(t)))
-	trust := rig.Must(Certificates{CA: marked, Cert: clean.Cert, Key: clean.Key}.read())(t)
-	if _, err := outbound.TLSConfig(trust); err != nil {
+	settings := rig.Must(Certificates{CA: marked, Cert: clean.Cert, Key: clean.Key}.read())(t)
+	if _, err := outbound.TLSConfig(settings); err != nil {
 		t.Errorf("a CA file with a byte order mark: %v", err)
 	}
 	_, err := Certificates{Cert: clean.Cert, Key: "pasted-key"}.read()
@@ -82,17 +82,17 @@ func TestQueuesAreGroupedAsPeopleWould(t *testing.T) {
 			"[com.acme.a.*]", "[com.acme.b.*]",
 		}},
 		{"shards stay together", queues("/", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6"), []string{"[worker-*]"}},
-		{"a temporary queue is never named, nor loosens its family", queues("/", "tmpA", "tmp.1", "tmp.2", "a.tmp1", "a.tmp2", "a.work"), []string{
+		{"a temporary queue is never named, and does not weaken its group", queues("/", "tmpA", "tmp.1", "tmp.2", "a.tmp1", "a.tmp2", "a.work"), []string{
 			"[a.*]", "[tmp.*] best-effort",
 		}},
 		{"tenants share a contract", append(queues("eu", "a.1", "b"), queues("us", "a.2")...), []string{"[a.*] in [eu us]", "[b] in [eu]"}},
-		{"a dead-letter queue that nothing feeds", queues("/", "a.1", "a.old.dlq", "b.dlq"), []string{"[a.*]", "[b.dlq]"}},
-		{"a dead-letter queue of one contract", failInto("failed", queues("/", "a.1", "a.2", "failed")), []string{"[a.*]"}},
-		{"a dead-letter queue of two", failInto("failed", queues("/", "a.1", "b.1", "failed")), []string{"[a.*]", "[b.*]", "[failed]"}},
-		{"a framework's queue in a plain family", queues("/", "a.1", "a.2", "a.3", "a.3_error"), []string{"[a.*]", "[a.3] to [{queue}_error {queue}_skipped]"}},
+		{"a dead-letter queue with no source", queues("/", "a.1", "a.old.dlq", "b.dlq"), []string{"[a.*]", "[b.dlq]"}},
+		{"a dead-letter queue of one contract", deadLetterTo("failed", queues("/", "a.1", "a.2", "failed")), []string{"[a.*]"}},
+		{"a dead-letter queue of two", deadLetterTo("failed", queues("/", "a.1", "b.1", "failed")), []string{"[a.*]", "[b.*]", "[failed]"}},
+		{"a framework's queue in a plain group", queues("/", "a.1", "a.2", "a.3", "a.3_error"), []string{"[a.*]", "[a.3] to [{queue}_error {queue}_skipped]"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			cfg, _ := drafted(t, c.queues)
+			cfg, _ := loadDraft(t, c.queues)
 			var got []string
 			for _, contract := range cfg.Contracts.List {
 				text := fmt.Sprintf("%v in %v to %v %s", contract.Queues, contract.Vhost, contract.DeadLetterQueues, contract.Tier)
@@ -121,13 +121,13 @@ func TestAnyNamesGiveADraftThatCoversEachQueueOnce(t *testing.T) {
 				all = append(all, queues(vhost, word())...)
 			}
 		}
-		_, estate := drafted(t, all)
-		for _, p := range estate.Profiles {
+		_, inventory := loadDraft(t, all)
+		for _, p := range inventory.Profiles {
 			if !p.HasContract || len(p.Tied) > 0 {
 				t.Errorf("%q is covered: %v, with %d ties", p.ID, p.HasContract, len(p.Tied))
 			}
 		}
-		if n := len(estate.Missing) + len(estate.Unmatched) + len(estate.Shadowed); n > 0 {
+		if n := len(inventory.Missing) + len(inventory.Unmatched) + len(inventory.Shadowed); n > 0 {
 			t.Errorf("%d contracts or names apply to nothing", n)
 		}
 	}
@@ -138,7 +138,7 @@ func TestHugeBrokerGivesADraftWithinTheLimits(t *testing.T) {
 	for i := range 20_000 {
 		all = append(all, queues("/", fmt.Sprintf("%0200d", i), fmt.Sprint("orders.", i))...)
 	}
-	if cfg, _ := drafted(t, all); len(cfg.Contracts.List) != 1 || cfg.Contracts.List[0].Queues[0] != "orders.*" {
+	if cfg, _ := loadDraft(t, all); len(cfg.Contracts.List) != 1 || cfg.Contracts.List[0].Queues[0] != "orders.*" {
 		t.Errorf("got %d contracts, want the one glob", len(cfg.Contracts.List))
 	}
 }

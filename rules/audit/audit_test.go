@@ -26,38 +26,38 @@ const (
 
 var v3 = model.Version{Major: 3, Minor: 13}
 
-// scene starts as a critical quorum queue, work, that keeps its contract, and its DLQ, work.dlq.
-type scene struct {
-	*topologytest.Sketch
+// env starts as a critical quorum queue, work, that keeps its contract, and its DLQ, work.dlq.
+type env struct {
+	*topologytest.Fixture
 	contract   *model.Contract
 	publishers []audit.Publisher
-	// live is the broker's version where Version is an upgrade's target.
-	live model.Version
+	// liveVersion is the broker's version where Version is an upgrade's target.
+	liveVersion model.Version
 }
 
-func newScene() *scene {
-	s := &scene{Sketch: topologytest.New()}
+func newEnv() *env {
+	s := &env{Fixture: topologytest.New()}
 	s.Exchange("in", "direct")
 	s.Exchange("dlx", "direct")
-	s.Bound("in", "job", "work", quorum+"x-dead-letter-exchange=dlx x-dead-letter-routing-key=dead")
-	s.Bound("dlx", "dead", "work.dlq", quorum+"x-delivery-limit=-1")
+	s.BoundQueue("in", "job", "work", quorum+"x-dead-letter-exchange=dlx x-dead-letter-routing-key=dead")
+	s.BoundQueue("dlx", "dead", "work.dlq", quorum+"x-delivery-limit=-1")
 	s.contract = s.Contract("payments", model.CriticalTier, "work")
 	return s
 }
 
 // redeclare replaces a queue, and keeps its bindings.
-func (s *scene) redeclare(name string, arguments ...string) *model.Queue {
+func (s *env) redeclare(name string, arguments ...string) *model.Queue {
 	s.delete(name)
 	return s.Queue(name, arguments...)
 }
 
-func (s *scene) delete(name string) {
+func (s *env) delete(name string) {
 	s.Queues = slices.DeleteFunc(s.Queues, func(q model.Queue) bool { return q.ID.Name == name })
 }
 
-func (s *scene) unbindDLQ() { s.Topology.Bindings = s.Topology.Bindings[:1] }
+func (s *env) unbindDLQ() { s.Topology.Bindings = s.Topology.Bindings[:1] }
 
-func (s *scene) consume(queue string, acks bool, prefetch, channelPrefetch int64) {
+func (s *env) consume(queue string, acks bool, prefetch, channelPrefetch int64) {
 	c := s.Topology.Clients
 	name := fmt.Sprintf("10.0.0.1:5000 -> 10.0.0.2:5672 (%d)", len(c.Channels)+1)
 	c.Channels = append(c.Channels, model.Channel{Name: name, Vhost: "/", GlobalPrefetch: channelPrefetch, Counters: model.Some(model.Counters{})})
@@ -65,7 +65,7 @@ func (s *scene) consume(queue string, acks bool, prefetch, channelPrefetch int64
 }
 
 // app adds an instrumented publisher of 10 messages to exchange "in".
-func (s *scene) app(key string) *audit.Publisher {
+func (s *env) app(key string) *audit.Publisher {
 	s.publishers = append(s.publishers, audit.Publisher{
 		App: &model.App{Name: "checkout"}, Publishing: model.Publishing{Exchange: model.Some("in"), RoutingKeys: []string{key}, Published: 10},
 	})
@@ -77,43 +77,43 @@ func judge(facts audit.Facts) (findings []model.Finding, unknown model.RuleSet) 
 	return findings, unknown
 }
 
-func (s *scene) facts() audit.Facts {
+func (s *env) facts() audit.Facts {
 	snapshot := s.Snapshot()
-	if s.live.Major > 0 {
-		snapshot.Broker.Version = s.live
+	if s.liveVersion.Major > 0 {
+		snapshot.Broker.Version = s.liveVersion
 	}
 	return audit.Facts{Inventory: s.Resolve(), Snapshot: snapshot, Topology: s.Topology, Publishers: s.publishers}
 }
 
 // verdict is ok, unknown, or all that the rule's findings say.
 func verdict(facts audit.Facts, rule model.Rule) string {
-	findings, cannotTell := judge(facts)
-	var said []string
+	findings, unknownRules := judge(facts)
+	var lines []string
 	for _, f := range findings {
 		if f.Rule == rule {
-			said = append(said, fmt.Sprintf("%s (%s, %s): %s | %s | %s", f.Queue, f.Owner, f.Severity, f.Summary, f.Fix, f.Command))
+			lines = append(lines, fmt.Sprintf("%s (%s, %s): %s | %s | %s", f.Queue, f.Owner, f.Severity, f.Summary, f.Fix, f.Command))
 		}
 	}
 	switch {
-	case len(said) > 0:
-		return strings.Join(said, "\n")
-	case cannotTell.Has(rule):
+	case len(lines) > 0:
+		return strings.Join(lines, "\n")
+	case unknownRules.Has(rule):
 		return unknown
 	}
 	return ok
 }
 
-// story changes the scene. want is ok, unknown, or a part of the one finding that must follow.
-type story struct {
+// testCase changes the env. want is ok, unknown, or a part of the one finding that must follow.
+type testCase struct {
 	name   string
-	change func(*scene)
+	change func(*env)
 	want   string
 }
 
-func tell(t *testing.T, rule model.Rule, stories []story) {
-	for _, c := range stories {
+func runCases(t *testing.T, rule model.Rule, cases []testCase) {
+	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			s := newScene()
+			s := newEnv()
 			c.change(s)
 			got := verdict(s.facts(), rule)
 			if c.want == ok || c.want == unknown {
@@ -128,33 +128,33 @@ func tell(t *testing.T, rule model.Rule, stories []story) {
 }
 
 func TestReferenceTopologiesThatKeepTheirContractsAreQuiet(t *testing.T) {
-	withLimit := func(arguments string, tier model.Tier) func(*topologytest.Sketch) {
-		return func(s *topologytest.Sketch) {
+	withLimit := func(arguments string, tier model.Tier) func(*topologytest.Fixture) {
+		return func(s *topologytest.Fixture) {
 			s.DeliveryLimit(arguments)
 			s.Contract("shop", tier, "orders*")
 		}
 	}
-	for name, build := range map[string]func(*topologytest.Sketch){
+	for name, build := range map[string]func(*topologytest.Fixture){
 		"quorum with a delivery limit": withLimit(quorum+"x-delivery-limit=3", model.CriticalTier),
 		"quorum with none set":         withLimit(quorum, model.CriticalTier),
 		"classic":                      withLimit("", model.StandardTier),
-		"timed retry": func(s *topologytest.Sketch) {
+		"timed retry": func(s *topologytest.Fixture) {
 			s.TimedRetry("mail", "mail.retry", "mail.dlq")
 			s.Contract("mail", model.StandardTier, "mail")
 		},
-		"retry, wait, failure": func(s *topologytest.Sketch) { s.RetryWaitFailure("a", "b", "c", "d") },
-		"frameworks":           (*topologytest.Sketch).Frameworks,
+		"retry, wait, failure": func(s *topologytest.Fixture) { s.RetryWaitFailure("a", "b", "c", "d") },
+		"frameworks":           (*topologytest.Fixture).Frameworks,
 	} {
-		s := &scene{Sketch: topologytest.New()}
-		build(s.Sketch)
-		if findings, cannotTell := judge(s.facts()); len(findings) > 0 || cannotTell != 0 {
-			t.Errorf("%s: findings %+v, unknown %v", name, findings, slices.Collect(cannotTell.All()))
+		s := &env{Fixture: topologytest.New()}
+		build(s.Fixture)
+		if findings, unknownRules := judge(s.facts()); len(findings) > 0 || unknownRules != 0 {
+			t.Errorf("%s: findings %+v, unknown %v", name, findings, slices.Collect(unknownRules.All()))
 		}
 	}
 }
 
 func TestEachSubjectIsJudgedOnce(t *testing.T) {
-	s := newScene()
+	s := newEnv()
 	s.Queue("other").Durable = false
 	var subjects []string
 	audit.Judge(s.facts(), func(j model.Judgement) {
@@ -171,15 +171,15 @@ func TestEachSubjectIsJudgedOnce(t *testing.T) {
 }
 
 func TestNothingIsOKBeforeTheTopologyIsRead(t *testing.T) {
-	s := newScene()
+	s := newEnv()
 	s.Topology = nil
-	if findings, cannotTell := judge(s.facts()); len(findings) > 0 || cannotTell != audit.Judged {
-		t.Errorf("findings %+v, unknown %v", findings, slices.Collect(cannotTell.All()))
+	if findings, unknownRules := judge(s.facts()); len(findings) > 0 || unknownRules != audit.Judged {
+		t.Errorf("findings %+v, unknown %v", findings, slices.Collect(unknownRules.All()))
 	}
 }
 
 func TestAContractCanDisableRules(t *testing.T) {
-	s := newScene()
+	s := newEnv()
 	s.redeclare("work").Durable = false
 	s.contract.Disable = model.Rules(model.NotDurable, model.NotReplicated)
 	if findings, _ := judge(s.facts()); len(findings) != 1 || findings[0].Rule != model.NoDeadLetterPath {

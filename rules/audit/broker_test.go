@@ -18,31 +18,33 @@ import (
 	"github.com/thumper/thumper/test/topologytest"
 )
 
-// live is a vhost on a real broker. Its sketch holds the contracts, and what was last read.
-type live struct {
-	*topologytest.Sketch
+// liveVhost is a vhost on a real broker. Its fixture holds the contracts, and what was last read.
+type liveVhost struct {
+	*topologytest.Fixture
 	t         *testing.T
 	broker    *rig.Broker
 	ch        *amqp.Channel
 	collector *collector.Collector
 }
 
-func newLive(t *testing.T) *live {
+func newLiveVhost(t *testing.T) *liveVhost {
 	t.Parallel()
-	l := &live{Sketch: topologytest.New(), t: t, broker: rig.SharedBroker(t)}
-	l.In = l.broker.Vhost(t)
-	l.ch = l.broker.Channel(t, l.In)
-	l.collector = rig.Must(collector.New(l.broker.Cluster(l.In), slog.New(slog.DiscardHandler)))(t)
+	l := &liveVhost{Fixture: topologytest.New(), t: t, broker: rig.SharedBroker(t)}
+	l.Vhost = l.broker.Vhost(t)
+	l.ch = l.broker.Channel(t, l.Vhost)
+	l.collector = rig.Must(collector.New(l.broker.Cluster(l.Vhost), slog.New(slog.DiscardHandler)))(t)
 	return l
 }
 
-func (l *live) declare(name string, arguments amqp.Table) {
+func (l *liveVhost) declare(name string, arguments amqp.Table) {
 	rig.Must(l.ch.QueueDeclare(name, true, false, false, false, arguments))(l.t)
 }
 
-func (l *live) policy(name, body string) { l.broker.Put(l.t, rig.Path("policies", l.In, name), body) }
+func (l *liveVhost) policy(name, body string) {
+	l.broker.Put(l.t, rig.Path("policies", l.Vhost, name), body)
+}
 
-func (l *live) read() audit.Facts {
+func (l *liveVhost) read() audit.Facts {
 	var facts audit.Facts
 	for _, seen := range l.collector.Once(l.t.Context()) {
 		if seen.Snapshot != nil {
@@ -56,13 +58,13 @@ func (l *live) read() audit.Facts {
 	return facts
 }
 
-// await returns the rule's finding on the queue, once there is one that says so.
-func (l *live) await(rule model.Rule, queue, says string) (found model.Finding) {
+// await returns the rule's finding on the queue, once one contains text.
+func (l *liveVhost) await(rule model.Rule, queue, text string) (found model.Finding) {
 	l.t.Helper()
 	rig.Eventually(l.t, rule.String()+" fires on "+queue, func() bool {
 		findings, _ := judge(l.read())
 		i := slices.IndexFunc(findings, func(f model.Finding) bool {
-			return f.Rule == rule && f.Queue == queue && strings.Contains(f.Summary, says)
+			return f.Rule == rule && f.Queue == queue && strings.Contains(f.Summary, text)
 		})
 		if i >= 0 {
 			found = findings[i]
@@ -72,8 +74,8 @@ func (l *live) await(rule model.Rule, queue, says string) (found model.Finding) 
 	return found
 }
 
-// mend runs a finding's command, and waits until the queue's subject is ok.
-func (l *live) mend(f model.Finding) {
+// applyFix runs a finding's command, and waits until the queue's subject is ok.
+func (l *liveVhost) applyFix(f model.Finding) {
 	l.t.Helper()
 	command := rig.Must(rig.Start(l.broker.Shell(f.Command)))(l.t)
 	select {
@@ -84,18 +86,18 @@ func (l *live) mend(f model.Finding) {
 	if command.ExitCode() != 0 || f.Command == "" {
 		l.t.Fatalf("%q failed:\n%s", f.Command, command.Output())
 	}
-	rig.Eventually(l.t, f.Command+" mends "+f.Rule.String(), func() (mended bool) {
+	rig.Eventually(l.t, f.Command+" fixes "+f.Rule.String(), func() (fixed bool) {
 		audit.Judge(l.read(), func(j model.Judgement) {
 			if j.Subject == f.Subject {
-				mended = !j.Unknown.Has(f.Rule) && !slices.ContainsFunc(j.Breaches, func(b model.Finding) bool { return b.Rule == f.Rule })
+				fixed = !j.Unknown.Has(f.Rule) && !slices.ContainsFunc(j.Breaches, func(b model.Finding) bool { return b.Rule == f.Rule })
 			}
 		})
-		return mended
+		return fixed
 	})
 }
 
 // rejectReaches rejects a message in one queue, and waits for it in another.
-func (l *live) rejectReaches(work, dlq string) {
+func (l *liveVhost) rejectReaches(work, dlq string) {
 	rig.Check(l.t, l.ch.Publish("", work, false, false, amqp.Publishing{}))
 	for _, queue := range []string{work, dlq} {
 		rig.Eventually(l.t, "a message is in "+queue, func() bool {
@@ -107,11 +109,11 @@ func (l *live) rejectReaches(work, dlq string) {
 }
 
 var decoded = cmp.Transformer("JSON", func(raw json.RawMessage) (value any) {
-	_ = json.Unmarshal(raw, &value) // what cannot be read differs from what can
+	_ = json.Unmarshal(raw, &value) // invalid JSON decodes to nil, and so differs
 	return value
 })
 
-func (l *live) hasPolicy(queue, name, definition string) {
+func (l *liveVhost) hasPolicy(queue, name, definition string) {
 	l.t.Helper()
 	var p *model.Policy
 	// The name comes with the queue's statistics, a moment after the policy itself.
@@ -129,7 +131,7 @@ func (l *live) hasPolicy(queue, name, definition string) {
 }
 
 func TestRulesFireOnARealBroker(t *testing.T) {
-	l := newLive(t)
+	l := newLiveVhost(t)
 	l.Contract("a", model.CriticalTier, "work", "single", "loop", "limited")
 	l.Contract("b", model.StandardTier, "loop")
 	l.declare("work", nil)
@@ -137,14 +139,14 @@ func TestRulesFireOnARealBroker(t *testing.T) {
 	l.declare("limited", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 2, "x-dead-letter-exchange": "missing"})
 	l.declare("loop", amqp.Table{"x-dead-letter-exchange": ""})
 	l.declare("old.dlq", amqp.Table{"x-message-ttl": 1000})
-	rig.Check(t, l.ch.ExchangeDeclare("fleeting", "direct", false, false, false, false, nil))
-	rig.Check(t, l.ch.QueueBind("work", "", "fleeting", false, nil))
+	rig.Check(t, l.ch.ExchangeDeclare("transient", "direct", false, false, false, false, nil))
+	rig.Check(t, l.ch.QueueBind("work", "", "transient", false, nil))
 	rig.Must(l.ch.Consume("single", "", false, false, false, false, nil))(t)
 	rig.Must(l.ch.Consume("loop", "", true, false, false, false, nil))(t)
 	for _, mode := range []uint8{amqp.Persistent, amqp.Transient, amqp.Transient} {
-		rig.Check(t, l.ch.Publish("fleeting", "", false, false, amqp.Publishing{DeliveryMode: mode, Body: []byte("x")}))
+		rig.Check(t, l.ch.Publish("transient", "", false, false, amqp.Publishing{DeliveryMode: mode, Body: []byte("x")}))
 	}
-	l.await(model.NotDurable, "work", "exchange fleeting")
+	l.await(model.NotDurable, "work", "exchange transient")
 	l.await(model.TransientMessages, "work", "2 transient messages of the 3")
 	l.await(model.NotReplicated, "work", "classic")
 	l.await(model.NotReplicated, "single", "1 replica")
@@ -156,21 +158,21 @@ func TestRulesFireOnARealBroker(t *testing.T) {
 	l.await(model.DeliveryLimitDrops, "limited", "more than 2 times")
 	l.await(model.RetryCycle, "loop", "straight back")
 	l.await(model.Unowned, "old.dlq", "no contract")
-	l.await(model.ContractTie, "loop", "just as closely")
+	l.await(model.ContractTie, "loop", "equally well")
 	if l.broker.Version.AtLeast(4, 0) {
 		l.await(model.DeliveryLimitDrops, "single", "default of 20")
 	}
 }
 
 func TestTheCommandAddsADLQAndLeavesTheSharedPolicyAlone(t *testing.T) {
-	l := newLive(t)
+	l := newLiveVhost(t)
 	const work = `-it's a/주문 $(x) *?`
 	l.policy("shared", `{"pattern":".*","apply-to":"queues","priority":7,"definition":{"max-length":500,"overflow":"reject-publish"}}`)
 	l.policy("queue "+work, `{"pattern":"^other$","priority":9,"definition":{"max-length":1}}`)
 	for _, name := range []string{work, work + "2", "other"} {
 		l.declare(name, nil)
 	}
-	l.mend(l.await(model.NoDeadLetterPath, work, "no dead-letter exchange"))
+	l.applyFix(l.await(model.NoDeadLetterPath, work, "no dead-letter exchange"))
 	l.rejectReaches(work, work+".dlq")
 	l.hasPolicy(work, "queue-2 "+work,
 		`max-length=500 overflow=reject-publish dead-letter-exchange= dead-letter-routing-key="-it's\u0020a/주문\u0020$(x)\u0020*?.dlq"`)
@@ -179,10 +181,10 @@ func TestTheCommandAddsADLQAndLeavesTheSharedPolicyAlone(t *testing.T) {
 }
 
 func TestTheCommandRewritesAQueuesOwnPolicy(t *testing.T) {
-	l := newLive(t)
+	l := newLiveVhost(t)
 	l.policy("own", `{"pattern":"^work$","apply-to":"queues","priority":-2,"definition":{"delivery-limit":3}}`)
 	l.declare("work", amqp.Table{"x-queue-type": "quorum"})
-	l.mend(l.await(model.DeliveryLimitDrops, "work", "more than 3 times"))
+	l.applyFix(l.await(model.DeliveryLimitDrops, "work", "more than 3 times"))
 	l.hasPolicy("work", "own", "delivery-limit=3 dead-letter-exchange= dead-letter-routing-key=work.dlq")
 	if p := l.Topology.Policies; len(p) != 1 || p[0].Priority != -2 || p[0].ApplyTo != "queues" || p[0].Pattern != "^work$" {
 		t.Errorf("its priority or reach changed: %+v", p)
@@ -193,15 +195,15 @@ func TestTheCommandRewritesAQueuesOwnPolicy(t *testing.T) {
 	l.rejectReaches("work", "work.dlq")
 }
 
-func TestTheCommandLiftsADLQsLimits(t *testing.T) {
-	l := newLive(t)
+func TestTheCommandRemovesADLQsLimits(t *testing.T) {
+	l := newLiveVhost(t)
 	l.policy("tidy", `{"pattern":"^a","definition":{"message-ttl":60000,"queue-leader-locator":"balanced"}}`)
 	l.policy("short", `{"pattern":"^b","definition":{"max-length":10}}`)
 	l.declare("a.dlq", amqp.Table{"x-queue-type": "quorum"})
 	l.declare("b.dlq", nil)
 	l.declare("b", nil)
-	l.mend(l.await(model.DLQCanDrop, "a.dlq", "after 1m"))
-	l.mend(l.await(model.DLQCanDrop, "b.dlq", "beyond 10 messages"))
+	l.applyFix(l.await(model.DLQCanDrop, "a.dlq", "after 1m"))
+	l.applyFix(l.await(model.DLQCanDrop, "b.dlq", "beyond 10 messages"))
 	kept := "queue-leader-locator=balanced"
 	if l.broker.Version.AtLeast(4, 0) {
 		kept += " delivery-limit=-1"
@@ -211,15 +213,15 @@ func TestTheCommandLiftsADLQsLimits(t *testing.T) {
 }
 
 func TestTheCommandBindsADLQAgain(t *testing.T) {
-	l := newLive(t)
+	l := newLiveVhost(t)
 	l.declare("work", amqp.Table{"x-dead-letter-exchange": "amq.direct", "x-dead-letter-routing-key": "dead"})
 	l.declare("work.dlq", nil)
-	l.mend(l.await(model.NoDeadLetterPath, "work", "nothing is bound"))
+	l.applyFix(l.await(model.NoDeadLetterPath, "work", "nothing is bound"))
 	l.rejectReaches("work", "work.dlq")
 }
 
-func TestTheBrokerDropsWhatComesRoundWithoutAReject(t *testing.T) {
-	l := newLive(t)
+func TestTheBrokerDropsAMessageThatCyclesWithoutAReject(t *testing.T) {
+	l := newLiveVhost(t)
 	to := func(queue string, arguments amqp.Table) amqp.Table {
 		arguments["x-dead-letter-exchange"], arguments["x-dead-letter-routing-key"] = "", queue
 		return arguments
@@ -242,6 +244,6 @@ func TestTheBrokerDropsWhatComesRoundWithoutAReject(t *testing.T) {
 	first := next()
 	rig.Check(t, first.Reject(false))
 	if second := next(); first.Type != "rejected" || second.Type != "rejected" {
-		t.Errorf("the returned message came round: got %s, then %s", first.Type, second.Type)
+		t.Errorf("the returned message came back: got %s, then %s", first.Type, second.Type)
 	}
 }

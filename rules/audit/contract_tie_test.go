@@ -7,9 +7,9 @@ import (
 )
 
 func TestContractTie(t *testing.T) {
-	tell(t, model.ContractTie, []story{
-		{"a looser glob is no tie", func(s *scene) { s.Contract("other", model.StandardTier, "wor*") }, ok},
-		{"both owners are told", func(s *scene) { s.Contract("other", model.StandardTier, "work") }, "| \nwork (other, warning): the contract at thumper.yml:1 (payments) is in force, but thumper.yml:2 (other)"},
-		{"one owner is told once", func(s *scene) { s.Contract("payments", model.StandardTier, "work") }, "work (payments, warning)"},
+	runCases(t, model.ContractTie, []testCase{
+		{"a looser glob is no tie", func(s *env) { s.Contract("other", model.StandardTier, "wor*") }, ok},
+		{"both owners get a finding", func(s *env) { s.Contract("other", model.StandardTier, "work") }, "| \nwork (other, warning): the contract at thumper.yml:1 (payments) applies, but thumper.yml:2 (other)"},
+		{"one owner gets one finding", func(s *env) { s.Contract("payments", model.StandardTier, "work") }, "work (payments, warning)"},
 	})
 }

@@ -7,23 +7,23 @@ import (
 )
 
 func TestNoConfirms(t *testing.T) {
-	publish := func(s *scene, confirms bool, exchanges ...string) {
+	publish := func(s *env, confirms bool, exchanges ...string) {
 		s.Queues[0].Stats.Counters.Value.Published += 10
 		s.Topology.Clients.Channels = append(s.Topology.Clients.Channels, model.Channel{
 			Name: "ch", Vhost: "/", Confirm: model.Some(confirms), Counters: model.Some(model.Counters{Published: 10}), Exchanges: exchanges,
 		})
 	}
-	tell(t, model.NoConfirms, []story{
-		{"every publisher confirms", func(s *scene) { publish(s, true); s.consume("work", true, 1, 0) }, ok},
-		{"none does", func(s *scene) { publish(s, false) }, "no channel that publishes in its vhost uses confirms"},
-		{"none need", func(s *scene) { publish(s, false); s.contract.Publish = model.PublishFireAndForget }, ok},
-		{"a transaction is as good", func(s *scene) { publish(s, false); s.Topology.Clients.Channels[0].Tx = true }, ok},
-		{"some do, and who feeds the queue is not known", func(s *scene) { publish(s, false); publish(s, true) }, unknown},
-		{"the careless one may feed another queue", func(s *scene) { publish(s, false); s.Queue("logs").Stats.Counters.Value.Published = 10 }, unknown},
-		{"detailed rates tie it to the queue", func(s *scene) { publish(s, false, "in"); publish(s, true) }, "from channel ch"},
-		{"an app owns up", func(s *scene) { publish(s, true); s.app("job").Unconfirmed = 1 }, "from checkout"},
-		{"an app vouches", func(s *scene) { publish(s, false); publish(s, true); s.app("job") }, ok},
-		{"its publishers have left", func(s *scene) { s.Queues[0].Stats.Counters.Value.Published = 1 }, unknown},
-		{"channels cannot be seen", func(s *scene) { s.Topology.Clients = nil }, unknown},
+	runCases(t, model.NoConfirms, []testCase{
+		{"every publisher confirms", func(s *env) { publish(s, true); s.consume("work", true, 1, 0) }, ok},
+		{"none does", func(s *env) { publish(s, false) }, "no channel that publishes in its vhost uses confirms"},
+		{"none needs to", func(s *env) { publish(s, false); s.contract.Publish = model.PublishFireAndForget }, ok},
+		{"a transaction is as good", func(s *env) { publish(s, false); s.Topology.Clients.Channels[0].Tx = true }, ok},
+		{"some do, and who publishes to the queue is not known", func(s *env) { publish(s, false); publish(s, true) }, unknown},
+		{"the unconfirmed one may publish to another queue", func(s *env) { publish(s, false); s.Queue("logs").Stats.Counters.Value.Published = 10 }, unknown},
+		{"detailed rates tie it to the queue", func(s *env) { publish(s, false, "in"); publish(s, true) }, "from channel ch"},
+		{"an app reports unconfirmed publishes", func(s *env) { publish(s, true); s.app("job").Unconfirmed = 1 }, "from checkout"},
+		{"an app reports only confirmed publishes", func(s *env) { publish(s, false); publish(s, true); s.app("job") }, ok},
+		{"its publishers have left", func(s *env) { s.Queues[0].Stats.Counters.Value.Published = 1 }, unknown},
+		{"channels cannot be seen", func(s *env) { s.Topology.Clients = nil }, unknown},
 	})
 }

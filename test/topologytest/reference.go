@@ -3,50 +3,50 @@ package topologytest
 import "github.com/thumper/thumper/model"
 
 // DeliveryLimit adds a work queue, orders, behind an exchange with an alternate, and its DLQ.
-func (s *Sketch) DeliveryLimit(arguments ...string) {
+func (s *Fixture) DeliveryLimit(arguments ...string) {
 	s.Exchange("shop", "topic", "alternate-exchange=shop.ae")
 	s.Exchange("shop.ae", "fanout")
 	s.Exchange("orders.dlx", "direct")
-	s.Bound("shop.ae", "", "orders.unrouted", "x-queue-type=quorum x-delivery-limit=-1")
-	s.Bound("shop", "order.*", "orders", append(arguments, "x-dead-letter-exchange=orders.dlx x-dead-letter-routing-key=orders")...)
-	s.Bound("orders.dlx", "orders", "orders.graveyard", "x-queue-type=quorum x-delivery-limit=-1")
+	s.BoundQueue("shop.ae", "", "orders.unrouted", "x-queue-type=quorum x-delivery-limit=-1")
+	s.BoundQueue("shop", "order.*", "orders", append(arguments, "x-dead-letter-exchange=orders.dlx x-dead-letter-routing-key=orders")...)
+	s.BoundQueue("orders.dlx", "orders", "orders.graveyard", "x-queue-type=quorum x-delivery-limit=-1")
 }
 
 // TimedRetry adds a work queue whose consumer publishes to a TTL retry queue. Both share one DLX with the DLQ.
-func (s *Sketch) TimedRetry(work, retry, dlq string) {
+func (s *Fixture) TimedRetry(work, retry, dlq string) {
 	s.Exchange("notifications", "direct")
 	s.Exchange("mail.x", "direct")
-	s.Bound("notifications", "mail", work, "x-dead-letter-exchange=mail.x x-dead-letter-routing-key=dead")
+	s.BoundQueue("notifications", "mail", work, "x-dead-letter-exchange=mail.x x-dead-letter-routing-key=dead")
 	s.Bind("mail.x", "work", work)
-	s.Bound("mail.x", "again", retry, "x-message-ttl=3000 x-dead-letter-exchange=mail.x x-dead-letter-routing-key=work")
-	s.Bound("mail.x", "dead", dlq)
+	s.BoundQueue("mail.x", "again", retry, "x-message-ttl=3000 x-dead-letter-exchange=mail.x x-dead-letter-routing-key=work")
+	s.BoundQueue("mail.x", "dead", dlq)
 }
 
 // RetryInPlace adds a work queue, stock, that names a DLX which nobody declared.
-func (s *Sketch) RetryInPlace() {
+func (s *Fixture) RetryInPlace() {
 	s.Exchange("inventory", "direct")
-	s.Bound("inventory", "reserve", "stock", "x-dead-letter-exchange=stock.dlx")
+	s.BoundQueue("inventory", "reserve", "stock", "x-dead-letter-exchange=stock.dlx")
 }
 
 // RetryWaitFailure adds a work queue that dead-letters to a retry queue, whose
 // consumer publishes to a wait queue or a failure queue, and its contract.
-func (s *Sketch) RetryWaitFailure(work, retry, wait, failure string) *model.Contract {
+func (s *Fixture) RetryWaitFailure(work, retry, wait, failure string) *model.Contract {
 	s.Exchange("shipping", "direct")
 	s.Exchange("shipping.x", "direct")
-	s.Bound("shipping", "label", work, "x-dead-letter-exchange=shipping.x x-dead-letter-routing-key=again")
-	s.Bound("shipping.x", "again", retry)
-	s.Bound("shipping.x", "label", wait, "x-message-ttl=2000 x-dead-letter-exchange=shipping")
-	s.Bound("shipping.x", "end", failure)
+	s.BoundQueue("shipping", "label", work, "x-dead-letter-exchange=shipping.x x-dead-letter-routing-key=again")
+	s.BoundQueue("shipping.x", "again", retry)
+	s.BoundQueue("shipping.x", "label", wait, "x-message-ttl=2000 x-dead-letter-exchange=shipping")
+	s.BoundQueue("shipping.x", "end", failure)
 	c := s.Contract("shipping", model.StandardTier, model.Glob(work))
 	c.DeadLetterQueues = []string{failure}
 	return c
 }
 
 // Frameworks adds the queues of a MassTransit, an NServiceBus and a Celery application, and their contracts.
-func (s *Sketch) Frameworks() {
+func (s *Fixture) Frameworks() {
 	for _, name := range []string{"SubmitOrder", "SubmitOrder_error", "SubmitOrder_skipped", "CancelOrder", "Sales", "Billing", "error", "audit"} {
 		s.Exchange(name, "fanout")
-		s.Bound(name, "", name)
+		s.BoundQueue(name, "", name)
 	}
 	s.Contract("orders", model.StandardTier, "*Order*").DeadLetterQueues = []string{"{queue}_error", "{queue}_skipped"}
 	s.Queue("web1_OrderApi_bus_yryyyybcnymrnq7qbdqube68nb", "x-expires=60000").Durable = false
@@ -56,7 +56,7 @@ func (s *Sketch) Frameworks() {
 	s.Contract("platform", model.StandardTier, "error")
 	s.Contract("platform", model.StandardTier, "audit").HoldsMessages = true
 	s.Exchange("nsb.v2.delay-delivery", "topic")
-	s.Chain("nsb.v2.delay-delivery", "#.Sales", "Sales")
+	s.BindExchange("nsb.v2.delay-delivery", "#.Sales", "Sales")
 	s.Queue("nsb.v2.delay-level-00", "x-queue-type=quorum x-message-ttl=1000 x-dead-letter-exchange=nsb.v2.delay-delivery")
 
 	s.Contract("tasks", model.StandardTier, "celery*").Failures = model.FailuresDiscard
