@@ -70,8 +70,10 @@ func runBatch(t *testing.T, b *rig.Broker, all []*randomTopology, reachCounts ma
 	}
 	matched := topology.Resolve(in)
 	for _, p := range reported.Profiles {
-		if own := matched.Profile(p.ID); own.AppliedPolicy != p.AppliedPolicy || own.AppliedOperatorPolicy != p.AppliedOperatorPolicy {
-			t.Errorf("%s: the broker applies %v and %v, the model %v and %v", p.ID.Name, p.AppliedPolicy, p.AppliedOperatorPolicy, own.AppliedPolicy, own.AppliedOperatorPolicy)
+		own := matched.Profile(p.ID)
+		if own.AppliedPolicy != p.AppliedPolicy || own.AppliedOperatorPolicy != p.AppliedOperatorPolicy {
+			t.Errorf("%s: the broker applies %v and %v, the model %v and %v", p.ID.Name, p.AppliedPolicy,
+				p.AppliedOperatorPolicy, own.AppliedPolicy, own.AppliedOperatorPolicy)
 		}
 	}
 	for _, tr := range all {
@@ -98,15 +100,19 @@ func readBack(t *testing.T, b *rig.Broker, vhost string) (*model.Inventory, topo
 				in.Queues, in.Version = seen.Snapshot.Queues, seen.Snapshot.Broker.Version
 			}
 		}
-		return in.Topology != nil && len(in.Queues) > 0 && !slices.ContainsFunc(in.Queues, func(q model.Queue) bool { return !q.Policy.Known })
+		return in.Topology != nil && len(in.Queues) > 0 && !slices.ContainsFunc(in.Queues, func(q model.Queue) bool {
+			return !q.Policy.Known
+		})
 	})
 	return topology.Resolve(in), in
 }
 
 func (tr *randomTopology) putPolicies(t *testing.T, b *rig.Broker, vhost string) {
-	for kind, policies := range map[string][]model.Policy{"policies": tr.Topology.Policies, "operator-policies": tr.Topology.OperatorPolicies} {
+	for kind, policies := range map[string][]model.Policy{"policies": tr.Topology.Policies,
+		"operator-policies": tr.Topology.OperatorPolicies} {
 		for _, p := range policies {
-			body := rig.Must(json.Marshal(map[string]any{"pattern": p.Pattern, "apply-to": p.ApplyTo, "priority": p.Priority, "definition": p.Definition}))(t)
+			body := rig.Must(json.Marshal(map[string]any{"pattern": p.Pattern, "apply-to": p.ApplyTo, "priority": p.Priority,
+				"definition": p.Definition}))(t)
 			rig.Check(t, b.Request(http.MethodPut, rig.Path(kind, vhost, p.Name), string(body), nil))
 		}
 	}
@@ -163,7 +169,8 @@ func (tr *randomTopology) exactPrediction(inventory *model.Inventory, vhost stri
 	if !s.DeadLetterExchange.Known {
 		return model.Route{Reach: model.ReachUnset}
 	}
-	return inventory.Router.Route(model.ExchangeID{Vhost: vhost, Name: s.DeadLetterExchange.Value}, model.Some(s.DeadLetterRoutingKey.Or(tr.key)))
+	return inventory.Router.Route(model.ExchangeID{Vhost: vhost, Name: s.DeadLetterExchange.Value},
+		model.Some(s.DeadLetterRoutingKey.Or(tr.key)))
 }
 
 // arrivedIn returns the queues that hold a message. The work queue is asked first: it answers
@@ -200,8 +207,10 @@ func (tr *randomTopology) compare(t *testing.T, ch *amqp.Channel, route, exact m
 		return wrong
 	})
 	if wrong != nil {
-		t.Errorf("%s, key %q: arrived in %v: %v\nfor its keys:\n%s\nfor this key:\n%s\n%s", tr.work, tr.key, slices.Sorted(maps.Keys(arrivedIn)), wrong,
-			strings.Join(topology.Draw(route), "\n"), strings.Join(topology.Draw(exact), "\n"), rig.Must(json.Marshal([]any{tr.Declared, tr.Topology.Exchanges, tr.Topology.Bindings, tr.Topology.Policies}))(t))
+		t.Errorf("%s, key %q: arrived in %v: %v\nfor its keys:\n%s\nfor this key:\n%s\n%s", tr.work, tr.key,
+			slices.Sorted(maps.Keys(arrivedIn)), wrong,
+			strings.Join(topology.Draw(route), "\n"), strings.Join(topology.Draw(exact), "\n"),
+			rig.Must(json.Marshal([]any{tr.Declared, tr.Topology.Exchanges, tr.Topology.Bindings, tr.Topology.Policies}))(t))
 	}
 }
 
@@ -213,11 +222,14 @@ func contradiction(route model.Route, arrivedIn map[string]bool, oneKey bool) er
 			return fmt.Errorf("%s is not on the route", name)
 		}
 	}
-	byMessage := slices.ContainsFunc(route.Hops, func(hop model.Hop) bool { return hop.Type == "headers" || strings.HasPrefix(hop.Type, "x-") })
+	byMessage := slices.ContainsFunc(route.Hops, func(hop model.Hop) bool {
+		return hop.Type == "headers" || strings.HasPrefix(hop.Type, "x-")
+	})
 	switch {
 	case route.Reach == model.ReachAlways && len(arrivedIn) == 0:
 		return errors.New("it should always arrive")
-	case oneKey && !byMessage && (len(arrivedIn) != len(route.Queues) || route.Reach == model.ReachSomeKeys || route.Reach == model.ReachUnknown):
+	case oneKey && !byMessage && (len(arrivedIn) != len(route.Queues) || route.Reach == model.ReachSomeKeys ||
+		route.Reach == model.ReachUnknown):
 		return fmt.Errorf("one key should reach exactly %v, not %s", namesOf(route.Queues), route.Reach)
 	}
 	return nil

@@ -132,7 +132,8 @@ func (tr *randomTopology) addExchange(name string, i int) {
 	}
 	tr.Exchange(name, kind, alternate)
 	if tr.chance(4) {
-		tr.Policy(name, fmt.Sprintf(`^%sx%d$`, tr.prefix, i), 20, "alternate-exchange="+tr.someExchange()).ApplyTo = pick(r, "all", "exchanges", "queues")
+		p := tr.Policy(name, fmt.Sprintf(`^%sx%d$`, tr.prefix, i), 20, "alternate-exchange="+tr.someExchange())
+		p.ApplyTo = pick(r, "all", "exchanges", "queues")
 	}
 	for range pick(r, 0, 1, 2, 3, 3, 4, 5) {
 		key, arguments := randomKey(r, "a", "a", "b"), ""
@@ -167,8 +168,10 @@ func (tr *randomTopology) addPolicies() {
 		count += 2
 	}
 	for _, priority := range r.Perm(5)[:count] {
-		pattern := pick(r, "^"+start+"work$", "^"+start+"w", start+"(work|other)", "^"+start+`(?!q\d|x\d)`, "(?i)^"+start+"WORK", "^"+start+"works")
-		extra := pick(r, "", "", "", "", "delivery-limit=5", "queue-mode=lazy", "max-length=100", "max-age=1D", "queue-leader-locator=client-local")
+		pattern := pick(r, "^"+start+"work$", "^"+start+"w", start+"(work|other)", "^"+start+`(?!q\d|x\d)`,
+			"(?i)^"+start+"WORK", "^"+start+"works")
+		extra := pick(r, "", "", "", "", "delivery-limit=5", "queue-mode=lazy", "max-length=100", "max-age=1D",
+			"queue-leader-locator=client-local")
 		definition := tr.deadLettering("")
 		if tr.chance(8) {
 			definition = "dead-letter-routing-key=" + randomKey(r, "a", "b")
@@ -176,6 +179,7 @@ func (tr *randomTopology) addPolicies() {
 		tr.Policy(fmt.Sprint(tr.prefix, priority), pattern, priority-1, definition+" "+extra).ApplyTo = pick(r, applyTo...)
 	}
 	if tr.chance(4) {
-		tr.OperatorPolicy(tr.prefix+"operator", "^"+start, pick(r, "max-length=50", "delivery-limit=9", "message-ttl=3600000")).ApplyTo = "queues"
+		definition := pick(r, "max-length=50", "delivery-limit=9", "message-ttl=3600000")
+		tr.OperatorPolicy(tr.prefix+"operator", "^"+start, definition).ApplyTo = "queues"
 	}
 }

@@ -56,9 +56,12 @@ func TestRolesAndOwners(t *testing.T) {
 			[]string{"a work shipping", "b retry shipping < a", "c retry shipping < a", "d dead-letter shipping < a"}},
 		"retry, wait, failure, under one glob": {func(s *fixture) {
 			s.RetryWaitFailure("q.work", "q.retry", "q.wait", "q.failure").Queues = model.Globs{"q.*"}
-		}, []string{"q.failure dead-letter shipping < q.work", "q.retry retry shipping < q.work", "q.wait retry shipping < q.work", "q.work work shipping"}},
-		"retry, wait, failure, with no dead_letter_queue": {func(s *fixture) { s.RetryWaitFailure("q", "q.retry", "q.wait", "q.failed").DeadLetterQueues = nil },
-			[]string{"q work shipping", "q.failed dead-letter shipping < q", "q.retry dead-letter shipping < q", "q.wait retry shipping < q"}},
+		}, []string{"q.failure dead-letter shipping < q.work", "q.retry retry shipping < q.work",
+			"q.wait retry shipping < q.work", "q.work work shipping"}},
+		"retry, wait, failure, with no dead_letter_queue": {func(s *fixture) {
+			s.RetryWaitFailure("q", "q.retry", "q.wait", "q.failed").DeadLetterQueues = nil
+		}, []string{"q work shipping", "q.failed dead-letter shipping < q", "q.retry dead-letter shipping < q",
+			"q.wait retry shipping < q"}},
 		"frameworks": {(*fixture).Frameworks, []string{
 			"Billing work billing", "CancelOrder work orders", "Sales work sales", "SubmitOrder work orders",
 			"SubmitOrder_error dead-letter orders < SubmitOrder", "SubmitOrder_skipped dead-letter orders < SubmitOrder",
@@ -101,14 +104,16 @@ func TestRolesAndOwners(t *testing.T) {
 				s.BoundQueue("amq.fanout", "", name, "x-dead-letter-exchange=amq.direct")
 				s.BoundQueue("amq.direct", name, name+".dlq")
 			}
-		}, []string{"a work platform", "a.dlq dead-letter platform < a", "b work platform", "b.dlq dead-letter platform < b"}},
+		}, []string{"a work platform", "a.dlq dead-letter platform < a", "b work platform",
+			"b.dlq dead-letter platform < b"}},
 		"names are the fallback": {func(s *fixture) {
 			s.BoundQueue("amq.topic", "paid", "payment")
 			s.BoundQueue("amq.topic", "failed", "payment.failed")
 			for _, name := range []string{"OldDeadLetters", "dead-pixels", "dlq.payment", "login_errors", "sms.retry"} {
 				s.Queue(name)
 			}
-		}, []string{"OldDeadLetters dead-letter platform", "dead-pixels work platform", "dlq.payment dead-letter platform < payment",
+		}, []string{"OldDeadLetters dead-letter platform", "dead-pixels work platform",
+			"dlq.payment dead-letter platform < payment",
 			"login_errors work platform", "payment work platform", "payment.failed work platform", "sms.retry work platform"}},
 		"a contract's role overrides all": {func(s *fixture) {
 			s.TimedRetry("a", "b", "c")
@@ -130,14 +135,18 @@ func TestASharedDLQ(t *testing.T) {
 	s.BoundQueue("amq.fanout", "", "all.dead")
 	s.Contract("one", model.StandardTier, "a*")
 	critical := s.Contract("one", model.CriticalTier, "b")
-	if p := s.Profile("all.dead"); p.Contract != critical || p.Subject.Name != "all.dead" {
-		t.Errorf("with one owner it has %+v and subject %v, not the strictest source's contract and its own subject", p.Contract, p.Subject)
+	p := s.Profile("all.dead")
+	if p.Contract != critical || p.Subject.Name != "all.dead" {
+		t.Errorf("with one owner it has %+v and subject %v, not the strictest source's contract and its own subject",
+			p.Contract, p.Subject)
 	}
 	critical.Owner = "two"
-	if p := s.Profile("all.dead"); p.Contract.Owner != "platform" || p.Contract.Tier != model.CriticalTier || p.HasContract {
+	p = s.Profile("all.dead")
+	if p.Contract.Owner != "platform" || p.Contract.Tier != model.CriticalTier || p.HasContract {
 		t.Errorf("with two owners it has %+v, not the default owner and the strictest tier", p.Contract)
 	}
-	if own := s.Contract("three", model.BestEffortTier, "all.dead"); s.Profile("all.dead").Contract != own {
+	own := s.Contract("three", model.BestEffortTier, "all.dead")
+	if s.Profile("all.dead").Contract != own {
 		t.Error("the contract that names it exactly does not apply")
 	}
 }

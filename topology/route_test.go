@@ -57,7 +57,10 @@ func TestRoutesAreDrawnHopByHop(t *testing.T) {
 			→ exchange dlx ✗ the exchange does not exist`},
 		"no binding matches": {func(s *fixture) { s.BoundQueue("dlx", "b", "end") }, model.ReachNever, `
 			→ exchange dlx (direct), key "a" ✗ no binding matches key "a"`},
-		"one of two keys is lost": {func(s *fixture) { s.BoundQueue("dlx", "a", "end"); s.Bind("in", "b", "work") }, model.ReachSomeKeys, `
+		"one of two keys is lost": {func(s *fixture) {
+			s.BoundQueue("dlx", "a", "end")
+			s.Bind("in", "b", "work")
+		}, model.ReachSomeKeys, `
 			→ exchange dlx (direct) ✗ no binding matches key "b"
 			  → queue end, key "a"`},
 		"the DLQ went after its binding was read": {func(s *fixture) { s.Bind("dlx", "a", "end") }, model.ReachNever, `
@@ -137,7 +140,8 @@ func TestALongRouteIsCutShortButShowsWhereItBreaks(t *testing.T) {
 	}
 	s.BindExchange("dlx", "", "amq.direct")
 	lines := topology.Draw(s.Profile("work").DeadLetterRoute)
-	equal(t, "the end", lines[40:], []string{"  → exchange amq.direct (direct) ✗ nothing is bound to it", "  and 61 more hops"})
+	equal(t, "the end", lines[40:], []string{"  → exchange amq.direct (direct) ✗ nothing is bound to it",
+		"  and 61 more hops"})
 }
 
 // topicMatches is the rule itself, with no index.
@@ -171,7 +175,8 @@ func FuzzTopicRoutes(f *testing.F) {
 		s := withDLX("topic", entry, "topic")
 		s.BoundQueue("dlx", binding, "end")
 		inventory, arrives := s.Resolve(), topicMatches(words(binding), words(key))
-		if reach := inventory.Profile(s.ID("work")).DeadLetterRoute.Reach; reach == model.ReachAlways && !arrives || reach == model.ReachNever && arrives {
+		reach := inventory.Profile(s.ID("work")).DeadLetterRoute.Reach
+		if reach == model.ReachAlways && !arrives || reach == model.ReachNever && arrives {
 			t.Errorf("the route is %q, but arrival is %v", reach, arrives)
 		}
 		exact := inventory.Router.Route(model.ExchangeID{Vhost: "/", Name: "dlx"}, model.Some(key))

@@ -29,23 +29,33 @@ func TestEffectiveSettings(t *testing.T) {
 		arguments, policy, operator, want string
 	}{
 		{name: "an argument wins the exchange and leaves the key to the policy", arguments: "x-dead-letter-exchange=a",
-			policy: "dead-letter-exchange=b dead-letter-routing-key=k", want: "dead-letter-exchange=a dead-letter-routing-key=k"},
+			policy: "dead-letter-exchange=b dead-letter-routing-key=k",
+			want:   "dead-letter-exchange=a dead-letter-routing-key=k"},
 		{name: "the default exchange as an argument is not an absent one", arguments: "x-dead-letter-exchange=",
 			policy: "dead-letter-exchange=b", want: "dead-letter-exchange="},
-		{name: "the lowest limit wins", arguments: "x-message-ttl=5 x-max-length=9 x-expires=9", policy: "message-ttl=7 max-length=3 expires=8",
+		{name: "the lowest limit wins", arguments: "x-message-ttl=5 x-max-length=9 x-expires=9",
+			policy:   "message-ttl=7 max-length=3 expires=8",
 			operator: "message-ttl=6 expires=2", want: "message-ttl=5 max-length=3 expires=2"},
-		{name: "classic overflow: argument first", arguments: "x-overflow=drop-head", operator: "overflow=reject-publish", want: "overflow=drop-head"},
-		{name: "classic overflow: then operator", policy: "overflow=drop-head", operator: "overflow=reject-publish", want: "overflow=reject-publish"},
-		{name: "quorum overflow: argument last", version: v3, arguments: quorum + "x-overflow=drop-head", policy: "overflow=reject-publish", want: "overflow=reject-publish"},
-		{name: "a quorum queue cannot reject to its DLX", version: v3, arguments: quorum, policy: "overflow=reject-publish-dlx", want: "overflow=drop-head"},
-		{name: "at-least-once needs reject-publish", version: v3, arguments: quorum + "x-dead-letter-strategy=at-least-once", want: "dead-letter-strategy=at-most-once"},
+		{name: "classic overflow: argument first", arguments: "x-overflow=drop-head", operator: "overflow=reject-publish",
+			want: "overflow=drop-head"},
+		{name: "classic overflow: then operator", policy: "overflow=drop-head", operator: "overflow=reject-publish",
+			want: "overflow=reject-publish"},
+		{name: "quorum overflow: argument last", version: v3, arguments: quorum + "x-overflow=drop-head",
+			policy: "overflow=reject-publish", want: "overflow=reject-publish"},
+		{name: "a quorum queue cannot reject to its DLX", version: v3, arguments: quorum,
+			policy: "overflow=reject-publish-dlx", want: "overflow=drop-head"},
+		{name: "at-least-once needs reject-publish", version: v3, arguments: quorum + "x-dead-letter-strategy=at-least-once",
+			want: "dead-letter-strategy=at-most-once"},
 		{name: "an unknown version has the default delivery limit", arguments: quorum, want: "delivery-limit=20"},
 		{name: "3.x has none", version: v3, arguments: quorum},
 		{name: "-1 lifts the limit", arguments: quorum, policy: "delivery-limit=-1"},
-		{name: "a real limit beats -1", arguments: quorum + "x-delivery-limit=-1", operator: "delivery-limit=50", want: "delivery-limit=50"},
-		{name: "on 3.x, -1 allows no return", version: v3, arguments: quorum + "x-delivery-limit=-1", want: "delivery-limit=0"},
+		{name: "a real limit beats -1", arguments: quorum + "x-delivery-limit=-1", operator: "delivery-limit=50",
+			want: "delivery-limit=50"},
+		{name: "on 3.x, -1 allows no return", version: v3, arguments: quorum + "x-delivery-limit=-1",
+			want: "delivery-limit=0"},
 		{name: "a classic queue skips a policy with a quorum key", policy: "dead-letter-exchange=b delivery-limit=5"},
-		{name: "a quorum queue skips a policy with a classic key", version: v3, arguments: quorum, policy: "dead-letter-exchange=b ha-mode=all"},
+		{name: "a quorum queue skips a policy with a classic key", version: v3, arguments: quorum,
+			policy: "dead-letter-exchange=b ha-mode=all"},
 		{name: "a stream does not dead-letter", arguments: "x-queue-type=stream", policy: "dead-letter-exchange=b"},
 	} {
 		s := topologytest.New()
@@ -106,21 +116,29 @@ func TestWhichPolicyApplies(t *testing.T) {
 		want   string
 		change func(*topologytest.Fixture, *model.Queue)
 	}{
-		"the higher priority": {"high", func(s *topologytest.Fixture, _ *model.Queue) { s.Policy("high", "q", 2, "max-length=2") }},
+		"the higher priority": {"high", func(s *topologytest.Fixture, _ *model.Queue) {
+			s.Policy("high", "q", 2, "max-length=2")
+		}},
 		"not one for another type": {"low", func(s *topologytest.Fixture, _ *model.Queue) {
 			s.Policy("high", "q", 2, "max-length=2").ApplyTo = "quorum_queues"
 		}},
 		"not one in another vhost": {"low", func(s *topologytest.Fixture, _ *model.Queue) {
 			s.Policy("high", "q", 2, "max-length=2").Vhost = "other"
 		}},
-		"a tie is the broker's choice": {"unknown", func(s *topologytest.Fixture, _ *model.Queue) { s.Policy("also", "q", 1, "max-length=2") }},
-		"an odd pattern further down":  {"low", func(s *topologytest.Fixture, _ *model.Queue) { s.Policy("odd", `\K`, 0, "max-length=2") }},
+		"a tie is the broker's choice": {"unknown", func(s *topologytest.Fixture, _ *model.Queue) {
+			s.Policy("also", "q", 1, "max-length=2")
+		}},
+		"an odd pattern further down": {"low", func(s *topologytest.Fixture, _ *model.Queue) {
+			s.Policy("odd", `\K`, 0, "max-length=2")
+		}},
 		"the name that the broker reports decides": {"odd", func(s *topologytest.Fixture, q *model.Queue) {
 			s.Policy("odd", `\K`, 2, "max-length=2")
 			q.Policy = model.Some("odd")
 		}},
-		"the broker says none":     {"none", func(_ *topologytest.Fixture, q *model.Queue) { q.Policy = model.Some("") }},
-		"one that is not read yet": {"unknown", func(_ *topologytest.Fixture, q *model.Queue) { q.Policy = model.Some("new") }},
+		"the broker says none": {"none", func(_ *topologytest.Fixture, q *model.Queue) { q.Policy = model.Some("") }},
+		"one that is not read yet": {"unknown", func(_ *topologytest.Fixture, q *model.Queue) {
+			q.Policy = model.Some("new")
+		}},
 		"one that 3.x skips and the target version will not": {"locator", func(s *topologytest.Fixture, q *model.Queue) {
 			s.Policy("locator", "q", 2, "queue-leader-locator=balanced")
 			q.Policy = model.Some("low")

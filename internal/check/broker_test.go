@@ -55,14 +55,16 @@ func (s *fixture) delayLevels(format, delivery string) {
 	s.exchange(delivery, "topic")
 	for level, next := 0, delivery; level < 4; level++ {
 		name, others := fmt.Sprintf(format, level), strings.Repeat("*.", 27-level)
-		s.endpoint(name, "topic", others+"1.#", amqp.Table{"x-message-ttl": int64(1000 << level), "x-dead-letter-exchange": next})
+		s.endpoint(name, "topic", others+"1.#",
+			amqp.Table{"x-message-ttl": int64(1000 << level), "x-dead-letter-exchange": next})
 		s.bindExchange(name, others+"0.#", next)
 		next = name
 	}
 }
 
-func (s *fixture) publish(exchange string) {
-	rig.Check(s, s.channel.PublishWithContext(s.Context(), exchange, "", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent}))
+func (s *fixture) publish(exchange, key string) {
+	message := amqp.Publishing{DeliveryMode: amqp.Persistent}
+	rig.Check(s, s.channel.PublishWithContext(s.Context(), exchange, key, false, false, message))
 }
 
 // init runs thumper init, and checks that its draft is valid as printed.
@@ -80,7 +82,8 @@ func (s *fixture) assignOwners(draft string, owners map[string]string) string {
 	draft = strings.Replace(draft, "    username:", fmt.Sprintf("    vhosts: %q\n    username:", s.vhost), 1)
 	for glob, owner := range owners {
 		contract := regexp.MustCompile(`(?s)(- queues: \["?` + regexp.QuoteMeta(glob) + `.*?owner: )platform`)
-		draft = strings.Replace(contract.ReplaceAllString(draft, "${1}"+owner), "\nowners:\n", "\nowners:\n  - name: "+owner+"\n", 1)
+		draft = strings.Replace(contract.ReplaceAllString(draft, "${1}"+owner), "\nowners:\n",
+			"\nowners:\n  - name: "+owner+"\n", 1)
 	}
 	return rig.WriteFile(s, s.TempDir(), "thumper.yml", draft)
 }
@@ -113,15 +116,17 @@ func TestMassTransitFailuresReachTheEndpointsOwner(t *testing.T) {
 	s.queue("web01_Shop_bus_yryoyyfbfnbbqe6jbdqgzs4g8x", amqp.Table{"x-expires": int64(600_000)})
 	config := s.assignOwners(s.init(), map[string]string{"submit-order": "orders", "send-mail": "mail"})
 	assertEqual(t, s.queues(config), []string{
-		"send-mail work mail", "submit-order work orders", "submit-order_error dead-letter orders", "submit-order_skipped dead-letter orders",
+		"send-mail work mail", "submit-order work orders", "submit-order_error dead-letter orders",
+		"submit-order_skipped dead-letter orders",
 	})
 	s.awaitFindings(config)
 
 	s.endpoint("send-mail_error", "fanout", "", nil)
-	s.publish("send-mail_error")
-	s.publish("submit-order_skipped")
+	s.publish("send-mail_error", "")
+	s.publish("submit-order_skipped", "")
 	s.awaitFindings(config, "send-mail_error dead-letters mail", "submit-order_skipped dead-letters orders")
-	assertContains(t, s.check(config).out, "Owner orders: 3 queues, 1 finding", "→ queue submit-order_error, put there by the application")
+	assertContains(t, s.check(config).out, "Owner orders: 3 queues, 1 finding",
+		"→ queue submit-order_error, put there by the application")
 }
 
 func TestNServiceBusSharedErrorQueueAlertsAndAuditDoesNot(t *testing.T) {
@@ -132,12 +137,13 @@ func TestNServiceBusSharedErrorQueueAlertsAndAuditDoesNot(t *testing.T) {
 	}
 	s.bindExchange("nsb.v2.delay-delivery", "#.Sales", "Sales")
 	s.bindExchange("nsb.v2.delay-delivery", "#.Billing", "Billing")
-	s.publish("audit")
+	s.publish("audit", "")
 	config := s.assignOwners(s.init(), map[string]string{"Sales": "sales", "Billing": "billing"})
-	assertEqual(t, s.queues(config), []string{"Billing work billing", "Sales work sales", "audit work platform", "error dead-letter platform"})
+	assertEqual(t, s.queues(config), []string{"Billing work billing", "Sales work sales", "audit work platform",
+		"error dead-letter platform"})
 	s.awaitFindings(config)
 
-	s.publish("error")
+	s.publish("error", "")
 	s.awaitFindings(config, "error dead-letters platform")
 }
 
@@ -154,7 +160,7 @@ func TestCeleryTaskQueuesAreWatchedAndItsOwnAreNot(t *testing.T) {
 	assertEqual(t, s.queues(config), []string{"celery work data", "reports work finance"})
 	s.awaitFindings(config)
 
-	rig.Check(t, s.channel.PublishWithContext(t.Context(), "reports", "reports", false, false, amqp.Publishing{DeliveryMode: amqp.Persistent}))
+	s.publish("reports", "reports")
 	s.awaitFindings(config, "reports no-consumers finance")
 }
 
@@ -167,8 +173,10 @@ func TestBrokenPathIsDrawnAndALiveCheckAgreesWithTheBrokersExport(t *testing.T) 
 
 	var export json.RawMessage
 	rig.Check(t, s.broker.Request("GET", "definitions", "", &export))
-	offline := thumper(t, "check", "-c", config, "-o", "json", "--definitions", rig.WriteFile(t, t.TempDir(), "export.json", string(export)))
-	assertEqual(t, rows(offline.json(t).Findings, "queue", "rule", "owner"), []string{"orders.new no-dead-letter-path payments"})
+	offline := thumper(t, "check", "-c", config, "-o", "json", "--definitions",
+		rig.WriteFile(t, t.TempDir(), "export.json", string(export)))
+	assertEqual(t, rows(offline.json(t).Findings, "queue", "rule", "owner"),
+		[]string{"orders.new no-dead-letter-path payments"})
 
 	s.endpoint("orders.dlx", "fanout", "", nil)
 	s.awaitFindings(config)

@@ -123,7 +123,8 @@ func TestTargetVersionShowsWhatAnUpgradeWouldBreak(t *testing.T) {
 func TestExitCodes(t *testing.T) {
 	dir := t.TempDir()
 	unreachable := "http://thumper:hunter2@" + rig.Loopback(rig.FreePort())
-	good := rig.WriteFile(t, dir, "good.yml", "clusters: {urls: '"+unreachable+"'}\ncontracts: {queues: q, failures: discard}")
+	good := rig.WriteFile(t, dir, "good.yml",
+		"clusters: {urls: '"+unreachable+"'}\ncontracts: {queues: q, failures: discard}")
 	bad := rig.WriteFile(t, dir, "bad.yml", "clusters: {urls: '"+unreachable+"'}\ninterval: 5\nonwers: []")
 	clean := rig.WriteFile(t, dir, "clean.json", `{"queues": [{"name": "q", "durable": true}]}`)
 	stream := rig.WriteFile(t, dir, "stream.json", `{"queues": [{"name": "q", "arguments": {"x-queue-type": "stream"}}]}`)
@@ -149,14 +150,16 @@ func TestExitCodes(t *testing.T) {
 		{nil, 2, "--config"},
 	} {
 		got := thumper(t, append([]string{"check"}, c.args...)...)
-		if output := got.out + got.errors; got.code != c.code || !strings.Contains(output, c.want) || strings.Contains(output, "hunter2") {
+		output := got.out + got.errors
+		if got.code != c.code || !strings.Contains(output, c.want) || strings.Contains(output, "hunter2") {
 			t.Errorf("%v: exit %d, want %d and %q:\n%s", c.args, got.code, c.code, c.want, output)
 		}
 	}
 }
 
 func audit(t testing.TB, definitions string) *check.Result {
-	return rig.Must(check.Definitions(rig.Must(config.FromURL("http://unused"))(t), "file", strings.NewReader(definitions), monitor.OnceOptions{}))(t)
+	return rig.Must(check.Definitions(rig.Must(config.FromURL("http://unused"))(t), "file",
+		strings.NewReader(definitions), monitor.OnceOptions{}))(t)
 }
 
 func TestReportOnTenThousandQueuesFitsAFewScreensAndHidesNoRule(t *testing.T) {
@@ -167,12 +170,14 @@ func TestReportOnTenThousandQueuesFitsAFewScreensAndHidesNoRule(t *testing.T) {
 	result := audit(t, `{"queues": [`+strings.TrimSuffix(file.String(), ",")+"]}")
 	text := result.Text(false)
 	assertEqual(t, strings.Count(text, "\n") < 100, true)
-	assertContains(t, text, "✗ q09000", "not-durable", "9,994 more", "q00004 and 9,995 more\n    info unowned", "20,001 findings")
+	assertContains(t, text, "✗ q09000", "not-durable", "9,994 more", "q00004 and 9,995 more\n    info unowned",
+		"20,001 findings")
 	assertEqual(t, strings.Count(result.Text(true), "no-dead-letter-path:"), 10_000)
 }
 
 func TestNamesCannotControlTheTerminal(t *testing.T) {
-	text := audit(t, `{"queues": [{"name": "a\u001b[2J\nNo findings.\u202e", "arguments": {"x-dead-letter-exchange": "\u009b"}}]}`).Text(true)
+	const queue = `{"name": "a\u001b[2J\nNo findings.\u202e", "arguments": {"x-dead-letter-exchange": "\u009b"}}`
+	text := audit(t, `{"queues": [`+queue+`]}`).Text(true)
 	assertEqual(t, strings.ContainsAny(text, "\x1b\u009b\u202e") || strings.Contains(text, "\nNo findings"), false)
 }
 

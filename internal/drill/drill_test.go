@@ -38,7 +38,8 @@ type fixture struct {
 
 func newFixture(t *testing.T, contract string) *fixture {
 	b := rig.SharedBroker(t)
-	s := &fixture{t: t, broker: b, vhost: b.Vhost(t), slack: fakeslack.New(t), server: "http://" + rig.Loopback(rig.FreePort())}
+	s := &fixture{t: t, broker: b, vhost: b.Vhost(t), slack: fakeslack.New(t),
+		server: "http://" + rig.Loopback(rig.FreePort())}
 	s.admin = b.Channel(t, s.vhost)
 	user, password := b.User(t, "monitoring")
 	b.Permit(t, user, s.vhost, `^thumper\.`, `^thumper\.`, `^thumper\.`)
@@ -66,7 +67,8 @@ func (s *fixture) queue(name string, arguments amqp.Table, from string) {
 func (s *fixture) declareHealthyTopology(kind string) {
 	rig.Check(s.t, s.admin.ExchangeDeclare("unrouted", "fanout", true, false, false, false, nil))
 	rig.Check(s.t, s.admin.ExchangeDeclare("dlx", "fanout", true, false, false, false, nil))
-	rig.Check(s.t, s.admin.ExchangeDeclare("shop", "direct", true, false, false, false, amqp.Table{"alternate-exchange": "unrouted"}))
+	rig.Check(s.t, s.admin.ExchangeDeclare("shop", "direct", true, false, false, false,
+		amqp.Table{"alternate-exchange": "unrouted"}))
 	work := amqp.Table{"x-queue-type": kind, "x-dead-letter-exchange": "dlx"}
 	if kind == "quorum" {
 		work["x-delivery-limit"] = 5
@@ -159,7 +161,8 @@ func TestAQueueWhoseDeadLetterExchangeNobodyDeclaredIsShownToLoseItsRejects(t *t
 		s := newFixture(t, "tier: critical")
 		s.queue("orders", amqp.Table{"x-queue-type": kind, "x-dead-letter-exchange": "dlx"}, "amq.direct")
 		report, results := s.drill(1, "--like", "orders", "--no-alerts")
-		for name, lost := range map[string]int{"consumer-stopped": 0, "consumer-killed": 0, "bad-routing-key": 0, "poison-message": 1, "dlq-filling": 20, "replay": 20} {
+		for name, lost := range map[string]int{"consumer-stopped": 0, "consumer-killed": 0, "bad-routing-key": 0,
+			"poison-message": 1, "dlq-filling": 20, "replay": 20} {
 			if r := results[name]; r.Lost != lost || r.Passed != (lost == 0) {
 				t.Errorf("want %d lost: %+v", lost, r)
 			}
@@ -173,7 +176,8 @@ func TestALossThatTheContractAcceptsIsCountedAndPasses(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t, "tier: best-effort")
 	s.queue("orders", nil, "amq.direct")
-	report, results := s.drill(0, "--like", "orders", "--no-alerts", "--only", "consumer-killed,bad-routing-key,dlq-filling")
+	report, results := s.drill(0, "--like", "orders", "--no-alerts", "--only",
+		"consumer-killed,bad-routing-key,dlq-filling")
 	for _, r := range results {
 		if r.Lost != 20 {
 			t.Errorf("%+v", r)
@@ -188,7 +192,8 @@ func TestPoliciesThatMatchEverythingLeadNoDrillMessageIntoARealQueue(t *testing.
 	s.queue("orders", amqp.Table{"x-dead-letter-exchange": "nowhere"}, "amq.direct")
 	s.queue("everything", nil, "amq.fanout")
 	s.broker.Put(t, rig.Path("policies", s.vhost, "all"),
-		`{"pattern":"^thumper","definition":{"dead-letter-exchange":"amq.fanout","alternate-exchange":"amq.fanout","max-length":8}}`)
+		`{"pattern":"^thumper","definition":{"dead-letter-exchange":"amq.fanout",`+
+			`"alternate-exchange":"amq.fanout","max-length":8}}`)
 	s.drill(1, "--like", "orders", "--no-alerts", "--only", "bad-routing-key,dlq-filling")
 	report, _ := s.drill(0, "--no-alerts", "--only", "consumer-stopped")
 	wantText(t, report.Text(), `Policy "all" matches the drill's queues`)
@@ -236,12 +241,15 @@ func TestAnOwnerWhoIsNotNotifiedFailsTheDrillAndOnlyEndedRunsAreCleanedUp(t *tes
 	}
 	for _, name := range before { // as if it had been killed during a replay
 		if strings.Contains(name, ".dlq") {
-			rig.Check(t, s.broker.Channel(t, s.vhost).ExchangeDeclare(topology.DLQPrefix(name)+".cut.1", "fanout", true, false, true, false, nil))
+			mark := topology.DLQPrefix(name) + ".cut.1"
+			rig.Check(t, s.broker.Channel(t, s.vhost).ExchangeDeclare(mark, "fanout", true, false, true, false, nil))
 		}
 	}
 	before = s.broker.OwnObjects(s.t, s.vhost)
 	killed.Kill()
-	rig.Eventually(t, "the broker has noticed", func() bool { return len(s.broker.OwnObjects(s.t, s.vhost)) < len(before) })
+	rig.Eventually(t, "the broker has noticed", func() bool {
+		return len(s.broker.OwnObjects(s.t, s.vhost)) < len(before)
+	})
 	if report, _ := s.drill(0, "--no-alerts", "--only", "bad-routing-key"); report.Cleared != 1 {
 		t.Errorf("cleared %d runs", report.Cleared)
 	}

@@ -75,21 +75,29 @@ func TestQueuesAreGroupedAsPeopleWould(t *testing.T) {
 		want   []string
 	}{
 		{"an empty broker", nil, nil},
-		{"by first word", queues("/", "orders", "orders.paid", "orders-eu", "orders.dlq", "mail.send", "send-sms", "Audit"), []string{
-			"[Audit]", "[mail.*]", "[orders orders-* orders.*]", "[send-sms]",
-		}},
-		{"past a prefix that all share", queues("/", "com.acme.a.1", "com.acme.a.2", "com.acme.a.3", "com.acme.b.1", "com.acme.b.2", "com.acme.b.3"), []string{
+		{"by first word", queues("/", "orders", "orders.paid", "orders-eu", "orders.dlq", "mail.send", "send-sms", "Audit"),
+			[]string{
+				"[Audit]", "[mail.*]", "[orders orders-* orders.*]", "[send-sms]",
+			}},
+		{"past a prefix that all share", queues("/", "com.acme.a.1", "com.acme.a.2", "com.acme.a.3", "com.acme.b.1",
+			"com.acme.b.2", "com.acme.b.3"), []string{
 			"[com.acme.a.*]", "[com.acme.b.*]",
 		}},
-		{"shards stay together", queues("/", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6"), []string{"[worker-*]"}},
-		{"a temporary queue is never named, and does not weaken its group", queues("/", "tmpA", "tmp.1", "tmp.2", "a.tmp1", "a.tmp2", "a.work"), []string{
-			"[a.*]", "[tmp.*] best-effort",
-		}},
-		{"tenants share a contract", append(queues("eu", "a.1", "b"), queues("us", "a.2")...), []string{"[a.*] in [eu us]", "[b] in [eu]"}},
+		{"shards stay together", queues("/", "worker-1", "worker-2", "worker-3", "worker-4", "worker-5", "worker-6"),
+			[]string{"[worker-*]"}},
+		{"a temporary queue is never named, and does not weaken its group",
+			queues("/", "tmpA", "tmp.1", "tmp.2", "a.tmp1", "a.tmp2", "a.work"), []string{
+				"[a.*]", "[tmp.*] best-effort",
+			}},
+		{"tenants share a contract", append(queues("eu", "a.1", "b"), queues("us", "a.2")...),
+			[]string{"[a.*] in [eu us]", "[b] in [eu]"}},
 		{"a dead-letter queue with no source", queues("/", "a.1", "a.old.dlq", "b.dlq"), []string{"[a.*]", "[b.dlq]"}},
-		{"a dead-letter queue of one contract", deadLetterTo("failed", queues("/", "a.1", "a.2", "failed")), []string{"[a.*]"}},
-		{"a dead-letter queue of two", deadLetterTo("failed", queues("/", "a.1", "b.1", "failed")), []string{"[a.*]", "[b.*]", "[failed]"}},
-		{"a framework's queue in a plain group", queues("/", "a.1", "a.2", "a.3", "a.3_error"), []string{"[a.*]", "[a.3] to [{queue}_error {queue}_skipped]"}},
+		{"a dead-letter queue of one contract", deadLetterTo("failed", queues("/", "a.1", "a.2", "failed")),
+			[]string{"[a.*]"}},
+		{"a dead-letter queue of two", deadLetterTo("failed", queues("/", "a.1", "b.1", "failed")),
+			[]string{"[a.*]", "[b.*]", "[failed]"}},
+		{"a framework's queue in a plain group", queues("/", "a.1", "a.2", "a.3", "a.3_error"),
+			[]string{"[a.*]", "[a.3] to [{queue}_error {queue}_skipped]"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			cfg, _ := loadDraft(t, c.queues)
@@ -107,7 +115,8 @@ func TestQueuesAreGroupedAsPeopleWould(t *testing.T) {
 
 func TestAnyNamesGiveADraftThatCoversEachQueueOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
-	pieces := []string{"a", "b", "prod", ".", ".", "-", "_", "/", "*", `\`, "${HOME}", "$", "#", ": ", ", ", `"`, "'", "null", "1", "\n", "\u2028", "\uffff", "주문", " ", "{", "&"}
+	pieces := []string{"a", "b", "prod", ".", ".", "-", "_", "/", "*", `\`, "${HOME}", "$", "#", ": ", ", ", `"`, "'",
+		"null", "1", "\n", "\u2028", "\uffff", "주문", " ", "{", "&"}
 	word := func() (name string) {
 		for range 1 + random.IntN(5) {
 			name += pieces[random.IntN(len(pieces))]

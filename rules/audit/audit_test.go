@@ -60,14 +60,17 @@ func (s *env) unbindDLQ() { s.Topology.Bindings = s.Topology.Bindings[:1] }
 func (s *env) consume(queue string, acks bool, prefetch, channelPrefetch int64) {
 	c := s.Topology.Clients
 	name := fmt.Sprintf("10.0.0.1:5000 -> 10.0.0.2:5672 (%d)", len(c.Channels)+1)
-	c.Channels = append(c.Channels, model.Channel{Name: name, Vhost: "/", GlobalPrefetch: channelPrefetch, Counters: model.Some(model.Counters{})})
-	c.Consumers = append(c.Consumers, model.Consumer{Queue: s.ID(queue), Channel: name, AckRequired: model.Some(acks), Prefetch: model.Some(prefetch)})
+	c.Channels = append(c.Channels, model.Channel{Name: name, Vhost: "/", GlobalPrefetch: channelPrefetch,
+		Counters: model.Some(model.Counters{})})
+	c.Consumers = append(c.Consumers, model.Consumer{Queue: s.ID(queue), Channel: name, AckRequired: model.Some(acks),
+		Prefetch: model.Some(prefetch)})
 }
 
 // app adds an instrumented publisher of 10 messages to exchange "in".
 func (s *env) app(key string) *audit.Publisher {
 	s.publishers = append(s.publishers, audit.Publisher{
-		App: &model.App{Name: "checkout"}, Publishing: model.Publishing{Exchange: model.Some("in"), RoutingKeys: []string{key}, Published: 10},
+		App:        &model.App{Name: "checkout"},
+		Publishing: model.Publishing{Exchange: model.Some("in"), RoutingKeys: []string{key}, Published: 10},
 	})
 	return &s.publishers[len(s.publishers)-1]
 }
@@ -91,7 +94,8 @@ func verdict(facts audit.Facts, rule model.Rule) string {
 	var lines []string
 	for _, f := range findings {
 		if f.Rule == rule {
-			lines = append(lines, fmt.Sprintf("%s (%s, %s): %s | %s | %s", f.Queue, f.Owner, f.Severity, f.Summary, f.Fix, f.Command))
+			lines = append(lines, fmt.Sprintf("%s (%s, %s): %s | %s | %s", f.Queue, f.Owner, f.Severity, f.Summary, f.Fix,
+				f.Command))
 		}
 	}
 	switch {
@@ -160,7 +164,8 @@ func TestEachSubjectIsJudgedOnce(t *testing.T) {
 	audit.Judge(s.facts(), func(j model.Judgement) {
 		subjects = append(subjects, j.Subject.Name)
 		for _, f := range j.Breaches {
-			if j.Judged != audit.Judged || !f.Audit || f.For != 0 || f.ResolveAfter != 0 || f.Subject != j.Subject || f.Fix == "" || !f.Uncovered {
+			if j.Judged != audit.Judged || !f.Audit || f.For != 0 || f.ResolveAfter != 0 || f.Subject != j.Subject ||
+				f.Fix == "" || !f.Uncovered {
 				t.Errorf("not an audit finding on an uncovered queue: %+v", f)
 			}
 		}

@@ -89,7 +89,9 @@ func (l *liveVhost) applyFix(f model.Finding) {
 	rig.Eventually(l.t, f.Command+" fixes "+f.Rule.String(), func() (fixed bool) {
 		audit.Judge(l.read(), func(j model.Judgement) {
 			if j.Subject == f.Subject {
-				fixed = !j.Unknown.Has(f.Rule) && !slices.ContainsFunc(j.Breaches, func(b model.Finding) bool { return b.Rule == f.Rule })
+				fixed = !j.Unknown.Has(f.Rule) && !slices.ContainsFunc(j.Breaches, func(b model.Finding) bool {
+					return b.Rule == f.Rule
+				})
 			}
 		})
 		return fixed
@@ -175,7 +177,8 @@ func TestTheCommandAddsADLQAndLeavesTheSharedPolicyAlone(t *testing.T) {
 	l.applyFix(l.await(model.NoDeadLetterPath, work, "no dead-letter exchange"))
 	l.rejectReaches(work, work+".dlq")
 	l.hasPolicy(work, "queue-2 "+work,
-		`max-length=500 overflow=reject-publish dead-letter-exchange= dead-letter-routing-key="-it's\u0020a/주문\u0020$(x)\u0020*?.dlq"`)
+		`max-length=500 overflow=reject-publish dead-letter-exchange= `+
+			`dead-letter-routing-key="-it's\u0020a/주문\u0020$(x)\u0020*?.dlq"`)
 	l.hasPolicy(work+"2", "shared", "max-length=500 overflow=reject-publish")
 	l.hasPolicy("other", "queue "+work, "max-length=1")
 }
@@ -186,7 +189,8 @@ func TestTheCommandRewritesAQueuesOwnPolicy(t *testing.T) {
 	l.declare("work", amqp.Table{"x-queue-type": "quorum"})
 	l.applyFix(l.await(model.DeliveryLimitDrops, "work", "more than 3 times"))
 	l.hasPolicy("work", "own", "delivery-limit=3 dead-letter-exchange= dead-letter-routing-key=work.dlq")
-	if p := l.Topology.Policies; len(p) != 1 || p[0].Priority != -2 || p[0].ApplyTo != "queues" || p[0].Pattern != "^work$" {
+	p := l.Topology.Policies
+	if len(p) != 1 || p[0].Priority != -2 || p[0].ApplyTo != "queues" || p[0].Pattern != "^work$" {
 		t.Errorf("its priority or reach changed: %+v", p)
 	}
 	if got := verdict(l.read(), model.DLQCanDrop); got != ok {

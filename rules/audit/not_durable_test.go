@@ -9,14 +9,19 @@ import (
 func TestNotDurable(t *testing.T) {
 	runCases(t, model.NotDurable, []testCase{
 		{"all is durable", func(*env) {}, ok},
-		{"a transient queue", func(s *env) { s.Queues[0].Durable = false }, "work (payments, warning): the queue is not durable"},
-		{"one that promises nothing", func(s *env) { s.Queues[0].Durable, s.contract.Survives = false, model.SurvivesNothing }, ok},
-		{"an auto-delete DLQ", func(s *env) { s.Queues[1].AutoDelete = true }, "work.dlq (payments, warning): the queue is auto-delete"},
+		{"a transient queue", func(s *env) { s.Queues[0].Durable = false },
+			"work (payments, warning): the queue is not durable"},
+		{"one that promises nothing", func(s *env) {
+			s.Queues[0].Durable, s.contract.Survives = false, model.SurvivesNothing
+		}, ok},
+		{"an auto-delete DLQ", func(s *env) { s.Queues[1].AutoDelete = true },
+			"work.dlq (payments, warning): the queue is auto-delete"},
 		{"a transient exchange, bound twice", func(s *env) {
 			s.Topology.Exchanges[0].Durable = false
 			s.Bind("in", "other", "work")
 		}, "exchange in is not durable"},
-		{"a transient DLX is reported once", func(s *env) { s.Topology.Exchanges[1].Durable = false }, "exchange dlx on its dead-letter path"},
+		{"a transient DLX is reported once", func(s *env) { s.Topology.Exchanges[1].Durable = false },
+			"exchange dlx on its dead-letter path"},
 		{"only someone's temporary queue gets the dead letters", func(s *env) {
 			s.unbindDLQ()
 			s.BoundQueue("dlx", "dead", "amq.gen-1").Exclusive = true

@@ -15,13 +15,21 @@ func TestNotReplicated(t *testing.T) {
 		{"three members", func(*env) {}, ok},
 		{"two cannot lose one", func(s *env) { s.Queues[0].Stats.Members = 2 }, "2 replicas"},
 		{"a classic DLQ", func(s *env) { s.redeclare("work.dlq") }, "work.dlq (payments, warning): it is a classic queue"},
-		{"which need only survive a restart", func(s *env) { s.redeclare("work.dlq"); s.contract.Survives = model.SurvivesRestart }, ok},
+		{"which need only survive a restart", func(s *env) {
+			s.redeclare("work.dlq")
+			s.contract.Survives = model.SurvivesRestart
+		}, ok},
 		{"a synchronised mirror", func(s *env) { mirrored(s, 2, 2) }, ok},
 		{"an unsynchronised one", func(s *env) { mirrored(s, 2, 1) }, "rabbitmqctl sync_queue --vhost / -- work"},
 		{"mirrors before an upgrade", func(s *env) { mirrored(s, 2, 2); s.Version.Major = 4 }, "RabbitMQ 4 does not have"},
-		{"mirrors that cannot be counted", func(s *env) { mirrored(s, 0, 0); s.Policy("ha", "work", 0, "ha-mode=all") }, unknown},
+		{"mirrors that cannot be counted", func(s *env) {
+			mirrored(s, 0, 0)
+			s.Policy("ha", "work", 0, "ha-mode=all")
+		}, unknown},
 		{"members that the broker does not list", func(s *env) { s.Queues[0].Stats.Members = 0 }, unknown},
 		{"a quorum queue in a definitions file", func(s *env) { s.Queues[0].Stats = model.QueueStats{} }, ok},
-		{"one that asks for a single member", func(s *env) { s.redeclare("work", quorum+"x-quorum-initial-group-size=1").Stats = model.QueueStats{} }, "1 replica,"},
+		{"one that asks for a single member", func(s *env) {
+			s.redeclare("work", quorum+"x-quorum-initial-group-size=1").Stats = model.QueueStats{}
+		}, "1 replica,"},
 	})
 }

@@ -58,7 +58,8 @@ func (s *Fixture) Queue(name string, arguments ...string) *model.Queue {
 	table, zero := Table(arguments...), model.Some[int64](0)
 	q := model.Queue{
 		Declaration: model.Declaration{
-			ID: s.ID(name), Type: model.QueueType(table.Text("x-queue-type").Or("classic")), Durable: true, Arguments: new(topology.ParseSettings(table, "x-")),
+			ID: s.ID(name), Type: model.QueueType(table.Text("x-queue-type").Or("classic")), Durable: true,
+			Arguments: new(topology.ParseSettings(table, "x-")),
 		},
 		Stats: model.QueueStats{
 			Ready: zero, Unacked: zero, Consumers: zero, ReadyBytes: zero, Persistent: zero,
@@ -100,7 +101,8 @@ func (s *Fixture) OperatorPolicy(name, pattern, definition string) *model.Policy
 }
 
 func (s *Fixture) policy(list *[]model.Policy, name, pattern string, priority int, definition string) *model.Policy {
-	*list = append(*list, model.Policy{Vhost: s.Vhost, Name: name, Pattern: pattern, ApplyTo: "all", Priority: priority, Definition: Table(definition)})
+	*list = append(*list, model.Policy{Vhost: s.Vhost, Name: name, Pattern: pattern, ApplyTo: "all", Priority: priority,
+		Definition: Table(definition)})
 	return &(*list)[len(*list)-1]
 }
 
@@ -117,7 +119,8 @@ func (s *Fixture) ID(name string) model.QueueID { return model.QueueID{Vhost: s.
 
 // Input returns the fixture as cluster "prod".
 func (s *Fixture) Input() topology.Input {
-	return topology.Input{Cluster: "prod", Version: s.Version, Queues: s.Snapshot().Queues, Topology: s.Topology, Contracts: s.Contracts}
+	return topology.Input{Cluster: "prod", Version: s.Version, Queues: s.Snapshot().Queues, Topology: s.Topology,
+		Contracts: s.Contracts}
 }
 
 // Resolve resolves the fixture.
@@ -130,5 +133,6 @@ func (s *Fixture) Profile(name string) *model.Profile { return s.Resolve().Profi
 func (s *Fixture) Snapshot() *model.Snapshot {
 	queues := slices.Clone(s.Queues)
 	slices.SortFunc(queues, func(a, b model.Queue) int { return a.ID.Compare(b.ID) })
-	return &model.Snapshot{Broker: model.Broker{Version: s.Version}, Queues: queues, Vhosts: []model.Vhost{{Name: s.Vhost}}}
+	return &model.Snapshot{Broker: model.Broker{Version: s.Version}, Queues: queues,
+		Vhosts: []model.Vhost{{Name: s.Vhost}}}
 }

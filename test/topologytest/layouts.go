@@ -17,15 +17,18 @@ type Layout struct {
 // Build returns about n queues, under a tenth as many contracts, up to 1,000.
 func (layout Layout) Build(n int) *Fixture {
 	s, teams := New(), min(n/10, 1000)
-	for _, x := range [][2]string{{"events", "topic"}, {"all", "fanout"}, {"direct.x", "direct"}, {"topic.x", "topic"}, {"fanout.x", "fanout"}} {
-		s.Exchange(x[0], x[1])
+	s.Exchange("events", "topic")
+	s.Exchange("all", "fanout")
+	for _, kind := range []string{"direct", "topic", "fanout"} {
+		s.Exchange(kind+".x", kind)
 	}
 	for i := range teams {
 		team, tier := fmt.Sprintf("team%d", i), model.StandardTier
 		if i%10 == 0 {
 			tier = model.CriticalTier
 		}
-		s.Contract(team, tier, model.Glob(fmt.Sprintf([]string{"acme.%s.*", "acme.%s.*", "*.%s.*"}[i%3], team))).Tap = i%20 == 0
+		glob := fmt.Sprintf([]string{"acme.%s.*", "acme.%s.*", "*.%s.*"}[i%3], team)
+		s.Contract(team, tier, model.Glob(glob)).Tap = i%20 == 0
 	}
 	for i := 0; len(s.Queues) < n; i++ {
 		layout.add(s, i, fmt.Sprintf("acme.team%d.job%d", i%teams, i))
@@ -36,7 +39,8 @@ func (layout Layout) Build(n int) *Fixture {
 // Layouts start with a typical cluster. The others would take quadratic time in a naive implementation.
 var Layouts = []Layout{
 	{"typical", func(s *Fixture, i int, name string) {
-		s.BoundQueue("events", name+".*", name, "x-queue-type=quorum x-dead-letter-exchange=direct.x x-dead-letter-routing-key="+name)
+		s.BoundQueue("events", name+".*", name,
+			"x-queue-type=quorum x-dead-letter-exchange=direct.x x-dead-letter-routing-key="+name)
 		s.BoundQueue("direct.x", name, name+".dlq")
 		if i%2 == 0 {
 			s.Queue(name+".retry", "x-message-ttl=5000 x-dead-letter-exchange= x-dead-letter-routing-key="+name)

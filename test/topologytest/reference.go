@@ -8,7 +8,8 @@ func (s *Fixture) DeliveryLimit(arguments ...string) {
 	s.Exchange("shop.ae", "fanout")
 	s.Exchange("orders.dlx", "direct")
 	s.BoundQueue("shop.ae", "", "orders.unrouted", "x-queue-type=quorum x-delivery-limit=-1")
-	s.BoundQueue("shop", "order.*", "orders", append(arguments, "x-dead-letter-exchange=orders.dlx x-dead-letter-routing-key=orders")...)
+	s.BoundQueue("shop", "order.*", "orders",
+		append(arguments, "x-dead-letter-exchange=orders.dlx x-dead-letter-routing-key=orders")...)
 	s.BoundQueue("orders.dlx", "orders", "orders.graveyard", "x-queue-type=quorum x-delivery-limit=-1")
 }
 
@@ -18,7 +19,8 @@ func (s *Fixture) TimedRetry(work, retry, dlq string) {
 	s.Exchange("mail.x", "direct")
 	s.BoundQueue("notifications", "mail", work, "x-dead-letter-exchange=mail.x x-dead-letter-routing-key=dead")
 	s.Bind("mail.x", "work", work)
-	s.BoundQueue("mail.x", "again", retry, "x-message-ttl=3000 x-dead-letter-exchange=mail.x x-dead-letter-routing-key=work")
+	s.BoundQueue("mail.x", "again", retry,
+		"x-message-ttl=3000 x-dead-letter-exchange=mail.x x-dead-letter-routing-key=work")
 	s.BoundQueue("mail.x", "dead", dlq)
 }
 
@@ -44,7 +46,8 @@ func (s *Fixture) RetryWaitFailure(work, retry, wait, failure string) *model.Con
 
 // Frameworks adds the queues of a MassTransit, an NServiceBus and a Celery application, and their contracts.
 func (s *Fixture) Frameworks() {
-	for _, name := range []string{"SubmitOrder", "SubmitOrder_error", "SubmitOrder_skipped", "CancelOrder", "Sales", "Billing", "error", "audit"} {
+	for _, name := range []string{"SubmitOrder", "SubmitOrder_error", "SubmitOrder_skipped", "CancelOrder", "Sales",
+		"Billing", "error", "audit"} {
 		s.Exchange(name, "fanout")
 		s.BoundQueue(name, "", name)
 	}
