@@ -10,13 +10,14 @@ import (
 
 	"github.com/thumper/thumper/internal/check"
 	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/monitor"
 	"github.com/thumper/thumper/model"
 )
 
 type checkFlags struct {
 	configFlags
 	output               outputFlag
-	options              check.Options
+	options              monitor.OnceOptions
 	offline, all         bool
 	definitions, version string
 }

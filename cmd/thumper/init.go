@@ -27,7 +27,7 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if _, err := fmt.Fprint(cmd.OutOrStdout(), draft); err != nil {
+			if err := draft.Write(cmd.OutOrStdout()); err != nil {
 				return err
 			}
 			for _, problem := range draft.Unseen {
