@@ -26,9 +26,10 @@ func checkCommand() *cobra.Command {
 	var f checkFlags
 	cmd := &cobra.Command{
 		Use:   "check",
-		Short: "Hold every queue to its contract once, and report by owner",
-		Long: "Hold every queue to its contract once, and report by owner. It changes nothing and tells nobody.\n\n" +
-			"Exit code 0 is clean, 1 means findings, and 2 a bad config or a cluster that could not be read.",
+		Short: "Check every queue against its contract once, and report by owner",
+		Long: "Check every queue against its contract once, and report by owner.\n" +
+			"It changes nothing and notifies nobody.\n\n" +
+			"Exit code 0 means no findings, 1 findings, and 2 a bad config or a cluster that could not be read.",
 		Example: `  thumper check --config thumper.yml
   thumper check --config thumper.yml --offline
   thumper check --config thumper.yml --definitions definitions.json
@@ -38,11 +39,12 @@ func checkCommand() *cobra.Command {
 	}
 	f.register(cmd)
 	f.output.register(cmd)
-	cmd.Flags().BoolVar(&f.offline, "offline", false, "validate the config, and contact nothing")
-	cmd.Flags().StringVar(&f.definitions, "definitions", "", "audit an exported definitions file (- is standard input) in place of a broker")
-	cmd.Flags().StringVar(&f.version, "target-version", "", "judge the topology as this RabbitMQ version would run it, such as 4.2")
-	cmd.Flags().StringVar(&f.options.Cluster, "cluster", "", "only this cluster")
-	cmd.Flags().BoolVar(&f.all, "all", false, "show every queue and finding, however many")
+	flags := cmd.Flags()
+	flags.BoolVar(&f.offline, "offline", false, "validate the config, and contact nothing")
+	flags.StringVar(&f.definitions, "definitions", "", "audit a definitions file (- is standard input) instead of a broker")
+	flags.StringVar(&f.version, "target-version", "", "check the topology for this RabbitMQ version, such as 4.2")
+	flags.StringVar(&f.options.Cluster, "cluster", "", "only this cluster")
+	flags.BoolVar(&f.all, "all", false, "show every queue and finding, even if there are many")
 	cmd.MarkFlagsMutuallyExclusive("definitions", "url")
 	return cmd
 }
@@ -52,7 +54,8 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	switch err := f.output.print(cmd.OutOrStdout(), result, result.Text(f.all)); {
+	err = f.output.print(cmd.OutOrStdout(), result, result.Text(f.all))
+	switch {
 	case err != nil:
 		return err
 	case len(result.Blind()) > 0:
@@ -85,10 +88,11 @@ func (f *checkFlags) check(cmd *cobra.Command) (*check.Result, error) {
 }
 
 func (f *checkFlags) checkDefinitions(cmd *cobra.Command) (*check.Result, error) {
-	cfg, err := config.Defaults()
-	if path := configPath(f.path); path != "" {
-		cfg, err = config.LoadWithoutSecrets(path)
+	flags, err := config.ReadFlags(cmd.Flags(), nil)
+	if err != nil {
+		return nil, err
 	}
+	cfg, err := config.LoadWithoutSecrets(flags.Config)
 	switch {
 	case err != nil:
 		return nil, err

@@ -42,8 +42,8 @@ Exit codes:
 				return flags.format.print(cmd.OutOrStdout(), result, drill.ClearedText(cleared)+"\n")
 			}
 			_, known := cfg.Routing.Owner(options.Owner)
-			if options.Owner != "" && flags.path != "" && !known {
-				return fmt.Errorf("%s has no owner %q", flags.path, options.Owner)
+			if options.Owner != "" && cfg.Path != "" && !known {
+				return fmt.Errorf("%s has no owner %q", cfg.Path, options.Owner)
 			}
 			if !noAlerts {
 				if options.Server, err = server.client(); err != nil {

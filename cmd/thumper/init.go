@@ -15,8 +15,8 @@ func initCommand() *cobra.Command {
 	var certificates initconfig.Certificates
 	cmd := &cobra.Command{
 		Use:     "init",
-		Short:   "Print a commented config, drawn from a live broker",
-		Long:    "Print a commented config, drawn from a live broker. It changes nothing there, and writes no secret.",
+		Short:   "Print a commented config for a running broker",
+		Long:    "Print a commented config for a running broker. It changes nothing there, and prints no secret.",
 		Example: "  RABBITMQ_PASSWORD=... thumper init --url http://thumper@rabbit:15672 > thumper.yml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -33,7 +33,8 @@ func initCommand() *cobra.Command {
 			for _, problem := range draft.Unseen {
 				fmt.Fprintln(cmd.ErrOrStderr(), "Not seen:", display.Printable(problem.Error()))
 			}
-			fmt.Fprintln(cmd.ErrOrStderr(), draft.Summary(), "Next: set RABBITMQ_PASSWORD, and run thumper check --config FILE")
+			fmt.Fprintln(cmd.ErrOrStderr(), draft.Summary(),
+				"Next: set RABBITMQ_PASSWORD, and run thumper check --config FILE")
 			return nil
 		},
 	}

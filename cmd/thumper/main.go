@@ -1,4 +1,5 @@
-// Command thumper holds RabbitMQ queues to their contracts and tells their owners.
+// Command thumper checks RabbitMQ queues against their contracts and notifies their owners.
+// This package holds only flags, and passes them to the packages under internal.
 package main
 
 import (
@@ -7,47 +8,38 @@ import (
 	"os"
 	"strings"
 	"syscall"
-
-	"github.com/thumper/thumper/display"
-
-	_ "time/tzdata"
+	_ "time/tzdata" // maintenance windows need time zones, and a container may have none
 
 	"github.com/spf13/cobra"
+
+	"github.com/thumper/thumper/display"
 )
 
-// maintenance windows need zones where the system has none
-
-// errFailed ends a command that has already shown what is wrong, with exit
-// code 1. Every other error means that the command could not do its job: 2.
+// errFailed ends a command that has already shown what is wrong, with exit code 1.
+// Every other error means that the command could not run, and gives exit code 2.
 var errFailed = errors.New("failed")
 
-func main() { os.Exit(run()) }
-
-func run() int {
-	switch err := rootCommand().ExecuteContext(stopOnSignal(os.Interrupt, syscall.SIGTERM)); {
-	case err == nil:
-		return 0
+func main() {
+	err := rootCommand().ExecuteContext(stopOnSignal(os.Interrupt, syscall.SIGTERM))
+	switch {
 	case errors.Is(err, errFailed):
-		return 1
-	default:
+		os.Exit(1)
+	case err != nil:
 		for line := range strings.SplitSeq(err.Error(), "\n") {
 			fmt.Fprintln(os.Stderr, display.Printable(strings.ReplaceAll(line, "\t", "  ")))
 		}
-		return 2
+		os.Exit(2)
 	}
 }
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "thumper",
-		Short:         "Hold RabbitMQ queues to their contracts, and tell the owner once",
+		Short:         "Check RabbitMQ queues against their contracts, and notify each owner once",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), versionCommand())
-	root.AddCommand(dlqCommand(), drillCommand())
-	root.AddCommand(initCommand(), checkCommand())
-	root.AddCommand(statusCommand(), silenceCommand(), acknowledgeCommand())
-	root.AddCommand(testAlertCommand())
+	root.AddCommand(serveCommand(), initCommand(), checkCommand(), testAlertCommand(), dlqCommand(), drillCommand(),
+		statusCommand(), silenceCommand(), acknowledgeCommand(), versionCommand())
 	return root
 }

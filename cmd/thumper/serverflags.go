@@ -22,11 +22,24 @@ type serverFlags struct {
 
 func (f *serverFlags) register(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&f.server, "server", "", "address of thumper serve (default $THUMPER_SERVER, else "+client.DefaultServer+")")
-	flags.StringVar(&f.tokenFile, "token-file", "", "file that holds the API token, which changes need (default: the token in $THUMPER_TOKEN)")
+	flags.StringVar(&f.server, "server", "", "address of thumper serve (default $THUMPER_SERVER or "+client.DefaultServer+")")
+	flags.StringVar(&f.tokenFile, "token-file", "", "file with the API token, which changes need (default $THUMPER_TOKEN)")
 	flags.StringVar(&f.caFile, "ca-file", "", "PEM file of the CA that signed the server's certificate")
 	flags.StringVar(&f.certFile, "cert-file", "", "PEM file of a client certificate")
 	flags.StringVar(&f.keyFile, "key-file", "", "PEM file of the client certificate's key")
+}
+
+// withClient makes a command's RunE from a function that needs the API client.
+func (f *serverFlags) withClient(
+	run func(*cobra.Command, []string, *client.Client) error,
+) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		api, err := f.client()
+		if err != nil {
+			return err
+		}
+		return run(cmd, args, api)
+	}
 }
 
 func (f *serverFlags) client() (*client.Client, error) {
@@ -35,9 +48,13 @@ func (f *serverFlags) client() (*client.Client, error) {
 		if path == "" {
 			return ""
 		}
-		text, err := readCredential(flag, path)
-		problems = append(problems, err)
-		return text
+		text, err := config.ReadSecret(path)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("cannot read the %s: %w", flag, err))
+		} else if strings.TrimSpace(text) == "" {
+			problems = append(problems, fmt.Errorf("the %s is empty", flag))
+		}
+		return strings.TrimSpace(text)
 	}
 	token := cmp.Or(read("--token-file", f.tokenFile), strings.TrimSpace(os.Getenv("THUMPER_TOKEN")))
 	if strings.ContainsFunc(token, unicode.IsControl) {
@@ -45,18 +62,7 @@ func (f *serverFlags) client() (*client.Client, error) {
 	}
 	api := client.New(cmp.Or(f.server, os.Getenv("THUMPER_SERVER"), client.DefaultServer), model.Secret(token))
 	api.Username, api.Password = os.Getenv("THUMPER_USERNAME"), model.Secret(os.Getenv("THUMPER_PASSWORD"))
-	api.TLS = model.TLS{CA: read("--ca-file", f.caFile), Cert: read("--cert-file", f.certFile), Key: model.Secret(read("--key-file", f.keyFile))}
+	api.TLS = model.TLS{CA: read("--ca-file", f.caFile), Cert: read("--cert-file", f.certFile)}
+	api.TLS.Key = model.Secret(read("--key-file", f.keyFile))
 	return api, errors.Join(problems...)
-}
-
-func readCredential(flag, path string) (string, error) {
-	text, err := config.ReadSecret(path)
-	if err != nil {
-		return "", fmt.Errorf("cannot read the %s: %w", flag, err)
-	}
-	text = strings.TrimSpace(text)
-	if text == "" {
-		return "", fmt.Errorf("the %s is empty", flag)
-	}
-	return text, nil
 }

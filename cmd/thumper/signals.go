@@ -11,8 +11,8 @@ import (
 // timeout(1) sends it to the process, and then to the process group.
 const repeatDelay = time.Second
 
-// stopOnSignal returns a context that the first of the signals ends. After
-// that, only a second Ctrl-C ends the process at once.
+// stopOnSignal returns a context that ends at the first of the signals. After
+// that, only a second Ctrl-C ends the process immediately.
 func stopOnSignal(signals ...os.Signal) context.Context {
 	ctx, stop := context.WithCancel(context.Background())
 	received := make(chan os.Signal, 1)

@@ -14,9 +14,10 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// signedBy falls back to the login name; without one, the server names the token's owner.
-func signedBy(name string) string {
-	if me, err := user.Current(); name == "" && err == nil {
+// authorName falls back to the login name. Without one, the server uses the name of the token's owner.
+func authorName(name string) string {
+	me, err := user.Current()
+	if name == "" && err == nil {
 		return me.Username
 	}
 	return name
@@ -28,7 +29,7 @@ func silenceCommand() *cobra.Command {
 		Use:   "silence",
 		Short: "Add, list and remove silences",
 		Long: `Add, list and remove the silences of a running Thumper. A silenced finding
-still shows, but nobody is told of it until the silence ends.
+is still shown, but nobody is notified of it until the silence ends.
 
 Adding and removing need an api_token from the config, in THUMPER_TOKEN or
 --token-file. For basic auth, set THUMPER_USERNAME and THUMPER_PASSWORD.`,
@@ -49,34 +50,31 @@ func silenceAddCommand(server *serverFlags) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:     "add",
-		Short:   "Silence findings by owner, queue or rule, for a while",
+		Short:   "Silence findings by owner, queue or rule, for a limited time",
 		Long:    "Silence the findings that match all of the flags given. Repeat a flag to match any of its values.",
 		Example: `  thumper silence add --queue 'orders.*' --rule backlog --for 2h --reason 'Replaying last week'`,
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			api, err := server.client()
-			if err != nil {
-				return err
-			}
-			request.By = signedBy(request.By)
+		RunE: server.withClient(func(cmd *cobra.Command, _ []string, api *client.Client) error {
+			request.By = authorName(request.By)
 			added, err := api.Silence(cmd.Context(), request)
 			if err != nil {
 				return err
 			}
 			return format.print(cmd.OutOrStdout(), added, client.NewSilenceText(added))
-		},
+		}),
 	}
 	flags := cmd.Flags()
 	// Not StringSlice: a queue's name may hold a comma.
 	flags.StringArrayVar(&request.Owners, "owner", nil, "an owner's name")
-	flags.StringArrayVar(&request.Queues, "queue", nil, "a queue's name or glob; covers its retry and dead-letter queues too")
+	flags.StringArrayVar(&request.Queues, "queue", nil, "a queue's name or glob; includes its retry and dead-letter queues")
 	flags.StringArrayVar(&request.Rules, "rule", nil, "a rule's name")
 	flags.StringArrayVar(&request.Cluster, "cluster", nil, "a cluster's name or glob")
 	flags.StringArrayVar(&request.Vhost, "vhost", nil, "a vhost's name or glob")
 	flags.StringVar(&request.For, "for", "", "how long it lasts, such as 30m, 2h or 1d (required)")
-	flags.TimeVar(&request.Starts, "starts", time.Time{}, []string{time.RFC3339}, "when it begins, such as 2030-01-31T22:00:00Z (default now)")
-	flags.StringVar(&request.Reason, "reason", "", "why (required)")
-	flags.StringVar(&request.By, "by", "", "who asks (default your login name)")
+	flags.TimeVar(&request.Starts, "starts", time.Time{}, []string{time.RFC3339},
+		"when it begins, such as 2030-01-31T22:00:00Z (default now)")
+	flags.StringVar(&request.Reason, "reason", "", "the reason (required)")
+	flags.StringVar(&request.By, "by", "", "the author (default your login name)")
 	format.register(cmd)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("for"), cmd.MarkFlagRequired("reason")))
 	return cmd
@@ -89,19 +87,16 @@ func silenceListCommand(server *serverFlags) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "List the silences in effect or to come",
+		Short: "List the silences that are active or start later",
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			api, err := server.client()
-			if err != nil {
-				return err
-			}
+		RunE: server.withClient(func(cmd *cobra.Command, _ []string, api *client.Client) error {
 			silences, err := api.Silences(cmd.Context(), owner)
 			if err != nil {
 				return err
 			}
-			return format.print(cmd.OutOrStdout(), map[string][]model.Silence{"silences": silences}, client.SilencesText(silences, time.Now()))
-		},
+			answer := map[string][]model.Silence{"silences": silences}
+			return format.print(cmd.OutOrStdout(), answer, client.SilencesText(silences, time.Now()))
+		}),
 	}
 	cmd.Flags().StringVar(&owner, "owner", "", "list only those that may cover this owner")
 	format.register(cmd)
@@ -113,11 +108,7 @@ func silenceRemoveCommand(server *serverFlags) *cobra.Command {
 		Use:   "remove ID...",
 		Short: "End silences now",
 		Args:  cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			api, err := server.client()
-			if err != nil {
-				return err
-			}
+		RunE: server.withClient(func(cmd *cobra.Command, ids []string, api *client.Client) error {
 			var problems []error
 			for _, id := range ids {
 				if err := api.Unsilence(cmd.Context(), id); err != nil {
@@ -127,7 +118,7 @@ func silenceRemoveCommand(server *serverFlags) *cobra.Command {
 				}
 			}
 			return errors.Join(problems...)
-		},
+		}),
 	}
 }
 
@@ -139,31 +130,27 @@ func acknowledgeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "acknowledge NAME",
 		Aliases: []string{"ack"},
-		Short:   "Take an incident on, which stops its reminders and escalation",
-		Long: `Take an open incident on, which stops its reminders and its escalation. NAME is
-the queue, node, app or cluster that thumper status shows, or the incident's key.
+		Short:   "Acknowledge an incident, which stops its reminders and escalation",
+		Long: `Acknowledge an open incident, which stops its reminders and its escalation. NAME
+is the queue, node, app or cluster that thumper status shows, or the incident's key.
 
 This needs an api_token from the config, in THUMPER_TOKEN or --token-file.`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			api, err := server.client()
-			if err != nil {
-				return err
-			}
+		RunE: server.withClient(func(cmd *cobra.Command, args []string, api *client.Client) error {
 			incident, err := api.FindIncident(cmd.Context(), args[0], cluster, vhost)
 			if err != nil {
 				return err
 			}
-			if err := api.Acknowledge(cmd.Context(), incident.Key, signedBy(by)); err != nil {
+			if err := api.Acknowledge(cmd.Context(), incident.Key, authorName(by)); err != nil {
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", display.Printable(incident.Title()))
 			return err
-		},
+		}),
 	}
 	server.register(cmd)
-	cmd.Flags().StringVar(&cluster, "cluster", "", "its cluster, where the name is not enough")
-	cmd.Flags().StringVar(&vhost, "vhost", "", "its vhost, where the name is not enough")
-	cmd.Flags().StringVar(&by, "by", "", "who takes it on (default your login name)")
+	cmd.Flags().StringVar(&cluster, "cluster", "", "its cluster, if the name is ambiguous")
+	cmd.Flags().StringVar(&vhost, "vhost", "", "its vhost, if the name is ambiguous")
+	cmd.Flags().StringVar(&by, "by", "", "who acknowledges it (default your login name)")
 	return cmd
 }

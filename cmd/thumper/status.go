@@ -1,6 +1,10 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/thumper/thumper/internal/api/client"
+)
 
 func statusCommand() *cobra.Command {
 	var (
@@ -14,18 +18,14 @@ func statusCommand() *cobra.Command {
 		Long: `Show the open incidents and the health of each source of a running Thumper.
 
 Exit codes:
-  0  no incident is open, everything can be seen, and notifying works
-  1  an incident is open, something cannot be seen, or notifying is in trouble
-  2  Thumper could not be asked
+  0  no incident is open, every source is readable, and notifications work
+  1  an incident is open, a source is not readable, or notifications are failing
+  2  the request to Thumper failed
 
 For basic auth, set THUMPER_USERNAME and THUMPER_PASSWORD.`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			client, err := server.client()
-			if err != nil {
-				return err
-			}
-			summary, err := client.Summary(cmd.Context(), owner)
+		RunE: server.withClient(func(cmd *cobra.Command, _ []string, api *client.Client) error {
+			summary, err := api.Summary(cmd.Context(), owner)
 			if err != nil {
 				return err
 			}
@@ -33,7 +33,7 @@ For basic auth, set THUMPER_USERNAME and THUMPER_PASSWORD.`,
 				return err
 			}
 			return errFailed
-		},
+		}),
 	}
 	server.register(cmd)
 	format.register(cmd)

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-
 	"github.com/spf13/cobra"
 
 	"github.com/thumper/thumper/internal/config"
@@ -10,19 +8,15 @@ import (
 )
 
 func testAlertCommand() *cobra.Command {
-	var path, owner string
+	var owner string
 	cmd := &cobra.Command{
 		Use:   "test-alert --config FILE",
-		Short: "Send a trial message to each owner, and say what is wrong with a token or channel",
-		Long: "Send a trial message to each owner's receivers. It mentions nobody and opens no PagerDuty incident.\n" +
+		Short: "Send a test message to each owner, and say what is wrong with a token or channel",
+		Long: "Send a test message to each owner's receivers. It mentions nobody and opens no PagerDuty incident.\n" +
 			"Exits with 1 if any receiver fails, or if there is none.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			path = configPath(path)
-			if path == "" {
-				return errors.New("give --config FILE, or set THUMPER_CONFIG")
-			}
-			cfg, err := config.Load(path)
+			cfg, err := config.FromFlags(cmd.Flags())
 			if err != nil {
 				return err
 			}
@@ -37,7 +31,7 @@ func testAlertCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVarP(&path, "config", "c", "", configUsage)
-	cmd.Flags().StringVar(&owner, "owner", "", "try this owner only")
+	cmd.Flags().StringP("config", "c", "", configUsage)
+	cmd.Flags().StringVar(&owner, "owner", "", "send only to this owner")
 	return cmd
 }

@@ -9,15 +9,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// version is set by the release build; go install leaves it to the build info.
+// version is set by the release build; after go install, the build info has it.
 var version string
 
 func buildVersion() string {
-	info, ok := debug.ReadBuildInfo()
-	if !ok {
-		return cmp.Or(version, "(devel)")
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(version, info.Main.Version)
 	}
-	return cmp.Or(version, info.Main.Version)
+	return cmp.Or(version, "(devel)")
 }
 
 func versionCommand() *cobra.Command {
@@ -26,7 +25,8 @@ func versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "thumper %s (%s %s/%s)\n", buildVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			platform := runtime.GOOS + "/" + runtime.GOARCH
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "thumper %s (%s %s)\n", buildVersion(), runtime.Version(), platform)
 			return err
 		},
 	}

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/thumper/thumper/model"
 )
 
-func (l *loader) apps(sections []appSection, c *Config, book *termBook) (apps []model.App) {
-	taken := map[string]names{}
+func (l *loader) apps(sections []appSection, c *Config, resolver contractResolver) (apps []model.App) {
+	taken := map[string]definedNames{}
 	for _, s := range sections {
 		cluster, err := c.Cluster(s.Cluster)
 		switch {
@@ -20,35 +19,36 @@ func (l *loader) apps(sections []appSection, c *Config, book *termBook) (apps []
 			l.add(s.start, "apps: cluster is required where there are several")
 		}
 		if taken[cluster.Name] == nil {
-			taken[cluster.Name] = names{}
+			taken[cluster.Name] = definedNames{}
 		}
-		l.claim(taken[cluster.Name], "app", s.Name, s.at("name"))
+		l.checkName(taken[cluster.Name], "app", s.Name, s.at("name"))
 		l.checkReplicas(s)
 
 		app := model.App{
-			Name: s.Name, Cluster: cluster.Name, Vhost: s.Vhost, URLs: texts(s.URLs), DNS: texts(s.DNS),
-			BearerToken: s.BearerToken, TLS: l.trust(s.TLS), Contract: book.resolve(&s.terms),
-			Interval: cmp.Or(s.Interval, cluster.Interval), Timeout: cmp.Or(s.Timeout, 10*time.Second),
+			Name: s.Name, Cluster: cluster.Name, Vhost: s.Vhost, URLs: uniqueURLs(s.URLs), DNS: uniqueURLs(s.DNS),
+			BearerToken: s.BearerToken, TLS: l.tls(s.TLS), Contract: resolver.resolve(&s.contractKeys),
+			Interval: cmp.Or(s.Interval, cluster.Interval), Timeout: s.Timeout,
 		}
 		addresses := slices.Concat(s.URLs, s.DNS)
 		if p := s.Prometheus; p != nil {
 			addresses = append(addresses, p.URL)
 			p.URL.url.RawQuery, p.URL.url.Fragment = "", ""
-			app.Prometheus = &model.PrometheusQuery{URL: strings.TrimSuffix(p.URL.base(), "/api/v1/query"), Labels: p.Labels}
+			base := strings.TrimSuffix(p.URL.base(), "/api/v1/query")
+			app.Prometheus = &model.PrometheusQuery{URL: base, Labels: p.Labels}
 		}
-		app.Username, app.Password = l.httpCredentials(&s.written, s.httpLogin, addresses)
+		app.Username, app.Password = l.httpCredentials(&s.keyStates, s.httpLogin, addresses)
 		apps = append(apps, app)
 	}
 	return apps
 }
 
 func (l *loader) checkReplicas(s appSection) {
-	direct := len(s.URLs)+len(s.DNS) > 0
-	reported := s.keys["urls"].outcome == refused || s.keys["dns"].outcome == refused
+	name, direct := quote(s.Name), len(s.URLs)+len(s.DNS) > 0
+	reported := s.state("urls") == invalid || s.state("dns") == invalid
 	switch {
 	case direct && s.Prometheus != nil:
-		l.add(s.at("prometheus"), "app %s would be counted twice; give prometheus, or urls and dns, not both", quote(s.Name))
+		l.add(s.at("prometheus"), "app %s would be counted twice; give either prometheus, or urls and dns", name)
 	case !direct && s.Prometheus == nil && !reported && !l.withoutSecrets:
-		l.add(s.start, "app %s needs urls, dns or prometheus", quote(s.Name))
+		l.add(s.start, "app %s needs urls, dns or prometheus", name)
 	}
 }

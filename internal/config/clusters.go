@@ -2,52 +2,75 @@ package config
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
-	"github.com/thumper/thumper/outbound"
 )
 
 const (
-	defaultName     = "default"
-	guest           = "guest"
-	defaultInterval = 5 * time.Second
-	maxClusters     = 500
+	// defaultName is for the only cluster, and for the owner of what no other owns.
+	defaultName = "default"
+	guest       = "guest"
+	maxClusters = 500
+	// By default the topology is read at every twelfth sweep, and at least once a minute.
+	sweepsPerTopologyRead      = 12
+	maxDefaultTopologyInterval = time.Minute
+	maxNameLength              = 200
 )
 
 func (l *loader) clusters(main *mainFile) (clusters []model.Cluster) {
-	names := names{}
+	if len(main.Clusters) == 0 {
+		if (!main.has("clusters") || main.isSet("clusters")) && !l.withoutSecrets {
+			l.add(main.at("clusters"), "no cluster to watch; add clusters: [{urls: http://localhost:15672}]")
+		}
+		main.Clusters = []clusterSection{withDefaults(clusterSection{})}
+	}
+	taken := definedNames{}
 	for _, s := range main.Clusters {
 		if !s.has("name") && len(main.Clusters) > 1 {
 			l.add(s.start, "clusters: name is required where there are several")
 		}
-		l.claim(names, "cluster", s.Name, s.at("name"))
+		l.checkName(taken, "cluster", s.Name, s.at("name"))
 		c := model.Cluster{
-			Name: cmp.Or(s.Name, defaultName), URLs: texts(s.URLs), AMQP: texts(s.AMQP), TLS: l.trust(s.TLS), Vhosts: s.Vhosts,
-			Interval: cmp.Or(s.Interval, main.Interval, defaultInterval), Timeout: cmp.Or(s.Timeout, time.Minute), UIURL: s.UIURL,
+			Name: cmp.Or(s.Name, defaultName), URLs: uniqueURLs(s.URLs), AMQP: uniqueURLs(s.AMQP), TLS: l.tls(s.TLS),
+			Vhosts: s.Vhosts, Interval: cmp.Or(s.Interval, main.Interval), Timeout: s.Timeout, UIURL: s.UIURL,
 		}
-		c.TopologyInterval = cmp.Or(s.TopologyInterval, main.TopologyInterval, min(12*min(c.Interval, time.Minute), time.Minute))
+		byDefault := sweepsPerTopologyRead * min(c.Interval, maxDefaultTopologyInterval/sweepsPerTopologyRead)
+		c.TopologyInterval = cmp.Or(s.TopologyInterval, main.TopologyInterval, byDefault)
 		if c.UIURL == "" && len(c.URLs) > 0 {
 			c.UIURL = c.URLs[0]
 		}
-		if s.keys["urls"].outcome == waived && !l.withoutSecrets {
+		if s.state("urls") == omitted && !l.withoutSecrets {
 			l.add(s.at("urls"), "clusters: urls is empty")
 		}
-		c.Username, c.Password = l.credentials(&s.written, s.login, slices.Concat(s.URLs, s.AMQP))
-		c.Username = cmp.Or(c.Username, guest)
-		switch {
-		case c.Password != "":
-		case c.Username == guest: // as RabbitMQ's own tools do
-			c.Password = guest
-		default:
-			l.note(s.at("password"), "cluster %s has no password for user %s", c.Name, c.Username)
-		}
+		c.Username, c.Password = l.clusterCredentials(c.Name, s)
 		clusters = append(clusters, c)
 	}
 	return clusters
+}
+
+func (l *loader) clusterCredentials(name string, s clusterSection) (string, model.Secret) {
+	username, password := l.credentials(&s.keyStates, s.login, slices.Concat(s.URLs, s.AMQP))
+	withoutFile := l.path == "" && len(s.URLs) > 0
+	if withoutFile {
+		username = cmp.Or(username, os.Getenv("RABBITMQ_USERNAME"))
+		password = cmp.Or(password, model.Secret(os.Getenv("RABBITMQ_PASSWORD")))
+	}
+	username = cmp.Or(username, guest)
+	switch {
+	case password != "" || s.state("password") == invalid:
+	case username == guest: // RabbitMQ's own tools do the same
+		password = guest
+	case withoutFile && !l.withoutSecrets:
+		l.add(s.at("urls"), "the user has no password; write http://user:password@host:15672, or set RABBITMQ_PASSWORD")
+	default:
+		l.note(s.at("password"), "cluster %s has no password for user %s", name, username)
+	}
+	return username, password
 }
 
 func clusterNames(clusters []model.Cluster) (names []string) {
@@ -57,79 +80,29 @@ func clusterNames(clusters []model.Cluster) (names []string) {
 	return names
 }
 
-// checkClusters reports globs that match no cluster, so that what they select would never apply.
+// checkClusters reports globs that match no cluster, because what they select would never apply.
 func (l *loader) checkClusters(at position, globs model.Globs, clusters []model.Cluster) {
+	names := clusterNames(clusters)
 	for _, glob := range globs {
-		if names := clusterNames(clusters); !slices.ContainsFunc(names, glob.Match) {
+		if !slices.ContainsFunc(names, glob.Match) {
 			l.unknown(at, "cluster", string(glob), names)
 		}
 	}
 }
 
-// texts lists each address once.
-func texts(addresses []address) (urls []string) {
-	seen := map[string]bool{}
-	for _, a := range addresses {
-		if text := a.text(); !seen[text] {
-			seen[text], urls = true, append(urls, text)
-		}
-	}
-	return urls
-}
+// definedNames holds where each name of one type was defined.
+type definedNames map[string]position
 
-// credentials joins those under a section's keys with those inside its URLs.
-func (l *loader) credentials(w *written, keys login, addresses []address) (string, model.Secret) {
-	username, password := keys.Username, keys.Password
-	for _, a := range addresses {
-		username, password = cmp.Or(username, a.username), cmp.Or(password, a.password)
-		if a.username != "" && a.username != username || a.password != "" && a.password != password {
-			l.add(w.start, "the credentials inside a URL differ from the others here; give one username and password for all")
-		}
-	}
-	return username, password
-}
-
-// httpCredentials is credentials for a service that may take a bearer token instead.
-func (l *loader) httpCredentials(w *written, keys httpLogin, addresses []address) (string, model.Secret) {
-	username, password := l.credentials(w, keys.login, addresses)
+// checkName adds a name to taken, or reports that it is already there or cannot be used as a label.
+func (l *loader) checkName(taken definedNames, what, name string, at position) {
+	first, seen := taken[name]
 	switch {
-	case keys.BearerToken != "" && username != "":
-		l.add(w.at("bearer_token"), "give bearer_token or a username, not both")
-	case password != "" && username == "" && !w.has("username"):
-		l.add(w.at("password"), "a password needs a username")
-	}
-	return username, password
-}
-
-func (l *loader) trust(s tlsSection) model.TLS {
-	trust := model.TLS{CA: s.CA, Cert: s.Cert, Key: s.Key, ServerName: s.ServerName, InsecureSkipVerify: s.InsecureSkipVerify}
-	if s.has("cert_file") != s.has("key_file") || s.states("cert_file") && s.keys["key_file"].outcome == waived {
-		l.add(s.start, "tls: a client certificate needs both cert_file and key_file")
-	}
-	if l.trusted[trust] {
-		return trust
-	}
-	l.trusted[trust] = true
-	if _, err := outbound.TLSConfig(model.TLS{CA: s.CA}); err != nil {
-		l.add(s.at("ca_file"), "ca_file: %v", err)
-	}
-	if _, err := outbound.TLSConfig(model.TLS{Cert: s.Cert, Key: s.Key}); err != nil && s.Cert != "" && s.Key != "" {
-		l.add(s.at("cert_file"), "%v", err)
-	}
-	return trust
-}
-
-// names holds where each name of one sort was defined.
-type names map[string]position
-
-// claim reports a name that is taken, or that would not survive as a label.
-func (l *loader) claim(taken names, sort, name string, at position) {
-	switch first, seen := taken[name]; {
 	case name == "":
 	case seen:
-		l.add(at, "%s %s is defined twice; the first is at %s", sort, quote(name), first)
-	case display.Printable(name) != name || strings.TrimSpace(name) != name || len(name) > 200:
-		l.add(at, "%s %s: a name has at most 200 printable characters, and no space at either end", sort, quote(name))
+		l.add(at, "%s %s is defined twice; the first is at %s", what, quote(name), first)
+	case display.Printable(name) != name || strings.TrimSpace(name) != name || len(name) > maxNameLength:
+		l.add(at, "%s %s: a name has at most %d printable characters, and no space at either end",
+			what, quote(name), maxNameLength)
 	default:
 		taken[name] = at
 	}

@@ -58,12 +58,12 @@ func TestTermsComeFromTheContractThenTheDefaultsThenTheTier(t *testing.T) {
 			want := model.TierContract(c.tier)
 			want.Source, want.Queues, want.Owner = got.Source, model.Globs{"q"}, "default"
 			c.change(&want)
-			same(t, got, want)
+			checkEqual(t, got, want)
 		})
 	}
 }
 
 func TestOneContractsListLeavesTheDefaultAlone(t *testing.T) {
 	all := load(t, oneCluster+"defaults: {dead_letter_queue: [a, b]}\ncontracts: [{queues: q, dead_letter_queue: c}, {queues: r}]").Contracts
-	same(t, [][]string{all.List[0].DeadLetterQueues, all.List[1].DeadLetterQueues, all.Defaults.DeadLetterQueues}, [][]string{{"c"}, {"a", "b"}, {"a", "b"}})
+	checkEqual(t, [][]string{all.List[0].DeadLetterQueues, all.List[1].DeadLetterQueues, all.Defaults.DeadLetterQueues}, [][]string{{"c"}, {"a", "b"}, {"a", "b"}})
 }

@@ -10,133 +10,98 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// decoder fills the sections from one file's YAML nodes. It reads every value
-// from its text, so YAML's guesses at types (0123, 1e3, no) change nothing.
+// decoder fills the sections from entries. It parses every value from its
+// text, so the types that YAML guesses (for 0123, 1e3 or no) change nothing.
 type decoder struct {
 	*loader
-	file string
-	// essential is set within keys that decide how queues are judged.
+	// essential is set inside essentialKeys.
 	essential bool
 }
 
-var essentialKeys = []string{"contracts", "defaults", "include", "default_owner", "name", "owner", "cluster", "vhosts"}
-
-func (d decoder) at(n *yaml.Node) position { return position{d.file, n.Line} }
-
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
+// essentialKeys decide how queues are checked, so LoadWithoutSecrets needs their variables too.
+var essentialKeys = []string{
+	"contracts", "defaults", "include", "default_owner", "name", "owner", "cluster", "vhosts",
 }
 
-// entry is a key with its value.
-type entry struct {
-	key, value *yaml.Node
-	inFlow     bool
-}
-
-// entries lists a mapping's own keys, then those that << merges in.
-func (d decoder) entries(n *yaml.Node) (all []entry) {
-	lines := map[string]int{}
-	var merged []*yaml.Node
-	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := resolve(pair[0]), resolve(pair[1])
-		switch first, seen := lines[key.Value]; {
-		case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
-			merged = append(merged, value.Content...)
-		case key.Tag == "!!merge":
-			merged = append(merged, value)
-		case seen && !isNull(value):
-			d.add(d.at(key), "%s is set twice; the first is on line %d", quote(key.Value), first)
-		default:
-			lines[key.Value] = key.Line
-			all = append(all, entry{key, value, n.Style&yaml.FlowStyle != 0})
-		}
-	}
-	for _, source := range merged {
-		if resolve(source).Kind != yaml.MappingNode {
-			d.add(d.at(source), "<< takes the alias of a mapping, as in <<: *name")
-			continue
-		}
-		for _, e := range d.entries(resolve(source)) {
-			if _, seen := lines[e.key.Value]; !seen {
-				lines[e.key.Value] = e.key.Line
-				all = append(all, e)
-			}
-		}
-	}
-	return all
-}
-
-// section fills a struct. name is the key that it stands under; a file has none.
-func (d decoder) section(n *yaml.Node, name string, into reflect.Value) outcome {
+// section fills a struct that embeds keyStates.
+func (d decoder) section(e entry, into reflect.Value) keyState {
 	fields := fieldsOf(into.Type())
-	w := into.Addr().Interface().(interface{ origin() *written }).origin()
-	*w = written{start: d.at(n), keys: map[string]mark{}}
-	if n.Kind != yaml.MappingNode && !isNull(n) {
-		d.add(d.at(n), "%s must hold keys with values, such as %s: …", cmp.Or(name, "the file"), example(fields))
-		return refused
+	if !d.checkMapping(e, fields) {
+		return invalid
 	}
-	strays := false
-	for _, e := range d.entries(n) {
-		f, known := findField(fields, e.key.Value)
+	applyDefaults(into)
+	s := into.Addr().Interface().(interface{ states() *keyStates }).states()
+	*s = keyStates{start: e.valueAt(), keys: map[string]keyInfo{}}
+	hasUnknownKeys := false
+	for _, child := range d.entries(e) {
+		f, known := findField(fields, child.key)
 		switch {
-		case name == "" && strings.HasPrefix(e.key.Value, "x-"): // a place for anchors
+		case e.key == "" && strings.HasPrefix(child.key, "x-"): // a place for anchors
 		case !known:
-			d.stray(e, name, fields)
-			strays = true
-		case w.has(f.key):
-			d.add(d.at(e.key), "%s is set twice; the first is on line %d", f.key, w.at(f.key).line)
+			d.unknownKey(child, e.key == "", fields)
+			hasUnknownKeys = true
+		case s.has(f.key):
+			d.add(child.at, "%s is set twice; the other is at %s", f.key, s.at(f.key))
 		default:
-			within := d
-			within.essential = f.key != "runbook" && (d.essential || slices.Contains(essentialKeys, f.key))
-			w.keys[f.key] = mark{d.at(e.key), within.value(e, f, into.FieldByIndex(f.Index))}
+			inner := d
+			inner.essential = f.key != "runbook" && (d.essential || slices.Contains(essentialKeys, f.key))
+			s.keys[f.key] = keyInfo{child.at, inner.value(child, f, into.FieldByIndex(f.Index))}
 		}
 	}
 	for _, f := range fields {
 		switch {
-		case !f.required || w.has(f.key):
-		case strays: // most likely the key, misspelt
-			w.keys[f.key] = mark{w.start, refused}
+		case !f.required || s.has(f.key):
+		case hasUnknownKeys: // one of them is probably this key, misspelled
+			s.keys[f.key] = keyInfo{s.start, invalid}
 		default:
-			d.add(w.at(f.key), "%s: %s is required", name, f.key)
+			d.add(s.at(f.key), "%s: %s is required", e.key, f.key)
 		}
 	}
-	return stated
+	return set
 }
 
-func example(fields []field) string {
-	return fields[max(slices.IndexFunc(fields, func(f field) bool { return f.required }), 0)].key
+func (d decoder) checkMapping(e entry, fields []field) bool {
+	if e.value == nil || e.value.Kind == yaml.MappingNode || isNull(e.value) {
+		return true
+	}
+	example := fields[max(slices.IndexFunc(fields, func(f field) bool { return f.required }), 0)]
+	d.add(e.valueAt(), "%s must hold keys with values, such as %s: …", cmp.Or(e.key, "the file"), example.key)
+	return false
+}
+
+func (d decoder) checkTag(e entry) bool {
+	if e.value == nil || strings.HasPrefix(e.value.ShortTag(), "!!") && e.value.Tag != "!!binary" {
+		return true
+	}
+	d.add(e.valueAt(), "%s: ! starts a YAML tag; put the value in quotes", e.key)
+	return false
 }
 
 var keyLike = regexp.MustCompile(`^[\pL\p{Zs}0-9_.-]+$`)
 
-// stray reports an unknown key. What only looks like a key to YAML may be part
-// of a password, and is not repeated.
-func (d decoder) stray(e entry, section string, fields []field) {
-	_, mainOnly := findField(fieldsOf(reflect.TypeFor[mainFile]()), e.key.Value)
+// unknownKey does not repeat text that only YAML takes for a key, because it may be part of a password.
+func (d decoder) unknownKey(e entry, topLevel bool, fields []field) {
+	_, inMainFile := findField(fieldsOf(reflect.TypeFor[mainFile]()), e.key)
 	switch {
-	case e.inFlow && isNull(e.value):
-		d.add(d.at(e.key), "inside { }, a comma ends a value and a colon needs a space after it; put a value such as \"5,000\" in quotes")
-	case !keyLike.MatchString(e.key.Value):
-		d.add(d.at(e.key), "this is no key; check the line's colons, quotes and indentation")
-	case strings.ContainsRune(e.key.Value, '\u00a0'):
-		d.add(d.at(e.key), "the line holds a no-break space; replace it with a plain one")
-	case mainOnly && section == "":
-		d.add(d.at(e.key), "%s belongs in the main file; an included file holds only owners, contracts and apps", e.key.Value)
+	case isNull(e.value) && e.value.Style == yaml.FlowStyle:
+		d.add(e.at, "inside { }, a comma ends a value and a colon needs a space after it; "+
+			`put a value such as "5,000" in quotes`)
+	case !keyLike.MatchString(e.key):
+		d.add(e.at, "this is not a key; check the line's colons, quotes and indentation")
+	case strings.ContainsRune(e.key, '\u00a0'):
+		d.add(e.at, noBreakSpaceHint)
+	case inMainFile && topLevel:
+		d.add(e.at, "%s belongs in the main file; an included file holds only owners, contracts and apps", e.key)
 	default:
-		d.unknown(d.at(e.key), "key", e.key.Value, keysOf(fields))
+		d.unknown(e.at, "key", e.key, keysOf(fields))
 	}
 }
 
 // value fills one field, or one item of it.
-func (d decoder) value(e entry, f field, into reflect.Value) outcome {
-	if !strings.HasPrefix(e.value.ShortTag(), "!!") || e.value.Tag == "!!binary" {
-		d.add(d.at(e.value), "%s: ! starts a YAML tag; put the value in quotes", e.key.Value)
-		return refused
-	}
+func (d decoder) value(e entry, f field, into reflect.Value) keyState {
 	switch {
+	case !d.checkTag(e):
+		return invalid
 	case f.isScalar(into.Type()):
 		return d.scalar(e, f, into)
 	case into.Kind() == reflect.Slice:
@@ -147,59 +112,67 @@ func (d decoder) value(e entry, f field, into reflect.Value) outcome {
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
-	return d.section(e.value, f.key, into)
+	return d.section(e, into)
 }
 
-// list takes a sequence, or one value. It keeps only the items that are sound.
-func (d decoder) list(e entry, f field, into reflect.Value) outcome {
+// list takes a sequence, or one value. It keeps only the valid items.
+func (d decoder) list(e entry, f field, into reflect.Value) keyState {
 	scalars := f.isScalar(into.Type().Elem())
-	items := []*yaml.Node{e.value}
+	items := []entry{e}
 	switch {
+	case e.value == nil:
 	case e.value.Kind == yaml.SequenceNode:
-		items = e.value.Content
-	case isNull(e.value) && !scalars:
+		items = nil
+		for _, n := range e.value.Content {
+			items = append(items, e.child(e.key, n))
+		}
+	case !scalars && isNull(e.value):
 		return absent
-	case scalars && f.secret && e.key.Value != f.key:
+	case scalars && e.key != f.key:
 		return d.listFromFile(e, f, into)
+	case scalars && e.value.Style == 0 && strings.Contains(e.value.Value, ", "):
+		return d.reject(e, "write several values as a list, [a, b], or put one that holds a comma in quotes")
 	}
 	if len(items) == 0 && f.required {
 		return absent
 	}
-	result := stated
-	for _, n := range items {
-		n = resolve(n)
-		item := reflect.New(into.Type().Elem()).Elem()
-		if scalars && e.value.Kind != yaml.SequenceNode && n.Style == 0 && strings.Contains(n.Value, ", ") {
-			d.add(d.at(n), "%s: write several values as a list, [a, b], or put one that holds a comma in quotes", f.key)
-			return refused
-		}
-		switch got := d.value(entry{key: e.key, value: n}, f, item); got {
-		case stated:
-			into.Set(reflect.Append(into, item))
+	result := set
+	for _, item := range items {
+		decoded := reflect.New(into.Type().Elem()).Elem()
+		state := d.value(item, f, decoded)
+		switch state {
+		case set:
+			into.Set(reflect.Append(into, decoded))
 		case absent:
-			d.add(d.at(n), "%s holds an empty value", f.key)
-			result = refused
-		default:
-			result = max(result, got)
+			state = d.reject(item, "the list holds an empty value")
 		}
+		result = max(result, state)
 	}
-	if result == waived && into.Len() > 0 {
-		return stated
+	if result == omitted && into.Len() > 0 {
+		return set
 	}
 	return result
 }
 
-func (d decoder) labels(e entry, into reflect.Value) outcome {
+func (d decoder) labels(e entry, into reflect.Value) keyState {
 	if e.value.Kind != yaml.MappingNode || len(e.value.Content) == 0 {
-		d.add(d.at(e.key), "%s must hold names with values, such as job: checkout", e.key.Value)
-		return refused
+		return d.reject(e, "write names with values, such as job: checkout")
 	}
 	labels := map[string]string{}
-	for _, label := range d.entries(e.value) {
+	for _, label := range d.entries(e) {
 		var value string
-		d.value(label, field{key: label.key.Value}, reflect.ValueOf(&value).Elem())
-		labels[label.key.Value] = value
+		d.value(label, field{key: label.key}, reflect.ValueOf(&value).Elem())
+		labels[label.key] = value
 	}
 	into.Set(reflect.ValueOf(labels))
-	return stated
+	return set
+}
+
+// reject reports a problem with a value. The name of a variable or flag already says which key it is.
+func (d decoder) reject(e entry, problem string) keyState {
+	if e.inFile() {
+		problem = e.key + ": " + problem
+	}
+	d.add(e.valueAt(), "%s", problem)
+	return invalid
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,8 +11,8 @@ import (
 // field is one key of a section, as its tags describe it.
 type field struct {
 	reflect.StructField
-	key, as, doc     string
-	required, secret bool
+	key, as, defaultText string
+	required, secret     bool
 }
 
 const fileSuffix = "_file"
@@ -24,10 +25,11 @@ func fieldsOf(section reflect.Type) []field {
 	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(section) {
-		if tag := strings.Split(f.Tag.Get("key"), ","); tag[0] != "" {
+		key, options, _ := strings.Cut(f.Tag.Get("key"), ",")
+		if key != "" {
 			fields = append(fields, field{
-				StructField: f, key: tag[0], as: f.Tag.Get("as"), doc: f.Tag.Get("doc"),
-				required: slices.Contains(tag[1:], "required"), secret: slices.Contains(tag[1:], "secret"),
+				StructField: f, key: key, as: f.Tag.Get("as"), defaultText: f.Tag.Get("default"),
+				required: strings.Contains(options, "required"), secret: strings.Contains(options, "secret"),
 			})
 		}
 	}
@@ -35,15 +37,14 @@ func fieldsOf(section reflect.Type) []field {
 	return fields
 }
 
-// findField looks a key up, in its plain or its *_file form.
+// findField finds a key in its plain form or its *_file form.
 func findField(fields []field, key string) (field, bool) {
-	plain, fromFile := strings.CutSuffix(key, fileSuffix)
-	for _, f := range fields {
-		if f.key == key || f.secret && fromFile && f.key == plain {
-			return f, true
-		}
+	plain := strings.TrimSuffix(key, fileSuffix)
+	i := slices.IndexFunc(fields, func(f field) bool { return f.key == key || f.secret && f.key == plain })
+	if i < 0 {
+		return field{}, false
 	}
-	return field{}, false
+	return fields[i], true
 }
 
 func keysOf(fields []field) (keys []string) {
@@ -56,48 +57,64 @@ func keysOf(fields []field) (keys []string) {
 	return keys
 }
 
-// isScalar reports whether a value of type t is read from one piece of text.
-func (f field) isScalar(t reflect.Type) bool {
-	gives := kinds[f.as].gives
-	return t == gives || t.Kind() == reflect.String && gives.Kind() == reflect.String
+// applyDefaults sets the fields that have a default tag. A key without a usable value keeps its default.
+func applyDefaults(section reflect.Value) {
+	for _, f := range fieldsOf(section.Type()) {
+		if f.defaultText != "" {
+			_ = f.kind().parse(f.defaultText, section.FieldByIndex(f.Index)) // a test parses every default
+		}
+	}
 }
 
-// outcome is what became of a key that was written.
-type outcome int
+// withDefaults completes a section that Thumper adds itself.
+func withDefaults[T any](section T) T {
+	applyDefaults(reflect.ValueOf(&section).Elem())
+	return section
+}
+
+func (f field) kind() kind { return kinds[f.as] }
+
+// isScalar reports whether a value of type t is parsed from one piece of text.
+func (f field) isScalar(t reflect.Type) bool {
+	result := f.kind().result
+	return t == result || t.Kind() == reflect.String && result.Kind() == reflect.String
+}
+
+func (f field) isList(t reflect.Type) bool    { return t.Kind() == reflect.Slice && !f.isScalar(t) }
+func (f field) isSection(t reflect.Type) bool { return t.Kind() == reflect.Struct && !f.isScalar(t) }
+
+// keyState is the result of decoding a key.
+type keyState int
 
 const (
 	// absent is a key that was not written, or written as "".
-	absent outcome = iota
-	stated
-	// waived is a key whose value is missing on purpose: ${NAME:-}, or a secret where none is needed.
-	waived
-	// refused is a key whose problem has been reported.
-	refused
+	absent keyState = iota
+	set
+	// omitted is a key whose value is missing on purpose: ${NAME:-}, or a secret where none is needed.
+	omitted
+	// invalid is a key whose problem has been reported.
+	invalid
 )
 
-// written remembers where a section and its keys stand, for later errors.
-type written struct {
+// keyStates records where a section and its keys are, for later errors. Every section embeds it.
+type keyStates struct {
 	start position
-	keys  map[string]mark
+	keys  map[string]keyInfo
 }
 
-type mark struct {
-	position
-	outcome
+type keyInfo struct {
+	at    position
+	state keyState
 }
 
-func (w *written) origin() *written { return w }
+func (s *keyStates) states() *keyStates        { return s }
+func (s *keyStates) state(key string) keyState { return s.keys[key].state }
 
-// has reports whether the key was written, whatever came of it.
-func (w *written) has(key string) bool { return w.keys[key].outcome != absent }
+// has reports whether the key was written, even if its value cannot be used.
+func (s *keyStates) has(key string) bool { return s.state(key) != absent }
 
-// states reports whether the key has a value to use.
-func (w *written) states(key string) bool { return w.keys[key].outcome == stated }
+// isSet reports whether the key has a value to use.
+func (s *keyStates) isSet(key string) bool { return s.state(key) == set }
 
-// at is where the key stands, or else where its section starts.
-func (w *written) at(key string) position {
-	if m, ok := w.keys[key]; ok {
-		return m.position
-	}
-	return w.start
-}
+// at is where the key is, or else where its section starts.
+func (s *keyStates) at(key string) position { return cmp.Or(s.keys[key].at, s.start) }

@@ -5,6 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 const oneCluster = "clusters: [{urls: http://rmq:15672}]\n"
@@ -21,9 +24,9 @@ func write(t testing.TB, dir, name, content string) string {
 	return path
 }
 
-// try loads text as thumper.yml, beside other files given as name and content.
+// tryLoad loads text as thumper.yml, next to other files given as name and content.
 // The problems come without the temporary folder.
-func try(t testing.TB, text string, others ...string) (*Config, string) {
+func tryLoad(t testing.TB, text string, others ...string) (*Config, string) {
 	t.Helper()
 	dir := t.TempDir()
 	for i := 0; i < len(others); i += 2 {
@@ -38,9 +41,27 @@ func try(t testing.TB, text string, others ...string) (*Config, string) {
 
 func load(t testing.TB, text string, others ...string) *Config {
 	t.Helper()
-	c, problems := try(t, text, others...)
+	c, problems := tryLoad(t, text, others...)
 	if problems != "" {
-		t.Fatalf("%s\nwas refused:\n%s", text, problems)
+		t.Fatalf("%s\nwas rejected:\n%s", text, problems)
 	}
 	return c
+}
+
+func checkEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	zones := cmp.Comparer(func(a, b *time.Location) bool { return a.String() == b.String() })
+	if diff := cmp.Diff(want, got, zones); diff != "" {
+		t.Errorf("(-want +got)\n%s", diff)
+	}
+}
+
+// filesRead lists the config, its includes, its secrets and its certificates.
+func filesRead(c *Config) (paths []string) {
+	for file := range c.inputs {
+		if !file.glob {
+			paths = append(paths, file.path)
+		}
+	}
+	return paths
 }

@@ -4,15 +4,34 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 )
 
-// included lists the files that main includes, each once.
-func (l *loader) included(path string, main *mainFile) (paths []string) {
-	seen := map[string]bool{filepath.Clean(path): true}
+const globCharacters = "*?["
+
+// decodeIncludes returns false if a file could not be parsed.
+func (d decoder) decodeIncludes(root entry) (teams []teamFile, ok bool) {
+	var main mainFile
+	root.children = slices.DeleteFunc(d.entries(root), func(e entry) bool { return e.key != "include" })
+	root.value = nil
+	d.section(root, reflect.ValueOf(&main).Elem())
+	ok = true
+	for _, path := range d.includedPaths(&main) {
+		var team teamFile
+		file, parsed := d.parseFile(path)
+		ok = parsed && d.section(file, reflect.ValueOf(&team).Elem()) == set && ok
+		teams = append(teams, team)
+	}
+	return teams, ok
+}
+
+// includedPaths lists the files that main includes, each once.
+func (l *loader) includedPaths(main *mainFile) (paths []string) {
+	seen := map[string]bool{filepath.Clean(l.path): true}
 	for _, pattern := range main.Include {
-		matches, err := l.expandInclude(path, pattern)
+		matches, err := l.expandInclude(pattern)
 		if err != nil {
 			l.add(main.at("include"), "include: %s: %v", quote(pattern), err)
 		}
@@ -23,34 +42,35 @@ func (l *loader) included(path string, main *mainFile) (paths []string) {
 		}
 	}
 	if len(paths) > maxIncludes {
-		l.add(main.at("include"), "include: %d files pass the limit of %d", len(paths), maxIncludes)
+		l.add(main.at("include"), "include: %d files exceed the limit of %d", len(paths), maxIncludes)
 		return nil
 	}
 	return paths
 }
 
-// expandInclude lets a glob match nothing, as before the first team has a
-// file, unless there is a sign of a typing error.
-func (l *loader) expandInclude(path, pattern string) ([]string, error) {
+// expandInclude allows a glob that matches nothing, as it does before the first
+// team has a file, unless it looks like a typing error.
+func (l *loader) expandInclude(pattern string) ([]string, error) {
 	switch {
 	case !strings.ContainsAny(pattern, globCharacters):
-		return []string{beside(path, pattern)}, nil
+		return []string{relativeTo(l.path, pattern)}, nil
 	case strings.Contains(pattern, "**"):
 		return nil, errors.New("** is not supported; write a * for each folder level")
 	}
-	full := beside(strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(path), pattern)
+	full := relativeTo(strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]").Replace(l.path), pattern)
 	matches, err := l.inputs.match(full)
 	if err != nil || len(matches) > 0 {
 		return matches, err
 	}
-	if folder := filepath.Dir(pattern); !strings.ContainsAny(folder, globCharacters) && !isFolder(beside(path, folder)) {
+	folder := filepath.Dir(pattern)
+	if !strings.ContainsAny(folder, globCharacters) && !isFolder(relativeTo(l.path, folder)) {
 		return nil, errors.New("the folder does not exist")
 	}
-	for _, ending := range []string{".yml", ".yaml"} {
-		near, _ := l.inputs.match(strings.TrimSuffix(full, filepath.Ext(full)) + ending) // the pattern is known to be sound
-		near = slices.DeleteFunc(near, func(p string) bool { return p == filepath.Clean(path) })
-		if len(near) > 0 {
-			return nil, fmt.Errorf("it matches no file; did you mean %s?", ending)
+	for _, extension := range []string{".yml", ".yaml"} {
+		similar, _ := l.inputs.match(strings.TrimSuffix(full, filepath.Ext(full)) + extension) // the pattern is valid
+		similar = slices.DeleteFunc(similar, func(p string) bool { return p == filepath.Clean(l.path) })
+		if len(similar) > 0 {
+			return nil, fmt.Errorf("it matches no file; did you mean %s?", extension)
 		}
 	}
 	return nil, nil

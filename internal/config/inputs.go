@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +16,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The stated limits on files.
+// The documented limits on files.
 const (
 	maxFileSize   = 2 << 20
 	maxSecretSize = 1 << 20
@@ -27,58 +26,58 @@ const (
 
 // input is a file that a load read, or a glob that it expanded.
 type input struct {
-	path string
-	glob bool
-	// most is the size past which the file is refused.
-	most int64
+	path    string
+	glob    bool
+	maxSize int64
 }
 
-// inputs holds a digest of everything that one load depended on, failed reads too.
+// inputs holds a digest of everything that one load depended on, including failed reads.
 type inputs map[input][sha256.Size]byte
 
-// read returns a file's text, without its byte order mark.
-func (in inputs) read(path string, most int64) ([]byte, error) {
-	content, err := readFile(path, most)
-	in[input{path: path, most: most}] = sha256.Sum256(fmt.Append(content, err))
+func (in inputs) read(file input) (string, error) {
+	content, err := readFile(file.path, file.maxSize)
+	in[file] = sha256.Sum256(fmt.Append(nil, content, err))
 	return content, err
 }
 
-// ReadSecret reads a token or a certificate that a flag names, as a config's would be read.
-func ReadSecret(path string) (string, error) {
-	content, err := readFile(path, maxSecretSize)
-	return string(content), err
-}
+// ReadSecret reads a token or a certificate that a flag names, in the same way as one that a config names.
+func ReadSecret(path string) (string, error) { return readFile(path, maxSecretSize) }
 
-// readFile's errors leave the path out: it may be a secret, pasted under the wrong key.
-func readFile(path string, most int64) (content []byte, err error) {
-	defer func() {
-		if failed, ok := errors.AsType[*fs.PathError](err); ok {
-			err = failed.Err
-		}
-	}()
+// readFile returns a file's text as UTF-8, without a byte order mark.
+func readFile(path string, maxSize int64) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", withoutPath(err)
 	}
 	defer file.Close()
-	content, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), most+1))
-	if int64(len(content)) > most {
-		return nil, fmt.Errorf("it is larger than the limit of %s", humanize.IBytes(uint64(most)))
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxSize+1))
+	if int64(len(content)) > maxSize {
+		return "", fmt.Errorf("it is larger than the limit of %s", humanize.IBytes(uint64(maxSize)))
 	}
-	return content, err
+	return string(content), withoutPath(err)
+}
+
+// withoutPath removes the path from an error, because it may be a secret that was pasted under the wrong key.
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
 }
 
 // match expands a glob as a shell would, without hidden files: editors and
-// ConfigMap volumes leave those beside the real ones.
+// ConfigMap volumes leave those next to the real ones.
 func (in inputs) match(pattern string) ([]string, error) {
 	paths, err := filepath.Glob(pattern)
-	if !strings.HasPrefix(filepath.Base(pattern), ".") {
-		paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") })
-	}
+	wantsHidden := strings.HasPrefix(filepath.Base(pattern), ".")
 	paths = slices.DeleteFunc(paths, func(path string) bool {
-		return isFolder(path) || strings.HasPrefix(filepath.Base(filepath.Dir(path)), "..") && !strings.Contains(pattern, filepath.Dir(path))
+		folder := filepath.Dir(path)
+		hidden := !wantsHidden && strings.HasPrefix(filepath.Base(path), ".")
+		inConfigMapVersion := strings.HasPrefix(filepath.Base(folder), "..") && !strings.Contains(pattern, folder)
+		return hidden || inConfigMapVersion || isFolder(path)
 	})
-	in[input{path: pattern, glob: true}] = sha256.Sum256(fmt.Appendf(nil, "%q %v", paths, isFolder(filepath.Dir(pattern))))
+	folderExists := isFolder(filepath.Dir(pattern))
+	in[input{path: pattern, glob: true}] = sha256.Sum256(fmt.Appendf(nil, "%q %v", paths, folderExists))
 	return paths, err
 }
 
@@ -87,21 +86,21 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// again digests the same inputs as they are now.
-func (in inputs) again() inputs {
-	now := inputs{}
+// reread returns the current digests of the same inputs.
+func (in inputs) reread() inputs {
+	current := inputs{}
 	for one, digest := range in {
 		// An error is part of the digest.
 		switch {
 		case one.glob:
-			_, _ = now.match(one.path)
+			_, _ = current.match(one.path)
 		case isPipe(one.path):
-			now[one] = digest
+			current[one] = digest
 		default:
-			_, _ = now.read(one.path, one.most)
+			_, _ = current.read(one)
 		}
 	}
-	return now
+	return current
 }
 
 // isPipe reports whether path can be read only once.
@@ -110,18 +109,8 @@ func isPipe(path string) bool {
 	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
 
-func (in inputs) files() (paths []string) {
-	for one := range maps.Keys(in) {
-		if !one.glob {
-			paths = append(paths, one.path)
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
-}
-
-// beside resolves a path that file names.
-func beside(file, path string) string {
+// relativeTo resolves a path that file names.
+func relativeTo(file, path string) string {
 	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}

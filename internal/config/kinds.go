@@ -9,27 +9,50 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// kind is a way to read one piece of text. Its errors never repeat the text,
+// kind is a way to parse one piece of text. Its errors never repeat the text,
 // which may be a secret; the decoder adds it where that is safe.
 type kind struct {
-	parse func(text string) (reflect.Value, error)
-	gives reflect.Type
-	// hidden text is never shown, even where the key is no secret.
+	parse  func(text string, into reflect.Value) error
+	result reflect.Type
+	// hidden text is never shown, even if the key is not a secret.
 	hidden bool
-	schema schema
+	// The rest is for the schema: a pattern or a list of choices, and the JSON types other than string.
+	pattern    string
+	choices    []string
+	otherTypes []string
 }
 
-func kindOf[V any](parse func(string) (V, error), s schema) kind {
-	return kind{gives: reflect.TypeFor[V](), schema: s, parse: func(text string) (reflect.Value, error) {
+func kindOf[V any](parse func(string) (V, error), pattern string, otherTypes ...string) kind {
+	k := kind{result: reflect.TypeFor[V](), pattern: pattern, otherTypes: otherTypes}
+	k.parse = func(text string, into reflect.Value) error {
 		value, err := parse(text)
-		return reflect.ValueOf(value), err
-	}}
+		if err == nil {
+			into.Set(reflect.ValueOf(value).Convert(into.Type()))
+		}
+		return err
+	}
+	return k
 }
 
-// urlKind hides its text, because any URL may hold credentials.
-func urlKind[V any](parse func(string) (V, error)) kind {
-	k := kindOf(parse, schema{Type: []string{"string"}})
+// hiddenKind is for key files, and for URLs, which may hold credentials.
+func hiddenKind[V any](parse func(string) (V, error)) kind {
+	k := kindOf(parse, "")
 	k.hidden = true
+	return k
+}
+
+var wordSeparators = strings.NewReplacer("_", "-", " ", "-")
+
+// namedKind finds text among names, in any letter case and with any word separator.
+func namedKind[V any](names []string, values []V) kind {
+	k := kindOf(func(text string) (none V, _ error) {
+		text = wordSeparators.Replace(strings.ToLower(strings.TrimSpace(text)))
+		if i := slices.Index(names, text); i >= 0 {
+			return values[i], nil
+		}
+		return none, errors.New("unknown value; " + suggest(text, names))
+	}, "")
+	k.choices = names
 	return k
 }
 
@@ -38,57 +61,36 @@ func choiceKind[V ~string](choices ...V) kind {
 	for _, choice := range choices {
 		names = append(names, string(choice))
 	}
-	return kindOf(func(text string) (V, error) {
-		i, err := choose(text, names)
-		return choices[i], err
-	}, oneOf(names))
-}
-
-// choose finds text among names, whatever its letter case and word separator.
-func choose(text string, names []string) (int, error) {
-	text = strings.NewReplacer("_", "-", " ", "-").Replace(strings.ToLower(strings.TrimSpace(text)))
-	if i := slices.Index(names, text); i >= 0 {
-		return i, nil
-	}
-	return 0, errors.New("unknown value; " + suggest(text, names))
-}
-
-func ruleKind() kind {
-	names := model.AllRules.Names()
-	return kindOf(func(text string) (model.Rule, error) {
-		i, err := choose(text, names)
-		return model.Rule(i), err
-	}, oneOf(names))
+	return namedKind(names, choices)
 }
 
 const durationPattern = `([0-9.]+(ms|[smhdwy]))+`
 
-var anyText = schema{Type: []string{"string", "number"}}
-
 // kinds are named by the "as" tag.
 var kinds = map[string]kind{
-	"":         kindOf(func(text string) (string, error) { return text, nil }, anyText),
-	"file":     urlKind(func(content string) (string, error) { return content, nil }),
-	"template": kindOf(parseTemplate, anyText),
-	"mention":  kindOf(parseMention, anyText),
-	"flag":     kindOf(parseFlag, matching(`true|false|yes|no|on|off`, "boolean")),
-	"delay":    kindOf(parseDelay, matching(durationPattern)),
-	"period":   kindOf(parsePeriod, matching(durationPattern)),
-	"limit":    kindOf(parseLimit, matching(durationPattern+`|off`)),
-	"count":    kindOf(parseCount, matching(`[0-9][0-9,_ ]*|off`, "integer")),
-	"ratio":    kindOf(parseRatio, matching(`[0-9.]+ ?%?|off`, "number")),
-	"clock":    kindOf(parseClock, matching(`[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?`)),
-	"days":     kindOf(parseDays, anyText),
-	"zone":     kindOf(parseZone, anyText),
+	"":         kindOf(parseText, "", "number"),
+	"template": kindOf(parseTemplate, "", "number"),
+	"mention":  kindOf(parseMention, "", "number"),
+	"flag":     kindOf(parseFlag, `true|false|yes|no|on|off`, "boolean"),
+	"delay":    kindOf(parseDelay, durationPattern),
+	"period":   kindOf(parsePeriod, durationPattern),
+	"limit":    kindOf(parseLimit, durationPattern+`|off`),
+	"count":    kindOf(parseCount, `[0-9][0-9,_ ]*|off`, "integer"),
+	"ratio":    kindOf(parseRatio, `[0-9.]+ ?%?|off`, "number"),
+	"clock":    kindOf(parseClock, `[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?`),
+	"days":     kindOf(parseDays, "", "number"),
+	"zone":     kindOf(parseZone, "", "number"),
 
-	"link":       urlKind(parseLink),
-	"http":       urlKind(parseHTTP),
-	"management": urlKind(parseManagement),
-	"metrics":    urlKind(parseMetrics),
-	"amqp":       urlKind(parseAMQP),
+	"file":       hiddenKind(parseText),
+	"link":       hiddenKind(parseLink),
+	"http":       hiddenKind(parseHTTP),
+	"management": hiddenKind(parseManagement),
+	"metrics":    hiddenKind(parseMetrics),
+	"amqp":       hiddenKind(parseAMQP),
 
-	"rule":     ruleKind(),
-	"tier":     choiceKind(model.CriticalTier, model.StandardTier, model.BestEffortTier),
+	// looseness relies on the order of the choices.
+	"rule":     namedKind(model.AllRules.Names(), slices.Collect(model.AllRules.All())),
+	"tier":     choiceKind(tiers...),
 	"severity": choiceKind(model.Critical, model.Warning, model.Info),
 	"role":     choiceKind(model.WorkRole, model.RetryRole, model.DeadLetterRole, model.StreamRole),
 	"publish":  choiceKind(model.PublishConfirmed, model.PublishFireAndForget),

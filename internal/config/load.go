@@ -1,81 +1,47 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"reflect"
-	"slices"
-	"strings"
 
 	"github.com/thumper/thumper/model"
 )
 
-// Load reads a config with its includes, secrets and certificates. Its error
-// has one line for each problem, which starts with file:line and holds no secret.
-func Load(path string) (*Config, error) { return newLoader().load(path) }
+// Load reads a config file with its includes, secrets and certificates, and applies the THUMPER_* variables.
+// Its error has one line for each problem, which starts with file:line or a variable's name, and holds no secret.
+func Load(path string) (*Config, error) { return (&loader{path: path}).load() }
 
-// LoadWithoutSecrets reads a config for its contracts alone, as a pull request's
-// check must: it opens no secret file, and needs only the variables that contracts use.
+// FromURL is Load without a file: it gives one cluster, at url or else at THUMPER_URL.
+func FromURL(url string) (*Config, error) { return (&loader{urlFlag: url}).load() }
+
+// LoadWithoutSecrets reads a config only for its contracts, as a pull request's check
+// must: it opens no secret file, and needs only the variables that contracts use.
+// The path may be empty. Then owners cannot be named, so the rule unowned is off.
 func LoadWithoutSecrets(path string) (*Config, error) {
-	l := newLoader()
-	l.withoutSecrets = true
-	return l.load(path)
-}
-
-// FromURL watches one cluster, named default, on the defaults, and tells only the log.
-// RABBITMQ_USERNAME and RABBITMQ_PASSWORD stand in for credentials that the URL lacks.
-func FromURL(url string) (*Config, error) {
-	a, err := parseManagement(url)
-	if err != nil {
-		return nil, fmt.Errorf("--url: %w", err)
+	c, err := (&loader{path: path, withoutSecrets: true}).load()
+	if err == nil && path == "" {
+		c.Contracts.Defaults.Disable |= model.Rules(model.Unowned)
 	}
-	a.username = cmp.Or(a.username, os.Getenv("RABBITMQ_USERNAME"), guest)
-	a.password = cmp.Or(a.password, model.Secret(os.Getenv("RABBITMQ_PASSWORD")))
-	if a.password == "" && a.username != guest {
-		return nil, errors.New("--url: the user has no password; write http://user:password@host:15672, or set RABBITMQ_PASSWORD")
-	}
-	return newLoader().build(&mainFile{Clusters: []clusterSection{{URLs: []address{a}}}})
-}
-
-// Defaults is the config of one cluster that is never contacted, for judging a definitions file.
-// With nowhere to name owners, having none is no finding.
-func Defaults() (*Config, error) {
-	return newLoader().build(&mainFile{Clusters: []clusterSection{{}}, Defaults: terms{Disable: []model.Rule{model.Unowned}}})
-}
-
-// Cluster finds a cluster by name. The name may be empty if there is only one.
-func (c *Config) Cluster(name string) (model.Cluster, error) {
-	names := clusterNames(c.Clusters)
-	switch i := slices.Index(names, name); {
-	case i >= 0:
-		return c.Clusters[i], nil
-	case name == "" && len(names) == 1:
-		return c.Clusters[0], nil
-	case name == "":
-		return model.Cluster{}, fmt.Errorf("choose a cluster with --cluster: %s", strings.Join(names, ", "))
-	}
-	return model.Cluster{}, fmt.Errorf("unknown cluster %s; %s", quote(name), suggest(name, names))
+	return c, err
 }
 
 // loader is the state of one load.
 type loader struct {
-	problems
-	inputs         inputs
+	path, urlFlag  string
 	withoutSecrets bool
-	notes          []string
-	// contents and trusted spare a file that many sections name from being read and parsed for each.
-	contents map[input]string
-	trusted  map[model.TLS]bool
+
+	problems
+	notes      []string
+	inputs     inputs
+	referenced map[string]bool
+	// contents and checkedTLS avoid reading and parsing a file again for each section that names it.
+	contents   map[input]string
+	checkedTLS map[model.TLS]bool
 	// ownerNames are sorted.
 	ownerNames []string
-	// size, values and text count toward the limits.
-	size, values, text int
-}
-
-func newLoader() *loader {
-	return &loader{inputs: inputs{}, contents: map[input]string{}, trusted: map[model.TLS]bool{}}
+	// These are compared with maxTotalSize, maxValues and maxExpandedSize.
+	totalSize, values, expandedSize int
 }
 
 func (l *loader) note(at position, format string, args ...any) {
@@ -84,78 +50,74 @@ func (l *loader) note(at position, format string, args ...any) {
 	}
 }
 
-func (l *loader) read(path string, most int64) (string, error) {
-	if content, seen := l.contents[input{path: path, most: most}]; seen {
-		return content, nil
+func (l *loader) load() (*Config, error) {
+	l.inputs, l.referenced = inputs{}, map[string]bool{}
+	l.contents, l.checkedTLS = map[input]string{}, map[model.TLS]bool{}
+	main, ok := l.decodeAll()
+	if !ok {
+		return nil, l.err()
 	}
-	if l.size > maxTotalSize {
-		return "", errors.New("the config's files pass the limit of 32 MiB in all")
+	c := &Config{
+		Path: l.path, APIToken: main.APIToken, Postgres: main.Ledger.PostgresURL, Clusters: l.clusters(main),
+		Series: Series{ContractedOnly: main.Metrics.Queues == "contracted", MaxQueues: main.Metrics.MaxQueues},
 	}
-	content, err := l.inputs.read(path, most)
-	if err != nil {
-		return "", err
+	c.Routing = l.routing(main, c.Clusters)
+	resolver := contractResolver{loader: l, config: c, defaults: &main.Defaults}
+	c.Contracts = resolver.contracts(main.Contracts)
+	c.Apps = l.apps(main.Apps, c, resolver)
+	if err := l.err(); err != nil {
+		return nil, err
 	}
-	l.size += len(content)
-	l.contents[input{path: path, most: most}] = string(content)
-	return string(content), nil
+	c.Notes, c.inputs, c.referenced = l.notes, l.inputs, l.referenced
+	return c, nil
 }
 
-func (l *loader) load(path string) (*Config, error) {
+// decodeAll fills the sections from every source. It returns false if further checks would only repeat
+// a problem: for example, each owner in a file that cannot be parsed would be reported as unknown.
+func (l *loader) decodeAll() (*mainFile, bool) {
+	d := decoder{loader: l}
+	root, ok := entry{}, true
+	if l.path != "" {
+		root, ok = l.parseFile(l.path)
+	}
+	if !ok || !d.checkMapping(root, fieldsOf(reflect.TypeFor[mainFile]())) {
+		return nil, false
+	}
+	// The includes come first, because the layers depend on which variables the files reference.
+	teams, ok := d.decodeIncludes(root)
+	merged, err := d.mergeLayers(root)
+	if err != nil {
+		l.add(root.at, "%v", err)
+		return nil, false
+	}
 	var main mainFile
-	if !l.decodeFile(path, reflect.ValueOf(&main).Elem()) {
-		return nil, l.err()
-	}
-	if len(main.Clusters) == 0 && (!main.has("clusters") || main.states("clusters")) && !l.withoutSecrets {
-		l.add(main.at("clusters"), "no cluster to watch; add clusters: [{urls: http://localhost:15672}]")
-	}
-	if len(main.Clusters) == 0 {
-		main.Clusters = []clusterSection{{}}
-	}
-	if len(main.Clusters) > maxClusters {
-		l.add(main.at("clusters"), "%d clusters pass the limit of %d; split them between processes", len(main.Clusters), maxClusters)
-		return nil, l.err()
-	}
-	whole := true
-	for _, included := range l.included(path, &main) {
-		var team teamFile
-		whole = l.decodeFile(included, reflect.ValueOf(&team).Elem()) && whole
+	d.section(merged, reflect.ValueOf(&main).Elem())
+	for _, team := range teams {
 		main.Owners = append(main.Owners, team.Owners...)
 		main.Contracts = append(main.Contracts, team.Contracts...)
 		main.Apps = append(main.Apps, team.Apps...)
 	}
-	if !whole { // every owner in the broken file would be reported as unknown
-		return nil, l.err()
+	if len(main.Clusters) > maxClusters {
+		l.add(main.at("clusters"), "%d clusters exceed the limit of %d; split them between processes",
+			len(main.Clusters), maxClusters)
+		return nil, false
 	}
-	return l.build(&main)
+	return &main, ok
 }
 
-func (l *loader) decodeFile(path string, into reflect.Value) bool {
-	content, err := l.read(path, maxFileSize)
-	if err != nil {
-		l.add(position{file: path}, "%v", err)
-		return false
+// read reads a file once for each load, within the limit on all files together.
+func (l *loader) read(path string, maxSize int64) (string, error) {
+	file := input{path: path, maxSize: maxSize}
+	if content, seen := l.contents[file]; seen {
+		return content, nil
 	}
-	root := l.document(path, content)
-	return root != nil && decoder{loader: l, file: path}.section(root, "", into) == stated
-}
-
-const globCharacters = "*?["
-
-// build checks what the sections say about each other, and fills in the defaults.
-func (l *loader) build(main *mainFile) (*Config, error) {
-	c := &Config{
-		APIToken: main.APIToken,
-		Postgres: main.Ledger.PostgresURL,
-		Series:   Series{ContractedOnly: main.Metrics.Queues == "contracted", MaxQueues: main.Metrics.MaxQueues},
-		Clusters: l.clusters(main),
+	if l.totalSize > maxTotalSize {
+		return "", errors.New("the config's files together exceed the limit of 32 MiB")
 	}
-	c.Routing = l.routing(main, c.Clusters)
-	book := l.newTermBook(main, c)
-	c.Contracts = book.contracts(main.Contracts)
-	c.Apps = l.apps(main.Apps, c, book)
-	if err := l.err(); err != nil {
-		return nil, err
+	content, err := l.inputs.read(file)
+	if err == nil {
+		l.totalSize += len(content)
+		l.contents[file] = content
 	}
-	c.Files, c.Notes, c.inputs = l.inputs.files(), l.notes, l.inputs
-	return c, nil
+	return content, err
 }

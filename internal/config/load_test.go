@@ -6,29 +6,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/thumper/thumper/model"
 )
 
-func same[T any](t *testing.T, got, want T) {
-	t.Helper()
-	zones := cmp.Comparer(func(a, b *time.Location) bool { return a.String() == b.String() })
-	if diff := cmp.Diff(want, got, zones); diff != "" {
-		t.Errorf("(-want +got)\n%s", diff)
-	}
-}
-
 func TestSmallestConfigWorksWithoutTuning(t *testing.T) {
 	c := load(t, oneCluster)
-	same(t, c.Clusters, []model.Cluster{{
+	checkEqual(t, c.Clusters, []model.Cluster{{
 		Name: "default", URLs: []string{"http://rmq:15672"}, UIURL: "http://rmq:15672", Username: "guest", Password: "guest",
 		Interval: 5 * time.Second, TopologyInterval: time.Minute, Timeout: time.Minute,
 	}})
-	same(t, c.Routing.Owners, []model.Owner{{Name: "default", Notify: true, RemindAfter: 30 * time.Minute}})
+	checkEqual(t, c.Routing.Owners, []model.Owner{{Name: "default", Notify: true, RemindAfter: 30 * time.Minute}})
 	want := model.TierContract(model.StandardTier)
 	want.Owner = "default"
-	same(t, *c.Contracts.Defaults, want)
+	checkEqual(t, *c.Contracts.Defaults, want)
 }
 
 func TestEveryKeyReachesTheModel(t *testing.T) {
@@ -59,7 +49,7 @@ apps:
   - {name: a, cluster: test, vhost: shop, urls: "http://u:p@a:1", dns: http://all:1/m, owner: dev, tier: critical}
   - {name: b, cluster: prod, prometheus: {url: http://prom/, labels: {job: b}}, interval: 1m, timeout: 2s}
 `)
-	same(t, c.Clusters, []model.Cluster{{
+	checkEqual(t, c.Clusters, []model.Cluster{{
 		Name: "prod", URLs: []string{"https://a:15671/rmq", "https://b:15671"}, AMQP: []string{"amqps://a:5671"}, Username: "watch", Password: "pw",
 		TLS: model.TLS{ServerName: "rabbit", InsecureSkipVerify: true}, Vhosts: model.Globs{"shop*"}, UIURL: "https://ui",
 		Interval: time.Second, TopologyInterval: 12 * time.Second, Timeout: 9 * time.Second,
@@ -68,7 +58,7 @@ apps:
 		Interval: 2 * time.Second, TopologyInterval: 5 * time.Minute, Timeout: time.Minute,
 	}})
 	tokyo, _ := time.LoadLocation("Asia/Tokyo")
-	same(t, c.Routing, model.Routing{
+	checkEqual(t, c.Routing, model.Routing{
 		DefaultOwner: "ops", HeartbeatURL: "https://u:p@beat/ping?x=1",
 		Slack: model.SlackApp{Token: "xoxb-1", AppToken: "xapp-1", APIURL: "http://slack/api/"},
 		Links: model.Links{External: "https://thumper", Grafana: "https://grafana", UI: map[string]string{"prod": "https://ui", "test": "http://c"}},
@@ -76,7 +66,7 @@ apps:
 			{Kind: model.SlackChannel, MinSeverity: model.Info, Channel: "#ops", Mentions: []string{"U123", "here", "S123"}},
 			{Kind: model.SlackWebhook, MinSeverity: model.Warning, URLs: []model.Secret{"https://hooks/x"}},
 			{Kind: model.Alertmanager, MinSeverity: model.Info, URLs: []model.Secret{"http://am-0", "http://am-1"}, Username: "u", Password: "p"},
-			{Kind: model.PagerDuty, MinSeverity: model.Critical, URLs: []model.Secret{pagerDutyEvents}, RoutingKey: "key"},
+			{Kind: model.PagerDuty, MinSeverity: model.Critical, URLs: []model.Secret{"https://events.pagerduty.com/v2/enqueue"}, RoutingKey: "key"},
 			{Kind: model.JSONWebhook, MinSeverity: model.Info, URLs: []model.Secret{"https://w/a@b?c=d"}, BearerToken: "b"},
 		}}, {Name: "dev", EscalateTo: "ops", EscalateAfter: time.Hour, APIToken: "own"}},
 		Maintenance: []model.Maintenance{{
@@ -85,11 +75,11 @@ apps:
 			Selector: model.Selector{Owners: []string{"dev"}, Queues: model.Globs{"a*"}, Rules: []model.Rule{model.Wait}, Cluster: model.Globs{"prod"}, Vhost: model.Globs{"shop"}},
 		}},
 	})
-	same(t, []any{c.APIToken, c.Postgres, c.Series}, []any{model.Secret("all"), model.Secret("host=db"), Series{true, model.Some[int64](500)}})
+	checkEqual(t, []any{c.APIToken, c.Postgres, c.Series}, []any{model.Secret("all"), model.Secret("host=db"), Series{true, model.Some[int64](500)}})
 
 	a, b := c.Apps[0], c.Apps[1]
-	same(t, []string{a.Contract.Owner, string(a.Contract.Tier), b.Contract.Owner}, []string{"dev", "critical", "ops"})
-	same(t, c.Apps, []model.App{{
+	checkEqual(t, []string{a.Contract.Owner, string(a.Contract.Tier), b.Contract.Owner}, []string{"dev", "critical", "ops"})
+	checkEqual(t, c.Apps, []model.App{{
 		Name: "a", Cluster: "test", Vhost: "shop", URLs: []string{"http://a:1/metrics"}, DNS: []string{"http://all:1/m"},
 		Username: "u", Password: "p", Interval: 2 * time.Second, Timeout: 10 * time.Second, Contract: a.Contract,
 	}, {
@@ -98,8 +88,8 @@ apps:
 	}})
 }
 
-func TestNotifyFalseAtTheTopOutranksAnOwner(t *testing.T) {
-	same(t, load(t, oneCluster+"notify: false\nowners: [{name: a, notify: true}]").Routing.Owners[0].Notify, false)
+func TestNotifyFalseAtTheTopOverridesAnOwner(t *testing.T) {
+	checkEqual(t, load(t, oneCluster+"notify: false\nowners: [{name: a, notify: true}]").Routing.Owners[0].Notify, false)
 }
 
 func TestDefaultOwner(t *testing.T) {
@@ -111,27 +101,27 @@ func TestDefaultOwner(t *testing.T) {
 	} {
 		c := load(t, oneCluster+text+"\ncontracts: [{queues: q}]")
 		_, exists := c.Routing.Owner(want)
-		same(t, []any{c.Routing.DefaultOwner, c.Contracts.Defaults.Owner, c.Contracts.List[0].Owner, exists}, []any{want, want, want, true})
+		checkEqual(t, []any{c.Routing.DefaultOwner, c.Contracts.Defaults.Owner, c.Contracts.List[0].Owner, exists}, []any{want, want, want, true})
 	}
 }
 
 func TestIncludedFilesAddOwnersContractsAndApps(t *testing.T) {
 	c := load(t, oneCluster+"include: [teams/*.yml, teams/a.yml, '*.yml']\ndefault_owner: b",
 		"teams/a.yml", "contracts:\n  - {queues: a, owner: b}\napps: {name: x, urls: http://x, bearer_token_file: token}",
-		"teams/token", "beside the team's file\n",
+		"teams/token", "next to the team's file\n",
 		"teams/b.yml", "owners: [{name: b}]",
 		"teams/later.yml", "# nothing yet",
 		"teams/.#a.yml", "an editor's lock")
-	same(t, len(c.Contracts.List), 1)
-	same(t, strings.HasSuffix(c.Contracts.List[0].Source, "a.yml:2"), true)
-	same(t, c.Apps[0].BearerToken, "beside the team's file")
-	same(t, len(c.Files), 5)
+	checkEqual(t, len(c.Contracts.List), 1)
+	checkEqual(t, strings.HasSuffix(c.Contracts.List[0].Source, "a.yml:2"), true)
+	checkEqual(t, c.Apps[0].BearerToken, "next to the team's file")
+	checkEqual(t, len(filesRead(c)), 5)
 }
 
 func TestOptionalVariableLeavesAReceiverOutAndSaysSo(t *testing.T) {
 	c := load(t, oneCluster+`owners: [{name: a, slack: {webhook_url: "${THUMPER_TEST_UNSET:-}"}}]`)
-	same(t, c.Routing.Owners[0].Receivers, nil)
-	same(t, strings.Contains(fmt.Sprint(c.Notes), "owner a is not told by slack-webhook"), true)
+	checkEqual(t, c.Routing.Owners[0].Receivers, nil)
+	checkEqual(t, strings.Contains(fmt.Sprint(c.Notes), "owner a is not notified by slack-webhook"), true)
 }
 
 func TestWithoutSecretsNeedsOnlyWhatContractsUse(t *testing.T) {
@@ -143,14 +133,14 @@ apps: [{name: x, urls: "${THUMPER_TEST_URL}"}]
 contracts: [{queues: q, tap: true, max_ready: "${THUMPER_TEST_LIMIT}"}]`
 	path := write(t, t.TempDir(), "thumper.yml", text)
 	if _, err := LoadWithoutSecrets(path); err == nil || strings.Count(err.Error(), "\n") > 0 || !strings.Contains(err.Error(), "THUMPER_TEST_LIMIT") {
-		t.Errorf("want only the contract's variable missed, got %v", err)
+		t.Errorf("want an error only for the contract's variable, got %v", err)
 	}
 	t.Setenv("THUMPER_TEST_LIMIT", "7")
 	c, err := LoadWithoutSecrets(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	same(t, c.Contracts.List[0].MaxReady, model.Some[int64](7))
+	checkEqual(t, c.Contracts.List[0].MaxReady, model.Some[int64](7))
 }
 
 func TestFromURL(t *testing.T) {
@@ -164,20 +154,20 @@ func TestFromURL(t *testing.T) {
 		cluster, _ := c.Cluster("")
 		return fmt.Sprint(cluster.Name, " ", cluster.Username, " ", cluster.Password.Reveal(), " ", cluster.URLs)
 	}
-	same(t, login("http://rmq:15672/#/queues"), "default guest guest [http://rmq:15672]")
-	same(t, login("http://u:12#a@b/c@rmq/api/"), "default u 12#a@b/c [http://rmq]")
-	same(t, login("u:hunter2@rmq:15672"), "--url: the URL must start with http:// or https://")
-	same(t, strings.Contains(login("http://u@rmq"), "RABBITMQ_PASSWORD"), true)
+	checkEqual(t, login("http://rmq:15672/#/queues"), "default guest guest [http://rmq:15672]")
+	checkEqual(t, login("http://u:12#a@b/c@rmq/api/"), "default u 12#a@b/c [http://rmq]")
+	checkEqual(t, login("u:hunter2@rmq:15672"), "--url: the URL must start with http:// or https://")
+	checkEqual(t, strings.Contains(login("http://u@rmq"), "RABBITMQ_PASSWORD"), true)
 	t.Setenv("RABBITMQ_PASSWORD", "from-env")
-	same(t, login("http://u@rmq"), "default u from-env [http://rmq]")
+	checkEqual(t, login("http://u@rmq"), "default u from-env [http://rmq]")
 }
 
 func TestClusterMustBeNamedAmongSeveral(t *testing.T) {
 	c := load(t, "clusters: [{name: prod, urls: http://a}, {name: test, urls: http://b}]")
 	_, unnamed := c.Cluster("")
-	_, misspelt := c.Cluster("prdo")
-	same(t, fmt.Sprint(unnamed), "choose a cluster with --cluster: prod, test")
-	same(t, fmt.Sprint(misspelt), `unknown cluster "prdo"; did you mean "prod"?`)
+	_, misspelled := c.Cluster("prdo")
+	checkEqual(t, fmt.Sprint(unnamed), "choose a cluster with --cluster: prod, test")
+	checkEqual(t, fmt.Sprint(misspelled), `unknown cluster "prdo"; did you mean "prod"?`)
 }
 
 func BenchmarkLoadThousandContracts(b *testing.B) {

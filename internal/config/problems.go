@@ -6,22 +6,34 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/hbollon/go-edlib"
 )
 
-// mostProblems bounds the report on a file that is no config at all.
-const mostProblems = 100
+const (
+	// maxProblems limits the report on a file that is not a config at all.
+	maxProblems = 100
+	// maxListedChoices limits the choices in one message.
+	maxListedChoices = 30
+	// A name is a typing error for a choice within minEdits edits, and one more for every charactersPerEdit.
+	minEdits          = 1
+	charactersPerEdit = 4
+	// A name that contains a choice, or is part of one, counts as substringEdits, unless either is very short.
+	substringEdits     = 2
+	minSubstringLength = 4
+)
 
-// position is a place in a file. Line 0 is the file as a whole.
+// position is a line of a file. Without a line, it is a whole file, a variable or a flag.
 type position struct {
-	file string
-	line int
+	source string
+	line   int
 }
 
 func (p position) String() string {
 	if p.line == 0 {
-		return p.file
+		return p.source
 	}
-	return fmt.Sprintf("%s:%d", p.file, p.line)
+	return fmt.Sprintf("%s:%d", p.source, p.line)
 }
 
 type problem struct {
@@ -36,36 +48,34 @@ type problems struct {
 }
 
 func (p *problems) add(at position, format string, args ...any) {
-	switch next := (problem{at, fmt.Sprintf(format, args...)}); {
+	next := problem{at, fmt.Sprintf(format, args...)}
+	switch {
 	case p.full():
 		p.dropped++
-	case !slices.Contains(p.list, next): // an anchor's mistake comes back with every alias
+	case !slices.Contains(p.list, next): // a mistake in an anchor is found again at every alias
 		p.list = append(p.list, next)
 	}
 }
 
-func (p *problems) full() bool { return len(p.list) >= mostProblems }
+func (p *problems) full() bool { return len(p.list) >= maxProblems }
 
-// err gives one line for each problem, in the order of the files.
+// err has one line for each problem, sorted by position.
 func (p *problems) err() error {
-	if len(p.list) == 0 {
-		return nil
-	}
 	slices.SortStableFunc(p.list, func(a, b problem) int {
-		return cmp.Or(strings.Compare(a.file, b.file), cmp.Compare(a.line, b.line))
+		return cmp.Or(strings.Compare(a.source, b.source), cmp.Compare(a.line, b.line))
 	})
-	var lines []string
+	var lines []error
 	for _, one := range p.list {
-		lines = append(lines, one.String()+": "+one.text)
+		lines = append(lines, errors.New(strings.TrimPrefix(one.String()+": "+one.text, ": ")))
 	}
 	if p.dropped > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", p.dropped))
+		lines = append(lines, fmt.Errorf("and %d more", p.dropped))
 	}
-	return errors.New(strings.Join(lines, "\n"))
+	return errors.Join(lines...)
 }
 
-// unknown reports a name that is not among those known. It spares the search
-// for a near one once nobody would read the result.
+// unknown reports a name that is not among the known ones.
+// When the list is full, it skips the slow search for a similar name.
 func (p *problems) unknown(at position, what, name string, known []string) {
 	if p.full() {
 		p.dropped++
@@ -76,3 +86,37 @@ func (p *problems) unknown(at position, what, name string, known []string) {
 
 // quote shows the start of a value.
 func quote(text string) string { return fmt.Sprintf("%.60q", text) }
+
+// suggest names the nearest choice, or else lists the choices.
+func suggest(name string, choices []string) string {
+	similar := nearest(name, choices)
+	switch {
+	case similar != "":
+		return fmt.Sprintf("did you mean %q?", similar)
+	case len(choices) == 0:
+		return "none is defined"
+	case len(choices) > maxListedChoices:
+		return "use one of " + strings.Join(choices[:maxListedChoices], ", ") + ", …"
+	}
+	return "use one of " + strings.Join(choices, ", ")
+}
+
+// nearest returns the choice that name is most probably a typing error for, or "".
+func nearest(name string, choices []string) (best string) {
+	// Only the start is compared, because the cost grows with the square of the length.
+	normalize := func(text string) string { return strings.ToLower(strings.TrimSpace(fmt.Sprintf("%.100s", text))) }
+	name = normalize(name)
+	maxEdits := minEdits + len(name)/charactersPerEdit
+	for _, choice := range choices {
+		other := normalize(choice)
+		edits := edlib.OSADamerauLevenshteinDistance(name, other)
+		contained := strings.Contains(other, name) || strings.Contains(name, other)
+		if contained && min(len(name), len(other)) >= minSubstringLength {
+			edits = min(edits, substringEdits)
+		}
+		if edits <= maxEdits {
+			best, maxEdits = choice, edits-1
+		}
+	}
+	return best
+}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +13,7 @@ func (l *loader) routing(main *mainFile, clusters []model.Cluster) model.Routing
 	r := model.Routing{
 		Slack:        l.slackApp(main.Slack),
 		Links:        model.Links{External: main.ExternalURL, Grafana: main.GrafanaURL, UI: map[string]string{}},
-		HeartbeatURL: main.HeartbeatURL.whole(),
+		HeartbeatURL: main.HeartbeatURL.withCredentials(),
 	}
 	for _, c := range clusters {
 		r.Links.UI[c.Name] = c.UIURL
@@ -22,47 +21,40 @@ func (l *loader) routing(main *mainFile, clusters []model.Cluster) model.Routing
 	r.Owners = l.owners(main)
 	r.DefaultOwner = l.defaultOwner(main, r.Owners)
 	if _, ok := r.Owner(r.DefaultOwner); !ok {
-		r.Owners = append(r.Owners, l.owner(main, ownerSection{Name: r.DefaultOwner}))
+		r.Owners = append(r.Owners, l.owner(main, withDefaults(ownerSection{Name: r.DefaultOwner})))
 		l.ownerNames = slices.Sorted(slices.Values(append(l.ownerNames, r.DefaultOwner)))
 	}
 	for _, s := range main.Owners {
 		l.checkOwner(s.at("escalate_to"), s.EscalateTo)
 	}
-	taken := names{}
+	taken := definedNames{}
 	for _, s := range main.Maintenance {
-		l.claim(taken, "maintenance window", s.Name, s.at("name"))
+		l.checkName(taken, "maintenance window", s.Name, s.at("name"))
 		l.checkClusters(s.at("cluster"), s.Cluster, clusters)
 		r.Maintenance = append(r.Maintenance, l.maintenance(s))
 	}
 	return r
 }
 
-// whole puts the credentials back, for a URL that is a secret as a whole.
-func (a address) whole() model.Secret {
-	if a.username != "" || a.password != "" {
-		a.url.User = url.UserPassword(a.username, a.password.Reveal())
-	}
-	return model.Secret(a.text())
-}
-
 func (l *loader) slackApp(s slackSection) model.SlackApp {
+	const needsBotToken = "slack: token takes the bot token (xoxb-…); "
 	switch {
 	case s.AppToken != "" && !s.has("token"):
 		l.add(s.at("app_token"), "slack: app_token also needs token")
 	case strings.HasPrefix(s.Token.Reveal(), "xapp-"):
-		l.add(s.at("token"), "slack: token takes the bot token (xoxb-…); the one that starts with xapp- is app_token")
+		l.add(s.at("token"), needsBotToken+"the one that starts with xapp- is app_token")
 	case strings.Contains(s.Token.Reveal(), "://"):
-		l.add(s.at("token"), "slack: token takes the bot token (xoxb-…); a webhook goes under an owner, as slack.webhook_url")
+		l.add(s.at("token"), needsBotToken+"a webhook goes under an owner, as slack.webhook_url")
 	}
-	return model.SlackApp{Token: s.Token, AppToken: s.AppToken, APIURL: cmp.Or(s.APIURL, "https://slack.com/api") + "/"}
+	return model.SlackApp{Token: s.Token, AppToken: s.AppToken, APIURL: s.APIURL + "/"}
 }
 
 func (l *loader) owners(main *mainFile) (owners []model.Owner) {
-	taken, tokens := names{}, map[model.Secret]position{main.APIToken: main.at("api_token")}
+	taken, tokens := definedNames{}, map[model.Secret]position{main.APIToken: main.at("api_token")}
 	for _, s := range main.Owners {
-		l.claim(taken, "owner", s.Name, s.at("name"))
+		l.checkName(taken, "owner", s.Name, s.at("name"))
 		if first, seen := tokens[s.APIToken]; seen && s.APIToken != "" {
-			l.add(s.at("api_token"), "api_token is the same as the one at %s; each must differ, since it says who is calling", first)
+			l.add(s.at("api_token"), "api_token is the same as the one at %s; each must differ to identify the caller", first)
 		}
 		tokens[s.APIToken] = s.at("api_token")
 		owners, l.ownerNames = append(owners, l.owner(main, s)), append(l.ownerNames, s.Name)
@@ -74,28 +66,24 @@ func (l *loader) owners(main *mainFile) (owners []model.Owner) {
 func (l *loader) owner(main *mainFile, s ownerSection) model.Owner {
 	o := model.Owner{
 		Name: s.Name, Receivers: l.receivers(main.Slack, s), APIToken: s.APIToken,
-		Notify:      (main.Notify || !main.states("notify")) && (s.Notify || !s.states("notify")),
-		RemindAfter: s.RemindAfter, EscalateTo: s.EscalateTo, EscalateAfter: s.EscalateAfter,
-	}
-	if !s.states("remind_after") {
-		o.RemindAfter = 30 * time.Minute
+		Notify: main.Notify && s.Notify, RemindAfter: s.RemindAfter, EscalateTo: s.EscalateTo,
 	}
 	switch {
 	case s.EscalateTo != "" && s.EscalateTo == s.Name:
 		l.add(s.at("escalate_to"), "owner %s escalates to itself", quote(s.Name))
-	case s.EscalateAfter > 0 && !s.has("escalate_to"):
+	case s.isSet("escalate_after") && s.EscalateAfter > 0 && !s.has("escalate_to"):
 		l.add(s.at("escalate_after"), "escalate_after needs escalate_to")
-	case s.EscalateTo != "" && !s.states("escalate_after"):
-		o.EscalateAfter = time.Hour
+	case s.EscalateTo != "" || s.isSet("escalate_after"):
+		o.EscalateAfter = s.EscalateAfter
 	}
 	return o
 }
 
-// defaultOwner will not choose among owners who can be told: a memory alarm
-// must reach somebody who expects it.
+// defaultOwner does not choose among owners that have receivers, because
+// a memory alarm must reach somebody who expects it.
 func (l *loader) defaultOwner(main *mainFile, owners []model.Owner) string {
 	named := cmp.Or(main.DefaultOwner, main.Defaults.Owner)
-	told := slices.IndexFunc(owners, func(o model.Owner) bool { return len(o.Receivers) > 0 })
+	withReceiver := slices.IndexFunc(owners, func(o model.Owner) bool { return len(o.Receivers) > 0 })
 	switch {
 	case main.Defaults.Owner != "" && main.Defaults.Owner != named:
 		l.add(main.Defaults.at("owner"), "defaults.owner differs from default_owner; keep one of them")
@@ -106,8 +94,9 @@ func (l *loader) defaultOwner(main *mainFile, owners []model.Owner) string {
 		l.checkOwner(main.Defaults.at("owner"), named)
 	case len(owners) == 1:
 		return owners[0].Name
-	case told >= 0 && !main.has("default_owner") && !slices.Contains(l.ownerNames, defaultName):
-		l.add(main.at("owners"), "say who is told about nodes, clusters and queues without a contract, as in default_owner: %s", owners[told].Name)
+	case withReceiver >= 0 && !main.has("default_owner") && !slices.Contains(l.ownerNames, defaultName):
+		l.add(main.at("owners"), "say who is notified about nodes, clusters and queues without a contract, "+
+			"as in default_owner: %s", owners[withReceiver].Name)
 	}
 	return cmp.Or(named, defaultName)
 }
@@ -118,25 +107,28 @@ func (l *loader) checkOwner(at position, name string) {
 	}
 }
 
+const maxMaintenanceDuration = 7 * 24 * time.Hour
+
 func (l *loader) maintenance(s maintenanceSection) model.Maintenance {
 	for _, owner := range s.Owners {
 		l.checkOwner(s.at("owners"), owner)
 	}
-	// An empty choice would select everything, and so silence far more than was meant.
+	// An empty list would select everything, and so silence far more than was meant.
 	for key, size := range map[string]int{
-		"days": len(s.Days), "owners": len(s.Owners), "queues": len(s.Queues), "rules": len(s.Rules), "cluster": len(s.Cluster), "vhost": len(s.Vhost),
+		"days": len(s.Days), "owners": len(s.Owners), "queues": len(s.Queues), "rules": len(s.Rules),
+		"cluster": len(s.Cluster), "vhost": len(s.Vhost),
 	} {
-		if got := s.keys[key].outcome; size == 0 && (got == stated || got == waived && !l.withoutSecrets) {
+		if size == 0 && (s.isSet(key) || s.state(key) == omitted && !l.withoutSecrets) {
 			l.add(s.at(key), "%s is empty; leave it out to mean all", key)
 		}
 	}
-	if s.Duration > 7*24*time.Hour {
+	if s.Duration > maxMaintenanceDuration {
 		l.add(s.at("duration"), "duration: a weekly window lasts at most 7d")
 	}
 	days := slices.Concat(s.Days...)
 	slices.Sort(days)
 	return model.Maintenance{
-		Name: s.Name, Days: slices.Compact(days), Start: s.Start, Duration: s.Duration, Zone: cmp.Or(s.Timezone, time.UTC),
+		Name: s.Name, Days: slices.Compact(days), Start: s.Start, Duration: s.Duration, Zone: s.Timezone,
 		Selector: model.Selector{Cluster: s.Cluster, Vhost: s.Vhost, Queues: s.Queues, Owners: s.Owners, Rules: s.Rules},
 	}
 }

@@ -52,8 +52,8 @@ func TestFilesAsPeopleSaveThemGiveTheSameConfig(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			got := load(t, text)
 			got.Contracts.List[0].Source = want.Contracts.List[0].Source
-			same(t, got.Clusters, want.Clusters)
-			same(t, got.Contracts, want.Contracts)
+			checkEqual(t, got.Clusters, want.Clusters)
+			checkEqual(t, got.Contracts, want.Contracts)
 		})
 	}
 }
@@ -173,7 +173,7 @@ func TestEachMistakeGetsOneMessageWithItsLineAndCause(t *testing.T) {
 		{window("start: 2:00, duration: 1h, queues: []"), 2, "leave it out to mean all"},
 		{window("start: 2:00, duration: 1h, timezone: Berlin"), 2, "Europe/Berlin"},
 	} {
-		_, got := try(t, c.text, "text", "no certificate", "empty", "\n", "teams/a.yml", "# a team")
+		_, got := tryLoad(t, c.text, "text", "no certificate", "empty", "\n", "teams/a.yml", "# a team")
 		at := position{"thumper.yml", c.line}.String() + ": "
 		if !strings.HasPrefix(got, at) || !strings.Contains(got, c.cause) || strings.Contains(got, "\n") {
 			t.Errorf("%s\ngave: %s\nwant: %s… %s", c.text, got, at, c.cause)
@@ -182,17 +182,17 @@ func TestEachMistakeGetsOneMessageWithItsLineAndCause(t *testing.T) {
 }
 
 func TestAllProblemsOfAllFilesComeTogether(t *testing.T) {
-	_, got := try(t, oneCluster+"intervall: 5s\nowners: [{name: payments}]\ninclude: team.yml\ndefaults: {for: 30}",
+	_, got := tryLoad(t, oneCluster+"intervall: 5s\nowners: [{name: payments}]\ninclude: team.yml\ndefaults: {for: 30}",
 		"team.yml", "contracts:\n  - queues: q\n    owner: paymnets\nslack: {}")
-	same(t, got, `team.yml:3: unknown owner "paymnets"; did you mean "payments"?
+	checkEqual(t, got, `team.yml:3: unknown owner "paymnets"; did you mean "payments"?
 team.yml:4: slack belongs in the main file; an included file holds only owners, contracts and apps
 thumper.yml:2: unknown key "intervall"; did you mean "interval"?
 thumper.yml:5: for: "30": a duration needs a unit, as in 30s, 5m, 2h or 1d`)
 }
 
-func TestInputPastALimitIsRefused(t *testing.T) {
-	_, got := try(t, "clusters:\n"+strings.Repeat("- urls: http://a\n", 501))
-	same(t, strings.Contains(got, "limit of 500"), true)
+func TestInputPastALimitIsRejected(t *testing.T) {
+	_, got := tryLoad(t, "clusters:\n"+strings.Repeat("- urls: http://a\n", 501))
+	checkEqual(t, strings.Contains(got, "limit of 500"), true)
 
 	laughs := "x-0: &a0 [ha, ha]\n"
 	for i := 1; i < 25; i++ {
@@ -207,7 +207,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"x-a: &a " + strings.Repeat("a", 1<<20) + "\nx-b: [" + strings.Repeat("*a,", 40) + "]": "32 MiB",
 		"contracts:\n" + strings.Repeat("  - {queues: q, nope: 1}\n", 500):                     "and 400 more",
 	} {
-		if _, got := try(t, oneCluster+text); !strings.Contains(got, cause) {
+		if _, got := tryLoad(t, oneCluster+text); !strings.Contains(got, cause) {
 			t.Errorf("want %q, got %.200s", cause, got)
 		}
 	}
@@ -235,7 +235,7 @@ func TestNoErrorRepeatsASecret(t *testing.T) {
 	}
 	for _, text := range texts {
 		text = strings.NewReplacer("THUMPER_TEST_SECRET", "THUMPER_TEST_SECRET", "S", secret).Replace(text) + "\nunknown: key"
-		if _, got := try(t, text); got == "" || strings.Contains(got, secret) {
+		if _, got := tryLoad(t, text); got == "" || strings.Contains(got, secret) {
 			t.Errorf("%s\ngave: %s", text, got)
 		}
 	}
@@ -249,9 +249,9 @@ func FuzzLoad(f *testing.F) {
 		if strings.Contains(text, "_file") || strings.Contains(text, "include") {
 			return // these would open arbitrary paths
 		}
-		c, problems := try(t, text)
+		c, problems := tryLoad(t, text)
 		if c == nil {
-			same(t, strings.HasPrefix(problems, "thumper.yml"), true)
+			checkEqual(t, strings.HasPrefix(problems, "thumper.yml"), true)
 			return
 		}
 		for _, contract := range append(c.Contracts.List, c.Contracts.Defaults) {

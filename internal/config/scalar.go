@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"path/filepath"
 	"reflect"
@@ -11,113 +10,101 @@ import (
 )
 
 // scalar fills a field that is written as one piece of text.
-func (d decoder) scalar(e entry, f field, into reflect.Value) outcome {
-	text, got := d.textOf(e, f)
-	if got != stated {
-		return got
+func (d decoder) scalar(e entry, f field, into reflect.Value) keyState {
+	text, state := d.textOf(e, f)
+	if state != set {
+		return state
 	}
 	if f.secret {
 		// Editors, echo and YAML's | all end the text with a line break.
 		text = strings.TrimRight(text, "\r\n")
 		if strings.ContainsAny(text, "\r\n") {
-			d.add(d.at(e.key), "%s holds more than one line", e.key.Value)
-			return refused
+			return d.reject(e, "it holds more than one line")
 		}
 	}
 	return d.parse(text, e, f, into)
 }
 
 // listFromFile reads a list from a file that holds one value on each line.
-func (d decoder) listFromFile(e entry, f field, into reflect.Value) outcome {
-	text, got := d.textOf(e, f)
-	if got != stated {
-		return got
-	}
+func (d decoder) listFromFile(e entry, f field, into reflect.Value) keyState {
+	text, state := d.textOf(e, f)
 	for line := range strings.FieldsSeq(text) {
 		item := reflect.New(into.Type().Elem()).Elem()
-		if d.parse(line, e, f, item) != stated {
-			return refused
+		if d.parse(line, e, f, item) != set {
+			return invalid
 		}
 		into.Set(reflect.Append(into, item))
 	}
-	return stated
+	return state
 }
 
-func (d decoder) parse(text string, e entry, f field, into reflect.Value) outcome {
-	k := kinds[f.as]
-	value, err := k.parse(text)
+func (d decoder) parse(text string, e entry, f field, into reflect.Value) keyState {
+	err := f.kind().parse(text, into)
 	switch {
 	case err == nil:
-		into.Set(value.Convert(into.Type()))
-		return stated
-	case f.secret || k.hidden:
-		d.add(d.at(e.value), "%s: %v", e.key.Value, err)
-	default:
-		// As written, so that a variable shows its name and not its value.
-		d.add(d.at(e.value), "%s: %s: %v", e.key.Value, quote(e.value.Value), err)
+		return set
+	case f.secret || f.kind().hidden || !e.inFile():
+		return d.reject(e, err.Error())
 	}
-	return refused
+	// The text is shown as it is written, so that a variable shows its name and not its value.
+	return d.reject(e, quote(e.value.Value)+": "+err.Error())
 }
 
-// textOf gives a value's text, with variables filled in, or the content of the file that it names.
-func (d decoder) textOf(e entry, f field) (string, outcome) {
-	key := e.key.Value
-	if slip := misquoted(e, f); slip != "" {
-		d.add(position{d.file, max(e.key.Line, e.value.Line)}, "%s %s", key, slip)
-		return "", refused
+// textOf returns a value's text with its variables expanded, or the content of the file that it names.
+func (d decoder) textOf(e entry, f field) (string, keyState) {
+	if problem := quotingProblem(e.value, f); problem != "" {
+		d.add(e.at, "%s %s", e.key, problem)
+		return "", invalid
 	}
-	text, err := expand(e.value.Value)
+	text, err := e.value.Value, error(nil)
+	if e.inFile() {
+		text, err = expand(text)
+	}
 	switch {
 	case errors.Is(err, errUnset) && d.withoutSecrets && !d.essential:
-		return "", waived
+		return "", omitted
 	case err != nil:
-		d.add(d.at(e.value), "%s: %v", key, err)
-		return "", refused
+		return "", d.reject(e, err.Error())
 	case e.value.Value == "":
 		return "", absent
 	case text == "":
-		return "", waived
-	case f.as != "file" && key == f.key:
-		return text, stated
+		return "", omitted
+	case f.as != "file" && e.key == f.key:
+		return text, set
 	case d.withoutSecrets:
-		return "", waived
-	case d.full(): // the load has failed, and reading on would only cost time
-		return "", refused
+		return "", omitted
+	case d.full(): // the load has failed, and reading more files would only cost time
+		return "", invalid
 	}
-	content, err := d.read(beside(d.file, text), maxSecretSize)
-	if err == nil && strings.TrimSpace(content) == "" {
-		err = errors.New("the file is empty")
+	content, err := d.read(relativeTo(e.at.source, text), maxSecretSize)
+	switch {
+	case err == nil && strings.TrimSpace(content) == "":
+		return "", d.reject(e, "the file is empty")
+	case err == nil:
+		return content, set
+	case e.inFile() && !filepath.IsAbs(text):
+		return "", d.reject(e, err.Error()+" (the path starts from this file's folder)")
 	}
-	if err == nil {
-		return content, stated
-	}
-	if filepath.IsAbs(text) {
-		d.add(d.at(e.value), "%s: %v", key, err)
-	} else {
-		d.add(d.at(e.value), "%s: %v (the path starts from this file's folder)", key, err)
-	}
-	return "", refused
+	return "", d.reject(e, err.Error())
 }
 
-// misquoted says how YAML has read a value otherwise than its writer meant.
-func misquoted(e entry, f field) string {
-	n := e.value
-	comment := cmp.Or(n.LineComment, e.key.LineComment)
-	touching := len(comment) > 1 && comment[1] != ' '
+// quotingProblem explains how YAML has read a value differently from what its writer meant.
+func quotingProblem(n *yaml.Node, f field) string {
+	noSpaceAfterHash := len(n.LineComment) > 1 && n.LineComment[1] != ' '
 	switch {
 	case n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle != 0:
 		return "takes one value; put one that starts with { in quotes"
 	case n.Kind != yaml.ScalarNode:
 		return "takes one value, not a list or more keys"
-	case isNull(n) && (comment != "" || f.key == "channel"):
-		return `has no value, since # starts a comment; put the value in quotes, as in "#alerts"`
+	case isNull(n) && (n.LineComment != "" || f.key == "channel"):
+		return `has no value, because # starts a comment; put the value in quotes, as in "#alerts"`
 	case isNull(n) && n.Value == "" && n.Anchor == "":
 		return "has no value"
 	case isNull(n):
 		return "has no value; put one that is null or ~, or starts with &, in quotes"
 	case n.Style != 0:
 		return ""
-	case f.secret && touching && !strings.HasSuffix(n.Value, "}"):
+	case f.secret && noSpaceAfterHash && !strings.HasSuffix(n.Value, "}"):
 		return "is cut short by a #, which starts a comment; put the value in quotes, or a space after the #"
 	case strings.TrimSpace(n.Value) != n.Value:
 		return "starts or ends with a no-break space; remove it"

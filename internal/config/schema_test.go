@@ -32,20 +32,20 @@ func validator(t *testing.T) func(text string) error {
 	}
 }
 
-func TestSchemaRefusesWhatTheLoaderRefuses(t *testing.T) {
+func TestSchemaRejectsWhatTheLoaderRejects(t *testing.T) {
 	validate := validator(t)
 	for _, text := range []string{
 		"intervall: 5s", "interval: 5", "defaults: {tier: gold}", "contracts: [{tier: critical}]",
 		"defaults: {disable: [backlg]}", "owners: [{name: a, pagerduty: {}}]", "defaults: {max_ready: 1.5}",
 	} {
-		if _, problems := try(t, oneCluster+text); validate(text) == nil || problems == "" {
+		if _, problems := tryLoad(t, oneCluster+text); validate(text) == nil || problems == "" {
 			t.Errorf("%s: the schema says %v, the loader %q", text, validate(text), problems)
 		}
 	}
 }
 
-// supply gives a value to each variable that text uses.
-func supply(t *testing.T, text string) {
+// setVariables gives a value to each variable that text uses.
+func setVariables(t *testing.T, text string) {
 	for _, found := range reference.FindAllStringSubmatch(text, -1) {
 		if name := found[1]; strings.Contains(name, "WEBHOOK") {
 			t.Setenv(name, "https://example.com/"+name)
@@ -57,13 +57,13 @@ func supply(t *testing.T, text string) {
 
 func read(t *testing.T, path string) string { return string(rig.Must(os.ReadFile(path))(t)) }
 
-func TestExampleConfigsLoadAndFitTheSchema(t *testing.T) {
+func TestExampleConfigsLoadAndMatchTheSchema(t *testing.T) {
 	validate := validator(t)
 	mains := rig.Must(filepath.Glob(root + "examples/configs/*.yml"))(t)
-	same(t, len(mains) > 0, true)
+	checkEqual(t, len(mains) > 0, true)
 	for _, path := range mains {
-		supply(t, read(t, path))
-		for _, file := range rig.Must(Load(path))(t).Files {
+		setVariables(t, read(t, path))
+		for _, file := range filesRead(rig.Must(Load(path))(t)) {
 			if err := validate(read(t, file)); err != nil {
 				t.Errorf("%s: %v", file, err)
 			}
@@ -71,19 +71,19 @@ func TestExampleConfigsLoadAndFitTheSchema(t *testing.T) {
 	}
 }
 
-func TestExamplesInTheManualLoadAndFitTheSchema(t *testing.T) {
+func TestExamplesInTheManualLoadAndMatchTheSchema(t *testing.T) {
 	validate := validator(t)
 	for _, page := range []string{
 		"../README.md", "configuration.md", "contracts.md", "apps.md", "api.md", "high-availability.md", "metrics.md", "receivers.md", "slack.md",
 	} {
 		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, root+"docs/"+page), -1)
-		same(t, len(blocks) > 0, true)
+		checkEqual(t, len(blocks) > 0, true)
 		for _, block := range blocks {
 			text := block[1]
 			if !strings.Contains(text, "clusters:") {
 				text = oneCluster + text
 			}
-			supply(t, text)
+			setVariables(t, text)
 			load(t, text)
 			if err := validate(text); err != nil {
 				t.Errorf("%s: %v", page, err)

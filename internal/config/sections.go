@@ -1,3 +1,4 @@
+//nolint:lll // Struct tags cannot be split.
 package config
 
 import (
@@ -6,42 +7,38 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// The types in this file are the config's grammar: both the decoder and the
-// JSON Schema are driven by their tags.
+// The types in this file declare every key. Their tags drive the decoder, the THUMPER_* variables and the JSON Schema.
 //
-//	key   the name in the file; ",required" and ",secret" may follow. A secret also has a *_file form.
-//	as    how the text is read; see kinds. A field without it is text, a section or a map.
-//	doc   what an editor shows
+//	key      the name in the file; ",required" and ",secret" may follow. A secret also has a *_file form.
+//	as       how the text is parsed; see kinds. A field without it is text, a section or a map.
+//	default  the text to use if the key has no value
+//	doc      what an editor shows
 
 // teamFile is what an included file may hold.
 type teamFile struct {
-	written
-	Owners    []ownerSection    `key:"owners" doc:"Teams that answer for queues, and where each is told."`
+	keyStates
+	Owners    []ownerSection    `key:"owners" doc:"Teams that own queues, and where each is notified."`
 	Contracts []contractSection `key:"contracts" doc:"What queues promise, and who owns them. The most specific glob wins."`
-	Apps      []appSection      `key:"apps" doc:"Applications whose metrics tell what the broker cannot."`
+	Apps      []appSection      `key:"apps" doc:"Applications whose metrics show what the broker cannot."`
 }
 
 type mainFile struct {
 	teamFile
-	pace
-	Clusters     []clusterSection     `key:"clusters" doc:"The RabbitMQ clusters to watch."`
-	Include      []string             `key:"include" doc:"Globs of files that hold more owners, contracts and apps."`
-	Defaults     terms                `key:"defaults" doc:"Terms for every contract, and for queues that no contract covers."`
-	DefaultOwner string               `key:"default_owner" doc:"Owns nodes, clusters, and queues that no contract covers."`
-	Notify       bool                 `key:"notify" as:"flag" doc:"false logs and shows alerts, and sends none."`
-	Slack        slackSection         `key:"slack" doc:"The Slack app's credentials."`
-	Maintenance  []maintenanceSection `key:"maintenance" doc:"Silences that recur every week."`
-	ExternalURL  string               `key:"external_url" as:"link" doc:"Where people reach Thumper's page, for links in alerts."`
-	GrafanaURL   string               `key:"grafana_url" as:"link" doc:"Where people reach Grafana, for links in alerts."`
-	HeartbeatURL address              `key:"heartbeat_url,secret" as:"http" doc:"Called regularly while Thumper works, for a dead man's switch."`
-	APIToken     model.Secret         `key:"api_token,secret" doc:"Bearer token that may silence and acknowledge any incident."`
-	Ledger       ledgerSection        `key:"ledger" doc:"Where replicas share what has been told."`
-	Metrics      metricsSection       `key:"metrics" doc:"Which queues get series of their own."`
-}
-
-type pace struct {
-	Interval         time.Duration `key:"interval" as:"period" doc:"The shortest time between sweeps. Default 5s."`
-	TopologyInterval time.Duration `key:"topology_interval" as:"period" doc:"The shortest time between topology passes. Default 12 intervals, at most 1m."`
+	Interval         time.Duration        `key:"interval" as:"period" default:"5s" doc:"The shortest time between sweeps."`
+	TopologyInterval time.Duration        `key:"topology_interval" as:"period" doc:"The shortest time between reads of the topology. Default 12 intervals, at most 1m."`
+	Clusters         []clusterSection     `key:"clusters" doc:"The RabbitMQ clusters to watch."`
+	Include          []string             `key:"include" doc:"Globs of files that hold more owners, contracts and apps."`
+	Defaults         contractKeys         `key:"defaults" doc:"Values for every contract, and for queues that no contract covers."`
+	DefaultOwner     string               `key:"default_owner" doc:"Owns nodes, clusters, and queues that no contract covers."`
+	Notify           bool                 `key:"notify" as:"flag" default:"true" doc:"false logs and shows alerts, and sends none."`
+	Slack            slackSection         `key:"slack" doc:"The Slack app's credentials."`
+	Maintenance      []maintenanceSection `key:"maintenance" doc:"Silences that recur every week."`
+	ExternalURL      string               `key:"external_url" as:"link" doc:"Where people reach Thumper's page, for links in alerts."`
+	GrafanaURL       string               `key:"grafana_url" as:"link" doc:"Where people reach Grafana, for links in alerts."`
+	HeartbeatURL     address              `key:"heartbeat_url,secret" as:"http" doc:"Called regularly while Thumper works, so that another system can alert when the calls stop."`
+	APIToken         model.Secret         `key:"api_token,secret" doc:"Bearer token that may silence and acknowledge any incident."`
+	Ledger           ledgerSection        `key:"ledger" doc:"Where replicas record the notifications that were sent."`
+	Metrics          metricsSection       `key:"metrics" doc:"Which queues get series of their own."`
 }
 
 type login struct {
@@ -52,60 +49,61 @@ type login struct {
 
 type httpLogin struct {
 	login
-	BearerToken model.Secret `key:"bearer_token,secret" doc:"Sent in place of a username and password."`
+	BearerToken model.Secret `key:"bearer_token,secret" doc:"Sent instead of a username and password."`
 }
 
 type tlsSection struct {
-	written
-	CA                 string       `key:"ca_file" as:"file" doc:"PEM certificates to trust in place of the system's."`
-	Cert               string       `key:"cert_file" as:"file" doc:"PEM client certificate."`
-	Key                model.Secret `key:"key_file" as:"file" doc:"PEM key of the client certificate."`
-	ServerName         string       `key:"server_name" doc:"The name to expect in the server's certificate."`
-	InsecureSkipVerify bool         `key:"insecure_skip_verify" as:"flag" doc:"Accept any server certificate."`
+	keyStates
+	CA         string       `key:"ca_file" as:"file" doc:"PEM certificates to trust instead of the system's."`
+	Cert       string       `key:"cert_file" as:"file" doc:"PEM client certificate."`
+	Key        model.Secret `key:"key_file" as:"file" doc:"PEM key of the client certificate."`
+	ServerName string       `key:"server_name" doc:"The name to expect in the server's certificate."`
+	SkipVerify bool         `key:"insecure_skip_verify" as:"flag" doc:"Accept any server certificate."`
 }
 
 type clusterSection struct {
-	written
-	Name string    `key:"name" doc:"The cluster's name in alerts and labels. A lone cluster is called default."`
-	URLs []address `key:"urls,required" as:"management" doc:"Management API addresses, tried in turn."`
+	keyStates
+	Name string    `key:"name" doc:"The cluster's name in alerts and labels. A single cluster is called default."`
+	URLs []address `key:"urls,required" as:"management" doc:"Management API addresses, tried in order."`
 	AMQP []address `key:"amqp" as:"amqp" doc:"AMQP addresses, for live probes, taps, dlq and drill."`
 	login
-	Vhosts model.Globs `key:"vhosts" doc:"Globs of the vhosts to watch. Default all."`
-	pace
-	Timeout time.Duration `key:"timeout" as:"period" doc:"The longest that one request may take. Default 60s."`
-	UIURL   string        `key:"ui_url" as:"link" doc:"Where people open the management UI. Default the first of urls."`
+	Vhosts           model.Globs   `key:"vhosts" doc:"Globs of the vhosts to watch. Default all."`
+	Interval         time.Duration `key:"interval" as:"period" doc:"Replaces the top-level interval for this cluster."`
+	TopologyInterval time.Duration `key:"topology_interval" as:"period" doc:"Replaces the top-level topology_interval for this cluster."`
+	Timeout          time.Duration `key:"timeout" as:"period" default:"60s" doc:"The time limit for one request."`
+	UIURL            string        `key:"ui_url" as:"link" doc:"Where people open the management UI. Default the first of urls."`
 }
 
 type slackSection struct {
-	written
+	keyStates
 	Token    model.Secret `key:"token,secret" doc:"Bot token, xoxb-…."`
 	AppToken model.Secret `key:"app_token,secret" doc:"App-level token, xapp-…. Turns on the buttons."`
-	APIURL   string       `key:"api_url" as:"link" doc:"Default https://slack.com/api/."`
+	APIURL   string       `key:"api_url" as:"link" default:"https://slack.com/api/" doc:"The address of Slack's API."`
 }
 
 type ownerSection struct {
-	written
+	keyStates
 	Name          string                `key:"name,required" doc:"The team's name in contracts, alerts and labels."`
 	Slack         []slackReceiver       `key:"slack" doc:"A Slack channel or incoming webhook."`
 	Alertmanager  *alertmanagerReceiver `key:"alertmanager" doc:"An Alertmanager cluster."`
 	PagerDuty     *pagerDutyReceiver    `key:"pagerduty" doc:"A PagerDuty service."`
 	Webhook       *webhookReceiver      `key:"webhook" doc:"An address that takes alerts as JSON."`
-	Notify        bool                  `key:"notify" as:"flag" doc:"false logs and shows this owner's alerts, and sends none."`
-	RemindAfter   time.Duration         `key:"remind_after" as:"limit" doc:"Remind of a critical incident that nobody acknowledged. Default 30m."`
-	EscalateTo    string                `key:"escalate_to" doc:"The owner to tell of a critical incident that nobody acknowledged."`
-	EscalateAfter time.Duration         `key:"escalate_after" as:"limit" doc:"When to tell escalate_to. Default 1h."`
+	Notify        bool                  `key:"notify" as:"flag" default:"true" doc:"false logs and shows this owner's alerts, and sends none."`
+	RemindAfter   time.Duration         `key:"remind_after" as:"limit" default:"30m" doc:"When to send a reminder about a critical incident that nobody acknowledged."`
+	EscalateTo    string                `key:"escalate_to" doc:"The owner to notify about a critical incident that nobody acknowledged."`
+	EscalateAfter time.Duration         `key:"escalate_after" as:"limit" default:"1h" doc:"When to notify escalate_to."`
 	APIToken      model.Secret          `key:"api_token,secret" doc:"Bearer token that may silence and acknowledge this owner's incidents."`
 }
 
 type receiver struct {
-	written
+	keyStates
 	MinSeverity model.Severity `key:"min_severity" as:"severity" doc:"Leave out what is less severe. Default critical for PagerDuty, else info."`
 }
 
 type slackReceiver struct {
 	receiver
 	Channel    string   `key:"channel" doc:"Channel name or ID; quote a leading #. Needs slack.token."`
-	WebhookURL address  `key:"webhook_url,secret" as:"http" doc:"An incoming webhook, in place of a channel."`
+	WebhookURL address  `key:"webhook_url,secret" as:"http" doc:"An incoming webhook, instead of a channel."`
 	Mention    []string `key:"mention" as:"mention" doc:"User (U…) or group (S…) IDs, here or channel, to mention on critical incidents."`
 }
 
@@ -118,7 +116,7 @@ type alertmanagerReceiver struct {
 type pagerDutyReceiver struct {
 	receiver
 	RoutingKey model.Secret `key:"routing_key,required,secret" doc:"The integration key, for Events API v2."`
-	URL        address      `key:"url,secret" as:"http" doc:"Default https://events.pagerduty.com/v2/enqueue."`
+	URL        address      `key:"url,secret" as:"http" default:"https://events.pagerduty.com/v2/enqueue" doc:"The address of the Events API."`
 	TLS        tlsSection   `key:"tls" doc:"A private CA, or a client certificate."`
 }
 
@@ -128,27 +126,27 @@ type webhookReceiver struct {
 	httpLogin
 }
 
-// terms are what a contract says about its queues. Each field has the name of
-// the model.Contract field that it sets.
-type terms struct {
-	written
-	Owner            string               `key:"owner" doc:"Who is told. Default default_owner."`
+// contractKeys are shared by contracts, apps and the defaults. Each field
+// has the name of the model.Contract field that it sets.
+type contractKeys struct {
+	keyStates
+	Owner            string               `key:"owner" doc:"Who is notified. Default default_owner."`
 	Tier             model.Tier           `key:"tier" as:"tier" doc:"A set of promises, limits and timers. Default standard."`
 	Runbook          string               `key:"runbook" doc:"A link for alerts."`
 	Publish          model.Publish        `key:"publish" as:"publish" doc:"Can a publish be retried safely?"`
-	Survives         model.Survives       `key:"survives" as:"survives" doc:"What must a message outlive?"`
+	Survives         model.Survives       `key:"survives" as:"survives" doc:"Which failure must a message survive?"`
 	Ack              model.Ack            `key:"ack" as:"ack" doc:"Is a message retried after a consumer crash?"`
 	Failures         model.Failures       `key:"failures" as:"failures" doc:"Where does a failure go?"`
 	DeadLetterQueues []string             `key:"dead_letter_queue" as:"template" doc:"Queues that the application itself moves failures to. {queue} is the work queue's name."`
-	MaxReady         model.Count          `key:"max_ready" as:"count" doc:"The most messages that may wait."`
-	MaxUnacked       model.Count          `key:"max_unacked" as:"count" doc:"The most messages that consumers may hold."`
-	MinConsumers     model.Count          `key:"min_consumers" as:"count" doc:"The fewest consumers. Unset, one while messages wait."`
-	MaxDeadLetters   model.Count          `key:"max_dead_letters" as:"count" doc:"The most dead letters held, or passed on in 5m."`
-	MaxUnroutable    model.Count          `key:"max_unroutable" as:"count" doc:"The most unroutable publishes."`
-	MaxWait          time.Duration        `key:"max_wait" as:"limit" doc:"The longest that a ready message may wait."`
-	MaxProcessing    time.Duration        `key:"max_processing" as:"limit" doc:"The longest that consumers may go without finishing a message. Default max_wait."`
+	MaxReady         model.Count          `key:"max_ready" as:"count" doc:"The maximum number of messages that may wait."`
+	MaxUnacked       model.Count          `key:"max_unacked" as:"count" doc:"The maximum number of messages that consumers may hold."`
+	MinConsumers     model.Count          `key:"min_consumers" as:"count" doc:"The minimum number of consumers. Default one while messages wait."`
+	MaxDeadLetters   model.Count          `key:"max_dead_letters" as:"count" doc:"The maximum number of dead letters held, or passed on in 5m."`
+	MaxUnroutable    model.Count          `key:"max_unroutable" as:"count" doc:"The maximum number of unroutable publishes."`
+	MaxWait          time.Duration        `key:"max_wait" as:"limit" doc:"The longest time that a ready message may wait."`
+	MaxProcessing    time.Duration        `key:"max_processing" as:"limit" doc:"The longest time that consumers may go without finishing a message. Default max_wait."`
 	MaxSilence       time.Duration        `key:"max_silence" as:"limit" doc:"The longest time without a publish."`
-	MaxConfirmP99    time.Duration        `key:"max_confirm_p99" as:"limit" doc:"The slowest that confirms may be, at the 99th percentile."`
+	MaxConfirmP99    time.Duration        `key:"max_confirm_p99" as:"limit" doc:"The longest time for a confirm, at the 99th percentile."`
 	MaxErrorRatio    model.Maybe[float64] `key:"max_error_ratio" as:"ratio" doc:"The share of deliveries that may fail."`
 	MaxRetryRatio    model.Maybe[float64] `key:"max_retry_ratio" as:"ratio" doc:"The share of deliveries that may be retries."`
 	For              time.Duration        `key:"for" as:"delay" doc:"How long a breach must last."`
@@ -156,7 +154,7 @@ type terms struct {
 	Severity         model.Severity       `key:"severity" as:"severity" doc:"Only critical mentions anyone."`
 	OnDemand         bool                 `key:"on_demand" as:"flag" doc:"Consumers scale to zero."`
 	HoldsMessages    bool                 `key:"holds_messages" as:"flag" doc:"The queue is meant to keep messages."`
-	Tap              bool                 `key:"tap" as:"flag" doc:"Count dead letters exactly, with a queue beside the dead-letter queue. Needs the cluster's amqp."`
+	Tap              bool                 `key:"tap" as:"flag" doc:"Count dead letters exactly, with a queue next to the dead-letter queue. Needs the cluster's amqp."`
 	Disable          []model.Rule         `key:"disable" as:"rule" doc:"Rules to turn off."`
 }
 
@@ -165,7 +163,7 @@ type contractSection struct {
 	Vhost   model.Globs `key:"vhost" doc:"Names or globs. Default all."`
 	Cluster model.Globs `key:"cluster" doc:"Names or globs. Default all."`
 	Role    model.Role  `key:"role" as:"role" doc:"Overrides the role that the topology gives."`
-	terms
+	contractKeys
 }
 
 type appSection struct {
@@ -177,23 +175,23 @@ type appSection struct {
 	Prometheus *prometheusSection `key:"prometheus" doc:"Read the app's series from a Prometheus that scrapes it."`
 	httpLogin
 	Interval time.Duration `key:"interval" as:"period" doc:"The time between scrapes. Default the cluster's interval."`
-	Timeout  time.Duration `key:"timeout" as:"period" doc:"The longest that one scrape may take. Default 10s."`
-	terms
+	Timeout  time.Duration `key:"timeout" as:"period" default:"10s" doc:"The time limit for one scrape."`
+	contractKeys
 }
 
 type prometheusSection struct {
-	written
+	keyStates
 	URL    address           `key:"url,required" as:"http" doc:"The Prometheus server."`
 	Labels map[string]string `key:"labels,required" doc:"Labels that select the app's series, such as job: checkout."`
 }
 
 type maintenanceSection struct {
-	written
+	keyStates
 	Name     string           `key:"name,required" doc:"Shown as the reason for the silence."`
 	Days     [][]time.Weekday `key:"days" as:"days" doc:"Days on which the window opens: sun, mon-fri, weekends. Default every day."`
 	Start    time.Duration    `key:"start,required" as:"clock" doc:"When it opens, as 02:30."`
 	Duration time.Duration    `key:"duration,required" as:"period" doc:"How long it stays open, at most 7d."`
-	Timezone *time.Location   `key:"timezone" as:"zone" doc:"A zone such as Europe/Berlin. Default UTC."`
+	Timezone *time.Location   `key:"timezone" as:"zone" default:"UTC" doc:"A zone such as Europe/Berlin."`
 	Owners   []string         `key:"owners" doc:"Only these owners."`
 	Queues   model.Globs      `key:"queues" doc:"Only these queues."`
 	Rules    []model.Rule     `key:"rules" as:"rule" doc:"Only these rules."`
@@ -202,12 +200,12 @@ type maintenanceSection struct {
 }
 
 type ledgerSection struct {
-	written
+	keyStates
 	PostgresURL model.Secret `key:"postgres_url,secret" doc:"A PostgreSQL connection string."`
 }
 
 type metricsSection struct {
-	written
-	Queues    string      `key:"queues" as:"series" doc:"contracted leaves out queues that no contract covers. Default all."`
-	MaxQueues model.Count `key:"max_queues" as:"count" doc:"The most queues of one cluster with series of their own. Default off."`
+	keyStates
+	Queues    string      `key:"queues" as:"series" default:"all" doc:"contracted leaves out queues that no contract covers."`
+	MaxQueues model.Count `key:"max_queues" as:"count" doc:"The maximum number of queues of one cluster with series of their own. Default off."`
 }

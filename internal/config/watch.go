@@ -4,34 +4,41 @@ import (
 	"context"
 	"maps"
 	"os"
+	"sync"
 	"time"
+
+	"github.com/go-co-op/gocron/v2"
 )
 
 // pollPeriod is how often the files are compared with what was loaded.
 const pollPeriod = 500 * time.Millisecond
 
-// Watch loads the config again on each signal from force, and whenever anything
-// that the last load read has changed. It gives reloaded the new config or the
-// error, and returns when ctx ends. Without a file it does nothing but wait.
+// Watch loads the config again on each signal from force, and whenever a file that
+// the last load read has changed. It passes the new config or the error to reloaded,
+// and returns when ctx ends. A config without a file is never reloaded.
 //
-// It compares content rather than wait for file events, which end for good when
-// a file is deleted, fire halfway through a save, and never come on network volumes.
-func Watch(ctx context.Context, path string, loaded *Config, force <-chan os.Signal, reloaded func(*Config, error)) {
-	if path == "" || isPipe(path) {
-		<-ctx.Done()
-		return
+// It compares content instead of waiting for file events, which stop permanently when
+// a file is deleted, arrive in the middle of a save, and never arrive on network volumes.
+func Watch(ctx context.Context, loaded *Config, force <-chan os.Signal, reloaded func(*Config, error)) error {
+	if loaded.Path == "" || isPipe(loaded.Path) {
+		return nil
 	}
-	ticker := time.NewTicker(pollPeriod)
-	defer ticker.Stop()
-	w := watcher{path: path, loaded: loaded.inputs, reloaded: reloaded}
+	w := &watcher{path: loaded.Path, loaded: loaded.inputs, reloaded: reloaded}
+	scheduler, err := gocron.NewScheduler()
+	if err != nil {
+		return err
+	}
+	noOverlap := gocron.WithSingletonMode(gocron.LimitModeReschedule)
+	if _, err := scheduler.NewJob(gocron.DurationJob(pollPeriod), gocron.NewTask(w.poll, false), noOverlap); err != nil {
+		return err
+	}
+	scheduler.Start()
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return scheduler.Shutdown()
 		case <-force:
-			w.reload()
-		case <-ticker.C:
-			w.poll()
+			w.poll(true)
 		}
 	}
 }
@@ -39,24 +46,24 @@ func Watch(ctx context.Context, path string, loaded *Config, force <-chan os.Sig
 type watcher struct {
 	path     string
 	reloaded func(*Config, error)
-	// loaded is what the last load read, whether or not it succeeded; polled is what the last poll saw.
+
+	mu sync.Mutex
+	// loaded is what the last load read, even if it failed; polled is what the last poll read.
 	loaded, polled inputs
 }
 
-// poll waits for a change to stand still for one period, so that a file that is
-// being written, or has been deleted to be created again, is not loaded.
-func (w *watcher) poll() {
-	now := w.loaded.again()
-	settled := maps.Equal(now, w.polled)
-	w.polled = now
-	if settled && !maps.Equal(now, w.loaded) {
-		w.reload()
+// poll reloads if it is forced to, or if a change has stayed the same for one period.
+// So a file that is being written, or was deleted to be created again, is not loaded.
+func (w *watcher) poll(forced bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	current := w.loaded.reread()
+	stable := maps.Equal(current, w.polled)
+	w.polled = current
+	if forced || stable && !maps.Equal(current, w.loaded) {
+		l := &loader{path: w.path}
+		config, err := l.load()
+		w.loaded = l.inputs
+		w.reloaded(config, err)
 	}
-}
-
-func (w *watcher) reload() {
-	l := newLoader()
-	config, err := l.load(w.path)
-	w.loaded = l.inputs
-	w.reloaded(config, err)
 }

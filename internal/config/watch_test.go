@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// watched drives a watcher poll by poll.
-type watched struct {
+// watchFixture runs a watcher one poll at a time.
+type watchFixture struct {
 	*testing.T
 	watcher
 	dir     string
@@ -19,44 +19,46 @@ type watched struct {
 	errors  []error
 }
 
-func watch(t *testing.T, dir string) *watched {
-	w := &watched{T: t, dir: dir}
+func watch(t *testing.T, dir string) *watchFixture {
+	w := &watchFixture{T: t, dir: dir}
 	w.path = filepath.Join(dir, "thumper.yml")
 	c, err := Load(w.path)
 	w.must(err)
-	w.loaded, w.reloaded = c.inputs, func(c *Config, err error) { w.configs, w.errors = append(w.configs, c), append(w.errors, err) }
+	w.loaded, w.reloaded = c.inputs, func(c *Config, err error) {
+		w.configs, w.errors = append(w.configs, c), append(w.errors, err)
+	}
 	return w
 }
 
-func (w *watched) must(err error) {
+func (w *watchFixture) must(err error) {
 	w.Helper()
 	if err != nil {
 		w.Fatal(err)
 	}
 }
 
-// calls polls for a while, and wants that many callbacks.
-func (w *watched) calls(want int) {
+// expectCalls polls several times, and expects that many callbacks.
+func (w *watchFixture) expectCalls(want int) {
 	w.Helper()
 	w.configs, w.errors = nil, nil
 	for range 5 {
-		w.poll()
+		w.poll(false)
 	}
 	if len(w.errors) != want {
 		w.Fatalf("got %d callbacks, want %d: %v", len(w.errors), want, w.errors)
 	}
 }
 
-func (w *watched) reloads() *Config {
+func (w *watchFixture) expectReload() *Config {
 	w.Helper()
-	w.calls(1)
+	w.expectCalls(1)
 	w.must(w.errors[0])
 	return w.configs[0]
 }
 
-func (w *watched) fails(cause string) {
+func (w *watchFixture) expectError(cause string) {
 	w.Helper()
-	w.calls(1)
+	w.expectCalls(1)
 	if w.errors[0] == nil || !strings.Contains(w.errors[0].Error(), cause) {
 		w.Fatalf("got %v, want %q", w.errors[0], cause)
 	}
@@ -67,15 +69,15 @@ func TestBadFileIsReportedOnceAndTheGoodOneReloads(t *testing.T) {
 	path := write(t, dir, "thumper.yml", oneCluster)
 	w := watch(t, dir)
 	write(t, dir, "thumper.yml", oneCluster)
-	w.calls(0)
+	w.expectCalls(0)
 	write(t, dir, "thumper.yml", "")
-	w.fails("empty")
+	w.expectError("empty")
 	write(t, dir, "thumper.yml", oneCluster+"interval: 5")
-	w.fails("thumper.yml:2")
+	w.expectError("thumper.yml:2")
 	w.must(os.Remove(path))
-	w.fails("thumper.yml")
+	w.expectError("thumper.yml")
 	write(t, dir, "thumper.yml", oneCluster)
-	w.reloads()
+	w.expectReload()
 }
 
 func TestHalfSavedFileIsNotLoaded(t *testing.T) {
@@ -83,12 +85,12 @@ func TestHalfSavedFileIsNotLoaded(t *testing.T) {
 	path := write(t, dir, "thumper.yml", oneCluster+"interval: 1s")
 	w := watch(t, dir)
 	w.must(os.Remove(path))
-	w.poll()
+	w.poll(false)
 	write(t, dir, "thumper.yml", oneCluster)
-	w.poll()
-	same(t, len(w.errors), 0)
+	w.poll(false)
+	checkEqual(t, len(w.errors), 0)
 	write(t, dir, "thumper.yml", oneCluster+"interval: 2s")
-	same(t, w.reloads().Clusters[0].Interval, 2*time.Second)
+	checkEqual(t, w.expectReload().Clusters[0].Interval, 2*time.Second)
 }
 
 func TestIncludesAndSecretsAreWatchedToo(t *testing.T) {
@@ -98,15 +100,15 @@ func TestIncludesAndSecretsAreWatchedToo(t *testing.T) {
 	write(t, dir, "teams/README", "")
 	w := watch(t, dir)
 	write(t, dir, "token", "new")
-	same(t, w.reloads().APIToken, "new")
+	checkEqual(t, w.expectReload().APIToken, "new")
 	team := write(t, dir, "teams/a.yml", "owners: {name: a, api_token_file: later}")
-	w.fails("a.yml:1")
+	w.expectError("a.yml:1")
 	write(t, dir, "teams/later", "token")
-	same(t, w.reloads().Routing.DefaultOwner, "a")
+	checkEqual(t, w.expectReload().Routing.DefaultOwner, "a")
 	write(t, dir, "teams/a.yml", "")
-	w.fails("a.yml: the file is empty")
+	w.expectError("a.yml: the file is empty")
 	w.must(os.Remove(team))
-	same(t, w.reloads().Routing.DefaultOwner, "default")
+	checkEqual(t, w.expectReload().Routing.DefaultOwner, "default")
 }
 
 func TestConfigMapSwapReloads(t *testing.T) {
@@ -116,13 +118,13 @@ func TestConfigMapSwapReloads(t *testing.T) {
 		if err := os.Symlink(version, filepath.Join(dir, "..tmp")); err != nil {
 			t.Fatal(err)
 		}
-		same(t, os.Rename(filepath.Join(dir, "..tmp"), filepath.Join(dir, "..data")), nil)
+		checkEqual(t, os.Rename(filepath.Join(dir, "..tmp"), filepath.Join(dir, "..data")), nil)
 	}
 	publish("..v1", "include: '*/*.yml'")
-	same(t, os.Symlink("..data/thumper.yml", filepath.Join(dir, "thumper.yml")), nil)
+	checkEqual(t, os.Symlink("..data/thumper.yml", filepath.Join(dir, "thumper.yml")), nil)
 	w := watch(t, dir)
 	publish("..v2", "interval: 2s")
-	same(t, w.reloads().Clusters[0].Interval, 2*time.Second)
+	checkEqual(t, w.expectReload().Clusters[0].Interval, 2*time.Second)
 }
 
 func TestWatchReloadsOnASignalAndOnAChange(t *testing.T) {
@@ -133,9 +135,11 @@ func TestWatchReloadsOnASignalAndOnAChange(t *testing.T) {
 	defer stop()
 	force, intervals := make(chan os.Signal, 1), []time.Duration{}
 	force <- syscall.SIGHUP
-	Watch(ctx, path, first, force, func(c *Config, err error) {
+	err := Watch(ctx, first, force, func(c *Config, err error) {
 		if err != nil {
-			t.Fatal(err)
+			t.Error(err)
+			stop()
+			return
 		}
 		write(t, dir, "thumper.yml", oneCluster+"interval: 2s")
 		intervals = append(intervals, c.Clusters[0].Interval)
@@ -143,5 +147,6 @@ func TestWatchReloadsOnASignalAndOnAChange(t *testing.T) {
 			stop()
 		}
 	})
-	same(t, intervals, []time.Duration{5 * time.Second, 2 * time.Second})
+	checkEqual(t, err, nil)
+	checkEqual(t, intervals, []time.Duration{5 * time.Second, 2 * time.Second})
 }

@@ -1,11 +1,12 @@
-// Package service is thumper serve: it wires the monitor, the notifier, the
-// metrics and the page together, and starts and stops them in order.
+// Package service is thumper serve: it connects the monitor, the notifier,
+// the metrics and the page, and starts and stops them in order.
 package service
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -27,67 +28,62 @@ import (
 	"github.com/thumper/thumper/internal/web"
 )
 
-// Options are the command's flags, with the config loaded.
-type Options struct {
-	Config *config.Config
-	// Path is the config's file; it is empty for --url.
-	Path   string
-	Listen string
-	// WebConfig is exporter-toolkit's file for TLS and basic auth.
-	WebConfig string
-	StateDir  string
-	Version   string
-	Log       *slog.Logger
-}
-
 // Run serves until ctx ends.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version string, logOutput io.Writer) error {
+	setGCPercent()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	if err := toolkit.Validate(options.WebConfig); err != nil {
-		return fmt.Errorf("%s: %w", options.WebConfig, err)
+	log, err := newLogger(logOutput, flags)
+	if err != nil {
+		return err
 	}
-	store, err := openStore(ctx, options)
+	if err := toolkit.Validate(flags.WebConfig); err != nil {
+		return fmt.Errorf("--web-config or THUMPER_WEB_CONFIG: %s: %w", flags.WebConfig, err)
+	}
+	store, err := openLedger(ctx, cfg, flags.StateDir, log)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	listener, err := net.Listen("tcp", options.Listen)
+	listener, err := net.Listen("tcp", flags.Listen)
 	if err != nil {
-		return fmt.Errorf("%w; choose another address with --listen", err)
+		return fmt.Errorf("%w; choose another address with --listen or THUMPER_LISTEN", err)
 	}
 	defer listener.Close()
 
-	m := monitor.New(options.Config)
-	notifier, err := newNotifier(m, store, options.Log)
+	m := monitor.New(cfg)
+	notifier, err := newNotifier(m, store, log)
 	if err != nil {
 		return err
 	}
-	exporter := metrics.New(m, notifier.Status, options.Version)
-	if err := m.Start(monitor.Options{Notifier: notifier, Log: options.Log, Reported: exporter.Changed}); err != nil {
+	exporter := metrics.New(m, notifier.Status, version)
+	if err := m.Start(monitor.Options{Notifier: notifier, Log: log, Reported: exporter.Changed}); err != nil {
 		return err
 	}
 
-	// The notifier outlives the monitor, so that it saves each cluster's last state.
+	// The notifier stops after the monitor, so that it saves each cluster's last state.
 	notifying, stopNotifying := context.WithCancel(context.WithoutCancel(ctx))
 	ctx, stop := context.WithCancel(ctx)
-	var first, last sync.WaitGroup
-	last.Go(func() { notifier.Run(notifying) })
-	first.Go(func() { exporter.Run(ctx) })
-	first.Go(func() {
-		config.Watch(ctx, options.Path, options.Config, hangups, func(cfg *config.Config, err error) { m.Reload(options.Path, cfg, err) })
+	var workers, notifierDone sync.WaitGroup
+	notifierDone.Go(func() { notifier.Run(notifying) })
+	workers.Go(func() { exporter.Run(ctx) })
+	workers.Go(func() {
+		reload := func(next *config.Config, err error) { m.Reload(cfg.Path, next, err) }
+		if err := config.Watch(ctx, cfg, hangups, reload); err != nil {
+			log.Error("config watcher failed", "error", err)
+		}
 	})
-	options.Log.Info("thumper started", "version", options.Version, "listen", listener.Addr().String())
-	err = serve(ctx, listener, routes(m, notifier, exporter), options)
+	log.Info("thumper started", "version", version, "listen", listener.Addr().String())
+	err = serve(ctx, listener, routes(m, notifier, exporter), flags.WebConfig, log)
 
 	stop()
-	first.Wait()
+	workers.Wait()
 	m.Stop()
 	stopNotifying()
-	last.Wait()
-	options.Log.Info("thumper stopped")
+	notifierDone.Wait()
+	log.Info("thumper stopped")
 	return err
 }
 
@@ -103,7 +99,9 @@ func newNotifier(m *monitor.Monitor, store notify.Store, log *slog.Logger) (noti
 func routes(m *monitor.Monitor, notifier *notify.Notifier, exporter http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", exporter)
-	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Thumper is running.") })
+	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "Thumper is running.")
+	})
 	mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) {
 		if !m.Ready() {
 			http.Error(w, "Not every cluster has been tried yet.", http.StatusServiceUnavailable)
@@ -115,19 +113,19 @@ func routes(m *monitor.Monitor, notifier *notify.Notifier, exporter http.Handler
 	return mux
 }
 
-func serve(ctx context.Context, listener net.Listener, handler http.Handler, options Options) error {
+func serve(ctx context.Context, listener net.Listener, handler http.Handler, webConfig string, log *slog.Logger) error {
 	server := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug),
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 5 * time.Minute,
-		MaxHeaderBytes: 64 << 10,
+		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute,
+		IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
-	// The toolkit's notes on what it listens on repeat ours.
-	quiet := slog.New(slog.DiscardHandler)
-	if options.WebConfig != "" {
-		quiet = options.Log
+	// Without a web config, the toolkit's log lines only repeat ours.
+	toolkitLog := slog.New(slog.DiscardHandler)
+	if webConfig != "" {
+		toolkitLog = log
 	}
-	err := toolkit.Serve(listener, server, &toolkit.FlagConfig{WebConfigFile: &options.WebConfig}, quiet)
+	err := toolkit.Serve(listener, server, &toolkit.FlagConfig{WebConfigFile: &webConfig}, toolkitLog)
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,7 +14,9 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// isOff takes false too, because tools that speak YAML 1.1, such as Helm, rewrite off as false.
+func parseText(text string) (string, error) { return text, nil }
+
+// isOff also accepts false, because tools that use YAML 1.1, such as Helm, rewrite off as false.
 func isOff(text string) bool {
 	return slices.Contains([]string{"off", "false", "none", "never"}, strings.ToLower(strings.TrimSpace(text)))
 }
@@ -45,17 +48,19 @@ func parseDelay(text string) (time.Duration, error) {
 	if d, err := prommodel.ParseDuration(text); err == nil {
 		return time.Duration(d), nil
 	}
-	// The first knows days and weeks, the second fractions.
+	// Only the first parser accepts days and weeks, and only the second accepts fractions.
 	if d, err := time.ParseDuration(text); err == nil && d >= 0 {
 		return d, nil
 	}
 	return 0, errors.New("write a duration such as 500ms, 90s, 5m, 1h30m or 1d")
 }
 
+const minPeriod = 10 * time.Millisecond
+
 func parsePeriod(text string) (time.Duration, error) {
 	d, err := parseDelay(text)
-	if err == nil && d < 10*time.Millisecond {
-		err = errors.New("it must be 10ms or more")
+	if err == nil && d < minPeriod {
+		err = fmt.Errorf("it must be %s or more", minPeriod)
 	}
 	return d, err
 }
@@ -66,27 +71,22 @@ func parseLimit(text string) (time.Duration, error) {
 	}
 	d, err := parseDelay(text)
 	if err == nil && d == 0 {
-		err = errors.New("zero could mean at once or never; write a longer time, or off")
+		err = errors.New("zero could mean immediately or never; write a longer time, or off")
 	}
 	return d, err
 }
 
-// wholeNumber allows separators only between groups of three, so 5,5 and 5.000 are refused.
+var nonDigit = regexp.MustCompile(`[^0-9]`)
+
+// wholeNumber allows separators only between groups of three, so 5,5 and 5.000 are rejected.
 var wholeNumber = regexp.MustCompile(`^([0-9]+|[1-9][0-9]{0,2}([,_'\p{Zs}][0-9]{3})+)$`)
 
 func parseCount(text string) (model.Count, error) {
 	if isOff(text) {
 		return model.Count{}, nil
 	}
-	text = strings.TrimSpace(text)
-	digits := strings.Map(func(r rune) rune {
-		if r < '0' || r > '9' {
-			return -1
-		}
-		return r
-	}, text)
-	n, err := strconv.ParseInt(digits, 10, 64)
-	if err != nil || !wholeNumber.MatchString(text) {
+	n, err := strconv.ParseInt(nonDigit.ReplaceAllString(text, ""), 10, 64)
+	if err != nil || !wholeNumber.MatchString(strings.TrimSpace(text)) {
 		return model.Count{}, errors.New("write a whole number such as 5000, or off")
 	}
 	return model.Some(n), nil
@@ -134,7 +134,7 @@ func parseDays(text string) ([]time.Weekday, error) {
 	}
 	days := []time.Weekday{first}
 	for day := first; day != last; {
-		day = (day + 1) % 7
+		day = (day + 1) % (time.Saturday + 1)
 		days = append(days, day)
 	}
 	return days, nil
@@ -143,7 +143,7 @@ func parseDays(text string) ([]time.Weekday, error) {
 func weekday(name string) time.Weekday {
 	name = strings.TrimSpace(name)
 	for day := time.Sunday; day <= time.Saturday; day++ {
-		if len(name) >= 3 && strings.HasPrefix(strings.ToLower(day.String()), name) {
+		if len(name) >= len("mon") && strings.HasPrefix(strings.ToLower(day.String()), name) {
 			return day
 		}
 	}
@@ -161,26 +161,23 @@ func parseZone(text string) (*time.Location, error) {
 	return zone, nil
 }
 
-var (
-	mentionMarkup = regexp.MustCompile(`^<?(@|!subteam\^|!)?([^|>]*)(\|[^>]*)?>?$`)
-	slackID       = regexp.MustCompile(`^[UWS][A-Z0-9]{2,}$`)
-)
+var mentionMarkup = regexp.MustCompile(`^<?(@|!subteam\^|!)?([^|>]*)(\|[^>]*)?>?$`)
 
-// parseMention refuses a handle, which Slack would show as text and notify nobody.
+// parseMention rejects a handle, because Slack would show it as text and notify nobody.
 func parseMention(text string) (string, error) {
 	id := mentionMarkup.ReplaceAllString(strings.TrimSpace(text), "$2")
-	if lower := strings.ToLower(id); lower == "here" || lower == "channel" {
-		return lower, nil
+	for _, candidate := range []string{id, strings.ToLower(id)} { // here and channel may be in any letter case
+		if model.ValidMention(candidate) {
+			return candidate, nil
+		}
 	}
-	if !slackID.MatchString(id) {
-		return "", errors.New("only an ID notifies, not a name; write a user's (U0123ABCD) or a group's (S0123ABCD) in capitals, here or channel")
-	}
-	return id, nil
+	return "", errors.New("only an ID notifies, not a name; " +
+		"write a user's (U0123ABCD) or a group's (S0123ABCD) in capitals, here or channel")
 }
 
 var placeholder = regexp.MustCompile(`(?i)\{+ *(queue|queues|name|queue_?name|q) *\}+`)
 
-// parseTemplate catches near misses of {queue}, which would name a queue that never exists.
+// parseTemplate rejects misspellings of {queue}, which would name a queue that never exists.
 func parseTemplate(text string) (string, error) {
 	for _, found := range placeholder.FindAllString(text, -1) {
 		if found != "{queue}" {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,8 +10,8 @@ import (
 )
 
 var (
-	// reference matches an escape, ${NAME}, ${NAME:-fallback}, or a ${ that starts neither.
-	// Any other $ is plain text, as passwords need.
+	// reference matches an escape, ${NAME}, ${NAME:-fallback}, or a ${ that starts neither of these.
+	// Any other $ is plain text, because passwords contain them.
 	reference  = regexp.MustCompile(`\$\$\{|\$\{([A-Za-z_][A-Za-z0-9_]*)(:-[^}]*)?\}|\$\{`)
 	shellStyle = regexp.MustCompile(`^\$\(?([A-Z][A-Z0-9_]+)\)?$`)
 
@@ -23,39 +24,39 @@ func expand(text string) (string, error) {
 	if !strings.Contains(text, "$") {
 		return text, nil
 	}
-	if name := shellStyle.FindStringSubmatch(text); name != nil && os.Getenv(name[1]) != "" {
+	name := shellStyle.FindStringSubmatch(text)
+	if name != nil && os.Getenv(name[1]) != "" {
 		return "", fmt.Errorf("write ${%s} to read the environment variable", name[1])
 	}
-	var failed error
+	var firstErr error
 	size := len(text)
 	expanded := reference.ReplaceAllStringFunc(text, func(found string) string {
-		value, err := lookUp(found)
+		value, err := resolveReference(found)
 		size += len(value)
 		if size > maxSecretSize {
 			value, err = "", errors.New("its variables add up to more than 1 MiB")
 		}
-		if failed == nil {
-			failed = err
-		}
+		firstErr = cmp.Or(firstErr, err)
 		return value
 	})
-	return expanded, failed
+	return expanded, firstErr
 }
 
-func lookUp(found string) (string, error) {
+func resolveReference(found string) (string, error) {
 	switch found {
 	case "$${":
 		return "${", nil
 	case "${":
-		return "", errors.New("${ starts a variable, as in ${NAME} or ${NAME:-fallback}; write $${ for the characters themselves")
+		return "", errors.New("${ starts a variable, as in ${NAME} or ${NAME:-fallback}; write $${ for a literal ${")
 	}
 	name, fallback, optional := strings.Cut(found[2:len(found)-1], ":-")
-	switch value, set := os.LookupEnv(name); {
+	value, exists := os.LookupEnv(name)
+	switch {
 	case value != "":
 		return strings.TrimRight(value, "\r\n"), nil
 	case optional:
 		return fallback, nil
-	case set:
+	case exists:
 		return "", fmt.Errorf("%w %s is empty", errUnset, name)
 	}
 	return "", fmt.Errorf("%w %s is not set", errUnset, name)

@@ -1,0 +1,48 @@
+package service
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/store/postgres"
+	"github.com/thumper/thumper/internal/config"
+)
+
+func openLedger(ctx context.Context, cfg *config.Config, dir string, log *slog.Logger) (notify.Store, error) {
+	if cfg.Postgres != "" {
+		return postgres.Open(ctx, cfg.Postgres, log)
+	}
+	if dir == "" {
+		var err error
+		if dir, err = defaultStateDir(cfg); err != nil {
+			return nil, fmt.Errorf("no directory for the ledger: %w; give one with --state or THUMPER_STATE", err)
+		}
+	}
+	store, err := notify.OpenBolt(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%w (--state or THUMPER_STATE sets the directory)", err)
+	}
+	log.Info("ledger opened", "dir", dir)
+	return store, nil
+}
+
+// defaultStateDir is the same from any working directory, and differs between
+// configs, so that a restart never posts again and two processes never share a ledger.
+func defaultStateDir(cfg *config.Config) (string, error) {
+	base, err := config.StateDir()
+	if err != nil {
+		return "", err
+	}
+	identity := cfg.Clusters[0].URLs[0]
+	if cfg.Path != "" {
+		if identity, err = filepath.Abs(cfg.Path); err != nil {
+			return "", err
+		}
+	}
+	sum := sha256.Sum256([]byte(identity))
+	return filepath.Join(base, fmt.Sprintf("%x", sum[:6])), nil
+}
