@@ -144,7 +144,7 @@ This needs an api_token from the config, in THUMPER_TOKEN or --token-file.`,
 			if err := api.Acknowledge(cmd.Context(), incident.Key, authorName(by)); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", display.Printable(incident.Title()))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", display.Printable(display.SubjectTitle(incident.Subject, true)))
 			return err
 		}),
 	}

@@ -22,10 +22,11 @@ import (
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/alerts/receivers/slack"
 	"github.com/thumper/thumper/alerts/render"
+	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/metrics"
 	"github.com/thumper/thumper/internal/monitor"
-	"github.com/thumper/thumper/internal/web"
+	"github.com/thumper/thumper/internal/ui"
 )
 
 // Run serves until ctx ends.
@@ -109,7 +110,9 @@ func routes(m *monitor.Monitor, notifier *notify.Notifier, exporter http.Handler
 		}
 		fmt.Fprintln(w, "Every cluster has been tried.")
 	})
-	mux.Handle("/", web.New(web.Options{Source: m, Desk: notifier}))
+	server := &api.Server{Monitor: m, Notifier: notifier, Now: time.Now}
+	mux.Handle("/api/", server.Handler())
+	mux.Handle("/", ui.Handler(server))
 	return mux
 }
 

@@ -49,7 +49,7 @@ var goBenchmarks = []goBenchmark{
 		goals: map[string]target{"ns/op": atMost(50e6)},
 	},
 	{
-		dir: "internal/web", pattern: "StormOfTenThousandQueues", benchtime: "10x", count: 1, worst: true,
+		dir: "internal/ui", pattern: "StormOfTenThousandQueues", benchtime: "10x", count: 1, worst: true,
 		goals: map[string]target{"ns/op": atMost(50e6), "plain-B": atMost(300e3)},
 	},
 	{

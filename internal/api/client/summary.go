@@ -67,7 +67,7 @@ func (s Summary) Text() string {
 func writeIncident(t *terminal.Text, clock wire.Clock, i wire.Incident) {
 	severity, owners := strings.ToUpper(string(i.Severity)), strings.Join(i.Owners, ", ")
 	t.Line("")
-	t.Line("%s  %s  (%s, for %s)", severity, i.Title(), owners, clock.Since(i.Since))
+	t.Line("%s  %s  (%s, for %s)", severity, display.SubjectTitle(i.Subject, true), owners, clock.Since(i.Since))
 	for n, f := range i.Findings {
 		summary := wire.Evidence(&f.Finding, i.Subject.Name)
 		switch {
@@ -90,7 +90,7 @@ func writeIncident(t *terminal.Text, clock wire.Clock, i wire.Incident) {
 		t.Line("  And %s.", display.Plural(int64(more), "more finding"))
 	}
 	if cause := i.FoldedInto; cause != nil {
-		t.Line("  A symptom of %s %s.", cause.Kind, cause.Name)
+		t.Line("  A symptom of %s.", display.SubjectName(*cause))
 	}
 	if a := i.Acknowledged; a != nil {
 		t.Line("  Acknowledged by %s %s.", a.By, clock.Ago(a.At))

@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"strings"
-
 	"github.com/thumper/thumper/model"
 )
 
@@ -29,17 +27,4 @@ func NewIncident(i *model.Incident) Incident {
 type AcknowledgeRequest struct {
 	Subject string `json:"subject"`
 	By      string `json:"by,omitempty"`
-}
-
-// Title names the incident's subject and where it is.
-func (i *Incident) Title() string {
-	s := i.Subject
-	title := strings.TrimSpace(string(s.Kind) + " " + s.Name)
-	if s.Vhost != "" && s.Vhost != "/" {
-		title += " in vhost " + s.Vhost
-	}
-	if s.Cluster != "" && (s.Kind != model.ClusterSubject || s.Name == "") {
-		title += " on " + s.Cluster
-	}
-	return title
 }

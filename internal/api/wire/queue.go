@@ -16,9 +16,10 @@ type Queue struct {
 	State    State  `json:"state"`
 	// Stale means that the numbers are the last that were seen.
 	Stale bool `json:"stale"`
-	// Ready may come from a probe that is newer than Unacked, so their sum is not the queue's depth.
+	// Ready may come from a probe that is newer than Unacked, so use Depth instead of their sum.
 	Ready       model.Count          `json:"ready"`
 	Unacked     model.Count          `json:"unacknowledged"`
+	Depth       model.Count          `json:"depth"`
 	Consumers   model.Count          `json:"consumers"`
 	Wait        model.Maybe[float64] `json:"wait_seconds"`
 	WaitAtLeast bool                 `json:"wait_at_least"`

@@ -147,7 +147,7 @@ func (f fixture) everyPage(t *testing.T) {
 	}
 	for name, path := range pages {
 		f.open(t, path)
-		f.expect(t, `document.querySelectorAll("main img, #refusal").length`, "0")
+		f.expect(t, `document.querySelectorAll("main img, #error").length`, "0")
 		for _, s := range screens {
 			f.emulate(t, s)
 			f.expect(t, "document.documentElement.scrollWidth", fmt.Sprint(s.width))
@@ -159,7 +159,7 @@ func (f fixture) everyPage(t *testing.T) {
 }
 
 func (f fixture) thumperStops(t *testing.T) {
-	const warned = `document.getElementById("lost").checkVisibility()`
+	const warned = `document.getElementById("offline").checkVisibility()`
 	f.open(t, "")
 	f.expect(t, warned, "false")
 	f.demo.Thumper.Stop()

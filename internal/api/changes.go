@@ -1,0 +1,134 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	prommodel "github.com/prometheus/common/model"
+
+	"github.com/thumper/thumper/alerts/silence"
+	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/model"
+)
+
+func (s *Server) addSilence(r *http.Request, v *View, c caller) (any, error) {
+	var request wire.SilenceRequest
+	if err := decodeBody(r, &request); err != nil {
+		return nil, err
+	}
+	added, err := parseSilence(request, v.Now)
+	if err != nil {
+		return nil, err
+	}
+	added.By = c.author(request.By)
+	if err := cmp.Or(silence.Validate(v.Now, added), v.checkNames(added.Selector)); err != nil {
+		return nil, err
+	}
+	if len(added.Owners) == 0 && !c.admin {
+		added.Owners = []string{c.owner}
+	}
+	if !c.isAllOf(added.Owners) || added.Subject != "" && !c.isOneOf(v.incident(added.Subject).Owners) {
+		return nil, errorf(http.StatusForbidden, "this token silences only what belongs to %s", c.owner)
+	}
+	if added, err = s.Notifier.Silence(added); err != nil {
+		return nil, err
+	}
+	reply := wire.SilenceReply{Silence: added}
+	for _, f := range v.Findings(&Filter{}) {
+		if added.Match(&f.Finding) {
+			reply.Matches++
+		}
+	}
+	return reply, nil
+}
+
+func parseSilence(r wire.SilenceRequest, now time.Time) (model.Silence, error) {
+	s := model.Silence{Reason: strings.TrimSpace(r.Reason), Starts: r.Starts.UTC(), Ends: r.Ends.UTC()}
+	s.Owners, s.Subject = r.Owners, r.Subject
+	s.Queues, s.Cluster, s.Vhost = globs(r.Queues), globs(r.Cluster), globs(r.Vhost)
+	for _, name := range r.Rules {
+		rule, ok := model.ParseRule(name)
+		if !ok {
+			return s, unknownValue("rule", name, choices["rule"])
+		}
+		s.Rules = append(s.Rules, rule)
+	}
+	if s.Starts.IsZero() {
+		s.Starts = now.UTC()
+	}
+	if (r.For == "") == s.Ends.IsZero() {
+		return s, invalid(`a silence needs one expiry: either for, such as "2h", or ends`)
+	}
+	if r.For != "" {
+		length, err := prommodel.ParseDuration(r.For)
+		if err != nil {
+			return s, invalid("for: %q is not a duration such as 30m, 1h30m or 2d", r.For)
+		}
+		s.Ends = s.Starts.Add(time.Duration(length))
+	}
+	return s, nil
+}
+
+func globs(patterns []string) (out model.Globs) {
+	for _, pattern := range patterns {
+		out = append(out, model.Glob(pattern))
+	}
+	return out
+}
+
+// checkNames rejects a selector with a misspelled name, which would match nothing.
+func (v *View) checkNames(s model.Selector) error {
+	if s.Subject != "" && v.incident(s.Subject) == nil {
+		return errorf(http.StatusNotFound, "no incident %q is open", s.Subject)
+	}
+	for _, owner := range s.Owners {
+		if err := v.checkChoice("owner", owner); err != nil {
+			return err
+		}
+	}
+	for _, cluster := range s.Cluster {
+		if !slices.ContainsFunc(v.Choices("cluster"), cluster.Match) {
+			return unknownValue("cluster", string(cluster), v.Choices("cluster"))
+		}
+	}
+	return nil
+}
+
+func (s *Server) removeSilence(r *http.Request, v *View, c caller) (any, error) {
+	id, silences := r.PathValue("id"), v.notifier.Silences
+	i := slices.IndexFunc(silences, func(s model.Silence) bool { return s.ID == id })
+	if i < 0 {
+		return nil, errorf(http.StatusNotFound, "no silence has the ID %q; it may have ended", id)
+	}
+	owners, incident := silences[i].Owners, v.incident(silences[i].Subject)
+	if len(owners) == 0 && incident != nil {
+		owners = incident.Owners
+	}
+	if !c.isAllOf(owners) {
+		return nil, errorf(http.StatusForbidden, "this token removes only silences that cover %s alone", c.owner)
+	}
+	return nil, s.Notifier.Unsilence(id)
+}
+
+func (s *Server) acknowledge(r *http.Request, v *View, c caller) (any, error) {
+	var request wire.AcknowledgeRequest
+	if err := decodeBody(r, &request); err != nil {
+		return nil, err
+	}
+	if err := silence.ValidateAuthor(request.By); err != nil {
+		return nil, err
+	}
+	incident := v.incident(request.Subject)
+	switch {
+	case request.Subject == "":
+		return nil, invalid("subject is required: the key of an open incident")
+	case incident == nil:
+		return nil, errorf(http.StatusNotFound, "no incident %q is open", request.Subject)
+	case !c.isOneOf(incident.Owners):
+		return nil, errorf(http.StatusForbidden, "this token acknowledges only the incidents of %s", c.owner)
+	}
+	return nil, s.Notifier.Acknowledge(request.Subject, c.author(request.By))
+}

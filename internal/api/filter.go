@@ -1,0 +1,173 @@
+package api
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	defaultLimit    = 100
+	maxOffset       = 1 << 30
+	maxQueryBytes   = 4096
+	maxSearchWords  = 16
+	maxChoicesShown = 50
+)
+
+// The query parameters that each kind of call or page accepts.
+var (
+	OwnerParams    = strings.Fields("owner offset limit")
+	ClusterParams  = strings.Fields("cluster offset limit")
+	FindingParams  = strings.Fields("q owner cluster vhost rule severity offset limit")
+	QueueParams    = strings.Fields("q owner cluster vhost rule state tier role contract sort offset limit")
+	QueueKeyParams = strings.Fields("cluster vhost name")
+)
+
+// choices are the values of the parameters that have a fixed set of values.
+var choices = map[string][]string{
+	"severity": {string(model.Critical), string(model.Warning), string(model.Info)},
+	"state":    wire.StateNames[:],
+	"tier":     {string(model.CriticalTier), string(model.StandardTier), string(model.BestEffortTier)},
+	"role":     {string(model.WorkRole), string(model.RetryRole), string(model.DeadLetterRole), string(model.StreamRole)},
+	"contract": {"any", "none"},
+	"sort":     {"owner", "state", "name", "ready", "wait"},
+	"rule":     model.AllRules.Names(),
+}
+
+// Filter is a request's query. An empty field matches everything.
+type Filter struct {
+	Search, Owner, Cluster, Vhost, Name string
+	Rule, Severity, State, Tier, Role   string
+	Contract, Sort                      string
+	Offset, Limit                       int
+
+	// words has the parts of a glob for each word of the search, in lower case.
+	words [][]string
+}
+
+// ParseQuery reads a request's query string.
+func ParseQuery(r *http.Request) (url.Values, error) {
+	if len(r.URL.RawQuery) > maxQueryBytes {
+		return nil, errorf(http.StatusRequestURITooLong, "the query is longer than %d bytes", maxQueryBytes)
+	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return nil, invalid("cannot read the query: %v", err)
+	}
+	return query, nil
+}
+
+// ParseFilter rejects unknown parameters and values, because a misspelled
+// filter would match nothing, and that would look like "nothing is wrong".
+func (v *View) ParseFilter(query url.Values, params []string) (*Filter, error) {
+	get := query.Get
+	f := &Filter{
+		Search: get("q"), Owner: get("owner"), Cluster: get("cluster"), Vhost: get("vhost"), Name: get("name"),
+		Rule: get("rule"), Severity: get("severity"), State: get("state"), Tier: get("tier"), Role: get("role"),
+		Contract: get("contract"), Sort: get("sort"), Limit: defaultLimit,
+	}
+	for _, key := range slices.Sorted(maps.Keys(query)) {
+		var err error
+		switch {
+		case !slices.Contains(params, key):
+			err = unknownValue("parameter", key, params)
+		case len(query[key]) > 1:
+			err = invalid("%s is given more than once", key)
+		case get(key) == "":
+		case key == "offset":
+			f.Offset, err = parseNumber(key, get(key), 0, maxOffset)
+		case key == "limit":
+			f.Limit, err = parseNumber(key, get(key), 1, wire.MaxLimit)
+		default:
+			err = v.checkChoice(key, get(key))
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	words := 0
+	for word := range strings.FieldsSeq(strings.ToLower(f.Search)) {
+		parts := slices.DeleteFunc(model.Glob(word).Parts(), func(part string) bool { return part == "" })
+		words += max(len(parts), 1)
+		// The empty parts at both ends let the word match anywhere in a name.
+		f.words = append(f.words, slices.Concat([]string{""}, parts, []string{""}))
+	}
+	if words > maxSearchWords {
+		return nil, invalid("a search takes at most %d words", maxSearchWords)
+	}
+	return f, nil
+}
+
+func parseNumber(key, value string, low, high int) (int, error) {
+	n, err := strconv.Atoi(value)
+	if err != nil || n < low || n > high {
+		return 0, invalid("%s must be a whole number from %d to %d, not %q", key, low, high, value)
+	}
+	return n, nil
+}
+
+// Choices returns the values that a parameter can have, or nil if it can have any value.
+func (v *View) Choices(key string) (names []string) {
+	switch key {
+	case "owner":
+		for _, owner := range v.Config.Routing.Owners {
+			names = append(names, owner.Name)
+		}
+	case "cluster":
+		for _, cluster := range v.Config.Clusters {
+			names = append(names, cluster.Name)
+		}
+	default:
+		return choices[key]
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (v *View) checkChoice(key, value string) error {
+	if names := v.Choices(key); names != nil && !slices.Contains(names, value) {
+		return unknownValue(key, value, names)
+	}
+	return nil
+}
+
+func unknownValue(what, value string, names []string) error {
+	return invalid("unknown %s %q; use one of: %s", what, value, display.SomeOf(names, maxChoicesShown))
+}
+
+func matches[T ~string](wanted string, value T) bool { return wanted == "" || wanted == string(value) }
+
+// matchesSearch reports whether every word of the search is in one of the names.
+func (f *Filter) matchesSearch(names ...string) bool {
+	for _, parts := range f.words {
+		if !slices.ContainsFunc(names, func(name string) bool { return model.MatchParts(parts, strings.ToLower(name)) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (f *Filter) matchesFinding(x *model.Finding) bool {
+	return matches(f.Owner, x.Owner) && matches(f.Cluster, x.Subject.Cluster) && matches(f.Vhost, x.Vhost) &&
+		matches(f.Rule, x.Rule.String()) && matches(f.Severity, x.Severity) &&
+		f.matchesSearch(x.Subject.Name, x.Queue, x.Node)
+}
+
+func (f *Filter) matchesIncident(i *model.Incident) bool {
+	return slices.ContainsFunc(i.Findings, func(t model.TrackedFinding) bool { return f.matchesFinding(&t.Finding) })
+}
+
+func (f *Filter) matchesQueue(q *Row) bool {
+	p := q.Profile
+	return matches(f.Owner, p.Contract.Owner) && matches(f.Cluster, q.Report.Cluster) && matches(f.Vhost, p.ID.Vhost) &&
+		matches(f.State, q.State.String()) && matches(f.Tier, p.Contract.Tier) && matches(f.Role, p.Role) &&
+		(f.Contract == "" || p.HasContract == (f.Contract == "any")) && f.matchesSearch(p.ID.Name) &&
+		(f.Rule == "" || slices.Contains((q.Breached|q.Audit).Names(), f.Rule))
+}

@@ -1,0 +1,146 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/model"
+)
+
+// Incidents returns the open incidents: worst first, then those that nobody is working on, then newest first.
+func (v *View) Incidents(f *Filter) (all []*model.Incident) {
+	for i := range v.incidents {
+		if f.matchesIncident(&v.incidents[i]) {
+			all = append(all, &v.incidents[i])
+		}
+	}
+	slices.SortFunc(all, func(a, b *model.Incident) int {
+		order := cmp.Or(b.Severity.Rank()-a.Severity.Rank(), handledRank(a)-handledRank(b), b.Opened.Compare(a.Opened))
+		if order != 0 {
+			return order
+		}
+		return a.Subject.Compare(b.Subject)
+	})
+	return all
+}
+
+// handledRank is 0 for an incident that still needs someone, and higher the less attention it needs.
+func handledRank(i *model.Incident) int {
+	switch {
+	case i.SilencedBy != nil:
+		return 3
+	case i.FoldedInto != nil:
+		return 2
+	case i.Acknowledged != nil:
+		return 1
+	}
+	return 0
+}
+
+func (v *View) incident(subjectKey string) *model.Incident {
+	for i := range v.incidents {
+		if v.incidents[i].Subject.Key() == subjectKey {
+			return &v.incidents[i]
+		}
+	}
+	return nil
+}
+
+// Findings returns the pending and firing findings.
+func (v *View) Findings(f *Filter) (all []*model.TrackedFinding) {
+	for _, r := range v.Reports {
+		for i := range r.Findings {
+			if f.matchesFinding(&r.Findings[i].Finding) {
+				all = append(all, &r.Findings[i])
+			}
+		}
+	}
+	return all
+}
+
+// PendingFindings returns the findings that have not lasted long enough to fire.
+func (v *View) PendingFindings(f *Filter) []*model.TrackedFinding {
+	return slices.DeleteFunc(v.Findings(f), func(t *model.TrackedFinding) bool { return t.State != model.Pending })
+}
+
+// Audit returns the audit findings.
+func (v *View) Audit(f *Filter) (all []*model.Finding) {
+	for _, r := range v.Reports {
+		all = append(all, r.Audit...)
+	}
+	return slices.DeleteFunc(all, func(x *model.Finding) bool { return !f.matchesFinding(x) })
+}
+
+// Silences returns the owner's silences, and those without an owner, which can cover anyone.
+func (v *View) Silences(f *Filter) []model.Silence {
+	return slices.DeleteFunc(slices.Clone(v.notifier.Silences), func(s model.Silence) bool {
+		return f.Owner != "" && len(s.Owners) > 0 && !slices.Contains(s.Owners, f.Owner)
+	})
+}
+
+// Notifications returns the recent notifications, newest first.
+func (v *View) Notifications(f *Filter) []model.Notification {
+	otherOwner := func(n model.Notification) bool { return !matches(f.Owner, n.Owner) }
+	return slices.DeleteFunc(slices.Clone(v.notifier.Recent), otherOwner)
+}
+
+// Receivers returns the delivery status of each receiver.
+func (v *View) Receivers(f *Filter) []model.ReceiverStatus {
+	otherOwner := func(r model.ReceiverStatus) bool { return !matches(f.Owner, r.Owner) }
+	return slices.DeleteFunc(slices.Clone(v.notifier.Receivers), otherOwner)
+}
+
+// Sources returns the health of each source.
+func (v *View) Sources(f *Filter) (all []wire.SourceStatus) {
+	for _, r := range v.Reports {
+		for _, source := range r.Sources {
+			source.Up = source.Up && !r.Overdue(v.Now)
+			if matches(f.Cluster, r.Cluster) {
+				all = append(all, wire.SourceStatus{Cluster: r.Cluster, SourceStatus: source})
+			}
+		}
+	}
+	return all
+}
+
+// Node is one node of one cluster.
+type Node struct {
+	Cluster string `json:"cluster"`
+	model.Node
+	State wire.State `json:"state"`
+	Stale bool       `json:"stale"`
+}
+
+// Nodes returns the nodes, each with the state of its worst finding.
+func (v *View) Nodes(f *Filter) (all []Node) {
+	for _, r := range v.Reports {
+		if !matches(f.Cluster, r.Cluster) {
+			continue
+		}
+		worst := map[string]wire.State{}
+		for i := range r.Findings {
+			if t := &r.Findings[i]; t.Node != "" {
+				worst[t.Node] = max(worst[t.Node], stateOf(t))
+			}
+		}
+		for _, node := range r.Nodes {
+			n := Node{Cluster: r.Cluster, Node: node, State: worst[node.Name], Stale: !r.Fresh(v.Now)}
+			if n.Stale || !node.Running.Is(true) || !node.MemoryAlarm.Known || !node.DiskAlarm.Known {
+				n.State = max(n.State, wire.Unknown)
+			}
+			all = append(all, n)
+		}
+	}
+	return all
+}
+
+func stateOf(t *model.TrackedFinding) wire.State {
+	switch {
+	case t.State == model.Pending:
+		return wire.Pending
+	case t.Severity == model.Critical:
+		return wire.Critical
+	}
+	return wire.Warning
+}

@@ -1,0 +1,69 @@
+package api_test
+
+import (
+	"testing"
+
+	"github.com/thumper/thumper/internal/api"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/apitest"
+	"github.com/thumper/thumper/test/rig"
+)
+
+// treeText writes a path as name(next)(next), with ! after a broken step.
+func treeText(step *api.Step) string {
+	text := step.Name
+	if step.Broken != "" {
+		text += "!"
+	}
+	for _, next := range step.Next {
+		text += "(" + treeText(next) + ")"
+	}
+	return text
+}
+
+func TestPathShowsRetriesDiscardsAndBrokenSteps(t *testing.T) {
+	fx := apitest.New()
+	fx.AddAudit(fx.AddQueue("bare", "search"), model.NoDeadLetterPath)
+	fx.AddQueue("no-finding", "search")
+	brokenHop := model.Hop{Name: "nowhere", Broken: "the exchange does not exist"}
+	fx.AddQueue("lost", "search").Profile.DeadLetterRoute.Hops = []model.Hop{brokenHop}
+	fx.AddQueue("lazy", "search").Profile.Contract.DeadLetterQueues = []string{"{queue}_error"}
+	fx.AddQueue("archive", "search").Profile.Contract.HoldsMessages = true
+	work := fx.AddQueue("work", "search")
+	retry := fx.AddDLQ(work, "work.retry")
+	retry.Profile.Role = model.RetryRole
+	retry.Profile.DeadLetterRoute.Hops = []model.Hop{{Name: "jobs"}, {Depth: 1, Name: "work", IsQueue: true}}
+	work.Profile.DeadLetterQueues = []model.QueueID{fx.AddQueue("work.failed", "search").Profile.ID}
+	labels := fx.AddQueue("labels", "search")
+	consumedRetry := fx.AddDLQ(labels, "labels.retry").Profile
+	consumedRetry.Role, consumedRetry.DeadLetterRoute.Reach = model.RetryRole, model.ReachUnset
+	labels.Profile.DeadLetterQueues = []model.QueueID{fx.AddQueue("labels.failed", "search").Profile.ID}
+
+	for name, want := range map[string]string{
+		"labels":     "labels(dlx(labels.retry(labels.failed)))",
+		"bare":       "bare(discarded!)",
+		"no-finding": "no-finding(discarded)",
+		"lazy":       "lazy(lazy_error)",
+		"archive":    "archive(discarded)",
+		"lost":       "lost(nowhere!)",
+		"work":       "work(dlx(work.retry(jobs(work))))(work.failed)",
+		"work.retry": "work(dlx(work.retry(jobs(work))))(work.failed)",
+	} {
+		if got := treeText(apitest.GetJSON[api.QueueDetail](t, fx, "queue?name="+name).Path); got != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+	}
+	rig.WantText(t, fx.Get(t, "/queue?name=lost"), `class="broken"`, "Broken: the exchange does not exist")
+}
+
+func TestDepthDoesNotAddAProbeToASweep(t *testing.T) {
+	fx := apitest.New()
+	q := fx.AddQueue("q", "search")
+	// The sweep saw 300 unacknowledged messages. They were requeued before the probe.
+	q.Stats.Unacked.Value = 300
+	fx.Report.Probed = map[model.QueueID]int64{q.Profile.ID: 303}
+	d := apitest.GetJSON[api.QueueDetail](t, fx, "queue?name=q")
+	if !d.Depth.Is(303) || !d.Path.Depth.Is(303) {
+		t.Errorf("the depth is %v, and %v in the path; want 303", d.Depth, d.Path.Depth)
+	}
+}

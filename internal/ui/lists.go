@@ -1,0 +1,83 @@
+package ui
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/thumper/thumper/internal/api"
+	"github.com/thumper/thumper/model"
+)
+
+type ruleCount struct {
+	Rule  model.Rule
+	Count int
+}
+
+func highestFirst(counts [model.RuleCount]int) (rules []ruleCount) {
+	for rule, n := range counts {
+		if n > 0 {
+			rules = append(rules, ruleCount{model.Rule(rule), n})
+		}
+	}
+	slices.SortStableFunc(rules, func(a, b ruleCount) int { return cmp.Compare(b.Count, a.Count) })
+	return rules
+}
+
+// Unjudged counts, by rule, the subjects that could not be judged.
+func (p *page) Unjudged() []ruleCount { return p.unjudged(model.AllRules) }
+
+func (p *page) unjudged(rules model.RuleSet) []ruleCount {
+	var counts [model.RuleCount]int
+	for _, r := range p.Reports {
+		for rule := range rules.All() {
+			counts[rule] += r.Unknown[rule]
+		}
+	}
+	return highestFirst(counts)
+}
+
+type auditPage struct {
+	Rules, Unjudged []ruleCount
+	WithoutContract int
+	Entries         []entry
+	Pager           pager
+}
+
+// AuditPage counts the findings of every rule, even if the filter selects one rule.
+func (p *page) AuditPage() auditPage {
+	anyRule := *p.Filter
+	anyRule.Rule = ""
+	var counts [model.RuleCount]int
+	for _, f := range p.Audit(&anyRule) {
+		counts[f.Rule]++
+	}
+	findings := p.Audit(p.Filter)
+	a := auditPage{Rules: highestFirst(counts), Unjudged: p.unjudged(model.AuditRules), Pager: p.Pager(len(findings))}
+	for i, f := range findings[a.Pager.Start:a.Pager.End] {
+		e := p.Entry(model.TrackedFinding{Finding: *f}, f.Queue)
+		e.Continued = i > 0 && e.Place() == a.Entries[i-1].Place() && e.Owner == a.Entries[i-1].Owner
+		a.Entries = append(a.Entries, e)
+	}
+	for _, r := range p.Reports {
+		for _, q := range r.Queues {
+			if !q.Profile.HasContract {
+				a.WithoutContract++
+			}
+		}
+	}
+	return a
+}
+
+// NodeIncidents returns the worst incidents of the nodes.
+func (p *page) NodeIncidents() []*model.Incident {
+	notOfNode := func(i *model.Incident) bool { return i.Subject.Kind != model.NodeSubject }
+	all := slices.DeleteFunc(p.Incidents(p.Filter), notOfNode)
+	return all[:min(len(all), maxTopIncidents)]
+}
+
+// ReceiversFailingFirst returns all receivers.
+func (p *page) ReceiversFailingFirst() []model.ReceiverStatus {
+	all := p.Receivers(&api.Filter{})
+	slices.SortStableFunc(all, func(a, b model.ReceiverStatus) int { return len(b.Problem) - len(a.Problem) })
+	return all
+}

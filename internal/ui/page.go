@@ -1,0 +1,122 @@
+package ui
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/thumper/thumper/internal/api"
+	"github.com/thumper/thumper/internal/api/wire"
+)
+
+// page is the data of a template. The templates call its methods, and those of the View.
+type page struct {
+	*api.View
+	route
+	Query  url.Values
+	Filter *api.Filter
+	Status wire.Status
+	// Queue is set on a queue's page, and Error on the error page.
+	Queue *api.QueueDetail
+	Error string
+}
+
+// load reads the request's filter, and finds the queue if this is a queue's page.
+func (p *page) load(r *http.Request) (err error) {
+	if p.Query, err = api.ParseQuery(r); err != nil {
+		return err
+	}
+	// Chat tools and proxies add their own parameters to links.
+	maps.DeleteFunc(p.Query, func(key string, _ []string) bool {
+		return !slices.Contains(p.params, key) || key == "limit" || p.Query.Get(key) == ""
+	})
+	p.Filter, err = p.ParseFilter(p.Query, p.params)
+	if err == nil && p.Path == "queue" {
+		p.Title = p.Filter.Name
+		p.Queue, err = p.QueueDetail(p.Filter)
+	}
+	return err
+}
+
+// With links to the start of this page's list, with one parameter changed.
+func (p *page) With(key, value string) string {
+	query := maps.Clone(p.Query)
+	query.Del("offset")
+	query.Set(key, value)
+	if value == "" {
+		query.Del(key)
+	}
+	return strings.TrimSuffix("./"+p.Path+"?"+query.Encode(), "?")
+}
+
+// Filtered reports whether the query narrows the list.
+func (p *page) Filtered() bool {
+	for key := range p.Query {
+		if key != "offset" && key != "sort" {
+			return true
+		}
+	}
+	return false
+}
+
+// ManyClusters reports whether names need their cluster beside them.
+func (p *page) ManyClusters() bool { return len(p.Config.Clusters) > 1 }
+
+type tab struct {
+	route
+	Count int
+}
+
+// Tabs are the links in the header.
+func (p *page) Tabs() (tabs []tab) {
+	s := p.Status
+	counts := map[string]int{"incidents": s.Open, "audit": s.Audit, "silences": s.Silences, "sources": len(s.Problems)}
+	for _, r := range routes {
+		if r.Title != "" {
+			tabs = append(tabs, tab{r, counts[r.Path]})
+		}
+	}
+	return tabs
+}
+
+type menu struct {
+	Key, Label, Selected string
+	Values               []string
+}
+
+// Menu describes the drop-down menu of one filter.
+func (p *page) Menu(key, label string) menu {
+	return menu{key, label, p.Query.Get(key), p.Choices(key)}
+}
+
+// HiddenFilters returns those of the keys that are in the query. The page's form has no fields for them.
+func (p *page) HiddenFilters(keys ...string) url.Values {
+	query := maps.Clone(p.Query)
+	maps.DeleteFunc(query, func(key string, _ []string) bool { return !slices.Contains(keys, key) })
+	return query
+}
+
+// pager is the range of a list that a page shows, with links to the ranges before and after it.
+type pager struct {
+	Start, End, Total int
+	Previous, Next    string
+}
+
+// Pager returns the last range if the list has become shorter than the offset, as it does when incidents close.
+func (p *page) Pager(total int) pager {
+	start := p.Filter.Offset
+	if start >= total {
+		start = max(total-1, 0) / p.pageSize * p.pageSize
+	}
+	r := pager{Start: start, End: min(start+p.pageSize, total), Total: total}
+	if start > 0 {
+		r.Previous = p.With("offset", strconv.Itoa(max(start-p.pageSize, 0)))
+	}
+	if r.End < total {
+		r.Next = p.With("offset", strconv.Itoa(r.End))
+	}
+	return r
+}

@@ -1,0 +1,135 @@
+// Keeps the page current by fetching it again and changing only what differs, so
+// that focus, scroll, open details and typed text stay. Every link and form
+// also works without this file.
+"use strict";
+
+const refreshInterval = 3000;
+const hiddenRefreshInterval = 30000;
+const requestTimeout = 8000;
+const typingDelay = 200;
+
+const page = document.getElementById("page");
+const offlineBanner = document.getElementById("offline");
+let lastAnswer = Date.now();
+let timer;
+let currentRequest;
+
+function patchNode(current, next) {
+  if (current.nodeType !== Node.ELEMENT_NODE) {
+    if (current.nodeValue !== next.nodeValue) current.nodeValue = next.nodeValue;
+    return;
+  }
+  if (current.isEqualNode(next)) return;
+  // Keep a <details> element open or closed, as the user left it.
+  for (const name of current.getAttributeNames()) {
+    if (name !== "open" && !next.hasAttribute(name)) current.removeAttribute(name);
+  }
+  for (const { name, value } of next.attributes) {
+    if (name !== "open" && current.getAttribute(name) !== value) current.setAttribute(name, value);
+  }
+  patchChildren(current, next);
+}
+
+// Children are paired by ID, and those without one by kind and order.
+function patchChildren(current, next) {
+  const keyOf = (node) => `${node.nodeName}#${node.id ?? ""}`;
+  const unmatched = new Map();
+  for (const node of current.childNodes) unmatched.set(keyOf(node), [...(unmatched.get(keyOf(node)) ?? []), node]);
+  const wanted = [...next.childNodes].map((node) => {
+    const match = unmatched.get(keyOf(node))?.shift();
+    if (match) patchNode(match, node);
+    return match ?? node;
+  });
+  for (const nodes of unmatched.values()) nodes.forEach((node) => node.remove());
+  wanted.forEach((node, i) => {
+    if (current.childNodes[i] !== node) current.insertBefore(node, current.childNodes[i] ?? null);
+  });
+}
+
+function show(next) {
+  const focused = document.activeElement;
+  document.title = next.title;
+  patchChildren(page, next.getElementById("page"));
+  // A row that moves loses the focus.
+  if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
+}
+
+function setOffline(offline) {
+  if (offline && offlineBanner.hidden) {
+    const time = new Date(lastAnswer).toLocaleString();
+    offlineBanner.textContent = `Thumper is not answering. This page is from ${time}, and may be out of date.`;
+    document.title = "Not answering · Thumper";
+  }
+  offlineBanner.hidden = !offline;
+  page.classList.toggle("offline", offline);
+}
+
+// refresh resolves to true if it showed a new page.
+async function refresh() {
+  clearTimeout(timer);
+  currentRequest?.abort();
+  const request = (currentRequest = new AbortController());
+  const deadline = setTimeout(() => request.abort(), requestTimeout);
+  try {
+    // Not location.href: fetch rejects a URL that contains a password.
+    const reply = await fetch(location.origin + location.pathname + location.search, { signal: request.signal });
+    const next = new DOMParser().parseFromString(await reply.text(), "text/html");
+    if (request !== currentRequest) return;
+    // A proxy's error or login page does not count as an answer.
+    if (!next.querySelector("#page > #navbar")) throw new Error("not Thumper's page");
+    const staticFiles = (doc) =>
+      [...doc.querySelectorAll("head > link, head > script")].map((e) => e.outerHTML).join();
+    if (staticFiles(next) !== staticFiles(document)) return location.reload();
+    setOffline(false);
+    show(next);
+    lastAnswer = Date.now();
+    return true;
+  } catch {
+    if (request === currentRequest) setOffline(true);
+  } finally {
+    clearTimeout(deadline);
+    const delay = document.hidden ? hiddenRefreshInterval : refreshInterval;
+    if (request === currentRequest) timer = setTimeout(refresh, delay);
+  }
+}
+
+function applyFilters(form) {
+  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== "")).toString();
+  history.replaceState(null, "", location.origin + location.pathname + (query && `?${query}`));
+  currentRequest?.abort();
+  currentRequest = undefined;
+  clearTimeout(timer);
+  timer = setTimeout(refresh, typingDelay);
+}
+
+// loadFromAddress loads the page for the current URL, and resets the form to match.
+async function loadFromAddress() {
+  if (await refresh()) document.getElementById("filters")?.reset();
+}
+
+document.addEventListener("input", ({ target }) => target.form && applyFilters(target.form));
+document.addEventListener("submit", (event) => {
+  event.preventDefault();
+  applyFilters(event.target);
+});
+document.addEventListener("click", async (event) => {
+  const link = event.target.closest("a[data-in-place]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  const list = link.closest(".pager")?.closest("section");
+  history.pushState(null, "", link.href);
+  await loadFromAddress();
+  list?.scrollIntoView();
+});
+document.addEventListener("keydown", (event) => {
+  const search = document.getElementById("search");
+  if (event.key === "/" && search && !event.target.form && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    search.focus();
+  }
+});
+addEventListener("popstate", loadFromAddress);
+addEventListener("pageshow", ({ persisted }) => persisted && refresh());
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+document.documentElement.classList.add("has-script");
+timer = setTimeout(refresh, refreshInterval);

@@ -1,0 +1,96 @@
+// Package ui serves the built-in pages, which it renders from an api.View. The pages only read,
+// and they show the verdicts in the Reports without making any of their own.
+package ui
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/api"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// templates are parsed on first use, so that the other commands start faster.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(funcs).ParseFS(files, "templates/*.html"))
+})
+
+// staticURLs maps each static file to a URL that changes with its content.
+var staticURLs = sync.OnceValue(func() map[string]string {
+	const hashBytes = 6
+	urls := map[string]string{}
+	entries, _ := files.ReadDir("static") // embedded, so reading cannot fail
+	for _, entry := range entries {
+		content, _ := files.ReadFile("static/" + entry.Name())
+		hash := sha256.Sum256(content)
+		urls[entry.Name()] = fmt.Sprintf("static/%s?v=%x", entry.Name(), hash[:hashBytes])
+	}
+	return urls
+})
+
+// route is one of the pages. All paths have the same depth, so that
+// the same relative links work from each page, behind any path prefix.
+type route struct {
+	Path, template string
+	// Title is empty for a page that has no tab.
+	Title    string
+	params   []string
+	pageSize int
+}
+
+var routes = []route{
+	{"", "overview", "Overview", api.QueueParams, 50},
+	{"incidents", "incidents", "Incidents", api.FindingParams, 20},
+	{"queue", "queue", "", api.QueueKeyParams, 0},
+	{"nodes", "nodes", "Nodes", api.ClusterParams, 60},
+	{"audit", "audit", "Audit", api.FindingParams, 30},
+	{"silences", "silences", "Silences", api.OwnerParams, 50},
+	{"notifications", "notifications", "Notifications", api.OwnerParams, 12},
+	{"sources", "sources", "Sources", api.ClusterParams, 100},
+}
+
+// Handler serves the pages and their static files.
+func Handler(server *api.Server) http.Handler {
+	mux := http.NewServeMux()
+	for _, route := range routes {
+		pattern := "GET /" + cmp.Or(route.Path, "{$}")
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { render(w, r, route, server.View()) })
+	}
+	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
+		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
+	})
+	return api.Middleware(mux)
+}
+
+func render(w http.ResponseWriter, r *http.Request, route route, view *api.View) {
+	p, status := &page{View: view, route: route, Status: view.Status("")}, http.StatusOK
+	if err := p.load(r); err != nil {
+		status = api.StatusCode(err)
+		p.template, p.Title, p.Error = "error", http.StatusText(status), err.Error()
+	}
+	var html strings.Builder
+	if err := templates().ExecuteTemplate(&html, p.template, p); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	// Escape control and text direction characters everywhere, so that no name can reorder the text around it.
+	var body bytes.Buffer
+	for line := range strings.SplitSeq(html.String(), "\n") {
+		body.WriteString(display.Printable(strings.TrimSuffix(line, "\r")))
+		body.WriteByte('\n')
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = body.WriteTo(w) // it fails only if the client has disconnected
+}
