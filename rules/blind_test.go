@@ -5,71 +5,73 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestClusterUnseenForAMinuteIsCriticalAndResolvesNothing(t *testing.T) {
-	for name, lose := range map[string]func(*sim){
-		"refused": func(s *sim) { s.sweepProblem = refused; s.run(10 * time.Minute) },
-		"hung": func(s *sim) {
+	for name, lose := range map[string]func(*sim.Cluster){
+		"refused": func(s *sim.Cluster) { s.SweepProblem = sim.Refused; s.RunFor(10 * time.Minute) },
+		"hung": func(s *sim.Cluster) {
 			for range 600 {
-				s.wait(time.Second)
+				s.Idle(time.Second)
 			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSim(t, "")
-			s.dlq.ready = 1
-			s.run(time.Minute)
-			s.dlq.ready = 0
+			s := sim.New(t, "")
+			s.DLQ.Ready = 1
+			s.RunFor(time.Minute)
+			s.DLQ.Ready = 0
 			lose(s)
-			if f := s.fires(model.Blind, "cannot see the cluster"); f.Severity != model.Critical || f.Owner != "platform" || s.loop.Report().Up {
+			f := s.ExpectFiring(model.Blind, "cannot see the cluster")
+			if f.Severity != model.Critical || f.Owner != "platform" || s.Loop.Report().Up {
 				t.Errorf("got %+v", f)
 			}
-			s.held(model.DeadLetters)
+			s.ExpectFiringUnknown(model.DeadLetters)
 
-			s.sweepProblem = nil
-			s.run(70 * time.Second)
-			s.clear(model.Blind)
-			s.clear(model.DeadLetters)
+			s.SweepProblem = nil
+			s.RunFor(70 * time.Second)
+			s.ExpectNoFinding(model.Blind)
+			s.ExpectNoFinding(model.DeadLetters)
 		})
 	}
 }
 
-func TestOneFailedSweepIsNoIncident(t *testing.T) {
-	s := newSim(t, "")
-	s.run(10 * time.Second)
-	s.sweepProblem = refused
-	s.run(20 * time.Second)
-	s.sweepProblem = nil
-	s.run(5 * time.Minute)
-	s.quiet(model.Blind)
+func TestOneFailedSweepIsNotAnIncident(t *testing.T) {
+	s := sim.New(t, "")
+	s.RunFor(10 * time.Second)
+	s.SweepProblem = sim.Refused
+	s.RunFor(20 * time.Second)
+	s.SweepProblem = nil
+	s.RunFor(5 * time.Minute)
+	s.ExpectQuiet(model.Blind)
 }
 
 func TestHiddenVhostIsBlindAndItsIncidentsStayOpen(t *testing.T) {
-	s := newSim(t, "")
-	s.dlq.ready = 1
-	s.run(time.Minute)
-	s.vhost.Problem = &model.Problem{Reason: "no permission", Fix: "Grant it."}
-	s.run(10 * time.Minute)
-	s.fires(model.Blind, "vhost /", "no permission")
-	s.held(model.DeadLetters)
+	s := sim.New(t, "")
+	s.DLQ.Ready = 1
+	s.RunFor(time.Minute)
+	s.Vhost.Problem = &model.Problem{Reason: "no permission", Fix: "Grant it."}
+	s.RunFor(10 * time.Minute)
+	s.ExpectFiring(model.Blind, "vhost /", "no permission")
+	s.ExpectFiringUnknown(model.DeadLetters)
 }
 
 func TestUnseenNodesAreBlindWhileQueuesAreWatched(t *testing.T) {
-	s := newSim(t, "")
-	s.run(10 * time.Second)
-	s.nodesProblem, s.dlq.ready = &model.Problem{Reason: "not a monitoring user", Fix: "Tag it."}, 1
-	s.run(3 * time.Minute)
-	s.fires(model.Blind, "nodes", "not a monitoring user")
-	s.unknown(model.NodeDown)
-	s.fires(model.DeadLetters)
+	s := sim.New(t, "")
+	s.RunFor(10 * time.Second)
+	s.NodesProblem, s.DLQ.Ready = &model.Problem{Reason: "not a monitoring user", Fix: "Tag it."}, 1
+	s.RunFor(3 * time.Minute)
+	s.ExpectFiring(model.Blind, "nodes", "not a monitoring user")
+	s.ExpectUnknown(model.NodeDown)
+	s.ExpectFiring(model.DeadLetters)
 }
 
 func TestUnreachableAppIsBlindToItsOwner(t *testing.T) {
-	s := newAppSim(t, "")
-	s.appProblem = refused
-	s.run(3 * time.Minute)
-	if f := s.fires(model.Blind, "app shop"); f.Owner != "checkout" {
+	s := sim.NewWithApp(t, "")
+	s.AppProblem = sim.Refused
+	s.RunFor(3 * time.Minute)
+	if f := s.ExpectFiring(model.Blind, "app shop"); f.Owner != "checkout" {
 		t.Errorf("it goes to %s", f.Owner)
 	}
 }

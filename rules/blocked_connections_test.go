@@ -5,21 +5,22 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
-func TestBlockedConnectionsFoldIntoTheirAlarmAndGoWithIt(t *testing.T) {
-	s := newSim(t, "")
-	s.clients.Blocked.Value, s.alarms = 4, []model.Alarm{{Node: "rabbit@a", Rule: model.MemoryAlarm}}
-	s.run(3*time.Minute + 5*time.Second)
-	s.fires(model.BlockedConnections, "4 connections blocked")
+func TestBlockedConnectionsFoldIntoTheirAlarmAndEndWithIt(t *testing.T) {
+	s := sim.New(t, "")
+	s.Clients.Blocked.Value, s.Alarms = 4, []model.Alarm{{Node: "rabbit@a", Rule: model.MemoryAlarm}}
+	s.RunFor(3*time.Minute + 5*time.Second)
+	s.ExpectFiring(model.BlockedConnections, "4 connections blocked")
 
-	s.clients.Blocked.Value, s.alarms = 0, nil
-	s.run(3*time.Minute, func() {
-		for _, incident := range s.loop.Report().Incidents {
+	s.Clients.Blocked.Value, s.Alarms = 0, nil
+	s.RunFor(3*time.Minute, func() {
+		for _, incident := range s.Loop.Report().Incidents {
 			if incident.Subject.Kind == model.ClusterSubject && incident.FoldedInto == nil {
 				t.Fatal("an old count of blocked connections became an incident of its own")
 			}
 		}
 	})
-	s.clear(model.BlockedConnections)
+	s.ExpectNoFinding(model.BlockedConnections)
 }

@@ -5,39 +5,36 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
-// publishing makes the app publish to the exchange of "orders".
-func (s *sim) publishing(p model.Publishing) {
-	p.Exchange, p.RoutingKeys = model.Some("shop"), []string{"order"}
-	s.activity.Publishing = []model.Publishing{p}
-}
-
 func confirms(quick, slow float64) model.Publishing {
-	return model.Publishing{Published: quick + slow, Confirms: model.Histogram{{To: 0.01, Count: quick}, {From: 2, To: 4, Count: slow}}}
+	histogram := model.Histogram{{To: 0.01, Count: quick}, {From: 2, To: 4, Count: slow}}
+	return model.Publishing{Published: quick + slow, Confirms: histogram}
 }
 
-func TestSlowConfirmsAreHeldToTheContractOfTheQueueBehind(t *testing.T) {
-	s := newAppSim(t, "tier: critical")
-	s.publishing(confirms(90, 10))
-	s.run(time.Minute)
-	if f := s.fires(model.ConfirmLatency, "exchange shop", "limit of 1s", "it routes to orders"); f.Owner != "checkout" || f.Severity != model.Critical {
+func TestSlowConfirmsAreJudgedByTheContractOfTheTargetQueue(t *testing.T) {
+	s := sim.NewWithApp(t, "tier: critical")
+	s.AppPublishes(confirms(90, 10))
+	s.RunFor(time.Minute)
+	f := s.ExpectFiring(model.ConfirmLatency, "exchange shop", "limit of 1s", "it routes to orders")
+	if f.Owner != "checkout" || f.Severity != model.Critical {
 		t.Errorf("got %+v", f)
 	}
 }
 
-func TestBrokerThatNeverConfirmsShows(t *testing.T) {
-	s := newAppSim(t, "")
-	s.publishing(model.Publishing{OldestUnconfirmed: 90})
-	s.run(3 * time.Minute)
-	s.fires(model.ConfirmLatency, "has waited 1m30s")
+func TestPublishThatIsNeverConfirmedFires(t *testing.T) {
+	s := sim.NewWithApp(t, "")
+	s.AppPublishes(model.Publishing{OldestUnconfirmed: 90})
+	s.RunFor(3 * time.Minute)
+	s.ExpectFiring(model.ConfirmLatency, "has waited 1m30s")
 }
 
 func TestOneSlowConfirmIsHealthy(t *testing.T) {
-	s := newAppSim(t, "tier: critical")
-	s.publishing(confirms(1, 1))
-	s.run(5 * time.Second)
-	s.publishing(confirms(1, 0))
-	s.run(10 * time.Minute)
-	s.quiet(model.ConfirmLatency)
+	s := sim.NewWithApp(t, "tier: critical")
+	s.AppPublishes(confirms(1, 1))
+	s.RunFor(5 * time.Second)
+	s.AppPublishes(confirms(1, 0))
+	s.RunFor(10 * time.Minute)
+	s.ExpectQuiet(model.ConfirmLatency)
 }

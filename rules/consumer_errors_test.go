@@ -6,53 +6,49 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
-// consuming makes the app consume "orders", naming no vhost.
-func (s *sim) consuming(c model.Consuming) {
-	c.Queue.Name = "orders"
-	s.activity.Consuming = []model.Consuming{c}
-}
-
 func TestHandlerErrorsAndTheirDeadLettersAreOneIncident(t *testing.T) {
-	s := newAppSim(t, "")
-	s.consuming(model.Consuming{Handled: 10, Failed: 5, Classes: map[string]float64{"timeout": 4, "invalid": 1}})
-	s.run(3*time.Minute, func() { s.dlq.ready++ })
-	if f := s.fires(model.ConsumerErrors, "shop failed", "50%"); f.Owner != "payments" || !strings.Contains(f.Cause, "timeout") {
+	s := sim.NewWithApp(t, "")
+	s.AppConsumes(model.Consuming{Handled: 10, Failed: 5, Classes: map[string]float64{"timeout": 4, "invalid": 1}})
+	s.RunFor(3*time.Minute, func() { s.DLQ.Ready++ })
+	f := s.ExpectFiring(model.ConsumerErrors, "shop failed", "50%")
+	if f.Owner != "payments" || !strings.Contains(f.Cause, "timeout") {
 		t.Errorf("got %+v", f)
 	}
-	s.fires(model.DeadLetters)
-	if len(s.opened) != 1 {
-		t.Errorf("there are %d incidents", len(s.opened))
+	s.ExpectFiring(model.DeadLetters)
+	if len(s.Opened) != 1 {
+		t.Errorf("there are %d incidents", len(s.Opened))
 	}
 
-	s.appProblem = refused
-	s.run(20 * time.Minute)
-	s.held(model.ConsumerErrors)
+	s.AppProblem = sim.Refused
+	s.RunFor(20 * time.Minute)
+	s.ExpectFiringUnknown(model.ConsumerErrors)
 }
 
-func TestOneErrorInTwoMessagesIsNoIncident(t *testing.T) {
-	s := newAppSim(t, "tier: critical")
-	s.run(10 * time.Minute)
-	s.consuming(model.Consuming{Handled: 2, Failed: 1})
-	s.run(5 * time.Second)
-	s.consuming(model.Consuming{})
-	s.run(4 * time.Minute)
-	s.quiet(model.ConsumerErrors)
+func TestOneErrorInTwoMessagesIsNotAnIncident(t *testing.T) {
+	s := sim.NewWithApp(t, "tier: critical")
+	s.RunFor(10 * time.Minute)
+	s.AppConsumes(model.Consuming{Handled: 2, Failed: 1})
+	s.RunFor(5 * time.Second)
+	s.AppConsumes(model.Consuming{})
+	s.RunFor(4 * time.Minute)
+	s.ExpectQuiet(model.ConsumerErrors)
 }
 
 func TestFewMessagesJustAfterAnAppWasUnseenResolveNothing(t *testing.T) {
-	s := newAppSim(t, "")
+	s := sim.NewWithApp(t, "")
 	trickle := func() {
-		s.consuming(model.Consuming{})
-		if s.seconds%10 == 0 {
-			s.consuming(model.Consuming{Handled: 1, Failed: 1})
+		s.AppConsumes(model.Consuming{})
+		if s.Seconds%10 == 0 {
+			s.AppConsumes(model.Consuming{Handled: 1, Failed: 1})
 		}
 	}
-	s.run(10*time.Minute, trickle)
-	s.appProblem = refused
-	s.run(10 * time.Minute)
-	s.appProblem = nil
-	s.run(2*time.Minute, trickle)
-	s.held(model.ConsumerErrors)
+	s.RunFor(10*time.Minute, trickle)
+	s.AppProblem = sim.Refused
+	s.RunFor(10 * time.Minute)
+	s.AppProblem = nil
+	s.RunFor(2*time.Minute, trickle)
+	s.ExpectFiringUnknown(model.ConsumerErrors)
 }

@@ -19,12 +19,14 @@ var sweepRules = func() model.RuleSet {
 
 type engine struct {
 	*window.Window
-	emit func(model.Judgement)
+	send func(model.Judgement)
+	// unknownCounts, if set, counts the subjects that each rule could not judge.
+	unknownCounts *[model.RuleCount]int
 }
 
 // Judge runs the rules on the subjects that have changed, and passes each judgement to emit.
 func Judge(w *window.Window, change window.Change, emit func(model.Judgement)) {
-	e := engine{w, emit}
+	e := engine{Window: w, send: emit}
 	if change.Inventory {
 		e.audit()
 	}
@@ -69,14 +71,13 @@ func (e engine) judgement(subject model.Subject, rules model.RuleSet) model.Judg
 	return model.Judgement{Subject: subject, Judged: rules, StaleAfter: e.Sweep.StaleAfter()}
 }
 
-// countingUnknown returns an engine that also counts, for each rule, the subjects that it could not judge.
-func (e engine) countingUnknown(counts *[model.RuleCount]int) engine {
-	return engine{e.Window, func(j model.Judgement) {
+func (e engine) emit(j model.Judgement) {
+	if e.unknownCounts != nil {
 		for r := range j.Unknown.All() {
-			counts[r]++
+			e.unknownCounts[r]++
 		}
-		e.emit(j)
-	}}
+	}
+	e.send(j)
 }
 
 func (e engine) audit() {
@@ -86,8 +87,7 @@ func (e engine) audit() {
 			facts.Publishers = append(facts.Publishers, audit.Publisher{App: &a.App, Publishing: t.Publishing})
 		}
 	}
-	e.AuditUnknown = [model.RuleCount]int{}
-	e = e.countingUnknown(&e.AuditUnknown)
+	e.AuditUnknown, e.unknownCounts = [model.RuleCount]int{}, &e.AuditUnknown
 	audit.Judge(facts, func(j model.Judgement) {
 		g := e.Groups[j.Subject]
 		if g != nil {
@@ -102,8 +102,7 @@ func (e engine) audit() {
 }
 
 func (e engine) sweep() {
-	e.Unknown = e.AuditUnknown
-	e = e.countingUnknown(&e.Unknown)
+	e.Unknown, e.unknownCounts = e.AuditUnknown, &e.Unknown
 	e.cluster()
 	e.nodes(model.AllRules)
 	for _, v := range e.Vhosts {

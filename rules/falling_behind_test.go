@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestSteadyGrowthTowardsALimitSaysWhen(t *testing.T) {
-	s := newSim(t, "max_ready: 6000")
-	s.run(8*time.Minute, func() { s.orders.publish(25); s.orders.work(20) })
-	s.fires(model.FallingBehind, "growing by 5/s", "max_ready of 6,000", "in about 12m")
+	s := sim.New(t, "max_ready: 6000")
+	s.RunFor(8*time.Minute, func() { s.Orders.Publish(25); s.Orders.Work(20) })
+	s.ExpectFiring(model.FallingBehind, "growing by 5/s", "max_ready of 6,000", "in about 12m")
 }
 
 func TestGrowthThatPausesOrIsFarFromALimitIsHealthy(t *testing.T) {
@@ -19,9 +20,9 @@ func TestGrowthThatPausesOrIsFarFromALimitIsHealthy(t *testing.T) {
 		"far away": func(second int) int64 { return 20 + int64(second%2) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSim(t, "max_ready: 6000")
-			s.run(20*time.Minute, func() { s.orders.publish(published(s.seconds)); s.orders.work(20) })
-			s.quiet(model.FallingBehind)
+			s := sim.New(t, "max_ready: 6000")
+			s.RunFor(20*time.Minute, func() { s.Orders.Publish(published(s.Seconds)); s.Orders.Work(20) })
+			s.ExpectQuiet(model.FallingBehind)
 		})
 	}
 }

@@ -6,39 +6,41 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
-func TestMemoryAlarmFiresAtOnceThoughSweepsDoNotKnowYet(t *testing.T) {
-	s := newSim(t, "")
-	s.orders.publish(90000)
-	s.run(2 * time.Second)
-	s.alarms = []model.Alarm{{Node: "rabbit@b", Rule: model.MemoryAlarm}}
-	s.run(time.Second)
-	if f := s.fires(model.MemoryAlarm, "blocked"); f.Node != "rabbit@b" || f.Severity != model.Critical || !strings.Contains(f.Cause, "orders (payments)") {
+func TestMemoryAlarmFiresBeforeASweepShowsIt(t *testing.T) {
+	s := sim.New(t, "")
+	s.Orders.Publish(90000)
+	s.RunFor(2 * time.Second)
+	s.Alarms = []model.Alarm{{Node: "rabbit@b", Rule: model.MemoryAlarm}}
+	s.RunFor(time.Second)
+	f := s.ExpectFiring(model.MemoryAlarm, "blocked")
+	if f.Node != "rabbit@b" || f.Severity != model.Critical || !strings.Contains(f.Cause, "orders (payments)") {
 		t.Errorf("got %+v", f)
 	}
-	s.run(2 * time.Minute)
-	s.fires(model.MemoryAlarm)
+	s.RunFor(2 * time.Minute)
+	s.ExpectFiring(model.MemoryAlarm)
 }
 
-func TestSweepsLateWordOfAnAlarmCountsOnlyWithoutTheAlarmsLane(t *testing.T) {
-	s := newSim(t, "")
-	s.nodes[0].MemoryAlarm = model.Some(true)
-	s.run(10 * time.Second)
-	s.quiet(model.MemoryAlarm)
-	s.alarmsProblem = refused
-	s.run(10 * time.Second)
-	s.fires(model.MemoryAlarm)
+func TestAlarmInASweepCountsOnlyWhileTheAlarmsSourceIsDown(t *testing.T) {
+	s := sim.New(t, "")
+	s.Nodes[0].MemoryAlarm = model.Some(true)
+	s.RunFor(10 * time.Second)
+	s.ExpectQuiet(model.MemoryAlarm)
+	s.AlarmsProblem = sim.Refused
+	s.RunFor(10 * time.Second)
+	s.ExpectFiring(model.MemoryAlarm)
 }
 
-func TestAlarmOfANodeThatDoesNotRunOrDoesNotSayIsUnknown(t *testing.T) {
-	s := newSim(t, "")
-	s.stop(0)
-	s.run(10 * time.Second)
-	s.unknown(model.MemoryAlarm)
+func TestAlarmIsUnknownIfTheNodeIsDownOrDoesNotReportIt(t *testing.T) {
+	s := sim.New(t, "")
+	s.StopNode(0)
+	s.RunFor(10 * time.Second)
+	s.ExpectUnknown(model.MemoryAlarm)
 
-	s = newSim(t, "")
-	s.nodes[0].MemoryAlarm, s.alarmsProblem = model.Maybe[bool]{}, refused
-	s.run(10 * time.Second)
-	s.unknown(model.MemoryAlarm)
+	s = sim.New(t, "")
+	s.Nodes[0].MemoryAlarm, s.AlarmsProblem = model.Maybe[bool]{}, sim.Refused
+	s.RunFor(10 * time.Second)
+	s.ExpectUnknown(model.MemoryAlarm)
 }

@@ -5,15 +5,16 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestPartitionThatOnlyOneNodeListsFires(t *testing.T) {
-	s := newSim(t, "")
-	s.run(time.Minute)
-	s.quiet(model.Partition)
-	s.nodes[2].Partitions = []string{"rabbit@a"}
-	s.run(30 * time.Second)
-	if f := s.fires(model.Partition, "rabbit@c is cut off from rabbit@a"); f.Severity != model.Critical {
+	s := sim.New(t, "")
+	s.RunFor(time.Minute)
+	s.ExpectQuiet(model.Partition)
+	s.Nodes[2].Partitions = []string{"rabbit@a"}
+	s.RunFor(30 * time.Second)
+	if f := s.ExpectFiring(model.Partition, "rabbit@c is cut off from rabbit@a"); f.Severity != model.Critical {
 		t.Errorf("it is %s", f.Severity)
 	}
 }

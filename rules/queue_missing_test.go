@@ -5,49 +5,50 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestNamedQueueIsMissingUntilItIsDeclared(t *testing.T) {
-	s := newSimWith(t, `contracts: [{queues: invoices, owner: payments}]`)
-	s.run(3 * time.Minute)
-	if f := s.fires(model.QueueMissing); f.Queue != "invoices" || f.Owner != "payments" {
+	s := sim.NewWith(t, `contracts: [{queues: invoices, owner: payments}]`)
+	s.RunFor(3 * time.Minute)
+	if f := s.ExpectFiring(model.QueueMissing); f.Queue != "invoices" || f.Owner != "payments" {
 		t.Errorf("got %+v", f)
 	}
-	s.declare("invoices", model.Settings{})
-	s.run(70 * time.Second)
-	s.clear(model.QueueMissing)
-	if s.ending() != model.Recovered {
-		t.Errorf("it ended as %q", s.ending())
+	s.Declare("invoices", model.Settings{})
+	s.RunFor(70 * time.Second)
+	s.ExpectNoFinding(model.QueueMissing)
+	if s.LastEnding() != model.Recovered {
+		t.Errorf("it ended as %q", s.LastEnding())
 	}
 }
 
-func TestCriticalQueueThatGoesIsMissingForADayEvenAcrossARestart(t *testing.T) {
-	s := newSim(t, "tier: critical")
-	s.run(time.Minute)
-	s.restart()
-	delete(s.queues, "orders")
-	s.run(time.Minute)
-	s.fires(model.QueueMissing)
-	s.wait(24 * time.Hour)
-	s.run(2 * time.Minute)
-	s.clear(model.QueueMissing)
-	if s.ending() != model.Deleted {
-		t.Errorf("it ended as %q", s.ending())
+func TestDeletedCriticalQueueIsMissingForADayEvenAcrossARestart(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	s.RunFor(time.Minute)
+	s.Restart()
+	delete(s.Queues, "orders")
+	s.RunFor(time.Minute)
+	s.ExpectFiring(model.QueueMissing)
+	s.Idle(24 * time.Hour)
+	s.RunFor(2 * time.Minute)
+	s.ExpectNoFinding(model.QueueMissing)
+	if s.LastEnding() != model.Deleted {
+		t.Errorf("it ended as %q", s.LastEnding())
 	}
 }
 
-func TestStandardQueueUnderAGlobMayGo(t *testing.T) {
-	s := newSim(t, "")
-	s.run(time.Minute)
-	delete(s.queues, "orders")
-	s.run(10 * time.Minute)
-	s.quiet(model.QueueMissing)
+func TestStandardQueueUnderAGlobMayBeDeleted(t *testing.T) {
+	s := sim.New(t, "")
+	s.RunFor(time.Minute)
+	delete(s.Queues, "orders")
+	s.RunFor(10 * time.Minute)
+	s.ExpectQuiet(model.QueueMissing)
 }
 
 func TestQueueInAHiddenVhostIsNotMissing(t *testing.T) {
-	s := newSimWith(t, `contracts: [{queues: orders, owner: payments, tier: critical}]`)
-	s.run(time.Minute)
-	s.vhost.Problem = refused
-	s.run(10 * time.Minute)
-	s.unknown(model.QueueMissing)
+	s := sim.NewWith(t, `contracts: [{queues: orders, owner: payments, tier: critical}]`)
+	s.RunFor(time.Minute)
+	s.Vhost.Problem = sim.Refused
+	s.RunFor(10 * time.Minute)
+	s.ExpectUnknown(model.QueueMissing)
 }

@@ -30,7 +30,8 @@ func redeliveryLoop(q *window.Queue) verdict {
 	case !q.Stats.Counters.Known:
 		return unknown
 	}
-	loops := q.Sustained(loopSpan, loopSteps, func(d window.Delta) bool { return mostlyRepeats(d.Redelivered, d.Completed) })
+	repeating := func(d window.Delta) bool { return mostlyRepeats(d.Redelivered, d.Completed) }
+	loops := q.Sustained(loopSpan, loopSteps, repeating)
 	if !loops.Value {
 		return healthyIf(loops.Known)
 	}

@@ -5,23 +5,27 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestPoisonMessageRequeuedForeverIsALoopNotAStall(t *testing.T) {
-	s := newSim(t, "tier: critical")
-	s.orders.publish(1)
-	s.orders.deliver(1)
-	s.run(3*time.Minute, func() { s.orders.Delivered, s.orders.Redelivered = s.orders.Delivered+50, s.orders.Redelivered+50 })
-	s.fires(model.RedeliveryLoop, "3,000 redeliveries", "0 completed")
-	s.clear(model.Stalled)
+	s := sim.New(t, "tier: critical")
+	s.Orders.Publish(1)
+	s.Orders.Deliver(1)
+	s.RunFor(3*time.Minute, func() {
+		s.Orders.Delivered += 50
+		s.Orders.Redelivered += 50
+	})
+	s.ExpectFiring(model.RedeliveryLoop, "3,000 redeliveries", "0 completed")
+	s.ExpectNoFinding(model.Stalled)
 }
 
-func TestOneWaveOfRedeliveriesAfterACrashIsNoLoop(t *testing.T) {
-	s := newSim(t, "tier: critical")
-	s.orders.unacked = 1000
-	slow := func() { s.orders.publish(1); s.orders.work(1) }
-	s.run(2*time.Minute, slow)
-	s.orders.Delivered, s.orders.Redelivered = s.orders.Delivered+1000, 1000
-	s.run(3*time.Minute, slow)
-	s.quiet(model.RedeliveryLoop)
+func TestRedeliveriesAfterOneCrashAreNotALoop(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	s.Orders.Unacked = 1000
+	slow := func() { s.Orders.Publish(1); s.Orders.Work(1) }
+	s.RunFor(2*time.Minute, slow)
+	s.Orders.Delivered, s.Orders.Redelivered = s.Orders.Delivered+1000, 1000
+	s.RunFor(3*time.Minute, slow)
+	s.ExpectQuiet(model.RedeliveryLoop)
 }

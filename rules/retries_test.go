@@ -5,14 +5,15 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestRetriesFireOnlyOverTheirShare(t *testing.T) {
-	s := newAppSim(t, "max_retry_ratio: 0.2")
-	s.consuming(model.Consuming{Handled: 100, Retried: model.Some(15.0)})
-	s.run(10 * time.Minute)
-	s.quiet(model.Retries)
-	s.consuming(model.Consuming{Handled: 100, Retried: model.Some(60.0)})
-	s.run(4 * time.Minute)
-	s.fires(model.Retries, "60%", "limit 20%")
+	s := sim.NewWithApp(t, "max_retry_ratio: 0.2")
+	s.AppConsumes(model.Consuming{Handled: 100, Retried: model.Some(15.0)})
+	s.RunFor(10 * time.Minute)
+	s.ExpectQuiet(model.Retries)
+	s.AppConsumes(model.Consuming{Handled: 100, Retried: model.Some(60.0)})
+	s.RunFor(4 * time.Minute)
+	s.ExpectFiring(model.Retries, "60%", "limit 20%")
 }

@@ -5,49 +5,50 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 // retrying routes the failures of "orders" through a queue that holds them for 3 s.
-func retrying(t *testing.T) (*sim, *simQueue) {
-	s := newSim(t, "tier: critical")
-	settings := deadLetterTo("shop", "order")
+func retrying(t *testing.T) (*sim.Cluster, *sim.Queue) {
+	s := sim.New(t, "tier: critical")
+	settings := sim.DeadLetterTo("shop", "order")
 	settings.MessageTTL = model.Some[int64](3000)
-	s.orders.Arguments = new(deadLetterTo("dlx", "retry"))
-	s.bind("dlx", "retry", "orders.retry")
-	return s, s.declare("orders.retry", settings)
+	s.Orders.Arguments = new(sim.DeadLetterTo("dlx", "retry"))
+	s.Bind("dlx", "retry", "orders.retry")
+	return s, s.Declare("orders.retry", settings)
 }
 
 func TestWorkThatKeepsComingBackIsARetryStorm(t *testing.T) {
 	s, retry := retrying(t)
-	s.run(4*time.Minute, func() {
-		back := retry.ready / 3
-		retry.ready, s.orders.ready = retry.ready-back, s.orders.ready+back
-		s.orders.publish(2)
-		s.orders.rejectInto(retry, 1000)
+	s.RunFor(4*time.Minute, func() {
+		back := retry.Ready / 3
+		retry.Ready, s.Orders.Ready = retry.Ready-back, s.Orders.Ready+back
+		s.Orders.Publish(2)
+		s.Orders.RejectInto(retry, 1000)
 	})
-	s.fires(model.RetryStorm, "came back", "120 new")
+	s.ExpectFiring(model.RetryStorm, "came back", "120 new")
 }
 
 func TestSomeRetriesAndARetryQueueThatEmptiesAreHealthy(t *testing.T) {
 	s, retry := retrying(t)
-	retry.ready = 3000
-	s.run(10*time.Minute, func() {
-		back := min(retry.ready, 20)
-		retry.ready, s.orders.ready = retry.ready-back, s.orders.ready+back
-		s.orders.publish(5)
-		s.orders.rejectInto(retry, 1)
-		s.orders.work(1000)
+	retry.Ready = 3000
+	s.RunFor(10*time.Minute, func() {
+		back := min(retry.Ready, 20)
+		retry.Ready, s.Orders.Ready = retry.Ready-back, s.Orders.Ready+back
+		s.Orders.Publish(5)
+		s.Orders.RejectInto(retry, 1)
+		s.Orders.Work(1000)
 	})
-	s.quiet(model.RetryStorm)
+	s.ExpectQuiet(model.RetryStorm)
 }
 
-func TestQueueFedOnlyThroughADelayQueueIsNoRetryStorm(t *testing.T) {
+func TestQueueFedOnlyThroughADelayQueueIsNotARetryStorm(t *testing.T) {
 	s, delay := retrying(t)
-	s.run(10*time.Minute, func() {
-		due := delay.ready / 3
-		delay.ready, s.orders.ready = delay.ready-due, s.orders.ready+due
-		delay.publish(10)
-		s.orders.work(1000)
+	s.RunFor(10*time.Minute, func() {
+		due := delay.Ready / 3
+		delay.Ready, s.Orders.Ready = delay.Ready-due, s.Orders.Ready+due
+		delay.Publish(10)
+		s.Orders.Work(1000)
 	})
-	s.quiet(model.RetryStorm)
+	s.ExpectQuiet(model.RetryStorm)
 }

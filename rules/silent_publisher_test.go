@@ -5,22 +5,23 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestSilenceLongerThanPromisedFiresAlsoAcrossARestart(t *testing.T) {
-	s := newSim(t, "max_silence: 1h")
-	s.run(50 * time.Minute)
-	s.restart()
-	s.run(15 * time.Minute)
-	s.fires(model.SilentPublisher, "nothing published for 1h5m")
+	s := sim.New(t, "max_silence: 1h")
+	s.RunFor(50 * time.Minute)
+	s.Restart()
+	s.RunFor(15 * time.Minute)
+	s.ExpectFiring(model.SilentPublisher, "nothing published for 1h5m")
 }
 
-func TestRarePublishesAreNoSilence(t *testing.T) {
-	s := newSim(t, "max_silence: 1h")
+func TestRarePublishesAreHealthy(t *testing.T) {
+	s := sim.New(t, "max_silence: 1h")
 	for range 3 {
-		s.orders.publish(1)
-		s.orders.work(1)
-		s.run(50 * time.Minute)
+		s.Orders.Publish(1)
+		s.Orders.Work(1)
+		s.RunFor(50 * time.Minute)
 	}
-	s.quiet(model.SilentPublisher)
+	s.ExpectQuiet(model.SilentPublisher)
 }

@@ -5,18 +5,19 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestUnackedOverTheLimitFires(t *testing.T) {
-	s := newSim(t, "max_unacked: 400")
-	s.orders.unacked = 500
-	s.run(3*time.Minute, func() { s.orders.publish(50); s.orders.work(50) })
-	s.fires(model.Unacked, "500 messages unacknowledged", "400")
+	s := sim.New(t, "max_unacked: 400")
+	s.Orders.Unacked = 500
+	s.RunFor(3*time.Minute, func() { s.Orders.Publish(50); s.Orders.Work(50) })
+	s.ExpectFiring(model.Unacked, "500 messages unacknowledged", "400")
 }
 
 func TestManyUnackedWithNoLimitAreHealthy(t *testing.T) {
-	s := newSim(t, "")
-	s.orders.unacked = 500
-	s.run(30*time.Minute, func() { s.orders.publish(50); s.orders.work(50) })
-	s.quiet(model.Unacked)
+	s := sim.New(t, "")
+	s.Orders.Unacked = 500
+	s.RunFor(30*time.Minute, func() { s.Orders.Publish(50); s.Orders.Work(50) })
+	s.ExpectQuiet(model.Unacked)
 }

@@ -7,35 +7,36 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/sim"
 )
 
 func TestWaitFiresWhenASlowConsumerLetsMessagesAge(t *testing.T) {
-	s := newSim(t, "max_wait: 1m")
-	s.run(10 * time.Second)
-	s.orders.publish(1000)
-	s.run(4*time.Minute, func() { s.orders.work(1) })
-	if f := s.fires(model.Wait, "over the limit of 1m"); strings.Contains(f.Summary, "at least") {
-		t.Errorf("we saw them arrive, yet it says %q", f.Summary)
+	s := sim.New(t, "max_wait: 1m")
+	s.RunFor(10 * time.Second)
+	s.Orders.Publish(1000)
+	s.RunFor(4*time.Minute, func() { s.Orders.Work(1) })
+	if f := s.ExpectFiring(model.Wait, "over the limit of 1m"); strings.Contains(f.Summary, "at least") {
+		t.Errorf("we saw them arrive, but it says %q", f.Summary)
 	}
 }
 
 func TestDeepQueueThatMovesFastHasNoWait(t *testing.T) {
-	s := newSim(t, "max_wait: 1m")
-	s.orders.publish(20000)
-	s.run(10*time.Minute, func() { s.orders.publish(1000); s.orders.work(1000) })
-	s.quiet(model.Wait)
+	s := sim.New(t, "max_wait: 1m")
+	s.Orders.Publish(20000)
+	s.RunFor(10*time.Minute, func() { s.Orders.Publish(1000); s.Orders.Work(1000) })
+	s.ExpectQuiet(model.Wait)
 }
 
 func TestWaitOlderThanThumperIsAtLeastAndSurvivesARestart(t *testing.T) {
-	s := newSim(t, "max_wait: 5m, on_demand: true")
-	s.orders.consumers, s.orders.ready = 0, 3
-	s.run(time.Minute)
-	s.unknown(model.Wait)
-	s.run(7 * time.Minute)
-	s.fires(model.Wait, "at least 7m55s")
-	s.restart()
-	s.run(3 * time.Minute)
-	s.held(model.Wait)
+	s := sim.New(t, "max_wait: 5m, on_demand: true")
+	s.Orders.Consumers, s.Orders.Ready = 0, 3
+	s.RunFor(time.Minute)
+	s.ExpectUnknown(model.Wait)
+	s.RunFor(7 * time.Minute)
+	s.ExpectFiring(model.Wait, "at least 7m55s")
+	s.Restart()
+	s.RunFor(3 * time.Minute)
+	s.ExpectFiringUnknown(model.Wait)
 }
 
 // The true queue is a list of arrival times. The sweep sees its depth and its
@@ -52,28 +53,28 @@ func TestWaitFollowsTheTrueAgeOfTheHeadMessage(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, lags := range [][2]int{{0, 0}, {9, 2}, {2, 9}} {
-				s := newSim(t, "")
-				s.orders.depthLag, s.orders.countersLag = lags[0], lags[1]
-				s.run(10 * time.Second)
+				s := sim.New(t, "")
+				s.Orders.DepthLag, s.Orders.CountersLag = lags[0], lags[1]
+				s.RunFor(10 * time.Second)
 				var arrived []int
 				var ages []float64
 				for i := range 1800 {
 					f := traffic(i)
 					arrived = append(arrived[min(f.purged, len(arrived)):], slices.Repeat([]int{i}, f.published+f.deadLettered)...)
-					s.orders.Published, s.orders.ready = s.orders.Published+int64(f.published), int64(len(arrived))
-					s.orders.work(int64(f.consumed))
-					arrived, ages = arrived[len(arrived)-int(s.orders.ready):], append(ages, 0)
+					s.Orders.Published, s.Orders.Ready = s.Orders.Published+int64(f.published), int64(len(arrived))
+					s.Orders.Work(int64(f.consumed))
+					arrived, ages = arrived[len(arrived)-int(s.Orders.Ready):], append(ages, 0)
 					if len(arrived) > 0 {
 						ages[i] = float64(i - arrived[0])
 					}
-					s.run(time.Second)
+					s.RunFor(time.Second)
 					if i%5 != 0 {
 						continue
 					}
-					// It may tell of any moment that the sweep could have seen.
-					recent, got := ages[max(i-10, 0):], s.loop.Report().Queue(id("orders")).Wait.Value.Seconds()
+					// It may match any moment that the sweep could have seen.
+					recent, got := ages[max(i-10, 0):], s.Loop.Report().Queue(sim.ID("orders")).Wait.Value.Seconds()
 					if got < 0.9*slices.Min(recent)-12 || got > 1.1*slices.Max(recent)+12 {
-						t.Fatalf("with lags %v, at %d s: %.0f s, truly %.0f s", lags, i, got, ages[i])
+						t.Fatalf("with lags %v, at %d s: %.0f s, really %.0f s", lags, i, got, ages[i])
 					}
 				}
 			}
@@ -82,43 +83,43 @@ func TestWaitFollowsTheTrueAgeOfTheHeadMessage(t *testing.T) {
 }
 
 func TestWaitIsNoLongerThanTheMessageTTL(t *testing.T) {
-	s := newSim(t, "max_wait: 1m, on_demand: true")
-	s.orders.consumers, s.orders.ready, s.orders.Arguments.MessageTTL = 0, 10, model.Some[int64](30000)
-	s.run(10 * time.Minute)
-	s.quiet(model.Wait)
+	s := sim.New(t, "max_wait: 1m, on_demand: true")
+	s.Orders.Consumers, s.Orders.Ready, s.Orders.Arguments.MessageTTL = 0, 10, model.Some[int64](30000)
+	s.RunFor(10 * time.Minute)
+	s.ExpectQuiet(model.Wait)
 }
 
-func TestRefusedPublishesDoNotMakeAFullQueueLookFresh(t *testing.T) {
-	s := newSim(t, "max_wait: 1m")
-	s.orders.Arguments.MaxLength, s.orders.Arguments.Overflow = model.Some[int64](25), "reject-publish"
-	s.run(10 * time.Second)
-	s.orders.publish(25)
-	s.run(4*time.Minute, func() { s.orders.Published += 10 })
-	s.fires(model.Wait, "waited 4m")
+func TestRefusedPublishesDoNotShortenTheWaitOfAFullQueue(t *testing.T) {
+	s := sim.New(t, "max_wait: 1m")
+	s.Orders.Arguments.MaxLength, s.Orders.Arguments.Overflow = model.Some[int64](25), "reject-publish"
+	s.RunFor(10 * time.Second)
+	s.Orders.Publish(25)
+	s.RunFor(4*time.Minute, func() { s.Orders.Published += 10 })
+	s.ExpectFiring(model.Wait, "waited 4m")
 }
 
 func TestBurstJustBeforeEachSlowSweepHasNotWaitedSinceTheLast(t *testing.T) {
-	s := newSim(t, "tier: critical")
-	s.period = 2 * time.Minute
-	s.run(20*time.Minute, func() {
-		if s.seconds%120 == 119 {
-			s.orders.publish(1000)
+	s := sim.New(t, "tier: critical")
+	s.Period = 2 * time.Minute
+	s.RunFor(20*time.Minute, func() {
+		if s.Seconds%120 == 119 {
+			s.Orders.Publish(1000)
 		}
-		s.orders.work(50)
+		s.Orders.Work(50)
 	})
-	if len(s.opened) > 0 {
-		t.Errorf("got %+v", s.opened)
+	if len(s.Opened) > 0 {
+		t.Errorf("got %+v", s.Opened)
 	}
-	s.run(10*time.Minute, func() { s.orders.publish(20); s.orders.work(1) })
-	s.fires(model.Wait)
+	s.RunFor(10*time.Minute, func() { s.Orders.Publish(20); s.Orders.Work(1) })
+	s.ExpectFiring(model.Wait)
 }
 
 func TestBacklogFoundAfterAnOutageHasNotWaitedThroughIt(t *testing.T) {
-	s := newSim(t, "")
-	s.run(time.Minute)
-	s.sweepProblem = refused
-	s.run(time.Hour)
-	s.sweepProblem = nil
-	s.orders.publish(3000) // publishers empty their outboxes
-	s.run(6*time.Minute, func() { s.clear(model.Wait); s.orders.work(10) })
+	s := sim.New(t, "")
+	s.RunFor(time.Minute)
+	s.SweepProblem = sim.Refused
+	s.RunFor(time.Hour)
+	s.SweepProblem = nil
+	s.Orders.Publish(3000) // publishers empty their outboxes
+	s.RunFor(6*time.Minute, func() { s.ExpectNoFinding(model.Wait); s.Orders.Work(10) })
 }

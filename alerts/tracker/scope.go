@@ -24,7 +24,7 @@ func (t *Tracker) EndOutOfScope(now time.Time, scope model.Scope) {
 	}
 }
 
-// endingIn returns "" unless every firing finding is clearing and out of scope.
+// endingIn returns "" unless every firing finding is clearing and out of scope. A deletion outranks other endings.
 func (s *subjectState) endingIn(scope model.Scope) (ending model.Ending) {
 	for _, timer := range s.timers {
 		if !timer.firing() {
@@ -33,9 +33,12 @@ func (s *subjectState) endingIn(scope model.Scope) (ending model.Ending) {
 		if !timer.Clearing || timer.Unknown {
 			return ""
 		}
-		ending = scope.FindingEnding(&timer.Finding)
-		if ending == "" {
-			break
+		own := scope.FindingEnding(&timer.Finding)
+		if own == "" {
+			return ""
+		}
+		if ending != model.Deleted {
+			ending = own
 		}
 	}
 	return ending

@@ -31,7 +31,8 @@ func startAPIs(t *testing.T, n int) (apis []*fakeapi.Server) {
 func configOf(t *testing.T, rest string, apis ...*fakeapi.Server) *config.Config {
 	text := "interval: 500ms\ndefaults: {for: 1s, resolve_after: 1s}\nclusters:\n"
 	for i, api := range apis {
-		text += fmt.Sprintf("  - {name: c%d, urls: %q, username: %s, password: %s}\n", i, api.URL, fakeapi.Username, fakeapi.Password)
+		text += fmt.Sprintf("  - {name: c%d, urls: %q, username: %s, password: %s}\n",
+			i, api.URL, fakeapi.Username, fakeapi.Password)
 	}
 	return rig.Must(config.Load(rig.WriteFile(t, t.TempDir(), "thumper.yml", text+rest)))(t)
 }
@@ -54,7 +55,7 @@ func awaitSweeps(t *testing.T, m *monitor.Monitor, cluster int, n int64) {
 	rig.Eventually(t, "more sweeps are done", func() bool { return m.Reports()[cluster].Sweeps >= from+n })
 }
 
-func TestOneOfThreeClustersHangsAndTheOthersKeepTheirPace(t *testing.T) {
+func TestOneOfThreeClustersHangsAndTheOthersAreStillSwept(t *testing.T) {
 	t.Parallel()
 	apis := startAPIs(t, 3)
 	apis[1].Handle("*", fakeapi.Hang())
@@ -64,7 +65,8 @@ func TestOneOfThreeClustersHangsAndTheOthersKeepTheirPace(t *testing.T) {
 	awaitSweeps(t, m, 0, 3)
 	awaitSweeps(t, m, 2, 3)
 	incidents, hung := m.Incidents(), m.Reports()[1]
-	if len(incidents) != 1 || incidents[0].Subject.Cluster != "c1" || incidents[0].Findings[0].Rule != model.Blind || hung.Up {
+	if len(incidents) != 1 || incidents[0].Subject.Cluster != "c1" ||
+		incidents[0].Findings[0].Rule != model.Blind || hung.Up {
 		t.Errorf("got %+v", incidents)
 	}
 	if !m.Ready() || m.Watching() {
@@ -72,7 +74,7 @@ func TestOneOfThreeClustersHangsAndTheOthersKeepTheirPace(t *testing.T) {
 	}
 }
 
-func TestSlowQueueListDoesNotPileUpAndItsAgeShows(t *testing.T) {
+func TestSlowQueueListIsRequestedOnceAndBecomesStale(t *testing.T) {
 	t.Parallel()
 	api := startAPIs(t, 1)[0]
 	m := run(t, configOf(t, "", api))
@@ -96,14 +98,15 @@ func TestSlowQueueListDoesNotPileUpAndItsAgeShows(t *testing.T) {
 	rig.Eventually(t, "it is up again", func() bool { return m.Reports()[0].Up })
 }
 
-func TestLoginPageOrCutBodyDeletesAndResolvesNothing(t *testing.T) {
+func TestLoginPageOrTruncatedBodyDeletesAndResolvesNothing(t *testing.T) {
 	t.Parallel()
 	api := startAPIs(t, 1)[0]
 	api.SetReady(fakeapi.WorkQueue(0)+".dlq", 1)
 	m := run(t, configOf(t, "", api))
 	rig.Eventually(t, "the dead letter is an incident", func() bool { return len(m.Incidents()) == 1 })
 
-	for _, reply := range []http.Handler{fakeapi.Page(http.StatusOK), fakeapi.Reply(http.StatusOK, `[{"name":"a","vhost":"/"}`)} {
+	truncated := fakeapi.Reply(http.StatusOK, `[{"name":"a","vhost":"/"}`)
+	for _, reply := range []http.Handler{fakeapi.Page(http.StatusOK), truncated} {
 		api.Handle("queues", reply)
 		failures := m.Reports()[0].Sources[0].Failures
 		rig.Eventually(t, "sweeps fail", func() bool { return m.Reports()[0].Sources[0].Failures >= failures+2 })
@@ -126,12 +129,13 @@ func TestReloadAddsAndRemovesClustersAndAFailedOneChangesNothing(t *testing.T) {
 	m.Reload("thumper.yml", configOf(t, "", apis...), nil)
 	awaitSweeps(t, m, 1, 1)
 	if m.Reports()[0].Sweeps < 2 {
-		t.Error("the first cluster started afresh")
+		t.Error("the first cluster started again")
 	}
 
 	m.Reload("thumper.yml", nil, errors.New("thumper.yml:3: unknown key"))
 	incidents := m.Incidents()
-	if len(incidents) != 1 || !strings.Contains(incidents[0].Findings[0].Summary, "thumper.yml:3") || !m.Reloads().Failing || len(m.Reports()) != 2 {
+	if len(incidents) != 1 || !strings.Contains(incidents[0].Findings[0].Summary, "thumper.yml:3") ||
+		!m.Reloads().Failing || len(m.Reports()) != 2 {
 		t.Fatalf("got %+v", incidents)
 	}
 

@@ -77,7 +77,8 @@ func dropCost(a, b, c *model.Sample) float64 {
 		}
 		return math.Abs(toB-fraction*toC) / max(math.Abs(toB), math.Abs(toC))
 	}
-	published, delivered := distance(a.Published, b.Published, c.Published), distance(a.Delivered, b.Delivered, c.Delivered)
+	published := distance(a.Published, b.Published, c.Published)
+	delivered := distance(a.Delivered, b.Delivered, c.Delivered)
 	arrived := distance(a.Ready+a.Delivered, b.Ready+b.Delivered, c.Ready+c.Delivered)
 	return span * (baseDropCost + max(published, delivered, arrived))
 }

@@ -1,4 +1,4 @@
-package rules_test
+package window_test
 
 import (
 	"fmt"
@@ -7,42 +7,32 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
-	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/test/sim"
 )
 
-// command runs a thumper dlq command on the DLQ. If work lets no time pass, no sweep sees the lock.
-func (s *sim) command(work func()) {
-	marker := topology.ReadMarker(s.dlq.ID.Name, fmt.Sprint(s.now.Unix()))
-	s.dlq.read = model.DLQRead{Running: true, Markers: []string{marker}}
-	s.dlq.consumers++
-	work()
-	s.dlq.consumers--
-	s.dlq.read.Running = false
-}
-
 // copyToTail is how a command reads a quorum queue.
-func (q *simQueue) copyToTail(n int64) {
-	n = q.deliver(n)
-	q.publish(n)
-	q.ack(n)
+func copyToTail(q *sim.Queue, n int64) {
+	n = q.Deliver(n)
+	q.Publish(n)
+	q.Ack(n)
 }
 
-func (q *simQueue) requeue() { q.ready, q.unacked = q.ready+q.unacked, 0 }
+func requeue(q *sim.Queue) { q.Ready, q.Unacked = q.Ready+q.Unacked, 0 }
 
-// readSim is a sim with a quorum DLQ and one of the ways to watch it.
+// readSim is a cluster with a quorum DLQ and one of the ways to watch it.
 type readSim struct {
-	*sim
+	*sim.Cluster
 	probes, tap bool
 }
 
 // forEachSetup runs a test with late depths, late counters and slow sweeps, with and without probes and a tap.
 func forEachSetup(t *testing.T, test func(s readSim)) {
 	for _, lags := range [][2]int{{0, 0}, {9, 0}, {0, 9}} {
-		for _, period := range []time.Duration{sweepPeriod, 30 * time.Second} {
+		for _, period := range []time.Duration{sim.SweepPeriod, 30 * time.Second} {
 			for _, keys := range []string{"", "tier: critical", "tap: true"} {
 				t.Run(fmt.Sprint(lags, period, keys), func(t *testing.T) {
-					s := readSim{sim: newSim(t, keys), probes: keys == "tier: critical", tap: keys == "tap: true"}
-					s.dlq.Type, s.dlq.depthLag, s.dlq.countersLag, s.period = model.Quorum, lags[0], lags[1], period
+					s := readSim{Cluster: sim.New(t, keys), probes: keys == "tier: critical", tap: keys == "tap: true"}
+					s.DLQ.Type, s.DLQ.DepthLag, s.DLQ.CountersLag, s.Period = model.Quorum, lags[0], lags[1], period
 					s.pass(time.Minute)
 					test(s)
 				})
@@ -51,12 +41,12 @@ func forEachSetup(t *testing.T, test func(s readSim)) {
 	}
 }
 
-// pass is run, with probes if the setup has them.
+// pass is RunFor, with probes if the setup has them.
 func (s readSim) pass(d time.Duration, each ...func()) {
-	s.run(d, func() {
+	s.RunFor(d, func() {
 		if s.probes {
-			probe := model.Probe{Queue: s.dlq.ID, Ready: s.dlq.ready, Consumers: s.dlq.consumers}
-			s.observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{probe}})
+			probe := model.Probe{Queue: s.DLQ.ID, Ready: s.DLQ.Ready, Consumers: s.DLQ.Consumers}
+			s.Observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{probe}})
 		}
 		for _, step := range each {
 			step()
@@ -65,24 +55,24 @@ func (s readSim) pass(d time.Duration, each ...func()) {
 }
 
 func (s readSim) arrive(n int64) {
-	s.dlq.ready += n
+	s.DLQ.Ready += n
 	if s.tap {
-		s.tapped(model.Deaths{Source: "orders", Reason: "rejected", Count: n})
+		s.Tap(model.Deaths{Source: "orders", Reason: "rejected", Count: n})
 	}
 }
 
 // alert adds dead letters, and returns the finding as soon as it fires.
 func (s readSim) alert(n int64) model.TrackedFinding {
 	s.arrive(n)
-	for s.pass(time.Second); len(s.findings(model.DeadLetters)) == 0; {
+	for s.pass(time.Second); len(s.Findings(model.DeadLetters)) == 0; {
 		s.pass(time.Second)
 	}
-	return s.fires(model.DeadLetters)
+	return s.ExpectFiring(model.DeadLetters)
 }
 
-func (s *sim) dlqConsumers() model.Count {
-	for _, q := range s.loop.Report().Queues {
-		if q.Profile.ID == s.dlq.ID {
+func dlqConsumers(s *sim.Cluster) model.Count {
+	for _, q := range s.Loop.Report().Queues {
+		if q.Profile.ID == s.DLQ.ID {
 			return q.Stats.Consumers
 		}
 	}
@@ -92,11 +82,11 @@ func (s *sim) dlqConsumers() model.Count {
 // unchanged returns a check that the count and the last arrival stay the same, and that no consumer shows.
 func (s readSim) unchanged(want model.TrackedFinding) func() {
 	return func() {
-		got := s.fires(model.DeadLetters)
-		hasConsumer := strings.Contains(got.Summary, "consumer") || s.dlqConsumers().Value > 0
+		got := s.ExpectFiring(model.DeadLetters)
+		hasConsumer := strings.Contains(got.Summary, "consumer") || dlqConsumers(s.Cluster).Value > 0
 		if got.Value != want.Value || !got.LastArrival.Equal(want.LastArrival) || hasConsumer {
 			s.Fatalf("got %q, last arrival %v, %d consumers; want %q, %v, none",
-				got.Summary, got.LastArrival, s.dlqConsumers().Value, want.Summary, want.LastArrival)
+				got.Summary, got.LastArrival, dlqConsumers(s.Cluster).Value, want.Summary, want.LastArrival)
 		}
 	}
 }
@@ -105,29 +95,29 @@ func TestInspectingJustAfterTheAlertChangesNothing(t *testing.T) {
 	forEachSetup(t, func(s readSim) {
 		check := s.unchanged(s.alert(5))
 		for range 3 {
-			s.command(func() { s.dlq.copyToTail(5) })
+			s.DLQCommand(func() { copyToTail(s.DLQ, 5) })
 			s.pass(2*time.Second, check)
 		}
 		s.pass(2*time.Minute, check)
-		s.command(func() { s.dlq.copyToTail(5) })
+		s.DLQCommand(func() { copyToTail(s.DLQ, 5) })
 		s.pass(6*time.Minute, check)
 	})
 }
 
-func TestLongOrKilledReadsAreNoArrivals(t *testing.T) {
+func TestLongOrKilledReadsAreNotArrivals(t *testing.T) {
 	reads := map[string]func(s readSim, check func()){
 		"copying for minutes": func(s readSim, check func()) {
-			s.pass(4*time.Minute, func() { s.dlq.copyToTail(50) }, check)
+			s.pass(4*time.Minute, func() { copyToTail(s.DLQ, 50) }, check)
 		},
 		"copies double the depth": func(s readSim, check func()) {
-			s.dlq.publish(s.dlq.deliver(300))
+			s.DLQ.Publish(s.DLQ.Deliver(300))
 			s.pass(time.Minute, check)
-			s.dlq.ack(300)
+			s.DLQ.Ack(300)
 		},
 		"holding, and then killed": func(s readSim, check func()) {
-			s.dlq.deliver(300)
+			s.DLQ.Deliver(300)
 			s.pass(time.Minute, check)
-			s.dlq.requeue()
+			requeue(s.DLQ)
 		},
 	}
 	for name, read := range reads {
@@ -135,9 +125,9 @@ func TestLongOrKilledReadsAreNoArrivals(t *testing.T) {
 			forEachSetup(t, func(s readSim) {
 				s.alert(300)
 				s.pass(time.Minute)
-				check := s.unchanged(s.fires(model.DeadLetters, "300 dead letters in"))
-				s.command(func() {
-					s.pass(s.period, check)
+				check := s.unchanged(s.ExpectFiring(model.DeadLetters, "300 dead letters in"))
+				s.DLQCommand(func() {
+					s.pass(s.Period, check)
 					read(s, check)
 				})
 				s.pass(6*time.Minute, check)
@@ -146,18 +136,18 @@ func TestLongOrKilledReadsAreNoArrivals(t *testing.T) {
 	}
 }
 
-func TestDuplicatesOfAKilledRunAreNoArrivals(t *testing.T) {
+func TestDuplicatesOfAKilledRunAreNotArrivals(t *testing.T) {
 	forEachSetup(t, func(s readSim) {
 		s.alert(5)
 		s.pass(time.Minute)
-		arrived := s.fires(model.DeadLetters).LastArrival
-		s.command(func() {
-			s.dlq.publish(s.dlq.deliver(5))
-			s.pass(s.period)
-			s.dlq.requeue()
+		arrived := s.ExpectFiring(model.DeadLetters).LastArrival
+		s.DLQCommand(func() {
+			s.DLQ.Publish(s.DLQ.Deliver(5))
+			s.pass(s.Period)
+			requeue(s.DLQ)
 		})
 		s.pass(2 * time.Minute)
-		f := s.fires(model.DeadLetters, "10 dead letters in")
+		f := s.ExpectFiring(model.DeadLetters, "10 dead letters in")
 		if !f.LastArrival.Equal(arrived) {
 			s.Errorf("the last arrival moved from %v to %v", arrived, f.LastArrival)
 		}
@@ -167,18 +157,18 @@ func TestDuplicatesOfAKilledRunAreNoArrivals(t *testing.T) {
 func TestPartialReplayLowersTheCountAndAFullOneResolves(t *testing.T) {
 	for _, queueType := range []model.QueueType{model.Classic, model.Quorum} {
 		forEachSetup(t, func(s readSim) {
-			s.dlq.Type = queueType
+			s.DLQ.Type = queueType
 			arrived := s.alert(300).LastArrival
-			s.command(func() { s.pass(20*time.Second, func() { s.dlq.work(5) }) })
+			s.DLQCommand(func() { s.pass(20*time.Second, func() { s.DLQ.Work(5) }) })
 			s.pass(time.Minute)
-			f := s.fires(model.DeadLetters)
+			f := s.ExpectFiring(model.DeadLetters)
 			// A tap reports all that it saw in the last 5 minutes.
 			if !s.tap && f.Summary != "200 dead letters in orders.dlq" || !f.LastArrival.Equal(arrived) {
 				s.Errorf("got %q, and the last arrival moved by %v", f.Summary, f.LastArrival.Sub(arrived))
 			}
-			s.command(func() { s.dlq.work(200) })
+			s.DLQCommand(func() { s.DLQ.Work(200) })
 			s.pass(150 * time.Second)
-			s.pass(6*time.Minute, func() { s.clear(model.DeadLetters) })
+			s.pass(6*time.Minute, func() { s.ExpectNoFinding(model.DeadLetters) })
 		})
 	}
 }
@@ -187,16 +177,16 @@ func TestRestartDuringOrAfterAReadCountsNoArrival(t *testing.T) {
 	forEachSetup(t, func(s readSim) {
 		s.alert(3000)
 		s.pass(time.Minute)
-		check := s.unchanged(s.fires(model.DeadLetters))
-		copying := func() { s.dlq.copyToTail(50) }
-		s.command(func() {
+		check := s.unchanged(s.ExpectFiring(model.DeadLetters))
+		copying := func() { copyToTail(s.DLQ, 50) }
+		s.DLQCommand(func() {
 			s.pass(time.Minute, copying)
-			s.restart()
+			s.Restart()
 			s.pass(time.Minute, copying)
 		})
 		s.pass(time.Minute, check)
-		s.command(func() { s.dlq.copyToTail(3000) })
-		s.restart()
+		s.DLQCommand(func() { copyToTail(s.DLQ, 3000) })
+		s.Restart()
 		s.pass(time.Second)
 		s.pass(6*time.Minute, check)
 	})
@@ -207,78 +197,78 @@ func TestDeadLettersThatArriveDuringOrAfterAReadCount(t *testing.T) {
 		s.alert(5)
 		expectArrival := func(summary string) {
 			s.Helper()
-			arrived := s.now
+			arrived := s.Now
 			s.pass(75 * time.Second)
-			f := s.fires(model.DeadLetters, summary)
+			f := s.ExpectFiring(model.DeadLetters, summary)
 			if f.LastArrival.Before(arrived) {
 				s.Errorf("%s: the last arrival is %v too early", summary, arrived.Sub(f.LastArrival))
 			}
 		}
-		s.command(func() {
-			s.dlq.copyToTail(5)
+		s.DLQCommand(func() {
+			copyToTail(s.DLQ, 5)
 			s.pass(time.Minute)
 			s.arrive(2)
 			expectArrival("7 dead letters in")
 		})
 		s.arrive(1)
 		expectArrival("8 dead letters in")
-		s.command(func() { s.dlq.work(8) })
+		s.DLQCommand(func() { s.DLQ.Work(8) })
 		s.arrive(1)
 		expectArrival("dead letter")
 	})
 }
 
 func TestFailuresThatAnApplicationPublishesDuringAReadCount(t *testing.T) {
-	s := newSim(t, "")
-	s.dlq.Type = model.Quorum
-	s.run(time.Minute)
-	s.dlq.publish(5)
-	s.run(time.Minute)
-	started := s.now
-	s.command(func() { s.dlq.copyToTail(5) })
-	s.dlq.publish(2)
-	s.run(time.Minute)
-	if s.fires(model.DeadLetters, "7 dead letters in").LastArrival.Before(started) {
+	s := sim.New(t, "")
+	s.DLQ.Type = model.Quorum
+	s.RunFor(time.Minute)
+	s.DLQ.Publish(5)
+	s.RunFor(time.Minute)
+	started := s.Now
+	s.DLQCommand(func() { copyToTail(s.DLQ, 5) })
+	s.DLQ.Publish(2)
+	s.RunFor(time.Minute)
+	if s.ExpectFiring(model.DeadLetters, "7 dead letters in").LastArrival.Before(started) {
 		t.Error("the last arrival did not move")
 	}
 }
 
-func TestListenerIsReportedDuringAndAfterARead(t *testing.T) {
+func TestUsersConsumerIsReportedDuringAndAfterARead(t *testing.T) {
 	forEachSetup(t, func(s readSim) {
-		s.dlq.consumers = 1
+		s.DLQ.Consumers = 1
 		s.pass(time.Minute)
-		s.command(func() {
+		s.DLQCommand(func() {
 			s.arrive(4)
-			s.dlq.work(4)
+			s.DLQ.Work(4)
 			s.pass(2 * time.Minute)
-			s.fires(model.DeadLetters, "4 dead letters reached", "a consumer is taking them")
-			if !s.dlqConsumers().Is(1) {
-				s.Errorf("the DLQ has %v consumers, want the user's one", s.dlqConsumers())
+			s.ExpectFiring(model.DeadLetters, "4 dead letters reached", "a consumer is taking them")
+			if !dlqConsumers(s.Cluster).Is(1) {
+				s.Errorf("the DLQ has %v consumers, want the user's one", dlqConsumers(s.Cluster))
 			}
 		})
 	})
 	forEachSetup(t, func(s readSim) {
 		s.alert(5)
-		s.command(func() { s.dlq.copyToTail(5) })
-		s.dlq.consumers = 1
+		s.DLQCommand(func() { copyToTail(s.DLQ, 5) })
+		s.DLQ.Consumers = 1
 		s.arrive(4)
-		s.dlq.work(9)
+		s.DLQ.Work(9)
 		s.pass(2 * time.Minute)
-		s.fires(model.DeadLetters, "9 dead letters reached", "a consumer is taking them")
+		s.ExpectFiring(model.DeadLetters, "9 dead letters reached", "a consumer is taking them")
 	})
 }
 
 func TestMessagesThatACommandHoldsAreNotUnackedButAConsumersAre(t *testing.T) {
-	s := newSim(t, "max_unacked: 10")
-	s.orders.consumers, s.orders.ready = 0, 300
-	s.run(10 * time.Second)
-	s.orders.read.Running, s.orders.consumers = true, 1
-	s.orders.deliver(300)
-	s.run(10*time.Minute, func() {
-		s.clear(model.Unacked)
-		s.clear(model.Stalled)
+	s := sim.New(t, "max_unacked: 10")
+	s.Orders.Consumers, s.Orders.Ready = 0, 300
+	s.RunFor(10 * time.Second)
+	s.Orders.Read.Running, s.Orders.Consumers = true, 1
+	s.Orders.Deliver(300)
+	s.RunFor(10*time.Minute, func() {
+		s.ExpectNoFinding(model.Unacked)
+		s.ExpectNoFinding(model.Stalled)
 	})
-	s.orders.read.Running = false
-	s.run(10 * time.Minute)
-	s.fires(model.Unacked)
+	s.Orders.Read.Running = false
+	s.RunFor(10 * time.Minute)
+	s.ExpectFiring(model.Unacked)
 }
