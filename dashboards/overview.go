@@ -2,15 +2,16 @@ package main
 
 import "github.com/thumper/thumper/display"
 
-func overview() board {
-	const q, findings = ownersQueues, "<cluster>, <vhost>, <owner>"
-	return board{
-		uid: display.OverviewDashboard, title: "Overview", about: "What is wrong now, and whose it is.",
+func overview() spec {
+	const q = queuesByVhost
+	findings := q.withOwner()
+	return spec{
+		uid: display.OverviewDashboard, title: "Overview", description: "Current problems and their owners.",
 		variables: []variable{clusterVariable, vhostVariable, ownerVariable}, findings: findings,
-		lines: [][]panel{
-			verdicts(findings, owned, q.deadLetterCount()),
+		rows: [][]panel{
+			summaryRow(findings, ownerQueues, q.deadLetterCount()),
 			{findingsTable(findings)},
-			{ownersTable(), keptTimeline()},
+			{ownersTable(), contractsKeptTimeline()},
 			{q.ready(), q.wait()},
 			{q.throughput(), q.deadLetterDepth()},
 		},
@@ -18,12 +19,12 @@ func overview() board {
 }
 
 func ownersTable() panel {
-	perOwner := func(metric, labels string) string {
-		return "sum by (owner) (max by (" + labels + ") (" + metric + "{<cluster>, <owner>}))"
-	}
-	return rows("Owners", "Each owner's open incidents and queues, in every vhost, and the share of the time range in which its contracts were kept.", "owner",
-		column{"incidents", count, perOwner("thumper_incidents", "cluster, owner, severity")},
-		column{"queues", count, perOwner("thumper_owner_queues", "cluster, owner")},
-		column{"kept", ratio, "min by (owner) (avg_over_time(" + kept + "[$__range]))"},
+	const description = "Each owner's open incidents and queues in all vhosts, " +
+		"and the share of the time range in which its contracts were kept."
+	incidents := maxBy("cluster, owner, severity", "thumper_incidents{<cluster>, <owner>}")
+	return tablePanel("Owners", description, "owner",
+		column{"incidents", count, "sum by (owner) (" + incidents + ")"},
+		column{"queues", count, "sum by (owner) (" + maxBy("cluster, owner", ownerQueues) + ")"},
+		column{"kept", ratio, "min by (owner) (avg_over_time(" + contractsKept + "[$__range]))"},
 	).SortBy(descending("incidents")).Height(8)
 }

@@ -2,22 +2,24 @@ package main
 
 import "github.com/thumper/thumper/display"
 
-func owner() board {
-	const q, findings = ownersQueues, "<cluster>, <vhost>, <owner>"
-	share := func(period string) panel {
-		return figure("Kept, "+period, "The share of time with nothing firing and every cluster seen; the lowest of the selected owners. Needs Thumper's recording rules.",
-			ratio, "min(owner:thumper_contracts_kept:ratio_"+period+"{<owner>})").Decimals(2)
+func owner() spec {
+	const q = queuesByVhost
+	findings := q.withOwner()
+	kept := func(period string) panel {
+		const description = "Share of time with every cluster visible and nothing firing, for the worst selected owner."
+		return number("Contracts kept, "+period, description+recordingRulesNote, ratio,
+			"min(owner:thumper_contracts_kept:ratio_"+period+"{<owner>})").Decimals(2)
 	}
-	return board{
-		uid: display.OwnerDashboard, title: "Owner", about: "One team's queues against their contracts.",
+	return spec{
+		uid: display.OwnerDashboard, title: "Owner", description: "One team's queues, compared with their contracts.",
 		variables: []variable{clusterVariable, vhostVariable, ownerVariable}, findings: findings,
-		lines: [][]panel{
-			verdicts(findings, owned, q.deadLetterCount()),
-			{share("1d"), share("7d"), share("30d")},
+		rows: [][]panel{
+			summaryRow(findings, ownerQueues, q.deadLetterCount()),
+			{kept("1d"), kept("7d"), kept("30d")},
 			{findingsTable(findings)},
 			{queuesTable(q)},
 			{q.ready(), q.wait()},
-			{q.deadLetterDepth(), keptTimeline()},
+			{q.deadLetterDepth(), contractsKeptTimeline()},
 			{auditTable(findings)},
 		},
 	}

@@ -2,115 +2,107 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/thumper/thumper/model"
 )
 
-// matcher selects a variable's values. The data source's own escaping leaves a
-// double quote as it is, which ends the string. Grafana's regex format inside
-// a raw string keeps quotes, backslashes and regex characters alike.
-func matcher(label, variable string) string { return label + "=~`${" + variable + ":regex}`" }
-
-var shorthand = strings.NewReplacer(
-	"<cluster>", matcher("cluster", "cluster"),
-	"<vhost>", matcher("vhost", "vhost"),
-	"<owner>", matcher("owner", "owner"),
-	"<queue>", matcher("queue", "queue"),
-	"<node>", matcher("node", "node"),
-	"<job>", matcher("job", "job"),
-	"<source>", matcher("source", "queue"),
-	// An application may leave its vhost empty, which stands for any.
-	"<app-vhost>", "vhost=~`${vhost:regex}|`",
-	// The most series in a chart, and the most rows in a table.
-	"<few>", "20",
-	"<many>", "200",
-)
-
-// expand writes out the shorthand that the queries here use.
-func expand(query string) string { return shorthand.Replace(query) }
+// The most series in a chart, and the most rows in a table.
+const maxSeries, maxRows = "20", "200"
 
 const (
 	queueKey   = "cluster, vhost, queue"
 	findingKey = "cluster, vhost, queue, node, app, rule, owner, severity"
-	// wholeRange is worked out once for a chart, so that its top series are the same at every step.
+	// wholeRange is evaluated once for a chart, so that its top series are the same at every step.
 	wholeRange = "[$__range] @ end()"
+	// appVhost also matches an empty vhost, which in an application's series means any vhost.
+	appVhost = "vhost=~`${vhost:regex}|`"
 
-	// sight is 1 for a cluster that is seen whole, and 0 for one that is not, or whose series have gone.
-	sight = `((max by (cluster) (thumper_up{<cluster>}) unless on (cluster) thumper_finding{<cluster>, rule="blind", app=""})` +
+	// visible is 1 for a cluster that Thumper sees completely. It is 0 for any other, or if its series have stopped.
+	visible = `((max by (cluster) (thumper_up{<cluster>})` +
+		` unless on (cluster) thumper_finding{<cluster>, rule="blind", app=""})` +
 		` or 0 * max by (cluster) (max_over_time(thumper_up{<cluster>}[$__range])))`
-	owned = "thumper_owner_queues{<cluster>, <owner>}"
-	kept  = `cluster_owner:thumper_contracts_kept:bool{<cluster>, <owner>}`
+	ownerQueues   = "thumper_owner_queues{<cluster>, <owner>}"
+	contractsKept = `cluster_owner:thumper_contracts_kept:bool{<cluster>, <owner>}`
 )
 
-// orZero reads no series as zero, but only while every cluster is seen and there are subjects to speak of.
+var placeholder = regexp.MustCompile(`<(\w+)>`)
+
+// expand replaces each <name> with a matcher for the label and the variable of that name.
+// The data source's own escaping does not escape a double quote, which would end the string.
+// Grafana's regex format inside a raw string keeps quotes, backslashes and regex characters intact.
+func expand(query string) string {
+	return placeholder.ReplaceAllString(query, "${1}=~`$${${1}:regex}`")
+}
+
+func topSeries(query string) string { return "topk(" + maxSeries + ", " + query + ")" }
+func topRows(query string) string   { return "topk(" + maxRows + ", " + query + ")" }
+func rate(counter string) string    { return "rate(" + counter + "[$__rate_interval])" }
+
+// maxBy counts replicas of Thumper once, because they all export the same series.
+func maxBy(labels, query string) string { return "max by (" + labels + ") (" + query + ")" }
+func byQueue(query string) string       { return maxBy(queueKey, query) }
+
+// onlyQueuesIn keeps the series of query whose queue is also in others.
+func onlyQueuesIn(query, others string) string { return query + " and on (" + queueKey + ") " + others }
+
+// orZero gives zero if query has no series, but only while every cluster is visible and subjects has series.
 func orZero(query, subjects string) string {
-	return query + " or ((min" + sight + " == 1) - 1 and on () (" + subjects + "))"
+	return query + " or ((min" + visible + " == 1) - 1 and on () (" + subjects + "))"
 }
 
-// Replicas export the same series, so every query takes the max of them.
 func firing(matchers string) string {
-	return "max by (" + findingKey + `) (thumper_finding{state="firing", audit="false", ` + matchers + "})"
+	return maxBy(findingKey, `thumper_finding{state="firing", audit="false", `+matchers+"}")
 }
 
-// anyOf matches the findings of these rules.
-func anyOf(set model.RuleSet) string {
-	return `rule=~"` + strings.Join(set.Names(), "|") + `"`
+// ruleIn matches the findings of these rules.
+func ruleIn(rules ...model.Rule) string {
+	return `rule=~"` + strings.Join(model.Rules(rules...).Names(), "|") + `"`
 }
 
-// queues is the matchers that pick the queues of a dashboard, but for their owner.
+// queues is the label matchers that select a dashboard's queues. The owner is not among them.
 type queues string
 
 const (
-	ownersQueues queues = "<cluster>, <vhost>"
-	namedQueues  queues = "<cluster>, <vhost>, <queue>"
+	queuesByVhost queues = "<cluster>, <vhost>"
+	queuesByName  queues = "<cluster>, <vhost>, <queue>"
 )
 
-func (q queues) series(metric string) string { return metric + "{" + string(q) + "}" }
+func (q queues) withOwner() string             { return string(q) + ", <owner>" }
+func (q queues) info() string                  { return "thumper_queue_info{" + q.withOwner() + "}" }
+func (q queues) selector(metric string) string { return metric + "{" + string(q) + "}" }
 
-func (q queues) info() string { return "thumper_queue_info{" + string(q) + ", <owner>}" }
+// metricOf is a metric of the queues in others.
+func (q queues) metricOf(metric, others string) string {
+	return onlyQueuesIn(byQueue(q.selector(metric)), others)
+}
 
-func byQueue(query string) string { return "max by (" + queueKey + ") (" + query + ")" }
+// metric is a metric of all selected queues.
+func (q queues) metric(name string) string { return q.metricOf(name, q.info()) }
 
-func among(query, others string) string { return query + " and on (" + queueKey + ") " + others }
-
-// now is a metric of each queue.
-func (q queues) now(metric string) string { return among(byQueue(q.series(metric)), q.info()) }
-
-// top is the few queues whose metric rose highest in the time range.
+// top selects the queues with the highest values of the metric in the time range.
 func (q queues) top(metric string) string {
-	ranked := byQueue("max_over_time(" + q.series(metric) + wholeRange + ")")
-	return "topk(<few>, " + among(ranked, "max_over_time("+q.info()+wholeRange+")") + ")"
+	highest := byQueue("max_over_time(" + q.selector(metric) + wholeRange + ")")
+	return topSeries(onlyQueuesIn(highest, "max_over_time("+q.info()+wholeRange+")"))
 }
 
-// beside is a metric of the queues that lead in another, or in the same.
-func (q queues) beside(leading, metric string) string {
-	return among(byQueue(q.series(metric)), q.top(leading))
-}
-
-func (q queues) highest(metric string) string { return q.beside(metric, metric) }
-
-func (q queues) totalRate(counter string) string {
-	return "sum(" + among(byQueue(rate(q.series(counter))), q.info()) + ")"
-}
-
-func rate(series string) string { return "rate(" + series + "[$__rate_interval])" }
-
-// topRates adds up an application's replicas, and keeps the few busiest series.
-func topRates(labels, counter string) string {
-	return fmt.Sprintf("sum by (%s) (%s) and %s", labels, rate(counter), topIncreases(labels, counter))
+// topRates sums a counter's rates by the labels, and keeps the highest series.
+func topRates(labels, counter string) series {
+	return byLabels(labels, fmt.Sprintf("sum by (%s) (%s) and %s", labels, rate(counter), topIncreases(labels, counter)))
 }
 
 func topIncreases(labels, counter string) string {
-	return fmt.Sprintf("topk(<few>, sum by (%s) (increase(%s%s)))", labels, counter, wholeRange)
+	return topSeries(fmt.Sprintf("sum by (%s) (increase(%s%s))", labels, counter, wholeRange))
 }
 
-// topGauges joins series by the aggregation, and keeps the few that rose highest.
-func topGauges(aggregation, labels, gauge string) string {
-	return fmt.Sprintf("%s by (%s) (%s) and topk(<few>, %[1]s by (%[2]s) (max_over_time(%[3]s%s)))", aggregation, labels, gauge, wholeRange)
+// topGauges aggregates a gauge by the labels, and keeps the series with the highest values in the time range.
+func topGauges(aggregation, labels, gauge string) series {
+	by := aggregation + " by (" + labels + ") "
+	return byLabels(labels, by+"("+gauge+") and "+topSeries(by+"(max_over_time("+gauge+wholeRange+"))"))
 }
 
-func topP99(labels, histogram, matchers string) string {
-	return fmt.Sprintf("histogram_quantile(0.99, sum by (le, %s) (%s)) and %s",
-		labels, rate(histogram+"_bucket"+matchers), topIncreases(labels, histogram+"_sum"+matchers))
+func topP99(labels, histogram, matchers string) series {
+	return byLabels(labels, fmt.Sprintf("histogram_quantile(0.99, sum by (le, %s) (%s)) and %s",
+		labels, rate(histogram+"_bucket"+matchers), topIncreases(labels, histogram+"_sum"+matchers)))
 }

@@ -2,22 +2,24 @@ package main
 
 import "github.com/thumper/thumper/display"
 
-func queue() board {
-	const q, findings = namedQueues, "<cluster>, <vhost>, <queue>, <owner>"
-	return board{
-		uid: display.QueueDashboard, title: "Queue", about: "A queue against its contract.",
-		variables: []variable{clusterVariable, vhostVariable, ownerVariable, queueVariable("")}, findings: findings,
-		lines: [][]panel{
-			verdicts(findings, q.now("thumper_queue_messages_ready"), figure("Longest wait", "Age of the oldest ready message.", seconds, "max("+q.now("thumper_queue_wait_seconds")+")")),
+func queue() spec {
+	const q, linkTo = queuesByName, display.ClientsDashboard
+	findings := q.withOwner()
+	return spec{
+		uid: display.QueueDashboard, title: "Queue", description: "A queue, compared with its contract.",
+		variables: queueVariables(""), findings: findings,
+		rows: [][]panel{
+			summaryRow(findings, q.metric("thumper_queue_messages_ready"), number("Longest wait",
+				"Age of the oldest ready message.", seconds, "max("+q.metric("thumper_queue_wait_seconds")+")")),
 			{findingsTable(findings).Height(5)},
 			{q.ready(), q.wait()},
 			{
-				queueChart(display.ClientsDashboard, "Unacknowledged", "Messages that consumers hold, against max_unacked.", count,
-					q.against("thumper_queue_messages_unacknowledged", "max_unacked", "thumper_queue_max_unacknowledged")...),
-				queueChart(display.ClientsDashboard, "Consumers", "Consumers attached, against min_consumers.", count,
-					q.against("thumper_queue_consumers", "min_consumers", "thumper_queue_min_consumers")...),
+				queueChart(linkTo, "Unacknowledged", "Messages that consumers hold, compared with max_unacked.", count,
+					q.withLimit("thumper_queue_messages_unacknowledged", "max_unacked", "thumper_queue_max_unacknowledged")...),
+				queueChart(linkTo, "Consumers", "Number of consumers, compared with min_consumers.", count,
+					q.withLimit("thumper_queue_consumers", "min_consumers", "thumper_queue_min_consumers")...),
 			},
-			{q.throughput(), tapped("Dead letters from this queue", "<cluster>, <vhost>, <source>")},
+			{q.throughput(), tapChart("Dead letters from this queue", "<cluster>, <vhost>, source=~`${queue:regex}`")},
 			{queuesTable(q).Height(6)},
 			{auditTable(findings).Height(6)},
 		},

@@ -12,7 +12,9 @@ import (
 	"github.com/thumper/thumper/display"
 )
 
-// column is one query of a table. One with no title gives only its labels.
+const maxRowsNote = " Shows at most " + maxRows + " rows."
+
+// column is one query of a table. A column with no title adds only its labels.
 type column struct{ title, unit, query string }
 
 // organize is the options of Grafana's transformation of that name.
@@ -22,20 +24,16 @@ type organize struct {
 	Rename  map[string]string `json:"renameByName"`
 }
 
-type dataLink struct {
-	Title string `json:"title"`
-	URL   string `json:"url"`
-}
-
-// rows is a table with the labels, in that order, and then the columns.
-func rows(title, about, labels string, columns ...column) *table.PanelBuilder {
-	p := table.NewPanelBuilder().Title(title).Description(about).Height(9).NoValue("-").Filterable(true).Thresholds(colours(plain, plain)).
-		Footer(common.NewTableFooterOptionsBuilder().Reducer([]string{"sum"}))
+// tablePanel shows the labels in the given order, and then the columns.
+func tablePanel(title, description, labels string, columns ...column) *table.PanelBuilder {
+	p := table.NewPanelBuilder().Title(title).Description(description).Height(9).NoValue("-").Filterable(true).
+		Thresholds(thresholds(textColour, textColour)).Footer(common.NewTableFooterOptionsBuilder().Reducer([]string{"sum"}))
 	layout := organize{map[string]bool{"Time": true}, map[string]int{}, map[string]string{}}
 	for i, label := range strings.Split(labels, ", ") {
 		layout.Index[label] = i
 		if url := rowLink(label); url != "" {
-			p.OverrideByName(label, []dashboard.DynamicConfigValue{{Id: "links", Value: []dataLink{{"Open this " + label, url}}}})
+			links := []map[string]string{{"title": "Open this " + label, "url": url}}
+			p.OverrideByName(label, []dashboard.DynamicConfigValue{{Id: "links", Value: links}})
 		}
 	}
 	for i, c := range columns {
@@ -69,37 +67,40 @@ func rowLink(label string) string {
 }
 
 func findingsTable(matchers string) *table.PanelBuilder {
-	// The weights keep the worst findings where there are too many to list.
+	// The weights keep the worst findings if there are too many to list.
 	ranked := "3 * " + firing(`severity="critical", `+matchers) + " or 2 * " + firing(matchers) +
-		" or max by (" + findingKey + `) (thumper_finding{audit="false", ` + matchers + "})"
-	withState := "label_replace(topk(<many>, " + ranked + `), "state", "pending", "", "")`
+		" or " + maxBy(findingKey, `thumper_finding{audit="false", `+matchers+"}")
+	withState := "label_replace(" + topRows(ranked) + `, "state", "pending", "", "")`
 	query := "sort_desc(label_replace(" + withState + ` > 1, "state", "firing", "", "") or ` + withState + " == 1)"
-	return rows("Findings", "Breaches now: firing, or pending until they have lasted for the contract's `for`. At most 200, worst first. "+
-		"An empty table is good news only while no cluster is unseen.",
-		"severity, state, rule, queue, node, app, owner, cluster, vhost", column{query: query})
+	const description = "Current findings, worst first. A finding is pending until its contract's `for` has passed." +
+		maxRowsNote + " An empty table means no problems only if every cluster is visible."
+	const labels = "severity, state, rule, queue, node, app, owner, cluster, vhost"
+	return tablePanel("Findings", description, labels, column{query: query})
 }
 
 func auditTable(matchers string) *table.PanelBuilder {
-	return rows("Audit findings", "Where the broker or a client is not set up as the contract promises. These page nobody. At most 200.",
-		"rule, queue, app, owner, cluster, vhost",
-		column{query: `topk(<many>, max by (rule, queue, app, owner, cluster, vhost) (thumper_finding{audit="true", ` + matchers + "}))"})
+	const labels = "rule, queue, app, owner, cluster, vhost"
+	const description = "The broker or a client is not set up as the contract requires. These findings page nobody."
+	query := topRows(maxBy(labels, `thumper_finding{audit="true", `+matchers+"}"))
+	return tablePanel("Audit findings", description+maxRowsNote, labels, column{query: query})
 }
 
 func queuesTable(q queues) *table.PanelBuilder {
 	const labels = "queue, owner, tier, role, type, cluster, vhost"
-	// A queue with no count ranks last, and is still listed.
-	deepest := "topk(<many>, " + q.now("thumper_queue_messages_ready") + " or -" + byQueue(q.info()) + ")"
-	of := func(metric string) string { return among(byQueue(q.series(metric)), deepest) }
-	return rows("Queues", "The 200 queues with the most ready messages. A dash is a value that is unknown, or a limit that is not set.", labels,
-		column{query: among("max by ("+labels+") ("+q.info()+")", deepest)},
-		column{"ready", count, of("thumper_queue_messages_ready")},
-		column{"unacked", count, of("thumper_queue_messages_unacknowledged")},
-		column{"consumers", count, of("thumper_queue_consumers")},
-		column{"wait", seconds, of("thumper_queue_wait_seconds")},
-		column{"max_wait", seconds, of("thumper_queue_max_wait_seconds")},
+	const description = "The queues with the most ready messages. A dash is an unknown value or a limit that is not set."
+	// A queue with no count is still listed, but last.
+	deepest := topRows(q.metric("thumper_queue_messages_ready") + " or -" + byQueue(q.info()))
+	return tablePanel("Queues", description+maxRowsNote, labels,
+		column{query: onlyQueuesIn(maxBy(labels, q.info()), deepest)},
+		column{"ready", count, q.metricOf("thumper_queue_messages_ready", deepest)},
+		column{"unacked", count, q.metricOf("thumper_queue_messages_unacknowledged", deepest)},
+		column{"consumers", count, q.metricOf("thumper_queue_consumers", deepest)},
+		column{"wait", seconds, q.metricOf("thumper_queue_wait_seconds", deepest)},
+		column{"max_wait", seconds, q.metricOf("thumper_queue_max_wait_seconds", deepest)},
 	).SortBy(descending("ready"))
 }
 
 func descending(title string) []cog.Builder[common.TableSortByFieldState] {
-	return []cog.Builder[common.TableSortByFieldState]{common.NewTableSortByFieldStateBuilder().DisplayName(title).Desc(true)}
+	field := common.NewTableSortByFieldStateBuilder().DisplayName(title).Desc(true)
+	return []cog.Builder[common.TableSortByFieldState]{field}
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-func TestGeneratedFilesHaveNotDrifted(t *testing.T) {
+func TestGeneratedFilesAreUpToDate(t *testing.T) {
 	files := rig.Must(generate(rig.Root()))(t)
 	for path, want := range files {
 		if got, err := os.ReadFile(filepath.Join(rig.Root(), path)); err != nil || string(got) != string(want) {
@@ -36,7 +36,8 @@ func TestEveryMetricThatIsNamedIsExported(t *testing.T) {
 	for path, content := range rig.Must(generate(rig.Root()))(t) {
 		for _, match := range regexp.MustCompile(`[^:\w](thumper_\w+)`).FindAllStringSubmatch(string(content), -1) {
 			name := match[1]
-			if !strings.HasPrefix(name, "thumper_client_") && !slices.ContainsFunc(metrics.Families(), func(f metrics.Family) bool { return f.Name == name }) {
+			exported := slices.ContainsFunc(metrics.Families(), func(f metrics.Family) bool { return f.Name == name })
+			if !exported && !strings.HasPrefix(name, "thumper_client_") {
 				t.Errorf("%s names %s", path, name)
 			}
 		}
@@ -47,19 +48,22 @@ func TestAlertsLinkToDashboardsThatHaveTheirVariables(t *testing.T) {
 	link := regexp.MustCompile(`/d/([\w-]+)|var-(\w+)=`)
 	check := func(url string) {
 		parts := link.FindAllStringSubmatch(url, -1)
-		i := slices.IndexFunc(boards(), func(b board) bool { return b.uid == parts[0][1] })
+		i := slices.IndexFunc(specs(), func(s spec) bool { return s.uid == parts[0][1] })
 		for _, part := range parts[1:] {
-			if i < 0 || !slices.ContainsFunc(boards()[i].variables, func(v variable) bool { return v.label == part[2] }) {
+			if i < 0 || !slices.ContainsFunc(specs()[i].variables, func(v variable) bool { return v.label == part[2] }) {
 				t.Errorf("%s: no such dashboard, or no variable %s in it", url, part[2])
 			}
 		}
 	}
-	links := model.Links{Grafana: "https://grafana.example.com"}
+	checkFinding := func(rule model.Rule, kind model.SubjectKind, queue string) {
+		finding := &model.Finding{Rule: rule, Queue: queue, Subject: model.Subject{Kind: kind}}
+		check(display.DashboardURL(model.Links{Grafana: "https://grafana.example.com"}, finding))
+	}
 	for rule := range model.AllRules.All() {
-		check(display.DashboardURL(links, &model.Finding{Rule: rule, Subject: model.Subject{Kind: model.NodeSubject}}))
-		check(display.DashboardURL(links, &model.Finding{Rule: rule, Subject: model.Subject{Kind: model.ClusterSubject}}))
+		checkFinding(rule, model.NodeSubject, "")
+		checkFinding(rule, model.ClusterSubject, "")
 		if rule != model.Blind && rule != model.BadConfig {
-			check(display.DashboardURL(links, &model.Finding{Rule: rule, Queue: "orders", Subject: model.Subject{Kind: model.QueueSubject}}))
+			checkFinding(rule, model.QueueSubject, "orders")
 		}
 	}
 	for _, content := range rig.Must(generate(rig.Root()))(t) {
@@ -69,17 +73,17 @@ func TestAlertsLinkToDashboardsThatHaveTheirVariables(t *testing.T) {
 	}
 }
 
-func TestPanelsAreDescribedAndFillTheirLines(t *testing.T) {
-	for _, b := range boards() {
-		for _, line := range b.lines {
-			if gridWidth%len(line) != 0 {
-				t.Errorf("%s: %d panels do not fill a line", b.uid, len(line))
+func TestPanelsAreDescribedAndFillTheirRows(t *testing.T) {
+	for _, s := range specs() {
+		for _, row := range s.rows {
+			if gridWidth%len(row) != 0 {
+				t.Errorf("%s: %d panels do not fill a row", s.uid, len(row))
 			}
 		}
-		for _, p := range rig.Must(b.build())(t).Panels {
+		for _, p := range rig.Must(s.build())(t).Panels {
 			needsUnit := p.Panel.Type == "stat" || p.Panel.Type == "timeseries"
 			if *p.Panel.Description == "" || needsUnit && *p.Panel.FieldConfig.Defaults.Unit == "" {
-				t.Errorf("%s: %s lacks a description or a unit", b.uid, *p.Panel.Title)
+				t.Errorf("%s: %s lacks a description or a unit", s.uid, *p.Panel.Title)
 			}
 		}
 	}
