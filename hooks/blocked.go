@@ -20,12 +20,12 @@ func (b *blockedClock) read(now time.Duration) time.Duration {
 	return b.total + now - b.since
 }
 
-// watchConnection starts timing the connection's blocks, once, and returns its vhost label.
+// watchConnection returns the connection's vhost label. The first call starts to measure its blocked time.
 func (m *metrics) watchConnection(conn *amqp.Connection) (vhost string) {
 	m.mu.Lock()
 	vhost, watched := m.connections[conn]
 	if !watched {
-		vhost = m.admitVhost(conn.Config.Vhost)
+		vhost = m.vhostLabelLocked(conn.Config.Vhost)
 		m.connections[conn] = vhost
 		if m.blocked[vhost] == nil {
 			m.blocked[vhost] = &blockedClock{}
@@ -34,7 +34,7 @@ func (m *metrics) watchConnection(conn *amqp.Connection) (vhost string) {
 	m.mu.Unlock()
 
 	if !watched {
-		blocks := conn.NotifyBlocked(make(chan amqp.Blocking, 8))
+		blocks := conn.NotifyBlocked(make(chan amqp.Blocking, eventBuffer))
 		closes := conn.NotifyClose(make(chan *amqp.Error, 1))
 		go func() {
 			m.timeBlocks(vhost, blocks, closes)
@@ -49,7 +49,7 @@ func (m *metrics) watchConnection(conn *amqp.Connection) (vhost string) {
 func (m *metrics) timeBlocks(vhost string, blocks <-chan amqp.Blocking, closes <-chan *amqp.Error) {
 	blocked := false
 	for blocks != nil || closes != nil {
-		// A connection that breaks, and perhaps recovers, is no longer blocked.
+		// A connection that has closed is no longer blocked, even if it recovers.
 		var event amqp.Blocking
 		var open bool
 		select {

@@ -7,7 +7,7 @@ import (
 )
 
 // Channel is an [amqp.Channel] whose publishes and deliveries are counted. Calls
-// made on the embedded channel itself work as ever, but are not counted.
+// made on the embedded channel itself still work, but are not counted.
 type Channel struct {
 	*amqp.Channel
 
@@ -20,16 +20,18 @@ type Channel struct {
 	confirms   confirms
 }
 
-// sweepEvery bounds the timing error for a confirm that overtakes an earlier one,
-// of which amqp091-go's listener says nothing until the earlier one has arrived.
-const sweepEvery = 5 * time.Millisecond
+// pollInterval limits the timing error for a confirm that arrives before an earlier one.
+// amqp091-go's listener does not report such a confirm until the earlier one has arrived.
+const pollInterval = 5 * time.Millisecond
+
+// The listeners have buffers, so that the connection's reader does not wait for the hooks.
+const confirmBuffer, returnBuffer, eventBuffer = 512, 16, 8
 
 func (h *Hooks) instrument(ch *amqp.Channel, vhost string) *Channel {
 	c := h.newChannel(ch, vhost)
-	// The buffers let the connection's reader go on without waiting to be heard.
 	ch.NotifyPublish(c.confirms.confirmed)
 	ch.NotifyReturn(c.confirms.returned)
-	go c.watch(ch.NotifyClose(make(chan *amqp.Error, 1)), ch.NotifyCancel(make(chan string, 8)))
+	go c.watch(ch.NotifyClose(make(chan *amqp.Error, 1)), ch.NotifyCancel(make(chan string, eventBuffer)))
 	return c
 }
 
@@ -41,26 +43,26 @@ func (h *Hooks) newChannel(ch *amqp.Channel, vhost string) *Channel {
 	return c
 }
 
-// watch is the channel's one goroutine, and ends with it. The connection's reader
-// feeds it, so it never waits for the network, the application or a lock of amqp091-go.
+// watch is the channel's only goroutine, and ends when the channel closes. The connection's reader
+// sends to it, so it must never wait for the network, the application or a lock of amqp091-go.
 func (c *Channel) watch(closes <-chan *amqp.Error, cancels <-chan string) {
 	defer c.metrics.removeChannel(c)
 
-	timer := time.NewTimer(sweepEvery)
+	timer := time.NewTimer(pollInterval)
 	defer timer.Stop()
 
 	// amqp091-go closes every listener, the confirms last.
 	for p := &c.confirms; p.confirmed != nil; {
 		select {
 		case confirmation, ok := <-p.confirmed:
-			p.noteConfirm(confirmation, ok)
+			p.recordConfirm(confirmation, ok)
 			p.resolveOldest()
 		case ret, ok := <-p.returned:
-			p.noteReturn(&ret, ok)
+			p.recordReturn(&ret, ok)
 		case <-p.wake:
-			timer.Reset(sweepEvery)
+			timer.Reset(pollInterval)
 		case <-timer.C:
-			if next, busy := p.sweep(); busy {
+			if next, busy := p.poll(); busy {
 				timer.Reset(next)
 			}
 		case tag, ok := <-cancels:
@@ -74,11 +76,11 @@ func (c *Channel) watch(closes <-chan *amqp.Error, cancels <-chan string) {
 				closes = nil
 				break
 			}
-			// With Config.Recovery the channel lives on, and its tags start again at 1.
-			p.cut()
-			c.deliveries.cut()
+			// With Config.Recovery the channel stays in use, and its tags start again at 1.
+			p.channelClosed()
+			c.deliveries.channelClosed()
 		}
 	}
 	c.confirms.finish()
-	c.deliveries.cut()
+	c.deliveries.channelClosed()
 }

@@ -7,12 +7,12 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// returnGrace is how long a mandatory publish without confirms waits for a
-// return, since nothing will ever say that it was routed.
-const returnGrace = time.Second
+// returnTimeout is how long a mandatory publish without confirms waits for a
+// return. The broker never reports that such a publish was routed.
+const returnTimeout = time.Second
 
-// confirmation is the part of [amqp.DeferredConfirmation] that is read. The
-// verdict comes from there because NotifyPublish can report a nack as an ack.
+// confirmation is the part of [amqp.DeferredConfirmation] that the hooks read.
+// The result comes from there, because NotifyPublish can report a nack as an ack.
 type confirmation interface {
 	Done() <-chan struct{}
 	Acked() bool
@@ -25,36 +25,36 @@ type publish struct {
 	tag          uint64
 	started      time.Duration
 	mandatory    bool
-	cut          bool // the channel broke while it waited
+	interrupted  bool // the channel closed before the confirm arrived
 }
 
-// confirms gives each of a channel's publishes its one outcome.
+// confirms counts exactly one outcome for each publish on a channel.
 type confirms struct {
 	metrics *metrics
 	vhost   string
 	closed  func() bool
 	wake    chan struct{}
 
-	// These belong to the channel's goroutine until it has finished.
+	// Only the channel's goroutine uses these, until it has finished.
 	confirmed chan amqp.Confirmation
 	returned  chan amqp.Return
 	answered  uint64 // the broker has answered every tag up to this one
-	// A return carries no tag. But it comes before its ack, and publishes on one
-	// route share their series, so it is enough to charge it to the route's next ack.
-	returnsOwed map[*routeSeries]int
+	// A return has no tag. But it arrives before its ack, and publishes on one route
+	// share their series, so it is enough to match it with the route's next ack.
+	unmatchedReturns map[*routeSeries]int
 
 	mu       sync.Mutex
 	pending  deque[publish]
-	sweeping bool
+	polling  bool
 	finished bool
 }
 
 func (c *confirms) init(m *metrics, vhost string, closed func() bool) {
 	c.metrics, c.vhost, c.closed = m, vhost, closed
 	c.wake = make(chan struct{}, 1)
-	c.confirmed = make(chan amqp.Confirmation, 512)
-	c.returned = make(chan amqp.Return, 16)
-	c.returnsOwed = map[*routeSeries]int{}
+	c.confirmed = make(chan amqp.Confirmation, confirmBuffer)
+	c.returned = make(chan amqp.Return, returnBuffer)
+	c.unmatchedReturns = map[*routeSeries]int{}
 }
 
 func (c *confirms) add(p publish) {
@@ -68,10 +68,10 @@ func (c *confirms) add(p publish) {
 		c.count(&p, c.metrics.now())
 		return
 	}
-	p.cut = c.closed()
+	p.interrupted = c.closed()
 	c.pending.insert(c.pending.len(), p)
-	if !c.sweeping {
-		c.sweeping = true
+	if !c.polling {
+		c.polling = true
 		select {
 		case c.wake <- struct{}{}:
 		default:
@@ -79,7 +79,7 @@ func (c *confirms) add(p publish) {
 	}
 }
 
-func (c *confirms) noteConfirm(confirmation amqp.Confirmation, open bool) {
+func (c *confirms) recordConfirm(confirmation amqp.Confirmation, open bool) {
 	if !open {
 		c.confirmed = nil
 		return
@@ -87,24 +87,24 @@ func (c *confirms) noteConfirm(confirmation amqp.Confirmation, open bool) {
 	c.answered = confirmation.DeliveryTag
 }
 
-func (c *confirms) noteReturn(ret *amqp.Return, open bool) {
+func (c *confirms) recordReturn(ret *amqp.Return, open bool) {
 	if !open {
 		c.returned = nil
 		return
 	}
-	c.returnsOwed[c.metrics.route(c.vhost, ret.Exchange, ret.RoutingKey)]++
+	c.unmatchedReturns[c.metrics.route(c.vhost, ret.Exchange, ret.RoutingKey)]++
 }
 
 func (c *confirms) drainConfirms() {
 	for len(c.confirmed) > 0 {
-		c.noteConfirm(<-c.confirmed, true)
+		c.recordConfirm(<-c.confirmed, true)
 	}
 }
 
 func (c *confirms) drainReturns() {
 	for len(c.returned) > 0 {
 		ret := <-c.returned
-		c.noteReturn(&ret, true)
+		c.recordReturn(&ret, true)
 	}
 }
 
@@ -120,8 +120,8 @@ func (c *confirms) resolveOldest() {
 	}
 }
 
-// sweep counts every publish that is decided, and says when to look again.
-func (c *confirms) sweep() (next time.Duration, busy bool) {
+// poll counts every publish that is decided, and returns the time until the next poll.
+func (c *confirms) poll() (next time.Duration, busy bool) {
 	now := c.metrics.now()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -132,25 +132,25 @@ func (c *confirms) sweep() (next time.Duration, busy bool) {
 		c.count(p, now)
 		return false
 	})
-	c.sweeping = c.pending.len() > 0
-	// A long list is swept less often, so that sweeping takes a fixed share of the time.
-	return sweepEvery + time.Duration(c.pending.len())*time.Microsecond, c.sweeping
+	c.polling = c.pending.len() > 0
+	// A long list is polled less often, so that polling takes a fixed share of the time.
+	return pollInterval + time.Duration(c.pending.len())*time.Microsecond, c.polling
 }
 
-// cut marks what a broken channel left unanswered. amqp091-go will fail those
-// confirmations exactly as it does a nack.
-func (c *confirms) cut() {
-	c.sweep()
+// channelClosed marks the publishes that have no answer yet. amqp091-go will fail
+// their confirmations in the same way as for a nack.
+func (c *confirms) channelClosed() {
+	c.poll()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := 0; i < c.pending.len(); i++ {
-		c.pending.at(i).cut = true
+		c.pending.at(i).interrupted = true
 	}
 	c.drainConfirms()
 	c.answered = 0
 }
 
-// finish counts whatever is left once the channel has closed for good.
+// finish counts the remaining publishes after the channel has closed permanently.
 func (c *confirms) finish() {
 	now := c.metrics.now()
 	c.mu.Lock()
@@ -164,7 +164,7 @@ func (c *confirms) finish() {
 
 func (p *publish) decided(now time.Duration) bool {
 	if p.confirmation == nil {
-		return now-p.started >= returnGrace
+		return now-p.started >= returnTimeout
 	}
 	return isDone(p.confirmation.Done())
 }
@@ -190,24 +190,24 @@ func (c *confirms) answer(p *publish) publishOutcome {
 	}
 	closed := c.closed()
 	c.drainConfirms()
-	if !p.cut && (!closed || p.tag <= c.answered) {
+	if !p.interrupted && (!closed || p.tag <= c.answered) {
 		return publishNacked
 	}
 	return publishLost
 }
 
-// takeReturn drains first: the reader queued the return before it resolved the ack.
+// takeReturn drains the returns first, because the reader queued the return before it resolved the ack.
 func (c *confirms) takeReturn(route *routeSeries) bool {
 	c.drainReturns()
-	if c.returnsOwed[route] == 0 {
+	if c.unmatchedReturns[route] == 0 {
 		return false
 	}
-	c.returnsOwed[route]--
+	c.unmatchedReturns[route]--
 	return true
 }
 
-// tally adds the publishes that await a confirm to their exchanges' figures.
-func (c *confirms) tally(now time.Duration, waiting map[*exchangeSeries]backlog) {
+// addWaits adds the publishes that wait for a confirm to the statistics of their exchanges.
+func (c *confirms) addWaits(now time.Duration, waiting map[*exchangeSeries]waitStats) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := 0; i < c.pending.len(); i++ {

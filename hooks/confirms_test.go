@@ -19,17 +19,18 @@ func (d *deferred) resolve(acked bool)    { d.acked = acked; close(d.done) }
 func (f *fixture) publish(key string, mandatory bool) *deferred {
 	f.lastTag++
 	d := &deferred{done: make(chan struct{})}
-	f.confirms.add(publish{route: f.metrics.route("shop", "events", key), confirmation: d, tag: f.lastTag, started: f.metrics.now(), mandatory: mandatory})
+	route := f.metrics.route("shop", "events", key)
+	f.confirms.add(publish{route: route, confirmation: d, tag: f.lastTag, started: f.metrics.now(), mandatory: mandatory})
 	return d
 }
 
-func TestBrokerThatNeverConfirmsShows(t *testing.T) {
+func TestMissingConfirmIsOutstanding(t *testing.T) {
 	f := newFixture(t)
 	f.publish("slow", false)
 	f.publish("fast", false).resolve(true)
 	f.publish("full", false).resolve(false)
 	f.advance(time.Minute)
-	f.confirms.sweep()
+	f.confirms.poll()
 
 	f.want(1, "confirms_outstanding", "exchange=events")
 	if got, _ := f.read("oldest_unconfirmed_seconds"); got < 60 {
@@ -57,9 +58,9 @@ func TestNackJustBeforeACloseIsNotLost(t *testing.T) {
 func TestPublishFailedByRecoveryIsLostNotNacked(t *testing.T) {
 	f := newFixture(t)
 	waiting := f.publish("slow", false)
-	f.confirms.cut()
+	f.confirms.channelClosed()
 	waiting.resolve(false) // by then the channel reads as open again
-	f.confirms.sweep()
+	f.confirms.poll()
 	f.want(1, "publishes_total", "outcome=lost")
 }
 
@@ -83,8 +84,8 @@ func TestMandatoryPublishWithoutConfirmsWaitsForItsReturn(t *testing.T) {
 	}
 	f.want(0, "confirms_outstanding")
 	f.confirms.returned <- amqp.Return{Exchange: "events", RoutingKey: "k"}
-	f.advance(returnGrace)
-	f.confirms.sweep()
+	f.advance(returnTimeout)
+	f.confirms.poll()
 	f.want(1, "publishes_total", "outcome=returned")
 	f.want(1, "publishes_total", "outcome=unconfirmed")
 }

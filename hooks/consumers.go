@@ -12,16 +12,20 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// Consume is [amqp.Channel.Consume]. It notes the queue, which a delivery does
+// Consume is [amqp.Channel.Consume]. It records the queue, which a delivery does
 // not name. Pass each delivery to [Channel.Handle] or [Channel.Track] to count it.
-func (c *Channel) Consume(queue, consumer string, autoAck, exclusive, noLocal, noWait bool, args amqp.Table) (<-chan amqp.Delivery, error) {
+func (c *Channel) Consume(
+	queue, consumer string, autoAck, exclusive, noLocal, noWait bool, args amqp.Table,
+) (<-chan amqp.Delivery, error) {
 	return c.subscribe(nil, queue, consumer, autoAck, func(tag string) (<-chan amqp.Delivery, error) {
 		return c.Channel.Consume(queue, tag, autoAck, exclusive, noLocal, noWait, args)
 	})
 }
 
 // ConsumeWithContext is [amqp.Channel.ConsumeWithContext], as [Channel.Consume] describes.
-func (c *Channel) ConsumeWithContext(ctx context.Context, queue, consumer string, autoAck, exclusive, noLocal, noWait bool, args amqp.Table) (<-chan amqp.Delivery, error) {
+func (c *Channel) ConsumeWithContext(
+	ctx context.Context, queue, consumer string, autoAck, exclusive, noLocal, noWait bool, args amqp.Table,
+) (<-chan amqp.Delivery, error) {
 	return c.subscribe(ctx.Done(), queue, consumer, autoAck, func(tag string) (<-chan amqp.Delivery, error) {
 		return c.Channel.ConsumeWithContext(ctx, queue, tag, autoAck, exclusive, noLocal, noWait, args)
 	})
@@ -31,7 +35,7 @@ func (c *Channel) ConsumeWithContext(ctx context.Context, queue, consumer string
 func (c *Channel) Get(queue string, autoAck bool) (amqp.Delivery, bool, error) {
 	d, ok, err := c.Channel.Get(queue, autoAck)
 	if ok {
-		d.Acknowledger = c.newSource(queue, autoAck, d.Acknowledger)
+		d.Acknowledger = c.newAcknowledger(queue, autoAck, d.Acknowledger)
 	}
 	return d, ok, err
 }
@@ -42,30 +46,32 @@ func (c *Channel) Cancel(consumer string, noWait bool) error {
 	return c.Channel.Cancel(consumer, noWait)
 }
 
-func (c *Channel) subscribe(done <-chan struct{}, queue, tag string, autoAck bool, consume func(tag string) (<-chan amqp.Delivery, error)) (<-chan amqp.Delivery, error) {
+func (c *Channel) subscribe(
+	done <-chan struct{}, queue, tag string, autoAck bool, consume func(tag string) (<-chan amqp.Delivery, error),
+) (<-chan amqp.Delivery, error) {
 	if tag == "" {
 		tag = newConsumerTag()
 	}
 	stream, err := consume(tag)
 	if err == nil {
-		c.consumers.add(&consumer{tag: tag, source: c.newSource(queue, autoAck, c.Channel), done: done})
+		c.consumers.add(&consumer{tag: tag, acknowledger: c.newAcknowledger(queue, autoAck, c.Channel), done: done})
 	}
 	return stream, err
 }
 
-// newConsumerTag stands in for amqp091-go's own, which it would not tell us.
+// newConsumerTag replaces the tag that amqp091-go would generate, because it does not return that tag.
 func newConsumerTag() string {
 	var id [8]byte
-	_, _ = rand.Read(id[:]) // fails only where the system has no randomness at all
+	_, _ = rand.Read(id[:]) // fails only if the system has no source of randomness
 	return fmt.Sprintf("ctag-%.50s-%x", filepath.Base(os.Args[0]), id)
 }
 
 type consumer struct {
-	tag    string
-	source *source
-	done   <-chan struct{}
-	ended  bool
-	stale  bool
+	tag          string
+	acknowledger *acknowledger
+	done         <-chan struct{}
+	ended        bool
+	stale        bool
 }
 
 // consumers finds a delivery's queue by its consumer tag.
@@ -77,9 +83,9 @@ type consumers struct {
 	pruneAt int
 }
 
-// endedConsumersKept is at least how many newer consumers an ended one outlives,
-// since its last deliveries can still be waiting for the application.
-const endedConsumersKept = 256
+// An ended consumer is kept until at least minNewerConsumers have been added,
+// because the application may not have read its last deliveries yet.
+const minNewerConsumers = 256
 
 func (c *consumers) add(added *consumer) {
 	c.mu.Lock()
@@ -106,7 +112,7 @@ func (c *consumers) prune() {
 			live++
 		}
 	}
-	c.pruneAt = len(c.byTag) + live + endedConsumersKept
+	c.pruneAt = len(c.byTag) + live + minNewerConsumers
 }
 
 func (c *consumers) end(tag string) {
@@ -117,9 +123,9 @@ func (c *consumers) end(tag string) {
 	}
 }
 
-func (c *consumers) find(tag string) *source {
+func (c *consumers) find(tag string) *acknowledger {
 	if known := c.recent.Load(); known != nil && known.tag == tag {
-		return known.source
+		return known.acknowledger
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -128,5 +134,5 @@ func (c *consumers) find(tag string) *source {
 		return nil
 	}
 	c.recent.Store(known)
-	return known.source
+	return known.acknowledger
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// maxUnsettled bounds the records of one channel. Past it, the oldest counts as unsettled.
+// maxUnsettled limits the records of one channel. Above it, the oldest counts as unsettled.
 const maxUnsettled = 1 << 20
 
 // delivery is the record of a message in flight: its handler is running, or it is not settled.
@@ -24,26 +24,26 @@ type delivery struct {
 	settled   consumeOutcome
 	settledAt time.Duration
 	settleErr error
-	// ackedInHandler is false for auto-ack, which is the broker's doing and has its own audit rule.
+	// ackedInHandler is false for auto-ack, which the broker does and which has its own audit rule.
 	ackedInHandler bool
 	publishedFirst bool // the application published between the handler's start and its ack
 
 	nextFree *delivery
 }
 
-// deliveries gives each of a channel's deliveries its one outcome. Tags run
-// across all the channel's consumers, and so does a multiple-ack.
+// deliveries counts exactly one outcome for each delivery on a channel. All consumers
+// of the channel share one sequence of tags, so a multiple-ack affects them all.
 type deliveries struct {
 	metrics  *metrics
 	closed   func() bool
 	settling atomic.Int32
 
-	mu        sync.Mutex
-	unsettled deque[*delivery] // by tag
-	batches   deque[batch]
-	highest   uint64
-	cutOwed   bool
-	free      *delivery
+	mu           sync.Mutex
+	unsettled    deque[*delivery] // by tag
+	batches      deque[batch]
+	highest      uint64
+	closePending bool
+	free         *delivery
 }
 
 func (t *deliveries) init(m *metrics, closed func() bool) {
@@ -51,7 +51,7 @@ func (t *deliveries) init(m *metrics, closed func() bool) {
 }
 
 // begin returns the record that the caller must finish, if any, and whether the delivery is new.
-func (t *deliveries) begin(from *source, tag uint64, now time.Duration, handled bool) (record *delivery, first bool) {
+func (t *deliveries) begin(acker *acknowledger, tag uint64, now time.Duration, handled bool) (*delivery, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	i, found := t.search(tag)
@@ -65,20 +65,21 @@ func (t *deliveries) begin(from *source, tag uint64, now time.Duration, handled 
 	}
 
 	d := t.newRecord()
-	d.queue, d.tag, d.started, d.running = from.queue, tag, now, handled
+	d.queue, d.tag, d.started, d.running = acker.queue, tag, now, handled
 	d.queue.inFlight.Add(1)
 	if tag > t.highest {
 		t.highest = tag
 	}
-	switch earlier := t.settledInAdvance(tag); {
-	case from.autoAck:
+	earlier := t.settledByBatch(tag)
+	switch {
+	case acker.autoAck:
 		d.settled = consumeAck
 	case earlier != undecided:
 		d.settled, d.settledAt, d.ackedInHandler = earlier, now, earlier == consumeAck
 	case t.closed():
 		d.settled = consumeUnsettled
 	default:
-		t.list(i, d, now)
+		t.insert(i, d, now)
 	}
 	if handled {
 		return d, true
@@ -87,7 +88,7 @@ func (t *deliveries) begin(from *source, tag uint64, now time.Duration, handled 
 	return nil, true
 }
 
-func (t *deliveries) list(i int, d *delivery, now time.Duration) {
+func (t *deliveries) insert(i int, d *delivery, now time.Duration) {
 	if t.unsettled.len() == maxUnsettled && i > 0 {
 		t.settleAt(0, consumeUnsettled, now)
 		i--
@@ -95,7 +96,7 @@ func (t *deliveries) list(i int, d *delivery, now time.Duration) {
 	t.unsettled.insert(i, d)
 }
 
-// search returns where the tag is, or belongs. It is nearly always at one end.
+// search returns the tag's position, or where to insert it. That is nearly always at one end.
 func (t *deliveries) search(tag uint64) (i int, found bool) {
 	n := t.unsettled.len()
 	if n == 0 || (*t.unsettled.at(n - 1)).tag < tag {
@@ -129,7 +130,7 @@ func (t *deliveries) finish(d *delivery, failure consumeOutcome) {
 	d.running, d.timed = false, true
 	d.queue.handlerSeconds.Observe((now - d.started).Seconds())
 	if d.ackedInHandler {
-		d.queue.judgeAck(d, now, failure != undecided)
+		d.queue.checkEarlyAck(d, now, failure != undecided)
 	}
 	if failure != undecided {
 		d.count(failure)
@@ -137,8 +138,8 @@ func (t *deliveries) finish(d *delivery, failure consumeOutcome) {
 	t.releaseIfDone(d)
 }
 
-// failedToSettle reports whether a handler only passed on the error of its own
-// Ack, Nack or Reject. Then the work did not fail; the channel did.
+// failedToSettle reports whether a handler only returned the error of its own
+// Ack, Nack or Reject. In that case the channel failed, not the work.
 func (t *deliveries) failedToSettle(d *delivery, err error) bool {
 	t.mu.Lock()
 	settleErr := d.settleErr
@@ -146,13 +147,13 @@ func (t *deliveries) failedToSettle(d *delivery, err error) bool {
 	return settleErr != nil && errors.Is(err, settleErr)
 }
 
-// cut records that the channel has closed, so the broker has taken back what was unsettled.
-func (t *deliveries) cut() {
+// channelClosed records that the broker has requeued all unsettled deliveries.
+func (t *deliveries) channelClosed() {
 	now := t.metrics.now()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	// An ack that is on its way out is recorded first.
-	t.cutOwed = true
+	// An ack that is being sent is recorded first.
+	t.closePending = true
 	if t.settling.Load() == 0 {
 		t.abandonAll(now)
 	}
@@ -162,7 +163,7 @@ func (t *deliveries) abandonAll(now time.Duration) {
 	for t.unsettled.len() > 0 {
 		t.settleAt(0, consumeUnsettled, now)
 	}
-	t.batches, t.highest, t.cutOwed = deque[batch]{}, 0, false
+	t.batches, t.highest, t.closePending = deque[batch]{}, 0, false
 }
 
 func (t *deliveries) newRecord() *delivery {
@@ -191,8 +192,8 @@ func (d *delivery) count(outcome consumeOutcome) {
 	}
 }
 
-// tally adds the unsettled deliveries to their queues' figures.
-func (t *deliveries) tally(now time.Duration, held map[*queueSeries]backlog) {
+// addWaits adds the unsettled deliveries to the statistics of their queues.
+func (t *deliveries) addWaits(now time.Duration, held map[*queueSeries]waitStats) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for i := 0; i < t.unsettled.len(); i++ {

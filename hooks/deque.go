@@ -1,7 +1,7 @@
 package hooks
 
-// deque is a list that is cheap to change near either end, which is where tags
-// come and go, and that stops allocating once it has reached its working size.
+// deque is a list that is cheap to change near either end, where tags are added and removed.
+// It stops allocating once it has reached its working size.
 type deque[T any] struct {
 	items []T
 	head  int

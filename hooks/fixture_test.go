@@ -9,39 +9,39 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// wire stands where acks would leave for the broker. The tests on a real broker
-// are in test/suites/hooks, so that this one requires nothing more.
-type wire struct {
+// fakeBroker counts the acks that would go to the broker. The tests with a real broker
+// are in test/suites/hooks, so that this module needs no more dependencies.
+type fakeBroker struct {
 	sent int
 	err  error
 }
 
-func (w *wire) send() error                   { w.sent++; return w.err }
-func (w *wire) Ack(uint64, bool) error        { return w.send() }
-func (w *wire) Nack(uint64, bool, bool) error { return w.send() }
-func (w *wire) Reject(uint64, bool) error     { return w.send() }
+func (b *fakeBroker) send() error                   { b.sent++; return b.err }
+func (b *fakeBroker) Ack(uint64, bool) error        { return b.send() }
+func (b *fakeBroker) Nack(uint64, bool, bool) error { return b.send() }
+func (b *fakeBroker) Reject(uint64, bool) error     { return b.send() }
 
 type fixture struct {
 	testing.TB
 	*Channel
 	registry *prometheus.Registry
-	wire     *wire
+	broker   *fakeBroker
 	lastTag  uint64
 }
 
 // newFixture has consumers on "orders" and "emails", and an auto-ack one on "logs".
 func newFixture(t testing.TB, options ...Option) *fixture {
-	f := &fixture{TB: t, registry: prometheus.NewPedanticRegistry(), wire: &wire{}}
+	f := &fixture{TB: t, registry: prometheus.NewPedanticRegistry(), broker: &fakeBroker{}}
 	f.Channel = New(f.registry, options...).newChannel(&amqp.Channel{}, "shop")
 	for _, queue := range []string{"orders", "emails", "logs"} {
-		f.consumers.add(&consumer{tag: queue, source: f.newSource(queue, queue == "logs", f.wire)})
+		f.consumers.add(&consumer{tag: queue, acknowledger: f.newAcknowledger(queue, queue == "logs", f.broker)})
 	}
 	return f
 }
 
 func (f *fixture) deliver(queue string) *amqp.Delivery {
 	f.lastTag++
-	return &amqp.Delivery{Acknowledger: f.wire, ConsumerTag: queue, DeliveryTag: f.lastTag}
+	return &amqp.Delivery{Acknowledger: f.broker, ConsumerTag: queue, DeliveryTag: f.lastTag}
 }
 
 func (f *fixture) advance(d time.Duration) { f.metrics.epoch = f.metrics.epoch.Add(-d) }

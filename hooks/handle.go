@@ -10,7 +10,7 @@ import (
 
 // Handle calls handler with the delivery and returns its error. It counts the
 // time taken, an error or a panic, and how the delivery is settled, whether
-// inside the handler or afterwards. It settles nothing itself, and a panic goes on.
+// inside the handler or afterwards. It settles nothing itself, and does not recover a panic.
 //
 // It takes a pointer because it replaces d.Acknowledger, so that the caller's own
 // d.Ack is seen too.
@@ -39,17 +39,17 @@ func (c *Channel) Handle(d *amqp.Delivery, handler func(amqp.Delivery) error) er
 	return err
 }
 
-// Track counts a delivery in code that has no handler function: call it first
-// thing in the loop. Handler time then runs until the delivery is settled.
+// Track counts a delivery in code that has no handler function: call it at the
+// start of the loop. Handler time then runs until the delivery is settled.
 // Errors, panics and early acks need [Channel.Handle].
 func (c *Channel) Track(d *amqp.Delivery) {
 	c.receive(d, false)
 }
 
-// receive returns the delivery's record if the caller is to finish it.
+// receive returns the delivery's record if the caller must finish it.
 func (c *Channel) receive(d *amqp.Delivery, handled bool) *delivery {
-	from := c.sourceOf(d)
-	d.Acknowledger = from
+	acker := c.acknowledgerOf(d)
+	d.Acknowledger = acker
 
 	var now time.Duration
 	sent := sentAt(d)
@@ -61,35 +61,35 @@ func (c *Channel) receive(d *amqp.Delivery, handled bool) *delivery {
 		now, age = c.metrics.at(wall), nonNegative(wall.Sub(sent))
 	}
 
-	record, first := c.deliveries.begin(from, d.DeliveryTag, now, handled)
+	record, first := c.deliveries.begin(acker, d.DeliveryTag, now, handled)
 	if !first {
 		return record
 	}
 	if age >= 0 {
-		from.queue.ageSeconds.Observe(age.Seconds())
+		acker.queue.ageSeconds.Observe(age.Seconds())
 	}
 	if d.Redelivered {
-		from.queue.redelivered.Inc()
+		acker.queue.redelivered.Inc()
 	}
-	if n := attempt(d.Headers, from.queueName); n > 1 {
-		from.queue.countRetry(n)
+	if n := attempt(d.Headers, acker.queueName); n > 1 {
+		acker.queue.countRetry(n)
 	}
 	return record
 }
 
-func (c *Channel) sourceOf(d *amqp.Delivery) *source {
-	if from, ok := d.Acknowledger.(*source); ok && from.deliveries == &c.deliveries {
-		return from
+func (c *Channel) acknowledgerOf(d *amqp.Delivery) *acknowledger {
+	if acker, ok := d.Acknowledger.(*acknowledger); ok && acker.deliveries == &c.deliveries {
+		return acker
 	}
-	from := c.consumers.find(d.ConsumerTag)
+	acker := c.consumers.find(d.ConsumerTag)
 	switch {
-	case from == nil:
-		return c.newSource(other, false, d.Acknowledger)
-	case from.next != d.Acknowledger:
+	case acker == nil:
+		return c.newAcknowledger(other, false, d.Acknowledger)
+	case acker.next != d.Acknowledger:
 		// Someone else has wrapped the acknowledger, and must still be called.
-		return c.newSource(from.queueName, from.autoAck, d.Acknowledger)
+		return c.newAcknowledger(acker.queueName, acker.autoAck, d.Acknowledger)
 	}
-	return from
+	return acker
 }
 
 func (c *Channel) errorClass(err error) string {

@@ -26,8 +26,8 @@ func TestEachDeliveryHasOneOutcome(t *testing.T) {
 		{"requeued", "orders", func(d amqp.Delivery) error { return d.Nack(false, true) }, leave, "requeue"},
 		{"rejected", "orders", leave, func(d amqp.Delivery) error { return d.Reject(false) }, "reject"},
 		{"failed and then rejected", "orders", fail, func(d amqp.Delivery) error { return d.Nack(false, false) }, "error"},
-		{"failed and forgotten", "orders", fail, leave, "error"},
-		{"forgotten", "orders", leave, leave, "unsettled"},
+		{"failed and never settled", "orders", fail, leave, "error"},
+		{"never settled", "orders", leave, leave, "unsettled"},
 		{"auto-acked", "logs", leave, leave, "ack"},
 		{"auto-acked and failed", "logs", fail, leave, "error"},
 	} {
@@ -36,7 +36,7 @@ func TestEachDeliveryHasOneOutcome(t *testing.T) {
 			d := f.deliver(tc.queue)
 			_ = f.Handle(d, tc.handler)
 			_ = tc.after(*d)
-			f.deliveries.cut()
+			f.deliveries.channelClosed()
 
 			f.want(1, "consumed_total", "vhost=shop", "queue="+tc.queue, "outcome="+tc.want)
 			f.want(1, "consumed_total")
@@ -47,7 +47,7 @@ func TestEachDeliveryHasOneOutcome(t *testing.T) {
 	}
 }
 
-func TestPanicIsCountedAndGoesOn(t *testing.T) {
+func TestPanicIsCountedAndNotRecovered(t *testing.T) {
 	f := newFixture(t)
 	defer func() {
 		if got := recover(); got != "boom" {
@@ -55,27 +55,28 @@ func TestPanicIsCountedAndGoesOn(t *testing.T) {
 		}
 		f.want(1, "consumed_total", "outcome=panic")
 		f.want(1, "errors_total", "class=panic")
-		if f.wire.sent != 0 {
+		if f.broker.sent != 0 {
 			t.Error("the hooks settled the delivery")
 		}
 	}()
 	_ = f.Handle(f.deliver("orders"), func(amqp.Delivery) error { panic("boom") })
 }
 
-func TestAckOnAClosedChannelIsNoHandlerError(t *testing.T) {
+func TestAckOnAClosedChannelIsNotAHandlerError(t *testing.T) {
 	f := newFixture(t)
-	f.wire.err = amqp.ErrClosed
+	f.broker.err = amqp.ErrClosed
 	if err := f.Handle(f.deliver("orders"), ack); !errors.Is(err, amqp.ErrClosed) {
 		t.Errorf("Handle returned %v, want the ack's error", err)
 	}
-	f.deliveries.cut()
+	f.deliveries.channelClosed()
 	f.want(1, "consumed_total", "outcome=unsettled")
 	f.want(0, "errors_total")
 }
 
 func TestMultipleAckSpansTheChannelsConsumers(t *testing.T) {
 	f := newFixture(t)
-	first, email, unread, last, later := f.deliver("orders"), f.deliver("emails"), f.deliver("emails"), f.deliver("orders"), f.deliver("orders")
+	first, email, unread := f.deliver("orders"), f.deliver("emails"), f.deliver("emails")
+	last, later := f.deliver("orders"), f.deliver("orders")
 	for _, d := range []*amqp.Delivery{later, last, first, email} {
 		_ = f.Handle(d, leave)
 	}
@@ -129,12 +130,12 @@ func TestRetryingInProcessIsStillOneDelivery(t *testing.T) {
 }
 
 func TestAnotherWrappersAcknowledgerIsStillCalled(t *testing.T) {
-	f, theirs := newFixture(t), &wire{}
+	f, theirs := newFixture(t), &fakeBroker{}
 	d := f.deliver("orders")
 	d.Acknowledger = theirs
 	_ = f.Handle(d, ack)
-	if theirs.sent != 1 || f.wire.sent != 0 {
-		t.Errorf("their acknowledger got %d acks and the channel %d, want 1 and 0", theirs.sent, f.wire.sent)
+	if theirs.sent != 1 || f.broker.sent != 0 {
+		t.Errorf("their acknowledger got %d acks and the channel %d, want 1 and 0", theirs.sent, f.broker.sent)
 	}
 	f.want(1, "consumed_total", "queue=orders", "outcome=ack")
 }
@@ -170,29 +171,29 @@ func TestEarlyAcks(t *testing.T) {
 	for _, tc := range []struct {
 		name          string
 		before        time.Duration
-		tails         []time.Duration
+		afterAck      []time.Duration
 		err           error
 		republishes   bool
 		wantEarlyAcks float64
 	}{
-		{name: "ack, then return", tails: make([]time.Duration, 50)},
-		{name: "ack, then work", tails: []time.Duration{20 * ms, 20 * ms, 20 * ms, 20 * ms}, wantEarlyAcks: 4},
-		{name: "ack, then one long job", tails: []time.Duration{time.Minute}, wantEarlyAcks: 1},
-		{name: "descheduled now and then", tails: []time.Duration{0, 20 * ms, 0, 0, 20 * ms, 0}},
-		{name: "work, ack, then tidy up", before: time.Minute, tails: []time.Duration{time.Second, time.Second, time.Second}},
-		{name: "ack, then fail", tails: []time.Duration{0}, err: errDeclined, wantEarlyAcks: 1},
-		{name: "fail, republish, ack", tails: []time.Duration{0}, err: errDeclined, republishes: true},
+		{name: "ack, then return", afterAck: make([]time.Duration, 50)},
+		{name: "ack, then work", afterAck: []time.Duration{20 * ms, 20 * ms, 20 * ms, 20 * ms}, wantEarlyAcks: 4},
+		{name: "ack, then one long job", afterAck: []time.Duration{time.Minute}, wantEarlyAcks: 1},
+		{name: "sometimes descheduled", afterAck: []time.Duration{0, 20 * ms, 0, 0, 20 * ms, 0}},
+		{name: "work, ack, then clean up", before: time.Minute, afterAck: []time.Duration{1000 * ms, 1000 * ms, 1000 * ms}},
+		{name: "ack, then fail", afterAck: []time.Duration{0}, err: errDeclined, wantEarlyAcks: 1},
+		{name: "fail, republish, ack", afterAck: []time.Duration{0}, err: errDeclined, republishes: true},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			f := newFixture(t)
-			for _, tail := range tc.tails {
+			for _, delay := range tc.afterAck {
 				_ = f.Handle(f.deliver("orders"), func(d amqp.Delivery) error {
 					f.advance(tc.before)
 					if tc.republishes {
 						f.metrics.lastPublish.Store(int64(f.metrics.now()))
 					}
 					_ = d.Ack(false)
-					f.advance(tail)
+					f.advance(delay)
 					return tc.err
 				})
 			}
@@ -201,13 +202,13 @@ func TestEarlyAcks(t *testing.T) {
 	}
 }
 
-func TestEndedConsumersAreForgottenButNotAtOnce(t *testing.T) {
+func TestEndedConsumersAreRemovedAfterADelay(t *testing.T) {
 	f := newFixture(t)
 	for i := 0; i < 10_000; i++ {
-		f.consumers.add(&consumer{tag: fmt.Sprint(i), source: &source{}})
+		f.consumers.add(&consumer{tag: fmt.Sprint(i), acknowledger: &acknowledger{}})
 		f.consumers.end(fmt.Sprint(i))
 		if i >= 100 && f.consumers.find(fmt.Sprint(i-100)) == nil {
-			t.Fatalf("consumer %d was forgotten while its deliveries could be waiting", i-100)
+			t.Fatalf("consumer %d was removed while its deliveries could be waiting", i-100)
 		}
 	}
 	if n := len(f.consumers.byTag); n > 1000 || f.consumers.find("orders") == nil {
@@ -233,7 +234,7 @@ var deliveryShapes = map[string]amqp.Delivery{
 
 func (f *fixture) handleOne(d *amqp.Delivery) {
 	f.lastTag++
-	d.Acknowledger, d.ConsumerTag, d.DeliveryTag = f.wire, "orders", f.lastTag
+	d.Acknowledger, d.ConsumerTag, d.DeliveryTag = f.broker, "orders", f.lastTag
 	_ = f.Handle(d, ack)
 }
 

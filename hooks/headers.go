@@ -8,16 +8,16 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// attempt says which try at a message this delivery is, starting at 1. Conventions
-// overlap, counting the same failure in several headers, so the highest wins.
+// attempt returns the number of this attempt, starting at 1. Several headers
+// can count the same failure, so it uses the highest count.
 func attempt(headers amqp.Table, queue string) int64 {
 	if len(headers) == 0 {
 		return 1
 	}
-	earlier := deathsIn(queue, headers["x-death"])
+	earlier := rejections(queue, headers["x-death"])
 	for _, name := range [...]string{"x-delivery-count", "x-retry-count", "x-current-retry"} {
 		if value, ok := headers[name]; ok {
-			if n := tries(value); n > earlier {
+			if n := counterValue(value); n > earlier {
 				earlier = n
 			}
 		}
@@ -25,32 +25,35 @@ func attempt(headers amqp.Table, queue string) int64 {
 	return earlier + 1
 }
 
-// deathsIn counts how often consumers of this queue gave the message up. Expiring,
-// or passing through a delay queue on the way here, is not a try.
-func deathsIn(queue string, header any) (n int64) {
+// rejections counts how often consumers of this queue rejected the message.
+// An expiry, such as in a delay queue, is not an attempt.
+func rejections(queue string, header any) (n int64) {
 	deaths, _ := header.([]any)
 	for _, entry := range deaths {
 		death, _ := entry.(amqp.Table)
-		where, _ := death["queue"].(string)
-		why, _ := death["reason"].(string)
-		if where == queue && (why == "rejected" || why == "delivery_limit") {
-			n += tries(death["count"])
+		name, _ := death["queue"].(string)
+		reason, _ := death["reason"].(string)
+		if name == queue && (reason == "rejected" || reason == "delivery_limit") {
+			n += counterValue(death["count"])
 		}
 	}
 	return n
 }
 
 // tries reads a counter header, clamped so that sums cannot overflow.
-func tries(value any) int64 {
-	switch n := integer(value); {
+func counterValue(value any) int64 {
+	n := integer(value)
+	switch {
 	case n < 0:
 		return 0
 	case n > math.MaxInt32:
 		return math.MaxInt32
-	default:
-		return n
 	}
+	return n
 }
+
+// A timestamp above maxUnixSeconds is in milliseconds. JavaScript clients put Date.now() there.
+const maxUnixSeconds = 1e11
 
 // sentAt is when the message was published, or zero. The broker's
 // timestamp_in_ms is preferred, since AMQP's own property has whole seconds.
@@ -60,16 +63,17 @@ func sentAt(d *amqp.Delivery) time.Time {
 			return time.UnixMilli(ms)
 		}
 	}
-	switch stamp := d.Timestamp.Unix(); {
+	stamp := d.Timestamp.Unix()
+	switch {
 	case stamp <= 0:
 		return time.Time{}
-	case stamp > 1e11: // no date in seconds: JavaScript clients put Date.now() here
+	case stamp > maxUnixSeconds:
 		return time.UnixMilli(stamp)
 	}
 	return d.Timestamp
 }
 
-// integer reads a number in whichever AMQP type the publisher's language chose, or 0.
+// integer reads a number of any AMQP type. It returns 0 for other values.
 func integer(value any) int64 {
 	switch v := value.(type) {
 	case int64:

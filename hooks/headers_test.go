@@ -13,23 +13,24 @@ func death(queue, reason string, count int64) amqp.Table {
 }
 
 func TestAttemptIsReadFromEveryConvention(t *testing.T) {
+	deaths := func(entries ...any) amqp.Table { return amqp.Table{"x-death": entries} }
 	for _, tc := range []struct {
 		name    string
 		headers amqp.Table
 		want    string
 	}{
-		{"first try", amqp.Table{"x-retry-count": int32(0)}, ""},
+		{"first attempt", amqp.Table{"x-retry-count": int32(0)}, ""},
 		{"quorum redelivery", amqp.Table{"x-delivery-count": int64(1)}, "2"},
 		{"republished", amqp.Table{"x-retry-count": int16(2)}, "3"},
 		{"counter as text", amqp.Table{"x-current-retry": "3"}, "4"},
 		{"counter as bytes", amqp.Table{"x-current-retry": []byte("3")}, "4"},
 		{"counter as a float", amqp.Table{"x-retry-count": 1.0}, "2"},
-		{"round a TTL loop twice", amqp.Table{"x-death": []any{death("wait", "expired", 2), death("orders", "rejected", 2)}}, "3"},
+		{"twice through a TTL loop", deaths(death("wait", "expired", 2), death("orders", "rejected", 2)), "3"},
 		{"one failure in two headers", amqp.Table{"x-retry-count": 1, "x-death": []any{death("orders", "rejected", 1)}}, "2"},
-		{"delayed before its first try", amqp.Table{"x-death": []any{death("delay", "expired", 1)}}, ""},
-		{"failed in another queue", amqp.Table{"x-death": []any{death("emails", "rejected", 1)}}, ""},
+		{"delayed before its first attempt", deaths(death("delay", "expired", 1)), ""},
+		{"failed in another queue", deaths(death("emails", "rejected", 1)), ""},
 		{"past the last label", amqp.Table{"x-retry-count": int64(math.MaxInt64)}, other},
-		{"nonsense", amqp.Table{"x-retry-count": -4, "x-current-retry": "soon", "x-death": []any{nil, 7}}, ""},
+		{"invalid values", amqp.Table{"x-retry-count": -4, "x-current-retry": "soon", "x-death": []any{nil, 7}}, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			f := newFixture(t)
@@ -47,15 +48,16 @@ func TestAttemptIsReadFromEveryConvention(t *testing.T) {
 
 func TestSentAt(t *testing.T) {
 	at := time.UnixMilli(1_700_000_000_123)
+	header := amqp.Table{"timestamp_in_ms": at.UnixMilli()}
 	for name, tc := range map[string]struct {
 		d    amqp.Delivery
 		want time.Time
 	}{
-		"no timestamp":           {amqp.Delivery{}, time.Time{}},
-		"a timestamp of zero":    {amqp.Delivery{Timestamp: time.Unix(0, 0)}, time.Time{}},
-		"the property":           {amqp.Delivery{Timestamp: at}, at},
-		"milliseconds in it":     {amqp.Delivery{Timestamp: time.Unix(at.UnixMilli(), 0)}, at},
-		"the broker's is better": {amqp.Delivery{Timestamp: time.Unix(at.Unix(), 0), Headers: amqp.Table{"timestamp_in_ms": at.UnixMilli()}}, at},
+		"no timestamp":        {amqp.Delivery{}, time.Time{}},
+		"a timestamp of zero": {amqp.Delivery{Timestamp: time.Unix(0, 0)}, time.Time{}},
+		"the property":        {amqp.Delivery{Timestamp: at}, at},
+		"milliseconds in it":  {amqp.Delivery{Timestamp: time.Unix(at.UnixMilli(), 0)}, at},
+		"the broker's header": {amqp.Delivery{Timestamp: time.Unix(at.Unix(), 0), Headers: header}, at},
 	} {
 		tc := tc
 		if got := sentAt(&tc.d); !got.Equal(tc.want) {
@@ -80,7 +82,8 @@ func FuzzHeaders(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, n int64, x float64) {
 		fix := newFixture(t)
 		d := fix.deliver("orders")
-		d.Headers = amqp.Table{"x-retry-count": text, "x-current-retry": x, "timestamp_in_ms": n, "x-death": []any{death("orders", "rejected", n)}}
+		d.Headers = amqp.Table{"x-retry-count": text, "x-current-retry": x, "timestamp_in_ms": n}
+		d.Headers["x-death"] = []any{death("orders", "rejected", n)}
 		if got := attempt(d.Headers, "orders"); got < 1 {
 			t.Errorf("attempt %d", got)
 		}

@@ -3,14 +3,14 @@
 // application's own amqp091-go channel and handler, and exports thumper_client_*
 // metrics from the application's own Prometheus registry.
 //
-// Adopting it changes two lines:
+// To use it, change two lines:
 //
 //	ch, err := hooks.New(prometheus.DefaultRegisterer).Channel(conn) // was conn.Channel()
 //
 //	err := ch.Handle(&d, process) // was process(d)
 //
-// The hooks only watch. They never ack, retry, reconnect, recover a panic,
-// turn on confirms or touch a message.
+// The hooks only observe. They never ack, retry, reconnect, recover a panic,
+// turn on confirms or change a message.
 package hooks
 
 import (
@@ -33,7 +33,7 @@ type Hooks struct {
 type Option func(*Hooks)
 
 // WithVhost sets the vhost label for channels given to [Hooks.Wrap], whose
-// connection is out of sight. Left empty, Thumper matches a queue of that name in any vhost.
+// connection is not known. If it is empty, Thumper matches a queue of that name in any vhost.
 func WithVhost(name string) Option {
 	return func(h *Hooks) { h.vhost = name }
 }
@@ -52,8 +52,8 @@ func WithLimits(limits Limits) Option {
 }
 
 // New registers the metrics on reg. Calling it again with the same registry
-// shares the series, so it can stand in a reconnect loop. Like
-// [prometheus.MustRegister], it panics if something else has taken the metrics' names.
+// shares the series, so it is safe in a reconnect loop. Like
+// [prometheus.MustRegister], it panics if something else uses the metrics' names.
 func New(reg prometheus.Registerer, options ...Option) *Hooks {
 	h := &Hooks{}
 	for _, apply := range options {
@@ -62,9 +62,9 @@ func New(reg prometheus.Registerer, options ...Option) *Hooks {
 	h.metrics = newMetrics(h.limits.withDefaults())
 
 	err := reg.Register(h.metrics)
-	var taken prometheus.AlreadyRegisteredError
-	if errors.As(err, &taken) {
-		if shared, ok := taken.ExistingCollector.(*metrics); ok {
+	var duplicate prometheus.AlreadyRegisteredError
+	if errors.As(err, &duplicate) {
+		if shared, ok := duplicate.ExistingCollector.(*metrics); ok {
 			h.metrics, err = shared, nil
 		}
 	}

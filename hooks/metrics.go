@@ -17,14 +17,14 @@ var (
 	ageBuckets     = []float64{.1, .5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 21600, 86400}
 )
 
-// These change with time alone, so they are worked out for each scrape.
+// These change as time passes, so they are computed for each scrape.
 var (
 	outstandingDesc       = describe("confirms_outstanding", "Publishes waiting for a confirm.", "exchange")
 	oldestUnconfirmedDesc = describe("oldest_unconfirmed_seconds", "Longest current wait for a confirm.", "exchange")
 	blockedSecondsDesc    = describe("blocked_seconds_total", "Time with a connection blocked by a broker alarm.")
 	blockedDesc           = describe("blocked_connections", "Connections blocked by a broker alarm.")
 	inFlightDesc          = describe("in_flight", "Deliveries being handled or not yet settled.", "queue")
-	oldestUnsettledDesc   = describe("oldest_unsettled_seconds", "Longest that a delivery now held has gone unsettled.", "queue")
+	oldestUnsettledDesc   = describe("oldest_unsettled_seconds", "Age of the oldest unsettled delivery.", "queue")
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -35,18 +35,18 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 type metrics struct {
 	limits      Limits
 	epoch       time.Time
-	lastPublish atomic.Int64 // on the clock of now
+	lastPublish atomic.Int64 // a value of now()
 
 	publishes, transient                              *prometheus.CounterVec
 	consumed, errors, redelivered, retries, earlyAcks *prometheus.CounterVec
 	confirmSeconds, handlerSeconds, ageSeconds        *prometheus.HistogramVec
 	vectors                                           []prometheus.Collector
 
-	mu          sync.Mutex // taken last: never lock a channel while holding it
+	mu          sync.Mutex // always locked last: never lock a channel while holding it
 	vhosts      map[string]bool
-	exchanges   map[identity]*exchangeSeries
+	exchanges   map[seriesID]*exchangeSeries
 	routes      int
-	queues      map[identity]*queueSeries
+	queues      map[seriesID]*queueSeries
 	channels    map[*Channel]bool
 	connections map[*amqp.Connection]string
 	blocked     map[string]*blockedClock
@@ -57,34 +57,36 @@ func newMetrics(limits Limits) *metrics {
 		limits:      limits,
 		epoch:       time.Now(),
 		vhosts:      map[string]bool{},
-		exchanges:   map[identity]*exchangeSeries{},
-		queues:      map[identity]*queueSeries{},
+		exchanges:   map[seriesID]*exchangeSeries{},
+		queues:      map[seriesID]*queueSeries{},
 		channels:    map[*Channel]bool{},
 		connections: map[*amqp.Connection]string{},
 		blocked:     map[string]*blockedClock{},
 	}
 	m.lastPublish.Store(-1)
-	m.publishes = m.counter("publishes_total", "Publishes, each in one outcome.", "exchange", "routing_key", "outcome")
+	m.publishes = m.counter("publishes_total", "Publishes, by outcome.", "exchange", "routing_key", "outcome")
 	m.transient = m.counter("transient_publishes_total", "Publishes not marked persistent.", "exchange")
-	m.confirmSeconds = m.histogram("confirm_seconds", "Time from a publish to the broker's ack or nack.", confirmBuckets, "exchange")
-	m.consumed = m.counter("consumed_total", "Deliveries, each in one outcome.", "queue", "outcome")
+	m.confirmSeconds = m.histogram("confirm_seconds", "Time from a publish to its confirm.", confirmBuckets, "exchange")
+	m.consumed = m.counter("consumed_total", "Deliveries, by outcome.", "queue", "outcome")
 	m.errors = m.counter("errors_total", "Handler errors and panics, by class.", "queue", "class")
 	m.redelivered = m.counter("redelivered_total", "Deliveries that the broker marked as redelivered.", "queue")
 	m.retries = m.counter("retries_total", "Deliveries that are a second or later attempt.", "queue", "attempt")
 	m.earlyAcks = m.counter("early_acks_total", "Deliveries acked before the work finished or failed.", "queue")
 	m.handlerSeconds = m.histogram("handler_seconds", "Time spent handling a delivery.", handlerBuckets, "queue")
-	m.ageSeconds = m.histogram("message_age_seconds", "Time from a message's timestamp to the start of its handling.", ageBuckets, "queue")
+	m.ageSeconds = m.histogram("message_age_seconds", "Age of a message when its handling starts.", ageBuckets, "queue")
 	return m
 }
 
 func (m *metrics) counter(name, help string, labels ...string) *prometheus.CounterVec {
-	vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, append([]string{"vhost"}, labels...))
+	opts := prometheus.CounterOpts{Name: prefix + name, Help: help}
+	vec := prometheus.NewCounterVec(opts, append([]string{"vhost"}, labels...))
 	m.vectors = append(m.vectors, vec)
 	return vec
 }
 
 func (m *metrics) histogram(name, help string, buckets []float64, label string) *prometheus.HistogramVec {
-	vec := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets}, []string{"vhost", label})
+	opts := prometheus.HistogramOpts{Name: prefix + name, Help: help, Buckets: buckets}
+	vec := prometheus.NewHistogramVec(opts, []string{"vhost", label})
 	m.vectors = append(m.vectors, vec)
 	return vec
 }
@@ -106,18 +108,18 @@ func (m *metrics) removeChannel(c *Channel) {
 	delete(m.channels, c)
 }
 
-// backlog is how many things wait, and the longest wait.
-type backlog struct {
+// waitStats is the number of waiting messages, and the longest wait.
+type waitStats struct {
 	count  int
 	oldest time.Duration
 }
 
-func (b backlog) with(wait time.Duration) backlog {
-	b.count++
-	if wait > b.oldest {
-		b.oldest = wait
+func (s waitStats) with(wait time.Duration) waitStats {
+	s.count++
+	if wait > s.oldest {
+		s.oldest = wait
 	}
-	return b
+	return s
 }
 
 // Describe implements [prometheus.Collector].
@@ -125,12 +127,14 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, vec := range m.vectors {
 		vec.Describe(out)
 	}
-	for _, desc := range []*prometheus.Desc{outstandingDesc, oldestUnconfirmedDesc, blockedSecondsDesc, blockedDesc, inFlightDesc, oldestUnsettledDesc} {
+	for _, desc := range []*prometheus.Desc{
+		outstandingDesc, oldestUnconfirmedDesc, blockedSecondsDesc, blockedDesc, inFlightDesc, oldestUnsettledDesc,
+	} {
 		out <- desc
 	}
 }
 
-// Collect implements [prometheus.Collector]. It sends with no lock held, so a slow scrape holds up nothing.
+// Collect implements [prometheus.Collector]. It sends with no lock held, so a slow scrape blocks nothing.
 func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	for _, vec := range m.vectors {
 		vec.Collect(out)
@@ -141,10 +145,10 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 }
 
 func (m *metrics) current() (all []prometheus.Metric) {
-	waiting, held := map[*exchangeSeries]backlog{}, map[*queueSeries]backlog{}
+	waiting, held := map[*exchangeSeries]waitStats{}, map[*queueSeries]waitStats{}
 	for _, c := range m.openChannels() {
-		c.confirms.tally(m.now(), waiting)
-		c.deliveries.tally(m.now(), held)
+		c.confirms.addWaits(m.now(), waiting)
+		c.deliveries.addWaits(m.now(), held)
 	}
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		all = append(all, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
@@ -162,7 +166,8 @@ func (m *metrics) current() (all []prometheus.Metric) {
 	}
 	for vhost, clock := range m.blocked {
 		gauge(blockedDesc, float64(clock.connections), vhost)
-		all = append(all, prometheus.MustNewConstMetric(blockedSecondsDesc, prometheus.CounterValue, clock.read(m.now()).Seconds(), vhost))
+		seconds := clock.read(m.now()).Seconds()
+		all = append(all, prometheus.MustNewConstMetric(blockedSecondsDesc, prometheus.CounterValue, seconds, vhost))
 	}
 	return all
 }

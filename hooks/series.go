@@ -5,11 +5,12 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// other is the label value for everything past a limit.
+// other is the label value for everything over a limit.
 const other = "_other"
 
 // Limits bounds the distinct label values, and with them the series. The first
@@ -22,6 +23,11 @@ type Limits struct {
 	ErrorClasses int // default 20 for each queue
 }
 
+var defaultLimits = Limits{Vhosts: 50, Queues: 100, Exchanges: 50, RoutingKeys: 250, ErrorClasses: 20}
+
+// One exchange may use 1/routingKeyShare of Limits.RoutingKeys.
+const routingKeyShare = 5
+
 func (l Limits) withDefaults() Limits {
 	or := func(n, fallback int) int {
 		if n <= 0 {
@@ -29,7 +35,11 @@ func (l Limits) withDefaults() Limits {
 		}
 		return n
 	}
-	return Limits{or(l.Vhosts, 50), or(l.Queues, 100), or(l.Exchanges, 50), or(l.RoutingKeys, 250), or(l.ErrorClasses, 20)}
+	d := defaultLimits
+	return Limits{
+		or(l.Vhosts, d.Vhosts), or(l.Queues, d.Queues), or(l.Exchanges, d.Exchanges),
+		or(l.RoutingKeys, d.RoutingKeys), or(l.ErrorClasses, d.ErrorClasses),
+	}
 }
 
 type publishOutcome int
@@ -65,11 +75,11 @@ const maxAttempt = 10
 // maxClassLength is in characters.
 const maxClassLength = 64
 
-// identity is the labels of an exchange or a queue.
-type identity struct{ vhost, name string }
+// seriesID is the labels of an exchange or a queue.
+type seriesID struct{ vhost, name string }
 
 type exchangeSeries struct {
-	identity
+	seriesID
 	confirmSeconds prometheus.Observer
 	transient      prometheus.Counter
 	routes         map[string]*routeSeries
@@ -81,7 +91,7 @@ type routeSeries struct {
 }
 
 type queueSeries struct {
-	identity
+	seriesID
 	metrics        *metrics
 	outcomes       [len(consumeOutcomes)]prometheus.Counter
 	handlerSeconds prometheus.Observer
@@ -89,19 +99,19 @@ type queueSeries struct {
 	redelivered    prometheus.Counter
 	earlyAcks      prometheus.Counter
 	inFlight       atomic.Int64
-	suspects       atomic.Int64 // deliveries in a row that looked acked early
+	shortInARow    atomic.Int64 // deliveries in a row with a short time of work after the ack
 
 	mu      sync.Mutex
 	errors  map[string]prometheus.Counter
 	retries [maxAttempt + 2]prometheus.Counter
 }
 
-// label makes a name fit to be a label value. AMQP allows any bytes; Prometheus does not.
+// label makes a name a valid label value. AMQP allows any bytes; Prometheus does not.
 func label(s string) string {
 	return strings.ToValidUTF8(s, "\uFFFD")
 }
 
-// queueLabel keeps the broker's one-off names for reply queues from using up the limits.
+// queueLabel keeps the broker's generated names for reply queues from using up the limits.
 func queueLabel(s string) string {
 	if strings.HasPrefix(s, "amq.gen-") || strings.HasPrefix(s, "amq.rabbitmq.reply-to.") {
 		return other
@@ -112,10 +122,10 @@ func queueLabel(s string) string {
 func (m *metrics) vhostLabel(vhost string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.admitVhost(vhost)
+	return m.vhostLabelLocked(vhost)
 }
 
-func (m *metrics) admitVhost(vhost string) string {
+func (m *metrics) vhostLabelLocked(vhost string) string {
 	vhost = label(vhost)
 	if !m.vhosts[vhost] && len(m.vhosts) >= m.limits.Vhosts {
 		return other
@@ -128,12 +138,12 @@ func (m *metrics) admitVhost(vhost string) string {
 func (m *metrics) route(vhost, exchange, key string) *routeSeries {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	ex := m.exchange(identity{vhost, label(exchange)})
+	ex := m.exchange(seriesID{vhost, label(exchange)})
 	key = queueLabel(key)
 	if r := ex.routes[key]; r != nil {
 		return r
 	}
-	if ex.name == other || m.routes >= m.limits.RoutingKeys || len(ex.routes)*5 >= m.limits.RoutingKeys {
+	if ex.name == other || m.routes >= m.limits.RoutingKeys || len(ex.routes)*routingKeyShare >= m.limits.RoutingKeys {
 		key = other
 		if r := ex.routes[key]; r != nil {
 			return r
@@ -149,11 +159,11 @@ func (m *metrics) route(vhost, exchange, key string) *routeSeries {
 	return r
 }
 
-func (m *metrics) exchange(id identity) *exchangeSeries {
+func (m *metrics) exchange(id seriesID) *exchangeSeries {
 	ex, id := lookup(m.exchanges, id, m.limits.Exchanges)
 	if ex == nil {
 		ex = &exchangeSeries{
-			identity:       id,
+			seriesID:       id,
 			confirmSeconds: m.confirmSeconds.WithLabelValues(id.vhost, id.name),
 			transient:      m.transient.WithLabelValues(id.vhost, id.name),
 			routes:         map[string]*routeSeries{},
@@ -166,12 +176,12 @@ func (m *metrics) exchange(id identity) *exchangeSeries {
 func (m *metrics) queue(vhost, queue string) *queueSeries {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	q, id := lookup(m.queues, identity{vhost, queueLabel(queue)}, m.limits.Queues)
+	q, id := lookup(m.queues, seriesID{vhost, queueLabel(queue)}, m.limits.Queues)
 	if q != nil {
 		return q
 	}
 	q = &queueSeries{
-		identity:       id,
+		seriesID:       id,
 		metrics:        m,
 		handlerSeconds: m.handlerSeconds.WithLabelValues(id.vhost, id.name),
 		ageSeconds:     m.ageSeconds.WithLabelValues(id.vhost, id.name),
@@ -187,7 +197,7 @@ func (m *metrics) queue(vhost, queue string) *queueSeries {
 }
 
 // lookup returns the series for a name, or nil and the name to create them under.
-func lookup[T any](known map[identity]*T, id identity, limit int) (*T, identity) {
+func lookup[T any](known map[seriesID]*T, id seriesID, limit int) (*T, seriesID) {
 	series := known[id]
 	if series == nil && len(known) >= limit {
 		id.name = other
@@ -197,10 +207,8 @@ func lookup[T any](known map[identity]*T, id identity, limit int) (*T, identity)
 }
 
 func (q *queueSeries) countError(class string) {
-	if len(class) > maxClassLength {
-		if runes := []rune(class); len(runes) > maxClassLength {
-			class = string(runes[:maxClassLength])
-		}
+	if utf8.RuneCountInString(class) > maxClassLength {
+		class = string([]rune(class)[:maxClassLength])
 	}
 	class = label(class)
 

@@ -32,9 +32,10 @@ func TestSeriesAreBounded(t *testing.T) {
 		f.metrics.queue("shop", id)
 		_ = f.Handle(f.deliver("orders"), func(amqp.Delivery) error { return errors.New(id) })
 	}
-	for name, most := range map[string]int{"publishes_total": 6 * 352, "in_flight": 101, "errors_total": 21, "confirm_seconds": 102} {
-		if _, series := f.read(name); series > most {
-			t.Errorf("%s has %d series, want at most %d", name, series, most)
+	limits := map[string]int{"publishes_total": 6 * 352, "in_flight": 101, "errors_total": 21, "confirm_seconds": 102}
+	for name, limit := range limits {
+		if _, series := f.read(name); series > limit {
+			t.Errorf("%s has %d series, want at most %d", name, series, limit)
 		}
 	}
 	f.want(5000, "errors_total")
@@ -46,7 +47,8 @@ func TestReplyQueuesUseUpNoLabels(t *testing.T) {
 		f.metrics.queue("shop", fmt.Sprint("amq.gen-", i))
 		f.metrics.route("shop", "", fmt.Sprint("amq.rabbitmq.reply-to.", i))
 	}
-	if q, r := f.metrics.queue("shop", "invoices"), f.metrics.route("shop", "", "invoices"); q.name != "invoices" || len(r.exchange.routes) != 2 {
+	q, r := f.metrics.queue("shop", "invoices"), f.metrics.route("shop", "", "invoices")
+	if q.name != "invoices" || len(r.exchange.routes) != 2 {
 		t.Errorf("queue is labelled %q, and the default exchange has %d keys", q.name, len(r.exchange.routes))
 	}
 }
@@ -62,17 +64,19 @@ func TestAnyBytesMakeALabel(t *testing.T) {
 
 func TestNewTwiceSharesTheSeries(t *testing.T) {
 	reg := prometheus.WrapRegistererWith(prometheus.Labels{"app": "shop"}, prometheus.NewRegistry())
-	if first, second := New(reg), New(reg); first.metrics != second.metrics {
+	first, second := New(reg), New(reg)
+	if first.metrics != second.metrics {
 		t.Error("the second New has series of its own")
 	}
 }
 
 func TestDequeAgreesWithASlice(t *testing.T) {
-	random := rand.New(rand.NewSource(1)) //nolint:gosec // a repeatable sequence is the point
+	random := rand.New(rand.NewSource(1)) //nolint:gosec // the sequence must be repeatable
 	var q deque[int]
 	want := []int{}
 	for step := 0; step < 20_000; step++ {
-		if i := random.Intn(len(want) + 1); random.Intn(40) >= len(want) {
+		i := random.Intn(len(want) + 1)
+		if random.Intn(40) >= len(want) {
 			q.insert(i, step)
 			want = append(want[:i:i], append([]int{step}, want[i:]...)...)
 		} else {

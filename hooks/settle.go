@@ -31,13 +31,13 @@ func (c *Channel) Recover(requeue bool) error {
 	})
 }
 
-func (c *Channel) direct() *source {
-	return &source{deliveries: &c.deliveries, next: c.Channel}
+func (c *Channel) direct() *acknowledger {
+	return &acknowledger{deliveries: &c.deliveries, next: c.Channel}
 }
 
-// source is where a delivery came from, and its [amqp.Acknowledger]. One serves
-// all of a consumer's deliveries, so that none needs an allocation.
-type source struct {
+// acknowledger is an [amqp.Acknowledger] that counts, and knows its queue.
+// All deliveries of a consumer share one, so that they need no allocation.
+type acknowledger struct {
 	deliveries *deliveries
 	next       amqp.Acknowledger
 	queue      *queueSeries
@@ -45,11 +45,11 @@ type source struct {
 	autoAck    bool
 }
 
-func (c *Channel) newSource(queue string, autoAck bool, next amqp.Acknowledger) *source {
+func (c *Channel) newAcknowledger(queue string, autoAck bool, next amqp.Acknowledger) *acknowledger {
 	if next == nil {
 		next = uninitialized{}
 	}
-	return &source{
+	return &acknowledger{
 		deliveries: &c.deliveries,
 		next:       next,
 		queue:      c.metrics.queue(c.vhost, queue),
@@ -58,34 +58,35 @@ func (c *Channel) newSource(queue string, autoAck bool, next amqp.Acknowledger) 
 	}
 }
 
-func (s *source) Ack(tag uint64, multiple bool) error {
-	return s.deliveries.settle(tag, multiple, consumeAck, func() error { return s.next.Ack(tag, multiple) })
+func (a *acknowledger) Ack(tag uint64, multiple bool) error {
+	return a.deliveries.settle(tag, multiple, consumeAck, func() error { return a.next.Ack(tag, multiple) })
 }
 
-func (s *source) Nack(tag uint64, multiple, requeue bool) error {
-	return s.deliveries.settle(tag, multiple, refusal(requeue), func() error { return s.next.Nack(tag, multiple, requeue) })
+func (a *acknowledger) Nack(tag uint64, multiple, requeue bool) error {
+	send := func() error { return a.next.Nack(tag, multiple, requeue) }
+	return a.deliveries.settle(tag, multiple, nackOutcome(requeue), send)
 }
 
-func (s *source) Reject(tag uint64, requeue bool) error {
-	return s.deliveries.settle(tag, false, refusal(requeue), func() error { return s.next.Reject(tag, requeue) })
+func (a *acknowledger) Reject(tag uint64, requeue bool) error {
+	return a.deliveries.settle(tag, false, nackOutcome(requeue), func() error { return a.next.Reject(tag, requeue) })
 }
 
-func refusal(requeue bool) consumeOutcome {
+func nackOutcome(requeue bool) consumeOutcome {
 	if requeue {
 		return consumeRequeue
 	}
 	return consumeReject
 }
 
-// uninitialized answers as amqp091-go does for the zero Delivery that a closed Go channel yields.
+// uninitialized returns the same error as amqp091-go for the zero Delivery, which a closed Go channel yields.
 type uninitialized struct{}
 
 func (uninitialized) Ack(uint64, bool) error        { return amqp.Delivery{}.Ack(false) }
 func (uninitialized) Nack(uint64, bool, bool) error { return amqp.Delivery{}.Ack(false) }
 func (uninitialized) Reject(uint64, bool) error     { return amqp.Delivery{}.Ack(false) }
 
-// settle sends an ack, nack or reject, and records it if it went out. No lock is
-// held while sending: a connection that an alarm blocks must not block a scrape.
+// settle sends an ack, nack or reject, and records it if it was sent. No lock is
+// held while sending, because a connection that an alarm blocks must not block a scrape.
 func (t *deliveries) settle(tag uint64, multiple bool, outcome consumeOutcome, send func() error) error {
 	t.settling.Add(1)
 	err := send()
@@ -104,7 +105,7 @@ func (t *deliveries) settle(tag uint64, multiple bool, outcome consumeOutcome, s
 	case found:
 		t.settleAt(i, outcome, now)
 	}
-	if t.settling.Add(-1) == 0 && t.cutOwed {
+	if t.settling.Add(-1) == 0 && t.closePending {
 		t.abandonAll(now)
 	}
 	return err
@@ -116,28 +117,28 @@ type batch struct {
 	outcome consumeOutcome
 }
 
-const batchesKept = 64
+const maxBatches = 64
 
 func (t *deliveries) settleThrough(tag uint64, outcome consumeOutcome, now time.Duration) {
 	through := tag
-	if tag == 0 { // AMQP's word for everything outstanding
+	if tag == 0 { // in AMQP, this means all outstanding deliveries
 		through, tag = math.MaxUint64, t.highest
 	}
 	for t.unsettled.len() > 0 && (*t.unsettled.at(0)).tag <= through {
 		t.settleAt(0, outcome, now)
 	}
 
-	// The call also settled deliveries that another consumer of the channel has yet to read.
+	// The call also settled deliveries that another consumer of the channel has not read yet.
 	if n := t.batches.len(); n > 0 && t.batches.at(n-1).outcome == outcome {
 		t.batches.remove(n - 1)
-	} else if n == batchesKept {
+	} else if n == maxBatches {
 		t.batches.remove(0)
 	}
 	t.batches.insert(t.batches.len(), batch{tag, outcome})
 }
 
-// settledInAdvance reports how an earlier batch settled the tag, if one did.
-func (t *deliveries) settledInAdvance(tag uint64) consumeOutcome {
+// settledByBatch reports how an earlier batch settled the tag, if one did.
+func (t *deliveries) settledByBatch(tag uint64) consumeOutcome {
 	outcome := undecided
 	for i := t.batches.len() - 1; i >= 0 && t.batches.at(i).through >= tag; i-- {
 		outcome = t.batches.at(i).outcome
