@@ -3,6 +3,7 @@ package receivers_test
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -21,25 +22,30 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-var kinds = []model.ReceiverKind{model.SlackChannel, model.SlackWebhook, model.Alertmanager, model.PagerDuty, model.JSONWebhook}
+var kinds = []model.ReceiverKind{
+	model.SlackChannel, model.SlackWebhook, model.Alertmanager, model.PagerDuty, model.JSONWebhook,
+}
 
-// sendPlanted sends to base with a marked secret in every place that holds one, and fails if one comes back.
-func sendPlanted(ctx context.Context, t *testing.T, kind model.ReceiverKind, base string) error {
+// sendWithSecrets sends to base with a marked secret in every setting, and fails if the error contains one.
+func sendWithSecrets(ctx context.Context, t *testing.T, kind model.ReceiverKind, base string) error {
 	t.Helper()
 	app := model.SlackApp{Token: "xoxb-PLANTED-bot", AppToken: "xapp-PLANTED-app", APIURL: base + "/api/"}
 	sender := rig.Must(receivers.New(model.Routing{Slack: app}, model.Receiver{
 		Kind: kind, Channel: "#payments", URLs: []model.Secret{model.Secret(base + "/hook/PLANTEDpath?key=PLANTEDquery")},
-		RoutingKey: routingKey, Username: "thumper", Password: "PLANTED password",
+		RoutingKey: "PLANTEDroutingkey0123456789abcde", Username: "thumper", Password: "PLANTED password",
 	}))(t)
-	_, err := sender.Send(ctx, postOf(notify.Opened, rig.Incident("orders", time.Now())))
+	incidents := []model.Incident{rig.Incident("orders", time.Now())}
+	_, err := sender.Send(ctx, notify.Post{Kind: notify.Opened, At: time.Now(), Owner: "payments", Incidents: incidents})
 	visible := fmt.Sprintf("%+v %v", sender.Traits(), err)
-	if strings.Contains(visible, "PLANTED") || strings.Contains(visible, base64.StdEncoding.EncodeToString([]byte("thumper:PLANTED"))) || len(visible) > 2000 {
-		t.Errorf("a secret, or too much, is in: %s", visible)
+	basicAuth := base64.StdEncoding.EncodeToString([]byte("thumper:PLANTED"))
+	if strings.Contains(visible, "PLANTED") || strings.Contains(visible, basicAuth) || len(visible) > 2000 {
+		t.Errorf("this is too long, or contains a secret: %s", visible)
 	}
 	return err
 }
 
-func raw(t *testing.T, w http.ResponseWriter, r *http.Request, reply string) {
+// writeRaw sends reply without HTTP framing. An empty reply resets the connection.
+func writeRaw(t *testing.T, w http.ResponseWriter, r *http.Request, reply string) {
 	_, _ = io.Copy(io.Discard, r.Body)
 	conn, _, err := http.NewResponseController(w).Hijack()
 	if err != nil {
@@ -53,7 +59,7 @@ func raw(t *testing.T, w http.ResponseWriter, r *http.Request, reply string) {
 	_ = conn.Close()
 }
 
-func TestEverySenderMeetsEveryFault(t *testing.T) {
+func TestEverySenderClassifiesEveryFault(t *testing.T) {
 	var followed atomic.Bool
 	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { followed.Store(true) })
 	echo := func(status int) http.HandlerFunc {
@@ -67,6 +73,8 @@ func TestEverySenderMeetsEveryFault(t *testing.T) {
 	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
 	untrusted.StartTLS()
 	defer untrusted.Close()
+	reset := serve(t, func(w http.ResponseWriter, r *http.Request) { writeRaw(t, w, r, "") })
+	notHTTP := serve(t, func(w http.ResponseWriter, r *http.Request) { writeRaw(t, w, r, r.RequestURI+"\r\n\r\n") })
 
 	for _, c := range []struct {
 		name, base string
@@ -75,8 +83,8 @@ func TestEverySenderMeetsEveryFault(t *testing.T) {
 	}{
 		{"refused", "http://" + rig.Loopback(rig.FreePort()), notify.Retry, "cannot connect"},
 		{"untrusted certificate", untrusted.URL, notify.Unreachable, "certificate"},
-		{"reset", serve(t, func(w http.ResponseWriter, r *http.Request) { raw(t, w, r, "") }), notify.Uncertain, "no answer"},
-		{"not HTTP", serve(t, func(w http.ResponseWriter, r *http.Request) { raw(t, w, r, r.RequestURI+"\r\n\r\n") }), notify.Uncertain, "no answer"},
+		{"reset", reset, notify.Uncertain, "no answer"},
+		{"not HTTP", notHTTP, notify.Uncertain, "no answer"},
 		{"redirect", serve(t, func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, elsewhere+r.RequestURI, http.StatusTemporaryRedirect)
 		}), notify.Unreachable, "redirects are not followed"},
@@ -87,7 +95,7 @@ func TestEverySenderMeetsEveryFault(t *testing.T) {
 	} {
 		for _, kind := range kinds {
 			t.Run(c.name+"/"+string(kind), func(t *testing.T) {
-				got := failureOf(t, sendPlanted(t.Context(), t, kind, c.base))
+				got := sendError(t, sendWithSecrets(t.Context(), t, kind, c.base))
 				if got.Failure != c.want || !strings.Contains(got.Reason, c.reason) || got.RetryAfter > time.Hour {
 					t.Errorf("got %+v", *got)
 				}
@@ -99,8 +107,8 @@ func TestEverySenderMeetsEveryFault(t *testing.T) {
 	}
 }
 
-// The drip is ended by the sender's own deadline, so all senders wait for it together.
-func TestAReplyThatNeverEndsIsGivenUpOn(t *testing.T) {
+// Only the sender's own timeout ends the slow reply, so all senders run at the same time.
+func TestAReplyThatNeverEndsTimesOut(t *testing.T) {
 	t.Parallel()
 	stream := func(chunk string, pause time.Duration) string {
 		return serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -119,18 +127,34 @@ func TestAReplyThatNeverEndsIsGivenUpOn(t *testing.T) {
 	outcomes := make(chan outcome)
 	for _, base := range []string{stream(" ", 100*time.Millisecond), stream(strings.Repeat(" ", 1<<16), 0)} {
 		for _, kind := range kinds {
-			go func() { outcomes <- outcome{kind, sendPlanted(t.Context(), t, kind, base)} }()
+			go func() { outcomes <- outcome{kind, sendWithSecrets(t.Context(), t, kind, base)} }()
 		}
 	}
 	for range 2 * len(kinds) {
-		// Slack's verdict is in the body. For the others the status was enough.
-		switch got := <-outcomes; {
+		// Slack's result is in the body. The other senders need only the status.
+		got := <-outcomes
+		switch {
 		case got.kind == model.SlackChannel || got.kind == model.SlackWebhook:
-			if failureOf(t, got.err).Failure != notify.Uncertain {
+			if sendError(t, got.err).Failure != notify.Uncertain {
 				t.Errorf("%s: %v", got.kind, got.err)
 			}
 		case got.err != nil:
 			t.Errorf("%s: %v", got.kind, got.err)
 		}
 	}
+}
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func sendError(t *testing.T, err error) *notify.SendError {
+	t.Helper()
+	failure, ok := errors.AsType[*notify.SendError](err)
+	if !ok {
+		t.Fatalf("want a SendError, got %v", err)
+	}
+	return failure
 }

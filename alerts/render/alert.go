@@ -33,10 +33,11 @@ func NewAlert(links model.Links, post notify.Post, in *model.Incident) Alert {
 	for _, f := range currentFindings(in) {
 		rules |= model.Rules(f.Rule)
 	}
-	alone := notify.Post{Kind: notify.Opened, At: post.At, Owner: post.Owner, Note: post.Note, Incidents: []model.Incident{*in}}
+	kind := notify.Opened
 	if Closed(post, in) {
-		alone.Kind = notify.Resolved
+		kind = notify.Resolved
 	}
+	alone := notify.Post{Kind: kind, At: post.At, Owner: post.Owner, Note: post.Note, Incidents: []model.Incident{*in}}
 	return Alert{
 		Summary: display.Clip(summary, maxSummaryBytes), Description: Text(links, alone),
 		Rules: strings.Join(rules.Names(), ","), Links: Links(links, in),

@@ -144,7 +144,7 @@ func (c *composer) reply() {
 	c.title(icon, head.text+": "+headline(in))
 	c.header(in)
 	switch kind {
-	case notify.Acknowledged, notify.Silenced: // the header says it all
+	case notify.Acknowledged, notify.Silenced: // the header already shows these
 	case notify.Resolved:
 		c.findings(in, in.Findings, false)
 		c.Preview = outcome(in)

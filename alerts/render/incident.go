@@ -32,7 +32,7 @@ func (c *composer) header(in *model.Incident) {
 	if ack := in.Acknowledged; ack != nil {
 		c.addLine(plain("👀 Acknowledged by "+ack.By), plain(", "), date(ack.At))
 	}
-	if s := in.SilencedBy; isSilenced(in) {
+	if s := in.SilencedBy; s != nil && in.Open() {
 		c.addLine(plain("🔕 Silenced"+labeled(" by ", s.By)), plain(" until "), date(s.Ends), plain(labeled(": ", s.Reason)))
 	}
 	if in.FoldedInto != nil && in.Open() {

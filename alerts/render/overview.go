@@ -35,7 +35,7 @@ func countsByState(incidents []model.Incident) string {
 	}
 	add(len(incidents)-count(incidents, (*model.Incident).Open), "ended")
 	add(count(incidents, isUnknown), "unknown now")
-	add(count(incidents, isSilenced), "silenced")
+	add(count(incidents, func(in *model.Incident) bool { return in.Open() && in.SilencedBy != nil }), "silenced")
 	for i := range incidents {
 		if ack := incidents[i].Acknowledged; ack != nil && incidents[i].Open() {
 			acknowledgers = append(acknowledgers, shortName(ack.By))

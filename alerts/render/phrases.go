@@ -17,8 +17,7 @@ const (
 	maxListNameSize   = 280
 )
 
-func isDrill(in *model.Incident) bool    { return in.Subject.Drill() }
-func isSilenced(in *model.Incident) bool { return in.Open() && in.SilencedBy != nil }
+func isDrill(in *model.Incident) bool { return in.Subject.Drill() }
 
 // headline names an incident's subject and the rules that it breaks.
 func headline(in *model.Incident) string {

@@ -16,11 +16,13 @@ import (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 func routingFor(s *fakeslack.Server) model.Routing {
+	payments := model.Receiver{Kind: model.SlackChannel, Channel: "#payments", Mentions: []string{"S0123ABCD"}}
+	platform := model.Receiver{Kind: model.SlackWebhook, URLs: []model.Secret{model.Secret(s.WebhookURL("#platform"))}}
 	return model.Routing{
 		Slack: model.SlackApp{Token: model.Secret(s.Token()), AppToken: model.Secret(s.AppToken()), APIURL: s.APIURL()},
 		Owners: []model.Owner{
-			{Name: "payments", Notify: true, Receivers: []model.Receiver{{Kind: model.SlackChannel, Channel: "#payments", Mentions: []string{"S0123ABCD"}}}},
-			{Name: "platform", Notify: true, Receivers: []model.Receiver{{Kind: model.SlackWebhook, URLs: []model.Secret{model.Secret(s.WebhookURL("#platform"))}}}},
+			{Name: "payments", Notify: true, Receivers: []model.Receiver{payments}},
+			{Name: "platform", Notify: true, Receivers: []model.Receiver{platform}},
 			{Name: "search", Receivers: []model.Receiver{{Kind: model.SlackChannel, Channel: "#search"}}},
 			{Name: "logs", Notify: true},
 		},
@@ -44,29 +46,39 @@ func TestATrialReachesEachOwnerAndMentionsNobody(t *testing.T) {
 }
 
 func TestATrialSaysWhatIsWrong(t *testing.T) {
-	for want, breakIt := range map[string]func(*fakeslack.Server, *model.SlackApp){
-		`slack.token .* slack.token is not valid`:         func(_ *fakeslack.Server, app *model.SlackApp) { app.Token += "x" },
-		`slack.app_token .* slack.app_token is not valid`: func(_ *fakeslack.Server, app *model.SlackApp) { app.AppToken += "x" },
-		`slack.token is the wrong kind`:                   func(_ *fakeslack.Server, app *model.SlackApp) { app.Token = app.AppToken },
-		`slack.token lacks a scope.* needs chat:write`:    func(s *fakeslack.Server, _ *model.SlackApp) { s.SetScopes("connections:write") },
-		`app_token lacks a scope.* needs connections:`:    func(s *fakeslack.Server, _ *model.SlackApp) { s.SetScopes("chat:write") },
-		`payments .* not in channel #payments: /invite`:   func(s *fakeslack.Server, _ *model.SlackApp) { s.SetChannel("#payments", fakeslack.NotJoined) },
-		`platform .* its channel is archived`:             func(s *fakeslack.Server, _ *model.SlackApp) { s.SetChannel("#platform", fakeslack.Archived) },
+	type fault = func(*fakeslack.Server, *model.SlackApp)
+	scopes := func(scope string) fault { return func(s *fakeslack.Server, _ *model.SlackApp) { s.SetScopes(scope) } }
+	channel := func(name string, state fakeslack.ChannelState) fault {
+		return func(s *fakeslack.Server, _ *model.SlackApp) { s.SetChannel(name, state) }
+	}
+	badToken := func(_ *fakeslack.Server, app *model.SlackApp) { app.Token += "x" }
+	badAppToken := func(_ *fakeslack.Server, app *model.SlackApp) { app.AppToken += "x" }
+	swappedToken := func(_ *fakeslack.Server, app *model.SlackApp) { app.Token = app.AppToken }
+	for want, inject := range map[string]fault{
+		`slack.token .* slack.token is not valid`:         badToken,
+		`slack.app_token .* slack.app_token is not valid`: badAppToken,
+		`slack.token is the wrong kind`:                   swappedToken,
+		`slack.token lacks a scope.* needs chat:write`:    scopes("connections:write"),
+		`app_token lacks a scope.* needs connections:`:    scopes("chat:write"),
+		`payments .* not in channel #payments: /invite`:   channel("#payments", fakeslack.NotJoined),
+		`platform .* its channel is archived`:             channel("#platform", fakeslack.Archived),
 	} {
 		s := fakeslack.New(t)
 		routing := routingFor(s)
-		breakIt(s, &routing.Slack)
+		inject(s, &routing.Slack)
 		table, success := run(t, routing, "")
-		if success || !regexp.MustCompile("FAILED .*"+want).MatchString(table) || strings.Contains(table, s.Token()) || strings.Contains(table, s.AppToken()) {
+		leaked := strings.Contains(table, s.Token()) || strings.Contains(table, s.AppToken())
+		if success || leaked || !regexp.MustCompile("FAILED .*"+want).MatchString(table) {
 			t.Errorf("want %q in:\n%s", want, table)
 		}
 	}
 }
 
-func TestSendingNothingIsNoSuccess(t *testing.T) {
+func TestSendingNothingIsAFailure(t *testing.T) {
 	s := fakeslack.New(t)
 	for _, owner := range []string{"search", "logs"} {
-		if table, success := run(t, routingFor(s), owner); success || !strings.Contains(table, "Nothing was sent") || len(s.Requests()) > 0 {
+		table, success := run(t, routingFor(s), owner)
+		if success || !strings.Contains(table, "Nothing was sent") || len(s.Requests()) > 0 {
 			t.Errorf("%s:\n%s", owner, table)
 		}
 	}
@@ -83,9 +95,12 @@ owners:
   - {name: platform, slack: {channel: "#platform"}}
 default_owner: platform
 `, rig.Loopback(rig.FreePort()), s.Token(), s.APIURL()))
-	for code, c := range []struct{ owner, want string }{{"payments", "posted"}, {"", "#platform does not exist"}, {"paymnets", "the config has payments, platform"}} {
+	for code, c := range []struct{ owner, want string }{
+		{"payments", "posted"}, {"", "#platform does not exist"}, {"paymnets", "the config has payments, platform"},
+	} {
 		cmd := exec.Command(rig.Thumper(t), "test-alert", "--config", config, "--owner", c.owner)
-		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != code || !strings.Contains(string(out), c.want) {
+		out, _ := cmd.CombinedOutput()
+		if cmd.ProcessState.ExitCode() != code || !strings.Contains(string(out), c.want) {
 			t.Errorf("--owner %q exits with %d:\n%s", c.owner, cmd.ProcessState.ExitCode(), out)
 		}
 	}

@@ -69,7 +69,8 @@ func New(routing model.Routing, r model.Receiver) (notify.Sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sender{client: client, url: cmp.Or(cmp.Or(r.URLs...), defaultURL), key: r.RoutingKey, links: routing.Links}, nil
+	url := cmp.Or(cmp.Or(r.URLs...), defaultURL)
+	return &sender{client: client, url: url, key: r.RoutingKey, links: routing.Links}, nil
 }
 
 func (s *sender) Traits() notify.Traits {

@@ -17,17 +17,20 @@ var (
 	began = time.Date(2026, 3, 9, 14, 2, 0, 0, time.UTC)
 	now   = began.Add(12*time.Minute + 30*time.Second)
 	links = model.Links{
-		External: "https://thumper.example.com", Grafana: "https://grafana.example.com", UI: map[string]string{"prod": "https://rmq.example.com"},
+		External: "https://thumper.example.com", Grafana: "https://grafana.example.com",
+		UI: map[string]string{"prod": "https://rmq.example.com"},
 	}
 	startingKinds = []notify.Kind{
-		notify.Opened, notify.Missed, notify.Digest, notify.Affected, notify.Escalated, notify.FirstStart, notify.Standing, notify.AuditDigest, notify.Trial,
+		notify.Opened, notify.Missed, notify.Digest, notify.Affected, notify.Escalated,
+		notify.FirstStart, notify.Standing, notify.AuditDigest, notify.Trial,
 	}
 	replyKinds = []notify.Kind{
-		notify.RuleAdded, notify.Worsened, notify.Reminder, notify.Acknowledged, notify.Silenced, notify.Resolved, notify.Reopened,
+		notify.RuleAdded, notify.Worsened, notify.Reminder,
+		notify.Acknowledged, notify.Silenced, notify.Resolved, notify.Reopened,
 	}
 )
 
-// workspace is a Slack with both kinds of sender pointed at #payments.
+// workspace is a fake Slack, with both kinds of sender for #payments.
 type workspace struct {
 	*fakeslack.Server
 	t       testing.TB
@@ -36,28 +39,33 @@ type workspace struct {
 	webhook notify.Sender
 }
 
+func appOf(s *fakeslack.Server) model.SlackApp {
+	return model.SlackApp{Token: model.Secret(s.Token()), AppToken: model.Secret(s.AppToken()), APIURL: s.APIURL()}
+}
+
 func newWorkspace(t testing.TB) *workspace {
 	w := &workspace{Server: fakeslack.New(t), t: t}
 	w.DisableRateLimits()
-	w.app = model.SlackApp{Token: model.Secret(w.Token()), AppToken: model.Secret(w.AppToken()), APIURL: w.APIURL()}
+	w.app = appOf(w.Server)
 	routing, mentions := model.Routing{Slack: w.app, Links: links}, []string{"S0123ABCD"}
 	w.channel = rig.Must(slack.NewChannel(routing, model.Receiver{Channel: "#payments", Mentions: mentions}))(t)
-	w.webhook = rig.Must(slack.NewWebhook(routing, model.Receiver{URLs: []model.Secret{model.Secret(w.WebhookURL("#payments"))}, Mentions: mentions}))(t)
+	urls := []model.Secret{model.Secret(w.WebhookURL("#payments"))}
+	w.webhook = rig.Must(slack.NewWebhook(routing, model.Receiver{URLs: urls, Mentions: mentions}))(t)
 	return w
 }
 
 // send posts through a sender, and returns the newest message in the workspace.
-func (w *workspace) send(through notify.Sender, post notify.Post) fakeslack.Message {
+func (w *workspace) send(sender notify.Sender, post notify.Post) fakeslack.Message {
 	w.t.Helper()
-	if _, err := through.Send(w.t.Context(), post); err != nil {
+	if _, err := sender.Send(w.t.Context(), post); err != nil {
 		w.t.Fatalf("%s: %v", post.Kind, err)
 	}
 	all := w.Messages()
 	return all[len(all)-1]
 }
 
-// follow sends a post about a new message; the newest message is then the reply, or the edited one.
-func (w *workspace) follow(post notify.Post) fakeslack.Message {
+// followUp opens an incident and sends the post about it. It returns the reply, or the edited message.
+func (w *workspace) followUp(post notify.Post) fakeslack.Message {
 	w.t.Helper()
 	post.Message = refOf(w.send(w.channel, postOf(notify.Opened, orders())))
 	return w.send(w.channel, post)
@@ -81,7 +89,7 @@ func many(n int) []model.Incident {
 	return incidents
 }
 
-func failureOf(t *testing.T, err error) *notify.SendError {
+func sendError(t *testing.T, err error) *notify.SendError {
 	t.Helper()
 	failure, ok := errors.AsType[*notify.SendError](err)
 	if !ok {

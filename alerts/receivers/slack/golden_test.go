@@ -25,7 +25,8 @@ func deadLetters(queue string) model.Incident {
 	in := rig.Incident(queue, began)
 	in.Severity = model.Warning
 	f := &in.Findings[0]
-	f.Rule, f.Queue, f.Severity, f.Summary = model.DeadLetters, queue+".dlq", model.Warning, queue+".dlq holds 3 dead letters"
+	f.Rule, f.Queue, f.Severity = model.DeadLetters, queue+".dlq", model.Warning
+	f.Summary = f.Queue + " holds 3 dead letters"
 	f.Cause, f.Fix, f.Command = "A consumer rejected them.", "Inspect them, then replay.", "thumper dlq inspect "+f.Queue
 	f.Value, f.Peak, f.Limit, f.Trend = 3, 3, model.Some(0.0), nil
 	return in
@@ -35,10 +36,12 @@ func memoryAlarm() model.Incident {
 	node := model.Subject{Kind: model.NodeSubject, Cluster: "prod", Name: "rabbit@rmq-1"}
 	finding := model.Finding{
 		Rule: model.MemoryAlarm, Subject: node, Node: node.Name, Owner: "platform", Severity: model.Critical,
-		Summary: "rabbit@rmq-1 blocks all publishers", Fix: "Drain the deepest queues.", Value: 5 << 30, Limit: model.Some[float64](4 << 30), Unit: model.Bytes,
+		Summary: "rabbit@rmq-1 blocks all publishers", Fix: "Drain the deepest queues.",
+		Value: 5 << 30, Limit: model.Some[float64](4 << 30), Unit: model.Bytes,
 	}
 	return model.Incident{
-		Subject: node, Severity: model.Critical, Owners: []string{"platform"}, Since: began, Findings: []model.TrackedFinding{{Finding: finding}},
+		Subject: node, Severity: model.Critical, Owners: []string{"platform"}, Since: began,
+		Findings: []model.TrackedFinding{{Finding: finding}},
 		Symptoms: []model.Subject{many(2)[0].Subject, many(2)[1].Subject},
 	}
 }
@@ -49,47 +52,56 @@ func examples() map[string]notify.Post {
 		return with(postOf(notify.Refreshed, incidents...), func(p *notify.Post) { p.Began = was })
 	}
 	recovered, deleted := rig.Ended(orders(), now, model.Recovered), rig.Ended(deadLetters("refunds"), now, model.Deleted)
-	taken := with(orders(), func(in *model.Incident) { in.Acknowledged = &model.Acknowledgement{By: "oncall (UONCALL)", At: now} })
-	quiet := with(orders(), func(in *model.Incident) {
-		in.SilencedBy = &model.Silence{By: "oncall (UONCALL)", Reason: "backfill", Ends: now.Add(time.Hour)}
-	})
-	twoRules := with(orders(), func(in *model.Incident) { in.Findings = append(in.Findings, deadLetters("orders.created").Findings...) })
+	withNote := func(kind notify.Kind, note string) notify.Post {
+		return with(postOf(kind, orders()), func(p *notify.Post) { p.Note = note })
+	}
+	acknowledged, silenced, unknown, twoRules := orders(), orders(), orders(), orders()
+	acknowledged.Acknowledged = &model.Acknowledgement{By: "oncall (UONCALL)", At: now}
+	silenced.SilencedBy = &model.Silence{By: "oncall (UONCALL)", Reason: "backfill", Ends: now.Add(time.Hour)}
+	unknown.Findings[0].Unknown = true
+	twoRules.Findings = append(twoRules.Findings, deadLetters("orders.created").Findings...)
+	fallback := withNote(notify.Opened, "Sent here because #payments is archived.")
+	ruleAdded := postOf(notify.RuleAdded, twoRules)
+	fallback.Owner, ruleAdded.Rules = "platform", model.Rules(model.DeadLetters)
 	audit := func(rule model.Rule, queue, summary, fix string) *model.Finding {
-		return &model.Finding{Rule: rule, Subject: rig.Incident(queue, began).Subject, Vhost: "/", Queue: queue, Summary: summary, Fix: fix}
+		subject := rig.Incident(queue, began).Subject
+		return &model.Finding{Rule: rule, Subject: subject, Vhost: "/", Queue: queue, Summary: summary, Fix: fix}
 	}
 	return map[string]notify.Post{
 		"opened":              with(postOf(notify.Opened, orders()), mention),
 		"opened-two-rules":    postOf(notify.Opened, twoRules),
 		"opened-symptoms":     postOf(notify.Opened, memoryAlarm()),
 		"opened-drill":        postOf(notify.Opened, deadLetters(topology.DrillQueue("k3", "work", "payments"))),
-		"opened-fallback":     with(postOf(notify.Opened, orders()), func(p *notify.Post) { p.Owner, p.Note = "platform", "Sent here because #payments is archived." }),
+		"opened-fallback":     fallback,
 		"missed":              postOf(notify.Missed, recovered),
 		"digest":              with(postOf(notify.Digest, deadLetters("invoices"), deleted, many(2)[0], many(2)[1]), mention),
 		"digest-large":        postOf(notify.Digest, append(many(5000), deadLetters("invoices"), deleted)...),
 		"affected":            postOf(notify.Affected, append([]model.Incident{memoryAlarm()}, many(2)...)...),
-		"escalated":           with(postOf(notify.Escalated, orders()), func(p *notify.Post) { p.Mention, p.Note = true, "Nobody in payments has acknowledged this." }),
+		"escalated":           with(withNote(notify.Escalated, "Nobody in payments has acknowledged this."), mention),
 		"first-start":         postOf(notify.FirstStart, append(many(12), deadLetters("invoices"))...),
 		"standing":            postOf(notify.Standing, deadLetters("invoices"), deadLetters("refunds")),
 		"trial":               postOf(notify.Trial),
-		"edited-acknowledged": edit(notify.Opened, taken),
-		"edited-silenced":     edit(notify.Opened, quiet),
-		"edited-unknown":      edit(notify.Opened, with(orders(), func(in *model.Incident) { in.Findings[0].Unknown = true })),
+		"edited-acknowledged": edit(notify.Opened, acknowledged),
+		"edited-silenced":     edit(notify.Opened, silenced),
+		"edited-unknown":      edit(notify.Opened, unknown),
 		"edited-resolved":     edit(notify.Opened, recovered),
 		"edited-deleted":      edit(notify.Opened, deleted),
-		"edited-digest":       edit(notify.Digest, taken, rig.Ended(deadLetters("invoices"), now, model.Recovered)),
-		"rule-added":          with(postOf(notify.RuleAdded, twoRules), func(p *notify.Post) { p.Rules = model.Rules(model.DeadLetters) }),
-		"worsened":            with(postOf(notify.Worsened, orders()), func(p *notify.Post) { p.Mention, p.Note = true, "It is now critical." }),
+		"edited-digest":       edit(notify.Digest, acknowledged, rig.Ended(deadLetters("invoices"), now, model.Recovered)),
+		"rule-added":          ruleAdded,
+		"worsened":            with(withNote(notify.Worsened, "It is now critical."), mention),
 		"reminder":            with(postOf(notify.Reminder, orders()), mention),
-		"acknowledged":        postOf(notify.Acknowledged, taken),
-		"silenced":            postOf(notify.Silenced, quiet),
+		"acknowledged":        postOf(notify.Acknowledged, acknowledged),
+		"silenced":            postOf(notify.Silenced, silenced),
 		"resolved":            postOf(notify.Resolved, recovered),
 		"resolved-unwatched":  postOf(notify.Resolved, rig.Ended(orders(), now, model.Unwatched)),
 		"resolved-several":    postOf(notify.Resolved, recovered, deleted),
 		"reopened":            postOf(notify.Reopened, orders()),
 		"audit": with(postOf(notify.AuditDigest), func(p *notify.Post) {
 			p.Fixed, p.Audit = 1, []*model.Finding{
-				audit(model.AutoAck, "invoices", "a consumer takes messages without acknowledging them", "Acknowledge after the work is done."),
-				audit(model.NoDeadLetterPath, "refunds", "its dead-letter exchange refunds.dlx does not exist", "Declare refunds.dlx and bind a queue."),
+				audit(model.AutoAck, "invoices", "a consumer takes messages without acknowledging them",
+					"Acknowledge after the work is done."),
+				audit(model.NoDeadLetterPath, "refunds", "its dead-letter exchange refunds.dlx does not exist",
+					"Declare refunds.dlx and bind a queue."),
 			}
 		}),
 	}
@@ -108,9 +120,9 @@ func TestEachKindOfMessage(t *testing.T) {
 			var got string
 			switch {
 			case post.Kind == notify.Refreshed:
-				got = shown("edited in place", w.follow(post))
+				got = shown("edited in place", w.followUp(post))
 			case slices.Contains(replyKinds, post.Kind):
-				got = shown("in the thread", w.follow(post)) + shown("by webhook", w.send(w.webhook, post))
+				got = shown("in the thread", w.followUp(post)) + shown("by webhook", w.send(w.webhook, post))
 			default:
 				got = shown("in the channel", w.send(w.channel, post))
 			}
@@ -126,6 +138,7 @@ func TestEachKindOfMessage(t *testing.T) {
 func TestBlocksOfAnIncident(t *testing.T) {
 	w := newWorkspace(t)
 	var indented bytes.Buffer
-	rig.Check(t, json.Indent(&indented, []byte(`{"blocks":`+w.send(w.channel, examples()["opened"]).Blocks+"}\n"), "", "  "))
+	blocks := w.send(w.channel, examples()["opened"]).Blocks
+	rig.Check(t, json.Indent(&indented, []byte(`{"blocks":`+blocks+"}\n"), "", "  "))
 	rig.Golden(t, "testdata/opened.json", indented.String())
 }

@@ -19,12 +19,15 @@ import (
 )
 
 var hostileNames = []string{
-	"<!channel>", "@here", "x @channel", "<@U0123>", "<!subteam^S0999|ops>", "*a*", "_a_", "~a~", "`a`", "```", "a&amp;b", ":fire:", ":a:b:c:d:",
-	"https://evil.example.com/x", "<https://evil.example.com|click>", "a\nb\x1b[2J\u202e", "주문", "q?x=1#b", "\xff\xfe", "",
-	strings.Repeat("🔥", 63) + "abc", strings.Repeat("<!", 127), strings.Repeat("&", 255), strings.Repeat("\x01", 255), strings.Repeat("'", 255),
+	"<!channel>", "@here", "x @channel", "<@U0123>", "<!subteam^S0999|ops>", "*a*", "_a_", "~a~",
+	"`a`", "```", "a&amp;b", ":fire:", ":a:b:c:d:",
+	"https://evil.example.com/x", "<https://evil.example.com|click>", "a\nb\x1b[2J\u202e",
+	"주문", "q?x=1#b", "\xff\xfe", "",
+	strings.Repeat("🔥", 63) + "abc", strings.Repeat("<!", 127), strings.Repeat("&", 255),
+	strings.Repeat("\x01", 255), strings.Repeat("'", 255),
 }
 
-// named puts the name in every place where text from outside can be.
+// named puts the name in every field that can hold untrusted text.
 func named(name string) model.Incident {
 	in := rig.Incident(name, began)
 	in.Subject.Vhost, in.Owners, in.Symptoms = name, []string{name}, []model.Subject{in.Subject}
@@ -53,8 +56,9 @@ func (w *workspace) sendEveryKind(text string, incidents []model.Incident) []fak
 	return w.Messages()
 }
 
-func checkInert(t *testing.T, name string) {
-	for _, incidents := range [][]model.Incident{{named(name)}, {named(name), rig.Ended(named(name), now, model.Deleted)}} {
+func checkNotFormatted(t *testing.T, name string) {
+	deleted := rig.Ended(named(name), now, model.Deleted)
+	for _, incidents := range [][]model.Incident{{named(name)}, {named(name), deleted}} {
 		for _, m := range newWorkspace(t).sendEveryKind(name, incidents) {
 			if len(m.Notifies) > 0 || len(m.Markup) > 0 || m.Unfurls {
 				t.Fatalf("%q notifies %v, formats %q, unfurls %v", m.Text, m.Notifies, m.Markup, m.Unfurls)
@@ -70,20 +74,23 @@ func checkInert(t *testing.T, name string) {
 
 func TestHostileNamesMentionNobodyAndBreakNothing(t *testing.T) {
 	for _, name := range hostileNames {
-		t.Run(fmt.Sprintf("%.20q", name), func(t *testing.T) { checkInert(t, name) })
+		t.Run(fmt.Sprintf("%.20q", name), func(t *testing.T) { checkNotFormatted(t, name) })
 	}
 }
 
 func FuzzNames(f *testing.F) {
 	f.Add("<!here> *a* @channel _b_")
-	f.Fuzz(checkInert)
+	f.Fuzz(checkNotFormatted)
 }
 
 func TestNamesAndCommandsAreShownAsTheyAre(t *testing.T) {
 	w := newWorkspace(t)
-	for _, name := range []string{"<!channel>", "@here", "*a*", "`a`", "a&amp;b", "https://evil.example.com/x", strings.Repeat("🔥", 63) + "abc"} {
+	for _, name := range []string{
+		"<!channel>", "@here", "*a*", "`a`", "a&amp;b", "https://evil.example.com/x", strings.Repeat("🔥", 63) + "abc",
+	} {
 		m := w.send(w.channel, postOf(notify.Opened, rig.Incident(name, began)))
-		if !strings.Contains(m.Shown, name+" · backlog") || !strings.Contains(m.Shown, "inspect "+display.ShellQuote(name)+"\n") {
+		command := "inspect " + display.ShellQuote(name) + "\n"
+		if !strings.Contains(m.Shown, name+" · backlog") || !strings.Contains(m.Shown, command) {
 			t.Errorf("%q is not intact in:\n%s", name, m.Shown)
 		}
 	}
@@ -114,11 +121,13 @@ func TestADigestOfAnySizeAccountsForEveryIncident(t *testing.T) {
 		if run < 4 {
 			size = 5000
 		}
-		rules, padding := 1+random.IntN(int(model.RuleCount)), []string{"", "-orders", strings.Repeat("🔥", 60), strings.Repeat("<!", 120)}[random.IntN(4)]
+		rules := 1 + random.IntN(int(model.RuleCount))
+		padding := []string{"", "-orders", strings.Repeat("🔥", 60), strings.Repeat("<!", 120)}[random.IntN(4)]
 		post := postOf([]notify.Kind{notify.Digest, notify.AuditDigest, notify.Reminder, notify.FirstStart}[random.IntN(4)])
 		for i := range size {
 			in := rig.Incident(fmt.Sprintf("q%dx%s", i, padding), began)
-			in.Findings[0].Rule, in.Severity = model.Rule(random.IntN(rules)), []model.Severity{model.Critical, model.Warning}[random.IntN(2)]
+			in.Findings[0].Rule = model.Rule(random.IntN(rules))
+			in.Severity = []model.Severity{model.Critical, model.Warning}[random.IntN(2)]
 			if random.IntN(10) == 0 {
 				in = rig.Ended(in, now, model.Recovered)
 			}
@@ -131,13 +140,14 @@ func TestADigestOfAnySizeAccountsForEveryIncident(t *testing.T) {
 			counted += rig.Must(strconv.Atoi(strings.ReplaceAll(match[1], ",", "")))(t)
 		}
 		if listed+counted != size || listed == 0 || !slices.Contains(m.Links, links.External+"/") {
-			t.Fatalf("run %d: of %d, %d are named and %d counted, with links %v:\n%s", run, size, listed, counted, m.Links, m.Shown)
+			t.Fatalf("run %d: of %d, %d are named and %d counted, with links %v:\n%s",
+				run, size, listed, counted, m.Links, m.Shown)
 		}
 		w.Delete(m.Timestamp)
 	}
 }
 
-func TestAnIncidentWithEndlessFindingsAndTextStillFits(t *testing.T) {
+func TestAnIncidentWithManyFindingsAndLongTextStillFits(t *testing.T) {
 	in, long := orders(), strings.Repeat("<&>", 5000)
 	f := in.Findings[0]
 	f.Summary, f.Cause, f.Fix, f.Command, f.Runbook = long, long, long, "rm "+long, "https://wiki.example.com/"+long
@@ -150,10 +160,11 @@ func TestAnIncidentWithEndlessFindingsAndTextStillFits(t *testing.T) {
 	}
 }
 
-func TestARunbookThatIsNoWebAddressIsLeftOut(t *testing.T) {
+func TestARunbookThatIsNotAWebURLIsLeftOut(t *testing.T) {
 	w := newWorkspace(t)
 	for runbook, want := range map[string]string{
-		"see the wiki": "", "javascript:alert(1)": "", "https://u:pw@wiki.example.com/on call?a=b c": "https://wiki.example.com/on%20call?a=b%20c",
+		"see the wiki": "", "javascript:alert(1)": "",
+		"https://u:pw@wiki.example.com/on call?a=b c": "https://wiki.example.com/on%20call?a=b%20c",
 	} {
 		in := orders()
 		in.Findings[0].Runbook = runbook

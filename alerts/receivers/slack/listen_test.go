@@ -20,9 +20,9 @@ import (
 
 var _ slack.Actions = (*notify.Notifier)(nil)
 
-// desk records what the buttons ask for, and the listener's log.
-type desk struct {
-	// ready holds up every call until it is closed.
+// recorder records what the buttons ask for, and the listener's log.
+type recorder struct {
+	// ready blocks every call until it is closed.
 	ready chan struct{}
 	err   error
 
@@ -32,46 +32,47 @@ type desk struct {
 	log      strings.Builder
 }
 
-func (d *desk) Acknowledge(key, by string) error {
-	if d.ready != nil {
-		<-d.ready
+func (r *recorder) Acknowledge(key, by string) error {
+	if r.ready != nil {
+		<-r.ready
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.acks = append(d.acks, key+" by "+by)
-	return d.err
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.acks = append(r.acks, key+" by "+by)
+	return r.err
 }
 
-func (d *desk) Silence(s model.Silence) (model.Silence, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.silences = append(d.silences, s)
-	return s, d.err
+func (r *recorder) Silence(s model.Silence) (model.Silence, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.silences = append(r.silences, s)
+	return s, r.err
 }
 
-func (d *desk) Write(p []byte) (int, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.log.Write(p)
+func (r *recorder) Write(p []byte) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.log.Write(p)
 }
 
-func (d *desk) await(t *testing.T, what string, holds func() bool) {
+func (r *recorder) await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	rig.Eventually(t, what, func() bool {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		return holds()
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return done()
 	})
 }
 
-func (w *workspace) listen(d *desk) {
+func (w *workspace) listen(r *recorder) {
 	ctx, stop := context.WithCancel(w.t.Context())
 	var listening sync.WaitGroup
-	listening.Go(func() { slack.Listen(ctx, w.app, d, slog.New(slog.NewTextHandler(d, nil))) })
+	listening.Go(func() { slack.Listen(ctx, w.app, r, slog.New(slog.NewTextHandler(r, nil))) })
 	w.t.Cleanup(func() {
 		stop()
 		listening.Wait()
-		if log := d.log.String(); strings.Contains(log, w.Token()) || strings.Contains(log, w.AppToken()) || strings.Contains(log, "ticket") {
+		log := r.log.String()
+		if strings.Contains(log, w.Token()) || strings.Contains(log, w.AppToken()) || strings.Contains(log, "ticket") {
 			w.t.Errorf("a credential is in the log:\n%s", log)
 		}
 	})
@@ -84,79 +85,87 @@ func (w *workspace) press(label string, incidents ...model.Incident) {
 }
 
 func TestButtonsRecordWhoPressedThem(t *testing.T) {
-	w, d := newWorkspace(t), &desk{ready: make(chan struct{})}
-	w.listen(d)
-	w.press("Acknowledge", orders()) // answered while the desk is still busy
-	close(d.ready)
+	w, r := newWorkspace(t), &recorder{ready: make(chan struct{})}
+	w.listen(r)
+	w.press("Acknowledge", orders()) // answered while the recorder is still busy
+	close(r.ready)
 	w.press("Silence 1d", orders())
-	d.await(t, "the silence", func() bool { return len(d.silences) == 1 })
-	key, s := orders().Subject.Key(), d.silences[0]
-	if !slices.Equal(d.acks, []string{key + " by oncall (UONCALL)"}) || s.Subject != key || s.By != "oncall (UONCALL)" || s.Ends.Sub(s.Starts) != 24*time.Hour {
-		t.Errorf("got %q and %+v", d.acks, s)
+	r.await(t, "the silence", func() bool { return len(r.silences) == 1 })
+	key, s := orders().Subject.Key(), r.silences[0]
+	if !slices.Equal(r.acks, []string{key + " by oncall (UONCALL)"}) || s.Subject != key ||
+		s.By != "oncall (UONCALL)" || s.Ends.Sub(s.Starts) != 24*time.Hour {
+		t.Errorf("got %q and %+v", r.acks, s)
 	}
 }
 
 func TestOneButtonAcknowledgesAWholeDigest(t *testing.T) {
-	w, d := newWorkspace(t), &desk{}
-	w.listen(d)
+	w, r := newWorkspace(t), &recorder{}
+	w.listen(r)
 	w.press("Acknowledge all", append(many(250), rig.Ended(orders(), now, model.Recovered))...)
-	d.await(t, "the press is served", func() bool { return strings.Contains(d.log.String(), "incidents=250") })
+	r.await(t, "the press is handled", func() bool { return strings.Contains(r.log.String(), "incidents=250") })
 	for i, in := range many(250) {
-		if !strings.HasPrefix(d.acks[i], in.Subject.Key()+" ") {
-			t.Fatalf("acknowledgement %d is %q", i, d.acks[i])
+		if !strings.HasPrefix(r.acks[i], in.Subject.Key()+" ") {
+			t.Fatalf("acknowledgement %d is %q", i, r.acks[i])
 		}
 	}
 }
 
 func TestAKeyLongerThanAButtonsValue(t *testing.T) {
-	w, d := newWorkspace(t), &desk{}
-	w.listen(d)
+	w, r := newWorkspace(t), &recorder{}
+	w.listen(r)
 	in, long := orders(), strings.Repeat("🔥", 63)
 	in.Subject = model.Subject{Kind: model.QueueSubject, Cluster: long, Vhost: long, Name: long}
 	w.press("Acknowledge", in)
-	d.await(t, "the whole key arrives", func() bool { return slices.Contains(d.acks, in.Subject.Key()+" by oncall (UONCALL)") })
+	want := in.Subject.Key() + " by oncall (UONCALL)"
+	r.await(t, "the whole key arrives", func() bool { return slices.Contains(r.acks, want) })
 
 	for range 200 {
 		in.Subject.Cluster += rand.Text()
 	}
-	if m := w.send(w.channel, postOf(notify.Opened, in)); len(m.Buttons) > 0 || !m.Contains("acknowledge it on Thumper's page") {
+	m := w.send(w.channel, postOf(notify.Opened, in))
+	if len(m.Buttons) > 0 || !m.Contains("acknowledge it on Thumper's page") {
 		t.Errorf("a key that cannot be packed gives:\n%s", m.Shown)
 	}
 }
 
-func TestThePresserIsToldOfAFailure(t *testing.T) {
-	for err, want := range map[error]string{silence.ErrNotFound: "no longer open", errors.New("<!here> is busy"): "did not work (0 of 1 done): &lt;!here&gt; is busy"} {
+func TestAFailedPressIsReportedToTheUser(t *testing.T) {
+	for err, want := range map[error]string{
+		silence.ErrNotFound:           "no longer open",
+		errors.New("<!here> is busy"): "did not work (0 of 1 done): &lt;!here&gt; is busy",
+	} {
 		w := newWorkspace(t)
-		w.listen(&desk{err: err})
+		w.listen(&recorder{err: err})
 		w.press("Acknowledge", orders())
 		rig.Eventually(t, "an answer", func() bool { return len(w.Ephemerals()) == 1 })
-		if got := w.Ephemerals()[0]; got.User != "UONCALL" || got.Channel != "#payments" || !strings.Contains(got.Text, want) {
+		got := w.Ephemerals()[0]
+		if got.User != "UONCALL" || got.Channel != "#payments" || !strings.Contains(got.Text, want) {
 			t.Errorf("got %+v", got)
 		}
 	}
 }
 
 func TestADamagedValueChangesNothing(t *testing.T) {
-	w, d := newWorkspace(t), &desk{}
-	w.listen(d)
+	w, r := newWorkspace(t), &recorder{}
+	w.listen(r)
 	m := w.send(w.channel, postOf(notify.Digest, many(250)...))
 	m.Buttons[0].Value = m.Buttons[0].Value[:100]
 	rig.Eventually(t, "the app connects", func() bool { return w.Sockets() == 1 })
 	rig.Check(t, w.Press(m, "Acknowledge", "oncall"))
 	rig.Eventually(t, "an answer", func() bool { return len(w.Ephemerals()) == 1 })
-	if got := w.Ephemerals()[0].Text; !strings.Contains(got, "does not know this button") || len(d.acks) > 0 {
-		t.Errorf("answered %q, acknowledged %v", got, d.acks)
+	if got := w.Ephemerals()[0].Text; !strings.Contains(got, "does not know this button") || len(r.acks) > 0 {
+		t.Errorf("answered %q, acknowledged %v", got, r.acks)
 	}
 }
 
-func TestTheSocketOutlastsABadTokenAndADrop(t *testing.T) {
-	w, d := newWorkspace(t), &desk{}
+func TestTheListenerReconnectsAfterABadTokenAndAClosedSocket(t *testing.T) {
+	w, r := newWorkspace(t), &recorder{}
 	w.SetRevoked(true)
-	w.listen(d)
-	d.await(t, "the reason is logged", func() bool { return strings.Contains(d.log.String(), "slack.app_token no longer works") })
+	w.listen(r)
+	const reason = "slack.app_token no longer works"
+	r.await(t, "the reason is logged", func() bool { return strings.Contains(r.log.String(), reason) })
 	w.SetRevoked(false)
 	w.press("Acknowledge", orders())
 	w.DropSockets()
 	w.press("Acknowledge", orders())
-	d.await(t, "both presses", func() bool { return len(d.acks) == 2 })
+	r.await(t, "both presses", func() bool { return len(r.acks) == 2 })
 }

@@ -1,32 +1,36 @@
-package receivers_test
+package webhook_test
 
 import (
 	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 	"time"
 
 	"github.com/thumper/thumper/alerts/notify"
-	"github.com/thumper/thumper/alerts/receivers"
+	"github.com/thumper/thumper/alerts/receivers/webhook"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
 
-func TestTheWebhooksPayload(t *testing.T) {
+func TestPayload(t *testing.T) {
 	bodies := make(chan []byte, 1)
-	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer sesame" || r.Header.Get("Content-Type") != "application/json" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 		body, _ := io.ReadAll(r.Body)
 		bodies <- body
-	})
-	sender := rig.Must(receivers.New(routing, model.Receiver{Kind: model.JSONWebhook, URLs: []model.Secret{model.Secret(url)}, BearerToken: "sesame"}))(t)
+	}))
+	defer server.Close()
+	routing := model.Routing{Links: model.Links{External: "https://thumper.example.com"}}
+	r := model.Receiver{Kind: model.JSONWebhook, URLs: []model.Secret{model.Secret(server.URL)}, BearerToken: "sesame"}
+	sender := rig.Must(webhook.New(routing, r))(t)
 	began := time.Date(2026, 3, 9, 14, 2, 0, 0, time.UTC)
-	post := postOf(notify.Opened, rig.Incident("orders.created", began))
-	post.At, post.Mention = began.Add(30*time.Second), true
+	post := notify.Post{Kind: notify.Opened, At: began.Add(30 * time.Second), Owner: "payments", Mention: true}
+	post.Incidents = []model.Incident{rig.Incident("orders.created", began)}
 	rig.Must(sender.Send(t.Context(), post))(t)
 	var indented bytes.Buffer
 	rig.Check(t, json.Indent(&indented, append(<-bodies, '\n'), "", "  "))

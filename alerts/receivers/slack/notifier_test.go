@@ -1,4 +1,4 @@
-package receivers_test
+package slack_test
 
 import (
 	"context"
@@ -18,12 +18,13 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// startNotifier runs a notifier that posts to the stand-in, at Slack's real rates, and returns how to give it incidents.
+// startNotifier runs a notifier that posts to a fake Slack with the real rate limits.
 func startNotifier(t *testing.T, s *fakeslack.Server) (publish func(...model.Incident)) {
-	app, log := model.SlackApp{Token: model.Secret(s.Token()), AppToken: model.Secret(s.AppToken()), APIURL: s.APIURL()}, slog.New(slog.DiscardHandler)
+	app, log := appOf(s), slog.New(slog.DiscardHandler)
 	routing := model.Routing{Slack: app, DefaultOwner: "platform"}
 	for _, name := range []string{"payments", "platform"} {
-		routing.Owners = append(routing.Owners, model.Owner{Name: name, Notify: true, Receivers: []model.Receiver{{Kind: model.SlackChannel, Channel: "#" + name}}})
+		channel := model.Receiver{Kind: model.SlackChannel, Channel: "#" + name}
+		routing.Owners = append(routing.Owners, model.Owner{Name: name, Notify: true, Receivers: []model.Receiver{channel}})
 	}
 	var notifier *notify.Notifier
 	notifier = rig.Must(notify.NewNotifier(notify.Options{

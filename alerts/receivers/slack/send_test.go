@@ -17,7 +17,8 @@ import (
 func TestAMentionIsByIDInTheTopLevelTextOfANewMessage(t *testing.T) {
 	w := newWorkspace(t)
 	mentions := []string{"S0123ABCD", "U0AAA", "here"}
-	sender := rig.Must(slack.NewChannel(model.Routing{Slack: w.app}, model.Receiver{Channel: "#payments", Mentions: mentions}))(t)
+	r := model.Receiver{Channel: "#payments", Mentions: mentions}
+	sender := rig.Must(slack.NewChannel(model.Routing{Slack: w.app}, r))(t)
 	post := postOf(notify.Opened, orders())
 	if m := w.send(sender, post); len(m.Notifies) > 0 {
 		t.Errorf("a post without Mention notifies %v", m.Notifies)
@@ -29,14 +30,15 @@ func TestAMentionIsByIDInTheTopLevelTextOfANewMessage(t *testing.T) {
 	}
 }
 
-func TestAMentionThatIsNoIDIsRefused(t *testing.T) {
-	_, err := slack.NewWebhook(model.Routing{}, model.Receiver{URLs: []model.Secret{"https://example.com"}, Mentions: []string{"@payments"}})
+func TestAMentionThatIsNotAnIDIsRefused(t *testing.T) {
+	r := model.Receiver{URLs: []model.Secret{"https://example.com"}, Mentions: []string{"@payments"}}
+	_, err := slack.NewWebhook(model.Routing{}, r)
 	if err == nil || !strings.Contains(err.Error(), `"@payments" is not a Slack user or group ID`) {
 		t.Errorf("got %v", err)
 	}
 }
 
-func TestAnIncidentKeepsToOneMessageAndItsThread(t *testing.T) {
+func TestAnIncidentHasOneMessageAndOneThread(t *testing.T) {
 	w := newWorkspace(t)
 	ref := rig.Must(w.channel.Send(t.Context(), postOf(notify.Opened, orders())))(t)
 	for _, kind := range []notify.Kind{notify.Refreshed, notify.Resolved, notify.Reopened} {
@@ -51,7 +53,7 @@ func TestAnIncidentKeepsToOneMessageAndItsThread(t *testing.T) {
 		t.Fatalf("the channel has %+v", heads)
 	}
 	if replies := w.Replies(heads[0]); len(replies) != 2 || replies[0].Broadcast || !replies[1].Broadcast {
-		t.Errorf("want a quiet resolution and a relapse that shows in the channel, got %+v", replies)
+		t.Errorf("want only the second reply to also show in the channel, got %+v", replies)
 	}
 }
 
@@ -66,23 +68,24 @@ func TestButtonsNeedAnAppTokenAndABot(t *testing.T) {
 	}
 }
 
-func TestEachFailureSaysWhatItCallsFor(t *testing.T) {
+func TestEachFailureIsClassifiedAndExplained(t *testing.T) {
 	state := func(s fakeslack.ChannelState) func(*workspace) {
 		return func(w *workspace) { w.SetChannel("#payments", s) }
 	}
 	fault := func(kind fakeslack.FaultKind) func(*workspace) {
 		return func(w *workspace) { w.Inject(fakeslack.Fault{Kind: kind, RetryAfter: 7 * time.Second}) }
 	}
+	revoke := func(w *workspace) { w.SetRevoked(true) }
 	for _, c := range []struct {
 		name             string
-		breakIt          func(*workspace)
+		setUp            func(*workspace)
 		want             notify.Failure
 		channel, webhook string
 	}{
 		{"archived", state(fakeslack.Archived), notify.Unreachable, "#payments is archived", "channel_is_archived"},
 		{"missing", state(fakeslack.Missing), notify.Unreachable, "#payments does not exist", "channel_not_found"},
 		{"not joined", state(fakeslack.NotJoined), notify.Unreachable, "/invite it", ""},
-		{"revoked", func(w *workspace) { w.SetRevoked(true) }, notify.Unreachable, "slack.token no longer works", "webhook_url was removed"},
+		{"revoked", revoke, notify.Unreachable, "slack.token no longer works", "webhook_url was removed"},
 		{"no scope", func(w *workspace) { w.SetScopes() }, notify.Unreachable, "it needs chat:write", ""},
 		{"rate limit", fault(fakeslack.RateLimit), notify.Retry, "429", "rate_limited"},
 		{"unavailable", fault(fakeslack.Unavailable), notify.Retry, "503", "503"},
@@ -91,14 +94,15 @@ func TestEachFailureSaysWhatItCallsFor(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorkspace(t)
-			c.breakIt(w)
+			c.setUp(w)
 			for sender, reason := range map[notify.Sender]string{w.channel: c.channel, w.webhook: c.webhook} {
 				if reason == "" {
 					continue
 				}
 				_, err := sender.Send(t.Context(), postOf(notify.Opened, orders()))
-				got := failureOf(t, err)
-				if got.Failure != c.want || !strings.Contains(got.Reason, reason) || (got.RetryAfter == 7*time.Second) != (c.name == "rate limit") {
+				got := sendError(t, err)
+				if got.Failure != c.want || !strings.Contains(got.Reason, reason) ||
+					(got.RetryAfter == 7*time.Second) != (c.name == "rate limit") {
 					t.Errorf("%T: got %+v", sender, *got)
 				}
 			}
@@ -109,16 +113,16 @@ func TestEachFailureSaysWhatItCallsFor(t *testing.T) {
 func TestAPostThatHangsMayHaveBeenAccepted(t *testing.T) {
 	w := newWorkspace(t)
 	w.Inject(fakeslack.Fault{Kind: fakeslack.AcceptThenHang})
-	ctx, giveUp := context.WithCancel(t.Context())
-	defer giveUp()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
 	result := make(chan error)
 	go func() {
 		_, err := w.channel.Send(ctx, postOf(notify.Opened, orders()))
 		result <- err
 	}()
-	rig.Eventually(t, "the message is in", func() bool { return len(w.Messages()) == 1 })
-	giveUp()
-	if got := failureOf(t, <-result); got.Failure != notify.Uncertain {
+	rig.Eventually(t, "Slack has the message", func() bool { return len(w.Messages()) == 1 })
+	cancel()
+	if got := sendError(t, <-result); got.Failure != notify.Uncertain {
 		t.Errorf("got %+v", *got)
 	}
 }
@@ -130,7 +134,7 @@ func TestADeletedMessageIsGone(t *testing.T) {
 	for _, kind := range []notify.Kind{notify.Refreshed, notify.Resolved} {
 		post := postOf(kind, orders())
 		post.Message = refOf(m)
-		if _, err := w.channel.Send(t.Context(), post); failureOf(t, err).Failure != notify.MessageGone {
+		if _, err := w.channel.Send(t.Context(), post); sendError(t, err).Failure != notify.MessageGone {
 			t.Errorf("%s: %v", kind, err)
 		}
 	}

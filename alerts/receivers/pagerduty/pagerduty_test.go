@@ -1,0 +1,170 @@
+package pagerduty_test
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/receivers/pagerduty"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
+)
+
+const routingKey = "routingkey0123456789abcdefghijkl"
+
+// fakeAPI is a fake Events API v2. It allows 120 events in total, which is the real limit for one minute.
+type fakeAPI struct {
+	url string
+
+	mu      sync.Mutex
+	events  int
+	pages   int
+	changes int
+	// open is the state of each alert that has not resolved, by dedup key.
+	open map[string]string
+}
+
+func newFakeAPI(t *testing.T) *fakeAPI {
+	p := &fakeAPI{open: map[string]string{}}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.events++
+		if p.events > 120 {
+			w.WriteHeader(http.StatusTooManyRequests)
+		} else if problem := p.handle(w, r); problem != "" {
+			http.Error(w, problem, http.StatusBadRequest)
+		} else {
+			w.WriteHeader(http.StatusAccepted)
+		}
+	}))
+	t.Cleanup(server.Close)
+	p.url = server.URL + "/v2/enqueue"
+	return p
+}
+
+func (p *fakeAPI) handle(w http.ResponseWriter, r *http.Request) (problem string) {
+	var e struct {
+		RoutingKey string `json:"routing_key"`
+		Action     string `json:"event_action"`
+		Key        string `json:"dedup_key"`
+		Payload    struct{ Summary, Source, Severity string }
+	}
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 512_000)).Decode(&e)
+	switch {
+	case err != nil:
+		return err.Error()
+	case e.RoutingKey != routingKey:
+		return "Invalid routing key"
+	case len(e.Key) > 255 || len(e.Payload.Summary) > 1024:
+		return "a field is too long"
+	case r.URL.Path == "/v2/change/enqueue" && e.Payload.Summary != "":
+		p.changes++
+	case e.Key == "":
+		return "'dedup_key' is missing"
+	case e.Action == "resolve":
+		delete(p.open, e.Key)
+	case e.Action == "acknowledge":
+		if p.open[e.Key] != "" {
+			p.open[e.Key] = "acknowledged"
+		}
+	case e.Action != "trigger" || e.Payload.Summary == "" || e.Payload.Source == "" ||
+		!slices.Contains([]string{"critical", "error", "warning", "info"}, e.Payload.Severity):
+		return "Event object is invalid"
+	case p.open[e.Key] == "":
+		p.pages++
+		p.open[e.Key] = "triggered"
+	}
+	return ""
+}
+
+func (p *fakeAPI) expect(t *testing.T, pages int, open ...string) {
+	t.Helper()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.pages != pages || !slices.Equal(slices.Sorted(maps.Values(p.open)), open) {
+		t.Fatalf("got %d pages and %v; want %d and %v", p.pages, p.open, pages, open)
+	}
+}
+
+func TestAnIncidentPagesOnceAndIsAcknowledgedAndResolved(t *testing.T) {
+	p := newFakeAPI(t)
+	sender, in := newSender(t, p.url, routingKey), rig.Incident("orders", time.Now())
+	send(t, sender, notify.Opened, in)
+	in.Findings[0].Rule = model.Stalled
+	send(t, newSender(t, p.url, routingKey), notify.Refreshed, in)
+	p.expect(t, 1, "triggered")
+	in.Acknowledged = &model.Acknowledgement{By: "oncall"}
+	send(t, sender, notify.Refreshed, in)
+	p.expect(t, 1, "acknowledged")
+	send(t, sender, notify.Resolved, rig.Ended(in, time.Now(), model.Recovered))
+	p.expect(t, 1)
+}
+
+func TestLongNamesThatDifferAtTheEndPageSeparately(t *testing.T) {
+	p := newFakeAPI(t)
+	for _, end := range []string{"a", "b"} {
+		in := rig.Incident(strings.Repeat("🔥", 63)+end, time.Now())
+		in.Findings[0].Summary = strings.Repeat("🔥", 500_000)
+		send(t, newSender(t, p.url, routingKey), notify.Opened, in)
+	}
+	p.expect(t, 2, "triggered", "triggered")
+}
+
+func TestTrialPagesNobody(t *testing.T) {
+	p := newFakeAPI(t)
+	send(t, newSender(t, p.url, routingKey), notify.Trial)
+	send(t, newSender(t, strings.TrimSuffix(p.url, "/v2/enqueue")+"/proxied", routingKey), notify.Trial)
+	p.expect(t, 0)
+	if p.changes != 1 {
+		t.Errorf("got %d change events", p.changes)
+	}
+}
+
+func TestBadRoutingKeyMakesTheReceiverUnreachable(t *testing.T) {
+	_, err := newSender(t, newFakeAPI(t).url, "mistyped").Send(t.Context(), postOf(notify.Trial))
+	got, ok := errors.AsType[*notify.SendError](err)
+	if !ok || got.Failure != notify.Unreachable || !strings.Contains(got.Reason, "routing_key is not valid") {
+		t.Errorf("got %#v", err)
+	}
+}
+
+func TestPaceStaysWithinTheRateLimit(t *testing.T) {
+	sender := newSender(t, newFakeAPI(t).url, routingKey)
+	for range int(time.Minute / sender.Traits().Pace) {
+		send(t, sender, notify.Trial)
+	}
+	_, err := sender.Send(t.Context(), postOf(notify.Trial))
+	if got, ok := errors.AsType[*notify.SendError](err); !ok || got.Failure != notify.Retry {
+		t.Errorf("one more: %v", err)
+	}
+}
+
+// The notifier sends no drills to a receiver that pages.
+func TestPagerDutyIsAReceiverThatPages(t *testing.T) {
+	if !newSender(t, newFakeAPI(t).url, routingKey).Traits().Pages {
+		t.Error("Pages is false")
+	}
+}
+
+func newSender(t *testing.T, url string, key model.Secret) notify.Sender {
+	r := model.Receiver{Kind: model.PagerDuty, RoutingKey: key, URLs: []model.Secret{model.Secret(url)}}
+	return rig.Must(pagerduty.New(model.Routing{Links: model.Links{External: "https://thumper.example.com"}}, r))(t)
+}
+
+func postOf(kind notify.Kind, incidents ...model.Incident) notify.Post {
+	return notify.Post{Kind: kind, At: time.Now(), Owner: "payments", Incidents: incidents}
+}
+
+func send(t *testing.T, sender notify.Sender, kind notify.Kind, incidents ...model.Incident) {
+	t.Helper()
+	rig.Must(sender.Send(t.Context(), postOf(kind, incidents...)))(t)
+}
