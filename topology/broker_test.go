@@ -46,7 +46,8 @@ func TestPredictionsMatchTheBroker(t *testing.T) {
 		})
 	}
 	t.Logf("RabbitMQ %s: %v", b.Version, reachCounts)
-	always, never := reachCounts[string(model.ReachAlways)], reachCounts[string(model.ReachNever)]+reachCounts[string(model.ReachUnset)]
+	always := reachCounts[string(model.ReachAlways)]
+	never := reachCounts[string(model.ReachNever)] + reachCounts[string(model.ReachUnset)]
 	if always+never < *topologyCount*3/4 || always < *topologyCount/4 || never < *topologyCount/8 {
 		t.Errorf("too few predictions are definite, or too few of one kind: %v", reachCounts)
 	}

@@ -2,11 +2,11 @@ package topology
 
 import "strings"
 
-// coverage says how many of a set of messages a binding matches.
-type coverage uint8
+// matchShare says how many of a set of messages a binding matches.
+type matchShare uint8
 
 const (
-	matchesNone coverage = iota
+	matchesNone matchShare = iota
 	matchesSome
 	matchesAll
 )
@@ -44,7 +44,7 @@ func (x *exchange) candidates(k key, steps *stepLimit) []edge {
 }
 
 // match returns how many of k's messages a candidate matches, and which keys those messages can have.
-func (x *exchange) match(e edge, k key) (coverage, key) {
+func (x *exchange) match(e edge, k key) (matchShare, key) {
 	switch {
 	case x.Type == headers:
 		return matchHeaders(e), k
@@ -78,7 +78,7 @@ func (x *exchange) keysThrough(binding string) key {
 }
 
 // matchHeaders decides a headers binding that requires no header. Any other binding depends on the message.
-func matchHeaders(e edge) coverage {
+func matchHeaders(e edge) matchShare {
 	mode := e.Arguments.Text("x-match").Or("all")
 	for name := range e.Arguments {
 		if name != "x-match" && (!strings.HasPrefix(name, "x-") || strings.HasSuffix(mode, "-with-x")) {

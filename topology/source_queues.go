@@ -16,8 +16,8 @@ type sourceGroup struct {
 	shared, covered, tap bool
 }
 
+// merge adds another group's summary. The caller adds its IDs.
 func (g *sourceGroup) merge(other *sourceGroup) {
-	g.ids = append(g.ids, other.ids...)
 	otherOwner := g.strictest != nil && g.strictest.Contract.Owner != other.strictest.Contract.Owner
 	g.shared = g.shared || other.shared || otherOwner
 	g.covered, g.tap = g.covered || other.covered, g.tap || other.tap
@@ -102,7 +102,8 @@ func (v *vhost) connect(work, first []*queue) {
 	}
 	g := &sourceGroup{}
 	for _, q := range work {
-		g.merge(&sourceGroup{ids: []model.QueueID{q.ID}, strictest: q, covered: q.HasContract, tap: q.Contract.Tap})
+		g.ids = append(g.ids, q.ID)
+		g.merge(&sourceGroup{strictest: q, covered: q.HasContract, tap: q.Contract.Tap})
 	}
 	var retries, deadLetters []model.QueueID
 	for _, q := range v.downstream(first) {
@@ -161,6 +162,7 @@ func (q *queue) inherit(defaults *model.Contract) {
 	all.ids = slices.Clip(all.ids)
 	for _, g := range q.sourceGroups[1:] {
 		all.merge(g)
+		all.ids = append(all.ids, g.ids...)
 	}
 	if len(q.sourceGroups) > 1 {
 		all.ids = sorted(all.ids)

@@ -150,14 +150,14 @@ func (w *walker) leaveExchange(at int, p position) (out outcome) {
 	// matched is how many messages some binding matches. allArrive is whether all of the matched messages arrive.
 	matched, allArrive := matchesNone, true
 	for _, e := range edges {
-		covered, k := x.match(e, p.key)
-		if covered == matchesNone || w.noteIfDeleted(e, depth) {
+		share, k := x.match(e, p.key)
+		if share == matchesNone || w.noteIfDeleted(e, depth) {
 			continue
 		}
-		o := w.follow(e, w.hop(x, e, depth), position{e.exchange, k, p.certain && covered == matchesAll}, p)
-		matched, allArrive = max(matched, covered), allArrive && o.all
-		out.all, out.some = out.all || o.all && covered == matchesAll, out.some || o.some
-		out.unknown = out.unknown || o.unknown || covered == matchesSome && x.Type == headers
+		o := w.follow(e, w.hop(x, e, depth), position{e.exchange, k, p.certain && share == matchesAll}, p)
+		matched, allArrive = max(matched, share), allArrive && o.all
+		out.all, out.some = out.all || o.all && share == matchesAll, out.some || o.some
+		out.unknown = out.unknown || o.unknown || share == matchesSome && x.Type == headers
 	}
 	switch {
 	case matched == matchesAll:

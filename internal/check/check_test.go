@@ -50,7 +50,8 @@ func thumper(t *testing.T, args ...string) run {
 	var out, errors strings.Builder
 	cmd := exec.CommandContext(t.Context(), rig.Thumper(t), args[first:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = args[:first], &out, &errors
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		t.Fatal(err)
 	}
 	return run{out.String(), errors.String(), cmd.ProcessState.ExitCode()}

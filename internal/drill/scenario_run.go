@@ -102,7 +102,7 @@ func (s *scenarioRun) publish(key string, n int) error {
 	mandatory := s.setup.contract.Publish == model.PublishConfirmed
 	confirms := make([]*amqp.DeferredConfirmation, n)
 	for i := range confirms {
-		id := strconv.Itoa(s.result.Sent + i)
+		id := strconv.Itoa(i)
 		confirms[i], err = ch.PublishWithDeferredConfirm(s.exchange("in"), key, mandatory, false, amqp.Publishing{
 			MessageId: id, AppId: "thumper drill", DeliveryMode: amqp.Persistent, Body: []byte("drill " + id),
 		})
@@ -110,7 +110,7 @@ func (s *scenarioRun) publish(key string, n int) error {
 			return err
 		}
 	}
-	s.result.Sent += n
+	s.result.Sent = n
 	for _, confirm := range confirms {
 		if !confirm.Wait() {
 			s.result.Returned++
@@ -123,7 +123,7 @@ func (s *scenarioRun) publish(key string, n int) error {
 	return nil
 }
 
-// consume calls handle for each delivery, and returns the connection.
+// consume calls handle for each delivery, on a new connection that closes when ctx ends.
 func (s *scenarioRun) consume(
 	ctx context.Context, queue string, autoAck bool, handle func(amqp.Delivery),
 ) (*amqp.Connection, error) {
@@ -131,16 +131,15 @@ func (s *scenarioRun) consume(
 	if err != nil {
 		return nil, err
 	}
-	var deliveries <-chan amqp.Delivery
-	err = control.Do(func(ch *amqp.Channel) error {
-		if err := ch.Qos(prefetch, 0, false); err != nil {
-			return err
-		}
-		deliveries, err = ch.Consume(queue, "", autoAck, false, false, false, nil)
-		return err
-	})
+	ch, err := control.Conn.Channel()
 	if err != nil {
-		brokeramqp.Close(control.Conn, closeTimeout)
+		return nil, err
+	}
+	if err := ch.Qos(prefetch, 0, false); err != nil {
+		return nil, err
+	}
+	deliveries, err := ch.Consume(queue, "", autoAck, false, false, false, nil)
+	if err != nil {
 		return nil, err
 	}
 	go func() {

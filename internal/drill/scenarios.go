@@ -112,7 +112,7 @@ func badRoutingKey(ctx context.Context, s *scenarioRun) error {
 func poisonMessage(ctx context.Context, s *scenarioRun) error {
 	var tries int64
 	limit := s.setup.work.DeliveryLimit.Or(maxTries)
-	_, err := s.consume(ctx, s.work, false, func(d amqp.Delivery) {
+	err := s.publishFailing(ctx, 1, func(d amqp.Delivery) {
 		if d.MessageId != "0" {
 			s.ack(d)
 			return
@@ -124,17 +124,11 @@ func poisonMessage(ctx context.Context, s *scenarioRun) error {
 	if err != nil {
 		return err
 	}
-	if err := s.publishFailing(ctx, 1); err != nil {
-		return err
-	}
 	return s.drain(ctx)
 }
 
 func dlqFilling(ctx context.Context, s *scenarioRun) error {
-	if _, err := s.consume(ctx, s.work, false, func(d amqp.Delivery) { _ = d.Reject(false) }); err != nil {
-		return err
-	}
-	if err := s.publishFailing(ctx, s.batchSize()); err != nil {
+	if err := s.publishFailing(ctx, s.batchSize(), func(d amqp.Delivery) { _ = d.Reject(false) }); err != nil {
 		return err
 	}
 	return s.drain(ctx)
@@ -142,17 +136,14 @@ func dlqFilling(ctx context.Context, s *scenarioRun) error {
 
 // replay rejects every message, replays them as thumper dlq replay does, and acknowledges the replayed ones.
 func replay(ctx context.Context, s *scenarioRun) error {
-	_, err := s.consume(ctx, s.work, false, func(d amqp.Delivery) {
+	err := s.publishFailing(ctx, s.batchSize(), func(d amqp.Delivery) {
 		if d.Headers[dlq.ReplaysHeader] != nil && d.RoutingKey == workKey {
 			s.ack(d)
 		} else {
 			_ = d.Reject(false)
 		}
 	})
-	if err != nil {
-		return err
-	}
-	if err := s.publishFailing(ctx, s.batchSize()); err != nil || s.setup.brokenReason != "" {
+	if err != nil || s.setup.brokenReason != "" {
 		return err
 	}
 	queue, err := dlq.FindQueue(ctx, s.view, s.Vhost, s.dlq)
@@ -170,8 +161,11 @@ func replay(ctx context.Context, s *scenarioRun) error {
 	return s.drain(ctx)
 }
 
-// publishFailing publishes a batch to a consumer that will reject some of it, and waits for the notification.
-func (s *scenarioRun) publishFailing(ctx context.Context, failures int) error {
+// publishFailing starts a consumer that rejects some messages, publishes a batch, and waits for the notification.
+func (s *scenarioRun) publishFailing(ctx context.Context, failures int, handle func(amqp.Delivery)) error {
+	if _, err := s.consume(ctx, s.work, false, handle); err != nil {
+		return err
+	}
 	failed := time.Now()
 	if err := s.publish(workKey, s.batchSize()); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -65,6 +66,22 @@ func TestCertificatesAreReadAsTheConfigWillReadThem(t *testing.T) {
 	_, err := Certificates{Cert: clean.Cert, Key: "pasted-key"}.read()
 	if err == nil || !strings.Contains(err.Error(), "key file") || strings.Contains(err.Error(), "pasted-key") {
 		t.Errorf("a key in place of its path: %v", err)
+	}
+}
+
+func TestTheDraftNamesCertificatesByAbsolutePathAndListsWhatItLeftOut(t *testing.T) {
+	draft := &Draft{
+		Certificates: Certificates{CA: "ca.pem"}, Uncovered: 2, Unseen: []*model.Problem{{Reason: "vhost\nhidden"}},
+	}
+	var out strings.Builder
+	rig.Check(t, draft.Write(&out))
+	for _, want := range []string{
+		fmt.Sprintf("\n    tls:\n      ca_file: %q\n\n", rig.Must(filepath.Abs("ca.pem"))(t)),
+		"too many to list: 2 queues.\n", "\n# Not seen: vhost?hidden",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %q in:\n%s", want, &out)
+		}
 	}
 }
 

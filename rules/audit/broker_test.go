@@ -169,7 +169,8 @@ func TestRulesFireOnARealBroker(t *testing.T) {
 func TestTheCommandAddsADLQAndLeavesTheSharedPolicyAlone(t *testing.T) {
 	l := newLiveVhost(t)
 	const work = `-it's a/주문 $(x) *?`
-	l.policy("shared", `{"pattern":".*","apply-to":"queues","priority":7,"definition":{"max-length":500,"overflow":"reject-publish"}}`)
+	l.policy("shared", `{"pattern":".*","apply-to":"queues","priority":7,`+
+		`"definition":{"max-length":500,"overflow":"reject-publish"}}`)
 	l.policy("queue "+work, `{"pattern":"^other$","priority":9,"definition":{"max-length":1}}`)
 	for _, name := range []string{work, work + "2", "other"} {
 		l.declare(name, nil)

@@ -10,10 +10,12 @@ func unowned(a *auditor, q *queue) {
 	if q.HasContract || q.isMember {
 		return
 	}
-	summary, fix := "no contract covers it", "Add it to a contract that names its owner; thumper init drafts them."
+	const effect = ", so its alerts go to the default owner"
+	summary := "no contract covers it" + effect
+	fix := "Add it to a contract that names its owner; thumper init drafts them."
 	if len(q.SourceQueues) > 1 {
-		summary = "it serves " + display.Plural(int64(len(q.SourceQueues)), "queue") + " that have no single owner"
+		summary = "it serves " + display.Plural(int64(len(q.SourceQueues)), "queue") + " that have no single owner" + effect
 		fix = "Name it exactly, with no glob, in the contract of the team that is responsible for it."
 	}
-	a.breach(q, summary+", so its alerts go to the default owner", fix).Severity = model.Info
+	a.breach(q, summary, fix).Severity = model.Info
 }
