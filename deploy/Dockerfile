@@ -22,9 +22,11 @@ ENTRYPOINT ["/usr/bin/shop"]
 FROM gcr.io/distroless/static-debian12:nonroot AS thumper
 COPY --from=build /out/thumper /usr/bin/thumper
 COPY --from=build --chown=65532:65532 /out/state /var/lib/thumper
-# By number, so that Kubernetes can tell that it is not root.
+# By number, so that Kubernetes can verify that it is not root.
 USER 65532:65532
 VOLUME /var/lib/thumper
 EXPOSE 9742
+ENV THUMPER_LISTEN=:9742 THUMPER_STATE=/var/lib/thumper
 ENTRYPOINT ["/usr/bin/thumper"]
-CMD ["serve", "--config=/etc/thumper/thumper.yml", "--listen=:9742", "--state=/var/lib/thumper"]
+# To run without a config file, set THUMPER_URL and give the command "serve".
+CMD ["serve", "--config=/etc/thumper/thumper.yml"]

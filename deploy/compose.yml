@@ -1,11 +1,11 @@
-# The sample shop, misbehaving, with everything that watches it:
+# The sample shop with simulated faults, and everything that monitors it:
 #
 #   docker compose -f deploy/compose.yml up --build
 #
-# For trying Thumper out. The password is no secret, so every port is on loopback.
+# For trying Thumper out. The password is public, so every port is on loopback.
 name: thumper
 
-x-confined: &confined
+x-restricted: &restricted
   restart: unless-stopped
   read_only: true
   cap_drop: [ALL]
@@ -27,7 +27,7 @@ services:
       retries: 60
 
   shop:
-    <<: *confined
+    <<: *restricted
     build: {context: .., dockerfile: deploy/Dockerfile, target: shop}
     command: ["-listen=:9743", "-misbehave"]
     environment:
@@ -37,7 +37,7 @@ services:
       rabbitmq: {condition: service_healthy}
 
   thumper:
-    <<: *confined
+    <<: *restricted
     build: {context: .., dockerfile: deploy/Dockerfile, target: thumper}
     environment:
       RABBITMQ_URL: http://rabbitmq:15672
@@ -52,7 +52,7 @@ services:
     depends_on: [shop]
 
   prometheus:
-    <<: *confined
+    <<: *restricted
     image: prom/prometheus:v3.5.0
     volumes:
       - ./prometheus:/etc/prometheus:ro

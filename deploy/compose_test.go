@@ -34,7 +34,8 @@ func TestComposeMountsWhatExistsAndListensOnLoopback(t *testing.T) {
 			}
 		}
 		for _, volume := range service.Volumes {
-			if path, _, _ := strings.Cut(volume, ":"); strings.HasPrefix(path, ".") {
+			path, _, _ := strings.Cut(volume, ":")
+			if strings.HasPrefix(path, ".") {
 				rig.Must(os.Stat(path))(t)
 			}
 		}
@@ -54,7 +55,8 @@ func TestComposeMountsWhatExistsAndListensOnLoopback(t *testing.T) {
 func TestImageCommandHasKnownFlags(t *testing.T) {
 	t.Parallel()
 	var args []string
-	rig.Check(t, json.Unmarshal([]byte(regexp.MustCompile(`(?m)^CMD (.*)`).FindStringSubmatch(read(t, "Dockerfile"))[1]), &args))
+	command := regexp.MustCompile(`(?m)^CMD (.*)`).FindStringSubmatch(read(t, "Dockerfile"))[1]
+	rig.Check(t, json.Unmarshal([]byte(command), &args))
 	contains(t, run(t, thumper(t, append(args, "--help")...)), "thumper serve")
 }
 
@@ -62,12 +64,13 @@ func TestBuildContextHoldsEveryPackageThatTheImagesNeed(t *testing.T) {
 	t.Parallel()
 	root, rules := rig.Root(), strings.Split(read(t, "../.dockerignore"), "\n")
 	list := func(dir, main string) []string {
-		return strings.Split(strings.TrimSpace(run(t, in(dir, exec.Command("go", "list", "-deps", "-f", "{{.Dir}}", main)))), "\n")
+		dirs := run(t, in(dir, exec.Command("go", "list", "-deps", "-f", "{{.Dir}}", main)))
+		return strings.Split(strings.TrimSpace(dirs), "\n")
 	}
 	for _, dir := range append(list(root, "./cmd/thumper"), list(root+"/examples", "./shop")...) {
 		path := rig.Must(filepath.Rel(root, dir))(t)
-		admits := func(rule string) bool { return strings.HasPrefix("!"+path+"/", rule+"/") }
-		if filepath.IsLocal(path) && !slices.ContainsFunc(rules, admits) {
+		includes := func(rule string) bool { return strings.HasPrefix("!"+path+"/", rule+"/") }
+		if filepath.IsLocal(path) && !slices.ContainsFunc(rules, includes) {
 			t.Errorf(".dockerignore leaves out %s", path)
 		}
 	}

@@ -71,7 +71,8 @@ type release map[string]object
 func render(t *testing.T, args ...string) release {
 	t.Helper()
 	run(t, tool(t, "helm", append([]string{"lint", "--strict", chart}, args...)...))
-	decoder, objects := yaml.NewDecoder(strings.NewReader(run(t, tool(t, "helm", append([]string{"template", "ops", chart}, args...)...)))), release{}
+	rendered := run(t, tool(t, "helm", append([]string{"template", "ops", chart}, args...)...))
+	decoder, objects := yaml.NewDecoder(strings.NewReader(rendered)), release{}
 	for {
 		var o object
 		err := decoder.Decode(&o)
@@ -90,7 +91,7 @@ func (r release) deployment(t *testing.T) (d deployment) {
 	return d
 }
 
-// checkConfig lays the config's volume out as the kubelet would, and has Thumper read it.
+// checkConfig creates the config's volume as the kubelet would, and lets Thumper read it.
 func (r release) checkConfig(t *testing.T) {
 	t.Helper()
 	dir := t.TempDir()
@@ -129,7 +130,8 @@ func TestChartOnDefaultsIsOnePodWithAVolume(t *testing.T) {
 	r.has(t, "ConfigMap", "Deployment", "PersistentVolumeClaim", "Service")
 	r.checkConfig(t)
 	d := r.deployment(t)
-	if c := d.Template.Spec.Containers[0]; d.Strategy.Type != "Recreate" || c.Liveness.HTTP.Path != "/-/healthy" || c.Readiness.HTTP.Path != "/-/ready" {
+	c := d.Template.Spec.Containers[0]
+	if d.Strategy.Type != "Recreate" || c.Liveness.HTTP.Path != "/-/healthy" || c.Readiness.HTTP.Path != "/-/ready" {
 		t.Errorf("%+v", d)
 	}
 }
@@ -155,18 +157,19 @@ func TestChartWithEverythingOn(t *testing.T) {
 	spec := r["ServiceMonitor/ops-thumper"].Spec
 	rig.Check(t, spec.Decode(&monitor))
 	if job := r["Service/ops-thumper"].Metadata.Labels[monitor.JobLabel]; job != "thumper" {
-		t.Errorf("the rules would not know the job %q", job)
+		t.Errorf("the rules would not select the job %q", job)
 	}
 
 	for _, path := range rig.Must(filepath.Glob("../dashboards/json/*.json"))(t) {
 		name := filepath.Base(path)
-		if got := r["ConfigMap/ops-"+strings.TrimSuffix(name, ".json")].Data[name]; strings.TrimSpace(got) != strings.TrimSpace(read(t, path)) {
-			t.Errorf("%s is not in the release as it is", name)
+		got := r["ConfigMap/ops-"+strings.TrimSuffix(name, ".json")].Data[name]
+		if strings.TrimSpace(got) != strings.TrimSpace(read(t, path)) {
+			t.Errorf("%s is missing from the release, or differs", name)
 		}
 	}
 }
 
-func TestChartRefusesWhatWouldGoWrongLater(t *testing.T) {
+func TestChartRejectsValuesThatWouldFailLater(t *testing.T) {
 	t.Parallel()
 	for set, cause := range map[string]string{
 		"replicas=2":         "needs postgres.existingSecret",

@@ -23,6 +23,7 @@ func TestAlertmanagerRoutesByOwner(t *testing.T) {
 		"alertname=ThumperCannotNotify owner=payments": "platform",
 		"alertname=ThumperDown":                        "platform",
 	} {
-		run(t, tool(t, "amtool", append([]string{"config", "routes", "test", "--config.file=" + config, "--verify.receivers=" + receiver}, strings.Fields(labels)...)...))
+		args := []string{"config", "routes", "test", "--config.file=" + config, "--verify.receivers=" + receiver}
+		run(t, tool(t, "amtool", append(args, strings.Fields(labels)...)...))
 	}
 }

@@ -7,12 +7,14 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-func TestUnitIsValidAndConfined(t *testing.T) {
+func TestUnitIsValidAndSandboxed(t *testing.T) {
 	t.Parallel()
-	// systemd-analyze wants the program to exist.
-	unit := rig.WriteFile(t, t.TempDir(), "thumper.service", strings.ReplaceAll(read(t, "systemd/thumper.service"), "/usr/bin/thumper", rig.Thumper(t)))
+	// systemd-analyze needs the program to exist.
+	text := strings.ReplaceAll(read(t, "systemd/thumper.service"), "/usr/bin/thumper", rig.Thumper(t))
+	unit := rig.WriteFile(t, t.TempDir(), "thumper.service", text)
 	// An unknown key is only a warning.
-	if out, err := tool(t, "systemd-analyze", "verify", unit).CombinedOutput(); err != nil || strings.Contains(string(out), "thumper.service:") {
+	out, err := tool(t, "systemd-analyze", "verify", unit).CombinedOutput()
+	if err != nil || strings.Contains(string(out), "thumper.service:") {
 		t.Errorf("%v\n%s", err, out)
 	}
 	run(t, tool(t, "systemd-analyze", "security", "--offline=true", "--threshold=15", unit))
@@ -20,9 +22,10 @@ func TestUnitIsValidAndConfined(t *testing.T) {
 
 func TestSampleConfigNeedsOnlyAPassword(t *testing.T) {
 	t.Parallel()
-	checkOffline(t, "systemd/thumper.yml", "RABBITMQ_PASSWORD=hunter2")
-	checkOffline(t, "systemd/thumper.yml", "RABBITMQ_PASSWORD=hunter2", "SLACK_WEBHOOK_URL=https://hooks.example.com/services/1")
-	out, _ := in("", thumper(t, "check", "--offline", "--config", "systemd/thumper.yml"), "RABBITMQ_PASSWORD=").CombinedOutput()
+	const config = "systemd/thumper.yml"
+	checkOffline(t, config, "RABBITMQ_PASSWORD=hunter2")
+	checkOffline(t, config, "RABBITMQ_PASSWORD=hunter2", "SLACK_WEBHOOK_URL=https://hooks.example.com/services/1")
+	out, _ := in("", thumper(t, "check", "--offline", "--config", config), "RABBITMQ_PASSWORD=").CombinedOutput()
 	contains(t, string(out), "RABBITMQ_PASSWORD")
 }
 

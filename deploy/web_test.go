@@ -19,12 +19,15 @@ func TestSampleWebConfigTurnsOnTLSAndBasicAuth(t *testing.T) {
 	t.Parallel()
 	broker := httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(broker.Close)
-	dir, address, certificates, trusted := t.TempDir(), rig.Loopback(rig.FreePort()), rig.NewCertificates(t), x509.NewCertPool()
+	dir, address := t.TempDir(), rig.Loopback(rig.FreePort())
+	certificates, trusted := rig.NewCertificates(t), x509.NewCertPool()
 	rig.WriteFile(t, dir, "tls.crt", read(t, certificates.Cert))
 	rig.WriteFile(t, dir, "tls.key", read(t, certificates.Key))
 	trusted.AppendCertsFromPEM([]byte(read(t, certificates.CA)))
-	client := &http.Client{Timeout: rig.Timeout, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}}
-	config := rig.WriteFile(t, dir, "thumper.yml", fmt.Sprintf("clusters: [{urls: %q}]\napi_token: a-token-that-is-long-enough\n", broker.URL))
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}}
+	client := &http.Client{Timeout: rig.Timeout, Transport: transport}
+	text := fmt.Sprintf("clusters: [{urls: %q}]\napi_token: a-token-that-is-long-enough\n", broker.URL)
+	config := rig.WriteFile(t, dir, "thumper.yml", text)
 	serve := func(web string) *rig.Process {
 		return start(t, thumper(t, "serve", "--config", config, "--listen", address, "--state", filepath.Join(dir, "state"),
 			"--web-config", rig.WriteFile(t, dir, "web.yml", web)))
@@ -44,7 +47,9 @@ func TestSampleWebConfigTurnsOnTLSAndBasicAuth(t *testing.T) {
 		defer response.Body.Close()
 		return response.StatusCode
 	}
-	rig.Eventually(t, "it is ready", func() bool { return status("https://prometheus:hunter2@"+address+"/-/ready") == http.StatusOK })
+	rig.Eventually(t, "it is ready", func() bool {
+		return status("https://prometheus:hunter2@"+address+"/-/ready") == http.StatusOK
+	})
 	for _, path := range []string{"/", "/metrics", "/api/v1/incidents", "/-/healthy"} {
 		for start, want := range map[string]int{
 			"https://prometheus:hunter2@": http.StatusOK,
@@ -58,8 +63,10 @@ func TestSampleWebConfigTurnsOnTLSAndBasicAuth(t *testing.T) {
 		}
 	}
 
-	// A change needs the password and the token at once.
-	run(t, in("", thumper(t, "silence", "add", "--server", "https://"+address, "--ca-file", certificates.CA, "--queue", "orders", "--for", "1h", "--reason", "test"),
+	// A change needs the password and the token together.
+	silence := thumper(t, "silence", "add", "--server", "https://"+address, "--ca-file", certificates.CA,
+		"--queue", "orders", "--for", "1h", "--reason", "test")
+	run(t, in("", silence,
 		"THUMPER_USERNAME=prometheus", "THUMPER_PASSWORD=hunter2", "THUMPER_TOKEN=a-token-that-is-long-enough"))
 
 	prometheus := rig.NewPrometheus(t, fmt.Sprintf(`
@@ -70,5 +77,7 @@ scrape_configs:
     tls_config: {ca_file: %q}
     basic_auth: {username: prometheus, password: hunter2}
     static_configs: [{targets: [%q]}]`, certificates.CA, address))
-	rig.Eventually(t, "Prometheus sees the silence", func() bool { return len(rig.Must(prometheus.Query("thumper_silences == 1"))(t)) == 1 })
+	rig.Eventually(t, "Prometheus sees the silence", func() bool {
+		return len(rig.Must(prometheus.Query("thumper_silences == 1"))(t)) == 1
+	})
 }

@@ -41,7 +41,7 @@ func checkCommand() *cobra.Command {
 	f.output.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.offline, "offline", false, "validate the config, and contact nothing")
-	flags.StringVar(&f.definitions, "definitions", "", "audit a definitions file (- is standard input) instead of a broker")
+	flags.StringVar(&f.definitions, "definitions", "", "audit a definitions file (- for stdin) instead of a broker")
 	flags.StringVar(&f.version, "target-version", "", "check the topology for this RabbitMQ version, such as 4.2")
 	flags.StringVar(&f.options.Cluster, "cluster", "", "only this cluster")
 	flags.BoolVar(&f.all, "all", false, "show every queue and finding, even if there are many")

@@ -49,7 +49,8 @@ func TestManualsCommandsAndFlagsExist(t *testing.T) {
 		}
 		for _, arg := range args {
 			if flag, isFlag := strings.CutPrefix(arg, "--"); isFlag && flag != "" && flag != "help" {
-				if name, _, _ := strings.Cut(flag, "="); cmd.Flag(name) == nil {
+				name, _, _ := strings.Cut(flag, "=")
+				if cmd.Flag(name) == nil {
 					t.Errorf("%s: thumper %s: no flag --%s", page, line, name)
 				}
 			}
@@ -75,13 +76,14 @@ func TestManualsMetricsExist(t *testing.T) {
 	})
 	eachMatch(t, `(?:^|[^:\w])(thumper_[a-z_]*[a-z])\b[^*]`, func(page, name string) {
 		isTable := filepath.Base(page) == "high-availability.md" && (name == "thumper_ledger" || name == "thumper_epoch")
-		if !isTable && !strings.HasPrefix(name, "thumper_client_") && !slices.ContainsFunc(metrics.Families(), func(f metrics.Family) bool { return f.Name == name }) {
+		exported := slices.ContainsFunc(metrics.Families(), func(f metrics.Family) bool { return f.Name == name })
+		if !isTable && !strings.HasPrefix(name, "thumper_client_") && !exported {
 			t.Errorf("%s: no metric %s", page, name)
 		}
 	})
 }
 
-func TestManualsLinksLeadSomewhere(t *testing.T) {
+func TestManualsLinksAreValid(t *testing.T) {
 	headings, punctuation := regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
 	eachMatch(t, `\]\(([^):]+)\)`, func(page, link string) {
 		file, anchor, _ := strings.Cut(link, "#")
@@ -89,11 +91,12 @@ func TestManualsLinksLeadSomewhere(t *testing.T) {
 		if file != "" {
 			target = filepath.Join(filepath.Dir(page), file)
 		}
+		hasAnchor := func(heading []string) bool {
+			return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-") == anchor
+		}
 		if _, err := os.Stat(target); err != nil {
 			t.Errorf("%s: %v", page, err)
-		} else if anchor != "" && !slices.ContainsFunc(headings.FindAllStringSubmatch(read(t, target), -1), func(heading []string) bool {
-			return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-") == anchor
-		}) {
+		} else if anchor != "" && !slices.ContainsFunc(headings.FindAllStringSubmatch(read(t, target), -1), hasAnchor) {
 			t.Errorf("%s: no heading for %s", page, link)
 		}
 	})

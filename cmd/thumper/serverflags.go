@@ -22,7 +22,7 @@ type serverFlags struct {
 
 func (f *serverFlags) register(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&f.server, "server", "", "address of thumper serve (default $THUMPER_SERVER or "+client.DefaultServer+")")
+	flags.StringVar(&f.server, "server", "", "Thumper's address (default $THUMPER_SERVER or "+client.DefaultServer+")")
 	flags.StringVar(&f.tokenFile, "token-file", "", "file with the API token, which changes need (default $THUMPER_TOKEN)")
 	flags.StringVar(&f.caFile, "ca-file", "", "PEM file of the CA that signed the server's certificate")
 	flags.StringVar(&f.certFile, "cert-file", "", "PEM file of a client certificate")

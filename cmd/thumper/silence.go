@@ -66,7 +66,7 @@ func silenceAddCommand(server *serverFlags) *cobra.Command {
 	flags := cmd.Flags()
 	// Not StringSlice: a queue's name may hold a comma.
 	flags.StringArrayVar(&request.Owners, "owner", nil, "an owner's name")
-	flags.StringArrayVar(&request.Queues, "queue", nil, "a queue's name or glob; includes its retry and dead-letter queues")
+	flags.StringArrayVar(&request.Queues, "queue", nil, "a queue's name or glob, with its retry and dead-letter queues")
 	flags.StringArrayVar(&request.Rules, "rule", nil, "a rule's name")
 	flags.StringArrayVar(&request.Cluster, "cluster", nil, "a cluster's name or glob")
 	flags.StringArrayVar(&request.Vhost, "vhost", nil, "a vhost's name or glob")

@@ -8,7 +8,7 @@ route:
   group_by: [alertname, owner, cluster]
   group_wait: 10s
   routes:
-    # This one names the owner who cannot be reached, but is for whoever runs Thumper.
+    # This alert names the owner who cannot be reached, but goes to the team that runs Thumper.
     - matchers: [alertname="ThumperCannotNotify"]
       receiver: platform
     - matchers: [owner="payments"]

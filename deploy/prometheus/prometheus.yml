@@ -6,8 +6,8 @@ global:
 rule_files: [rules.yml]
 
 scrape_configs:
-  - job_name: thumper # the rules know it by this name
-    honor_labels: true # or a target's "cluster" label would displace Thumper's
+  - job_name: thumper # the rules select this job name
+    honor_labels: true # or a target's "cluster" label would replace Thumper's
     static_configs:
       - targets: [thumper:9742]
 

@@ -1,9 +1,9 @@
-# Thumper judges every threshold; these rules only select its verdicts.
+# Thumper evaluates every threshold; these rules only select its verdicts.
 # They expect its scrape job to be named "thumper". Later rules read earlier ones.
 groups:
   - name: thumper
     rules:
-      # While a Thumper is down, its clusters stay here at 0. One that a running Thumper has dropped goes.
+      # While a Thumper is down, its clusters stay here at 0. A cluster that is removed from the config disappears.
       - record: cluster:thumper_up:max
         expr: |
           max by (cluster) (thumper_up)
@@ -15,8 +15,8 @@ groups:
           (cluster:thumper_up:max unless on (cluster) thumper_finding{rule="blind", app=""})
           or 0 * cluster:thumper_up:max
 
-      # 1 while the cluster is seen and nothing of the owner's fires; else 0. An unseen
-      # cluster names no owners, and neither does a missing queue, hence the last two terms.
+      # 1 while the cluster is visible and none of the owner's findings fires; else 0. The last two
+      # terms are needed because a missing queue and an unreadable cluster have no owner series.
       - record: cluster_owner:thumper_contracts_kept:bool
         expr: |
           (
@@ -37,8 +37,8 @@ groups:
       - record: owner:thumper_contracts_kept:ratio_30d
         expr: avg_over_time(owner:thumper_contracts_kept:bool[30d])
 
-      # No "for": a firing finding has already outlasted its contract's. The second
-      # term holds the alert while Thumper is down, which resolves nothing.
+      # No "for": a firing finding has already lasted for its contract's "for". The second
+      # term keeps the alert firing while Thumper is down.
       - alert: ThumperFinding
         expr: |
           max by (cluster, vhost, queue, node, app, rule, owner, severity) (

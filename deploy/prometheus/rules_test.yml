@@ -23,7 +23,7 @@ tests:
     promql_expr_test:
       - {expr: ALERTS, eval_time: 9m}
 
-  - name: a Thumper that dies is an alert, and resolves nothing until it is back
+  - name: a Thumper that stops raises an alert, and no alert resolves until it runs again
     interval: 1m
     input_series:
       - {series: 'up{job="thumper", instance="a"}', values: 1 1 0x117 1x5}
@@ -50,7 +50,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: "No Thumper is watching RabbitMQ, or Prometheus cannot scrape it."}
 
-  - name: of two processes that split the clusters, one dies
+  - name: of two processes that split the clusters, one stops
     interval: 1m
     input_series:
       - {series: 'up{job="thumper", instance="a"}', values: 1 0x20}
@@ -73,7 +73,7 @@ tests:
           - exp_labels: {job: thumper, instance: a, severity: warning}
             exp_annotations: {summary: Prometheus cannot scrape the Thumper at a.}
 
-  - name: a cluster that is taken out of the config is forgotten
+  - name: a cluster that is removed from the config has no series or alert
     interval: 1m
     input_series:
       - {series: 'up{job="thumper"}', values: 1x9}
@@ -99,7 +99,7 @@ tests:
               summary: Thumper cannot see all of prod. Its page says why.
               runbook_url: https://github.com/thumper/thumper/blob/main/docs/rules/blind.md
 
-  - name: faults of Thumper's own alert once they last, and a standby is no fault
+  - name: lasting faults in Thumper raise alerts, and a standby replica does not
     interval: 1m
     input_series:
       - {series: 'thumper_up{cluster="prod"}', values: 1x20}
@@ -119,7 +119,7 @@ tests:
           - {labels: '{alertname="ThumperLedgerDown", severity="warning"}', value: 1}
 
   # Sixteen minutes: 8 seen, 2 with a hidden vhost, 2 blind, and 4 with Thumper down.
-  - name: time that is broken, blind or unwatched is not kept
+  - name: time with a finding, a blind cluster or no Thumper does not count as kept
     interval: 1m
     input_series:
       - {series: 'thumper_up{cluster="prod"}', values: 1x9 0 0 stale}

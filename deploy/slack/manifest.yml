@@ -1,7 +1,7 @@
 # Create the app from this at https://api.slack.com/apps. docs/slack.md has the steps.
 display_information:
   name: Thumper
-  description: Tells the owning team when a RabbitMQ queue breaks its contract
+  description: Notifies the owning team when a RabbitMQ queue breaks its contract
 features:
   bot_user:
     display_name: Thumper

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=https://raw.githubusercontent.com/thumper/thumper/main/thumper.schema.json
 #
-# `thumper init --url http://USER:PASSWORD@127.0.0.1:15672` drafts contracts for your queues.
+# `thumper init --url http://USER:PASSWORD@127.0.0.1:15672` suggests contracts for your queues.
 # Anyone on this machine can read this file: secrets belong in thumper.env.
 clusters:
   - name: default

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../thumper.schema.json
 #
-# One cluster and one Slack channel. Every queue is held to the standard tier.
+# One cluster and one Slack channel. Every queue has the standard tier.
 clusters:
   - urls: http://localhost:15672
     username: thumper

@@ -36,7 +36,7 @@ func literalLeaf(source, path string, texts ...string) leaf {
 func (d decoder) mergeLayers(file entry) (entry, error) {
 	defaults, flags := map[string]any{}, map[string]any{}
 	for _, v := range variables {
-		if v.defaultText != "" && !v.needsNoFile() {
+		if v.defaultText != "" && !v.onlyWithoutFile() {
 			defaults[v.path] = literalLeaf("", v.path, v.defaultText)
 		}
 	}
@@ -47,20 +47,20 @@ func (d decoder) mergeLayers(file entry) (entry, error) {
 		flags[urlPath] = literalLeaf("--url", urlPath, d.urlFlag)
 	}
 	k := koanf.New(".")
+	fromVariable := func(name, value string) (string, any) {
+		v, use := d.findVariable(name, value)
+		if !use {
+			return "", nil
+		}
+		k.Delete(v.replaces)
+		return v.path, literalLeaf(name, v.path, v.split(value)...)
+	}
 	err := errors.Join(
 		k.Load(confmap.Provider(defaults, "."), nil),
 		k.Load(confmap.Provider(d.fileLayer(file, reflect.TypeFor[mainFile]()), ""), nil),
-		k.Load(env.Provider(".", env.Opt{Prefix: variablePrefix, TransformFunc: d.variableLeaf}), nil),
+		k.Load(env.Provider(".", env.Opt{Prefix: variablePrefix, TransformFunc: fromVariable}), nil),
 		k.Load(confmap.Provider(flags, "."), nil),
 	)
-	// A secret has two keys, such as token and token_file. A variable replaces both in the file.
-	for _, v := range variables {
-		chosen, isSet := k.Get(v.path).(leaf)
-		other, _ := k.Get(v.otherPath).(leaf)
-		if isSet && !chosen.Entry.inFile() && other.Entry != nil && other.Entry.inFile() {
-			k.Delete(v.otherPath)
-		}
-	}
 	merged := entryOf("", k.Raw())
 	merged.at = file.at
 	if d.path == "" && !d.withoutSecrets && !k.Exists(urlPath) {

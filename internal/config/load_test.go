@@ -25,7 +25,8 @@ func TestEveryKeyReachesTheModel(t *testing.T) {
 	c := load(t, `
 interval: 1s
 clusters:
-  - {name: prod, urls: [https://a:15671/rmq/, https://b:15671], amqp: "amqps://watch:pw@a:5671/shop", vhosts: shop*, timeout: 9s, ui_url: https://ui/,
+  - {name: prod, urls: [https://a:15671/rmq/, https://b:15671], amqp: "amqps://watch:pw@a:5671/shop",
+     vhosts: shop*, timeout: 9s, ui_url: https://ui/,
      tls: {server_name: rabbit, insecure_skip_verify: yes}}
   - {name: test, urls: http://c, interval: 2s, topology_interval: 5m}
 slack: {token: xoxb-1, app_token: xapp-1, api_url: http://slack/api}
@@ -38,53 +39,68 @@ metrics: {queues: contracted, max_queues: 500}
 default_owner: ops
 owners:
   - name: ops
-    slack: [{channel: "#ops", mention: [U123, "@here", "<!subteam^S123|@ops>"]}, {webhook_url: https://hooks/x, min_severity: warning}]
+    slack:
+      - {channel: "#ops", mention: [U123, "@here", "<!subteam^S123|@ops>"]}
+      - {webhook_url: https://hooks/x, min_severity: warning}
     alertmanager: {urls: ["http://u:p@am-0/", http://am-1/api/v2/alerts]}
     pagerduty: {routing_key: key}
     webhook: {url: "https://w/a@b?c=d", bearer_token: b}
   - {name: dev, notify: false, remind_after: off, escalate_to: ops, api_token: own}
 maintenance:
-  - {name: night, days: [fri-mon, Sunday], start: 22:30, duration: 4h, timezone: Asia/Tokyo, owners: dev, queues: "a*", rules: wait, cluster: prod, vhost: shop}
+  - {name: night, days: [fri-mon, Sunday], start: 22:30, duration: 4h, timezone: Asia/Tokyo,
+     owners: dev, queues: "a*", rules: wait, cluster: prod, vhost: shop}
 apps:
   - {name: a, cluster: test, vhost: shop, urls: "http://u:p@a:1", dns: http://all:1/m, owner: dev, tier: critical}
   - {name: b, cluster: prod, prometheus: {url: http://prom/, labels: {job: b}}, interval: 1m, timeout: 2s}
 `)
 	checkEqual(t, c.Clusters, []model.Cluster{{
-		Name: "prod", URLs: []string{"https://a:15671/rmq", "https://b:15671"}, AMQP: []string{"amqps://a:5671"}, Username: "watch", Password: "pw",
+		Name: "prod", URLs: []string{"https://a:15671/rmq", "https://b:15671"}, AMQP: []string{"amqps://a:5671"},
+		Username: "watch", Password: "pw",
 		TLS: model.TLS{ServerName: "rabbit", InsecureSkipVerify: true}, Vhosts: model.Globs{"shop*"}, UIURL: "https://ui",
 		Interval: time.Second, TopologyInterval: 12 * time.Second, Timeout: 9 * time.Second,
 	}, {
 		Name: "test", URLs: []string{"http://c"}, UIURL: "http://c", Username: "guest", Password: "guest",
 		Interval: 2 * time.Second, TopologyInterval: 5 * time.Minute, Timeout: time.Minute,
 	}})
+	alertmanagers := []model.Secret{"http://am-0", "http://am-1"}
+	pagerDuty := []model.Secret{"https://events.pagerduty.com/v2/enqueue"}
 	tokyo, _ := time.LoadLocation("Asia/Tokyo")
 	checkEqual(t, c.Routing, model.Routing{
 		DefaultOwner: "ops", HeartbeatURL: "https://u:p@beat/ping?x=1",
 		Slack: model.SlackApp{Token: "xoxb-1", AppToken: "xapp-1", APIURL: "http://slack/api/"},
-		Links: model.Links{External: "https://thumper", Grafana: "https://grafana", UI: map[string]string{"prod": "https://ui", "test": "http://c"}},
+		Links: model.Links{
+			External: "https://thumper", Grafana: "https://grafana",
+			UI: map[string]string{"prod": "https://ui", "test": "http://c"},
+		},
 		Owners: []model.Owner{{Name: "ops", Notify: true, RemindAfter: 30 * time.Minute, Receivers: []model.Receiver{
 			{Kind: model.SlackChannel, MinSeverity: model.Info, Channel: "#ops", Mentions: []string{"U123", "here", "S123"}},
 			{Kind: model.SlackWebhook, MinSeverity: model.Warning, URLs: []model.Secret{"https://hooks/x"}},
-			{Kind: model.Alertmanager, MinSeverity: model.Info, URLs: []model.Secret{"http://am-0", "http://am-1"}, Username: "u", Password: "p"},
-			{Kind: model.PagerDuty, MinSeverity: model.Critical, URLs: []model.Secret{"https://events.pagerduty.com/v2/enqueue"}, RoutingKey: "key"},
+			{Kind: model.Alertmanager, MinSeverity: model.Info, URLs: alertmanagers, Username: "u", Password: "p"},
+			{Kind: model.PagerDuty, MinSeverity: model.Critical, URLs: pagerDuty, RoutingKey: "key"},
 			{Kind: model.JSONWebhook, MinSeverity: model.Info, URLs: []model.Secret{"https://w/a@b?c=d"}, BearerToken: "b"},
 		}}, {Name: "dev", EscalateTo: "ops", EscalateAfter: time.Hour, APIToken: "own"}},
 		Maintenance: []model.Maintenance{{
 			Name: "night", Days: []time.Weekday{time.Sunday, time.Monday, time.Friday, time.Saturday},
 			Start: 22*time.Hour + 30*time.Minute, Duration: 4 * time.Hour, Zone: tokyo,
-			Selector: model.Selector{Owners: []string{"dev"}, Queues: model.Globs{"a*"}, Rules: []model.Rule{model.Wait}, Cluster: model.Globs{"prod"}, Vhost: model.Globs{"shop"}},
+			Selector: model.Selector{
+				Owners: []string{"dev"}, Queues: model.Globs{"a*"}, Rules: []model.Rule{model.Wait},
+				Cluster: model.Globs{"prod"}, Vhost: model.Globs{"shop"},
+			},
 		}},
 	})
-	checkEqual(t, []any{c.APIToken, c.Postgres, c.Series}, []any{model.Secret("all"), model.Secret("host=db"), Series{true, model.Some[int64](500)}})
+	checkEqual(t, []model.Secret{c.APIToken, c.Postgres}, []model.Secret{"all", "host=db"})
+	checkEqual(t, c.Series, Series{true, model.Some[int64](500)})
 
 	a, b := c.Apps[0], c.Apps[1]
-	checkEqual(t, []string{a.Contract.Owner, string(a.Contract.Tier), b.Contract.Owner}, []string{"dev", "critical", "ops"})
+	checkEqual(t, []string{a.Contract.Owner, b.Contract.Owner}, []string{"dev", "ops"})
+	checkEqual(t, a.Contract.Tier, model.CriticalTier)
 	checkEqual(t, c.Apps, []model.App{{
 		Name: "a", Cluster: "test", Vhost: "shop", URLs: []string{"http://a:1/metrics"}, DNS: []string{"http://all:1/m"},
 		Username: "u", Password: "p", Interval: 2 * time.Second, Timeout: 10 * time.Second, Contract: a.Contract,
 	}, {
-		Name: "b", Cluster: "prod", Prometheus: &model.PrometheusQuery{URL: "http://prom", Labels: map[string]string{"job": "b"}},
-		Interval: time.Minute, Timeout: 2 * time.Second, Contract: b.Contract,
+		Name: "b", Cluster: "prod",
+		Prometheus: &model.PrometheusQuery{URL: "http://prom", Labels: map[string]string{"job": "b"}},
+		Interval:   time.Minute, Timeout: 2 * time.Second, Contract: b.Contract,
 	}})
 }
 
@@ -101,7 +117,9 @@ func TestDefaultOwner(t *testing.T) {
 	} {
 		c := load(t, oneCluster+text+"\ncontracts: [{queues: q}]")
 		_, exists := c.Routing.Owner(want)
-		checkEqual(t, []any{c.Routing.DefaultOwner, c.Contracts.Defaults.Owner, c.Contracts.List[0].Owner, exists}, []any{want, want, want, true})
+		owners := []string{c.Routing.DefaultOwner, c.Contracts.Defaults.Owner, c.Contracts.List[0].Owner}
+		checkEqual(t, owners, []string{want, want, want})
+		checkEqual(t, exists, true)
 	}
 }
 
@@ -126,13 +144,15 @@ func TestOptionalVariableLeavesAReceiverOutAndSaysSo(t *testing.T) {
 
 func TestWithoutSecretsNeedsOnlyWhatContractsUse(t *testing.T) {
 	text := `
-clusters: [{name: prod, urls: "${THUMPER_TEST_URL}", amqp: "${THUMPER_TEST_URL}", password_file: /missing, tls: {cert_file: a, key_file: b}}]
+clusters: [{name: prod, urls: "${THUMPER_TEST_URL}", amqp: "${THUMPER_TEST_URL}",
+            password_file: /missing, tls: {cert_file: a, key_file: b}}]
 slack: {token: "${THUMPER_TEST_TOKEN}"}
 owners: [{name: a, slack: {channel: "${THUMPER_TEST_CHANNEL}"}, pagerduty: {routing_key_file: missing}}]
 apps: [{name: x, urls: "${THUMPER_TEST_URL}"}]
 contracts: [{queues: q, tap: true, max_ready: "${THUMPER_TEST_LIMIT}"}]`
 	path := write(t, t.TempDir(), "thumper.yml", text)
-	if _, err := LoadWithoutSecrets(path); err == nil || strings.Count(err.Error(), "\n") > 0 || !strings.Contains(err.Error(), "THUMPER_TEST_LIMIT") {
+	_, err := LoadWithoutSecrets(path)
+	if err == nil || strings.Count(err.Error(), "\n") > 0 || !strings.Contains(err.Error(), "THUMPER_TEST_LIMIT") {
 		t.Errorf("want an error only for the contract's variable, got %v", err)
 	}
 	t.Setenv("THUMPER_TEST_LIMIT", "7")

@@ -28,7 +28,8 @@ func (l *loader) receivers(app slackSection, owner ownerSection) (all []model.Re
 			keep(s.receiver, r, s.isSet("channel") && app.isSet("token"))
 		}
 		if s.has("webhook_url") {
-			r := model.Receiver{Kind: model.SlackWebhook, URLs: []model.Secret{s.WebhookURL.withCredentials()}, Mentions: s.Mention}
+			urls := []model.Secret{s.WebhookURL.withCredentials()}
+			r := model.Receiver{Kind: model.SlackWebhook, URLs: urls, Mentions: s.Mention}
 			keep(s.receiver, r, s.isSet("webhook_url"))
 		}
 	}

@@ -74,7 +74,8 @@ func TestExampleConfigsLoadAndMatchTheSchema(t *testing.T) {
 func TestExamplesInTheManualLoadAndMatchTheSchema(t *testing.T) {
 	validate := validator(t)
 	for _, page := range []string{
-		"../README.md", "configuration.md", "contracts.md", "apps.md", "api.md", "high-availability.md", "metrics.md", "receivers.md", "slack.md",
+		"../README.md", "configuration.md", "contracts.md", "apps.md", "api.md", "high-availability.md",
+		"metrics.md", "receivers.md", "slack.md",
 	} {
 		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, root+"docs/"+page), -1)
 		checkEqual(t, len(blocks) > 0, true)

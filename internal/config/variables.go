@@ -1,8 +1,8 @@
 package config
 
 import (
-	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,15 +12,18 @@ const (
 	urlPath        = "clusters.urls"
 )
 
+var listSeparator = regexp.MustCompile(`\s*,\s*`)
+
 // variable is an environment variable that sets one key.
 type variable struct {
 	field
-	// path is the key in koanf. For a secret, otherPath is the same key with or without _file.
-	path, otherPath string
+	// path is the key in koanf. The variable also replaces a key of the file: for a secret, that is
+	// the same key with or without _file.
+	path, replaces string
 }
 
-// needsNoFile reports whether v describes the one cluster or owner of a config that has no file.
-func (v variable) needsNoFile() bool {
+// onlyWithoutFile reports whether v describes the one cluster or owner of a config that has no file.
+func (v variable) onlyWithoutFile() bool {
 	return strings.HasPrefix(v.path, "clusters.") || strings.HasPrefix(v.path, "owners.")
 }
 
@@ -47,32 +50,33 @@ func addVariables(all map[string]variable, namePrefix, pathPrefix string, sectio
 			all[variablePrefix+name] = variable{f, path, path + fileSuffix}
 			all[variablePrefix+name+"_FILE"] = variable{f, path + fileSuffix, path}
 		default:
-			all[variablePrefix+name] = variable{field: f, path: path}
+			all[variablePrefix+name] = variable{f, path, path}
 		}
 	}
 }
 
-// variableLeaf gives koanf the path and the value of a variable, or an empty path to skip it.
+// split returns the items of a list, or the one value.
+func (v variable) split(value string) []string {
+	if v.isList(v.Type) {
+		return listSeparator.Split(strings.TrimSpace(value), -1)
+	}
+	return []string{strings.TrimRight(value, "\r\n")}
+}
+
+// findVariable returns false for a variable that sets no key, with a note if that may be a mistake.
 // A variable that a file reads as ${NAME} is the user's own, and sets nothing else.
-func (l *loader) variableLeaf(name, value string) (string, any) {
+func (l *loader) findVariable(name, value string) (variable, bool) {
 	v, known := variables[name]
-	value = strings.TrimRight(value, "\r\n")
 	switch {
-	case value == "" || l.referenced[name]:
+	case strings.TrimSpace(value) == "" || l.referenced[name]:
 	case !known:
 		l.checkSpelling(name)
-	case v.needsNoFile() && l.path != "":
+	case v.onlyWithoutFile() && l.path != "":
 		l.note(position{source: name}, "it is ignored, because the config file defines the clusters and the owners")
-	case v.isList(v.Type):
-		items := strings.Split(value, ",")
-		for i := range items {
-			items[i] = strings.TrimSpace(items[i])
-		}
-		return v.path, literalLeaf(name, v.path, items...)
 	default:
-		return v.path, literalLeaf(name, v.path, value)
+		return v, true
 	}
-	return "", nil
+	return v, false
 }
 
 // clientVariables are read by the commands that call a running Thumper.
@@ -82,7 +86,7 @@ var clientVariables = []string{"SERVER", "TOKEN", "USERNAME", "PASSWORD"}
 // other programs use the prefix too: Kubernetes sets THUMPER_PORT, for example.
 func (l *loader) checkSpelling(name string) {
 	known := flagVariables()
-	for name := range maps.Keys(variables) {
+	for name := range variables {
 		known = append(known, strings.TrimPrefix(name, variablePrefix))
 	}
 	slices.Sort(known)

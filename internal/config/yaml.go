@@ -45,26 +45,20 @@ func (e entry) child(key string, n *yaml.Node) entry {
 
 // entries lists a mapping's keys in the order of their lines. The library resolves << and its aliases.
 func (l *loader) entries(mapping entry) (all []entry) {
-	if mapping.value == nil {
+	n := mapping.value
+	if n == nil || n.Kind != yaml.MappingNode {
 		return mapping.children
 	}
 	var values map[string]yaml.Node
-	if err := mapping.value.Decode(&values); err != nil {
-		l.add(mapping.mergeKeyAt(), "<< takes the alias of a mapping, as in <<: *name")
+	if err := n.Decode(&values); err != nil {
+		merges := mapping.child("<<", n.Content[len(n.Content)-1]) // prepareKeys has put them last
+		l.add(merges.at, "<< takes the alias of a mapping, as in <<: *name")
 	}
 	for key, value := range values {
 		all = append(all, mapping.child(key, &value))
 	}
 	slices.SortFunc(all, func(a, b entry) int { return cmp.Or(a.at.line-b.at.line, strings.Compare(a.key, b.key)) })
 	return all
-}
-
-// mergeKeyAt relies on prepareKeys, which puts << last.
-func (e entry) mergeKeyAt() position {
-	if len(e.value.Content) == 0 {
-		return e.at
-	}
-	return e.child("<<", e.value.Content[len(e.value.Content)-1]).at
 }
 
 // parseFile returns false, and reports why, if there is nothing to decode.

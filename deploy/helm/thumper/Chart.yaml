@@ -1,6 +1,6 @@
 apiVersion: v2
 name: thumper
-description: Holds RabbitMQ queues to their contracts, and tells the owner once
+description: Checks RabbitMQ queues against their contracts, and notifies each owner once
 type: application
 version: 0.1.0
 appVersion: 0.1.0

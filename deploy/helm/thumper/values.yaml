@@ -5,7 +5,7 @@ image:
 imagePullSecrets: []
 
 # Thumper's config, as text: --set-file config=thumper.yml. As a map, Helm would
-# turn `off` into false and 0123 into 83. It lands in a ConfigMap, so name
+# turn `off` into false and 0123 into 83. It is stored in a ConfigMap, so name
 # secrets by their *_file keys. A change is reloaded without a restart.
 config: |
   clusters:
@@ -14,13 +14,13 @@ config: |
       username: thumper
       password_file: rabbitmq-password
 
-# More files beside the config, by name, for `include` or `ca_file`.
+# More files next to the config, by name, for `include` or `ca_file`.
 files: {}
 
-# A Secret of yours. Each of its keys becomes a file beside the config.
+# A Secret of yours. Each of its keys becomes a file next to the config.
 existingSecret: thumper
 
-# For ${VARIABLES} in the config.
+# For ${VARIABLES} in the config, and for THUMPER_* variables.
 env: []
 envFrom: []
 
@@ -32,7 +32,7 @@ postgres:
   existingSecret: ""
   key: url
 
-# The ledger's volume, without postgres. Turned off, each restart repeats the open alerts.
+# The ledger's volume, without postgres. If it is off, each restart repeats the open alerts.
 persistence:
   enabled: true
   existingClaim: ""
@@ -92,5 +92,5 @@ podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
-# Left empty, replicas prefer different nodes.
+# If it is empty, replicas prefer different nodes.
 affinity: {}

@@ -8,7 +8,7 @@ contracts:
     owner: search
     max_wait: 30m
 
-  # Losing one costs nothing; only a runaway backlog matters.
+  # A lost message does no harm; only a very large backlog matters.
   - queues: search.clicks
     owner: search
     tier: best-effort

@@ -21,7 +21,7 @@ labels:
   {{- include "thumper.labels" . | nindent 2 }}
 {{- end }}
 
-{{/* A web config guards every path, and the kubelet has neither a password nor a client certificate. */}}
+{{/* A web config protects every path, and the kubelet has neither a password nor a client certificate. */}}
 {{- define "thumper.probe" -}}
 {{- if .root.Values.webConfig.existingSecret -}}
 tcpSocket: {port: http}

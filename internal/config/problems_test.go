@@ -4,84 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-
-	"golang.org/x/text/encoding/unicode"
-
-	"github.com/thumper/thumper/model"
 )
-
-const clean = `clusters:
-  - urls: http://rmq:15672
-    username: thumper
-    password: plain
-contracts:
-  - queues: "bücher.*"
-    tier: best-effort
-    max_ready: 5000
-    max_wait: 24h
-    max_error_ratio: 0.05
-    on_demand: true
-`
-
-func TestFilesAsPeopleSaveThemGiveTheSameConfig(t *testing.T) {
-	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
-	with := func(from, to string) string { return strings.Replace(clean, from, to, 1) }
-	want := load(t, clean)
-	for name, text := range map[string]string{
-		"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
-		"BOM":                 "\ufeff" + clean,
-		"UTF-16":              utf16,
-		"document markers":    "---\n# a header\n---\n" + clean + "---\n",
-		"anchors":             "x-base: &base {tier: critical, on_demand: true}\n" + with("on_demand: true", "<<: *base"),
-		"letter case":         with("best-effort", "Best_Effort"),
-		"yes":                 with("true", "Yes"),
-		"days":                with("24h", "1d"),
-		"seconds":             with("24h", "86400S"),
-		"fraction":            with("24h", "23.5h 30m"),
-		"thousands":           with("5000", "5,000"),
-		"leading zero":        with("5000", "05000"),
-		"quoted number":       with("5000", `"5_000"`),
-		"percent":             with("0.05", "5 %"),
-		"trailing slash":      with("15672", "15672/"),
-		"/api":                with("15672", "15672/api/"),
-		"from the browser":    with("15672", "15672/#/queues/%2F/orders"),
-		"credentials in URL":  with("//rmq", "//thumper:plain@rmq"),
-		"comment after value": with("plain", "plain # ask the platform team"),
-		"empty sections":      clean + "owners:\ndefaults:\nslack:\napps: []\n",
-	} {
-		t.Run(name, func(t *testing.T) {
-			got := load(t, text)
-			got.Contracts.List[0].Source = want.Contracts.List[0].Source
-			checkEqual(t, got.Clusters, want.Clusters)
-			checkEqual(t, got.Contracts, want.Contracts)
-		})
-	}
-}
-
-func TestPasswordsArriveAsTyped(t *testing.T) {
-	t.Setenv("THUMPER_TEST_PASSWORD", "a #b: ${c} 'd\n")
-	for written, want := range map[string]model.Secret{
-		"password: pa$$w0rd$":                    "pa$$w0rd$",
-		"password: p@ss#1":                       "p@ss#1",
-		"password: 0123":                         "0123",
-		"password: 1e3":                          "1e3",
-		"password: no":                           "no",
-		"password: ' #null '":                    " #null ",
-		"password: a$${b}":                       "a${b}",
-		"password: |\n      block":               "block",
-		"password: ${THUMPER_TEST_PASSWORD}":     "a #b: ${c} 'd",
-		"password: ${THUMPER_TEST_UNSET:-spare}": "spare",
-		"password_file: unix":                    "s ${x}",
-		"password_file: windows":                 "s",
-		"amqp: amqp://u:p%40ss%2F@rmq":           "p@ss/",
-		"amqp: amqp://u:1#p@ss?100%@rmq/vhost":   "1#p@ss?100%",
-	} {
-		c := load(t, "clusters:\n  - urls: http://rmq\n    username: u\n    "+written, "unix", "s ${x}\n", "windows", "\ufeffs\r\n")
-		if got := c.Clusters[0].Password; got != want {
-			t.Errorf("%s: got %q, want %q", written, got.Reveal(), want.Reveal())
-		}
-	}
-}
 
 func TestEachMistakeGetsOneMessageWithItsLineAndCause(t *testing.T) {
 	t.Setenv("THUMPER_TEST_SET", "x")
@@ -181,7 +104,7 @@ func TestEachMistakeGetsOneMessageWithItsLineAndCause(t *testing.T) {
 	}
 }
 
-func TestAllProblemsOfAllFilesComeTogether(t *testing.T) {
+func TestAllProblemsOfAllFilesAreReportedTogether(t *testing.T) {
 	_, got := tryLoad(t, oneCluster+"intervall: 5s\nowners: [{name: payments}]\ninclude: team.yml\ndefaults: {for: 30}",
 		"team.yml", "contracts:\n  - queues: q\n    owner: paymnets\nslack: {}")
 	checkEqual(t, got, `team.yml:3: unknown owner "paymnets"; did you mean "payments"?
@@ -190,20 +113,20 @@ thumper.yml:2: unknown key "intervall"; did you mean "interval"?
 thumper.yml:5: for: "30": a duration needs a unit, as in 30s, 5m, 2h or 1d`)
 }
 
-func TestInputPastALimitIsRejected(t *testing.T) {
+func TestInputOverALimitIsRejected(t *testing.T) {
 	_, got := tryLoad(t, "clusters:\n"+strings.Repeat("- urls: http://a\n", 501))
 	checkEqual(t, strings.Contains(got, "limit of 500"), true)
 
-	laughs := "x-0: &a0 [ha, ha]\n"
+	nestedAliases := "x-0: &a0 [ha, ha]\n"
 	for i := 1; i < 25; i++ {
-		laughs += fmt.Sprintf("x-%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i, i-1)
+		nestedAliases += fmt.Sprintf("x-%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i, i-1)
 	}
 	for text, cause := range map[string]string{
 		strings.Repeat("# comment\n", 300_000):                      "limit of 2.0 MiB",
 		"x-a: " + strings.Repeat("[", 40) + strings.Repeat("]", 40): "32 levels",
 		"x-a: " + strings.Repeat("[", 1_000_000):                    "not valid YAML",
 		"defaults: &a {<<: *a}":                                     "contains itself",
-		laughs:                                                      "1,000,000 values",
+		nestedAliases:                                               "1,000,000 values",
 		"x-a: &a " + strings.Repeat("a", 1<<20) + "\nx-b: [" + strings.Repeat("*a,", 40) + "]": "32 MiB",
 		"contracts:\n" + strings.Repeat("  - {queues: q, nope: 1}\n", 500):                     "and 400 more",
 	} {
@@ -213,19 +136,23 @@ func TestInputPastALimitIsRejected(t *testing.T) {
 	}
 }
 
-// Each secret is planted under each key that takes one, in ways that go wrong.
+// Each secret is written under each key that takes one, with many different mistakes.
 func TestNoErrorRepeatsASecret(t *testing.T) {
 	const secret = "hunter2"
 	t.Setenv("THUMPER_TEST_SECRET", secret)
 	places := []string{
 		"api_token", "heartbeat_url", "slack:\n  token", "slack:\n  app_token", "ledger:\n  postgres_url",
-		"clusters:\n- password", "clusters:\n- urls", "clusters:\n- amqp", "clusters:\n- ui_url", "clusters:\n- tls:\n    key",
-		"owners:\n- api_token", "owners:\n- slack:\n    webhook_url", "owners:\n- pagerduty:\n    routing_key", "owners:\n- webhook:\n    url",
-		"owners:\n- alertmanager:\n    urls", "owners:\n- webhook:\n    bearer_token", "apps:\n- password", "apps:\n- dns", "apps:\n- prometheus:\n    url",
+		"clusters:\n- password", "clusters:\n- urls", "clusters:\n- amqp", "clusters:\n- ui_url",
+		"clusters:\n- tls:\n    key", "owners:\n- api_token", "owners:\n- slack:\n    webhook_url",
+		"owners:\n- pagerduty:\n    routing_key", "owners:\n- webhook:\n    url",
+		"owners:\n- alertmanager:\n    urls", "owners:\n- webhook:\n    bearer_token",
+		"apps:\n- password", "apps:\n- dns", "apps:\n- prometheus:\n    url",
 	}
 	forms := []string{
-		": S", "_file: S", ":S", " S", ": *S", ": &S", ": !S", ": !!S x", ": @S", ": [S, [S]]", ": {S}", ": {S: S}", ": a: S", ": a${S", `: "S`, `: "\S"`, `: "S\nS"`,
-		": http://u:S@", ": http://u:S", ": http://u:1/S@h", ": http://h/%S", ": http://h:S/", ": ftp://u:S@h", ": amqp://u:S@h?S", ": ${THUMPER_TEST_SECRET}",
+		": S", "_file: S", ":S", " S", ": *S", ": &S", ": !S", ": !!S x", ": @S", ": [S, [S]]", ": {S}",
+		": {S: S}", ": a: S", ": a${S", `: "S`, `: "\S"`, `: "S\nS"`,
+		": http://u:S@", ": http://u:S", ": http://u:1/S@h", ": http://h/%S", ": http://h:S/", ": ftp://u:S@h",
+		": amqp://u:S@h?S", ": ${THUMPER_TEST_SECRET}",
 	}
 	texts := []string{"clusters: [{password: a,S}]", "clusters: [{password:S}]", "interval: ${THUMPER_TEST_SECRET}"}
 	for _, place := range places {
@@ -242,9 +169,11 @@ func TestNoErrorRepeatsASecret(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add(clean)
-	f.Add(oneCluster + "x-a: &a {tier: critical}\ndefaults: {<<: [*a]}\nmaintenance: {name: n, days: fri-mon, start: 1:00, duration: 1h}")
-	f.Add(oneCluster + "owners: {name: a, slack: {webhook_url: 'http://u:p@w', mention: '<@U123>'}}\napps: {name: a, prometheus: {url: http://p, labels: {a: b}}}")
+	f.Add(plainConfig)
+	f.Add(oneCluster + "x-a: &a {tier: critical}\ndefaults: {<<: [*a]}\n" +
+		"maintenance: {name: n, days: fri-mon, start: 1:00, duration: 1h}")
+	f.Add(oneCluster + "owners: {name: a, slack: {webhook_url: 'http://u:p@w', mention: '<@U123>'}}\n" +
+		"apps: {name: a, prometheus: {url: http://p, labels: {a: b}}}")
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(text, "_file") || strings.Contains(text, "include") {
 			return // these would open arbitrary paths

@@ -12,7 +12,7 @@ import (
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-// tool prepares a program that scripts/need knows.
+// tool prepares a program that scripts/need installs.
 func tool(t *testing.T, name string, args ...string) *exec.Cmd {
 	t.Helper()
 	return exec.Command(rig.Must(rig.Program(name))(t), args...)
@@ -26,11 +26,11 @@ func thumper(t *testing.T, args ...string) *exec.Cmd {
 // run returns what the command prints, and fails the test if it fails.
 func run(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
-	var complaints bytes.Buffer
-	cmd.Stderr = &complaints
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &complaints)
+		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &stderr)
 	}
 	return string(out)
 }
