@@ -96,7 +96,7 @@ func (s stub) Traits() Traits {
 	traits := map[model.ReceiverKind]Traits{
 		model.SlackChannel: {Pace: time.Second, Threads: true},
 		model.SlackWebhook: {Pace: time.Second},
-		model.PagerDuty:    {Pace: time.Second / 2, Stateful: true, MaxIncidents: 1},
+		model.PagerDuty:    {Pace: time.Second / 2, Stateful: true, Pages: true, MaxIncidents: 1},
 		model.Alertmanager: {Stateful: true, MaxIncidents: 250, Resend: time.Minute},
 	}[s.receiver.Kind]
 	traits.RateLimitKey = string(s.receiver.Kind) + s.receiver.Channel
