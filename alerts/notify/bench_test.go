@@ -5,14 +5,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/model"
 )
 
 func startOnDisk(b *testing.B, config model.Routing) *running {
-	store, err := OpenBolt(b.TempDir())
+	st, err := store.OpenBolt(b.TempDir(), ValidateLedger)
 	check(b, err)
-	b.Cleanup(func() { store.Close() })
-	return start(b, Options{Store: store, Routing: config})
+	b.Cleanup(func() { st.Close() })
+	return start(b, Options{Store: st, Routing: config})
 }
 
 // BenchmarkFindingToRequest times a finding from Observe to its sender's Send.
@@ -34,7 +35,7 @@ func BenchmarkFindingToRequest(b *testing.B) {
 	}
 }
 
-// BenchmarkStorm times 5,000 incidents of 20 owners from Observe until all are told.
+// BenchmarkStorm times 5,000 incidents of 20 owners from Observe until all are posted.
 func BenchmarkStorm(b *testing.B) {
 	config, findings := storm()
 	for b.Loop() {
@@ -44,7 +45,7 @@ func BenchmarkStorm(b *testing.B) {
 		r.breach(findings...)
 		incidents, posts := 0, 0
 		for ; incidents < len(findings); time.Sleep(time.Millisecond) {
-			incidents, posts = r.told()
+			incidents, posts = r.countPosted()
 		}
 		b.StopTimer()
 		b.ReportMetric(float64(posts), "messages/owner")
@@ -56,14 +57,14 @@ func BenchmarkStorm(b *testing.B) {
 // BenchmarkPass is what 5,000 open incidents cost the notifier each second.
 func BenchmarkPass(b *testing.B) {
 	config, findings := storm()
-	w := newWorld(b, config.Owners...)
+	e := newEnv(b, config.Owners...)
 	for _, f := range findings {
-		w.set(f)
+		e.set(f)
 	}
-	w.run(time.Minute)
+	e.run(time.Minute)
 	b.ReportAllocs()
 	for b.Loop() {
-		w.planner.reconcile(w.now)
-		w.planner.next(w.now)
+		e.planner.reconcile(e.now)
+		e.planner.startJobs(e.now)
 	}
 }

@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,44 +11,44 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// mostNotes bounds the different reasons that one post gives.
-const mostNotes = 3
+// maxNotes limits the different reasons that one post gives.
+const maxNotes = 3
 
-// digestNotes say what a digest is about when it stands in for replies to many threads.
+// digestNotes say what a digest is about when it replaces replies to many threads.
 var digestNotes = map[Kind]string{
-	Worsened:     "These were told earlier, and have got worse.",
-	Reopened:     "These had resolved, and are back.",
-	RuleAdded:    "These were told earlier, and now breach more rules.",
-	Resolved:     "These were told earlier, and have ended.",
-	Reminder:     "These were told earlier, and are still open.",
+	Worsened:     "These were reported earlier, and have become worse.",
+	Reopened:     "These were resolved, and have reopened.",
+	RuleAdded:    "These were reported earlier, and now breach more rules.",
+	Resolved:     "These were reported earlier, and have ended.",
+	Reminder:     "These were reported earlier, and are still open.",
 	Acknowledged: "These have been acknowledged.",
 	Silenced:     "These have been silenced.",
 }
 
-// compose writes the post that tells of the job's items.
+// compose writes the post about the job's items.
 func (j *job) compose(now time.Time) {
-	post, stateful := &j.post, j.route.traits.Stateful
+	post := &j.post
 	var notes []string
-	note := func(text string) {
-		if text != "" && len(notes) < mostNotes && !slices.Contains(notes, text) {
+	addNote := func(text string) {
+		if text != "" && len(notes) < maxNotes && !slices.Contains(notes, text) {
 			notes = append(notes, text)
 		}
 	}
 	switch {
-	case stateful:
-	case starts(j.kind):
-		note(j.composeOpening())
+	case j.recipient.traits.Stateful:
+	case startsMessage(j.kind):
+		addNote(j.composeOpening())
 	default:
-		note(j.composeReply())
+		addNote(j.composeReply())
 	}
 	post.Incidents = make([]model.Incident, 0, len(j.items))
 	for _, it := range j.items {
-		post.Incidents = append(post.Incidents, *it.telling(stateful))
+		post.Incidents = append(post.Incidents, *it.incidentToSend())
 		post.Mention = post.Mention || it.mentions(now, j.kind)
-		post.Rules |= it.news(j.kind)
-		note(it.noteFor(j.kind))
-		if starts(j.kind) {
-			note(it.Worse)
+		post.Rules |= it.newRules(j.kind)
+		addNote(it.noteFor(j.kind))
+		if startsMessage(j.kind) {
+			addNote(it.Worse)
 		}
 	}
 	if j.kind == Affected {
@@ -56,7 +57,7 @@ func (j *job) compose(now time.Time) {
 	post.Note = strings.Join(notes, " ")
 }
 
-// composeOpening picks the form of a new message, and returns a summary of what could not be told in time.
+// composeOpening sets the kind of a new message, and returns a note about incidents that closed before it.
 func (j *job) composeOpening() string {
 	first, missed := j.items[0], 0
 	for _, it := range j.items {
@@ -74,7 +75,7 @@ func (j *job) composeOpening() string {
 		j.post.Kind = Missed
 		missed--
 	}
-	j.dropped = j.route.memory.Dropped
+	j.dropped = j.recipient.record.Dropped
 	missed += j.dropped
 	if missed == 0 {
 		return ""
@@ -83,7 +84,7 @@ func (j *job) composeOpening() string {
 	if j.post.Kind == Digest {
 		noun = "incident"
 	}
-	return display.Plural(int64(missed), noun) + " came and went before any message could be sent."
+	return display.Plural(int64(missed), noun) + " opened and closed before any message could be sent."
 }
 
 // composeReply addresses the post to its thread, if it has just one.
@@ -92,7 +93,7 @@ func (j *job) composeReply() string {
 	switch {
 	case !slices.ContainsFunc(j.items, func(it item) bool { return it.Message != m }):
 		j.post.Message, j.post.Began = m.Ref, m.Began
-	case j.route.traits.Threads:
+	case j.recipient.traits.Threads:
 		j.post.Kind = Digest
 		return digestNotes[j.kind]
 	default:
@@ -101,34 +102,32 @@ func (j *job) composeReply() string {
 	return ""
 }
 
-// news returns the rules that a RuleAdded or Worsened post is about.
-func (d *delivery) news(kind Kind) (rules model.RuleSet) {
+// newRules returns the rules that a RuleAdded or Worsened post is about.
+func (d *delivery) newRules(kind Kind) (rules model.RuleSet) {
 	if kind != RuleAdded && kind != Worsened {
 		return 0
 	}
 	for f := range unresolved(d.Incident) {
-		if !d.Told.Rules.Has(f.Rule) || f.Severity.Rank() > d.Told.Severity.Rank() || d.Worse != "" && f.Rule == model.DeadLetters {
+		grew := d.Worse != "" && f.Rule == model.DeadLetters
+		if grew || !d.Notified.Rules.Has(f.Rule) || f.Severity.Rank() > d.Notified.Severity.Rank() {
 			rules |= model.Rules(f.Rule)
 		}
 	}
-	if rules == 0 {
-		// Its symptoms have raised it.
-		return d.now.Rules.RuleSet
-	}
-	return rules
+	// If no rule is worse, its symptoms have raised its severity.
+	return cmp.Or(rules, d.current.Rules.RuleSet)
 }
 
 func (d *delivery) mentions(now time.Time, kind Kind) bool {
-	if d.now.Closed != 0 || d.now.Severity != model.Critical || d.now.Silenced || d.Subject.Drill() {
+	if !d.urgent() {
 		return false
 	}
 	switch kind {
 	case Opened, Affected, Escalated, Reopened, Worsened, Reminder:
 		return true
 	case RuleAdded:
-		// Nobody is watching the thread of a depth that only stands.
+		// Nobody is watching the thread of an idle dead-letter queue.
 		return !anyUnresolved(d.Incident, func(f *model.TrackedFinding) bool {
-			return d.Told.Rules.Has(f.Rule) && !f.Clearing && !standing(now, f)
+			return d.Notified.Rules.Has(f.Rule) && !f.Clearing && !idleDeadLetters(now, f)
 		})
 	}
 	return false
@@ -136,18 +135,19 @@ func (d *delivery) mentions(now time.Time, kind Kind) bool {
 
 func (d *delivery) noteFor(kind Kind) string {
 	switch {
-	case d.MovedTo != "" && d.now.Closed != 0:
-		return fmt.Sprintf("It now belongs to %s, and is followed there.", d.MovedTo)
-	case starts(kind), kind == Reopened:
+	case d.MovedTo != "" && d.closed():
+		return fmt.Sprintf("It now belongs to %s, who gets further updates.", d.MovedTo)
+	case startsMessage(kind), kind == Reopened:
 		return d.Note
-	case kind == Reminder && d.Told.Silenced:
-		return "The silence has ended, and the breach has not."
+	case kind == Reminder && d.Notified.Silenced:
+		return "The silence has ended, but the breach continues."
 	case kind != Worsened:
 		return ""
 	case d.Worse != "":
 		return d.Worse
 	case len(d.symptoms) > 0:
-		return fmt.Sprintf("It is now %s, and affects %s.", d.now.Severity, display.Plural(int64(len(d.symptoms)), "other subject"))
+		others := display.Plural(int64(len(d.symptoms)), "other subject")
+		return fmt.Sprintf("It is now %s, and affects %s.", d.current.Severity, others)
 	}
-	return fmt.Sprintf("It was %s, and is now %s.", d.Told.Severity, d.now.Severity)
+	return fmt.Sprintf("It was %s, and is now %s.", d.Notified.Severity, d.current.Severity)
 }

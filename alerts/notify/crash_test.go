@@ -8,66 +8,66 @@ import (
 )
 
 // dieOnNextPost runs until a post is accepted, and kills the process before it can record that.
-func (w *world) dieOnNextPost() {
-	posts := len(w.posts)
-	w.dies = func() bool { return len(w.posts) > posts }
-	w.step(poll)
-	w.dies = nil
+func (e *env) dieOnNextPost() {
+	posts := len(e.posts)
+	e.dies = func() bool { return len(e.posts) > posts }
+	e.step(poll)
+	e.dies = nil
 }
 
 func TestAPageSentJustBeforeACrashIsResolvedIfTheBreachEndsMeanwhile(t *testing.T) {
-	w := newWorld(t, owner("payments", model.PagerDuty))
+	e := newEnv(t, owner("payments", model.PagerDuty))
 	for range 2 { // the second time is a relapse
-		w.set(breach(model.Stalled, orders))
-		w.dieOnNextPost()
-		w.heal()
-		w.run(2 * time.Minute)
-		w.expect("payments/pagerduty opened orders", "payments/pagerduty opened orders", "payments/pagerduty resolved orders")
+		e.set(breach(model.Stalled, orders))
+		e.dieOnNextPost()
+		e.recover()
+		e.run(2 * time.Minute)
+		e.expect("payments/pagerduty opened orders", "payments/pagerduty opened orders", "payments/pagerduty resolved orders")
 	}
 }
 
-func TestAPageSentJustBeforeACrashIsResolvedIfItsQueueChangesHandsMeanwhile(t *testing.T) {
-	w := newWorld(t, owner("payments", model.PagerDuty))
-	w.set(breach(model.Stalled, orders))
-	w.dieOnNextPost()
-	w.set(breach(model.Stalled, orders, ownedBy("search")))
-	w.run(time.Minute)
-	w.expect("payments/pagerduty opened orders", "search opened orders", "payments/pagerduty resolved orders")
+func TestAPageSentJustBeforeACrashIsResolvedIfItsQueueChangesOwnerMeanwhile(t *testing.T) {
+	e := newEnv(t, owner("payments", model.PagerDuty))
+	e.set(breach(model.Stalled, orders))
+	e.dieOnNextPost()
+	e.set(breach(model.Stalled, orders, ownedBy("search")))
+	e.run(time.Minute)
+	e.expect("payments/pagerduty opened orders", "search opened orders", "payments/pagerduty resolved orders")
 }
 
 func TestADiskThatHangsHoldsAnOpeningOnlyBriefly(t *testing.T) {
-	w := newWorld(t)
-	w.set(breach(model.Stalled, orders))
-	w.sweep(poll)
-	w.planner.reconcile(w.now)
-	jobs, wake := w.planner.next(w.now)
+	e := newEnv(t)
+	e.set(breach(model.Stalled, orders))
+	e.sweep(poll)
+	e.planner.reconcile(e.now)
+	jobs, wake := e.planner.startJobs(e.now)
 	equal(t, "posts before the write", len(jobs), 0)
-	equal(t, "wait", wake.Sub(w.now), awaitOpening)
-	w.planner.reconcile(wake)
-	jobs, _ = w.planner.next(wake)
+	equal(t, "wait", wake.Sub(e.now), openingSaveTimeout)
+	e.planner.reconcile(wake)
+	jobs, _ = e.planner.startJobs(wake)
 	equal(t, "posts after the wait", len(jobs), 1)
 }
 
-func TestAnOpeningInDoubtDoesNotPageUnderASilence(t *testing.T) {
-	w := newWorld(t, owner("payments", model.PagerDuty))
-	w.fail("", SendError{Failure: Uncertain, Reason: "HTTP 502"})
-	w.set(breach(model.Stalled, orders))
-	w.run(poll)
-	w.silence(allOrders, time.Hour)
-	w.answer = nil
-	w.run(time.Minute)
-	w.expect()
-	w.heal()
-	w.run(2 * time.Minute)
-	w.expect("payments/pagerduty resolved orders")
+func TestAnUncertainOpeningDoesNotPageUnderASilence(t *testing.T) {
+	e := newEnv(t, owner("payments", model.PagerDuty))
+	e.fail("", SendError{Failure: Uncertain, Reason: "HTTP 502"})
+	e.set(breach(model.Stalled, orders))
+	e.run(poll)
+	e.silence(allOrders, time.Hour)
+	e.answer = nil
+	e.run(time.Minute)
+	e.expect()
+	e.recover()
+	e.run(2 * time.Minute)
+	e.expect("payments/pagerduty resolved orders")
 }
 
-func TestAnOpeningThatWaitsForTheDiskKeepsItsTurn(t *testing.T) {
-	w := newWorld(t)
-	w.set(breach(model.Backlog, orders))
-	w.run(poll)
-	w.set(breach(model.Backlog, orders), breach(model.Stalled, orders))
-	w.set(breach(model.Stalled, queue("refunds")))
-	w.run(poll)
-	w.expect("payments opened orders", "payments opened refunds", "payments rule-added orders")
+func TestAnOpeningThatWaitsForTheDiskStillGoesFirst(t *testing.T) {
+	e := newEnv(t)
+	e.set(breach(model.Backlog, orders))
+	e.run(poll)
+	e.set(breach(model.Backlog, orders), breach(model.Stalled, orders))
+	e.set(breach(model.Stalled, queue("refunds")))
+	e.run(poll)
+	e.expect("payments opened orders", "payments opened refunds", "payments rule-added orders")
 }

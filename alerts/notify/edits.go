@@ -1,8 +1,10 @@
 package notify
 
 import (
+	"cmp"
 	"hash/maphash"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
@@ -11,114 +13,119 @@ import (
 const (
 	// editPace keeps all channels together under Slack's 50 updates a minute for a workspace.
 	editPace = 1500 * time.Millisecond
-	// A change of stage shows after showStage, or in a digest after showDigestStage.
-	showStage       = time.Second
-	showDigestStage = 15 * time.Second
+	// These are the shortest times between two edits of a message: for a new state, and for new values.
+	stateEditPeriod        = time.Second
+	digestStateEditPeriod  = 15 * time.Second
+	valuesEditPeriod       = 15 * time.Second
+	digestValuesEditPeriod = time.Minute
+	// Fewer people watch an old message, so the period for values grows to its age divided by ageDivisor.
+	ageDivisor          = 20
+	maxValuesEditPeriod = 15 * time.Minute
+	editRetryDelay      = 15 * time.Second
 )
 
-var evidenceSeed = maphash.MakeSeed()
+var valuesSeed = maphash.MakeSeed()
 
-// evidence identifies the numbers that the delivery's message should show.
-func (d *delivery) evidence() uint64 {
-	sum := uint64(len(d.symptoms))
+// hashValues identifies the values that the delivery's message should show.
+func (d *delivery) hashValues() uint64 {
+	type values struct {
+		earlier           uint64
+		summary           string
+		value             float64
+		clearing, unknown bool
+	}
+	hash := uint64(len(d.symptoms))
 	for f := range unresolved(d.Incident) {
-		sum = sum*31 + maphash.Comparable(evidenceSeed, struct {
-			summary           string
-			value             float64
-			clearing, unknown bool
-		}{f.Summary, f.Value, f.Clearing, f.Unknown})
+		hash = maphash.Comparable(valuesSeed, values{hash, f.Summary, f.Value, f.Clearing, f.Unknown})
 	}
-	return sum
+	return hash
 }
 
-// numbersPeriod is how often a message's numbers are edited: less often as fewer people watch it.
-func (m *message) numbersPeriod(now time.Time) time.Duration {
-	period := 15 * time.Second
+// editNeed is why a message needs an edit. A higher value is more urgent.
+type editNeed int
+
+const (
+	noEdit editNeed = iota
+	newValues
+	newState
+)
+
+func (m *message) editNeed(now time.Time) editNeed {
+	statePeriod, valuesPeriod := stateEditPeriod, valuesEditPeriod
 	if len(m.members) > 1 {
-		period = time.Minute
+		statePeriod, valuesPeriod = digestStateEditPeriod, digestValuesEditPeriod
 	}
-	return min(max(period, now.Sub(m.At)/20), 15*time.Minute)
+	valuesPeriod = min(max(valuesPeriod, now.Sub(m.At)/ageDivisor), maxValuesEditPeriod)
+	stateChanged := func(d *delivery) bool { return d.Shown != d.current }
+	valuesChanged := func(d *delivery) bool { return d.shownValues != d.hashValues() }
+	switch {
+	case m.members[0].recipient.backedUp() || now.Sub(m.editedAt) < statePeriod:
+		return noEdit
+	case slices.ContainsFunc(m.members, stateChanged):
+		return newState
+	case now.Sub(m.editedAt) >= valuesPeriod && slices.ContainsFunc(m.members, valuesChanged):
+		return newValues
+	}
+	return noEdit
 }
 
-// nextEdit picks the message that most needs an edit. Edits have a lane of their own, so none delays a post.
-func (p *planner) nextEdit(now time.Time) *job {
-	if p.edits.busy || p.edits.freeAt.After(now) {
+// nextToEdit returns the message that most needs an edit, or nil.
+// Edits have their own rate limit, so they never delay a post.
+func (p *planner) nextToEdit(now time.Time) (best *message) {
+	if p.editLimit.busy || p.editLimit.freeAt.After(now) {
 		return nil
 	}
-	var best *message
-	bestTurned := false
-	for _, m := range p.messages {
-		turned, stale := m.outdated(now)
-		if !stale || bestTurned && !turned {
+	bestNeed := noEdit
+	for _, m := range p.editable {
+		need := m.editNeed(now)
+		if need == noEdit || need < bestNeed {
 			continue
 		}
-		if best == nil || turned != bestTurned || m.editedAt.Before(best.editedAt) || m.editedAt.Equal(best.editedAt) && m.ID < best.ID {
-			best, bestTurned = m, turned
+		if need > bestNeed || cmp.Or(m.editedAt.Compare(best.editedAt), strings.Compare(m.ID, best.ID)) < 0 {
+			best, bestNeed = m, need
 		}
 	}
-	if best == nil {
-		return nil
-	}
-	members := worstFirst(slices.Clone(best.members))
-	r := members[0].route
-	p.edits.busy = true
-	j := &job{route: r, lane: &p.edits, kind: Refreshed, edited: best}
-	j.post = Post{Kind: Refreshed, At: now, Owner: r.owner.Name, Message: best.Ref, Began: best.Began}
+	return best
+}
+
+func (p *planner) startEdit(now time.Time, m *message) *job {
+	p.editLimit.busy = true
+	members := worstFirst(m.members)
+	j := &job{recipient: members[0].recipient, kind: Refreshed, edited: m}
+	j.post = Post{Kind: Refreshed, At: now, Owner: j.recipient.owner.Name, Message: m.Ref, Began: m.Began}
 	for _, d := range members {
-		j.items = append(j.items, item{delivery: d, sent: d.now, sentNumbers: d.evidence()})
+		j.items = append(j.items, newItem(d))
 		j.post.Incidents = append(j.post.Incidents, *d.Incident)
 	}
 	if len(members) == 1 {
 		j.post.Note = members[0].noteFor(Opened)
 	}
-	if best.Began == Affected {
+	if m.Began == Affected {
 		j.post.Incidents = append(j.post.Incidents, members[0].symptoms...)
 	}
 	return j
 }
 
-// outdated reports whether the message is due an edit, and whether that is for more than its numbers.
-func (m *message) outdated(now time.Time) (turned, stale bool) {
-	wait := showStage
-	if len(m.members) > 1 {
-		wait = showDigestStage
-	}
-	if r := m.members[0].route; r.failures > 0 && r.status.Pending > 0 || now.Before(m.editedAt.Add(wait)) {
-		return false, false
-	}
-	if slices.ContainsFunc(m.members, func(d *delivery) bool { return d.Shown != d.now }) {
-		return true, true
-	}
-	if now.Before(clock.Later(m.editedAt, m.checkedAt).Add(m.numbersPeriod(now))) {
-		return false, false
-	}
-	if slices.ContainsFunc(m.members, func(d *delivery) bool { return d.numbers != d.evidence() }) {
-		return false, true
-	}
-	m.checkedAt = now
-	return false, false
-}
-
 func (p *planner) recordEdit(now time.Time, j *job, failure *SendError) {
 	m := j.edited
-	m.editedAt, p.edits.freeAt = now, now.Add(editPace)
+	m.editedAt, p.editLimit = now, rateLimit{freeAt: now.Add(editPace)}
 	if failure != nil && failure.Failure != MessageGone {
-		p.edits.freeAt = clock.Later(p.edits.freeAt, now.Add(failure.RetryAfter))
+		p.editLimit.freeAt = clock.Later(p.editLimit.freeAt, now.Add(failure.RetryAfter))
 		// The message waits, so that it cannot use up the edits of all the others.
-		m.editedAt = now.Add(retryRefused)
+		m.editedAt = now.Add(refusedRetryDelay)
 		if failure.Failure == Retry || failure.Failure == Uncertain {
-			m.editedAt = now.Add(showDigestStage)
+			m.editedAt = now.Add(editRetryDelay)
 		}
 		return
 	}
-	m.Frozen = failure != nil
+	m.ReadOnly = failure != nil
 	for _, it := range j.items {
 		if it.Message != m {
 			continue
 		}
-		if it.Shown != it.sent || m.Frozen {
-			p.touch(it.delivery)
+		if it.Shown != it.sent || m.ReadOnly {
+			p.markChanged(it.delivery)
 		}
-		it.Shown, it.numbers = it.sent, it.sentNumbers
+		it.Shown, it.shownValues = it.sent, it.sentValues
 	}
 }

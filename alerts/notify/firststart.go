@@ -11,13 +11,13 @@ import (
 )
 
 const (
-	// awaitSweep is how long findings on uncontracted queues wait for the topology to be judged too.
-	awaitSweep = 30 * time.Second
-	// gatherOld is the longest that the first-start digest waits for pending findings to fire.
-	gatherOld = 20 * time.Minute
+	// sweepTimeout is how long findings on queues without a contract wait for the topology to be judged too.
+	sweepTimeout = 30 * time.Second
+	// maxFirstStartDelay is the longest that the first-start digest waits for pending findings to fire.
+	maxFirstStartDelay = 20 * time.Minute
 )
 
-// firstStart is what already breached on a cluster's uncontracted queues when
+// firstStart is what already breached on a cluster's queues without a contract when
 // Thumper first saw it. It is replaced, never changed.
 type firstStart struct {
 	Cluster string    `json:"cluster"`
@@ -25,26 +25,28 @@ type firstStart struct {
 	// Old holds, by subject key, the rules that have breached ever since.
 	Old map[string]ruleNames `json:"old,omitempty"`
 
-	// pending means that some have yet to fire, as of the tracker's state in seen.
+	// pending means that some have not fired yet, as of the tracker's state in seen.
 	pending bool
 	seen    []*tracker.SavedSubject
 }
 
-// noteStart takes stock of a cluster that the ledger does not know, and strikes off what has ended since.
-func (p *planner) noteStart(now time.Time, c *cluster) {
+// updateFirstStart lists the old problems of a cluster that is new to the ledger, and later removes those that end.
+func (p *planner) updateFirstStart(now time.Time, c *cluster) {
 	before := c.start
-	if !c.published || c.forgotten || before != nil && (len(before.Old) == 0 || before.seen != nil && same(before.seen, c.Tracker.Subjects)) {
+	upToDate := before != nil &&
+		(len(before.Old) == 0 || before.seen != nil && sameSlice(before.seen, c.Tracker.Subjects))
+	if !c.published || c.removed || upToDate {
 		return
 	}
 	next := &firstStart{Cluster: c.name, At: now, Old: map[string]ruleNames{}, seen: c.Tracker.Subjects}
 	for _, s := range c.Tracker.Subjects {
-		next.note(s, before)
+		next.add(s, before)
 	}
 	if before == nil && !c.Swept {
-		if len(next.Old) == 0 || c.awaited.IsZero() {
-			c.awaited = now
+		if len(next.Old) == 0 || c.awaitingSweepSince.IsZero() {
+			c.awaitingSweepSince = now
 		}
-		if !clock.Elapsed(now, c.awaited, awaitSweep) {
+		if !clock.Elapsed(now, c.awaitingSweepSince, sweepTimeout) {
 			return
 		}
 	}
@@ -57,7 +59,7 @@ func (p *planner) noteStart(now time.Time, c *cluster) {
 	}
 }
 
-func (s *firstStart) note(subject *tracker.SavedSubject, before *firstStart) {
+func (s *firstStart) add(subject *tracker.SavedSubject, before *firstStart) {
 	key, allowed := subject.Subject.Key(), model.AllRules
 	if before != nil {
 		allowed = before.Old[key].RuleSet
@@ -70,8 +72,8 @@ func (s *firstStart) note(subject *tracker.SavedSubject, before *firstStart) {
 	}
 }
 
-// opening returns how an incident is to be told, or "" while it is too early to say.
-func (c *cluster) opening(incident *model.Incident) Kind {
+// openingKind returns the kind of an incident's first post, or "" while it is too early to decide.
+func (c *cluster) openingKind(incident *model.Incident) Kind {
 	if !incident.Open() || anyUnresolved(incident, func(f *model.TrackedFinding) bool { return !f.Uncovered }) {
 		return Opened
 	}
@@ -82,22 +84,25 @@ func (c *cluster) opening(incident *model.Incident) Kind {
 		return Opened
 	}
 	old := c.start.Old[incident.Subject.Key()].RuleSet
-	if old == 0 || stageOf(incident).Rules.RuleSet&^(old|model.Rules(model.Wait)) != 0 {
+	if old == 0 || summarize(incident).Rules.RuleSet&^(old|model.Rules(model.Wait)) != 0 {
 		return Opened
 	}
 	return FirstStart
 }
 
-// gathered reports whether the first-start digest has all that it will get.
-func (c *cluster) gathered(now time.Time) bool {
-	return c.published && (c.start == nil || !c.start.pending || clock.Elapsed(now, c.start.At, gatherOld))
+// collectingFirstStart reports whether more may be added to the first-start digest. c is nil for a removed cluster.
+func (c *cluster) collectingFirstStart(now time.Time) bool {
+	if c == nil {
+		return false
+	}
+	return !c.published || c.start != nil && c.start.pending && !clock.Elapsed(now, c.start.At, maxFirstStartDelay)
 }
 
-// promote makes an incident of an old problem that has got worse. It gets a message of its own.
+// promote gives an old problem that has become worse its own message.
 func (p *planner) promote(now time.Time, d *delivery) {
-	if d.busy {
+	if d.sending {
 		return
 	}
-	d.Opening, d.Message, d.Told, d.Shown = Opened, nil, stage{}, stage{}
-	p.turn(now, d)
+	d.Opening, d.Message, d.Notified, d.Shown = Opened, nil, summary{}, summary{}
+	p.markTransition(now, d)
 }

@@ -11,39 +11,35 @@ import (
 
 // escalate passes on a critical incident that nobody has acknowledged.
 func (p *planner) escalate(now time.Time, d *delivery) {
-	owner := &d.route.owner
+	owner := &d.recipient.owner
 	if owner.EscalateAfter <= 0 || owner.EscalateTo == "" || !owner.Notify || d.Opening != Opened ||
-		!d.pressing(now) || !clock.Elapsed(now, d.Alerted, owner.EscalateAfter) {
+		!d.needsAttention(now) || !clock.Elapsed(now, d.AlertedAt, owner.EscalateAfter) {
 		return
 	}
-	if to := p.reader(owner.EscalateTo); to != d.Owner && to != d.For {
+	if to := p.ownerOrDefault(owner.EscalateTo); to != d.Owner && to != d.For {
 		note := fmt.Sprintf("%s has not acknowledged this in %s.", owner.Name, display.Duration(owner.EscalateAfter))
-		p.offer(now, d.For, to, view{Incident: d.Incident, symptoms: d.symptoms}, Escalated, note)
+		p.deliver(now, d.For, to, view{Incident: d.Incident, symptoms: d.symptoms}, Escalated, note)
 	}
 }
 
-// fallBack gives the default owner what cannot reach its own. The failing receiver is still retried.
+// fallBack sends the default owner the posts that cannot reach their own owner. The failing receiver is still retried.
 func (p *planner) fallBack(now time.Time, d *delivery) {
-	reason, to := d.refused, p.routing.DefaultOwner
-	// A route that has been free to try again for a while, with nothing to send, may have been fixed.
-	if d.route.unreachable && !clock.Elapsed(now, d.route.retryAt, sendTimeout) {
-		reason = d.route.status.Problem
+	reason, to := d.refusal, p.routing.DefaultOwner
+	// A receiver that has had nothing to retry for a while may have been fixed.
+	if d.recipient.unreachable && !clock.Elapsed(now, d.recipient.retryAt, sendTimeout) {
+		reason = d.recipient.status.Problem
 	}
 	if reason == "" || d.Owner == to || d.Forwarded {
 		return
 	}
-	switch d.owed(now) {
-	case "", Acknowledged, Silenced:
+	if kind := d.pending(now); kind == "" || kind == Acknowledged || kind == Silenced || kind == Resolved && d.posted() {
 		return
-	case Resolved:
-		if d.told() {
-			return
-		}
 	}
-	note := fmt.Sprintf("Sent to the default owner, because %s cannot be reached on %s: %s", d.Owner, d.Receiver, reason)
-	p.offer(now, d.For, to, view{Incident: d.Incident, symptoms: d.symptoms}, d.Opening, note)
+	note := fmt.Sprintf("Sent to the default owner, because %s cannot be reached on %s: %s",
+		d.Owner, d.Receiver, reason)
+	p.deliver(now, d.For, to, view{Incident: d.Incident, symptoms: d.symptoms}, d.Opening, note)
 	d.Forwarded = !d.Incident.Open()
 	if d.Forwarded {
-		p.touch(d)
+		p.markChanged(d)
 	}
 }

@@ -14,36 +14,36 @@ import (
 const (
 	heartbeatPeriod  = 30 * time.Second
 	heartbeatTimeout = 10 * time.Second
+	// heartbeatCheckPeriod is short, so that a heartbeat follows soon after a start, a takeover or a recovery.
+	heartbeatCheckPeriod = time.Second
 )
 
-// beat calls the heartbeat URL while all is well, so that whoever misses it learns that Thumper is not.
-func (n *Notifier) beat(ctx context.Context) {
-	client, _ := outbound.Client(model.TLS{}, heartbeatTimeout) // only a certificate can be wrong
-	defer client.CloseIdleConnections()
-	var called time.Time
-	failing := false
-	for tick := time.Tick(time.Second); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		now := n.shown.Load()
-		if now.routing.HeartbeatURL == "" || time.Since(called) < heartbeatPeriod || !n.well(now) {
-			continue
-		}
-		called = time.Now()
-		err := callHeartbeat(ctx, client, now.routing.HeartbeatURL)
-		if err != nil && !failing && ctx.Err() == nil {
-			n.log.Error("the heartbeat failed", "error", err)
-		}
-		failing = err != nil
-	}
+// heartbeat calls the heartbeat URL while Thumper is healthy, so that a missing call raises an alert elsewhere.
+type heartbeat struct {
+	n       *Notifier
+	client  *http.Client
+	sentAt  time.Time
+	failing bool
 }
 
-// well is false on a follower, whose heartbeat would hide a leader that cannot post.
-func (n *Notifier) well(now *shown) bool {
-	return now.status.Leader && now.flowing && time.Since(now.at) < stuckAfter && (n.options.Watching == nil || n.options.Watching())
+func (h *heartbeat) sendIfDue(ctx context.Context) {
+	url := h.n.snapshot.Load().routing.HeartbeatURL
+	if url == "" || time.Since(h.sentAt) < heartbeatPeriod || !h.n.healthy() {
+		return
+	}
+	h.sentAt = time.Now()
+	err := callHeartbeat(ctx, h.client, url)
+	if err != nil && !h.failing && ctx.Err() == nil {
+		h.n.log.Error("the heartbeat failed", "error", err)
+	}
+	h.failing = err != nil
+}
+
+// healthy is false on a follower, whose heartbeat would hide a leader that cannot post.
+func (n *Notifier) healthy() bool {
+	s := n.snapshot.Load()
+	return s.status.Leader && !s.stuck && time.Since(s.at) < stuckAfter &&
+		(n.options.Watching == nil || n.options.Watching())
 }
 
 func callHeartbeat(ctx context.Context, client *http.Client, url model.Secret) error {

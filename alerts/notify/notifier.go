@@ -1,6 +1,12 @@
+// Package notify decides which posts are pending for each owner, sends them at each receiver's pace,
+// and records a post only after the receiver has accepted it.
+//
+// The planner makes the decisions, and does no I/O. The Notifier runs it, calls the senders, and
+// keeps it in sync with the ledger. The wire formats are in alerts/receivers.
 package notify
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -9,18 +15,18 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/alerts/tracker"
-
 	"github.com/thumper/thumper/model"
 )
 
-// Options are what a Notifier is made from.
+// Options configure a Notifier.
 type Options struct {
-	// Store is nil to keep the ledger in memory. The caller closes it after Run has returned.
-	Store     Store
+	// Store is nil to keep the ledger in memory only. The caller closes it after Run has returned.
+	Store     store.Store
 	Log       *slog.Logger
 	NewSender func(model.Routing, model.Receiver) (Sender, error)
-	// Describe gives a post as plain text, for the log and the page.
+	// Describe returns a post as plain text, for the log and the page.
 	Describe func(Post) string
 	Routing  model.Routing
 	// Lead runs while this replica notifies. It is started again when a reload changes the Slack app.
@@ -32,104 +38,95 @@ type Options struct {
 	Watching func() bool
 }
 
-// Notifier tells owners of incidents. Any goroutine may use it.
+// Notifier notifies owners of incidents. Any goroutine may use it.
 type Notifier struct {
 	options Options
 	log     *slog.Logger
-	keeper  *keeper
-	// wake starts a pass, and save a write.
+	syncer  *syncer
+	// wake starts a pass, and save starts a write.
 	wake, save chan struct{}
 
-	// mail has a lock of its own, so that a cluster's loop never waits for a pass.
-	mail struct {
+	// inbox has its own lock, so that a cluster's loop never waits for a pass.
+	inbox struct {
 		sync.Mutex
-		updates   map[string]Update
-		forgotten map[string]bool
+		updates map[string]Update
 	}
 
-	mu            sync.Mutex
-	planner       *planner
-	entries       []entry
-	recent        []model.Notification
-	ledgerProblem string
-	ledgerEntries int
-	// passed is the time of the latest pass, resumed that of the first after a
-	// suspension, and polled when the shared store's latest answer was asked for.
-	passed, resumed, polled time.Time
+	mu      sync.Mutex
+	planner *planner
+	// status holds the parts of the status that the planner does not know.
+	status model.NotifierStatus
+	// polledAt is when the latest request for the leader's lock was made.
+	polledAt time.Time
 
-	shown atomic.Pointer[shown]
+	snapshot atomic.Pointer[snapshot]
 }
 
 // NewNotifier builds the senders and loads the ledger.
 func NewNotifier(options Options) (*Notifier, error) {
 	n := &Notifier{
-		options: options, log: options.Log, planner: newPlanner(time.Now()),
+		options: options, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), planner: newPlanner(time.Now()),
 		wake: make(chan struct{}, 1), save: make(chan struct{}, 1),
 	}
-	if n.log == nil {
-		n.log = slog.New(slog.DiscardHandler)
-	}
-	n.mail.updates, n.mail.forgotten = map[string]Update{}, map[string]bool{}
+	n.inbox.updates = map[string]Update{}
 	if err := n.Configure(options.Routing); err != nil {
 		return nil, err
 	}
-	if options.Store != nil {
-		n.keeper = newKeeper(n, options.Store)
-		if err := n.keeper.start(context.Background()); err != nil {
-			return nil, fmt.Errorf("ledger: %w", err)
-		}
+	n.syncer = newSyncer(n, cmp.Or[store.Store](options.Store, store.Discard{}))
+	if err := n.syncer.start(context.Background()); err != nil {
+		return nil, fmt.Errorf("ledger: %w", err)
 	}
-	n.locked(func(*planner) { n.show(time.Now()) })
+	n.locked(func(*planner) { n.updateSnapshot(time.Now()) })
 	return n, nil
 }
 
 // Configure applies a reload. On an error the routing stays as it was.
 func (n *Notifier) Configure(routing model.Routing) error {
-	routes, err := newRoutes(routing, n.options.NewSender)
+	recipients, err := newRecipients(routing, n.options.NewSender)
 	if err != nil {
 		return err
 	}
 	return n.change(func(p *planner, _ time.Time) error {
-		p.configure(routing, routes)
+		p.configure(routing, recipients)
 		return nil
 	})
 }
 
-// Saved returns what a cluster's loop should start from.
+// Saved returns the state from which a cluster's loop should start.
 func (n *Notifier) Saved(cluster string) (memory Memory) {
 	n.locked(func(p *planner) {
-		n.takeMail(time.Now())
-		if c := p.clusters[cluster]; c != nil && !c.forgotten {
+		if c := p.clusters[cluster]; c != nil && !c.removed {
 			memory = Memory{Tracker: c.Tracker, Progress: c.Progress}
 		}
 	})
 	return memory
 }
 
-// Publish hands over a cluster's state, in place of any that still waits. It never blocks.
+// Publish passes on a cluster's state, and replaces any that is still waiting. It never blocks.
 func (n *Notifier) Publish(cluster string, u Update) {
-	n.mail.Lock()
+	n.inbox.Lock()
+	defer n.inbox.Unlock()
 	if u.Progress == nil {
-		u.Progress = n.mail.updates[cluster].Progress
+		u.Progress = n.inbox.updates[cluster].Progress
 	}
-	n.mail.updates[cluster] = u
-	n.mail.Unlock()
+	n.inbox.updates[cluster] = u
 	signal(n.wake)
 }
 
-// Forget closes the incidents of a cluster that has left the config, as unwatched.
+// Forget closes the incidents of a cluster that was removed from the config, as unwatched.
 func (n *Notifier) Forget(cluster string) {
-	n.mail.Lock()
-	delete(n.mail.updates, cluster)
-	n.mail.forgotten[cluster] = true
-	n.mail.Unlock()
-	signal(n.wake)
+	_ = n.change(func(p *planner, now time.Time) error { // it cannot fail
+		n.processInbox(now)
+		p.removeCluster(now, cluster)
+		p.reconcile(now)
+		return nil
+	})
 }
 
-// Silence starts a silence, and returns it with its ID. One that cannot work is ErrInvalid.
+// Silence starts a silence, and returns it with its ID. The error for a bad one is silence.ErrInvalid.
 func (n *Notifier) Silence(s model.Silence) (model.Silence, error) {
 	err := n.change(func(p *planner, now time.Time) (err error) {
-		s, err = p.silence(now, s)
+		s, err = p.addSilence(now, s)
 		return err
 	})
 	if err == nil {
@@ -140,23 +137,23 @@ func (n *Notifier) Silence(s model.Silence) (model.Silence, error) {
 
 // Unsilence ends a silence now.
 func (n *Notifier) Unsilence(id string) error {
-	return n.change(func(p *planner, now time.Time) error { return p.unsilence(now, id) })
+	return n.change(func(p *planner, now time.Time) error { return p.silences.End(now, id) })
 }
 
 // Acknowledge stops the reminders and the escalation of an open incident.
 func (n *Notifier) Acknowledge(subjectKey, by string) error {
 	return n.change(func(p *planner, now time.Time) error {
-		n.takeMail(now)
-		return p.acknowledge(now, subjectKey, by)
+		n.processInbox(now)
+		return p.silences.Acknowledge(now, subjectKey, by, p.openSubjects())
 	})
 }
 
 // Annotate returns copies of the incidents that say who has acknowledged or silenced them.
 func (n *Notifier) Annotate(incidents []model.Incident) []model.Incident {
-	board, now := n.shown.Load().board, time.Now()
+	silences, now := n.snapshot.Load().silences, time.Now()
 	annotated := slices.Clone(incidents)
 	for i := range annotated {
-		annotated[i] = *board.annotate(now, &annotated[i])
+		annotated[i] = *silences.Annotate(now, &annotated[i])
 	}
 	return annotated
 }
@@ -167,34 +164,29 @@ func (n *Notifier) locked(use func(*planner)) {
 	use(n.planner)
 }
 
-// change applies what someone asked for, so that it shows by the time they are answered.
+// change applies a request so that readers see the result by the time it returns.
 func (n *Notifier) change(apply func(*planner, time.Time) error) (err error) {
 	n.locked(func(p *planner) {
 		now := time.Now()
 		err = apply(p, now)
-		n.show(now)
+		n.updateSnapshot(now)
 	})
 	signal(n.wake)
 	signal(n.save)
 	return err
 }
 
-// takeMail gives the planner what the loops have published. It reconciles at
-// once, since a tracker's state must not be saved without the deliveries that come of it.
-func (n *Notifier) takeMail(now time.Time) {
-	n.mail.Lock()
-	updates, forgotten := n.mail.updates, n.mail.forgotten
-	n.mail.updates, n.mail.forgotten = map[string]Update{}, map[string]bool{}
-	n.mail.Unlock()
-
-	p := n.planner
-	for cluster := range forgotten {
-		n.entries = append(n.entries, p.forget(now, cluster)...)
-	}
+// processInbox gives the planner what the loops have published. It reconciles at once,
+// because a tracker's state must not be saved without the deliveries that result from it.
+func (n *Notifier) processInbox(now time.Time) {
+	n.inbox.Lock()
+	updates := n.inbox.updates
+	n.inbox.updates = map[string]Update{}
+	n.inbox.Unlock()
 	for cluster, u := range updates {
-		n.entries = append(n.entries, p.take(now, cluster, u)...)
+		n.planner.update(now, cluster, u)
 	}
-	p.reconcile(now)
+	n.planner.reconcile(now)
 }
 
 func signal(to chan<- struct{}) {

@@ -28,7 +28,9 @@ type running struct {
 	log     bytes.Buffer
 
 	mu    sync.Mutex
-	posts []heard
+	posts []sentPost
+	// restores holds the number of subjects in each call of Options.Restore.
+	restores []int
 	// answer may fail or delay a post.
 	answer func(context.Context, Post) error
 }
@@ -36,7 +38,7 @@ type running struct {
 func start(t testing.TB, options Options) *running {
 	r := &running{}
 	options.Log = slog.New(slog.NewTextHandler(&r.log, nil))
-	options.Describe = func(post Post) string { return heard{Post: post, receiver: model.SlackChannel}.String() }
+	options.Describe = func(post Post) string { return sentPost{Post: post, receiver: model.SlackChannel}.String() }
 	options.NewSender = func(_ model.Routing, receiver model.Receiver) (Sender, error) {
 		if receiver.Channel == "" {
 			return nil, fmt.Errorf("no channel")
@@ -44,6 +46,11 @@ func start(t testing.TB, options Options) *running {
 		return stub{receiver, func(ctx context.Context, post Post) (MessageRef, error) { return r.receive(ctx, receiver, post) }}, nil
 	}
 	var err error
+	options.Restore = func(saved map[string]tracker.State) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.restores = append(r.restores, len(saved["prod"].Subjects))
+	}
 	r.Notifier, err = NewNotifier(options)
 	check(t, err)
 	r.tracker = tracker.New(r.Saved("prod").Tracker)
@@ -67,7 +74,7 @@ func (r *running) receive(ctx context.Context, receiver model.Receiver, post Pos
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if post.Kind != Refreshed {
-		r.posts = append(r.posts, heard{Post: post, receiver: receiver.Kind})
+		r.posts = append(r.posts, sentPost{Post: post, receiver: receiver.Kind})
 	}
 	return MessageRef{Channel: receiver.Channel, Timestamp: fmt.Sprint(len(r.posts))}, nil
 }
@@ -95,8 +102,8 @@ func (r *running) publish() {
 	r.Publish("prod", Update{Incidents: r.tracker.Incidents(), Tracker: r.tracker.State(), Swept: true})
 }
 
-// heardAfter lets the fake clock run, and returns all posts so far.
-func (r *running) heardAfter(d time.Duration) string {
+// postsAfter lets the fake clock run, and returns all posts so far.
+func (r *running) postsAfter(d time.Duration) string {
 	time.Sleep(d)
 	synctest.Wait()
 	r.mu.Lock()
@@ -112,7 +119,7 @@ func (s *slowStore) Write(ctx context.Context, epoch int64, batch map[string][]b
 	return s.memoryStore.Write(ctx, epoch, batch)
 }
 
-func TestAnOpeningWaitsOutNoSlowDiskAndNoOtherChannel(t *testing.T) {
+func TestAnOpeningIsNotDelayedByASlowDiskOrAnotherChannel(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, Options{Store: &slowStore{}, Routing: routing()})
 		r.answering(func(ctx context.Context, post Post) error {
@@ -122,9 +129,9 @@ func TestAnOpeningWaitsOutNoSlowDiskAndNoOtherChannel(t *testing.T) {
 			return ctx.Err()
 		})
 		r.breach(breach(model.Backlog, queue("index"), ownedBy("search")))
-		r.heardAfter(2 * time.Second)
+		r.postsAfter(2 * time.Second)
 		r.breach(breach(model.Backlog, orders))
-		equal(t, "a moment later", r.heardAfter(awaitOpening), "[payments opened orders]")
+		equal(t, "a moment later", r.postsAfter(openingSaveTimeout), "[payments opened orders]")
 	})
 }
 
@@ -138,15 +145,15 @@ func TestAPostUnderWayAtShutdownIsRecorded(t *testing.T) {
 		})
 		r.breach(breach(model.Backlog, orders))
 		r.Publish("prod", Update{Incidents: r.tracker.Incidents(), Tracker: r.tracker.State(), Progress: []model.Progress{{Stuck: time.Hour}}})
-		r.heardAfter(0)
+		r.postsAfter(0)
 		r.stop()
 
 		r = start(t, options)
 		equal(t, "progress", r.Saved("prod").Progress[0].Stuck, time.Hour)
 		r.publish()
-		equal(t, "after the restart", r.heardAfter(time.Minute), "[]")
+		equal(t, "after the restart", r.postsAfter(time.Minute), "[]")
 		r.Forget("prod")
-		equal(t, "once forgotten", r.heardAfter(time.Minute), "[payments resolved orders]")
+		equal(t, "once forgotten", r.postsAfter(time.Minute), "[payments resolved orders]")
 	})
 }
 
@@ -156,10 +163,10 @@ func TestEveryOpeningAndResolutionIsLoggedOnceAndShown(t *testing.T) {
 		index := queue("index")
 		for range 3 {
 			r.breach(breach(model.Backlog, orders, value(float64(time.Now().Unix()))), breach(model.Stalled, index, ownedBy("search")))
-			r.heardAfter(time.Minute)
+			r.postsAfter(time.Minute)
 		}
 		r.end(index)
-		equal(t, "sent", r.heardAfter(time.Minute), "[payments opened orders]")
+		equal(t, "sent", r.postsAfter(time.Minute), "[payments opened orders]")
 		recent := r.Status().Recent
 		equal(t, "on the page", fmt.Sprint(len(recent), recent[0].Text, recent[0].Receiver), "3search resolved index")
 		r.stop()
@@ -176,19 +183,19 @@ func TestStatusShowsAFailingLedgerAndReceiverUntilTheyRecover(t *testing.T) {
 		r := start(t, Options{Store: store, Routing: routing()})
 		r.answering(func(context.Context, Post) error { return &SendError{Reason: "HTTP 503"} })
 		r.breach(breach(model.Backlog, orders))
-		r.heardAfter(2 * time.Minute)
+		r.postsAfter(2 * time.Minute)
 		status := r.Status()
 		contains(t, status.LedgerProblem, "no space left")
 		equal(t, "receiver", status.Receivers[0], model.ReceiverStatus{Owner: "payments", Kind: model.SlackChannel, Failed: 8, Pending: 1, Problem: "HTTP 503"})
-		equal(t, "heartbeat", r.well(r.shown.Load()), false)
+		equal(t, "heartbeat", r.healthy(), false)
 
 		r.answering(nil)
-		equal(t, "with the disk still full", r.heardAfter(time.Minute), "[payments opened orders]")
-		equal(t, "heartbeat", r.well(r.shown.Load()), true)
+		equal(t, "with the disk still full", r.postsAfter(time.Minute), "[payments opened orders]")
+		equal(t, "heartbeat", r.healthy(), true)
 		store.mu.Lock()
 		store.full = false
 		store.mu.Unlock()
-		r.heardAfter(time.Minute)
+		r.postsAfter(time.Minute)
 		status = r.Status()
 		equal(t, "recovered", fmt.Sprint(status.LedgerProblem, status.Receivers[0].Problem, status.Receivers[0].Pending, status.LedgerEntries), "0 4")
 	})
@@ -221,11 +228,11 @@ func TestAReloadIsAllOrNothingAndRestartsTheSocketOnlyForANewApp(t *testing.T) {
 		contains(t, fmt.Sprint(r.Configure(broken)), `owner "search": slack: no channel`)
 		r.breach(breach(model.Backlog, orders))
 		check(t, r.Configure(routing()))
-		equal(t, "posts", r.heardAfter(time.Minute), "[payments opened orders]")
+		equal(t, "posts", r.postsAfter(time.Minute), "[payments opened orders]")
 		rotated := routing()
 		rotated.Slack.AppToken = "new"
 		check(t, r.Configure(rotated))
-		r.heardAfter(time.Minute)
+		r.postsAfter(time.Minute)
 		equal(t, "started, stopped", fmt.Sprint(started.Load(), stopped.Load()), "2 1")
 	})
 }
@@ -258,30 +265,30 @@ func storm() (config model.Routing, findings []model.Finding) {
 	return config, findings
 }
 
-// told counts the incidents in all posts, and the posts of the owner who got most.
-func (r *running) told() (incidents, mostPosts int) {
+// countPosted counts the incidents in all posts, and the posts of the owner who got the most.
+func (r *running) countPosted() (incidents, maxPosts int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	posts := map[string]int{}
 	for _, post := range r.posts {
 		incidents += len(post.Incidents)
 		posts[post.Owner]++
-		mostPosts = max(mostPosts, posts[post.Owner])
+		maxPosts = max(maxPosts, posts[post.Owner])
 	}
-	return incidents, mostPosts
+	return incidents, maxPosts
 }
 
-func TestAStormIsToldWithinTenSecondsInFewMessages(t *testing.T) {
+func TestAStormIsPostedWithinTenSecondsInFewMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config, findings := storm()
 		r := start(t, Options{Store: &memoryStore{}, Routing: config})
 		for some := range slices.Chunk(findings, 250) {
 			r.breach(some...)
-			r.heardAfter(250 * time.Millisecond)
+			r.postsAfter(250 * time.Millisecond)
 		}
-		r.heardAfter(5 * time.Second)
-		if incidents, posts := r.told(); incidents != len(findings) || posts > 5 {
-			t.Fatalf("%d incidents told, in up to %d messages for each owner", incidents, posts)
+		r.postsAfter(5 * time.Second)
+		if incidents, posts := r.countPosted(); incidents != len(findings) || posts > 5 {
+			t.Fatalf("%d incidents posted, in up to %d messages for each owner", incidents, posts)
 		}
 	})
 }

@@ -2,10 +2,12 @@ package notify
 
 import (
 	"iter"
+	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/silence"
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/alerts/tracker"
-
 	"github.com/thumper/thumper/model"
 )
 
@@ -22,38 +24,36 @@ type Update struct {
 	Swept bool
 }
 
-// Memory is what a cluster's loop goes on from after a restart.
+// Memory is the state from which a cluster's loop continues after a restart.
 type Memory struct {
 	Tracker  tracker.State
 	Progress []model.Progress
 }
 
-// planner decides which posts are owed, and records those that were accepted.
-// It does no I/O, reads no clock and starts no goroutine. Its cycle is take,
-// reconcile, next, and record for each job that next returned.
+// planner decides which posts are pending, and records those that were accepted. It does no I/O, reads no
+// clock and starts no goroutine. Its cycle is update, reconcile, startJobs, and then record for each job.
 type planner struct {
-	routing  model.Routing
-	routes   []*route
-	routesOf map[string][]*route
-	edits    lane
+	routing      model.Routing
+	recipients   []*recipient
+	recipientsOf map[string][]*recipient
+	editLimit    rateLimit
 
 	clusters   map[string]*cluster
 	deliveries map[model.Subject][]*delivery
-	// messages are those that can be edited, as of the latest pass.
-	messages []*message
-	desk     desk
+	silences   *silence.Store
+	logLines   []logLine
 
 	role role
 	// restored holds the tracker states that were last read from the ledger, until this replica takes over.
 	restored map[string]tracker.State
+	// startedAt is when this replica started or took over.
+	startedAt, auditReviewedAt time.Time
+	// pass counts the calls of reconcile.
+	pass uint64
+	// messageCount makes the IDs of simultaneous messages differ.
+	messageCount int
 
-	started, reviewed, deskPruned time.Time
-	// pass counts reconciles, and lists the listings; added means that the latest listing lacks a delivery.
-	pass, lists uint64
-	added       bool
-	// sequence tells apart messages of one instant.
-	sequence int
-
+	index
 	unsaved
 }
 
@@ -63,99 +63,93 @@ type role uint8
 const (
 	leading role = iota
 	following
-	// alone is a replica that cannot reach the shared ledger, and notifies in case nobody else does.
-	alone
+	// disconnected is a replica that cannot reach the shared ledger. It notifies in case no other replica does.
+	disconnected
 )
 
-// cluster is the latest that one loop has published, or until then what the ledger holds of it.
+// cluster is the latest update from one loop. Until the first one, it is what the ledger holds.
 type cluster struct {
 	name      string
 	published bool
-	// forgotten is set from its removal until its incidents have been closed.
-	forgotten bool
+	// removed is set from its removal from the config until that is saved.
+	removed bool
 	Update
 
 	open map[model.Subject]*model.Incident
-	// ended are closed incidents that no pass has seen yet; closed are all that the update lists.
-	ended  []*model.Incident
-	closed map[closing]bool
-	logged map[model.Subject]logged
+	// closed are all closed incidents in the update, and newlyClosed those that no pass has seen yet.
+	closed      map[subjectAt]bool
+	newlyClosed []*model.Incident
+	// logged holds the rules that were logged for each open incident, by owner.
+	logged map[model.Subject]map[string]model.RuleSet
 
 	start *firstStart
-	// awaited is since when findings have waited for the first sweep to be judged in full.
-	awaited time.Time
-	audit   clusterAudit
+	// awaitingSweepSince is when findings began to wait for the first sweep to be judged in full.
+	awaitingSweepSince time.Time
+	audit              clusterAudit
 
 	// stored is the tracker's state as the ledger has it.
-	stored      []*tracker.SavedSubject
-	newProgress bool
-	progressAt  time.Time
+	stored          []*tracker.SavedSubject
+	progressChanged bool
+	progressSavedAt time.Time
 }
 
-type closing struct {
-	subject model.Subject
-	at      int64
+type subjectAt struct {
+	subject  model.Subject
+	unixNano int64
 }
 
 func newPlanner(now time.Time) *planner {
 	return &planner{
-		clusters: map[string]*cluster{}, deliveries: map[model.Subject][]*delivery{}, desk: newDesk(), started: now,
-		unsaved: unsaved{changed: changes{}, touched: map[*delivery]bool{}},
+		clusters: map[string]*cluster{}, deliveries: map[model.Subject][]*delivery{}, silences: silence.NewStore(),
+		startedAt: now, unsaved: unsaved{changed: store.Changes{}, changedDeliveries: map[*delivery]bool{}},
 	}
 }
 
-func (p *planner) cluster(name string) *cluster {
-	c := p.clusters[name]
-	if c == nil {
-		c = &cluster{name: name, logged: map[model.Subject]logged{}}
-		p.clusters[name] = c
+func (p *planner) ensureCluster(name string) *cluster {
+	if p.clusters[name] == nil {
+		p.clusters[name] = &cluster{name: name, logged: map[model.Subject]map[string]model.RuleSet{}}
 	}
-	return c
+	return p.clusters[name]
 }
 
-// take accepts a cluster's update, and returns what the log should say of it.
-func (p *planner) take(now time.Time, name string, u Update) []entry {
-	c := p.cluster(name)
+// update stores a cluster's latest state.
+func (p *planner) update(now time.Time, name string, u Update) {
+	c := p.ensureCluster(name)
 	if u.Progress == nil {
 		u.Progress = c.Progress
 	} else {
-		c.newProgress = true
+		c.progressChanged = true
 	}
-	known := c.published && same(c.Incidents, u.Incidents)
-	c.Update, c.published, c.forgotten = u, true, false
-	p.noteStart(now, c)
-	if known {
-		return nil
+	unchanged := c.published && sameSlice(c.Incidents, u.Incidents)
+	c.Update, c.published, c.removed = u, true, false
+	p.updateFirstStart(now, c)
+	if unchanged {
+		return
 	}
-	var entries []entry
-	closed := map[closing]bool{}
-	c.open = make(map[model.Subject]*model.Incident, len(c.open))
-	// The oldest closing comes last, and what is open first.
-	for i := len(u.Incidents) - 1; i >= 0; i-- {
-		incident := &u.Incidents[i]
-		if incident.Open() {
-			c.open[incident.Subject] = incident
-			continue
-		}
-		id := closing{incident.Subject, incident.Closed.UnixNano()}
-		closed[id] = true
-		if !c.closed[id] {
-			c.ended = append(c.ended, incident)
-			entries = c.log(entries, incident)
+	closed := map[subjectAt]bool{}
+	// The update lists the oldest closed incident last.
+	for i := range slices.Backward(u.Incidents) {
+		if incident := &u.Incidents[i]; !incident.Open() {
+			id := subjectAt{incident.Subject, incident.Closed.UnixNano()}
+			closed[id] = true
+			if !c.closed[id] {
+				c.newlyClosed = append(c.newlyClosed, incident)
+				p.logIncident(c, incident)
+			}
 		}
 	}
+	c.closed, c.open = closed, make(map[model.Subject]*model.Incident, len(c.open))
 	for i := range u.Incidents {
-		if u.Incidents[i].Open() {
-			entries = c.log(entries, &u.Incidents[i])
+		if incident := &u.Incidents[i]; incident.Open() {
+			c.open[incident.Subject] = incident
+			p.logIncident(c, incident)
 		}
 	}
-	c.closed = closed
-	return entries
 }
 
-// forget closes a cluster's incidents as unwatched, and drops all that is known of it.
-func (p *planner) forget(now time.Time, name string) []entry {
-	c := p.cluster(name)
+// removeCluster closes a cluster's incidents as unwatched, and drops all that is known about it.
+func (p *planner) removeCluster(now time.Time, name string) {
+	c := p.ensureCluster(name)
 	u := Update{Progress: []model.Progress{}}
 	for _, incident := range c.Incidents {
 		if incident.Open() {
@@ -163,20 +157,19 @@ func (p *planner) forget(now time.Time, name string) []entry {
 		}
 		u.Incidents = append(u.Incidents, incident)
 	}
-	entries := p.take(now, name, u)
-	c.forgotten = true
-	for _, r := range p.routes {
-		p.forgetAudit(r, name)
+	p.update(now, name, u)
+	c.removed = true
+	for _, r := range p.recipients {
+		p.removeAudit(r, name)
 	}
-	return entries
 }
 
-// all yields every delivery, in no order.
-func (p *planner) all() iter.Seq[*delivery] {
+// allDeliveries yields every delivery, in no order.
+func (p *planner) allDeliveries() iter.Seq[*delivery] {
 	return func(yield func(*delivery) bool) {
 		for _, deliveries := range p.deliveries {
 			for _, d := range deliveries {
-				if !d.gone && !yield(d) {
+				if !d.removed && !yield(d) {
 					return
 				}
 			}
@@ -184,23 +177,25 @@ func (p *planner) all() iter.Seq[*delivery] {
 	}
 }
 
-func (p *planner) find(s slot) *delivery {
-	for _, d := range p.deliveries[s.Subject] {
-		if !d.gone && d.For == s.For && d.Owner == s.Owner && d.Receiver == s.Receiver {
+func (p *planner) find(t target) *delivery {
+	for _, d := range p.deliveries[t.Subject] {
+		if !d.removed && d.For == t.For && d.Owner == t.Owner && d.Receiver == t.Receiver {
 			return d
 		}
 	}
 	return nil
 }
 
-func (p *planner) add(d *delivery) { p.deliveries[d.Subject] = append(p.deliveries[d.Subject], d) }
+func (p *planner) add(d *delivery) {
+	p.deliveries[d.Subject], p.indexOutdated = append(p.deliveries[d.Subject], d), true
+}
 
-// remove only marks d, so it is safe while ranging; the end of the pass sweeps up.
+// remove only marks d, so it is safe during an iteration. The next buildIndex deletes it.
 func (p *planner) remove(d *delivery) {
-	d.gone = true
-	delete(p.touched, d)
+	d.removed, p.indexOutdated = true, true
+	delete(p.changedDeliveries, d)
 	p.changed[d.key()] = nil
 }
 
-// same reports whether two immutable slices are one and the same.
-func same[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+// sameSlice reports whether two immutable slices are the same slice.
+func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }

@@ -12,15 +12,15 @@ type Kind string
 
 // Posts that start a message.
 const (
-	// Opened tells of one new incident.
+	// Opened is about one new incident.
 	Opened Kind = "opened"
-	// Missed tells of one incident that opened and closed before it could be told.
+	// Missed is about one incident that opened and closed before it could be posted.
 	Missed Kind = "missed"
-	// Digest tells of several incidents at once; some may have closed already.
+	// Digest is about several incidents at once; some may have closed already.
 	Digest Kind = "digest"
-	// Affected tells an owner that another's incident, the first in Incidents, causes the rest.
+	// Affected says that another owner's incident, the first in Incidents, causes the rest.
 	Affected Kind = "affected"
-	// Escalated tells another owner of an incident that nobody has acknowledged.
+	// Escalated notifies another owner of an incident that nobody has acknowledged.
 	Escalated Kind = "escalated"
 	// FirstStart lists what was already wrong when Thumper first ran.
 	FirstStart Kind = "first-start"
@@ -34,7 +34,7 @@ const (
 
 // Posts about the message in Post.Message. Each is one request.
 const (
-	// Refreshed brings the message itself up to date. It alone edits; the others reply in its thread.
+	// Refreshed brings the message itself up to date. Only this kind edits; the others reply in its thread.
 	Refreshed    Kind = "refreshed"
 	RuleAdded    Kind = "rule-added"
 	Worsened     Kind = "worsened"
@@ -45,14 +45,14 @@ const (
 	Reopened     Kind = "reopened"
 )
 
-// Post is one thing to tell one owner.
+// Post is one notification for one owner.
 type Post struct {
 	Kind Kind
 	At   time.Time
-	// Owner is who reads it. The incidents may be another's.
+	// Owner is who reads it. The incidents may belong to another owner.
 	Owner   string
 	Mention bool
-	// Incidents hold only the findings that this owner is to hear of. There are
+	// Incidents hold only the findings that concern this owner. There are
 	// several in a digest, and in a post about a digest's message.
 	Incidents []model.Incident
 	// Held is for stateful receivers: for each incident, the severities under which it may be open there.
@@ -84,16 +84,17 @@ type Sender interface {
 
 // Traits say what a receiver can do, and how fast.
 type Traits struct {
-	// RateLimitKey is the same for senders that share a rate limit, such as two owners of one channel. It holds no secret.
+	// RateLimitKey is the same for senders that share a rate limit, such as two owners of one channel.
+	// It holds no secret.
 	RateLimitKey string
-	// Pace is the least time between two posts in the lane.
+	// Pace is the shortest time between two posts with that key.
 	Pace time.Duration
 	// Threads means that it returns a MessageRef, and can edit and reply.
 	Threads bool
 	// Stateful receivers keep their own record of each incident. They are sent
-	// its state (as Opened, Refreshed or Resolved), and no prose: no reminders and no audit digests.
+	// its state (as Opened, Refreshed or Resolved), and no reminders or audit digests.
 	Stateful bool
-	// Pages means that a post wakes someone up, so the receiver gets no drills.
+	// Pages means that a post pages a person, so the receiver gets no drills.
 	Pages bool
 	// MaxIncidents is how many incidents one post may carry; 0 is any number.
 	MaxIncidents int
@@ -101,7 +102,7 @@ type Traits struct {
 	Resend time.Duration
 }
 
-// Failure is what a failed post calls for.
+// Failure says how to handle a failed post.
 type Failure int
 
 // The kinds of failure.

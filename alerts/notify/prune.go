@@ -8,51 +8,51 @@ import (
 )
 
 const (
-	// keepUntold is how long a closed incident waits for a receiver that does not take it.
-	keepUntold = 7 * 24 * time.Hour
-	// mostClosedPerRoute bounds a route's closed incidents, told or not.
-	mostClosedPerRoute = 10_000
+	// keepUnsent is how long a closed incident waits for a receiver that does not accept it.
+	keepUnsent = 7 * day
+	// maxClosedPerRecipient limits a recipient's closed incidents, posted or not.
+	maxClosedPerRecipient = 10_000
+	// keepAfterPost leaves time for the final edit of a message.
+	keepAfterPost = time.Minute
 )
 
 // prune drops what can no longer lead to a post. Open incidents are never dropped.
 func (p *planner) prune(now time.Time) {
-	lingers := map[*message]bool{}
-	for _, m := range p.messages {
+	// A digest keeps its resolved lines while it has open ones.
+	partlyOpen := map[*message]bool{}
+	for _, m := range p.editable {
 		if len(m.members) > 1 && m.anyOpen() {
-			lingers[m] = true
+			partlyOpen[m] = true
 		}
 	}
-	for _, r := range p.routes {
+	for _, r := range p.recipients {
 		var closed []*delivery
-		for _, d := range r.held {
-			switch age := now.Sub(d.Incident.Closed).Abs(); {
-			case d.now.Closed == 0 || d.busy:
-			case age >= keepUntold,
-				// A digest keeps its resolved lines while it has others to edit.
-				age >= relapseWindow && d.owed(now) == "" && !lingers[d.Message] && clock.Elapsed(now, d.Posted, time.Minute):
+		for _, d := range r.deliveries {
+			if !d.closed() || d.sending || d.removed {
+				continue
+			}
+			age := now.Sub(d.Incident.Closed).Abs()
+			done := d.pending(now) == "" && !partlyOpen[d.Message] && clock.Elapsed(now, d.PostedAt, keepAfterPost)
+			if age >= keepUnsent || age >= reopenWindow && done {
 				p.drop(d)
-			default:
+			} else {
 				closed = append(closed, d)
 			}
 		}
-		if excess := len(closed) - mostClosedPerRoute; excess > 0 {
+		if excess := len(closed) - maxClosedPerRecipient; excess > 0 {
 			slices.SortFunc(closed, func(a, b *delivery) int { return a.Incident.Closed.Compare(b.Incident.Closed) })
 			for _, d := range closed[:excess] {
 				p.drop(d)
 			}
 		}
 	}
-	if p.role != following && clock.Elapsed(now, p.deskPruned, time.Minute) {
-		p.deskPruned = now
-		p.desk.prune(now, p.openSubjects)
-	}
 }
 
-// drop removes a closed delivery. If it was never told, the next opening says how many were.
+// drop removes a closed delivery. The next opening counts those that were never posted.
 func (p *planner) drop(d *delivery) {
-	if r := d.route; !d.told() && !r.traits.Stateful && p.role != following {
-		r.memory.Dropped++
-		p.saveRoute(r)
+	if r := d.recipient; !d.posted() && !r.traits.Stateful && p.role != following {
+		r.record.Dropped++
+		p.saveRecipient(r)
 	}
 	p.remove(d)
 }

@@ -6,22 +6,21 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
-
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/retry"
 )
 
-const (
-	// The wait after a failure doubles from firstRetry to longestRetry, or to
-	// longestUnreachable where someone must fix something first.
-	firstRetry         = time.Second
-	longestRetry       = 30 * time.Second
-	longestUnreachable = 2 * time.Minute
-	// longestRetryAfter keeps a receiver's mistake from silencing a lane for good.
-	longestRetryAfter = time.Hour
+// maxRetryAfter keeps a receiver's mistake from stopping its posts for good.
+const maxRetryAfter = time.Hour
+
+var (
+	failureBackoff = retry.Backoff{Min: time.Second, Max: 30 * time.Second}
+	// unreachableBackoff is for failures that a person must fix first.
+	unreachableBackoff = retry.Backoff{Min: time.Second, Max: 2 * time.Minute}
 )
 
-// failureOf returns nil for nil. An error of another type leaves open whether the post arrived.
-func failureOf(err error) *SendError {
+// asSendError returns nil for nil. After an error of another type, it is unknown whether the post arrived.
+func asSendError(err error) *SendError {
 	if err == nil {
 		return nil
 	}
@@ -29,13 +28,12 @@ func failureOf(err error) *SendError {
 	if !ok {
 		return &SendError{Failure: Uncertain, Reason: err.Error()}
 	}
-	return &SendError{Failure: failure.Failure, Reason: failure.Reason, RetryAfter: min(failure.RetryAfter, longestRetryAfter)}
+	return &SendError{Failure: failure.Failure, Reason: failure.Reason, RetryAfter: min(failure.RetryAfter, maxRetryAfter)}
 }
 
-// record takes a job's outcome. Only here does anything come to count as told.
+// record stores a job's result. A post counts as delivered only from here on.
 func (p *planner) record(now time.Time, j *job, ref MessageRef, err error) {
-	j.lane.busy = false
-	r, failure := j.route, failureOf(err)
+	r, failure := j.recipient, asSendError(err)
 	if failure != nil {
 		r.status.Failed++
 	}
@@ -43,9 +41,9 @@ func (p *planner) record(now time.Time, j *job, ref MessageRef, err error) {
 		p.recordEdit(now, j, failure)
 		return
 	}
-	j.lane.freeAt = now.Add(r.traits.Pace)
+	r.limit.busy, r.limit.freeAt = false, now.Add(r.traits.Pace)
 	for _, it := range j.items {
-		it.busy = false
+		it.sending = false
 	}
 	if failure != nil {
 		p.recordFailure(now, j, failure)
@@ -54,41 +52,41 @@ func (p *planner) record(now time.Time, j *job, ref MessageRef, err error) {
 	r.failures, r.unreachable, r.status.Problem = 0, false, ""
 	r.status.Sent++
 	r.status.LastSent = now
-	if len(j.items) < r.most {
-		r.most = 0
+	if len(j.items) < r.maxBatch {
+		r.maxBatch = 0
 	}
 	switch j.kind {
 	case AuditDigest:
 		p.recordAudit(now, r, j.audit)
 	case Standing:
-		r.memory.StandingAt = now
-		p.saveRoute(r)
+		r.record.IdleDigestAt = now
+		p.saveRecipient(r)
 	default:
 		p.recordItems(now, j, ref)
 	}
 }
 
 func (p *planner) recordItems(now time.Time, j *job, ref MessageRef) {
-	r := j.route
-	p.sequence++
-	m := &message{ID: fmt.Sprintf("%d.%d", now.UnixNano(), p.sequence), Ref: ref, Began: j.post.Kind, At: now, Address: r.address, editedAt: now}
+	r := j.recipient
+	p.messageCount++
+	id := fmt.Sprintf("%d.%d", now.UnixNano(), p.messageCount)
+	m := &message{ID: id, Ref: ref, Began: j.post.Kind, At: now, Address: r.address, editedAt: now}
 	for i, it := range j.items {
-		if starts(j.kind) || !it.told() {
-			it.Message, it.Shown, it.numbers, it.Repeats = m, it.sent, it.sentNumbers, 0
-			it.stray = it.stray || p.role != leading
+		if startsMessage(j.kind) || !it.posted() {
+			it.Message, it.Shown, it.shownValues, it.Repeats = m, it.sent, it.sentValues, 0
 		}
-		before := it.Told
-		it.accept(now, j.kind)
+		before := it.Notified
+		it.markNotified(now, j.kind)
 		if r.traits.Stateful {
 			p.recordState(j.kind, it.delivery, j.post.Incidents[i].Severity)
 		}
-		// Keeping an incident alive elsewhere changes nothing that a restart needs.
-		if j.kind != Refreshed || before != it.Told {
-			p.touch(it.delivery)
+		// A resend that only keeps the incident open in the receiver need not be saved.
+		if j.kind != Refreshed || before != it.Notified {
+			p.markChanged(it.delivery)
 		}
 	}
 	if j.kind == Opened {
-		if j.post.Kind != Digest || clock.Elapsed(now, r.openedAt, stormOver) {
+		if j.post.Kind != Digest || clock.Elapsed(now, r.openedAt, stormTimeout) {
 			r.digests = 0
 		}
 		r.openedAt = now
@@ -97,106 +95,104 @@ func (p *planner) recordItems(now time.Time, j *job, ref MessageRef) {
 		}
 	}
 	if j.dropped > 0 {
-		r.memory.Dropped = max(r.memory.Dropped-j.dropped, 0)
-		p.saveRoute(r)
+		r.record.Dropped = max(r.record.Dropped-j.dropped, 0)
+		p.saveRecipient(r)
 	}
 }
 
-// accept notes what a post of this kind has told.
-func (it item) accept(now time.Time, kind Kind) {
+// markNotified records what an accepted post of this kind has said.
+func (it item) markNotified(now time.Time, kind Kind) {
 	d, sent := it.delivery, it.sent
-	d.Posted, d.refused, d.foreign = now, "", false
+	d.PostedAt, d.refusal, d.fromSharedLedger = now, "", false
 	switch kind {
 	case FirstStart:
-		d.Told.Closed, d.Doubt = sent.Closed, false
+		d.Notified.Closed, d.Uncertain = sent.Closed, false
 	case Opened, Affected, Escalated, Reopened:
-		d.Told, d.Level, d.Worse, d.Doubt = sent, it.sentLevel, "", false
-		d.Alerted, d.Reminded = now, now
+		d.Notified, d.NotifiedDepth, d.Worse, d.Uncertain = sent, it.sentDepth, "", false
+		d.AlertedAt, d.RemindedAt = now, now
 	case Refreshed:
 		if sent.Silenced {
 			return
 		}
-		if d.Worse != "" || !d.Told.Rules.Has(model.DeadLetters) {
-			d.Level, d.Worse = it.sentLevel, ""
+		if d.Worse != "" || !d.Notified.Rules.Has(model.DeadLetters) {
+			d.NotifiedDepth, d.Worse = it.sentDepth, ""
 		}
-		d.Told = sent
+		d.Notified = sent
 	case Worsened:
-		d.Told.Rules.RuleSet |= sent.Rules.RuleSet
-		d.Told.Severity, d.Told.Silenced = model.Worse(d.Told.Severity, sent.Severity), false
-		d.Level, d.Worse, d.Reminded, d.worsenedAt = it.sentLevel, "", now, now
+		d.Notified.Rules.RuleSet |= sent.Rules.RuleSet
+		d.Notified.Severity, d.Notified.Silenced = model.Worse(d.Notified.Severity, sent.Severity), false
+		d.NotifiedDepth, d.Worse, d.RemindedAt, d.worsenedAt = it.sentDepth, "", now, now
 	case RuleAdded:
-		if !d.Told.Rules.Has(model.DeadLetters) {
-			d.Level = it.sentLevel
+		if !d.Notified.Rules.Has(model.DeadLetters) {
+			d.NotifiedDepth = it.sentDepth
 		}
-		d.Told.Rules.RuleSet |= sent.Rules.RuleSet
-		d.Reminded = clock.Later(d.Reminded, d.Alerted)
+		d.Notified.Rules.RuleSet |= sent.Rules.RuleSet
+		d.RemindedAt = clock.Later(d.RemindedAt, d.AlertedAt)
 	case Reminder:
-		if d.Told.Silenced {
-			d.Alerted = now
+		if d.Notified.Silenced {
+			d.AlertedAt = now
 		}
-		d.Told.Silenced, d.Reminded = false, now
+		d.Notified.Silenced, d.RemindedAt = false, now
 	case Acknowledged:
-		d.Told.Acknowledged = sent.Acknowledged
+		d.Notified.Acknowledged = sent.Acknowledged
 	case Silenced:
-		d.Told.Silenced = true
+		d.Notified.Silenced = true
 	case Resolved:
-		d.Told.Closed, d.Doubt, d.Message.repliedAt = sent.Closed, false, now
+		d.Notified.Closed, d.Uncertain, d.Message.repliedAt = sent.Closed, false, now
 	}
 }
 
 func (p *planner) recordFailure(now time.Time, j *job, failure *SendError) {
-	r := j.route
+	r, backoff := j.recipient, failureBackoff
 	r.status.Problem = failure.Reason
-	j.lane.freeAt = clock.Later(j.lane.freeAt, now.Add(failure.RetryAfter))
+	r.limit.freeAt = clock.Later(r.limit.freeAt, now.Add(failure.RetryAfter))
 	switch {
 	case failure.Failure == MessageGone && j.post.Message != (MessageRef{}):
-		p.startOver(j.items[0].Message)
+		p.recordDeletedMessage(j.items[0].Message)
 		return
 	case failure.Failure == Refused || failure.Failure == MessageGone:
-		p.recordRefusal(now, j, failure.Reason)
+		j.recordRefusal(now, failure.Reason)
 		return
-	case failure.Failure == Uncertain && (starts(j.kind) || j.kind == Reopened || j.kind == Resolved):
+	case failure.Failure == Uncertain && (startsMessage(j.kind) || j.kind == Reopened || j.kind == Resolved):
 		for _, it := range j.items {
-			it.Doubt = true
-			p.touch(it.delivery)
+			it.Uncertain = true
+			p.markChanged(it.delivery)
 		}
+	case failure.Failure == Unreachable:
+		r.unreachable, backoff = true, unreachableBackoff
 	}
 	r.failures++
 	if r.failures == 1 {
 		r.failingSince = now
 	}
-	longest := longestRetry
-	if failure.Failure == Unreachable {
-		r.unreachable, longest = true, longestUnreachable
-	}
 	r.retryAt = now
 	if failure.RetryAfter == 0 {
-		r.retryAt = now.Add(min(firstRetry<<min(r.failures-1, 10), longest))
+		r.retryAt = now.Add(backoff.Delay(r.failures))
 	}
 }
 
-// recordRefusal halves the post until the incident that is refused stands alone, and then sets that aside.
-func (p *planner) recordRefusal(now time.Time, j *job, reason string) {
-	r := j.route
+// recordRefusal halves the size of the next post until it holds only the refused incident, and then delays that one.
+func (j *job) recordRefusal(now time.Time, reason string) {
+	r := j.recipient
 	switch {
 	case j.kind == AuditDigest:
-		r.memory.AuditAt = now
+		r.record.AuditAt = now
 	case j.kind == Standing:
-		r.memory.StandingAt = now
+		r.record.IdleDigestAt = now
 	case len(j.items) > 1:
-		r.most = len(j.items) / 2
+		r.maxBatch = len(j.items) / 2
 	default:
-		j.items[0].refused, j.items[0].refusedAt, r.most = reason, now, 0
+		j.items[0].refusal, j.items[0].refusedAt, r.maxBatch = reason, now, 0
 	}
 }
 
-// startOver has the incidents of a message that was deleted told in a new one.
-func (p *planner) startOver(m *message) {
+// recordDeletedMessage makes the open incidents of a deleted message get a new one.
+func (p *planner) recordDeletedMessage(m *message) {
 	m.Ref = MessageRef{}
 	for _, d := range m.members {
-		if d.Message == m && d.now.Closed == 0 && d.Opening != FirstStart {
-			d.Message, d.Told = nil, stage{}
+		if d.Message == m && !d.closed() && d.Opening != FirstStart {
+			d.Message, d.Notified = nil, summary{}
 		}
-		p.touch(d)
+		p.markChanged(d)
 	}
 }

@@ -1,152 +1,102 @@
 package notify
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
-	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/alerts/tracker"
 )
 
-// restore takes in a ledger: at the start, on taking the lead, and now and then while following.
-func (p *planner) restore(now time.Time, l ledger, as role, shared bool) {
-	wasSending := p.role != following && p.pass > 0
-	p.role, p.changed, p.started = as, changes{}, now
-	p.desk.restore(l)
-	p.restoreClusters(l, wasSending)
-	for _, r := range p.routes {
-		stored := l.routes[r.key()]
-		if stored != nil && (!wasSending || stored.AuditAt.After(r.memory.AuditAt)) {
-			r.memory, r.audit = *stored, auditNews{}
-		} else if wasSending {
-			p.saveRoute(r)
+// restore replaces the planner's state with the ledger's. That happens at the start, on taking over, and
+// regularly on a follower. Posts that are not in the ledger are forgotten, so they may be repeated.
+func (p *planner) restore(l ledger, as role, shared bool) {
+	p.role, p.storeWorks, p.changed = as, as == leading, store.Changes{}
+	p.restoreClusters(l)
+	for _, r := range p.recipients {
+		r.record, r.audit = recipientRecord{}, auditChanges{}
+		if stored := l.recipients[r.key()]; stored != nil {
+			r.record = *stored
 		}
-		delete(l.routes, r.key())
+		delete(l.recipients, r.key())
 	}
-	for key := range l.routes {
+	for key := range l.recipients {
 		p.changed[key] = nil
 	}
-	p.restoreDeliveries(now, l, wasSending, shared)
-	if p.pass == 0 && as == leading {
-		p.restored = nil
-	}
+	p.restoreDeliveries(l, shared)
 }
 
-// takeOver returns the former leader's tracker states, once, when this replica has begun to notify.
+// takeOver returns the tracker states that were last read from the ledger, once, when this replica has
+// begun to notify. This and Notifier.Saved are the only data that flows from the notifier to the trackers.
 func (p *planner) takeOver(now time.Time) map[string]tracker.State {
 	if p.role == following || p.restored == nil {
 		return nil
 	}
 	restored := p.restored
-	p.restored, p.started = nil, now
+	p.restored, p.startedAt = nil, now
 	return restored
 }
 
-func (p *planner) restoreClusters(l ledger, wasSending bool) {
+func (p *planner) restoreClusters(l ledger) {
 	for _, c := range p.clusters {
-		c.stored, c.newProgress = nil, c.published && c.Progress != nil
+		c.stored, c.progressChanged = nil, c.published && c.Progress != nil
 		if c.start != nil {
 			p.changed[clusterKey(startPrefix, c.name)] = c.start
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(l.subjects)) {
-		c := p.cluster(l.subjects[key].Subject.Cluster)
+		c := p.ensureCluster(l.subjects[key].Subject.Cluster)
 		c.stored = append(c.stored, l.subjects[key])
 	}
 	for _, progress := range l.progress {
-		if c := p.cluster(progress.Cluster); !c.published {
+		if c := p.ensureCluster(progress.Cluster); !c.published {
 			c.Progress = progress.Queues
 		}
 	}
 	for key, start := range l.starts {
-		if c := p.cluster(start.Cluster); c.start == nil || !wasSending || start.At.Before(c.start.At) {
-			c.start = start
-			delete(p.changed, key)
-		}
+		p.ensureCluster(start.Cluster).start = start
+		delete(p.changed, key)
 	}
 	p.restored = map[string]tracker.State{}
 	for name, c := range p.clusters {
 		p.restored[name] = tracker.State{Subjects: c.stored}
-	}
-	if p.pass > 0 {
-		return
-	}
-	for _, c := range p.clusters {
-		c.Tracker.Subjects = c.stored
-		for _, s := range c.stored {
-			c.recallLogged(s)
+		if p.pass == 0 {
+			c.Tracker = p.restored[name]
+			c.markLogged()
 		}
 	}
 }
 
-// restoreDeliveries keeps, for each slot, the ledger's delivery or ours.
-func (p *planner) restoreDeliveries(now time.Time, l ledger, wasSending, shared bool) {
-	stored := make(map[slot]*delivery, len(l.deliveries))
+func (p *planner) restoreDeliveries(l ledger, shared bool) {
+	for d := range p.allDeliveries() {
+		d.removed = true
+	}
+	clear(p.changedDeliveries)
+	// The deliveries of one digest share a message, of which each record holds a copy.
+	messages := map[string]*message{}
 	for _, key := range slices.Sorted(maps.Keys(l.deliveries)) {
 		d := l.deliveries[key]
-		if earlier := stored[d.slot]; earlier != nil {
-			p.changed[earlier.key()] = nil
+		if earlierEpisode := p.find(d.target); earlierEpisode != nil {
+			p.remove(earlierEpisode)
 		}
-		stored[d.slot] = d
-	}
-	for ours := range p.all() {
-		theirs := stored[ours.slot]
-		if !p.prefers(now, ours, theirs, wasSending) {
-			ours.gone = true
-			delete(p.touched, ours)
-			continue
-		}
-		if theirs != nil {
-			p.changed[theirs.key()] = nil
-			delete(stored, ours.slot)
-		}
-		ours.stray = ours.stray && p.role == following
-		p.touch(ours)
-	}
-	messages := map[string]*message{}
-	for d := range p.all() {
-		if d.told() {
+		d.current, d.shownValues, d.fromSharedLedger = summarize(d.Incident), d.hashValues(), shared
+		if d.posted() {
+			d.Message = cmp.Or(messages[d.Message.ID], d.Message)
 			messages[d.Message.ID] = d.Message
 		}
-	}
-	for _, d := range stored {
-		d.now, d.numbers, d.foreign = stageOf(d.Incident), d.evidence(), shared
-		if d.told() {
-			if messages[d.Message.ID] == nil {
-				messages[d.Message.ID] = d.Message
-			}
-			d.Message = messages[d.Message.ID]
-		}
-		d.Doubt = d.Doubt || d.mayHaveGone()
+		d.Uncertain = d.Uncertain || d.mayHaveBeenSent()
 		p.add(d)
 		p.attach(d)
 	}
 }
 
-// mayHaveGone reports whether an opening or a resolution was owed, which whoever saved d may have sent before dying.
-func (d *delivery) mayHaveGone() bool {
-	if d.now.Closed != 0 {
-		return d.told() && !d.settled()
+// mayHaveBeenSent reports whether an opening or a resolution was pending when d was saved.
+// The process that saved it may have sent that post before it died.
+func (d *delivery) mayHaveBeenSent() bool {
+	if d.closed() {
+		return d.posted() && !d.finished()
 	}
-	return d.Opening != FirstStart && (!d.told() || d.Told.Closed != 0)
-}
-
-// prefers reports whether our delivery knows more than the ledger's, which may be nil.
-func (p *planner) prefers(now time.Time, ours, theirs *delivery, wasSending bool) bool {
-	switch {
-	case ours.busy:
-		return true
-	case p.role == following && ours.stray:
-		// Nobody else knows of that message, so we see it through.
-		return !ours.settled() || ours.Shown != ours.now && !clock.Elapsed(now, ours.Posted, time.Minute)
-	case theirs == nil && !ours.told():
-		// The leader may have died before it saw this one.
-		return wasSending || ours.Incident.Open() || !ours.foreign && !clock.Elapsed(now, ours.Incident.Closed, replicaLag)
-	case p.role == following:
-		return false
-	case theirs == nil:
-		return wasSending || ours.stray
-	}
-	return ours.Posted.After(theirs.Posted) || wasSending && ours.Posted.Equal(theirs.Posted)
+	return d.Opening != FirstStart && !d.notifiedOpen()
 }

@@ -5,42 +5,49 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-co-op/gocron/v2"
+
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/outbound"
 )
 
 const (
-	// passPeriod is the longest between two passes, which is how late a reminder can be.
+	// passPeriod is the longest time between two passes, and so the most that a reminder can be late.
 	passPeriod  = time.Second
 	sendTimeout = 30 * time.Second
-	// sendGrace lets posts under way finish at shutdown, so that they are recorded and not repeated.
+	// sendGrace lets posts in flight finish at shutdown, so that they are recorded and not repeated.
 	sendGrace = 3 * time.Second
-	// After a pass the loop rests for restFactor times as long, so that a storm cannot take a whole core.
-	restFactor  = 3
-	longestRest = 200 * time.Millisecond
+	// After a pass the loop pauses for pauseFactor times as long, so that a storm cannot use a whole core.
+	pauseFactor = 3
+	minPause    = time.Millisecond
+	maxPause    = 200 * time.Millisecond
+
+	pruneSilencesPeriod = time.Minute
 )
 
 // Run sends posts and saves the ledger until ctx ends.
 func (n *Notifier) Run(ctx context.Context) {
-	var background, sends sync.WaitGroup
+	var running sync.WaitGroup
+	running.Go(func() { n.runPeriodicJobs(ctx) })
+	running.Go(func() { n.syncer.saveOnRequest(ctx) })
 	sendCtx, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
-	if n.keeper != nil {
-		background.Go(func() { n.keeper.run(ctx) })
-	}
-	background.Go(func() { n.beat(ctx) })
 
 	var lead leadership
 	for ctx.Err() == nil {
 		began := time.Now()
-		jobs, wake := n.pass(began)
-		for _, j := range jobs {
-			sends.Go(func() { n.send(sendCtx, j) })
+		if n.syncer.shared != nil {
+			lead.detectSuspension(began)
 		}
-		rest := min(restFactor*time.Since(began), longestRest)
-		n.writeLog()
-		lead.follow(ctx, n, &background)
-		if rest >= time.Millisecond {
-			time.Sleep(rest)
+		jobs, wake := n.pass(began, lead.resumedAt)
+		for _, j := range jobs {
+			running.Go(func() { n.send(sendCtx, j) })
+		}
+		pause := min(pauseFactor*time.Since(began), maxPause)
+		n.writeIncidentLog()
+		lead.update(ctx, n, &running)
+		if pause >= minPause {
+			time.Sleep(pause)
 		}
 		select {
 		case <-ctx.Done():
@@ -50,105 +57,114 @@ func (n *Notifier) Run(ctx context.Context) {
 	}
 
 	defer time.AfterFunc(sendGrace, abort).Stop()
-	sends.Wait()
-	background.Wait()
-	n.locked(func(*planner) { n.takeMail(time.Now()) })
-	n.writeLog()
-	if n.keeper != nil {
-		n.keeper.report(n.keeper.step(context.WithoutCancel(ctx), true))
+	running.Wait()
+	n.locked(func(*planner) { n.processInbox(time.Now()) })
+	n.writeIncidentLog()
+	n.syncer.sync(ctx, atShutdown)
+}
+
+func (n *Notifier) runPeriodicJobs(ctx context.Context) {
+	// An interval that starts when a run ends prevents overlaps, and is not delayed when the clock is set back.
+	scheduler, err := gocron.NewScheduler(gocron.WithGlobalJobOptions(gocron.WithIntervalFromCompletion()))
+	if err != nil {
+		panic(err) // only an invalid option causes this
+	}
+	every := func(period time.Duration, task func()) {
+		if _, err := scheduler.NewJob(gocron.DurationJob(period), gocron.NewTask(task)); err != nil {
+			panic(err) // only an invalid period causes this
+		}
+	}
+	client, _ := outbound.Client(model.TLS{}, heartbeatTimeout) // only a certificate can cause an error
+	defer client.CloseIdleConnections()
+	heartbeat := &heartbeat{n: n, client: client}
+	every(heartbeatCheckPeriod, func() { heartbeat.sendIfDue(ctx) })
+	every(syncPeriod, func() { n.syncer.sync(ctx, onSchedule) })
+	every(pruneSilencesPeriod, func() { n.locked(func(p *planner) { p.pruneSilences(time.Now()) }) })
+	scheduler.Start()
+	<-ctx.Done()
+	if err := scheduler.Shutdown(); err != nil {
+		n.log.Warn("a periodic job did not stop in time", "error", err)
 	}
 }
 
-// pass works out the jobs to start, and when the next pass is due.
-func (n *Notifier) pass(now time.Time) (jobs []*job, wake time.Time) {
+// pass returns the jobs to start, and when the next pass is due.
+func (n *Notifier) pass(now, resumedAt time.Time) (jobs []*job, wake time.Time) {
 	n.locked(func(p *planner) {
-		n.takeMail(now)
-		if !n.unsureOfLead(now) {
-			jobs, wake = p.next(now)
+		n.processInbox(now)
+		// After a suspension, wait until the store has said whether another replica took over.
+		if !n.polledAt.Before(resumedAt) || now.Sub(resumedAt) >= leadTimeout {
+			jobs, wake = p.startJobs(now)
 		}
-		switch {
-		case n.keeper == nil:
-			p.batch(now, false)
-			clear(p.desk.changed)
-		case len(p.touched) > 0 || len(p.changed) > 0 || len(p.desk.changed) > 0:
+		if len(p.changedDeliveries) > 0 || len(p.changed) > 0 || p.silences.HasChanges() {
 			signal(n.save)
 		}
-		n.show(now)
+		n.updateSnapshot(now)
 	})
-	if latest := now.Add(passPeriod); wake.IsZero() || wake.After(latest) {
-		wake = latest
-	}
-	return jobs, wake
-}
-
-// unsureOfLead holds posts back after the process was suspended, until the
-// shared store has said whether another replica took over meanwhile.
-func (n *Notifier) unsureOfLead(now time.Time) bool {
-	if n.keeper == nil || n.keeper.shared == nil {
-		return false
-	}
-	// The monotonic clock stands still while the whole machine sleeps.
-	if !n.passed.IsZero() && now.Round(0).Sub(n.passed) > leadTimeout {
-		n.resumed = now
-	}
-	n.passed = now.Round(0)
-	return n.polled.Before(n.resumed) && now.Sub(n.resumed) < leadTimeout
-}
-
-func (n *Notifier) writeLog() {
-	var entries []entry
-	n.locked(func(*planner) { entries, n.entries = n.entries, nil })
-	for _, e := range entries {
-		e.write(n.log)
-	}
+	return jobs, earliest(wake, now.Add(passPeriod))
 }
 
 func (n *Notifier) send(ctx context.Context, j *job) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
-	ref, err := j.route.sender.Send(ctx, j.post)
-	var before, after string
+	r := j.recipient
+	ref, err := r.sender.Send(ctx, j.post)
+	var problemChanged bool
 	n.locked(func(p *planner) {
-		before = j.route.status.Problem
+		before := r.status.Problem
 		p.record(time.Now(), j, ref, err)
-		after = j.route.status.Problem
+		problemChanged = r.status.Problem != before
 	})
 	signal(n.save)
-	switch attrs := []any{"owner", j.route.owner.Name, "receiver", j.route.receiver.Kind, "post", j.post.Kind}; {
-	case err == nil && before != after:
-		n.log.Info("posts are accepted again", attrs...)
-	case before != after:
-		n.log.Error("a post failed, and will be tried again", append(attrs, "error", err)...)
+	log := n.log.With("owner", r.owner.Name, "receiver", r.receiver.Kind, "post", j.post.Kind)
+	switch {
+	case err == nil && problemChanged:
+		log.Info("posts are accepted again")
+	case problemChanged:
+		log.Error("a post failed, and will be tried again", "error", err)
 	case err != nil:
-		n.log.Debug("a post failed", append(attrs, "error", err)...)
+		log.Debug("a post failed", "error", err)
 	}
 	if err == nil && j.kind != Refreshed {
-		n.remember(j)
+		n.addRecent(j)
 	}
 	signal(n.wake)
 }
 
-// leadership runs Options.Lead while this replica notifies.
+// leadership is what the send loop knows about being the leader.
 type leadership struct {
+	// stop ends Options.Lead, which was started for app.
 	stop context.CancelFunc
 	app  model.SlackApp
+	// passedAt is the time of the latest pass, and resumedAt that of the first pass after a suspension.
+	passedAt, resumedAt time.Time
 }
 
-func (l *leadership) follow(ctx context.Context, n *Notifier, running *sync.WaitGroup) {
-	now := n.shown.Load()
-	if l.stop != nil && (!now.status.Leader || now.routing.Slack != l.app) {
+// detectSuspension notices a gap between two passes in which another replica may have taken over.
+func (l *leadership) detectSuspension(now time.Time) {
+	wall := now.Round(0) // the monotonic clock stops while the whole machine sleeps
+	if !l.passedAt.IsZero() && wall.Sub(l.passedAt) > leadTimeout {
+		l.resumedAt = now
+	}
+	l.passedAt = wall
+}
+
+// update starts and stops Options.Lead, so that it runs while this replica notifies.
+func (l *leadership) update(ctx context.Context, n *Notifier, running *sync.WaitGroup) {
+	current := n.snapshot.Load()
+	leader := current.status.Leader
+	if l.stop != nil && (!leader || current.routing.Slack != l.app) {
 		l.stop()
 		l.stop = nil
-		if !now.status.Leader {
+		if !leader {
 			n.log.Info("another replica notifies now")
 		}
 	}
-	if l.stop != nil || !now.status.Leader {
+	if l.stop != nil || !leader {
 		return
 	}
 	ctx, l.stop = context.WithCancel(ctx)
-	l.app = now.routing.Slack
-	if n.keeper != nil && n.keeper.shared != nil {
+	l.app = current.routing.Slack
+	if n.syncer.shared != nil {
 		n.log.Info("this replica notifies now")
 	}
 	if n.options.Lead != nil {

@@ -20,20 +20,22 @@ import (
 
 const mention = "S0123ABCD"
 
-// office is a notifier with the real senders, and a Slack stand-in that enforces Slack's limits.
-type office struct {
+// slackEnv is a notifier with the real senders, and a Slack stand-in that enforces Slack's limits.
+type slackEnv struct {
 	*notify.Notifier
 	t       *testing.T
 	slack   *fakeslack.Server
 	tracker *tracker.Tracker
 }
 
-func newOffice(t *testing.T, alsoForPayments ...model.Receiver) *office {
+func newSlackEnv(t *testing.T, alsoForPayments ...model.Receiver) *slackEnv {
 	t.Parallel()
-	o := &office{t: t, slack: fakeslack.New(t), tracker: tracker.New(tracker.State{})}
+	o := &slackEnv{t: t, slack: fakeslack.New(t), tracker: tracker.New(tracker.State{})}
 	routing := model.Routing{
 		DefaultOwner: "platform",
-		Slack:        model.SlackApp{Token: model.Secret(o.slack.Token()), AppToken: model.Secret(o.slack.AppToken()), APIURL: o.slack.APIURL()},
+		Slack: model.SlackApp{
+			Token: model.Secret(o.slack.Token()), AppToken: model.Secret(o.slack.AppToken()), APIURL: o.slack.APIURL(),
+		},
 	}
 	for _, name := range []string{"payments", "platform"} {
 		channel := model.Receiver{Kind: model.SlackChannel, Channel: "#" + name, Mentions: []string{mention}}
@@ -51,7 +53,7 @@ func newOffice(t *testing.T, alsoForPayments ...model.Receiver) *office {
 }
 
 // breach makes n more of an owner's queues critical; call publish afterwards.
-func (o *office) breach(owner string, n int, uncovered bool) {
+func (o *slackEnv) breach(owner string, n int, uncovered bool) {
 	for i := range n {
 		s := model.Subject{Kind: model.QueueSubject, Cluster: "prod", Vhost: "/", Name: fmt.Sprintf("%s.q%d", owner, i)}
 		o.tracker.Observe(time.Now(), model.Judgement{Subject: s, Judged: model.AllRules, Breaches: []model.Finding{{
@@ -61,21 +63,22 @@ func (o *office) breach(owner string, n int, uncovered bool) {
 	}
 }
 
-func (o *office) publish() {
+func (o *slackEnv) publish() {
+	o.tracker.Fold()
 	o.Publish("prod", notify.Update{Incidents: o.tracker.Incidents(), Tracker: o.tracker.State(), Swept: true})
 }
 
-func (o *office) recover() {
+func (o *slackEnv) recover() {
 	for _, subject := range o.tracker.Subjects() {
 		o.tracker.End(time.Now(), subject, model.Recovered)
 	}
 	o.publish()
 }
 
-// only waits until the channel has a message and is owed no other, and checks that it is the only one.
-func (o *office) only(channel string, notifies bool, texts ...string) fakeslack.Message {
+// only waits until the channel has a message and has no other pending, and checks that it is the only one.
+func (o *slackEnv) only(channel string, notifies bool, texts ...string) fakeslack.Message {
 	o.t.Helper()
-	rig.Eventually(o.t, channel+" is told", func() bool {
+	rig.Eventually(o.t, channel+" has its message", func() bool {
 		return len(o.slack.In(channel)) > 0 && !slices.ContainsFunc(o.Status().Receivers, func(r model.ReceiverStatus) bool {
 			return "#"+r.Owner == channel && r.Pending > 0
 		})
@@ -92,7 +95,7 @@ func (o *office) only(channel string, notifies bool, texts ...string) fakeslack.
 	return messages[0]
 }
 
-func (o *office) awaitReply(to fakeslack.Message, text string) {
+func (o *slackEnv) awaitReply(to fakeslack.Message, text string) {
 	o.t.Helper()
 	rig.Eventually(o.t, "a reply says "+text, func() bool {
 		return slices.ContainsFunc(o.slack.Replies(to), func(m fakeslack.Message) bool { return m.Contains(text) })
@@ -100,7 +103,7 @@ func (o *office) awaitReply(to fakeslack.Message, text string) {
 }
 
 func TestSlackTakesAStormAsOneDigestForEachOwner(t *testing.T) {
-	o := newOffice(t)
+	o := newSlackEnv(t)
 	o.breach("payments", 200, false)
 	o.breach("platform", 2500, false)
 	o.publish()
@@ -116,14 +119,14 @@ func TestSlackTakesAStormAsOneDigestForEachOwner(t *testing.T) {
 }
 
 func TestSlackGetsOneDigestOnAFirstStart(t *testing.T) {
-	o := newOffice(t)
+	o := newSlackEnv(t)
 	o.breach("platform", 300, true)
 	o.publish()
 	o.only("#platform", false, "Already wrong", "300 incidents")
 }
 
-func TestSlackTellsTheDefaultOwnerOfAnArchivedChannel(t *testing.T) {
-	o := newOffice(t)
+func TestSlackNotifiesTheDefaultOwnerOfAnArchivedChannel(t *testing.T) {
+	o := newSlackEnv(t)
 	o.slack.SetChannel("#payments", fakeslack.Archived)
 	o.breach("payments", 1, false)
 	o.publish()
@@ -132,8 +135,8 @@ func TestSlackTellsTheDefaultOwnerOfAnArchivedChannel(t *testing.T) {
 	o.only("#payments", true, "payments.q0")
 }
 
-func TestSlackHearsLateOfABreachThatCameAndWentDuringA429(t *testing.T) {
-	o := newOffice(t)
+func TestSlackGetsALatePostForABreachThatEndedDuringA429(t *testing.T) {
+	o := newSlackEnv(t)
 	o.slack.Inject(fakeslack.Fault{Kind: fakeslack.RateLimit, Channel: "#payments"})
 	o.breach("payments", 1, false)
 	o.publish()
@@ -151,7 +154,7 @@ func TestSlackHearsLateOfABreachThatCameAndWentDuringA429(t *testing.T) {
 
 func TestAnIncidentIsAcknowledgedInSlackAndResolvedThereAndInAlertmanager(t *testing.T) {
 	manager := rig.NewAlertmanager(t, "")
-	o := newOffice(t, model.Receiver{Kind: model.Alertmanager, URLs: []model.Secret{model.Secret(manager.URL)}})
+	o := newSlackEnv(t, model.Receiver{Kind: model.Alertmanager, URLs: []model.Secret{model.Secret(manager.URL)}})
 	o.breach("payments", 1, false)
 	o.publish()
 	message := o.only("#payments", true, "payments.q0")

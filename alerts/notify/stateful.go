@@ -6,22 +6,23 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// telling returns the incident as this delivery's receiver is to get it.
-func (d *delivery) telling(stateful bool) *model.Incident {
+// incidentToSend returns the incident in the form that this delivery's receiver gets.
+func (d *delivery) incidentToSend() *model.Incident {
 	incident := d.Incident
-	if !stateful {
+	if !d.recipient.traits.Stateful {
 		return incident
 	}
-	if d.now.Silenced && d.told() && incident.Open() {
-		// It is kept alive there, but what began during the silence must not ride along.
-		if told := only(incident, func(f *model.TrackedFinding) bool { return d.Told.Rules.Has(f.Rule) }); told != nil && told.Open() {
-			incident = told
+	if d.current.Silenced && d.posted() && incident.Open() {
+		// It must stay open in the receiver, but without the findings that began during the silence.
+		notified := filterFindings(incident, func(f *model.TrackedFinding) bool { return d.Notified.Rules.Has(f.Rule) })
+		if notified != nil && notified.Open() {
+			incident = notified
 		}
 		incident = new(*incident)
-		incident.Severity = d.Told.Severity
+		incident.Severity = d.Notified.Severity
 	}
 	if d.Opening == Affected {
-		// Such a receiver routes by the finding's owner, and has no post for another's incident.
+		// Such a receiver routes by the finding's owner, and has no kind of post for another owner's incident.
 		incident = new(*incident)
 		incident.Owners, incident.Findings = []string{d.For}, slices.Clone(incident.Findings)
 		for i := range incident.Findings {
@@ -31,24 +32,24 @@ func (d *delivery) telling(stateful bool) *model.Incident {
 	return incident
 }
 
-// hold tells a stateful receiver what it may have open. What this post opens
-// counts from now on, since a post that seems to fail may have arrived.
-func (p *planner) hold(j *job) {
+// addHeld puts in the post what a stateful receiver may have open. What this post
+// opens counts from now on, because a post that seems to fail may have arrived.
+func (p *planner) addHeld(j *job) {
 	for i, it := range j.items {
 		j.post.Held = append(j.post.Held, it.Held)
 		if severity := j.post.Incidents[i].Severity; j.kind != Resolved && !slices.Contains(it.Held, severity) {
 			it.Held = append(slices.Clip(it.Held), severity)
-			p.touch(it.delivery)
+			p.markChanged(it.delivery)
 		}
 	}
 }
 
-// recordState notes what a stateful receiver is left with after a post that it accepted.
+// recordState records what a stateful receiver has open after it accepted a post.
 func (p *planner) recordState(kind Kind, d *delivery, severity model.Severity) {
 	if kind == Opened {
-		// An opening cannot carry an acknowledgement to PagerDuty, so that is still owed.
-		// And under a silence it has not told of a rise.
-		d.Told.Acknowledged, d.Told.Severity = 0, severity
+		// An opening cannot carry an acknowledgement to every receiver, so that is still pending.
+		// During a silence, it also leaves out a higher severity.
+		d.Notified.Acknowledged, d.Notified.Severity = 0, severity
 	}
 	switch {
 	case kind == Resolved:
@@ -58,7 +59,7 @@ func (p *planner) recordState(kind Kind, d *delivery, severity model.Severity) {
 	default:
 		return
 	}
-	p.touch(d)
+	p.markChanged(d)
 	p.reopenOthers(d)
 }
 
@@ -66,9 +67,9 @@ func (p *planner) recordState(kind Kind, d *delivery, severity model.Severity) {
 // fallback or an escalation may share: resolving it must not end the others.
 func (p *planner) reopenOthers(resolved *delivery) {
 	for _, d := range p.deliveries[resolved.Subject] {
-		if d != resolved && d.route == resolved.route && d.told() && d.now.Closed == 0 {
-			d.Doubt = true
-			p.touch(d)
+		if d != resolved && d.recipient == resolved.recipient && d.posted() && !d.closed() {
+			d.Uncertain = true
+			p.markChanged(d)
 		}
 	}
 }

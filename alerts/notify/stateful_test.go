@@ -11,9 +11,9 @@ import (
 )
 
 // firing replays the posts as Alertmanager would, and returns the severities that it is left with.
-func firing(w *world) string {
+func firing(e *env) string {
 	held := map[model.Severity]bool{}
-	for _, post := range w.posts {
+	for _, post := range e.posts {
 		for _, severity := range post.Held[0] {
 			held[severity] = false
 		}
@@ -26,54 +26,54 @@ func firing(w *world) string {
 }
 
 func TestAlertmanagerIsLeftWithOneSeverityAndInTheEndNone(t *testing.T) {
-	w := newWorld(t, owner("payments", model.Alertmanager))
-	w.set(breach(model.Backlog, orders))
-	w.run(poll)
-	w.restart()
-	w.set(breach(model.Backlog, orders, critical))
-	w.run(poll)
-	equal(t, "after a rise", firing(w), "critical")
-	w.set(breach(model.Backlog, orders))
-	w.run(2 * time.Minute)
-	equal(t, "after a fall", firing(w), "warning")
-	w.heal()
-	w.run(2 * time.Minute)
-	equal(t, "after the end", firing(w), "")
-	equal(t, "resolved last", fmt.Sprint(w.posts[len(w.posts)-1].Held), "[[warning]]")
+	e := newEnv(t, owner("payments", model.Alertmanager))
+	e.set(breach(model.Backlog, orders))
+	e.run(poll)
+	e.restart()
+	e.set(breach(model.Backlog, orders, critical))
+	e.run(poll)
+	equal(t, "after a rise", firing(e), "critical")
+	e.set(breach(model.Backlog, orders))
+	e.run(2 * time.Minute)
+	equal(t, "after a fall", firing(e), "warning")
+	e.recover()
+	e.run(2 * time.Minute)
+	equal(t, "after the end", firing(e), "")
+	equal(t, "resolved last", fmt.Sprint(e.posts[len(e.posts)-1].Held), "[[warning]]")
 }
 
 func TestASeverityThatMayHaveArrivedIsResolvedToo(t *testing.T) {
-	w := newWorld(t, owner("payments", model.Alertmanager))
-	w.set(breach(model.Backlog, orders))
-	w.run(poll)
-	w.answer = func(*job) (bool, error) { return true, &SendError{Failure: Uncertain, Reason: "timed out"} }
-	w.set(breach(model.Backlog, orders, critical))
-	w.run(poll)
-	w.answer = nil
-	w.set(breach(model.Backlog, orders))
-	w.run(20 * time.Second)
-	equal(t, "firing", firing(w), "warning")
+	e := newEnv(t, owner("payments", model.Alertmanager))
+	e.set(breach(model.Backlog, orders))
+	e.run(poll)
+	e.answer = func(*job) (bool, error) { return true, &SendError{Failure: Uncertain, Reason: "timed out"} }
+	e.set(breach(model.Backlog, orders, critical))
+	e.run(poll)
+	e.answer = nil
+	e.set(breach(model.Backlog, orders))
+	e.run(20 * time.Second)
+	equal(t, "firing", firing(e), "warning")
 }
 
 func TestARiseUnderASilenceStartsNoNewAlert(t *testing.T) {
-	w := newWorld(t, owner("payments", model.Alertmanager))
-	w.set(breach(model.Backlog, orders))
-	w.run(poll)
-	w.silence(allOrders, 10*time.Minute)
-	w.set(breach(model.Backlog, orders, critical))
-	w.run(5 * time.Minute)
-	equal(t, "under the silence", firing(w), "warning")
-	w.run(6 * time.Minute)
-	equal(t, "after it", firing(w), "critical")
+	e := newEnv(t, owner("payments", model.Alertmanager))
+	e.set(breach(model.Backlog, orders))
+	e.run(poll)
+	e.silence(allOrders, 10*time.Minute)
+	e.set(breach(model.Backlog, orders, critical))
+	e.run(5 * time.Minute)
+	equal(t, "under the silence", firing(e), "warning")
+	e.run(6 * time.Minute)
+	equal(t, "after it", firing(e), "critical")
 }
 
-func TestPagerDutyLearnsOfAnAcknowledgementMadeWhileItWasDown(t *testing.T) {
-	w := newWorld(t, owner("payments", model.PagerDuty))
-	w.fail("", SendError{Reason: "HTTP 503"})
-	w.set(breach(model.Stalled, orders))
-	w.run(poll)
-	check(t, w.planner.acknowledge(w.now, orders.Key(), "oncall"))
-	w.answer = nil
-	w.run(time.Minute)
-	w.expect("payments/pagerduty opened orders", "payments/pagerduty refreshed orders")
+func TestPagerDutyGetsAnAcknowledgementMadeWhileItWasDown(t *testing.T) {
+	e := newEnv(t, owner("payments", model.PagerDuty))
+	e.fail("", SendError{Reason: "HTTP 503"})
+	e.set(breach(model.Stalled, orders))
+	e.run(poll)
+	check(t, e.acknowledge(orders, "oncall"))
+	e.answer = nil
+	e.run(time.Minute)
+	e.expect("payments/pagerduty opened orders", "payments/pagerduty refreshed orders")
 }

@@ -11,17 +11,17 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// tellAffected is how long a cause must last before the owners of its symptoms hear of it.
-const tellAffected = time.Minute
+// affectedDelay is how long a cause must last before the owners of its symptoms are notified.
+const affectedDelay = time.Minute
 
-// view is an incident as one owner is to hear of it.
+// view is an incident as one owner sees it.
 type view struct {
 	// Incident is nil if the owner has no part in it.
 	*model.Incident
 	// symptoms are the owner's incidents that it causes.
 	symptoms []model.Incident
-	// muted are the rules left out because they are silenced.
-	muted model.RuleSet
+	// silencedRules are left out of Incident.
+	silencedRules model.RuleSet
 }
 
 // unresolved yields the findings that have not ended.
@@ -44,11 +44,15 @@ func anyUnresolved(incident *model.Incident, is func(*model.TrackedFinding) bool
 	return false
 }
 
+func ownedOnlyBy(incident *model.Incident, owner string) bool {
+	return len(incident.Owners) == 1 && incident.Owners[0] == owner
+}
+
 func breaching(f *model.TrackedFinding) bool { return !f.Clearing }
 
-// only returns a copy of the incident with the findings that keep picks, or nil if
-// there are none. It is closed if they have all ended, whatever goes on for others.
-func only(incident *model.Incident, keep func(*model.TrackedFinding) bool) *model.Incident {
+// filterFindings returns a copy of the incident with the findings for which keep is true, or nil
+// if there are none. The copy is closed if they have all ended, even if other findings have not.
+func filterFindings(incident *model.Incident, keep func(*model.TrackedFinding) bool) *model.Incident {
 	part := *incident
 	part.Findings, part.Severity = nil, ""
 	var worst model.Severity
@@ -90,30 +94,30 @@ func closedAs(incident *model.Incident, now time.Time, how model.Ending) *model.
 	return &closed
 }
 
-// ownPart returns the owner's findings, less those that are silenced while others are not.
+// ownPart returns the owner's findings. If only some of them are silenced, it leaves those out.
 func (p *planner) ownPart(now time.Time, incident *model.Incident, owner string) view {
 	v := view{Incident: incident}
-	if len(incident.Owners) != 1 || incident.Owners[0] != owner {
-		v.Incident = only(incident, func(f *model.TrackedFinding) bool { return f.Owner == owner })
+	if !ownedOnlyBy(incident, owner) {
+		v.Incident = filterFindings(incident, func(f *model.TrackedFinding) bool { return f.Owner == owner })
 		if v.Incident == nil {
 			return v
 		}
 	}
-	board := p.desk.board
-	v.Incident = board.annotate(now, v.Incident)
+	silences := p.silences.Snapshot()
+	v.Incident = silences.Annotate(now, v.Incident)
 	if v.SilencedBy == nil && v.Open() {
-		silenced := func(f *model.TrackedFinding) bool { return f.Ended.IsZero() && board.silencing(now, f) != nil }
+		silenced := func(f *model.TrackedFinding) bool { return f.Ended.IsZero() && silences.MatchTracked(now, f) != nil }
 		if anyUnresolved(v.Incident, silenced) {
-			all := stageOf(v.Incident).Rules.RuleSet
-			v.Incident = only(v.Incident, func(f *model.TrackedFinding) bool { return !silenced(f) })
-			v.muted = all &^ stageOf(v.Incident).Rules.RuleSet
+			all := summarize(v.Incident).Rules.RuleSet
+			v.Incident = filterFindings(v.Incident, func(f *model.TrackedFinding) bool { return !silenced(f) })
+			v.silencedRules = all &^ summarize(v.Incident).Rules.RuleSet
 		}
 	}
 	return v
 }
 
-// view returns the incident as owner is to hear of it. One who owns only its
-// symptoms hears of all of it, as urgently as those symptoms deserve.
+// view returns the incident as owner sees it. An owner who has only
+// symptoms sees the whole incident, with the severity of those symptoms.
 func (p *planner) view(now time.Time, incident *model.Incident, owner string, symptoms []model.Incident) view {
 	var v view
 	if slices.Contains(incident.Owners, owner) {
@@ -124,7 +128,7 @@ func (p *planner) view(now time.Time, incident *model.Incident, owner string, sy
 		v.Incident = new(*v.Incident)
 	} else {
 		v.Incident = new(*incident)
-		v.Severity, v.Symptoms, v.Acknowledged = "", nil, p.desk.board.acknowledgement(incident)
+		v.Severity, v.Symptoms, v.Acknowledged = "", nil, p.silences.Snapshot().Acknowledgement(incident.Subject)
 	}
 	v.symptoms = symptoms
 	for i := range symptoms {
@@ -133,9 +137,9 @@ func (p *planner) view(now time.Time, incident *model.Incident, owner string, sy
 	return v
 }
 
-// affected returns, by owner, the symptoms of a cause that has lasted long enough to tell them.
-func (p *planner) affected(now time.Time, c *cluster, cause *model.Incident) map[string][]model.Incident {
-	if len(cause.Symptoms) == 0 || !clock.Elapsed(now, cause.Since, tellAffected) || !anyUnresolved(cause, breaching) {
+// symptomsByOwner returns the symptoms of a cause that has lasted long enough to notify their owners.
+func (p *planner) symptomsByOwner(now time.Time, c *cluster, cause *model.Incident) map[string][]model.Incident {
+	if len(cause.Symptoms) == 0 || !clock.Elapsed(now, cause.Since, affectedDelay) || !anyUnresolved(cause, breaching) {
 		return nil
 	}
 	byOwner := map[string][]model.Incident{}
@@ -145,10 +149,11 @@ func (p *planner) affected(now time.Time, c *cluster, cause *model.Incident) map
 			continue
 		}
 		for _, owner := range symptom.Owners {
-			toldAlready := slices.ContainsFunc(p.deliveries[subject], func(d *delivery) bool {
-				return d.For == owner && d.told() && !d.settled()
+			notified := slices.ContainsFunc(p.deliveries[subject], func(d *delivery) bool {
+				return d.For == owner && d.posted() && !d.finished()
 			})
-			if v := p.ownPart(now, symptom, owner); !toldAlready && v.SilencedBy == nil && anyUnresolved(v.Incident, breaching) {
+			v := p.ownPart(now, symptom, owner)
+			if !notified && v.SilencedBy == nil && anyUnresolved(v.Incident, breaching) {
 				byOwner[owner] = append(byOwner[owner], *v.Incident)
 			}
 		}

@@ -5,46 +5,45 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
-
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
 const (
-	// quietHour without a dead letter makes a depth a standing one, and the next arrival news.
-	quietHour = time.Hour
-	// sameBurst is how long dead letters count as the burst that was just told.
-	sameBurst = time.Minute
+	// After idleAfter without a dead letter, a dead-letter queue is idle, and the next arrival is posted.
+	idleAfter = time.Hour
+	// burstLength is how long after a post new dead letters count as part of the same burst.
+	burstLength = time.Minute
 	// saveArrivalPeriod is how often the time of the latest dead letter is saved.
 	saveArrivalPeriod = time.Minute
-	tenfold           = 10
+	// growthFactor is how much a depth must grow to be posted again.
+	growthFactor = 10
 )
 
-// standing reports whether f is a dead-letter queue that holds messages and gets no more.
-func standing(now time.Time, f *model.TrackedFinding) bool {
-	return f.Rule == model.DeadLetters && (f.LastArrival.IsZero() || now.Sub(f.LastArrival) >= quietHour)
+// idleDeadLetters reports whether f is about a dead-letter queue that holds messages and gets no new ones.
+func idleDeadLetters(now time.Time, f *model.TrackedFinding) bool {
+	return f.Rule == model.DeadLetters && (f.LastArrival.IsZero() || now.Sub(f.LastArrival) >= idleAfter)
 }
 
-// active reports whether something is going wrong now, rather than standing or clearing.
+// active reports whether any finding is neither clearing nor about an idle dead-letter queue.
 func active(now time.Time, incident *model.Incident) bool {
-	return anyUnresolved(incident, func(f *model.TrackedFinding) bool { return !f.Clearing && !standing(now, f) })
+	return anyUnresolved(incident, func(f *model.TrackedFinding) bool { return !f.Clearing && !idleDeadLetters(now, f) })
 }
 
-// pressing reports whether the owner has been told of a critical incident, and nobody has taken it on.
-func (d *delivery) pressing(now time.Time) bool {
-	return d.told() && d.Told.Closed == 0 && d.Told.Severity == model.Critical && d.now.Severity == model.Critical &&
-		d.now.Acknowledged == 0 && !d.now.Silenced && !d.Told.Silenced &&
-		d.Incident.FoldedInto == nil && !d.Subject.Drill() && active(now, d.Incident)
+// needsAttention reports whether the owner was notified of an urgent incident, and nobody has acknowledged it.
+func (d *delivery) needsAttention(now time.Time) bool {
+	return d.notifiedOpen() && d.Notified.Severity == model.Critical && !d.Notified.Silenced &&
+		d.current.Acknowledged == 0 && d.Incident.FoldedInto == nil && d.urgent() && active(now, d.Incident)
 }
 
-// level is the count whose tenfold rise is news: dead letters, and for an old problem any messages.
-func (d *delivery) level() (level float64) {
+// depth is the count whose growth is posted: dead letters, and for an old problem any messages.
+func (d *delivery) depth() (depth float64) {
 	for f := range unresolved(d.Incident) {
 		if f.Rule == model.DeadLetters || d.Opening == FirstStart && f.Unit == model.Messages {
-			level += f.Value
+			depth += f.Value
 		}
 	}
-	return level
+	return depth
 }
 
 func lastArrival(incident *model.Incident) (last time.Time) {
@@ -54,79 +53,83 @@ func lastArrival(incident *model.Incident) (last time.Time) {
 	return last
 }
 
-// weigh decides what is news about an open incident, so that an old problem never hides a new one.
-func (p *planner) weigh(now time.Time, d *delivery, was *model.Incident, muted model.RuleSet) {
-	renewed := p.weighDeadLetters(now, d)
-	before := stageOf(was)
-	added := d.now.Rules.RuleSet &^ d.Told.Rules.RuleSet
-	risen := d.now.Severity.Rank() > d.Told.Severity.Rank()
+// detectWorsening records what has got worse in an open incident, so that an old problem never hides a new one.
+func (p *planner) detectWorsening(now time.Time, d *delivery, previous *model.Incident, silenced model.RuleSet) {
+	arrivingAgain := p.detectGrowth(now, d)
 	if d.Opening == FirstStart {
-		// Messages that nobody takes have waited too long sooner or later.
-		if d.Worse != "" || risen || !was.Open() || added&^model.Rules(model.Wait) != 0 {
+		// The wait rule does not count: messages that nobody consumes always breach it in the end.
+		if d.Worse != "" || d.severityRose() || !previous.Open() || d.addedRules()&^model.Rules(model.Wait) != 0 {
 			p.promote(now, d)
 		}
 		return
 	}
-	if !d.told() {
+	if !d.posted() {
 		return
 	}
-	if renewed || risen && before.Severity != d.now.Severity || added&^before.Rules.RuleSet != 0 && !active(now, was) {
-		d.Alerted = now
-		p.voidAcknowledgement(d.Subject)
+	before := summarize(previous)
+	justRose := d.severityRose() && before.Severity != d.current.Severity
+	activeAgain := d.addedRules()&^before.Rules.RuleSet != 0 && !active(now, previous)
+	if arrivingAgain || justRose || activeAgain {
+		d.AlertedAt = now
+		p.expireAcknowledgement(d.Subject)
 	}
-	told := d.Told
-	d.Told.Rules.RuleSet &^= muted
-	// What has been over for as long as a relapse may take is news when it comes back.
-	switch {
-	case d.Told.Rules.RuleSet&^d.now.Rules.RuleSet == 0 && d.Told.Severity.Rank() <= d.now.Severity.Rank():
-		d.calmSince = time.Time{}
-	case d.calmSince.IsZero():
-		d.calmSince = now
-	case clock.Elapsed(now, d.calmSince, relapseWindow):
-		d.Told.Rules.RuleSet &= d.now.Rules.RuleSet
-		if !risen {
-			d.Told.Severity = d.now.Severity
-		}
-	}
+	notified := d.Notified
+	d.Notified.Rules.RuleSet &^= silenced
+	d.forgetImproved(now)
 	if !active(now, d.Incident) {
-		// A nightly window over a standing depth is not worth two replies a night.
-		d.Told.Silenced = d.now.Silenced
+		// A nightly maintenance window should not cause two replies a night about an idle dead-letter queue.
+		d.Notified.Silenced = d.current.Silenced
 	}
-	if told != d.Told {
-		p.touch(d)
+	if notified != d.Notified {
+		p.markChanged(d)
 	}
 }
 
-// weighDeadLetters notes a tenfold rise, and reports whether dead letters arrived after a quiet hour.
-func (p *planner) weighDeadLetters(now time.Time, d *delivery) (renewed bool) {
-	level, arrival := d.level(), lastArrival(d.Incident)
-	if level == 0 {
+// forgetImproved forgets rules and severities that have been gone for reopenWindow, so they are posted if they return.
+func (d *delivery) forgetImproved(now time.Time) {
+	was, is := &d.Notified, d.current
+	switch {
+	case was.Rules.RuleSet&^is.Rules.RuleSet == 0 && was.Severity.Rank() <= is.Severity.Rank():
+		d.improvedSince = time.Time{}
+	case d.improvedSince.IsZero():
+		d.improvedSince = now
+	case clock.Elapsed(now, d.improvedSince, reopenWindow):
+		was.Rules.RuleSet &= is.Rules.RuleSet
+		if !d.severityRose() {
+			was.Severity = is.Severity
+		}
+	}
+}
+
+// detectGrowth records a large growth in depth, and returns whether an idle dead-letter queue got new messages.
+func (p *planner) detectGrowth(now time.Time, d *delivery) (arrivingAgain bool) {
+	depth, arrival := d.depth(), lastArrival(d.Incident)
+	if depth == 0 {
 		return false
 	}
-	heard := d.Opening == FirstStart || d.Told.Rules.Has(model.DeadLetters)
-	if arrival.After(d.Arrival) {
-		renewed = arrival.Sub(d.Arrival) >= quietHour
-		if d.Arrival.IsZero() {
-			// Nobody knows how long it had been quiet, so any but the opening burst counts.
-			renewed = arrival.Sub(time.UnixMilli(d.Episode)) >= sameBurst
+	if arrival.After(d.LastArrival) {
+		arrivingAgain = arrival.Sub(d.LastArrival) >= idleAfter
+		if d.LastArrival.IsZero() {
+			// It is unknown how long the queue was idle, so any arrival after the first burst counts.
+			arrivingAgain = arrival.Sub(time.UnixMilli(d.Episode)) >= burstLength
 		}
-		if renewed || !arrival.Truncate(saveArrivalPeriod).Equal(d.Arrival.Truncate(saveArrivalPeriod)) {
-			p.touch(d)
+		if arrivingAgain || !arrival.Truncate(saveArrivalPeriod).Equal(d.LastArrival.Truncate(saveArrivalPeriod)) {
+			p.markChanged(d)
 		}
-		d.Arrival = arrival
+		d.LastArrival = arrival
 	}
 	switch {
-	case !heard:
+	case d.Opening != FirstStart && !d.Notified.Rules.Has(model.DeadLetters):
 		return false
-	case renewed:
+	case arrivingAgain:
 		d.Worse = "Dead letters are arriving again."
-	case d.Worse == "" && level >= tenfold*max(d.Level, 1) && clock.Elapsed(now, d.worsenedAt, sameBurst):
-		d.Worse = fmt.Sprintf("Up from %s when last told.", display.Value(model.Messages, d.Level))
-		p.touch(d)
-	case level < d.Level && now.Sub(d.Arrival) >= quietHour:
-		// Someone has taken messages out, so a smaller rise is tenfold now.
-		d.Level = level
-		p.touch(d)
+	case d.Worse == "" && depth >= growthFactor*max(d.NotifiedDepth, 1) && clock.Elapsed(now, d.worsenedAt, burstLength):
+		d.Worse = fmt.Sprintf("Up from %s at the last notification.", display.Value(model.Messages, d.NotifiedDepth))
+		p.markChanged(d)
+	case depth < d.NotifiedDepth && now.Sub(d.LastArrival) >= idleAfter:
+		// Someone has removed messages, so growth counts from the smaller depth.
+		d.NotifiedDepth = depth
+		p.markChanged(d)
 	}
-	return renewed
+	return arrivingAgain
 }

@@ -1,4 +1,3 @@
-// Package silence holds silences, acknowledgements and maintenance windows, and says which findings they cover.
 package silence
 
 import (

@@ -7,7 +7,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// monday is when every story begins.
+// monday is when every test begins.
 var monday = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
 const poll = 5 * time.Second
@@ -24,11 +24,12 @@ func node(name string) model.Subject {
 
 type option func(*model.Finding)
 
-// breach is a warning that fires at once and resolves after a minute. It is payments' on a queue, else platform's.
+// breach is a warning that fires at once and resolves after a minute.
+// Its owner is payments on a queue, and otherwise platform.
 func breach(rule model.Rule, subject model.Subject, options ...option) model.Finding {
 	f := model.Finding{
-		Rule: rule, Subject: subject, Owner: "platform", Severity: model.Warning, Summary: rule.String() + " on " + subject.Name,
-		Fix: "Look.", Value: 1, Unit: model.Messages, ResolveAfter: time.Minute,
+		Rule: rule, Subject: subject, Owner: "platform", Severity: model.Warning, ResolveAfter: time.Minute,
+		Summary: rule.String() + " on " + subject.Name, Fix: "Look.", Value: 1, Unit: model.Messages,
 	}
 	switch subject.Kind {
 	case model.QueueSubject:

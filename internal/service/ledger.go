@@ -1,20 +1,20 @@
 package service
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"path/filepath"
 
 	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/alerts/store/postgres"
 	"github.com/thumper/thumper/internal/config"
 )
 
-func openLedger(ctx context.Context, cfg *config.Config, dir string, log *slog.Logger) (notify.Store, error) {
+func openLedger(cfg *config.Config, dir string, log *slog.Logger) (store.Store, error) {
 	if cfg.Postgres != "" {
-		return postgres.Open(ctx, cfg.Postgres, log)
+		return postgres.Open(cfg.Postgres)
 	}
 	if dir == "" {
 		var err error
@@ -22,12 +22,12 @@ func openLedger(ctx context.Context, cfg *config.Config, dir string, log *slog.L
 			return nil, fmt.Errorf("no directory for the ledger: %w; give one with --state or THUMPER_STATE", err)
 		}
 	}
-	store, err := notify.OpenBolt(dir)
+	ledger, err := store.OpenBolt(dir, notify.ValidateLedger)
 	if err != nil {
 		return nil, fmt.Errorf("%w (--state or THUMPER_STATE sets the directory)", err)
 	}
 	log.Info("ledger opened", "dir", dir)
-	return store, nil
+	return ledger, nil
 }
 
 // defaultStateDir is the same from any working directory, and differs between

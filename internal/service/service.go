@@ -22,6 +22,7 @@ import (
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/alerts/receivers/slack"
 	"github.com/thumper/thumper/alerts/render"
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/metrics"
@@ -43,11 +44,11 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	if err := toolkit.Validate(flags.WebConfig); err != nil {
 		return fmt.Errorf("--web-config or THUMPER_WEB_CONFIG: %s: %w", flags.WebConfig, err)
 	}
-	store, err := openLedger(ctx, cfg, flags.StateDir, log)
+	ledger, err := openLedger(cfg, flags.StateDir, log)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
+	defer ledger.Close()
 	listener, err := net.Listen("tcp", flags.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen or THUMPER_LISTEN", err)
@@ -55,7 +56,7 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	defer listener.Close()
 
 	m := monitor.New(cfg)
-	notifier, err := newNotifier(m, store, log)
+	notifier, err := newNotifier(m, ledger, log)
 	if err != nil {
 		return err
 	}
@@ -88,9 +89,9 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	return err
 }
 
-func newNotifier(m *monitor.Monitor, store notify.Store, log *slog.Logger) (notifier *notify.Notifier, err error) {
+func newNotifier(m *monitor.Monitor, ledger store.Store, log *slog.Logger) (notifier *notify.Notifier, err error) {
 	return notify.NewNotifier(notify.Options{
-		Store: store, Log: log, Routing: m.Config().Routing, NewSender: receivers.New, Watching: m.Watching,
+		Store: ledger, Log: log, Routing: m.Config().Routing, NewSender: receivers.New, Watching: m.Watching,
 		Restore:  m.Restore,
 		Describe: func(post notify.Post) string { return render.Text(m.Config().Routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },

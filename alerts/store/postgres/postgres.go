@@ -1,5 +1,5 @@
 // Package postgres keeps the ledger in PostgreSQL, for replicas to share. A
-// session's advisory lock picks the one that notifies, and an epoch keeps a
+// session's advisory lock elects the leader, and an epoch keeps a
 // replica that has lost the lock from writing.
 package postgres
 
@@ -7,13 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/model"
 )
 
@@ -22,38 +20,40 @@ const (
 	// is the table's OID, so ledgers in different schemas elect their own leaders.
 	lockClass      = 0x54686d70
 	connectTimeout = 3 * time.Second
+	closeTimeout   = time.Second
 )
 
-// endSilentSession has the server free the lock of a leader that hangs or is
-// cut off; a working one calls every second. Older servers lack some of these settings.
-const endSilentSession = `
+// endIdleSession makes the server release the lock of a leader that hangs or is
+// disconnected; a working leader calls every second. Older servers lack some of these settings.
+const endIdleSession = `
 	SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
 		('idle_session_timeout', '6s'), ('idle_in_transaction_session_timeout', '6s'), ('tcp_user_timeout', '6s'),
 		('tcp_keepalives_idle', '3'), ('tcp_keepalives_interval', '1'), ('tcp_keepalives_count', '3')
 	) AS settings (name, wanted) USING (name)`
 
+const tablesExist = `SELECT to_regclass('thumper_ledger') IS NOT NULL AND to_regclass('thumper_epoch') IS NOT NULL`
+
 const createTables = `
 	CREATE TABLE IF NOT EXISTS thumper_ledger (key text COLLATE "C" PRIMARY KEY, value bytea NOT NULL);
 	CREATE TABLE IF NOT EXISTS thumper_epoch (one boolean PRIMARY KEY DEFAULT true CHECK (one), epoch bigint NOT NULL)`
 
-type store struct {
+type pgStore struct {
 	config *pgx.ConnConfig
-	log    *slog.Logger
 
-	mu sync.Mutex
 	// conn holds the lock while epoch is not 0. It is nil until it is needed, and after any failure.
 	conn  *pgx.Conn
 	epoch int64
 }
 
-// Open returns an notify.SharedStore. It connects on first use, and again after
+// Open returns a store. It connects on first use, and again after
 // each failure, so a server that is down does not keep Thumper from starting.
-func Open(_ context.Context, dsn model.Secret, log *slog.Logger) (notify.Store, error) {
+func Open(dsn model.Secret) (store.Shared, error) {
 	config, err := pgx.ParseConfig(dsn.Reveal())
 	if err != nil {
 		// The library's message quotes the string, and can miss a password in a malformed one.
-		return nil, errors.New("ledger.postgres_url is not a usable connection string: write postgres://user:password@host:5432/database " +
-			"with special characters percent-encoded, and check any sslmode and certificate files that it names")
+		return nil, errors.New("ledger.postgres_url is not a usable connection string: " +
+			"write postgres://user:password@host:5432/database with special characters percent-encoded, " +
+			"and check any sslmode and certificate files that it names")
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
@@ -61,16 +61,11 @@ func Open(_ context.Context, dsn model.Secret, log *slog.Logger) (notify.Store, 
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "thumper"
 	}
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
-	return &store{config: config, log: log}, nil
+	return &pgStore{config: config}, nil
 }
 
-// use runs work on the session. A failure ends the session, so the lock is never held in doubt.
-func (s *store) use(ctx context.Context, work func() error) (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// use runs work on the session. A failure ends the session, so we always know whether we hold the lock.
+func (s *pgStore) use(ctx context.Context, work func() error) (err error) {
 	if s.conn == nil {
 		err = s.connect(ctx)
 	}
@@ -84,17 +79,16 @@ func (s *store) use(ctx context.Context, work func() error) (err error) {
 	return nil
 }
 
-func (s *store) connect(ctx context.Context) (err error) {
+func (s *pgStore) connect(ctx context.Context) (err error) {
 	if s.conn, err = pgx.ConnectConfig(ctx, s.config); err != nil {
 		return err
 	}
-	if _, err := s.conn.Exec(ctx, endSilentSession); err != nil {
+	if _, err := s.conn.Exec(ctx, endIdleSession); err != nil {
 		return err
 	}
-	s.log.Debug("connected to PostgreSQL", "host", s.config.Host, "database", s.config.Database)
-	// Asking first lets a user who may not create tables work with existing ones.
+	// Checking first lets a user who may not create tables work with existing ones.
 	var exist bool
-	err = s.conn.QueryRow(ctx, `SELECT to_regclass('thumper_ledger') IS NOT NULL AND to_regclass('thumper_epoch') IS NOT NULL`).Scan(&exist)
+	err = s.conn.QueryRow(ctx, tablesExist).Scan(&exist)
 	if err != nil || exist {
 		return err
 	}
@@ -108,48 +102,46 @@ func (s *store) connect(ctx context.Context) (err error) {
 	})
 }
 
-func (s *store) disconnect() {
+func (s *pgStore) disconnect() {
 	if s.conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		_ = s.conn.Close(ctx) // the socket closes either way
 	}
 	s.conn, s.epoch = nil, 0
 }
 
-// Lead implements notify.SharedStore.
-func (s *store) Lead(ctx context.Context) (epoch int64, err error) {
+// Lead implements store.Shared.
+func (s *pgStore) Lead(ctx context.Context) (int64, error) {
 	lead := func() error {
-		defer func() { epoch = s.epoch }()
 		if s.epoch != 0 {
 			return s.conn.Ping(ctx)
 		}
 		var locked bool
-		err := s.conn.QueryRow(ctx, `SELECT pg_try_advisory_lock($1, 'thumper_ledger'::regclass::oid::int)`, lockClass).Scan(&locked)
-		if err != nil || !locked {
+		const tryLock = `SELECT pg_try_advisory_lock($1, 'thumper_ledger'::regclass::oid::int)`
+		if err := s.conn.QueryRow(ctx, tryLock, lockClass).Scan(&locked); err != nil || !locked {
 			return err
 		}
 		return s.conn.QueryRow(ctx, `
 			INSERT INTO thumper_epoch (epoch) VALUES (1)
 			ON CONFLICT (one) DO UPDATE SET epoch = thumper_epoch.epoch + 1 RETURNING epoch`).Scan(&s.epoch)
 	}
-	// A session that the server has ended says nothing of whether it can be reached.
-	if err = s.use(ctx, lead); err != nil && ctx.Err() == nil {
+	err := s.use(ctx, lead)
+	if err != nil && ctx.Err() == nil {
+		// The server may only have ended the old session, so try a new one.
 		err = s.use(ctx, lead)
 	}
-	if err != nil {
-		return 0, err
-	}
-	return epoch, nil
+	return s.epoch, err
 }
 
-func (s *store) Load(ctx context.Context, prefix string) (map[string][]byte, error) {
-	records := map[string][]byte{}
+func (s *pgStore) Load(ctx context.Context, prefix string) (store.Records, error) {
+	records := store.Records{}
 	return records, s.use(ctx, func() error {
 		var key string
 		var value []byte
 		// Keys are ASCII, so the range is the prefix, and can use the index.
-		rows, _ := s.conn.Query(ctx, `SELECT key, value FROM thumper_ledger WHERE key >= $1 AND key < $2`, prefix, prefix+"\x7f")
+		const query = `SELECT key, value FROM thumper_ledger WHERE key >= $1 AND key < $2`
+		rows, _ := s.conn.Query(ctx, query, prefix, prefix+"\x7f")
 		_, err := pgx.ForEachRow(rows, []any{&key, &value}, func() error {
 			records[key] = value
 			return nil
@@ -158,7 +150,7 @@ func (s *store) Load(ctx context.Context, prefix string) (map[string][]byte, err
 	})
 }
 
-func (s *store) Write(ctx context.Context, epoch int64, batch map[string][]byte) error {
+func (s *pgStore) Write(ctx context.Context, epoch int64, batch store.Records) error {
 	var keys, deleted []string
 	var values [][]byte
 	for key, value := range batch {
@@ -182,22 +174,20 @@ func (s *store) Write(ctx context.Context, epoch int64, batch map[string][]byte)
 	})
 }
 
-// fence holds the epoch until the transaction ends, so a successor reads all of a write or precedes it.
+// fence locks the epoch until the transaction ends. A new leader then either sees the whole write, or blocks it.
 func fence(ctx context.Context, tx pgx.Tx, epoch int64) error {
-	if epoch == notify.Unfenced {
+	if epoch == store.Unfenced {
 		return nil
 	}
 	tag, err := tx.Exec(ctx, `SELECT FROM thumper_epoch WHERE epoch = $1 FOR SHARE`, epoch)
 	if err == nil && tag.RowsAffected() == 0 {
-		return notify.ErrFenced
+		return store.ErrFenced
 	}
 	return err
 }
 
-// Close gives up the lead.
-func (s *store) Close() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// Close ends the session, which releases the lock.
+func (s *pgStore) Close() error {
 	s.disconnect()
 	return nil
 }

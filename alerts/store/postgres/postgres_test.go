@@ -8,16 +8,17 @@ import (
 	"testing"
 
 	"github.com/thumper/thumper/alerts/notify"
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }
 
-func open(t *testing.T, url string) notify.SharedStore {
-	store := rig.Must(Open(t.Context(), model.Secret(url), nil))(t)
-	t.Cleanup(func() { store.Close() })
-	return store.(notify.SharedStore)
+func open(t *testing.T, url string) store.Shared {
+	st := rig.Must(Open(model.Secret(url)))(t)
+	t.Cleanup(func() { st.Close() })
+	return st
 }
 
 func newURL(t *testing.T) string {
@@ -25,33 +26,33 @@ func newURL(t *testing.T) string {
 	return rig.PostgresURL(server.Address, server.NewDatabase(t))
 }
 
-func expectRecords(t *testing.T, store notify.Store, prefix, want string) {
+func expectRecords(t *testing.T, st store.Store, prefix, want string) {
 	t.Helper()
-	if got := fmt.Sprintf("%s", rig.Must(store.Load(t.Context(), prefix))(t)); got != want {
+	if got := fmt.Sprintf("%s", rig.Must(st.Load(t.Context(), prefix))(t)); got != want {
 		t.Fatalf("the records under %q are %s, want %s", prefix, got, want)
 	}
 }
 
 func TestABatchIsWrittenWholeOrNotAtAll(t *testing.T) {
-	store := open(t, newURL(t))
-	epoch := rig.Must(store.Lead(t.Context()))(t)
-	rig.Check(t, store.Write(t.Context(), epoch, map[string][]byte{"a/1": []byte("x"), "a/2": []byte("y"), "b": []byte("z")}))
-	rig.Check(t, store.Write(t.Context(), epoch, map[string][]byte{"a/1": nil, "a/2": []byte("new"), "absent": nil}))
-	if store.Write(t.Context(), epoch, map[string][]byte{"b": nil, "not\x00text": []byte("x")}) == nil {
-		t.Fatal("a key that is no text was written")
+	st := open(t, newURL(t))
+	epoch := rig.Must(st.Lead(t.Context()))(t)
+	rig.Check(t, st.Write(t.Context(), epoch, store.Records{"a/1": []byte("x"), "a/2": []byte("y"), "b": []byte("z")}))
+	rig.Check(t, st.Write(t.Context(), epoch, store.Records{"a/1": nil, "a/2": []byte("new"), "absent": nil}))
+	if st.Write(t.Context(), epoch, store.Records{"b": nil, "not\x00text": []byte("x")}) == nil {
+		t.Fatal("a key that is not text was written")
 	}
-	expectRecords(t, store, "a/", "map[a/2:new]")
-	expectRecords(t, store, "", "map[a/2:new b:z]")
+	expectRecords(t, st, "a/", "map[a/2:new]")
+	expectRecords(t, st, "", "map[a/2:new b:z]")
 }
 
 func TestOneOfSeveralThatStartTogetherLeads(t *testing.T) {
 	url, epochs := newURL(t), make([]int64, 5)
 	var starting sync.WaitGroup
 	for i := range epochs {
-		store := open(t, url)
+		st := open(t, url)
 		starting.Go(func() {
 			var err error
-			if epochs[i], err = store.Lead(t.Context()); err != nil {
+			if epochs[i], err = st.Lead(t.Context()); err != nil {
 				t.Error(err)
 			}
 		})
@@ -68,20 +69,22 @@ func TestALeaderThatHasBeenReplacedCannotWrite(t *testing.T) {
 	epoch := rig.Must(old.Lead(t.Context()))(t)
 	rig.Check(t, old.Close())
 	rig.Eventually(t, "the successor leads", func() bool { return rig.Must(successor.Lead(t.Context()))(t) > epoch })
-	if err := old.Write(t.Context(), epoch, map[string][]byte{"late": []byte("x")}); !errors.Is(err, notify.ErrFenced) {
+	err := old.Write(t.Context(), epoch, store.Records{"late": []byte("x")})
+	if !errors.Is(err, store.ErrFenced) {
 		t.Fatalf("the late write gave %v", err)
 	}
-	rig.Check(t, old.Write(t.Context(), notify.Unfenced, map[string][]byte{"desk/x": []byte("x")}))
+	rig.Check(t, old.Write(t.Context(), store.Unfenced, store.Records{"desk/x": []byte("x")}))
 	expectRecords(t, successor, "", "map[desk/x:x]")
 }
 
 func TestANewerFormatIsRefusedAndLeftAsItIs(t *testing.T) {
-	store := open(t, newURL(t))
-	rig.Check(t, store.Write(t.Context(), notify.Unfenced, map[string][]byte{"format": []byte("2")}))
-	if _, err := notify.NewNotifier(notify.Options{Store: store}); !strings.Contains(fmt.Sprint(err), "a newer Thumper") {
+	st := open(t, newURL(t))
+	rig.Check(t, st.Write(t.Context(), store.Unfenced, store.Records{"format": []byte("2")}))
+	_, err := notify.NewNotifier(notify.Options{Store: st})
+	if !strings.Contains(fmt.Sprint(err), "a newer Thumper") {
 		t.Fatalf("got %v", err)
 	}
-	expectRecords(t, store, "", "map[format:2]")
+	expectRecords(t, st, "", "map[format:2]")
 }
 
 func TestNoErrorShowsThePassword(t *testing.T) {
@@ -93,9 +96,9 @@ func TestNoErrorShowsThePassword(t *testing.T) {
 		"postgres://thumper:hunter2@" + address + "/db?sslmode=sure",
 		"password = 'hunter2 host=127.0.0.1",
 	} {
-		store, err := Open(t.Context(), model.Secret(url), nil)
+		st, err := Open(model.Secret(url))
 		if err == nil {
-			_, err = store.Load(t.Context(), "")
+			_, err = st.Load(t.Context(), "")
 		}
 		if err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s gave %v", url, err)

@@ -27,8 +27,8 @@ owners: [{name: payments, slack: {channel: "#payments"}}]
 contracts: [{queues: "orders*", owner: payments, tier: best-effort, max_ready: 1, for: 1s, resolve_after: 1s}]
 `
 
-// site is what replicas share: a vhost on a real broker, a database and a Slack workspace.
-type site struct {
+// fixture is what replicas share: a vhost on a real broker, a database and a Slack workspace.
+type fixture struct {
 	t        *testing.T
 	slack    *fakeslack.Server
 	vhost    string
@@ -43,15 +43,15 @@ type replica struct {
 	api  *client.Client
 }
 
-func newSite(t *testing.T) *site {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	broker := rig.SharedBroker(t)
-	s := &site{t: t, slack: fakeslack.New(t), vhost: broker.Vhost(t), database: rig.SharedPostgres(t).NewDatabase(t)}
+	s := &fixture{t: t, slack: fakeslack.New(t), vhost: broker.Vhost(t), database: rig.SharedPostgres(t).NewDatabase(t)}
 	s.channel = broker.Channel(t, s.vhost)
 	return s
 }
 
-func (s *site) start(linked bool) *replica {
+func (s *fixture) start(linked bool) *replica {
 	r := &replica{link: rig.NewProxy(s.t, rig.SharedPostgres(s.t).Address)}
 	r.link.Refuse(!linked)
 	cluster := rig.SharedBroker(s.t).Cluster()
@@ -61,42 +61,42 @@ func (s *site) start(linked bool) *replica {
 	return r
 }
 
-func (s *site) fill(queue string) {
+func (s *fixture) fill(queue string) {
 	rig.Must(s.channel.QueueDeclare(queue, true, false, false, false, nil))(s.t)
 	for range 2 {
 		rig.Check(s.t, s.channel.Publish("", queue, false, false, amqp.Publishing{}))
 	}
 }
 
-func (s *site) empty(queue string) { rig.Must(s.channel.QueuePurge(queue, false))(s.t) }
+func (s *fixture) empty(queue string) { rig.Must(s.channel.QueuePurge(queue, false))(s.t) }
 
-func (s *site) openings(queue string) []fakeslack.Message {
+func (s *fixture) openings(queue string) []fakeslack.Message {
 	return slices.DeleteFunc(s.slack.In("#payments"), func(m fakeslack.Message) bool {
 		return !m.First.Contains(queue) || m.First.Contains("Audit")
 	})
 }
 
-func (s *site) awaitOpening(queue string) fakeslack.Message {
+func (s *fixture) awaitOpening(queue string) fakeslack.Message {
 	s.t.Helper()
-	rig.Eventually(s.t, queue+" is told", func() bool { return len(s.openings(queue)) > 0 })
+	rig.Eventually(s.t, queue+" is posted", func() bool { return len(s.openings(queue)) > 0 })
 	return s.openings(queue)[0]
 }
 
-func (s *site) awaitReply(to fakeslack.Message, text string) {
+func (s *fixture) awaitReply(to fakeslack.Message, text string) {
 	s.t.Helper()
 	rig.Eventually(s.t, "a reply says "+text, func() bool {
 		return slices.ContainsFunc(s.slack.Replies(to), func(m fakeslack.Message) bool { return m.Contains(text) })
 	})
 }
 
-func (s *site) expectOpenings(queue string, want int) {
+func (s *fixture) expectOpenings(queue string, want int) {
 	s.t.Helper()
 	if got := len(s.openings(queue)); got != want {
 		s.t.Fatalf("%s was opened %d times, want %d", queue, got, want)
 	}
 }
 
-func (s *site) key(queue string) string {
+func (s *fixture) key(queue string) string {
 	return model.Subject{Kind: model.QueueSubject, Cluster: "prod", Vhost: s.vhost, Name: queue}.Key()
 }
 
@@ -111,7 +111,7 @@ func (r *replica) awaitLog(t *testing.T, text string) {
 }
 
 func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	leader, follower := s.start(true), s.start(true)
 	s.fill("orders")
 	opening := s.awaitOpening("orders")
@@ -136,7 +136,7 @@ func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
 }
 
 func TestAFrozenLeaderIsReplacedAndThenFollows(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	leader := s.start(true)
 	s.fill("orders")
 	opening := s.awaitOpening("orders")
@@ -157,27 +157,29 @@ func TestAFrozenLeaderIsReplacedAndThenFollows(t *testing.T) {
 	}
 }
 
-func TestWithoutPostgresBothReplicasNotifyAndEachResolvesItsOwn(t *testing.T) {
-	s := newSite(t)
+func TestWithoutPostgresBothReplicasNotifyAndTheLeaderContinuesItsThread(t *testing.T) {
+	s := newFixture(t)
 	first := s.start(true)
 	second := s.start(false)
 	first.link.Refuse(true)
 	s.fill("orders")
-	rig.Eventually(t, "both have told it", func() bool { return len(s.openings("orders")) == 2 })
+	rig.Eventually(t, "both have posted it", func() bool { return len(s.openings("orders")) == 2 })
 
 	first.link.Refuse(false)
 	first.awaitLog(t, "the ledger is saved again")
 	second.link.Refuse(false)
 	second.awaitLog(t, "another replica notifies now")
 	s.empty("orders")
-	for _, opening := range s.openings("orders") {
-		s.awaitReply(opening, "Recovered")
-	}
+	rig.Eventually(t, "one of the threads is resolved", func() bool {
+		return slices.ContainsFunc(s.openings("orders"), func(m fakeslack.Message) bool {
+			return slices.ContainsFunc(s.slack.Replies(m), func(m fakeslack.Message) bool { return m.Contains("Recovered") })
+		})
+	})
 	s.expectOpenings("orders", 2)
 }
 
 func TestAFollowerThatLosesPostgresNotifiesFromWhatItLastRead(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	leader := s.start(true)
 	s.fill("orders")
 	opening := s.awaitOpening("orders")

@@ -1,7 +1,8 @@
-package notify
+package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -22,24 +24,25 @@ import (
 
 const (
 	boltFile = "ledger.db"
-	// lockWait covers a predecessor that is still shutting down.
-	lockWait = 2 * time.Second
+	// lockTimeout allows for an earlier process that is still shutting down.
+	lockTimeout = 2 * time.Second
 )
 
 var boltBucket = []byte("ledger")
 
-// boltStore is the ledger of a single process, which the file's lock makes the only writer.
+// boltStore is the ledger of a single process, which locks the file.
 type boltStore struct {
-	path string
+	path     string
+	validate func(Records) error
 	// db is nil while the disk has no room for the file.
 	db *bolt.DB
 }
 
-// OpenBolt opens the ledger in dir, and creates both if need be. A file that is
-// locked, damaged or of a newer format is an error, and is left as it is. A full
-// disk is none: the file is created once there is room.
-func OpenBolt(dir string) (Store, error) {
-	s := &boltStore{path: filepath.Join(dir, boltFile)}
+// OpenBolt opens the ledger in dir, and creates both if necessary. It fails, and leaves the file unchanged,
+// if the file is locked, damaged or of a newer format, or if validate rejects its records.
+// A full disk is not an error: the file is created once there is room.
+func OpenBolt(dir string, validate func(Records) error) (Store, error) {
+	s := &boltStore{path: filepath.Join(dir, boltFile), validate: validate}
 	if err := s.open(); err != nil && !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) {
 		return nil, err
 	}
@@ -52,48 +55,50 @@ func (s *boltStore) open() error {
 			return fmt.Errorf("cannot create state file %s: %w", s.path, err)
 		}
 	}
-	err := guard(func() error { return inspectBolt(s.path) })
+	err := catchPanic(s.inspect)
 	if err == nil {
-		s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: lockWait})
+		s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: lockTimeout})
 	}
 	_, inaccessible := errors.AsType[*fs.PathError](err)
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return fmt.Errorf("state file %s is locked by another process; stop that Thumper, or give this one its own --state", s.path)
-	case errors.Is(err, errNewerFormat):
+		return fmt.Errorf("state file %s is locked by another process; "+
+			"stop that Thumper, or give this one its own --state", s.path)
+	case errors.Is(err, ErrNewerFormat):
 		return fmt.Errorf("state file %s: %w", s.path, err)
 	case inaccessible:
 		return fmt.Errorf("cannot open state file: %w", err)
 	}
-	return fmt.Errorf("state file %s is damaged (%w); restore it, or move it away to start afresh, which tells open incidents again", s.path, err)
+	return fmt.Errorf("state file %s is damaged (%w); restore it, or move it away "+
+		"to start with an empty one, which sends open incidents again", s.path, err)
 }
 
-// createBolt builds the file under another name, so that a crash or a full disk leaves no half of one.
+// createBolt builds the file under another name, so that a crash or a full disk leaves no partial file.
 func createBolt(path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(path), boltFile+".new*")
+	temp, err := os.CreateTemp(filepath.Dir(path), boltFile+".new*")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
-	draft.Close()
-	db, err := bolt.Open(draft.Name(), 0o600, nil)
+	defer os.Remove(temp.Name())
+	temp.Close()
+	db, err := bolt.Open(temp.Name(), 0o600, nil)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(putAll(db, map[string][]byte{formatKey: formatRecord}), db.Close()); err != nil {
+	if err := errors.Join(putAll(db, Records{FormatKey: []byte(strconv.Itoa(Format))}), db.Close()); err != nil {
 		return err
 	}
-	return os.Rename(draft.Name(), path)
+	return os.Rename(temp.Name(), path)
 }
 
-// inspectBolt reads the whole file without the means to change it.
-func inspectBolt(path string) error {
-	file, err := os.Open(path)
+// inspect reads and checks the whole file in read-only mode.
+func (s *boltStore) inspect() error {
+	file, err := os.Open(s.path)
 	if err != nil {
 		return err
 	}
@@ -106,8 +111,8 @@ func inspectBolt(path string) error {
 	if info.Size() == 0 {
 		return errors.New("it is empty")
 	}
-	db, err := bolt.Open(path, 0, &bolt.Options{
-		ReadOnly: true, PreLoadFreelist: true, Timeout: lockWait,
+	db, err := bolt.Open(s.path, 0, &bolt.Options{
+		ReadOnly: true, PreLoadFreelist: true, Timeout: lockTimeout,
 		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return file, nil },
 	})
 	if err != nil {
@@ -118,15 +123,14 @@ func inspectBolt(path string) error {
 	if err != nil {
 		return err
 	}
-	if records[formatKey] == nil {
-		return errors.New("it names no format")
+	if records[FormatKey] == nil {
+		return errors.New("it has no format record")
 	}
-	_, err = decodeLedger(records)
-	return err
+	return cmp.Or(checkFormat(records), s.validate(records))
 }
 
-// guard turns into an error what bbolt does on a damaged file: panic, or read past the end of its map.
-func guard(use func() error) (err error) {
+// catchPanic returns an error when a damaged file makes bbolt panic, or read past the end of its memory map.
+func catchPanic(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -136,24 +140,24 @@ func guard(use func() error) (err error) {
 	return use()
 }
 
-func (s *boltStore) Load(_ context.Context, prefix string) (records map[string][]byte, err error) {
+func (s *boltStore) Load(_ context.Context, prefix string) (records Records, err error) {
 	if s.db == nil {
 		return nil, nil
 	}
-	err = guard(func() error {
+	err = catchPanic(func() error {
 		records, err = getAll(s.db, prefix)
 		return err
 	})
 	return records, err
 }
 
-func (s *boltStore) Write(_ context.Context, _ int64, batch map[string][]byte) error {
+func (s *boltStore) Write(_ context.Context, _ int64, batch Records) error {
 	if s.db == nil {
 		if err := s.open(); err != nil {
 			return err
 		}
 	}
-	return guard(func() error { return putAll(s.db, batch) })
+	return catchPanic(func() error { return putAll(s.db, batch) })
 }
 
 func (s *boltStore) Close() error {
@@ -163,24 +167,25 @@ func (s *boltStore) Close() error {
 	return s.db.Close()
 }
 
-// seal is stored before each value, because bbolt checksums only its meta pages.
-func seal(key, value []byte) []byte {
+// checksum is stored before each value, because bbolt checksums only its meta pages.
+func checksum(key, value []byte) []byte {
 	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value))
 }
 
-func getAll(db *bolt.DB, prefix string) (map[string][]byte, error) {
-	records := map[string][]byte{}
+func getAll(db *bolt.DB, prefix string) (Records, error) {
+	records := Records{}
 	return records, db.View(func(tx *bolt.Tx) error {
 		if info, err := os.Stat(db.Path()); err == nil && info.Size() < tx.Size() {
-			return errors.New("it is cut short")
+			return errors.New("it is truncated")
 		}
 		bucket := tx.Bucket(boltBucket)
 		if bucket == nil {
 			return errors.New("it holds no ledger")
 		}
 		cursor := bucket.Cursor()
-		for key, value := cursor.Seek([]byte(prefix)); key != nil && bytes.HasPrefix(key, []byte(prefix)); key, value = cursor.Next() {
-			if len(value) < crc32.Size || !bytes.Equal(value[:crc32.Size], seal(key, value[crc32.Size:])) {
+		start := []byte(prefix)
+		for key, value := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, value = cursor.Next() {
+			if len(value) < crc32.Size || !bytes.Equal(value[:crc32.Size], checksum(key, value[crc32.Size:])) {
 				return errors.New("a record fails its checksum")
 			}
 			records[string(key)] = bytes.Clone(value[crc32.Size:])
@@ -189,7 +194,7 @@ func getAll(db *bolt.DB, prefix string) (map[string][]byte, error) {
 	})
 }
 
-func putAll(db *bolt.DB, batch map[string][]byte) error {
+func putAll(db *bolt.DB, batch Records) error {
 	return db.Update(func(tx *bolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists(boltBucket)
 		if err != nil {
@@ -200,7 +205,7 @@ func putAll(db *bolt.DB, batch map[string][]byte) error {
 			if value := batch[key]; value == nil {
 				err = bucket.Delete([]byte(key))
 			} else {
-				err = bucket.Put([]byte(key), append(seal([]byte(key), value), value...))
+				err = bucket.Put([]byte(key), append(checksum([]byte(key), value), value...))
 			}
 			if err != nil {
 				return err

@@ -6,19 +6,19 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/model"
 )
 
-func openBolt(t *testing.T, dir string) Store {
+func openBolt(t *testing.T, dir string) store.Store {
 	t.Helper()
-	store, err := OpenBolt(dir)
+	st, err := store.OpenBolt(dir, ValidateLedger)
 	check(t, err)
-	t.Cleanup(func() { store.Close() })
-	return store
+	t.Cleanup(func() { st.Close() })
+	return st
 }
 
 func readFile(t testing.TB, path string) []byte {
@@ -31,53 +31,55 @@ func readFile(t testing.TB, path string) []byte {
 // dirWith returns a state directory whose ledger has this content.
 func dirWith(t *testing.T, content []byte) string {
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, boltFile), content, 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "ledger.db"), content, 0o600))
 	return dir
 }
 
 // fileWith returns the bytes of a ledger that holds these records.
 func fileWith(t *testing.T, records map[string][]byte) []byte {
 	dir := t.TempDir()
-	store := openBolt(t, dir)
-	check(t, store.Write(t.Context(), 1, records))
-	check(t, store.Close())
-	return readFile(t, filepath.Join(dir, boltFile))
+	st := openBolt(t, dir)
+	check(t, st.Write(t.Context(), 1, records))
+	check(t, st.Close())
+	return readFile(t, filepath.Join(dir, "ledger.db"))
 }
 
 // A ledger written by any release must open in every later one, so this file is never regenerated.
 const format1 = "testdata/format1.db"
 
-func TestAFormat1LedgerCarriesOn(t *testing.T) {
-	w := newWorld(t, escalating())
-	w.store, w.now = openBolt(t, dirWith(t, readFile(t, format1))), monday.Add(3*time.Minute)
-	w.restart()
-	equal(t, "progress", w.planner.cluster("prod").Progress[0].Stuck, time.Minute)
-	troubleOfFormat1(w)
-	w.run(40 * time.Minute)
-	w.expect("payments opened slow")
-	w.heal(orders)
-	w.run(2 * time.Minute)
-	equal(t, "thread", w.expect("payments resolved orders")[0].Message, MessageRef{Channel: "payments", Timestamp: "0"})
+func TestAFormat1LedgerContinues(t *testing.T) {
+	e := newEnv(t, escalating())
+	e.store, e.now = openBolt(t, dirWith(t, readFile(t, format1))), monday.Add(3*time.Minute)
+	e.restart()
+	equal(t, "progress", e.planner.ensureCluster("prod").Progress[0].Stuck, time.Minute)
+	setFormat1Breaches(e)
+	e.run(40 * time.Minute)
+	e.expect("payments opened slow")
+	e.recover(orders)
+	e.run(2 * time.Minute)
+	equal(t, "thread", e.expect("payments resolved orders")[0].Message, MessageRef{Channel: "payments", Timestamp: "0"})
 }
 
-// troubleOfFormat1 had gone on for two minutes when the file was written. orders was acknowledged, and muted silenced.
-func troubleOfFormat1(w *world) {
-	w.set(breach(model.Stalled, orders, critical), breach(model.AutoAck, orders, audited))
-	w.set(breach(model.Backlog, queue("slow"), after(41*time.Minute)))
-	w.set(breach(model.Backlog, queue("muted")))
-	w.set(breach(model.DeadLetters, queue("old"), uncovered))
+// setFormat1Breaches sets what had breached for two minutes when the file was written.
+// The queue orders was acknowledged, and the queue muted was silenced.
+func setFormat1Breaches(e *env) {
+	e.set(breach(model.Stalled, orders, critical), breach(model.AutoAck, orders, audited))
+	e.set(breach(model.Backlog, queue("slow"), after(41*time.Minute)))
+	e.set(breach(model.Backlog, queue("muted")))
+	e.set(breach(model.DeadLetters, queue("old"), uncovered))
 }
 
 func TestALedgerInUseIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	openBolt(t, dir)
-	_, err := OpenBolt(dir)
+	_, err := store.OpenBolt(dir, ValidateLedger)
 	contains(t, fmt.Sprint(err), "is locked by another process")
 }
 
 func TestALedgerThatCannotBeReadIsRefusedAndLeftAsItIs(t *testing.T) {
 	good := readFile(t, format1)
+	newer := fileWith(t, store.Records{store.FormatKey: []byte("2")})
 	for name, c := range map[string]struct {
 		content []byte
 		want    string
@@ -90,14 +92,14 @@ func TestALedgerThatCannotBeReadIsRefusedAndLeftAsItIs(t *testing.T) {
 		"zeroed pages":     {append(bytes.Clone(good[:8192]), make([]byte, len(good)-8192)...), "is damaged"},
 		"a changed letter": {bytes.ReplaceAll(good, []byte("migration"), []byte("migratiom")), "fails its checksum"},
 		"a foreign record": {fileWith(t, map[string][]byte{deliveryPrefix + "x": []byte("{}")}), "is damaged"},
-		"a newer format":   {fileWith(t, map[string][]byte{formatKey: []byte("2")}), "a newer Thumper wrote this ledger: its format is 2"},
+		"a newer format":   {newer, "a newer Thumper wrote this ledger: its format is 2"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := dirWith(t, c.content)
-			_, err := OpenBolt(dir)
+			_, err := store.OpenBolt(dir, ValidateLedger)
 			contains(t, fmt.Sprint(err), c.want)
-			contains(t, err.Error(), filepath.Join(dir, boltFile))
-			equal(t, "the file is unchanged", bytes.Equal(readFile(t, filepath.Join(dir, boltFile)), c.content), true)
+			contains(t, err.Error(), filepath.Join(dir, "ledger.db"))
+			equal(t, "the file is unchanged", bytes.Equal(readFile(t, filepath.Join(dir, "ledger.db")), c.content), true)
 		})
 	}
 }
@@ -110,20 +112,22 @@ func TestRandomDamageNeverPanics(t *testing.T) {
 		for range 3 {
 			content[4096*random.IntN(len(content)/4096)+random.IntN(96)] = byte(random.Uint32())
 		}
-		if store, err := OpenBolt(dirWith(t, content)); err == nil {
-			check(t, store.Close())
-		} else if refused++; !strings.Contains(err.Error(), "is damaged") {
-			t.Fatal(err)
+		st, err := store.OpenBolt(dirWith(t, content), ValidateLedger)
+		if err == nil {
+			check(t, st.Close())
+			continue
 		}
+		refused++
+		contains(t, err.Error(), "is damaged")
 	}
 	equal(t, "some were refused", refused > 50, true)
 }
 
 func FuzzLedgerRecords(f *testing.F) {
-	w := newWorld(f)
-	troubleOfFormat1(w)
-	w.run(time.Minute)
-	for key, record := range w.store.(*memoryStore).records {
+	e := newEnv(f)
+	setFormat1Breaches(e)
+	e.run(time.Minute)
+	for key, record := range e.memory().records {
 		f.Add(key, record)
 	}
 	f.Fuzz(func(t *testing.T, key string, record []byte) {
@@ -131,12 +135,12 @@ func FuzzLedgerRecords(f *testing.F) {
 		if _, err := decodeLedger(records); err != nil {
 			return
 		}
-		w := newWorld(t)
-		w.store = &memoryStore{records: records}
-		w.restart()
-		troubleOfFormat1(w)
-		w.run(poll)
-		w.heal()
-		w.run(2 * time.Minute)
+		e := newEnv(t)
+		e.store = &memoryStore{records: records}
+		e.restart()
+		setFormat1Breaches(e)
+		e.run(poll)
+		e.recover()
+		e.run(2 * time.Minute)
 	})
 }

@@ -13,10 +13,11 @@ import (
 
 	"github.com/thumper/thumper/alerts/tracker"
 
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/model"
 )
 
-// monday is when every story begins.
+// monday is when every test begins.
 var monday = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
 const poll = 5 * time.Second
@@ -35,11 +36,12 @@ var wholeCluster = model.Subject{Kind: model.ClusterSubject, Cluster: "prod", Na
 
 type option func(*model.Finding)
 
-// breach is a warning that fires at once and resolves after a minute. It is payments' on a queue, else platform's.
+// breach is a warning that fires at once and resolves after a minute.
+// Its owner is payments on a queue, and otherwise platform.
 func breach(rule model.Rule, subject model.Subject, options ...option) model.Finding {
 	f := model.Finding{
-		Rule: rule, Subject: subject, Owner: "platform", Severity: model.Warning, Summary: rule.String() + " on " + subject.Name,
-		Fix: "Look.", Value: 1, Unit: model.Messages, ResolveAfter: time.Minute,
+		Rule: rule, Subject: subject, Owner: "platform", Severity: model.Warning, ResolveAfter: time.Minute,
+		Summary: rule.String() + " on " + subject.Name, Fix: "Look.", Value: 1, Unit: model.Messages,
 	}
 	switch subject.Kind {
 	case model.QueueSubject:
@@ -109,6 +111,8 @@ type memoryStore struct {
 	full    bool
 	// written counts the records in all batches.
 	written int
+	// lastBatch is the size of the latest batch, even if it failed.
+	lastBatch int
 }
 
 func (s *memoryStore) Load(_ context.Context, prefix string) (map[string][]byte, error) {
@@ -122,6 +126,7 @@ func (s *memoryStore) Load(_ context.Context, prefix string) (map[string][]byte,
 func (s *memoryStore) Write(_ context.Context, _ int64, batch map[string][]byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.lastBatch = len(batch)
 	if s.full {
 		return errors.New("no space left on device")
 	}
@@ -136,15 +141,15 @@ func (s *memoryStore) Write(_ context.Context, _ int64, batch map[string][]byte)
 
 func (s *memoryStore) Close() error { return nil }
 
-// heard is a post that a receiver accepted.
-type heard struct {
+// sentPost is a post that a receiver accepted.
+type sentPost struct {
 	Post
 	receiver model.ReceiverKind
 	ref      MessageRef
 }
 
 // String reads like "payments opened! orders", where ! is a mention.
-func (h heard) String() string {
+func (h sentPost) String() string {
 	text := h.Owner
 	if h.receiver != model.SlackChannel {
 		text += "/" + string(h.receiver)
@@ -165,111 +170,118 @@ func (h heard) String() string {
 	return text
 }
 
-// world runs the real tracker, planner and writer on a fake clock, against receivers that do as answer says.
-type world struct {
+// env runs the real tracker, planner and writer on a fake clock, with receivers that respond as answer says.
+type env struct {
 	t       testing.TB
 	now     time.Time
 	routing model.Routing
-	store   Store
-	// truth is what the rules would find; a subject that is not in it is not judged.
-	truth map[model.Subject][]model.Finding
-	blind bool
+	store   store.Store
+	// breaches is what the rules would find; a subject that is not in it is not judged.
+	breaches map[model.Subject][]model.Finding
+	blind    bool
 
-	tracker *tracker.Tracker
-	planner *planner
-	writer  *writer
-	swept   bool
-	entries []entry
+	tracker  *tracker.Tracker
+	planner  *planner
+	writer   *store.Writer
+	swept    bool
+	logLines int
 
-	// answer fails a post; accepted says whether it arrived all the same.
+	// answer fails a post; accepted says whether it arrived anyway.
 	answer func(*job) (accepted bool, err error)
 	// dies is asked between any two steps; saved is called after each write.
 	dies       func() bool
 	saved      func()
 	savesFirst func() bool
 
-	posts, edits []heard
+	posts, edits []sentPost
 	read         int
 }
 
-func newWorld(t testing.TB, owners ...model.Owner) *world {
-	w := &world{t: t, now: monday, routing: routing(owners...), store: &memoryStore{}, truth: map[model.Subject][]model.Finding{}}
-	w.restart()
-	return w
+func newEnv(t testing.TB, owners ...model.Owner) *env {
+	e := &env{t: t, now: monday, routing: routing(owners...), store: &memoryStore{}, breaches: map[model.Subject][]model.Finding{}}
+	e.restart()
+	return e
 }
+
+func (e *env) memory() *memoryStore { return e.store.(*memoryStore) }
 
 // restart is kill -9 and a new start.
-func (w *world) restart() {
-	w.planner, w.writer = newPlanner(w.now), newWriter(w.store)
-	w.reload()
-	w.restoreAs(leading, false)
-	w.tracker, w.swept = tracker.New(w.planner.cluster("prod").Tracker), false
+func (e *env) restart() {
+	e.planner, e.writer = newPlanner(e.now), store.NewWriter(e.store)
+	e.reload()
+	e.tracker, e.swept = tracker.New(tracker.State{}), false
+	e.restoreAs(leading, false)
 }
 
-func (w *world) restoreAs(as role, shared bool) {
-	l, err := w.writer.load(context.Background(), "")
-	check(w.t, err)
-	w.planner.restore(w.now, l, as, shared)
-	w.planner.durable = as == leading
+func (e *env) restoreAs(as role, shared bool) {
+	records, err := e.writer.Load(context.Background(), "")
+	check(e.t, err)
+	l, err := decodeLedger(records)
+	check(e.t, err)
+	check(e.t, e.planner.silences.Restore(records))
+	e.planner.restore(l, as, shared)
+	e.tracker.Restore(e.planner.takeOver(e.now)["prod"])
 }
 
-func (w *world) reload() {
-	routes, err := newRoutes(w.routing, func(_ model.Routing, r model.Receiver) (Sender, error) { return stub{receiver: r}, nil })
-	check(w.t, err)
-	w.planner.configure(w.routing, routes)
+func (e *env) reload() {
+	newSender := func(_ model.Routing, r model.Receiver) (Sender, error) { return stub{receiver: r}, nil }
+	recipients, err := newRecipients(e.routing, newSender)
+	check(e.t, err)
+	e.planner.configure(e.routing, recipients)
 }
 
 // set replaces what breaches on the findings' subject.
-func (w *world) set(findings ...model.Finding) { w.truth[findings[0].Subject] = findings }
+func (e *env) set(findings ...model.Finding) { e.breaches[findings[0].Subject] = findings }
 
-func (w *world) heal(subjects ...model.Subject) {
-	for subject := range w.truth {
+func (e *env) recover(subjects ...model.Subject) {
+	for subject := range e.breaches {
 		if len(subjects) == 0 || slices.Contains(subjects, subject) {
-			w.truth[subject] = nil
+			e.breaches[subject] = nil
 		}
 	}
 }
 
-// run goes on for a while, in longer steps if that is long.
-func (w *world) run(d time.Duration) {
+// run advances the clock, in longer steps if d is long.
+func (e *env) run(d time.Duration) {
 	step := poll
 	if d > 2*time.Hour {
 		step = 10 * time.Minute
 	}
-	for end := w.now.Add(d); w.now.Before(end); {
-		w.step(step)
+	for end := e.now.Add(d); e.now.Before(end); {
+		e.step(step)
 	}
 }
 
 // step is one sweep, and the posts of the time until the next. It returns early if the process dies.
-func (w *world) step(length time.Duration) {
-	end := w.now.Add(length)
-	defer func() { w.now = end }()
-	w.sweep(length)
+func (e *env) step(length time.Duration) {
+	end := e.now.Add(length)
+	defer func() { e.now = end }()
+	e.sweep(length)
+	e.planner.pruneSilences(e.now)
 	for {
-		w.planner.reconcile(w.now)
-		jobs, wake := w.planner.next(w.now)
+		e.planner.reconcile(e.now)
+		jobs, wake := e.planner.startJobs(e.now)
 		// Saving runs beside sending, so it may come first or last.
-		if w.died() || w.savesFirst != nil && w.savesFirst() && !w.save() {
+		if e.died() || e.savesFirst != nil && e.savesFirst() && !e.save() {
 			return
 		}
 		for _, j := range jobs {
-			if !w.send(j) {
+			if !e.send(j) {
 				return
 			}
 		}
-		written := w.planner.written
-		unsaved := len(w.planner.touched) > 0
-		if !w.save() {
+		written := e.planner.savedBatch
+		unsaved := len(e.planner.changedDeliveries) > 0
+		if !e.save() {
 			return
 		}
-		if len(jobs) > 0 || unsaved && written != w.planner.written {
+		if len(jobs) > 0 || unsaved && written != e.planner.savedBatch {
 			continue
 		}
 		if wake.IsZero() || !wake.Before(end) {
 			return
 		}
-		w.now = wake
+		e.now = wake
 	}
 }
 
@@ -278,95 +290,93 @@ func noVerdict(subject model.Subject) model.Judgement {
 	return model.Judgement{Subject: subject, Judged: model.AllRules, Unknown: model.AllRules}
 }
 
-func (w *world) sweep(period time.Duration) {
-	w.tracker.Restore(w.planner.takeOver(w.now)["prod"])
-	if w.blind {
-		for _, subject := range w.tracker.Subjects() {
-			w.tracker.Observe(w.now, noVerdict(subject))
+func (e *env) sweep(period time.Duration) {
+	if e.blind {
+		for _, subject := range e.tracker.Subjects() {
+			e.tracker.Observe(e.now, noVerdict(subject))
 		}
 	} else {
-		for _, subject := range slices.SortedFunc(maps.Keys(w.truth), model.Subject.Compare) {
-			j := verdict(subject, w.truth[subject]...)
+		for _, subject := range slices.SortedFunc(maps.Keys(e.breaches), model.Subject.Compare) {
+			j := verdict(subject, e.breaches[subject]...)
 			j.StaleAfter = 3 * period
-			w.tracker.Observe(w.now, j)
+			e.tracker.Observe(e.now, j)
 		}
 	}
-	w.tracker.Fold()
-	if w.tracker.TakeChanged() || !w.swept {
-		w.swept = w.swept || !w.blind
-		u := Update{Incidents: w.tracker.Incidents(), Audit: w.tracker.Audit(), Tracker: w.tracker.State(), Swept: w.swept}
-		w.entries = append(w.entries, w.planner.take(w.now, "prod", u)...)
+	e.tracker.Fold()
+	if e.tracker.TakeChanged() || !e.swept {
+		e.swept = e.swept || !e.blind
+		u := Update{Incidents: e.tracker.Incidents(), Audit: e.tracker.Audit(), Tracker: e.tracker.State(), Swept: e.swept}
+		e.planner.update(e.now, "prod", u)
+		e.logLines, e.planner.logLines = e.logLines+len(e.planner.logLines), nil
 	}
 }
 
-func (w *world) died() bool {
-	if w.dies == nil || !w.dies() {
+func (e *env) died() bool {
+	if e.dies == nil || !e.dies() {
 		return false
 	}
-	w.restart()
+	e.restart()
 	return true
 }
 
-func (w *world) send(j *job) (alive bool) {
+func (e *env) send(j *job) (alive bool) {
 	accepted, err := true, error(nil)
-	if w.answer != nil {
-		accepted, err = w.answer(j)
+	if e.answer != nil {
+		accepted, err = e.answer(j)
 	}
-	h := heard{Post: j.post, receiver: j.route.receiver.Kind}
-	if j.route.traits.Threads {
-		h.ref = MessageRef{Channel: j.route.address, Timestamp: fmt.Sprint(len(w.posts))}
+	h := sentPost{Post: j.post, receiver: j.recipient.receiver.Kind}
+	if j.recipient.traits.Threads {
+		h.ref = MessageRef{Channel: j.recipient.address, Timestamp: fmt.Sprint(len(e.posts))}
 	}
 	switch {
 	case accepted && j.edited != nil:
-		w.edits = append(w.edits, h)
+		e.edits = append(e.edits, h)
 	case accepted:
-		w.posts = append(w.posts, h)
+		e.posts = append(e.posts, h)
 	}
-	if w.died() {
+	if e.died() {
 		return false
 	}
-	w.planner.record(w.now, j, h.ref, err)
-	return !w.died()
+	e.planner.record(e.now, j, h.ref, err)
+	return !e.died()
 }
 
-func (w *world) save() (alive bool) {
-	p := w.planner
-	batch := p.batch(w.now, false)
+func (e *env) save() (alive bool) {
+	p := e.planner
+	batch := p.takeChanges(e.now, false)
 	if p.role == following {
 		return true
 	}
-	batch[formatKey] = format
-	maps.Copy(batch, p.desk.changed)
-	clear(p.desk.changed)
-	check(w.t, w.writer.queue(batch))
-	p.durable = w.writer.flush(context.Background(), 1) == nil
-	if p.durable {
-		p.written = p.batches
-		if w.saved != nil {
-			w.saved()
+	maps.Copy(batch, p.silences.TakeChanges())
+	check(e.t, e.writer.Queue(batch))
+	p.storeWorks = e.writer.Flush(context.Background(), 1) == nil
+	if p.storeWorks {
+		p.savedBatch = p.batches
+		if e.saved != nil {
+			e.saved()
 		}
 	}
-	return !w.died()
+	return !e.died()
 }
 
-// expect checks the posts since it was last called, edits apart, and returns them.
-func (w *world) expect(want ...string) []heard {
-	w.t.Helper()
-	posts := w.posts[w.read:]
-	w.read = len(w.posts)
+// expect checks the posts since it was last called, without edits, and returns them.
+func (e *env) expect(want ...string) []sentPost {
+	e.t.Helper()
+	posts := e.posts[e.read:]
+	e.read = len(e.posts)
 	var got []string
 	for _, h := range posts {
 		got = append(got, h.String())
 	}
 	if !slices.Equal(got, want) {
-		w.t.Fatalf("after %s the posts are\n%q, want\n%q", w.now.Sub(monday), got, want)
+		e.t.Fatalf("after %s the posts are\n%q, want\n%q", e.now.Sub(monday), got, want)
 	}
 	return posts
 }
 
 // fail makes every post to an owner fail; "" is all owners.
-func (w *world) fail(owner string, failure SendError) {
-	w.answer = func(j *job) (bool, error) {
+func (e *env) fail(owner string, failure SendError) {
+	e.answer = func(j *job) (bool, error) {
 		if owner == "" || j.post.Owner == owner {
 			return false, &failure
 		}
@@ -374,11 +384,11 @@ func (w *world) fail(owner string, failure SendError) {
 	}
 }
 
-// many makes n queues breach a rule, and returns them.
-func (w *world) many(n int, rule model.Rule, options ...option) (subjects []model.Subject) {
+// addQueues makes n queues breach a rule, and returns them.
+func (e *env) addQueues(n int, rule model.Rule, options ...option) (subjects []model.Subject) {
 	for range n {
-		subjects = append(subjects, queue(fmt.Sprintf("q%05d", len(w.truth))))
-		w.set(breach(rule, subjects[len(subjects)-1], options...))
+		subjects = append(subjects, queue(fmt.Sprintf("q%05d", len(e.breaches))))
+		e.set(breach(rule, subjects[len(subjects)-1], options...))
 	}
 	return subjects
 }

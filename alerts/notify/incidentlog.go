@@ -1,0 +1,99 @@
+package notify
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
+
+// logLine says that a finding has fired, or that an owner's incident has closed. Every replica logs
+// these, even if the incident is silenced or folded. They are written outside the planner's lock.
+type logLine struct {
+	level slog.Level
+	text  string
+	attrs []slog.Attr
+}
+
+// addLogged records that a rule was logged for an owner, and returns the rules that were logged before.
+func (c *cluster) addLogged(subject model.Subject, f *model.TrackedFinding) model.RuleSet {
+	byOwner := c.logged[subject]
+	if byOwner == nil {
+		byOwner = map[string]model.RuleSet{}
+		c.logged[subject] = byOwner
+	}
+	before := byOwner[f.Owner]
+	byOwner[f.Owner] |= model.Rules(f.Rule)
+	return before
+}
+
+// logIncident adds a line for each rule of the incident that was not logged yet, and for its end.
+func (p *planner) logIncident(c *cluster, incident *model.Incident) {
+	add := func(level slog.Level, text, owner, rules string, details ...slog.Attr) {
+		s := incident.Subject
+		attrs := []slog.Attr{slog.String("owner", owner), slog.String("rule", rules), slog.String("subject", s.Name)}
+		attrs = append(append(attrs, details...), slog.String("cluster", s.Cluster), slog.String("vhost", s.Vhost))
+		if incident.FoldedInto != nil {
+			attrs = append(attrs, slog.String("caused_by", incident.FoldedInto.Name))
+		}
+		attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.String() == "" })
+		p.logLines = append(p.logLines, logLine{level, text, attrs})
+	}
+	for i := range incident.Findings {
+		f := &incident.Findings[i]
+		logged := c.addLogged(incident.Subject, f)
+		if logged.Has(f.Rule) {
+			continue
+		}
+		text := "incident opened"
+		if logged != 0 {
+			text = "incident widened"
+		}
+		add(slog.LevelWarn, text, f.Owner, f.Rule.String(),
+			slog.String("severity", string(f.Severity)), slog.String("summary", f.Summary), slog.String("fix", f.Fix))
+	}
+	if incident.Open() {
+		return
+	}
+	delete(c.logged, incident.Subject)
+	lasted := display.Duration(incident.Closed.Sub(incident.Since))
+	for _, owner := range incident.Owners {
+		add(slog.LevelInfo, "incident resolved", owner, ruleList(incident, owner),
+			slog.String("ending", string(incident.Ending)), slog.String("lasted", lasted))
+	}
+}
+
+func ruleList(incident *model.Incident, owner string) string {
+	var names []string
+	for i := range incident.Findings {
+		if f := &incident.Findings[i]; f.Owner == owner && !slices.Contains(names, f.Rule.String()) {
+			names = append(names, f.Rule.String())
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+// markLogged keeps a restart from logging again what had fired before it.
+func (c *cluster) markLogged() {
+	for _, s := range c.stored {
+		for i := range s.Timers {
+			if t := &s.Timers[i]; t.State == model.Firing {
+				c.addLogged(s.Subject, &t.TrackedFinding)
+			}
+		}
+		for _, f := range s.Episode.Ended {
+			c.addLogged(s.Subject, &f)
+		}
+	}
+}
+
+func (n *Notifier) writeIncidentLog() {
+	var lines []logLine
+	n.locked(func(p *planner) { lines, p.logLines = p.logLines, nil })
+	for _, line := range lines {
+		n.log.LogAttrs(context.Background(), line.level, line.text, line.attrs...)
+	}
+}

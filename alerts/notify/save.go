@@ -1,0 +1,86 @@
+package notify
+
+import (
+	"time"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/store"
+	"github.com/thumper/thumper/alerts/tracker"
+	"github.com/thumper/thumper/model"
+)
+
+// A cluster's progress is one record, so it is saved less often when it lists many queues.
+const (
+	smallProgressPeriod = 2 * time.Second
+	largeProgressPeriod = 30 * time.Second
+	maxSmallProgress    = 500
+)
+
+// unsaved is what the planner knows and the store does not.
+type unsaved struct {
+	changed           store.Changes
+	changedDeliveries map[*delivery]bool
+	// batches counts the calls of takeChanges, and savedBatch is the latest of them that is in the store.
+	batches, savedBatch uint64
+	storeWorks          bool
+}
+
+// markTransition records that d has opened or closed. The ledger should have that before the owner does.
+func (p *planner) markTransition(now time.Time, d *delivery) {
+	d.transitionBatch, d.transitionAt = p.batches+1, now
+	p.markChanged(d)
+}
+
+func (p *planner) markChanged(d *delivery) {
+	if !d.removed {
+		p.changedDeliveries[d] = true
+	}
+}
+
+// takeChanges returns all that has changed. Trackers' states are in the same batch as the deliveries
+// that result from them, so the two agree after a crash. With final, nothing is left for later.
+func (p *planner) takeChanges(now time.Time, final bool) store.Changes {
+	batch := p.changed
+	batch[store.FormatKey] = store.Format
+	for d := range p.changedDeliveries {
+		batch[d.key()] = d.copyToSave()
+	}
+	p.changed, p.changedDeliveries = store.Changes{}, map[*delivery]bool{}
+	p.batches++
+	for name, c := range p.clusters {
+		c.saveTracker(batch)
+		period := smallProgressPeriod
+		if len(c.Progress) > maxSmallProgress {
+			period = largeProgressPeriod
+		}
+		switch {
+		case c.removed:
+			batch[clusterKey(progressPrefix, name)], batch[clusterKey(startPrefix, name)] = nil, nil
+			delete(p.clusters, name)
+		case c.progressChanged && (final || clock.Elapsed(now, c.progressSavedAt, period)):
+			batch[clusterKey(progressPrefix, name)] = clusterProgress{name, c.Progress}
+			c.progressChanged, c.progressSavedAt = false, now
+		}
+	}
+	return batch
+}
+
+func (c *cluster) saveTracker(batch store.Changes) {
+	if !c.published || sameSlice(c.stored, c.Tracker.Subjects) {
+		return
+	}
+	stored := make(map[model.Subject]*tracker.SavedSubject, len(c.stored))
+	for _, s := range c.stored {
+		stored[s.Subject] = s
+	}
+	for _, s := range c.Tracker.Subjects {
+		if stored[s.Subject] != s {
+			batch[trackerPrefix+s.Subject.Key()] = s
+		}
+		delete(stored, s.Subject)
+	}
+	for subject := range stored {
+		batch[trackerPrefix+subject.Key()] = nil
+	}
+	c.stored = c.Tracker.Subjects
+}

@@ -1,0 +1,192 @@
+// Package silence holds silences, acknowledgements and maintenance windows, and says which findings they cover.
+package silence
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thumper/thumper/alerts/internal/clock"
+	"github.com/thumper/thumper/alerts/store"
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// KeyPrefix starts this package's keys in the ledger. Any replica may write them.
+	KeyPrefix     = "desk/"
+	silencePrefix = KeyPrefix + "silence/" // ID
+	ackPrefix     = KeyPrefix + "ack/"     // subject
+
+	idLength  = 10
+	maxActive = 1000
+	// maxStored includes silences that have ended.
+	maxStored = 2 * maxActive
+	// keepEnded is how long an ended silence still applies to incidents that closed during it.
+	keepEnded = time.Hour
+	// keepAcknowledgement is how long one is kept without an incident, which only another replica may have seen yet.
+	keepAcknowledgement = 10 * time.Minute
+)
+
+// Store holds the silences and acknowledgements. It does no I/O, and the caller must lock it.
+type Store struct {
+	// These are indexed by their key in the ledger.
+	silences map[string]*model.Silence
+	acks     map[string]*model.Acknowledgement
+	unsaved  store.Changes
+
+	snapshot *Snapshot
+	// outdated means that the snapshot lacks a change. windows are the maintenance windows in it.
+	outdated bool
+	windows  []model.Silence
+}
+
+// NewStore returns an empty store.
+func NewStore() *Store {
+	return &Store{
+		silences: map[string]*model.Silence{}, acks: map[string]*model.Acknowledgement{},
+		unsaved: store.Changes{}, snapshot: &Snapshot{},
+	}
+}
+
+// Snapshot returns the state as of the latest Refresh.
+func (st *Store) Snapshot() *Snapshot { return st.snapshot }
+
+// Refresh brings the snapshot up to date.
+func (st *Store) Refresh(now time.Time, maintenance []model.Maintenance) {
+	var windows []model.Silence
+	for i := range maintenance {
+		windows = append(windows, windowsBetween(&maintenance[i], now.Add(-keepEnded), now)...)
+	}
+	if !st.outdated && reflect.DeepEqual(windows, st.windows) {
+		return
+	}
+	silences := slices.Clone(windows)
+	for _, s := range st.silences {
+		silences = append(silences, *s)
+	}
+	st.snapshot, st.windows, st.outdated = newSnapshot(silences, maps.Clone(st.acks)), windows, false
+}
+
+// Add starts a silence, and returns it with its ID.
+func (st *Store) Add(now time.Time, s model.Silence) (model.Silence, error) {
+	// Replicas compare silences by the wall clock, so drop the monotonic readings.
+	s.Starts, s.Ends = clock.Later(s.Starts.Round(0), now.Round(0)), s.Ends.Round(0)
+	s.ID = strings.ToLower(rand.Text()[:idLength])
+	// The API may add the token's owner to a request that already has the most values allowed.
+	if err := validate(now, s, maxValues+1); err != nil {
+		return model.Silence{}, err
+	}
+	active := 0
+	for _, other := range st.silences {
+		if other.Ends.After(now) {
+			active++
+		}
+	}
+	if active >= maxActive || len(st.silences) >= maxStored {
+		return model.Silence{}, invalid("there are already %d silences; end some, or use a glob", maxActive)
+	}
+	st.put(s)
+	return s, nil
+}
+
+// End ends a silence now.
+func (st *Store) End(now time.Time, id string) error {
+	if strings.HasPrefix(id, maintenancePrefix) {
+		return fmt.Errorf("%w request: a maintenance window can only be changed in the config", ErrInvalid)
+	}
+	s := st.silences[silencePrefix+id]
+	if s == nil || !s.Ends.After(now) {
+		return fmt.Errorf("silence %q: %w", id, ErrNotFound)
+	}
+	ended := *s
+	ended.Ends = now.Round(0)
+	st.put(ended)
+	return nil
+}
+
+func (st *Store) put(s model.Silence) {
+	key := silencePrefix + s.ID
+	st.silences[key], st.unsaved[key], st.outdated = &s, s, true
+}
+
+// Acknowledge keeps the first acknowledgement of an incident. open holds the subject keys of the open incidents.
+func (st *Store) Acknowledge(now time.Time, subjectKey, by string, open map[string]bool) error {
+	if strings.TrimSpace(by) == "" {
+		return fmt.Errorf("%w acknowledgement: say who makes it", ErrInvalid)
+	}
+	if err := ValidateAuthor(by); err != nil {
+		return err
+	}
+	if !open[subjectKey] {
+		return fmt.Errorf("open incident %q: %w", subjectKey, ErrNotFound)
+	}
+	if key := ackPrefix + subjectKey; st.acks[key] == nil {
+		ack := &model.Acknowledgement{By: by, At: now}
+		st.acks[key], st.unsaved[key], st.outdated = ack, ack, true
+	}
+	return nil
+}
+
+// RemoveAcknowledgement removes the subject's acknowledgement, if it has one.
+func (st *Store) RemoveAcknowledgement(subject model.Subject) {
+	if key := ackPrefix + subject.Key(); st.acks[key] != nil {
+		st.remove(key)
+	}
+}
+
+func (st *Store) remove(key string) {
+	delete(st.silences, key)
+	delete(st.acks, key)
+	st.unsaved[key], st.outdated = nil, true
+}
+
+// Prune removes old silences, and old acknowledgements whose subject key is not in open.
+func (st *Store) Prune(now time.Time, open map[string]bool) {
+	for key, s := range st.silences {
+		if now.Sub(s.Ends) >= keepEnded {
+			st.remove(key)
+		}
+	}
+	for key, ack := range st.acks {
+		if clock.Elapsed(now, ack.At, keepAcknowledgement) && !open[strings.TrimPrefix(key, ackPrefix)] {
+			st.remove(key)
+		}
+	}
+}
+
+// HasChanges reports whether TakeChanges would return any.
+func (st *Store) HasChanges() bool { return len(st.unsaved) > 0 }
+
+// TakeChanges returns the records that have changed since the last call.
+func (st *Store) TakeChanges() store.Changes {
+	changes := st.unsaved
+	st.unsaved = store.Changes{}
+	return changes
+}
+
+// Restore replaces the contents with the ledger's, except for changes that are not saved yet.
+func (st *Store) Restore(records store.Records) error {
+	st.outdated = true
+	return cmp.Or(restore(&st.silences, records, silencePrefix, st.unsaved),
+		restore(&st.acks, records, ackPrefix, st.unsaved))
+}
+
+func restore[T any](own *map[string]*T, records store.Records, prefix string, unsaved store.Changes) error {
+	var stored map[string]*T
+	if err := store.Decode(records, prefix, &stored); err != nil {
+		return err
+	}
+	for key := range unsaved {
+		delete(stored, key)
+		if value := (*own)[key]; value != nil {
+			stored[key] = value
+		}
+	}
+	*own = stored
+	return nil
+}
