@@ -47,6 +47,8 @@ type Filter struct {
 	Rule, Severity, State, Tier, Role   string
 	Contract, Sort                      string
 	Offset, Limit                       int
+	// Kind selects findings and incidents by their subject's kind. No query parameter sets it.
+	Kind model.SubjectKind
 
 	// words has the parts of a glob for each word of the search, in lower case.
 	words [][]string
@@ -156,12 +158,17 @@ func (f *Filter) matchesSearch(names ...string) bool {
 
 func (f *Filter) matchesFinding(x *model.Finding) bool {
 	return matches(f.Owner, x.Owner) && matches(f.Cluster, x.Subject.Cluster) && matches(f.Vhost, x.Vhost) &&
-		matches(f.Rule, x.Rule.String()) && matches(f.Severity, x.Severity) &&
+		matches(f.Rule, x.Rule.String()) && matches(f.Severity, x.Severity) && matches(string(f.Kind), x.Subject.Kind) &&
 		f.matchesSearch(x.Subject.Name, x.Queue, x.Node)
 }
 
 func (f *Filter) matchesIncident(i *model.Incident) bool {
-	return slices.ContainsFunc(i.Findings, func(t model.TrackedFinding) bool { return f.matchesFinding(&t.Finding) })
+	for n := range i.Findings {
+		if f.matchesFinding(&i.Findings[n].Finding) {
+			return true
+		}
+	}
+	return false
 }
 
 func (f *Filter) matchesQueue(q *Row) bool {

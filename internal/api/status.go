@@ -30,8 +30,19 @@ func (v *View) Status(owner string) wire.Status {
 	}
 	for _, r := range v.Reports {
 		s.Clusters = append(s.Clusters, v.clusterStatus(r))
+		// Every page shows these counts, so they do not build the lists.
+		for i := range r.Findings {
+			if r.Findings[i].State == model.Pending && matches(owner, r.Findings[i].Owner) {
+				s.Pending++
+			}
+		}
+		for _, finding := range r.Audit {
+			if matches(owner, finding.Owner) {
+				s.Audit++
+			}
+		}
 	}
-	s.Pending, s.Audit, s.OK = len(v.PendingFindings(f)), len(v.Audit(f)), s.Open == 0 && len(problems) == 0
+	s.OK = s.Open == 0 && len(problems) == 0
 	return s
 }
 

@@ -48,10 +48,13 @@ func (p *page) AuditPage() auditPage {
 	anyRule := *p.Filter
 	anyRule.Rule = ""
 	var counts [model.RuleCount]int
-	for _, f := range p.Audit(&anyRule) {
+	findings := p.Audit(&anyRule)
+	for _, f := range findings {
 		counts[f.Rule]++
 	}
-	findings := p.Audit(p.Filter)
+	if p.Filter.Rule != "" {
+		findings = p.Audit(p.Filter)
+	}
 	a := auditPage{Rules: highestFirst(counts), Unjudged: p.unjudged(model.AuditRules), Pager: p.Pager(len(findings))}
 	for i, f := range findings[a.Pager.Start:a.Pager.End] {
 		e := p.Entry(model.TrackedFinding{Finding: *f}, f.Queue)
@@ -70,8 +73,7 @@ func (p *page) AuditPage() auditPage {
 
 // NodeIncidents returns the worst incidents of the nodes.
 func (p *page) NodeIncidents() []*model.Incident {
-	notOfNode := func(i *model.Incident) bool { return i.Subject.Kind != model.NodeSubject }
-	all := slices.DeleteFunc(p.Incidents(p.Filter), notOfNode)
+	all := p.Incidents(&api.Filter{Cluster: p.Filter.Cluster, Kind: model.NodeSubject})
 	return all[:min(len(all), maxTopIncidents)]
 }
 
