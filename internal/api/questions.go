@@ -153,7 +153,7 @@ func publishQuestion(q *model.QueueReport) question {
 func survivesQuestion(q *model.QueueReport) question {
 	p := q.Profile
 	ask := question{
-		key: "survives", promise: string(p.Contract.Survives), text: "What must a message survive?",
+		key: "survives", promise: string(p.Contract.Survives), text: "Which failure must a message survive?",
 		promised:      p.Contract.Survives != model.SurvivesNothing,
 		rules:         model.Rules(model.NotDurable, model.TransientMessages),
 		ifNotPromised: "Messages may be lost when the broker restarts.",

@@ -2,44 +2,58 @@ package metrics
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 )
 
 // cluster holds the rendered series of one cluster.
 type cluster struct {
-	// queues has a list of blocks for each of queueFamilies.
 	queues   cache[*model.QueueReport, [][]block]
 	findings cache[model.TrackedFinding, []block]
 	audit    cache[*model.Finding, []block]
 }
 
-// render brings the caches up to date, and returns their blocks in the order of the text format.
-func (e *Exporter) render(reports []*model.Report) []block {
+// queueBlocks has the blocks of each of queueFamilies. It is nil while the cluster cannot be seen.
+func (c *cluster) queueBlocks(r *model.Report, series config.Series) [][]block {
+	if !r.Up {
+		c.queues.latest.Store(nil)
+		return nil
+	}
+	return c.queues.load(r.Queues, func() [][]block { return renderQueues(r, series) })
+}
+
+func (c *cluster) auditBlocks(r *model.Report) []block {
+	return c.audit.load(r.Audit, func() []block { return renderAudit(r) })
+}
+
+// prepare renders what changes with a sweep. The findings can change with every probe, so they wait for a scrape.
+func (e *Exporter) prepare(reports []*model.Report) {
+	for i, c := range e.keepClusters(reports) {
+		c.queueBlocks(reports[i], e.source.Config().Series)
+		c.auditBlocks(reports[i])
+	}
+}
+
+// blocks returns the cached series in the order of the text format, where all series of a family are together.
+func (e *Exporter) blocks(reports []*model.Report) []block {
 	var b blockBuilder
-	var queues [][][]block
-	blocks := []block{b.header(findingFamily)}
+	findings, queues := []block{b.header(findingFamily)}, make([][]block, len(queueFamilies))
+	for i, family := range queueFamilies {
+		queues[i] = []block{b.header(family.Family)}
+	}
 	for i, c := range e.keepClusters(reports) {
 		r := reports[i]
-		blocks = append(blocks, c.findings.load(r.Findings, func() []block { return renderFindings(r) })...)
-		blocks = append(blocks, c.audit.load(r.Audit, func() []block { return renderAudit(r) })...)
-		if r.Up {
-			series := e.source.Config().Series
-			queues = append(queues, c.queues.load(r.Queues, func() [][]block { return renderQueues(r, series) }))
-		} else {
-			c.queues.latest.Store(nil)
+		findings = append(findings, c.findings.load(r.Findings, func() []block { return renderFindings(r) })...)
+		findings = append(findings, c.auditBlocks(r)...)
+		for family, blocks := range c.queueBlocks(r, e.source.Config().Series) {
+			queues[family] = append(queues[family], blocks...)
 		}
 	}
-	// All series of a family must be together.
-	for i, family := range queueFamilies {
-		blocks = append(blocks, b.header(family.Family))
-		for _, families := range queues {
-			blocks = append(blocks, families[i]...)
-		}
-	}
-	return blocks
+	return append(findings, slices.Concat(queues...)...)
 }
 
 // keepClusters returns each report's cluster, and drops the clusters that are no longer watched.

@@ -1,4 +1,4 @@
 package metrics
 
 // Render does what Run does for each new Report.
-func Render(e *Exporter) { e.render(e.source.Reports()) }
+func Render(e *Exporter) { e.prepare(e.source.Reports()) }

@@ -70,7 +70,7 @@ func (e *Exporter) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-e.changed:
-			e.render(e.source.Reports())
+			e.prepare(e.source.Reports())
 		}
 	}
 }
@@ -116,5 +116,5 @@ func (e *Exporter) writeText(w io.Writer) error {
 			return err
 		}
 	}
-	return writeBlocks(w, e.render(reports))
+	return writeBlocks(w, e.blocks(reports))
 }

@@ -1,4 +1,5 @@
-// Package wire holds the JSON types that the API's server and its client share.
+// Package wire holds the JSON types that the API's server and its client share,
+// and the wording that the pages and the commands both use for them.
 package wire
 
 const (
