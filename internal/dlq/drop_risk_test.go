@@ -41,10 +41,11 @@ func TestATargetThatCanDropMessagesIsRefusedInTheDryRunToo(t *testing.T) {
 		"a length limit of 5,000 bytes":                               {"x-max-length-bytes": 5000},
 		"a message TTL of 3s, and no dead-letter exchange":            {"x-message-ttl": 3000},
 		"a delivery limit of 5":                                       {"x-queue-type": "quorum", "x-delivery-limit": 5},
-		"it expires, with its messages, after 1h":                     {"x-expires": 3600000, "x-dead-letter-exchange": "dlx"},
-		`exchange "missing" does not lead`:                            {"x-message-ttl": 3000, "x-dead-letter-exchange": "missing"},
-		`exchange "amq.fanout" does not lead`:                         {"x-max-length": 9, "x-dead-letter-exchange": "amq.fanout"},
-		"a stream that deletes its oldest":                            {"x-queue-type": "stream", "x-max-age": "1h"},
+
+		"it expires, with its messages, after 1h": {"x-expires": 3600000, "x-dead-letter-exchange": "dlx"},
+		`exchange "missing" does not lead`:        {"x-message-ttl": 3000, "x-dead-letter-exchange": "missing"},
+		`exchange "amq.fanout" does not lead`:     {"x-max-length": 9, "x-dead-letter-exchange": "amq.fanout"},
+		"a stream that deletes its oldest":        {"x-queue-type": "stream", "x-max-age": "1h"},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			w := newFixture(t).withQueues(nil)

@@ -19,7 +19,8 @@ func (w *fixture) wantAllAccountedFor(n, kills int, queues ...string) {
 	var all []string
 	distinct := 0
 	// The last run's messages may still be on their way back.
-	for deadline := time.Now().Add(20 * time.Second); distinct < n && time.Now().Before(deadline); time.Sleep(pollInterval) {
+	deadline := time.Now().Add(20 * time.Second)
+	for ; distinct < n && time.Now().Before(deadline); time.Sleep(pollInterval) {
 		for _, queue := range queues {
 			all = append(all, ids(w.drain(queue))...)
 		}

@@ -9,7 +9,9 @@ import (
 )
 
 func TestProgressIsABarOnATerminalAndALineInALog(t *testing.T) {
-	for terminal, parts := range map[bool][]string{true: {"\r", "33%", "2000/6000"}, false: {"2,000 of 6,000 messages\n"}} {
+	for terminal, parts := range map[bool][]string{
+		true: {"\r", "33%", "2000/6000"}, false: {"2,000 of 6,000 messages\n"},
+	} {
 		var out strings.Builder
 		bar := NewBar(&out, terminal)
 		bar.Update(1000, 6000)
