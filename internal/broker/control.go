@@ -2,23 +2,23 @@ package broker
 
 import (
 	"crypto/rand"
-	"errors"
 	"strings"
-	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/collector/amqp"
 )
 
 // Control declares, deletes and asks about things on a connection. The broker
 // answers "no" by closing the channel, so Control opens another when it must.
 // It is for one goroutine.
 type Control struct {
-	Conn    *amqp.Connection
-	channel *amqp.Channel
+	Conn    *amqp091.Connection
+	channel *amqp091.Channel
 }
 
 // Do calls f with an open channel.
-func (c *Control) Do(f func(*amqp.Channel) error) (err error) {
+func (c *Control) Do(f func(*amqp091.Channel) error) (err error) {
 	if c.channel == nil {
 		if c.channel, err = c.Conn.Channel(); err != nil {
 			return err
@@ -32,8 +32,8 @@ func (c *Control) Do(f func(*amqp.Channel) error) (err error) {
 }
 
 // LiveCounts returns a queue's live numbers of ready messages and consumers.
-func (c *Control) LiveCounts(queue string) (q amqp.Queue, err error) {
-	err = c.Do(func(ch *amqp.Channel) error {
+func (c *Control) LiveCounts(queue string) (q amqp091.Queue, err error) {
+	err = c.Do(func(ch *amqp091.Channel) error {
 		q, err = ch.QueueDeclarePassive(queue, false, false, false, false, nil)
 		return err
 	})
@@ -43,8 +43,8 @@ func (c *Control) LiveCounts(queue string) (q amqp.Queue, err error) {
 // Lock declares an exclusive queue, which marks a run as alive: the broker
 // removes it with the connection, however that ends.
 func (c *Control) Lock(name string) error {
-	return c.Do(func(ch *amqp.Channel) error {
-		classic := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic}
+	return c.Do(func(ch *amqp091.Channel) error {
+		classic := amqp091.Table{amqp091.QueueTypeArg: amqp091.QueueTypeClassic}
 		_, err := ch.QueueDeclare(name, false, false, true, false, classic)
 		return err
 	})
@@ -53,25 +53,12 @@ func (c *Control) Lock(name string) error {
 // IsGone reports whether a queue is certain not to exist.
 func (c *Control) IsGone(queue string) bool {
 	_, err := c.LiveCounts(queue)
-	return Refused(err, amqp.NotFound)
+	return amqp.Refused(err, amqp091.NotFound)
 }
 
 // DeleteExchange deletes an exchange, if it exists.
 func (c *Control) DeleteExchange(name string) error {
-	return c.Do(func(ch *amqp.Channel) error { return ch.ExchangeDelete(name, false, false) })
-}
-
-// Refused reports whether the broker answered with that AMQP reply code.
-func Refused(err error, code int) bool {
-	refusal, ok := errors.AsType[*amqp.Error](err)
-	return ok && refusal.Code == code
-}
-
-// Hangup closes a connection, which may be nil, also one that the broker has stopped reading.
-func Hangup(conn *amqp.Connection, within time.Duration) {
-	if conn != nil {
-		_ = conn.CloseDeadline(time.Now().Add(within)) // it is closed either way
-	}
+	return c.Do(func(ch *amqp091.Channel) error { return ch.ExchangeDelete(name, false, false) })
 }
 
 // NewRunID names one run of a command.

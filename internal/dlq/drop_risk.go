@@ -20,10 +20,7 @@ const minRetention = time.Hour
 // maxPathLength is how many queues in a row are followed.
 const maxPathLength = 4
 
-const (
-	atLeastOnce     = "at-least-once"
-	refusesWhenFull = "refuses them when it is full"
-)
+const refusesWhenFull = "refuses them when it is full"
 
 // dropLoss is what --risk-drop accepts.
 const dropLoss = "Replayed messages, and live ones that they push out or delay, can then be deleted by the broker"
@@ -96,7 +93,7 @@ func (c riskCheck) explain(q *model.Profile) *DropRisk {
 	if q.Type == model.Quorum && q.Arguments.DeadLetterStrategy == "" && strings.HasSuffix(fault, refusesWhenFull) {
 		risk.Fix = "Make it keep its dead letters until they are confirmed"
 		risk.Command = setPolicy(c.view, q, model.Table{
-			"dead-letter-strategy": rabbitmqctl.JSON(atLeastOnce), "overflow": rabbitmqctl.JSON(rejectPublish),
+			"dead-letter-strategy": rabbitmqctl.JSON(topology.AtLeastOnce), "overflow": rabbitmqctl.JSON(rejectPublish),
 		})
 		return risk
 	}
@@ -204,7 +201,7 @@ func (c riskCheck) keepFault(
 	case slices.Contains(passed, id) || len(passed) > maxPathLength:
 		return which + "is part of a loop or of a long chain"
 	// A dead letter that a full queue refuses is lost, unless its source keeps it until it is confirmed.
-	case hasLengthLimit(q) && !dropsOldest(q) && from.Effective.DeadLetterStrategy != atLeastOnce:
+	case hasLengthLimit(q) && !dropsOldest(q) && from.Effective.DeadLetterStrategy != topology.AtLeastOnce:
 		return which + refusesWhenFull
 	// Its TTL or its limit in messages would do the same without a replay. A larger message could take more room.
 	case id == c.source && !c.fromFile && !q.Effective.MaxLengthBytes.Known:
