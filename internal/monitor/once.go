@@ -3,6 +3,7 @@ package monitor
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,12 +25,8 @@ type OnceOptions struct {
 // Once polls each cluster and its apps once, all at the same time. Every
 // breach is in a report's Findings or Audit, whether or not its `for` has passed.
 func Once(ctx context.Context, cfg *config.Config, options OnceOptions) []*model.Report {
-	var clusters []model.Cluster
-	for _, cluster := range cfg.Clusters {
-		if options.Cluster == "" || options.Cluster == cluster.Name {
-			clusters = append(clusters, cluster)
-		}
-	}
+	skipped := func(c model.Cluster) bool { return options.Cluster != "" && c.Name != options.Cluster }
+	clusters := slices.DeleteFunc(slices.Clone(cfg.Clusters), skipped)
 	reports := make([]*model.Report, len(clusters))
 	var all sync.WaitGroup
 	for i, cluster := range clusters {

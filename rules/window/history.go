@@ -165,8 +165,8 @@ func (q *Queue) Trend(current float64, number func(model.Sample) float32) []floa
 		return nil
 	}
 	trend := make([]float32, 0, steps+1)
-	for step := time.Duration(steps); step > 0; step-- {
-		trend = append(trend, max(number(q.Ago(span*step/steps)), 0))
+	for step := steps; step > 0; step-- {
+		trend = append(trend, max(number(q.Ago(span*time.Duration(step)/steps)), 0))
 	}
 	return append(trend, float32(current))
 }

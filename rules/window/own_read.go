@@ -17,23 +17,17 @@ type ownRead struct {
 }
 
 // observeReads starts and ends the queues' own reads. Call it before the queues observe the sweep,
-// which began at the given time. previous may be nil.
-func (w *Window) observeReads(previous *model.Snapshot, began time.Time) {
+// which began at the given time. previous are the reads of the sweep before.
+func (w *Window) observeReads(previous map[model.QueueID]model.DLQRead, began time.Time) {
 	for id, read := range w.Snapshot.Reads {
-		var before model.DLQRead
-		if previous != nil {
-			before = previous.Reads[id]
-		}
-		isNew := func(marker string) bool { return !slices.Contains(before.Markers, marker) }
+		isNew := func(marker string) bool { return !slices.Contains(previous[id].Markers, marker) }
 		if read.Running || slices.ContainsFunc(read.Markers, isNew) {
 			w.extendRead(id)
 		}
 	}
-	if previous != nil {
-		for id, read := range previous.Reads {
-			if read.Running { // it may have run until just now
-				w.extendRead(id)
-			}
+	for id, read := range previous {
+		if read.Running { // it may have run until just now
+			w.extendRead(id)
 		}
 	}
 	w.reading = slices.DeleteFunc(w.reading, func(q *Queue) bool {

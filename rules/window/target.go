@@ -87,9 +87,9 @@ func (w *Window) findExchange(id publishID) (found model.Maybe[model.ExchangeID]
 	if !id.exchange.Known || w.Inventory == nil || w.Topology == nil {
 		return found
 	}
-	if w.Vhosts[id.vhost] != nil && !w.Hidden(id.vhost) {
-		return model.Some(model.ExchangeID{Vhost: id.vhost, Name: id.exchange.Value})
-	} else if id.vhost != "" {
+	if id.vhost != "" {
+		found.Value = model.ExchangeID{Vhost: id.vhost, Name: id.exchange.Value}
+		found.Known = w.Vhosts[id.vhost] != nil && !w.Hidden(id.vhost)
 		return found
 	}
 	for vhost := range w.Vhosts {

@@ -79,10 +79,11 @@ func (w *Window) findUnroutableLimits() {
 
 // Hidden reports whether the vhost's queues cannot be seen. The name "" stands for any vhost.
 func (w *Window) Hidden(name string) bool {
-	if name != "" || w.Snapshot == nil {
+	if name != "" {
 		return w.Vhosts[name] != nil && w.Vhosts[name].Problem != nil
 	}
-	return slices.ContainsFunc(w.Snapshot.Vhosts, func(v model.Vhost) bool { return v.Problem != nil })
+	hidden := func(v model.Vhost) bool { return v.Problem != nil }
+	return w.Snapshot != nil && slices.ContainsFunc(w.Snapshot.Vhosts, hidden)
 }
 
 // Finding starts a finding about the vhost, under that contract.

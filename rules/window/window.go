@@ -3,6 +3,7 @@
 package window
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -145,14 +146,14 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	if o.Problem != nil {
 		return w.failSweep()
 	}
-	previous := w.Snapshot
+	previous := cmp.Or(w.Snapshot, &model.Snapshot{})
 	w.Snapshot = o.Snapshot
 	w.observeVhosts()
-	if previous == nil || !sameDeclarations(previous, w.Snapshot) {
+	if w.sweeps == 0 || !sameDeclarations(previous, w.Snapshot) {
 		change = w.resolve()
 	}
 	w.sweeps++
-	w.observeReads(previous, o.At.Add(-o.Took))
+	w.observeReads(previous.Reads, o.At.Add(-o.Took))
 	w.observeNodes()
 	w.observeConnections()
 	listed := w.Snapshot.Queues
