@@ -92,7 +92,7 @@ func TestClusterLosesItsMajority(t *testing.T) {
 			c.Nodes[target].Kill()
 			c.Nodes[1].Kill()
 		})
-		if alert := f.awaitNotification(w, platform, "node-down", "no majority"); len(alert.Notifies) == 0 {
+		if alert := f.awaitNotification(w, platform, "node-down", "not a majority"); len(alert.Notifies) == 0 {
 			t.Error("a lost majority mentions nobody")
 		}
 		f.awaitNotification(w, payments, "orders")
@@ -180,7 +180,7 @@ func partitioned(t *testing.T, c *rig.Cluster) (f *clusterFixture, heal func()) 
 	both := f.watchFrom("both sides", fastResolve, target, 0, 1)
 	f.injectFault(func() { heal = c.Partition(t, target) })
 	f.awaitNotification(majority, platform, "node-down", c.Nodes[target].Node, "every majority is intact")
-	f.awaitNotification(minority, platform, "node-down", "no majority")
+	f.awaitNotification(minority, platform, "node-down", "not a majority")
 	f.awaitNotification(both, platform, "node-down", c.Nodes[target].Node, "every majority is intact")
 
 	// The majority still works, and Thumper can still watch it.
