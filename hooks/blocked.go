@@ -13,7 +13,7 @@ type blockedClock struct {
 	total       time.Duration
 }
 
-func (b *blockedClock) read(now time.Duration) time.Duration {
+func (b blockedClock) read(now time.Duration) time.Duration {
 	if b.connections == 0 {
 		return b.total
 	}
@@ -21,28 +21,18 @@ func (b *blockedClock) read(now time.Duration) time.Duration {
 }
 
 // watchConnection returns the connection's vhost label. The first call starts to measure its blocked time.
-func (m *metrics) watchConnection(conn *amqp.Connection) (vhost string) {
-	m.mu.Lock()
-	vhost, watched := m.connections[conn]
-	if !watched {
-		vhost = m.vhostLabelLocked(conn.Config.Vhost)
-		m.connections[conn] = vhost
-		if m.blocked[vhost] == nil {
-			m.blocked[vhost] = &blockedClock{}
-		}
+func (m *metrics) watchConnection(conn *amqp.Connection) string {
+	vhost := m.vhostLabel(conn.Config.Vhost)
+	if _, watched := m.connections.LoadOrStore(conn, true); watched {
+		return vhost
 	}
-	m.mu.Unlock()
-
-	if !watched {
-		blocks := conn.NotifyBlocked(make(chan amqp.Blocking, eventBuffer))
-		closes := conn.NotifyClose(make(chan *amqp.Error, 1))
-		go func() {
-			m.timeBlocks(vhost, blocks, closes)
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			delete(m.connections, conn)
-		}()
-	}
+	m.addBlocked(vhost, 0) // the series start at zero
+	blocks := conn.NotifyBlocked(make(chan amqp.Blocking, eventBuffer))
+	closes := conn.NotifyClose(make(chan *amqp.Error, 1))
+	go func() {
+		defer m.connections.Delete(conn)
+		m.timeBlocks(vhost, blocks, closes)
+	}()
 	return vhost
 }
 
@@ -62,21 +52,19 @@ func (m *metrics) timeBlocks(vhost string, blocks <-chan amqp.Blocking, closes <
 				closes = nil
 			}
 		}
-		if event.Active != blocked {
-			blocked = event.Active
-			m.setBlocked(vhost, blocked)
+		if event.Active && !blocked {
+			m.addBlocked(vhost, 1)
+		} else if !event.Active && blocked {
+			m.addBlocked(vhost, -1)
 		}
+		blocked = event.Active
 	}
 }
 
-func (m *metrics) setBlocked(vhost string, blocked bool) {
+// addBlocked changes the vhost's count of blocked connections.
+func (m *metrics) addBlocked(vhost string, delta int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	clock, now := m.blocked[vhost], m.now()
-	clock.total, clock.since = clock.read(now), now
-	if blocked {
-		clock.connections++
-	} else {
-		clock.connections--
-	}
+	m.blocked[vhost] = blockedClock{connections: clock.connections + delta, since: now, total: clock.read(now)}
 }

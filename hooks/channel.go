@@ -37,7 +37,7 @@ func (h *Hooks) instrument(ch *amqp.Channel, vhost string) *Channel {
 
 func (h *Hooks) newChannel(ch *amqp.Channel, vhost string) *Channel {
 	c := &Channel{Channel: ch, metrics: h.metrics, vhost: vhost, classify: h.classify}
-	c.deliveries.init(h.metrics, ch.IsClosed)
+	c.deliveries.metrics, c.deliveries.closed = h.metrics, ch.IsClosed
 	c.confirms.init(h.metrics, vhost, ch.IsClosed)
 	h.metrics.addChannel(c)
 	return c

@@ -46,10 +46,6 @@ type deliveries struct {
 	free         *delivery
 }
 
-func (t *deliveries) init(m *metrics, closed func() bool) {
-	t.metrics, t.closed = m, closed
-}
-
 // begin returns the record that the caller must finish, if any, and whether the delivery is new.
 func (t *deliveries) begin(acker *acknowledger, tag uint64, now time.Duration, handled bool) (*delivery, bool) {
 	t.mu.Lock()

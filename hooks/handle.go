@@ -58,7 +58,7 @@ func (c *Channel) receive(d *amqp.Delivery, handled bool) *delivery {
 		now = c.metrics.now()
 	} else {
 		wall := time.Now()
-		now, age = c.metrics.at(wall), nonNegative(wall.Sub(sent))
+		now, age = wall.Sub(c.metrics.epoch), nonNegative(wall.Sub(sent))
 	}
 
 	record, first := c.deliveries.begin(acker, d.DeliveryTag, now, handled)

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"math"
+	"reflect"
 	"strconv"
 	"time"
 
@@ -75,32 +76,19 @@ func sentAt(d *amqp.Delivery) time.Time {
 
 // integer reads a number of any AMQP type. It returns 0 for other values.
 func integer(value any) int64 {
-	switch v := value.(type) {
-	case int64:
-		return v
-	case int32:
-		return int64(v)
-	case int16:
-		return int64(v)
-	case int8:
-		return int64(v)
-	case int:
-		return int64(v)
-	case uint8:
-		return int64(v)
-	case uint16:
-		return int64(v)
-	case uint32:
-		return int64(v)
-	case float32:
-		return int64(v)
-	case float64:
-		return int64(v)
-	case []byte:
-		return integer(string(v))
-	case string:
-		n, _ := strconv.ParseInt(v, 10, 64)
-		return n
+	v := reflect.ValueOf(value)
+	switch {
+	case v.CanInt():
+		return v.Int()
+	case v.CanUint():
+		return int64(v.Uint())
+	case v.CanFloat():
+		return int64(v.Float())
 	}
-	return 0
+	text, _ := value.(string)
+	if bytes, ok := value.([]byte); ok {
+		text = string(bytes)
+	}
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
 }

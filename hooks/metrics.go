@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 const prefix = "thumper_client_"
@@ -25,6 +24,9 @@ var (
 	blockedDesc           = describe("blocked_connections", "Connections blocked by a broker alarm.")
 	inFlightDesc          = describe("in_flight", "Deliveries being handled or not yet settled.", "queue")
 	oldestUnsettledDesc   = describe("oldest_unsettled_seconds", "Age of the oldest unsettled delivery.", "queue")
+
+	computedDescs = []*prometheus.Desc{outstandingDesc, oldestUnconfirmedDesc, blockedSecondsDesc, blockedDesc,
+		inFlightDesc, oldestUnsettledDesc}
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -36,32 +38,31 @@ type metrics struct {
 	limits      Limits
 	epoch       time.Time
 	lastPublish atomic.Int64 // a value of now()
+	connections sync.Map     // the set of watched *amqp.Connection
 
 	publishes, transient                              *prometheus.CounterVec
 	consumed, errors, redelivered, retries, earlyAcks *prometheus.CounterVec
 	confirmSeconds, handlerSeconds, ageSeconds        *prometheus.HistogramVec
 	vectors                                           []prometheus.Collector
 
-	mu          sync.Mutex // always locked last: never lock a channel while holding it
-	vhosts      map[string]bool
-	exchanges   map[seriesID]*exchangeSeries
-	routes      int
-	queues      map[seriesID]*queueSeries
-	channels    map[*Channel]bool
-	connections map[*amqp.Connection]string
-	blocked     map[string]*blockedClock
+	mu        sync.Mutex // always locked last: never lock a channel while holding it
+	vhosts    map[string]bool
+	exchanges map[seriesID]*exchangeSeries
+	routes    int
+	queues    map[seriesID]*queueSeries
+	channels  map[*Channel]bool
+	blocked   map[string]blockedClock
 }
 
 func newMetrics(limits Limits) *metrics {
 	m := &metrics{
-		limits:      limits,
-		epoch:       time.Now(),
-		vhosts:      map[string]bool{},
-		exchanges:   map[seriesID]*exchangeSeries{},
-		queues:      map[seriesID]*queueSeries{},
-		channels:    map[*Channel]bool{},
-		connections: map[*amqp.Connection]string{},
-		blocked:     map[string]*blockedClock{},
+		limits:    limits,
+		epoch:     time.Now(),
+		vhosts:    map[string]bool{},
+		exchanges: map[seriesID]*exchangeSeries{},
+		queues:    map[seriesID]*queueSeries{},
+		channels:  map[*Channel]bool{},
+		blocked:   map[string]blockedClock{},
 	}
 	m.lastPublish.Store(-1)
 	m.publishes = m.counter("publishes_total", "Publishes, by outcome.", "exchange", "routing_key", "outcome")
@@ -94,8 +95,6 @@ func (m *metrics) histogram(name, help string, buckets []float64, label string) 
 // now reads only the monotonic clock, which costs less than time.Now.
 func (m *metrics) now() time.Duration { return time.Since(m.epoch) }
 
-func (m *metrics) at(t time.Time) time.Duration { return t.Sub(m.epoch) }
-
 func (m *metrics) addChannel(c *Channel) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -127,9 +126,7 @@ func (m *metrics) Describe(out chan<- *prometheus.Desc) {
 	for _, vec := range m.vectors {
 		vec.Describe(out)
 	}
-	for _, desc := range []*prometheus.Desc{
-		outstandingDesc, oldestUnconfirmedDesc, blockedSecondsDesc, blockedDesc, inFlightDesc, oldestUnsettledDesc,
-	} {
+	for _, desc := range computedDescs {
 		out <- desc
 	}
 }

@@ -122,10 +122,6 @@ func queueLabel(s string) string {
 func (m *metrics) vhostLabel(vhost string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.vhostLabelLocked(vhost)
-}
-
-func (m *metrics) vhostLabelLocked(vhost string) string {
 	vhost = label(vhost)
 	if !m.vhosts[vhost] && len(m.vhosts) >= m.limits.Vhosts {
 		return other

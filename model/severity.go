@@ -1,5 +1,7 @@
 package model
 
+import "slices"
+
 // Severity is how urgent a finding is.
 type Severity string
 
@@ -11,17 +13,7 @@ const (
 )
 
 // Rank orders severities: higher is worse. The empty severity has the lowest rank.
-func (s Severity) Rank() int {
-	switch s {
-	case Critical:
-		return 3
-	case Warning:
-		return 2
-	case Info:
-		return 1
-	}
-	return 0
-}
+func (s Severity) Rank() int { return slices.Index([]Severity{Info, Warning, Critical}, s) + 1 }
 
 // Worse returns the higher of two severities.
 func Worse(a, b Severity) Severity {

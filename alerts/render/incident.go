@@ -152,7 +152,7 @@ func (c *composer) advice(f *model.Finding) {
 	c.addCommand(f.Command)
 }
 
-// footer writes as many of the incident's links as fit. In a thread, the first message has them already.
+// footer writes as many of the incident's links as fit.
 func (c *composer) footer(in *model.Incident) {
 	var row Line
 	for _, link := range Links(c.Links, in) {
@@ -161,7 +161,7 @@ func (c *composer) footer(in *model.Incident) {
 			row = append(row, next...)
 		}
 	}
-	if len(row) > 0 && !c.InThread {
+	if len(row) > 0 && !c.InThread { // the first message of a thread has the links already
 		c.addParagraph(row[1:]...)
 	}
 }

@@ -146,24 +146,19 @@ func (s *sender) alertsOf(post notify.Post, in *model.Incident, sent []model.Sev
 			StartsAt: starts, EndsAt: ends, GeneratorURL: display.PageURL(s.links, in.Subject),
 		})
 	}
+	ends, prefix := now, ""
 	if !render.Closed(post, in) {
 		add(in.Severity, now.Add(alertTTL), "")
-		for _, severity := range sent {
-			if severity != in.Severity {
-				add(severity, now, "Now "+string(in.Severity)+": ")
-			}
-		}
-		return alerts
+		prefix = "Now " + string(in.Severity) + ": "
+		sent = slices.DeleteFunc(slices.Clone(sent), func(s model.Severity) bool { return s == in.Severity })
+	} else if len(sent) == 0 {
+		sent = []model.Severity{in.Severity}
 	}
-	ends := now
 	if !in.Open() && in.Closed.Before(now) {
 		ends = in.Closed
 	}
-	if len(sent) == 0 {
-		sent = []model.Severity{in.Severity}
-	}
 	for _, severity := range sent {
-		add(severity, ends, "")
+		add(severity, ends, prefix)
 	}
 	return alerts
 }

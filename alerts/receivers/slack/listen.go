@@ -106,8 +106,12 @@ func (l *listener) connect(ctx context.Context) *notify.SendError {
 			case *socketmode.ConnectedEvent:
 				l.log.Info("Slack buttons are connected")
 			case slackapi.InteractionCallback:
-				if l.enqueue(data) {
+				// Slack waits only 3 s for the ack. If there is none, it shows the user an error.
+				select {
+				case l.presses <- data:
 					_ = socket.AckCtx(ctx, event.Request.EnvelopeID, nil) // fails only when ctx has ended
+				default:
+					l.log.Warn("Too many Slack button presses are waiting; one was dropped")
 				}
 			}
 		}
@@ -122,18 +126,6 @@ func (l *listener) connectError(err error) *notify.SendError {
 	}
 	// The socket's URL is a credential, and err may contain it.
 	return l.api.http.Fail(notify.Retry, "cannot open the WebSocket; a proxy or firewall may be blocking it")
-}
-
-// enqueue lets the caller acknowledge a press at once, because Slack waits only 3 s.
-// If the queue is full, the press is not acknowledged, and Slack shows the user an error.
-func (l *listener) enqueue(press slackapi.InteractionCallback) bool {
-	select {
-	case l.presses <- press:
-		return true
-	default:
-		l.log.Warn("Too many Slack button presses are waiting; one was dropped")
-		return false
-	}
 }
 
 func (l *listener) handle(ctx context.Context, press *slackapi.InteractionCallback) {
