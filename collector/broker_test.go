@@ -8,61 +8,62 @@ import (
 	"testing"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/rabbitmq/amqp091-go"
 
-	camqp "github.com/thumper/thumper/collector/amqp"
-	prob "github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/collector/amqp"
+	"github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/collector/management"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
 
-// shop is a vhost on a real broker, watched by a user with the least permissions.
-type shop struct {
+// fixture is a vhost on a real broker, watched by a user with the least permissions.
+type fixture struct {
 	*rig.Broker
 	t       *testing.T
 	vhost   string
-	channel *amqp.Channel
+	channel *amqp091.Channel
 	cluster model.Cluster
 }
 
-func newShop(t *testing.T) *shop {
+func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	broker := rig.SharedBroker(t)
-	return shopIn(t, broker, broker.Vhost(t))
+	return fixtureIn(t, broker, broker.Vhost(t))
 }
 
-func shopIn(t *testing.T, broker *rig.Broker, vhost string) *shop {
-	s := &shop{Broker: broker, t: t, vhost: vhost, channel: broker.Channel(t, vhost), cluster: broker.Cluster(vhost)}
+func fixtureIn(t *testing.T, broker *rig.Broker, vhost string) *fixture {
+	s := &fixture{Broker: broker, t: t, vhost: vhost, channel: broker.Channel(t, vhost), cluster: broker.Cluster(vhost)}
 	s.loginAs("monitoring")
 	s.Permit(t, s.cluster.Username, vhost, "^$", "^$", "^$")
 	rig.Check(t, s.channel.Confirm(false))
 	return s
 }
 
-func (s *shop) loginAs(tags string) {
+func (s *fixture) loginAs(tags string) {
 	name, password := s.User(s.t, tags)
 	s.cluster.Username, s.cluster.Password = name, model.Secret(password)
 }
 
-func (s *shop) id(queue string) model.QueueID { return model.QueueID{Vhost: s.vhost, Name: queue} }
+func (s *fixture) id(queue string) model.QueueID { return model.QueueID{Vhost: s.vhost, Name: queue} }
 
-func (s *shop) declare(queue string, arguments amqp.Table) {
+func (s *fixture) declare(queue string, arguments amqp091.Table) {
 	rig.Must(s.channel.QueueDeclare(queue, true, false, false, false, arguments))(s.t)
 }
 
-func (s *shop) bind(queue, exchange, key string) {
+func (s *fixture) bind(queue, exchange, key string) {
 	rig.Check(s.t, s.channel.ExchangeDeclare(exchange, "direct", true, false, false, false, nil))
 	rig.Check(s.t, s.channel.QueueBind(queue, key, exchange, false, nil))
 }
 
-func (s *shop) publish(queue string, message amqp.Publishing) {
+func (s *fixture) publish(queue string, message amqp091.Publishing) {
 	s.t.Helper()
 	if !rig.Must(s.channel.PublishWithDeferredConfirm("", queue, false, false, message))(s.t).Wait() {
 		s.t.Fatal("a publish was refused")
 	}
 }
 
-func (s *shop) get(queue string) (message amqp.Delivery) {
+func (s *fixture) get(queue string) (message amqp091.Delivery) {
 	rig.Eventually(s.t, "a message in "+queue, func() (ok bool) {
 		var err error
 		message, ok, err = s.channel.Get(queue, false)
@@ -72,7 +73,7 @@ func (s *shop) get(queue string) (message amqp.Delivery) {
 	return message
 }
 
-func (s *shop) delete(parts ...string) {
+func (s *fixture) delete(parts ...string) {
 	rig.Check(s.t, s.Request(http.MethodDelete, rig.Path(parts...), "", nil))
 }
 
@@ -85,11 +86,11 @@ func eachType(t *testing.T, test func(t *testing.T, kind string)) {
 
 func TestSweepAgreesWithWhatWasDone(t *testing.T) {
 	eachType(t, func(t *testing.T, kind string) {
-		s := newShop(t)
-		s.declare("orders", amqp.Table{"x-queue-type": kind, "x-max-length": 100})
+		s := newFixture(t)
+		s.declare("orders", amqp091.Table{"x-queue-type": kind, "x-max-length": 100})
 		s.Put(t, rig.Path("policies", s.vhost, "ttl"), `{"pattern":"^orders$","definition":{"expires":86400000}}`)
 		for range 5 {
-			s.publish("orders", amqp.Publishing{Body: []byte("12345"), DeliveryMode: amqp.Persistent})
+			s.publish("orders", amqp091.Publishing{Body: []byte("12345"), DeliveryMode: amqp091.Persistent})
 		}
 		rig.Check(t, s.get("orders").Ack(false))
 		s.get("orders")
@@ -112,7 +113,7 @@ func TestHiddenVhostIsNotAnEmptyOne(t *testing.T) {
 	t.Parallel()
 	for _, tags := range []string{"monitoring", "management"} {
 		t.Run(tags, func(t *testing.T) {
-			s := newShop(t)
+			s := newFixture(t)
 			s.loginAs(tags)
 			hidden := s.NamedVhost(t, s.vhost+" it's")
 			s.Put(t, rig.Path("queues", hidden, "q"), `{"durable":true}`)
@@ -130,14 +131,15 @@ func TestHiddenVhostIsNotAnEmptyOne(t *testing.T) {
 				snapshot = sweepOf(t, c)
 				equal(t, "the empty vhost", snapshot.Vhosts[0].Problem, nil)
 				vhost, _ := vhostIn(snapshot, hidden)
-				wantProblem(t, vhost.Problem, fmt.Sprintf(`rabbitmqctl set_permissions -p '%s it'\''s' %s '^$' '^$' '^$'`, s.vhost, s.cluster.Username))
+				const command = `rabbitmqctl set_permissions -p '%s it'\''s' %s '^$' '^$' '^$'`
+				wantProblem(t, vhost.Problem, fmt.Sprintf(command, s.vhost, s.cluster.Username))
 			}
 		})
 	}
 }
 
-func TestDeletedVhostGoesUnlessTheConfigNamesIt(t *testing.T) {
-	s := newShop(t)
+func TestDeletedVhostIsLeftOutUnlessTheConfigNamesIt(t *testing.T) {
+	s := newFixture(t)
 	short := s.vhost + " short-lived"
 	s.Put(t, rig.Path("vhosts", short), "")
 	s.Permit(t, s.cluster.Username, short, "^$", "^$", "^$")
@@ -153,75 +155,77 @@ func TestDeletedVhostGoesUnlessTheConfigNamesIt(t *testing.T) {
 }
 
 func TestEachWayOfBeingRefusedHasItsOwnFix(t *testing.T) {
-	s := newShop(t)
-	problem := func(cluster model.Cluster) *model.Problem {
+	s := newFixture(t)
+	sweepProblem := func(cluster model.Cluster) *model.Problem {
 		return newCollector(t, cluster).sweeper.sweep(t.Context()).Problem
 	}
 	wrong := s.cluster
 	wrong.Password = "wrong"
-	wantProblem(t, problem(wrong), "refused the password", "authenticate_user")
-	_, err := camqp.Dial(t.Context(), wrong, s.vhost, "test")
-	wantProblem(t, prob.From(err), "refused the password")
+	wantProblem(t, sweepProblem(wrong), "refused the password", "authenticate_user")
+	_, err := amqp.Dial(t.Context(), wrong, s.vhost, "test")
+	wantProblem(t, problem.From(err), "refused the password")
 
 	misplaced := s.cluster
 	misplaced.URLs = []string{s.URL + "/rmq"}
-	wantProblem(t, problem(misplaced), "path prefix")
+	wantProblem(t, sweepProblem(misplaced), "path prefix")
 	misplaced.URLs = []string{"http://" + s.AMQPAddress}
-	wantProblem(t, problem(misplaced), "management port")
+	wantProblem(t, sweepProblem(misplaced), "management port")
 
 	s.loginAs("")
-	wantProblem(t, problem(s.cluster), "has no tag", "set_user_tags")
-	_, err = camqp.Dial(t.Context(), s.cluster, s.vhost, "test")
-	wantProblem(t, prob.From(err), "set_permissions")
+	wantProblem(t, sweepProblem(s.cluster), "has no tag", "set_user_tags")
+	_, err = amqp.Dial(t.Context(), s.cluster, s.vhost, "test")
+	wantProblem(t, problem.From(err), "set_permissions")
 	s.loginAs("management")
-	wantProblem(t, problem(s.cluster), "can see no vhost")
+	wantProblem(t, sweepProblem(s.cluster), "can see no vhost")
 }
 
-func TestNewQueuesWithAwkwardNamesAreReadSingly(t *testing.T) {
+func TestNewQueuesWithUnusualNamesAreReadSingly(t *testing.T) {
 	t.Parallel()
 	broker := rig.SharedBroker(t)
-	s := shopIn(t, broker, broker.NamedVhost(t, "/logs"))
+	s := fixtureIn(t, broker, broker.NamedVhost(t, "/logs"))
 	c := newCollector(t, s.cluster)
 	topologyOf(t, c)
 	for _, name := range []string{"a/b", "q?x=1", "a#b", "주문", "50% + \"more\"", ".."} {
-		s.declare(name, amqp.Table{"x-dead-letter-exchange": "dlx " + name})
+		s.declare(name, amqp091.Table{"x-dead-letter-exchange": "dlx " + name})
 		s.bind(name, "in "+name, name)
 		rig.Check(t, s.channel.ExchangeDeclare("dlx "+name, "fanout", true, false, false, false, nil))
 		rig.Check(t, s.channel.ExchangeBind("in "+name, "", "amq.fanout", false, nil))
-		c.mapper.notice(sweepOf(t, c))
-		largeEstate(c)
-		seen, changed := c.mapper.catchUp(t.Context(), new(model.ProbePlan))
-		equal(t, name+" is covered and bound", changed && seen.Topology.Covers(s.id(name)) && bound(seen.Topology, "in "+name, name), true)
-		equal(t, name+" read singly", c.mapper.wiringCost == time.Hour, name != "..")
-		equal(t, name+" as a whole pass reads it", sameWiring(seen.Topology, topologyOf(t, newCollector(t, s.cluster))), true)
+		sweepOf(t, c)
+		preferSingleRequests(c)
+		seen, changed := c.topology.update(t.Context(), new(model.ProbePlan))
+		equal(t, name+" is covered and bound",
+			changed && seen.Topology.Covers(s.id(name)) && bound(seen.Topology, "in "+name, name), true)
+		equal(t, name+" read singly", c.topology.routingCost == time.Hour, name != "..")
+		equal(t, name+" as a whole pass reads it",
+			management.SameRouting(seen.Topology, topologyOf(t, newCollector(t, s.cluster))), true)
 	}
 }
 
-func TestChangesAreToldBetweenPasses(t *testing.T) {
-	s := newShop(t)
+func TestChangesAreEmittedBetweenPasses(t *testing.T) {
+	s := newFixture(t)
 	s.cluster.TopologyInterval = time.Hour
 	w := run(t, s.cluster)
 	w.await(model.TopologySource, "the first pass", succeeded)
-	told := func(what string, holds func(*model.Topology) bool) {
+	awaitTopology := func(what string, holds func(*model.Topology) bool) {
 		w.await(model.TopologySource, what, func(o model.Observation) bool { return o.Topology != nil && holds(o.Topology) })
 	}
 	s.declare("orders", nil)
 	s.declare("orders.dlq", nil)
 	s.bind("orders.dlq", "dlx", "orders")
-	told("the new queue", func(t *model.Topology) bool { return bound(t, "dlx", "orders.dlq") })
+	awaitTopology("the new queue", func(t *model.Topology) bool { return bound(t, "dlx", "orders.dlq") })
 	s.Put(t, rig.Path("policies", s.vhost, "dead"), `{"pattern":"^orders$","definition":{"dead-letter-exchange":"dlx"}}`)
-	told("the new policy", func(t *model.Topology) bool { return len(t.Policies) == 1 })
+	awaitTopology("the new policy", func(t *model.Topology) bool { return len(t.Policies) == 1 })
 	w.SetPlan(model.ProbePlan{DeadLetterExchanges: []model.ExchangeID{{Vhost: s.vhost, Name: "dlx"}}})
 	s.delete("exchanges", s.vhost, "dlx")
-	told("the broken path", func(t *model.Topology) bool { return !bound(t, "dlx", "orders.dlq") })
+	awaitTopology("the broken path", func(t *model.Topology) bool { return !bound(t, "dlx", "orders.dlq") })
 }
 
 func TestClientsLeaveOutThumperItself(t *testing.T) {
-	s := newShop(t)
+	s := newFixture(t)
 	s.declare("orders", nil)
 	rig.Check(t, s.channel.Qos(7, 0, false))
 	rig.Must(s.channel.Consume("orders", "worker", false, false, false, false, nil))(t)
-	own := rig.Must(camqp.Dial(t.Context(), s.Cluster(), s.vhost, "test"))(t)
+	own := rig.Must(amqp.Dial(t.Context(), s.Cluster(), s.vhost, "test"))(t)
 	defer own.Close()
 	rig.Must(rig.Must(own.Channel())(t).Consume("orders", "own", false, false, false, false, nil))(t)
 	rig.Eventually(t, "the broker lists both", func() bool {
@@ -237,13 +241,14 @@ func TestClientsLeaveOutThumperItself(t *testing.T) {
 		return len(clients.Consumers) == 1 && len(clients.Channels) == 1 && clients.Channels[0].Confirm.Is(true)
 	})
 	equal(t, "consumer", clients.Consumers[0], model.Consumer{
-		Queue: s.id("orders"), Tag: "worker", Channel: clients.Channels[0].Name, AckRequired: model.Some(true), Prefetch: some(7),
+		Queue: s.id("orders"), Tag: "worker", Channel: clients.Channels[0].Name, AckRequired: model.Some(true),
+		Prefetch: some(7),
 	})
 	equal(t, "blocked", clients.Blocked, some(0))
 }
 
 func TestLinkStatesOnARealBroker(t *testing.T) {
-	s := newShop(t)
+	s := newFixture(t)
 	s.declare("out", nil)
 	s.bind("out", "events", "")
 	here := "amqp:///" + rig.Path(s.vhost)
@@ -251,13 +256,19 @@ func TestLinkStatesOnARealBroker(t *testing.T) {
 	for name, uri := range map[string]string{"good": here, "bad": nowhere} {
 		s.Put(t, rig.Path("parameters", "shovel", s.vhost, name),
 			fmt.Sprintf(`{"value":{"src-uri":%q,"src-queue":"out","dest-uri":%q,"dest-queue":"far"}}`, here, uri))
-		s.Put(t, rig.Path("parameters", "federation-upstream", s.vhost, name), fmt.Sprintf(`{"value":{"uri":%q,"exchange":"amq.direct"}}`, uri))
+		s.Put(t, rig.Path("parameters", "federation-upstream", s.vhost, name),
+			fmt.Sprintf(`{"value":{"uri":%q,"exchange":"amq.direct"}}`, uri))
 	}
-	s.Put(t, rig.Path("policies", s.vhost, "federate"), `{"pattern":"^events$","definition":{"federation-upstream-set":"all"}}`)
-	want := []string{"federation bad to exchange events false", "federation good to exchange events true", "shovel bad false", "shovel good true"}
+	s.Put(t, rig.Path("policies", s.vhost, "federate"),
+		`{"pattern":"^events$","definition":{"federation-upstream-set":"all"}}`)
+	want := []string{
+		"federation bad to exchange events false", "federation good to exchange events true", "shovel bad false",
+		"shovel good true",
+	}
 	links := run(t, s.cluster).await(model.TopologySource, fmt.Sprint(want), func(o model.Observation) bool {
 		return o.Topology != nil && slices.EqualFunc(o.Topology.Links, want, func(l model.Link, want string) bool {
-			return l.Running.Known && fmt.Sprint(l.Kind, " ", l.Name, " ", l.Running.Value) == want && (l.Kind == "shovel" || l.State != "starting")
+			return l.Running.Known && fmt.Sprint(l.Kind, " ", l.Name, " ", l.Running.Value) == want &&
+				(l.Kind == "shovel" || l.State != "starting")
 		})
 	}).Topology.Links
 	equal(t, "the shovel's queue", links[3].Queue, "out")
@@ -268,17 +279,19 @@ func TestLinkStatesOnARealBroker(t *testing.T) {
 func TestBrokerWithStatisticsOffAndNoPlugins(t *testing.T) {
 	t.Parallel()
 	broker := rig.NewBroker(t, rig.BrokerOptions{Config: "management_agent.disable_metrics_collector = true\n"})
-	s := shopIn(t, broker, broker.Vhost(t))
+	s := fixtureIn(t, broker, broker.Vhost(t))
 	for _, kind := range []string{"classic", "quorum"} {
-		s.declare(kind, amqp.Table{"x-queue-type": kind})
-		s.publish(kind, amqp.Publishing{})
+		s.declare(kind, amqp091.Table{"x-queue-type": kind})
+		s.publish(kind, amqp091.Publishing{})
 	}
 	s.cluster.Vhosts = nil
 	w := run(t, s.cluster)
 	snapshot := w.await(model.SweepSource, "both depths", func(o model.Observation) bool {
-		return o.Snapshot != nil && len(o.Snapshot.Queues) == 2 && o.Snapshot.Queues[0].Stats.Ready.Is(1) && o.Snapshot.Queues[1].Stats.Ready.Is(1)
+		return o.Snapshot != nil && len(o.Snapshot.Queues) == 2 && o.Snapshot.Queues[0].Stats.Ready.Is(1) &&
+			o.Snapshot.Queues[1].Stats.Ready.Is(1)
 	}).Snapshot
-	equal(t, "counters or consumers known", snapshot.Queues[0].Stats.Counters.Known || snapshot.Queues[0].Stats.Consumers.Known, false)
+	equal(t, "counters or consumers known",
+		snapshot.Queues[0].Stats.Counters.Known || snapshot.Queues[0].Stats.Consumers.Known, false)
 	equal(t, "node", snapshot.Broker.StatsOff && snapshot.Nodes[0].Running.Is(true), true)
 	wantProblem(t, snapshot.Vhosts[0].Problem, `vhost "/"`)
 	topology := w.await(model.TopologySource, "a topology", succeeded).Topology

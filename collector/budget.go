@@ -1,61 +1,70 @@
 package collector
 
 import (
-	"math"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/thumper/thumper/retry"
 )
 
 const (
 	// loadShare is the part of the time that sweeps and topology requests may fill together.
 	loadShare = 0.1
-	// sweepShare is the most that sweeps take of it. The topology gets what they leave.
+	// sweepShare is the most that sweeps take of it. The topology gets the rest.
 	sweepShare = 0.09
 
-	// soonestRetry is the longest rest after a failure that cost the broker nothing.
-	soonestRetry = 5 * time.Second
-	// longestBackOff is the longest extra rest for a broker that struggles.
-	longestBackOff = time.Minute
+	// maxRetryDelay is the longest wait after a failure that cost the broker nothing.
+	maxRetryDelay = 5 * time.Second
+	// maxBackoff is the longest wait after a failure of an overloaded broker.
+	maxBackoff = time.Minute
+
+	// updateBurst is how much request time topology updates may use ahead of the budget,
+	// so that new queues are read at once. Their limiter's tokens are microseconds of request time.
+	updateBurst     = int(time.Second / time.Microsecond)
+	tokensPerSecond = float64(time.Second / time.Microsecond)
 )
 
-// budget is how the sweep tells the topology lane what is left for it.
-type budget struct{ sweeps atomic.Uint64 }
-
-func (b *budget) sweepsFill(share float64) { b.sweeps.Store(math.Float64bits(min(share, sweepShare))) }
-
-// spare is the part of the time that topology requests may fill.
-func (b *budget) spare() float64 { return loadShare - math.Float64frombits(b.sweeps.Load()) }
-
-// stretch is the period in which work of that cost fills no more than share.
-func stretch(cost time.Duration, share float64) time.Duration {
+// periodFor is the period in which work of that cost fills no more than share of the time.
+func periodFor(cost time.Duration, share float64) time.Duration {
 	return time.Duration(float64(cost) / share)
 }
 
-// pace turns the time that a lane's requests take into its period.
-type pace struct {
+// pacer computes a source's period from the time that its requests take.
+type pacer struct {
 	// earlier are the costs of the two runs before.
 	earlier [2]time.Duration
-	backOff time.Duration
+	// overloads counts the failures in a row of an overloaded broker.
+	overloads int
 }
 
-// succeeded returns the period after a run that took so long. A cost counts
-// once it has been seen twice in three runs, and only while it lasts: one slow
-// reply earns the broker an equal rest, not minutes without a look.
-func (p *pace) succeeded(took, interval time.Duration, share float64) time.Duration {
+// succeeded returns the period after a run that took that long. A cost counts only if it
+// was seen in this run and in one of the two before. One slow reply is therefore followed
+// by a wait of the same length, and not by minutes without data.
+func (p *pacer) succeeded(took, interval time.Duration, share float64) time.Duration {
 	cost := min(took, max(p.earlier[0], p.earlier[1]))
-	p.earlier, p.backOff = [2]time.Duration{took, p.earlier[0]}, 0
-	return max(interval, 2*took, stretch(cost, share))
+	p.earlier, p.overloads = [2]time.Duration{took, p.earlier[0]}, 0
+	return max(interval, 2*took, periodFor(cost, share))
 }
 
-// failed returns the period after a run that failed. A broker that struggled
-// with an expensive request gets ever longer rests. One that is simply not
-// there is tried again soon, so that its return is noticed.
-func (p *pace) failed(took, interval time.Duration, struggled bool) time.Duration {
-	soon := min(interval, soonestRetry)
-	if !struggled {
-		p.backOff = 0
-		return took + soon
+// failed returns the period after a run that failed. An overloaded broker gets longer and
+// longer waits. One that is unreachable is tried again soon, so that its return is noticed.
+func (p *pacer) failed(took, interval time.Duration, overloaded bool) time.Duration {
+	delay := min(interval, maxRetryDelay)
+	if !overloaded {
+		p.overloads = 0
+		return took + delay
 	}
-	p.backOff = min(max(2*p.backOff, soon, took), longestBackOff)
-	return took + p.backOff
+	p.overloads++
+	return took + retry.Backoff{Min: max(delay, took), Max: maxBackoff}.Delay(p.overloads)
+}
+
+func newUpdateLimiter() *rate.Limiter { return rate.NewLimiter(0, updateBurst) }
+
+// charge takes the cost of an update that began at start from the limiter, whose tokens can go below zero.
+func charge(limiter *rate.Limiter, start time.Time, cost time.Duration) {
+	// The limiter refuses a single reservation that is larger than its burst.
+	for tokens := cost.Microseconds(); tokens > 0; tokens -= int64(updateBurst) {
+		limiter.ReserveN(start, int(min(tokens, int64(updateBurst))))
+	}
 }

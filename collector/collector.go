@@ -1,7 +1,9 @@
-// Package collector looks at a RabbitMQ cluster and reports what it saw as
-// model.Observations: sweeps, topology and alarms from the management API, and
-// live probes and taps over AMQP. It owns the pace of each lane, and so the
-// load that Thumper puts on a broker. It judges nothing.
+// Package collector polls a RabbitMQ cluster and reports what it reads as
+// model.Observations. It schedules the sources, keeps their load on the broker
+// within a budget, and combines their results. It evaluates no rule.
+//
+// The packages below it do the reading: management for sweeps, the topology and
+// alarms, amqp for probes and taps, apps for applications, and definitions for files.
 package collector
 
 import (
@@ -10,36 +12,36 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	camqp "github.com/thumper/thumper/collector/amqp"
-	prob "github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/collector/amqp"
+	"github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/collector/internal/schedule"
+	"github.com/thumper/thumper/collector/management"
 	"github.com/thumper/thumper/model"
 )
 
-// The paces of a cluster that states none.
+// The defaults for a cluster's settings.
 const (
 	defaultInterval         = 5 * time.Second
 	defaultTopologyInterval = time.Minute
 	defaultTimeout          = time.Minute
 )
 
-// headStart is the longest that the first sweep waits for the first topology.
-const headStart = 5 * time.Second
+const (
+	// maxFirstSweepDelay is how long the first sweep waits for the first topology.
+	maxFirstSweepDelay = 5 * time.Second
+	// alarmsPeriod is short because the check costs a broker of any size about a millisecond.
+	alarmsPeriod = 500 * time.Millisecond
+)
 
-// Collector watches one cluster.
+// Collector watches one cluster. Only one call of Run or Once may be in progress at a time.
 type Collector struct {
-	cluster model.Cluster
-	log     *slog.Logger
-	api     *api
-	dialer  *camqp.Dialer
-	sweeper *sweeper
-	mapper  *mapper
-
-	plan atomic.Pointer[model.ProbePlan]
-	// probesPlanned and tapsPlanned wake their lanes when there is a new plan.
-	probesPlanned, tapsPlanned signal
+	cluster  model.Cluster
+	api      *management.Client
+	amqp     *amqp.Watcher
+	sweeper  *sweeper
+	topology *topologyReader
 }
 
 // New prepares to watch a cluster. It makes no request.
@@ -50,110 +52,87 @@ func New(cluster model.Cluster, log *slog.Logger) (*Collector, error) {
 	cluster.Interval = cmp.Or(cluster.Interval, defaultInterval)
 	cluster.TopologyInterval = cmp.Or(cluster.TopologyInterval, defaultTopologyInterval)
 	cluster.Timeout = cmp.Or(cluster.Timeout, defaultTimeout)
-	api, apiErr := newAPI(cluster)
-	dialer, dialerErr := camqp.NewDialer(cluster)
-	if err := cmp.Or(apiErr, dialerErr); err != nil {
+	log = cmp.Or(log, slog.Default()).With("cluster", cluster.Name)
+	api, apiErr := management.NewClient(cluster)
+	watcher, amqpErr := amqp.NewWatcher(cluster, log, api.QueueBindings)
+	if err := cmp.Or(apiErr, amqpErr); err != nil {
 		return nil, fmt.Errorf("cluster %q: %w", cluster.Name, err)
 	}
-	log = cmp.Or(log, slog.Default()).With("cluster", cluster.Name)
-	budget := new(budget)
-	c := &Collector{
-		cluster: cluster, log: log, api: api, dialer: dialer,
-		sweeper:       newSweeper(api, budget),
-		mapper:        newMapper(api, budget, log),
-		probesPlanned: newSignal(), tapsPlanned: newSignal(),
-	}
-	c.plan.Store(new(model.ProbePlan))
-	return c, nil
+	sweeper := &sweeper{api: api, interval: cluster.Interval}
+	sweeper.last.Store(new(model.Snapshot))
+	topology := &topologyReader{api: api, cluster: cluster, log: log, sweeper: sweeper, limiter: newUpdateLimiter()}
+	return &Collector{cluster: cluster, api: api, amqp: watcher, sweeper: sweeper, topology: topology}, nil
 }
 
-// SetPlan says what deserves more than a sweep. It never blocks.
-func (c *Collector) SetPlan(plan model.ProbePlan) {
-	c.plan.Store(&plan)
-	c.probesPlanned.raise()
-	c.tapsPlanned.raise()
-}
+// SetPlan sets the queues to probe and to tap, and the critical paths to read more often. It never blocks.
+func (c *Collector) SetPlan(plan model.ProbePlan) { c.amqp.SetPlan(plan) }
 
-// Run works every lane until ctx ends. emit is called from several goroutines,
-// and never once Run has returned. A lane waits for emit, so nothing piles up.
+// Run runs every source until ctx ends. emit is called from several goroutines,
+// and never after Run has returned. A source waits for emit, so observations do not queue up.
 func (c *Collector) Run(ctx context.Context, emit func(model.Observation)) {
-	defer c.api.client.CloseIdleConnections()
-	// A request that was cut short by our own shutdown says nothing about the broker.
+	defer c.api.HTTP.CloseIdleConnections()
+	// A request that our own shutdown cancelled says nothing about the broker.
 	report := func(seen model.Observation) {
 		if ctx.Err() == nil {
 			emit(seen)
 		}
 	}
-	lanes, err := newSchedule(ctx, c.log)
-	if err != nil {
-		report(model.Observation{Source: model.SweepSource, At: time.Now(), Period: c.cluster.Interval, Problem: prob.From(err)})
-		return
+	poll := func(read func(context.Context) model.Observation) time.Duration {
+		seen := read(ctx)
+		report(seen)
+		return schedule.Remaining(seen)
 	}
-	defer lanes.stop()
-
-	startSweeps := sync.OnceFunc(func() {
-		lanes.repeat(0, func() time.Duration {
-			seen := c.sweeper.sweep(ctx)
-			report(seen)
-			c.mapper.notice(seen.Snapshot)
-			return rest(seen)
-		})
-	})
-	defer time.AfterFunc(headStart, startSweeps).Stop()
-	lanes.repeat(0, func() time.Duration {
-		if seen, news := c.mapper.step(ctx, c.plan.Load()); news {
+	firstTopology, firstTopologyDone := context.WithTimeout(ctx, maxFirstSweepDelay)
+	defer firstTopologyDone()
+	topology := func() time.Duration {
+		defer firstTopologyDone()
+		if seen, ok := c.topology.readIfDue(ctx, c.amqp.Plan()); ok {
 			report(seen)
 		}
-		startSweeps()
 		return topologyTick
-	})
-	lanes.repeat(0, func() time.Duration {
-		seen := c.api.alarms(ctx)
-		report(seen)
-		return rest(seen)
-	})
-
-	var pushed sync.WaitGroup
-	if len(c.cluster.AMQP) > 0 {
-		pushed.Go(func() { c.runLive(ctx, report) })
 	}
-	pushed.Go(func() { c.runTaps(ctx, report) })
-	pushed.Wait()
+	sweep := func() time.Duration {
+		<-firstTopology.Done()
+		return poll(c.sweeper.sweep)
+	}
+	alarms := func() time.Duration { return poll(c.readAlarms) }
+
+	var running sync.WaitGroup
+	running.Go(func() { schedule.Run(ctx, topology, sweep, alarms) })
+	running.Go(func() { c.amqp.Run(ctx, report) })
+	running.Wait()
 }
 
-// Once reads the topology, sweeps and reads the alarms, and returns them in that order.
+// Once reads the topology, sweeps and reads the alarms, and returns the results in that order.
 func (c *Collector) Once(ctx context.Context) []model.Observation {
-	defer c.api.client.CloseIdleConnections()
+	defer c.api.HTTP.CloseIdleConnections()
 	var topology, sweep, alarms model.Observation
-	// Side by side, a hung broker costs one timeout and not three.
-	var lanes sync.WaitGroup
-	lanes.Go(func() { topology = c.mapper.pass(ctx) })
-	lanes.Go(func() { sweep = c.sweeper.sweep(ctx) })
-	lanes.Go(func() { alarms = c.api.alarms(ctx) })
-	lanes.Wait()
-	c.mapper.notice(sweep.Snapshot)
-	if topology.Problem == nil {
-		if update, changed := c.mapper.catchUp(ctx, new(model.ProbePlan)); changed {
-			topology.Topology = update.Topology
-		}
+	// They run in parallel, so that a broker that hangs costs one timeout and not three.
+	var running sync.WaitGroup
+	running.Go(func() { topology = c.topology.readAll(ctx) })
+	running.Go(func() { sweep = c.sweeper.sweep(ctx) })
+	running.Go(func() { alarms = c.readAlarms(ctx) })
+	running.Wait()
+	if update, changed := c.topology.update(ctx, new(model.ProbePlan)); changed {
+		topology.Topology = update.Topology
 	}
 	return []model.Observation{topology, sweep, alarms}
 }
 
-// observe starts the report of a look that began at start and ended with err.
-func observe(lane model.Source, start time.Time, err error) model.Observation {
-	now := time.Now()
-	return model.Observation{Source: lane, At: now, Took: now.Sub(start), Problem: prob.From(err)}
+func (c *Collector) readAlarms(ctx context.Context) model.Observation {
+	start := time.Now()
+	alarms, err := c.api.Alarms(ctx)
+	seen := newObservation(model.AlarmsSource, start, err)
+	seen.Alarms, seen.Period = alarms, max(alarmsPeriod, seen.Took+min(seen.Took, maxRetryDelay))
+	if management.IsForbidden(err) {
+		// Each refusal is a line in the broker's log, and may count toward a lock-out.
+		seen.Period = max(seen.Period, min(c.cluster.Interval, maxRetryDelay))
+	}
+	return seen
 }
 
-// signal wakes one goroutine. Raising it twice is the same as once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
+// newObservation describes a read that began at start and has just ended with err.
+func newObservation(source model.Source, start time.Time, err error) model.Observation {
+	now := time.Now()
+	return model.Observation{Source: source, At: now, Took: now.Sub(start), Problem: problem.From(err)}
 }

@@ -14,14 +14,14 @@ import (
 	"testing"
 	"time"
 
-	camqp "github.com/thumper/thumper/collector/amqp"
-	prob "github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/collector/amqp"
+	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeapi"
 	"github.com/thumper/thumper/test/rig"
 )
 
-func TestEachFaultFailsEveryLaneAndSaysWhy(t *testing.T) {
+func TestEachFaultFailsEverySourceAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	for _, fault := range []struct {
 		name    string
@@ -31,7 +31,10 @@ func TestEachFaultFailsEveryLaneAndSaysWhy(t *testing.T) {
 	}{
 		{name: "reset", handler: fakeapi.Reset(), says: "cannot reach"},
 		{name: "hang", handler: fakeapi.Hang(), says: "did not answer within 200ms", slow: true},
-		{name: "slow drip", handler: fakeapi.Endless("[", " ", 10*time.Millisecond), says: "did not answer within 200ms", slow: true},
+		{
+			name: "slow drip", handler: fakeapi.Endless("[", " ", 10*time.Millisecond), says: "did not answer within 200ms",
+			slow: true,
+		},
 		{name: "endless body", handler: fakeapi.Endless(`{"name":"`, "x", 0), says: "larger than Thumper reads"},
 		{name: "login page", handler: fakeapi.Page(http.StatusOK), says: "web page"},
 		{name: "proxy's 503", handler: fakeapi.Page(http.StatusServiceUnavailable), says: "503"},
@@ -40,7 +43,7 @@ func TestEachFaultFailsEveryLaneAndSaysWhy(t *testing.T) {
 		{name: "cut short", handler: fakeapi.Reply(http.StatusOK, `{"status":"ok"`), says: "cut short"},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
-			server, cluster := fake(t, 10)
+			server, cluster := startFakeAPI(t, 10)
 			server.Handle("*", fault.handler)
 			if fault.slow {
 				cluster.Timeout = 200 * time.Millisecond
@@ -55,41 +58,45 @@ func TestEachFaultFailsEveryLaneAndSaysWhy(t *testing.T) {
 func TestEndlessListIsRefused(t *testing.T) {
 	t.Parallel()
 	for _, endless := range []http.Handler{
-		fakeapi.Endless("[", `{"name":"q","vhost":"/"},`, 0), fakeapi.Endless(`[{"name":"`, "x", 0), fakeapi.Endless(`[{"members":[`, `"a",`, 0),
+		fakeapi.Endless("[", `{"name":"q","vhost":"/"},`, 0), fakeapi.Endless(`[{"name":"`, "x", 0),
+		fakeapi.Endless(`[{"members":[`, `"a",`, 0),
 	} {
-		server, cluster := fake(t, 10)
+		server, cluster := startFakeAPI(t, 10)
 		server.Handle("queues", endless)
 		wantProblem(t, newCollector(t, cluster).sweeper.sweep(t.Context()).Problem, "larger than Thumper reads")
 	}
 }
 
-func TestProxyErrorInJSONIsNoAlarmAndNoAllClear(t *testing.T) {
-	for _, body := range []string{`{"status":"ok"}`, `{"status":"failed"}`, `{"status":"failed","alarms":[]}`, `{"message":"no upstream"}`} {
-		server, cluster := fake(t, 0)
+func TestProxyErrorInJSONLeavesAlarmsUnknown(t *testing.T) {
+	for _, body := range []string{
+		`{"status":"ok"}`, `{"status":"failed"}`, `{"status":"failed","alarms":[]}`, `{"message":"no upstream"}`,
+	} {
+		server, cluster := startFakeAPI(t, 0)
 		server.Handle("health/checks/alarms", fakeapi.Reply(http.StatusServiceUnavailable, body))
-		wantProblem(t, newCollector(t, cluster).api.alarms(t.Context()).Problem, "503")
+		wantProblem(t, newCollector(t, cluster).readAlarms(t.Context()).Problem, "503")
 	}
 }
 
 func TestRefusedConnectionShowsNoPassword(t *testing.T) {
 	address := rig.Loopback(rig.FreePort())
 	cluster := model.Cluster{
-		URLs: []string{"http://u:hunter2@" + address}, AMQP: []string{"amqp://u:hunter2@" + address}, Username: "u", Password: "hunter2",
+		URLs: []string{"http://u:hunter2@" + address}, AMQP: []string{"amqp://u:hunter2@" + address}, Username: "u",
+		Password: "hunter2",
 	}
-	_, err := camqp.Dial(t.Context(), cluster, "/", "test")
-	problems := []*model.Problem{prob.From(err)}
+	_, err := amqp.Dial(t.Context(), cluster, "/", "test")
+	problems := []*model.Problem{problem.From(err)}
 	for _, seen := range newCollector(t, cluster).Once(t.Context()) {
 		problems = append(problems, seen.Problem)
 	}
-	for _, problem := range problems {
-		wantProblem(t, problem, address, "refused")
-		equal(t, "password shown", strings.Contains(problem.Error(), "hunter2"), false)
+	for _, p := range problems {
+		wantProblem(t, p, address, "refused")
+		equal(t, "password shown", strings.Contains(p.Error(), "hunter2"), false)
 	}
 }
 
 func TestCredentialsDoNotFollowARedirect(t *testing.T) {
-	server, cluster := fake(t, 10)
-	elsewhere, _ := fake(t, 10)
+	server, cluster := startFakeAPI(t, 10)
+	elsewhere, _ := startFakeAPI(t, 10)
 	c := newCollector(t, cluster)
 	for _, path := range []string{"policies", "*"} {
 		server.Handle(path, http.RedirectHandler(elsewhere.URL+"/login?token=hunter2", http.StatusTemporaryRedirect))
@@ -103,7 +110,9 @@ func TestAPIUnderAPathPrefix(t *testing.T) {
 	proxy := httptest.NewServer(http.StripPrefix("/rmq", fakeapi.New(10)))
 	defer proxy.Close()
 	for _, base := range []string{"/rmq", "/rmq/"} {
-		cluster := model.Cluster{URLs: []string{proxy.URL + base}, Username: fakeapi.Username, Password: fakeapi.Password, Vhosts: model.Globs{"/"}}
+		cluster := model.Cluster{
+			URLs: []string{proxy.URL + base}, Username: fakeapi.Username, Password: fakeapi.Password, Vhosts: model.Globs{"/"},
+		}
 		c := newCollector(t, cluster)
 		equal(t, "queues", len(sweepOf(t, c).Queues), 10)
 		equal(t, "bindings", len(topologyOf(t, c).Bindings), 10)
@@ -130,14 +139,14 @@ func TestTLSWithAPrivateCAAndAClientCertificate(t *testing.T) {
 	rig.Eventually(t, "the fix names the client certificate", func() bool {
 		return strings.Contains(sweep(server.URL, model.TLS{CA: certificate}).Fix, "tls.cert_file")
 	})
-	plain, _ := fake(t, 0)
-	wantProblem(t, sweep(strings.Replace(plain.URL, "http:", "https:", 1), model.TLS{}), "does not speak TLS")
+	plain, _ := startFakeAPI(t, 0)
+	wantProblem(t, sweep(strings.Replace(plain.URL, "http:", "https:", 1), model.TLS{}), "does not use TLS")
 }
 
-func TestHungURLIsLeftForGood(t *testing.T) {
+func TestHungURLIsNotUsedAgain(t *testing.T) {
 	t.Parallel()
-	hung, cluster := fake(t, 10)
-	good, _ := fake(t, 10)
+	hung, cluster := startFakeAPI(t, 10)
+	good, _ := startFakeAPI(t, 10)
 	hung.Handle("*", fakeapi.Hang())
 	cluster.URLs = []string{"http://" + rig.Loopback(rig.FreePort()), hung.URL, good.URL}
 	c := newCollector(t, cluster)
@@ -149,8 +158,8 @@ func TestHungURLIsLeftForGood(t *testing.T) {
 
 func TestListingThatTimesOutMovesOnWithoutBeingRepeated(t *testing.T) {
 	t.Parallel()
-	slow, cluster := fake(t, 10)
-	good, _ := fake(t, 10)
+	slow, cluster := startFakeAPI(t, 10)
+	good, _ := startFakeAPI(t, 10)
 	slow.Handle("queues", fakeapi.Hang())
 	cluster.URLs, cluster.Timeout = []string{slow.URL, good.URL}, 2*time.Second
 	c := newCollector(t, cluster)
@@ -159,10 +168,10 @@ func TestListingThatTimesOutMovesOnWithoutBeingRepeated(t *testing.T) {
 	equal(t, "queues", len(sweepOf(t, c).Queues), 10)
 }
 
-func TestCutListingStartsAfreshAtTheNextURL(t *testing.T) {
-	cut, cluster := fake(t, 10)
-	good, _ := fake(t, 10)
-	cut.Handle("queues", fakeapi.Reply(http.StatusOK, `[{"name":"ghost","vhost":"/"},`))
+func TestCutListingStartsAgainAtTheNextURL(t *testing.T) {
+	cut, cluster := startFakeAPI(t, 10)
+	good, _ := startFakeAPI(t, 10)
+	cut.Handle("queues", fakeapi.Reply(http.StatusOK, `[{"name":"stale","vhost":"/"},`))
 	cluster.URLs = []string{cut.URL, good.URL}
 	equal(t, "queues", len(sweepOf(t, newCollector(t, cluster)).Queues), 10)
 }
@@ -186,13 +195,15 @@ func TestConnectionsAreKeptAlive(t *testing.T) {
 }
 
 func TestProxyThatDecodesSlashesDeletesNothing(t *testing.T) {
-	server, cluster := fake(t, 10)
+	server, cluster := startFakeAPI(t, 10)
 	c := newCollector(t, cluster)
 	topologyOf(t, c)
 	notFound := fakeapi.Reply(http.StatusNotFound, `{"error":"Object Not Found"}`)
 	server.Handle("exchanges/%2F/team00.dlx", notFound)
-	largeEstate(c)
-	_, changed := c.mapper.catchUp(t.Context(), &model.ProbePlan{DeadLetterExchanges: []model.ExchangeID{{Vhost: "/", Name: "team00.dlx"}}})
+	preferSingleRequests(c)
+	_, changed := c.topology.update(t.Context(), &model.ProbePlan{
+		DeadLetterExchanges: []model.ExchangeID{{Vhost: "/", Name: "team00.dlx"}},
+	})
 	equal(t, "the exchange seems deleted", changed, false)
 
 	server.Handle("queues", fakeapi.Reply(http.StatusOK, "[]"))

@@ -1,202 +1,194 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/thumper/thumper/collector/management"
 	"github.com/thumper/thumper/model"
 )
 
 const (
-	// topologyTick is how often the topology lane checks whether anything is due.
+	// topologyTick is how often the topology source checks whether anything is due.
 	topologyTick = 250 * time.Millisecond
-	// advance is how much request time new queues may take ahead of the budget, so that they need not wait.
-	advance = time.Second
+	// overviewCost is the cost of the first overview in single requests: it asks every node, and opens the connection.
+	overviewCost = 4
+	// singleCostDecay lowers the estimate by an eighth each time that it rules out single requests,
+	// so that one slow reply does not rule them out for ever.
+	singleCostDecay = 8
 )
 
-// mapper is the topology lane. Half of what the sweep leaves of the budget
-// goes to whole passes, and half to what is read between them.
-type mapper struct {
-	api    *api
-	budget *budget
-	log    *slog.Logger
-	news   news
+// revisions are counted across collectors, because a reload can replace a cluster's collector.
+var revisions atomic.Uint64
 
-	mu       sync.Mutex
-	pace     pace
-	topology *model.Topology
+// topologyReader is the topology source. It reads everything in a pass, and
+// between passes it updates the parts that are new or critical.
+type topologyReader struct {
+	api     *management.Client
+	cluster model.Cluster
+	log     *slog.Logger
+	sweeper *sweeper
+
+	last     *model.Topology
+	overview management.Overview
 	failing  bool
-	// counted means that the broker keeps statistics.
-	counted bool
+	changes  changeFinder
+
+	// pacer sets the period of passes, and limiter bounds the time that updates take.
+	pacer   pacer
 	period  time.Duration
-	// nextPass and nextPaths are when a whole pass, and a look at the critical paths, are due.
+	limiter *rate.Limiter
+	// nextPass and nextPaths are when a pass, and an update of the critical paths, are due.
 	nextPass, nextPaths time.Time
-	// paidUntil is when the requests made between passes will have been earned.
-	paidUntil time.Time
-	// wiringCost and singleCost are what all the wiring, and one request for a part of it, last took.
-	wiringCost, singleCost time.Duration
+	// routingCost is how long it last took to read all routing, and singleCost one request for a part of it.
+	routingCost, singleCost time.Duration
 }
 
-func newMapper(api *api, budget *budget, log *slog.Logger) *mapper {
-	return &mapper{api: api, budget: budget, log: log}
-}
+// share is the part of the time that passes may fill. Updates may fill as much again.
+func (r *topologyReader) share() float64 { return r.sweeper.unusedShare() / 2 }
 
-// step does what is due, and reports whether there is anything to tell.
-func (m *mapper) step(ctx context.Context, plan *model.ProbePlan) (model.Observation, bool) {
-	m.mu.Lock()
-	due := !time.Now().Before(m.nextPass)
-	m.mu.Unlock()
-	if due {
-		return m.pass(ctx), true
+// readIfDue makes a pass or an update, and reports whether there is anything to emit.
+func (r *topologyReader) readIfDue(ctx context.Context, plan *model.ProbePlan) (model.Observation, bool) {
+	if time.Now().Before(r.nextPass) {
+		return r.update(ctx, plan)
 	}
-	return m.catchUp(ctx, plan)
+	return r.readAll(ctx), true
 }
 
-// pass reads the whole topology.
-func (m *mapper) pass(ctx context.Context) model.Observation {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	start, cluster := time.Now(), &m.api.cluster
-	topology, err := m.read(ctx)
-	seen := observe(model.TopologySource, start, err)
-	m.failing = err != nil
-	if m.failing {
-		m.period = m.pace.failed(seen.Took, min(cluster.Interval, cluster.TopologyInterval), failureOf(err).struggled)
+// readAll makes a pass.
+func (r *topologyReader) readAll(ctx context.Context) model.Observation {
+	start := time.Now()
+	next, err := r.read(ctx)
+	seen := newObservation(model.TopologySource, start, err)
+	r.failing = err != nil
+	if r.failing {
+		interval := min(r.cluster.Interval, r.cluster.TopologyInterval)
+		r.period = r.pacer.failed(seen.Took, interval, management.IsOverloaded(err))
 	} else {
-		m.revise(topology)
-		m.topology, seen.Topology = topology, topology
-		m.period = m.pace.succeeded(seen.Took, cluster.TopologyInterval, m.budget.spare()/2)
+		r.setRevision(next)
+		r.last, seen.Topology = next, next
+		r.period = r.pacer.succeeded(seen.Took, r.cluster.TopologyInterval, r.share())
 	}
-	m.nextPass, m.nextPaths = start.Add(m.period), seen.At.Add(cluster.Interval)
-	seen.Period = m.period + topologyTick
+	r.nextPass, r.nextPaths = start.Add(r.period), seen.At.Add(r.cluster.Interval)
+	seen.Period = r.period + topologyTick
 	return seen
 }
 
-// revisions are counted across collectors, since a reload can hand a cluster to a new one.
-var revisions atomic.Uint64
-
-// revise reports whether next is wired otherwise than the last topology. If
-// not, it takes that one's wiring, so that a large estate is held only once.
-func (m *mapper) revise(next *model.Topology) (changed bool) {
-	m.news.coverDown(next)
-	last := m.topology
-	if last == nil || !sameWiring(last, next) {
-		next.Revision = revisions.Add(1)
-		return true
-	}
-	next.Revision, next.Bindings, next.Seen = last.Revision, last.Bindings, last.Seen
-	return false
-}
-
-func (m *mapper) read(ctx context.Context) (*model.Topology, error) {
+func (r *topologyReader) read(ctx context.Context) (*model.Topology, error) {
 	start := time.Now()
-	broker, counted, err := m.api.overview(ctx)
+	overview, err := r.api.Overview(ctx)
 	if err != nil {
 		return nil, err
 	}
-	m.counted = counted
-	if m.singleCost == 0 {
-		m.singleCost = time.Since(start) / 4 // A first guess: the overview asks every node, and opens the connection.
-	}
-	topology := new(model.Topology)
-	if m.topology != nil {
-		topology.Seen = m.topology.Seen // to size the new one by
-	}
-	if err := m.readWiring(ctx, topology); err != nil {
+	r.overview, r.singleCost = overview, cmp.Or(r.singleCost, time.Since(start)/overviewCost)
+	last := cmp.Or(r.last, new(model.Topology))
+	next := &model.Topology{Seen: last.Seen} // ReadRouting makes a new map of this size.
+	if err := r.readRouting(ctx, next); err != nil {
 		return nil, err
 	}
-	// Clients and links can be unknown by themselves, and the wiring still counts.
-	if !broker.StatsOff {
-		if topology.Clients, err = m.api.clients(ctx); err != nil {
-			m.log.Debug("consumers and channels cannot be read", "error", err)
+	// The routing is valid even if the clients or the links are unknown.
+	if !overview.StatsOff {
+		if next.Clients, err = r.api.Clients(ctx); err != nil {
+			r.log.Debug("consumers and channels cannot be read", "error", err)
 		}
 	}
-	var before []model.Link
-	if m.topology != nil {
-		before = m.topology.Links
+	if next.Links, err = r.api.Links(ctx, last.Links); err != nil {
+		r.log.Debug("shovels and federation links cannot be read", "error", err)
 	}
-	if topology.Links, err = m.api.links(ctx, before); err != nil {
-		m.log.Debug("shovels and federation links cannot be read", "error", err)
-	}
-	topology.LinksKnown = err == nil
-	return topology, ctx.Err()
+	next.LinksKnown = err == nil
+	return next, ctx.Err()
 }
 
-func (m *mapper) readWiring(ctx context.Context, topology *model.Topology) error {
+func (r *topologyReader) readRouting(ctx context.Context, next *model.Topology) error {
 	start := time.Now()
-	err := m.api.readWiring(ctx, topology, m.counted)
+	err := r.api.ReadRouting(ctx, next, r.overview)
 	if err == nil {
-		m.wiringCost = time.Since(start)
+		r.routingCost = time.Since(start)
 	}
 	return err
 }
 
-// notice takes note of a sweep, which may be nil. It never waits for a request.
-func (m *mapper) notice(snapshot *model.Snapshot) {
-	if snapshot != nil {
-		m.news.add(snapshot)
+// setRevision completes next, and reports whether it routes differently from the last topology.
+// If it does not, the two share their bindings, so that those are in memory only once.
+func (r *topologyReader) setRevision(next *model.Topology) (changed bool) {
+	coverDownQueues(next, r.sweeper.last.Load())
+	if r.last == nil || !management.SameRouting(r.last, next) {
+		next.Revision = revisions.Add(1)
+		return true
+	}
+	next.Revision, next.Bindings, next.Seen = r.last.Revision, r.last.Bindings, r.last.Seen
+	return false
+}
+
+// coverDownQueues marks the queues that are down as covered. For a queue whose node
+// was stopped, the broker leaves out the default binding, but lists all the others.
+func coverDownQueues(next *model.Topology, snapshot *model.Snapshot) {
+	for i := range snapshot.Queues {
+		if q := &snapshot.Queues[i]; q.Stats.Down() && !next.Covers(q.ID) {
+			next.Seen[q.ID] = struct{}{}
+		}
 	}
 }
 
-// catchUp reads, as far as the budget allows, what the last sweep showed to be
-// new and what the plan calls critical. It reports whether that changed anything.
-// Clients and Links stay those of the last pass.
-func (m *mapper) catchUp(ctx context.Context, plan *model.ProbePlan) (model.Observation, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	start, share := time.Now(), m.budget.spare()/2
-	if m.topology == nil || m.failing || m.paidUntil.Sub(start) > stretch(advance, share) {
+// update reads, as far as the budget allows, what is new in the last sweep and what is critical in
+// the plan. It reports whether that changed anything. Clients and Links stay those of the last pass.
+func (r *topologyReader) update(ctx context.Context, plan *model.ProbePlan) (model.Observation, bool) {
+	start, share := time.Now(), r.share()
+	r.limiter.SetLimitAt(start, rate.Limit(share*tokensPerSecond))
+	tokens := r.limiter.TokensAt(start)
+	if r.last == nil || r.failing || tokens < 0 {
 		return model.Observation{}, false
 	}
-	wanted := m.news.take(m.topology)
-	if start.After(m.nextPaths) && start.After(m.paidUntil) {
-		wanted.addPlan(plan)
-		m.nextPaths = start.Add(m.api.cluster.Interval)
+	parts, added := r.changes.find(r.sweeper.last.Load(), r.last)
+	// Critical paths wait for a full limiter, which leaves the burst to new queues.
+	if start.After(r.nextPaths) && tokens >= float64(updateBurst) {
+		parts.Queues = append(parts.Queues, plan.CriticalQueues...)
+		parts.Exchanges = append(parts.Exchanges, plan.DeadLetterExchanges...)
+		r.nextPaths = start.Add(r.cluster.Interval)
 	}
-	if wanted.empty() {
+	if len(parts.Queues)+len(parts.Exchanges) == 0 {
 		return model.Observation{}, false
 	}
-	topology, err := m.reread(ctx, wanted)
-	seen := observe(model.TopologySource, start, nil)
-	if m.paidUntil.Before(start) {
-		m.paidUntil = start
-	}
-	// One slow reply must not put off the next look for longer than the next whole pass.
-	m.paidUntil = m.paidUntil.Add(min(stretch(seen.Took, share), m.period))
+	next, err := r.readParts(ctx, parts)
+	seen := newObservation(model.TopologySource, start, nil)
+	// One slow reply must not delay the next update by more than the period of passes.
+	charge(r.limiter, start, min(seen.Took, time.Duration(float64(r.period)*share)))
 	if err != nil {
-		// The next pass will say so if it lasts. Until then, the last topology is the best there is.
-		m.log.Debug("part of the topology cannot be read", "error", err)
+		// The next pass reports the error if it lasts. Until then, the last topology stays in use.
+		r.log.Debug("part of the topology cannot be read", "error", err)
 		return seen, false
 	}
-	m.news.lookAgain(wanted.unbound(topology))
-	if !m.revise(topology) {
+	r.changes.recheckUnbound(added, next)
+	if !r.setRevision(next) {
 		return seen, false
 	}
-	m.topology, seen.Topology, seen.Period = topology, topology, m.period+topologyTick
+	r.last, seen.Topology, seen.Period = next, next, r.period+topologyTick
 	return seen, true
 }
 
-// reread returns a copy of the topology in which what is wanted is fresh,
-// reading it piece by piece or all at once, whichever is cheaper.
-func (m *mapper) reread(ctx context.Context, wanted wanted) (*model.Topology, error) {
-	topology := *m.topology
-	affordable := int(m.wiringCost / max(m.singleCost, time.Microsecond))
-	if wanted.requests() <= affordable {
-		start, p := time.Now(), newPatch(m.api, &topology, m.counted, 2*affordable)
-		complete, err := p.apply(ctx, wanted)
-		if err != nil {
-			return nil, err
-		}
-		m.singleCost = time.Since(start) / time.Duration(p.requests)
-		if complete {
-			return &topology, nil
-		}
-	} else {
-		// The guess shrinks until pieces are tried again, so that one slow reply does not rule them out for good.
-		m.singleCost -= m.singleCost / 8
+// readParts returns a copy of the topology in which the parts are current.
+// It reads them one by one, or reads all routing, whichever is cheaper.
+func (r *topologyReader) readParts(ctx context.Context, parts management.Parts) (*model.Topology, error) {
+	next := new(*r.last)
+	affordable := int(r.routingCost / max(r.singleCost, time.Microsecond))
+	if parts.MinRequests() > affordable {
+		r.singleCost -= r.singleCost / singleCostDecay
+		return next, r.readRouting(ctx, next)
 	}
-	return &topology, m.readWiring(ctx, &topology)
+	// The parts can lead to more exchanges, so the patch may use twice the requests before it gives up.
+	start := time.Now()
+	requests, complete, err := r.api.Patch(ctx, next, r.overview, parts, 2*affordable)
+	if err != nil {
+		return nil, err
+	}
+	r.singleCost = time.Since(start) / time.Duration(requests)
+	if !complete {
+		err = r.readRouting(ctx, next)
+	}
+	return next, err
 }

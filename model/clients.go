@@ -51,3 +51,6 @@ func (c *Clients) ConsumersOf(queue QueueID) (n int64) {
 	}
 	return n
 }
+
+// Product is the client name that Thumper gives to a broker, and by which it finds its own connections there.
+const Product = "Thumper"

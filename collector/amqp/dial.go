@@ -1,5 +1,3 @@
-// Package amqp holds what Thumper does over AMQP to watch a cluster: probes and
-// taps. It also opens the connections of the commands that use AMQP.
 package amqp
 
 import (
@@ -21,8 +19,6 @@ import (
 )
 
 const (
-	// Product is the name that Thumper gives to a broker, and by which it finds its own connections there.
-	Product = "Thumper"
 	// heartbeat detects within about 15 seconds a node that went away without closing the connection.
 	heartbeat = 10 * time.Second
 	// closeTimeout is how long a broker gets to confirm that a connection of probes or taps is closed.
@@ -42,12 +38,12 @@ func Dial(ctx context.Context, cluster model.Cluster, vhost, purpose string) (*a
 func DialWrapped(
 	ctx context.Context, cluster model.Cluster, vhost, purpose string, wrap func(net.Conn) net.Conn,
 ) (*amqp091.Connection, error) {
-	d, err := NewDialer(cluster)
+	d, err := newDialer(cluster)
 	if err != nil {
 		return nil, problem.From(err)
 	}
 	d.wrap = wrap
-	return d.Dial(ctx, vhost, purpose)
+	return d.dial(ctx, vhost, purpose)
 }
 
 // Close closes a connection, which may be nil, and ends every call that waits on it.
@@ -64,21 +60,21 @@ func Refused(err error, code int) bool {
 	return ok && refusal.Code == code
 }
 
-// Dialer opens connections to one cluster, and remembers which address worked last.
-type Dialer struct {
+// dialer opens connections to one cluster, and remembers which address worked last.
+type dialer struct {
 	cluster   model.Cluster
 	tls       *tls.Config
 	addresses failover.Addresses
 	wrap      func(net.Conn) net.Conn
 }
 
-// NewDialer checks the cluster's AMQP addresses and TLS settings. It opens no connection.
-func NewDialer(cluster model.Cluster) (*Dialer, error) {
+// newDialer checks the cluster's AMQP addresses and TLS settings. It opens no connection.
+func newDialer(cluster model.Cluster) (*dialer, error) {
 	config, err := outbound.TLSConfig(cluster.TLS)
 	if err != nil {
 		return nil, err
 	}
-	d := &Dialer{cluster: cluster, tls: config}
+	d := &dialer{cluster: cluster, tls: config}
 	for _, address := range cluster.AMQP {
 		parsed, err := url.Parse(address)
 		if err != nil || parsed.Host == "" || parsed.Scheme != "amqp" && parsed.Scheme != "amqps" {
@@ -89,7 +85,7 @@ func NewDialer(cluster model.Cluster) (*Dialer, error) {
 	return d, nil
 }
 
-func (d *Dialer) Dial(ctx context.Context, vhost, purpose string) (connection *amqp091.Connection, err error) {
+func (d *dialer) dial(ctx context.Context, vhost, purpose string) (connection *amqp091.Connection, err error) {
 	if len(d.addresses.All) == 0 {
 		return nil, problem.New("Add one to the cluster's config, such as amqp: [amqp://host:5672]",
 			"cluster %q has no AMQP address", d.cluster.Name)
@@ -114,7 +110,7 @@ func (d *Dialer) Dial(ctx context.Context, vhost, purpose string) (connection *a
 	return connection, err
 }
 
-func (d *Dialer) open(ctx context.Context, address, vhost, purpose string) (*amqp091.Connection, error) {
+func (d *dialer) open(ctx context.Context, address, vhost, purpose string) (*amqp091.Connection, error) {
 	uri, err := amqp091.ParseURI(address)
 	if err != nil {
 		return nil, err
@@ -137,7 +133,7 @@ func (d *Dialer) open(ctx context.Context, address, vhost, purpose string) (*amq
 		SASL:       []amqp091.Authentication{login},
 		Vhost:      vhost,
 		Heartbeat:  heartbeat,
-		Properties: amqp091.Table{"product": Product, "platform": "Go", "connection_name": "thumper " + purpose},
+		Properties: amqp091.Table{"product": model.Product, "platform": "Go", "connection_name": "thumper " + purpose},
 		Dial:       func(string, string) (net.Conn, error) { return socket, nil },
 	})
 	if !keepOpen() || err != nil {
@@ -146,7 +142,7 @@ func (d *Dialer) open(ctx context.Context, address, vhost, purpose string) (*amq
 	return connection, nil
 }
 
-func (d *Dialer) explain(err error, address, vhost string) *model.Problem {
+func (d *dialer) explain(err error, address, vhost string) *model.Problem {
 	user := d.cluster.Username
 	if errors.Is(err, amqp091.ErrVhost) || Refused(err, amqp091.NotAllowed) {
 		const causes = "it lacks permission, or the vhost is missing, down or at its connection limit"

@@ -5,15 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"net/url"
 	"slices"
-	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
 )
@@ -23,55 +22,51 @@ const (
 	textFormat      = "text/plain;version=0.0.4"
 )
 
+var defaultPorts = map[string]string{"http": "80", "https": "443"}
+
 // direct scrapes the replicas themselves.
 type direct struct {
-	app      model.App
-	fixed    []target
-	services []target
-	lookUp   func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	// Each of services is a DNS name that stands for several replicas.
+	replicas, services []target
+	lookUp             func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// target is a replica, or a DNS name that stands for several.
 type target struct {
 	request
-	name    string
-	address *url.URL
+	name string
 }
 
-func newDirect(app model.App) (*direct, error) {
-	d := &direct{app: app, lookUp: net.DefaultResolver.LookupNetIP}
+func newDirect(app model.App) (replicaReader, error) {
 	if n := len(app.URLs) + len(app.DNS); n == 0 || n > maxReplicas {
 		return nil, fmt.Errorf("it needs from 1 to %d addresses", maxReplicas)
 	}
-	taken := map[string]int{}
-	for i, text := range slices.Concat(app.URLs, app.DNS) {
+	var targets []target
+	uses := map[string]int{}
+	for _, text := range slices.Concat(app.URLs, app.DNS) {
 		address, err := url.Parse(text)
 		if err != nil {
 			return nil, outbound.WithoutURL(err)
 		}
-		// Requests go to an IP address, and the certificate is still for the name.
+		// Requests can go to an IP address, but the certificate is for the name.
 		trust := app.TLS
 		trust.ServerName = cmp.Or(trust.ServerName, address.Hostname())
 		client, err := outbound.Client(trust, app.Timeout)
 		if err != nil {
 			return nil, err
 		}
-		t := target{request{app: &d.app, client: client, url: text, accept: textFormat}, shown(address), address}
-		taken[t.name]++
-		if taken[t.name] > 1 { // they differ only in the query
-			t.name += " (" + strconv.Itoa(taken[t.name]) + ")"
+		name := problem.URL(address)
+		uses[name]++
+		if uses[name] > 1 { // The addresses differ only in the query.
+			name = fmt.Sprintf("%s (%d)", name, uses[name])
 		}
-		if i < len(app.URLs) {
-			d.fixed = append(d.fixed, t)
-		} else {
-			d.services = append(d.services, t)
-		}
+		targets = append(targets, target{request{app: &app, client: client, url: address, accept: textFormat}, name})
 	}
-	return d, nil
+	n := len(app.URLs)
+	return &direct{replicas: targets[:n], services: targets[n:], lookUp: net.DefaultResolver.LookupNetIP}, nil
 }
 
 func (d *direct) close() {
-	for _, t := range slices.Concat(d.fixed, d.services) {
+	for _, t := range slices.Concat(d.replicas, d.services) {
 		t.client.CloseIdleConnections()
 	}
 }
@@ -81,36 +76,32 @@ func (d *direct) read(ctx context.Context, found func(reading)) {
 	scrapes.SetLimit(parallelScrapes)
 	for _, t := range d.targets(ctx, found) {
 		scrapes.Go(func() error {
-			one := reading{replica: t.name}
-			one.problem = t.get(ctx, func(body io.Reader) (err error) {
-				one.samples, err = parseExposition(body)
-				return err
-			})
-			found(one)
+			samples, failure := get(ctx, t.request, parseExposition)
+			found(reading{replica: t.name, samples: samples, problem: failure})
 			return nil
 		})
 	}
-	_ = scrapes.Wait() // failures travel in the readings
+	_ = scrapes.Wait() // Failures are in the readings.
 }
 
-// targets lists each replica once, and reports the names that gave none.
+// targets lists each replica once, and reports the DNS names that gave none.
 func (d *direct) targets(ctx context.Context, found func(reading)) []target {
-	targets := slices.Clone(d.fixed)
+	targets := slices.Clone(d.replicas)
 	for _, service := range d.services {
-		addresses, err := d.resolve(ctx, service.address.Hostname())
+		addresses, err := d.resolve(ctx, service)
 		if err == nil && len(targets)+len(addresses) > maxReplicas {
-			err = fmt.Errorf("its addresses pass the limit of %d replicas", maxReplicas)
+			err = fmt.Errorf("its addresses exceed the limit of %d replicas", maxReplicas)
 		}
 		if err != nil {
-			failure, ok := errors.AsType[*net.DNSError](err)
-			found(reading{replica: service.name, absent: ok && failure.IsNotFound, problem: &model.Problem{
-				Reason: err.Error(), Fix: "Check the name, and that the service has replicas that are ready.",
-			}})
+			dnsErr, ok := errors.AsType[*net.DNSError](err)
+			failure := problem.New("Check the name, and that the service has replicas that are ready.", "%v", err)
+			found(reading{replica: service.name, noReplica: ok && dnsErr.IsNotFound, problem: failure})
 			continue
 		}
 		for _, address := range addresses {
 			replica := service.at(address)
-			if !slices.ContainsFunc(targets, func(t target) bool { return t.url == replica.url }) {
+			sameURL := func(t target) bool { return t.url.Host == replica.url.Host && t.url.String() == replica.url.String() }
+			if !slices.ContainsFunc(targets, sameURL) {
 				targets = append(targets, replica)
 			}
 		}
@@ -118,11 +109,11 @@ func (d *direct) targets(ctx context.Context, found func(reading)) []target {
 	return targets
 }
 
-// resolve keeps to one IP version, since a dual-stack replica would be counted twice.
-func (d *direct) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.app.Timeout)
+// resolve uses only one IP version, because a dual-stack replica would be counted twice.
+func (d *direct) resolve(ctx context.Context, service target) ([]netip.Addr, error) {
+	ctx, cancel := context.WithTimeout(ctx, service.app.Timeout)
 	defer cancel()
-	addresses, err := d.lookUp(ctx, "ip", host)
+	addresses, err := d.lookUp(ctx, "ip", service.url.Hostname())
 	for i, address := range addresses {
 		addresses[i] = address.Unmap()
 	}
@@ -132,10 +123,10 @@ func (d *direct) resolve(ctx context.Context, host string) ([]netip.Addr, error)
 	return addresses, err
 }
 
-// at is the service's replica at one address.
+// at returns the service's replica at one address.
 func (t target) at(ip netip.Addr) target {
-	address := *t.address
-	address.Host = net.JoinHostPort(ip.String(), cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme]))
-	t.host, t.url, t.name = t.address.Host, address.String(), shown(&address)
+	address := *t.url
+	address.Host = net.JoinHostPort(ip.String(), cmp.Or(address.Port(), defaultPorts[address.Scheme]))
+	t.host, t.url, t.name = t.url.Host, &address, problem.URL(&address)
 	return t
 }

@@ -1,15 +1,17 @@
 package apps
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 
+	"github.com/dustin/go-humanize"
+
+	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
@@ -19,67 +21,61 @@ import (
 type request struct {
 	app    *model.App
 	client *http.Client
-	url    string
-	// host is the Host header, where it differs from the URL's.
+	url    *url.URL
+	// host is the Host header, if it differs from the URL's.
 	host   string
 	accept string
 }
 
-// get hands a 200's body to parse.
-func (r request) get(ctx context.Context, parse func(io.Reader) error) *model.Problem {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url, nil)
+// get passes the body of a 200 to parse.
+func get[T any](ctx context.Context, r request, parse func(io.Reader) (T, error)) (result T, _ *model.Problem) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, r.url.String(), nil)
 	if err != nil {
-		return r.explain(err)
+		return result, r.explain(err)
 	}
-	if r.host != "" {
-		req.Host = r.host
-	}
-	req.Header.Set("Accept", r.accept)
-	req.Header.Set("User-Agent", "thumper")
+	req.Host, req.Header = cmp.Or(r.host, req.Host), http.Header{"Accept": {r.accept}, "User-Agent": {"thumper"}}
 	outbound.Authorize(req, r.app.Username, r.app.Password, r.app.BearerToken)
 	reply, err := r.client.Do(req)
 	if err != nil {
-		return r.explain(err)
+		return result, r.explain(err)
 	}
 	defer reply.Body.Close()
 	if reply.StatusCode != http.StatusOK {
-		return refusal(reply.StatusCode)
+		return result, statusProblem(reply.StatusCode)
 	}
-	if err := parse(outbound.Limit(reply.Body, maxBody)); err != nil {
-		return r.explain(err)
+	if result, err = parse(outbound.Limit(reply.Body, maxBodyBytes)); err != nil {
+		return result, r.explain(err)
 	}
-	return nil
+	return result, nil
 }
 
-func refusal(status int) *model.Problem {
-	problem := &model.Problem{Reason: "it answered " + strconv.Itoa(status) + " " + http.StatusText(status), Fix: "Look at its log."}
+func statusProblem(status int) *model.Problem {
+	fix := "Read its log."
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		problem.Fix = "Check the app's username and password, or its bearer_token, in the config."
+		fix = "Check the app's username and password, or its bearer_token, in the config."
 	case status == http.StatusNotFound:
-		problem.Fix = "Check the URL's path. Spring Boot serves its metrics at /actuator/prometheus."
-	case status >= 300 && status < 400:
-		problem.Fix = "Redirects are not followed; put the final address in the config."
+		fix = "Check the URL's path. Spring Boot serves its metrics at /actuator/prometheus."
+	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
+		fix = "Redirects are not followed; put the final address in the config."
 	}
-	return problem
+	return problem.New(fix, "it answered %d %s", status, http.StatusText(status))
 }
 
 func (r request) explain(err error) *model.Problem {
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	network, failed := errors.AsType[net.Error](err)
+	fix := "Check that it is running, and that its address in the config is correct."
 	switch {
 	case tooLarge:
-		return &model.Problem{Reason: "its reply passes the limit of 32 MiB", Fix: "Export fewer series."}
+		return problem.New("Export fewer series.", "its reply exceeds the limit of %s", humanize.IBytes(maxBodyBytes))
+	case problem.IsTimeout(err):
+		return problem.New("Check that it is running and can be reached, or raise the app's timeout.",
+			"no answer within %s", display.Duration(r.app.Timeout))
 	case errors.Is(err, errTooManySeries):
-		return &model.Problem{Reason: err.Error(), Fix: "Keep generated queue names and routing keys out of the app's labels."}
-	case failed && network.Timeout():
-		return &model.Problem{Reason: "no answer within " + display.Duration(r.app.Timeout), Fix: "Check that it is running and can be reached, or raise the app's timeout."}
+		fix = "Keep generated queue names and routing keys out of the app's labels."
 	case untrusted:
-		return &model.Problem{Reason: outbound.WithoutURL(err).Error(), Fix: "Set the app's tls.ca_file or tls.server_name."}
+		fix = "Set the app's tls.ca_file or tls.server_name."
 	}
-	return &model.Problem{Reason: outbound.WithoutURL(err).Error(), Fix: "Check that it is running, and that the config has its address right."}
+	return problem.New(fix, "%v", outbound.WithoutURL(err))
 }
-
-// shown is a URL without its query, which may hold a token.
-func shown(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }

@@ -6,7 +6,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// other stands for every label value past the hooks' bounds.
+// other stands for every label value beyond the hooks' limits.
 const other = "_other"
 
 func hooksQueue(s sample) string {
@@ -16,7 +16,7 @@ func hooksQueue(s sample) string {
 	return s.label("queue")
 }
 
-// hooksDestination takes a missing label for an empty one, since Prometheus drops those.
+// hooksDestination treats a missing label as an empty one, because Prometheus drops those.
 func hooksDestination(s sample) (to destination) {
 	if exchange := s.label("exchange"); exchange != other && s.label("vhost") != other {
 		to.exchange = model.Some(exchange)
@@ -29,7 +29,7 @@ func hooksDestination(s sample) (to destination) {
 
 func hooksConsumed(c *model.Consuming, s sample) {
 	c.Handled += s.rise
-	c.Retried.Known, c.EarlyAcks.Known = true, true // their series appear with the first one
+	c.Retried.Known, c.EarlyAcks.Known = true, true // Their series do not exist until they are above 0.
 	switch s.label("outcome") {
 	case "error", "panic", "reject", "requeue":
 		c.Failed += s.rise

@@ -37,7 +37,7 @@ func springError(s sample) string {
 
 const routingKeyLabel = "messaging_rabbitmq_destination_routing_key"
 
-// springDestination knows nothing before Spring AMQP 3.2, which has neither label.
+// springDestination is unknown before Spring AMQP 3.2, which has neither label.
 func springDestination(s sample) destination {
 	if !s.has("messaging_destination_name") && !s.has(routingKeyLabel) {
 		return destination{}
@@ -45,7 +45,13 @@ func springDestination(s sample) destination {
 	return destination{model.Some(s.label("messaging_destination_name")), model.Some(s.label(routingKeyLabel))}
 }
 
-func nowhere(sample) destination { return destination{} }
+func unknownDestination(sample) destination { return destination{} }
+
+func javaPublished(p *publishing, s sample, _ destination) { p.Published += s.rise }
+
+func javaFailed(p *publishing, s sample, _ destination) {
+	p.Published, p.Failed = p.Published+s.rise, p.Failed+s.rise
+}
 
 func javaNacked(p *publishing, s sample, _ destination) { p.Nacked += s.rise }
 
@@ -54,7 +60,7 @@ func javaReturned(p *publishing, s sample, _ destination) { p.Returned += s.rise
 func otelError(s sample) string { return s.label("error_type") }
 
 // otelQueue reads exchange:key:queue. Parts that are empty, repeated or unknown
-// are left out of the name, so with fewer than three the last may be no queue.
+// are left out of the name, so with fewer than three the last may not be a queue.
 func otelQueue(s sample) string {
 	if queue := s.label("messaging_destination_subscription_name"); queue != "" {
 		return queue
@@ -68,7 +74,8 @@ func otelQueue(s sample) string {
 // otelDestination reads exchange:key. One part alone could be either.
 func otelDestination(s sample) destination {
 	name, key := s.label("messaging_destination_name"), s.label(routingKeyLabel)
-	switch parts := strings.Split(name, ":"); {
+	parts := strings.Split(name, ":")
+	switch {
 	case name == "amq.default" || key != "" && name == key:
 		return destination{model.Some(""), model.Some(key)}
 	case key != "" && name != "":

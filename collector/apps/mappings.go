@@ -18,9 +18,17 @@ type mapping struct {
 	// queue returns the one queue that the series names, or "".
 	queue   func(sample) string
 	consume func(*model.Consuming, sample)
-	// destination returns the exchange and the routing key, where the series names them.
+	// destination returns the exchange and the routing key, if the series names them.
 	destination func(sample) destination
 	publish     func(*publishing, sample, destination)
+}
+
+func consumes(from library, queue func(sample) string, add func(*model.Consuming, sample)) mapping {
+	return mapping{library: from, queue: queue, consume: add}
+}
+
+func publishes(from library, to func(sample) destination, add func(*publishing, sample, destination)) mapping {
+	return mapping{library: from, destination: to, publish: add}
 }
 
 type destination struct {
@@ -31,29 +39,31 @@ const confirmBuckets = "thumper_client_confirm_seconds_bucket"
 
 // mappings holds every series that Thumper reads, by name.
 var mappings = map[string]mapping{
-	"thumper_client_consumed_total":             {library: hooks, queue: hooksQueue, consume: hooksConsumed},
-	"thumper_client_errors_total":               {library: hooks, queue: hooksQueue, consume: hooksErrors},
-	"thumper_client_retries_total":              {library: hooks, queue: hooksQueue, consume: hooksRetries},
-	"thumper_client_early_acks_total":           {library: hooks, queue: hooksQueue, consume: hooksEarlyAcks},
-	"thumper_client_publishes_total":            {library: hooks, destination: hooksDestination, publish: hooksPublished},
-	"thumper_client_transient_publishes_total":  {library: hooks, destination: hooksDestination, publish: hooksTransient},
-	confirmBuckets:                              {library: hooks, destination: hooksDestination, publish: (*publishing).addBucket},
-	"thumper_client_oldest_unconfirmed_seconds": {library: hooks, destination: hooksDestination, publish: hooksOldest, gauge: true},
-	"thumper_client_blocked_connections":        {library: hooks, gauge: true},
+	"thumper_client_consumed_total":            consumes(hooks, hooksQueue, hooksConsumed),
+	"thumper_client_errors_total":              consumes(hooks, hooksQueue, hooksErrors),
+	"thumper_client_retries_total":             consumes(hooks, hooksQueue, hooksRetries),
+	"thumper_client_early_acks_total":          consumes(hooks, hooksQueue, hooksEarlyAcks),
+	"thumper_client_publishes_total":           publishes(hooks, hooksDestination, hooksPublished),
+	"thumper_client_transient_publishes_total": publishes(hooks, hooksDestination, hooksTransient),
+	confirmBuckets:                             publishes(hooks, hooksDestination, (*publishing).addBucket),
+	"thumper_client_oldest_unconfirmed_seconds": {
+		library: hooks, gauge: true, destination: hooksDestination, publish: hooksOldest,
+	},
+	"thumper_client_blocked_connections": {library: hooks, gauge: true},
 
 	// Spring has the first by default, and the other two with observationEnabled.
-	"spring_rabbitmq_listener_seconds_count": {library: spring, queue: springQueue, consume: handled(springException)},
-	"spring_rabbit_listener_seconds_count":   {library: spring, queue: springObservedQueue, consume: handled(springError)},
-	"spring_rabbit_template_seconds_count":   {library: spring, destination: springDestination, publish: sent(springError)},
+	"spring_rabbitmq_listener_seconds_count": consumes(spring, springQueue, handled(springException)),
+	"spring_rabbit_listener_seconds_count":   consumes(spring, springObservedQueue, handled(springError)),
+	"spring_rabbit_template_seconds_count":   publishes(spring, springDestination, sent(springError)),
 
-	// The Java client's consumer counters name no queue, so they are of no use.
-	"rabbitmq_published_total":                  {library: javaClient, destination: nowhere, publish: sent(func(sample) string { return "" })},
-	"rabbitmq_failed_to_publish_total":          {library: javaClient, destination: nowhere, publish: sent(func(sample) string { return "failed" })},
-	"rabbitmq_not_acknowledged_published_total": {library: javaClient, destination: nowhere, publish: javaNacked},
-	"rabbitmq_unrouted_published_total":         {library: javaClient, destination: nowhere, publish: javaReturned},
+	// The Java client's consumer counters name no queue, so they are not used.
+	"rabbitmq_published_total":                  publishes(javaClient, unknownDestination, javaPublished),
+	"rabbitmq_failed_to_publish_total":          publishes(javaClient, unknownDestination, javaFailed),
+	"rabbitmq_not_acknowledged_published_total": publishes(javaClient, unknownDestination, javaNacked),
+	"rabbitmq_unrouted_published_total":         publishes(javaClient, unknownDestination, javaReturned),
 
-	"messaging_process_duration_seconds_count": {library: openTelemetry, queue: otelQueue, consume: handled(otelError)},
-	"messaging_client_sent_messages_total":     {library: openTelemetry, destination: otelDestination, publish: sent(otelError)},
+	"messaging_process_duration_seconds_count": consumes(openTelemetry, otelQueue, handled(otelError)),
+	"messaging_client_sent_messages_total":     publishes(openTelemetry, otelDestination, sent(otelError)),
 }
 
 // handled counts deliveries, of which those with an error class failed.

@@ -10,19 +10,19 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-// gained is what an app reports whose series all went from 0 to the values in text.
-func gained(t *testing.T, text string) *model.Activity {
+// activityFromZero is what an app reports whose series all went from 0 to the values in text.
+func activityFromZero(t *testing.T, text string) *model.Activity {
 	app := start(t, regexp.MustCompile(`(?m) [0-9.]+$`).ReplaceAllString(text, " 0"))
 	s := scraper(t, model.App{Vhost: "shop"}, app)
-	look(t, s)
-	app.show(text)
-	return look(t, s)
+	scrape(t, s)
+	app.serve(text)
+	return scrape(t, s)
 }
 
 func queue(name string) model.QueueID { return model.QueueID{Vhost: "shop", Name: name} }
 
 func TestHooks(t *testing.T) {
-	got := gained(t, `# TYPE thumper_client_consumed_total counter
+	got := activityFromZero(t, `# TYPE thumper_client_consumed_total counter
 thumper_client_consumed_total{vhost="/",queue="a",outcome="ack"} 100
 thumper_client_consumed_total{vhost="/",queue="a",outcome="requeue"} 1
 thumper_client_consumed_total{vhost="/",queue="a",outcome="error"} 2
@@ -46,22 +46,27 @@ thumper_client_publishes_total{vhost="/",exchange="",routing_key="a",outcome="un
 thumper_client_publishes_total{vhost="/",exchange="",routing_key="_other",outcome="returned"} 1
 thumper_client_publishes_total{vhost="/",exchange="_other",routing_key="k",outcome="acked"} 1
 unrelated{broken 1`)
-	same(t, got.Consuming, []model.Consuming{
-		{Queue: model.QueueID{Vhost: "/", Name: "a"}, Handled: 107, Failed: 3, Retried: model.Some(4.0), EarlyAcks: model.Some(5.0), Classes: map[string]float64{"timeout": 2}},
+	equal(t, got.Consuming, []model.Consuming{
+		{
+			Queue: model.QueueID{Vhost: "/", Name: "a"}, Handled: 107, Failed: 3, Retried: model.Some(4.0),
+			EarlyAcks: model.Some(5.0), Classes: map[string]float64{"timeout": 2},
+		},
 		{Queue: queue("b"), Handled: 1, Retried: model.Some(0.0), EarlyAcks: model.Some(0.0)},
 	})
-	same(t, got.Publishing, []model.Publishing{
+	equal(t, got.Publishing, []model.Publishing{
 		{Vhost: "/", Exchange: model.Some(""), Published: 6, Unconfirmed: 5, Returned: 1},
 		{Vhost: "/", Published: 1},
 		{
-			Vhost: "/", Exchange: model.Some("x"), Published: 110, Nacked: 1, Returned: 2, Lost: 3, Failed: 4, Transient: 6, OldestUnconfirmed: 7.5,
-			RoutingKeys: []string{"full", "good", "typo"}, NackedKeys: []string{"full"}, ReturnedKeys: []string{"typo"},
+			Vhost: "/", Exchange: model.Some("x"), Published: 110, Nacked: 1, Returned: 2, Lost: 3, Failed: 4, Transient: 6,
+			OldestUnconfirmed: 7.5,
+			RoutingKeys:       []string{"full", "good", "typo"}, NackedKeys: []string{"full"}, ReturnedKeys: []string{"typo"},
 		},
 	})
 }
 
+//nolint:lll // A series cannot be split.
 func TestSpringAndTheJavaClient(t *testing.T) {
-	got := gained(t, `spring_rabbitmq_listener_seconds_count{exception="none",listener_id="l",queue="a",result="success",} 10.0
+	got := activityFromZero(t, `spring_rabbitmq_listener_seconds_count{exception="none",listener_id="l",queue="a",result="success",} 10.0
 spring_rabbitmq_listener_seconds_sum{exception="none",listener_id="l",queue="a",result="success",} 99.0
 spring_rabbitmq_listener_seconds_count{exception="ListenerExecutionFailedException",listener_id="l",queue="a",result="failure",} 2.0
 spring_rabbitmq_listener_seconds_count{exception="none",listener_id="batch",queue="[b]",result="success"} 3
@@ -78,19 +83,20 @@ rabbitmq_unrouted_published_total{name="rabbit"} 3.0
 rabbitmq_rejected_total{name="rabbit"} 50.0
 messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:k:a"} 12
 messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_destination_name="x:k"} 8`)
-	same(t, got.Consuming, []model.Consuming{
+	equal(t, got.Consuming, []model.Consuming{
 		{Queue: queue("a"), Handled: 12, Failed: 2, Classes: map[string]float64{"ListenerExecutionFailedException": 2}},
 		{Queue: queue("b"), Handled: 3},
 		{Queue: queue("c"), Handled: 5, Failed: 1, Classes: map[string]float64{"IOException": 1}},
 	})
-	same(t, got.Publishing, []model.Publishing{
+	equal(t, got.Publishing, []model.Publishing{
 		{Vhost: "shop", Published: 21, Failed: 1, Nacked: 2, Returned: 3},
 		{Vhost: "shop", Exchange: model.Some("x"), Published: 8, Failed: 1, RoutingKeys: []string{"k"}},
 	})
 }
 
+//nolint:lll // A series cannot be split.
 func TestOpenTelemetry(t *testing.T) {
-	got := gained(t, `messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:k:a"} 12
+	got := activityFromZero(t, `messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:k:a"} 12
 messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:k:a",error_type="Timeout"} 1
 messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:a",error_type="Timeout"} 50
 messaging_process_duration_seconds_count{messaging_system="kafka",messaging_destination_subscription_name="a",error_type="Timeout"} 50
@@ -99,11 +105,11 @@ messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_desti
 messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_destination_name="x:k:1",messaging_rabbitmq_destination_routing_key="k:1",error_type="E"} 1
 messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_destination_name="a",messaging_rabbitmq_destination_routing_key="a"} 2
 messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_destination_name="either"} 3`)
-	same(t, got.Consuming, []model.Consuming{
+	equal(t, got.Consuming, []model.Consuming{
 		{Queue: queue("a"), Handled: 13, Failed: 1, Classes: map[string]float64{"Timeout": 1}},
 		{Queue: queue("b"), Handled: 2},
 	})
-	same(t, got.Publishing, []model.Publishing{
+	equal(t, got.Publishing, []model.Publishing{
 		{Vhost: "shop", Exchange: model.Some(""), Published: 2, RoutingKeys: []string{"a"}},
 		{Vhost: "shop", Published: 3},
 		{Vhost: "shop", Exchange: model.Some("x"), Published: 9, Failed: 1, RoutingKeys: []string{"k", "k:1"}},

@@ -3,7 +3,6 @@ package apps
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,14 +12,17 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	prommodel "github.com/prometheus/common/model"
 
+	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
 )
 
-// takenLabel marks the series that carry the time of each replica's last scrape.
-const takenLabel = "thumper_taken"
+// scrapedAtLabel marks the series that carry the time of each replica's last scrape.
+const scrapedAtLabel = "thumper_taken"
 
 // prometheus reads the replicas' series from a server that scrapes them.
 type prometheus struct {
@@ -28,7 +30,7 @@ type prometheus struct {
 	name, selector string
 }
 
-func newPrometheus(app model.App) (*prometheus, error) {
+func newPrometheus(app model.App) (replicaReader, error) {
 	base, err := url.Parse(app.Prometheus.URL)
 	if err != nil {
 		return nil, outbound.WithoutURL(err)
@@ -37,12 +39,13 @@ func newPrometheus(app model.App) (*prometheus, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &prometheus{name: shown(base), selector: matchers(app.Prometheus.Labels)}
+	p := &prometheus{name: problem.URL(base), selector: matchers(app.Prometheus.Labels)}
 	names := append(slices.Sorted(maps.Keys(mappings)), startTime, "up")
-	query := fmt.Sprintf(`{__name__=~"%s",%s} or label_replace(timestamp(up{%[2]s}), %q, "1", "", "")`, strings.Join(names, "|"), p.selector, takenLabel)
+	const format = `{__name__=~"%s",%s} or label_replace(timestamp(up{%[2]s}), %q, "1", "", "")`
+	query := fmt.Sprintf(format, strings.Join(names, "|"), p.selector, scrapedAtLabel)
 	address := base.JoinPath("api/v1/query")
 	address.RawQuery = url.Values{"query": {query}}.Encode()
-	p.request = request{app: &app, client: client, url: address.String(), accept: "application/json"}
+	p.request = request{app: &app, client: client, url: address, accept: "application/json"}
 	return p, nil
 }
 
@@ -62,26 +65,19 @@ func matchers(labels map[string]string) string {
 func (p *prometheus) close() { p.client.CloseIdleConnections() }
 
 func (p *prometheus) read(ctx context.Context, found func(reading)) {
-	var replicas map[string]*reading
-	problem := p.get(ctx, func(body io.Reader) (err error) {
-		replicas, err = parseQuery(body)
-		return err
-	})
-	switch {
-	case problem != nil:
-		found(reading{replica: p.name, problem: problem})
-	case len(replicas) == 0:
-		found(reading{replica: p.name, absent: true, problem: &model.Problem{
-			Reason: "it has no series with " + p.selector, Fix: "Check the app's prometheus.labels, and that Prometheus scrapes the app.",
-		}})
-	default:
-		for _, one := range replicas {
-			found(*one)
-		}
+	replicas, failure := get(ctx, p.request, parseQuery)
+	if failure != nil {
+		found(reading{replica: p.name, problem: failure})
+	} else if len(replicas) == 0 {
+		const fix = "Check the app's prometheus.labels, and that Prometheus scrapes the app."
+		found(reading{replica: p.name, noReplica: true, problem: problem.New(fix, "it has no series with %s", p.selector)})
+	}
+	for _, one := range replicas {
+		found(*one)
 	}
 }
 
-// parseQuery sorts an instant query's series by replica.
+// parseQuery groups an instant query's series by replica.
 func parseQuery(body io.Reader) (map[string]*reading, error) {
 	content, err := io.ReadAll(body)
 	if err != nil {
@@ -92,8 +88,9 @@ func parseQuery(body io.Reader) (map[string]*reading, error) {
 		IsPartial bool
 		Data      struct{ Result []prommodel.Sample }
 	}
-	if json.Unmarshal(content, &reply) != nil || reply.Status != "success" || reply.IsPartial {
-		return nil, errors.New("its reply is no whole result of a Prometheus query")
+	err = json.Unmarshal(content, &reply, json.MatchCaseInsensitiveNames(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil || reply.Status != "success" || reply.IsPartial {
+		return nil, errors.New("its reply is not the complete result of a Prometheus query")
 	}
 	replicas := map[string]*reading{}
 	for _, series := range reply.Data.Result {
@@ -101,7 +98,7 @@ func parseQuery(body io.Reader) (map[string]*reading, error) {
 		if replicas[name] == nil {
 			replicas[name] = &reading{replica: name}
 		}
-		replicas[name].take(series)
+		replicas[name].addSeries(series)
 	}
 	if len(replicas) > maxReplicas {
 		return nil, fmt.Errorf("the labels select more than %d replicas", maxReplicas)
@@ -117,15 +114,16 @@ func replicaName(labels prommodel.Metric) string {
 	return name
 }
 
-func (r *reading) take(series prommodel.Sample) {
-	switch name, value := string(series.Metric[prommodel.MetricNameLabel]), float64(series.Value); {
-	case series.Metric[takenLabel] != "":
-		if sound(value) {
-			r.taken = max(r.taken, value)
+func (r *reading) addSeries(series prommodel.Sample) {
+	name, value := string(series.Metric[prommodel.MetricNameLabel]), float64(series.Value)
+	switch {
+	case series.Metric[scrapedAtLabel] != "":
+		if isValid(value) {
+			r.scrapedAt = max(r.scrapedAt, value)
 		}
 	case name == "up" && value == 0:
-		r.problem = &model.Problem{Reason: "Prometheus cannot scrape it", Fix: "See its error on Prometheus's Targets page."}
-	case wanted(name):
+		r.problem = problem.New("See its error on Prometheus's Targets page.", "Prometheus cannot scrape it")
+	case isKnownSeries(name):
 		r.samples = append(r.samples, sample{name: name, labels: series.Metric, value: value})
 	}
 }

@@ -17,11 +17,11 @@ type sample struct {
 	name   string
 	labels prommodel.Metric
 	value  float64
-	// rise is what a counter gained since the replica's last reading.
+	// rise is how much a counter increased since the replica's last reading.
 	rise float64
 }
 
-// label prefers the app's own value where Prometheus has moved it aside for a target's label.
+// label prefers the app's own value, which Prometheus renames if the target has a label of the same name.
 func (s sample) label(name prommodel.LabelName) string {
 	if value, ok := s.labels["exported_"+name]; ok {
 		return string(value)
@@ -40,19 +40,19 @@ func (s sample) instrumented() bool {
 	return ok && (m.library != openTelemetry || s.label("messaging_system") == "rabbitmq")
 }
 
-// sound leaves out values that would poison every sum.
-func sound(value float64) bool { return value >= 0 && value < math.MaxInt64 }
+// isValid rejects values such as NaN, which would make every sum invalid.
+func isValid(value float64) bool { return value >= 0 && value < math.MaxInt64 }
 
-func wanted(name string) bool {
+func isKnownSeries(name string) bool {
 	_, ok := mappings[name]
 	return ok || name == startTime
 }
 
-var errTooManySeries = errors.New("its RabbitMQ client series pass the limit of 4 MiB")
+var errTooManySeries = fmt.Errorf("its RabbitMQ client series exceed the limit of %d MiB", maxKeptBytes>>20)
 
 // parseExposition reads the text format. Only the lines of known series reach
 // the parser, so an app's other metrics cost little and cannot fail the scrape.
-// Without their TYPE lines, buckets and counts come out as plain series, as they do from Prometheus.
+// Without their TYPE lines, buckets and counts are parsed as plain series, as they do from Prometheus.
 func parseExposition(body io.Reader) ([]sample, error) {
 	kept, err := keepKnownLines(body)
 	if err != nil {
@@ -61,7 +61,7 @@ func parseExposition(body io.Reader) ([]sample, error) {
 	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(kept)
 	if err != nil {
-		// The parser's message quotes the reply, which is not ours to show.
+		// The parser's message quotes the reply, which could hold a secret.
 		return nil, errors.New("its reply is not in Prometheus's text format, or is cut short")
 	}
 	var samples []sample
@@ -80,14 +80,14 @@ func parseExposition(body io.Reader) ([]sample, error) {
 func keepKnownLines(body io.Reader) (*bytes.Buffer, error) {
 	var kept bytes.Buffer
 	lines := bufio.NewScanner(body)
-	lines.Buffer(nil, maxKept)
+	lines.Buffer(nil, maxKeptBytes)
 	for lines.Scan() {
 		line := bytes.TrimSpace(lines.Bytes())
 		end := bytes.IndexAny(line, "{ \t")
-		if end < 0 || line[0] == '#' || !wanted(string(line[:end])) {
+		if end < 0 || line[0] == '#' || !isKnownSeries(string(line[:end])) {
 			continue
 		}
-		if kept.Len()+len(line) > maxKept {
+		if kept.Len()+len(line) > maxKeptBytes {
 			return nil, errTooManySeries
 		}
 		kept.Write(line)

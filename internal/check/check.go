@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/thumper/thumper/collector"
+	"github.com/thumper/thumper/collector/definitions"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/monitor"
 	"github.com/thumper/thumper/model"
@@ -43,7 +43,7 @@ func Definitions(cfg *config.Config, name string, file io.Reader, options monito
 	if err != nil {
 		return nil, err
 	}
-	snapshot, topology, err := collector.ReadDefinitions(file)
+	snapshot, topology, err := definitions.Read(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -107,3 +108,6 @@ func Quote(text string) string {
 	text = strings.Join(strings.Fields(credentials.ReplaceAllString(text, "$1$2$3")), " ")
 	return display.Printable(display.Clip(text, maxQuotedBytes))
 }
+
+// URL is an address without its user and its query, which could be secrets.
+func URL(u *url.URL) string { return u.Scheme + "://" + u.Host + u.EscapedPath() }

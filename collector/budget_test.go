@@ -1,0 +1,68 @@
+package collector
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/fakeapi"
+)
+
+func TestOnlyRepeatedCostsStretchThePeriod(t *testing.T) {
+	const s = time.Second
+	for _, c := range []struct {
+		name          string
+		took, periods []time.Duration
+	}{
+		{"a quick broker keeps the interval", []time.Duration{s / 10, s / 10, s / 10}, []time.Duration{5 * s, 5 * s, 5 * s}},
+		{
+			"a slow broker is left idle nine tenths of the time", []time.Duration{2 * s, 2 * s, 2 * s},
+			[]time.Duration{5 * s, 20 * s, 20 * s},
+		},
+		{
+			"one slow reply is followed by an equal wait", []time.Duration{s / 10, 25 * s, s / 10},
+			[]time.Duration{5 * s, 50 * s, 5 * s},
+		},
+		{
+			"every other reply slow is still slow", []time.Duration{2 * s, s / 10, 2 * s}, []time.Duration{5 * s, 5 * s, 20 * s},
+		},
+		{"recovery counts at once", []time.Duration{9 * s, 9 * s, s / 10}, []time.Duration{18 * s, 90 * s, 5 * s}},
+	} {
+		var p pacer
+		for i, took := range c.took {
+			equal(t, c.name, p.succeeded(took, 5*s, 0.1), c.periods[i])
+		}
+	}
+}
+
+func TestOverloadedBrokerGetsLongerWaitsThanAnUnreachableOne(t *testing.T) {
+	var p pacer
+	for _, wait := range []int{5, 10, 20, 40, 60, 60} {
+		equal(t, "overloaded", p.failed(time.Second, 5*time.Second, true), time.Duration(1+wait)*time.Second)
+	}
+	equal(t, "unreachable", p.failed(0, time.Minute, false), 5*time.Second)
+}
+
+func TestUpdatesWaitForTheirBudget(t *testing.T) {
+	server, cluster := startFakeAPI(t, 200)
+	c := newCollector(t, cluster)
+	plan := &model.ProbePlan{CriticalQueues: []model.QueueID{{Vhost: "/", Name: fakeapi.WorkQueue(0)}}}
+	makesRequests := func(spent time.Duration) bool {
+		preferSingleRequests(c)
+		c.topology.limiter.SetLimit(1)
+		charge(c.topology.limiter, time.Now(), spent)
+		before := server.Requests("*")
+		c.topology.update(t.Context(), plan)
+		return server.Requests("*") > before
+	}
+	topologyOf(t, c)
+	equal(t, "critical paths with an unused budget", makesRequests(0), true)
+	equal(t, "critical paths with a part of the burst used", makesRequests(time.Second/2), false)
+
+	server.Handle("bindings", fakeapi.Reply(http.StatusOK, "[]"))
+	topologyOf(t, c)
+	sweepOf(t, c)
+	equal(t, "new queues with more than the burst used", makesRequests(3*time.Second), false)
+	equal(t, "new queues with a part of the burst used", makesRequests(time.Second/2), true)
+}

@@ -1,0 +1,153 @@
+package management
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
+
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
+)
+
+const (
+	channelColumns = "columns=name,vhost,user,confirm,transactional,consumer_count,messages_unacknowledged," +
+		"global_prefetch_count,message_stats,publishes"
+	// A connection's statistics are most of its entry, and none of them is needed.
+	connectionColumns = "columns=name,vhost,state,client_properties.product"
+)
+
+// objectID names an object in a vhost, such as a channel or a policy.
+type objectID struct {
+	Vhost string `json:"vhost"`
+	Name  string `json:"name"`
+}
+
+type consumerEntry struct {
+	Queue       model.QueueID     `json:"queue"`
+	Tag         string            `json:"consumer_tag"`
+	Channel     objectID          `json:"channel_details"`
+	AckRequired model.Maybe[bool] `json:"ack_required"`
+	Prefetch    model.Count       `json:"prefetch_count"`
+	Activity    string            `json:"activity_status"`
+}
+
+type channelEntry struct {
+	objectID
+	User           string            `json:"user"`
+	Confirm        model.Maybe[bool] `json:"confirm"`
+	Tx             bool              `json:"transactional"`
+	Consumers      model.Count       `json:"consumer_count"`
+	Unacked        model.Count       `json:"messages_unacknowledged"`
+	GlobalPrefetch model.Count       `json:"global_prefetch_count"`
+	Stats          messageStats      `json:"message_stats"`
+	Publishes      []struct {
+		Exchange objectID `json:"exchange"`
+	} `json:"publishes"`
+}
+
+type connectionEntry struct {
+	objectID
+	// State is missing while the connection starts.
+	State      jsontext.Value `json:"state"`
+	Properties struct {
+		Product string `json:"product"`
+	} `json:"client_properties"`
+}
+
+// Clients reads the consumers, channels and connections, and leaves out Thumper's own.
+func (c *Client) Clients(ctx context.Context) (*model.Clients, error) {
+	consumers, err := getWatched(ctx, c, request{path: "consumers", bert: true}, listOf(c.consumer))
+	if err != nil {
+		return nil, err
+	}
+	channels, err := get(ctx, c, request{path: "channels", query: channelColumns, expensive: true}, listOf(c.channel))
+	if err != nil {
+		return nil, err
+	}
+	// Connections come last, so that they cover every channel that is still open.
+	own, blocked := c.connections(ctx)
+	// A short thumper dlq command can close its connection between the listings.
+	for _, consumer := range consumers {
+		if isDLQCommand(consumer) && consumer.Channel != "" {
+			own[connectionOf(consumer.Channel)] = true
+		}
+	}
+	isOwn := func(c model.Consumer) bool { return isDLQCommand(c) || own[connectionOf(c.Channel)] }
+	consumers = slices.Clone(slices.DeleteFunc(consumers, isOwn))
+	channels = slices.DeleteFunc(channels, func(c model.Channel) bool { return own[connectionOf(c.Name)] })
+	return &model.Clients{Consumers: consumers, Channels: channels, Blocked: blocked}, nil
+}
+
+// connections returns the names of Thumper's own connections, and counts the others that are blocked.
+func (c *Client) connections(ctx context.Context) (own map[string]bool, blocked model.Count) {
+	req := request{path: "connections", query: connectionColumns, expensive: true}
+	entries, err := get(ctx, c, req, listOf(func(e connectionEntry) (connectionEntry, error) { return e, nil }))
+	own, blocked.Known = map[string]bool{}, err == nil && c.seesAllConnections(ctx)
+	for _, e := range entries {
+		switch {
+		case e.Properties.Product == model.Product:
+			own[e.Name] = true
+		case !c.watches(e.Vhost) || e.State == nil:
+		case e.State.Kind() != '"':
+			blocked = model.Count{}
+		case blocked.Known && string(e.State) == `"blocked"`: // A connection that is "blocking" has not tried to publish.
+			blocked.Value++
+		}
+	}
+	return own, blocked
+}
+
+// seesAllConnections reports whether the user's tags let it see other users' connections.
+func (c *Client) seesAllConnections(ctx context.Context) bool {
+	var user *rabbithole.WhoamiInfo
+	err := c.send(ctx, request{}, func(call *call) (err error) {
+		user, err = call.rabbitHole().Whoami()
+		return err
+	})
+	return err == nil && (slices.Contains(user.Tags, "monitoring") || slices.Contains(user.Tags, "administrator"))
+}
+
+func isDLQCommand(c model.Consumer) bool { return strings.HasPrefix(c.Tag, topology.DLQConsumerTag) }
+
+// connectionOf removes the number from a channel's name, such as "a:1 -> b:2 (7)".
+func connectionOf(channel string) string {
+	if i := strings.LastIndex(channel, " ("); i >= 0 {
+		return channel[:i]
+	}
+	return channel
+}
+
+func (c *Client) consumer(e consumerEntry) (model.Consumer, error) {
+	switch {
+	case e.Queue.Name == "" || e.Queue.Vhost == "":
+		return model.Consumer{}, missing("a consumer", "queue")
+	case !c.watches(e.Queue.Vhost) || isTap(e.Queue.Name):
+		return model.Consumer{}, errSkip
+	}
+	return model.Consumer{
+		Queue: e.Queue, Tag: e.Tag, Channel: e.Channel.Name,
+		AckRequired: e.AckRequired, Prefetch: e.Prefetch, Waiting: e.Activity == "waiting",
+	}, nil
+}
+
+func (c *Client) channel(e channelEntry) (model.Channel, error) {
+	// A channel that is closing can be listed with no name.
+	if e.Name == "" || !c.watches(e.Vhost) {
+		return model.Channel{}, errSkip
+	}
+	channel := model.Channel{
+		Name: e.Name, Vhost: e.Vhost, User: e.User, Confirm: e.Confirm, Tx: e.Tx,
+		Consumers: e.Consumers, Unacked: e.Unacked, GlobalPrefetch: e.GlobalPrefetch.Value,
+		Unroutable: e.Stats.dropped + e.Stats.returned,
+	}
+	if e.Stats.present || e.Unacked.Known {
+		channel.Counters = e.Stats.counters()
+	}
+	for _, published := range e.Publishes {
+		channel.Exchanges = append(channel.Exchanges, published.Exchange.Name)
+	}
+	return channel, nil
+}

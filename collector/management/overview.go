@@ -1,0 +1,39 @@
+package management
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Overview is what /api/overview says about the whole cluster.
+type Overview struct {
+	model.Broker
+	// hasCounters means that the broker is known to keep counters, so that a missing counter is 0.
+	hasCounters bool
+}
+
+type overviewReply struct {
+	Version           string            `json:"rabbitmq_version"`
+	ManagementVersion string            `json:"management_version"`
+	StatsOff          model.Maybe[bool] `json:"disable_stats"`
+	Totals            struct {
+		Connections model.Count `json:"connections"`
+	} `json:"object_totals"`
+	Churn struct {
+		Opened model.Count `json:"connection_created"`
+	} `json:"churn_rates"`
+}
+
+// Overview reads the broker's version and totals.
+func (c *Client) Overview(ctx context.Context) (Overview, error) {
+	reply, err := get(ctx, c, request{path: "overview"}, decodeObject[overviewReply])
+	version, _ := model.ParseVersion(reply.Version)
+	managementVersion, _ := model.ParseVersion(reply.ManagementVersion)
+	broker := model.Broker{
+		Version: cmp.Or(version, managementVersion), StatsOff: reply.StatsOff.Value,
+		Connections: reply.Totals.Connections, ConnectionsOpened: reply.Churn.Opened,
+	}
+	return Overview{Broker: broker, hasCounters: reply.StatsOff.Is(false)}, err
+}

@@ -1,0 +1,141 @@
+package management
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/model"
+)
+
+// The columns of a queue listing. queueDecoder.field reads them.
+const (
+	declarationColumns = "name,vhost,type,durable,auto_delete,exclusive,arguments,policy,operator_policy," +
+		"state,node,members,online"
+	mirrorColumns = ",slave_nodes,synchronised_slave_nodes"
+	statsColumns  = ",consumers,messages_ready,messages_unacknowledged,messages_dlx,message_bytes_ready," +
+		"messages_persistent,message_bytes_persistent,message_stats.publish,message_stats.deliver_get," +
+		"message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack,message_stats.redeliver"
+	// totalsQuery asks each queue for its depth, which works with statistics off.
+	totalsQuery = "disable_stats=true&enable_queue_totals=true&columns=name,vhost,messages_ready,messages_unacknowledged"
+)
+
+// A sweep allocates room for a few more queues than the last one had.
+const spareQueues, queuesPerSpare = 8, 64
+
+// Sweep reads the overview, vhosts, nodes and queues. last is the snapshot before, or an empty one.
+// waited is the time that the broker spent waiting for a lost node, which is not load.
+//
+// The overview comes first, because it is a cheap way to find an address that works.
+// The queues come last, so that they are current when the rules see them.
+func (c *Client) Sweep(ctx context.Context, last *model.Snapshot) (_ *model.Snapshot, waited time.Duration, _ error) {
+	start := time.Now()
+	c.queues.trimCaches(len(last.Queues))
+	overview, err := c.Overview(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	s := sweep{Client: c, last: last, next: &model.Snapshot{Broker: overview.Broker}}
+	if s.next.Vhosts, err = c.vhosts(ctx, overview); err != nil {
+		return nil, 0, err
+	}
+	s.next.Nodes, err = get(ctx, c, nodesRequest, decodeNodes)
+	if inMinority(s.next.Nodes) && c.findMajority(ctx) {
+		s.next.Nodes, err = get(ctx, c, nodesRequest, decodeNodes)
+	}
+	s.next.NodesProblem = problem.From(err)
+	if err == nil && len(s.next.Nodes) == 0 {
+		s.next.NodesProblem = errNoNodes
+	}
+	if hasLostNode(s.next) {
+		waited = time.Since(start)
+	}
+
+	s.next.Queues = make([]model.Queue, 0, len(last.Queues)+len(last.Queues)/queuesPerSpare+spareQueues)
+	if !c.scoped {
+		if err := s.listQueues(ctx, request{path: "queues"}); err != nil {
+			return nil, 0, err
+		}
+	}
+	if err := s.checkEmptyVhosts(ctx); err != nil {
+		return nil, 0, err
+	}
+	s.next.Queues = SortQueues(s.next.Queues)
+	return s.next, waited, nil
+}
+
+// sweep is a sweep in progress, which builds next.
+type sweep struct {
+	*Client
+	last, next *model.Snapshot
+}
+
+// listQueues adds the queues of one listing to the snapshot. After an error, it has added none.
+func (s sweep) listQueues(ctx context.Context, req request) error {
+	appendTo := func(queues []model.Queue) ([]model.Queue, error) {
+		return get(ctx, s.Client, req, func(body io.Reader) ([]model.Queue, error) {
+			return s.queues.decode(body, queues, s.last.Queues)
+		})
+	}
+	req.expensive, req.bert, req.query = true, !s.next.Broker.StatsOff, queuesQuery(s.next.Broker)
+	queues, err := appendTo(s.next.Queues)
+	if err != nil {
+		return err
+	}
+	if added := queues[len(s.next.Queues):]; s.next.Broker.StatsOff && len(added) > 0 {
+		// The listing of totals leaves out a queue that does not answer, which would
+		// look like a deletion. So only its numbers are copied to the plain listing.
+		req.query = totalsQuery
+		totals, err := appendTo(nil)
+		if err != nil {
+			return err
+		}
+		copyTotals(added, SortQueues(totals))
+	}
+	s.next.Queues = queues
+	return nil
+}
+
+func queuesQuery(broker model.Broker) string {
+	switch {
+	case broker.StatsOff:
+		return "columns=" + declarationColumns
+	case broker.Version.AtLeast(4, 0):
+		return "columns=" + declarationColumns + statsColumns
+	}
+	return "columns=" + declarationColumns + statsColumns + mirrorColumns
+}
+
+func copyTotals(queues, totals []model.Queue) {
+	for i := range queues {
+		stats := &queues[i].Stats
+		stats.Counters = model.Maybe[model.Counters]{}
+		if total := FindQueue(totals, queues[i].ID); total != nil {
+			stats.Ready, stats.Unacked = total.Stats.Ready, total.Stats.Unacked
+		}
+	}
+}
+
+// SortQueues sorts by ID and drops duplicates. Brokers usually send queues in
+// order, and a queue is large to copy, so the order is first checked by index.
+func SortQueues(queues []model.Queue) []model.Queue {
+	for i := 1; i < len(queues); i++ {
+		if queues[i-1].ID.Compare(queues[i].ID) >= 0 {
+			slices.SortFunc(queues, func(a, b model.Queue) int { return a.ID.Compare(b.ID) })
+			return slices.CompactFunc(queues, func(a, b model.Queue) bool { return a.ID == b.ID })
+		}
+	}
+	return queues
+}
+
+// FindQueue returns a queue of a sorted list, or nil.
+func FindQueue(queues []model.Queue, id model.QueueID) *model.Queue {
+	i, found := sort.Find(len(queues), func(i int) int { return id.Compare(queues[i].ID) })
+	if !found {
+		return nil
+	}
+	return &queues[i]
+}

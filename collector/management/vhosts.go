@@ -1,0 +1,164 @@
+package management
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+)
+
+// maxRechecks is how many vhosts that were empty or hidden before are checked again in one sweep.
+const maxRechecks = 10
+
+type vhostEntry struct {
+	Name  string            `json:"name"`
+	Nodes map[string]string `json:"cluster_state"`
+	Stats messageStats      `json:"message_stats"`
+}
+
+// vhosts lists those that are watched.
+func (c *Client) vhosts(ctx context.Context, overview Overview) ([]model.Vhost, error) {
+	listed := 0
+	req := request{path: "vhosts", query: "columns=name,cluster_state,message_stats"}
+	vhosts, err := get(ctx, c, req, listOf(func(e vhostEntry) (model.Vhost, error) {
+		listed++
+		vhost := model.Vhost{Name: e.Name, Problem: e.downProblem()}
+		switch {
+		case e.Name == "" && e.Nodes == nil:
+			return vhost, errSkip // It was deleted while the broker wrote the list.
+		case e.Name == "":
+			return vhost, missing("a vhost", "name")
+		case !c.watches(e.Name):
+			return vhost, errSkip
+		case overview.hasCounters && !e.Stats.invalid:
+			vhost.Dropped, vhost.Returned = model.Some(e.Stats.dropped), model.Some(e.Stats.returned)
+		}
+		return vhost, nil
+	}))
+	if err == nil && listed == 0 {
+		user := c.cluster.Username
+		err = problem.New(addMonitoringTag(user)+" && "+problem.GrantVhost(user, "/"), "user %q can see no vhost", user)
+	}
+	return vhosts, err
+}
+
+// downProblem is nil unless the vhost is known to run on no node. If it runs
+// on only some nodes, the queues on the others are listed as down.
+func (e vhostEntry) downProblem() *model.Problem {
+	for _, state := range e.Nodes {
+		if state != "stopped" && state != "nodedown" {
+			return nil
+		}
+	}
+	if len(e.Nodes) == 0 {
+		return nil
+	}
+	fix := "Read the broker's log for the cause, then run: rabbitmqctl restart_vhost -p " + display.ShellQuote(e.Name)
+	return problem.New(fix, "vhost %q is not running on any node", e.Name)
+}
+
+// emptyVhost records why a listing had none of a vhost's queues.
+type emptyVhost struct {
+	// problem is nil if the vhost really is empty.
+	problem *model.Problem
+	checked time.Time
+}
+
+// checkEmptyVhosts lists by name each vhost that has no queue in the snapshot, because only
+// then does the API tell a hidden vhost from an empty one. It also completes the snapshot's vhosts.
+func (s sweep) checkEmptyVhosts(ctx context.Context) error {
+	vhosts, empty := s.expectedVhosts()
+	// Those that were never checked come first, then those that were checked longest ago.
+	slices.SortFunc(empty, func(a, b string) int { return s.emptyVhosts[a].checked.Compare(s.emptyVhosts[b].checked) })
+	results, rechecks := map[string]emptyVhost{}, 0
+	for _, name := range empty {
+		result, known := s.emptyVhosts[name]
+		if known {
+			rechecks++
+		}
+		// A scoped client makes no listing of all vhosts, so it must list each one every time.
+		if s.scoped || !known || rechecks <= maxRechecks {
+			before := len(s.next.Queues)
+			cause, err := s.listVhost(ctx, name)
+			switch {
+			case errors.Is(err, errSkip):
+				delete(vhosts, name)
+				continue
+			case err != nil:
+				return err
+			case len(s.next.Queues) > before:
+				continue
+			}
+			result = emptyVhost{problem: cause, checked: time.Now()}
+		}
+		results[name], vhosts[name].Problem = result, result.problem
+	}
+	s.emptyVhosts, s.next.Vhosts = results, nil
+	for _, name := range slices.Sorted(maps.Keys(vhosts)) {
+		s.next.Vhosts = append(s.next.Vhosts, *vhosts[name])
+	}
+	return nil
+}
+
+// listVhost adds one vhost's queues to the snapshot, or says why they cannot be seen.
+// It returns errSkip for a vhost that has been deleted.
+func (s sweep) listVhost(ctx context.Context, name string) (*model.Problem, error) {
+	before := len(s.next.Queues)
+	err := s.listQueues(ctx, request{path: joinPath("queues", name), optional: true})
+	exists := slices.ContainsFunc(s.next.Vhosts, func(v model.Vhost) bool { return v.Name == name })
+	wrongVhost := slices.ContainsFunc(s.next.Queues[before:], func(q model.Queue) bool { return q.ID.Vhost != name })
+	switch {
+	case IsForbidden(err):
+		return hiddenVhost(s.cluster.Username, name), nil
+	case wrongVhost, isNotFound(err) && exists && strings.Contains(name, "/"):
+		s.next.Queues = s.next.Queues[:before]
+		return slashDecoded(name), nil
+	case isNotFound(err) && slices.Contains(s.namedVhosts, name):
+		return problem.New("Correct the cluster's vhosts; to list them, run: rabbitmqctl list_vhosts",
+			"the config names vhost %q, which does not exist", name), nil
+	case isNotFound(err) && failureOf(err).fromBroker:
+		return nil, errSkip
+	case failureOf(err).status == http.StatusInternalServerError:
+		// A vhost that is being deleted answers like this for a moment. That must not fail the whole sweep.
+		return problem.From(err), nil
+	}
+	return nil, err
+}
+
+// expectedVhosts returns every vhost that should be in the snapshot, and the names of those
+// that run and have no queue in it. It removes the queues of the vhosts that are down.
+func (s sweep) expectedVhosts() (vhosts map[string]*model.Vhost, empty []string) {
+	vhosts = map[string]*model.Vhost{}
+	// Without the monitoring tag, a hidden vhost is not listed, so the config and the last sweep are used too.
+	for _, name := range s.namedVhosts {
+		vhosts[name] = &model.Vhost{Name: name}
+	}
+	for _, vhost := range s.last.Vhosts {
+		vhosts[vhost.Name] = &model.Vhost{Name: vhost.Name}
+	}
+	queues, hasQueues := s.next.Queues, map[string]bool{}
+	for i := range queues {
+		if name := queues[i].ID.Vhost; i == 0 || name != queues[i-1].ID.Vhost {
+			vhosts[name], hasQueues[name] = &model.Vhost{Name: name}, true
+		}
+	}
+	for _, vhost := range s.next.Vhosts {
+		vhosts[vhost.Name] = &vhost
+	}
+	if slices.ContainsFunc(s.next.Vhosts, func(v model.Vhost) bool { return v.Problem != nil }) {
+		s.next.Queues = slices.DeleteFunc(queues, func(q model.Queue) bool { return vhosts[q.ID.Vhost].Problem != nil })
+	}
+	for name, vhost := range vhosts {
+		if !hasQueues[name] && vhost.Problem == nil {
+			empty = append(empty, name)
+		}
+	}
+	return vhosts, empty
+}
