@@ -17,7 +17,7 @@ func (e *env) dieOnNextPost() {
 
 func TestAPageSentJustBeforeACrashIsResolvedIfTheBreachEndsMeanwhile(t *testing.T) {
 	e := newEnv(t, owner("payments", model.PagerDuty))
-	for range 2 { // the second time is a relapse
+	for range 2 { // the second time it reopens
 		e.set(breach(model.Stalled, orders))
 		e.dieOnNextPost()
 		e.recover()

@@ -11,9 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts/tracker"
-
 	"github.com/thumper/thumper/alerts/store"
+	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/model"
 )
 
@@ -198,7 +197,8 @@ type env struct {
 }
 
 func newEnv(t testing.TB, owners ...model.Owner) *env {
-	e := &env{t: t, now: monday, routing: routing(owners...), store: &memoryStore{}, breaches: map[model.Subject][]model.Finding{}}
+	e := &env{t: t, now: monday, routing: routing(owners...), store: &memoryStore{}}
+	e.breaches = map[model.Subject][]model.Finding{}
 	e.restart()
 	return e
 }

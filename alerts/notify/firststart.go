@@ -6,7 +6,6 @@ import (
 
 	"github.com/thumper/thumper/alerts/internal/clock"
 	"github.com/thumper/thumper/alerts/tracker"
-
 	"github.com/thumper/thumper/model"
 )
 

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
-
 	"github.com/thumper/thumper/display"
 )
 

@@ -143,7 +143,8 @@ func (r *recipient) nextBatch(kind Kind) []*delivery {
 		for _, d := range batch {
 			threads[d.Message] = true
 		}
-		if first := batch[0].Message; len(threads) <= maxThreads {
+		if len(threads) <= maxThreads {
+			first := batch[0].Message
 			batch = slices.DeleteFunc(batch, func(d *delivery) bool { return d.Message != first })
 		}
 	}

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/tracker"
-
 	"github.com/thumper/thumper/model"
 )
 
@@ -43,7 +42,8 @@ func start(t testing.TB, options Options) *running {
 		if receiver.Channel == "" {
 			return nil, fmt.Errorf("no channel")
 		}
-		return stub{receiver, func(ctx context.Context, post Post) (MessageRef, error) { return r.receive(ctx, receiver, post) }}, nil
+		send := func(ctx context.Context, post Post) (MessageRef, error) { return r.receive(ctx, receiver, post) }
+		return stub{receiver, send}, nil
 	}
 	var err error
 	options.Restore = func(saved map[string]tracker.State) {
@@ -144,7 +144,8 @@ func TestAPostUnderWayAtShutdownIsRecorded(t *testing.T) {
 			return ctx.Err()
 		})
 		r.breach(breach(model.Backlog, orders))
-		r.Publish("prod", Update{Incidents: r.tracker.Incidents(), Tracker: r.tracker.State(), Progress: []model.Progress{{Stuck: time.Hour}}})
+		progress := []model.Progress{{Stuck: time.Hour}}
+		r.Publish("prod", Update{Incidents: r.tracker.Incidents(), Tracker: r.tracker.State(), Progress: progress})
 		r.postsAfter(0)
 		r.stop()
 
@@ -162,7 +163,8 @@ func TestEveryOpeningAndResolutionIsLoggedOnceAndShown(t *testing.T) {
 		r := start(t, Options{Routing: routing(owner("search"))})
 		index := queue("index")
 		for range 3 {
-			r.breach(breach(model.Backlog, orders, value(float64(time.Now().Unix()))), breach(model.Stalled, index, ownedBy("search")))
+			growing := breach(model.Backlog, orders, value(float64(time.Now().Unix())))
+			r.breach(growing, breach(model.Stalled, index, ownedBy("search")))
 			r.postsAfter(time.Minute)
 		}
 		r.end(index)
@@ -172,7 +174,8 @@ func TestEveryOpeningAndResolutionIsLoggedOnceAndShown(t *testing.T) {
 		r.stop()
 		lines := strings.Split(strings.TrimSpace(r.log.String()), "\n")
 		equal(t, r.log.String(), len(lines), 3)
-		contains(t, lines[1], `level=WARN msg="incident opened" owner=payments rule=backlog subject=orders severity=warning summary="backlog on orders"`)
+		contains(t, lines[1], `level=WARN msg="incident opened" owner=payments rule=backlog subject=orders `+
+			`severity=warning summary="backlog on orders"`)
 		contains(t, lines[2], `msg="incident resolved" owner=search rule=stalled subject=index ending=recovered lasted=3m`)
 	})
 }
@@ -186,7 +189,8 @@ func TestStatusShowsAFailingLedgerAndReceiverUntilTheyRecover(t *testing.T) {
 		r.postsAfter(2 * time.Minute)
 		status := r.Status()
 		contains(t, status.LedgerProblem, "no space left")
-		equal(t, "receiver", status.Receivers[0], model.ReceiverStatus{Owner: "payments", Kind: model.SlackChannel, Failed: 8, Pending: 1, Problem: "HTTP 503"})
+		want := model.ReceiverStatus{Owner: "payments", Kind: model.SlackChannel, Failed: 8, Pending: 1, Problem: "HTTP 503"}
+		equal(t, "receiver", status.Receivers[0], want)
 		equal(t, "heartbeat", r.healthy(), false)
 
 		r.answering(nil)
@@ -197,7 +201,9 @@ func TestStatusShowsAFailingLedgerAndReceiverUntilTheyRecover(t *testing.T) {
 		store.mu.Unlock()
 		r.postsAfter(time.Minute)
 		status = r.Status()
-		equal(t, "recovered", fmt.Sprint(status.LedgerProblem, status.Receivers[0].Problem, status.Receivers[0].Pending, status.LedgerEntries), "0 4")
+		receiver := status.Receivers[0]
+		got := fmt.Sprint(status.LedgerProblem, receiver.Problem, receiver.Pending, status.LedgerEntries)
+		equal(t, "recovered", got, "0 4")
 	})
 }
 
@@ -224,7 +230,8 @@ func TestAReloadIsAllOrNothingAndRestartsTheSocketOnlyForANewApp(t *testing.T) {
 			<-ctx.Done()
 			stopped.Add(1)
 		}})
-		broken := routing(owner("payments"), model.Owner{Name: "search", Notify: true, Receivers: []model.Receiver{{Kind: model.SlackChannel}}})
+		noChannel := model.Owner{Name: "search", Notify: true, Receivers: []model.Receiver{{Kind: model.SlackChannel}}}
+		broken := routing(owner("payments"), noChannel)
 		contains(t, fmt.Sprint(r.Configure(broken)), `owner "search": slack: no channel`)
 		r.breach(breach(model.Backlog, orders))
 		check(t, r.Configure(routing()))

@@ -4,9 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts/tracker"
-
 	"github.com/thumper/thumper/alerts/store"
+	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/model"
 )
 

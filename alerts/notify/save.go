@@ -11,7 +11,6 @@ import (
 
 // A cluster's progress is one record, so it is saved less often when it lists many queues.
 const (
-	smallProgressPeriod = 2 * time.Second
 	largeProgressPeriod = 30 * time.Second
 	maxSmallProgress    = 500
 )
@@ -49,15 +48,12 @@ func (p *planner) takeChanges(now time.Time, final bool) store.Changes {
 	p.batches++
 	for name, c := range p.clusters {
 		c.saveTracker(batch)
-		period := smallProgressPeriod
-		if len(c.Progress) > maxSmallProgress {
-			period = largeProgressPeriod
-		}
+		progressDue := len(c.Progress) <= maxSmallProgress || clock.Elapsed(now, c.progressSavedAt, largeProgressPeriod)
 		switch {
 		case c.removed:
 			batch[clusterKey(progressPrefix, name)], batch[clusterKey(startPrefix, name)] = nil, nil
 			delete(p.clusters, name)
-		case c.progressChanged && (final || clock.Elapsed(now, c.progressSavedAt, period)):
+		case c.progressChanged && (final || progressDue):
 			batch[clusterKey(progressPrefix, name)] = clusterProgress{name, c.Progress}
 			c.progressChanged, c.progressSavedAt = false, now
 		}

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/silence"
-
 	"github.com/thumper/thumper/model"
 )
 

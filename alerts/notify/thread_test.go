@@ -110,7 +110,8 @@ func TestEachOwnerGetsOnlyItsOwnFindings(t *testing.T) {
 }
 
 func TestAReloadThatMovesAQueueSaysSoAndClaimsNoRecovery(t *testing.T) {
-	for name, stalledFor := range map[string]time.Duration{"with a finding that has ended": 0, "with one that is clearing": 2 * time.Minute} {
+	cases := map[string]time.Duration{"with a finding that has ended": 0, "with one that is clearing": 2 * time.Minute}
+	for name, stalledFor := range cases {
 		t.Run(name, func(t *testing.T) {
 			e := newEnv(t)
 			e.set(breach(model.Backlog, orders), breach(model.Stalled, orders))

@@ -96,7 +96,8 @@ func TestAllRulesOfASubjectShareOneIncident(t *testing.T) {
 	f.set(breach(model.Backlog, queue("audit")))
 	f.run(poll)
 	first := f.tracker.Incidents()[0]
-	equal(t, "worst first", fmt.Sprint(first.Subject.Name, first.Owners, first.Findings[0].Rule), "orders[payments search] stalled")
+	got := fmt.Sprint(first.Subject.Name, first.Owners, first.Findings[0].Rule)
+	equal(t, "worst first", got, "orders[payments search] stalled")
 
 	f.set(breach(model.Backlog, orders, value(4)))
 	f.run(2 * time.Minute)
@@ -108,7 +109,8 @@ func TestAllRulesOfASubjectShareOneIncident(t *testing.T) {
 	f.breaches[orders] = nil
 	f.run(2 * time.Minute)
 	closed := f.tracker.Incidents()[1]
-	equal(t, "at the end", fmt.Sprint(closed.Ending, " ", closed.Severity, " ", closed.Findings[0].Peak), "recovered critical 9")
+	got = fmt.Sprint(closed.Ending, " ", closed.Severity, " ", closed.Findings[0].Peak)
+	equal(t, "at the end", got, "recovered critical 9")
 	f.run(KeepClosed)
 	equal(t, "incidents", len(f.tracker.Incidents()), 1)
 }
@@ -133,7 +135,8 @@ func TestAFindingMovesToItsNewOwnerWithItsHistory(t *testing.T) {
 func TestAuditFindingsComeAndGoAtOnceAndAreHeldWhileUnknown(t *testing.T) {
 	tracker, f := New(State{}), breach(model.AutoAck, orders, audited, after(time.Hour))
 	tracker.Observe(monday, verdict(orders, f))
-	equal(t, "audit, incidents, saved", fmt.Sprint(len(tracker.Audit()), len(tracker.Incidents()), len(tracker.State().Subjects)), "1 0 0")
+	got := fmt.Sprint(len(tracker.Audit()), len(tracker.Incidents()), len(tracker.State().Subjects))
+	equal(t, "audit, incidents, saved", got, "1 0 0")
 	before := tracker.Audit()
 	tracker.TakeChanged()
 	tracker.Observe(monday, verdict(orders, f))
@@ -158,7 +161,8 @@ func TestAFindingThatBecomesAnAuditFindingHasNotRecovered(t *testing.T) {
 func TestRunningTimersAreAChangeOnlyEveryFewSeconds(t *testing.T) {
 	tracker, changes := New(State{}), 0
 	for i := range 41 {
-		tracker.Observe(monday.Add(time.Duration(i)*time.Second/4), verdict(orders, breach(model.Backlog, orders, after(time.Minute))))
+		now := monday.Add(time.Duration(i) * time.Second / 4)
+		tracker.Observe(now, verdict(orders, breach(model.Backlog, orders, after(time.Minute))))
 		if tracker.TakeChanged() {
 			changes++
 		}
@@ -169,7 +173,8 @@ func TestRunningTimersAreAChangeOnlyEveryFewSeconds(t *testing.T) {
 
 func TestAHealthySubjectAllocatesNothing(t *testing.T) {
 	tracker := New(State{})
-	tracker.Observe(monday, verdict(queue("other"), breach(model.Backlog, queue("other")), breach(model.AutoAck, queue("other"), audited)))
+	other := queue("other")
+	tracker.Observe(monday, verdict(other, breach(model.Backlog, other), breach(model.AutoAck, other, audited)))
 	tracker.TakeChanged()
 	equal(t, "allocations", testing.AllocsPerRun(100, func() {
 		tracker.Observe(monday, verdict(orders))
@@ -191,7 +196,8 @@ func BenchmarkHealthySweep(b *testing.B) {
 	var sweep []model.Judgement
 	for i := range 10_000 {
 		subject := queue(fmt.Sprint("q", i))
-		tracker.Observe(monday, verdict(subject, breach(model.AutoAck, subject, audited), breach(model.Unowned, subject, audited)))
+		autoAck, unowned := breach(model.AutoAck, subject, audited), breach(model.Unowned, subject, audited)
+		tracker.Observe(monday, verdict(subject, autoAck, unowned))
 		sweep = append(sweep, model.Judgement{Subject: subject, Judged: model.AllRules &^ model.AuditRules})
 	}
 	b.ReportAllocs()

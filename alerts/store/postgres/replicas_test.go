@@ -56,7 +56,8 @@ func (s *fixture) start(linked bool) *replica {
 	r.link.Refuse(!linked)
 	cluster := rig.SharedBroker(s.t).Cluster()
 	r.Service = rig.NewService(s.t, fmt.Sprintf(replicaConfig, rig.PostgresURL(r.link.Address, s.database),
-		s.slack.Token(), s.slack.AppToken(), s.slack.APIURL(), rig.SharedBroker(s.t).URL, cluster.Username, cluster.Password.Reveal(), s.vhost))
+		s.slack.Token(), s.slack.AppToken(), s.slack.APIURL(),
+		rig.SharedBroker(s.t).URL, cluster.Username, cluster.Password.Reveal(), s.vhost))
 	r.api = client.New(r.URL, "operator-token-0123456789")
 	return r
 }
@@ -102,7 +103,9 @@ func (s *fixture) key(queue string) string {
 
 func (r *replica) awaitIncident(t *testing.T, what string, holds func(wire.Incident) bool) {
 	t.Helper()
-	rig.Eventually(t, what, func() bool { return slices.ContainsFunc(rig.Must(r.api.Incidents(t.Context(), ""))(t), holds) })
+	rig.Eventually(t, what, func() bool {
+		return slices.ContainsFunc(rig.Must(r.api.Incidents(t.Context(), ""))(t), holds)
+	})
 }
 
 func (r *replica) awaitLog(t *testing.T, text string) {
@@ -119,8 +122,10 @@ func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
 
 	rig.Check(t, follower.api.Acknowledge(t.Context(), s.key("orders"), "ana"))
 	s.awaitReply(opening, "Acknowledged")
-	rig.Must(follower.api.Silence(t.Context(), wire.SilenceRequest{Subject: s.key("orders"), Reason: "migration", By: "ana", For: "1h"}))(t)
-	leader.awaitIncident(t, "the leader shows both", func(i wire.Incident) bool { return i.Acknowledged != nil && i.SilencedBy != nil })
+	request := wire.SilenceRequest{Subject: s.key("orders"), Reason: "migration", By: "ana", For: "1h"}
+	rig.Must(follower.api.Silence(t.Context(), request))(t)
+	hasBoth := func(i wire.Incident) bool { return i.Acknowledged != nil && i.SilencedBy != nil }
+	leader.awaitIncident(t, "the leader shows both", hasBoth)
 	s.awaitReply(opening, "Silenced")
 	if sockets := s.slack.Sockets(); sockets != 1 {
 		t.Fatalf("%d replicas hold Slack's socket", sockets)
