@@ -146,3 +146,10 @@ func queueIn(snapshot *model.Snapshot, vhost, name string) *model.Queue {
 	}
 	return new(model.Queue)
 }
+
+func TestListWithTooManyEntriesIsRefused(t *testing.T) {
+	_, _, err := Read(strings.NewReader(`{"vhosts":[` + strings.Repeat("{},", maxEntries) + "{}]}"))
+	if err == nil || !strings.Contains(err.Error(), "/vhosts has more than 1,000,000 entries") {
+		t.Errorf("got %v", err)
+	}
+}
