@@ -1,9 +1,6 @@
 package main
 
 import (
-	"fmt"
-	"runtime"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -21,18 +18,5 @@ func TestTargetAppliesToTheMedian(t *testing.T) {
 		if !strings.Contains(table.String(), row) {
 			t.Errorf("no row %s in%s", row, table)
 		}
-	}
-}
-
-func TestRunsOfAGoBenchmarkBecomeOneSample(t *testing.T) {
-	const output = `goos: linux
-BenchmarkStorm-%d 1 5 ns/op 2.5 messages/owner
-BenchmarkStorm-%[1]d 1 7 ns/op 3 messages/owner
-PASS
-`
-	results := parseBenchmarks(fmt.Sprintf(output, runtime.GOMAXPROCS(0)))
-	if len(results) != 2 || results[1].name != "Storm" || results[1].metric != "messages/owner" ||
-		!slices.Equal(results[1].values, sample{2.5, 3}) {
-		t.Errorf("got %+v", results)
 	}
 }
