@@ -48,7 +48,7 @@ generate:
 
 test-long:
 	go test -tags long -timeout 40m -v -run 'TestErrorOfWait|TestTenMinutes' ./test/e2e
-	go test -tags long -timeout 40m ./internal/dlq ./internal/drill
+	go test -tags long -timeout 40m ./internal/dlq/... ./internal/drill
 	cd test/suites && go test -tags long -timeout 40m -run TenThousand ./prometheus
 
 FUZZTIME ?= 20s

@@ -37,11 +37,11 @@ var goBenchmarks = []goBenchmark{
 		goals: map[string]target{"%-of-bare": atLeast(95)},
 	},
 	{
-		dir: "alerts", pattern: "FindingToRequest", benchtime: "20x", count: 3,
+		dir: "alerts/notify", pattern: "FindingToRequest", benchtime: "20x", count: 3,
 		goals: map[string]target{"ns/op": atMost(20e6)},
 	},
 	{
-		dir: "alerts", pattern: "Storm", benchtime: "1x", count: 3,
+		dir: "alerts/notify", pattern: "Storm", benchtime: "1x", count: 3,
 		goals: map[string]target{"ns/op": atMost(10e9), "messages/owner": atMost(5)},
 	},
 	{
