@@ -49,6 +49,12 @@ linters:
         alerts:
           files: ["${base-path}/alerts/**", "!$test"]
           deny: [*internal, *collector, *rules]
+        receivers:
+          files: ["${base-path}/alerts/receivers/*/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/thumper/thumper/alerts/receivers/request]
+          deny:
+            - {pkg: github.com/thumper/thumper/alerts/receivers, desc: receivers share only render and request}
         product:
           files:
             - "${base-path}/{alerts,cmd,collector,display,internal,outbound,retry,rules,topology}/**"
@@ -58,7 +64,10 @@ linters:
   exclusions:
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, gci]
+  settings:
+    gci:
+      sections: [standard, default, prefix(github.com/thumper/thumper)]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
