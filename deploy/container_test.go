@@ -78,7 +78,8 @@ func (f *alertFixture) checkAlert(serve *exec.Cmd, env ...string) *rig.Service {
 	rig.Must(ch.QueueDeclare("orders", true, false, false, false, deadLetters))(t)
 
 	serve.Dir = t.TempDir()
-	serve.Env = append(env, "HOME="+serve.Dir, "RABBITMQ_USERNAME="+f.user, "RABBITMQ_PASSWORD="+f.password)
+	serve.Env = []string{"HOME=" + serve.Dir, "RABBITMQ_USERNAME=" + f.user, "RABBITMQ_PASSWORD=" + f.password}
+	serve.Env = append(serve.Env, env...)
 	service := &rig.Service{Process: start(t, serve), URL: "http://" + f.address}
 	rig.Check(t, service.Await(t.Context(), func() error {
 		page, err := service.Get("/metrics")

@@ -144,7 +144,8 @@ This needs an api_token from the config, in THUMPER_TOKEN or --token-file.`,
 			if err := api.Acknowledge(cmd.Context(), incident.Key, authorName(by)); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", display.Printable(display.SubjectTitle(incident.Subject, true)))
+			title := display.Printable(display.SubjectTitle(incident.Subject, true))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", title)
 			return err
 		}),
 	}

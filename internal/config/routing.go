@@ -57,7 +57,8 @@ func (l *loader) owners(main *mainFile) (owners []model.Owner) {
 			l.add(s.at("api_token"), "api_token is the same as the one at %s; each must differ to identify the caller", first)
 		}
 		tokens[s.APIToken] = s.at("api_token")
-		owners, l.ownerNames = append(owners, l.owner(main, s)), append(l.ownerNames, s.Name)
+		owners = append(owners, l.owner(main, s))
+		l.ownerNames = append(l.ownerNames, s.Name)
 	}
 	slices.Sort(l.ownerNames)
 	return owners
