@@ -39,14 +39,14 @@ func (h *Hooks) newChannel(ch *amqp.Channel, vhost string) *Channel {
 	c := &Channel{Channel: ch, metrics: h.metrics, vhost: vhost, classify: h.classify}
 	c.deliveries.metrics, c.deliveries.closed = h.metrics, ch.IsClosed
 	c.confirms.init(h.metrics, vhost, ch.IsClosed)
-	h.metrics.addChannel(c)
+	h.metrics.channels.Store(c, true)
 	return c
 }
 
 // watch is the channel's only goroutine, and ends when the channel closes. The connection's reader
 // sends to it, so it must never wait for the network, the application or a lock of amqp091-go.
 func (c *Channel) watch(closes <-chan *amqp.Error, cancels <-chan string) {
-	defer c.metrics.removeChannel(c)
+	defer c.metrics.channels.Delete(c)
 
 	timer := time.NewTimer(pollInterval)
 	defer timer.Stop()
@@ -55,10 +55,18 @@ func (c *Channel) watch(closes <-chan *amqp.Error, cancels <-chan string) {
 	for p := &c.confirms; p.confirmed != nil; {
 		select {
 		case confirmation, ok := <-p.confirmed:
-			p.recordConfirm(confirmation, ok)
+			if ok {
+				p.answered = confirmation.DeliveryTag
+			} else {
+				p.confirmed = nil
+			}
 			p.resolveOldest()
 		case ret, ok := <-p.returned:
-			p.recordReturn(&ret, ok)
+			if !ok {
+				p.returned = nil
+				break
+			}
+			p.recordReturn(ret)
 		case <-p.wake:
 			timer.Reset(pollInterval)
 		case <-timer.C:

@@ -79,32 +79,13 @@ func (c *confirms) add(p publish) {
 	}
 }
 
-func (c *confirms) recordConfirm(confirmation amqp.Confirmation, open bool) {
-	if !open {
-		c.confirmed = nil
-		return
-	}
-	c.answered = confirmation.DeliveryTag
-}
-
-func (c *confirms) recordReturn(ret *amqp.Return, open bool) {
-	if !open {
-		c.returned = nil
-		return
-	}
+func (c *confirms) recordReturn(ret amqp.Return) {
 	c.unmatchedReturns[c.metrics.route(c.vhost, ret.Exchange, ret.RoutingKey)]++
 }
 
 func (c *confirms) drainConfirms() {
 	for len(c.confirmed) > 0 {
-		c.recordConfirm(<-c.confirmed, true)
-	}
-}
-
-func (c *confirms) drainReturns() {
-	for len(c.returned) > 0 {
-		ret := <-c.returned
-		c.recordReturn(&ret, true)
+		c.answered = (<-c.confirmed).DeliveryTag
 	}
 }
 
@@ -198,7 +179,9 @@ func (c *confirms) answer(p *publish) publishOutcome {
 
 // takeReturn drains the returns first, because the reader queued the return before it resolved the ack.
 func (c *confirms) takeReturn(route *routeSeries) bool {
-	c.drainReturns()
+	for len(c.returned) > 0 {
+		c.recordReturn(<-c.returned)
+	}
 	if c.unmatchedReturns[route] == 0 {
 		return false
 	}

@@ -41,7 +41,7 @@ func rejections(queue string, header any) (n int64) {
 	return n
 }
 
-// tries reads a counter header, clamped so that sums cannot overflow.
+// counterValue reads a counter header, clamped so that sums cannot overflow.
 func counterValue(value any) int64 {
 	n := integer(value)
 	switch {

@@ -39,6 +39,7 @@ type metrics struct {
 	epoch       time.Time
 	lastPublish atomic.Int64 // a value of now()
 	connections sync.Map     // the set of watched *amqp.Connection
+	channels    sync.Map     // the set of open *Channel
 
 	publishes, transient                              *prometheus.CounterVec
 	consumed, errors, redelivered, retries, earlyAcks *prometheus.CounterVec
@@ -50,7 +51,6 @@ type metrics struct {
 	exchanges map[seriesID]*exchangeSeries
 	routes    int
 	queues    map[seriesID]*queueSeries
-	channels  map[*Channel]bool
 	blocked   map[string]blockedClock
 }
 
@@ -61,7 +61,6 @@ func newMetrics(limits Limits) *metrics {
 		vhosts:    map[string]bool{},
 		exchanges: map[seriesID]*exchangeSeries{},
 		queues:    map[seriesID]*queueSeries{},
-		channels:  map[*Channel]bool{},
 		blocked:   map[string]blockedClock{},
 	}
 	m.lastPublish.Store(-1)
@@ -94,18 +93,6 @@ func (m *metrics) histogram(name, help string, buckets []float64, label string) 
 
 // now reads only the monotonic clock, which costs less than time.Now.
 func (m *metrics) now() time.Duration { return time.Since(m.epoch) }
-
-func (m *metrics) addChannel(c *Channel) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.channels[c] = true
-}
-
-func (m *metrics) removeChannel(c *Channel) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.channels, c)
-}
 
 // waitStats is the number of waiting messages, and the longest wait.
 type waitStats struct {
@@ -143,10 +130,12 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 
 func (m *metrics) current() (all []prometheus.Metric) {
 	waiting, held := map[*exchangeSeries]waitStats{}, map[*queueSeries]waitStats{}
-	for _, c := range m.openChannels() {
+	m.channels.Range(func(key, _ any) bool {
+		c := key.(*Channel)
 		c.confirms.addWaits(m.now(), waiting)
 		c.deliveries.addWaits(m.now(), held)
-	}
+		return true
+	})
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		all = append(all, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
 	}
@@ -167,14 +156,4 @@ func (m *metrics) current() (all []prometheus.Metric) {
 		all = append(all, prometheus.MustNewConstMetric(blockedSecondsDesc, prometheus.CounterValue, seconds, vhost))
 	}
 	return all
-}
-
-func (m *metrics) openChannels() []*Channel {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	open := make([]*Channel, 0, len(m.channels))
-	for c := range m.channels {
-		open = append(open, c)
-	}
-	return open
 }
