@@ -54,18 +54,15 @@ func formatCount(n model.Count) string {
 	return humanize.Comma(n.Value)
 }
 
-func formatBytes(n model.Count) string {
-	if !n.Known {
-		return unknownNumber
-	}
-	return display.Value(model.Bytes, float64(n.Value))
-}
+func formatBytes(n model.Count) string { return formatValue(model.Bytes, n) }
 
-func formatSeconds(n model.Maybe[float64]) string {
+func formatSeconds(n model.Maybe[float64]) string { return formatValue(model.Seconds, n) }
+
+func formatValue[T int64 | float64](unit model.Unit, n model.Maybe[T]) string {
 	if !n.Known {
 		return unknownNumber
 	}
-	return display.Value(model.Seconds, n.Value)
+	return display.Value(unit, float64(n.Value))
 }
 
 func formatWait(q wire.Queue) string {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -49,21 +48,14 @@ func (c *Client) Incidents(ctx context.Context, owner string) ([]wire.Incident, 
 	return list[wire.Incident](ctx, c, "incidents", url.Values{"owner": {owner}})
 }
 
-// Sources returns the health of every source.
-func (c *Client) Sources(ctx context.Context) ([]wire.SourceStatus, error) {
-	return list[wire.SourceStatus](ctx, c, "sources", url.Values{})
-}
-
 // Queues returns the queues that pass the filters of GET /api/v1/queues.
 func (c *Client) Queues(ctx context.Context, filters url.Values) ([]wire.Queue, error) {
-	query := url.Values{}
-	maps.Copy(query, filters)
-	return list[wire.Queue](ctx, c, "queues", query)
+	return list[wire.Queue](ctx, c, "queues", filters)
 }
 
 // Notifications returns the recent notifications, newest first.
 func (c *Client) Notifications(ctx context.Context) ([]model.Notification, error) {
-	return list[model.Notification](ctx, c, "notifications", url.Values{})
+	return list[model.Notification](ctx, c, "notifications", nil)
 }
 
 // Silences returns the silences that may cover the owner.

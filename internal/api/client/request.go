@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -26,8 +27,9 @@ const (
 var errNotThumper = errors.New("the answer is not Thumper's; check the address, and whether a proxy needs a login")
 
 // list reads every page of a list.
-func list[T any](ctx context.Context, c *Client, name string, query url.Values) ([]T, error) {
-	items := []T{}
+func list[T any](ctx context.Context, c *Client, name string, filters url.Values) ([]T, error) {
+	items, query := []T{}, url.Values{}
+	maps.Copy(query, filters)
 	query.Set("limit", strconv.Itoa(wire.MaxLimit))
 	for range maxPages {
 		var reply map[string]json.RawMessage

@@ -22,7 +22,7 @@ func (c *Client) Summary(ctx context.Context, owner string) (s Summary, err erro
 	if s.Incidents, err = c.Incidents(ctx, owner); err != nil {
 		return s, err
 	}
-	if s.Sources, err = c.Sources(ctx); err != nil {
+	if s.Sources, err = list[wire.SourceStatus](ctx, c, "sources", nil); err != nil {
 		return s, err
 	}
 	s.Status, err = c.Status(ctx, owner)
