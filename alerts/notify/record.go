@@ -10,7 +10,7 @@ import (
 	"github.com/thumper/thumper/retry"
 )
 
-// maxRetryAfter keeps a receiver's mistake from stopping its posts for good.
+// maxRetryAfter keeps a receiver's mistake from stopping its posts permanently.
 const maxRetryAfter = time.Hour
 
 var (

@@ -41,10 +41,8 @@ func (a *auditFindings) observe(j *model.Judgement) bool {
 		return false
 	case len(after) == 0:
 		return a.remove(j.Subject)
-	case a.bySubject == nil:
-		a.bySubject = map[model.Subject][]*model.Finding{}
 	}
-	kept := make([]*model.Finding, len(after))
+	kept := make([]*model.Finding, len(after)) // slices.Clone would move buffer to the heap
 	copy(kept, after)
 	a.bySubject[j.Subject], a.sorted = kept, nil
 	return true

@@ -65,6 +65,7 @@ type SavedSubject struct {
 // New returns a tracker that continues from saved.
 func New(saved State) *Tracker {
 	t := &Tracker{subjects: map[model.Subject]*subjectState{}}
+	t.audit.bySubject = map[model.Subject][]*model.Finding{}
 	t.Restore(saved)
 	return t
 }

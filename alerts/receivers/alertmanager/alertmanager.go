@@ -97,21 +97,20 @@ func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef,
 
 // joinErrors makes one error from the members' errors. Its kind is the least permanent of their kinds.
 func joinErrors(errs []error) error {
-	var joined *notify.SendError
+	var chosen *notify.SendError
 	var reasons []string
 	for i, err := range errs {
 		if failure, ok := errors.AsType[*notify.SendError](err); ok {
 			reasons = append(reasons, fmt.Sprintf("URL %d of %d: %s", i+1, len(errs), failure.Reason))
-			if joined == nil || failure.Failure < joined.Failure {
-				joined = failure
+			if chosen == nil || failure.Failure < chosen.Failure {
+				chosen = failure
 			}
 		}
 	}
-	if joined == nil || len(errs) == 1 {
+	if chosen == nil || len(errs) == 1 {
 		return errs[0]
 	}
-	joined.Reason = strings.Join(reasons, "; ")
-	return joined
+	return &notify.SendError{Failure: chosen.Failure, RetryAfter: chosen.RetryAfter, Reason: strings.Join(reasons, "; ")}
 }
 
 func (s *sender) alerts(post notify.Post, now time.Time) (alerts []alert) {

@@ -73,7 +73,7 @@ func (s *pgStore) use(ctx context.Context, work func() error) (err error) {
 		err = work()
 	}
 	if err != nil {
-		s.disconnect()
+		s.Close()
 		return fmt.Errorf("PostgreSQL: %w", err)
 	}
 	return nil
@@ -102,13 +102,15 @@ func (s *pgStore) connect(ctx context.Context) (err error) {
 	})
 }
 
-func (s *pgStore) disconnect() {
+// Close ends the session, which releases the lock.
+func (s *pgStore) Close() error {
 	if s.conn != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		_ = s.conn.Close(ctx) // the socket closes either way
 	}
 	s.conn, s.epoch = nil, 0
+	return nil
 }
 
 // Lead implements store.Shared.
@@ -184,10 +186,4 @@ func fence(ctx context.Context, tx pgx.Tx, epoch int64) error {
 		return store.ErrFenced
 	}
 	return err
-}
-
-// Close ends the session, which releases the lock.
-func (s *pgStore) Close() error {
-	s.disconnect()
-	return nil
 }
