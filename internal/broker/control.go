@@ -3,6 +3,7 @@ package broker
 import (
 	"crypto/rand"
 	"strings"
+	"time"
 
 	"github.com/rabbitmq/amqp091-go"
 
@@ -46,6 +47,24 @@ func (c *Control) Lock(name string) error {
 	return c.Do(func(ch *amqp091.Channel) error {
 		classic := amqp091.Table{amqp091.QueueTypeArg: amqp091.QueueTypeClassic}
 		_, err := ch.QueueDeclare(name, false, false, true, false, classic)
+		return err
+	})
+}
+
+// DeclareExpiring declares a queue that the broker deletes after it has been unused for that long.
+// It is durable because RabbitMQ 4.3 denies transient queues that are not exclusive.
+func (c *Control) DeclareExpiring(name string, after time.Duration) error {
+	arguments := amqp091.Table{amqp091.QueueTypeArg: amqp091.QueueTypeClassic, amqp091.QueueTTLArg: after.Milliseconds()}
+	return c.Do(func(ch *amqp091.Channel) error {
+		_, err := ch.QueueDeclare(name, true, false, false, false, arguments)
+		return err
+	})
+}
+
+// DeleteQueue deletes a queue with its messages, if it exists.
+func (c *Control) DeleteQueue(name string) error {
+	return c.Do(func(ch *amqp091.Channel) error {
+		_, err := ch.QueueDelete(name, false, false, false)
 		return err
 	})
 }

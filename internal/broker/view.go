@@ -13,6 +13,7 @@ import (
 
 	"github.com/thumper/thumper/collector"
 	brokeramqp "github.com/thumper/thumper/collector/amqp"
+	"github.com/thumper/thumper/collector/management"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
 )
@@ -121,15 +122,10 @@ func (v *View) ProfileOf(id model.QueueID) *model.Profile {
 	if p := v.Inventory.Profile(id); p != nil {
 		return p
 	}
-	if _, listed := v.index(id); !listed {
+	if management.FindQueue(v.Snapshot.Queues, id) == nil {
 		return nil
 	}
 	return v.resolve(v.Snapshot.Queues, v.contractsNaming(id.Name)).Profile(id)
-}
-
-func (v *View) index(id model.QueueID) (int, bool) {
-	compare := func(q model.Queue, id model.QueueID) int { return q.ID.Compare(id) }
-	return slices.BinarySearchFunc(v.Snapshot.Queues, id, compare)
 }
 
 // contractsNaming adds a contract for a queue, which is skipped without one if it is a framework's own.
@@ -141,9 +137,8 @@ func (v *View) contractsNaming(name string) model.Contracts {
 
 // Stats returns a queue's numbers as of this view.
 func (v *View) Stats(id model.QueueID) model.QueueStats {
-	i, ok := v.index(id)
-	if !ok {
-		return model.QueueStats{}
+	if q := management.FindQueue(v.Snapshot.Queues, id); q != nil {
+		return q.Stats
 	}
-	return v.Snapshot.Queues[i].Stats
+	return model.QueueStats{}
 }

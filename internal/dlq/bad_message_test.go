@@ -109,7 +109,7 @@ func TestAMessageThatTheBrokerRefusesDoesNotStopTheOthers(t *testing.T) {
 	s := rig.Must(w.dlq().open(t.Context(), Options{}))(t)
 	defer func() { rig.Check(t, s.close(nil)) }()
 	rig.Check(t, s.connectPublishing(t.Context()))
-	to := rig.Must(s.publisher("orders"))(t)
+	to := rig.Must(s.openPublisher("orders"))(t)
 	var sent []*publish
 	for i := range 9 {
 		p := numbered(i)

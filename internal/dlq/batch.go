@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// batchResult collects what the parts of one batch came to.
+// batchResult collects the results of the parts of one batch.
 type batchResult struct {
 	// handler is nil if the messages are only to be kept in order.
 	handler handler

@@ -43,7 +43,7 @@ func (r *DropRisk) refusal() error {
 	}
 }
 
-// riskCheck follows the ways on which a message can leave a queue unfinished.
+// riskCheck follows the paths by which a message can leave a queue without being processed.
 type riskCheck struct {
 	view *broker.View
 	// source is the dead-letter queue. fromFile means that the messages are copies, not taken from it.
@@ -81,15 +81,11 @@ func (c riskCheck) explain(q *model.Profile) *DropRisk {
 		risk.Cause, risk.Fix = cause, "Remove that setting, or send the messages to another queue with --to"
 		return risk
 	}
-	limits := droppingLimits(q)
-	if len(limits) == 0 {
-		return nil
-	}
-	fault := c.pathFault(q, c.key, nil)
+	fault := c.limitFault(q, c.key, nil)
 	if fault == "" {
 		return nil
 	}
-	risk.Cause = "it has " + strings.Join(limits, " and ") + ", and " + fault
+	risk.Cause = "it " + fault
 	if q.Type == model.Quorum && q.Arguments.DeadLetterStrategy == "" && strings.HasSuffix(fault, refusesWhenFull) {
 		risk.Fix = "Make it keep its dead letters until they are confirmed"
 		risk.Command = setPolicy(c.view, q, model.Table{
@@ -147,6 +143,16 @@ func hasLengthLimit(q *model.Profile) bool {
 
 func dropsOldest(q *model.Profile) bool {
 	return hasLengthLimit(q) && !strings.HasPrefix(q.Effective.Overflow, rejectPublish)
+}
+
+// limitFault names the limits of q, and says why a message that exceeds one is lost. Otherwise it returns "".
+func (c riskCheck) limitFault(q *model.Profile, key model.Maybe[string], passed []model.QueueID) string {
+	if limits := droppingLimits(q); len(limits) > 0 {
+		if fault := c.pathFault(q, key, passed); fault != "" {
+			return "has " + strings.Join(limits, " and ") + ", and " + fault
+		}
+	}
+	return ""
 }
 
 // pathFault says why what q dead-letters does not reach a queue that keeps it, or returns "".
@@ -209,13 +215,8 @@ func (c riskCheck) keepFault(
 	case deletionCause(q) != "":
 		return which + "can be deleted or truncated"
 	}
-	limits := droppingLimits(q)
-	if len(limits) == 0 {
-		return ""
+	if fault := c.limitFault(q, key, passed); fault != "" {
+		return which + fault
 	}
-	fault := c.pathFault(q, key, passed)
-	if fault == "" {
-		return ""
-	}
-	return which + "has " + strings.Join(limits, " and ") + ", and " + fault
+	return ""
 }

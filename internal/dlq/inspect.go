@@ -47,7 +47,7 @@ type GroupKey struct {
 	Error  string `json:"error"`
 }
 
-// Group counts messages that failed alike.
+// Group counts messages that failed in the same way.
 type Group struct {
 	GroupKey
 	Count      int       `json:"count"`
@@ -56,7 +56,7 @@ type Group struct {
 	MessageIDs []string  `json:"message_ids"`
 }
 
-// Sample is a message to show, with its body cut to MostBody bytes.
+// Sample is a message to show, with its body cut to maxShownBody bytes.
 type Sample struct {
 	Source    string `json:"source"`
 	Reason    string `json:"reason"`
@@ -106,13 +106,13 @@ func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (resu
 	return result, err
 }
 
-func (g *Group) add(m *Message, died time.Time) {
+func (g *Group) add(m *Message, failedAt time.Time) {
 	g.Count++
-	if g.Count == 1 || died.Before(g.Oldest) {
-		g.Oldest = died.UTC()
+	if g.Count == 1 || failedAt.Before(g.Oldest) {
+		g.Oldest = failedAt.UTC()
 	}
-	if died.After(g.Newest) {
-		g.Newest = died.UTC()
+	if failedAt.After(g.Newest) {
+		g.Newest = failedAt.UTC()
 	}
 	if m.MessageId != "" && len(g.MessageIDs) < exampleIDs {
 		g.MessageIDs = append(g.MessageIDs, m.MessageId)
@@ -133,9 +133,9 @@ func sampleOf(m Message, kind GroupKey) (Sample, error) {
 	return Sample{Source: kind.Source, Reason: kind.Reason, BodyBytes: size, Line: line.Bytes(), message: &m}, err
 }
 
-func ageOf(died, now time.Time) string {
-	switch age := now.Sub(died); {
-	case died.IsZero():
+func ageOf(failedAt, now time.Time) string {
+	switch age := now.Sub(failedAt); {
+	case failedAt.IsZero():
 		return Unknown
 	case age < 5*time.Minute:
 		return "under 5m"

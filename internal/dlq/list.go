@@ -125,8 +125,8 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 			Depth: is, Change: model.Count{Value: is.Value - was.Value, Known: was.Known && is.Known},
 			Seconds: over.Seconds(), Consumers: later.userConsumers(p.ID, second[i].Consumers), Sources: []string{},
 		}
-		for _, feeder := range s.sourceQueues(p) {
-			row.Sources = append(row.Sources, feeder.Name)
+		for _, source := range s.sourceQueues(p) {
+			row.Sources = append(row.Sources, source.Name)
 		}
 		listing.Queues = append(listing.Queues, row)
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/thumper/thumper/topology/frameworks"
 )
 
-// Our headers on a replayed message. They survive its next death.
+// Our headers on a replayed message. They stay if it is dead-lettered again.
 const (
 	ReplaysHeader    = "x-thumper-replays"
 	ExchangeHeader   = "x-thumper-original-exchange"
@@ -56,8 +56,7 @@ func received(d *amqp.Delivery, from model.QueueType) *Message {
 	exchange, isCopy := m.Headers[keptExchangeHeader].(string)
 	if isCopy && strings.HasPrefix(m.Exchange, ownPrefix) {
 		m.Exchange = exchange
-		user, ok := m.Headers[keptUserHeader].(string)
-		if ok {
+		if user, ok := m.Headers[keptUserHeader].(string); ok {
 			m.UserId = user
 		}
 		delete(m.Headers, keptExchangeHeader)
@@ -108,8 +107,7 @@ func (m *Message) replayed(user string, origin Origin, alsoReset []string) amqp.
 	if p.Expiration != "" {
 		p.Headers[ExpirationHeader], p.Expiration = p.Expiration, ""
 	}
-	cc, ok := p.Headers["CC"]
-	if ok {
+	if cc, ok := p.Headers["CC"]; ok {
 		p.Headers[CCHeader] = cc
 	}
 	delete(p.Headers, "CC")

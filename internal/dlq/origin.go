@@ -113,8 +113,8 @@ func (q *Queue) frameworkQueue(m *Message, reported frameworks.Failure) string {
 	}
 	reached := q.reached(frameworkExchange(m, reported), reported.Route.Value.RoutingKey)
 	if len(reached) > 1 {
-		notFeeder := func(id model.QueueID) bool { return !slices.Contains(q.SourceQueues, id) }
-		reached = slices.DeleteFunc(slices.Clone(reached), notFeeder)
+		notSource := func(id model.QueueID) bool { return !slices.Contains(q.SourceQueues, id) }
+		reached = slices.DeleteFunc(slices.Clone(reached), notSource)
 	}
 	if len(reached) != 1 {
 		return ""

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net"
 
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/internal/dlq/wire"
 	"github.com/thumper/thumper/model"
 )
@@ -90,20 +92,24 @@ func (s *session) begin(ctx context.Context, outcome *Outcome, intent intent) (*
 	return p, p.connect(ctx)
 }
 
+// connect opens the connection that receives messages and, if they are copied, the one that publishes.
 func (p *pass) connect(ctx context.Context) error {
-	if err := p.connectReading(ctx); err != nil {
+	conn, err := amqp.DialWrapped(ctx, p.session.Cluster, p.ID.Vhost, "dlq read", func(socket net.Conn) net.Conn {
+		p.socket = wire.NewSocket(socket)
+		return p.socket
+	})
+	if err != nil {
 		return err
 	}
-	p.reader = reader{
-		conn: p.reading.Load(), socket: p.socket, control: &p.control, queue: p.ID.Name, progress: p.resetTimeout,
-	}
+	p.reading.Store(conn)
+	p.reader = reader{conn: conn, socket: p.socket, control: &p.control, queue: p.ID.Name, progress: p.resetTimeout}
 	if p.method != Rotate {
 		return nil
 	}
 	if err := p.connectPublishing(ctx); err != nil {
 		return err
 	}
-	_, err := p.publisher(p.ID.Name)
+	_, err = p.openPublisher(p.ID.Name)
 	return err
 }
 

@@ -74,7 +74,8 @@ func (s *session) connectPublishing(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) publisher(queue string) (*publisher, error) {
+// openPublisher returns the queue's publisher. On first use it declares the exchange, and opens the channel.
+func (s *session) openPublisher(queue string) (*publisher, error) {
 	if p, ok := s.publishers[queue]; ok {
 		return p, nil
 	}

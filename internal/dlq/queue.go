@@ -16,7 +16,7 @@ import (
 // maxNamedVhosts is how many vhosts an error lists.
 const maxNamedVhosts = 10
 
-// Queue is a queue to read, with all that is known around it.
+// Queue is a queue to read, with the view of its cluster.
 type Queue struct {
 	*broker.View
 	*model.Profile

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
 )
@@ -22,21 +20,12 @@ func (s *session) declareReadMarker(depth int) {
 	if depth == 0 || strings.HasPrefix(s.ID.Name, model.DrillPrefix) {
 		return
 	}
-	arguments := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueTTLArg: readMarkerExpiry.Milliseconds()}
-	err := s.control.Do(func(ch *amqp.Channel) error {
-		// It is durable because RabbitMQ 4.3 denies transient queues that are not exclusive.
-		_, err := ch.QueueDeclare(topology.ReadMarker(s.ID.Name, s.run), true, false, false, false, arguments)
-		return err
-	})
-	if err != nil {
+	if err := s.control.DeclareExpiring(topology.ReadMarker(s.ID.Name, s.run), readMarkerExpiry); err != nil {
 		s.notice("Could not declare the read marker, so thumper serve may count this run as a consumer: " + err.Error())
 		return
 	}
 	// serve needs only the newest marker.
 	for _, earlier := range s.Snapshot.Reads[s.ID].Markers {
-		_ = s.control.Do(func(ch *amqp.Channel) error { // if this fails, the marker expires
-			_, err := ch.QueueDelete(earlier, false, false, false)
-			return err
-		})
+		_ = s.control.DeleteQueue(earlier) // if this fails, the marker expires
 	}
 }

@@ -167,6 +167,6 @@ func (q *Queue) deadLettersAreKept() bool {
 	return route.Reach == model.ReachAlways && slices.ContainsFunc(route.Queues, func(id model.QueueID) bool {
 		next := q.Inventory.Profile(id)
 		return id != q.ID && next != nil && !next.Effective.DeadLetterExchange.Known &&
-			!next.Effective.MaxLength.Known && !next.Effective.MaxLengthBytes.Known && !next.Effective.MessageTTL.Known
+			!hasLengthLimit(next) && !next.Effective.MessageTTL.Known
 	})
 }

@@ -53,7 +53,7 @@ type replayer struct {
 	cachedRisks int
 	// expected is how many messages the queue would have ready if none had arrived.
 	expected func() int
-	// sent are published and not yet confirmed; lastPassed is how many of the last batch were not sent.
+	// sent are published and not yet confirmed; lastSkipped is how many of the last batch were not sent.
 	sent        []sentMessage
 	lastSkipped int
 }
@@ -129,7 +129,7 @@ func (r *replayer) prepare(ctx context.Context) error {
 		}
 	}
 	if r.options.To != "" {
-		to, err := r.target(r.options.To)
+		to, err := r.openTarget(r.options.To)
 		if err != nil {
 			return err
 		}
@@ -177,7 +177,7 @@ func (r *replayer) offer(ctx context.Context, m *takenMessage) error {
 		r.count(disposition{why: why}, m)
 		return nil
 	}
-	to, err := r.target(name)
+	to, err := r.openTarget(name)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ const (
 	NotSeenYet    LeftReason = "the queue's settings are not known yet"
 )
 
-// MessageCount counts messages with one fate: moved to Queue, or left for a reason.
+// MessageCount counts messages with the same result: moved to Queue, or left for a reason.
 type MessageCount struct {
 	Queue string     `json:"queue,omitempty"`
 	Why   LeftReason `json:"why,omitempty"`

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -49,7 +48,7 @@ type Options struct {
 	RiskLastDelivery bool
 	// Timeout is how long the broker may leave a request unanswered.
 	Timeout time.Duration
-	// Progress, if set, is called after each round. Notice, if set, is told why nothing moves.
+	// Progress, if set, is called after each batch. Notice, if set, gets warnings and the reasons for a wait.
 	Progress func(done, total int)
 	Notice   func(string)
 	// Rescue, if set, is given each message that may have to be requeued on its last delivery.
@@ -95,16 +94,6 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 	}
 	s.clearLeftovers()
 	return s, nil
-}
-
-// connectReading opens the connection that receives messages.
-func (s *session) connectReading(ctx context.Context) error {
-	conn, err := amqp.DialWrapped(ctx, s.Cluster, s.ID.Vhost, "dlq read", func(socket net.Conn) net.Conn {
-		s.socket = wire.NewSocket(socket)
-		return s.socket
-	})
-	s.reading.Store(conn)
-	return err
 }
 
 // exchangePrefix starts the names of this run's temporary exchanges.

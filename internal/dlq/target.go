@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,8 @@ import (
 const (
 	// maxTargets stays below the broker's default of 2,047 channels on a connection.
 	maxTargets = 1000
+	// maxCachedRisks bounds the memory for routing keys that differ in every message.
+	maxCachedRisks = 10000
 )
 
 // target is a queue that messages are replayed to.
@@ -43,7 +46,8 @@ type target struct {
 	warned bool
 }
 
-func (r *replayer) target(name string) (*target, error) {
+// openTarget returns the named target. On first use it checks the queue, and opens a publisher for it.
+func (r *replayer) openTarget(name string) (*target, error) {
 	if t, ok := r.targets[name]; ok {
 		return t, nil
 	}
@@ -52,7 +56,7 @@ func (r *replayer) target(name string) (*target, error) {
 	now, err := r.control.LiveCounts(name)
 	t.before, t.depth, t.consumed = now.Messages, int64(now.Messages), now.Consumers > 0
 	if err == nil && r.options.Move {
-		t.publisher, err = r.publisher(t.name)
+		t.publisher, err = r.openPublisher(t.name)
 	}
 	switch {
 	case amqp.Refused(err, amqp091.NotFound):
@@ -87,9 +91,8 @@ func (r *replayer) refuseUnsafeTargets() error {
 		risk := r.riskCheck(r.View, model.Maybe[string]{}).dropRisk(id)
 		if risk == nil {
 			return nil
-		} else if first == nil {
-			first = risk
 		}
+		first = cmp.Or(first, risk)
 	}
 	if first == nil || r.options.RiskDrop {
 		return nil
@@ -124,7 +127,9 @@ func (r *replayer) checkSafe(t *target, key string) (LeftReason, error) {
 	if !known {
 		r.cachedRisks++
 		if r.cachedRisks%maxCachedRisks == 0 {
-			r.forgetRisks()
+			for _, cached := range r.targets {
+				clear(cached.risks)
+			}
 		}
 		risk = r.riskCheck(t.view, model.Some(key)).dropRisk(t.profile.ID)
 		t.risks[strings.Clone(key)] = risk
@@ -143,13 +148,4 @@ func (r *replayer) checkSafe(t *target, key string) (LeftReason, error) {
 		t.warned, r.result.Risks = true, append(r.result.Risks, risk)
 	}
 	return Unsafe, nil
-}
-
-// maxCachedRisks bounds the memory for routing keys that differ in every message.
-const maxCachedRisks = 10000
-
-func (r *replayer) forgetRisks() {
-	for _, t := range r.targets {
-		clear(t.risks)
-	}
 }

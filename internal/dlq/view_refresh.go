@@ -44,8 +44,7 @@ func (r *refreshedView) follow(ctx context.Context, vhost string) {
 }
 
 func (r *refreshedView) get() (*broker.View, error) {
-	err := r.err.Load()
-	if err != nil {
+	if err := r.err.Load(); err != nil {
 		return nil, *err
 	}
 	return r.latest.Load(), nil

@@ -19,10 +19,7 @@ type objects struct{ queues, exchanges []string }
 
 func (o *objects) remove(control *broker.Control) (err error) {
 	for _, name := range o.queues {
-		err = errors.Join(err, control.Do(func(ch *amqp.Channel) error {
-			_, err := ch.QueueDelete(name, false, false, false)
-			return err
-		}))
+		err = errors.Join(err, control.DeleteQueue(name))
 		if control.Conn.IsClosed() {
 			return errors.Join(err, amqp.ErrClosed)
 		}

@@ -20,12 +20,7 @@ import (
 
 // restart publishes, runs the user's command, and counts the messages that survive.
 func restart(ctx context.Context, s *scenarioRun) error {
-	err := s.control.Do(func(ch *amqp.Channel) error {
-		_, err := ch.QueueDeclare(restartingQueue(s.id), true, false, false, false,
-			amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, "x-expires": (restartTimeout + workTimeout).Milliseconds()})
-		return err
-	})
-	if err != nil {
+	if err := s.control.DeclareExpiring(restartingQueue(s.id), restartTimeout+workTimeout); err != nil {
 		return err
 	}
 	if err := s.publish(workKey, s.batchSize()); err != nil {

@@ -148,12 +148,10 @@ func importTyped(kind string, value any, depth int) (any, error) {
 		if math.Abs(number) > exactInJSON && !strings.HasPrefix(kind, "float") {
 			return nil, errors.New("put a whole number this large in quotes, to keep its last digits")
 		}
-		text = strconv.FormatFloat(number, 'f', -1, 64)
-	} else if !isText {
-		return nil, fmt.Errorf("this is no value of type %q", display.Clip(kind, maxShownName))
+		text, isText = strconv.FormatFloat(number, 'f', -1, 64), true
 	}
 	result, err := parseTyped(kind, text)
-	if err != nil {
+	if err != nil || !isText {
 		return nil, fmt.Errorf("this is no value of type %q", display.Clip(kind, maxShownName))
 	}
 	return result, nil
