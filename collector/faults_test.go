@@ -176,6 +176,15 @@ func TestCutListingStartsAgainAtTheNextURL(t *testing.T) {
 	equal(t, "queues", len(sweepOf(t, newCollector(t, cluster)).Queues), 10)
 }
 
+func TestCutListOfVhostsDoesNotHideAnEmptyOneAtTheNextURL(t *testing.T) {
+	cut, cluster := startFakeAPI(t, 0)
+	empty, _ := startFakeAPI(t, 0)
+	cut.Handle("vhosts", fakeapi.Reply(http.StatusOK, `[{"name":"/"},`))
+	empty.Handle("vhosts", fakeapi.Reply(http.StatusOK, `[]`))
+	cluster.URLs = []string{cut.URL, empty.URL}
+	wantProblem(t, newCollector(t, cluster).sweeper.sweep(t.Context()).Problem, "can see no vhost")
+}
+
 func TestConnectionsAreKeptAlive(t *testing.T) {
 	server := httptest.NewUnstartedServer(fakeapi.New(10))
 	var opened atomic.Int64

@@ -16,6 +16,7 @@ import (
 	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 const (
@@ -146,7 +147,7 @@ func (d *dialer) explain(err error, address, vhost string) *model.Problem {
 	user := d.cluster.Username
 	if errors.Is(err, amqp091.ErrVhost) || Refused(err, amqp091.NotAllowed) {
 		const causes = "it lacks permission, or the vhost is missing, down or at its connection limit"
-		return problem.New("If the user has no permissions there, run: "+problem.GrantVhost(user, vhost),
+		return problem.New("If the user has no permissions there, run: "+rabbitmqctl.GrantVhost(user, vhost),
 			"user %q cannot open vhost %q at %s: %s", user, vhost, address, causes)
 	}
 	if handshake := problem.TLS(address, err); handshake != nil {

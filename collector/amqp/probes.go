@@ -13,6 +13,7 @@ import (
 	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 const (
@@ -192,7 +193,7 @@ func probeRefused(err error, user string, id model.QueueID) *model.Problem {
 	if !Refused(err, amqp091.AccessRefused) {
 		return nil
 	}
-	grant := problem.Grant(user, id.Vhost, problem.NoAccess, problem.NoAccess, ".*")
+	grant := rabbitmqctl.Grant(user, id.Vhost, rabbitmqctl.NoAccess, rabbitmqctl.NoAccess, ".*")
 	return problem.New("This broker requires a permission on each probed queue. To grant read on all, run: "+grant,
 		"user %q may not probe queue %q in vhost %q", user, id.Name, id.Vhost)
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 const (
@@ -205,6 +206,6 @@ func (t *tap) explain(err error) *model.Problem {
 	}
 	slices.Sort(exchanges)
 	read := fmt.Sprintf("^(%s.*|%s)$", own, strings.Join(slices.Compact(exchanges), "|"))
-	return problem.New("Run: "+problem.Grant(user, vhost, "^"+own, "^"+own, read),
+	return problem.New("Run: "+rabbitmqctl.Grant(user, vhost, "^"+own, "^"+own, read),
 		"user %q may not place a tap in vhost %q", user, vhost)
 }

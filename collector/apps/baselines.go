@@ -66,7 +66,7 @@ func (b baselines) advance(one reading, now time.Time) {
 		r = &replica{}
 		b[one.replica] = r
 	}
-	p := r.process(one.samples)
+	p := r.ensureProcess(one.samples)
 	r.listed, r.read = now, now
 	// A pair of Prometheus servers can answer with an older scrape than the last, which is not a reset.
 	if one.scrapedAt == 0 || one.scrapedAt > p.scrapedAt {
@@ -75,8 +75,8 @@ func (b baselines) advance(one reading, now time.Time) {
 	}
 }
 
-// process finds the process that the samples come from.
-func (r *replica) process(samples []sample) *process {
+// ensureProcess returns the process that the samples come from, and records it as the most recent.
+func (r *replica) ensureProcess(samples []sample) *process {
 	p := &process{}
 	isStartTime := func(s sample) bool { return s.name == startTime && isValid(s.value) }
 	if i := slices.IndexFunc(samples, isStartTime); i >= 0 {

@@ -161,14 +161,15 @@ func (p *publishing) closeBuckets() {
 }
 
 func (p *publishing) result() model.Publishing {
-	p.RoutingKeys, p.NackedKeys, p.ReturnedKeys = p.used.list(), p.nacked.list(), p.returned.list()
+	sum := p.Publishing
+	sum.RoutingKeys, sum.NackedKeys, sum.ReturnedKeys = p.used.list(), p.nacked.list(), p.returned.list()
 	for bounds, count := range p.confirms {
-		p.Confirms = append(p.Confirms, model.Bucket{From: bounds[0], To: bounds[1], Count: count})
+		sum.Confirms = append(sum.Confirms, model.Bucket{From: bounds[0], To: bounds[1], Count: count})
 	}
-	slices.SortFunc(p.Confirms, func(a, b model.Bucket) int {
+	slices.SortFunc(sum.Confirms, func(a, b model.Bucket) int {
 		return cmp.Or(cmp.Compare(a.To, b.To), cmp.Compare(a.From, b.From))
 	})
-	return p.Publishing
+	return sum
 }
 
 // keys is a set of routing keys. One unknown key makes the whole set unknown.

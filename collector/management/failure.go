@@ -12,6 +12,7 @@ import (
 	"github.com/thumper/thumper/collector/management/bert"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // failure is a request that failed. It unwraps to the Problem that a user is shown.
@@ -142,7 +143,7 @@ func addMonitoringTag(user string) string {
 }
 
 func hiddenVhost(user, vhost string) *model.Problem {
-	return problem.New("Leave it out of the cluster's vhosts, or run: "+problem.GrantVhost(user, vhost),
+	return problem.New("Leave it out of the cluster's vhosts, or run: "+rabbitmqctl.GrantVhost(user, vhost),
 		"user %q has no permission in vhost %q, so its queues are hidden", user, vhost)
 }
 

@@ -3,6 +3,7 @@ package management
 import (
 	"context"
 	"errors"
+	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // maxRechecks is how many vhosts that were empty or hidden before are checked again in one sweep.
@@ -27,7 +29,7 @@ type vhostEntry struct {
 func (c *Client) vhosts(ctx context.Context, overview Overview) ([]model.Vhost, error) {
 	listed := 0
 	req := request{path: "vhosts", query: "columns=name,cluster_state,message_stats"}
-	vhosts, err := get(ctx, c, req, listOf(func(e vhostEntry) (model.Vhost, error) {
+	decode := listOf(func(e vhostEntry) (model.Vhost, error) {
 		listed++
 		vhost := model.Vhost{Name: e.Name, Problem: e.downProblem()}
 		switch {
@@ -41,10 +43,14 @@ func (c *Client) vhosts(ctx context.Context, overview Overview) ([]model.Vhost, 
 			vhost.Dropped, vhost.Returned = model.Some(e.Stats.dropped), model.Some(e.Stats.returned)
 		}
 		return vhost, nil
-	}))
+	})
+	vhosts, err := get(ctx, c, req, func(body io.Reader) ([]model.Vhost, error) {
+		listed = 0 // An address that failed may have listed some.
+		return decode(body)
+	})
 	if err == nil && listed == 0 {
 		user := c.cluster.Username
-		err = problem.New(addMonitoringTag(user)+" && "+problem.GrantVhost(user, "/"), "user %q can see no vhost", user)
+		err = problem.New(addMonitoringTag(user)+" && "+rabbitmqctl.GrantVhost(user, "/"), "user %q can see no vhost", user)
 	}
 	return vhosts, err
 }
@@ -72,9 +78,14 @@ type emptyVhost struct {
 }
 
 // checkEmptyVhosts lists by name each vhost that has no queue in the snapshot, because only
-// then does the API tell a hidden vhost from an empty one. It also completes the snapshot's vhosts.
+// then does the API tell a hidden vhost from an empty one. It also completes the snapshot's
+// vhosts, and removes the queues of those that are down.
 func (s sweep) checkEmptyVhosts(ctx context.Context) error {
 	vhosts, empty := s.expectedVhosts()
+	if slices.ContainsFunc(s.next.Vhosts, func(v model.Vhost) bool { return v.Problem != nil }) {
+		inDownVhost := func(q model.Queue) bool { return vhosts[q.ID.Vhost].Problem != nil }
+		s.next.Queues = slices.DeleteFunc(s.next.Queues, inDownVhost)
+	}
 	// Those that were never checked come first, then those that were checked longest ago.
 	slices.SortFunc(empty, func(a, b string) int { return s.emptyVhosts[a].checked.Compare(s.emptyVhosts[b].checked) })
 	results, rechecks := map[string]emptyVhost{}, 0
@@ -133,7 +144,7 @@ func (s sweep) listVhost(ctx context.Context, name string) (*model.Problem, erro
 }
 
 // expectedVhosts returns every vhost that should be in the snapshot, and the names of those
-// that run and have no queue in it. It removes the queues of the vhosts that are down.
+// that run and have no queue in it.
 func (s sweep) expectedVhosts() (vhosts map[string]*model.Vhost, empty []string) {
 	vhosts = map[string]*model.Vhost{}
 	// Without the monitoring tag, a hidden vhost is not listed, so the config and the last sweep are used too.
@@ -151,9 +162,6 @@ func (s sweep) expectedVhosts() (vhosts map[string]*model.Vhost, empty []string)
 	}
 	for _, vhost := range s.next.Vhosts {
 		vhosts[vhost.Name] = &vhost
-	}
-	if slices.ContainsFunc(s.next.Vhosts, func(v model.Vhost) bool { return v.Problem != nil }) {
-		s.next.Queues = slices.DeleteFunc(queues, func(q model.Queue) bool { return vhosts[q.ID.Vhost].Problem != nil })
 	}
 	for name, vhost := range vhosts {
 		if !hasQueues[name] && vhost.Problem == nil {

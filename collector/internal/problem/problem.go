@@ -47,21 +47,6 @@ func WrongPassword(user string) *model.Problem {
 		"the broker refused the password of user %q, or has no such user", user)
 }
 
-// NoAccess is the permission pattern that matches no queue and no exchange.
-const NoAccess = "^$"
-
-// Grant is the command that sets a user's permissions in a vhost.
-func Grant(user, vhost, configure, write, read string) string {
-	words := []string{"rabbitmqctl", "set_permissions", "-p", vhost, user, configure, write, read}
-	for i, word := range words {
-		words[i] = display.ShellQuote(word)
-	}
-	return strings.Join(words, " ")
-}
-
-// GrantVhost is the command that lets a user see a vhost, and do nothing in it.
-func GrantVhost(user, vhost string) string { return Grant(user, vhost, NoAccess, NoAccess, NoAccess) }
-
 // TLS explains err if it came from a TLS handshake, and returns nil otherwise.
 func TLS(address string, err error) *model.Problem {
 	_, unknownCA := errors.AsType[x509.UnknownAuthorityError](err)
