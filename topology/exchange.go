@@ -62,7 +62,7 @@ func (x *exchange) match(e edge, k key) (matchShare, key) {
 	return matchesSome, k
 }
 
-// admits returns the keys that a message can have if it passes a binding of this exchange.
+// keysThrough returns the keys that a message can have if it passes a binding of this exchange.
 func (x *exchange) keysThrough(binding string) key {
 	kind := x.Type
 	if kind == "x-delayed-message" {

@@ -113,13 +113,13 @@ func newGraph(in Input) *graph {
 	g.topology.Clients = nil
 	g.addQueues(in.Queues)
 	for i, x := range g.topology.Exchanges {
-		g.vhost(x.ID.Vhost).exchanges[x.ID.Name] = &exchange{Exchange: &g.topology.Exchanges[i]}
+		g.ensureVhost(x.ID.Vhost).exchanges[x.ID.Name] = &exchange{Exchange: &g.topology.Exchanges[i]}
 	}
 	for i, p := range g.topology.Policies {
-		g.vhost(p.Vhost).policies.add(&g.topology.Policies[i], g.version)
+		g.ensureVhost(p.Vhost).policies.add(&g.topology.Policies[i], g.version)
 	}
 	for i, p := range g.topology.OperatorPolicies {
-		g.vhost(p.Vhost).operatorPolicies.add(&g.topology.OperatorPolicies[i], g.version)
+		g.ensureVhost(p.Vhost).operatorPolicies.add(&g.topology.OperatorPolicies[i], g.version)
 	}
 	g.addBindings()
 	for _, v := range g.inOrder {
@@ -128,8 +128,8 @@ func newGraph(in Input) *graph {
 	return g
 }
 
-// vhost returns the named vhost, and adds it if it is new.
-func (g *graph) vhost(name string) *vhost {
+// ensureVhost returns the named vhost, and adds it if it is new.
+func (g *graph) ensureVhost(name string) *vhost {
 	v := g.vhosts[name]
 	if v == nil {
 		v = &vhost{name: name, topology: g.topology, exchanges: map[string]*exchange{}}
@@ -154,7 +154,7 @@ func (g *graph) addQueues(listed []model.Queue) {
 	}
 	slices.SortFunc(queues, func(a, b *queue) int { return a.ID.Compare(b.ID) })
 	for start, end := 0, 0; start < len(queues); start = end {
-		v := g.vhost(queues[start].ID.Vhost)
+		v := g.ensureVhost(queues[start].ID.Vhost)
 		for end < len(queues) && queues[end].ID.Vhost == v.name {
 			end++
 		}
@@ -171,7 +171,7 @@ func (g *graph) addBindings() {
 	var others []*model.Binding
 	for i := range g.topology.Bindings {
 		b := &g.topology.Bindings[i]
-		v := g.vhost(b.Vhost)
+		v := g.ensureVhost(b.Vhost)
 		if b.Source == "" || v.isReplayExchange(b.Source) {
 			continue
 		}

@@ -133,7 +133,11 @@ func (w *walker) followDefaultExchange(k key) outcome {
 	if q := w.byName[k.text]; q != nil {
 		return w.arriveAtQueue(hop, q, true)
 	}
-	hop.Broken = noQueue
+	return w.addBrokenHop(hop, noQueue)
+}
+
+func (w *walker) addBrokenHop(hop model.Hop, reason string) outcome {
+	hop.Broken = reason
 	w.hops = append(w.hops, hop)
 	return outcome{}
 }
@@ -154,7 +158,7 @@ func (w *walker) leaveExchange(at int, p position) (out outcome) {
 		if share == matchesNone || w.noteIfDeleted(e, depth) {
 			continue
 		}
-		o := w.follow(e, w.hop(x, e, depth), position{e.exchange, k, p.certain && share == matchesAll}, p)
+		o := w.follow(e, depth, position{e.exchange, k, p.certain && share == matchesAll}, p)
 		matched, allArrive = max(matched, share), allArrive && o.all
 		out.all, out.some = out.all || o.all && share == matchesAll, out.some || o.some
 		out.unknown = out.unknown || o.unknown || share == matchesSome && x.Type == headers
@@ -206,25 +210,20 @@ func (x *exchange) noMatchReason(k key) string {
 	return "no binding matches the message"
 }
 
-func (w *walker) hop(from *exchange, e edge, depth int) model.Hop {
-	hop := model.Hop{Depth: depth, Name: e.Destination, IsQueue: !e.ToExchange}
-	if from.routesByKey() {
-		hop.Via = e.RoutingKey
-	}
-	return hop
-}
-
 // noteIfDeleted adds a broken hop, and returns true, if the binding's queue was deleted after the binding was read.
 func (w *walker) noteIfDeleted(e edge, depth int) bool {
 	if e.queue != nil || e.ToExchange || !w.topology.Covers(model.QueueID{Vhost: w.name, Name: e.Destination}) {
 		return false
 	}
-	hop := model.Hop{Depth: depth, Name: e.Destination, IsQueue: true, Via: e.RoutingKey, Broken: noQueue}
-	w.hops = append(w.hops, hop)
+	w.addBrokenHop(model.Hop{Depth: depth, Name: e.Destination, IsQueue: true, Via: e.RoutingKey}, noQueue)
 	return true
 }
 
-func (w *walker) follow(e edge, hop model.Hop, to, from position) outcome {
+func (w *walker) follow(e edge, depth int, to, from position) outcome {
+	hop := model.Hop{Depth: depth, Name: e.Destination, IsQueue: !e.ToExchange}
+	if from.exchange.routesByKey() {
+		hop.Via = e.RoutingKey
+	}
 	switch {
 	case e.ToExchange:
 		return w.enterExchange(hop, to, from)
@@ -241,9 +240,7 @@ const viaAlternate = "alternate exchange"
 // enterExchange visits another exchange, unless the same messages have already been there.
 func (w *walker) enterExchange(hop model.Hop, to, from position) outcome {
 	if to.exchange == nil {
-		hop.Broken = noExchange
-		w.hops = append(w.hops, hop)
-		return outcome{}
+		return w.addBrokenHop(hop, noExchange)
 	}
 	if w.visited == nil {
 		w.visited = map[position]outcome{from: {}}

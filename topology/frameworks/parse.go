@@ -31,8 +31,7 @@ func wolverineQueue(text string) string {
 // lastRejectingQueue parses an x-death header in JSON, whose newest entry is first.
 func lastRejectingQueue(text string) string {
 	var deaths []struct{ Queue, Reason string }
-	err := json.Unmarshal([]byte(text), &deaths)
-	if err != nil {
+	if err := json.Unmarshal([]byte(text), &deaths); err != nil {
 		return ""
 	}
 	for _, death := range deaths {
