@@ -56,19 +56,53 @@ const (
 	Unowned
 	ContractTie
 
-	// RuleCount is the number of rules.
+	// RuleCount is the number of rules. A RuleSet holds at most 64.
 	RuleCount = iota
 )
 
 var ruleNames = [RuleCount]string{
-	"backlog", "unacked", "wait", "no-consumers", "stalled", "falling-behind", "dead-letters",
-	"redelivery-loop", "retry-storm", "queue-full", "queue-missing", "binding-lost", "queue-down",
-	"link-down", "silent-publisher", "unroutable", "confirm-latency", "publish-failures",
-	"consumer-errors", "retries", "memory-alarm", "disk-alarm", "headroom", "node-down", "partition",
-	"blocked-connections", "connection-churn", "blind", "bad-config",
-	"not-durable", "transient-messages", "not-replicated", "auto-ack", "early-ack", "no-confirms",
-	"unlimited-prefetch", "no-dead-letter-path", "dlq-can-drop", "delivery-limit-drops", "retry-cycle",
-	"unowned", "contract-tie",
+	Backlog:            "backlog",
+	Unacked:            "unacked",
+	Wait:               "wait",
+	NoConsumers:        "no-consumers",
+	Stalled:            "stalled",
+	FallingBehind:      "falling-behind",
+	DeadLetters:        "dead-letters",
+	RedeliveryLoop:     "redelivery-loop",
+	RetryStorm:         "retry-storm",
+	QueueFull:          "queue-full",
+	QueueMissing:       "queue-missing",
+	BindingLost:        "binding-lost",
+	QueueDown:          "queue-down",
+	LinkDown:           "link-down",
+	SilentPublisher:    "silent-publisher",
+	Unroutable:         "unroutable",
+	ConfirmLatency:     "confirm-latency",
+	PublishFailures:    "publish-failures",
+	ConsumerErrors:     "consumer-errors",
+	Retries:            "retries",
+	MemoryAlarm:        "memory-alarm",
+	DiskAlarm:          "disk-alarm",
+	Headroom:           "headroom",
+	NodeDown:           "node-down",
+	Partition:          "partition",
+	BlockedConnections: "blocked-connections",
+	ConnectionChurn:    "connection-churn",
+	Blind:              "blind",
+	BadConfig:          "bad-config",
+	NotDurable:         "not-durable",
+	TransientMessages:  "transient-messages",
+	NotReplicated:      "not-replicated",
+	AutoAck:            "auto-ack",
+	EarlyAck:           "early-ack",
+	NoConfirms:         "no-confirms",
+	UnlimitedPrefetch:  "unlimited-prefetch",
+	NoDeadLetterPath:   "no-dead-letter-path",
+	DLQCanDrop:         "dlq-can-drop",
+	DeliveryLimitDrops: "delivery-limit-drops",
+	RetryCycle:         "retry-cycle",
+	Unowned:            "unowned",
+	ContractTie:        "contract-tie",
 }
 
 func (r Rule) String() string { return ruleNames[r] }

@@ -22,9 +22,7 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-var kinds = []model.ReceiverKind{
-	model.SlackChannel, model.SlackWebhook, model.Alertmanager, model.PagerDuty, model.JSONWebhook,
-}
+var kinds = receivers.Kinds
 
 // sendWithSecrets sends to base with a marked secret in every setting, and fails if the error contains one.
 func sendWithSecrets(ctx context.Context, t *testing.T, kind model.ReceiverKind, base string) error {

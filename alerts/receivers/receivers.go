@@ -1,7 +1,4 @@
 // Package receivers lists the kinds of receiver. Each kind has a package below this one.
-//
-// To add a receiver, add its kind to model/routing.go and its keys to internal/config. Then write a package that
-// implements notify.Sender, with text from alerts/render and an HTTP client from request, and add it to kinds.
 package receivers
 
 import (

@@ -12,6 +12,9 @@ import (
 // minTokenLength distinguishes a token in a URL from a word such as "hook" or "v2".
 const minTokenLength = 8
 
+// publicHosts are the receivers whose host names are no secret. Other services can put a token there.
+var publicHosts = []model.ReceiverKind{model.SlackChannel, model.SlackWebhook, model.Alertmanager, model.PagerDuty}
+
 // redactor hides every form in which a server or a library might repeat a secret.
 func redactor(r model.Receiver, others []model.Secret) *strings.Replacer {
 	secrets := []string{r.RoutingKey.Reveal(), r.BearerToken.Reveal()}
@@ -28,8 +31,8 @@ func redactor(r model.Receiver, others []model.Secret) *strings.Replacer {
 		password, _ := parsed.User.Password()
 		secrets = append(secrets, passwordForms(parsed.User.Username(), password)...)
 		parts := parsed.Path + "/" + parsed.EscapedPath() + "/" + parsed.RawQuery
-		if r.Kind == model.JSONWebhook {
-			parts += "/" + parsed.Hostname() // some services put the token in the host name
+		if !slices.Contains(publicHosts, r.Kind) {
+			parts += "/" + parsed.Hostname()
 		}
 		for part := range strings.FieldsFuncSeq(parts, func(r rune) bool { return strings.ContainsRune("/&=", r) }) {
 			if len(part) >= minTokenLength {
