@@ -156,7 +156,7 @@ func (l *leadership) update(ctx context.Context, n *Notifier, running *sync.Wait
 		l.stop()
 		l.stop = nil
 		if !leader {
-			n.log.Info("another replica notifies now")
+			n.log.Info("another replica now sends the notifications")
 		}
 	}
 	if l.stop != nil || !leader {
@@ -165,7 +165,7 @@ func (l *leadership) update(ctx context.Context, n *Notifier, running *sync.Wait
 	ctx, l.stop = context.WithCancel(ctx)
 	l.app = current.routing.Slack
 	if n.syncer.shared != nil {
-		n.log.Info("this replica notifies now")
+		n.log.Info("this replica now sends the notifications")
 	}
 	if n.options.Lead != nil {
 		running.Go(func() { n.options.Lead(ctx) })

@@ -122,7 +122,7 @@ func TestSlackGetsOneDigestOnAFirstStart(t *testing.T) {
 	o := newSlackEnv(t)
 	o.breach("platform", 300, true)
 	o.publish()
-	o.only("#platform", false, "Already wrong", "300 incidents")
+	o.only("#platform", false, "Found when Thumper started", "300 incidents")
 }
 
 func TestSlackNotifiesTheDefaultOwnerOfAnArchivedChannel(t *testing.T) {

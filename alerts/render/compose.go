@@ -184,7 +184,7 @@ func (c *composer) digest(kind notify.Kind) {
 		head := commonEnding(incidents)
 		icon, text = head.icon, head.text+": "+text
 	case kind == notify.FirstStart:
-		icon, text = "📋", "Already wrong when Thumper started: "+text
+		icon, text = "📋", "Found when Thumper started: "+text
 		explanation = "These will alert only if they get worse."
 	case kind == notify.Standing:
 		icon, text = "📋", "Dead letters still waiting: "+plural(len(incidents), "queue")+" of "+owner

@@ -61,7 +61,7 @@ func Definitions(cfg *config.Config, name string, file io.Reader, options monito
 		return !model.AuditRules.Has(f.Rule) && f.Rule != model.QueueMissing
 	})
 	report.Sources, report.Unseen, report.Queues = nil, nil, nil
-	for rule := range (model.AllRules &^ topologyRules).All() {
+	for rule := range (model.AllRules &^ definitionsRules).All() {
 		report.Unknown[rule] = 0
 	}
 	if report.Broker.Version == (model.Version{}) && options.TargetVersion == (model.Version{}) {
@@ -75,6 +75,6 @@ func Definitions(cfg *config.Config, name string, file io.Reader, options monito
 	return result, nil
 }
 
-// topologyRules need only what a file contains, so an unknown result is worth reporting.
-var topologyRules = model.Rules(
+// definitionsRules need only a definitions file, so an unknown result is worth reporting.
+var definitionsRules = model.Rules(
 	model.NoDeadLetterPath, model.DLQCanDrop, model.DeliveryLimitDrops, model.RetryCycle, model.NotDurable)

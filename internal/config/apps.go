@@ -15,7 +15,7 @@ func (l *loader) apps(sections []appSection, c *Config, resolver contractResolve
 		switch {
 		case err != nil && s.Cluster != "":
 			l.add(s.at("cluster"), "%v", err)
-		case err != nil && !s.has("cluster"):
+		case err != nil && !s.isGiven("cluster"):
 			l.add(s.start, "apps: cluster is required where there are several")
 		}
 		if taken[cluster.Name] == nil {
@@ -36,7 +36,7 @@ func (l *loader) apps(sections []appSection, c *Config, resolver contractResolve
 			base := strings.TrimSuffix(p.URL.base(), "/api/v1/query")
 			app.Prometheus = &model.PrometheusQuery{URL: base, Labels: p.Labels}
 		}
-		app.Username, app.Password = l.httpCredentials(&s.keyStates, s.httpLogin, addresses)
+		app.Username, app.Password = l.httpCredentials(&s.parsedKeys, s.httpLogin, addresses)
 		apps = append(apps, app)
 	}
 	return apps

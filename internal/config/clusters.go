@@ -24,14 +24,14 @@ const (
 
 func (l *loader) clusters(main *mainFile) (clusters []model.Cluster) {
 	if len(main.Clusters) == 0 {
-		if (!main.has("clusters") || main.isSet("clusters")) && !l.withoutSecrets {
+		if (!main.isGiven("clusters") || main.hasValue("clusters")) && !l.withoutSecrets {
 			l.add(main.at("clusters"), "no cluster to watch; add clusters: [{urls: http://localhost:15672}]")
 		}
 		main.Clusters = []clusterSection{withDefaults(clusterSection{})}
 	}
 	taken := definedNames{}
 	for _, s := range main.Clusters {
-		if !s.has("name") && len(main.Clusters) > 1 {
+		if !s.isGiven("name") && len(main.Clusters) > 1 {
 			l.add(s.start, "clusters: name is required where there are several")
 		}
 		l.checkName(taken, "cluster", s.Name, s.at("name"))
@@ -54,7 +54,16 @@ func (l *loader) clusters(main *mainFile) (clusters []model.Cluster) {
 }
 
 func (l *loader) clusterCredentials(name string, s clusterSection) (string, model.Secret) {
-	username, password := l.credentials(&s.keyStates, s.login, slices.Concat(s.URLs, s.AMQP))
+	addresses := slices.Concat(s.URLs, s.AMQP)
+	if l.urlFlag != "" && len(s.URLs) > 0 { // the credentials in --url win over those in any variable
+		flag := s.URLs[0]
+		s.Username, s.Password = cmp.Or(flag.username, s.Username), cmp.Or(flag.password, s.Password)
+		for i, a := range addresses {
+			addresses[i].username = cmp.Or(flag.username, a.username)
+			addresses[i].password = cmp.Or(flag.password, a.password)
+		}
+	}
+	username, password := l.credentials(&s.parsedKeys, s.login, addresses)
 	withoutFile := l.path == "" && len(s.URLs) > 0
 	if withoutFile {
 		username = cmp.Or(username, os.Getenv("RABBITMQ_USERNAME"))

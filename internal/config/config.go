@@ -26,7 +26,9 @@ type Config struct {
 	APIToken model.Secret
 	// Postgres is the connection string of a ledger that replicas share.
 	Postgres model.Secret
-	Series   Series
+	// PostgresSource is the variable, or the file and line, that sets Postgres.
+	PostgresSource string
+	Series         Series
 	// Notes are warnings about settings that are valid, but may be mistakes.
 	Notes []string
 

@@ -46,9 +46,9 @@ func (r contractResolver) resolve(own *contractKeys) model.Contract {
 		byDefault := reflect.ValueOf(r.defaults).Elem().FieldByIndex(f.Index)
 		switch {
 		case f.key == "disable": // it adds to the defaults; see below
-		case own.isSet(f.key):
+		case own.hasValue(f.key):
 			value.Set(reflect.ValueOf(own).Elem().FieldByIndex(f.Index))
-		case r.defaults.isSet(f.key) && r.defaultApplies(tier, f.key, byDefault, value):
+		case r.defaults.hasValue(f.key) && r.defaultApplies(tier, f.key, byDefault, value):
 			value.Set(byDefault)
 		default:
 			continue
@@ -58,7 +58,7 @@ func (r contractResolver) resolve(own *contractKeys) model.Contract {
 	if !setsProcessing {
 		c.MaxProcessing = c.MaxWait
 	}
-	if len(own.Disable) > 0 || !own.isSet("disable") {
+	if len(own.Disable) > 0 || !own.hasValue("disable") {
 		c.Disable = model.Rules(r.defaults.Disable...) | model.Rules(own.Disable...)
 	}
 	return c
@@ -106,7 +106,11 @@ func looseness(key string, value reflect.Value) float64 {
 func (r contractResolver) checkTap(keys *contractKeys, clusters model.Globs) {
 	for _, c := range r.config.Clusters {
 		if keys.Tap && len(c.AMQP) == 0 && clusters.Match(c.Name) && !r.withoutSecrets {
-			r.add(keys.at("tap"), "tap needs an AMQP connection; add amqp to cluster %s", quote(c.Name))
+			advice := "add amqp to cluster " + quote(c.Name)
+			if r.path == "" {
+				advice = "set THUMPER_CLUSTER_AMQP"
+			}
+			r.add(keys.at("tap"), "tap needs an AMQP connection; %s", advice)
 		}
 	}
 }

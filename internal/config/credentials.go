@@ -8,24 +8,25 @@ import (
 )
 
 // credentials combines those under a section's keys with those inside its URLs.
-func (l *loader) credentials(s *keyStates, keys login, addresses []address) (string, model.Secret) {
+func (l *loader) credentials(s *parsedKeys, keys login, addresses []address) (string, model.Secret) {
 	username, password := keys.Username, keys.Password
 	for _, a := range addresses {
 		username, password = cmp.Or(username, a.username), cmp.Or(password, a.password)
 		if a.username != "" && a.username != username || a.password != "" && a.password != password {
-			l.add(s.start, "the credentials inside a URL differ from the others here; give one username and password for all")
+			l.add(s.start, "a URL has a different username or password than the other settings; "+
+				"use the same ones everywhere, or remove them from the URL")
 		}
 	}
 	return username, password
 }
 
 // httpCredentials is credentials for a service that may take a bearer token instead.
-func (l *loader) httpCredentials(s *keyStates, keys httpLogin, addresses []address) (string, model.Secret) {
+func (l *loader) httpCredentials(s *parsedKeys, keys httpLogin, addresses []address) (string, model.Secret) {
 	username, password := l.credentials(s, keys.login, addresses)
 	switch {
 	case keys.BearerToken != "" && username != "":
 		l.add(s.at("bearer_token"), "give bearer_token or a username, not both")
-	case password != "" && username == "" && !s.has("username"):
+	case password != "" && username == "" && !s.isGiven("username"):
 		l.add(s.at("password"), "a password needs a username")
 	}
 	return username, password
@@ -33,7 +34,7 @@ func (l *loader) httpCredentials(s *keyStates, keys httpLogin, addresses []addre
 
 func (l *loader) tls(s tlsSection) model.TLS {
 	settings := model.TLS{CA: s.CA, Cert: s.Cert, Key: s.Key, ServerName: s.ServerName, InsecureSkipVerify: s.SkipVerify}
-	if s.has("cert_file") != s.has("key_file") || s.isSet("cert_file") && s.state("key_file") == omitted {
+	if s.isGiven("cert_file") != s.isGiven("key_file") || s.hasValue("cert_file") && s.state("key_file") == omitted {
 		l.add(s.start, "tls: a client certificate needs both cert_file and key_file")
 	}
 	if l.checkedTLS[settings] {

@@ -23,15 +23,15 @@ var essentialKeys = []string{
 	"contracts", "defaults", "include", "default_owner", "name", "owner", "cluster", "vhosts",
 }
 
-// section fills a struct that embeds keyStates.
+// section fills a struct that embeds parsedKeys.
 func (d decoder) section(e entry, into reflect.Value) keyState {
 	fields := fieldsOf(into.Type())
 	if !d.checkMapping(e, fields) {
 		return invalid
 	}
 	applyDefaults(into)
-	s := into.Addr().Interface().(interface{ states() *keyStates }).states()
-	*s = keyStates{start: e.valueAt(), keys: map[string]keyInfo{}}
+	s := into.Addr().Interface().(interface{ parsed() *parsedKeys }).parsed()
+	*s = parsedKeys{start: e.valueAt(), keys: map[string]keyInfo{}}
 	hasUnknownKeys := false
 	for _, child := range d.entries(e) {
 		f, known := findField(fields, child.key)
@@ -40,8 +40,8 @@ func (d decoder) section(e entry, into reflect.Value) keyState {
 		case !known:
 			d.unknownKey(child, e.key == "", fields)
 			hasUnknownKeys = true
-		case s.has(f.key):
-			d.add(child.at, "%s is set twice; the other is at %s", f.key, s.at(f.key))
+		case s.isGiven(f.key):
+			d.add(child.at, "%s is set twice; it is also set at %s", f.key, s.at(f.key))
 		default:
 			inner := d
 			inner.essential = f.key != "runbook" && (d.essential || slices.Contains(essentialKeys, f.key))
@@ -50,7 +50,7 @@ func (d decoder) section(e entry, into reflect.Value) keyState {
 	}
 	for _, f := range fields {
 		switch {
-		case !f.required || s.has(f.key):
+		case !f.required || s.isGiven(f.key):
 		case hasUnknownKeys: // one of them is probably this key, misspelled
 			s.keys[f.key] = keyInfo{s.start, invalid}
 		default:
@@ -121,6 +121,8 @@ func (d decoder) list(e entry, f field, into reflect.Value) keyState {
 	items := []entry{e}
 	switch {
 	case e.value == nil:
+	case !e.inFile() && f.kind().hidden && !d.withoutSecrets && hasCommaInPassword(e.value.Content):
+		return d.reject(e, "a comma separates two URLs; write a comma in a password as %2C")
 	case e.value.Kind == yaml.SequenceNode:
 		items = nil
 		for _, n := range e.value.Content {
@@ -152,6 +154,13 @@ func (d decoder) list(e entry, f field, into reflect.Value) keyState {
 		return set
 	}
 	return result
+}
+
+// hasCommaInPassword reports whether a variable's URLs were split in the middle of their credentials.
+func hasCommaInPassword(urls []*yaml.Node) bool {
+	return len(urls) > 1 && slices.ContainsFunc(urls[1:], func(n *yaml.Node) bool {
+		return strings.Contains(n.Value, "@") && !strings.Contains(n.Value, "://")
+	})
 }
 
 func (d decoder) labels(e entry, into reflect.Value) keyState {

@@ -96,8 +96,8 @@ const (
 	invalid
 )
 
-// keyStates records where a section and its keys are, for later errors. Every section embeds it.
-type keyStates struct {
+// parsedKeys records where a section and its keys are, for later errors. Every section embeds it.
+type parsedKeys struct {
 	start position
 	keys  map[string]keyInfo
 }
@@ -107,14 +107,14 @@ type keyInfo struct {
 	state keyState
 }
 
-func (s *keyStates) states() *keyStates        { return s }
-func (s *keyStates) state(key string) keyState { return s.keys[key].state }
+func (s *parsedKeys) parsed() *parsedKeys       { return s }
+func (s *parsedKeys) state(key string) keyState { return s.keys[key].state }
 
-// has reports whether the key was written, even if its value cannot be used.
-func (s *keyStates) has(key string) bool { return s.state(key) != absent }
+// isGiven reports whether the key was written, even if its value cannot be used.
+func (s *parsedKeys) isGiven(key string) bool { return s.state(key) != absent }
 
-// isSet reports whether the key has a value to use.
-func (s *keyStates) isSet(key string) bool { return s.state(key) == set }
+// hasValue reports whether the key has a value to use.
+func (s *parsedKeys) hasValue(key string) bool { return s.state(key) == set }
 
 // at is where the key is, or else where its section starts.
-func (s *keyStates) at(key string) position { return cmp.Or(s.keys[key].at, s.start) }
+func (s *parsedKeys) at(key string) position { return cmp.Or(s.keys[key].at, s.start) }

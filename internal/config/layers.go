@@ -43,6 +43,9 @@ func (d decoder) mergeLayers(file entry) (entry, error) {
 	if d.path == "" {
 		defaults["owners.name"] = literalLeaf("", "name", defaultName)
 	}
+	if d.path == "" && d.withoutSecrets {
+		defaults[urlPath] = literalLeaf("", urlPath, "") // the key is required, but its value is not read
+	}
 	if d.urlFlag != "" {
 		flags[urlPath] = literalLeaf("--url", urlPath, d.urlFlag)
 	}

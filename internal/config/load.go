@@ -61,6 +61,9 @@ func (l *loader) load() (*Config, error) {
 		Path: l.path, APIToken: main.APIToken, Postgres: main.Ledger.PostgresURL, Clusters: l.clusters(main),
 		Series: Series{ContractedOnly: main.Metrics.Queues == "contracted", MaxQueues: main.Metrics.MaxQueues},
 	}
+	if c.Postgres != "" {
+		c.PostgresSource = main.Ledger.at("postgres_url").String()
+	}
 	c.Routing = l.routing(main, c.Clusters)
 	resolver := contractResolver{loader: l, config: c, defaults: &main.Defaults}
 	c.Contracts = resolver.contracts(main.Contracts)

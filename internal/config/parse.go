@@ -171,8 +171,8 @@ func parseMention(text string) (string, error) {
 			return candidate, nil
 		}
 	}
-	return "", errors.New("only an ID notifies, not a name; " +
-		"write a user's (U0123ABCD) or a group's (S0123ABCD) in capitals, here or channel")
+	return "", errors.New("a mention needs a Slack ID, because Slack does not notify a name; " +
+		`write a user ID (U0123ABCD) or a group ID (S0123ABCD) in capitals, or "here" or "channel"`)
 }
 
 var placeholder = regexp.MustCompile(`(?i)\{+ *(queue|queues|name|queue_?name|q) *\}+`)

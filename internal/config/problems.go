@@ -95,10 +95,12 @@ func suggest(name string, choices []string) string {
 		return fmt.Sprintf("did you mean %q?", similar)
 	case len(choices) == 0:
 		return "none is defined"
+	case len(choices) == 1:
+		return fmt.Sprintf("the only choice is %q", choices[0])
 	case len(choices) > maxListedChoices:
-		return "use one of " + strings.Join(choices[:maxListedChoices], ", ") + ", …"
+		return "use one of: " + strings.Join(choices[:maxListedChoices], ", ") + ", …"
 	}
-	return "use one of " + strings.Join(choices, ", ")
+	return "use one of: " + strings.Join(choices, ", ")
 }
 
 // nearest returns the choice that name is most probably a typing error for, or "".

@@ -8,7 +8,8 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// receivers leaves out, with a note, each one that needs a ${NAME:-} which is empty.
+// receivers builds an owner's receivers. If a receiver needs an optional
+// variable, ${NAME:-}, and that is empty, it skips the receiver and adds a note.
 func (l *loader) receivers(app slackSection, owner ownerSection) (all []model.Receiver) {
 	keep := func(s receiver, r model.Receiver, usable bool) {
 		r.MinSeverity = cmp.Or(s.MinSeverity, r.MinSeverity, model.Info)
@@ -23,40 +24,42 @@ func (l *loader) receivers(app slackSection, owner ownerSection) (all []model.Re
 	}
 	for _, s := range owner.Slack {
 		l.checkSlack(app, s)
-		if s.has("channel") {
+		if s.isGiven("channel") {
 			r := model.Receiver{Kind: model.SlackChannel, Channel: strings.TrimSpace(s.Channel), Mentions: s.Mention}
-			keep(s.receiver, r, s.isSet("channel") && app.isSet("token"))
+			keep(s.receiver, r, s.hasValue("channel") && app.hasValue("token"))
 		}
-		if s.has("webhook_url") {
+		if s.isGiven("webhook_url") {
 			urls := []model.Secret{s.WebhookURL.withCredentials()}
 			r := model.Receiver{Kind: model.SlackWebhook, URLs: urls, Mentions: s.Mention}
-			keep(s.receiver, r, s.isSet("webhook_url"))
+			keep(s.receiver, r, s.hasValue("webhook_url"))
 		}
 	}
 	if s := owner.Alertmanager; s != nil {
-		keep(s.receiver, l.httpReceiver(model.Alertmanager, &s.keyStates, s.httpLogin, s.URLs), s.isSet("urls"))
+		keep(s.receiver, l.httpReceiver(model.Alertmanager, &s.parsedKeys, s.httpLogin, s.URLs), s.hasValue("urls"))
 	}
 	if s := owner.PagerDuty; s != nil {
 		keep(s.receiver, model.Receiver{
 			Kind: model.PagerDuty, MinSeverity: model.Critical, RoutingKey: s.RoutingKey,
 			URLs: []model.Secret{s.URL.withCredentials()}, TLS: l.tls(s.TLS),
-		}, s.isSet("routing_key"))
+		}, s.hasValue("routing_key"))
 	}
 	if s := owner.Webhook; s != nil {
-		keep(s.receiver, l.httpReceiver(model.JSONWebhook, &s.keyStates, s.httpLogin, []address{s.URL}), s.isSet("url"))
+		keep(s.receiver, l.httpReceiver(model.JSONWebhook, &s.parsedKeys, s.httpLogin, []address{s.URL}), s.hasValue("url"))
 	}
 	return all
 }
 
 func (l *loader) checkSlack(app slackSection, s slackReceiver) {
 	switch {
-	case !s.has("channel") && !s.has("webhook_url"):
+	case !s.isGiven("channel") && !s.isGiven("webhook_url"):
 		l.add(s.start, "slack: give a channel or a webhook_url")
 	case strings.Contains(s.Channel, "://"):
 		l.add(s.at("channel"), "channel takes a name or an ID; a webhook goes under webhook_url")
-	case s.isSet("channel") && s.isSet("webhook_url") && app.isSet("token"):
+	case s.hasValue("channel") && s.hasValue("webhook_url") && app.hasValue("token"):
 		l.add(s.at("webhook_url"), "slack: give a channel or a webhook_url, not both; a webhook has its own channel")
-	case s.isSet("channel") && !app.has("token"):
+	case s.hasValue("channel") && !app.isGiven("token") && l.path == "":
+		l.add(s.at("channel"), "a Slack channel needs THUMPER_SLACK_TOKEN; without a bot, use THUMPER_SLACK_WEBHOOK_URL")
+	case s.hasValue("channel") && !app.isGiven("token"):
 		l.add(s.at("channel"), "a Slack channel needs slack.token in the main file, or THUMPER_SLACK_TOKEN; "+
 			"without a bot, use webhook_url")
 	case len(s.Mention) > model.MaxMentions:
@@ -64,7 +67,7 @@ func (l *loader) checkSlack(app slackSection, s slackReceiver) {
 	}
 }
 
-func (l *loader) httpReceiver(kind model.ReceiverKind, s *keyStates, keys httpLogin, urls []address) model.Receiver {
+func (l *loader) httpReceiver(kind model.ReceiverKind, s *parsedKeys, keys httpLogin, urls []address) model.Receiver {
 	r := model.Receiver{Kind: kind, BearerToken: keys.BearerToken, TLS: l.tls(keys.TLS)}
 	r.Username, r.Password = l.httpCredentials(s, keys, urls)
 	for _, url := range uniqueURLs(urls) {

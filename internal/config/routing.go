@@ -19,6 +19,10 @@ func (l *loader) routing(main *mainFile, clusters []model.Cluster) model.Routing
 		r.Links.UI[c.Name] = c.UIURL
 	}
 	r.Owners = l.owners(main)
+	hasChannel := len(main.Owners) > 0 && len(main.Owners[0].Slack) > 0 && main.Owners[0].Slack[0].isGiven("channel")
+	if l.path == "" && main.Slack.hasValue("token") && !hasChannel {
+		l.note(main.Slack.at("token"), "no alert is sent with this token, because THUMPER_SLACK_CHANNEL is not set")
+	}
 	r.DefaultOwner = l.defaultOwner(main, r.Owners)
 	if _, ok := r.Owner(r.DefaultOwner); !ok {
 		r.Owners = append(r.Owners, l.owner(main, withDefaults(ownerSection{Name: r.DefaultOwner})))
@@ -39,7 +43,7 @@ func (l *loader) routing(main *mainFile, clusters []model.Cluster) model.Routing
 func (l *loader) slackApp(s slackSection) model.SlackApp {
 	const needsBotToken = "slack: token takes the bot token (xoxb-…); "
 	switch {
-	case s.AppToken != "" && !s.has("token"):
+	case s.AppToken != "" && !s.isGiven("token"):
 		l.add(s.at("app_token"), "slack: app_token also needs token")
 	case strings.HasPrefix(s.Token.Reveal(), "xapp-"):
 		l.add(s.at("token"), needsBotToken+"the one that starts with xapp- is app_token")
@@ -72,9 +76,9 @@ func (l *loader) owner(main *mainFile, s ownerSection) model.Owner {
 	switch {
 	case s.EscalateTo != "" && s.EscalateTo == s.Name:
 		l.add(s.at("escalate_to"), "owner %s escalates to itself", quote(s.Name))
-	case s.isSet("escalate_after") && s.EscalateAfter > 0 && !s.has("escalate_to"):
+	case s.hasValue("escalate_after") && s.EscalateAfter > 0 && !s.isGiven("escalate_to"):
 		l.add(s.at("escalate_after"), "escalate_after needs escalate_to")
-	case s.EscalateTo != "" || s.isSet("escalate_after"):
+	case s.EscalateTo != "" || s.hasValue("escalate_after"):
 		o.EscalateAfter = s.EscalateAfter
 	}
 	return o
@@ -95,7 +99,7 @@ func (l *loader) defaultOwner(main *mainFile, owners []model.Owner) string {
 		l.checkOwner(main.Defaults.at("owner"), named)
 	case len(owners) == 1:
 		return owners[0].Name
-	case withReceiver >= 0 && !main.has("default_owner") && !slices.Contains(l.ownerNames, defaultName):
+	case withReceiver >= 0 && !main.isGiven("default_owner") && !slices.Contains(l.ownerNames, defaultName):
 		l.add(main.at("owners"), "say who is notified about nodes, clusters and queues without a contract, "+
 			"as in default_owner: %s", owners[withReceiver].Name)
 	}
@@ -119,7 +123,7 @@ func (l *loader) maintenance(s maintenanceSection) model.Maintenance {
 		"days": len(s.Days), "owners": len(s.Owners), "queues": len(s.Queues), "rules": len(s.Rules),
 		"cluster": len(s.Cluster), "vhost": len(s.Vhost),
 	} {
-		if size == 0 && (s.isSet(key) || s.state(key) == omitted && !l.withoutSecrets) {
+		if size == 0 && (s.hasValue(key) || s.state(key) == omitted && !l.withoutSecrets) {
 			l.add(s.at(key), "%s is empty; leave it out to mean all", key)
 		}
 	}

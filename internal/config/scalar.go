@@ -61,6 +61,8 @@ func (d decoder) textOf(e entry, f field) (string, keyState) {
 		text, err = expand(text)
 	}
 	switch {
+	case d.withoutSecrets && !e.inFile() && (f.secret || f.kind().hidden): // nothing is contacted
+		return "", omitted
 	case errors.Is(err, errUnset) && d.withoutSecrets && !d.essential:
 		return "", omitted
 	case err != nil:

@@ -101,7 +101,7 @@ func TestManualNamesEveryKey(t *testing.T) {
 		for key := range section.Properties {
 			key = strings.TrimSuffix(key, fileSuffix)
 			if !regexp.MustCompile("[` ]" + key + "(_file)?[`:]").MatchString(manual) {
-				t.Errorf("the manual does not name %s", key)
+				t.Errorf("add the key %s to docs/configuration.md, docs/contracts.md or docs/apps.md", key)
 			}
 		}
 	}

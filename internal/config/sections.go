@@ -16,7 +16,7 @@ import (
 
 // teamFile is what an included file may hold.
 type teamFile struct {
-	keyStates
+	parsedKeys
 	Owners    []ownerSection    `key:"owners" doc:"Teams that own queues, and where each is notified."`
 	Contracts []contractSection `key:"contracts" doc:"What queues promise, and who owns them. The most specific glob wins."`
 	Apps      []appSection      `key:"apps" doc:"Applications whose metrics show what the broker cannot."`
@@ -53,7 +53,7 @@ type httpLogin struct {
 }
 
 type tlsSection struct {
-	keyStates
+	parsedKeys
 	CA         string       `key:"ca_file" as:"file" doc:"PEM certificates to trust instead of the system's."`
 	Cert       string       `key:"cert_file" as:"file" doc:"PEM client certificate."`
 	Key        model.Secret `key:"key_file" as:"file" doc:"PEM key of the client certificate."`
@@ -62,7 +62,7 @@ type tlsSection struct {
 }
 
 type clusterSection struct {
-	keyStates
+	parsedKeys
 	Name string    `key:"name" doc:"The cluster's name in alerts and labels. A single cluster is called default."`
 	URLs []address `key:"urls,required" as:"management" doc:"Management API addresses, tried in order."`
 	AMQP []address `key:"amqp" as:"amqp" doc:"AMQP addresses, for live probes, taps, dlq and drill."`
@@ -75,14 +75,14 @@ type clusterSection struct {
 }
 
 type slackSection struct {
-	keyStates
+	parsedKeys
 	Token    model.Secret `key:"token,secret" doc:"Bot token, xoxb-…."`
 	AppToken model.Secret `key:"app_token,secret" doc:"App-level token, xapp-…. Turns on the buttons."`
 	APIURL   string       `key:"api_url" as:"link" default:"https://slack.com/api/" doc:"The address of Slack's API."`
 }
 
 type ownerSection struct {
-	keyStates
+	parsedKeys
 	Name          string                `key:"name,required" doc:"The team's name in contracts, alerts and labels."`
 	Slack         []slackReceiver       `key:"slack" doc:"A Slack channel or incoming webhook."`
 	Alertmanager  *alertmanagerReceiver `key:"alertmanager" doc:"An Alertmanager cluster."`
@@ -96,7 +96,7 @@ type ownerSection struct {
 }
 
 type receiver struct {
-	keyStates
+	parsedKeys
 	MinSeverity model.Severity `key:"min_severity" as:"severity" doc:"Leave out what is less severe. Default critical for PagerDuty, else info."`
 }
 
@@ -129,7 +129,7 @@ type webhookReceiver struct {
 // contractKeys are shared by contracts, apps and the defaults. Each field
 // has the name of the model.Contract field that it sets.
 type contractKeys struct {
-	keyStates
+	parsedKeys
 	Owner            string               `key:"owner" doc:"Who is notified. Default default_owner."`
 	Tier             model.Tier           `key:"tier" as:"tier" doc:"A set of promises, limits and timers. Default standard."`
 	Runbook          string               `key:"runbook" doc:"A link for alerts."`
@@ -180,13 +180,13 @@ type appSection struct {
 }
 
 type prometheusSection struct {
-	keyStates
+	parsedKeys
 	URL    address           `key:"url,required" as:"http" doc:"The Prometheus server."`
 	Labels map[string]string `key:"labels,required" doc:"Labels that select the app's series, such as job: checkout."`
 }
 
 type maintenanceSection struct {
-	keyStates
+	parsedKeys
 	Name     string           `key:"name,required" doc:"Shown as the reason for the silence."`
 	Days     [][]time.Weekday `key:"days" as:"days" doc:"Days on which the window opens: sun, mon-fri, weekends. Default every day."`
 	Start    time.Duration    `key:"start,required" as:"clock" doc:"When it opens, as 02:30."`
@@ -200,12 +200,12 @@ type maintenanceSection struct {
 }
 
 type ledgerSection struct {
-	keyStates
+	parsedKeys
 	PostgresURL model.Secret `key:"postgres_url,secret" doc:"A PostgreSQL connection string."`
 }
 
 type metricsSection struct {
-	keyStates
+	parsedKeys
 	Queues    string      `key:"queues" as:"series" default:"all" doc:"contracted leaves out queues that no contract covers."`
 	MaxQueues model.Count `key:"max_queues" as:"count" doc:"The maximum number of queues of one cluster with series of their own. Default off."`
 }

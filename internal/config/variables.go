@@ -18,7 +18,7 @@ var listSeparator = regexp.MustCompile(`\s*,\s*`)
 type variable struct {
 	field
 	// path is the key in koanf. The variable also replaces a key of the file: for a secret, that is
-	// the same key with or without _file.
+	// the same key with or without _file, and for the default owner it is the other key for that setting.
 	path, replaces string
 }
 
@@ -36,6 +36,9 @@ var variables = func() map[string]variable {
 	all["THUMPER_URL"] = all["THUMPER_CLUSTER_URLS"] // it is named after --url
 	delete(all, "THUMPER_CLUSTER_URLS")
 	delete(all, "THUMPER_INCLUDE") // includes are read before the variables
+	top, nested := all["THUMPER_DEFAULT_OWNER"], all["THUMPER_DEFAULTS_OWNER"]
+	top.replaces, nested.replaces = nested.path, top.path
+	all["THUMPER_DEFAULT_OWNER"], all["THUMPER_DEFAULTS_OWNER"] = top, nested
 	return all
 }()
 
@@ -95,7 +98,11 @@ func (l *loader) checkSpelling(name string) {
 		return
 	}
 	group, _, _ := strings.Cut(short, "_")
-	if similar := nearest(short, known); similar != "" {
+	similar := nearest(short, known)
+	if short == "CLUSTER_URLS" || short == "CLUSTER_URL" {
+		similar = "URL"
+	}
+	if similar != "" {
 		l.note(position{source: name}, "unknown variable; did you mean %s%s?", variablePrefix, similar)
 	} else if slices.ContainsFunc(known, func(other string) bool { return strings.HasPrefix(other, group+"_") }) {
 		l.note(position{source: name}, "unknown variable; docs/configuration.md lists the known ones")

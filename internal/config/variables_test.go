@@ -99,6 +99,7 @@ func TestOnlyVariablesThatLookLikeOursGetAWarning(t *testing.T) {
 		"THUMPER_LSITEN":        "did you mean THUMPER_LISTEN?",
 		"THUMPER_log_level":     "did you mean THUMPER_LOG_LEVEL?",
 		"THUMPER_SLACK_WEBHOOK": "did you mean THUMPER_SLACK_WEBHOOK_URL?",
+		"THUMPER_CLUSTER_URLS":  "did you mean THUMPER_URL?",
 		"THUMPER_SLACK_URL":     "unknown variable",
 		"THUMPER_URL":           "it is ignored",
 		"THUMPER_SLACK_CHANNEL": "it is ignored",
@@ -123,7 +124,9 @@ func TestInvalidVariableIsNamedInTheError(t *testing.T) {
 		"THUMPER_URL=rmq:15672":                           "THUMPER_URL: the URL must start with http://",
 		"THUMPER_URL=http://u@rmq RABBITMQ_PASSWORD=":     "THUMPER_URL: the user has no password",
 		"THUMPER_URL= THUMPER_ULR=http://rmq":             "THUMPER_ULR: unknown variable; did you mean THUMPER_URL?\ngive",
-		"THUMPER_SLACK_CHANNEL=ops":                       "THUMPER_SLACK_CHANNEL: a Slack channel needs",
+		"THUMPER_SLACK_CHANNEL=ops":                       "THUMPER_SLACK_CHANNEL: a Slack channel needs THUMPER_SLACK_TOKEN",
+		"THUMPER_URL=http://u:a,b@rmq":                    "THUMPER_URL: a comma separates two URLs; write a comma",
+		"THUMPER_DEFAULT_OWNER=b":                         `THUMPER_DEFAULT_OWNER: unknown owner "b"; the only choice is`,
 		"THUMPER_SLACK_MENTION=here":                      "THUMPER_SLACK_MENTION: slack: give a channel",
 		"THUMPER_SLACK_TOKEN=xapp-1":                      "THUMPER_SLACK_TOKEN: slack: token takes the bot token",
 		"THUMPER_SLACK_TOKEN_FILE=missing":                "THUMPER_SLACK_TOKEN_FILE: no such file",
@@ -196,4 +199,45 @@ func TestEveryDefaultIsValid(t *testing.T) {
 		}
 	}
 	check(reflect.TypeFor[mainFile]())
+}
+
+func TestDefaultOwnerVariableWinsOverBothKeysOfTheFile(t *testing.T) {
+	for _, name := range []string{"THUMPER_DEFAULT_OWNER", "THUMPER_DEFAULTS_OWNER"} {
+		for _, keys := range []string{"default_owner: a", "defaults: {owner: a}", "default_owner: a\ndefaults: {owner: a}"} {
+			t.Run(name, func(t *testing.T) {
+				t.Setenv(name, "b")
+				c := load(t, oneCluster+"owners: [{name: a}, {name: b}]\n"+keys)
+				checkEqual(t, []string{c.Routing.DefaultOwner, c.Contracts.Defaults.Owner}, []string{"b", "b"})
+			})
+		}
+	}
+}
+
+func TestOrderOfClusterCredentials(t *testing.T) {
+	login := func(url string) string {
+		c := rig.Must(FromURL(url))(t).Clusters[0]
+		return c.Username + ":" + c.Password.Reveal()
+	}
+	setEnv(t, "RABBITMQ_USERNAME=a", "RABBITMQ_PASSWORD=1")
+	checkEqual(t, login("http://rmq"), "a:1")
+	setEnv(t, "THUMPER_CLUSTER_USERNAME=b", "THUMPER_CLUSTER_PASSWORD=2", "THUMPER_CLUSTER_AMQP=amqp://b:2@rmq")
+	checkEqual(t, login("http://rmq"), "b:2")
+	checkEqual(t, login("http://c@rmq"), "c:2")
+	checkEqual(t, login("http://c:3@rmq"), "c:3")
+}
+
+func TestLoadWithoutSecretsIgnoresAddressVariables(t *testing.T) {
+	for _, url := range []string{"junk", "http://u:a,b@rmq", ""} {
+		setEnv(t, "THUMPER_URL="+url, "THUMPER_CLUSTER_AMQP=junk", "THUMPER_CLUSTER_NAME=prod")
+		checkEqual(t, rig.Must(LoadWithoutSecrets(""))(t).Clusters[0].Name, "prod")
+	}
+}
+
+func TestAdviceWithoutAFileNamesVariables(t *testing.T) {
+	t.Setenv("THUMPER_SLACK_TOKEN", "xoxb-1")
+	checkEqual(t, rig.Must(FromURL("http://rmq"))(t).Notes,
+		[]string{"THUMPER_SLACK_TOKEN: no alert is sent with this token, because THUMPER_SLACK_CHANNEL is not set"})
+	t.Setenv("THUMPER_DEFAULTS_TAP", "true")
+	_, err := FromURL("http://rmq")
+	checkEqual(t, fmt.Sprint(err), "THUMPER_DEFAULTS_TAP: tap needs an AMQP connection; set THUMPER_CLUSTER_AMQP")
 }

@@ -81,8 +81,9 @@ func (l *loader) parseFile(path string) (entry, bool) {
 			if !l.checkLimits(path, root, 0) {
 				return entry{}, false
 			}
-			l.prepareKeys(path, root)
-			return entry{at: position{path, root.Line}, value: root}, true
+			removeExtensionKeys(root)
+			ok := l.prepareKeys(path, root, map[*yaml.Node]bool{})
+			return entry{at: position{path, root.Line}, value: root}, ok
 		case err != nil:
 			line, text := explainSyntaxError(err, strings.Split(content, "\n"))
 			l.add(position{path, line}, "%s", text)
@@ -108,8 +109,6 @@ func (l *loader) checkLimits(path string, n *yaml.Node, depth int) bool {
 		l.add(at, "nested more than %d levels deep, or an anchor contains itself", maxDepth)
 	case l.values > maxValues || l.expandedSize > maxExpandedSize:
 		l.add(at, "with its aliases expanded, the config exceeds the limit of 1,000,000 values or 32 MiB")
-	case n.Kind == yaml.MappingNode && len(n.Content)/2 > maxKeys:
-		l.add(at, "this mapping exceeds the limit of %d keys", maxKeys)
 	case n.Kind == yaml.AliasNode:
 		return l.checkLimits(path, n.Alias, depth)
 	default:
@@ -118,18 +117,44 @@ func (l *loader) checkLimits(path string, n *yaml.Node, depth int) bool {
 	return false
 }
 
+// removeExtensionKeys removes the top-level x- keys, so their values are checked only where an alias uses them.
+func removeExtensionKeys(root *yaml.Node) {
+	if root.Kind != yaml.MappingNode {
+		return
+	}
+	var kept []*yaml.Node
+	for pair := range slices.Chunk(root.Content, 2) {
+		if !strings.HasPrefix(cmp.Or(pair[0].Alias, pair[0]).Value, "x-") {
+			kept = append(kept, pair...)
+		}
+	}
+	root.Content = kept
+}
+
 // prepareKeys makes every mapping ready for the library, which keeps only a key's text and rejects a whole
 // mapping for one repeated key. So each value takes its key's line and comment, and repeats are reported here.
-// It also records the variables that the values reference.
-func (l *loader) prepareKeys(path string, n *yaml.Node) {
+// It also records the variables that the values reference. It returns false if a mapping has too many keys.
+func (l *loader) prepareKeys(path string, n *yaml.Node, doneAnchors map[*yaml.Node]bool) bool {
+	n = cmp.Or(n.Alias, n)
+	switch {
+	case doneAnchors[n]:
+		return true
+	case n.Kind == yaml.MappingNode && len(n.Content)/2 > maxKeys:
+		l.add(position{path, n.Line}, "this mapping exceeds the limit of %d keys", maxKeys)
+		return false
+	case n.Anchor != "":
+		doneAnchors[n] = true
+	}
 	for _, match := range reference.FindAllStringSubmatch(n.Value, -1) {
 		l.referenced[match[1]] = true
 	}
 	for _, child := range n.Content {
-		l.prepareKeys(path, child)
+		if !l.prepareKeys(path, child, doneAnchors) {
+			return false
+		}
 	}
 	if n.Kind != yaml.MappingNode {
-		return
+		return true
 	}
 	var pairs []*yaml.Node
 	lines, merges := map[string]int{}, &yaml.Node{Kind: yaml.SequenceNode}
@@ -155,6 +180,7 @@ func (l *loader) prepareKeys(path string, n *yaml.Node) {
 		pairs = append(pairs, &yaml.Node{Kind: yaml.ScalarNode, Value: "<<"}, merges)
 	}
 	n.Content = pairs
+	return true
 }
 
 func textNode(text string) *yaml.Node {

@@ -36,3 +36,13 @@ func TestMappingWithTooManyKeysIsRejected(t *testing.T) {
 	_, got := tryLoad(t, strings.Repeat("a: b\n", 100_000))
 	checkEqual(t, got, "thumper.yml:1: this mapping exceeds the limit of 1000 keys")
 }
+
+func TestUnusedExtensionKeyIsIgnored(t *testing.T) {
+	large := "x-large: &large\n"
+	for i := range maxKeys + 1 {
+		large += fmt.Sprintf("  k%d: v\n", i)
+	}
+	load(t, oneCluster+"x-a: {a: 1, a: 2}\n"+large)
+	_, got := tryLoad(t, oneCluster+large+"defaults: *large")
+	checkEqual(t, got, "thumper.yml:2: this mapping exceeds the limit of 1000 keys")
+}

@@ -14,7 +14,11 @@ import (
 
 func openLedger(cfg *config.Config, dir string, log *slog.Logger) (store.Store, error) {
 	if cfg.Postgres != "" {
-		return postgres.Open(cfg.Postgres)
+		ledger, err := postgres.Open(cfg.Postgres)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", cfg.PostgresSource, err)
+		}
+		return ledger, nil
 	}
 	if dir == "" {
 		var err error

@@ -133,7 +133,7 @@ func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
 
 	leader.Kill()
 	killed := time.Now()
-	follower.awaitLog(t, "this replica notifies now")
+	follower.awaitLog(t, "this replica now sends the notifications")
 	t.Logf("the follower took over in %s", time.Since(killed))
 	s.empty("orders")
 	s.awaitReply(opening, "Recovered")
@@ -149,12 +149,12 @@ func TestAFrozenLeaderIsReplacedAndThenFollows(t *testing.T) {
 
 	leader.Signal(syscall.SIGSTOP)
 	frozen := time.Now()
-	follower.awaitLog(t, "this replica notifies now")
+	follower.awaitLog(t, "this replica now sends the notifications")
 	t.Logf("the follower took over in %s", time.Since(frozen))
 	s.empty("orders")
 	s.awaitReply(opening, "Recovered")
 	leader.Signal(syscall.SIGCONT)
-	leader.awaitLog(t, "another replica notifies now")
+	leader.awaitLog(t, "another replica now sends the notifications")
 	leader.awaitLog(t, "incident resolved")
 	s.expectOpenings("orders", 1)
 	if replies := s.slack.Replies(opening); len(replies) != 1 {
@@ -173,7 +173,7 @@ func TestWithoutPostgresBothReplicasNotifyAndTheLeaderContinuesItsThread(t *test
 	first.link.Refuse(false)
 	first.awaitLog(t, "the ledger is saved again")
 	second.link.Refuse(false)
-	second.awaitLog(t, "another replica notifies now")
+	second.awaitLog(t, "another replica now sends the notifications")
 	s.empty("orders")
 	rig.Eventually(t, "one of the threads is resolved", func() bool {
 		return slices.ContainsFunc(s.openings("orders"), func(m fakeslack.Message) bool {
