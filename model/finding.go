@@ -38,6 +38,8 @@ type Finding struct {
 	// For and ResolveAfter are its timers. A finding with For 0 fires at once.
 	For          time.Duration `json:"for_ns"`
 	ResolveAfter time.Duration `json:"resolve_after_ns"`
+	// Overdue is how long the breach is known to have lasted, perhaps under another rule. It counts towards For.
+	Overdue time.Duration `json:"-"`
 	// Audit findings go to a digest, and open no incident.
 	Audit bool `json:"audit,omitempty"`
 	// Uncovered marks a queue that no contract covers.

@@ -26,6 +26,8 @@ type Observation struct {
 	// Period is the source's current period. Its data is stale after three periods.
 	Period  time.Duration
 	Problem *Problem
+	// Requests counts the attempts that this observation took. Failed counts those that failed, also if a retry worked.
+	Requests, Failed int
 
 	Snapshot *Snapshot
 	Topology *Topology

@@ -81,9 +81,12 @@ type QueueStats struct {
 	Online  uint8 `json:"online"`
 }
 
+// Unresponsive is the State of a queue that the broker lists as running, but that does not answer.
+const Unresponsive = "not answering"
+
 // Down reports whether the queue is known to be not running.
 func (s *QueueStats) Down() bool {
-	return s.State == "down" || s.State == "crashed" || s.State == "stopped"
+	return s.State == "down" || s.State == "crashed" || s.State == "stopped" || s.State == Unresponsive
 }
 
 // Depth is ready plus unacknowledged.
@@ -110,6 +113,8 @@ type Counters struct {
 	// AutoAcked counts deliveries and gets that needed no acknowledgement.
 	AutoAcked   int64 `json:"auto_acknowledged"`
 	Redelivered int64 `json:"redelivered"`
+	// Gets counts basic.get calls, also those that found the queue empty.
+	Gets int64 `json:"-"`
 }
 
 // Completed counts messages that consumers are done with.

@@ -22,8 +22,12 @@ type Snapshot struct {
 type Broker struct {
 	Version Version `json:"version"`
 	// StatsOff means no counters, consumers, channels or node resources.
-	StatsOff    bool  `json:"statistics_off"`
-	Connections Count `json:"connections"`
+	StatsOff bool `json:"statistics_off"`
+	// RatesOff means that management.rates_mode is none, so queues have depths but no counters.
+	RatesOff bool `json:"rates_off"`
+	// StatsInterval is how often the broker updates its statistics; 0 is not known yet.
+	StatsInterval time.Duration `json:"-"`
+	Connections   Count         `json:"connections"`
 	// ConnectionsOpened is a counter.
 	ConnectionsOpened Count `json:"connections_opened"`
 }

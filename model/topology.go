@@ -17,6 +17,8 @@ type Topology struct {
 	// Links are shovels and federation links; none if the plugins are off.
 	Links      []Link
 	LinksKnown bool
+	// ClientsProblem and LinksProblem say why a listing failed. They are nil if a setting or a plugin turns it off.
+	ClientsProblem, LinksProblem *Problem
 }
 
 // Covers reports whether the queue's bindings are listed.
