@@ -79,6 +79,10 @@ type Judgement struct {
 	Judged   RuleSet
 	Unknown  RuleSet
 	Breaches []Finding
+	// Partial rules look further back than their input is valid, which is since ValidSince.
+	// Their ok cannot end a finding that last breached before that.
+	Partial    RuleSet
+	ValidSince time.Time
 	// StaleAfter is the longest gap since the last judgement that counts as watched time.
 	StaleAfter time.Duration
 }

@@ -5,10 +5,20 @@ import "time"
 // Progress is what the rules remember of a queue across a restart.
 type Progress struct {
 	Queue QueueID `json:"queue"`
-	// Stuck and Silent are the watched time without a completion and without a
-	// publish. They are still valid if the broker's Completed and Published have not changed.
-	Stuck     time.Duration `json:"stuck_ns,omitempty"`
-	Completed int64         `json:"completed,omitempty"`
+	// Stall still holds if the broker's Completed has not moved, and the depth is not below Depth.
+	Stall     Stall `json:"stall,omitzero"`
+	Completed int64 `json:"completed,omitempty"`
+	// Depth is saved only for a queue whose counters do not show its progress. Uncounted marks AMQP 1.0 consumers.
+	Depth     int64 `json:"depth,omitempty"`
+	Uncounted bool  `json:"uncounted,omitempty"`
+	// Stuck is how the first release stored a stall. It is only read.
+	Stuck time.Duration `json:"stuck_ns,omitempty"`
+	// Periodic marks a queue whose consumers come only now and then.
+	Periodic bool `json:"periodic,omitempty"`
+	// Waiting gives the ages of the ready messages, as of the broker's Published and Delivered.
+	Waiting   []Waiting `json:"waiting,omitempty"`
+	Delivered int64     `json:"delivered,omitempty"`
+	// Silent is the time without a publish. It still holds if Published has not moved.
 	Silent    time.Duration `json:"silent_ns,omitempty"`
 	Published int64         `json:"published,omitempty"`
 	// Holding are the consumers' channels that hold messages and settle none.
@@ -35,4 +45,28 @@ type HoldingChannel struct {
 	Name    string        `json:"name"`
 	Settled int64         `json:"settled"`
 	For     time.Duration `json:"for_ns"`
+}
+
+// Stall is a period in which a queue has had work and completed none.
+type Stall struct {
+	Since time.Time `json:"since"`
+	// Delivered and Redelivered count from Since. Rounds counts the sweeps that showed redeliveries.
+	Delivered   int64     `json:"delivered,omitempty"`
+	Redelivered int64     `json:"redelivered,omitempty"`
+	Rounds      int32     `json:"rounds,omitempty"`
+	Returns     int32     `json:"returns,omitempty"`
+	LastRound   time.Time `json:"last_round,omitzero"`
+	// An absence is a time in which work is ready and nobody takes any. AbsentSince is zero unless one is going on.
+	AbsentSince time.Time `json:"absent_since,omitzero"`
+	// AbsentBefore is the sum of those that have ended, Returns their number, and the two times their first and last end.
+	AbsentBefore   time.Duration `json:"absent_before_ns,omitempty"`
+	LongestAbsence time.Duration `json:"longest_absence_ns,omitempty"`
+	FirstReturn    time.Time     `json:"first_return,omitzero"`
+	Returned       time.Time     `json:"returned,omitzero"`
+}
+
+// Waiting says that Count of a queue's ready messages had arrived by At, in Unix milliseconds.
+type Waiting struct {
+	At    int64 `json:"at"`
+	Count int64 `json:"count"`
 }

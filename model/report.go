@@ -158,6 +158,8 @@ type Sample struct {
 	Wait float32
 	// Counted is false if the counters were unknown.
 	Counted bool
+	// UnseenSeconds is the longest time without a sweep since the sample before, if that was unusually long.
+	UnseenSeconds uint16
 }
 
 // TapReport is what one tap has counted since Thumper started.

@@ -22,26 +22,46 @@ func backlog(q *window.Queue) verdict {
 	return breach(f)
 }
 
-// explainBacklog says why messages are waiting, from the traffic of the last minute.
+// minDrainShare is the part of its completions by which a queue must shrink to count as draining.
+// Less than that comes and goes with the lag of the statistics.
+const minDrainShare = 0.1
+
+// explainBacklog says why messages are waiting, from the flow of the last minute.
 func explainBacklog(q *window.Queue) (cause, fix string) {
-	consumers, span := q.Consumers(), min(q.HistoryLength(), time.Minute)
-	if consumers.Is(0) {
+	consumers, flow := q.Consumers(), q.Flow(time.Minute)
+	switch {
+	case q.Progress.Looping(q.Window.Now):
+		return "Every delivery is failing, and the messages come back.", "Look at the consumers' logs."
+	case consumers.Is(0):
 		return "No consumer is attached.", "Start the consumers, or find out why they disconnected."
-	}
-	if !q.Latest.Counted || !consumers.Known || span <= 0 {
+	case !q.Counted() || q.Uncounted || !consumers.Known || flow.Span <= 0:
 		return "Messages arrive faster than they are consumed.",
 			"Check that the consumers are healthy, and add more if they are."
 	}
-	d, attached := q.DeltaOver(span), display.Plural(consumers.Value, "consumer")
-	if d.Completed == 0 {
+	span, attached := flow.Span, display.Plural(consumers.Value, "consumer")
+	if flow.Completed == 0 {
 		return fmt.Sprintf("With %s attached, nothing has completed in %s.", attached, display.Duration(span)),
 			"Look at the consumers' logs, and at what they depend on."
 	}
 	cause = fmt.Sprintf("Messages come in at %s and complete at %s, with %s.",
-		perSecond(d.Published, span), perSecond(d.Completed, span), attached)
-	if d.Ready >= 0 {
+		perSecond(flow.Published, span), perSecond(flow.Completed, span), attached)
+	draining := flow.Completed > flow.Published && float64(-flow.ReadyGrowth) > minDrainShare*float64(flow.Completed)
+	if length := q.Effective.MaxLength; !draining && flow.Unfinished() > 0 && nearLimit(q.Ready().Value, length.Value) {
+		return cause + " The queue is full, so the rest is " + overflowResult(q) + ".",
+			"Add consumers, or raise its length limit."
+	}
+	if !draining {
 		return cause, "Add consumers, or find what has slowed them."
 	}
-	left := display.Duration(time.Duration(float64(span) * float64(q.Latest.Ready) / float64(-d.Ready)))
+	left := display.Duration(time.Duration(float64(span) * float64(q.Latest.Ready) / float64(-flow.ReadyGrowth)))
 	return cause, "It is draining, and will be empty in about " + left + ". Add consumers if that is too late."
+}
+
+func overflowResult(q *window.Queue) string {
+	if q.RejectsWhenFull() {
+		return "refused"
+	} else if q.Effective.DeadLetterExchange.Known {
+		return "dead-lettered"
+	}
+	return "dropped"
 }

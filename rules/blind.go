@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules/window"
 )
@@ -20,12 +22,38 @@ func clusterBlind(w *window.Window) verdict {
 		if len(w.Nodes) > 1 {
 			f.Cause += " If requests time out, a node may be cut off: the others then hang for a minute or more."
 		}
-		return unknown.and(blindTo(f, "the cluster", w.Sweep.Problem))
+		return unknown.and(blindTo(f, "the cluster", w.Sweep.Problem)).and(failsOften(w, &w.Sweep))
 	}
-	f.Part = "nodes"
-	nodes := blindTo(f, "the nodes", w.Snapshot.NodesProblem)
-	f.Part = "topology"
-	return nodes.and(blindTo(f, "the topology", w.TopologySource.Problem))
+	v, listings := failsOften(w, &w.Sweep), cmp.Or(w.Topology, &model.Topology{})
+	for part, problem := range map[string]*model.Problem{
+		"nodes": w.Snapshot.NodesProblem, "topology": w.TopologySource.Problem,
+		"consumers and channels": listings.ClientsProblem, "shovels and federation links": listings.LinksProblem,
+	} {
+		f.Part = part
+		v = v.and(blindTo(f, "the "+part, problem))
+	}
+	return v
+}
+
+// A source fails often if at least maxFailureRatio of its requests fail, in at least minEpisodes of its readings.
+const (
+	maxFailureRatio = 0.1
+	minEpisodes     = 3
+)
+
+func failsOften(w *window.Window, source *window.Source) verdict {
+	requests, span := source.RecentRequests(w.Now)
+	if requests.Episodes < minEpisodes || float64(requests.Failed) < maxFailureRatio*float64(requests.All) {
+		return healthy
+	}
+	f := w.Finding(model.Blind)
+	f.Part, f.For = "requests", min(f.For, maxBlindFor)
+	f.Value, f.Unit = float64(requests.Failed)/float64(requests.All), model.Ratio
+	f.Summary = fmt.Sprintf("%s of Thumper's requests to the management API fail: %d of %d in %s",
+		display.Value(f.Unit, f.Value), requests.Failed, requests.All, display.Duration(span))
+	f.Cause = "A proxy or a node fails some of the time. Thumper repeats the requests, but alerts can be late."
+	f.Fix = "Look at the log of the proxy or load balancer, and at each node behind it."
+	return breach(f)
 }
 
 // vhostBlind reports a vhost whose queues the broker hides. That is not the same as an empty vhost.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 	"github.com/thumper/thumper/test/sim"
 )
 
@@ -23,8 +24,10 @@ func TestClusterUnseenForAMinuteIsCriticalAndResolvesNothing(t *testing.T) {
 			s.RunFor(time.Minute)
 			s.DLQ.Ready = 0
 			lose(s)
-			f := s.ExpectFiring(model.Blind, "cannot see the cluster")
-			if f.Severity != model.Critical || f.Owner != "platform" || s.Loop.Report().Up {
+			f := blindFor(s, "platform")
+			rig.WantText(t, f.Summary, "cannot see the cluster")
+			rig.Want(t, "the queues' owner", blindFor(s, "payments").Severity, model.Warning)
+			if f.Severity != model.Critical || s.Loop.Report().Up {
 				t.Errorf("got %+v", f)
 			}
 			s.ExpectFiringUnknown(model.DeadLetters)

@@ -38,3 +38,13 @@ func TestOneSlowConfirmIsHealthy(t *testing.T) {
 	s.RunFor(10 * time.Minute)
 	s.ExpectQuiet(model.ConfirmLatency)
 }
+
+func TestABrokerThatFreezesDoesNotEndSlowConfirms(t *testing.T) {
+	s := sim.NewWithApp(t, "tier: critical")
+	s.AppPublishes(confirms(90, 10))
+	s.RunFor(time.Minute)
+	s.SweepProblem, s.Activity = sim.Refused, model.Activity{}
+	s.RunFor(10 * time.Minute)
+	s.ExpectFiringUnknown(model.ConfirmLatency)
+	s.ExpectNoRecovery()
+}

@@ -16,7 +16,7 @@ const minFailures = 5
 // consumerErrors reports that an app fails too large a share of a queue's messages.
 func consumerErrors(q *window.Queue) verdict {
 	if q.Role == model.DeadLetterRole {
-		return healthy
+		return clearlyHealthy
 	}
 	failed := func(c model.Consuming) float64 { return c.Failed }
 	return overRatio(q, model.ConsumerErrors, q.Contract.MaxErrorRatio, failed, func(f *model.Finding, c model.Consuming) {
@@ -39,7 +39,7 @@ func overRatio(q *window.Queue, rule model.Rule, limit model.Maybe[float64], cou
 	explain func(*model.Finding, model.Consuming),
 ) verdict {
 	if !limit.Known {
-		return healthy
+		return clearlyHealthy
 	}
 	return eachApp(q, func(a *window.App, c *window.Consumption) verdict {
 		sum, span := c.Sum(q.Window.Now)
@@ -48,7 +48,7 @@ func overRatio(q *window.Queue, rule model.Rule, limit model.Maybe[float64], cou
 			return healthy
 		}
 		if sum.Handled < window.MinTraffic || n < minFailures {
-			return healthyIf(a.Watched >= window.Recent) // after a restart or a gap, a low count may only mean a short window
+			return healthy
 		}
 		f := q.Finding(rule)
 		f.Part, f.Value, f.Limit, f.Unit = a.Name, min(n/sum.Handled, 1), limit, model.Ratio

@@ -18,9 +18,10 @@ const heldFor = 30 * time.Second
 // deadLetters reports failed messages: in a DLQ, passing through one, or held because there is no route.
 func deadLetters(q *window.Queue) verdict {
 	if !q.Contract.MaxDeadLetters.Known || q.Role == model.StreamRole {
-		return healthy
+		return clearlyHealthy
 	}
 	v := heldDeadLetters(q)
+	v.certain = true
 	if q.Role == model.DeadLetterRole {
 		return v.and(inDeadLetterQueue(q))
 	}
@@ -34,7 +35,7 @@ func deadLetters(q *window.Queue) verdict {
 
 func inDeadLetterQueue(q *window.Queue) verdict {
 	if q.HoldsMessages() {
-		return healthy
+		return clearlyHealthy
 	}
 	d := q.DeadLetters()
 	count, limit := max(d.Depth, d.Drained, d.Tapped), q.Contract.MaxDeadLetters.Value
@@ -47,7 +48,7 @@ func inDeadLetterQueue(q *window.Queue) verdict {
 		count, d.Drained = min(q.Tap.Missed, d.Depth)+window.CountDeaths(deaths), 0
 	}
 	if count <= limit {
-		return healthyIf(d.Known)
+		return verdict{unknown: !d.Known, certain: !d.Draining}
 	}
 	where := " reached " + q.ID.Name
 	if d.Drained > d.Depth {
@@ -69,7 +70,7 @@ func inSharedQueue(q, dlq *window.Queue) verdict {
 	d := dlq.DeadLetters()
 	count := min(window.CountDeaths(deaths), max(d.Depth, d.Drained, d.Tapped))
 	if count <= q.Contract.MaxDeadLetters.Value {
-		return healthyIf(d.Known || len(deaths) == 0)
+		return verdict{unknown: !d.Known && len(deaths) > 0, certain: !d.Draining || len(deaths) == 0}
 	}
 	return deadLetterBreach(q, dlq, count, " reached "+dlq.ID.Name, deaths)
 }

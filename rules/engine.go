@@ -1,7 +1,9 @@
 package rules
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules/audit"
@@ -46,25 +48,46 @@ func Judge(w *window.Window, change window.Change, emit func(model.Judgement)) {
 	}
 	for _, a := range change.Apps {
 		j := model.Judgement{Subject: a.Subject(), Judged: model.AllRules, StaleAfter: a.Source.StaleAfter()}
-		run(&j, appRules, a, a.Contract.Disable)
+		run(e, &j, appRules, a, &a.Validity, a.Contract.Disable)
 		emit(j)
 	}
 }
 
 // run adds the verdicts on one thing to j, and returns the rules that were unknown.
-func run[T any](j *model.Judgement, rules []rule[T], thing T, skipped model.RuleSet) (unknown model.RuleSet) {
+// input is the validity of the thing's data.
+func run[T any](
+	e engine, j *model.Judgement, rules []rule[T], thing T, input *window.Validity, skipped model.RuleSet,
+) (unknown model.RuleSet) {
 	wanted := j.Judged &^ skipped
 	for _, r := range rules {
-		if wanted.Has(r.name) {
-			v := r.judge(thing)
-			j.Breaches = append(j.Breaches, v.breaches...)
-			if v.unknown {
-				unknown |= model.Rules(r.name)
+		if !wanted.Has(r.name) {
+			continue
+		}
+		v := r.judge(thing)
+		for _, f := range v.breaches {
+			if e.Since(input.ValidSince) < e.Lag() { // after a break, the first numbers may be from before it
+				f.Overdue = 0
+			}
+			j.Breaches = append(j.Breaches, f)
+		}
+		if v.unknown {
+			unknown |= model.Rules(r.name)
+		} else if r.lookback != current && !v.certain {
+			since := cmp.Or(v.input, input).ValidSince
+			if e.Since(since) < r.lookback {
+				markPartial(j, model.Rules(r.name), since)
 			}
 		}
 	}
 	j.Unknown |= unknown
 	return unknown
+}
+
+func markPartial(j *model.Judgement, rules model.RuleSet, validSince time.Time) {
+	j.Partial |= rules
+	if validSince.After(j.ValidSince) {
+		j.ValidSince = validSince
+	}
 }
 
 func (e engine) judgement(subject model.Subject, rules model.RuleSet) model.Judgement {
@@ -73,7 +96,7 @@ func (e engine) judgement(subject model.Subject, rules model.RuleSet) model.Judg
 
 func (e engine) emit(j model.Judgement) {
 	if e.unknownCounts != nil {
-		for r := range j.Unknown.All() {
+		for r := range (j.Unknown | j.Partial).All() {
 			e.unknownCounts[r]++
 		}
 	}
@@ -103,11 +126,11 @@ func (e engine) audit() {
 
 func (e engine) sweep() {
 	e.Unknown, e.unknownCounts = e.AuditUnknown, &e.Unknown
-	e.cluster()
+	clear(e.Gaps)
 	e.nodes(model.AllRules)
 	for _, v := range e.Vhosts {
 		j := e.judgement(e.Subject(model.VhostSubject, v.Name), model.AllRules)
-		run(&j, vhostRules, v, e.Contracts.Defaults.Disable)
+		run(e, &j, vhostRules, v, &v.Validity, e.Contracts.Defaults.Disable)
 		e.emit(j)
 	}
 	for _, q := range e.Queues {
@@ -121,24 +144,25 @@ func (e engine) sweep() {
 		}
 		j := e.judgement(subject, model.AllRules)
 		if e.Sweep.Up && !e.Hidden(missing.ID.Vhost) {
-			run(&j, missingQueueRules, missing, missing.Contract.Disable)
+			run(e, &j, missingQueueRules, missing, &e.Validity, missing.Contract.Disable)
 		} else {
 			j.Unknown = sweepRules | model.AuditRules // the queue may still exist, and still be in breach
 		}
 		e.emit(j)
 	}
+	e.cluster() // last, because it reports the queues that could not be judged
 }
 
 func (e engine) cluster() {
 	j := e.judgement(e.Subject(model.ClusterSubject, e.Cluster.Name), model.AllRules)
-	run(&j, clusterRules, e.Window, e.Contracts.Defaults.Disable)
+	run(e, &j, clusterRules, e.Window, &e.Validity, e.Contracts.Defaults.Disable)
 	e.emit(j)
 }
 
 func (e engine) nodes(rules model.RuleSet) {
 	for _, n := range e.Nodes {
 		j := e.judgement(e.Subject(model.NodeSubject, n.Name), rules)
-		run(&j, nodeRules, n, e.Contracts.Defaults.Disable)
+		run(e, &j, nodeRules, n, &n.Validity, e.Contracts.Defaults.Disable)
 		e.emit(j)
 	}
 }
@@ -155,29 +179,21 @@ func (e engine) group(g *window.Group, rules model.RuleSet) {
 			}
 		}
 		j.Unknown |= postponed
-		q.Unknown = q.Unknown&^rules | postponed | run(&j, queueRules, q, q.Contract.Disable|postponed)
-	}
-	if topologyFailing {
-		keepUnresolvedUnknown(g, &j)
+		others := j.Partial
+		j.Partial = 0
+		unknown := postponed | run(e, &j, queueRules, q, &q.Validity, q.Contract.Disable|postponed)
+		if q.AwaitsTopology() && topologyFailing { // it is judged by its name and arguments alone
+			markPartial(&j, rules&topologyRules&^q.Contract.Disable, q.ValidSince)
+		}
+		q.Unknown = q.Unknown&^rules | unknown | j.Partial
+		j.Partial |= others
+		if rules == sweepRules {
+			q.RecordUnjudged(unjudged(q, unknown))
+		}
 	}
 	if g.Path != nil && rules == sweepRules {
 		j.Judged |= model.Rules(model.NoDeadLetterPath)
-		run(&j, pathRules, g, 0)
+		run(e, &j, pathRules, g, &e.Validity, 0)
 	}
 	e.emit(j)
-}
-
-// keepUnresolvedUnknown is for queues that are judged by their names and arguments, because there is no topology.
-// Such a verdict may raise a finding and end it again, but it may not end a finding that was raised with a topology.
-func keepUnresolvedUnknown(g *window.Group, j *model.Judgement) {
-	for _, q := range g.Queues {
-		if !q.AwaitsTopology() {
-			continue
-		}
-		for i := range j.Breaches {
-			q.BreachedUnresolved |= model.Rules(j.Breaches[i].Rule)
-		}
-		uncertain := j.Judged & topologyRules &^ q.BreachedUnresolved &^ q.Contract.Disable
-		j.Unknown, q.Unknown = j.Unknown|uncertain, q.Unknown|uncertain
-	}
 }

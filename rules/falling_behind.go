@@ -24,13 +24,14 @@ func fallingBehind(q *window.Queue) verdict {
 	limited := c.MaxWait > 0 || c.MaxReady.Known || length.Known && !q.BestEffort()
 	switch {
 	case !limited || !q.MustBeConsumed() || q.Stats.Ready.Is(0) || q.Stats.Consumers.Is(0):
-		return healthy
-	case !q.Stats.Counters.Known:
+		return clearlyHealthy
+	case !q.Counted():
 		return unknown
 	}
-	growing := q.Sustained(growthSpan, growthMinutes, func(d window.Delta) bool { return d.Ready > 0 && d.Completed > 0 })
-	if !growing.Value {
-		return healthyIf(growing.Known)
+	growing := func(f window.Flow) bool { return f.ReadyGrowth > 0 && f.Completed > 0 }
+	always, refuted := q.Sustained(growthSpan, growthMinutes, growing)
+	if !always {
+		return verdict{certain: refuted}
 	}
 	soonest, limit := forecastSpan, ""
 	forecast := func(name string, left, growth float64) {
@@ -38,14 +39,14 @@ func fallingBehind(q *window.Queue) verdict {
 			soonest, limit = time.Duration(left/growth*float64(growthSpan)), name
 		}
 	}
-	ready, growth := q.Stats.Ready.Value, q.DeltaOver(growthSpan).Ready
+	ready, growth := q.Stats.Ready.Value, q.Flow(growthSpan).ReadyGrowth
 	if c.MaxReady.Known {
 		forecast("max_ready of "+number(c.MaxReady.Value), float64(c.MaxReady.Value-ready), float64(growth))
 	}
 	if length.Known {
 		forecast("its length limit of "+number(length.Value), float64(length.Value-ready), float64(growth))
 	}
-	if c.MaxWait > 0 && !q.Wait.AtLeast {
+	if c.MaxWait > 0 && !q.Wait.AtLeast() {
 		waited, before := float64(q.Latest.Wait), float64(q.Ago(growthSpan).Wait)
 		forecast("max_wait of "+display.Duration(c.MaxWait), c.MaxWait.Seconds()-waited, waited-before)
 	}

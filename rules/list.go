@@ -14,68 +14,65 @@ import (
 type rule[T any] struct {
 	name  model.Rule
 	judge func(T) verdict
+	// lookback is how far back it looks. Until its input has been valid for that long, healthy only means "so far".
+	lookback time.Duration
 }
+
+// current is the lookback of a rule that needs no history, or whose clock survives every break.
+const current = 0
 
 var queueRules = []rule[*window.Queue]{
-	{model.Backlog, backlog},
-	{model.Unacked, unacked},
-	{model.Wait, wait},
-	{model.NoConsumers, noConsumers},
-	{model.Stalled, stalled},
-	{model.FallingBehind, fallingBehind},
-	{model.DeadLetters, deadLetters},
-	{model.RedeliveryLoop, redeliveryLoop},
-	{model.RetryStorm, retryStorm},
-	{model.QueueFull, queueFull},
-	{model.BindingLost, bindingLost},
-	{model.QueueDown, queueDown},
-	{model.LinkDown, queueLinkDown},
-	{model.SilentPublisher, silentPublisher},
-	{model.Unroutable, queueUnroutable},
-	{model.ConsumerErrors, consumerErrors},
-	{model.Retries, retries},
-	{model.EarlyAck, earlyAck},
+	{model.Backlog, backlog, current},
+	{model.Unacked, unacked, current},
+	{model.Wait, wait, current},
+	{model.NoConsumers, noConsumers, current},
+	{model.Stalled, stalled, current},
+	{model.FallingBehind, fallingBehind, growthSpan},
+	{model.DeadLetters, deadLetters, window.Recent},
+	{model.RedeliveryLoop, redeliveryLoop, loopSpan},
+	{model.RetryStorm, retryStorm, loopSpan},
+	{model.QueueFull, queueFull, current},
+	{model.BindingLost, bindingLost, current},
+	{model.QueueDown, queueDown, current},
+	{model.LinkDown, queueLinkDown, current},
+	{model.SilentPublisher, silentPublisher, current},
+	{model.Unroutable, queueUnroutable, current},
+	{model.ConsumerErrors, consumerErrors, window.Recent},
+	{model.Retries, retries, window.Recent},
+	{model.EarlyAck, earlyAck, current},
 }
 
-var missingQueueRules = []rule[window.MissingQueue]{{model.QueueMissing, queueMissing}}
+var missingQueueRules = []rule[window.MissingQueue]{{model.QueueMissing, queueMissing, current}}
 
 // pathRules are for a group with a dead-letter path that has worked before.
-var pathRules = []rule[*window.Group]{{model.NoDeadLetterPath, brokenPath}}
+var pathRules = []rule[*window.Group]{{model.NoDeadLetterPath, brokenPath, current}}
 
 var nodeRules = []rule[*window.Node]{
-	{model.MemoryAlarm, memoryAlarm},
-	{model.DiskAlarm, diskAlarm},
-	{model.Headroom, headroom},
-	{model.NodeDown, nodeDown},
+	{model.MemoryAlarm, memoryAlarm, current},
+	{model.DiskAlarm, diskAlarm, current},
+	{model.Headroom, headroom, (window.TrendMinutes + 1) * time.Minute},
+	{model.NodeDown, nodeDown, current},
 }
 
 var vhostRules = []rule[*window.Vhost]{
-	{model.Blind, vhostBlind},
-	{model.Unroutable, vhostUnroutable},
-	{model.LinkDown, vhostLinkDown},
+	{model.Blind, vhostBlind, current},
+	{model.Unroutable, vhostUnroutable, window.Recent},
+	{model.LinkDown, vhostLinkDown, current},
 }
 
 var clusterRules = []rule[*window.Window]{
-	{model.Blind, clusterBlind},
-	{model.Partition, partition},
-	{model.BlockedConnections, blockedConnections},
-	{model.ConnectionChurn, connectionChurn},
+	{model.Blind, clusterBlind, current},
+	{model.Blind, unjudgedLimits, maxUnjudged},
+	{model.Partition, partition, current},
+	{model.BlockedConnections, blockedConnections, current},
+	{model.ConnectionChurn, connectionChurn, window.ConnectionBuckets * window.BucketWidth},
 }
 
 var appRules = []rule[*window.App]{
-	{model.Blind, appBlind},
-	{model.ConfirmLatency, confirmLatency},
-	{model.PublishFailures, publishFailures},
-	{model.Unroutable, appUnroutable},
-}
-
-// Lookback lists the rules that count over a period, and whose counts are lost in a restart.
-// Until a new process has watched for that long, a healthy verdict only means "none so far".
-var Lookback = map[model.Rule]time.Duration{
-	model.Unroutable: window.Recent, model.PublishFailures: window.Recent,
-	model.ConfirmLatency: window.Recent, model.ConsumerErrors: window.Recent, model.Retries: window.Recent,
-	model.ConnectionChurn: window.ConnectionBuckets * window.BucketWidth,
-	model.Headroom:        (window.TrendMinutes + 1) * time.Minute,
+	{model.Blind, appBlind, current},
+	{model.ConfirmLatency, confirmLatency, window.Recent},
+	{model.PublishFailures, publishFailures, window.Recent},
+	{model.Unroutable, appUnroutable, window.Recent},
 }
 
 var (
@@ -83,6 +80,8 @@ var (
 	probeRules = model.Rules(model.Backlog, model.DeadLetters)
 	tapRules   = model.Rules(model.DeadLetters)
 	alarmRules = model.Rules(model.MemoryAlarm, model.DiskAlarm)
+	// limitRules judge a limit of the contract. It is a gap in coverage if one of them stays unknown.
+	limitRules = sweepRules &^ model.ClientRules &^ model.Rules(model.LinkDown, model.BindingLost, model.QueueMissing)
 	// topologyRules depend on bindings and policies.
 	topologyRules = model.Rules(model.DeadLetters, model.RetryStorm, model.QueueFull, model.Unroutable)
 )

@@ -6,31 +6,36 @@ import (
 	"github.com/thumper/thumper/rules/window"
 )
 
-// noConsumers reports fewer consumers than the contract asks for.
-// If the contract has no number, it reports that there are none while messages wait.
+// noConsumers reports work that waits while nobody takes any, or fewer consumers than the contract asks for.
 func noConsumers(q *window.Queue) verdict {
 	c, minimum := q.Contract, q.Limits().Consumers
 	if !minimum.Known && (!q.MustBeConsumed() || c.OnDemand || q.BestEffort()) {
 		return healthy
 	}
-	consumers, ready := q.Consumers(), q.Ready()
-	switch {
-	case consumers.Known && consumers.Value >= minimum.Or(1), ready.Is(0) && (!minimum.Known || c.OnDemand):
-		return healthy
-	case !consumers.Known || !ready.Known:
-		return unknown
-	case !minimum.Known && q.Completing: // a client polls it with basic.get
-		return healthy
-	}
-	attached := "no consumers"
-	if minimum.Known {
-		attached = display.Plural(consumers.Value, "consumer") + " of the " + number(minimum.Value) + " it needs"
+	consumers, ready, d := q.Consumers(), q.Ready(), diagnose(q)
+	tooFew := consumers.Known && consumers.Value < minimum.Value && (ready.Value > 0 || !c.OnDemand)
+	if !tooFew && !d.is(model.NoConsumers) {
+		needsNone := ready.Is(0) && (!minimum.Known || c.OnDemand)
+		return healthyIf(q.Stats.Depth().Known && (consumers.Known || needsNone) || minimum.Is(0))
 	}
 	f := q.Finding(model.NoConsumers)
 	f.Value, f.Unit, f.Trend = float64(ready.Value), model.Messages, q.Trend(float64(ready.Value), readyOf)
+	if d.is(model.NoConsumers) {
+		f.Overdue = d.overdue
+	}
+	attached := "no consumers"
+	if tooFew {
+		attached = display.Plural(consumers.Value, "consumer") + " of the " + number(minimum.Value) + " it needs"
+	} else if q.Progress.AbsentSince.IsZero() {
+		attached = "consumers are back but have completed nothing yet"
+	}
 	f.Summary = attached + ", and " + messages(ready.Value) + " waiting"
-	f.Cause = "The consumers stopped, or lost their channel and did not subscribe again."
-	if !q.HadConsumers {
+	switch {
+	case q.Periodic && !tooFew:
+		f.Cause = "Its consumers come only now and then, and have not come within max_wait."
+	case q.HadConsumers:
+		f.Cause = "The consumers stopped, or lost their channel and did not subscribe again."
+	default:
 		f.Cause = "No consumer has been attached since Thumper began to watch."
 	}
 	f.Fix = "Start the consumers. If they are running, look in their logs for a closed channel."

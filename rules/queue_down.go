@@ -35,6 +35,10 @@ func queueDown(q *window.Queue) verdict {
 		f.Summary = "the queue is " + s.State + unusable
 		f.Cause = "The node that holds it is down, or its process crashed."
 		f.Fix = "Bring the node back, or look in its log for the crash."
+		if s.State == model.Unresponsive {
+			f.Cause, f.Fix = "Its process is blocked or overloaded.",
+				"Look at the node's log and load. If it lasts, restart the node."
+		}
 		if host := q.Window.Nodes[s.Node]; host != nil && host.Drained {
 			capAtWarning(&f) // this is planned maintenance
 		}

@@ -59,3 +59,11 @@ func TestQueueThatIsDownFiresAlthoughTheTopologyLeavesItOut(t *testing.T) {
 	s.RunFor(time.Minute)
 	s.ExpectFiring(model.QueueDown, "is down")
 }
+
+func TestAQueueThatDoesNotAnswerIsDown(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	s.Orders.Override = func(stats *model.QueueStats) { *stats = model.QueueStats{State: model.Unresponsive} }
+	s.RunFor(10 * time.Minute)
+	s.ExpectFiring(model.QueueDown, "not answering")
+	s.ExpectNoFinding(model.Blind)
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 	"github.com/thumper/thumper/test/sim"
 )
 
@@ -30,5 +31,20 @@ func TestHalfFullQueueAndOneMeantToBeFullAreHealthy(t *testing.T) {
 		s.Orders.Arguments.MaxLength, s.Orders.Ready = model.Some[int64](100), ready
 		s.RunFor(5 * time.Minute)
 		s.ExpectQuiet(model.QueueFull)
+	}
+}
+
+func TestAFullQueueKeepsSayingThatMessagesAreDropped(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	s.Orders.Arguments = &model.Settings{MaxLength: model.Some[int64](100)}
+	flood := func() {
+		s.Orders.Publish(3)
+		s.Orders.Ready = min(s.Orders.Ready, 100)
+		s.Orders.Work(int64(s.Seconds % 3))
+	}
+	s.RunFor(3*time.Minute, flood)
+	for range 20 {
+		s.RunFor(5*time.Second, flood)
+		rig.WantText(t, s.ExpectFiring(model.QueueFull).Cause, "the rest is dropped")
 	}
 }

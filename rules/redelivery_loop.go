@@ -22,28 +22,50 @@ func mostlyRepeats(repeats, useful int64) bool {
 	return repeats >= minRepeats && repeats > repeatFactor*useful
 }
 
-// redeliveryLoop reports messages that are requeued again and again.
+// redeliveryLoop reports messages that come back again and again: with nothing completed, or with little.
 func redeliveryLoop(q *window.Queue) verdict {
 	switch {
-	case !q.MustBeConsumed() || q.BestEffort() || q.Stats.Depth().Is(0):
-		return healthy
-	case !q.Stats.Counters.Known:
-		return unknown
+	case !q.MustBeConsumed() || q.Stats.Depth().Is(0):
+		return clearlyHealthy
+	case !q.Counted():
+		return verdict{unknown: !q.BestEffort(), certain: true}
 	}
-	repeating := func(d window.Delta) bool { return mostlyRepeats(d.Redelivered, d.Completed) }
-	loops := q.Sustained(loopSpan, loopSteps, repeating)
-	if !loops.Value {
-		return healthyIf(loops.Known)
+	d, p := diagnose(q), &q.Progress
+	if d.is(model.RedeliveryLoop) {
+		f := stuckFinding(q, d)
+		f.Summary = fmt.Sprintf("nothing completed for %s, and %s came back",
+			display.Duration(p.Stuck), messages(p.Redelivered))
+		return explainLoop(q, f)
 	}
-	d := q.DeltaOver(loopSpan)
-	if d.Redelivered < minRepeats*q.Stats.Unacked.Value { // too few for the same messages to have come back repeatedly
+	repeating := func(f window.Flow) bool { return mostlyRepeats(f.Redelivered, f.Completed) }
+	always, refuted := q.Sustained(loopSpan, loopSteps, repeating)
+	if !always || q.BestEffort() {
+		return verdict{certain: refuted || q.BestEffort()}
+	}
+	flow := q.Flow(loopSpan)
+	if flow.Redelivered < minRepeats*q.Stats.Unacked.Value { // too few for the same messages to have come back repeatedly
 		return healthy
 	}
 	f := q.Finding(model.RedeliveryLoop)
-	f.Value, f.Unit = float64(d.Redelivered), model.Messages
+	f.Value, f.Unit = float64(flow.Redelivered), model.Messages
 	f.Summary = fmt.Sprintf("%s redeliveries in %s, and only %s completed",
-		number(d.Redelivered), display.Duration(loopSpan), number(d.Completed))
+		number(flow.Redelivered), display.Duration(loopSpan), number(flow.Completed))
+	return explainLoop(q, f)
+}
+
+// minReturns is how often consumers must have come back before that has a period.
+const minReturns = 2
+
+func explainLoop(q *window.Queue, f model.Finding) verdict {
+	p := &q.Progress
 	f.Cause = "A consumer requeues a message that it can never handle, or crashes on it."
 	f.Fix = "Reject it without requeue so that it is dead-lettered. On a quorum queue, a delivery limit does that for you."
+	if p.Returns >= minReturns {
+		period := p.Returned.Sub(p.FirstReturn) / time.Duration(p.Returns-1)
+		f.Cause = "A crash loop: the consumer reconnects about every " + display.Duration(period) + " and acks nothing."
+		f.Fix = "Look at why the consumer exits. If one message causes it, reject that without requeue."
+	} else if p.Stuck >= loopSpan {
+		f.Cause = "Every delivery is failing. " + f.Cause
+	}
 	return breach(f)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 	"github.com/thumper/thumper/test/sim"
 )
 
@@ -51,4 +52,47 @@ func TestQueueFedOnlyThroughADelayQueueIsNotARetryStorm(t *testing.T) {
 		s.Orders.Work(1000)
 	})
 	s.ExpectQuiet(model.RetryStorm)
+}
+
+func TestASteadyLoopFiresOnTimeWhateverTheRetryQueueHolds(t *testing.T) {
+	s, retry := retrying(t)
+	retry.Ready = 4
+	s.RunFor(100*time.Second, func() {
+		if s.Seconds%5 == 0 {
+			s.Orders.Ready, retry.Ready = s.Orders.Ready+retry.Ready, 0
+		} else {
+			s.Orders.RejectInto(retry, 1000)
+		}
+	})
+	s.ExpectFiring(model.RetryStorm)
+}
+
+func TestDelayedAndDirectTrafficIsNotARetryStorm(t *testing.T) {
+	s, delay := retrying(t)
+	s.RunFor(10*time.Minute, func() {
+		due := delay.Ready / 3
+		delay.Ready, s.Orders.Ready = delay.Ready-due, s.Orders.Ready+due
+		delay.Publish(10)
+		s.Orders.Publish(1)
+		s.Orders.Work(1000)
+	})
+	s.ExpectQuiet(model.RetryStorm)
+}
+
+func TestARetryQueueFromWhichNothingLeavesIsAWarning(t *testing.T) {
+	for _, blocked := range []bool{true, false} {
+		s, retry := retrying(t)
+		retry.Arguments.MessageTTL, retry.Ready = model.Count{}, 30
+		s.RunFor(2*time.Minute, func() {
+			retry.Publish(1)
+			if !blocked {
+				retry.Ready--
+			}
+		})
+		if blocked {
+			rig.Want(t, "severity", s.ExpectFiring(model.Wait, "none has left").Severity, model.Warning)
+		} else {
+			s.ExpectQuiet(model.Wait)
+		}
+	}
 }

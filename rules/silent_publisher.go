@@ -12,8 +12,10 @@ func silentPublisher(q *window.Queue) verdict {
 	switch {
 	case limit == 0 || q.Role == model.RetryRole || q.Role == model.DeadLetterRole:
 		return healthy
-	case !q.Stats.Counters.Known || q.Silent <= limit:
-		return healthyIf(q.Stats.Counters.Known)
+	case !q.Counted() || q.Silent <= limit:
+		return healthyIf(q.Counted())
+	case q.ArrivalsUnseen():
+		return unknown
 	}
 	f := durationFinding(q, model.SilentPublisher, q.Silent, limit)
 	f.Summary = "nothing published for " + display.Duration(q.Silent) + ", over the limit of " + display.Duration(limit)

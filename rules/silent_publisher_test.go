@@ -25,3 +25,18 @@ func TestRarePublishesAreHealthy(t *testing.T) {
 	}
 	s.ExpectQuiet(model.SilentPublisher)
 }
+
+func TestPublishersThatTheBrokerDoesNotCountAreSeenByWhatArrives(t *testing.T) {
+	s := sim.New(t, "max_silence: 1m")
+	s.RunFor(10*time.Minute, func() { s.Orders.Ready++; s.Orders.Work(1) })
+	s.ExpectQuiet(model.SilentPublisher)
+	s.RunFor(4 * time.Minute)
+	s.ExpectFiring(model.SilentPublisher)
+}
+
+func TestSilenceIsUnknownIfNeitherPublishersNorConsumersAreCounted(t *testing.T) {
+	s := sim.New(t, "max_silence: 1m")
+	s.Clients.Consumers = []model.Consumer{{Queue: sim.ID("orders")}}
+	s.RunFor(10 * time.Minute)
+	s.ExpectUnknown(model.SilentPublisher)
+}

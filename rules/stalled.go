@@ -2,44 +2,55 @@ package rules
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules/window"
 )
 
-// stalled reports that consumers have had work for too long and finished none.
+// stalled reports that a queue has had work for too long and completed none.
 // Depth alone proves nothing: a batch queue is deep and healthy.
 func stalled(q *window.Queue) verdict {
-	limit, s := q.Contract.MaxProcessing, &q.Stats
+	limit, s, d := q.Contract.MaxProcessing, &q.Stats, diagnose(q)
 	switch {
-	case limit == 0 || !q.MustBeConsumed() || s.Depth().Is(0) || s.Consumers.Is(0):
+	case limit == 0 || !q.MustBeConsumed() || s.Depth().Is(0) || d.found && !d.is(model.Stalled):
 		return healthy
-	case !s.Counters.Known || !s.Consumers.Known || q.UncountedConsumers:
+	case !q.Counted() || !q.Consumers().Known:
+		return healthyIf(q.Consumers().Is(0) && s.Unacked.Is(0))
+	case !d.found && q.Progress.Stuck > limit && !provable(q):
 		return unknown
-	case q.Stall.Length <= limit:
-		return stalledChannel(q)
-	case q.Stall.Rejecting > 0:
-		return unknown
-	case len(redeliveryLoop(q).breaches) > 0 && !q.Contract.Disable.Has(model.RedeliveryLoop):
-		return healthy // that rule is more specific
+	case !d.found:
+		return stalledPart(q)
 	}
-	summary := fmt.Sprintf("nothing completed for %s, with %s attached, %s unacknowledged and %s ready",
-		display.Duration(q.Stall.Length), display.Plural(s.Consumers.Value, "consumer"),
-		number(s.Unacked.Value), number(s.Ready.Value))
+	f, stuck := stuckFinding(q, d), display.Duration(q.Progress.Stuck)
+	f.Summary = fmt.Sprintf("nothing completed for %s, with %s attached, %s unacknowledged and %s ready", stuck,
+		display.Plural(q.Consumers().Value, "consumer"), number(s.Unacked.Value), number(s.Ready.Value))
 	if len(q.Channels()) > 0 {
-		summary += "; channel " + channelNames(q.Channels())
+		f.Summary += "; channel " + channelNames(q.Channels())
 	}
-	return stallBreach(q, q.Stall.Length, summary)
+	explainHang(q, &f)
+	// A consumer that hangs cannot have taken many more messages than it holds.
+	firstDeliveries := q.Progress.Delivered - q.Progress.Redelivered
+	if q.Uncounted {
+		f.Summary = fmt.Sprintf("the depth has not fallen for %s, with %s unacknowledged and %s ready",
+			stuck, number(s.Unacked.Value), number(s.Ready.Value))
+		f.Cause += " This rests on the depth alone: the broker does not count what these consumers do."
+	} else if firstDeliveries > 2*s.Unacked.Value && q.ProvenUnfinished(q.Flow(q.Progress.Stuck)) > 0 {
+		f.Cause, f.Command = "Every delivery is failing: the consumers reject all that they get.", ""
+		f.Fix = "Look at the consumers' logs, their last deployment, and what they depend on."
+	}
+	return breach(f)
 }
 
-// stalledChannel finds one consumer that hangs while the others continue to work.
-func stalledChannel(q *window.Queue) verdict {
-	hung := q.HoldingChannels(q.Contract.MaxProcessing)
+// stalledPart finds work that is stuck while other work is completed.
+func stalledPart(q *window.Queue) verdict {
+	limit := q.Contract.MaxProcessing
+	hung := q.HoldingChannels(limit)
 	switch {
-	case len(hung) == 0 || q.Stats.Unacked.Is(0):
+	case q.Stats.Unacked.Is(0):
 		return healthy
+	case len(hung) == 0:
+		return neverAcked(q)
 	case !q.Window.TopologySource.Up || q.Window.Clients == nil || hung[0].Stale:
 		return unknown
 	}
@@ -47,16 +58,38 @@ func stalledChannel(q *window.Queue) verdict {
 	for _, c := range hung {
 		held += c.Unacked
 	}
-	return stallBreach(q, hung[0].Holding, fmt.Sprintf("channel %s holds %s and has settled none for %s",
-		channelNames(hung), messages(held), display.Duration(hung[0].Holding)))
+	f := durationFinding(q, model.Stalled, hung[0].Holding, limit)
+	f.Summary = fmt.Sprintf("channel %s holds %s and has settled none for %s",
+		channelNames(hung), messages(held), display.Duration(hung[0].Holding))
+	explainHang(q, &f)
+	return breach(f)
 }
 
-func stallBreach(q *window.Queue, length time.Duration, summary string) verdict {
-	f := durationFinding(q, model.Stalled, length, q.Contract.MaxProcessing)
-	f.Summary = summary
+// neverAcked finds consumers that keep up with the queue, but leave some messages unacknowledged. That is
+// proven once they hold more messages than they were given in max_processing. A backlog in the
+// consumers' prefetch is different: it has messages waiting behind it, or it shrinks.
+func neverAcked(q *window.Queue) verdict {
+	span := q.Contract.MaxProcessing + q.Window.Lag()
+	if q.Stats.Ready.Value > 0 || q.Progress.Stuck > q.Window.Lag() || q.Uncounted {
+		return healthy
+	}
+	flow := q.Flow(span)
+	outlasting := q.Stats.Unacked.Value - flow.Delivered
+	shrinking := -flow.Growth > flow.Completed/2
+	if flow.Span < span || outlasting <= 0 || shrinking || flow.Completed <= flow.Growth {
+		return healthy
+	}
+	f := durationFinding(q, model.Stalled, q.Contract.MaxProcessing, q.Contract.MaxProcessing)
+	f.Summary = fmt.Sprintf("at least %s of the %s unacknowledged messages have been held for over %s",
+		number(outlasting), number(q.Stats.Unacked.Value), display.Duration(q.Contract.MaxProcessing))
+	explainHang(q, &f)
+	f.Cause = "A code path in the handler never acks, or consumers without a prefetch limit are falling behind."
+	return breach(f)
+}
+
+func explainHang(q *window.Queue, f *model.Finding) {
 	f.Cause = "A consumer hangs in its handler: a deadlock, a call with no timeout, or a code path that never acks."
 	f.Fix = "Take a thread dump of the consumer, then restart it; the broker requeues what it held. " +
 		"If jobs take this long, raise max_processing."
 	f.Command = rabbitmqctl(q, "list_consumers", "queue_name channel_pid consumer_tag prefetch_count")
-	return breach(f)
 }

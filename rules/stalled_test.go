@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 	"github.com/thumper/thumper/test/sim"
 )
 
@@ -34,11 +35,13 @@ func TestAutoAckConsumerIsNotStalled(t *testing.T) {
 	s.ExpectQuiet(model.Stalled)
 }
 
-func TestConsumerThatRejectsEverythingIsNotStalled(t *testing.T) {
+func TestConsumerThatRejectsAWholeBacklogIsStalledAndOneThatAlsoAcksIsNot(t *testing.T) {
 	s := sim.New(t, "tier: critical, disable: dead-letters")
 	s.Orders.Publish(20)
-	s.RunFor(10*time.Minute, func() { s.Orders.Publish(2); s.Orders.RejectInto(s.DLQ, 2) })
+	s.RunFor(10*time.Minute, func() { s.Orders.Publish(2); s.Orders.RejectInto(s.DLQ, 1); s.Orders.Work(1) })
 	s.ExpectQuiet(model.Stalled)
+	s.RunFor(2*time.Minute, func() { s.Orders.Publish(2); s.Orders.RejectInto(s.DLQ, 2) })
+	rig.WantText(t, s.ExpectFiring(model.Stalled).Cause, "Every delivery is failing")
 }
 
 func TestFortyMinuteJobWithinMaxProcessingIsNotStalled(t *testing.T) {
@@ -84,14 +87,16 @@ func TestSingleActiveConsumerWithOthersWaitingIsHealthy(t *testing.T) {
 	s.ExpectQuiet(model.Stalled)
 }
 
-func TestConsumersThatTheBrokerDoesNotCountAreUnknownNotStalled(t *testing.T) {
+func TestConsumersThatTheBrokerDoesNotCountAreJudgedByTheDepth(t *testing.T) {
 	s := sim.New(t, "tier: critical")
 	s.Orders.Override = func(stats *model.QueueStats) { stats.Counters.Value = model.Counters{} } // as with AMQP 1.0
 	s.Orders.Publish(30)
 	s.Orders.Deliver(10)
-	s.RunFor(10*time.Minute, func() { s.Orders.Publish(9); s.Orders.Work(9) })
-	s.ExpectUnknown(model.Stalled)
+	s.RunFor(4*time.Minute, func() { s.Orders.Publish(9); s.Orders.Work(int64(8 + s.Seconds/10%2*2)) })
+	s.ExpectQuiet(model.Stalled)
 	s.ExpectUnknown(model.Wait)
+	s.RunFor(100*time.Second, func() { s.Orders.Publish(1) })
+	rig.WantText(t, s.ExpectFiring(model.Stalled, "the depth has not fallen").Cause, "depth alone")
 }
 
 func TestHungChannelIsUnknownWhileItsNumbersAreAbsent(t *testing.T) {

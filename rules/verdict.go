@@ -16,11 +16,17 @@ import (
 type verdict struct {
 	unknown  bool
 	breaches []model.Finding
+	// certain means that the answer does not depend on the rule's lookback.
+	certain bool
+	// input, if set, is what the answer rests on, in place of the thing that was judged.
+	input *window.Validity
 }
 
 var (
 	healthy = verdict{}
 	unknown = verdict{unknown: true}
+	// clearlyHealthy is for a rule with a lookback, if it does not apply or the present numbers settle it.
+	clearlyHealthy = verdict{certain: true}
 )
 
 func breach(f model.Finding) verdict { return verdict{breaches: []model.Finding{f}} }
@@ -29,7 +35,12 @@ func breach(f model.Finding) verdict { return verdict{breaches: []model.Finding{
 func healthyIf(known bool) verdict { return verdict{unknown: !known} }
 
 func (v verdict) and(other verdict) verdict {
-	return verdict{unknown: v.unknown || other.unknown, breaches: append(v.breaches, other.breaches...)}
+	v.unknown, v.breaches = v.unknown || other.unknown, append(v.breaches, other.breaches...)
+	v.certain = v.certain && other.certain
+	if v.input == nil || other.input != nil && other.input.ValidSince.After(v.input.ValidSince) {
+		v.input = other.input
+	}
+	return v
 }
 
 // countFinding starts a finding about a number of messages.
@@ -117,12 +128,12 @@ func eachTarget(a *window.App, minPublishes float64, judge func(window.Target) v
 func eachApp(q *window.Queue, judge func(*window.App, *window.Consumption) verdict) verdict {
 	apps := q.Apps()
 	// An app that has not been scraped yet may be the one that consumes the queue.
-	v := verdict{unknown: len(apps) == 0 && q.Window.AnyAppUnknown && q.Stats.Consumers.Or(1) > 0}
+	v := verdict{unknown: len(apps) == 0 && q.Window.AnyAppUnknown && q.Stats.Consumers.Or(1) > 0, certain: true}
 	for _, a := range apps {
 		if a.Blind() {
 			v.unknown = true
 		} else {
-			v = v.and(judge(a, a.Consuming[q.ID]))
+			v = v.and(judge(a, a.Consuming[q.ID])).and(verdict{input: &a.Validity})
 		}
 	}
 	return v

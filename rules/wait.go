@@ -10,23 +10,48 @@ import (
 
 // wait reports that the oldest ready message has waited too long.
 func wait(q *window.Queue) verdict {
-	limit, age := q.Contract.MaxWait, q.Wait.Value
+	limit, age := q.Contract.MaxWait, q.Wait.Min
 	switch {
+	case limit > 0 && q.Role == model.RetryRole && !q.NeedsConsumers() && !q.HoldsMessages():
+		return retryWait(q)
 	case limit == 0 || !q.MustBeConsumed():
 		return healthy
-	case age <= limit:
-		return healthyIf(q.Wait.Known && !q.Wait.AtLeast)
-	case age-q.Wait.Margin <= limit:
-		return unknown
+	}
+	// Statistics that are updated rarely go on showing a message that has left.
+	slack := q.Window.Lag() - window.CounterLag
+	if !q.Wait.Known || age <= limit+slack {
+		return healthyIf(q.Wait.Known && q.Wait.Max <= limit+slack)
 	}
 	f := durationFinding(q, model.Wait, age, limit)
-	f.Trend = q.Trend(f.Value, func(s model.Sample) float32 { return s.Wait })
+	f.Trend, f.Overdue = q.Trend(f.Value, func(s model.Sample) float32 { return s.Wait }), age-limit-slack
 	waited := display.Duration(age)
-	if q.Wait.AtLeast {
+	if q.Wait.AtLeast() {
 		waited = "at least " + waited
 	}
-	f.Summary = fmt.Sprintf("the oldest of %s has waited %s, over the limit of %s",
-		display.Plural(q.Stats.Ready.Value, "ready message"), waited, display.Duration(limit))
+	oldest := display.Plural(q.Stats.Ready.Value, "ready message")
+	if q.Progress.Looping(q.Window.Now) {
+		oldest = messages(q.Stats.Depth().Value)
+	}
+	f.Summary = fmt.Sprintf("the oldest of %s has waited %s, over the limit of %s", oldest, waited,
+		display.Duration(limit))
 	f.Cause, f.Fix = explainBacklog(q)
+	return breach(f)
+}
+
+// retryWait reports a retry queue that only grows. Messages expire only at its head, so
+// one with a long TTL of its own holds up all behind it. A TTL on the queue bounds that.
+func retryWait(q *window.Queue) verdict {
+	limit, stuck, depth := q.Contract.MaxWait, q.Progress.Stuck, q.Stats.Depth()
+	if q.Effective.MessageTTL.Known || depth.Known && (stuck <= limit || depth.Value <= 1) {
+		return healthy
+	} else if !depth.Known {
+		return unknown
+	}
+	f := durationFinding(q, model.Wait, stuck, limit)
+	capAtWarning(&f)
+	f.Summary = fmt.Sprintf("%s holds %s, and none has left for %s", q.ID.Name, messages(depth.Value),
+		display.Duration(stuck))
+	f.Cause = "Messages expire only at the head of a queue, so one with a long TTL holds up all behind it."
+	f.Fix = "Use one retry queue for each delay, with the TTL on the queue. If such delays are intended, raise max_wait."
 	return breach(f)
 }

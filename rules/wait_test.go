@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 	"github.com/thumper/thumper/test/sim"
 )
 
@@ -36,7 +37,7 @@ func TestWaitOlderThanThumperIsAtLeastAndSurvivesARestart(t *testing.T) {
 	s.ExpectFiring(model.Wait, "at least 7m55s")
 	s.Restart()
 	s.RunFor(3 * time.Minute)
-	s.ExpectFiringUnknown(model.Wait)
+	s.ExpectFiring(model.Wait, "at least 11m25s")
 }
 
 // The true queue is a list of arrival times. The sweep sees its depth and its
@@ -107,8 +108,8 @@ func TestBurstJustBeforeEachSlowSweepHasNotWaitedSinceTheLast(t *testing.T) {
 		}
 		s.Orders.Work(50)
 	})
-	if len(s.Opened) > 0 {
-		t.Errorf("got %+v", s.Opened)
+	for subject := range s.Opened {
+		rig.Want(t, "an incident is only about the slow sweeps", subject.Kind, model.ClusterSubject)
 	}
 	s.RunFor(10*time.Minute, func() { s.Orders.Publish(20); s.Orders.Work(1) })
 	s.ExpectFiring(model.Wait)

@@ -62,7 +62,7 @@ func (s *subjectState) observe(now time.Time, j *model.Judgement) change {
 		switch {
 		case t.matched:
 			t.matched = false
-		case j.Unknown.Has(t.Rule):
+		case j.Unknown.Has(t.Rule), j.Partial.Has(t.Rule) && t.breachedAt.Before(j.ValidSince):
 			c |= t.observeUnknown()
 		case j.Judged.Has(t.Rule):
 			ended, changed := t.observeOK(now, j.StaleAfter)

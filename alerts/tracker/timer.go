@@ -1,7 +1,6 @@
 package tracker
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
@@ -20,26 +19,27 @@ const (
 // saveValuesPeriod is how often a finding is saved when only its numbers change.
 const saveValuesPeriod = time.Minute
 
+// maxBridgedGap is the longest time between two breaches that counts, although polls failed in it.
+const maxBridgedGap = time.Minute
+
 // Timer is a finding with the time for which it has been watched. That time counts
 // towards For while it is pending, and towards ResolveAfter while it is clearing.
 type Timer struct {
 	model.TrackedFinding
 	Watched time.Duration `json:"watched_ns,omitempty"`
 
-	// judgedAt is the time of the latest verdict. It is zero after an unknown verdict or a restart.
-	judgedAt time.Time
-	savedAt  time.Time
+	// judgedAt is the time of the latest verdict.
+	// breachedAt is that of the latest breach. Both are zero after a restart.
+	judgedAt, breachedAt time.Time
+	savedAt              time.Time
 	// matched marks the timers for which the current judgement has a breach.
 	matched bool
-	// hold is how long ok verdicts count as unknown, from the first one at heldSince. See HoldRestored.
-	hold      time.Duration
-	heldSince time.Time
 }
 
 func startTimer(now time.Time, f *model.Finding) *Timer {
-	tracked := model.TrackedFinding{Finding: *f, State: model.Pending, Since: now, Peak: f.Value}
-	t := &Timer{TrackedFinding: tracked, judgedAt: now, savedAt: now}
-	if f.For <= 0 {
+	tracked := model.TrackedFinding{Finding: *f, State: model.Pending, Since: now.Add(-f.Overdue), Peak: f.Value}
+	t := &Timer{TrackedFinding: tracked, judgedAt: now, breachedAt: now, savedAt: now}
+	if f.Overdue >= f.For {
 		t.fire()
 	}
 	return t
@@ -67,6 +67,9 @@ func (t *Timer) observeKnown(now time.Time, staleAfter time.Duration) (gap time.
 }
 
 func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.Duration) change {
+	if staleAfter > 0 {
+		staleAfter = max(staleAfter, maxBridgedGap)
+	}
 	gap, c := t.observeKnown(now, staleAfter)
 	if !sameContent(&t.Finding, f) {
 		c |= visible
@@ -74,7 +77,7 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 			c, t.savedAt = both, now
 		}
 	}
-	t.Finding, t.Peak, t.hold = *f, max(t.Peak, f.Value), 0
+	t.Finding, t.Peak, t.breachedAt = *f, max(t.Peak, f.Value), now
 	switch {
 	case t.Clearing:
 		t.Clearing, t.Watched = false, 0
@@ -83,7 +86,7 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 		return c
 	}
 	t.Watched += gap
-	if t.Watched >= t.For {
+	if max(t.Watched, f.Overdue) >= t.For {
 		t.fire()
 		return both
 	}
@@ -92,12 +95,6 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 
 // observeOK reports whether the finding has ended. The first ok verdict only starts the clearing.
 func (t *Timer) observeOK(now time.Time, staleAfter time.Duration) (ended bool, c change) {
-	if t.hold > 0 {
-		t.heldSince = cmp.Or(t.heldSince, now)
-		if now.Sub(t.heldSince) <= t.hold {
-			return false, t.observeUnknown()
-		}
-	}
 	gap, c := t.observeKnown(now, staleAfter)
 	switch {
 	case t.State == model.Pending:
@@ -117,6 +114,6 @@ func (t *Timer) observeUnknown() change {
 	if t.Unknown {
 		return 0
 	}
-	t.judgedAt, t.Unknown = time.Time{}, true
+	t.Unknown = true
 	return visible
 }

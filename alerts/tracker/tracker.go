@@ -84,18 +84,6 @@ func (t *Tracker) Restore(saved State) {
 	t.Fold()
 }
 
-// HoldRestored is called after New, for the rules that count over a period and lose their counts in a restart.
-// Their restored findings stay unknown until they breach again, or have been ok for the whole period.
-func (t *Tracker) HoldRestored(lookback map[model.Rule]time.Duration) {
-	for _, s := range t.subjects {
-		for _, timer := range s.timers {
-			if timer.breaching() {
-				timer.hold = lookback[timer.Rule]
-			}
-		}
-	}
-}
-
 // Observe takes one new observation of the rules in j.Judged.
 func (t *Tracker) Observe(now time.Time, j model.Judgement) {
 	t.now = now

@@ -44,7 +44,7 @@ func TestTimersCountOnlyWatchedTime(t *testing.T) {
 		{"for 0 fires at once, and still needs two oks", 0, "boo", "Fc-"},
 		{"one observation is never enough", time.Nanosecond, "bboo", "pFc-"},
 		{"a breach resets clearing", 10 * time.Second, "bbboobooo", "ppFccFcc-"},
-		{"unknown neither advances nor resets for", 10 * time.Second, "bb????bb", "pppppppF"},
+		{"unknown between two breaches counts", 10 * time.Second, "bb????bb", "ppppppFF"},
 		{"unknown neither advances nor resets resolve_after", 10 * time.Second, "bbboo???oo", "ppFcccccc-"},
 		{"a failed poll keeps an incident open", 0, "bLLLLLLb", "FFFFFFFF"},
 		{"a pending timer goes on after a restart", 10 * time.Second, "bbRbb", "ppppF"},

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/thumper/thumper/collector/management"

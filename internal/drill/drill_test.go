@@ -12,14 +12,13 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/thumper/thumper/topology"
-
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/drill"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/topology"
 )
 
 func TestMain(m *testing.M) { rig.Main(m) }

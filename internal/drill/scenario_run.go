@@ -9,15 +9,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/thumper/thumper/display"
-	"github.com/thumper/thumper/internal/broker"
-	"github.com/thumper/thumper/topology"
-
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	brokeramqp "github.com/thumper/thumper/collector/amqp"
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
+	"github.com/thumper/thumper/topology"
 )
 
 const (

@@ -34,9 +34,8 @@ type Loop struct {
 // NewLoop starts to watch the named cluster of cfg, from the state that the last process saved.
 func NewLoop(now time.Time, cfg *config.Config, cluster string, saved notify.Memory) *Loop {
 	l := &Loop{window: window.New(now, cluster, saved.Progress), tracker: tracker.New(saved.Tracker)}
-	l.tracker.HoldRestored(rules.Lookback)
-	l.window.RestoreSubjects(l.tracker.Subjects())
 	l.configure(cfg)
+	l.window.RestoreSubjects(l.tracker.Subjects())
 	return l
 }
 

@@ -15,10 +15,11 @@ const MinTraffic = 20
 // App is the state of one application.
 type App struct {
 	model.App
+	Validity
 	Window *Window
 	Source Source
-	// Watched is how long it has been scraped without a gap.
-	Watched time.Duration
+	// baseline means that the latest scrape was the first after a failure or a gap.
+	baseline bool
 	// known means that two scrapes in a row have succeeded, so we know which queues it consumes.
 	known  bool
 	Latest *model.Activity
@@ -35,7 +36,7 @@ type Consumption struct {
 }
 
 // Blind reports whether the app's activity is unknown. A first scrape only sets a baseline.
-func (a *App) Blind() bool { return !a.Source.Up || a.Watched == 0 }
+func (a *App) Blind() bool { return !a.Source.Up || a.baseline }
 
 // Subject names the app.
 func (a *App) Subject() model.Subject { return a.Window.Subject(model.AppSubject, a.Name) }
@@ -79,10 +80,11 @@ func (w *Window) observeApp(o *model.Observation) (changed []*App) {
 	if a == nil { // it was scraped just before a reload removed it
 		return nil
 	}
-	if watched := w.record(&a.Source, o); watched > 0 {
-		a.Watched, a.known = a.Watched+watched, true
-	} else {
-		a.Watched = 0
+	last := a.Source.LastSuccess
+	a.baseline = !w.record(&a.Source, o)
+	a.known = a.known || !a.baseline
+	if !last.IsZero() && w.Since(last) > a.Source.StaleAfter() {
+		a.invalidate(w.Now)
 	}
 	if o.Activity != nil {
 		a.Latest = o.Activity

@@ -21,8 +21,8 @@ type arrivals struct {
 	last time.Time
 	// draining means that a consumer has recently completed some of the arrivals.
 	draining bool
-	// restored means that the DLQ was draining in the last process, too recently to say that this has stopped.
-	restored bool
+	// drainedBefore means that the DLQ was draining when the last process ended.
+	drainedBefore bool
 
 	// liveDepth is the depth that a probe or a tap showed at liveAt. The sweep may not show it yet.
 	liveDepth int64
@@ -39,7 +39,9 @@ type DeadLetters struct {
 	// Drained counts the recent arrivals if a consumer has been taking them. Tapped counts those that a tap saw.
 	Drained, Tapped int64
 	Known           bool
-	LastArrival     time.Time
+	// Draining means that a consumer has recently taken some, so that an empty queue proves nothing.
+	Draining    bool
+	LastArrival time.Time
 }
 
 // DeadLetters combines the sweep, the probe and the tap.
@@ -51,7 +53,7 @@ func (q *Queue) DeadLetters() DeadLetters {
 		d.Tapped = sumRecent(q.Tap.recent, q.Window.Now)
 	}
 	if a := q.arrivals; a != nil {
-		d.Known, d.LastArrival = d.Known && !a.restored, a.last
+		d.LastArrival, d.Draining = a.last, a.draining
 		if a.balance != nil { // a probe does not count the messages that we hold, so it can only raise the depth
 			d.Depth = max(a.balance.depth(&q.Stats), q.Ready().Value)
 		}
@@ -106,8 +108,8 @@ func (q *Queue) observeArrivals() {
 	for _, b := range a.highs {
 		a.recent = max(a.recent, a.level-b.Value)
 	}
-	a.restored = a.restored && now.Sub(a.last) <= Recent
-	a.draining = a.restored || a.recent > 0 && sumRecent(a.consumed, now) > 0
+	a.drainedBefore = a.drainedBefore && now.Sub(a.last) <= Recent
+	a.draining = a.drainedBefore || a.recent > 0 && sumRecent(a.consumed, now) > 0
 	if q.Tap != nil && a.balance == nil {
 		q.Tap.reconcile(now, counts.depth, a.draining)
 	}

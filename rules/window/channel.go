@@ -33,7 +33,11 @@ func (w *Window) observeClients(clients *model.Clients) {
 	}
 	old := w.channels
 	w.channels, w.channelsOf = make(map[string]*Channel, len(old)), make(map[model.QueueID][]*Channel, len(w.channelsOf))
+	w.otherProtocol = map[model.QueueID]bool{}
 	for _, consumer := range clients.Consumers {
+		if consumer.Channel == "" {
+			w.otherProtocol[consumer.Queue] = true
+		}
 		if consumer.Channel == "" || consumer.Waiting || consumer.AckRequired.Is(false) {
 			continue
 		}
@@ -78,6 +82,12 @@ func (c *Channel) observe(seen *model.Channel, watched time.Duration) {
 	if c.Unacked > 0 && c.settled == before.settled && (before.Unacked > 0 || before.Holding > 0) {
 		c.Holding = before.Holding + watched
 	}
+}
+
+// ArrivalsUnseen reports whether messages can pass through the queue without changing any number:
+// no publish was ever counted, and a consumer uses a protocol that the broker does not count.
+func (q *Queue) ArrivalsUnseen() bool {
+	return q.counters.published.total == 0 && q.Role != model.StreamRole && q.Window.otherProtocol[q.ID]
 }
 
 // Channels are those that consume the queue with acknowledgements.

@@ -1,41 +1,38 @@
 package window
 
-// counter turns a broker's counter into one that never falls. A fall is either a reset or another node's value behind
-// a load balancer. The two look the same at first, so the high value is kept until the low one has repeated.
+// counter turns a broker's counter into one that never falls.
 type counter struct {
-	total, high, low int64
-	lowReadings      uint8
-	seen             bool
+	total int64
+	// last is the broker's latest value, and high its highest.
+	last, high int64
+	// lows counts the values in a row that were below high.
+	lows uint8
+	seen bool
 }
 
-// lowReadingsForReset is how many low readings in a row prove a reset.
-const lowReadingsForReset = 4
+// maxLows values in a row below the highest come from a reset, and not from another node.
+const maxLows = 4
 
-// observe returns the growth since the last value.
-func (c *counter) observe(value int64) (growth int64) {
+// observe returns the growth since the last value. A fall is a reset, or another node's value behind a load
+// balancer. So growth past the former high counts only from there, and reset is true at both changes.
+func (c *counter) observe(value int64) (growth int64, reset bool) {
 	switch {
 	case !c.seen:
-		c.seen, c.total, c.high = true, value, value
+		c.seen, c.total = true, value
+	case value < c.last:
+		reset = true
 	case value >= c.high:
-		growth, c.high, c.lowReadings = value-c.high, value, 0
+		growth, reset = value-c.high, c.last < c.high
 	default:
-		if c.lowReadings > 0 {
-			growth = max(value-c.low, 0)
-		}
-		c.low = value
-		c.lowReadings++
-		if c.lowReadings == lowReadingsForReset {
-			c.high, c.lowReadings = value, 0
-		}
+		growth = value - c.last
 	}
-	c.total += growth
-	return growth
+	c.total, c.last, c.high = c.total+growth, value, max(c.high, value)
+	c.lows++
+	if value == c.high || c.lows == maxLows {
+		c.high, c.lows = value, 0
+	}
+	return growth, reset
 }
 
 // Raw is the broker's latest value.
-func (c *counter) Raw() int64 {
-	if c.lowReadings > 0 {
-		return c.low
-	}
-	return c.high
-}
+func (c *counter) Raw() int64 { return c.last }

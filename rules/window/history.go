@@ -32,7 +32,7 @@ func (h History) add(previous, s model.Sample, offset int) History {
 		return append(h, s)
 	}
 	last, unchanged := h[len(h)-1], s
-	unchanged.At, unchanged.Wait = last.At, last.Wait
+	unchanged.At, unchanged.Wait, unchanged.UnseenSeconds = last.At, last.Wait, last.UnseenSeconds
 	if unchanged == last || s.At <= last.At {
 		return h
 	}
@@ -61,6 +61,7 @@ func (h History) thinned() History {
 				cheapest, minCost = i, cost
 			}
 		}
+		kept[cheapest+1].UnseenSeconds = max(kept[cheapest+1].UnseenSeconds, kept[cheapest].UnseenSeconds)
 		kept = slices.Delete(kept, cheapest, cheapest+1)
 	}
 	return kept
@@ -121,40 +122,6 @@ func (q *Queue) HistoryLength() time.Duration {
 // Ago estimates the numbers at that time before the latest sweep.
 func (q *Queue) Ago(d time.Duration) model.Sample {
 	return q.History.At(q.Latest.At - d.Milliseconds())
-}
-
-// Delta is how much a queue's numbers changed over a period.
-type Delta struct {
-	Ready, Published, Delivered, Completed, Redelivered int64
-}
-
-// DeltaOver returns the change over the last span, which the history must cover.
-func (q *Queue) DeltaOver(span time.Duration) Delta { return deltaBetween(q.Ago(span), q.Latest) }
-
-func deltaBetween(from, to model.Sample) Delta {
-	return Delta{
-		Ready:     int64(to.Ready) - int64(from.Ready),
-		Published: int64(to.Published - from.Published), Delivered: int64(to.Delivered - from.Delivered),
-		Completed: int64(to.Completed - from.Completed), Redelivered: int64(to.Redelivered - from.Redelivered),
-	}
-}
-
-// Sustained splits the last span into steps, and reports whether the condition is true in each of them.
-// The answer is unknown if the history is too short, and the condition was true in every step that it covers.
-func (q *Queue) Sustained(span time.Duration, steps int, condition func(Delta) bool) model.Maybe[bool] {
-	to := q.Latest
-	for step := 1; step <= steps; step++ {
-		ago := span * time.Duration(step) / time.Duration(steps)
-		if ago > q.HistoryLength() {
-			return model.Maybe[bool]{}
-		}
-		from := q.Ago(ago)
-		if !condition(deltaBetween(from, to)) {
-			return model.Some(false)
-		}
-		to = from
-	}
-	return model.Some(true)
 }
 
 // Trend returns one of the queue's numbers at even steps over the last ten minutes. The last point is current.

@@ -86,7 +86,8 @@ func (w *Window) regroup(profiles []*model.Profile) {
 
 func (w *Window) addQueue(q *Queue, profile *model.Profile) {
 	if q.Profile != nil && q.Resolved && (q.Role != profile.Role || q.HoldsMessages() != profile.HoldsMessages()) {
-		q.roleChangeSweep = w.sweeps + 1
+		q.roleChangeSweep, q.Progress = w.sweeps+1, Progress{}
+		q.invalidate(w.Now)
 	}
 	q.Profile, q.WasBound = profile, q.WasBound || len(profile.Bindings) > 0
 	// These two would become stale once the queue is no longer a DLQ, or has no tap.

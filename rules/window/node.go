@@ -11,6 +11,7 @@ import (
 // Node is the state of one node.
 type Node struct {
 	model.Node
+	Validity
 	Window *Window
 	// Drained means that the node is in maintenance mode, or was when it stopped.
 	Drained bool
@@ -20,7 +21,7 @@ type Node struct {
 
 func (w *Window) ensureNode(name string) *Node {
 	if w.Nodes[name] == nil {
-		w.Nodes[name] = &Node{Node: model.Node{Name: name}, Window: w}
+		w.Nodes[name] = &Node{Node: model.Node{Name: name}, Window: w, Validity: w.validityAtStart(model.NodeSubject, name)}
 	}
 	return w.Nodes[name]
 }

@@ -49,9 +49,9 @@ func (q *Queue) Ready() model.Count {
 	return q.Stats.Ready
 }
 
-// Consumers uses a probe's count if the sweep has none. A probe counts consumers even with statistics off.
+// Consumers prefers a valid probe's count too. A probe counts consumers even with statistics off.
 func (q *Queue) Consumers() model.Count {
-	if !q.Stats.Consumers.Known && q.probeValid() {
+	if q.probeValid() {
 		return q.userConsumers(model.Some(q.probe.Consumers))
 	}
 	return q.Stats.Consumers

@@ -1,123 +1,128 @@
 package window
 
 import (
-	"slices"
+	"time"
 
 	"github.com/thumper/thumper/model"
 )
 
-// Progress is what the next process must know so that a restart neither
-// resolves an incident nor starts a long timer again. It is sorted by queue.
-func (w *Window) Progress() []model.Progress {
-	all := []model.Progress{}
-	for _, q := range w.Queues {
-		if p := q.progress(); worthSaving(p) {
-			all = append(all, p)
-		}
-	}
-	for id, p := range w.saved {
-		_, expected := w.expected[id]
-		if w.byID[id] == nil && !expected && worthSaving(p) {
-			all = append(all, p)
-		}
-	}
-	for id, e := range w.expected {
-		if w.byID[id] == nil {
-			p := w.saved[id] // the queue may only be hidden
-			p.Queue, p.Expected, p.MissingSince, p.Bound = id, true, e.missingSince, e.wasBound
-			all = append(all, p)
-		}
-	}
-	slices.SortFunc(all, func(a, b model.Progress) int { return a.Queue.Compare(b.Queue) })
-	return all
+// minLoopRounds is how many sweeps must show redeliveries before that is a loop. One crash causes one round.
+const minLoopRounds = 2
+
+// Progress is the one clock of a queue: it runs while the queue has work and completes none of it, whoever is
+// attached. It also records what happens meanwhile, from which the rules tell the cause.
+type Progress struct {
+	model.Stall
+	// Stuck is the time since Stall.Since, and Absent that since Stall.AbsentSince.
+	Stuck, Absent time.Duration
 }
 
-func worthSaving(p model.Progress) bool {
-	return p.Stuck > 0 || p.Silent > 0 || len(p.Holding) > 0 ||
-		p.Expected || p.PathWorked || p.Consumed || !p.LastArrival.IsZero()
+// Looping reports whether messages keep coming back.
+func (p *Progress) Looping(now time.Time) bool {
+	if p.Rounds < minLoopRounds {
+		return false
+	}
+	usualPause := p.LastRound.Sub(p.Since) / time.Duration(p.Rounds-1)
+	return now.Sub(p.LastRound) <= max(time.Minute, 2*usualPause)
 }
 
-func (q *Queue) progress() model.Progress {
-	if p, ok := q.Window.saved[q.ID]; ok {
-		return p
+// observeProgress advances the clock by the flow since the previous sweep. The time between
+// two sweeps counts if nothing was completed in it, also if the queue could not be seen meanwhile.
+func (q *Queue) observeProgress(flow Flow) {
+	p, now := &q.Progress, q.Window.Now
+	onlyOurs := q.read != nil && q.Consumers().Is(0) // what a thumper dlq command does is no progress
+	if onlyOurs {
+		flow = Flow{Span: flow.Span}
 	}
-	p := model.Progress{Queue: q.ID, Bound: q.WasBound, Consumed: q.HadConsumers && q.Unrouted, Stuck: q.Stall.Length}
-	_, p.Expected = q.Window.expected[q.ID]
-	// Thousands of queues without a contract can have a working path. The next process finds those again.
-	broken := q.Group.Path != nil && len(q.Group.Path.Breaches) > 0
-	p.PathWorked = q.PathWorked && (q.HasContract || q.AwaitsTopology() || broken)
-	if p.Stuck > 0 {
-		p.Completed = q.counters.acked.Raw() + q.counters.autoAcked.Raw()
+	q.observeRhythm(flow)
+	if q.Stats.Depth().Value == 0 {
+		*p = Progress{}
+		return
 	}
-	if q.Contract.MaxSilence > 0 {
-		p.Silent, p.Published = q.Silent, q.counters.published.Raw()
+	if flow.Completed > 0 || q.progressByDepth(flow) {
+		*p = Progress{Stall: model.Stall{Since: now}}
+		return
 	}
-	for _, c := range q.HoldingChannels(0) {
-		p.Holding = append(p.Holding, model.HoldingChannel{Name: c.Name, Settled: c.settled, For: c.Holding})
+	if p.Since.IsZero() {
+		p.Since, flow = now, Flow{}
 	}
-	if a := q.arrivals; a != nil && (q.Stats.Depth().Or(1) > 0 || a.draining) {
-		p.LastArrival, p.Passing = a.last, a.draining
-		if q.Tap != nil {
-			p.Deaths = slices.Clone(q.Tap.Deaths)
+	p.Delivered, p.Redelivered = p.Delivered+flow.Delivered, p.Redelivered+flow.Redelivered
+	if flow.Redelivered > 0 {
+		p.Rounds, p.LastRound = p.Rounds+1, now
+	}
+	absent := onlyOurs || q.Consumers().Is(0) && q.Stats.Unacked.Value == 0 && q.Ready().Value > 0
+	if !p.AbsentSince.IsZero() && (!absent || flow.Delivered > 0) {
+		p.AbsentBefore, p.LongestAbsence = p.AbsentBefore+p.Absent, max(p.LongestAbsence, p.Absent)
+		p.AbsentSince, p.Returned = time.Time{}, now
+		p.Returns++
+		if p.Returns == 1 {
+			p.FirstReturn = now
 		}
 	}
-	return p
-}
-
-func (w *Window) restore(saved []model.Progress) {
-	w.saved, w.expected = map[model.QueueID]model.Progress{}, map[model.QueueID]expectation{}
-	w.channels, w.channelsOf = map[string]*Channel{}, map[model.QueueID][]*Channel{}
-	for _, p := range saved {
-		w.saved[p.Queue] = p
-		if p.Expected {
-			w.expected[p.Queue] = expectation{missingSince: p.MissingSince, wasBound: p.Bound}
-		}
-		for _, h := range p.Holding {
-			w.attach(&Channel{Name: h.Name, Stale: true, settled: h.Settled, Holding: h.For}, p.Queue)
-		}
+	if absent && p.AbsentSince.IsZero() {
+		p.AbsentSince = now
+	}
+	p.Stuck, p.Absent = now.Sub(p.Since), 0
+	if absent {
+		p.Absent = now.Sub(p.AbsentSince)
 	}
 }
 
-// RestoreSubjects says which subjects had findings in the last process.
-func (w *Window) RestoreSubjects(subjects []model.Subject) { w.savedSubjects = subjects }
-
-func (w *Window) newQueue(id model.QueueID) *Queue {
-	p := w.saved[id]
-	q := &Queue{Window: w, WasBound: p.Bound, PathWorked: p.PathWorked, HadConsumers: p.Consumed}
-	q.thinOffset = uint8(len(w.byID) / 2 % thinBy) // often only every second queue is busy: the others are DLQs
-	if e, ok := w.expected[id]; ok {
-		q.WasBound = e.wasBound
+// progressByDepth reports whether messages have left a queue whose counters do not show what leaves it.
+func (q *Queue) progressByDepth(flow Flow) bool {
+	// A consumer that needs no acks holds nothing, so only this shows that it is not counted.
+	invisible := q.Consumers().Value > 0 && q.Stats.Unacked.Value == 0 && q.Progress.Delivered+flow.Delivered == 0
+	if q.Counted() && !q.Uncounted && !invisible && q.NeedsConsumers() {
+		return false
 	}
-	if !p.LastArrival.IsZero() {
-		q.arrivals = &arrivals{last: p.LastArrival, draining: p.Passing, restored: p.Passing}
-	}
-	if len(p.Deaths) > 0 {
-		q.Tap = &Tap{Deaths: slices.Clone(p.Deaths)} // the ledger may still be reading the saved list
-	}
-	w.byID[id] = q
-	return q
+	left := flow.Growth < 0 || !q.RejectsWhenFull() && q.ProvenUnfinished(q.Flow(q.Progress.Stuck)) > 0
+	q.Uncounted = q.Uncounted || left && invisible && q.Counted()
+	return left
 }
 
-// restoreTimers continues the saved timers if the broker's first counters show that nothing has happened since.
-func (q *Queue) restoreTimers(raw model.Counters) {
-	p := q.Window.saved[q.ID]
-	delete(q.Window.saved, q.ID)
-	// A counter at 0 was reset with the broker, and nothing has happened since.
-	if p.Completed == raw.Completed() || raw.Completed() == 0 {
-		q.Stall = Stall{Length: p.Stuck}
-	}
-	if p.Published == raw.Published || raw.Published == 0 {
-		q.Silent = p.Silent
-	}
-}
-
-// pruneSaved drops the saved state of queues that were deleted, or that will never have counters.
-func (w *Window) pruneSaved() {
-	w.savedSubjects = nil
-	for id := range w.saved {
-		exists := w.byID[id] != nil
-		if !exists && !w.Hidden(id.Vhost) || exists && w.Snapshot.Broker.StatsOff {
-			delete(w.saved, id)
+// skip leaves a period out of the clock, because the counters cannot say what happened in it.
+func (p *Progress) skip(period time.Duration) {
+	for _, t := range []*time.Time{&p.Since, &p.AbsentSince} {
+		if !t.IsZero() {
+			*t = t.Add(period)
 		}
+	}
+}
+
+// rhythm finds queues whose consumers come only now and then: they poll with basic.get, or connect to drain it.
+type rhythm struct {
+	// Periodic means that such a rhythm has been seen, so that it is normal for work to wait without a consumer.
+	Periodic bool
+	attached bool
+	// served means that something was completed since the last change of attached.
+	served bool
+	// changed is when attached last changed, and lastAbsence how long there was no consumer before that.
+	changed     time.Time
+	lastAbsence time.Duration
+}
+
+func (q *Queue) observeRhythm(flow Flow) {
+	r, consumers := &q.rhythm, q.Consumers()
+	if !consumers.Known {
+		return
+	}
+	if r.changed.IsZero() {
+		r.attached, r.changed = consumers.Value > 0, q.Window.Now
+	}
+	r.served = r.served || flow.Completed > 0
+	attached, lasted := consumers.Value > 0, q.Window.Since(r.changed)
+	switch {
+	case attached && !r.attached:
+		r.lastAbsence, r.served = lasted, flow.Completed > 0
+	case attached:
+		r.Periodic = r.Periodic && lasted <= max(r.lastAbsence, q.Contract.MaxWait)
+	case r.attached: // a short visit that left the queue empty
+		drained := q.Ready().Is(0) || q.Wait.Min <= q.Window.Lag()
+		r.Periodic = r.Periodic || r.served && lasted < r.lastAbsence && drained
+	case flow.Completed > 0 && lasted > q.Window.Lag()+flow.Span: // a visit between two sweeps, or a get
+		r.Periodic = true
+	}
+	if attached != r.attached {
+		r.attached, r.changed = attached, q.Window.Now
 	}
 }

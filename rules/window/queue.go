@@ -7,8 +7,20 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// CounterLag is the longest time by which the broker's counters and its depths can differ in age.
-const CounterLag = 12 * time.Second
+// CounterLag is the longest time by which the broker's counters and its depths can differ in age,
+// if its statistics have their default interval.
+const (
+	CounterLag           = 12 * time.Second
+	defaultStatsInterval = 5 * time.Second
+)
+
+// Lag is CounterLag, and more if the broker updates its statistics less often.
+func (w *Window) Lag() time.Duration {
+	if w.Snapshot == nil {
+		return CounterLag
+	}
+	return CounterLag + max(w.Snapshot.Broker.StatsInterval-defaultStatsInterval, 0)
+}
 
 // Queue is the state of one queue.
 type Queue struct {
@@ -16,23 +28,25 @@ type Queue struct {
 	Window *Window
 	Group  *Group
 
+	Validity
 	// Stats are from the latest sweep, with counters that never fall. All are unknown while the queue cannot be seen.
 	Stats    model.QueueStats
 	counters struct{ published, delivered, acked, autoAcked, redelivered counter }
 	Latest   model.Sample
 	History  History
 	Wait     Wait
-	gap      gap
+	// earlier stands for the time before a restart, for Wait.
+	earlier  History
+	Progress Progress
+	rhythm
 	probe    model.Probe
 	probedAt time.Time
 	leader   *leader
-	Stall    Stall
-	// Silent is the watched time since the last publish.
-	Silent time.Duration
-	// Completing means that messages were completed between the last two sweeps.
-	Completing bool
-	// UncountedConsumers means that consumers hold deliveries that the broker did not count, as with AMQP 1.0.
-	UncountedConsumers bool
+	// Silent is the time since a message last arrived, and uncountedPeak the most that arrived without a publish.
+	Silent        time.Duration
+	uncountedPeak int32
+	// Uncounted means that the counters miss what its consumers do, as with AMQP 1.0.
+	Uncounted bool
 	// These say whether the queue has ever had a consumer, a binding, and a route for its dead letters.
 	HadConsumers, WasBound, PathWorked bool
 	// thinOffset spreads the thinning of histories over several sweeps.
@@ -45,81 +59,118 @@ type Queue struct {
 	// roleChangeSweep is the number of the first sweep after the role last changed.
 	roleChangeSweep int64
 
-	// The engine sets these, and no rule reads them. Unknown holds the rules that could not judge the queue, and
-	// BreachedUnresolved those that were in breach while the topology did not cover it.
-	Unknown, BreachedUnresolved model.RuleSet
-	report                      *model.QueueReport
+	// The engine sets these. Unknown holds the rules that could not judge the queue.
+	Unknown       model.RuleSet
+	UnjudgedSince time.Time
+	report        *model.QueueReport
 }
 
-func (q *Queue) observe(stats model.QueueStats, watched time.Duration) {
-	if !q.Stats.Ready.Known {
-		watched = 0
-	}
+// observe turns a sweep's numbers into a sample, and the flow since the previous one into progress.
+func (q *Queue) observe(stats model.QueueStats) {
+	w := q.Window
 	if q.Type == model.Quorum && !q.observeLeader(&stats) {
 		stats = model.QueueStats{State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online}
+		q.invalidate(w.Now)
 	}
 	stats.Consumers = q.userConsumers(stats.Consumers)
-	q.Stats, q.Completing = stats, false
+	q.Stats = stats
 	q.HadConsumers = q.HadConsumers || stats.Consumers.Value > 0
 	if !stats.Depth().Known || q.Role == model.StreamRole && !stats.Counters.Known {
-		q.Wait, q.Stats.Counters = Wait{}, model.Maybe[model.Counters]{}
+		q.Wait.Known, q.Stats.Counters = false, model.Maybe[model.Counters]{}
 		return
 	}
-	if stats.Counters.Known {
-		q.observeCounters(watched)
+	previous, reset := q.Latest, q.observeCounters()
+	q.Latest = q.sample()
+	flow := flowBetween(previous, q.Latest)
+	if previous.At == 0 || previous.Counted != q.Latest.Counted {
+		// A difference across this change would be the broker's whole count.
+		flow, q.History, q.Latest.UnseenSeconds = Flow{}, nil, math.MaxUint16
+		q.uncountedPeak = q.uncountedArrivals()
+		q.invalidate(w.Now)
+		q.restoreClocks(stats.Counters)
+	} else if flow.Span > CounterLag {
+		q.Latest.UnseenSeconds = uint16(min(flow.Span/time.Second, math.MaxUint16))
 	}
-	now := q.Window.millis()
-	if watched == 0 && q.Latest.At != 0 && now-q.Latest.At > CounterLag.Milliseconds() {
-		q.gap = gap{q.Latest.At, now}
+	gap := flow.Span > w.Sweep.StaleAfter()
+	if reset || gap {
+		q.invalidate(w.Now)
 	}
-	q.addSample(now)
+	if reset || gap && (q.Uncounted || !q.Counted()) {
+		q.Progress.skip(flow.Span)
+	}
+	q.observeCoverage(flow, stats.Counters.Value)
+	q.observeProgress(flow)
+	q.observeSilence(flow)
+	q.Wait = q.estimateWait(previous)
+	if q.Wait.Known {
+		q.Latest.Wait = float32(q.Wait.Min.Seconds())
+	}
+	q.History = q.History.add(previous, q.Latest, int(q.thinOffset))
 	if q.Role == model.DeadLetterRole {
 		q.observeArrivals()
 	}
 }
 
 // observeCounters records the broker's counters, and replaces them in Stats with ours.
-func (q *Queue) observeCounters(watched time.Duration) {
-	raw, c := q.Stats.Counters.Value, &q.counters
-	if !c.published.seen {
-		q.restoreTimers(raw)
+func (q *Queue) observeCounters() (reset bool) {
+	if !q.Counted() {
+		return false
 	}
-	q.Silent += watched
-	if c.published.observe(raw.Published) > 0 {
-		q.Silent = 0
+	observe := func(c *counter, value *int64) {
+		_, wasReset := c.observe(*value)
+		*value, reset = c.total, reset || wasReset
 	}
-	q.UncountedConsumers = raw.Delivered == c.delivered.Raw() && q.Stats.Consumers.Value > 0 &&
-		(q.UncountedConsumers || q.Stats.Unacked.Value > raw.Delivered)
-	c.delivered.observe(raw.Delivered)
-	c.redelivered.observe(raw.Redelivered)
-	q.Completing = c.acked.observe(raw.Acked)+c.autoAcked.observe(raw.AutoAcked) > 0
-	q.Stats.Counters.Value = model.Counters{
-		Published: c.published.total, Delivered: c.delivered.total, Acked: c.acked.total,
-		AutoAcked: c.autoAcked.total, Redelivered: c.redelivered.total,
-	}
-	q.observeStall(watched)
+	c, values := &q.counters, &q.Stats.Counters.Value
+	observe(&c.published, &values.Published)
+	observe(&c.delivered, &values.Delivered)
+	observe(&c.acked, &values.Acked)
+	observe(&c.autoAcked, &values.AutoAcked)
+	observe(&c.redelivered, &values.Redelivered)
+	return reset
 }
 
-func (q *Queue) addSample(now int64) {
+func (q *Queue) sample() model.Sample {
 	clamp := func(n model.Count) uint32 { return uint32(min(n.Value, math.MaxInt32)) }
-	c, previous := &q.counters, q.Latest
-	q.Latest = model.Sample{
-		At: now, Ready: clamp(q.Stats.Ready), Unacked: clamp(q.Stats.Unacked),
+	c := &q.counters
+	return model.Sample{
+		At: q.Window.millis(), Ready: clamp(q.Stats.Ready), Unacked: clamp(q.Stats.Unacked),
 		Published: uint32(c.published.total), Delivered: uint32(c.delivered.total),
 		Completed: uint32(c.acked.total + c.autoAcked.total), Redelivered: uint32(c.redelivered.total),
-		Counted: q.Stats.Counters.Known, Wait: -1,
+		Counted: q.Counted(), Wait: -1,
 	}
-	if q.Latest.Counted != previous.Counted {
-		q.History = nil // a difference across this change would be the broker's whole count
-	}
-	q.Wait = q.estimateWait(previous)
-	if q.Wait.Known {
-		q.Latest.Wait = float32(q.Wait.Value.Seconds())
-	}
-	q.History = q.History.add(previous, q.Latest, int(q.thinOffset))
 }
 
-func (q *Queue) clearStats() { q.Stats, q.Wait = model.QueueStats{}, Wait{} }
+// observeCoverage finds consumers that the counters miss: they hold messages that were not counted as delivered.
+func (q *Queue) observeCoverage(flow Flow, raw model.Counters) {
+	if flow.Delivered+flow.Completed > 0 || !q.Counted() {
+		q.Uncounted = false
+	} else if q.Stats.Consumers.Value > 0 && q.Stats.Unacked.Value > raw.Delivered-raw.Completed() {
+		q.Uncounted = true
+	}
+}
+
+// uncountedArrivals is the number of messages that arrived without a publish, up to a constant.
+func (q *Queue) uncountedArrivals() int32 {
+	s := &q.Latest
+	return int32(s.Ready + s.Delivered - s.Redelivered - s.Published)
+}
+
+// observeSilence also counts the arrivals that the publish counter misses. Only
+// a new peak of them counts, because lag makes their number rise and fall.
+func (q *Queue) observeSilence(flow Flow) {
+	level := q.uncountedArrivals()
+	onlyRetries := len(q.RetryQueues) > 0 && q.counters.published.total > 0
+	arrived := level-q.uncountedPeak > 0 || q.Uncounted && flow.Growth > 0
+	if level-q.uncountedPeak > 0 || q.Stats.Depth().Value == 0 && flow == (Flow{Span: flow.Span}) {
+		q.uncountedPeak = level
+	}
+	q.Silent += flow.Span
+	if flow.Published > 0 || arrived && !onlyRetries {
+		q.Silent = 0
+	}
+}
+
+func (q *Queue) clearStats() { q.Stats, q.Wait.Known = model.QueueStats{}, false }
 
 // AwaitsTopology reports whether the topology does not cover the queue yet. Its role and owner may then be wrong.
 func (q *Queue) AwaitsTopology() bool { return !q.Resolved && q.UnresolvedReason == "" }

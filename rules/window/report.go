@@ -1,8 +1,10 @@
 package window
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/thumper/thumper/model"
 )
@@ -16,10 +18,14 @@ func (w *Window) UpdateQueueReports() {
 	w.queueReports = make([]*model.QueueReport, len(w.Queues))
 	for i, q := range w.Queues {
 		r, unknown := q.report, q.Unknown|q.Group.auditUnknown
+		wait := model.Maybe[time.Duration]{}
+		if q.Wait.Known {
+			wait = model.Some(q.Wait.Min)
+		}
 		if r == nil || r.Profile != q.Profile || r.Stats != q.Stats || r.Unknown != unknown ||
-			r.Wait != q.Wait.Maybe || r.WaitAtLeast != q.Wait.AtLeast {
+			r.Wait != wait || r.WaitAtLeast != q.Wait.AtLeast() {
 			q.report = &model.QueueReport{
-				Profile: q.Profile, Stats: q.Stats, Wait: q.Wait.Maybe, WaitAtLeast: q.Wait.AtLeast,
+				Profile: q.Profile, Stats: q.Stats, Wait: wait, WaitAtLeast: q.Wait.AtLeast(),
 				History: slices.Clip(q.History), Unknown: unknown,
 			}
 		}
@@ -57,26 +63,40 @@ func (w *Window) Report() *model.Report {
 		r.Taps = append(r.Taps, q.tapReport())
 	}
 	if w.Snapshot != nil {
-		r.Broker, r.Unseen = w.Snapshot.Broker, unseen(w.Snapshot, r.Taps)
+		r.Broker, r.Unseen = w.Snapshot.Broker, w.unseen(r.Taps)
 	}
 	return r
 }
 
-func unseen(snapshot *model.Snapshot, taps []model.TapReport) (problems []model.Problem) {
+// The problems of a broker whose settings turn the counters off.
+var (
+	StatisticsProblem = model.Problem{
+		Reason: "the broker's statistics are off, so there are no counters, consumers or node resources",
+		Fix:    "Remove management_agent.disable_metrics_collector and management.disable_stats from rabbitmq.conf.",
+	}
+	RatesProblem = model.Problem{
+		Reason: "management.rates_mode is none, so the queues have no counters",
+		Fix:    "Set management.rates_mode to basic in rabbitmq.conf, and restart the nodes.",
+	}
+)
+
+func (w *Window) unseen(taps []model.TapReport) (problems []model.Problem) {
+	snapshot := w.Snapshot
 	for _, v := range snapshot.Vhosts {
 		if v.Problem != nil {
 			problems = append(problems, *v.Problem)
 		}
 	}
-	if snapshot.NodesProblem != nil {
-		problems = append(problems, *snapshot.NodesProblem)
+	listings := cmp.Or(w.Topology, &model.Topology{})
+	for _, problem := range []*model.Problem{snapshot.NodesProblem, listings.ClientsProblem, listings.LinksProblem} {
+		if problem != nil {
+			problems = append(problems, *problem)
+		}
 	}
 	if snapshot.Broker.StatsOff {
-		problems = append(problems, model.Problem{
-			Reason: "the broker's statistics are off, so there are no counters, consumers or node resources, " +
-				"and the rules that need them are unknown",
-			Fix: "Remove management_agent.disable_metrics_collector and management.disable_stats from rabbitmq.conf.",
-		})
+		problems = append(problems, StatisticsProblem)
+	} else if snapshot.Broker.RatesOff {
+		problems = append(problems, RatesProblem)
 	}
 	for _, tap := range taps {
 		if tap.Problem != nil {

@@ -14,6 +14,28 @@ type Source struct {
 	model.SourceStatus
 	// lastSeen is when it last reported, or when we began to wait for it.
 	lastSeen time.Time
+	requests Series[Requests]
+}
+
+// Requests counts a source's requests. Episodes counts the observations in which some failed.
+type Requests struct{ All, Failed, Episodes int }
+
+func (r *Requests) add(other Requests) {
+	r.All, r.Failed, r.Episodes = r.All+other.All, r.Failed+other.Failed, r.Episodes+other.Episodes
+}
+
+func requestsOf(o *model.Observation) Requests {
+	failed := o.Failed
+	if o.Problem != nil {
+		failed = max(failed, 1)
+	}
+	return Requests{All: max(o.Requests, 1), Failed: failed, Episodes: min(failed, 1)}
+}
+
+// RecentRequests adds up the last minute, or more if that has too few requests for a rate.
+func (s *Source) RecentRequests(now time.Time) (Requests, time.Duration) {
+	const enough = 30
+	return sumEnough(s.requests.recent(now), now, (*Requests).add, func(r Requests) bool { return r.All >= enough })
 }
 
 func (s *Source) inUse() bool { return s.Source != "" }
@@ -28,12 +50,13 @@ func (w *Window) start(s *Source, kind model.Source) {
 	}
 }
 
-// record updates the source's health. It returns the time since the last success, or 0 after a failure or a gap.
-func (w *Window) record(s *Source, o *model.Observation) (watched time.Duration) {
+// record updates the source's health. It reports whether this success follows another, with no gap.
+func (w *Window) record(s *Source, o *model.Observation) (continued bool) {
 	w.start(s, o.Source)
 	elapsed := o.At.Sub(s.lastSeen)
-	if s.Up && o.Problem == nil && elapsed > 0 && elapsed <= s.StaleAfter() {
-		watched = elapsed
+	continued = s.Up && o.Problem == nil && elapsed > 0 && elapsed <= s.StaleAfter()
+	if s.Up || o.Problem == nil { // an outage counts once, so that its end is not delayed
+		s.requests.current(w.Now, Requests{}).add(requestsOf(o))
 	}
 	s.lastSeen, s.Took, s.Period = o.At, o.Took, cmp.Or(o.Period, s.Period)
 	s.Up, s.Problem = o.Problem == nil, o.Problem
@@ -42,7 +65,7 @@ func (w *Window) record(s *Source, o *model.Observation) (watched time.Duration)
 	} else {
 		s.Failures++
 	}
-	return watched
+	return continued
 }
 
 // expire marks the source as down if it has not reported for too long. It reports whether that happened just now.

@@ -1,7 +1,6 @@
 package window
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -10,6 +9,7 @@ import (
 
 // Vhost is the state of one virtual host.
 type Vhost struct {
+	Validity
 	Window            *Window
 	Name              string
 	Problem           *model.Problem
@@ -37,7 +37,7 @@ func (u *Unroutable) observe(now time.Time, value model.Count) {
 	if !u.seen && value.Value > 0 {
 		u.lastGrowth = now
 	}
-	if growth := u.counter.observe(value.Value); growth > 0 {
+	if growth, _ := u.counter.observe(value.Value); growth > 0 {
 		*u.growth.current(now, 0) += growth
 		u.lastGrowth = now
 	}
@@ -55,7 +55,10 @@ func (w *Window) observeVhosts() {
 	old := w.Vhosts
 	w.Vhosts = make(map[string]*Vhost, len(old))
 	for _, seen := range w.Snapshot.Vhosts {
-		v := cmp.Or(old[seen.Name], &Vhost{Window: w, Name: seen.Name})
+		v := old[seen.Name]
+		if v == nil {
+			v = &Vhost{Window: w, Name: seen.Name, Validity: w.validityAtStart(model.VhostSubject, seen.Name)}
+		}
 		v.Problem, w.Vhosts[seen.Name] = seen.Problem, v
 		v.Dropped.observe(w.Now, seen.Dropped)
 		v.Returned.observe(w.Now, seen.Returned)

@@ -12,6 +12,7 @@ import (
 // Window is one cluster's recent past. One goroutine owns it. Rules read it and never write to it.
 type Window struct {
 	clock
+	Validity
 	Cluster   model.Cluster
 	Contracts model.Contracts
 	// TargetVersion replaces the broker's version, to show what an upgrade would change.
@@ -52,6 +53,8 @@ type Window struct {
 	// channels are the consuming channels by name, and channelsOf are the same by queue.
 	channels   map[string]*Channel
 	channelsOf map[model.QueueID][]*Channel
+	// otherProtocol marks the queues that have a consumer without a channel: AMQP 1.0, MQTT or the stream protocol.
+	otherProtocol map[model.QueueID]bool
 	// UnroutableChannels publish unroutable messages. They are indexed by vhost.
 	UnroutableChannels map[string][]*Channel
 	// Links are indexed by the queue that they serve.
@@ -68,6 +71,8 @@ type Window struct {
 
 	// Unknown and AuditUnknown count the subjects that each rule could not judge. The engine sets them for the Report.
 	Unknown, AuditUnknown [model.RuleCount]int
+	// Gaps are the queues whose limits could not be judged at the latest sweep. The engine sets them too.
+	Gaps map[GapKey]Gap
 }
 
 // Change says which subjects must be judged again after an event.
@@ -87,6 +92,7 @@ func New(now time.Time, cluster string, progress []model.Progress) *Window {
 		clock:   clock{Now: now, started: now},
 		Groups:  map[model.Subject]*Group{},
 		Nodes:   map[string]*Node{},
+		Gaps:    map[GapKey]Gap{},
 		byID:    map[model.QueueID]*Queue{},
 		Cluster: model.Cluster{Name: cluster},
 	}
@@ -131,6 +137,11 @@ func (w *Window) Tick(now time.Time) (change Change) {
 	if w.Sweep.expire(now) {
 		change = w.failSweep()
 	}
+	if w.Sweep.Problem != nil && w.Since(w.Sweep.LastSuccess) > w.Sweep.StaleAfter() {
+		for _, a := range w.Apps { // without a broker, an app has no traffic, and its silence proves nothing
+			a.invalidate(w.Now)
+		}
+	}
 	change.Cluster, change.Alarms = !w.Sweep.Up, w.alarmsSource.expire(now)
 	for _, a := range w.Apps {
 		a.Source.expire(now)
@@ -142,7 +153,7 @@ func (w *Window) Tick(now time.Time) (change Change) {
 }
 
 func (w *Window) observeSweep(o *model.Observation) (change Change) {
-	watched := w.record(&w.Sweep, o)
+	w.record(&w.Sweep, o)
 	if o.Problem != nil {
 		return w.failSweep()
 	}
@@ -162,7 +173,7 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 			listed = listed[1:]
 		}
 		if len(listed) > 0 && listed[0].ID == q.ID {
-			q.observe(listed[0].Stats, watched)
+			q.observe(listed[0].Stats)
 		} else {
 			q.clearStats()
 		}
@@ -208,8 +219,10 @@ func (w *Window) advance(now time.Time) {
 	if jump := w.clock.advance(now).Milliseconds(); jump != 0 {
 		for _, q := range w.Queues {
 			q.History = q.History.shifted(jump)
-			q.Latest.At += jump
-			q.gap = gap{q.gap.from + jump, q.gap.to + jump}
+			if q.Latest.At != 0 {
+				q.Latest.At += jump
+			}
+			q.earlier = q.earlier.shifted(jump)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 	"github.com/thumper/thumper/test/sim"
 )
 
@@ -21,9 +22,7 @@ func TestPendingTimerContinuesAfterARestartAndPausesWhileUnknown(t *testing.T) {
 	s.RunFor(10 * time.Minute)
 	s.Orders.Override = nil
 	s.RunFor(50 * time.Second)
-	if len(s.Opened) > 0 {
-		t.Fatal("unknown time counted")
-	}
+	rig.Want(t, "after unknown time", s.Findings(model.Backlog)[0].State, model.Pending)
 	s.RunFor(20 * time.Second)
 	s.ExpectFiring(model.Backlog)
 }

@@ -6,10 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/thumper/thumper/display"
-
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 

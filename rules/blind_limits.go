@@ -1,0 +1,91 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
+)
+
+const (
+	// A limit may be unjudged for unjudgedFactor times the defaults' `for`, and for at most maxUnjudged.
+	unjudgedFactor = 10
+	maxUnjudged    = 5 * time.Minute
+)
+
+// unjudged picks the limits that someone must be notified about, from the rules that were unknown for the queue.
+func unjudged(q *window.Queue, unknown model.RuleSet) model.RuleSet {
+	c, countersOff := q.Contract, q.Window.CountersOff()
+	if !q.HasContract && !countersOff || c.Disable.Has(model.Blind) || q.Stats.Down() || inMinority(q) {
+		return 0 // queue-down reports a queue that is down
+	}
+	// An empty queue needs no counters, but its next backlog will.
+	if countersOff && q.MustBeConsumed() && c.MaxProcessing > 0 {
+		unknown |= model.Rules(model.Stalled)
+	}
+	if countersOff && q.MustBeConsumed() && c.MaxWait > 0 {
+		unknown |= model.Rules(model.Wait)
+	}
+	return unknown & limitRules &^ c.Disable
+}
+
+var gapProblems = map[window.GapCause]model.Problem{
+	window.ClusterUnseen: {Reason: "the cluster cannot be seen", Fix: "The default owner has been notified."},
+	window.StatisticsOff: window.StatisticsProblem,
+	window.RatesOff:      window.RatesProblem,
+	window.NoNumbers: {
+		Reason: "the broker reports no numbers for them",
+		Fix:    "Look at the queue in the management UI, and at the log of its node.",
+	},
+	window.UncountedConsumers: {
+		Reason: "the broker does not count what their consumers do, as with AMQP 1.0",
+		Fix:    "Give the queues a max_ready, which needs only the depth.",
+	},
+	window.OtherGap: {
+		Reason: "their data is too old or incomplete",
+		Fix:    "Look at the Sources page. If sweeps are further apart than a limit, raise the limit or watch fewer vhosts.",
+	},
+}
+
+// unjudgedLimits reports limits that have not been judged for a long time: once for each
+// cause to the default owner, and once to each other owner whose queues it concerns.
+func unjudgedLimits(w *window.Window) verdict {
+	v := verdict{certain: len(w.Gaps) == 0}
+	totals := map[window.GapCause]window.Gap{}
+	for key, gap := range w.Gaps {
+		allowed := min(unjudgedFactor*w.Contracts.Defaults.For, maxUnjudged)
+		if key.Cause == window.OtherGap || key.Cause == window.UncountedConsumers {
+			allowed += gap.Longest.Contract.MaxWait // the age of a backlog that was there first is unknown for this long
+		}
+		if w.Since(gap.Longest.UnjudgedSince) < allowed {
+			continue
+		}
+		if key.Owner != w.Contracts.Defaults.Owner {
+			v.breaches = append(v.breaches, gapFinding(w, key, gap))
+		}
+		total := totals[key.Cause]
+		total.Queues, total.Rules = total.Queues+gap.Queues, total.Rules|gap.Rules
+		if total.Longest == nil || gap.Longest.ID.Compare(total.Longest.ID) < 0 {
+			total.Longest = gap.Longest
+		}
+		totals[key.Cause] = total
+	}
+	delete(totals, window.ClusterUnseen) // clusterBlind reports it
+	for cause, total := range totals {
+		key := window.GapKey{Cause: cause, Owner: w.Contracts.Defaults.Owner}
+		v.breaches = append(v.breaches, gapFinding(w, key, total))
+	}
+	return v
+}
+
+func gapFinding(w *window.Window, key window.GapKey, gap window.Gap) model.Finding {
+	f, problem := w.Finding(model.Blind), gapProblems[key.Cause]
+	f.Part, f.Owner, f.For = string(key.Cause), key.Owner, 0
+	f.Summary = fmt.Sprintf("Thumper cannot judge %s on %s, such as %s: %s", display.SomeOf(gap.Rules.Names(), longList),
+		display.Plural(gap.Queues, "queue"), gap.Longest.ID.Name, problem.Reason)
+	f.Cause = "Until it can, a failure of these queues may go unreported."
+	f.Fix = problem.Fix + " To accept the gap, list these rules under disable in the contract."
+	return f
+}

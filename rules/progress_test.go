@@ -1,0 +1,157 @@
+package rules_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/test/sim"
+)
+
+// crashLoop is a consumer that takes up to prefetch messages, acks none, exits after up and returns after down.
+func crashLoop(s *sim.Cluster, prefetch int64, up, down int) func() {
+	q, requeued := s.Orders, int64(0)
+	return func() {
+		if s.Seconds%(up+down) >= up {
+			q.Consumers, q.Ready, q.Unacked, requeued = 0, q.Ready+q.Unacked, 0, requeued+q.Unacked
+			return
+		}
+		q.Consumers = 1
+		again := min(q.Deliver(prefetch-q.Unacked), requeued)
+		q.Redelivered, requeued = q.Redelivered+again, requeued-again
+	}
+}
+
+func TestACrashLoopIsReportedAsSoonAsAHangAndNeverRecovers(t *testing.T) {
+	for name, c := range map[string]struct {
+		tier     string
+		messages int64
+		up, down int
+		limit    time.Duration
+		period   string
+	}{
+		"many messages":      {"critical", 1000, 15, 12, 95 * time.Second, "about every 2"},
+		"one poison message": {"critical", 1, 15, 12, 95 * time.Second, "about every 2"},
+		"a slow rhythm":      {"standard", 1000, 30, 60, 725 * time.Second, "about every 1m30s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sim.New(t, "tier: "+c.tier)
+			s.Orders.Publish(c.messages)
+			loop := crashLoop(s, 250, c.up, c.down)
+			s.RunFor(c.limit, loop)
+			for range 100 {
+				rig.WantText(t, s.ExpectFiring(model.RedeliveryLoop).Cause, "crash loop", c.period)
+				s.RunFor(5*time.Second, loop)
+			}
+			s.ExpectNoRecovery()
+			waited := s.Loop.Report().Queue(sim.ID("orders")).Wait.Value
+			rig.Want(t, "wait covers the whole loop", waited >= c.limit+490*time.Second, true)
+		})
+	}
+}
+
+func TestAConsumerThatRestartsOftenButCompletesWorkIsHealthy(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	loop := crashLoop(s, 5, 15, 12)
+	s.RunFor(10*time.Minute, loop, func() {
+		s.Orders.Publish(1)
+		s.Orders.Work(3 * s.Orders.Consumers)
+		s.Orders.Ack(s.Orders.Unacked / 2)
+	})
+	rig.Want(t, "incidents", len(s.Opened), 0)
+}
+
+func TestAChangeOfDiagnosisNeitherRestartsTheTimeNorRecovers(t *testing.T) {
+	s := sim.New(t, "tier: critical, disable: wait")
+	s.Orders.Publish(5)
+	s.Orders.Deliver(5)
+	s.RunFor(80 * time.Second)
+	s.Orders.Consumers, s.Orders.Ready, s.Orders.Unacked = 0, 5, 0
+	s.RunFor(15 * time.Second)
+	s.ExpectFiring(model.NoConsumers)
+	s.RunFor(5 * time.Minute)
+	s.Orders.Consumers = 1
+	s.Orders.Redelivered += s.Orders.Deliver(5)
+	s.RunFor(50 * time.Second)
+	s.ExpectFiring(model.NoConsumers, "completed nothing yet")
+	s.RunFor(5 * time.Minute)
+	s.ExpectFiring(model.Stalled)
+	s.ExpectNoRecovery()
+	s.Orders.Ack(5)
+	s.RunFor(70 * time.Second)
+	rig.Want(t, "ending", s.LastEnding(), model.Recovered)
+}
+
+func TestConsumersThatComeNowAndThenAreHealthyUntilTheyMissMaxWait(t *testing.T) {
+	for name, c := range map[string]struct {
+		keys  string
+		every int
+		visit func(s *sim.Cluster, second int)
+	}{
+		"a get every 45s": {"tier: critical", 45, func(s *sim.Cluster, second int) {
+			if second == 0 {
+				s.Orders.Gets += s.Orders.Ready + 1
+				s.Orders.Work(1000)
+			}
+		}},
+		"a drain every 5m": {"", 300, func(s *sim.Cluster, second int) {
+			s.Orders.Consumers = map[bool]int64{true: 1}[second >= 60 && second < 80]
+			s.Orders.Work(1000 * s.Orders.Consumers)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sim.New(t, c.keys)
+			s.Orders.Consumers = 0
+			s.RunFor(30*time.Minute, func() { s.Orders.Publish(1); c.visit(s, s.Seconds%c.every) })
+			s.ExpectQuiet(model.NoConsumers)
+			s.Restart()
+			s.RunFor(13*time.Minute, func() { s.Orders.Publish(1) })
+			rig.WantText(t, s.ExpectFiring(model.NoConsumers).Cause, "now and then")
+		})
+	}
+}
+
+func TestTheClocksGoOnWhileThumperKeepsRestarting(t *testing.T) {
+	hung, slow := sim.New(t, "tier: critical"), sim.New(t, "max_wait: 3m")
+	hung.Orders.Publish(1)
+	hung.Orders.Deliver(1)
+	slow.RunFor(10 * time.Second)
+	slow.Orders.Publish(5000)
+	for range 8 {
+		hung.Restart()
+		hung.RunFor(20 * time.Second)
+		slow.Restart()
+		slow.RunFor(20*time.Second, func() { slow.Orders.Work(1) })
+	}
+	hung.ExpectFiring(model.Stalled)
+	slow.ExpectFiring(model.Wait)
+}
+
+func TestMessagesThatAreNeverAckedAreStalledOnceThatIsProven(t *testing.T) {
+	for _, leaks := range []bool{true, false} {
+		s := sim.New(t, "tier: critical")
+		s.RunFor(70*time.Minute, func() {
+			s.Orders.Publish(1)
+			s.Orders.Deliver(1)
+			if !leaks || s.Seconds%50 != 0 {
+				s.Orders.Ack(1)
+			}
+		})
+		if leaks {
+			s.ExpectFiring(model.Stalled, "have been held for over 1m")
+		} else {
+			s.ExpectQuiet(model.Stalled)
+		}
+	}
+}
+
+func TestAProbesConsumerCountWinsOverAnOldSweep(t *testing.T) {
+	s := sim.New(t, "min_consumers: 1")
+	s.Orders.Consumers = 0
+	s.RunFor(5*time.Minute, func() {
+		probes := []model.Probe{{Queue: sim.ID("orders"), Consumers: 1}}
+		s.Observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: probes})
+	})
+	s.ExpectQuiet(model.NoConsumers)
+}

@@ -1,0 +1,74 @@
+package window
+
+import (
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// GapCause is why a queue's limits cannot be judged.
+type GapCause string
+
+// The causes. Each is the Part of a blind finding.
+const (
+	ClusterUnseen      GapCause = ""
+	StatisticsOff      GapCause = "statistics"
+	RatesOff           GapCause = "counters"
+	NoNumbers          GapCause = "queue numbers"
+	UncountedConsumers GapCause = "uncounted consumers"
+	OtherGap           GapCause = "limits"
+)
+
+// GapKey identifies the queues of one owner that cannot be judged for one cause.
+type GapKey struct {
+	Cause GapCause
+	Owner string
+}
+
+// Gap describes those queues.
+type Gap struct {
+	Queues int64
+	Rules  model.RuleSet
+	// Longest is the queue that has been unjudged for longest.
+	Longest *Queue
+}
+
+// RecordUnjudged is called by the engine after each sweep, with the rules that could not judge the queue.
+func (q *Queue) RecordUnjudged(rules model.RuleSet) {
+	w := q.Window
+	if rules == 0 {
+		q.UnjudgedSince = time.Time{}
+		return
+	}
+	if q.UnjudgedSince.IsZero() {
+		q.UnjudgedSince = w.Now
+	}
+	key := GapKey{q.gapCause(), q.Contract.Owner}
+	gap := w.Gaps[key]
+	gap.Queues, gap.Rules = gap.Queues+1, gap.Rules|rules
+	if gap.Longest == nil || q.UnjudgedSince.Before(gap.Longest.UnjudgedSince) {
+		gap.Longest = q
+	}
+	w.Gaps[key] = gap
+}
+
+// CountersOff reports whether a setting of the broker leaves every queue without counters.
+func (w *Window) CountersOff() bool {
+	return w.Snapshot != nil && (w.Snapshot.Broker.StatsOff || w.Snapshot.Broker.RatesOff)
+}
+
+func (q *Queue) gapCause() GapCause {
+	switch w := q.Window; {
+	case !w.Sweep.Up:
+		return ClusterUnseen
+	case w.Snapshot.Broker.StatsOff:
+		return StatisticsOff
+	case w.Snapshot.Broker.RatesOff:
+		return RatesOff
+	case !q.Counted() || !q.Stats.Depth().Known:
+		return NoNumbers
+	case q.Uncounted || q.ArrivalsUnseen():
+		return UncountedConsumers
+	}
+	return OtherGap
+}

@@ -1,0 +1,166 @@
+package window
+
+import (
+	"slices"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Progress is what the next process must know so that a restart neither
+// resolves an incident nor starts a long timer again. It is sorted by queue.
+func (w *Window) Progress() []model.Progress {
+	all := []model.Progress{}
+	for _, q := range w.Queues {
+		if p := q.progress(); worthSaving(p) {
+			all = append(all, p)
+		}
+	}
+	for id, p := range w.saved {
+		_, expected := w.expected[id]
+		if w.byID[id] == nil && !expected && worthSaving(p) {
+			all = append(all, p)
+		}
+	}
+	for id, e := range w.expected {
+		if w.byID[id] == nil {
+			p := w.saved[id] // the queue may only be hidden
+			p.Queue, p.Expected, p.MissingSince, p.Bound = id, true, e.missingSince, e.wasBound
+			all = append(all, p)
+		}
+	}
+	slices.SortFunc(all, func(a, b model.Progress) int { return a.Queue.Compare(b.Queue) })
+	return all
+}
+
+func worthSaving(p model.Progress) bool {
+	return !p.Stall.Since.IsZero() || p.Stuck > 0 || len(p.Waiting) > 0 || p.Periodic || p.Silent > 0 ||
+		len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || !p.LastArrival.IsZero()
+}
+
+func (q *Queue) progress() model.Progress {
+	if p, ok := q.Window.saved[q.ID]; ok {
+		return p
+	}
+	p := model.Progress{Queue: q.ID, Bound: q.WasBound, Consumed: q.HadConsumers && q.Unrouted}
+	_, p.Expected = q.Window.expected[q.ID]
+	// Thousands of queues without a contract can have a working path. The next process finds those again.
+	broken := q.Group.Path != nil && len(q.Group.Path.Breaches) > 0
+	p.PathWorked = q.PathWorked && (q.HasContract || q.AwaitsTopology() || broken)
+	if (q.MustBeConsumed() || q.Role == model.RetryRole) && q.Contract.MaxWait+q.Contract.MaxProcessing > 0 {
+		q.saveClocks(&p)
+	}
+	if q.Contract.MaxSilence > 0 {
+		p.Silent, p.Published = q.Silent, q.counters.published.Raw()
+	}
+	for _, c := range q.HoldingChannels(0) {
+		p.Holding = append(p.Holding, model.HoldingChannel{Name: c.Name, Settled: c.settled, For: c.Holding})
+	}
+	if a := q.arrivals; a != nil && (q.Stats.Depth().Or(1) > 0 || a.draining) {
+		p.LastArrival, p.Passing = a.last, a.draining
+		if q.Tap != nil {
+			p.Deaths = slices.Clone(q.Tap.Deaths)
+		}
+	}
+	return p
+}
+
+func (w *Window) restore(saved []model.Progress) {
+	w.saved, w.expected = map[model.QueueID]model.Progress{}, map[model.QueueID]expectation{}
+	w.channels, w.channelsOf = map[string]*Channel{}, map[model.QueueID][]*Channel{}
+	for _, p := range saved {
+		w.saved[p.Queue] = p
+		if p.Expected {
+			w.expected[p.Queue] = expectation{missingSince: p.MissingSince, wasBound: p.Bound}
+		}
+		for _, h := range p.Holding {
+			w.attach(&Channel{Name: h.Name, Stale: true, settled: h.Settled, Holding: h.For}, p.Queue)
+		}
+	}
+}
+
+// RestoreSubjects says which subjects had findings in the last process.
+// What was counted about them is lost, so their inputs are valid only from now on.
+func (w *Window) RestoreSubjects(subjects []model.Subject) {
+	w.savedSubjects = subjects
+	w.Validity = w.validityAtStart(model.ClusterSubject, w.Cluster.Name)
+	isQueue := func(s model.Subject) bool { return s.Kind == model.QueueSubject }
+	for _, a := range w.Apps {
+		if slices.Contains(subjects, a.Subject()) || slices.ContainsFunc(subjects, isQueue) {
+			a.invalidate(w.Now)
+		}
+	}
+}
+
+func (w *Window) validityAtStart(kind model.SubjectKind, name string) (v Validity) {
+	if slices.Contains(w.savedSubjects, w.Subject(kind, name)) {
+		v.invalidate(w.Now)
+	}
+	return v
+}
+
+// saveClocks saves times and not durations, so that the record of a queue in which nothing happens stays the same.
+func (q *Queue) saveClocks(p *model.Progress) {
+	p.Periodic = q.Periodic
+	if q.Progress.Stuck > 0 {
+		p.Stall, p.Completed = q.Progress.Stall, q.counters.acked.Raw()+q.counters.autoAcked.Raw()
+		if q.Uncounted || !q.Latest.Counted || !q.NeedsConsumers() {
+			p.Depth, p.Uncounted = int64(q.Latest.Ready)+int64(q.Latest.Unacked), q.Uncounted
+		}
+	}
+	if q.Latest.Ready > 0 && q.Wait.Min > CounterLag {
+		p.Waiting = q.waiting()
+		p.Published, p.Delivered = q.counters.published.Raw(), q.counters.delivered.Raw()
+	}
+}
+
+func (w *Window) newQueue(id model.QueueID) *Queue {
+	p := w.saved[id]
+	q := &Queue{Window: w, WasBound: p.Bound, PathWorked: p.PathWorked, HadConsumers: p.Consumed}
+	q.Periodic = p.Periodic
+	q.invalidate(w.Now)
+	q.thinOffset = uint8(len(w.byID) / 2 % thinBy) // often only every second queue is busy: the others are DLQs
+	if e, ok := w.expected[id]; ok {
+		q.WasBound = e.wasBound
+	}
+	if !p.LastArrival.IsZero() {
+		q.arrivals = &arrivals{last: p.LastArrival, draining: p.Passing, drainedBefore: p.Passing}
+	}
+	if len(p.Deaths) > 0 {
+		q.Tap = &Tap{Deaths: slices.Clone(p.Deaths)} // the ledger may still be reading the saved list
+	}
+	w.byID[id] = q
+	return q
+}
+
+// restoreClocks continues the saved clocks, if the first numbers show that nothing has happened since.
+func (q *Queue) restoreClocks(counters model.Maybe[model.Counters]) {
+	p, raw := q.Window.saved[q.ID], counters.Value
+	delete(q.Window.saved, q.ID)
+	// Nobody is attached, and gets outnumber the deliveries to consumers.
+	q.Periodic = q.Periodic || q.Stats.Consumers.Is(0) && raw.Completed() > 0 && 2*raw.Gets > raw.Delivered
+	if p.Stuck > 0 {
+		p.Stall.Since = q.Window.Now.Add(-p.Stuck)
+	}
+	// A counter at 0 was reset with the broker, and nothing has happened since.
+	agree := (p.Completed == raw.Completed() || raw.Completed() == 0) && q.Stats.Depth().Value >= p.Depth
+	if !p.Stall.Since.IsZero() && agree {
+		q.Progress, q.Uncounted = Progress{Stall: p.Stall}, p.Uncounted
+		if !p.Stall.AbsentSince.IsZero() {
+			q.Progress.Absent = q.Window.Since(p.Stall.AbsentSince)
+		}
+	}
+	if p.Silent > 0 && (p.Published == raw.Published || raw.Published == 0) {
+		q.Silent = p.Silent
+	}
+	q.restoreWait(&p, raw)
+}
+
+// pruneSaved drops the saved state of queues that were deleted.
+func (w *Window) pruneSaved() {
+	w.savedSubjects = nil
+	for id := range w.saved {
+		if w.byID[id] == nil && !w.Hidden(id.Vhost) {
+			delete(w.saved, id)
+		}
+	}
+}
