@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -14,21 +15,33 @@ import (
 const (
 	heartbeatPeriod  = 30 * time.Second
 	heartbeatTimeout = 10 * time.Second
-	// heartbeatCheckPeriod is short, so that a heartbeat follows soon after a start, a takeover or a recovery.
+	// heartbeatWarmUp is how long a process must have judged before its first heartbeat, so that one that keeps
+	// restarting sends none. A single restart leaves a gap of a minute plus the downtime.
+	heartbeatWarmUp = 30 * time.Second
+	// heartbeatCheckPeriod is short, so that a heartbeat follows soon after a takeover or a recovery.
 	heartbeatCheckPeriod = time.Second
 )
 
-// heartbeat calls the heartbeat URL while Thumper is healthy, so that a missing call raises an alert elsewhere.
+// heartbeat calls the heartbeat URL while judging and notifying work, so that a missing call raises an alert elsewhere.
 type heartbeat struct {
-	n       *Notifier
-	client  *http.Client
-	sentAt  time.Time
-	failing bool
+	n      *Notifier
+	client *http.Client
+	// watchingSince is when this process first saw every cluster, as the leader or as a follower.
+	watchingSince time.Time
+	sentAt        time.Time
+	failing       bool
 }
 
 func (h *heartbeat) sendIfDue(ctx context.Context) {
+	if h.n.options.Watching != nil && !h.n.options.Watching() {
+		return
+	}
+	if h.watchingSince.IsZero() {
+		h.watchingSince = time.Now()
+	}
 	url := h.n.snapshot.Load().routing.HeartbeatURL
-	if url == "" || time.Since(h.sentAt) < heartbeatPeriod || !h.n.healthy() {
+	due := time.Since(h.watchingSince) >= heartbeatWarmUp && time.Since(h.sentAt) >= heartbeatPeriod
+	if url == "" || !due || !h.n.healthy() {
 		return
 	}
 	h.sentAt = time.Now()
@@ -42,8 +55,24 @@ func (h *heartbeat) sendIfDue(ctx context.Context) {
 // healthy is false on a follower, whose heartbeat would hide a leader that cannot post.
 func (n *Notifier) healthy() bool {
 	s := n.snapshot.Load()
-	return s.status.Leader && !s.stuck && time.Since(s.at) < stuckAfter &&
-		(n.options.Watching == nil || n.options.Watching())
+	return s.status.Leader && !s.stuck && !s.blindUnreported && time.Since(s.at) < stuckAfter
+}
+
+// blindUnreported reports whether a cluster has a firing blind finding for the default owner that none of that owner's
+// receivers accepts. A missing heartbeat is then the only way to say that judging does not work.
+func (p *planner) blindUnreported() bool {
+	owner := p.routing.DefaultOwner
+	unreported := func(f model.TrackedFinding) bool {
+		return f.Rule == model.Blind && f.Ended.IsZero() && p.ownerOrDefault(f.Owner) == owner &&
+			!p.canNotify(owner, f.Severity)
+	}
+	for name, c := range p.clusters {
+		incident := c.open[model.Subject{Kind: model.ClusterSubject, Cluster: name, Name: name}]
+		if incident != nil && slices.ContainsFunc(incident.Findings, unreported) {
+			return true
+		}
+	}
+	return false
 }
 
 func callHeartbeat(ctx context.Context, client *http.Client, url model.Secret) error {

@@ -34,7 +34,7 @@ type Options struct {
 	// Restore is called when this replica takes over from another one. It gets the
 	// former leader's tracker states by cluster, for Tracker.Restore.
 	Restore func(map[string]tracker.State)
-	// Watching reports whether sweeps succeed. The heartbeat stops while it is false.
+	// Watching reports whether every cluster is being judged. The heartbeat stops while it is false.
 	Watching func() bool
 }
 

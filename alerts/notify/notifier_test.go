@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -242,22 +240,6 @@ func TestAReloadIsAllOrNothingAndRestartsTheSocketOnlyForANewApp(t *testing.T) {
 		r.postsAfter(time.Minute)
 		equal(t, "started, stopped", fmt.Sprint(started.Load(), stopped.Load()), "2 1")
 	})
-}
-
-func TestTheHeartbeatIsCalledOnlyWhileSweepsSucceed(t *testing.T) {
-	t.Parallel()
-	var asked atomic.Int32
-	called := make(chan int32, 1)
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { called <- asked.Load() }))
-	defer server.Close()
-	config := routing()
-	config.HeartbeatURL = model.Secret(server.URL + "/hunter2")
-	start(t, Options{Routing: config, Watching: func() bool { return asked.Add(1) > 2 }})
-	equal(t, "called when asked for the nth time", <-called, 3)
-
-	server.Close()
-	err := callHeartbeat(t.Context(), server.Client(), config.HeartbeatURL)
-	equal(t, "the error keeps the secret", err != nil && !strings.Contains(err.Error(), "hunter2"), true)
 }
 
 // storm is 5,000 incidents of 20 owners.

@@ -25,7 +25,8 @@ type snapshot struct {
 	status   model.NotifierStatus
 	silences *silence.Snapshot
 	routing  model.Routing
-	stuck    bool
+	// Either of these stops the heartbeat.
+	stuck, blindUnreported bool
 }
 
 // Status returns the state of delivery. It is cheap to call, and its lists must not be changed.
@@ -37,6 +38,7 @@ func (n *Notifier) updateSnapshot(now time.Time) {
 	p.silences.Refresh(now, p.routing.Maintenance)
 	s := &snapshot{at: now, status: n.status, silences: p.silences.Snapshot(), routing: p.routing}
 	s.status.Leader, s.status.Silences = p.role != following, s.silences.NotEnded(now)
+	s.blindUnreported = p.blindUnreported()
 	for _, r := range p.recipients {
 		if !r.logOnly() {
 			s.status.Receivers = append(s.status.Receivers, r.status)
@@ -51,9 +53,14 @@ func (p *planner) stuck(now time.Time, r *recipient) bool {
 	if !r.backedUp() || !clock.Elapsed(now, r.failingSince, stuckAfter) {
 		return false
 	}
-	acceptsAll := func(fallback *recipient) bool { return !fallback.logOnly() && fallback.accepts(r.receiver.MinSeverity) }
 	fallback := p.routing.DefaultOwner
-	return !r.unreachable || r.owner.Name == fallback || !slices.ContainsFunc(p.recipientsOf[fallback], acceptsAll)
+	return !r.unreachable || r.owner.Name == fallback || !p.canNotify(fallback, r.receiver.MinSeverity)
+}
+
+// canNotify reports whether the owner has a receiver, other than the log, that accepts the severity.
+func (p *planner) canNotify(owner string, severity model.Severity) bool {
+	accepts := func(r *recipient) bool { return !r.logOnly() && r.accepts(severity) }
+	return slices.ContainsFunc(p.recipientsOf[owner], accepts)
 }
 
 // addRecent puts an accepted post on the page, and in the log if the log is its only receiver.

@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
@@ -37,8 +38,10 @@ func (m *Monitor) Incidents() []model.Incident {
 // Ready reports whether every cluster has been tried.
 func (m *Monitor) Ready() bool { return m.every(func(r *model.Report) bool { return r.Tried }) }
 
-// Watching reports whether every cluster's sweeps succeed.
-func (m *Monitor) Watching() bool { return m.every(func(r *model.Report) bool { return r.Up }) }
+// Watching reports whether every cluster's sweeps succeed, and its loop still judges them.
+func (m *Monitor) Watching() bool {
+	return m.every(func(r *model.Report) bool { return r.Fresh(time.Now()) })
+}
 
 func (m *Monitor) every(condition func(*model.Report) bool) bool {
 	reports := m.Reports()
