@@ -121,7 +121,7 @@ func serve(ctx context.Context, listener net.Listener, handler http.Handler, web
 	server := &http.Server{
 		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelDebug),
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute,
-		IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
+		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10, ConnState: limitConnections(ctx, maxConnections),
 	}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	// Without a web config, the toolkit's log lines only repeat ours.
