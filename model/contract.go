@@ -84,6 +84,9 @@ type Contract struct {
 	HoldsMessages bool
 	Tap           bool
 	Disable       RuleSet
+
+	// OwnKeys are the keys that the contract itself sets, and does not take from its tier or the defaults.
+	OwnKeys []string
 }
 
 // TierContract returns what a tier promises unless a contract says otherwise.

@@ -17,7 +17,7 @@ func (p *Profile) Limits() (limits Limits) {
 		limit.Known = limit.Known && !c.Disable.Has(rule)
 		return limit
 	}
-	if p.ownLimits() {
+	if p.OwnLimits() {
 		limits.Ready, limits.Unacked = unlessDisabled(Backlog, c.MaxReady), unlessDisabled(Unacked, c.MaxUnacked)
 		limits.Consumers = unlessDisabled(NoConsumers, c.MinConsumers)
 	}
@@ -42,12 +42,13 @@ func (p *Profile) ReadyLimit() (Count, Rule) {
 	return limits.Ready, Backlog
 }
 
-func (p *Profile) ownLimits() bool {
+// OwnLimits reports whether the contract's limits on counts are meant for this queue, and not only for its work queue.
+func (p *Profile) OwnLimits() bool {
 	return p.Role == WorkRole || p.NamedExactly && p.Role != StreamRole
 }
 
 // HoldsMessages reports whether the queue is meant to keep its messages.
-func (p *Profile) HoldsMessages() bool { return p.Contract.HoldsMessages && p.ownLimits() }
+func (p *Profile) HoldsMessages() bool { return p.Contract.HoldsMessages && p.OwnLimits() }
 
 // NeedsConsumers reports whether consumers are meant to keep the queue short. A retry
 // queue with a dead-letter exchange is meant to hold its messages. One without needs a consumer.

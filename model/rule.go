@@ -55,6 +55,7 @@ const (
 	RetryCycle
 	Unowned
 	ContractTie
+	LimitIgnored
 
 	// RuleCount is the number of rules. A RuleSet holds at most 64.
 	RuleCount = iota
@@ -103,6 +104,7 @@ var ruleNames = [RuleCount]string{
 	RetryCycle:         "retry-cycle",
 	Unowned:            "unowned",
 	ContractTie:        "contract-tie",
+	LimitIgnored:       "limit-ignored",
 }
 
 func (r Rule) String() string { return ruleNames[r] }

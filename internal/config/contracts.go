@@ -48,6 +48,7 @@ func (r contractResolver) resolve(own *contractKeys) model.Contract {
 		case f.key == "disable": // it adds to the defaults; see below
 		case own.hasValue(f.key):
 			value.Set(reflect.ValueOf(own).Elem().FieldByIndex(f.Index))
+			c.OwnKeys = append(c.OwnKeys, f.key)
 		case r.defaults.hasValue(f.key) && r.defaultApplies(tier, f.key, byDefault, value):
 			value.Set(byDefault)
 		default:

@@ -84,6 +84,7 @@ func TestValuesComeFromTheContractThenTheDefaultsThenTheTier(t *testing.T) {
 			got := *load(t, defaults+"contracts: [{queues: q, "+c.own+"}]").Contracts.List[0]
 			want := model.TierContract(c.tier)
 			want.Source, want.Queues, want.Owner = got.Source, model.Globs{"q"}, "default"
+			want.OwnKeys = got.OwnKeys
 			c.change(&want)
 			checkEqual(t, got, want)
 		})
@@ -96,4 +97,11 @@ func TestListOfOneContractDoesNotChangeTheDefault(t *testing.T) {
 	checkEqual(t, all.List[0].DeadLetterQueues, []string{"c"})
 	checkEqual(t, all.List[1].DeadLetterQueues, []string{"a", "b"})
 	checkEqual(t, all.Defaults.DeadLetterQueues, []string{"a", "b"})
+}
+
+func TestOwnKeysLeaveOutTheTierAndTheDefaults(t *testing.T) {
+	all := load(t, oneCluster+"defaults: {max_ready: 7}\n"+
+		"contracts: [{queues: q, tier: critical, max_unacked: 1}]").Contracts
+	checkEqual(t, all.List[0].OwnKeys, []string{"tier", "max_unacked"})
+	checkEqual(t, all.Defaults.OwnKeys, nil)
 }

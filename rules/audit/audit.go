@@ -47,6 +47,7 @@ var rules = []struct {
 	{model.RetryCycle, retryCycle, true},
 	{model.Unowned, unowned, false},
 	{model.ContractTie, contractTie, false},
+	{model.LimitIgnored, limitIgnored, true},
 }
 
 // queue is a profile with its statistics, which are all unknown if the sweep does not list it.
@@ -68,6 +69,7 @@ type auditor struct {
 	omitCommands bool
 	policyNames  rabbitmqctl.PolicyNames
 	routes       map[*model.Hop]*routeSummary
+	globs        globCache
 
 	// rule is being judged. breaches and unknown are the results for the current subject so far.
 	rule     model.Rule
