@@ -16,7 +16,7 @@ func deadLetters() spec {
 		uid: display.DeadLettersDashboard, title: "Dead letters", variables: queueVariables(dlqRole), findings: findings,
 		description: "Failed messages, with their source queues and reasons.",
 		rows: [][]panel{
-			summaryRow(findings, depth, q.deadLetterCount()),
+			summaryRow(findings, q.ifJudged(depth), q.deadLetterCount()),
 			{findingsTable(findings).Height(6)},
 			{q.deadLetterDepth(), tapChart("Arrivals", string(q))},
 			{

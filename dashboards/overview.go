@@ -9,7 +9,7 @@ func overview() spec {
 		uid: display.OverviewDashboard, title: "Overview", description: "Current problems and their owners.",
 		variables: []variable{clusterVariable, vhostVariable, ownerVariable}, findings: findings,
 		rows: [][]panel{
-			summaryRow(findings, ownerQueues, q.deadLetterCount()),
+			summaryRow(findings, allJudged, q.deadLetterCount()),
 			{findingsTable(findings)},
 			{ownersTable(), contractsKeptTimeline()},
 			{q.ready(), q.wait()},

@@ -6,7 +6,7 @@ func owner() spec {
 	const q = queuesByVhost
 	findings := q.withOwner()
 	kept := func(period string) panel {
-		const description = "Share of time with every cluster visible and nothing firing, for the worst selected owner."
+		const description = "Share of time with every queue judged and nothing firing, for the worst selected owner."
 		return number("Contracts kept, "+period, description+recordingRulesNote, ratio,
 			"min(owner:thumper_contracts_kept:ratio_"+period+"{<owner>})").Decimals(2)
 	}
@@ -14,7 +14,7 @@ func owner() spec {
 		uid: display.OwnerDashboard, title: "Owner", description: "One team's queues, compared with their contracts.",
 		variables: []variable{clusterVariable, vhostVariable, ownerVariable}, findings: findings,
 		rows: [][]panel{
-			summaryRow(findings, ownerQueues, q.deadLetterCount()),
+			summaryRow(findings, allJudged, q.deadLetterCount()),
 			{kept("1d"), kept("7d"), kept("30d")},
 			{findingsTable(findings)},
 			{queuesTable(q)},

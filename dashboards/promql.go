@@ -23,7 +23,9 @@ const (
 	visible = `((max by (cluster) (thumper_up{<cluster>})` +
 		` unless on (cluster) thumper_finding{<cluster>, rule="blind", app=""})` +
 		` or 0 * max by (cluster) (max_over_time(thumper_up{<cluster>}[$__range])))`
-	ownerQueues   = "thumper_owner_queues{<cluster>, <owner>}"
+	ownerQueues = "thumper_owner_queues{<cluster>, <owner>}"
+	// allJudged has a series only if all queues of the selected owners are judged.
+	allJudged     = "max(min by (cluster, owner) (thumper_owner_unjudged_queues{<cluster>, <owner>})) == 0"
 	contractsKept = `cluster_owner:thumper_contracts_kept:bool{<cluster>, <owner>}`
 )
 
@@ -80,6 +82,11 @@ func (q queues) metricOf(metric, others string) string {
 
 // metric is a metric of all selected queues.
 func (q queues) metric(name string) string { return q.metricOf(name, q.info()) }
+
+// ifJudged keeps the series of subjects only if all selected queues are judged.
+func (q queues) ifJudged(subjects string) string {
+	return "(" + subjects + ") unless on () (" + q.metric("thumper_queue_unjudged") + ")"
+}
 
 // top selects the queues with the highest values of the metric in the time range.
 func (q queues) top(metric string) string {

@@ -9,7 +9,7 @@ func queue() spec {
 		uid: display.QueueDashboard, title: "Queue", description: "A queue, compared with its contract.",
 		variables: queueVariables(""), findings: findings,
 		rows: [][]panel{
-			summaryRow(findings, q.metric("thumper_queue_messages_ready"), number("Longest wait",
+			summaryRow(findings, q.ifJudged(q.metric("thumper_queue_messages_ready")), number("Longest wait",
 				"Age of the oldest ready message.", seconds, "max("+q.metric("thumper_queue_wait_seconds")+")")),
 			{findingsTable(findings).Height(5)},
 			{q.ready(), q.wait()},

@@ -4,7 +4,7 @@ import "github.com/thumper/thumper/display"
 
 // summaryRow is a dashboard's first row: the clusters that are not visible, the counts of findings, and one more panel.
 func summaryRow(matchers, subjects string, last panel) []panel {
-	const note = " Shows Unknown instead of 0 while a cluster is not visible or the selection has no data."
+	const note = " Shows Unknown instead of 0 while a cluster is not visible or the selection cannot be judged."
 	total := func(severity string) string { return orZero("count("+firing(severity+", "+matchers)+")", subjects) }
 	return []panel{
 		invisibleClusters(),
@@ -22,9 +22,9 @@ func invisibleClusters() panel {
 const recordingRulesNote = " Needs Thumper's recording rules."
 
 func contractsKeptTimeline() panel {
-	const description = "Whether the cluster was visible and the owner had nothing firing."
+	const description = "Whether all the owner's queues were judged, and nothing was firing."
 	return timeline("Contracts kept", description+recordingRulesNote,
-		"Broken or not visible", "Kept", byLabels("owner", "min by (owner) ("+contractsKept+")"))
+		"Broken or not judged", "Kept", byLabels("owner", "min by (owner) ("+contractsKept+")"))
 }
 
 func (q queues) deadLetterCount() panel {

@@ -141,6 +141,9 @@ type QueueReport struct {
 	Unknown RuleSet
 }
 
+// Judged reports whether the queue's depth is known, and every rule could judge it. Audit rules do not count.
+func (q *QueueReport) Judged() bool { return q.Stats.Ready.Known && q.Unknown&^AuditRules == 0 }
+
 // Sample is a queue's numbers at one time. It is small and holds no pointer,
 // because there are dozens for each queue. Its counters wrap around, so only
 // their differences mean anything.

@@ -18,8 +18,8 @@ func statusCommand() *cobra.Command {
 		Long: `Show the open incidents and the health of each source of a running Thumper.
 
 Exit codes:
-  0  no incident is open, every source is readable, and notifications work
-  1  an incident is open, a source is not readable, or notifications are failing
+  0  no incident is open, everything can be read and judged, and notifications work
+  1  an incident is open, something cannot be read or judged, or notifications are failing
   2  the request to Thumper failed
 
 For basic auth, set THUMPER_USERNAME and THUMPER_PASSWORD.`,

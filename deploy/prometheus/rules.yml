@@ -15,14 +15,15 @@ groups:
           (cluster:thumper_up:max unless on (cluster) thumper_finding{rule="blind", app=""})
           or 0 * cluster:thumper_up:max
 
-      # 1 while the cluster is visible and none of the owner's findings fires; else 0. The last two
-      # terms are needed because a missing queue and an unreadable cluster have no owner series.
+      # 1 while the cluster is visible, all the owner's queues and apps are judged, and none of its findings fires; else 0.
+      # The last two terms are needed because a missing queue and an unreadable cluster have no owner series.
       - record: cluster_owner:thumper_contracts_kept:bool
         expr: |
           (
-            group by (cluster, owner) (thumper_owner_queues)
+            group by (cluster, owner) (thumper_owner_unjudged_queues == 0)
             and on (cluster) cluster:thumper_seen:bool == 1
             unless on (cluster, owner) thumper_finding{state="firing", audit="false"}
+            unless on (cluster, owner) thumper_finding{rule="blind"}
           )
           or 0 * group by (cluster, owner) (thumper_owner_queues)
           or 0 * group by (cluster, owner) (thumper_finding{state="firing", rule="queue-missing"})

@@ -126,6 +126,9 @@ tests:
       - {series: 'thumper_owner_queues{cluster="prod", owner="payments"}', values: 3x9 stale}
       - {series: 'thumper_owner_queues{cluster="prod", owner="mail"}', values: 2x9 stale}
       - {series: 'thumper_owner_queues{cluster="prod", owner="search"}', values: 1 1 stale}
+      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="payments"}', values: 0x9 stale}
+      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="mail"}', values: 0x9 stale}
+      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="search"}', values: 0 0 stale}
       - {series: 'thumper_finding{cluster="prod", owner="payments", rule="wait", state="firing", audit="false"}', values: 1x3 stale}
       - {series: 'thumper_finding{cluster="prod", owner="search", rule="queue-missing", state="firing", audit="false"}', values: _ _ 1x9 stale}
       - {series: 'thumper_finding{cluster="prod", owner="mail", rule="wait", state="pending", audit="false"}', values: 1x3 stale}
@@ -138,3 +141,22 @@ tests:
           - {labels: '{owner="mail"}', value: 8}
           - {labels: '{owner="payments"}', value: 4}
           - {labels: '{owner="search"}', value: 2}
+
+  - name: time in which an owner's queue or app is not judged does not count as kept, for that owner
+    interval: 1m
+    input_series:
+      - {series: 'thumper_up{cluster="prod"}', values: 1x9}
+      - {series: 'thumper_owner_queues{cluster="prod", owner="payments"}', values: 3x9}
+      - {series: 'thumper_owner_queues{cluster="prod", owner="mail"}', values: 2x9}
+      - {series: 'thumper_owner_queues{cluster="prod", owner="search"}', values: 1x9}
+      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="payments"}', values: 0x2 1x6}
+      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="mail"}', values: 0x9}
+      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="search"}', values: 0x9}
+      - {series: 'thumper_finding{cluster="prod", app="indexer", owner="search", rule="blind", state="pending", audit="false"}', values: 1 1 stale}
+    promql_expr_test:
+      - expr: round(owner:thumper_contracts_kept:ratio_1d * 10, 0.01)
+        eval_time: 9m
+        exp_samples:
+          - {labels: '{owner="mail"}', value: 10}
+          - {labels: '{owner="payments"}', value: 3}
+          - {labels: '{owner="search"}', value: 8}

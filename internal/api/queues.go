@@ -36,7 +36,7 @@ func (v *View) rowsOf(r *model.Report, queues ...*model.QueueReport) []*Row {
 	for i, q := range queues {
 		storage[i] = Row{Report: r, QueueReport: q, Stale: stale}
 		rows[i], byID[q.Profile.ID] = &storage[i], &storage[i]
-		if stale || !q.Stats.Ready.Known || rows[i].Unjudged() != 0 {
+		if stale || !q.Judged() {
 			rows[i].State = wire.Unknown
 		}
 	}

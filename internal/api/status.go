@@ -36,13 +36,18 @@ func (v *View) Status(owner string) wire.Status {
 				s.Pending++
 			}
 		}
+		for _, q := range r.Queues {
+			if !q.Judged() && q.Profile.HasContract && matches(owner, q.Profile.Contract.Owner) {
+				s.Unjudged++
+			}
+		}
 		for _, finding := range r.Audit {
 			if matches(owner, finding.Owner) {
 				s.Audit++
 			}
 		}
 	}
-	s.OK = s.Open == 0 && len(problems) == 0
+	s.OK = s.Open == 0 && s.Unjudged == 0 && len(problems) == 0
 	return s
 }
 

@@ -29,6 +29,16 @@ func TestStatusIsOKOnlyWhenNothingIsWrongOrUnknown(t *testing.T) {
 		"an app cannot be scraped": {false, true, func(fx fixture) {
 			fx.Report.Sources = append(fx.Report.Sources, model.SourceStatus{App: "a", Problem: problem})
 		}},
+		"a limit is not judged": {false, false, func(fx fixture) {
+			fx.AddQueue("q", "search").Unknown = model.Rules(model.Stalled)
+		}},
+		"only an audit rule is unknown": {true, false, func(fx fixture) {
+			fx.AddQueue("q", "search").Unknown = model.Rules(model.NoConfirms)
+		}},
+		"a queue without a contract is not judged": {true, false, func(fx fixture) {
+			q := fx.AddQueue("q", "search")
+			q.Unknown, q.Profile.HasContract = model.Rules(model.Stalled), false
+		}},
 		"the ledger is not saved": {false, false, func(fx fixture) { fx.Notifier.LedgerProblem = "disk full" }},
 		"a receiver fails": {false, false, func(fx fixture) {
 			fx.Notifier.Receivers = []model.ReceiverStatus{{Owner: "search", Problem: "archived"}}

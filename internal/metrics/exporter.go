@@ -8,8 +8,10 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/prometheus/client_golang/prometheus"
@@ -70,9 +72,21 @@ func (e *Exporter) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-e.changed:
-			e.prepare(e.source.Reports())
+			e.prepare(e.reports())
 		}
 	}
+}
+
+// reports returns the latest Reports. If a cluster's loop is stuck, its Report is old, and so the cluster is not up.
+func (e *Exporter) reports() []*model.Report {
+	reports, now := slices.Clone(e.source.Reports()), time.Now()
+	for i, r := range reports {
+		if r.Overdue(now) {
+			stale := *r
+			stale.Up, reports[i] = false, &stale
+		}
+	}
+	return reports
 }
 
 func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -105,7 +119,7 @@ func (e *Exporter) writeGzip(w http.ResponseWriter) error {
 }
 
 func (e *Exporter) writeText(w io.Writer) error {
-	reports, registry := e.source.Reports(), prometheus.NewRegistry()
+	reports, registry := e.reports(), prometheus.NewRegistry()
 	registry.MustRegister(health{reports, e.notifier(), e.source.Reloads(), e.version})
 	families, err := prometheus.Gatherers{registry, e.runtime}.Gather()
 	if err != nil {

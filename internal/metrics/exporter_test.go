@@ -164,6 +164,28 @@ func TestClusterThatCannotBeSeenHasNoQueueSeriesUntilItIsBack(t *testing.T) {
 	}
 }
 
+func TestClusterWhoseLoopIsStuckIsNotUp(t *testing.T) {
+	for age, up := range map[time.Duration]bool{0: true, time.Hour: false} {
+		r := report("prod")
+		r.Tried, r.At = true, time.Now().Add(-age)
+		m := scrape(t, (&source{reports: []*model.Report{r}}).exporter())
+		if m.Is(1, "thumper_up") != up || m.Is(1, "thumper_owner_unjudged_queues") != up {
+			t.Errorf("with a Report that is %s old, up is %v", age, m.Select("thumper_up"))
+		}
+	}
+}
+
+func TestUnjudgedQueuesAreCountedByOwner(t *testing.T) {
+	r := report("prod")
+	r.Queues[1].Unknown, r.Queues[2].Unknown = model.Rules(model.Stalled), model.Rules(model.NoConfirms)
+	r.Queues[2].Profile.Contract.Owner = "search"
+	m := scrape(t, (&source{reports: []*model.Report{r}}).exporter())
+	const name = "thumper_owner_unjudged_queues"
+	if !m.Is(2, name, "owner", "payments") || !m.Is(0, name, "owner", "search") {
+		t.Errorf("got %v", m.Select(name))
+	}
+}
+
 func TestLimitKeepsTheStrictestQueuesAndAnyWithAFinding(t *testing.T) {
 	for want, series := range map[string]config.Series{
 		"orders orders.dlq breached": {ContractedOnly: true},

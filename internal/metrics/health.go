@@ -34,6 +34,9 @@ var (
 	incidents   = define("thumper_incidents", "cluster owner severity", "Open incidents.")
 	unknowns    = define("thumper_unknown_findings", "cluster rule", "Subjects that a rule could not judge.")
 
+	ownerUnjudged = define("thumper_owner_unjudged_queues", "cluster owner",
+		"Watched queues whose depth is unknown, or that a rule could not judge. Audit rules do not count.")
+
 	sourceUp       = define("thumper_source_up", "cluster source", "1 if the source or app:NAME works and is not stale.")
 	sourceAge      = define("thumper_source_age_seconds", "cluster source", "Time since the source last answered.")
 	sourceDuration = define("thumper_source_duration_seconds", "cluster source", "How long the latest attempt took.")
@@ -154,12 +157,16 @@ func (s sink) cluster(r *model.Report) {
 		return
 	}
 	s.value(brokerInfo, 1, r.Cluster, r.Broker.Version.String())
-	byOwner := map[string]int{}
+	byOwner, unjudged := map[string]int{}, map[string]int{}
 	for _, q := range r.Queues {
 		byOwner[q.Profile.Contract.Owner]++
+		if !q.Judged() {
+			unjudged[q.Profile.Contract.Owner]++
+		}
 	}
 	for owner, n := range byOwner {
 		s.value(ownerQueues, float64(n), r.Cluster, owner)
+		s.value(ownerUnjudged, float64(unjudged[owner]), r.Cluster, owner)
 	}
 }
 

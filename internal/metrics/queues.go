@@ -42,6 +42,8 @@ var queueFamilies = []queueFamily{
 		func(q *model.QueueReport) model.Count {
 			return model.Count{Value: int64(q.Wait.Value.Round(time.Second).Seconds()), Known: q.Wait.Known}
 		}),
+	perQueue("thumper_queue_unjudged", "1 if its depth is unknown or a rule could not judge it; otherwise absent.",
+		func(q *model.QueueReport) model.Count { return model.Count{Value: 1, Known: !q.Judged()} }),
 	perQueue("thumper_queue_published_total", "Messages published to the queue. Dead letters that arrive do not count.",
 		counter(func(c model.Counters) int64 { return c.Published })),
 	perQueue("thumper_queue_delivered_total", "Deliveries and gets, redeliveries included.",

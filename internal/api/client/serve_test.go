@@ -46,6 +46,7 @@ func TestSilencingAndAcknowledgingOnARunningService(t *testing.T) {
 	}
 	thumper := serve()
 	payments, search := shellOf("http://"+address, "payments-secret"), shellOf("http://"+address, "search-secret")
+	rig.Eventually(t, "every queue is judged", func() bool { return rig.Must(api.Status(t.Context(), ""))(t).OK })
 	rig.WantText(t, payments.run(t, 0, "status"), "No open incidents.")
 
 	// Search silences every queue, which covers only its own queues.

@@ -13,13 +13,15 @@ import (
 // Status is a summary of the whole service.
 type Status struct {
 	At time.Time `json:"at"`
-	// OK means that no incident is open, everything can be seen, and notifications work.
+	// OK means that no incident is open, everything can be seen and judged, and notifications work.
 	OK bool `json:"ok"`
 	// Blind means that something cannot be seen, so there may be incidents that nobody knows about.
 	Blind bool `json:"blind"`
 	// Open counts incidents, and Critical counts the critical ones among them.
 	Open     int `json:"open_incidents"`
 	Critical int `json:"critical_incidents"`
+	// Unjudged counts the queues with a contract that some rule could not judge.
+	Unjudged int `json:"unjudged_queues"`
 	// Pending counts breaches that have not lasted long enough to fire.
 	Pending  int             `json:"pending_findings"`
 	Audit    int             `json:"audit_findings"`
@@ -40,6 +42,8 @@ func (s Status) Headline() string {
 		return open
 	case s.Blind:
 		return "Unknown: Thumper cannot see everything"
+	case s.Unjudged > 0:
+		return "Unknown: " + display.Plural(int64(s.Unjudged), "queue") + " could not be judged"
 	case !s.OK:
 		return "No open incidents, but there is a problem with notifications"
 	}

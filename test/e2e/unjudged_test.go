@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/thumper/thumper/test/rig"
+)
+
+// awaitStatus waits until thumper status exits with that code and prints the text.
+func (f *fixture) awaitStatus(code int, text string) {
+	f.Helper()
+	rig.EventuallyNoError(f, func() error {
+		cmd := exec.Command(rig.Thumper(f), "status", "--server", f.thumper.URL)
+		out, _ := cmd.CombinedOutput() // the exit code is checked below
+		matches := func() bool { return cmd.ProcessState.ExitCode() == code && strings.Contains(string(out), text) }
+		return rig.Until("the status has "+text+"; it is:\n"+string(out), matches)()
+	})
+}
+
+func TestAHangWithStatisticsOffIsNeverShownAsKept(t *testing.T) {
+	t.Parallel()
+	statisticsOff := rig.BrokerOptions{Config: "management_agent.disable_metrics_collector = true\n"}
+	f := newFixtureOn(t, rig.NewBroker(t, statisticsOff))
+	f.declareWithDLQ("orders", "classic")
+	f.consume("orders", 1, hang)
+	f.publish("orders", 5)
+	f.watch(criticalOrders)
+	f.awaitMetric(4, "thumper_queue_messages_ready", "queue", "orders")
+	f.awaitStatus(1, "statistics")
+	if f.thumper.Metrics(t).Sum("thumper_owner_unjudged_queues", "owner", "payments") == 0 {
+		t.Error("the queue counts as judged")
+	}
+	if page := rig.Must(f.thumper.Get("/"))(t); strings.Contains(page, "headline ok") {
+		t.Error("the page is green")
+	}
+}
+
+func TestALimitOnAStreamIsReportedOnlyWhereItWasWrittenForIt(t *testing.T) {
+	f := newFixture(t)
+	f.declareWithDLQ("orders", "classic")
+	for _, name := range []string{"events", "orders.log"} {
+		f.declare(name, amqp.Table{"x-queue-type": "stream"})
+	}
+	f.watch(`contracts:
+  - {queues: events, owner: payments, tier: critical, max_ready: 10}
+  - {queues: "orders*", owner: payments, max_ready: 10}
+`)
+	f.awaitFiring("limit-ignored", "queue", "events")
+	audit := rig.Must(f.thumper.Get("/api/v1/audit?rule=limit-ignored"))(t)
+	rig.WantText(t, audit, "length is not a backlog", `"total":1`)
+}
