@@ -15,9 +15,10 @@ type Progress struct {
 	Stuck time.Duration `json:"stuck_ns,omitempty"`
 	// Periodic marks a queue whose consumers come only now and then.
 	Periodic bool `json:"periodic,omitempty"`
-	// Waiting gives the ages of the ready messages, as of the broker's Published and Delivered.
-	Waiting   []Waiting `json:"waiting,omitempty"`
-	Delivered int64     `json:"delivered,omitempty"`
+	// Waiting gives the ages of the ready messages, as of the broker's counters.
+	Waiting     []Waiting `json:"waiting,omitempty"`
+	Delivered   int64     `json:"delivered,omitempty"`
+	Redelivered int64     `json:"redelivered,omitempty"`
 	// Silent is the time without a publish. It still holds if Published has not moved.
 	Silent    time.Duration `json:"silent_ns,omitempty"`
 	Published int64         `json:"published,omitempty"`
@@ -58,8 +59,8 @@ type Stall struct {
 	LastRound   time.Time `json:"last_round,omitzero"`
 	// An absence is a time in which work is ready and nobody takes any. AbsentSince is zero unless one is going on.
 	AbsentSince time.Time `json:"absent_since,omitzero"`
-	// AbsentBefore is the sum of those that have ended, Returns their number, and the two times their first and last end.
-	AbsentBefore   time.Duration `json:"absent_before_ns,omitempty"`
+	// These describe the absences that have ended. Returns counts them.
+	FirstAbsence   time.Duration `json:"first_absence_ns,omitempty"`
 	LongestAbsence time.Duration `json:"longest_absence_ns,omitempty"`
 	FirstReturn    time.Time     `json:"first_return,omitzero"`
 	Returned       time.Time     `json:"returned,omitzero"`

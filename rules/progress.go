@@ -26,7 +26,7 @@ func diagnose(q *window.Queue) diagnosis {
 	absenceIsFault := !c.OnDemand && !q.BestEffort() && !c.Disable.Has(model.NoConsumers) && !c.MinConsumers.Is(0)
 	allowedAbsence, excused := slack, time.Duration(0)
 	if q.Periodic || !absenceIsFault {
-		excused = p.AbsentBefore + p.Absent
+		excused = p.Unattended() // once a consumer has come and completed nothing, further absences count
 		absenceIsFault = absenceIsFault && c.MaxWait > 0
 		if absenceIsFault {
 			allowedAbsence, excused = slack+c.MaxWait, min(excused, c.MaxWait)

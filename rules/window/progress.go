@@ -17,6 +17,14 @@ type Progress struct {
 	Stuck, Absent time.Duration
 }
 
+// Unattended is how long the work waited for its first consumer.
+func (p *Progress) Unattended() time.Duration {
+	if p.Returns == 0 {
+		return p.Absent
+	}
+	return p.FirstAbsence
+}
+
 // Looping reports whether messages keep coming back.
 func (p *Progress) Looping(now time.Time) bool {
 	if p.Rounds < minLoopRounds {
@@ -52,11 +60,11 @@ func (q *Queue) observeProgress(flow Flow) {
 	}
 	absent := onlyOurs || q.Consumers().Is(0) && q.Stats.Unacked.Value == 0 && q.Ready().Value > 0
 	if !p.AbsentSince.IsZero() && (!absent || flow.Delivered > 0) {
-		p.AbsentBefore, p.LongestAbsence = p.AbsentBefore+p.Absent, max(p.LongestAbsence, p.Absent)
+		p.LongestAbsence = max(p.LongestAbsence, p.Absent)
 		p.AbsentSince, p.Returned = time.Time{}, now
 		p.Returns++
 		if p.Returns == 1 {
-			p.FirstReturn = now
+			p.FirstReturn, p.FirstAbsence = now, p.Absent
 		}
 	}
 	if absent && p.AbsentSince.IsZero() {
@@ -99,6 +107,7 @@ type rhythm struct {
 	// changed is when attached last changed, and lastAbsence how long there was no consumer before that.
 	changed     time.Time
 	lastAbsence time.Duration
+	gets        int64
 }
 
 func (q *Queue) observeRhythm(flow Flow) {
@@ -109,6 +118,9 @@ func (q *Queue) observeRhythm(flow Flow) {
 	if r.changed.IsZero() {
 		r.attached, r.changed = consumers.Value > 0, q.Window.Now
 	}
+	gets := q.Stats.Counters.Value.Gets
+	polled := gets > r.gets && flow.Span > 0 && (flow.Completed > 0 || flow.Delivered == 0) // a peek completes nothing
+	r.gets = gets
 	r.served = r.served || flow.Completed > 0
 	attached, lasted := consumers.Value > 0, q.Window.Since(r.changed)
 	switch {
@@ -119,7 +131,7 @@ func (q *Queue) observeRhythm(flow Flow) {
 	case r.attached: // a short visit that left the queue empty
 		drained := q.Ready().Is(0) || q.Wait.Min <= q.Window.Lag()
 		r.Periodic = r.Periodic || r.served && lasted < r.lastAbsence && drained
-	case flow.Completed > 0 && lasted > q.Window.Lag()+flow.Span: // a visit between two sweeps, or a get
+	case polled, flow.Completed > 0 && lasted > q.Window.Lag()+flow.Span: // a get, or a visit between two sweeps
 		r.Periodic = true
 	}
 	if attached != r.attached {

@@ -110,6 +110,7 @@ func (q *Queue) saveClocks(p *model.Progress) {
 	if q.Latest.Ready > 0 && q.Wait.Min > CounterLag {
 		p.Waiting = q.waiting()
 		p.Published, p.Delivered = q.counters.published.Raw(), q.counters.delivered.Raw()
+		p.Redelivered = q.counters.redelivered.Raw()
 	}
 }
 

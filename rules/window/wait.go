@@ -49,11 +49,20 @@ func (q *Queue) estimateWait(previous model.Sample) (wait Wait) {
 	return wait
 }
 
+// takenBetween counts the messages that consumers took. A redelivery is no further message,
+// except that a quorum queue delivers what comes from another quorum queue as a redelivery.
+func (q *Queue) takenBetween(from, to *model.Sample) int64 {
+	if q.Type == model.Quorum && len(q.RetryQueues)+len(q.SourceQueues) > 0 {
+		return int64(to.Delivered - from.Delivered)
+	}
+	return max(int64(to.Delivered-from.Delivered)-int64(to.Redelivered-from.Redelivered), 0)
+}
+
 // searchWait is a separate function because its samples escape to the heap, which an empty queue should not pay for.
 func (q *Queue) searchWait(previous, now model.Sample) Wait {
 	// Each bound is above 0 at a time when the message may already have been there.
 	unpublished := func(s *model.Sample) float64 { return float64(now.Ready) - float64(now.Published-s.Published) }
-	undelivered := func(s *model.Sample) float64 { return float64(s.Ready) - float64(now.Delivered-s.Delivered) }
+	undelivered := func(s *model.Sample) float64 { return float64(s.Ready) - float64(q.takenBetween(s, &now)) }
 	bounds := []func(*model.Sample) float64{undelivered, unpublished}
 	if q.RejectsWhenFull() {
 		bounds = bounds[:1] // the broker counts a refused publish too
@@ -97,7 +106,7 @@ func (q *Queue) waiting() (steps []model.Waiting) {
 	add(oldest, 1)
 	for _, part := range []History{q.earlier, q.History} {
 		for _, s := range part {
-			count := min(int64(s.Ready)-int64(q.Latest.Delivered-s.Delivered), ready)
+			count := min(int64(s.Ready)-q.takenBetween(&s, &q.Latest), ready)
 			if s.At >= oldest && count > 0 {
 				add(s.At, count)
 			}
@@ -115,7 +124,8 @@ func (q *Queue) restoreWait(saved *model.Progress, raw model.Counters) {
 	for _, step := range saved.Waiting {
 		q.earlier = append(q.earlier, model.Sample{
 			At: step.At, Ready: uint32(step.Count), UnseenSeconds: math.MaxUint16,
-			Published: uint32(saved.Published - (ready - step.Count)), Delivered: uint32(saved.Delivered),
+			Published: uint32(saved.Published - (ready - step.Count)),
+			Delivered: uint32(saved.Delivered), Redelivered: uint32(saved.Redelivered),
 		})
 	}
 }
