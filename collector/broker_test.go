@@ -24,6 +24,8 @@ type fixture struct {
 	vhost   string
 	channel *amqp091.Channel
 	cluster model.Cluster
+	// gets counts the calls of basic.get.
+	gets int64
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -66,6 +68,7 @@ func (s *fixture) publish(queue string, message amqp091.Publishing) {
 func (s *fixture) get(queue string) (message amqp091.Delivery) {
 	rig.Eventually(s.t, "a message in "+queue, func() (ok bool) {
 		var err error
+		s.gets++
 		message, ok, err = s.channel.Get(queue, false)
 		rig.Check(s.t, err)
 		return ok
@@ -94,13 +97,14 @@ func TestSweepAgreesWithWhatWasDone(t *testing.T) {
 		}
 		rig.Check(t, s.get("orders").Ack(false))
 		s.get("orders")
+		gets := s.gets
 		q := queueIn(run(t, s.cluster).await(model.SweepSource, "the counts", func(o model.Observation) bool {
 			if o.Problem != nil {
 				t.Fatal(o.Problem)
 			}
 			q := queueIn(o.Snapshot, s.vhost, "orders")
 			return q.Stats.Ready.Is(3) && q.Stats.Unacked.Is(1) && q.Stats.ReadyBytes.Is(15) && q.Policy.Is("ttl") &&
-				q.Stats.Counters.Is(model.Counters{Published: 5, Delivered: 2, Acked: 1})
+				q.Stats.Counters.Is(model.Counters{Published: 5, Delivered: 2, Acked: 1, Gets: gets})
 		}).Snapshot, s.vhost, "orders")
 		equal(t, "type", string(q.Type), kind)
 		equal(t, "max length", q.Arguments.MaxLength, some(100))

@@ -1,10 +1,12 @@
 package collector
 
 import (
+	"cmp"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/thumper/thumper/collector/management"
 	"github.com/thumper/thumper/retry"
 )
 
@@ -13,6 +15,9 @@ const (
 	loadShare = 0.1
 	// sweepShare is the most that sweeps take of it. The topology gets the rest.
 	sweepShare = 0.09
+	// earlyShare is what early sweeps may add to the budget, and minEarlyGap is the least time between two of them.
+	earlyShare  = 0.01
+	minEarlyGap = time.Second
 
 	// maxRetryDelay is the longest wait after a failure that cost the broker nothing.
 	maxRetryDelay = 5 * time.Second
@@ -30,33 +35,57 @@ func periodFor(cost time.Duration, share float64) time.Duration {
 	return time.Duration(float64(cost) / share)
 }
 
-// pacer computes a source's period from the time that its requests take.
+// attempt is one sweep or pass.
+type attempt struct {
+	start, end time.Time
+	// cost is the time that the broker worked for it. waited is the time that the broker waited for a lost node.
+	cost, waited time.Duration
+}
+
+// pacer computes a source's period from what its requests cost the broker. The period
+// decides when data is stale, so a hang or a failure changes only the time of the next run.
 type pacer struct {
+	period time.Duration
+	next   time.Time
 	// earlier are the costs of the two runs before.
 	earlier [2]time.Duration
 	// overloads counts the failures in a row of an overloaded broker.
 	overloads int
 }
 
-// succeeded returns the period after a run that took that long. A cost counts only if it
-// was seen in this run and in one of the two before. One slow reply is therefore followed
+// succeeded plans the next run, and returns the period. A cost counts only if it was
+// seen in this run and in one of the two before. One slow reply is therefore followed
 // by a wait of the same length, and not by minutes without data.
-func (p *pacer) succeeded(took, interval time.Duration, share float64) time.Duration {
-	cost := min(took, max(p.earlier[0], p.earlier[1]))
-	p.earlier, p.overloads = [2]time.Duration{took, p.earlier[0]}, 0
-	return max(interval, 2*took, periodFor(cost, share))
+func (p *pacer) succeeded(a attempt, interval time.Duration, share float64) time.Duration {
+	cost := min(a.cost, max(p.earlier[0], p.earlier[1]))
+	p.earlier, p.overloads = [2]time.Duration{a.cost, p.earlier[0]}, 0
+	p.period = a.waited + max(interval, 2*a.cost, periodFor(cost, share))
+	// After a hang the period may be over already. The broker still gets a short pause.
+	took := a.end.Sub(a.start)
+	p.next = a.start.Add(max(p.period, took+min(took, interval, maxRetryDelay)))
+	return p.period
 }
 
-// failed returns the period after a run that failed. An overloaded broker gets longer and
-// longer waits. One that is unreachable is tried again soon, so that its return is noticed.
-func (p *pacer) failed(took, interval time.Duration, overloaded bool) time.Duration {
+// failed plans the next run, and returns the unchanged period. An overloaded broker gets longer
+// and longer waits. One that is unreachable is tried again soon, so that its return is noticed.
+func (p *pacer) failed(a attempt, interval time.Duration, overloaded bool) time.Duration {
 	delay := min(interval, maxRetryDelay)
-	if !overloaded {
+	if overloaded {
+		p.overloads++
+		delay = retry.Backoff{Min: max(delay, a.cost), Max: maxBackoff}.Delay(p.overloads)
+	} else {
 		p.overloads = 0
-		return took + delay
 	}
-	p.overloads++
-	return took + retry.Backoff{Min: max(delay, took), Max: maxBackoff}.Delay(p.overloads)
+	p.next = a.end.Add(delay)
+	return cmp.Or(p.period, interval)
+}
+
+// retryPolicy allows no retry of a listing until an overloaded broker has answered again.
+func (p *pacer) retryPolicy() management.RetryPolicy {
+	if p.overloads > 0 {
+		return management.RetryCheap
+	}
+	return management.RetryAll
 }
 
 func newUpdateLimiter() *rate.Limiter { return rate.NewLimiter(0, updateBurst) }

@@ -31,17 +31,20 @@ func TestOnlyRepeatedCostsStretchThePeriod(t *testing.T) {
 	} {
 		var p pacer
 		for i, took := range c.took {
-			equal(t, c.name, p.succeeded(took, 5*s, 0.1), c.periods[i])
+			equal(t, c.name, p.succeeded(attempt{cost: took}, 5*s, 0.1), c.periods[i])
 		}
 	}
 }
 
 func TestOverloadedBrokerGetsLongerWaitsThanAnUnreachableOne(t *testing.T) {
 	var p pacer
+	a := attempt{end: time.Now(), cost: time.Second}
 	for _, wait := range []int{5, 10, 20, 40, 60, 60} {
-		equal(t, "overloaded", p.failed(time.Second, 5*time.Second, true), time.Duration(1+wait)*time.Second)
+		equal(t, "period", p.failed(a, 5*time.Second, true), 5*time.Second)
+		equal(t, "overloaded", p.next.Sub(a.end), time.Duration(wait)*time.Second)
 	}
-	equal(t, "unreachable", p.failed(0, time.Minute, false), 5*time.Second)
+	p.failed(a, time.Minute, false)
+	equal(t, "unreachable", p.next.Sub(a.end), 5*time.Second)
 }
 
 func TestUpdatesWaitForTheirBudget(t *testing.T) {

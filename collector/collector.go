@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/thumper/thumper/collector/amqp"
@@ -33,6 +34,8 @@ const (
 	maxFirstSweepDelay = 5 * time.Second
 	// alarmsPeriod is short because the check costs a broker of any size about a millisecond.
 	alarmsPeriod = 500 * time.Millisecond
+	// sweepTick is how often the sweep source checks whether an early sweep has been requested.
+	sweepTick = 250 * time.Millisecond
 )
 
 // Collector watches one cluster. Only one call of Run or Once may be in progress at a time.
@@ -42,6 +45,8 @@ type Collector struct {
 	amqp     *amqp.Watcher
 	sweeper  *sweeper
 	topology *topologyReader
+	// alarmsFailing and probesFailing are the last results of the fast sources.
+	alarmsFailing, probesFailing atomic.Bool
 }
 
 // New prepares to watch a cluster. It makes no request.
@@ -77,10 +82,9 @@ func (c *Collector) Run(ctx context.Context, emit func(model.Observation)) {
 			emit(seen)
 		}
 	}
-	poll := func(read func(context.Context) model.Observation) time.Duration {
-		seen := read(ctx)
+	reportFast := func(seen model.Observation) {
 		report(seen)
-		return schedule.Remaining(seen)
+		c.sweepOnChange(seen)
 	}
 	firstTopology, firstTopologyDone := context.WithTimeout(ctx, maxFirstSweepDelay)
 	defer firstTopologyDone()
@@ -93,14 +97,30 @@ func (c *Collector) Run(ctx context.Context, emit func(model.Observation)) {
 	}
 	sweep := func() time.Duration {
 		<-firstTopology.Done()
-		return poll(c.sweeper.sweep)
+		if c.sweeper.due(time.Now()) {
+			report(c.sweeper.sweep(ctx))
+		}
+		return min(sweepTick, time.Until(c.sweeper.pacer.next))
 	}
-	alarms := func() time.Duration { return poll(c.readAlarms) }
+	alarms := func() time.Duration {
+		seen := c.readAlarms(ctx)
+		reportFast(seen)
+		return max(schedule.Remaining(seen), min(seen.Took, alarmsPeriod))
+	}
 
 	var running sync.WaitGroup
 	running.Go(func() { schedule.Run(ctx, topology, sweep, alarms) })
-	running.Go(func() { c.amqp.Run(ctx, report) })
+	running.Go(func() { c.amqp.Run(ctx, reportFast) })
 	running.Wait()
+}
+
+// sweepOnChange requests a sweep if a fast source has failed or recovered, because the whole broker may have.
+func (c *Collector) sweepOnChange(seen model.Observation) {
+	failing := seen.Problem != nil
+	if seen.Source == model.AlarmsSource && c.alarmsFailing.Swap(failing) != failing ||
+		seen.Source == model.ProbeSource && c.probesFailing.Swap(failing) != failing {
+		c.sweeper.requested.Store(true)
+	}
 }
 
 // Once reads the topology, sweeps and reads the alarms, and returns the results in that order.
@@ -120,10 +140,14 @@ func (c *Collector) Once(ctx context.Context) []model.Observation {
 }
 
 func (c *Collector) readAlarms(ctx context.Context) model.Observation {
-	start := time.Now()
+	start, policy := time.Now(), management.RetryAll
+	if c.alarmsFailing.Load() {
+		policy = management.RetryNone // The next check comes soon enough.
+	}
+	ctx, usage := management.WithUsage(ctx, policy)
 	alarms, err := c.api.Alarms(ctx)
-	seen := newObservation(model.AlarmsSource, start, err)
-	seen.Alarms, seen.Period = alarms, max(alarmsPeriod, seen.Took+min(seen.Took, maxRetryDelay))
+	seen := newObservation(model.AlarmsSource, start, usage.Totals(), err)
+	seen.Alarms, seen.Period = alarms, alarmsPeriod
 	if management.IsForbidden(err) {
 		// Each refusal is a line in the broker's log, and may count toward a lock-out.
 		seen.Period = max(seen.Period, min(c.cluster.Interval, maxRetryDelay))
@@ -132,7 +156,12 @@ func (c *Collector) readAlarms(ctx context.Context) model.Observation {
 }
 
 // newObservation describes a read that began at start and has just ended with err.
-func newObservation(source model.Source, start time.Time, err error) model.Observation {
+func newObservation(source model.Source, start time.Time, totals management.Totals, err error) model.Observation {
 	now := time.Now()
-	return model.Observation{Source: source, At: now, Took: now.Sub(start), Problem: problem.From(err)}
+	seen := model.Observation{Source: source, At: now, Took: now.Sub(start), Problem: problem.From(err)}
+	seen.Requests, seen.Failed = totals.Requests, totals.Failed
+	if err != nil {
+		seen.Failed = max(seen.Failed, 1) // A refusal of the user counts only if it fails the whole read.
+	}
+	return seen
 }

@@ -16,25 +16,48 @@ type sweeper struct {
 	interval time.Duration
 	pacer    pacer
 
+	// requested is set when a fast source fails or recovers. The next sweep then starts early,
+	// but not before nextEarly, so that a source that keeps changing cannot overload the broker.
+	requested atomic.Bool
+	nextEarly time.Time
+
 	// The topology source reads these two. last is the latest snapshot, and is empty before the first.
 	last atomic.Pointer[model.Snapshot]
 	// share is the part of the time that sweeps fill, as the bits of a float64.
 	share atomic.Uint64
 }
 
+// due reports whether a sweep should start now.
+func (s *sweeper) due(now time.Time) bool {
+	return !now.Before(s.pacer.next) || s.requested.Load() && !now.Before(s.nextEarly)
+}
+
 func (s *sweeper) sweep(ctx context.Context) model.Observation {
 	start, last := time.Now(), s.last.Load()
+	early := start.Before(s.pacer.next)
+	s.requested.Store(false)
+	ctx, usage := management.WithUsage(ctx, s.pacer.retryPolicy())
 	snapshot, waited, err := s.api.Sweep(ctx, last)
-	seen := newObservation(model.SweepSource, start, err)
-	cost := seen.Took - waited
+	totals := usage.Totals()
+	seen := newObservation(model.SweepSource, start, totals, err)
+	done := attempt{start: start, end: seen.At, cost: totals.Work - waited, waited: waited}
 	if err != nil {
-		seen.Period = s.pacer.failed(cost, s.interval, management.IsOverloaded(err))
+		done.cost += totals.TimedOut
+		seen.Period = s.pacer.failed(done, s.interval, management.IsOverloaded(err))
 	} else {
 		extractReads(snapshot, last)
 		s.last.Store(snapshot)
-		seen.Snapshot, seen.Period = snapshot, waited+s.pacer.succeeded(cost, s.interval, sweepShare)
+		seen.Snapshot, seen.Period = snapshot, s.pacer.succeeded(done, s.interval, sweepShare)
 	}
-	s.share.Store(math.Float64bits(min(cost.Seconds()/seen.Period.Seconds(), sweepShare)))
+	switch {
+	case early && management.IsOverloaded(err):
+		s.nextEarly = s.pacer.next
+	case early && err == nil:
+		s.nextEarly = start.Add(max(minEarlyGap, periodFor(done.cost, earlyShare)))
+	case early:
+		s.nextEarly = start.Add(minEarlyGap)
+	}
+	s.share.Store(math.Float64bits(min(done.cost.Seconds()/s.pacer.next.Sub(start).Seconds(), sweepShare)))
 	return seen
 }
 

@@ -39,12 +39,15 @@ type topologyReader struct {
 	failing  bool
 	changes  changeFinder
 
+	clients, links optionalPart
+	// lastLinks are from the last listing that worked.
+	lastLinks []model.Link
+
 	// pacer sets the period of passes, and limiter bounds the time that updates take.
 	pacer   pacer
-	period  time.Duration
 	limiter *rate.Limiter
-	// nextPass and nextPaths are when a pass, and an update of the critical paths, are due.
-	nextPass, nextPaths time.Time
+	// nextPaths is when an update of the critical paths is due.
+	nextPaths time.Time
 	// routingCost is how long it last took to read all routing, and singleCost one request for a part of it.
 	routingCost, singleCost time.Duration
 }
@@ -54,7 +57,7 @@ func (r *topologyReader) share() float64 { return r.sweeper.unusedShare() / 2 }
 
 // readIfDue makes a pass or an update, and reports whether there is anything to emit.
 func (r *topologyReader) readIfDue(ctx context.Context, plan *model.ProbePlan) (model.Observation, bool) {
-	if time.Now().Before(r.nextPass) {
+	if time.Now().Before(r.pacer.next) {
 		return r.update(ctx, plan)
 	}
 	return r.readAll(ctx), true
@@ -63,52 +66,61 @@ func (r *topologyReader) readIfDue(ctx context.Context, plan *model.ProbePlan) (
 // readAll makes a pass.
 func (r *topologyReader) readAll(ctx context.Context) model.Observation {
 	start := time.Now()
-	next, err := r.read(ctx)
-	seen := newObservation(model.TopologySource, start, err)
+	ctx, usage := management.WithUsage(ctx, r.pacer.retryPolicy())
+	next, err := r.read(ctx, usage)
+	totals := usage.Totals()
+	seen := newObservation(model.TopologySource, start, totals, err)
+	done := attempt{start: start, end: seen.At, cost: totals.Work}
 	r.failing = err != nil
 	if r.failing {
+		done.cost += totals.TimedOut
 		interval := min(r.cluster.Interval, r.cluster.TopologyInterval)
-		r.period = r.pacer.failed(seen.Took, interval, management.IsOverloaded(err))
+		seen.Period = r.pacer.failed(done, interval, management.IsOverloaded(err))
 	} else {
 		r.setRevision(next)
 		r.last, seen.Topology = next, next
-		r.period = r.pacer.succeeded(seen.Took, r.cluster.TopologyInterval, r.share())
+		seen.Period = r.pacer.succeeded(done, r.cluster.TopologyInterval, r.share())
 	}
-	r.nextPass, r.nextPaths = start.Add(r.period), seen.At.Add(r.cluster.Interval)
-	seen.Period = r.period + topologyTick
+	r.nextPaths = seen.At.Add(r.cluster.Interval)
+	seen.Period += topologyTick
 	return seen
 }
 
-func (r *topologyReader) read(ctx context.Context) (*model.Topology, error) {
-	start := time.Now()
+func (r *topologyReader) read(ctx context.Context, usage *management.Usage) (*model.Topology, error) {
 	overview, err := r.api.Overview(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r.overview, r.singleCost = overview, cmp.Or(r.singleCost, time.Since(start)/overviewCost)
+	r.overview, r.singleCost = overview, cmp.Or(r.singleCost, usage.Totals().Work/overviewCost)
 	last := cmp.Or(r.last, new(model.Topology))
 	next := &model.Topology{Seen: last.Seen} // ReadRouting makes a new map of this size.
-	if err := r.readRouting(ctx, next); err != nil {
+	if err := r.readRouting(ctx, usage, next); err != nil {
 		return nil, err
 	}
 	// The routing is valid even if the clients or the links are unknown.
+	period := cmp.Or(r.pacer.period, r.cluster.TopologyInterval)
 	if !overview.StatsOff {
-		if next.Clients, err = r.api.Clients(ctx); err != nil {
-			r.log.Debug("consumers and channels cannot be read", "error", err)
-		}
+		next.ClientsProblem = r.clients.read(ctx, usage, period, func(ctx context.Context) (err error) {
+			next.Clients, err = r.api.Clients(ctx, overview)
+			return err
+		})
 	}
-	if next.Links, err = r.api.Links(ctx, last.Links); err != nil {
-		r.log.Debug("shovels and federation links cannot be read", "error", err)
+	next.LinksProblem = r.links.read(ctx, usage, period, func(ctx context.Context) (err error) {
+		next.Links, err = r.api.Links(ctx, r.lastLinks)
+		return err
+	})
+	next.LinksKnown = next.LinksProblem == nil
+	if next.LinksKnown {
+		r.lastLinks = next.Links
 	}
-	next.LinksKnown = err == nil
 	return next, ctx.Err()
 }
 
-func (r *topologyReader) readRouting(ctx context.Context, next *model.Topology) error {
-	start := time.Now()
+func (r *topologyReader) readRouting(ctx context.Context, usage *management.Usage, next *model.Topology) error {
+	before := usage.Totals().Work
 	err := r.api.ReadRouting(ctx, next, r.overview)
 	if err == nil {
-		r.routingCost = time.Since(start)
+		r.routingCost = usage.Totals().Work - before
 	}
 	return err
 }
@@ -154,10 +166,12 @@ func (r *topologyReader) update(ctx context.Context, plan *model.ProbePlan) (mod
 	if len(parts.Queues)+len(parts.Exchanges) == 0 {
 		return model.Observation{}, false
 	}
-	next, err := r.readParts(ctx, parts)
-	seen := newObservation(model.TopologySource, start, nil)
+	ctx, usage := management.WithUsage(ctx, management.RetryCheap)
+	next, err := r.readParts(ctx, usage, parts)
+	totals := usage.Totals()
+	seen := newObservation(model.TopologySource, start, totals, nil)
 	// One slow reply must not delay the next update by more than the period of passes.
-	charge(r.limiter, start, min(seen.Took, time.Duration(float64(r.period)*share)))
+	charge(r.limiter, start, min(totals.Work+totals.TimedOut, time.Duration(float64(r.pacer.period)*share)))
 	if err != nil {
 		// The next pass reports the error if it lasts. Until then, the last topology stays in use.
 		r.log.Debug("part of the topology cannot be read", "error", err)
@@ -167,28 +181,29 @@ func (r *topologyReader) update(ctx context.Context, plan *model.ProbePlan) (mod
 	if !r.setRevision(next) {
 		return seen, false
 	}
-	r.last, seen.Topology, seen.Period = next, next, r.period+topologyTick
+	r.last, seen.Topology, seen.Period = next, next, r.pacer.period+topologyTick
 	return seen, true
 }
 
 // readParts returns a copy of the topology in which the parts are current.
 // It reads them one by one, or reads all routing, whichever is cheaper.
-func (r *topologyReader) readParts(ctx context.Context, parts management.Parts) (*model.Topology, error) {
+func (r *topologyReader) readParts(
+	ctx context.Context, usage *management.Usage, parts management.Parts,
+) (*model.Topology, error) {
 	next := new(*r.last)
 	affordable := int(r.routingCost / max(r.singleCost, time.Microsecond))
 	if parts.MinRequests() > affordable {
 		r.singleCost -= r.singleCost / singleCostDecay
-		return next, r.readRouting(ctx, next)
+		return next, r.readRouting(ctx, usage, next)
 	}
 	// The parts can lead to more exchanges, so the patch may use twice the requests before it gives up.
-	start := time.Now()
 	requests, complete, err := r.api.Patch(ctx, next, r.overview, parts, 2*affordable)
 	if err != nil {
 		return nil, err
 	}
-	r.singleCost = time.Since(start) / time.Duration(requests)
+	r.singleCost = usage.Totals().Work / time.Duration(requests)
 	if !complete {
-		err = r.readRouting(ctx, next)
+		err = r.readRouting(ctx, usage, next)
 	}
 	return next, err
 }

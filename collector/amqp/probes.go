@@ -167,7 +167,7 @@ func (p *prober) record(result probeResult) {
 func (p *prober) flush() {
 	if len(p.batch) > 0 {
 		now := time.Now()
-		p.emit(model.Observation{Source: model.ProbeSource, At: now, Period: p.period, Probes: p.batch})
+		p.emit(model.Observation{Source: model.ProbeSource, At: now, Period: p.period, Probes: p.batch, Requests: 1})
 		p.batch, p.nextProblem = nil, now.Add(2*p.period)
 	}
 }
@@ -182,7 +182,9 @@ func (p *prober) emitProblem() {
 	for _, id := range p.queues {
 		if cause := p.states[id].problem; cause != nil {
 			p.nextProblem = now.Add(p.period)
-			p.emit(model.Observation{Source: model.ProbeSource, At: now, Period: p.period, Problem: cause})
+			p.emit(model.Observation{
+				Source: model.ProbeSource, At: now, Period: p.period, Problem: cause, Requests: 1, Failed: 1,
+			})
 			return
 		}
 	}

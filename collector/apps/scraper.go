@@ -90,6 +90,11 @@ func (s *Scraper) Once(ctx context.Context) model.Observation {
 	seen := model.Observation{Source: model.AppSource, App: s.app.Name, At: r.start.Add(took), Took: took}
 	seen.Period = max(s.app.Interval, took)
 	seen.Activity, seen.Problem = r.result()
+	// A round counts as one request. Single replicas that fail are reported in the activity.
+	seen.Requests = 1
+	if seen.Problem != nil {
+		seen.Failed = 1
+	}
 	return seen
 }
 

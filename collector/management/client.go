@@ -1,13 +1,12 @@
 // Package management reads RabbitMQ's management API into the model's types. It
-// owns failover between URLs, the bounds on replies, and the wording of failures.
-// It does not decide when to read.
+// owns failover between URLs, retries, the bounds on replies, and the wording
+// of failures. It does not decide when to read.
 //
 // rabbit-hole makes the calls whose replies its types read safely. The other
 // calls must tell a missing number from 0, or need fields that it lacks.
 package management
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -37,10 +36,12 @@ type Client struct {
 	// jsonOnly means that a listing requested in Erlang's format came in JSON, or could not be read.
 	jsonOnly          atomic.Bool
 	searchingMajority atomic.Bool
+	hangs             *hangs
 
-	// These two belong to Sweep.
+	// These belong to Sweep.
 	queues      *queueDecoder
 	emptyVhosts map[string]emptyVhost
+	timers      statsTimers
 }
 
 // NewClient checks the cluster's URLs and TLS settings. It makes no request.
@@ -49,7 +50,8 @@ func NewClient(cluster model.Cluster) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{HTTP: client, cluster: cluster, queues: newQueueDecoder(cluster.Vhosts)}
+	c := &Client{HTTP: client, cluster: cluster, hangs: newHangs()}
+	c.queues, c.timers = newQueueDecoder(cluster.Vhosts), statsTimers{}
 	for _, address := range cluster.URLs {
 		base, err := url.Parse(address)
 		if err != nil || base.Host == "" {
@@ -70,42 +72,6 @@ func NewClient(cluster model.Cluster) (*Client, error) {
 
 // watches reports whether the config watches a vhost.
 func (c *Client) watches(vhost string) bool { return c.cluster.Vhosts.Match(vhost) }
-
-// send calls do for each address until one answers, so do must start from nothing each time.
-func (c *Client) send(ctx context.Context, req request, do func(*call) error) error {
-	return c.urls.Try(ctx, func(base string, last bool) (failover.Outcome, error) {
-		req := req
-		req.timeout = min(c.cluster.Timeout, cmp.Or(req.timeout, c.cluster.Timeout))
-		if !last && !req.expensive {
-			req.timeout = min(req.timeout, failover.Timeout)
-		}
-		failed := c.sendTo(ctx, base, req, do)
-		if failed != nil && failed.tryJSON {
-			c.jsonOnly.Store(true)
-			failed = c.sendTo(ctx, base, req, do)
-		}
-		switch {
-		case failed == nil:
-			return failover.Answered, nil
-		case IsForbidden(failed), req.optional && isNotFound(failed):
-			return failover.Answered, failed
-		case req.expensive && failed.timedOut:
-			return failover.NextTime, failed
-		}
-		return failover.TryNext, failed
-	})
-}
-
-func (c *Client) sendTo(ctx context.Context, base string, req request, do func(*call) error) *failure {
-	ctx, cancel := context.WithTimeout(ctx, req.timeout)
-	defer cancel()
-	req.bert = req.bert && !c.jsonOnly.Load()
-	call := &call{request: req, ctx: ctx, client: c, base: base}
-	if err := do(call); err != nil {
-		return call.explain(outbound.WithoutURL(err))
-	}
-	return nil
-}
 
 // get makes a request and decodes its reply. It returns the zero T with an error.
 func get[T any](ctx context.Context, c *Client, req request, decode func(io.Reader) (T, error)) (T, error) {

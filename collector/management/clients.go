@@ -58,7 +58,8 @@ type connectionEntry struct {
 }
 
 // Clients reads the consumers, channels and connections, and leaves out Thumper's own.
-func (c *Client) Clients(ctx context.Context) (*model.Clients, error) {
+// If only the connections cannot be read, it returns the rest together with the error.
+func (c *Client) Clients(ctx context.Context, overview Overview) (*model.Clients, error) {
 	consumers, err := getWatched(ctx, c, request{path: "consumers", bert: true}, listOf(c.consumer))
 	if err != nil {
 		return nil, err
@@ -68,7 +69,7 @@ func (c *Client) Clients(ctx context.Context) (*model.Clients, error) {
 		return nil, err
 	}
 	// Connections come last, so that they cover every channel that is still open.
-	own, blocked := c.connections(ctx)
+	own, blocked, err := c.connections(ctx)
 	// A short thumper dlq command can close its connection between the listings.
 	for _, consumer := range consumers {
 		if isDLQCommand(consumer) && consumer.Channel != "" {
@@ -78,14 +79,22 @@ func (c *Client) Clients(ctx context.Context) (*model.Clients, error) {
 	isOwn := func(c model.Consumer) bool { return isDLQCommand(c) || own[connectionOf(c.Channel)] }
 	consumers = slices.Clone(slices.DeleteFunc(consumers, isOwn))
 	channels = slices.DeleteFunc(channels, func(c model.Channel) bool { return own[connectionOf(c.Name)] })
-	return &model.Clients{Consumers: consumers, Channels: channels, Blocked: blocked}, nil
+	if overview.RatesOff {
+		for i := range channels {
+			channels[i].Counters = model.Maybe[model.Counters]{}
+		}
+	}
+	return &model.Clients{Consumers: consumers, Channels: channels, Blocked: blocked}, err
 }
 
 // connections returns the names of Thumper's own connections, and counts the others that are blocked.
-func (c *Client) connections(ctx context.Context) (own map[string]bool, blocked model.Count) {
+func (c *Client) connections(ctx context.Context) (own map[string]bool, blocked model.Count, _ error) {
 	req := request{path: "connections", query: connectionColumns, expensive: true}
 	entries, err := get(ctx, c, req, listOf(func(e connectionEntry) (connectionEntry, error) { return e, nil }))
-	own, blocked.Known = map[string]bool{}, err == nil && c.seesAllConnections(ctx)
+	own = map[string]bool{}
+	if err == nil {
+		blocked.Known, err = c.seesAllConnections(ctx)
+	}
 	for _, e := range entries {
 		switch {
 		case e.Properties.Product == model.Product:
@@ -97,17 +106,20 @@ func (c *Client) connections(ctx context.Context) (own map[string]bool, blocked 
 			blocked.Value++
 		}
 	}
-	return own, blocked
+	return own, blocked, err
 }
 
 // seesAllConnections reports whether the user's tags let it see other users' connections.
-func (c *Client) seesAllConnections(ctx context.Context) bool {
+func (c *Client) seesAllConnections(ctx context.Context) (bool, error) {
 	var user *rabbithole.WhoamiInfo
 	err := c.send(ctx, request{}, func(call *call) (err error) {
 		user, err = call.rabbitHole().Whoami()
 		return err
 	})
-	return err == nil && (slices.Contains(user.Tags, "monitoring") || slices.Contains(user.Tags, "administrator"))
+	if err != nil {
+		return false, err
+	}
+	return slices.Contains(user.Tags, "monitoring") || slices.Contains(user.Tags, "administrator"), nil
 }
 
 func isDLQCommand(c model.Consumer) bool { return strings.HasPrefix(c.Tag, topology.DLQConsumerTag) }

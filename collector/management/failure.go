@@ -3,6 +3,8 @@ package management
 import (
 	"cmp"
 	"errors"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 
@@ -24,6 +26,8 @@ type failure struct {
 	fromBroker bool
 	timedOut   bool
 	overloaded bool
+	// temporary means that the same request may work a moment later.
+	temporary bool
 	// tryJSON means that a listing in Erlang's format could not be read, though its columns in JSON may be readable.
 	tryJSON bool
 }
@@ -66,7 +70,10 @@ func (c *call) explain(err error) *failure {
 	const fix = "Check that RabbitMQ runs there with its management plugin (rabbitmq-plugins enable " +
 		"rabbitmq_management), and that the URL has the management port, usually 15672"
 	unreachable := problem.New(fix, "cannot reach %s: %s", c.base, problem.NetworkCause(err))
-	return &failure{Problem: cmp.Or(problem.TLS(c.base, err), unreachable)}
+	handshake := problem.TLS(c.base, err)
+	network, _ := errors.AsType[*net.OpError](err)
+	connected := handshake == nil && (network == nil || network.Op != "dial")
+	return &failure{Problem: cmp.Or(handshake, unreachable), temporary: connected}
 }
 
 func (c *call) unreadable(err error) *failure {
@@ -87,6 +94,8 @@ func (c *call) unreadable(err error) *failure {
 		const fix = "Check that the URL is a management API, and the timeouts and size limits of any proxy in front of it"
 		f.Problem = problem.New(fix, "the reply from %s is cut short or is not RabbitMQ's: %s",
 			c.url, problem.NetworkCause(err))
+		_, connectionLost := errors.AsType[*net.OpError](err)
+		f.temporary = connectionLost || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, errAbandoned)
 	}
 	return f
 }
@@ -110,6 +119,7 @@ func (c *call) refused() *failure {
 		f.Fix = "Give the address at which the management UI opens, with any path prefix, such as https://host/rmq"
 	case status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
 		f.overloaded = c.expensive
+		f.temporary = status != http.StatusTooManyRequests && c.reply.Header.Get("Retry-After") == ""
 		f.Fix = "Check that the node is up (rabbitmq-diagnostics status), and read its log and the log of any proxy"
 	}
 	return f

@@ -9,7 +9,8 @@ import (
 // messageStats are the counters of a queue, a channel, a vhost or an exchange.
 // The broker leaves out a counter until it first changes, so a missing one is 0.
 type messageStats struct {
-	publish, publishIn, deliverGet, ack, deliverNoAck, getNoAck, redeliver, dropped, returned int64
+	publish, publishIn, deliverGet, ack, deliverNoAck, redeliver, dropped, returned int64
+	get, getNoAck, getEmpty                                                         int64
 	// present means that the entry had message_stats. invalid means that a counter was
 	// not a count, which makes all of them unknown, because rules subtract them from each other.
 	present, invalid bool
@@ -45,6 +46,10 @@ func (s *messageStats) field(key []byte) *int64 {
 		return &s.ack
 	case "deliver_no_ack":
 		return &s.deliverNoAck
+	case "get":
+		return &s.get
+	case "get_empty":
+		return &s.getEmpty
 	case "get_no_ack":
 		return &s.getNoAck
 	case "redeliver":
@@ -63,6 +68,6 @@ func (s *messageStats) counters() model.Maybe[model.Counters] {
 	}
 	return model.Some(model.Counters{
 		Published: s.publish, Delivered: s.deliverGet, Acked: s.ack,
-		AutoAcked: s.deliverNoAck + s.getNoAck, Redelivered: s.redeliver,
+		AutoAcked: s.deliverNoAck + s.getNoAck, Redelivered: s.redeliver, Gets: s.get + s.getNoAck + s.getEmpty,
 	})
 }

@@ -18,6 +18,7 @@ type overviewReply struct {
 	Version           string            `json:"rabbitmq_version"`
 	ManagementVersion string            `json:"management_version"`
 	StatsOff          model.Maybe[bool] `json:"disable_stats"`
+	RatesMode         string            `json:"rates_mode"`
 	Totals            struct {
 		Connections model.Count `json:"connections"`
 	} `json:"object_totals"`
@@ -32,8 +33,8 @@ func (c *Client) Overview(ctx context.Context) (Overview, error) {
 	version, _ := model.ParseVersion(reply.Version)
 	managementVersion, _ := model.ParseVersion(reply.ManagementVersion)
 	broker := model.Broker{
-		Version: cmp.Or(version, managementVersion), StatsOff: reply.StatsOff.Value,
+		Version: cmp.Or(version, managementVersion), StatsOff: reply.StatsOff.Value, RatesOff: reply.RatesMode == "none",
 		Connections: reply.Totals.Connections, ConnectionsOpened: reply.Churn.Opened,
 	}
-	return Overview{Broker: broker, hasCounters: reply.StatsOff.Is(false)}, err
+	return Overview{Broker: broker, hasCounters: reply.StatsOff.Is(false) && !broker.RatesOff}, err
 }

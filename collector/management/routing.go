@@ -3,6 +3,7 @@ package management
 import (
 	"cmp"
 	"context"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -92,26 +93,45 @@ func (c *Client) ReadRouting(ctx context.Context, t *model.Topology, overview Ov
 	if err := c.readPolicies(ctx, t); err != nil {
 		return err
 	}
-	// The implicit bindings show which queues the list covers.
-	t.Seen = make(map[model.QueueID]struct{}, len(t.Seen))
-	explicitBindings := listOf(func(e bindingEntry) (model.Binding, error) {
-		b, err := c.binding(e)
-		if err != nil || !isImplicit(b) {
-			return b, err
-		}
-		if !topology.IsDLQToolQueue(b.Destination) {
-			t.Seen[model.QueueID{Vhost: b.Vhost, Name: b.Destination}] = struct{}{}
-		}
-		return b, errSkip
-	})
-	bindings, err := getWatched(ctx, c, request{path: "bindings", bert: true}, explicitBindings)
-	if err != nil {
+	if err := c.readBindings(ctx, t); err != nil {
 		return err
 	}
-	t.Bindings = slices.Clone(bindings) // The copy has no unused capacity.
 	exchanges := listOf(func(e exchangeEntry) (model.Exchange, error) { return c.exchange(e, overview) })
+	var err error
 	t.Exchanges, err = getWatched(ctx, c, request{path: "exchanges"}, exchanges)
 	SortRouting(t)
+	return err
+}
+
+// readBindings reads the bindings into t. The implicit ones are not kept, but show which queues the list covers.
+// They are used only after the whole listing has been read, so a listing that fails halfway leaves nothing behind.
+func (c *Client) readBindings(ctx context.Context, t *model.Topology) error {
+	type listing struct {
+		explicit []model.Binding
+		covered  []model.QueueID
+	}
+	decode := func(body io.Reader) ([]listing, error) {
+		covered := make([]model.QueueID, 0, len(t.Seen)/max(1, len(c.namedVhosts)))
+		explicit, err := listOf(func(e bindingEntry) (model.Binding, error) {
+			b, err := c.binding(e)
+			if err != nil || !isImplicit(b) {
+				return b, err
+			}
+			if !topology.IsDLQToolQueue(b.Destination) {
+				covered = append(covered, model.QueueID{Vhost: b.Vhost, Name: b.Destination})
+			}
+			return b, errSkip
+		})(body)
+		return []listing{{explicit, covered}}, err
+	}
+	listings, err := getWatched(ctx, c, request{path: "bindings", bert: true}, decode)
+	t.Bindings, t.Seen = nil, make(map[model.QueueID]struct{}, len(t.Seen))
+	for _, l := range listings {
+		t.Bindings = slices.Concat(t.Bindings, l.explicit) // The copy has no unused capacity.
+		for _, id := range l.covered {
+			t.Seen[id] = struct{}{}
+		}
+	}
 	return err
 }
 

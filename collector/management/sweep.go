@@ -18,10 +18,15 @@ const (
 	mirrorColumns = ",slave_nodes,synchronised_slave_nodes"
 	statsColumns  = ",consumers,messages_ready,messages_unacknowledged,messages_dlx,message_bytes_ready," +
 		"messages_persistent,message_bytes_persistent,message_stats.publish,message_stats.deliver_get," +
-		"message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack,message_stats.redeliver"
+		"message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack,message_stats.redeliver," +
+		"message_stats.get,message_stats.get_empty"
 	// totalsQuery asks each queue for its depth, which works with statistics off.
 	totalsQuery = "disable_stats=true&enable_queue_totals=true&columns=name,vhost,messages_ready,messages_unacknowledged"
 )
+
+// minOptionalTimeout is long enough for the 5 s that a node waits for a lost node,
+// and short enough that the queues do not become stale at the default interval.
+const minOptionalTimeout = 8 * time.Second
 
 // A sweep allocates room for a few more queues than the last one had.
 const spareQueues, queuesPerSpare = 8, 64
@@ -42,16 +47,11 @@ func (c *Client) Sweep(ctx context.Context, last *model.Snapshot) (_ *model.Snap
 	if s.next.Vhosts, err = c.vhosts(ctx, overview); err != nil {
 		return nil, 0, err
 	}
-	s.next.Nodes, err = get(ctx, c, nodesRequest, decodeNodes)
-	if inMinority(s.next.Nodes) && c.findMajority(ctx) {
-		s.next.Nodes, err = get(ctx, c, nodesRequest, decodeNodes)
-	}
-	s.next.NodesProblem = problem.From(err)
-	if err == nil && len(s.next.Nodes) == 0 {
-		s.next.NodesProblem = errNoNodes
-	}
+	// A lost node slows all of these requests, so the others get more time if the first two were slow.
+	s.optionalTimeout = minOptionalTimeout + time.Since(start)
+	s.readNodes(ctx)
 	if hasLostNode(s.next) {
-		waited = time.Since(start)
+		waited = usageOf(ctx).Totals().Work
 	}
 
 	s.next.Queues = make([]model.Queue, 0, len(last.Queues)+len(last.Queues)/queuesPerSpare+spareQueues)
@@ -71,6 +71,24 @@ func (c *Client) Sweep(ctx context.Context, last *model.Snapshot) (_ *model.Snap
 type sweep struct {
 	*Client
 	last, next *model.Snapshot
+	// optionalTimeout bounds each request that the sweep can do without.
+	optionalTimeout time.Duration
+}
+
+// readNodes adds the nodes to the snapshot, or the reason why they are unknown.
+func (s sweep) readNodes(ctx context.Context) {
+	req := nodesRequest
+	req.timeout = s.optionalTimeout
+	nodes, err := get(ctx, s.Client, req, decodeNodes)
+	if inMinority(nodes) && s.findMajority(ctx) {
+		nodes, err = get(ctx, s.Client, req, decodeNodes)
+	}
+	s.next.Nodes, s.next.NodesProblem = nodes, problem.From(err)
+	if err == nil && len(nodes) == 0 {
+		s.next.NodesProblem = errNoNodes
+	}
+	s.timers.update(nodes, time.Now())
+	s.next.Broker.StatsInterval = s.timers.interval()
 }
 
 // listQueues adds the queues of one listing to the snapshot. After an error, it has added none.
@@ -85,7 +103,13 @@ func (s sweep) listQueues(ctx context.Context, req request) error {
 	if err != nil {
 		return err
 	}
-	if added := queues[len(s.next.Queues):]; s.next.Broker.StatsOff && len(added) > 0 {
+	added := queues[len(s.next.Queues):]
+	if s.next.Broker.StatsOff || s.next.Broker.RatesOff {
+		for i := range added {
+			added[i].Stats.Counters = model.Maybe[model.Counters]{}
+		}
+	}
+	if s.next.Broker.StatsOff && len(added) > 0 {
 		// The listing of totals leaves out a queue that does not answer, which would
 		// look like a deletion. So only its numbers are copied to the plain listing.
 		req.query = totalsQuery
@@ -112,7 +136,6 @@ func queuesQuery(broker model.Broker) string {
 func copyTotals(queues, totals []model.Queue) {
 	for i := range queues {
 		stats := &queues[i].Stats
-		stats.Counters = model.Maybe[model.Counters]{}
 		if total := FindQueue(totals, queues[i].ID); total != nil {
 			stats.Ready, stats.Unacked = total.Stats.Ready, total.Stats.Unacked
 		}

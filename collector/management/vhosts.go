@@ -77,6 +77,18 @@ type emptyVhost struct {
 	checked time.Time
 }
 
+// afterFailure keeps the last result, if there is one. A vhost that was requested gets a
+// new time, so that the others come first in the next sweep.
+func (v emptyVhost) afterFailure(known bool, err error, requested bool) emptyVhost {
+	if !known {
+		v.problem = problem.From(err)
+	}
+	if requested {
+		v.checked = time.Now()
+	}
+	return v
+}
+
 // checkEmptyVhosts lists by name each vhost that has no queue in the snapshot, because only
 // then does the API tell a hidden vhost from an empty one. It also completes the snapshot's
 // vhosts, and removes the queues of those that are down.
@@ -89,6 +101,8 @@ func (s sweep) checkEmptyVhosts(ctx context.Context) error {
 	// Those that were never checked come first, then those that were checked longest ago.
 	slices.SortFunc(empty, func(a, b string) int { return s.emptyVhosts[a].checked.Compare(s.emptyVhosts[b].checked) })
 	results, rechecks := map[string]emptyVhost{}, 0
+	// failed is the first check that failed. No other is made in this sweep.
+	var failed error
 	for _, name := range empty {
 		result, known := s.emptyVhosts[name]
 		if known {
@@ -97,17 +111,24 @@ func (s sweep) checkEmptyVhosts(ctx context.Context) error {
 		// A scoped client makes no listing of all vhosts, so it must list each one every time.
 		if s.scoped || !known || rechecks <= maxRechecks {
 			before := len(s.next.Queues)
-			cause, err := s.listVhost(ctx, name)
+			var cause *model.Problem
+			err := failed
+			if err == nil {
+				cause, err = s.listVhost(ctx, name)
+			}
 			switch {
 			case errors.Is(err, errSkip):
 				delete(vhosts, name)
 				continue
-			case err != nil:
+			case err != nil && s.scoped:
 				return err
+			case err != nil:
+				result, failed = result.afterFailure(known, err, failed == nil), err
 			case len(s.next.Queues) > before:
 				continue
+			default:
+				result = emptyVhost{problem: cause, checked: time.Now()}
 			}
-			result = emptyVhost{problem: cause, checked: time.Now()}
 		}
 		results[name], vhosts[name].Problem = result, result.problem
 	}
@@ -122,7 +143,11 @@ func (s sweep) checkEmptyVhosts(ctx context.Context) error {
 // It returns errSkip for a vhost that has been deleted.
 func (s sweep) listVhost(ctx context.Context, name string) (*model.Problem, error) {
 	before := len(s.next.Queues)
-	err := s.listQueues(ctx, request{path: joinPath("queues", name), optional: true})
+	req := request{path: joinPath("queues", name), optional: true}
+	if !s.scoped {
+		req.timeout = s.optionalTimeout
+	}
+	err := s.listQueues(ctx, req)
 	exists := slices.ContainsFunc(s.next.Vhosts, func(v model.Vhost) bool { return v.Name == name })
 	wrongVhost := slices.ContainsFunc(s.next.Queues[before:], func(q model.Queue) bool { return q.ID.Vhost != name })
 	switch {

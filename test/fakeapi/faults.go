@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -75,6 +76,18 @@ func Endless(start, repeated string, pause time.Duration) http.Handler {
 		for r.Context().Err() == nil && http.NewResponseController(w).Flush() == nil {
 			fmt.Fprint(w, repeated)
 			time.Sleep(pause)
+		}
+	})
+}
+
+// FailEvery gives fault every n-th request, starting with the first, and the others to then.
+func FailEvery(n int64, fault http.Handler, then http.HandlerFunc) http.Handler {
+	var requests atomic.Int64
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if (requests.Add(1)-1)%n == 0 {
+			fault.ServeHTTP(w, r)
+		} else {
+			then(w, r)
 		}
 	})
 }

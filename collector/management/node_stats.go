@@ -1,0 +1,62 @@
+package management
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// defaultStatsInterval is the broker's default for collect_statistics_interval.
+const defaultStatsInterval = 5 * time.Second
+
+// statsTimers follow each node's statistics timer, by name. A node's uptime changes only when that timer runs.
+type statsTimers map[string]*statsTimer
+
+type statsTimer struct {
+	uptime time.Duration
+	// seenAt is when a sweep first showed that uptime, and unchanged how long it has been the same.
+	seenAt    time.Time
+	unchanged time.Duration
+	// steps are the last increases of the uptime. Each is one interval, or more if no sweep saw an update.
+	steps [3]time.Duration
+}
+
+// update records the nodes of a sweep. It keeps the timers if the nodes could not be read.
+func (timers statsTimers) update(nodes []model.Node, now time.Time) {
+	for name := range timers {
+		hasUptime := func(n model.Node) bool { return n.Name == name && n.Uptime.Known }
+		if len(nodes) > 0 && !slices.ContainsFunc(nodes, hasUptime) {
+			delete(timers, name)
+		}
+	}
+	for _, node := range nodes {
+		t, uptime := timers[node.Name], node.Uptime.Value
+		switch {
+		case !node.Uptime.Known:
+		case t == nil || uptime < t.uptime:
+			timers[node.Name] = &statsTimer{uptime: uptime, seenAt: now}
+		case uptime == t.uptime:
+			t.unchanged = now.Sub(t.seenAt)
+		default:
+			step := uptime - t.uptime
+			t.steps = [...]time.Duration{step, cmp.Or(t.steps[0], step), cmp.Or(t.steps[1], step)}
+			t.uptime, t.seenAt, t.unchanged = uptime, now, 0
+		}
+	}
+}
+
+// interval is the longest interval of any node, or 0 if none is known. If sweeps are further apart than the
+// updates, it is about the time between sweeps. Before a node's first update, it is how long that has taken so far.
+func (timers statsTimers) interval() (longest time.Duration) {
+	const precision = 100 * time.Millisecond
+	for _, t := range timers {
+		interval := slices.Min(t.steps[:])
+		if interval == 0 && t.unchanged > defaultStatsInterval {
+			interval = t.unchanged
+		}
+		longest = max(longest, interval)
+	}
+	return longest.Round(precision)
+}
