@@ -63,7 +63,7 @@ func New(cluster model.Cluster, log *slog.Logger) (*Collector, error) {
 	if err := cmp.Or(apiErr, amqpErr); err != nil {
 		return nil, fmt.Errorf("cluster %q: %w", cluster.Name, err)
 	}
-	sweeper := &sweeper{api: api, interval: cluster.Interval}
+	sweeper := &sweeper{api: api, amqp: watcher, interval: cluster.Interval}
 	sweeper.last.Store(new(model.Snapshot))
 	topology := &topologyReader{api: api, cluster: cluster, log: log, sweeper: sweeper, limiter: newUpdateLimiter()}
 	return &Collector{cluster: cluster, api: api, amqp: watcher, sweeper: sweeper, topology: topology}, nil

@@ -158,7 +158,11 @@ type runner struct {
 }
 
 func run(t testing.TB, cluster model.Cluster) *runner {
-	w := &runner{Collector: newCollector(t, cluster), t: t, next: map[model.Source]int{}}
+	return runCollector(t, newCollector(t, cluster))
+}
+
+func runCollector(t testing.TB, c *Collector) *runner {
+	w := &runner{Collector: c, t: t, next: map[model.Source]int{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {

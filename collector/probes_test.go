@@ -72,13 +72,8 @@ func TestHungQueuesDelayNoOtherProbe(t *testing.T) {
 	w := run(t, s.cluster)
 	w.SetPlan(plan)
 	w.awaitProbe(s.id("healthy"), 0)
-	each := func(action string) {
-		const script = `[sys:%s(amqqueue:get_pid(Q), infinity) || Q <- rabbit_amqqueue:list(<<%q>>),
-			element(4, amqqueue:get_name(Q)) =/= <<"healthy">>].`
-		rig.Must(s.Ctl("eval", fmt.Sprintf(script, action, s.vhost)))(t)
-	}
-	each("suspend")
-	defer each("resume")
+	s.setHung(true)
+	defer s.setHung(false)
 	// Long enough for every channel to be stuck, if the connection were not replaced.
 	hung := time.Now().Add(time.Second)
 	w.await(model.ProbeSource, "a later probe", func(o model.Observation) bool {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/collector/management"
 	"github.com/thumper/thumper/model"
 )
@@ -13,6 +14,7 @@ import (
 // sweeper is the sweep source: the overview, vhosts, nodes and queues.
 type sweeper struct {
 	api      *management.Client
+	amqp     *amqp.Watcher
 	interval time.Duration
 	pacer    pacer
 
@@ -37,7 +39,7 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 	early := start.Before(s.pacer.next)
 	s.requested.Store(false)
 	ctx, usage := management.WithUsage(ctx, s.pacer.retryPolicy())
-	snapshot, waited, err := s.api.Sweep(ctx, last)
+	snapshot, waited, err := s.api.Sweep(ctx, last, s.amqp.Unanswered())
 	totals := usage.Totals()
 	seen := newObservation(model.SweepSource, start, totals, err)
 	done := attempt{start: start, end: seen.At, cost: totals.Work - waited, waited: waited}

@@ -17,6 +17,10 @@ const (
 	maxProbeChannels = 32
 	// stuckTimeout is how long all channels may be stuck before the connection is replaced.
 	stuckTimeout = 2 * time.Second
+	// leaderTimeout is how long the broker waits for a quorum queue's leader. It then answers "no messages, no consumers".
+	leaderTimeout = 250 * time.Millisecond
+	// minLeaderWait is a little less than that, because round trips differ.
+	minLeaderWait = leaderTimeout * 4 / 5
 )
 
 // errNoChannel means that a probe was not made, for a reason that has nothing to do with its queue.
@@ -28,6 +32,7 @@ type probeChannels struct {
 	connection *connection
 	idle       chan *amqp091.Channel
 	busy       atomic.Int32
+	unanswered *unanswered
 	lastProbe  atomic.Pointer[time.Time]
 }
 
@@ -37,6 +42,7 @@ func (c *probeChannels) probe(id model.QueueID, failedBefore bool) (model.Probe,
 	probe := model.Probe{Queue: id}
 	connection, err := c.connection.open()
 	if err != nil {
+		c.unanswered.remove(id) // Without a connection, nothing is known about the queue.
 		return probe, errors.Join(errNoChannel, err)
 	}
 	busy := c.busy.Add(1)
@@ -53,13 +59,32 @@ func (c *probeChannels) probe(id model.QueueID, failedBefore bool) (model.Probe,
 	if err != nil {
 		return probe, errNoChannel
 	}
+	c.unanswered.add(id)
+	start := time.Now()
 	queue, err := channel.QueueDeclarePassive(id.Name, false, false, false, false, nil)
 	if err != nil {
+		if Refused(err, amqp091.NotFound) || Refused(err, amqp091.AccessRefused) {
+			c.unanswered.remove(id)
+		}
 		return probe, err // Every error closes the channel.
+	}
+	if queue.Messages > 0 || queue.Consumers > 0 || !waitedForLeader(channel, time.Since(start)) {
+		c.unanswered.remove(id)
 	}
 	c.idle <- channel // There is room, because a channel is opened only while all the others are busy.
 	probe.Ready, probe.Consumers = int64(queue.Messages), int64(queue.Consumers)
 	return probe, nil
+}
+
+// waitedForLeader reports whether a probe took that long because the broker waited for a quorum
+// queue's leader. A slow network also delays basic.qos, which involves no queue and changes nothing here.
+func waitedForLeader(channel *amqp091.Channel, took time.Duration) bool {
+	if took < leaderTimeout {
+		return false
+	}
+	start := time.Now()
+	err := channel.Qos(0, 0, false)
+	return err == nil && took-time.Since(start) >= minLeaderWait
 }
 
 // take returns an idle channel, or opens one.

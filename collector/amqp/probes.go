@@ -104,9 +104,16 @@ func (p *prober) setQueues(ctx context.Context, queues []model.QueueID) (probes,
 	for _, id := range queues {
 		if channels[id.Vhost] == nil {
 			idle := make(chan *amqp091.Channel, maxProbeChannels)
-			channels[id.Vhost] = &probeChannels{connection: p.connections.byVhost[id.Vhost], idle: idle}
+			channels[id.Vhost] = &probeChannels{
+				connection: p.connections.byVhost[id.Vhost], idle: idle, unanswered: &p.unanswered,
+			}
 		}
 		states[id] = cmp.Or(p.states[id], &probeState{channels: channels[id.Vhost]})
+	}
+	for id := range p.states {
+		if states[id] == nil {
+			p.unanswered.remove(id)
+		}
 	}
 	p.queues, p.states = queues, states
 	if len(queues) == 0 {
@@ -138,6 +145,7 @@ func (p *prober) probeNext(ctx context.Context) {
 func (p *prober) record(result probeResult) {
 	state := p.states[result.Queue]
 	if state == nil {
+		p.unanswered.remove(result.Queue)
 		return
 	}
 	state.busy = false

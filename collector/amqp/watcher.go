@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/thumper/thumper/model"
 )
@@ -21,6 +22,8 @@ type Watcher struct {
 	dialer   *dialer
 	bindings BindingsReader
 
+	unanswered unanswered
+
 	plan atomic.Pointer[model.ProbePlan]
 	// probesPlanned and tapsPlanned are raised when there is a new plan.
 	probesPlanned, tapsPlanned signal
@@ -34,6 +37,7 @@ func NewWatcher(cluster model.Cluster, log *slog.Logger, bindings BindingsReader
 	}
 	w := &Watcher{cluster: cluster, log: log, dialer: dialer, bindings: bindings}
 	w.probesPlanned, w.tapsPlanned = newSignal(), newSignal()
+	w.unanswered.since = map[model.QueueID]time.Time{}
 	w.SetPlan(model.ProbePlan{})
 	return w, nil
 }

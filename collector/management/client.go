@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/thumper/thumper/collector/internal/failover"
 	"github.com/thumper/thumper/model"
@@ -42,6 +43,9 @@ type Client struct {
 	queues      *queueDecoder
 	emptyVhosts map[string]emptyVhost
 	timers      statsTimers
+	detector    *hangDetector
+	// totalsTimeout is the least timeout for the listing of totals, once that has proved slow.
+	totalsTimeout time.Duration
 }
 
 // NewClient checks the cluster's URLs and TLS settings. It makes no request.
@@ -51,7 +55,7 @@ func NewClient(cluster model.Cluster) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{HTTP: client, cluster: cluster, hangs: newHangs()}
-	c.queues, c.timers = newQueueDecoder(cluster.Vhosts), statsTimers{}
+	c.queues, c.timers, c.detector = newQueueDecoder(cluster.Vhosts), statsTimers{}, newHangDetector()
 	for _, address := range cluster.URLs {
 		base, err := url.Parse(address)
 		if err != nil || base.Host == "" {
@@ -104,6 +108,12 @@ func getWatched[T any](ctx context.Context, c *Client, req request, decode func(
 		all = append(all, entries...)
 	}
 	return all, nil
+}
+
+// hasDotSegment reports whether a path cannot be requested: the broker
+// treats the names "." and ".." as path steps, however they are escaped.
+func hasDotSegment(path []string) bool {
+	return slices.Contains(path, ".") || slices.Contains(path, "..")
 }
 
 // joinPath joins the parts of a path, and escapes each.

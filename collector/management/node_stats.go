@@ -21,6 +21,9 @@ type statsTimer struct {
 	unchanged time.Duration
 	// steps are the last increases of the uptime. Each is one interval, or more if no sweep saw an update.
 	steps [3]time.Duration
+	// clock is the time in which the node was seen to update its statistics. An update
+	// counts for at most the default interval, so a slow timer or a hang of the node adds little.
+	clock time.Duration
 }
 
 // update records the nodes of a sweep. It keeps the timers if the nodes could not be read.
@@ -42,6 +45,7 @@ func (timers statsTimers) update(nodes []model.Node, now time.Time) {
 		default:
 			step := uptime - t.uptime
 			t.steps = [...]time.Duration{step, cmp.Or(t.steps[0], step), cmp.Or(t.steps[1], step)}
+			t.clock += min(step, defaultStatsInterval)
 			t.uptime, t.seenAt, t.unchanged = uptime, now, 0
 		}
 	}

@@ -129,11 +129,10 @@ func (p *patch) addIfNew(vhost, name string) {
 	}
 }
 
-// countRequest fails if there have been too many requests, or if the path cannot be
-// requested: the broker treats the names "." and ".." as path steps, however they are escaped.
+// countRequest fails if there have been too many requests, or if the path cannot be requested.
 func (p *patch) countRequest(path ...string) error {
 	p.requests++
-	if p.requests > p.maxRequests || slices.Contains(path, ".") || slices.Contains(path, "..") {
+	if p.requests > p.maxRequests || hasDotSegment(path) {
 		return errReadAll
 	}
 	return nil

@@ -34,14 +34,20 @@ type queueDecoder struct {
 	vhost   string
 	watched bool
 	key     []byte
+	// reductions counts the work of each queue's process, for the queues of this sweep. Only hangDetector needs it.
+	reductions map[model.QueueID]int64
 }
 
 func newQueueDecoder(vhosts model.Globs) *queueDecoder {
-	return &queueDecoder{vhosts: vhosts, texts: map[string]string{}, settings: map[string]*model.Settings{}}
+	return &queueDecoder{
+		vhosts: vhosts, texts: map[string]string{}, settings: map[string]*model.Settings{},
+		reductions: map[model.QueueID]int64{},
+	}
 }
 
-// trimCaches clears the caches once they mostly hold values of deleted queues.
-func (d *queueDecoder) trimCaches(queues int) {
+// startSweep clears the reductions, and the caches once they mostly hold values of deleted queues.
+func (d *queueDecoder) startSweep(queues int) {
+	clear(d.reductions)
 	if max(len(d.texts), len(d.settings)) > 2*queues+spareCacheEntries {
 		*d = *newQueueDecoder(d.vhosts)
 	}
@@ -55,6 +61,7 @@ type queueEntry struct {
 	// members and online count the replicas. mirrors and synchronised do not include the master.
 	members, online, mirrors, synchronised model.Count
 	invalidPolicy, invalidOperatorPolicy   bool
+	reductions                             model.Count
 }
 
 // decode appends a listing's queues to queues. last are those of the last sweep.
@@ -75,6 +82,9 @@ func (d *queueDecoder) decode(body io.Reader, queues, last []model.Queue) ([]mod
 			q.finishDeclaration(last)
 			q.finishStats()
 			queues = append(queues, q.Queue)
+			if q.reductions.Known {
+				d.reductions[q.ID] = q.reductions.Value
+			}
 		}
 		return nil
 	})
@@ -130,6 +140,8 @@ func (d *queueDecoder) field(in *jsontext.Decoder, key []byte, q *queueEntry) er
 		q.Stats.Ready = parseCount(raw)
 	case "messages_unacknowledged":
 		q.Stats.Unacked = parseCount(raw)
+	case "reductions":
+		q.reductions = parseCount(raw)
 	case "consumers":
 		q.Stats.Consumers = parseCount(raw)
 	case "messages_dlx":

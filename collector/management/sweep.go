@@ -19,9 +19,7 @@ const (
 	statsColumns  = ",consumers,messages_ready,messages_unacknowledged,messages_dlx,message_bytes_ready," +
 		"messages_persistent,message_bytes_persistent,message_stats.publish,message_stats.deliver_get," +
 		"message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack,message_stats.redeliver," +
-		"message_stats.get,message_stats.get_empty"
-	// totalsQuery asks each queue for its depth, which works with statistics off.
-	totalsQuery = "disable_stats=true&enable_queue_totals=true&columns=name,vhost,messages_ready,messages_unacknowledged"
+		"message_stats.get,message_stats.get_empty,reductions"
 )
 
 // minOptionalTimeout is long enough for the 5 s that a node waits for a lost node,
@@ -32,13 +30,16 @@ const minOptionalTimeout = 8 * time.Second
 const spareQueues, queuesPerSpare = 8, 64
 
 // Sweep reads the overview, vhosts, nodes and queues. last is the snapshot before, or an empty one.
+// unanswered says how long each queue's probes have had no answer.
 // waited is the time that the broker spent waiting for a lost node, which is not load.
 //
 // The overview comes first, because it is a cheap way to find an address that works.
 // The queues come last, so that they are current when the rules see them.
-func (c *Client) Sweep(ctx context.Context, last *model.Snapshot) (_ *model.Snapshot, waited time.Duration, _ error) {
+func (c *Client) Sweep(
+	ctx context.Context, last *model.Snapshot, unanswered map[model.QueueID]time.Duration,
+) (_ *model.Snapshot, waited time.Duration, _ error) {
 	start := time.Now()
-	c.queues.trimCaches(len(last.Queues))
+	c.queues.startSweep(len(last.Queues))
 	overview, err := c.Overview(ctx)
 	if err != nil {
 		return nil, 0, err
@@ -64,6 +65,7 @@ func (c *Client) Sweep(ctx context.Context, last *model.Snapshot) (_ *model.Snap
 		return nil, 0, err
 	}
 	s.next.Queues = SortQueues(s.next.Queues)
+	s.markUnresponsive(ctx, unanswered)
 	return s.next, waited, nil
 }
 
@@ -93,13 +95,11 @@ func (s sweep) readNodes(ctx context.Context) {
 
 // listQueues adds the queues of one listing to the snapshot. After an error, it has added none.
 func (s sweep) listQueues(ctx context.Context, req request) error {
-	appendTo := func(queues []model.Queue) ([]model.Queue, error) {
-		return get(ctx, s.Client, req, func(body io.Reader) ([]model.Queue, error) {
-			return s.queues.decode(body, queues, s.last.Queues)
-		})
-	}
+	start := time.Now()
 	req.expensive, req.bert, req.query = true, !s.next.Broker.StatsOff, queuesQuery(s.next.Broker)
-	queues, err := appendTo(s.next.Queues)
+	queues, err := get(ctx, s.Client, req, func(body io.Reader) ([]model.Queue, error) {
+		return s.queues.decode(body, s.next.Queues, s.last.Queues)
+	})
 	if err != nil {
 		return err
 	}
@@ -110,14 +110,9 @@ func (s sweep) listQueues(ctx context.Context, req request) error {
 		}
 	}
 	if s.next.Broker.StatsOff && len(added) > 0 {
-		// The listing of totals leaves out a queue that does not answer, which would
-		// look like a deletion. So only its numbers are copied to the plain listing.
-		req.query = totalsQuery
-		totals, err := appendTo(nil)
-		if err != nil {
+		if err := s.readTotals(ctx, req, added, time.Since(start)); err != nil {
 			return err
 		}
-		copyTotals(added, SortQueues(totals))
 	}
 	s.next.Queues = queues
 	return nil
@@ -131,15 +126,6 @@ func queuesQuery(broker model.Broker) string {
 		return "columns=" + declarationColumns + statsColumns
 	}
 	return "columns=" + declarationColumns + statsColumns + mirrorColumns
-}
-
-func copyTotals(queues, totals []model.Queue) {
-	for i := range queues {
-		stats := &queues[i].Stats
-		if total := FindQueue(totals, queues[i].ID); total != nil {
-			stats.Ready, stats.Unacked = total.Stats.Ready, total.Stats.Unacked
-		}
-	}
 }
 
 // SortQueues sorts by ID and drops duplicates. Brokers usually send queues in
