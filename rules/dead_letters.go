@@ -45,7 +45,7 @@ func inDeadLetterQueue(q *window.Queue) verdict {
 	}
 	if count > limit && len(q.SourceQueues) > 1 && len(deaths) > 0 { // each source's owner is notified of its share
 		deaths = slices.DeleteFunc(slices.Clone(deaths), func(d model.Deaths) bool { return q.OtherSource(d) != nil })
-		count, d.Drained = min(q.Tap.Missed, d.Depth)+window.CountDeaths(deaths), 0
+		count, d.Drained = q.Untapped()+window.CountDeaths(deaths), 0
 	}
 	if count <= limit {
 		return verdict{unknown: !d.Known, certain: !d.Draining}
@@ -63,7 +63,7 @@ func inDeadLetterQueue(q *window.Queue) verdict {
 func inSharedQueue(q, dlq *window.Queue) verdict {
 	var deaths []model.Deaths
 	for _, d := range dlq.Tap.Deaths {
-		if d.Source == q.ID.Name {
+		if d.Source == q.ID.Name && d.Count > 0 {
 			deaths = append(deaths, d)
 		}
 	}
@@ -101,7 +101,7 @@ func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []
 	f.Fix = "See why they failed, fix that, then send them back with thumper dlq replay."
 	f.Command = fmt.Sprintf("thumper dlq inspect --cluster %s --vhost %s -- %s",
 		display.ShellQuote(q.Window.Cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
-	if len(deaths) > 0 {
+	if window.CountDeaths(deaths) > 0 {
 		explainDeaths(&f, deaths)
 	}
 	return breach(f)
@@ -118,7 +118,7 @@ var deathReasons = map[string]struct{ phrase, cause string }{
 
 // explainDeaths adds "14 from orders, rejected; 2 expired" and a few message IDs.
 func explainDeaths(f *model.Finding, deaths []model.Deaths) {
-	deaths = slices.Clone(deaths)
+	deaths = slices.DeleteFunc(slices.Clone(deaths), func(d model.Deaths) bool { return d.Count == 0 })
 	slices.SortStableFunc(deaths, func(a, b model.Deaths) int { return cmp.Compare(b.Count, a.Count) })
 	var parts, ids []string
 	for i, d := range deaths[:min(len(deaths), longList)] {

@@ -3,30 +3,38 @@ package topology
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strconv"
 	"strings"
 
 	"github.com/thumper/thumper/model"
 )
 
-// A thumper dlq command declares two queues, from which serve learns that it reads a queue:
+// A thumper dlq command declares these queues, from which serve learns that it reads a queue:
 //
-//	thumper.dlq.HASH.lock       exclusive, so it exists while the command runs
-//	thumper.dlq.HASH.read.RUN   the read marker, which stays after the command until it expires
+//	thumper.dlq.HASH.lock                     exclusive, so it exists while the command runs
+//	thumper.dlq.HASH.read.RUN                 the read marker, which stays after the command until it expires
+//	thumper.dlq.HASH.read.RUN.moved.SOURCE.N  a replay marker: N messages of one source have left a shared DLQ
 const (
 	DLQToolPrefix = model.OwnPrefix + "dlq."
 	lockSuffix    = ".lock"
 	markerInfix   = ".read."
+	movedInfix    = ".moved."
 	// hashBytes of the SHA-256 of the queue's name are in HASH.
 	hashBytes = 8
 )
+
+// ReplaysHeader counts how often a message has been replayed.
+const ReplaysHeader = "x-thumper-replays"
 
 // DLQConsumerTag starts the tag of every consumer of a thumper dlq command.
 const DLQConsumerTag = "thumper-dlq"
 
 // DLQPrefix starts the name of everything that a command declares to read the queue.
-func DLQPrefix(queue string) string {
+func DLQPrefix(queue string) string { return DLQToolPrefix + hashName(queue) }
+
+func hashName(queue string) string {
 	hash := sha256.Sum256([]byte(queue))
-	return DLQToolPrefix + hex.EncodeToString(hash[:hashBytes])
+	return hex.EncodeToString(hash[:hashBytes])
 }
 
 // DLQLock names the lock of the queue.
@@ -34,6 +42,28 @@ func DLQLock(queue string) string { return DLQPrefix(queue) + lockSuffix }
 
 // ReadMarker names the read marker of one run on the queue.
 func ReadMarker(queue, run string) string { return DLQPrefix(queue) + markerInfix + run }
+
+// ReplayMarker names the marker which says that a run has moved count dead letters of the source out of the queue.
+func ReplayMarker(queue, run, source string, count int) string {
+	return ReadMarker(queue, run) + movedInfix + hashName(source) + "." + strconv.Itoa(count)
+}
+
+// Replayed is what a replay marker says.
+type Replayed struct {
+	sourceHash string
+	Count      int64
+}
+
+// From reports whether the messages came from that source queue.
+func (r Replayed) From(source string) bool { return r.sourceHash == hashName(source) }
+
+// ParseReplayMarker reads the name of a marker. For any but a replay marker, ok is false.
+func ParseReplayMarker(name string) (replayed Replayed, ok bool) {
+	_, rest, _ := strings.Cut(name, movedInfix)
+	hash, digits, _ := strings.Cut(rest, ".")
+	count, err := strconv.ParseInt(digits, 10, 64)
+	return Replayed{hash, count}, err == nil && count > 0
+}
 
 // ParseDLQToolQueue returns the DLQPrefix of a lock or a read marker. For any other queue, ok is false.
 func ParseDLQToolQueue(name string) (prefix string, isLock, ok bool) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
+	"github.com/thumper/thumper/topology"
 	"github.com/thumper/thumper/topology/frameworks"
 )
 
@@ -56,8 +57,8 @@ func (c *deathCounter) add(id string, headers amqp091.Table) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if id != "" {
-		// A message that went to two queues and failed in both counts for each.
-		if !c.recent.add(death.Source, id, time.Now()) {
+		// A message that went to two queues and failed in both counts for each. So does a failure after a replay.
+		if !c.recent.add(death.Source, id+"/"+frameworks.Text(headers[topology.ReplaysHeader]), time.Now()) {
 			return
 		}
 		death.MessageIDs = []string{id}

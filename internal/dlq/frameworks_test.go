@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/topology"
 	"github.com/thumper/thumper/topology/frameworks"
 )
 
@@ -102,7 +103,7 @@ func sneakersInfo(replays int) string {
 	return fmt.Sprintf(`{"error":"card declined","num_attempts":6,"failed_at":"2026-03-04T05:06:07Z",
 		"properties":{"headers":{%q:%d,"x-death":[
 			{"count":5,"reason":"expired","queue":"orders-retry"},{"count":5,"reason":"rejected","queue":"orders"}]}}}`,
-		ReplaysHeader, replays)
+		topology.ReplaysHeader, replays)
 }
 
 func TestASneakersFailureShowsItsErrorAndKeepsItsReplayCount(t *testing.T) {
@@ -113,7 +114,7 @@ func TestASneakersFailureShowsItsErrorAndKeepsItsReplayCount(t *testing.T) {
 	got := w.replayOne()
 	rig.Want(t, "routing key", got.RoutingKey, "order.paid")
 	rig.Want(t, "retry_info", frameworks.Text(got.Headers["retry_info"]), sneakersInfo(1))
-	rig.Want(t, "replays", headerInt(got.Headers[ReplaysHeader]), 2)
+	rig.Want(t, "replays", headerInt(got.Headers[topology.ReplaysHeader]), 2)
 }
 
 func TestAWolverineFailureShowsItsErrorAndIsReplayedWithoutItsAttempts(t *testing.T) {

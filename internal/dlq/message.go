@@ -18,12 +18,12 @@ import (
 
 	"github.com/thumper/thumper/internal/dlq/jsonl"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 	"github.com/thumper/thumper/topology/frameworks"
 )
 
-// Our headers on a replayed message. They stay if it is dead-lettered again.
+// Our headers on a replayed message, besides topology.ReplaysHeader. They stay if it is dead-lettered again.
 const (
-	ReplaysHeader    = "x-thumper-replays"
 	ExchangeHeader   = "x-thumper-original-exchange"
 	RoutingKeyHeader = "x-thumper-original-routing-key"
 	CCHeader         = "x-thumper-original-cc"
@@ -112,7 +112,7 @@ func (m *Message) replayed(user string, origin Origin, alsoReset []string) amqp.
 	}
 	delete(p.Headers, "CC")
 	delete(p.Headers, "BCC")
-	p.Headers[ReplaysHeader] = m.Replays() + 1
+	p.Headers[topology.ReplaysHeader] = m.Replays() + 1
 	p.Headers[RoutingKeyHeader] = origin.RoutingKey
 	if origin.Exchange.Known {
 		p.Headers[ExchangeHeader] = origin.Exchange.Value
@@ -126,7 +126,7 @@ func containsFold(names []string, name string) bool {
 
 // Replays is how often the message has been replayed. A framework may have moved our header into one of its own.
 func (m *Message) Replays() int64 {
-	return max(headerInt(m.Headers[ReplaysHeader]), headerInt(frameworks.SavedHeader(m.Headers, ReplaysHeader)), 0)
+	return max(headerInt(m.Headers[topology.ReplaysHeader]), headerInt(frameworks.SavedHeader(m.Headers, topology.ReplaysHeader)), 0)
 }
 
 // headerInt reads a header of any numeric type, or digits in a string; anything else is 0.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/topology/frameworks"
 )
 
 // readMarkerExpiry is long enough for a slow sweep, or a short outage of serve, to see the marker.
@@ -24,8 +25,38 @@ func (s *session) declareReadMarker(depth int) {
 		s.notice("Could not declare the read marker, so thumper serve may count this run as a consumer: " + err.Error())
 		return
 	}
-	// serve needs only the newest marker.
+	// serve needs only the newest read marker, but every replay marker.
 	for _, earlier := range s.Snapshot.Reads[s.ID].Markers {
-		_ = s.control.DeleteQueue(earlier) // if this fails, the marker expires
+		if _, isReplay := topology.ParseReplayMarker(earlier); !isReplay {
+			_ = s.control.DeleteQueue(earlier) // if this fails, the marker expires
+		}
+	}
+}
+
+// maxReplayMarkers bounds the queues that one replay declares.
+const maxReplayMarkers = 20
+
+// countSource counts a message that has moved, under the source that a tap gave it.
+func (r *replayer) countSource(m *Message) {
+	var source string
+	if deaths := frameworks.Deaths(m.Headers); len(deaths) > 0 {
+		source = deaths[0].Queue
+	}
+	if r.movedBySource[source] > 0 || len(r.movedBySource) < maxReplayMarkers {
+		r.movedBySource[source]++
+	}
+}
+
+// declareReplayMarkers lets serve know whose messages have left a shared DLQ. The broker's numbers cannot show that.
+func (r *replayer) declareReplayMarkers() {
+	if len(r.SourceQueues) <= 1 {
+		return
+	}
+	for source, count := range r.movedBySource {
+		name := topology.ReplayMarker(r.ID.Name, r.run, source, count)
+		if err := r.control.DeclareExpiring(name, readMarkerExpiry); err != nil {
+			r.notice("Could not declare a replay marker, so an incident may stay open until the queue is empty: " + err.Error())
+			return
+		}
 	}
 }

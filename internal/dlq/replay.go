@@ -51,6 +51,8 @@ type replayer struct {
 	counts      map[disposition]*MessageCount
 	refreshed   refreshedView
 	cachedRisks int
+	// movedBySource is for the replay markers.
+	movedBySource map[string]int
 	// expected is how many messages the queue would have ready if none had arrived.
 	expected func() int
 	// sent are published and not yet confirmed; lastSkipped is how many of the last batch were not sent.
@@ -82,6 +84,7 @@ func (q *Queue) Replay(ctx context.Context, options ReplayOptions) (Replayed, er
 			return err
 		}
 		r.expected = p.expected
+		defer r.declareReplayMarkers()
 		return p.run(ctx, r)
 	})
 }
@@ -103,6 +106,7 @@ func (q *Queue) replay(
 	r := &replayer{
 		pickLimit: pickLimit{limit: options.Limit}, session: s, options: options, result: &result,
 		start: time.Now(), targets: map[string]*target{}, counts: map[disposition]*MessageCount{},
+		movedBySource: map[string]int{},
 	}
 	if options.Rate > 0 && options.Move {
 		burst := min(max(1, options.Rate*rateBurst.Seconds()), MaxBatch)
@@ -259,6 +263,7 @@ func (r *replayer) collect() (failure error) {
 		case err == nil:
 			s.copied = true
 			s.to.sent++
+			r.countSource(s.Message)
 			moved = append(moved, s)
 			r.count(disposition{queue: s.to.name}, s.takenMessage)
 			r.resetTimeout()

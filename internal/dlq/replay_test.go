@@ -14,6 +14,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/topology"
 )
 
 func TestEachMessageGoesToItsOwnQueueAloneUnderItsOriginalKey(t *testing.T) {
@@ -63,11 +64,11 @@ func TestRetryCountersAreResetAndAMessageReplayedTooOftenStays(t *testing.T) {
 			rig.Check(t, err)
 			delete(d.Headers, deliveryCountHeader)
 			if diff := cmp.Diff(amqp.Table{
-				"x-max-retry":    "5",
-				"tenant":         "acme",
-				ReplaysHeader:    round + 1,
-				ExchangeHeader:   "shop",
-				RoutingKeyHeader: "order.paid",
+				"x-max-retry":          "5",
+				"tenant":               "acme",
+				topology.ReplaysHeader: round + 1,
+				ExchangeHeader:         "shop",
+				RoutingKeyHeader:       "order.paid",
 			}, d.Headers); diff != "" {
 				t.Error(diff)
 			}
@@ -223,7 +224,7 @@ func TestAReplayEndsAtTheDepthItFoundAtTheStart(t *testing.T) {
 		rig.Want(t, "replayed", w.replay(ReplayOptions{KeepGoing: true}).Replayed, 50)
 		w.awaitDepth("dlq", 50)
 		for _, d := range w.drain("dlq") {
-			rig.Want(t, "replays", headerInt(d.Headers[ReplaysHeader]), 1)
+			rig.Want(t, "replays", headerInt(d.Headers[topology.ReplaysHeader]), 1)
 		}
 	})
 }

@@ -23,7 +23,7 @@ import (
 // Everything that a run declares is named ownPrefix + a hash of the queue's name + one of:
 //
 //	.lock          an exclusive queue, while the run lives
-//	.read.RUN      a queue that tells serve of the run (read_marker.go)
+//	.read.RUN      a queue that tells serve of the run, and others for what it moved (read_marker.go)
 //	.via.RUN.N     a fanout exchange that leads to one queue
 //	.cut.N         an exchange that counts runs that ended abruptly (abrupt_ends.go)
 //	.stuck         an exchange, while a message cannot be copied to the tail (stuck.go)

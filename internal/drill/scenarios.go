@@ -11,6 +11,7 @@ import (
 	brokeramqp "github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 const (
@@ -137,7 +138,7 @@ func dlqFilling(ctx context.Context, s *scenarioRun) error {
 // replay rejects every message, replays them as thumper dlq replay does, and acknowledges the replayed ones.
 func replay(ctx context.Context, s *scenarioRun) error {
 	err := s.publishFailing(ctx, s.batchSize(), func(d amqp.Delivery) {
-		if d.Headers[dlq.ReplaysHeader] != nil && d.RoutingKey == workKey {
+		if d.Headers[topology.ReplaysHeader] != nil && d.RoutingKey == workKey {
 			s.ack(d)
 		} else {
 			_ = d.Reject(false)

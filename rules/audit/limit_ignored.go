@@ -25,7 +25,7 @@ var settings = []setting{
 	{"max_ready", func(c *model.Contract) bool { return c.MaxReady.Known }, (*model.Profile).OwnLimits, noBacklog},
 	{"max_unacked", func(c *model.Contract) bool { return c.MaxUnacked.Known }, (*model.Profile).OwnLimits, ""},
 	{"min_consumers", func(c *model.Contract) bool { return c.MinConsumers.Known }, (*model.Profile).OwnLimits, ""},
-	{"max_wait", func(c *model.Contract) bool { return c.MaxWait > 0 }, (*model.Profile).NeedsConsumers, noBacklog},
+	{"max_wait", func(c *model.Contract) bool { return c.MaxWait > 0 }, limitsWait, noBacklog},
 	{"max_processing", func(c *model.Contract) bool { return c.MaxProcessing > 0 }, (*model.Profile).NeedsConsumers, ""},
 	{"max_silence", func(c *model.Contract) bool { return c.MaxSilence > 0 }, isPublishedTo, ""},
 	{"max_dead_letters", func(c *model.Contract) bool { return c.MaxDeadLetters.Known }, countsDeadLetters, noFailures},
@@ -48,6 +48,11 @@ func countsConsumers(p *model.Profile) bool { return p.NeedsConsumers() || p.Own
 
 // canHoldMessages includes streams, which do what the setting asks for without it.
 func canHoldMessages(p *model.Profile) bool { return p.OwnLimits() || p.Role == model.StreamRole }
+
+// limitsWait includes a retry queue without a TTL of its own, where one message can hold up the others.
+func limitsWait(p *model.Profile) bool {
+	return p.NeedsConsumers() || p.Role == model.RetryRole && !p.HoldsMessages() && !p.Effective.MessageTTL.Known
+}
 
 func countsDeadLetters(p *model.Profile) bool {
 	return isNotStream(p) && (isNotDLQ(p) || !p.HoldsMessages())

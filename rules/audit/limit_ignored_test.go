@@ -57,7 +57,15 @@ func TestLimitIgnoredByRole(t *testing.T) {
 	onDLQ := func(key string) func(*env) {
 		return func(s *env) { write(s.Contract("ops", model.StandardTier, "work.dlq"), key) }
 	}
+	onRetryQueue := func(arguments string) func(*env) {
+		return func(s *env) {
+			s.Queue("later", "x-dead-letter-exchange=in x-dead-letter-routing-key=job", arguments)
+			write(s.Contract("ops", model.StandardTier, "later"), "max_wait").Role = model.RetryRole
+		}
+	}
 	runCases(t, model.LimitIgnored, []testCase{
+		{"max_wait on a retry queue with a TTL", onRetryQueue("x-message-ttl=5000"), "because it is a retry queue"},
+		{"max_wait on a retry queue without one", onRetryQueue(""), ok},
 		{"a DLQ inherits the contract", func(s *env) { write(s.contract, "max_ready", "max_wait", "max_silence") }, ok},
 		{"a DLQ is named with its work queue", func(s *env) {
 			write(s.contract, "max_wait").Queues = model.Globs{"work", "work.dlq"}

@@ -12,14 +12,15 @@ import (
 // The depth and the counters differ in age by seconds, so the level dips or peaks while messages are consumed.
 // The rise is therefore measured from the lowest of the buckets' highest levels, which no such dip can lower.
 type arrivals struct {
-	counts dlqCounts
-	level  int64
+	level int64
 	// highs has the highest level of each bucket, and consumed what consumers completed in it.
 	highs, consumed Series[int64]
 	recent          int64
 	// last is the time of the latest arrival.
 	last time.Time
-	// draining means that a consumer has recently completed some of the arrivals.
+	// rejections finds the arrivals that a consumer removes without completing them, which the level misses.
+	rejections rejections
+	// draining means that a consumer has recently removed some of the arrivals.
 	draining bool
 	// drainedBefore means that the DLQ was draining when the last process ended.
 	drainedBefore bool
@@ -31,6 +32,7 @@ type arrivals struct {
 	balance *readBalance
 	// publishedTo means that messages were published to the queue outside our own reads.
 	publishedTo bool
+	autoAcked   counter
 }
 
 // DeadLetters is what is known about the messages of a DLQ. Unless Known is true, the counts are lower bounds.
@@ -58,41 +60,63 @@ func (q *Queue) DeadLetters() DeadLetters {
 			d.Depth = max(a.balance.depth(&q.Stats), q.Ready().Value)
 		}
 		if a.draining && depth.Known {
-			d.Drained = a.recent
+			d.Drained = max(a.recent, a.rejections.passed)
 		}
 	}
 	return d
 }
 
-func (q *Queue) observeArrivals() {
+func (q *Queue) observeArrivals(previous model.Sample) {
 	if q.arrivals == nil {
 		q.arrivals = &arrivals{}
 	}
 	a, now := q.arrivals, q.Window.Now
-	counts := dlqCounts{at: now, depth: q.Stats.Depth().Value, Counters: q.Stats.Counters.Value}
 	first := len(a.highs) == 0 || len(q.History) == 1 && q.History[0].At == q.Latest.At
 	if first {
 		// The first level gets a bucket of its own, so that arrivals right after it count.
-		a.counts, a.level, a.highs = counts, 0, Series[int64]{{Start: now.Add(-BucketWidth)}}
-		a.balance, a.publishedTo = nil, counts.Published > 0
+		previous, a.level, a.highs = q.Latest, 0, Series[int64]{{Start: now.Add(-BucketWidth)}}
+		a.balance, a.publishedTo, a.rejections = nil, q.Latest.Published > 0, rejections{}
 	}
 	if q.read != nil && a.balance == nil {
 		a.balance = &readBalance{
-			start: a.counts, samples: []dlqCounts{a.counts}, startedLate: first,
+			start: previous, samples: []model.Sample{previous}, startedLate: first,
 			quorum: q.Type == model.Quorum, publishedTo: a.publishedTo, hasConsumer: a.draining,
 		}
 	}
+	if a.rejections.observe(q, previous, a.balance != nil) {
+		a.last = now
+	}
+	a.advanceLevel(q, flowBetween(previous, q.Latest))
 
+	a.drainedBefore = a.drainedBefore && now.Sub(a.last) <= Recent
+	a.draining = a.drainedBefore || a.rejections.passed > 0 || a.recent > 0 && sumRecent(a.consumed, now) > 0
+	if a.balance == nil && now.Sub(a.liveAt) > CounterLag {
+		a.liveDepth = 0
+	}
+	if q.Tap != nil {
+		q.Tap.reconcile(q)
+	}
+}
+
+// advanceLevel adds a sweep's flow to the level. During our own read, the balance says how much of it counts.
+func (a *arrivals) advanceLevel(q *Queue, flow Flow) {
+	now := q.Window.Now
 	high := a.highs.current(now, a.level)
-	var rise, consumed int64
-	var arrived bool
-	if a.balance == nil {
-		consumed = counts.Completed() - a.counts.Completed()
-		rise = counts.depth - a.counts.depth + consumed
-		arrived = rise > 0 && consumed == 0 || a.level+rise > *high
-		a.publishedTo = a.publishedTo || counts.Published > a.counts.Published
+	rise, consumed := flow.Growth+flow.Completed, flow.Completed
+	arrived := rise > 0 && consumed == 0 || a.level+rise > *high
+	var autoAcked int64
+	if q.Counted() {
+		autoAcked, _ = a.autoAcked.observe(q.Stats.Counters.Value.AutoAcked)
+	}
+	if b := a.balance; b == nil {
+		a.publishedTo = a.publishedTo || flow.Published > 0
 	} else {
-		rise, consumed, arrived = q.advanceBalance(counts)
+		b.hasConsumer = b.hasConsumer || q.Stats.Consumers.Value > 0 || autoAcked > 0 // our commands never use auto-ack
+		rise, consumed = b.advance(q.Latest, q.read == nil)
+		arrived = rise > 0 && b.expectedDepth() > a.liveDepth
+	}
+	if q.read == nil {
+		a.balance = nil
 	}
 	if arrived {
 		a.last = now
@@ -100,33 +124,11 @@ func (q *Queue) observeArrivals() {
 	if consumed > 0 {
 		*a.consumed.current(now, 0) += consumed
 	}
-	if a.balance == nil && now.Sub(a.liveAt) > CounterLag {
-		a.liveDepth = 0
-	}
-	a.counts, a.level, a.recent = counts, a.level+rise, 0
+	a.level, a.recent = a.level+rise, 0
 	*high = max(*high, a.level)
 	for _, b := range a.highs {
 		a.recent = max(a.recent, a.level-b.Value)
 	}
-	a.drainedBefore = a.drainedBefore && now.Sub(a.last) <= Recent
-	a.draining = a.drainedBefore || a.recent > 0 && sumRecent(a.consumed, now) > 0
-	if q.Tap != nil && a.balance == nil {
-		q.Tap.reconcile(now, counts.depth, a.draining)
-	}
-}
-
-// advanceBalance adds a sweep to the balance, and drops the balance once the read is over.
-func (q *Queue) advanceBalance(counts dlqCounts) (rise, consumed int64, arrived bool) {
-	a, b, final := q.arrivals, q.arrivals.balance, q.read == nil
-	// Our commands never use auto-ack.
-	b.hasConsumer = b.hasConsumer || q.Stats.Consumers.Value > 0 || counts.AutoAcked > b.start.AutoAcked
-	if final {
-		a.balance = nil
-	} else if !q.Stats.Counters.Known {
-		return 0, 0, false // our copies cannot be counted
-	}
-	rise, consumed = b.advance(counts, final)
-	return rise, consumed, rise > 0 && b.start.depth+b.arrived > a.liveDepth
 }
 
 // recordLive records an arrival that a probe or a tap showed, with the depth that it leads to.

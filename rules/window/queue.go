@@ -107,7 +107,7 @@ func (q *Queue) observe(stats model.QueueStats) {
 	}
 	q.History = q.History.add(previous, q.Latest, int(q.thinOffset))
 	if q.Role == model.DeadLetterRole {
-		q.observeArrivals()
+		q.observeArrivals(previous)
 	}
 }
 

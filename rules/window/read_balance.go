@@ -1,17 +1,6 @@
 package window
 
-import (
-	"time"
-
-	"github.com/thumper/thumper/model"
-)
-
-// dlqCounts are a DLQ's numbers at one sweep.
-type dlqCounts struct {
-	at    time.Time
-	depth int64
-	model.Counters
-}
+import "github.com/thumper/thumper/model"
 
 // readBalance separates new dead letters from our own work while a DLQ has an ownRead.
 //
@@ -19,8 +8,8 @@ type dlqCounts struct {
 // Dead-lettering is not a publish. So arrivals = change in depth + completions - copies.
 type readBalance struct {
 	// start is the last sweep before the read, and samples are the recent sweeps since then.
-	start   dlqCounts
-	samples []dlqCounts
+	start   model.Sample
+	samples []model.Sample
 	// startedLate means that we have no sweep from before the read, so start may be in the middle of it.
 	startedLate bool
 	// quorum means that the queue may be read by copying, and publishedTo that applications publish to it too.
@@ -33,19 +22,21 @@ type readBalance struct {
 
 // advance adds a sweep, and returns the arrivals and the consumer's completions that are newly certain.
 // final means that the read is over, so that depth and counters agree again.
-func (b *readBalance) advance(now dlqCounts, final bool) (arrived, consumed int64) {
-	depth, completed := now.depth, now.Completed()
+func (b *readBalance) advance(now model.Sample, final bool) (arrived, consumed int64) {
+	forDepth, forCompleted := now, now
 	if !final {
+		if !now.Counted {
+			return 0, 0 // our copies cannot be counted
+		}
 		// Depth and counters can be CounterLag apart. With older completions and newer copies
 		// than the depth, the result can be too low for a while, but not too high.
 		b.samples = append(b.samples, now)
-		forDepth := b.indexBefore(now.at)
-		forCompleted := b.indexBefore(b.samples[forDepth].at)
-		depth, completed = b.samples[forDepth].depth, b.samples[forCompleted].Completed()
-		b.samples = b.samples[forCompleted:]
+		forDepth = b.samples[b.indexBefore(now)]
+		b.samples = b.samples[b.indexBefore(forDepth):]
+		forCompleted = b.samples[0]
 	}
-	growth := depth - b.start.depth
-	removed := completed - b.start.Completed() - b.copies(now)
+	growth := flowBetween(b.start, forDepth).Growth
+	removed := flowBetween(b.start, forCompleted).Completed - b.copies(flowBetween(b.start, now))
 	switch {
 	case b.hasConsumer:
 		consumed = max(removed-b.consumed, 0)
@@ -60,25 +51,27 @@ func (b *readBalance) advance(now dlqCounts, final bool) (arrived, consumed int6
 	return arrived, consumed
 }
 
-// indexBefore finds the newest sample that is at least CounterLag older than t, or else the oldest.
-func (b *readBalance) indexBefore(t time.Time) (i int) {
-	for i+1 < len(b.samples) && t.Sub(b.samples[i+1].at) >= CounterLag {
+// indexBefore finds the newest sample that is at least CounterLag older than s, or else the oldest.
+func (b *readBalance) indexBefore(s model.Sample) (i int) {
+	for i+1 < len(b.samples) && s.At-b.samples[i+1].At >= CounterLag.Milliseconds() {
 		i++
 	}
 	return i
 }
 
-// copies counts the messages that we have copied to the tail since the start.
-func (b *readBalance) copies(now dlqCounts) int64 {
-	published := now.Published - b.start.Published
+// copies counts the messages that we have copied to the tail in the flow.
+func (b *readBalance) copies(flow Flow) int64 {
 	switch {
 	case !b.quorum:
 		return 0
 	case b.publishedTo: // a publish without an ack is then an application's
-		return min(published, now.Acked-b.start.Acked)
+		return min(flow.Published, flow.Completed)
 	}
-	return published // this includes the duplicates that a killed run leaves
+	return flow.Published // this includes the duplicates that a killed run leaves
 }
+
+// expectedDepth is the depth that the queue would have if we had not touched it.
+func (b *readBalance) expectedDepth() int64 { return depthOf(b.start) + b.arrived }
 
 // depth returns the DLQ's depth without the originals whose copies are already in the queue.
 func (b *readBalance) depth(stats *model.QueueStats) int64 {
@@ -86,5 +79,5 @@ func (b *readBalance) depth(stats *model.QueueStats) int64 {
 	if !b.quorum {
 		return depth
 	}
-	return max(stats.Ready.Value, stats.Unacked.Value, min(depth, b.start.depth+b.arrived))
+	return max(stats.Ready.Value, stats.Unacked.Value, min(depth, b.expectedDepth()))
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // Tap is what a DLQ's tap has counted.
@@ -12,13 +13,19 @@ type Tap struct {
 	active  bool
 	problem *model.Problem
 	// totals count from our start, and Deaths from the last time that the DLQ was empty and idle.
+	// A replay lowers the counts in Deaths, and can leave them at 0.
 	totals, Deaths []model.Deaths
 	recent         Series[int64]
 	last           time.Time
-	// Missed is how many of the DLQ's messages arrived while the tap was not active.
-	Missed int64
-	// missedKnown means that the depth has been known since the tap became active, so Missed is correct.
+	// gone is how many of Deaths are known to have left the DLQ. Their sources are not known.
+	gone int64
+	// missed is how many of the DLQ's messages arrived while the tap was not active.
+	missed int64
+	// missedKnown means that the depth has been known since the tap became active, so missed is correct.
 	missedKnown bool
+	// markers are the DLQ's read markers at the previous sweep. swept means that there was one.
+	markers []string
+	swept   bool
 }
 
 // observeTap returns the groups that have new dead letters.
@@ -33,7 +40,7 @@ func (w *Window) observeTap(reading *model.TapReading) (changed []*Group) {
 	}
 	t, depth := q.Tap, q.Stats.Depth()
 	if !t.active && reading.Problem == nil {
-		t.Missed, t.missedKnown = max(depth.Value-CountDeaths(t.Deaths), 0), depth.Known
+		t.missed, t.missedKnown = max(depth.Value-t.held(), 0), depth.Known
 	}
 	t.active, t.problem = reading.Problem == nil, reading.Problem
 	if len(reading.Deaths) == 0 {
@@ -64,15 +71,57 @@ func (w *Window) listTapped() {
 	}
 }
 
-// reconcile resets Deaths when a sweep finds the DLQ empty and idle, and is late enough to have seen all of them.
-func (t *Tap) reconcile(now time.Time, depth int64, draining bool) {
-	t.Missed = min(t.Missed, depth)
+// held is the most messages of Deaths that can still be in the DLQ.
+func (t *Tap) held() int64 { return max(CountDeaths(t.Deaths)-t.gone, 0) }
+
+// reconcile compares the tap's counts with a sweep of its DLQ.
+func (t *Tap) reconcile(q *Queue) {
+	t.active = t.active && q.NoTapReason == "" // a tap that has become unsafe is removed without a last reading
+	t.subtractReplays(q.Window.Snapshot.Reads[q.ID].Markers)
+	if q.BeingRead() {
+		return
+	}
+	depth := q.Stats.Depth().Value
+	if q.Window.Since(t.last) > q.Window.Lag() { // the sweep is late enough to have seen all of Deaths
+		t.gone = max(t.gone, CountDeaths(t.Deaths)-depth)
+		if depth == 0 && !q.arrivals.draining {
+			t.Deaths, t.recent, t.gone = nil, nil, 0
+		}
+	}
+	t.missed = min(t.missed, depth)
 	if !t.active || !t.missedKnown {
-		t.Missed, t.missedKnown = max(depth-CountDeaths(t.Deaths), 0), true
+		t.missed, t.missedKnown = max(depth-t.held(), 0), true
 	}
-	if depth == 0 && !draining && now.Sub(t.last) > CounterLag {
-		t.Deaths, t.recent = nil, nil
+}
+
+// subtractReplays removes what each new marker says that a replay has moved. The markers
+// of the first sweep are left out, because the process before may have subtracted them.
+func (t *Tap) subtractReplays(markers []string) {
+	for _, marker := range markers {
+		replayed, ok := topology.ParseReplayMarker(marker)
+		if !ok || !t.swept || slices.Contains(t.markers, marker) {
+			continue
+		}
+		left := replayed.Count
+		for i := range t.Deaths {
+			if d := &t.Deaths[i]; replayed.From(d.Source) {
+				n := min(left, d.Count)
+				d.Count, left = d.Count-n, left-n
+			}
+		}
+		t.missed = max(t.missed-left, 0)
 	}
+	t.markers, t.swept = markers, true
+}
+
+// Untapped counts the DLQ's dead letters that its tap did not see.
+func (q *Queue) Untapped() int64 {
+	t, d := q.Tap, q.DeadLetters()
+	count := min(t.missed, d.Depth)
+	if !t.active && d.LastArrival.Sub(t.last) > q.Window.Lag() {
+		count = max(count, d.Drained-d.Tapped)
+	}
+	return count
 }
 
 // OtherSource returns the work queue that sent these dead letters to this DLQ, if it belongs to another subject.

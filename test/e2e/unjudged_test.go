@@ -1,8 +1,13 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -19,6 +24,31 @@ func (f *fixture) awaitStatus(code int, text string) {
 		matches := func() bool { return cmd.ProcessState.ExitCode() == code && strings.Contains(string(out), text) }
 		return rig.Until("the status has "+text+"; it is:\n"+string(out), matches)()
 	})
+}
+
+func TestStatusShowsAFailedListingOfClientsOrLinks(t *testing.T) {
+	for _, listing := range []string{"consumers", "channels", "shovels"} {
+		t.Run(listing, func(t *testing.T) {
+			f := newFixture(t)
+			f.declareWithDLQ("orders", "classic")
+			var failing atomic.Bool
+			broker := httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(f.broker.URL))(t))
+			proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if failing.Load() && strings.Contains(r.URL.Path, "/"+listing) {
+					http.Error(w, "bad gateway", http.StatusBadGateway)
+					return
+				}
+				broker.ServeHTTP(w, r)
+			}))
+			t.Cleanup(proxy.Close)
+			f.thumper = rig.NewService(t, strings.Replace(f.config(criticalOrders), f.broker.URL, proxy.URL, 1))
+			f.awaitStatus(0, "No open incidents")
+			failing.Store(true)
+			f.awaitStatus(1, "Cannot see part of prod")
+			failing.Store(false)
+			f.awaitStatus(0, "No open incidents")
+		})
+	}
 }
 
 func TestAHangWithStatisticsOffIsNeverShownAsKept(t *testing.T) {
