@@ -20,8 +20,7 @@ const (
 	appVhost = "vhost=~`${vhost:regex}|`"
 
 	// visible is 1 for a cluster that Thumper sees completely. It is 0 for any other, or if its series have stopped.
-	visible = `((max by (cluster) (thumper_up{<cluster>})` +
-		` unless on (cluster) thumper_finding{<cluster>, rule="blind", app=""})` +
+	visible = `(max by (cluster) (thumper_visible{<cluster>})` +
 		` or 0 * max by (cluster) (max_over_time(thumper_up{<cluster>}[$__range])))`
 	ownerQueues = "thumper_owner_queues{<cluster>, <owner>}"
 	// allJudged has a series only if all queues of the selected owners are judged.

@@ -123,6 +123,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'thumper_up{cluster="prod"}', values: 1x9 0 0 stale}
+      - {series: 'thumper_visible{cluster="prod"}', values: 1x7 0x3 stale}
       - {series: 'thumper_owner_queues{cluster="prod", owner="payments"}', values: 3x9 stale}
       - {series: 'thumper_owner_queues{cluster="prod", owner="mail"}', values: 2x9 stale}
       - {series: 'thumper_owner_queues{cluster="prod", owner="search"}', values: 1 1 stale}
@@ -146,6 +147,8 @@ tests:
     interval: 1m
     input_series:
       - {series: 'thumper_up{cluster="prod"}', values: 1x9}
+      - {series: 'thumper_visible{cluster="prod"}', values: 1x9}
+      - {series: 'thumper_finding{cluster="prod", owner="payments", rule="blind", state="firing", audit="false"}', values: _x8 1 1}
       - {series: 'thumper_owner_queues{cluster="prod", owner="payments"}', values: 3x9}
       - {series: 'thumper_owner_queues{cluster="prod", owner="mail"}', values: 2x9}
       - {series: 'thumper_owner_queues{cluster="prod", owner="search"}', values: 1x9}

@@ -17,6 +17,7 @@ import (
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/metrics"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -183,6 +184,27 @@ func TestUnjudgedQueuesAreCountedByOwner(t *testing.T) {
 	const name = "thumper_owner_unjudged_queues"
 	if !m.Is(2, name, "owner", "payments") || !m.Is(0, name, "owner", "search") {
 		t.Errorf("got %v", m.Select(name))
+	}
+}
+
+func TestOneOwnersUnjudgedQueuesLeaveTheClusterVisible(t *testing.T) {
+	for _, c := range []struct {
+		kind    model.SubjectKind
+		part    window.GapCause
+		visible bool
+	}{
+		{model.ClusterSubject, window.UncountedConsumers, true},
+		{model.AppSubject, "", true},
+		{model.ClusterSubject, window.StatisticsOff, false},
+		{model.ClusterSubject, "topology", false},
+		{model.VhostSubject, "", false},
+	} {
+		r := report("prod")
+		blind := model.Finding{Rule: model.Blind, Subject: model.Subject{Kind: c.kind}, Part: string(c.part)}
+		r.Findings = []model.TrackedFinding{{Finding: blind, State: model.Pending}}
+		if m := scrape(t, (&source{reports: []*model.Report{r}}).exporter()); m.Is(1, "thumper_visible") != c.visible {
+			t.Errorf("%+v: got %v", c, m.Select("thumper_visible"))
+		}
 	}
 }
 

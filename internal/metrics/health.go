@@ -2,12 +2,14 @@ package metrics
 
 import (
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/rules/window"
 )
 
 // healthFamily is a metric with few series, which are computed at each scrape.
@@ -34,6 +36,8 @@ var (
 	incidents   = define("thumper_incidents", "cluster owner severity", "Open incidents.")
 	unknowns    = define("thumper_unknown_findings", "cluster rule", "Subjects that a rule could not judge.")
 
+	visible = define("thumper_visible", "cluster",
+		"1 if the cluster is up, and blind reports nothing about it or a vhost except queues that are not judged.")
 	ownerUnjudged = define("thumper_owner_unjudged_queues", "cluster owner",
 		"Watched queues whose depth is unknown, or that a rule could not judge. Audit rules do not count.")
 
@@ -138,6 +142,7 @@ func (h health) Collect(metrics chan<- prometheus.Metric) {
 
 func (s sink) cluster(r *model.Report) {
 	s.flag(up, model.Some(r.Up), r.Cluster)
+	s.flag(visible, model.Some(r.Up && !slices.ContainsFunc(r.Findings, blindToAll)), r.Cluster)
 	s.value(sweeps, float64(r.Sweeps), r.Cluster)
 	for rule, n := range r.Unknown {
 		if n > 0 {
@@ -168,6 +173,11 @@ func (s sink) cluster(r *model.Report) {
 		s.value(ownerQueues, float64(n), r.Cluster, owner)
 		s.value(ownerUnjudged, float64(unjudged[owner]), r.Cluster, owner)
 	}
+}
+
+// blindToAll reports whether the finding says that something cannot be seen which concerns every owner.
+func blindToAll(f model.TrackedFinding) bool {
+	return f.Rule == model.Blind && f.Subject.Kind != model.AppSubject && !window.GapCause(f.Part).OfSomeQueues()
 }
 
 func (s sink) sources(r *model.Report) {

@@ -19,6 +19,11 @@ const (
 	OtherGap           GapCause = "limits"
 )
 
+// OfSomeQueues reports whether the cause concerns single queues, and not the whole cluster.
+func (c GapCause) OfSomeQueues() bool {
+	return c == NoNumbers || c == UncountedConsumers || c == OtherGap
+}
+
 // GapKey identifies the queues of one owner that cannot be judged for one cause.
 type GapKey struct {
 	Cause GapCause

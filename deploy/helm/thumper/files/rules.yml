@@ -12,9 +12,7 @@ groups:
 
       # A hidden vhost may hold anyone's queues, so it counts against the whole cluster.
       - record: cluster:thumper_seen:bool
-        expr: |
-          (cluster:thumper_up:max unless on (cluster) thumper_finding{rule="blind", app=""})
-          or 0 * cluster:thumper_up:max
+        expr: max by (cluster) (thumper_visible) or 0 * cluster:thumper_up:max
 
       # 1 while the cluster is visible, all the owner's queues and apps are judged, and none of its findings fires; else 0.
       # The last two terms are needed because a missing queue and an unreadable cluster have no owner series.
