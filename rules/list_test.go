@@ -45,3 +45,13 @@ func TestRestoredFindingIsHeldAlthoughAnotherOfItsRuleBreaches(t *testing.T) {
 		t.Errorf("the returns resolved before their period was watched: %+v", found)
 	}
 }
+
+func TestIdleQueuesAreJudgedSoonAfterAStart(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	s.RunFor(20 * time.Second)
+	for _, q := range s.Loop.Report().Queues {
+		if !q.Judged() {
+			t.Errorf("%s: unknown are %v", q.Profile.ID.Name, q.Unknown.Names())
+		}
+	}
+}

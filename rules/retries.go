@@ -9,7 +9,7 @@ import (
 // It judges only work queues, because in a retry or dead-letter queue all deliveries are.
 func retries(q *window.Queue) verdict {
 	if q.Role != model.WorkRole {
-		return healthy
+		return clearlyHealthy
 	}
 	retried := func(c model.Consuming) float64 { return c.Retried.Value }
 	return overRatio(q, model.Retries, q.Contract.MaxRetryRatio, retried, func(f *model.Finding, _ model.Consuming) {
