@@ -126,7 +126,8 @@ func containsFold(names []string, name string) bool {
 
 // Replays is how often the message has been replayed. A framework may have moved our header into one of its own.
 func (m *Message) Replays() int64 {
-	return max(headerInt(m.Headers[topology.ReplaysHeader]), headerInt(frameworks.SavedHeader(m.Headers, topology.ReplaysHeader)), 0)
+	saved := frameworks.SavedHeader(m.Headers, topology.ReplaysHeader)
+	return max(headerInt(m.Headers[topology.ReplaysHeader]), headerInt(saved), 0)
 }
 
 // headerInt reads a header of any numeric type, or digits in a string; anything else is 0.

@@ -26,22 +26,28 @@ func (f *fixture) awaitStatus(code int, text string) {
 	})
 }
 
+// configWithFailures is config, with a proxy in front of the management API that answers 502 to some requests.
+func (f *fixture) configWithFailures(rest string, fails func(*http.Request) bool) string {
+	broker := httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(f.broker.URL))(f))
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if fails(r) {
+			http.Error(w, "bad gateway", http.StatusBadGateway)
+			return
+		}
+		broker.ServeHTTP(w, r)
+	}))
+	f.Cleanup(proxy.Close)
+	return strings.Replace(f.config(rest), f.broker.URL, proxy.URL, 1)
+}
+
 func TestStatusShowsAFailedListingOfClientsOrLinks(t *testing.T) {
 	for _, listing := range []string{"consumers", "channels", "shovels"} {
 		t.Run(listing, func(t *testing.T) {
 			f := newFixture(t)
 			f.declareWithDLQ("orders", "classic")
 			var failing atomic.Bool
-			broker := httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(f.broker.URL))(t))
-			proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if failing.Load() && strings.Contains(r.URL.Path, "/"+listing) {
-					http.Error(w, "bad gateway", http.StatusBadGateway)
-					return
-				}
-				broker.ServeHTTP(w, r)
-			}))
-			t.Cleanup(proxy.Close)
-			f.thumper = rig.NewService(t, strings.Replace(f.config(criticalOrders), f.broker.URL, proxy.URL, 1))
+			fails := func(r *http.Request) bool { return failing.Load() && strings.Contains(r.URL.Path, "/"+listing) }
+			f.thumper = rig.NewService(t, f.configWithFailures(criticalOrders, fails))
 			f.awaitStatus(0, "No open incidents")
 			failing.Store(true)
 			f.awaitStatus(1, "Cannot see part of prod")
