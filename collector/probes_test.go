@@ -90,3 +90,18 @@ func TestProbePeriodStretchesPast200ProbesASecond(t *testing.T) {
 	w.SetPlan(model.ProbePlan{Probes: slices.Repeat([]model.QueueID{s.id("orders")}, 400)})
 	equal(t, "period", w.awaitProbe(s.id("orders"), 0).Period, 2*time.Second)
 }
+
+func TestProbesReportNoProblemOnceThePlanIsEmpty(t *testing.T) {
+	t.Parallel()
+	_, cluster := startFakeAPI(t, 10)
+	cluster.AMQP = []string{"amqp://" + rig.Loopback(rig.FreePort())}
+	w := run(t, cluster)
+	w.SetPlan(model.ProbePlan{Probes: []model.QueueID{{Vhost: "/", Name: "orders"}}})
+	period := w.await(model.ProbeSource, "a problem", failed).Period
+	w.SetPlan(model.ProbePlan{})
+	rig.Eventually(t, "the probes report nothing", func() bool {
+		before := len(w.all(model.ProbeSource))
+		time.Sleep(4 * period)
+		return len(w.all(model.ProbeSource)) == before
+	})
+}

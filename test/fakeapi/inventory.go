@@ -143,6 +143,7 @@ func (inv *inventory) queueList(now activity) listing {
 		number("messages", ready), number("messages_persistent", ready), number("messages_ready", ready),
 		raw("messages_unacknowledged", "0"), text("name", func(i int) string { return inv.queues[i].name }),
 		raw("node", `"`+Node+`"`), raw("operator_policy", "null"), raw("policy", "null"),
+		number("reductions", ifWork(now.completed, 1)),
 		raw("state", `"running"`), raw("type", `"classic"`), raw("vhost", `"/"`),
 	}}
 }
