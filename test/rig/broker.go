@@ -26,6 +26,8 @@ type BrokerOptions struct {
 	Config string
 	// Plugins are enabled in addition to rabbitmq_management.
 	Plugins []string
+	// AllProtocols adds AMQP 1.0, MQTT and the stream protocol.
+	AllProtocols bool
 	// RealStats keeps the broker's 5 s statistics interval. Tests shorten it, to wait less.
 	RealStats bool
 	// Namespace and Host put the node in a network namespace, at that address.
@@ -39,8 +41,10 @@ type Broker struct {
 	URL, AMQP string
 	// AMQPAddress and HTTPAddress are the same as host:port.
 	AMQPAddress, HTTPAddress string
-	Version                  model.Version
-	Dir                      string
+	// MQTTAddress and StreamAddress are set with AllProtocols.
+	MQTTAddress, StreamAddress string
+	Version                    model.Version
+	Dir                        string
 
 	sbin         string
 	prefix       []string
@@ -94,6 +98,13 @@ func (b *Broker) configure(options BrokerOptions) error {
 		}
 	}
 	plugins := strings.Join(append([]string{"rabbitmq_management"}, options.Plugins...), ",")
+	if options.AllProtocols {
+		plugins += ",rabbitmq_amqp1_0,rabbitmq_mqtt,rabbitmq_stream"
+		streamPort := FreePort()
+		b.MQTTAddress, b.StreamAddress = fmt.Sprintf("%s:%d", host, FreePort()), fmt.Sprintf("%s:%d", host, streamPort)
+		config += fmt.Sprintf("mqtt.listeners.tcp.1 = %s\nstream.listeners.tcp.1 = %s\n", b.MQTTAddress, b.StreamAddress)
+		config += fmt.Sprintf("stream.advertised_host = %s\nstream.advertised_port = %d\n", host, streamPort)
+	}
 	for name, content := range map[string]string{
 		"rabbitmq.conf":   config + options.Config + "\n",
 		"enabled_plugins": "[" + plugins + "].\n",

@@ -1,0 +1,132 @@
+package cases
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
+)
+
+const sharedCluster, defaultOwner = "prod", "platform"
+
+// shortTimers are the settings outside the contracts. With this for, a gap is reported as blind after 20 s.
+const shortTimers = `
+interval: 500ms
+topology_interval: 3s
+defaults: {for: 2s}
+`
+
+// Server is one thumper serve that watches some cases on one broker.
+type Server struct {
+	*rig.Service
+	broker   *rig.Broker
+	timers   Timers
+	cases    []Case
+	recorder *recorder
+}
+
+// NewServer declares the cases' queues, and starts Thumper.
+func NewServer(t testing.TB, broker *rig.Broker, timers Timers, cases []Case) *Server {
+	s := &Server{broker: broker, timers: timers, cases: cases, recorder: newRecorder(t)}
+	for i := range cases {
+		c := &cases[i]
+		broker.NamedVhost(t, c.Name)
+		if c.Declare == nil {
+			s.env(t, c).declare(work, nil)
+		} else {
+			c.Declare(s.env(t, c))
+		}
+	}
+	s.Service = rig.NewService(t, s.config(t))
+	s.recorder.poll(t, s.URL)
+	return s
+}
+
+// Run runs all cases at once, each as a subtest. It does not use t.Parallel, because -parallel would limit that.
+func (s *Server) Run(t *testing.T) {
+	var running sync.WaitGroup
+	for i := range s.cases {
+		c := &s.cases[i]
+		running.Go(func() { t.Run(c.Name, func(t *testing.T) { s.run(t, c) }) })
+	}
+	running.Wait()
+}
+
+func (s *Server) run(t *testing.T, c *Case) {
+	e := s.env(t, c)
+	rig.Eventually(t, "Thumper has seen the queue", func() bool { return s.recorder.queue(c).Name != "" })
+	c.Start(e)
+	r := result{Env: e, Case: c, server: s, began: time.Now()}
+	r.check()
+}
+
+func (s *Server) env(t testing.TB, c *Case) *Env {
+	scale := func(d time.Duration) time.Duration { return s.timers.scale(c, d) }
+	return &Env{TB: t, broker: s.broker, vhost: c.Name, scale: scale}
+}
+
+func (s *Server) config(t testing.TB) string {
+	var clusters, owners, contracts strings.Builder
+	addCluster := func(name, address string, vhosts ...string) {
+		const format = "  - {name: %s, urls: %q, amqp: %q, username: guest, password: guest, vhosts: [%s]}\n"
+		fmt.Fprintf(&clusters, format, name, address, s.broker.AMQP, strings.Join(vhosts, ", "))
+	}
+	addOwner := func(name string) {
+		fmt.Fprintf(&owners, "  - {name: %s, webhook: {url: %q}}\n", name, s.recorder.webhookURL(name))
+	}
+	addOwner(defaultOwner)
+	var sharedVhosts []string
+	for i := range s.cases {
+		c := &s.cases[i]
+		addOwner(c.Name)
+		contracts.WriteString(s.contract(c))
+		if c.Fails == nil {
+			sharedVhosts = append(sharedVhosts, c.Name)
+		} else {
+			addCluster(c.Name, failingProxy(t, s.broker, c.Fails), c.Name)
+		}
+	}
+	addCluster(sharedCluster, s.broker.URL, sharedVhosts...)
+	config := fmt.Sprintf("clusters:\n%sowners:\n%scontracts:\n%sdefault_owner: %s\n",
+		&clusters, &owners, &contracts, defaultOwner)
+	if s.timers == ShortTimers {
+		config += shortTimers
+	}
+	return config
+}
+
+func (s *Server) contract(c *Case) string {
+	tier := model.TierContract(c.tier())
+	const format = "  - {queues: %s, cluster: %s, vhost: %s, owner: %s, tier: %s"
+	text := fmt.Sprintf(format, work, c.cluster(), c.Name, c.Name, c.tier())
+	for key, value := range map[string]time.Duration{
+		"max_wait": tier.MaxWait, "for": tier.For, "resolve_after": tier.ResolveAfter, "max_silence": c.MaxSilence,
+	} {
+		if value > 0 {
+			text += fmt.Sprintf(", %s: %s", key, s.timers.scale(c, value))
+		}
+	}
+	return text + "}\n"
+}
+
+// failingProxy returns the URL of a proxy to the management API.
+func failingProxy(t testing.TB, broker *rig.Broker, fails func(*http.Request) bool) string {
+	proxy := httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(broker.URL))(t))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if fails(r) {
+			http.Error(w, "Bad Gateway", http.StatusBadGateway)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
