@@ -40,6 +40,8 @@ type Finding struct {
 	ResolveAfter time.Duration `json:"resolve_after_ns"`
 	// Overdue is how long the breach is known to have lasted, perhaps under another rule. It counts towards For.
 	Overdue time.Duration `json:"-"`
+	// OwnClock means that the rule measures Overdue across gaps, so the time watched before a gap does not count.
+	OwnClock bool `json:"-"`
 	// Audit findings go to a digest, and open no incident.
 	Audit bool `json:"audit,omitempty"`
 	// Uncovered marks a queue that no contract covers.
@@ -83,6 +85,10 @@ type Judgement struct {
 	// Their ok cannot end a finding that last breached before that.
 	Partial    RuleSet
 	ValidSince time.Time
+	// Stuck rules are about a lack of progress, and nothing has been completed since StuckSince.
+	// Their ok cannot end a finding that breached after that.
+	Stuck      RuleSet
+	StuckSince time.Time
 	// StaleAfter is the longest gap since the last judgement that counts as watched time.
 	StaleAfter time.Duration
 }

@@ -17,6 +17,7 @@ type Progress struct {
 	Periodic bool `json:"periodic,omitempty"`
 	// Waiting gives the ages of the ready messages, as of the broker's counters.
 	Waiting     []Waiting `json:"waiting,omitempty"`
+	Unacked     int64     `json:"unacked,omitempty"`
 	Delivered   int64     `json:"delivered,omitempty"`
 	Redelivered int64     `json:"redelivered,omitempty"`
 	// Silent is the time without a publish. It still holds if Published has not moved.
@@ -59,8 +60,9 @@ type Stall struct {
 	LastRound   time.Time `json:"last_round,omitzero"`
 	// An absence is a time in which work is ready and nobody takes any. AbsentSince is zero unless one is going on.
 	AbsentSince time.Time `json:"absent_since,omitzero"`
+	// Unattended is how long the work waited for its first consumer.
+	Unattended time.Duration `json:"unattended_ns,omitempty"`
 	// These describe the absences that have ended. Returns counts them.
-	FirstAbsence   time.Duration `json:"first_absence_ns,omitempty"`
 	LongestAbsence time.Duration `json:"longest_absence_ns,omitempty"`
 	FirstReturn    time.Time     `json:"first_return,omitzero"`
 	Returned       time.Time     `json:"returned,omitzero"`

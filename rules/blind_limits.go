@@ -56,7 +56,7 @@ func unjudgedLimits(w *window.Window) verdict {
 	totals := map[window.GapCause]window.Gap{}
 	for key, gap := range w.Gaps {
 		allowed := min(unjudgedFactor*w.Contracts.Defaults.For, maxUnjudged)
-		if key.Cause == window.OtherGap || key.Cause == window.UncountedConsumers {
+		if key.Cause == window.OtherGap || key.Cause == window.UncountedConsumers && gap.Rules == model.Rules(model.Wait) {
 			allowed += gap.Longest.Contract.MaxWait // the age of a backlog that was there first is unknown for this long
 		}
 		if w.Since(gap.Longest.UnjudgedSince) < allowed {

@@ -67,6 +67,9 @@ func run[T any](
 		for _, f := range v.breaches {
 			if e.Since(input.ValidSince) < e.Lag() { // after a break, the first numbers may be from before it
 				f.Overdue = 0
+				if f.OwnClock { // slow statistics can show those numbers for longer than For
+					f.For += e.Lag() - window.CounterLag
+				}
 			}
 			j.Breaches = append(j.Breaches, f)
 		}
@@ -189,6 +192,7 @@ func (e engine) group(g *window.Group, rules model.RuleSet) {
 		j.Partial |= others
 		if rules == sweepRules {
 			q.RecordUnjudged(unjudged(q, unknown))
+			markStuck(&j, q)
 		}
 	}
 	if g.Path != nil && rules == sweepRules {

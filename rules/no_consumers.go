@@ -21,12 +21,12 @@ func noConsumers(q *window.Queue) verdict {
 	f := q.Finding(model.NoConsumers)
 	f.Value, f.Unit, f.Trend = float64(ready.Value), model.Messages, q.Trend(float64(ready.Value), readyOf)
 	if d.is(model.NoConsumers) {
-		f.Overdue = d.overdue
+		f.Overdue, f.OwnClock = d.overdue, !tooFew
 	}
 	attached := "no consumers"
 	if tooFew {
 		attached = display.Plural(consumers.Value, "consumer") + " of the " + number(minimum.Value) + " it needs"
-	} else if q.Progress.AbsentSince.IsZero() {
+	} else if consumers.Value > 0 {
 		attached = "consumers are back but have completed nothing yet"
 	}
 	f.Summary = attached + ", and " + messages(ready.Value) + " waiting"

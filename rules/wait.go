@@ -24,6 +24,7 @@ func wait(q *window.Queue) verdict {
 	}
 	f := durationFinding(q, model.Wait, age, limit)
 	f.Trend, f.Overdue = q.Trend(f.Value, func(s model.Sample) float32 { return s.Wait }), age-limit-slack
+	f.OwnClock = true
 	waited := display.Duration(age)
 	if q.Wait.AtLeast() {
 		waited = "at least " + waited

@@ -64,6 +64,7 @@ func (s *subjectState) observe(now time.Time, j *model.Judgement) change {
 			t.matched = false
 		case j.Unknown.Has(t.Rule), j.Partial.Has(t.Rule) && t.breachedAt.Before(j.ValidSince):
 			c |= t.observeUnknown()
+		case j.Stuck.Has(t.Rule) && t.breaching() && (t.breachedAt.IsZero() || t.breachedAt.After(j.StuckSince)):
 		case j.Judged.Has(t.Rule):
 			ended, changed := t.observeOK(now, j.StaleAfter)
 			c |= changed

@@ -67,6 +67,7 @@ func (t *Timer) observeKnown(now time.Time, staleAfter time.Duration) (gap time.
 }
 
 func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.Duration) change {
+	afterGap := t.judgedAt.IsZero() || staleAfter > 0 && now.Sub(t.judgedAt) > staleAfter
 	if staleAfter > 0 {
 		staleAfter = max(staleAfter, maxBridgedGap)
 	}
@@ -86,6 +87,9 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 		return c
 	}
 	t.Watched += gap
+	if afterGap && f.OwnClock {
+		t.Watched = 0
+	}
 	if max(t.Watched, f.Overdue) >= t.For {
 		t.fire()
 		return both

@@ -81,7 +81,8 @@ func dropCost(a, b, c *model.Sample) float64 {
 	published := distance(a.Published, b.Published, c.Published)
 	delivered := distance(a.Delivered, b.Delivered, c.Delivered)
 	arrived := distance(a.Ready+a.Delivered, b.Ready+b.Delivered, c.Ready+c.Delivered)
-	return span * (baseDropCost + max(published, delivered, arrived))
+	depth := distance(a.Ready+a.Unacked, b.Ready+b.Unacked, c.Ready+c.Unacked)
+	return span * (baseDropCost + max(published, delivered, arrived, depth))
 }
 
 func (h History) shifted(millis int64) History {
@@ -121,6 +122,9 @@ func (q *Queue) HistoryLength() time.Duration {
 
 // Ago estimates the numbers at that time before the latest sweep.
 func (q *Queue) Ago(d time.Duration) model.Sample {
+	if d == 0 {
+		return q.Latest // it may not be in the history yet
+	}
 	return q.History.At(q.Latest.At - d.Milliseconds())
 }
 

@@ -28,7 +28,8 @@ func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 	return changed
 }
 
-func (q *Queue) probeValid() bool {
+// Probed reports whether the queue has a probe's answer that can be used.
+func (q *Queue) Probed() bool {
 	source := &q.Window.probeSource
 	return !q.probedAt.IsZero() && source.Up && q.Window.Since(q.probedAt) <= source.StaleAfter() && !q.probeUnconfirmed()
 }
@@ -43,7 +44,7 @@ func (q *Queue) probeUnconfirmed() bool {
 
 // Ready prefers a valid probe's count, because a sweep's count can be 9 s old.
 func (q *Queue) Ready() model.Count {
-	if q.probeValid() {
+	if q.Probed() {
 		return model.Some(q.probe.Ready)
 	}
 	return q.Stats.Ready
@@ -51,7 +52,7 @@ func (q *Queue) Ready() model.Count {
 
 // Consumers prefers a valid probe's count too. A probe counts consumers even with statistics off.
 func (q *Queue) Consumers() model.Count {
-	if q.probeValid() {
+	if q.Probed() {
 		return q.userConsumers(model.Some(q.probe.Consumers))
 	}
 	return q.Stats.Consumers

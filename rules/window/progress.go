@@ -17,14 +17,6 @@ type Progress struct {
 	Stuck, Absent time.Duration
 }
 
-// Unattended is how long the work waited for its first consumer.
-func (p *Progress) Unattended() time.Duration {
-	if p.Returns == 0 {
-		return p.Absent
-	}
-	return p.FirstAbsence
-}
-
 // Looping reports whether messages keep coming back.
 func (p *Progress) Looping(now time.Time) bool {
 	if p.Rounds < minLoopRounds {
@@ -42,12 +34,13 @@ func (q *Queue) observeProgress(flow Flow) {
 	if onlyOurs {
 		flow = Flow{Span: flow.Span}
 	}
-	q.observeRhythm(flow)
-	if q.Stats.Depth().Value == 0 {
+	finished := flow.Completed > 0 || q.progressByDepth(flow)
+	q.observeRhythm(flow, finished)
+	if q.Stats.Depth().Value == 0 && q.Ready().Value == 0 {
 		*p = Progress{}
 		return
 	}
-	if flow.Completed > 0 || q.progressByDepth(flow) {
+	if finished {
 		*p = Progress{Stall: model.Stall{Since: now}}
 		return
 	}
@@ -64,7 +57,7 @@ func (q *Queue) observeProgress(flow Flow) {
 		p.AbsentSince, p.Returned = time.Time{}, now
 		p.Returns++
 		if p.Returns == 1 {
-			p.FirstReturn, p.FirstAbsence = now, p.Absent
+			p.FirstReturn = now
 		}
 	}
 	if absent && p.AbsentSince.IsZero() {
@@ -73,6 +66,9 @@ func (q *Queue) observeProgress(flow Flow) {
 	p.Stuck, p.Absent = now.Sub(p.Since), 0
 	if absent {
 		p.Absent = now.Sub(p.AbsentSince)
+	}
+	if absent && p.Returns == 0 && p.Stuck-p.Absent <= q.Window.Lag() {
+		p.Unattended = p.Absent
 	}
 }
 
@@ -110,28 +106,31 @@ type rhythm struct {
 	gets        int64
 }
 
-func (q *Queue) observeRhythm(flow Flow) {
+func (q *Queue) observeRhythm(flow Flow, finished bool) {
 	r, consumers := &q.rhythm, q.Consumers()
 	if !consumers.Known {
 		return
 	}
-	if r.changed.IsZero() {
+	if r.changed.IsZero() || r.attached && flow.Span > q.Window.Sweep.StaleAfter() { // a gap can hide an absence
 		r.attached, r.changed = consumers.Value > 0, q.Window.Now
 	}
 	gets := q.Stats.Counters.Value.Gets
 	polled := gets > r.gets && flow.Span > 0 && (flow.Completed > 0 || flow.Delivered == 0) // a peek completes nothing
 	r.gets = gets
-	r.served = r.served || flow.Completed > 0
+	r.served = r.served || finished
 	attached, lasted := consumers.Value > 0, q.Window.Since(r.changed)
 	switch {
 	case attached && !r.attached:
-		r.lastAbsence, r.served = lasted, flow.Completed > 0
+		r.lastAbsence, r.served = lasted, finished
 	case attached:
 		r.Periodic = r.Periodic && lasted <= max(r.lastAbsence, q.Contract.MaxWait)
 	case r.attached: // a short visit that left the queue empty
-		drained := q.Ready().Is(0) || q.Wait.Min <= q.Window.Lag()
-		r.Periodic = r.Periodic || r.served && lasted < r.lastAbsence && drained
-	case polled, flow.Completed > 0 && lasted > q.Window.Lag()+flow.Span: // a get, or a visit between two sweeps
+		emptied := q.Ready().Is(0) && q.Progress.Stuck > 0
+		// The depth may be from before a very short visit.
+		served := r.served && (q.Ready().Is(0) || min(q.Wait.Min, lasted) <= q.Window.Lag())
+		r.Periodic = r.Periodic || lasted < r.lastAbsence && (served || emptied)
+	case polled, finished && lasted > q.Window.Lag()+flow.Span:
+		// It was a get, or a visit between two sweeps.
 		r.Periodic = true
 	}
 	if attached != r.attached {

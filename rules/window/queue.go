@@ -98,6 +98,9 @@ func (q *Queue) observe(stats model.QueueStats) {
 	if reset || gap && (q.Uncounted || !q.Counted()) {
 		q.Progress.skip(flow.Span)
 	}
+	if reset { // the counters cannot show what was completed just before
+		q.Progress.Rounds = 0
+	}
 	q.observeCoverage(flow, stats.Counters.Value)
 	q.observeProgress(flow)
 	q.observeSilence(flow)

@@ -18,14 +18,16 @@ func (w *Window) UpdateQueueReports() {
 	w.queueReports = make([]*model.QueueReport, len(w.Queues))
 	for i, q := range w.Queues {
 		r, unknown := q.report, q.Unknown|q.Group.auditUnknown
+		stats := q.Stats
+		stats.Consumers = q.Consumers()
 		wait := model.Maybe[time.Duration]{}
 		if q.Wait.Known {
 			wait = model.Some(q.Wait.Min)
 		}
-		if r == nil || r.Profile != q.Profile || r.Stats != q.Stats || r.Unknown != unknown ||
+		if r == nil || r.Profile != q.Profile || r.Stats != stats || r.Unknown != unknown ||
 			r.Wait != wait || r.WaitAtLeast != q.Wait.AtLeast() {
 			q.report = &model.QueueReport{
-				Profile: q.Profile, Stats: q.Stats, Wait: wait, WaitAtLeast: q.Wait.AtLeast(),
+				Profile: q.Profile, Stats: stats, Wait: wait, WaitAtLeast: q.Wait.AtLeast(),
 				History: slices.Clip(q.History), Unknown: unknown,
 			}
 		}
@@ -49,7 +51,7 @@ func (w *Window) Report() *model.Report {
 		r.Sources = append(r.Sources, a.Source.SourceStatus)
 	}
 	for _, q := range w.probed {
-		if q.probeValid() {
+		if q.Probed() {
 			r.Probed[q.ID] = q.probe.Ready
 		}
 	}

@@ -101,16 +101,17 @@ func (w *Window) validityAtStart(kind model.SubjectKind, name string) (v Validit
 // saveClocks saves times and not durations, so that the record of a queue in which nothing happens stays the same.
 func (q *Queue) saveClocks(p *model.Progress) {
 	p.Periodic = q.Periodic
+	completed := q.counters.acked.Raw() + q.counters.autoAcked.Raw()
 	if q.Progress.Stuck > 0 {
-		p.Stall, p.Completed = q.Progress.Stall, q.counters.acked.Raw()+q.counters.autoAcked.Raw()
+		p.Stall, p.Completed = q.Progress.Stall, completed
 		if q.Uncounted || !q.Latest.Counted || !q.NeedsConsumers() {
 			p.Depth, p.Uncounted = int64(q.Latest.Ready)+int64(q.Latest.Unacked), q.Uncounted
 		}
 	}
 	if q.Latest.Ready > 0 && q.Wait.Min > CounterLag {
-		p.Waiting = q.waiting()
+		p.Waiting, p.Completed = q.waiting(), completed
 		p.Published, p.Delivered = q.counters.published.Raw(), q.counters.delivered.Raw()
-		p.Redelivered = q.counters.redelivered.Raw()
+		p.Redelivered, p.Unacked = q.counters.redelivered.Raw(), int64(q.Latest.Unacked)
 	}
 }
 

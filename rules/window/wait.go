@@ -20,13 +20,6 @@ const unbounded = time.Duration(math.MaxInt64)
 // AtLeast reports whether the message may be clearly older than Min.
 func (w Wait) AtLeast() bool { return w.Known && w.Max-w.Min > CounterLag }
 
-// estimateWait needs no timestamps, because a queue is first in, first out.
-// The oldest ready message cannot have been there at a time
-//   - since which as many messages have been published as are ready now, or
-//   - at which no more were ready than have been delivered since.
-//
-// The first bound misses dead letters that arrive, and the second misses messages
-// that expire or are purged. Each can only overestimate the age, so the later time is used.
 func (q *Queue) estimateWait(previous model.Sample) (wait Wait) {
 	switch {
 	case q.Role == model.StreamRole, q.Latest.Ready > 0 && !q.Counted():
@@ -34,7 +27,7 @@ func (q *Queue) estimateWait(previous model.Sample) (wait Wait) {
 	case q.Latest.Ready == 0:
 		wait, q.earlier = Wait{Known: true}, nil
 	default:
-		wait = q.searchWait(previous, q.Latest)
+		wait = q.searchWait(previous)
 	}
 	if q.Uncounted { // messages may have left unseen
 		wait.Min = min(wait.Min, q.Progress.Stuck)
@@ -49,39 +42,41 @@ func (q *Queue) estimateWait(previous model.Sample) (wait Wait) {
 	return wait
 }
 
-// takenBetween counts the messages that consumers took. A redelivery is no further message,
-// except that a quorum queue delivers what comes from another quorum queue as a redelivery.
-func (q *Queue) takenBetween(from, to *model.Sample) int64 {
+// waitingAt is how many of the messages that are ready now were already there at s. It needs no
+// timestamps, because a queue is first in, first out. They cannot be more than
+//   - those that are ready now, less all that were published since,
+//   - those that were ready then, less all that were taken since, or
+//   - the depth then, less all that were completed since or are held now.
+//
+// The first bound misses dead letters that arrive, the second requeued messages, the third rejected ones, and the
+// last two those that expire or are purged. Each can only be too high, so the lowest is used.
+func (q *Queue) waitingAt(s *model.Sample) int64 {
+	now := &q.Latest
+	since := flowBetween(*s, *now)
+	taken := max(since.Delivered-since.Redelivered, 0)
 	if q.Type == model.Quorum && len(q.RetryQueues)+len(q.SourceQueues) > 0 {
-		return int64(to.Delivered - from.Delivered)
+		taken = since.Delivered // what comes from another quorum queue is delivered as a redelivery
 	}
-	return max(int64(to.Delivered-from.Delivered)-int64(to.Redelivered-from.Redelivered), 0)
+	waiting := min(int64(s.Ready)-taken, int64(now.Ready)-since.Growth-since.Completed)
+	if q.RejectsWhenFull() { // the broker counts a refused publish too
+		return waiting
+	}
+	return min(waiting, int64(now.Ready)-since.Published)
 }
 
-// searchWait is a separate function because its samples escape to the heap, which an empty queue should not pay for.
-func (q *Queue) searchWait(previous, now model.Sample) Wait {
-	// Each bound is above 0 at a time when the message may already have been there.
-	unpublished := func(s *model.Sample) float64 { return float64(now.Ready) - float64(now.Published-s.Published) }
-	undelivered := func(s *model.Sample) float64 { return float64(s.Ready) - float64(q.takenBetween(s, &now)) }
-	bounds := []func(*model.Sample) float64{undelivered, unpublished}
-	if q.RejectsWhenFull() {
-		bounds = bounds[:1] // the broker counts a refused publish too
-	}
-	age := func(at int64) time.Duration { return time.Duration(now.At-at) * time.Millisecond }
+// searchWait finds the latest time at which none of the ready messages was there.
+func (q *Queue) searchWait(previous model.Sample) Wait {
+	age := func(at int64) time.Duration { return time.Duration(q.Latest.At-at) * time.Millisecond }
 	// The previous sweep is not in the history if it changed nothing.
-	parts, later := []History{{previous}, q.History, q.earlier}, &now
+	parts, later := []History{{previous}, q.History, q.earlier}, q.Latest
 	if len(q.History) == 0 {
 		parts = parts[2:]
 	}
 	for _, part := range parts {
 		for i := range slices.Backward(part) {
-			s, arrived := &part[i], int64(0)
-			for _, excess := range bounds {
-				if then := excess(s); then <= 0 {
-					arrived = max(arrived, s.At+int64(float64(later.At-s.At)*then/(then-excess(later))))
-				}
-			}
-			if arrived != 0 {
+			s := part[i]
+			if then := q.waitingAt(&s); then <= 0 {
+				arrived := s.At + int64(float64(later.At-s.At)*float64(then)/float64(then-q.waitingAt(&later)))
 				unseen := time.Duration(later.UnseenSeconds) * time.Second
 				return Wait{Min: max(age(arrived)-unseen, age(later.At)), Max: min(age(arrived)+unseen, age(s.At)), Known: true}
 			}
@@ -106,7 +101,7 @@ func (q *Queue) waiting() (steps []model.Waiting) {
 	add(oldest, 1)
 	for _, part := range []History{q.earlier, q.History} {
 		for _, s := range part {
-			count := min(int64(s.Ready)-q.takenBetween(&s, &q.Latest), ready)
+			count := min(q.waitingAt(&s), ready)
 			if s.At >= oldest && count > 0 {
 				add(s.At, count)
 			}
@@ -124,6 +119,7 @@ func (q *Queue) restoreWait(saved *model.Progress, raw model.Counters) {
 	for _, step := range saved.Waiting {
 		q.earlier = append(q.earlier, model.Sample{
 			At: step.At, Ready: uint32(step.Count), UnseenSeconds: math.MaxUint16,
+			Unacked: uint32(saved.Unacked), Completed: uint32(saved.Completed),
 			Published: uint32(saved.Published - (ready - step.Count)),
 			Delivered: uint32(saved.Delivered), Redelivered: uint32(saved.Redelivered),
 		})
