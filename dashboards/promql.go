@@ -82,9 +82,9 @@ func (q queues) metricOf(metric, others string) string {
 // metric is a metric of all selected queues.
 func (q queues) metric(name string) string { return q.metricOf(name, q.info()) }
 
-// ifJudged keeps the series of subjects only if all selected queues are judged.
-func (q queues) ifJudged(subjects string) string {
-	return "(" + subjects + ") unless on () (" + q.metric("thumper_queue_unjudged") + ")"
+// ifJudged keeps the series of a query by queue only if all those queues are judged.
+func (q queues) ifJudged(query string) string {
+	return "(" + query + ") unless on () (" + onlyQueuesIn(q.selector("thumper_queue_unjudged"), "("+query+")") + ")"
 }
 
 // top selects the queues with the highest values of the metric in the time range.

@@ -104,7 +104,7 @@ func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []
 	if window.CountDeaths(deaths) > 0 {
 		explainDeaths(&f, deaths)
 	}
-	return breach(f)
+	return verdict{breaches: []model.Finding{f}, certain: true} // a longer lookback could only raise the count
 }
 
 // deathReasons has the words for each of the broker's reasons.

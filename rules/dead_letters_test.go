@@ -194,3 +194,12 @@ func TestInspectingAnUnchangedDLQIsNotAnArrival(t *testing.T) {
 		t.Errorf("nothing arrived, but the last arrival is %v", f.LastArrival)
 	}
 }
+
+func TestDLQInBreachIsJudgedSoonAfterAStart(t *testing.T) {
+	s := sim.New(t, "")
+	s.DLQ.Ready = 3
+	s.RunFor(20 * time.Second)
+	if q := s.Loop.Report().Queue(s.DLQ.ID); !q.Judged() {
+		t.Errorf("unknown are %v", q.Unknown.Names())
+	}
+}
