@@ -18,9 +18,10 @@ import (
 const sharedCluster, defaultOwner = "prod", "platform"
 
 // shortTimers are the settings outside the contracts. With this for, a gap is reported as blind after 20 s.
+// With a shorter interval, a slow sweep on a busy machine is a gap, after which the rules start measuring again.
 const shortTimers = `
-interval: 500ms
-topology_interval: 3s
+interval: 2s
+topology_interval: 5s
 defaults: {for: 2s}
 `
 
