@@ -155,3 +155,33 @@ func TestAProbesConsumerCountWinsOverAnOldSweep(t *testing.T) {
 	})
 	s.ExpectQuiet(model.NoConsumers)
 }
+
+func TestALoopThatBecomesAHangDoesNotRecoverUntilWorkIsCompleted(t *testing.T) {
+	s := sim.New(t, "disable: wait")
+	s.Orders.Publish(1)
+	s.Orders.Deliver(1)
+	s.RunFor(4*time.Minute, func() { s.Orders.Delivered += 50; s.Orders.Redelivered += 50 })
+	s.ExpectFiring(model.RedeliveryLoop)
+	s.RunFor(15 * time.Minute)
+	s.ExpectFiring(model.Stalled)
+	s.ExpectNoRecovery()
+	s.Orders.Ack(1)
+	s.RunFor(6 * time.Minute)
+	rig.Want(t, "ending", s.LastEnding(), model.Recovered)
+}
+
+func TestAProbeShowsThatConsumersLeftBeforeTheStatisticsDo(t *testing.T) {
+	for _, consumers := range []int64{0, 1} {
+		s := sim.New(t, "tier: critical")
+		s.RunFor(45*time.Second, func() {
+			probes := []model.Probe{{Queue: sim.ID("orders"), Ready: 100, Consumers: consumers}}
+			s.Observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: probes})
+		})
+		rig.Want(t, "consumers", s.Loop.Report().Queue(sim.ID("orders")).Stats.Consumers, model.Some(consumers))
+		if consumers == 0 {
+			s.ExpectFiring(model.NoConsumers)
+		} else {
+			s.ExpectQuiet(model.NoConsumers)
+		}
+	}
+}
