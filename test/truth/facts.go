@@ -1,0 +1,55 @@
+package truth
+
+// facts are what is true of a queue. Each time is never while its condition does not hold.
+type facts struct {
+	// stuckSince is since when there has been work, and nothing was completed.
+	stuckSince seconds
+	// absentSince is since when messages have been ready with no consumer. absences counts such times.
+	absentSince seconds
+	absences    int
+	// lateSince is since when a message that was never delivered has been older than max_wait.
+	lateSince seconds
+	// lastBreach is the latest time at which the queue broke its contract.
+	lastBreach seconds
+	completed  int64
+}
+
+func newFacts() facts {
+	return facts{stuckSince: never, absentSince: never, lateSince: never, lastBreach: -never}
+}
+
+// track keeps in *since the time at which a condition began.
+func track(since *seconds, holds bool, now seconds) {
+	if holds {
+		*since = min(*since, now)
+	} else {
+		*since = never
+	}
+}
+
+func (s *scenario) updateFacts(q *subject) {
+	f, now := &q.facts, s.now
+	if q.completed != f.completed {
+		f.completed, f.stuckSince = q.completed, never
+	}
+	track(&f.stuckSince, q.depth() > 0, now)
+	track(&f.absentSince, q.ready() > 0 && !q.channel.subscribed, now)
+	track(&f.lateSince, q.fresh.age(now) > s.tier.maxWait, now)
+	if f.absentSince == now {
+		f.absences++
+	}
+	if s.breaksContract(q) {
+		f.lastBreach = now
+	}
+}
+
+// breaksContract reports whether a message waits for too long, nothing is completed for too long,
+// deliveries keep failing, or the consumers have been away for `for`.
+func (s *scenario) breaksContract(q *subject) bool {
+	f, now := &q.facts, s.now
+	mayBeAway := !q.current.faulty && q.periodKnown()
+	return f.lateSince != never || q.requeued.age(now) > s.tier.maxWait ||
+		now-f.stuckSince > s.tier.maxProcessing ||
+		q.current.failing && q.depth() > 0 ||
+		now-f.absentSince >= s.tier.holdFor && !mayBeAway
+}

@@ -1,0 +1,248 @@
+package truth
+
+import (
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// property is one of the promises that every scenario checks.
+type property string
+
+const (
+	faultIsReported property = "1. a queue with work and no progress is reported in time, or blind is"
+	healthyIsQuiet  property = "2. a queue that keeps its contract opens nothing"
+	noFalseRecovery property = "3. nothing ends as recovered while the fault lasts"
+	noOKWithoutData property = "4. no state is ok on data older than three normal periods"
+)
+
+var properties = [...]property{faultIsReported, healthyIsQuiet, noFalseRecovery, noOKWithoutData}
+
+// progressRules are the diagnoses of a queue that completes nothing.
+var progressRules = model.Rules(model.Stalled, model.NoConsumers, model.RedeliveryLoop)
+
+// violation is one way in which a property failed.
+type violation struct {
+	property property
+	kind     string
+}
+
+// result is the outcome of a scenario.
+type result struct {
+	// violations has the first violation of each property. Later ones often only follow from it.
+	violations []violation
+	// checked are the properties whose condition arose, so that they could have failed.
+	checked  []property
+	timeline []string
+	// firing are the rules that fired at the latest check, for each subject with an open incident.
+	firing map[model.Subject]model.RuleSet
+}
+
+// expect records a violation unless the property holds.
+func (s *scenario) expect(p property, holds bool, kind func() string) {
+	r := &s.result
+	if !slices.Contains(r.checked, p) {
+		r.checked = append(r.checked, p)
+	}
+	if !holds && !slices.ContainsFunc(r.violations, func(v violation) bool { return v.property == p }) {
+		r.violations = append(r.violations, violation{p, kind()})
+		s.log("FAILED %s: %s", p, kind())
+		s.logState()
+	}
+}
+
+// check compares Thumper's incidents with the facts.
+func (s *scenario) check(incidents []model.Incident) {
+	s.updateLimited()
+	s.checkChanges(incidents)
+	for _, q := range s.subjects {
+		s.checkReported(q)
+	}
+	s.checkFresh()
+	if s.verbose {
+		s.logState()
+	}
+}
+
+// checkChanges checks the incidents that have opened or closed since the last check.
+func (s *scenario) checkChanges(incidents []model.Incident) {
+	r := &s.result
+	if r.firing == nil {
+		r.firing = map[model.Subject]model.RuleSet{}
+	}
+	for i := range incidents {
+		incident := &incidents[i]
+		before, now := r.firing[incident.Subject], firingRules(incident)
+		switch {
+		case incident.Open() && now != before:
+			r.firing[incident.Subject] = now
+			s.log("Thumper: %s has %v: %s", incident.Subject.Name, now.Names(), incident.Findings[0].Summary)
+			if before == 0 {
+				s.checkOpened(incident)
+			}
+		case !incident.Open() && before != 0 && !hasOpen(incidents, incident.Subject):
+			delete(r.firing, incident.Subject)
+			s.log("Thumper: %s ends as %s", incident.Subject.Name, latestClosed(incidents, incident).Ending)
+			s.checkClosed(latestClosed(incidents, incident))
+		}
+	}
+}
+
+func firingRules(incident *model.Incident) (rules model.RuleSet) {
+	for i := range incident.Findings {
+		if f := &incident.Findings[i]; f.Ended.IsZero() {
+			rules |= model.Rules(f.Rule)
+		}
+	}
+	return rules
+}
+
+func hasOpen(incidents []model.Incident, subject model.Subject) bool {
+	return slices.ContainsFunc(incidents, func(i model.Incident) bool { return i.Subject == subject && i.Open() })
+}
+
+// latestClosed returns the incident of the same subject that closed last.
+func latestClosed(incidents []model.Incident, latest *model.Incident) *model.Incident {
+	for i := range incidents {
+		if other := &incidents[i]; other.Subject == latest.Subject && other.Closed.After(latest.Closed) {
+			latest = other
+		}
+	}
+	return latest
+}
+
+// subjectOf returns the incident's queue, or nil.
+func (s *scenario) subjectOf(incident *model.Incident) *subject {
+	for _, q := range s.subjects {
+		if incident.Subject.Kind == model.QueueSubject && incident.Subject.Name == q.name {
+			return q
+		}
+	}
+	return nil
+}
+
+// firing returns the rules that fire for the queue, and whether blind fires.
+func (s *scenario) firing(q *subject) (rules model.RuleSet, blind bool) {
+	for subject, set := range s.result.firing {
+		if subject.Name == q.name {
+			rules = set
+		}
+		blind = blind || set.Has(model.Blind)
+	}
+	return rules, blind
+}
+
+// checkReported checks property 1.
+func (s *scenario) checkReported(q *subject) {
+	due := s.alertDue(q)
+	if s.now <= due {
+		q.seen.overdue = 0
+	} else if s.watch.lastSweep == s.now {
+		q.seen.overdue++
+	}
+	stuck := s.now-q.facts.stuckSince > s.tier.maxProcessing+s.tier.holdFor
+	unseen := s.now-s.watch.lastSweep > blindAfter+extraSweeps*sweepPeriod
+	if q.seen.overdue < extraSweeps && !(stuck && unseen) {
+		return
+	}
+	rules, blind := s.firing(q)
+	s.expect(faultIsReported, blind || rules&progressRules != 0, func() string {
+		if rules != 0 {
+			return "only another rule fires: " + s.describe(q)
+		}
+		return "nothing fires: " + s.describe(q)
+	})
+}
+
+// alertDue is when the queue's lack of progress must be reported. It is never, or later, if there is none.
+func (s *scenario) alertDue(q *subject) seconds {
+	seen, f := &q.seen, &q.facts
+	due := never
+	if seen.stuck >= f.stuckSince {
+		due = max(seen.stuck, seen.reset) + s.tier.maxProcessing + s.timeToConfirm()
+	}
+	// A consumer that has never been away before has no time to come back.
+	if seen.absent >= f.absentSince && f.absences == 1 && q.healthy.visitsToLearn == 0 {
+		due = min(due, max(seen.absent, seen.reset, s.watch.since)+s.timeToConfirm())
+	}
+	if s.ratesOff {
+		due = max(due, s.dataTrustedAt()+blindAfter)
+	}
+	return max(due, s.dataTrustedAt())
+}
+
+// updateLimited notes whether `blind` has a reason now.
+func (s *scenario) updateLimited() {
+	limited := s.ratesOff || s.active != 0
+	for _, q := range s.subjects {
+		// The age of a message is unknown if it arrived while Thumper could not see.
+		arrived := s.now - max(q.fresh.age(s.now), q.requeued.age(s.now), q.unacked.age(s.now))
+		ageUnknown := q.depth() > 0 && arrived <= s.dataTrustedAt()
+		limited = limited || ageUnknown || q.uncountedConsumer || q.uncountedPublisher
+	}
+	if limited {
+		s.watch.lastLimited = s.now
+	}
+}
+
+// checkOpened checks property 2.
+func (s *scenario) checkOpened(incident *model.Incident) {
+	rule, q := incident.Findings[0].Rule, s.subjectOf(incident)
+	if q == nil || rule == model.Blind {
+		justified := rule == model.Blind && s.now-s.watch.lastLimited <= blindAfter
+		s.expect(healthyIsQuiet, justified, func() string { return rule.String() + " fires for a healthy cluster" })
+		return
+	}
+	justified := s.now-q.facts.lastBreach <= s.reportingDelay() || s.looksStuck(q)
+	s.expect(healthyIsQuiet, justified, func() string { return rule.String() + " fires: " + s.describe(q) })
+}
+
+// checkClosed checks property 3.
+func (s *scenario) checkClosed(incident *model.Incident) {
+	if incident.Ending != model.Recovered {
+		return
+	}
+	q := s.subjectOf(incident)
+	if q == nil {
+		stillBlind := s.ratesOff && s.now-s.watch.since > blindAfter+s.reportingDelay() || s.now-s.watch.lastSweep > staleAfter
+		s.expect(noFalseRecovery, !stillBlind, func() string { return "blind ends while Thumper cannot see" })
+		return
+	}
+	opened := seconds(incident.Opened.Sub(epoch) / time.Second)
+	// A new fault that began after some progress is a breach only once it has lasted for the limit.
+	sameFault := q.seen.stuck <= opened || s.now-q.seen.stuck > s.tier.maxProcessing+s.reportingDelay()
+	stuck := q.current.faulty && q.seen.stuck >= q.facts.stuckSince && sameFault
+	s.expect(noFalseRecovery, !stuck, func() string { return "nothing was completed: " + s.describe(q) })
+
+	aboutWait := slices.ContainsFunc(incident.Findings, func(f model.TrackedFinding) bool { return f.Rule == model.Wait })
+	late := aboutWait && q.facts.lateSince <= opened && q.fresh.age(s.now) > s.tier.maxWait+s.reportingDelay()
+	s.expect(noFalseRecovery, !late, func() string { return "messages still wait too long: " + s.describe(q) })
+}
+
+// checkFresh checks property 4.
+func (s *scenario) checkFresh() {
+	if s.now-s.watch.lastSweep > staleAfter {
+		fresh := s.thumper.loop.Report().Fresh(s.now.time())
+		s.expect(noOKWithoutData, !fresh, func() string { return "the report is fresh without a sweep" })
+	}
+	if s.watch.lastSweep != s.now || s.watch.since == never {
+		return
+	}
+	for _, q := range s.subjects {
+		depths := &q.statistics.depths.shown
+		switch {
+		case !depths.known:
+			s.expectNotOK(q, "a queue without numbers is ok")
+		case s.ratesOff && depths.consumers > 0 && s.now-q.seen.noFall > staleAfter+s.statisticsLag():
+			s.expectNotOK(q, "a queue with work and no counters is ok")
+		}
+	}
+}
+
+func (s *scenario) expectNotOK(q *subject, kind string) {
+	report := s.thumper.loop.Report()
+	state := report.Queue(q.id())
+	ok := state != nil && (state.Unknown|report.Breaching(q.id()))&progressRules == 0
+	s.expect(noOKWithoutData, !ok, func() string { return kind })
+}

@@ -1,0 +1,77 @@
+package truth
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	nodeName = "rabbit@a"
+	vhost    = "/"
+)
+
+var noArguments = &model.Settings{}
+
+func (t seconds) duration() time.Duration { return time.Duration(t) * time.Second }
+
+func (q *subject) id() model.QueueID { return model.QueueID{Vhost: vhost, Name: q.name} }
+
+// snapshot is the answer to a sweep.
+func (s *scenario) snapshot() *model.Snapshot {
+	const gib = 1 << 30
+	zero := model.Some[int64](0)
+	snapshot := &model.Snapshot{
+		Broker: model.Broker{
+			Version: model.Version{Major: 4, Minor: 2}, ConnectionsOpened: zero,
+			RatesOff: s.ratesOff, StatsInterval: s.statsInterval.duration(),
+		},
+		Vhosts: []model.Vhost{{Name: vhost, Dropped: zero, Returned: zero}},
+		Nodes: []model.Node{{
+			Name: nodeName, Running: model.Some(true), PartitionsKnown: true,
+			Uptime:      model.Some((s.now - s.brokerStarted).duration()),
+			MemoryAlarm: model.Some(false), DiskAlarm: model.Some(false),
+			MemoryUsed: model.Some[int64](gib), MemoryLimit: model.Some[int64](4 * gib),
+			DiskFree: model.Some[int64](100 * gib), DiskLimit: model.Some[int64](2 * gib),
+			DescriptorsUsed: model.Some[int64](100), DescriptorsLimit: model.Some[int64](1000),
+		}},
+	}
+	for _, q := range s.subjects {
+		declaration := model.Declaration{ID: q.id(), Type: model.Classic, Durable: true, Arguments: noArguments}
+		snapshot.Queues = append(snapshot.Queues, model.Queue{Declaration: declaration, Stats: q.statistics.report(s.ratesOff)})
+	}
+	return snapshot
+}
+
+// topology is the answer to a topology pass. All queues use the default exchange.
+func (s *scenario) topology() *model.Topology {
+	clients := &model.Clients{Blocked: model.Some[int64](0)}
+	for _, q := range s.subjects {
+		shown := &q.statistics.counters.shown
+		if !shown.channel.subscribed {
+			continue
+		}
+		consumer := model.Consumer{
+			Queue: q.id(), AckRequired: model.Some(!shown.channel.autoAck), Prefetch: model.Some(shown.channel.prefetch),
+		}
+		if !q.uncountedConsumer { // an AMQP 1.0 consumer has no channel
+			consumer.Channel = q.name + ":" + strconv.Itoa(shown.channel.id) + " -> broker:5672 (1)"
+			clients.Channels = append(clients.Channels, model.Channel{
+				Name: consumer.Channel, Vhost: vhost, Consumers: model.Some[int64](1), Unacked: model.Some(shown.unacked),
+				Counters: model.Maybe[model.Counters]{Value: shown.channel.counters, Known: !s.ratesOff},
+			})
+		}
+		clients.Consumers = append(clients.Consumers, consumer)
+	}
+	exchanges := []model.Exchange{{ID: model.ExchangeID{Vhost: vhost}, Type: "direct", Durable: true}}
+	return &model.Topology{Exchanges: exchanges, Revision: 1, Clients: clients, LinksKnown: true}
+}
+
+// probes are the answers to passive declares, which are current.
+func (s *scenario) probes() (probes []model.Probe) {
+	for _, q := range s.subjects {
+		probes = append(probes, model.Probe{Queue: q.id(), Ready: q.ready(), Consumers: q.consumers()})
+	}
+	return probes
+}
