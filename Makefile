@@ -1,7 +1,7 @@
 # Each target installs the servers and tools that it needs under .tools; see scripts/need.
 MODULES := . hooks examples test/suites
 
-.PHONY: build demo test lint generate bench test-long test-cluster test-versions test-soak test-release release fuzz clean
+.PHONY: build demo test lint generate bench test-long test-cluster test-versions test-soak test-truth test-release release fuzz clean
 
 build:
 	go build -o bin/thumper ./cmd/thumper
@@ -33,6 +33,10 @@ test-versions:
 
 test-soak:
 	go test -tags long -count=1 -v -timeout 45m -run TestSoak ./test/e2e
+
+# make test runs the first 2,000 of these scenarios.
+test-truth:
+	THUMPER_SCENARIOS=100000 go test -count=1 -v -timeout 45m -run TestScenarios ./test/truth
 
 # Builds every release artifact from the last commit, and runs each one. It needs Linux and dpkg-deb.
 test-release:
