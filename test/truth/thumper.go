@@ -102,7 +102,7 @@ func (s *scenario) poll(source model.Source, next *seconds, period seconds) *mod
 	switch {
 	case hangs || s.active.has(apiRefuses) || s.active.has(brokerStopped) || flaky && s.random.oneIn(3):
 		period = sweepPeriod
-		o.Problem, o.Failed, o.Period = refused, o.Requests, (took + period).duration()
+		o.Problem, o.Failed = refused, o.Requests
 	case flaky: // a retry worked
 		o.Requests, o.Failed = o.Requests+1, 1
 	}
