@@ -4,18 +4,27 @@ package truth
 type facts struct {
 	// stuckSince is since when there has been work, and nothing was completed.
 	stuckSince seconds
+	// takenAt is when a consumer first held some of that work.
+	takenAt seconds
 	// absentSince is since when messages have been ready with no consumer. absences counts such times.
 	absentSince seconds
 	absences    int
 	// lateSince is since when a message that was never delivered has been older than max_wait.
 	lateSince seconds
+	// attachedSince is when the consumer subscribed. served means that it has completed something
+	// since then, and shortVisit that such a consumer once left within max_wait.
+	attachedSince      seconds
+	shortVisit, served bool
 	// lastBreach is the latest time at which the queue broke its contract.
 	lastBreach seconds
 	completed  int64
 }
 
 func newFacts() facts {
-	return facts{stuckSince: never, absentSince: never, lateSince: never, lastBreach: -never}
+	return facts{
+		stuckSince: never, takenAt: never, absentSince: never, lateSince: never, attachedSince: never,
+		lastBreach: -never,
+	}
 }
 
 // track keeps in *since the time at which a condition began.
@@ -30,9 +39,16 @@ func track(since *seconds, holds bool, now seconds) {
 func (s *scenario) updateFacts(q *subject) {
 	f, now := &q.facts, s.now
 	if q.completed != f.completed {
-		f.completed, f.stuckSince = q.completed, never
+		f.completed, f.stuckSince, f.takenAt = q.completed, never, never
+		f.served = true
 	}
 	track(&f.stuckSince, q.depth() > 0, now)
+	track(&f.takenAt, q.unacked.count > 0 || f.takenAt != never && q.depth() > 0, now)
+	if !q.channel.subscribed {
+		f.shortVisit = f.shortVisit || f.served && f.attachedSince != never && now-f.attachedSince <= s.tier.maxWait
+		f.served = false
+	}
+	track(&f.attachedSince, q.channel.subscribed, now)
 	track(&f.absentSince, q.ready() > 0 && !q.channel.subscribed, now)
 	track(&f.lateSince, q.fresh.age(now) > s.tier.maxWait, now)
 	if f.absentSince == now {

@@ -160,16 +160,21 @@ func (s *scenario) alertDue(q *subject) seconds {
 	seen, f := &q.seen, &q.facts
 	due := never
 	if seen.stuck >= f.stuckSince {
-		due = max(seen.stuck, seen.reset) + s.tier.maxProcessing + s.timeToConfirm()
+		due = s.provenSince(q) + s.waitForVisit(q) + s.tier.maxProcessing + s.timeToConfirm()
 	}
-	// A consumer that has never been away before has no time to come back.
-	if seen.absent >= f.absentSince && f.absences == 1 && q.healthy.visitsToLearn == 0 {
-		due = min(due, max(seen.absent, seen.reset, s.watch.since)+s.timeToConfirm())
+	// The limit for a queue with no consumer is 0, unless the consumer may come back by itself.
+	if seen.absent >= f.absentSince && q.unacked.count == 0 {
+		limit := s.tier.maxWait
+		if f.absences == 1 && !q.mayBePeriodic() {
+			limit = 0
+		}
+		due = min(due, max(seen.absent, s.provenSince(q), s.watch.since)+limit+s.timeToConfirm())
 	}
-	if s.ratesOff {
-		due = max(due, s.dataTrustedAt()+blindAfter)
+	due = max(due, s.dataTrustedAt())
+	if s.onlyBlindIsPossible(q) {
+		due += blindAfter
 	}
-	return max(due, s.dataTrustedAt())
+	return due
 }
 
 // updateLimited notes whether `blind` has a reason now.

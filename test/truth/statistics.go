@@ -13,6 +13,8 @@ type sample struct {
 	channel                   channel
 }
 
+func (s *sample) depth() int64 { return s.ready + s.unacked }
+
 func takeSample(q *queue, now seconds) sample {
 	return sample{now, true, q.ready(), q.unacked.count, q.consumers(), q.counters, q.channel}
 }
