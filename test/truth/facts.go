@@ -15,6 +15,8 @@ type facts struct {
 	// since then, and shortVisit that such a consumer once left within max_wait.
 	attachedSince      seconds
 	shortVisit, served bool
+	// lastOtherConsumer is the latest time at which a faulty consumer was subscribed in place of the healthy one.
+	lastOtherConsumer seconds
 	// lastBreach is the latest time at which the queue broke its contract.
 	lastBreach seconds
 	completed  int64
@@ -53,6 +55,9 @@ func (s *scenario) updateFacts(q *subject) {
 	track(&f.lateSince, q.fresh.age(now) > s.tier.maxWait, now)
 	if f.absentSince == now {
 		f.absences++
+	}
+	if q.current.faulty && q.channel.subscribed {
+		f.lastOtherConsumer = now
 	}
 	if s.breaksContract(q) {
 		f.lastBreach = now

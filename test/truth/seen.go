@@ -73,8 +73,11 @@ func (s *scenario) recordQueue(q *subject) {
 	if s.ratesOff {
 		visiting = fell
 	}
-	watched := min(seen.depths.at, seen.counters.at) >= s.watch.since
-	if visiting && !seen.visiting && watched && !q.current.faulty {
+	previous := min(seen.depths.at, seen.counters.at)
+	switch {
+	case previous <= q.facts.lastOtherConsumer: // the queue no longer looked periodic
+		seen.visits = 0
+	case visiting && !seen.visiting && previous >= s.watch.since:
 		seen.visits++
 	}
 	seen.visiting, seen.depths, seen.counters = visiting, depths, counters
