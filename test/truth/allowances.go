@@ -51,10 +51,16 @@ func (q *subject) mayBePeriodic() bool { return q.healthy.visitsToLearn > 0 || q
 // waitForVisit is how long the work has waited for a periodic consumer's next visit.
 // max_wait limits that time, and max_processing only begins when the consumer takes the work.
 func (s *scenario) waitForVisit(q *subject) seconds {
-	if !q.mayBePeriodic() {
+	if !q.mayBePeriodic() || !q.facts.waited {
 		return 0
 	}
 	return min(max(q.seen.taken-q.seen.stuck, 0), s.tier.maxWait)
+}
+
+// isNewDelivery reports whether Thumper can tell the messages that are held now from those
+// that were completed before. At first, they may only be an older sample of the depths.
+func (s *scenario) isNewDelivery(q *subject) bool {
+	return s.now-q.facts.stuckSince > s.reportingDelay()
 }
 
 // onlyBlindIsPossible reports whether the data cannot prove that a queue has completed nothing, so that `blind` must

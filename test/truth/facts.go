@@ -4,8 +4,11 @@ package truth
 type facts struct {
 	// stuckSince is since when there has been work, and nothing was completed.
 	stuckSince seconds
-	// takenAt is when a consumer first held some of that work.
+	// takenAt is when a consumer first held some of that work, and waited means that it had no consumer before that.
 	takenAt seconds
+	waited  bool
+	// failed means that deliveries have failed, and nothing was completed since.
+	failed bool
 	// absentSince is since when messages have been ready with no consumer. absences counts such times.
 	absentSince seconds
 	absences    int
@@ -40,12 +43,16 @@ func track(since *seconds, holds bool, now seconds) {
 
 func (s *scenario) updateFacts(q *subject) {
 	f, now := &q.facts, s.now
-	if q.completed != f.completed {
-		f.completed, f.stuckSince, f.takenAt = q.completed, never, never
-		f.served = true
+	if q.completed != f.completed || q.depth() == 0 {
+		f.served = f.served || q.completed != f.completed
+		f.completed, f.stuckSince, f.takenAt, f.waited, f.failed = q.completed, never, never, false, false
 	}
 	track(&f.stuckSince, q.depth() > 0, now)
-	track(&f.takenAt, q.unacked.count > 0 || f.takenAt != never && q.depth() > 0, now)
+	f.failed = f.failed || q.current.failing && q.depth() > 0
+	if q.unacked.count > 0 && s.isNewDelivery(q) {
+		f.takenAt = min(f.takenAt, now)
+	}
+	f.waited = f.waited || f.takenAt == never && q.unacked.count == 0 && q.ready() > 0
 	if !q.channel.subscribed {
 		f.shortVisit = f.shortVisit || f.served && f.attachedSince != never && now-f.attachedSince <= s.tier.maxWait
 		f.served = false
@@ -65,12 +72,12 @@ func (s *scenario) updateFacts(q *subject) {
 }
 
 // breaksContract reports whether a message waits for too long, nothing is completed for too long,
-// deliveries keep failing, or the consumers have been away for `for`.
+// deliveries fail, or the consumers have been away for `for`.
 func (s *scenario) breaksContract(q *subject) bool {
 	f, now := &q.facts, s.now
 	mayBeAway := !q.current.faulty && q.periodKnown()
 	return f.lateSince != never || q.requeued.age(now) > s.tier.maxWait ||
 		now-f.stuckSince > s.tier.maxProcessing ||
-		q.current.failing && q.depth() > 0 ||
+		f.failed ||
 		now-f.absentSince >= s.tier.holdFor && !mayBeAway
 }
