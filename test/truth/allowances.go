@@ -75,3 +75,9 @@ func (s *scenario) looksStuck(q *subject) bool {
 	depthOnly := q.uncountedConsumer && q.uncountedPublisher
 	return depthOnly && s.now-q.seen.noFall > s.tier.maxProcessing
 }
+
+// looksAbandoned reports whether the sweeps have shown no sign of a consumer for `for`. Without
+// counters, a visit between two samples leaves no trace if as many messages arrive as it takes.
+func (s *scenario) looksAbandoned(q *subject) bool {
+	return (s.ratesOff || q.uncountedConsumer) && !q.periodKnown() && s.now-q.seen.noVisit >= s.tier.holdFor
+}

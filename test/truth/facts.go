@@ -9,7 +9,8 @@ type facts struct {
 	waited  bool
 	// failed means that deliveries have failed, and nothing was completed since.
 	failed bool
-	// absentSince is since when messages have been ready with no consumer. absences counts such times.
+	// absentSince is since when messages have been ready, with no consumer attached or holding one.
+	// absences counts such times.
 	absentSince seconds
 	absences    int
 	// lateSince is since when a message that was never delivered has been older than max_wait.
@@ -58,7 +59,7 @@ func (s *scenario) updateFacts(q *subject) {
 		f.served = false
 	}
 	track(&f.attachedSince, q.channel.subscribed, now)
-	track(&f.absentSince, q.ready() > 0 && !q.channel.subscribed, now)
+	track(&f.absentSince, q.ready() > 0 && !q.channel.subscribed && q.unacked.count == 0, now)
 	track(&f.lateSince, q.fresh.age(now) > s.tier.maxWait, now)
 	if f.absentSince == now {
 		f.absences++

@@ -163,7 +163,7 @@ func (s *scenario) alertDue(q *subject) seconds {
 		due = s.provenSince(q) + s.waitForVisit(q) + s.tier.maxProcessing + s.timeToConfirm()
 	}
 	// The limit for a queue with no consumer is 0, unless the consumer may come back by itself.
-	if seen.absent >= f.absentSince && q.unacked.count == 0 {
+	if seen.absent >= f.absentSince {
 		limit := s.tier.maxWait
 		if f.absences == 1 && !q.mayBePeriodic() {
 			limit = 0
@@ -199,7 +199,7 @@ func (s *scenario) checkOpened(incident *model.Incident) {
 		s.expect(healthyIsQuiet, justified, func() string { return rule.String() + " fires for a healthy cluster" })
 		return
 	}
-	justified := s.now-q.facts.lastBreach <= s.reportingDelay() || s.looksStuck(q)
+	justified := s.now-q.facts.lastBreach <= s.reportingDelay() || s.looksStuck(q) || s.looksAbandoned(q)
 	s.expect(healthyIsQuiet, justified, func() string { return rule.String() + " fires: " + s.describe(q) })
 }
 

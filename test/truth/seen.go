@@ -27,12 +27,16 @@ type seen struct {
 	visiting bool
 	// noFall is since when the depth has been above 0 and has not fallen.
 	noFall seconds
+	// noVisit is since when, in addition, no consumer has been shown.
+	noVisit seconds
 	// depths and counters are from the latest sweep, and overdue counts the sweeps since an alert was due.
 	depths, counters sample
 	overdue          int
 }
 
-func newSeen() seen { return seen{stuck: never, absent: never, taken: never, noFall: never} }
+func newSeen() seen {
+	return seen{stuck: never, absent: never, taken: never, noFall: never, noVisit: never}
+}
 
 // recordSweep notes what a successful sweep has shown.
 func (s *scenario) recordSweep() {
@@ -64,9 +68,10 @@ func (s *scenario) recordQueue(q *subject) {
 	}
 	fell := depths.depth() < seen.depths.depth()
 	if fell {
-		seen.noFall = never
+		seen.noFall, seen.noVisit = never, never
 	}
 	track(&seen.noFall, depths.depth() > 0, s.now)
+	track(&seen.noVisit, depths.ready > 0 && depths.consumers == 0, s.now)
 
 	before, after := seen.counters.counters, counters.counters
 	visiting := after.Gets > before.Gets || after.Completed() > before.Completed()
