@@ -1,5 +1,7 @@
 package truth
 
+import "github.com/thumper/thumper/model"
+
 // This file has every allowance that the properties make. Each one is something that Thumper cannot know
 // from the broker's data, or a delay that the documentation promises.
 
@@ -39,10 +41,36 @@ func (s *scenario) provenSince(q *subject) seconds {
 	return since
 }
 
+// timeToCompare is how much later an uncounted consumer's last completion can be proven. It shows only as a
+// difference between publishes and depth, and those can differ in age at the start and at the end of a period.
+func (s *scenario) timeToCompare(q *subject) seconds {
+	if q.uncountedConsumer && !q.uncountedPublisher {
+		return 2 * s.statisticsLag()
+	}
+	return 0
+}
+
+// lookBack is how much longer after a breach a rule can still report it. stalled reads the
+// consumers' channels with the topology, and redelivery-loop counts over the last minute.
+func lookBack(rule model.Rule) seconds {
+	switch rule {
+	case model.Stalled:
+		return topologyPeriod
+	case model.RedeliveryLoop:
+		return minute
+	}
+	return 0
+}
+
 // periodKnown reports whether Thumper has seen that the consumer comes periodically.
 // Until then, it looks the same as one that is gone.
 func (q *subject) periodKnown() bool {
 	return q.healthy.visitsToLearn > 0 && q.seen.visits >= q.healthy.visitsToLearn
+}
+
+// isPeriodicVisit reports whether work that is shown as done now cannot be that of a consumer that has just left.
+func (s *scenario) isPeriodicVisit(q *subject) bool {
+	return s.now > max(s.watch.since, q.facts.lastOtherConsumer)+s.reportingDelay()
 }
 
 // mayBePeriodic also counts a consumer that once stayed for only a short time, as a periodic drainer does.
@@ -60,7 +88,7 @@ func (s *scenario) waitForVisit(q *subject) seconds {
 // isNewDelivery reports whether Thumper can tell the messages that are held now from those
 // that were completed before. At first, they may only be an older sample of the depths.
 func (s *scenario) isNewDelivery(q *subject) bool {
-	return s.now-q.facts.stuckSince > s.reportingDelay()
+	return q.seen.stuck >= q.facts.stuckSince && s.now-q.seen.stuck > s.reportingDelay()
 }
 
 // onlyBlindIsPossible reports whether the data cannot prove that a queue has completed nothing, so that `blind` must

@@ -72,13 +72,14 @@ func (s *scenario) updateFacts(q *subject) {
 	}
 }
 
-// breaksContract reports whether a message waits for too long, nothing is completed for too long,
+// breaksContract reports whether a message waits or is held for too long, nothing is completed for too long,
 // deliveries fail, or the consumers have been away for `for`.
 func (s *scenario) breaksContract(q *subject) bool {
 	f, now := &q.facts, s.now
 	mayBeAway := !q.current.faulty && q.periodKnown()
 	return f.lateSince != never || q.requeued.age(now) > s.tier.maxWait ||
 		now-f.stuckSince > s.tier.maxProcessing ||
+		q.unacked.age(now) > s.tier.maxWait+s.tier.maxProcessing ||
 		f.failed ||
 		now-f.absentSince >= s.tier.holdFor && !mayBeAway
 }

@@ -160,7 +160,7 @@ func (s *scenario) alertDue(q *subject) seconds {
 	seen, f := &q.seen, &q.facts
 	due := never
 	if seen.stuck >= f.stuckSince {
-		due = s.provenSince(q) + s.waitForVisit(q) + s.tier.maxProcessing + s.timeToConfirm()
+		due = s.provenSince(q) + s.tier.maxProcessing + s.timeToConfirm() + s.waitForVisit(q) + s.timeToCompare(q)
 	}
 	// The limit for a queue with no consumer is 0, unless the consumer may come back by itself.
 	if seen.absent >= f.absentSince {
@@ -199,7 +199,8 @@ func (s *scenario) checkOpened(incident *model.Incident) {
 		s.expect(healthyIsQuiet, justified, func() string { return rule.String() + " fires for a healthy cluster" })
 		return
 	}
-	justified := s.now-q.facts.lastBreach <= s.reportingDelay() || s.looksStuck(q) || s.looksAbandoned(q)
+	inBreach := s.now-q.facts.lastBreach <= s.reportingDelay()+lookBack(rule)
+	justified := inBreach || s.looksStuck(q) || s.looksAbandoned(q)
 	s.expect(healthyIsQuiet, justified, func() string { return rule.String() + " fires: " + s.describe(q) })
 }
 

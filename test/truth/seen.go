@@ -82,7 +82,7 @@ func (s *scenario) recordQueue(q *subject) {
 	switch {
 	case previous <= q.facts.lastOtherConsumer: // the queue no longer looked periodic
 		seen.visits = 0
-	case visiting && !seen.visiting && previous >= s.watch.since:
+	case visiting && !seen.visiting && s.isPeriodicVisit(q):
 		seen.visits++
 	}
 	seen.visiting, seen.depths, seen.counters = visiting, depths, counters
