@@ -22,10 +22,12 @@ func (q *subject) id() model.QueueID { return model.QueueID{Vhost: vhost, Name: 
 func (s *scenario) snapshot() *model.Snapshot {
 	const gib = 1 << 30
 	zero := model.Some[int64](0)
+	// The collector measures the interval, so a new process knows only that it is at least as long as it has watched.
+	statsInterval := min(s.statsInterval, s.now-s.thumper.started)
 	snapshot := &model.Snapshot{
 		Broker: model.Broker{
 			Version: model.Version{Major: 4, Minor: 2}, ConnectionsOpened: zero,
-			RatesOff: s.ratesOff, StatsInterval: s.statsInterval.duration(),
+			RatesOff: s.ratesOff, StatsInterval: statsInterval.duration(),
 		},
 		Vhosts: []model.Vhost{{Name: vhost, Dropped: zero, Returned: zero}},
 		Nodes: []model.Node{{
@@ -39,7 +41,8 @@ func (s *scenario) snapshot() *model.Snapshot {
 	}
 	for _, q := range s.subjects {
 		declaration := model.Declaration{ID: q.id(), Type: model.Classic, Durable: true, Arguments: noArguments}
-		snapshot.Queues = append(snapshot.Queues, model.Queue{Declaration: declaration, Stats: q.statistics.report(s.ratesOff)})
+		stats := q.statistics.report(s.ratesOff)
+		snapshot.Queues = append(snapshot.Queues, model.Queue{Declaration: declaration, Stats: stats})
 	}
 	return snapshot
 }

@@ -43,7 +43,8 @@ func (c configs) of(s *scenario) *config.Config {
 type thumper struct {
 	config *config.Config
 	// loop is nil while the process is stopped.
-	loop *monitor.Loop
+	loop    *monitor.Loop
+	started seconds
 	// nextSweep and nextTopology are when those polls begin. A time in the past means that the poll hangs.
 	nextSweep, nextTopology seconds
 	// ledger is what the process has saved.
@@ -58,7 +59,7 @@ func (s *scenario) stepThumper() {
 	}
 	if t.loop == nil {
 		t.loop = monitor.NewLoop(s.now.time(), t.config, clusterName, throughJSON(t.ledger))
-		t.nextSweep, t.nextTopology = s.now, s.now
+		t.started, t.nextSweep, t.nextTopology = s.now, s.now, s.now
 		s.watch.start(s.now)
 	}
 	if s.probed {
