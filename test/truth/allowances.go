@@ -92,7 +92,7 @@ func (s *scenario) isNewDelivery(q *subject) bool {
 }
 
 // onlyBlindIsPossible reports whether the data cannot prove that a queue has completed nothing, so that `blind` must
-// say so. An uncounted consumer that holds all the work looks the same as one that keeps up with an uncounted publisher.
+// say so. An uncounted consumer that holds all the work looks like one that keeps up with an uncounted publisher.
 func (s *scenario) onlyBlindIsPossible(q *subject) bool {
 	return s.ratesOff || q.uncountedConsumer && q.seen.allHeld >= q.seen.stuck
 }

@@ -114,10 +114,11 @@ func batchBacklog(r random, t tier) workload {
 func longJobs(r random, t tier) workload {
 	job := r.between(t.maxProcessing/3, t.maxProcessing-1)
 	p := publisher{count: 1, period: job + pick(r, 0, r.between(1, job))}
-	if r.oneIn(3) { // the second message waits for the first
-		p.count, p.period = 2, 2*p.period
+	prefetch := pick[int64](r, 1, 10)
+	if r.oneIn(3) { // the second message waits in the queue
+		p.count, p.period, prefetch = 2, 2*p.period, 1
 	}
-	return workload{p, worker("long jobs", pick[int64](r, 1, 10), 1, job)}
+	return workload{p, worker("long jobs", prefetch, 1, job)}
 }
 
 func deploys(r random, t tier) workload {

@@ -79,7 +79,7 @@ func (s *scenario) breaksContract(q *subject) bool {
 	mayBeAway := !q.current.faulty && q.periodKnown()
 	return f.lateSince != never || q.requeued.age(now) > s.tier.maxWait ||
 		now-f.stuckSince > s.tier.maxProcessing ||
-		q.unacked.age(now) > s.tier.maxWait+s.tier.maxProcessing ||
+		q.heldFor() > s.tier.maxProcessing ||
 		f.failed ||
 		now-f.absentSince >= s.tier.holdFor && !mayBeAway
 }

@@ -143,7 +143,8 @@ func (s *scenario) checkReported(q *subject) {
 	}
 	stuck := s.now-q.facts.stuckSince > s.tier.maxProcessing+s.tier.holdFor
 	unseen := s.now-s.watch.lastSweep > blindAfter+extraSweeps*sweepPeriod
-	if q.seen.overdue < extraSweeps && !(stuck && unseen) {
+	mustBeReported := q.seen.overdue >= extraSweeps || stuck && unseen
+	if !mustBeReported {
 		return
 	}
 	rules, blind := s.firing(q)
@@ -168,7 +169,7 @@ func (s *scenario) alertDue(q *subject) seconds {
 		if f.absences == 1 && !q.mayBePeriodic() {
 			limit = 0
 		}
-		due = min(due, max(seen.absent, s.provenSince(q), s.watch.since)+limit+s.timeToConfirm())
+		due = min(due, max(seen.absent, s.provenSince(q), s.watch.since)+limit+s.timeToConfirm()+s.timeToCompare(q))
 	}
 	due = max(due, s.dataTrustedAt())
 	if s.onlyBlindIsPossible(q) {
@@ -211,7 +212,8 @@ func (s *scenario) checkClosed(incident *model.Incident) {
 	}
 	q := s.subjectOf(incident)
 	if q == nil {
-		stillBlind := s.ratesOff && s.now-s.watch.since > blindAfter+s.reportingDelay() || s.now-s.watch.lastSweep > staleAfter
+		noCounters := s.ratesOff && s.now-s.watch.since > blindAfter+s.reportingDelay()
+		stillBlind := noCounters || s.now-s.watch.lastSweep > staleAfter
 		s.expect(noFalseRecovery, !stillBlind, func() string { return "blind ends while Thumper cannot see" })
 		return
 	}

@@ -16,6 +16,8 @@ const never seconds = math.MaxInt32
 // batch is some messages that were published in the same second.
 type batch struct {
 	published seconds
+	// delivered is set while the messages are unacknowledged.
+	delivered seconds
 	count     int64
 	poison    bool
 }
@@ -76,11 +78,20 @@ type queue struct {
 	counters                              model.Counters
 	// completed counts all acks and auto-acks. It is never reset.
 	completed int64
+	now       seconds
 }
 
 func (q *queue) ready() int64 { return q.requeued.count + q.fresh.count }
 
 func (q *queue) depth() int64 { return q.ready() + q.unacked.count }
+
+// heldFor is how long the consumer has held its oldest delivery.
+func (q *queue) heldFor() seconds {
+	if q.unacked.count == 0 {
+		return 0
+	}
+	return q.now - q.unacked.batches[0].delivered
+}
 
 func (q *queue) consumers() int64 {
 	if q.channel.subscribed {
@@ -135,8 +146,12 @@ func (q *queue) deliver(limit int64, autoAck bool) int64 {
 	if autoAck {
 		to = nil
 	}
+	held := len(q.unacked.batches)
 	again := q.requeued.take(limit, to)
 	n := again + q.fresh.take(limit-again, to)
+	for i := held; i < len(q.unacked.batches); i++ {
+		q.unacked.batches[i].delivered = q.now
+	}
 	change := model.Counters{Delivered: n, Redelivered: again}
 	if autoAck {
 		change.AutoAcked = n

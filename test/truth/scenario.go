@@ -151,6 +151,7 @@ func (s *scenario) updateOutages() {
 }
 
 func (s *scenario) stepQueue(q *subject) {
+	q.now = s.now
 	switch {
 	case s.active.has(brokerStopped):
 		q.restart()
