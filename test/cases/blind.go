@@ -67,6 +67,17 @@ var RatesOff = []Case{
 		Name: "hung-consumer-without-rates", Start: hungConsumer, Length: time.Minute,
 		Want: Want{Blind: "rates_mode", OwnerBlind: true, MayAlert: true},
 	},
+	{
+		Name: "polled-without-rates", Length: time.Minute,
+		Start: func(e *Env) {
+			// Without counters, only a fall of the depth shows a poller, so its first visit finds messages.
+			time.Sleep(statisticsLag)
+			e.publish(work, 20)
+			e.sleep(15 * time.Second)
+			pollEvery45Seconds(e)
+		},
+		Want: Want{Blind: "rates_mode"},
+	},
 }
 
 // StatisticsOff need a broker with StatisticsOffConfig.
@@ -86,6 +97,17 @@ var SlowStatistics = []Case{
 			e.publish(work, 2)
 		},
 		Want: Want{MayBeBlind: true},
+	},
+	{
+		Name: "consumer-leaves-between-statistics", Length: time.Minute,
+		Start: func(e *Env) {
+			ch := e.channel()
+			rig.Must(subscribe(ch, 1))(e)
+			e.awaitCountedConsumers(1)
+			rig.Check(e, ch.Close())
+			e.publishEvery(work, time.Second)
+		},
+		Want: Want{Rules: model.Rules(model.NoConsumers), Within: 30 * time.Second, MayBeBlind: true},
 	},
 }
 
