@@ -29,13 +29,11 @@ func stalled(q *window.Queue) verdict {
 		f.Summary += "; channel " + channelNames(q.Channels())
 	}
 	explainHang(q, &f)
-	// A consumer that hangs cannot have taken many more messages than it holds.
-	firstDeliveries := q.Progress.Delivered - q.Progress.Redelivered
 	if q.Uncounted {
 		f.Summary = fmt.Sprintf("the depth has not fallen for %s, with %s unacknowledged and %s ready",
 			stuck, number(s.Unacked.Value), number(s.Ready.Value))
 		f.Cause += " This rests on the depth alone: the broker does not count what these consumers do."
-	} else if firstDeliveries > 2*s.Unacked.Value && q.ProvenUnfinished(q.Flow(q.Progress.Stuck)) > 0 {
+	} else if q.Rejecting() {
 		f.Cause, f.Command = "Every delivery is failing: the consumers reject all that they get.", ""
 		f.Fix = "Look at the consumers' logs, their last deployment, and what they depend on."
 	}

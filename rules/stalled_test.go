@@ -42,6 +42,12 @@ func TestConsumerThatRejectsAWholeBacklogIsStalledAndOneThatAlsoAcksIsNot(t *tes
 	s.ExpectQuiet(model.Stalled)
 	s.RunFor(2*time.Minute, func() { s.Orders.Publish(2); s.Orders.RejectInto(s.DLQ, 2) })
 	rig.WantText(t, s.ExpectFiring(model.Stalled).Cause, "Every delivery is failing")
+	s.Orders.Publish(1000)
+	s.Orders.Deliver(200)
+	s.RunFor(10 * time.Second)
+	rig.WantText(t, s.ExpectFiring(model.Stalled).Cause, "Every delivery is failing")
+	s.RunFor(2 * time.Minute)
+	rig.WantText(t, s.ExpectFiring(model.Stalled).Cause, "A consumer hangs")
 }
 
 func TestFortyMinuteJobWithinMaxProcessingIsNotStalled(t *testing.T) {

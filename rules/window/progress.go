@@ -15,6 +15,21 @@ type Progress struct {
 	model.Stall
 	// Stuck is the time since Stall.Since, and Absent that since Stall.AbsentSince.
 	Stuck, Absent time.Duration
+	// lastRejection is when deliveries were last proven to be rejected.
+	lastRejection time.Time
+}
+
+// Rejecting reports whether the consumers reject all that they get. That holds until they hang on to a message.
+func (q *Queue) Rejecting() bool {
+	last := q.Progress.lastRejection
+	return !last.IsZero() && (q.Stats.Unacked.Value == 0 || q.Window.Since(last) <= q.Contract.MaxProcessing)
+}
+
+// rejectionsProven reports whether consumers took many more messages than they hold, and the queue lost those.
+func (q *Queue) rejectionsProven() bool {
+	taken := q.Progress.Delivered - q.Progress.Redelivered
+	return taken > 2*q.Stats.Unacked.Value &&
+		(taken > q.Stats.Depth().Value || q.ProvenUnfinished(q.Flow(q.Progress.Stuck)) > 0)
 }
 
 // Looping reports whether messages keep coming back.
@@ -64,6 +79,9 @@ func (q *Queue) observeProgress(flow Flow) {
 		p.AbsentSince = now
 	}
 	p.Stuck, p.Absent = now.Sub(p.Since), 0
+	if flow.Delivered > flow.Redelivered && (q.Rejecting() || q.rejectionsProven()) {
+		p.lastRejection = now
+	}
 	if absent {
 		p.Absent = now.Sub(p.AbsentSince)
 	}
