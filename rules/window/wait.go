@@ -64,6 +64,20 @@ func (q *Queue) waitingAt(s *model.Sample) int64 {
 	return min(waiting, int64(now.Ready)-since.Published)
 }
 
+// skewed reports whether s rules out the ready messages only because its depth is newer than its counters.
+// That lasts for less than a lag, so an older sample then disagrees.
+func (q *Queue) skewed(older History, s *model.Sample) bool {
+	if s.Ready == 0 {
+		return false
+	}
+	for i := range slices.Backward(older) {
+		if s.At-older[i].At >= q.Window.Lag().Milliseconds() {
+			return q.waitingAt(&older[i]) > 0
+		}
+	}
+	return false
+}
+
 // searchWait finds the latest time at which none of the ready messages was there.
 func (q *Queue) searchWait(previous model.Sample) Wait {
 	age := func(at int64) time.Duration { return time.Duration(q.Latest.At-at) * time.Millisecond }
@@ -75,7 +89,7 @@ func (q *Queue) searchWait(previous model.Sample) Wait {
 	for _, part := range parts {
 		for i := range slices.Backward(part) {
 			s := part[i]
-			if then := q.waitingAt(&s); then <= 0 {
+			if then := q.waitingAt(&s); then <= 0 && !q.skewed(part[:i], &s) {
 				arrived := s.At + int64(float64(later.At-s.At)*float64(then)/float64(then-q.waitingAt(&later)))
 				unseen := time.Duration(later.UnseenSeconds) * time.Second
 				return Wait{Min: max(age(arrived)-unseen, age(later.At)), Max: min(age(arrived)+unseen, age(s.At)), Known: true}
