@@ -124,3 +124,14 @@ func TestBacklogFoundAfterAnOutageHasNotWaitedThroughIt(t *testing.T) {
 	s.Orders.Publish(3000) // publishers empty their outboxes
 	s.RunFor(6*time.Minute, func() { s.ExpectNoFinding(model.Wait); s.Orders.Work(10) })
 }
+
+func TestTheAgeOfABacklogThatWasThereFirstStaysALowerBoundAfterARestart(t *testing.T) {
+	s := sim.New(t, "")
+	s.Orders.Publish(5000)
+	s.Restart()
+	s.RunFor(time.Minute, func() { s.Orders.Work(1) })
+	s.ExpectUnknown(model.Wait)
+	s.Restart()
+	s.RunFor(time.Minute, func() { s.Orders.Work(1) })
+	s.ExpectUnknown(model.Wait)
+}

@@ -112,7 +112,9 @@ func (q *Queue) waiting() (steps []model.Waiting) {
 		}
 	}
 	oldest := q.Latest.At - q.Wait.Min.Milliseconds()
-	add(oldest, 1)
+	if q.Wait.Max != unbounded { // otherwise the first sample must come first, so that the age stays a lower bound
+		add(oldest, 1)
+	}
 	for _, part := range []History{q.earlier, q.History} {
 		for _, s := range part {
 			count := min(q.waitingAt(&s), ready)
