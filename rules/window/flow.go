@@ -54,10 +54,11 @@ func (q *Queue) ProvenUnfinished(flow Flow) int64 {
 	if flow.Span <= lag {
 		return 0
 	}
-	for _, edge := range []Flow{q.flowAgo(flow.Span, flow.Span-lag), q.flowAgo(lag, 0)} {
-		proven -= max(edge.Published-edge.Completed, edge.Completed-edge.Published)
+	skew := func(from time.Duration) int64 {
+		edge := q.flowAgo(from, from-lag)
+		return max(edge.Published-edge.Completed, edge.Completed-edge.Published)
 	}
-	return max(proven, 0)
+	return max(proven-max(skew(flow.Span+lag), skew(flow.Span))-skew(lag), 0)
 }
 
 // Sustained splits the last span into steps, and tests the condition on each that is valid.
