@@ -58,6 +58,8 @@ type Stall struct {
 	Rounds      int32     `json:"rounds,omitempty"`
 	Returns     int32     `json:"returns,omitempty"`
 	LastRound   time.Time `json:"last_round,omitzero"`
+	// LastRejection is when deliveries were last seen to be rejected.
+	LastRejection time.Time `json:"last_rejection,omitzero"`
 	// An absence is a time in which work is ready and nobody takes any. AbsentSince is zero unless one is going on.
 	AbsentSince time.Time `json:"absent_since,omitzero"`
 	// Unattended is how long the work waited for its first consumer.

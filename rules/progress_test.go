@@ -146,6 +146,49 @@ func TestMessagesThatAreNeverAckedAreStalledOnceThatIsProven(t *testing.T) {
 	}
 }
 
+func TestALargeLeakIsStalledAlsoAfterARestartAndAPrefetchThatDrainsIsNot(t *testing.T) {
+	leak, draining := sim.New(t, "tier: critical"), sim.New(t, "tier: critical")
+	ackOneInTen := func() { leak.Orders.Publish(10); leak.Orders.Deliver(10); leak.Orders.Ack(1) }
+	leak.RunFor(3*time.Minute, ackOneInTen)
+	leak.ExpectFiring(model.Stalled, "have been held for over 1m")
+	leak.Restart()
+	leak.RunFor(3*time.Minute, ackOneInTen)
+	leak.ExpectFiring(model.Stalled)
+	leak.ExpectNoRecovery()
+
+	draining.Orders.Publish(600)
+	draining.RunFor(9*time.Minute, func() {
+		draining.Orders.Publish(4)
+		draining.Orders.Deliver(1000)
+		draining.Orders.Ack(5)
+	})
+	draining.ExpectQuiet(model.Stalled)
+}
+
+func TestAConsumerThatKeepsUpByRejectingEverythingIsStalledAndAFewRejectsAreNot(t *testing.T) {
+	for every, stalls := range map[int]bool{1: true, 100: false} {
+		s := sim.New(t, "tier: critical, disable: dead-letters")
+		reject := func() {
+			if s.Seconds%every == 0 {
+				s.Orders.Publish(1)
+				s.Orders.RejectInto(s.DLQ, 1)
+			}
+		}
+		s.RunFor(105*time.Second, reject)
+		if !stalls {
+			s.RunFor(time.Hour, reject)
+			s.ExpectQuiet(model.Stalled)
+			continue
+		}
+		rig.WantText(t, s.ExpectFiring(model.Stalled).Cause, "Every delivery is failing")
+		s.Restart()
+		s.RunFor(5*time.Minute, reject)
+		s.ExpectNoRecovery()
+		s.RunFor(90*time.Second, func() { s.Orders.Publish(1); s.Orders.Work(1) })
+		rig.Want(t, "ending", s.LastEnding(), model.Recovered)
+	}
+}
+
 func TestAProbesConsumerCountWinsOverAnOldSweep(t *testing.T) {
 	s := sim.New(t, "min_consumers: 1")
 	s.Orders.Consumers = 0

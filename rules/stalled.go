@@ -13,7 +13,7 @@ import (
 func stalled(q *window.Queue) verdict {
 	limit, s, d := q.Contract.MaxProcessing, &q.Stats, diagnose(q)
 	switch {
-	case limit == 0 || !q.MustBeConsumed() || s.Depth().Is(0) || d.found && !d.is(model.Stalled):
+	case limit == 0 || !q.MustBeConsumed() || s.Depth().Is(0) && !d.found || d.found && !d.is(model.Stalled):
 		return healthy
 	case !q.Counted() || !q.Consumers().Known:
 		return healthyIf(q.Consumers().Is(0) && s.Unacked.Is(0))
@@ -63,6 +63,9 @@ func stalledPart(q *window.Queue) verdict {
 	return breach(f)
 }
 
+// minShrink is how far the depth must fall to be more than the messages that happened to be in progress.
+const minShrink = 2
+
 // neverAcked finds consumers that keep up with the queue, but leave some messages unacknowledged. That is
 // proven once they hold more messages than they were given in max_processing. A backlog in the
 // consumers' prefetch is different: it has messages waiting behind it, or it shrinks.
@@ -73,15 +76,20 @@ func neverAcked(q *window.Queue) verdict {
 	}
 	flow := q.Flow(span)
 	outlasting := q.Stats.Unacked.Value - flow.Delivered
-	shrinking := -flow.Growth > flow.Completed/2
-	if flow.Span < span || outlasting <= 0 || shrinking || flow.Completed <= flow.Growth {
+	shrinking := -flow.Growth > max(flow.Completed/10, minShrink)
+	switch {
+	case outlasting <= 0 || shrinking:
+		return healthy
+	case flow.Span < span:
+		return unknown
+	case flow.Completed == 0: // the progress clock judges this
 		return healthy
 	}
 	f := durationFinding(q, model.Stalled, q.Contract.MaxProcessing, q.Contract.MaxProcessing)
 	f.Summary = fmt.Sprintf("at least %s of the %s unacknowledged messages have been held for over %s",
 		number(outlasting), number(q.Stats.Unacked.Value), display.Duration(q.Contract.MaxProcessing))
 	explainHang(q, &f)
-	f.Cause = "A code path in the handler never acks, or consumers without a prefetch limit are falling behind."
+	f.Cause = "A code path in the handler never acks, or consumers with a large prefetch cannot catch up."
 	return breach(f)
 }
 

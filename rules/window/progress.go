@@ -9,26 +9,27 @@ import (
 // minLoopRounds is how many sweeps must show redeliveries before that is a loop. One crash causes one round.
 const minLoopRounds = 2
 
+// maxRejectionGap is how long an empty queue can have no delivery and still count as failing.
+const maxRejectionGap = time.Minute
+
 // Progress is the one clock of a queue: it runs while the queue has work and completes none of it, whoever is
 // attached. It also records what happens meanwhile, from which the rules tell the cause.
 type Progress struct {
 	model.Stall
 	// Stuck is the time since Stall.Since, and Absent that since Stall.AbsentSince.
 	Stuck, Absent time.Duration
-	// lastRejection is when deliveries were last proven to be rejected.
-	lastRejection time.Time
 }
 
 // Rejecting reports whether the consumers reject all that they get. That holds until they hang on to a message.
 func (q *Queue) Rejecting() bool {
-	last := q.Progress.lastRejection
+	last := q.Progress.LastRejection
 	return !last.IsZero() && (q.Stats.Unacked.Value == 0 || q.Window.Since(last) <= q.Contract.MaxProcessing)
 }
 
 // rejectionsProven reports whether consumers took many more messages than they hold, and the queue lost those.
 func (q *Queue) rejectionsProven() bool {
 	taken := q.Progress.Delivered - q.Progress.Redelivered
-	return taken > 2*q.Stats.Unacked.Value &&
+	return q.Progress.Stuck > q.Window.Lag() && taken > 2*q.Stats.Unacked.Value &&
 		(taken > q.Stats.Depth().Value || q.ProvenUnfinished(q.Flow(q.Progress.Stuck)) > 0)
 }
 
@@ -52,8 +53,17 @@ func (q *Queue) observeProgress(flow Flow) {
 	finished := flow.Completed > 0 || q.progressByDepth(flow)
 	q.observeRhythm(flow, finished)
 	if q.Stats.Depth().Value == 0 && q.Ready().Value == 0 {
-		*p = Progress{}
-		return
+		// A queue whose consumers reject all that they get is empty too. Its clock pauses between deliveries.
+		if flow.Delivered > flow.Redelivered {
+			p.LastRejection = now
+		} else {
+			p.skip(flow.Span)
+		}
+		if finished || !q.MustBeConsumed() || p.LastRejection.IsZero() ||
+			q.Window.Since(p.LastRejection) >= min(q.Contract.MaxProcessing, maxRejectionGap) {
+			*p = Progress{}
+			return
+		}
 	}
 	if finished {
 		*p = Progress{Stall: model.Stall{Since: now}}
@@ -79,8 +89,8 @@ func (q *Queue) observeProgress(flow Flow) {
 		p.AbsentSince = now
 	}
 	p.Stuck, p.Absent = now.Sub(p.Since), 0
-	if flow.Delivered > flow.Redelivered && (q.Rejecting() || q.rejectionsProven()) {
-		p.lastRejection = now
+	if flow.Delivered > flow.Redelivered && q.rejectionsProven() {
+		p.LastRejection = now
 	}
 	if absent {
 		p.Absent = now.Sub(p.AbsentSince)
