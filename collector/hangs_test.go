@@ -56,7 +56,8 @@ func TestHangDuringAListingIsNotLoad(t *testing.T) {
 func TestRequestFromBeforeAHangIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
 	server, cluster := startFakeAPI(t, 10)
-	cluster.Timeout = time.Hour
+	// The hang must begin between two sweeps, because a listing of the queues is never abandoned.
+	cluster.Timeout, cluster.Interval = time.Hour, 5*time.Second
 	w := run(t, cluster)
 	w.await(model.SweepSource, "a first sweep", succeeded)
 	server.Handle("*", fakeapi.Hang())
