@@ -119,3 +119,6 @@ type Counters struct {
 
 // Completed counts messages that consumers are done with.
 func (c Counters) Completed() int64 { return c.Acked + c.AutoAcked }
+
+// MostlyGets reports whether clients take more messages with basic.get than as consumers.
+func (c Counters) MostlyGets() bool { return 2*c.Gets > c.Delivered }

@@ -139,6 +139,8 @@ type QueueReport struct {
 	History []Sample
 	// Unknown holds the rules that could not judge it.
 	Unknown RuleSet
+	// Gap means that a limit cannot be judged at all. Unknown also has the rules that only lack history so far.
+	Gap bool
 }
 
 // Judged reports whether the queue's depth is known, and every rule could judge it. Audit rules do not count.

@@ -51,6 +51,14 @@ func TestACrashLoopIsReportedAsSoonAsAHangAndNeverRecovers(t *testing.T) {
 	}
 }
 
+func TestAClientThatGetsAndRequeuesIsNoCrashLoop(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	s.Orders.Consumers = 0
+	s.Orders.Publish(1)
+	s.RunFor(5*time.Minute, func() { s.Orders.Gets++; s.Orders.Delivered++; s.Orders.Redelivered++ })
+	rig.WantText(t, s.ExpectFiring(model.RedeliveryLoop).Cause, "requeues a message")
+}
+
 func TestAConsumerThatRestartsOftenButCompletesWorkIsHealthy(t *testing.T) {
 	s := sim.New(t, "tier: critical")
 	loop := crashLoop(s, 5, 15, 12)

@@ -60,9 +60,12 @@ func explainLoop(q *window.Queue, f model.Finding) verdict {
 	p := &q.Progress
 	f.Cause = "A consumer requeues a message that it can never handle, or crashes on it."
 	f.Fix = "Reject it without requeue so that it is dead-lettered. On a quorum queue, a delivery limit does that for you."
-	if p.Returns >= minReturns {
-		period := p.Returned.Sub(p.FirstReturn) / time.Duration(p.Returns-1)
-		f.Cause = "A crash loop: the consumer reconnects about every " + display.Duration(period) + " and acks nothing."
+	if p.Returns >= minReturns && !q.Stats.Counters.Value.MostlyGets() {
+		often := "again and again" // sweeps cannot measure a period that is close to their own
+		if period := p.Returned.Sub(p.FirstReturn) / time.Duration(p.Returns-1); period > q.Window.Lag() {
+			often = "about every " + display.Duration(period)
+		}
+		f.Cause = "A crash loop: the consumer reconnects " + often + " and acks nothing."
 		f.Fix = "Look at why the consumer exits. If one message causes it, reject that without requeue."
 	} else if p.Stuck >= loopSpan {
 		f.Cause = "Every delivery is failing. " + f.Cause

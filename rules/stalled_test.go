@@ -87,6 +87,19 @@ func TestOneHungConsumerOfFiveIsNamedAlsoAfterARestart(t *testing.T) {
 	s.ExpectFiring(model.Stalled, "10.0.0.3:4000")
 }
 
+func TestOneHungConsumerThatReconnectsRecoversOnlyOnceItAcks(t *testing.T) {
+	s, hung := sim.New(t, "max_processing: 10m"), true
+	each := s.FiveConsumers(func(i int) bool { return i != 3 || !hung }, false)
+	s.RunFor(15*time.Minute, each)
+	s.Clients.Consumers[3].Channel, s.Clients.Channels[3].Name = "10.0.0.3:4001", "10.0.0.3:4001"
+	s.RunFor(8*time.Minute, each)
+	s.ExpectFiring(model.Stalled, "10.0.0.3:4001")
+	s.ExpectNoRecovery()
+	hung = false
+	s.RunFor(4*time.Minute, each)
+	rig.Want(t, "ending", s.LastEnding(), model.Recovered)
+}
+
 func TestSingleActiveConsumerWithOthersWaitingIsHealthy(t *testing.T) {
 	s := sim.New(t, "tier: critical")
 	s.RunFor(10*time.Minute, s.FiveConsumers(func(i int) bool { return i == 0 }, true))

@@ -37,7 +37,7 @@ func (v *View) Status(owner string) wire.Status {
 			}
 		}
 		for _, q := range r.Queues {
-			if !q.Judged() && q.Profile.HasContract && matches(owner, q.Profile.Contract.Owner) {
+			if (q.Gap || !q.Stats.Ready.Known) && q.Profile.HasContract && matches(owner, q.Profile.Contract.Owner) {
 				s.Unjudged++
 			}
 		}

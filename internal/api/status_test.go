@@ -30,14 +30,18 @@ func TestStatusIsOKOnlyWhenNothingIsWrongOrUnknown(t *testing.T) {
 			fx.Report.Sources = append(fx.Report.Sources, model.SourceStatus{App: "a", Problem: problem})
 		}},
 		"a limit is not judged": {false, false, func(fx fixture) {
-			fx.AddQueue("q", "search").Unknown = model.Rules(model.Stalled)
+			q := fx.AddQueue("q", "search")
+			q.Unknown, q.Gap = model.Rules(model.Stalled), true
+		}},
+		"a rule only lacks history so far": {true, false, func(fx fixture) {
+			fx.AddQueue("q", "search").Unknown = model.Rules(model.RetryStorm)
 		}},
 		"only an audit rule is unknown": {true, false, func(fx fixture) {
 			fx.AddQueue("q", "search").Unknown = model.Rules(model.NoConfirms)
 		}},
 		"a queue without a contract is not judged": {true, false, func(fx fixture) {
 			q := fx.AddQueue("q", "search")
-			q.Unknown, q.Profile.HasContract = model.Rules(model.Stalled), false
+			q.Unknown, q.Gap, q.Profile.HasContract = model.Rules(model.Stalled), true, false
 		}},
 		"the ledger is not saved": {false, false, func(fx fixture) { fx.Notifier.LedgerProblem = "disk full" }},
 		"a receiver fails": {false, false, func(fx fixture) {

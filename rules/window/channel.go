@@ -18,6 +18,8 @@ type Channel struct {
 	settled int64
 	// Holding is the watched time for which it has held messages and settled none.
 	Holding time.Duration
+	// continued means that Holding is that of a channel that has closed, and this one was seen only once.
+	continued bool
 	// Stale means that the latest poll had no numbers for the channel, so these are older.
 	Stale bool
 }
@@ -61,6 +63,25 @@ func (w *Window) observeClients(clients *model.Clients) {
 		if seen.Unroutable > 0 {
 			publisher := &Channel{Name: seen.Name, User: seen.User}
 			w.UnroutableChannels[seen.Vhost] = append(w.UnroutableChannels[seen.Vhost], publisher)
+		}
+	}
+	for name, closed := range old {
+		if w.channels[name] == nil && !closed.continued && len(closed.queues) == 1 {
+			w.continueHang(closed, old)
+		}
+	}
+}
+
+// continueHang gives the time of a hung channel that has closed to a new one that has not settled anything either.
+func (w *Window) continueHang(closed *Channel, old map[string]*Channel) {
+	q := w.byID[closed.queues[0]]
+	if q == nil || q.Profile == nil || closed.Holding <= q.Contract.MaxProcessing {
+		return
+	}
+	for _, c := range q.Channels() {
+		if old[c.Name] == nil && c.Unacked > 0 && c.settled == 0 && c.Holding == 0 {
+			c.Holding, c.continued = closed.Holding, true
+			return
 		}
 	}
 }

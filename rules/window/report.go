@@ -18,17 +18,17 @@ func (w *Window) UpdateQueueReports() {
 	w.queueReports = make([]*model.QueueReport, len(w.Queues))
 	for i, q := range w.Queues {
 		r, unknown := q.report, q.Unknown|q.Group.auditUnknown
-		stats := q.Stats
+		stats, gap := q.Stats, !q.UnjudgedSince.IsZero()
 		stats.Consumers = q.Consumers()
 		wait := model.Maybe[time.Duration]{}
 		if q.Wait.Known {
 			wait = model.Some(q.Wait.Min)
 		}
-		if r == nil || r.Profile != q.Profile || r.Stats != stats || r.Unknown != unknown ||
+		if r == nil || r.Profile != q.Profile || r.Stats != stats || r.Unknown != unknown || r.Gap != gap ||
 			r.Wait != wait || r.WaitAtLeast != q.Wait.AtLeast() {
 			q.report = &model.QueueReport{
 				Profile: q.Profile, Stats: stats, Wait: wait, WaitAtLeast: q.Wait.AtLeast(),
-				History: slices.Clip(q.History), Unknown: unknown,
+				History: slices.Clip(q.History), Unknown: unknown, Gap: gap,
 			}
 		}
 		w.queueReports[i] = q.report

@@ -138,8 +138,7 @@ func (w *Window) newQueue(id model.QueueID) *Queue {
 func (q *Queue) restoreClocks(counters model.Maybe[model.Counters]) {
 	p, raw := q.Window.saved[q.ID], counters.Value
 	delete(q.Window.saved, q.ID)
-	// Nobody is attached, and gets outnumber the deliveries to consumers.
-	q.Periodic = q.Periodic || q.Stats.Consumers.Is(0) && raw.Completed() > 0 && 2*raw.Gets > raw.Delivered
+	q.Periodic = q.Periodic || q.Stats.Consumers.Is(0) && raw.Completed() > 0 && raw.MostlyGets()
 	if p.Stuck > 0 {
 		p.Stall.Since = q.Window.Now.Add(-p.Stuck)
 	}
