@@ -69,7 +69,7 @@ func provable(q *window.Queue) bool {
 		return q.Counted()
 	}
 	flow := q.Flow(q.Progress.Stuck)
-	publishesStay := q.RejectsWhenFull() || 2*flow.Unfinished() <= flow.Published
+	publishesStay := q.RejectsWhenFull() || 2*flow.Unfinished() < max(flow.Published, 1)
 	return publishesStay && (q.Stats.Ready.Value > 0 || flow.Growth > 0)
 }
 

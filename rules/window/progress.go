@@ -12,6 +12,9 @@ const minLoopRounds = 2
 // maxRejectionGap is how long an empty queue can have no delivery and still count as failing.
 const maxRejectionGap = time.Minute
 
+// The history is thinned, so a flow can be wrong by one part in historyPrecision.
+const historyPrecision = 20
+
 // Progress is the one clock of a queue: it runs while the queue has work and completes none of it, whoever is
 // attached. It also records what happens meanwhile, from which the rules tell the cause.
 type Progress struct {
@@ -107,7 +110,8 @@ func (q *Queue) progressByDepth(flow Flow) bool {
 	if q.Counted() && !q.Uncounted && !invisible && q.NeedsConsumers() {
 		return false
 	}
-	left := flow.Growth < 0 || !q.RejectsWhenFull() && q.ProvenUnfinished(q.Flow(q.Progress.Stuck)) > 0
+	stall := q.Flow(q.Progress.Stuck)
+	left := flow.Growth < 0 || !q.RejectsWhenFull() && q.ProvenUnfinished(stall) > stall.Published/historyPrecision
 	q.Uncounted = q.Uncounted || left && invisible && q.Counted()
 	return left
 }
