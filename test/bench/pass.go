@@ -25,7 +25,7 @@ type passKind struct {
 }
 
 var passKinds = []passKind{
-	{"All rules", atMost(0.05), func([]model.Queue, int) {}},
+	{"All rules", atMost(0.01), func([]model.Queue, int) {}},
 	{"Topology and all rules, with one queue in 100 replaced", atMost(0.05), func(queues []model.Queue, n int) {
 		for i := 1; i < len(queues); i += 100 {
 			queues[i].ID.Name += fmt.Sprint("-", n)
