@@ -15,9 +15,14 @@ import (
 const (
 	heartbeatPeriod  = 30 * time.Second
 	heartbeatTimeout = 10 * time.Second
-	// heartbeatWarmUp is how long a process must have judged before its first heartbeat, so that one that keeps
-	// restarting sends none. A single restart leaves a gap of a minute plus the downtime.
+	// heartbeatWarmUp is how long a process must have judged before its first heartbeat.
+	// A single restart leaves a gap of a minute plus the downtime.
 	heartbeatWarmUp = 30 * time.Second
+	// Thumper keeps restarting if it has started restartLoopStarts times within restartLoopSpan.
+	// The process must then run for stableAfter before its first heartbeat.
+	restartLoopStarts = 3
+	restartLoopSpan   = 10 * time.Minute
+	stableAfter       = 5 * time.Minute
 	// heartbeatCheckPeriod is short, so that a heartbeat follows soon after a takeover or a recovery.
 	heartbeatCheckPeriod = time.Second
 )
@@ -55,7 +60,23 @@ func (h *heartbeat) sendIfDue(ctx context.Context) {
 // healthy is false on a follower, whose heartbeat would hide a leader that cannot post.
 func (n *Notifier) healthy() bool {
 	s := n.snapshot.Load()
-	return s.status.Leader && !s.stuck && !s.blindUnreported && time.Since(s.at) < stuckAfter
+	return s.status.Leader && !s.stuck && !s.blindUnreported && !s.restarting && time.Since(s.at) < stuckAfter
+}
+
+// recordProcessStart adds this process's start to the recent ones in the ledger. Only a leader does so, and
+// it records when it started and not when it took over. A rolling update of many replicas is thus one start.
+func (p *planner) recordProcessStart(l ledger) {
+	var starts []time.Time
+	if stored := l.processStarts[processStartsKey]; stored != nil {
+		starts = slices.DeleteFunc(*stored, func(start time.Time) bool {
+			return start.Equal(p.processStart) || p.processStart.Sub(start).Abs() > restartLoopSpan
+		})
+	}
+	starts = append(starts[max(0, len(starts)+1-restartLoopStarts):], p.processStart)
+	p.restarting = len(starts) == restartLoopStarts
+	if p.role == leading {
+		p.changed[processStartsKey] = starts
+	}
 }
 
 // blindUnreported reports whether a cluster has a firing blind finding for the default owner that none of that owner's

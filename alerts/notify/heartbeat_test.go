@@ -21,7 +21,11 @@ type heartbeatFixture struct {
 }
 
 func startWithHeartbeat(t *testing.T, config model.Routing) *heartbeatFixture {
-	f := &heartbeatFixture{running: start(t, Options{Routing: config}), watching: true}
+	return startWithOptions(t, Options{Routing: config})
+}
+
+func startWithOptions(t *testing.T, options Options) *heartbeatFixture {
+	f := &heartbeatFixture{running: start(t, options), watching: true}
 	f.heartbeat = &heartbeat{
 		n:      &Notifier{log: f.Notifier.log, options: Options{Watching: func() bool { return f.watching }}},
 		client: &http.Client{Transport: f},
@@ -58,6 +62,25 @@ func TestAProcessThatKeepsRestartingSendsNoHeartbeat(t *testing.T) {
 		f := startWithHeartbeat(t, routing())
 		equal(t, "heartbeats soon after a single restart", f.callsIn(35*time.Second), 1)
 		equal(t, "heartbeats in the next five minutes", f.callsIn(5*time.Minute), 10)
+	})
+}
+
+func TestTheLedgerShowsRestartsOfAProcessThatOutlivesTheWarmUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := Options{Routing: routing(), Store: openBolt(t, t.TempDir())}
+		callsInLife := func(life time.Duration) int {
+			f := startWithOptions(t, options)
+			defer f.stop()
+			return f.callsIn(life)
+		}
+		equal(t, "the first start", callsInLife(35*time.Second), 1)
+		equal(t, "one restart", callsInLife(35*time.Second), 1)
+		for _, life := range []time.Duration{35 * time.Second, 35 * time.Second, 4 * time.Minute, 4 * time.Minute} {
+			equal(t, "further restarts", callsInLife(life), 0)
+		}
+		equal(t, "a process that stays up", callsInLife(stableAfter+10*time.Second), 1)
+		time.Sleep(restartLoopSpan)
+		equal(t, "a later deployment", callsInLife(35*time.Second), 1)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"time"
 
 	"github.com/thumper/thumper/alerts/silence"
 	"github.com/thumper/thumper/alerts/store"
@@ -13,11 +14,12 @@ import (
 
 // The keys that only the leader writes. The silences' keys are in package silence.
 const (
-	deliveryPrefix  = "delivery/" // subject, episode, whose findings, owner, receiver
-	trackerPrefix   = "tracker/"  // subject
-	progressPrefix  = "progress/" // cluster
-	startPrefix     = "start/"    // cluster
-	recipientPrefix = "route/"    // owner, receiver
+	deliveryPrefix   = "delivery/" // subject, episode, whose findings, owner, receiver
+	trackerPrefix    = "tracker/"  // subject
+	progressPrefix   = "progress/" // cluster
+	startPrefix      = "start/"    // cluster
+	recipientPrefix  = "route/"    // owner, receiver
+	processStartsKey = "process-starts"
 )
 
 // ledger is the leader's records, decoded.
@@ -27,6 +29,8 @@ type ledger struct {
 	progress   map[string]*clusterProgress
 	starts     map[string]*firstStart
 	recipients map[string]*recipientRecord
+	// processStarts has at most the one key.
+	processStarts map[string]*[]time.Time
 }
 
 type clusterProgress struct {
@@ -49,6 +53,7 @@ func decodeLedger(records store.Records) (l ledger, err error) {
 		store.Decode(records, progressPrefix, &l.progress),
 		store.Decode(records, startPrefix, &l.starts),
 		store.Decode(records, recipientPrefix, &l.recipients),
+		store.Decode(records, processStartsKey, &l.processStarts),
 	)
 	for key, d := range l.deliveries {
 		if d.Incident == nil || len(d.Incident.Findings) == 0 {

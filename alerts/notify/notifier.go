@@ -77,6 +77,9 @@ func NewNotifier(options Options) (*Notifier, error) {
 		return nil, fmt.Errorf("ledger: %w", err)
 	}
 	n.locked(func(*planner) { n.updateSnapshot(time.Now()) })
+	if n.snapshot.Load().restarting && options.Routing.HeartbeatURL != "" {
+		n.log.Warn("Thumper keeps restarting, so the first heartbeat is delayed", "delay", stableAfter)
+	}
 	return n, nil
 }
 

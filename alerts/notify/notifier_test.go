@@ -201,7 +201,7 @@ func TestStatusShowsAFailingLedgerAndReceiverUntilTheyRecover(t *testing.T) {
 		status = r.Status()
 		receiver := status.Receivers[0]
 		got := fmt.Sprint(status.LedgerProblem, receiver.Problem, receiver.Pending, status.LedgerEntries)
-		equal(t, "recovered", got, "0 4")
+		equal(t, "recovered", got, "0 5")
 	})
 }
 

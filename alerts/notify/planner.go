@@ -48,6 +48,9 @@ type planner struct {
 	restored map[string]tracker.State
 	// startedAt is when this replica started or took over.
 	startedAt, auditReviewedAt time.Time
+	// processStart is when this process started. restarting means that others started shortly before it.
+	processStart time.Time
+	restarting   bool
 	// pass counts the calls of reconcile.
 	pass uint64
 	// messageCount makes the IDs of simultaneous messages differ.
@@ -101,7 +104,8 @@ type subjectAt struct {
 func newPlanner(now time.Time) *planner {
 	return &planner{
 		clusters: map[string]*cluster{}, deliveries: map[model.Subject][]*delivery{}, silences: silence.NewStore(),
-		startedAt: now, unsaved: unsaved{changed: store.Changes{}, changedDeliveries: map[*delivery]bool{}},
+		startedAt: now, processStart: now,
+		unsaved: unsaved{changed: store.Changes{}, changedDeliveries: map[*delivery]bool{}},
 	}
 }
 

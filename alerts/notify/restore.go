@@ -15,6 +15,7 @@ import (
 func (p *planner) restore(l ledger, as role, shared bool) {
 	p.role, p.storeWorks, p.changed = as, as == leading, store.Changes{}
 	p.restoreClusters(l)
+	p.recordProcessStart(l)
 	for _, r := range p.recipients {
 		r.record, r.audit = recipientRecord{}, auditChanges{}
 		if stored := l.recipients[r.key()]; stored != nil {

@@ -25,8 +25,8 @@ type snapshot struct {
 	status   model.NotifierStatus
 	silences *silence.Snapshot
 	routing  model.Routing
-	// Either of these stops the heartbeat.
-	stuck, blindUnreported bool
+	// Each of these stops the heartbeat.
+	stuck, blindUnreported, restarting bool
 }
 
 // Status returns the state of delivery. It is cheap to call, and its lists must not be changed.
@@ -39,6 +39,7 @@ func (n *Notifier) updateSnapshot(now time.Time) {
 	s := &snapshot{at: now, status: n.status, silences: p.silences.Snapshot(), routing: p.routing}
 	s.status.Leader, s.status.Silences = p.role != following, s.silences.NotEnded(now)
 	s.blindUnreported = p.blindUnreported()
+	s.restarting = p.restarting && now.Sub(p.processStart) < stableAfter
 	for _, r := range p.recipients {
 		if !r.logOnly() {
 			s.status.Receivers = append(s.status.Receivers, r.status)

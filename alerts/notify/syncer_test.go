@@ -91,8 +91,8 @@ func TestAnEndedSilenceLeavesTheLedger(t *testing.T) {
 		_, err := r.Silence(model.Silence{Selector: allOrders, Reason: "migration", Ends: time.Now().Add(time.Minute)})
 		check(t, err)
 		r.postsAfter(time.Hour)
-		equal(t, "records, with the format", r.Status().LedgerEntries, 2)
+		equal(t, "records, with the format and the starts", r.Status().LedgerEntries, 3)
 		r.postsAfter(3 * time.Minute)
-		equal(t, "records later", r.Status().LedgerEntries, 1)
+		equal(t, "records later", r.Status().LedgerEntries, 2)
 	})
 }
