@@ -38,7 +38,7 @@ func periodFor(cost time.Duration, share float64) time.Duration {
 // attempt is one sweep or pass.
 type attempt struct {
 	start, end time.Time
-	// cost is the time that the broker worked for it. waited is the time that the broker waited for a lost node.
+	// cost is the time that the broker worked for it. waited is the time that it was delayed for other reasons.
 	cost, waited time.Duration
 }
 
@@ -49,30 +49,34 @@ type pacer struct {
 	next   time.Time
 	// earlier are the costs of the two runs before.
 	earlier [2]time.Duration
+	// waited is that of the run before.
+	waited time.Duration
 	// overloads counts the failures in a row of an overloaded broker.
 	overloads int
 }
 
 // succeeded plans the next run, and returns the period. A cost counts only if it was
 // seen in this run and in one of the two before. One slow reply is therefore followed
-// by a wait of the same length, and not by minutes without data.
+// by a wait of the same length, and not by minutes without data. A delay that is not
+// work is only added to the period, and only if the run before had it too.
 func (p *pacer) succeeded(a attempt, interval time.Duration, share float64) time.Duration {
 	cost := min(a.cost, max(p.earlier[0], p.earlier[1]))
 	p.earlier, p.overloads = [2]time.Duration{a.cost, p.earlier[0]}, 0
-	p.period = a.waited + max(interval, 2*a.cost, periodFor(cost, share))
+	p.period = min(a.waited, p.waited) + max(interval, 2*a.cost, periodFor(cost, share))
+	p.waited = a.waited
 	// After a hang the period may be over already. The broker still gets a short pause.
 	took := a.end.Sub(a.start)
 	p.next = a.start.Add(max(p.period, took+min(took, interval, maxRetryDelay)))
 	return p.period
 }
 
-// failed plans the next run, and returns the unchanged period. An overloaded broker gets longer
-// and longer waits. One that is unreachable is tried again soon, so that its return is noticed.
-func (p *pacer) failed(a attempt, interval time.Duration, overloaded bool) time.Duration {
+// failed plans the next run, and returns the unchanged period. An overloaded broker gets longer and longer
+// waits, up to longest. One that is unreachable is tried again soon, so that its return is noticed.
+func (p *pacer) failed(a attempt, interval, longest time.Duration, overloaded bool) time.Duration {
 	delay := min(interval, maxRetryDelay)
 	if overloaded {
 		p.overloads++
-		delay = retry.Backoff{Min: max(delay, a.cost), Max: maxBackoff}.Delay(p.overloads)
+		delay = retry.Backoff{Min: max(delay, a.cost), Max: min(longest, maxBackoff)}.Delay(p.overloads)
 	} else {
 		p.overloads = 0
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/collector/management"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeapi"
 )
@@ -36,14 +37,29 @@ func TestOnlyRepeatedCostsStretchThePeriod(t *testing.T) {
 	}
 }
 
+func TestDelayIsAddedToThePeriodOnlyIfItRepeats(t *testing.T) {
+	const s = time.Second
+	var p pacer
+	periods := []time.Duration{5 * s, 5 * s, 5 * s, 14 * s, 14 * s, 5 * s}
+	for i, waited := range []time.Duration{50 * s, 0, 9 * s, 9 * s, 9 * s, 0} {
+		equal(t, "period", p.succeeded(attempt{waited: waited}, 5*s, sweepShare), periods[i])
+	}
+}
+
+func TestListingOfManyQueuesIsWork(t *testing.T) {
+	totals := management.Totals{Requests: 4, Work: 9 * time.Second}
+	equal(t, "100,000 queues", totals.Cost(100_000), totals.Work)
+	equal(t, "5 queues fit the default interval", periodFor(totals.Cost(5), sweepShare) < defaultInterval, true)
+}
+
 func TestOverloadedBrokerGetsLongerWaitsThanAnUnreachableOne(t *testing.T) {
 	var p pacer
 	a := attempt{end: time.Now(), cost: time.Second}
 	for _, wait := range []int{5, 10, 20, 40, 60, 60} {
-		equal(t, "period", p.failed(a, 5*time.Second, true), 5*time.Second)
+		equal(t, "period", p.failed(a, 5*time.Second, time.Hour, true), 5*time.Second)
 		equal(t, "overloaded", p.next.Sub(a.end), time.Duration(wait)*time.Second)
 	}
-	p.failed(a, time.Minute, false)
+	p.failed(a, time.Minute, time.Hour, false)
 	equal(t, "unreachable", p.next.Sub(a.end), 5*time.Second)
 }
 

@@ -39,7 +39,7 @@ func TestHangDuringAListingIsNotLoad(t *testing.T) {
 	for name, wholeBroker := range map[string]bool{"the broker hangs": true, "the broker works": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server, cluster := startFakeAPI(t, 10)
+			server, cluster := startFakeAPI(t, 4000)
 			server.Handle("queues", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if wholeBroker {
 					server.Handle("*", fakeapi.Hang())
@@ -56,8 +56,7 @@ func TestHangDuringAListingIsNotLoad(t *testing.T) {
 func TestRequestFromBeforeAHangIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
 	server, cluster := startFakeAPI(t, 10)
-	// The hang must begin between two sweeps, because a listing of the queues is never abandoned.
-	cluster.Timeout, cluster.Interval = time.Hour, 5*time.Second
+	cluster.Timeout = time.Hour
 	w := run(t, cluster)
 	w.await(model.SweepSource, "a first sweep", succeeded)
 	server.Handle("*", fakeapi.Hang())

@@ -39,13 +39,13 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 	early := start.Before(s.pacer.next)
 	s.requested.Store(false)
 	ctx, usage := management.WithUsage(ctx, s.pacer.retryPolicy())
-	snapshot, waited, err := s.api.Sweep(ctx, last, s.amqp.Unanswered())
+	snapshot, timing, err := s.api.Sweep(ctx, last, s.amqp.Unanswered())
 	totals := usage.Totals()
 	seen := newObservation(model.SweepSource, start, totals, err)
-	done := attempt{start: start, end: seen.At, cost: totals.Work - waited, waited: waited}
+	done := attempt{start: start, end: seen.At, cost: timing.Cost, waited: timing.Waited}
 	if err != nil {
-		done.cost += totals.TimedOut
-		seen.Period = s.pacer.failed(done, s.interval, management.IsOverloaded(err))
+		done.cost = totals.Work + totals.TimedOut
+		seen.Period = s.pacer.failed(done, s.interval, s.api.ListingGap(), management.IsOverloaded(err))
 	} else {
 		extractReads(snapshot, last)
 		s.last.Store(snapshot)

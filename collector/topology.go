@@ -75,8 +75,9 @@ func (r *topologyReader) readAll(ctx context.Context) model.Observation {
 	if r.failing {
 		done.cost += totals.TimedOut
 		interval := min(r.cluster.Interval, r.cluster.TopologyInterval)
-		seen.Period = r.pacer.failed(done, interval, management.IsOverloaded(err))
+		seen.Period = r.pacer.failed(done, interval, maxBackoff, management.IsOverloaded(err))
 	} else {
+		done.cost = totals.Cost(r.overview.Objects + len(next.Seen) + len(next.Bindings))
 		r.setRevision(next)
 		r.last, seen.Topology = next, next
 		seen.Period = r.pacer.succeeded(done, r.cluster.TopologyInterval, r.share())

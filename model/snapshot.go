@@ -16,6 +16,8 @@ type Snapshot struct {
 	// Nodes are sorted by name. If they could not be read, NodesProblem says why.
 	Nodes        []Node
 	NodesProblem *Problem
+	// OverviewProblem and VhostsProblem say why Broker and Vhosts are from an earlier sweep, and have no counters.
+	OverviewProblem, VhostsProblem *Problem
 }
 
 // Broker is what the overview says about the whole cluster.

@@ -43,6 +43,8 @@ type request struct {
 	healthCheck bool
 	// timeout is for a request that gets less than the cluster's timeout.
 	timeout time.Duration
+	// repeatGap is the time without a reply after which the request is sent again. 0 means never.
+	repeatGap time.Duration
 	// maxBytes bounds a reply for rabbit-hole. The default is maxEntryBytes.
 	maxBytes int64
 }
@@ -73,7 +75,7 @@ func (c *call) open(req *http.Request) (*http.Response, error) {
 	}
 	outbound.Authorize(req, c.client.cluster.Username, c.client.cluster.Password, "")
 	c.url, _, _ = strings.Cut(req.URL.String(), "?")
-	reply, err := c.client.HTTP.Do(req)
+	reply, err := doRepeating(c.client.HTTP, req, c.repeatGap)
 	if err != nil {
 		return nil, outbound.WithoutURL(err)
 	}

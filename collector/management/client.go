@@ -37,9 +37,12 @@ type Client struct {
 	// jsonOnly means that a listing requested in Erlang's format came in JSON, or could not be read.
 	jsonOnly          atomic.Bool
 	searchingMajority atomic.Bool
-	hangs             *hangs
+	hangs             hangs
+	// queueCount is the number of queues in the whole broker, as far as that is known.
+	queueCount atomic.Int64
 
 	// These belong to Sweep.
+	optional    optionalRequests
 	queues      *queueDecoder
 	emptyVhosts map[string]emptyVhost
 	timers      statsTimers
@@ -54,7 +57,8 @@ func NewClient(cluster model.Cluster) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{HTTP: client, cluster: cluster, hangs: newHangs()}
+	c := &Client{HTTP: client, cluster: cluster, hangs: hangs{lastAnswer: time.Now()}}
+	c.optional.overview.path, c.optional.vhosts.path, c.optional.nodes.path = "overview", "vhosts", "nodes"
 	c.queues, c.timers, c.detector = newQueueDecoder(cluster.Vhosts), statsTimers{}, newHangDetector()
 	for _, address := range cluster.URLs {
 		base, err := url.Parse(address)

@@ -95,7 +95,7 @@ func (c *call) unreadable(err error) *failure {
 		f.Problem = problem.New(fix, "the reply from %s is cut short or is not RabbitMQ's: %s",
 			c.url, problem.NetworkCause(err))
 		_, connectionLost := errors.AsType[*net.OpError](err)
-		f.temporary = connectionLost || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, errAbandoned)
+		f.temporary = connectionLost || errors.Is(err, io.ErrUnexpectedEOF)
 	}
 	return f
 }

@@ -1,20 +1,12 @@
 package management
 
 import (
-	"context"
-	"errors"
 	"sync"
 	"time"
 )
 
-const (
-	// minHang is how long the alarms check must wait, with no answer to any request, for that to be a hang.
-	minHang = time.Second
-	// abandonDelay is how long a cheap request from before the end of a hang may still take.
-	abandonDelay = 3 * time.Second
-)
-
-var errAbandoned = errors.New("it answers new requests, but did not answer this one")
+// minHang is how long the alarms check must wait, with no answer to any request, for that to be a hang.
+const minHang = time.Second
 
 // hangs tells a broker that hangs from one that works on a long listing. Only the second answers the alarms check.
 type hangs struct {
@@ -27,33 +19,14 @@ type hangs struct {
 	// checkTimedOut is set if the last alarms check timed out. The next one then starts no
 	// hang, because a proxy that blocks only this check would turn every listing into one.
 	checkTimedOut bool
-	// current is cancelled abandonDelay after the next hang ends.
-	current context.Context
-	abandon context.CancelFunc
 }
 
-func newHangs() *hangs {
-	h := &hangs{lastAnswer: time.Now()}
-	h.current, h.abandon = context.WithCancel(context.Background())
-	return h
-}
-
-// begin records the start of a request. The context ends if the request is still open some time after a hang:
-// its connection may be dead, which it would otherwise notice only at its timeout. Call cancel after the request.
-func (h *hangs) begin(ctx context.Context, req request) (_ context.Context, cancel func()) {
+// begin records the start of a request.
+func (h *hangs) begin(req request) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if req.healthCheck && !h.checkTimedOut && h.waitingSince.IsZero() {
 		h.waitingSince = time.Now()
-	}
-	if req.expensive {
-		return ctx, func() {}
-	}
-	ctx, cancelCause := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(h.current, func() { cancelCause(errAbandoned) })
-	return ctx, func() {
-		stop()
-		cancelCause(nil)
 	}
 }
 
@@ -70,8 +43,6 @@ func (h *hangs) end(req request, timedOut bool) {
 	now := time.Now()
 	if h.hanging(now) {
 		h.total += now.Sub(h.lastAnswer)
-		time.AfterFunc(abandonDelay, h.abandon)
-		h.current, h.abandon = context.WithCancel(context.Background())
 	}
 	h.lastAnswer, h.waitingSince = now, time.Time{}
 }

@@ -43,6 +43,15 @@ type nodeEntry struct {
 	DescriptorsLimit model.Count       `json:"fd_total"`
 }
 
+// nodes lists the nodes, at an address that sees a majority if there is one.
+func (c *Client) nodes(ctx context.Context) ([]model.Node, error) {
+	nodes, err := get(ctx, c, nodesRequest, decodeNodes)
+	if inMinority(nodes) && c.findMajority(ctx) {
+		return get(ctx, c, nodesRequest, decodeNodes)
+	}
+	return nodes, err
+}
+
 func decodeNodes(body io.Reader) ([]model.Node, error) {
 	nodes, err := listOf(nodeEntry.node)(body)
 	slices.SortFunc(nodes, func(a, b model.Node) int { return strings.Compare(a.Name, b.Name) })

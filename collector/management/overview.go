@@ -12,6 +12,8 @@ type Overview struct {
 	model.Broker
 	// hasCounters means that the broker is known to keep counters, so that a missing counter is 0.
 	hasCounters bool
+	// queues counts those of all vhosts. Objects also counts their exchanges, consumers, channels and connections.
+	queues, Objects int
 }
 
 type overviewReply struct {
@@ -21,6 +23,10 @@ type overviewReply struct {
 	RatesMode         string            `json:"rates_mode"`
 	Totals            struct {
 		Connections model.Count `json:"connections"`
+		Queues      model.Count `json:"queues"`
+		Exchanges   model.Count `json:"exchanges"`
+		Consumers   model.Count `json:"consumers"`
+		Channels    model.Count `json:"channels"`
 	} `json:"object_totals"`
 	Churn struct {
 		Opened model.Count `json:"connection_created"`
@@ -36,5 +42,10 @@ func (c *Client) Overview(ctx context.Context) (Overview, error) {
 		Version: cmp.Or(version, managementVersion), StatsOff: reply.StatsOff.Value, RatesOff: reply.RatesMode == "none",
 		Connections: reply.Totals.Connections, ConnectionsOpened: reply.Churn.Opened,
 	}
-	return Overview{Broker: broker, hasCounters: reply.StatsOff.Is(false) && !broker.RatesOff}, err
+	t := reply.Totals
+	objects := t.Queues.Value + t.Exchanges.Value + t.Consumers.Value + t.Channels.Value + t.Connections.Value
+	return Overview{
+		Broker: broker, hasCounters: reply.StatsOff.Is(false) && !broker.RatesOff,
+		queues: int(min(t.Queues.Value, maxEntries)), Objects: int(min(objects, maxEntries)),
+	}, err
 }

@@ -3,7 +3,6 @@ package management
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/thumper/thumper/collector/internal/failover"
@@ -31,6 +30,9 @@ func (c *Client) sendToEach(ctx context.Context, req request, do func(*call) err
 		req.timeout = min(c.cluster.Timeout, cmp.Or(req.timeout, c.cluster.Timeout))
 		if !last && !req.expensive {
 			req.timeout = min(req.timeout, failover.Timeout)
+		}
+		if !req.expensive {
+			req.repeatGap = minRepeatGap
 		}
 		start, hungBefore := time.Now(), c.hangs.elapsed()
 		failed := c.sendTo(ctx, base, req, do)
@@ -66,17 +68,13 @@ func (c *Client) sendTo(ctx context.Context, base string, req request, do func(*
 	}
 	ctx, cancel := context.WithTimeout(ctx, req.timeout)
 	defer cancel()
-	ctx, done := c.hangs.begin(ctx, req)
-	defer done()
+	c.hangs.begin(req)
 	req.bert = req.bert && !c.jsonOnly.Load()
 	call := &call{request: req, ctx: ctx, client: c, base: base}
 	err := do(call)
 	if err == nil {
 		c.hangs.end(req, false)
 		return nil
-	}
-	if cause := context.Cause(ctx); errors.Is(cause, errAbandoned) {
-		err = cause
 	}
 	failed := call.explain(outbound.WithoutURL(err))
 	c.hangs.end(req, failed.timedOut)

@@ -7,7 +7,6 @@ import (
 	"sort"
 	"time"
 
-	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 )
 
@@ -22,81 +21,68 @@ const (
 		"message_stats.get,message_stats.get_empty,reductions"
 )
 
-// minOptionalTimeout is long enough for the 5 s that a node waits for a lost node,
-// and short enough that the queues do not become stale at the default interval.
-const minOptionalTimeout = 8 * time.Second
-
 // A sweep allocates room for a few more queues than the last one had.
 const spareQueues, queuesPerSpare = 8, 64
 
 // Sweep reads the overview, vhosts, nodes and queues. last is the snapshot before, or an empty one.
 // unanswered says how long each queue's probes have had no answer.
-// waited is the time that the broker spent waiting for a lost node, which is not load.
 //
 // The overview comes first, because it is a cheap way to find an address that works.
 // The queues come last, so that they are current when the rules see them.
 func (c *Client) Sweep(
 	ctx context.Context, last *model.Snapshot, unanswered map[model.QueueID]time.Duration,
-) (_ *model.Snapshot, waited time.Duration, _ error) {
-	start := time.Now()
+) (*model.Snapshot, Timing, error) {
+	start, hungBefore := time.Now(), c.hangs.elapsed()
 	c.queues.startSweep(len(last.Queues))
-	overview, err := c.Overview(ctx)
-	if err != nil {
-		return nil, 0, err
+	if err := c.refreshOptional(ctx); err != nil {
+		return nil, Timing{}, err
 	}
-	s := sweep{Client: c, last: last, next: &model.Snapshot{Broker: overview.Broker}}
-	if s.next.Vhosts, err = c.vhosts(ctx, overview); err != nil {
-		return nil, 0, err
-	}
-	// A lost node slows all of these requests, so the others get more time if the first two were slow.
-	s.optionalTimeout = minOptionalTimeout + time.Since(start)
-	s.readNodes(ctx)
-	if hasLostNode(s.next) {
-		waited = usageOf(ctx).Totals().Work
-	}
+	s := sweep{Client: c, last: last, next: new(model.Snapshot), started: start}
+	s.useOptional()
+	c.queueCount.Store(int64(max(c.optional.overview.value.queues, len(last.Queues))))
+	beforeQueues := usageOf(ctx).Totals().Work
 
 	s.next.Queues = make([]model.Queue, 0, len(last.Queues)+len(last.Queues)/queuesPerSpare+spareQueues)
 	if !c.scoped {
 		if err := s.listQueues(ctx, request{path: "queues"}); err != nil {
-			return nil, 0, err
+			return nil, Timing{}, err
 		}
+		s.useOptional() // Answers may have come during the listing.
 	}
 	if err := s.checkEmptyVhosts(ctx); err != nil {
-		return nil, 0, err
+		return nil, Timing{}, err
 	}
 	s.next.Queues = SortQueues(s.next.Queues)
+	s.timers.update(s.next.Nodes, time.Now())
+	s.next.Broker.StatsInterval = s.timers.interval()
 	s.markUnresponsive(ctx, unanswered)
-	return s.next, waited, nil
+
+	totals, took := usageOf(ctx).Totals(), max(0, time.Since(start)-(c.hangs.elapsed()-hungBefore))
+	if hasLostNode(s.next) {
+		totals.Work -= beforeQueues
+	}
+	cost := min(took, totals.Cost(max(int(c.queueCount.Load()), len(s.next.Queues))+len(s.next.Vhosts)))
+	return s.next, Timing{Cost: cost, Waited: took - cost}, nil
+}
+
+// Timing divides the time of a sweep. Neither part includes time in which the whole broker hung.
+type Timing struct {
+	// Cost is the time that the broker worked for it. Waited is the rest, such as the delay of a proxy or a lost node.
+	Cost, Waited time.Duration
 }
 
 // sweep is a sweep in progress, which builds next.
 type sweep struct {
 	*Client
 	last, next *model.Snapshot
-	// optionalTimeout bounds each request that the sweep can do without.
-	optionalTimeout time.Duration
-}
-
-// readNodes adds the nodes to the snapshot, or the reason why they are unknown.
-func (s sweep) readNodes(ctx context.Context) {
-	req := nodesRequest
-	req.timeout = s.optionalTimeout
-	nodes, err := get(ctx, s.Client, req, decodeNodes)
-	if inMinority(nodes) && s.findMajority(ctx) {
-		nodes, err = get(ctx, s.Client, req, decodeNodes)
-	}
-	s.next.Nodes, s.next.NodesProblem = nodes, problem.From(err)
-	if err == nil && len(nodes) == 0 {
-		s.next.NodesProblem = errNoNodes
-	}
-	s.timers.update(nodes, time.Now())
-	s.next.Broker.StatsInterval = s.timers.interval()
+	started    time.Time
 }
 
 // listQueues adds the queues of one listing to the snapshot. After an error, it has added none.
 func (s sweep) listQueues(ctx context.Context, req request) error {
 	start := time.Now()
 	req.expensive, req.bert, req.query = true, !s.next.Broker.StatsOff, queuesQuery(s.next.Broker)
+	req.repeatGap = s.ListingGap()
 	queues, err := get(ctx, s.Client, req, func(body io.Reader) ([]model.Queue, error) {
 		return s.queues.decode(body, s.next.Queues, s.last.Queues)
 	})

@@ -19,9 +19,21 @@ type Totals struct {
 	// Requests counts every attempt. Failed counts those that the broker did not answer properly.
 	// A refusal of the user is an answer, and so is a 404 for something optional.
 	Requests, Failed int
-	// Work is the time that the broker spent on answers. TimedOut is the time of the requests that timed out.
+	// Work is the time until the answers came. TimedOut is the time of the requests that timed out.
 	// Neither includes time in which the whole broker hung.
 	Work, TimedOut time.Duration
+}
+
+// A broker works at most this long on a request, and on each object that it lists. That is about ten times
+// what a broker with spare CPU needs. Any further time is spent waiting: in a proxy, or behind other work.
+const (
+	maxWorkPerRequest = 50 * time.Millisecond
+	maxWorkPerObject  = time.Millisecond
+)
+
+// Cost is the part of Work that a broker with that many objects can have spent working for us.
+func (t Totals) Cost(objects int) time.Duration {
+	return min(t.Work, time.Duration(t.Requests)*maxWorkPerRequest+time.Duration(objects)*maxWorkPerObject)
 }
 
 type usageKey struct{}

@@ -114,7 +114,7 @@ func (s sweep) checkEmptyVhosts(ctx context.Context) error {
 			var cause *model.Problem
 			err := failed
 			if err == nil {
-				cause, err = s.listVhost(ctx, name)
+				cause, err = s.listVhost(ctx, name, known)
 			}
 			switch {
 			case errors.Is(err, errSkip):
@@ -126,6 +126,8 @@ func (s sweep) checkEmptyVhosts(ctx context.Context) error {
 				result, failed = result.afterFailure(known, err, failed == nil), err
 			case len(s.next.Queues) > before:
 				continue
+			case cause == nil && s.next.VhostsProblem != nil: // It may have stopped, which only the list of vhosts shows.
+				result = result.afterFailure(known, s.next.VhostsProblem, true)
 			default:
 				result = emptyVhost{problem: cause, checked: time.Now()}
 			}
@@ -140,12 +142,17 @@ func (s sweep) checkEmptyVhosts(ctx context.Context) error {
 }
 
 // listVhost adds one vhost's queues to the snapshot, or says why they cannot be seen.
-// It returns errSkip for a vhost that has been deleted.
-func (s sweep) listVhost(ctx context.Context, name string) (*model.Problem, error) {
+// It returns errSkip for a vhost that has been deleted. known means that there is an earlier result to use instead.
+func (s sweep) listVhost(ctx context.Context, name string, known bool) (*model.Problem, error) {
 	before := len(s.next.Queues)
 	req := request{path: joinPath("queues", name), optional: true}
-	if !s.scoped {
-		req.timeout = s.optionalTimeout
+	// A slow proxy delays every request, so this one also gets as long as the sweep has taken so far.
+	switch took := time.Since(s.started); {
+	case s.scoped:
+	case known:
+		req.timeout = optionalWait + took
+	default:
+		req.timeout = optionalTimeout + took
 	}
 	err := s.listQueues(ctx, req)
 	exists := slices.ContainsFunc(s.next.Vhosts, func(v model.Vhost) bool { return v.Name == name })
