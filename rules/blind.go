@@ -13,7 +13,7 @@ import (
 // maxBlindFor is the longest time that a whole cluster can be unseen before the finding fires.
 const maxBlindFor = time.Minute
 
-// clusterBlind reports that the cluster, its nodes or its topology cannot be seen.
+// clusterBlind reports that the cluster or a part of it cannot be seen or is seen too rarely.
 func clusterBlind(w *window.Window) verdict {
 	f := w.Finding(model.Blind)
 	if !w.Sweep.Up {
@@ -24,15 +24,54 @@ func clusterBlind(w *window.Window) verdict {
 		}
 		return unknown.and(blindTo(f, "the cluster", w.Sweep.Problem)).and(failsOften(w, &w.Sweep))
 	}
-	v, listings := failsOften(w, &w.Sweep), cmp.Or(w.Topology, &model.Topology{})
-	for part, problem := range map[string]*model.Problem{
-		"nodes": w.Snapshot.NodesProblem, "topology": w.TopologySource.Problem,
-		"consumers and channels": listings.ClientsProblem, "shovels and federation links": listings.LinksProblem,
-	} {
-		f.Part = part
-		v = v.and(blindTo(f, "the "+part, problem))
+	v := failsOften(w, &w.Sweep).and(slowSweeps(w))
+	for _, l := range append(w.OptionalListings(), window.Listing{Name: "topology", Problem: w.TopologySource.Problem}) {
+		f.Part = l.Name
+		v = v.and(blindTo(f, "the "+l.Name, l.Problem))
 	}
 	return v
+}
+
+// minSlowPeriod is the longest period that is never reported. The broker's own numbers can be nearly as late.
+const minSlowPeriod = 15 * time.Second
+
+// slowSweeps reports the queues with a limit that is shorter than the time between two sweeps:
+// all of them to the default owner, and their own to each other owner.
+func slowSweeps(w *window.Window) (v verdict) {
+	period, defaultOwner := w.Sweep.Period, w.Contracts.Defaults.Owner
+	if period <= minSlowPeriod {
+		return healthy
+	}
+	late := map[string][]*window.Queue{}
+	for _, q := range w.Queues {
+		if c := q.Contract; q.HasContract && !c.Disable.Has(model.Blind) && period > shortestLimit(c) {
+			late[defaultOwner] = append(late[defaultOwner], q)
+			if c.Owner != defaultOwner {
+				late[c.Owner] = append(late[c.Owner], q)
+			}
+		}
+	}
+	for owner, queues := range late {
+		f := w.Finding(model.Blind)
+		f.Part, f.Owner, f.Value, f.Unit = "sweeps", owner, period.Round(time.Second).Seconds(), model.Seconds
+		f.Summary = fmt.Sprintf("Thumper cannot judge %s on time, such as %s: sweeps are %s apart",
+			display.Plural(int64(len(queues)), "queue"), queues[0].ID.Name, display.Duration(period))
+		f.Cause = "The broker is large or slow, or the interval is long. Alerts come late, and short failures are missed."
+		f.Fix = "Watch fewer vhosts, lower the interval, or look at the broker's load and at any proxy. " +
+			"To accept late alerts, raise the contract's limits, or list blind under disable."
+		v = v.and(breach(f))
+	}
+	return v
+}
+
+// shortestLimit is the contract's shortest limit on a time, or its `for` if it has none.
+func shortestLimit(c *model.Contract) (shortest time.Duration) {
+	for _, limit := range [...]time.Duration{c.MaxWait, c.MaxProcessing, c.MaxSilence} {
+		if limit > 0 && (shortest == 0 || limit < shortest) {
+			shortest = limit
+		}
+	}
+	return cmp.Or(shortest, c.For)
 }
 
 // A source fails often if at least maxFailureRatio of its requests fail, in at least minEpisodes of its readings.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
@@ -87,11 +88,34 @@ func (v *View) unseenProblems() []wire.Problem {
 		}
 		for _, problem := range r.Unseen {
 			if !listed[problem] {
+				listed[problem] = true
 				parts = append(parts, wire.Problem{Cluster: r.Cluster, What: wire.PartOfCluster, Problem: problem})
 			}
 		}
+		parts = append(parts, v.blindProblems(r, listed)...)
 	}
 	return append(whole, parts...)
+}
+
+// blindProblems lists the current blind findings, except those whose reason is listed already.
+func (v *View) blindProblems(r *model.Report, listed map[model.Problem]bool) (problems []wire.Problem) {
+findings:
+	for i := range r.Findings {
+		f := &r.Findings[i]
+		// Other owners get a copy of some findings about the cluster.
+		isCopy := f.Subject.Kind == model.ClusterSubject && f.Owner != v.Config.Routing.DefaultOwner
+		if f.Rule != model.Blind || f.Clearing || isCopy {
+			continue
+		}
+		for problem := range listed {
+			if strings.HasSuffix(f.Summary, problem.Reason) {
+				continue findings
+			}
+		}
+		problem := model.Problem{Reason: f.Summary, Fix: f.Fix}
+		problems = append(problems, wire.Problem{Cluster: r.Cluster, What: wire.PartOfCluster, Problem: problem})
+	}
+	return problems
 }
 
 var noAnswerYet = model.Problem{Reason: "no answer yet"}

@@ -82,6 +82,21 @@ var (
 	}
 )
 
+// Listing is a part of the cluster that is read by requests of its own. Problem is nil while those work.
+type Listing struct {
+	Name    string
+	Problem *model.Problem
+}
+
+// OptionalListings are those that can fail without failing their source. There must be a snapshot.
+func (w *Window) OptionalListings() []Listing {
+	s, t := w.Snapshot, cmp.Or(w.Topology, &model.Topology{})
+	return []Listing{
+		{"overview", s.OverviewProblem}, {"list of vhosts", s.VhostsProblem}, {"nodes", s.NodesProblem},
+		{"consumers and channels", t.ClientsProblem}, {"shovels and federation links", t.LinksProblem},
+	}
+}
+
 func (w *Window) unseen(taps []model.TapReport) (problems []model.Problem) {
 	snapshot := w.Snapshot
 	for _, v := range snapshot.Vhosts {
@@ -89,10 +104,9 @@ func (w *Window) unseen(taps []model.TapReport) (problems []model.Problem) {
 			problems = append(problems, *v.Problem)
 		}
 	}
-	listings := cmp.Or(w.Topology, &model.Topology{})
-	for _, problem := range []*model.Problem{snapshot.NodesProblem, listings.ClientsProblem, listings.LinksProblem} {
-		if problem != nil {
-			problems = append(problems, *problem)
+	for _, listing := range w.OptionalListings() {
+		if listing.Problem != nil {
+			problems = append(problems, *listing.Problem)
 		}
 	}
 	if snapshot.Broker.StatsOff {
