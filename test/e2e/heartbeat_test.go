@@ -25,15 +25,20 @@ func TestOnlyAProcessThatKeepsRunningSendsTheHeartbeat(t *testing.T) {
 	setting, calls := countHeartbeats(t)
 	f.declareWithDLQ("orders", "classic")
 	f.watch(setting + criticalOrders)
-	for range 2 {
+	restart := func() {
 		f.thumper.AwaitSweeps(t, 3)
 		f.thumper.Kill()
 		rig.Check(t, f.thumper.Start(t.Context()))
 	}
+	restart()
 	if n := calls.Load(); n > 0 {
-		t.Errorf("processes that were killed after a few sweeps sent %d heartbeats", n)
+		t.Errorf("a process that was killed after a few sweeps sent %d heartbeats", n)
 	}
-	rig.Eventually(t, "the last process sends a heartbeat", func() bool { return calls.Load() > 0 })
+	rig.Eventually(t, "a heartbeat follows one restart", func() bool { return calls.Load() > 0 })
+	restart()
+	rig.Eventually(t, "the third start delays the heartbeat", func() bool {
+		return strings.Contains(f.thumper.Output(), "keeps restarting")
+	})
 }
 
 func TestWhileRequestsFailOftenTheHeartbeatNeedsTheBlindAlertToBeDelivered(t *testing.T) {
