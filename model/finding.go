@@ -40,7 +40,7 @@ type Finding struct {
 	ResolveAfter time.Duration `json:"resolve_after_ns"`
 	// Overdue is how long the breach is known to have lasted, perhaps under another rule. It counts towards For.
 	Overdue time.Duration `json:"-"`
-	// OwnClock means that the rule measures Overdue across gaps, so the time watched before a gap does not count.
+	// OwnClock means that only Overdue counts, and not the time for which the finding has been pending.
 	OwnClock bool `json:"-"`
 	// Audit findings go to a digest, and open no incident.
 	Audit bool `json:"audit,omitempty"`
@@ -85,10 +85,9 @@ type Judgement struct {
 	// Their ok cannot end a finding that last breached before that.
 	Partial    RuleSet
 	ValidSince time.Time
-	// Stuck rules are about a lack of progress, and nothing has been completed since StuckSince.
-	// Their ok cannot end a finding that breached after that.
-	Stuck      RuleSet
-	StuckSince time.Time
+	// Stuck rules are about work that is not done, and the queue has made no progress.
+	// Their ok neither starts nor completes a recovery.
+	Stuck RuleSet
 	// StaleAfter is the longest gap since the last judgement that counts as watched time.
 	StaleAfter time.Duration
 }

@@ -52,11 +52,12 @@ type HoldingChannel struct {
 // Stall is a period in which a queue has had work and completed none.
 type Stall struct {
 	Since time.Time `json:"since"`
+	// Late means that it has lasted for long enough to fire, whatever its cause.
+	Late bool `json:"late,omitempty"`
 	// Delivered and Redelivered count from Since. Rounds counts the sweeps that showed redeliveries.
 	Delivered   int64     `json:"delivered,omitempty"`
 	Redelivered int64     `json:"redelivered,omitempty"`
 	Rounds      int32     `json:"rounds,omitempty"`
-	Returns     int32     `json:"returns,omitempty"`
 	LastRound   time.Time `json:"last_round,omitzero"`
 	// LastRejection is when deliveries were last seen to be rejected.
 	LastRejection time.Time `json:"last_rejection,omitzero"`
@@ -64,9 +65,10 @@ type Stall struct {
 	AbsentSince time.Time `json:"absent_since,omitzero"`
 	// Unattended is how long the work waited for its first consumer.
 	Unattended time.Duration `json:"unattended_ns,omitempty"`
-	// These describe the absences that have ended. Returns counts them.
+	// These describe the absences that have ended. CycleTime is the sum of Cycles times between two returns.
 	LongestAbsence time.Duration `json:"longest_absence_ns,omitempty"`
-	FirstReturn    time.Time     `json:"first_return,omitzero"`
+	Cycles         int32         `json:"cycles,omitempty"`
+	CycleTime      time.Duration `json:"cycle_time_ns,omitempty"`
 	Returned       time.Time     `json:"returned,omitzero"`
 }
 

@@ -28,10 +28,12 @@ const minDrainShare = 0.1
 
 // explainBacklog says why messages are waiting, from the flow of the last minute.
 func explainBacklog(q *window.Queue) (cause, fix string) {
-	consumers, flow := q.Consumers(), q.Flow(time.Minute)
+	consumers, flow := q.Consumers(), q.LastMinute()
 	switch {
 	case q.Progress.Looping(q.Window.Now):
 		return "Every delivery is failing, and the messages come back.", "Look at the consumers' logs."
+	case !q.Progress.Returned.IsZero() && q.Progress.Stuck > q.Window.Lag():
+		return "Consumers have been away, and have completed nothing since.", "Look at the consumers' logs."
 	case consumers.Is(0):
 		return "No consumer is attached.", "Start the consumers, or find out why they disconnected."
 	case !q.Counted() || q.Uncounted || !consumers.Known || flow.Span <= 0:

@@ -26,7 +26,7 @@ func deadLetters(q *window.Queue) verdict {
 		return v.and(inDeadLetterQueue(q))
 	}
 	for _, id := range q.DeadLetterQueues {
-		if dlq := q.Window.Queue(id); dlq != nil && dlq.Group != q.Group && dlq.Tap != nil && !dlq.HoldsMessages() {
+		if dlq := q.Window.Tapped[id]; dlq != nil && dlq.Group != q.Group && dlq.Tap != nil && !dlq.HoldsMessages() {
 			v = v.and(inSharedQueue(q, dlq))
 		}
 	}

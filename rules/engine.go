@@ -65,11 +65,8 @@ func run[T any](
 		}
 		v := r.judge(thing)
 		for _, f := range v.breaches {
-			if e.Since(input.ValidSince) < e.Lag() { // after a break, the first numbers may be from before it
-				f.Overdue = 0
-				if f.OwnClock { // slow statistics can show those numbers for longer than For
-					f.For += e.Lag() - window.CounterLag
-				}
+			if confirmed := e.Confirmed(f.Overdue); confirmed < f.Overdue {
+				f.Overdue, f.OwnClock = confirmed, true
 			}
 			j.Breaches = append(j.Breaches, f)
 		}
@@ -192,7 +189,7 @@ func (e engine) group(g *window.Group, rules model.RuleSet) {
 		j.Partial |= others
 		if rules == sweepRules {
 			q.RecordUnjudged(unjudged(q, unknown))
-			markStuck(&j, q)
+			j.Stuck |= awaitingProgress(q)
 		}
 	}
 	if g.Path != nil && rules == sweepRules {

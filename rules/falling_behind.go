@@ -39,7 +39,12 @@ func fallingBehind(q *window.Queue) verdict {
 			soonest, limit = time.Duration(left/growth*float64(growthSpan)), name
 		}
 	}
-	ready, growth := q.Stats.Ready.Value, q.Flow(growthSpan).ReadyGrowth
+	flow := q.Flow(growthSpan)
+	ready, growth := q.Stats.Ready.Value, flow.ReadyGrowth
+	// Rare samples of short bursts can look like growth, but not by more than is completed between two samples.
+	if float64(growth) <= float64(flow.Completed)*float64(q.Window.Slack())/float64(growthSpan) {
+		return healthy
+	}
 	if c.MaxReady.Known {
 		forecast("max_ready of "+number(c.MaxReady.Value), float64(c.MaxReady.Value-ready), float64(growth))
 	}

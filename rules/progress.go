@@ -21,33 +21,29 @@ func diagnose(q *window.Queue) diagnosis {
 	if p.Since.IsZero() || !q.MustBeConsumed() || !q.Stats.Depth().Known {
 		return diagnosis{}
 	}
-	// Statistics that are updated rarely show the end of a stall that much later.
-	slack := q.Window.Lag() - window.CounterLag
-	absenceIsFault := !c.OnDemand && !q.BestEffort() && !c.Disable.Has(model.NoConsumers) && !c.MinConsumers.Is(0)
+	slack, needed := q.Window.Slack(), absenceIsFault(q)
+	// Only the wait for the first consumer is excused. Once one has come and completed nothing, further absences count.
 	var allowedAbsence, excused time.Duration
-	if !q.Probed() {
+	switch {
+	case !needed:
+		excused = p.Unattended
+	case q.Periodic && p.Redelivered == 0:
+		allowedAbsence, excused = slack+c.MaxWait, min(p.Unattended, c.MaxWait)
+	case q.Periodic:
+		allowedAbsence = slack + c.MaxWait
+	case !q.Probed():
 		allowedAbsence = slack
 	}
-	if q.Periodic || !absenceIsFault {
-		excused = p.Unattended // once a consumer has come and completed nothing, further absences count
-		absenceIsFault = absenceIsFault && c.MaxWait > 0
-		if absenceIsFault {
-			allowedAbsence, excused = slack+c.MaxWait, min(excused, c.MaxWait)
-		}
-	}
-	if p.Redelivered > 0 && absenceIsFault { // the work has failed, so it did not only wait for a visit
-		excused = 0
-	}
 	overdue := p.Stuck - excused - slack - c.MaxProcessing
-	late := c.MaxProcessing > 0 && overdue > 0 && provable(q)
+	late := c.MaxProcessing > 0 && overdue > 0 && q.StallProven()
 	if !late {
 		overdue = 0
 	}
 	absent := !p.AbsentSince.IsZero()
 	// An absence that has fired ends with the first completion, and not with the consumer's return.
-	wasAbandoned := p.Returns > 0 && p.LongestAbsence-allowedAbsence >= c.For &&
+	wasAbandoned := !p.Returned.IsZero() && p.LongestAbsence-allowedAbsence >= c.For &&
 		(absent || c.MaxProcessing == 0 || now.Sub(p.Returned) <= c.MaxProcessing || !late)
-	abandoned := absenceIsFault && (absent && (late || p.Absent >= allowedAbsence) || wasAbandoned)
+	abandoned := needed && (absent && (late || p.Absent >= allowedAbsence) || wasAbandoned)
 	if abandoned {
 		overdue = max(overdue, p.Absent-allowedAbsence, p.LongestAbsence-allowedAbsence)
 	}
@@ -62,29 +58,36 @@ func diagnose(q *window.Queue) diagnosis {
 
 func (d diagnosis) is(rule model.Rule) bool { return d.found && d.rule == rule }
 
-// provable reports whether a running clock means that nothing was completed. Consumers
-// that the counters miss can hold the same number of messages while they work.
-func provable(q *window.Queue) bool {
-	if !q.Counted() || !q.Uncounted {
-		return q.Counted()
+// awaitingProgress returns the rules whose findings must not end: their condition may be gone only because the
+// work has moved to a consumer that does not finish it. That lasts until there is progress or a diagnosis fires.
+func awaitingProgress(q *window.Queue) (rules model.RuleSet) {
+	c := q.Contract
+	if !q.Progress.Unchanged {
+		return 0
+	} else if !q.MustBeConsumed() {
+		if q.Role == model.RetryRole && c.MaxWait > 0 && q.Progress.Stuck <= c.MaxWait {
+			rules = model.Rules(model.Wait)
+		}
+		return rules &^ c.Disable
 	}
-	flow := q.Flow(q.Progress.Stuck)
-	publishesStay := q.RejectsWhenFull() || 2*flow.Unfinished() < max(flow.Published, 1)
-	return publishesStay && (q.Stats.Ready.Value > 0 || flow.Growth > 0)
+	if d := diagnose(q); d.found && d.overdue >= c.For {
+		return 0
+	}
+	rules = model.Rules(model.RedeliveryLoop, model.NoConsumers)
+	if c.OnDemand {
+		rules = model.Rules(model.RedeliveryLoop)
+	}
+	if c.MaxProcessing > 0 && (q.Progress.AbsentSince.IsZero() || absenceIsFault(q)) {
+		rules |= model.Rules(model.Stalled, model.Wait, model.FallingBehind)
+	}
+	return rules &^ c.Disable
 }
 
-// markStuck keeps a finding from ending while the clock runs and no other diagnosis has taken its place.
-func markStuck(j *model.Judgement, q *window.Queue) {
-	if q.Progress.Stuck == 0 || !q.MustBeConsumed() {
-		return
-	}
-	if d := diagnose(q); d.found && d.overdue >= q.Contract.For {
-		return
-	}
-	j.Stuck, j.StuckSince = model.Rules(model.RedeliveryLoop, model.NoConsumers)&^q.Contract.Disable, q.Progress.Since
-	if q.Contract.OnDemand {
-		j.Stuck &^= model.Rules(model.NoConsumers)
-	}
+// absenceIsFault reports whether the contract expects a consumer while there is work.
+func absenceIsFault(q *window.Queue) bool {
+	c := q.Contract
+	return !c.OnDemand && !q.BestEffort() && !c.Disable.Has(model.NoConsumers) && !c.MinConsumers.Is(0) &&
+		(!q.Periodic || c.MaxWait > 0)
 }
 
 // stuckFinding starts a finding about the time without progress.

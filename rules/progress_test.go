@@ -120,6 +120,73 @@ func TestConsumersThatComeNowAndThenAreHealthyUntilTheyMissMaxWait(t *testing.T)
 	}
 }
 
+func TestAPeriodicConsumerIsLearntWhileThumperKeepsRestarting(t *testing.T) {
+	s := sim.New(t, "")
+	s.Orders.Consumers = 0
+	publish := func() { s.Orders.Publish(1) }
+	for n := range 40 {
+		s.RunFor(17*time.Second, publish)
+		if n == 1 || n%6 == 0 { // every visit falls between two processes
+			s.Orders.Work(1000)
+		}
+		s.Restart()
+	}
+	rig.Want(t, "incidents", len(s.Opened), 0)
+}
+
+func TestAnUncountedQueueThatOnlyExpiresHasNoConsumersAndOneThatIsConsumedIsHealthy(t *testing.T) {
+	for _, consumers := range []int64{0, 1} {
+		s := sim.New(t, "tier: critical, disable: [wait, dead-letters]")
+		s.Orders.Arguments.MessageTTL = model.Some[int64](10_000)
+		s.Orders.Publish(20)
+		s.Orders.Ready, s.Orders.Unacked = 19, 1
+		churn := func() { s.Orders.Publish(1); s.Orders.Ready -= int64(s.Seconds%2) * 2 }
+		s.RunFor(time.Minute, churn)
+		s.Orders.Consumers, s.Orders.Unacked = consumers, consumers
+		s.RunFor(time.Minute, churn)
+		if consumers == 0 {
+			s.ExpectFiring(model.NoConsumers)
+		} else {
+			s.ExpectQuiet(model.NoConsumers)
+		}
+	}
+}
+
+func TestALongWaitDoesNotRecoverWhenAHungConsumerTakesTheMessages(t *testing.T) {
+	for _, completes := range []bool{false, true} {
+		s := sim.New(t, "max_wait: 1m, max_processing: 10m, on_demand: true")
+		s.Orders.Consumers = 0
+		s.RunFor(10 * time.Second)
+		s.Orders.Publish(5)
+		s.RunFor(4 * time.Minute)
+		s.ExpectFiring(model.Wait)
+		s.Orders.Consumers = 1
+		s.Orders.Deliver(5)
+		if completes {
+			s.Orders.Ack(5)
+		}
+		s.RunFor(15 * time.Minute)
+		rig.Want(t, "recovered", s.Endings[model.Recovered], completes)
+	}
+}
+
+func TestAStallIsReportedAlthoughEverySweepFollowsAGap(t *testing.T) {
+	for _, hangs := range []bool{true, false} {
+		s := sim.New(t, "tier: critical")
+		s.Orders.Publish(100)
+		s.Orders.Deliver(100)
+		s.RunFor(5 * time.Second)
+		for range 8 {
+			s.Idle(15 * time.Second)
+			s.RunFor(5 * time.Second)
+			if !hangs {
+				s.Orders.Ack(12)
+			}
+		}
+		rig.Want(t, "stalled", len(s.Findings(model.Stalled)) == 1 && len(s.Opened) == 1, hangs)
+	}
+}
+
 func TestTheClocksGoOnWhileThumperKeepsRestarting(t *testing.T) {
 	hung, slow := sim.New(t, "tier: critical"), sim.New(t, "max_wait: 3m")
 	hung.Orders.Publish(1)

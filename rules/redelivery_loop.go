@@ -53,16 +53,13 @@ func redeliveryLoop(q *window.Queue) verdict {
 	return explainLoop(q, f)
 }
 
-// minReturns is how often consumers must have come back before that has a period.
-const minReturns = 2
-
 func explainLoop(q *window.Queue, f model.Finding) verdict {
 	p := &q.Progress
 	f.Cause = "A consumer requeues a message that it can never handle, or crashes on it."
 	f.Fix = "Reject it without requeue so that it is dead-lettered. On a quorum queue, a delivery limit does that for you."
-	if p.Returns >= minReturns && !q.Stats.Counters.Value.MostlyGets() {
+	if p.Cycles > 0 && !q.Stats.Counters.Value.MostlyGets() {
 		often := "again and again" // sweeps cannot measure a period that is close to their own
-		if period := p.Returned.Sub(p.FirstReturn) / time.Duration(p.Returns-1); period > q.Window.Lag() {
+		if period := p.CycleTime / time.Duration(p.Cycles); period > q.Window.Lag() {
 			often = "about every " + display.Duration(period)
 		}
 		f.Cause = "A crash loop: the consumer reconnects " + often + " and acks nothing."

@@ -17,7 +17,7 @@ func stalled(q *window.Queue) verdict {
 		return healthy
 	case !q.Counted() || !q.Consumers().Known:
 		return healthyIf(q.Consumers().Is(0) && s.Unacked.Is(0))
-	case !d.found && q.Progress.Stuck > limit && !provable(q):
+	case !d.found && q.Progress.Stuck > limit && !q.StallProven():
 		return unknown
 	case !d.found:
 		return stalledPart(q)
@@ -43,7 +43,7 @@ func stalled(q *window.Queue) verdict {
 // stalledPart finds work that is stuck while other work is completed.
 func stalledPart(q *window.Queue) verdict {
 	limit := q.Contract.MaxProcessing
-	hung := q.HoldingChannels(limit)
+	hung := q.HoldingChannels(limit + q.Window.Slack())
 	switch {
 	case q.Stats.Unacked.Is(0):
 		return healthy

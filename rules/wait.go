@@ -17,14 +17,12 @@ func wait(q *window.Queue) verdict {
 	case limit == 0 || !q.MustBeConsumed():
 		return healthy
 	}
-	// Statistics that are updated rarely go on showing a message that has left.
-	slack := q.Window.Lag() - window.CounterLag
+	slack := q.Window.Slack()
 	if !q.Wait.Known || age <= limit+slack {
 		return healthyIf(q.Wait.Known && q.Wait.Max <= limit+slack)
 	}
 	f := durationFinding(q, model.Wait, age, limit)
 	f.Trend, f.Overdue = q.Trend(f.Value, func(s model.Sample) float32 { return s.Wait }), age-limit-slack
-	f.OwnClock = true
 	waited := display.Duration(age)
 	if q.Wait.AtLeast() {
 		waited = "at least " + waited

@@ -64,12 +64,14 @@ func (s *subjectState) observe(now time.Time, j *model.Judgement) change {
 			t.matched = false
 		case j.Unknown.Has(t.Rule), j.Partial.Has(t.Rule) && t.breachedAt.Before(j.ValidSince):
 			c |= t.observeUnknown()
-		case j.Stuck.Has(t.Rule) && t.breaching() && (t.breachedAt.IsZero() || t.breachedAt.After(j.StuckSince)):
+		case j.Stuck.Has(t.Rule) && t.breaching():
+			_, changed := t.observeKnown(now, j.StaleAfter)
+			c |= changed
 		case j.Judged.Has(t.Rule):
 			ended, changed := t.observeOK(now, j.StaleAfter)
 			c |= changed
 			if ended && t.firing() {
-				if waitForPending {
+				if waitForPending || j.Stuck.Has(t.Rule) {
 					return false
 				}
 				s.addEnded(now, t)

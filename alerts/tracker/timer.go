@@ -67,7 +67,6 @@ func (t *Timer) observeKnown(now time.Time, staleAfter time.Duration) (gap time.
 }
 
 func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.Duration) change {
-	afterGap := t.judgedAt.IsZero() || staleAfter > 0 && now.Sub(t.judgedAt) > staleAfter
 	if staleAfter > 0 {
 		staleAfter = max(staleAfter, maxBridgedGap)
 	}
@@ -87,7 +86,7 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 		return c
 	}
 	t.Watched += gap
-	if afterGap && f.OwnClock {
+	if f.OwnClock {
 		t.Watched = 0
 	}
 	if max(t.Watched, f.Overdue) >= t.For {

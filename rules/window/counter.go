@@ -7,22 +7,35 @@ type counter struct {
 	last, high int64
 	// lows counts the values in a row that were below high.
 	lows uint8
-	seen bool
+	// flips means that a fall was once undone, so that a fall does not mean a reset.
+	seen, flips bool
 }
 
 // maxLows values in a row below the highest come from a reset, and not from another node.
 const maxLows = 4
 
-// observe returns the growth since the last value. A fall is a reset, or another node's value behind a load
-// balancer. So growth past the former high counts only from there, and reset is true at both changes.
-func (c *counter) observe(value int64) (growth int64, reset bool) {
+// counterChange says how a value relates to the one before it. A higher one hides more.
+type counterChange uint8
+
+const (
+	counterGrew counterChange = iota
+	// counterShifted is a small fall, or its end: a node's share is missing, or another node has older numbers.
+	counterShifted
+	// counterReset is a fall by more than half.
+	counterReset
+)
+
+// observe returns the growth since the last value. After a fall, growth past the former high counts only from there.
+func (c *counter) observe(value int64) (growth int64, change counterChange) {
 	switch {
 	case !c.seen:
 		c.seen, c.total = true, value
+	case 2*value < c.last && !c.flips:
+		change = counterReset
 	case value < c.last:
-		reset = true
-	case value >= c.high:
-		growth, reset = value-c.high, c.last < c.high
+		change = counterShifted
+	case value >= c.high && c.last < c.high:
+		growth, change, c.flips = value-c.high, counterShifted, true
 	default:
 		growth = value - c.last
 	}
@@ -31,7 +44,7 @@ func (c *counter) observe(value int64) (growth int64, reset bool) {
 	if value == c.high || c.lows == maxLows {
 		c.high, c.lows = value, 0
 	}
-	return growth, reset
+	return growth, change
 }
 
 // Raw is the broker's latest value.

@@ -42,6 +42,12 @@ func (q *Queue) Flow(span time.Duration) Flow {
 	return q.flowAgo(min(span, q.validSpan()), 0)
 }
 
+// LastMinute is the account of about the last minute, for the text of a finding. It includes a gap, so that the text
+// does not change because of one.
+func (q *Queue) LastMinute() Flow {
+	return q.flowAgo(min(time.Minute, q.HistoryLength(), time.Duration(q.Latest.At-q.resetAt)*time.Millisecond), 0)
+}
+
 func (q *Queue) flowAgo(from, to time.Duration) Flow {
 	flow := flowBetween(q.Ago(from), q.Ago(to))
 	flow.Span = from - to

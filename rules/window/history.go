@@ -93,9 +93,14 @@ func (h History) shifted(millis int64) History {
 	return moved
 }
 
+// indexAt finds the newest sample that is not after the time. It returns -1 if there is none.
+func (h History) indexAt(millis int64) int {
+	return sort.Search(len(h), func(i int) bool { return h[i].At > millis }) - 1
+}
+
 // At estimates the numbers at a time. It returns the zero sample for a time before the history.
 func (h History) At(millis int64) (s model.Sample) {
-	i := sort.Search(len(h), func(i int) bool { return h[i].At > millis })
+	i := h.indexAt(millis) + 1
 	if i > 0 {
 		s = h[i-1]
 	}

@@ -28,6 +28,7 @@ func (w *Window) ensureNode(name string) *Node {
 
 func (w *Window) observeNodes() {
 	listed, known := w.Snapshot.Nodes, w.Snapshot.NodesProblem == nil
+	w.minUptime = unbounded
 	w.AnyNodeDown = known && topology.RunningNodes(listed) < len(listed)
 	if !known {
 		for _, s := range w.savedSubjects {
@@ -50,7 +51,7 @@ func (w *Window) observeNodes() {
 		}
 		// A node can stop before any sweep sees it drain, and it is back a moment before its queues are.
 		n.Drained = seen.Draining || n.Drained && (!seen.Running.Is(true) || n.Running.Is(false))
-		n.Node = seen
+		n.Node, w.minUptime = seen, min(w.minUptime, seen.Uptime.Or(unbounded))
 		addUsage(&n.MemoryTrend, w.Now, seen.MemoryUsed)
 		addUsage(&n.DiskTrend, w.Now, seen.DiskFree)
 	}

@@ -15,6 +15,7 @@ func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 			w.probed = append(w.probed, q)
 		}
 		q.probe, q.probedAt = probe, w.Now
+		q.probedVisit = q.probedVisit || q.Probed() && (q.Consumers().Value > 0 || probe.Ready == 0)
 		// Ready also rises when an inspection requeues messages, but not above the depth.
 		// During our own read the sweep decides, because only the sweep can count our copies.
 		a := q.arrivals

@@ -12,28 +12,20 @@ const minLoopRounds = 2
 // maxRejectionGap is how long an empty queue can have no delivery and still count as failing.
 const maxRejectionGap = time.Minute
 
-// The history is thinned, so a flow can be wrong by one part in historyPrecision.
-const historyPrecision = 20
-
 // Progress is the one clock of a queue: it runs while the queue has work and completes none of it, whoever is
 // attached. It also records what happens meanwhile, from which the rules tell the cause.
 type Progress struct {
 	model.Stall
 	// Stuck is the time since Stall.Since, and Absent that since Stall.AbsentSince.
 	Stuck, Absent time.Duration
+	// Unchanged means that the latest sweep showed work and no progress. Stuck can be 0 then, if the clock has just begun.
+	Unchanged bool
 }
 
 // Rejecting reports whether the consumers reject all that they get. That holds until they hang on to a message.
 func (q *Queue) Rejecting() bool {
 	last := q.Progress.LastRejection
 	return !last.IsZero() && (q.Stats.Unacked.Value == 0 || q.Window.Since(last) <= q.Contract.MaxProcessing)
-}
-
-// rejectionsProven reports whether consumers took many more messages than they hold, and the queue lost those.
-func (q *Queue) rejectionsProven() bool {
-	taken := q.Progress.Delivered - q.Progress.Redelivered
-	return q.Progress.Stuck > q.Window.Lag() && taken > 2*q.Stats.Unacked.Value &&
-		(taken > q.Stats.Depth().Value || q.ProvenUnfinished(q.Flow(q.Progress.Stuck)) > 0)
 }
 
 // Looping reports whether messages keep coming back.
@@ -45,6 +37,13 @@ func (p *Progress) Looping(now time.Time) bool {
 	return now.Sub(p.LastRound) <= max(time.Minute, 2*usualPause)
 }
 
+// interrupt is for a break that can hide a completion. The clock starts again, unless it was overdue already.
+func (p *Progress) interrupt() {
+	if !p.Late {
+		*p = Progress{}
+	}
+}
+
 // observeProgress advances the clock by the flow since the previous sweep. The time between
 // two sweeps counts if nothing was completed in it, also if the queue could not be seen meanwhile.
 func (q *Queue) observeProgress(flow Flow) {
@@ -53,119 +52,90 @@ func (q *Queue) observeProgress(flow Flow) {
 	if onlyOurs {
 		flow = Flow{Span: flow.Span}
 	}
-	finished := flow.Completed > 0 || q.progressByDepth(flow)
-	q.observeRhythm(flow, finished)
-	if q.Stats.Depth().Value == 0 && q.Ready().Value == 0 {
-		// A queue whose consumers reject all that they get is empty too. Its clock pauses between deliveries.
-		if flow.Delivered > flow.Redelivered {
-			p.LastRejection = now
-		} else {
-			p.skip(flow.Span)
-		}
-		if finished || !q.MustBeConsumed() || p.LastRejection.IsZero() ||
-			q.Window.Since(p.LastRejection) >= min(q.Contract.MaxProcessing, maxRejectionGap) {
-			*p = Progress{}
-			return
-		}
-	}
-	if finished {
-		*p = Progress{Stall: model.Stall{Since: now}}
+	last := q.lastProgress(flow)
+	q.observeRhythm(flow, last)
+	empty := q.Stats.Depth().Value == 0 && q.Ready().Value == 0
+	q.observeRejections(flow, empty)
+	switch {
+	case empty && (!last.IsZero() || !q.keptEmptyByRejections()):
+		*p = Progress{}
 		return
-	}
-	if p.Since.IsZero() {
+	case !last.IsZero() && p.AbsentSince.After(last): // the proof came late
+		*p, flow = Progress{Stall: model.Stall{Since: last, AbsentSince: p.AbsentSince}}, Flow{}
+	case !last.IsZero():
+		*p, flow = Progress{Stall: model.Stall{Since: last}}, Flow{}
+	case p.Since.IsZero():
 		p.Since, flow = now, Flow{}
+	case flow.Growth < 0 && q.absenceWasOld():
+		p.AbsentSince = time.Time{}
 	}
 	p.Delivered, p.Redelivered = p.Delivered+flow.Delivered, p.Redelivered+flow.Redelivered
 	if flow.Redelivered > 0 {
 		p.Rounds, p.LastRound = p.Rounds+1, now
 	}
-	absent := onlyOurs || q.Consumers().Is(0) && q.Stats.Unacked.Value == 0 && q.Ready().Value > 0
-	if !p.AbsentSince.IsZero() && (!absent || flow.Delivered > 0) {
-		p.LongestAbsence = max(p.LongestAbsence, p.Absent)
-		p.AbsentSince, p.Returned = time.Time{}, now
-		p.Returns++
-		if p.Returns == 1 {
-			p.FirstReturn = now
+	p.Stuck, p.Unchanged = now.Sub(p.Since), last.IsZero()
+	q.observeAbsence(flow, onlyOurs || q.Consumers().Is(0) && q.Stats.Unacked.Value == 0 && q.Ready().Value > 0)
+	c := q.Contract
+	p.Late = p.Late || p.Stuck-p.Unattended > c.MaxProcessing+c.For && q.StallProven() || p.Absent > c.MaxWait+c.For
+}
+
+// lastProgress returns when the queue last made progress, if this sweep shows any. Otherwise it returns zero.
+func (q *Queue) lastProgress(flow Flow) time.Time {
+	if flow.Completed > 0 {
+		return q.Window.Now
+	}
+	return q.lastDeparture(flow)
+}
+
+// absenceWasOld reports whether the numbers that started an absence can be from before the latest completions.
+// Those of the last moments before the first sweep were never seen.
+func (q *Queue) absenceWasOld() bool {
+	lag := q.Window.Lag()
+	return q.Progress.Stuck <= lag && q.Latest.At-q.completedAt <= lag.Milliseconds()
+}
+
+// observeRejections notes first deliveries that leave the queue and are not completed.
+func (q *Queue) observeRejections(flow Flow, empty bool) {
+	p, taken := &q.Progress, flow.Delivered-flow.Redelivered
+	if taken <= 0 {
+		if empty && !p.Since.IsZero() { // the clock pauses between two deliveries
+			p.Since = p.Since.Add(flow.Span)
 		}
-	}
-	if absent && p.AbsentSince.IsZero() {
-		p.AbsentSince = now
-	}
-	p.Stuck, p.Absent = now.Sub(p.Since), 0
-	if flow.Delivered > flow.Redelivered && q.rejectionsProven() {
-		p.LastRejection = now
-	}
-	if absent {
-		p.Absent = now.Sub(p.AbsentSince)
-	}
-	if absent && p.Returns == 0 && p.Stuck-p.Absent <= q.Window.Lag() {
-		p.Unattended = p.Absent
-	}
-}
-
-// progressByDepth reports whether messages have left a queue whose counters do not show what leaves it.
-func (q *Queue) progressByDepth(flow Flow) bool {
-	// A consumer that needs no acks holds nothing, so only this shows that it is not counted.
-	invisible := q.Consumers().Value > 0 && q.Stats.Unacked.Value == 0 && q.Progress.Delivered+flow.Delivered == 0
-	if q.Counted() && !q.Uncounted && !invisible && q.NeedsConsumers() {
-		return false
-	}
-	stall := q.Flow(q.Progress.Stuck)
-	left := flow.Growth < 0 || !q.RejectsWhenFull() && q.ProvenUnfinished(stall) > stall.Published/historyPrecision
-	q.Uncounted = q.Uncounted || left && invisible && q.Counted()
-	return left
-}
-
-// skip leaves a period out of the clock, because the counters cannot say what happened in it.
-func (p *Progress) skip(period time.Duration) {
-	for _, t := range []*time.Time{&p.Since, &p.AbsentSince} {
-		if !t.IsZero() {
-			*t = t.Add(period)
-		}
-	}
-}
-
-// rhythm finds queues whose consumers come only now and then: they poll with basic.get, or connect to drain it.
-type rhythm struct {
-	// Periodic means that such a rhythm has been seen, so that it is normal for work to wait without a consumer.
-	Periodic bool
-	attached bool
-	// served means that something was completed since the last change of attached.
-	served bool
-	// changed is when attached last changed, and lastAbsence how long there was no consumer before that.
-	changed     time.Time
-	lastAbsence time.Duration
-	gets        int64
-}
-
-func (q *Queue) observeRhythm(flow Flow, finished bool) {
-	r, consumers := &q.rhythm, q.Consumers()
-	if !consumers.Known {
 		return
 	}
-	if r.changed.IsZero() || r.attached && flow.Span > q.Window.Sweep.StaleAfter() { // a gap can hide an absence
-		r.attached, r.changed = consumers.Value > 0, q.Window.Now
+	taken += p.Delivered - p.Redelivered
+	proven := p.Stuck+flow.Span > q.Window.Lag() && !p.Since.IsZero() && taken > 2*q.Stats.Unacked.Value &&
+		(taken > 2*q.Stats.Depth().Value || q.ProvenUnfinished(q.Flow(p.Stuck+flow.Span)) > 0)
+	if empty || proven {
+		p.LastRejection = q.Window.Now
 	}
-	gets := q.Stats.Counters.Value.Gets
-	polled := gets > r.gets && flow.Span > 0 && (flow.Completed > 0 || flow.Delivered == 0) // a peek completes nothing
-	r.gets = gets
-	r.served = r.served || finished
-	attached, lasted := consumers.Value > 0, q.Window.Since(r.changed)
-	switch {
-	case attached && !r.attached:
-		r.lastAbsence, r.served = lasted, finished
-	case attached:
-		r.Periodic = r.Periodic && lasted <= max(r.lastAbsence, q.Contract.MaxWait)
-	case r.attached: // a short visit that left the queue empty
-		emptied := q.Ready().Is(0) && q.Progress.Stuck > 0
-		// The depth may be from before a very short visit.
-		served := r.served && (q.Ready().Is(0) || min(q.Wait.Min, lasted) <= q.Window.Lag())
-		r.Periodic = r.Periodic || lasted < r.lastAbsence && (served || emptied)
-	case polled, finished && lasted > q.Window.Lag()+flow.Span:
-		// It was a get, or a visit between two sweeps.
-		r.Periodic = true
+}
+
+// keptEmptyByRejections reports whether an empty queue is so because its consumers reject all that they get.
+func (q *Queue) keptEmptyByRejections() bool {
+	last := q.Progress.LastRejection
+	return q.MustBeConsumed() && !last.IsZero() && q.Window.Since(last) < min(q.Contract.MaxProcessing, maxRejectionGap)
+}
+
+// observeAbsence measures the times in which work is ready and nobody takes any.
+func (q *Queue) observeAbsence(flow Flow, absent bool) {
+	p, now := &q.Progress, q.Window.Now
+	halved := -flow.ReadyGrowth > q.Stats.Ready.Value && !q.onlyDrops() // the counters may show the visit later
+	if !p.AbsentSince.IsZero() && (!absent || flow.Delivered > 0 || q.probedVisit || halved) {
+		if p.Returned.After(q.ValidSince) { // a gap can hide a return
+			p.Cycles, p.CycleTime = p.Cycles+1, p.CycleTime+now.Sub(p.Returned)
+		}
+		p.LongestAbsence, p.AbsentSince, p.Returned = max(p.LongestAbsence, p.Absent), time.Time{}, now
 	}
-	if attached != r.attached {
-		r.attached, r.changed = attached, q.Window.Now
+	if !absent {
+		p.Absent = 0
+		return
+	}
+	if p.AbsentSince.IsZero() {
+		p.AbsentSince = now
+	}
+	p.Absent = now.Sub(p.AbsentSince)
+	if p.Returned.IsZero() && p.Stuck-p.Absent <= q.Window.Lag() {
+		p.Unattended = p.Absent
 	}
 }

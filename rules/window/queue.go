@@ -7,21 +7,6 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// CounterLag is the longest time by which the broker's counters and its depths can differ in age,
-// if its statistics have their default interval.
-const (
-	CounterLag           = 12 * time.Second
-	defaultStatsInterval = 5 * time.Second
-)
-
-// Lag is CounterLag, and more if the broker updates its statistics less often.
-func (w *Window) Lag() time.Duration {
-	if w.Snapshot == nil {
-		return CounterLag
-	}
-	return CounterLag + max(w.Snapshot.Broker.StatsInterval-defaultStatsInterval, 0)
-}
-
 // Queue is the state of one queue.
 type Queue struct {
 	*model.Profile
@@ -38,10 +23,14 @@ type Queue struct {
 	// earlier stands for the time before a restart, for Wait.
 	earlier  History
 	Progress Progress
+	// These are the times of the latest samples that showed a counter reset, a completion, and a completion or delivery.
+	resetAt, completedAt, deliveredAt int64
 	rhythm
 	probe    model.Probe
 	probedAt time.Time
-	leader   *leader
+	// probedVisit means that a probe has shown a consumer, or no ready message, since the latest sweep.
+	probedVisit bool
+	leader      *leader
 	// Silent is the time since a message last arrived, and uncountedPeak the most that arrived without a publish.
 	Silent        time.Duration
 	uncountedPeak int32
@@ -79,30 +68,39 @@ func (q *Queue) observe(stats model.QueueStats) {
 		q.Wait.Known, q.Stats.Counters = false, model.Maybe[model.Counters]{}
 		return
 	}
-	previous, reset := q.Latest, q.observeCounters()
+	previous := q.Latest
+	restarted := previous.At != 0 && q.hostStartedWithin(time.Duration(w.millis()-previous.At)*time.Millisecond)
+	change := q.observeCounters(restarted)
 	q.Latest = q.sample()
 	flow := flowBetween(previous, q.Latest)
 	if previous.At == 0 || previous.Counted != q.Latest.Counted {
 		// A difference across this change would be the broker's whole count.
-		flow, q.History, q.Latest.UnseenSeconds = Flow{}, nil, math.MaxUint16
+		q.History, q.Latest.UnseenSeconds, q.completedAt = nil, math.MaxUint16, q.Latest.At
+		if stats.Counters.Value.Delivered > 0 {
+			q.deliveredAt = q.Latest.At
+		}
 		q.uncountedPeak = q.uncountedArrivals()
 		q.invalidate(w.Now)
-		q.restoreClocks(stats.Counters)
+		flow, change = q.restoreClocks(stats.Counters.Value), counterGrew
 	} else if flow.Span > CounterLag {
 		q.Latest.UnseenSeconds = uint16(min(flow.Span/time.Second, math.MaxUint16))
 	}
-	gap := flow.Span > w.Sweep.StaleAfter()
-	if reset || gap {
+	q.observeCoverage(flow, stats.Counters.Value)
+	gap, reset := flow.Span > w.Sweep.StaleAfter(), change == counterReset || restarted
+	if gap || reset || change != counterGrew {
 		q.invalidate(w.Now)
 	}
-	if reset || gap && (q.Uncounted || !q.Counted()) {
-		q.Progress.skip(flow.Span)
+	if reset { // what happened just before is lost
+		q.resetAt, q.earlier = q.Latest.At, nil
 	}
-	if reset { // the counters cannot show what was completed just before
-		q.Progress.Rounds = 0
+	if reset || gap && q.byDepth() {
+		q.Progress.interrupt()
 	}
-	q.observeCoverage(flow, stats.Counters.Value)
+	if reset || flow.Completed > 0 {
+		q.completedAt = q.Latest.At
+	}
 	q.observeProgress(flow)
+	q.probedVisit = false
 	q.observeSilence(flow)
 	q.Wait = q.estimateWait(previous)
 	if q.Wait.Known {
@@ -115,13 +113,16 @@ func (q *Queue) observe(stats model.QueueStats) {
 }
 
 // observeCounters records the broker's counters, and replaces them in Stats with ours.
-func (q *Queue) observeCounters() (reset bool) {
+func (q *Queue) observeCounters(restarted bool) (worst counterChange) {
 	if !q.Counted() {
-		return false
+		return counterGrew
 	}
 	observe := func(c *counter, value *int64) {
-		_, wasReset := c.observe(*value)
-		*value, reset = c.total, reset || wasReset
+		_, change := c.observe(*value)
+		*value, worst = c.total, max(worst, change)
+		if restarted { // the fall is final
+			c.high, c.flips = c.last, false
+		}
 	}
 	c, values := &q.counters, &q.Stats.Counters.Value
 	observe(&c.published, &values.Published)
@@ -129,7 +130,7 @@ func (q *Queue) observeCounters() (reset bool) {
 	observe(&c.acked, &values.Acked)
 	observe(&c.autoAcked, &values.AutoAcked)
 	observe(&c.redelivered, &values.Redelivered)
-	return reset
+	return worst
 }
 
 func (q *Queue) sample() model.Sample {
@@ -140,15 +141,6 @@ func (q *Queue) sample() model.Sample {
 		Published: uint32(c.published.total), Delivered: uint32(c.delivered.total),
 		Completed: uint32(c.acked.total + c.autoAcked.total), Redelivered: uint32(c.redelivered.total),
 		Counted: q.Counted(), Wait: -1,
-	}
-}
-
-// observeCoverage finds consumers that the counters miss: they hold messages that were not counted as delivered.
-func (q *Queue) observeCoverage(flow Flow, raw model.Counters) {
-	if flow.Delivered+flow.Completed > 0 || !q.Counted() {
-		q.Uncounted = false
-	} else if q.Stats.Consumers.Value > 0 && q.Stats.Unacked.Value > raw.Delivered-raw.Completed() {
-		q.Uncounted = true
 	}
 }
 

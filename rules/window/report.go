@@ -61,8 +61,8 @@ func (w *Window) Report() *model.Report {
 		node.MemoryAlarm, node.DiskAlarm = n.Alarm(model.MemoryAlarm), n.Alarm(model.DiskAlarm)
 		r.Nodes = append(r.Nodes, node)
 	}
-	for _, q := range w.tapped {
-		r.Taps = append(r.Taps, q.tapReport())
+	for _, id := range slices.SortedFunc(maps.Keys(w.Tapped), model.QueueID.Compare) {
+		r.Taps = append(r.Taps, w.Tapped[id].tapReport())
 	}
 	if w.Snapshot != nil {
 		r.Broker, r.Unseen = w.Snapshot.Broker, w.unseen(r.Taps)

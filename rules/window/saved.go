@@ -102,10 +102,12 @@ func (w *Window) validityAtStart(kind model.SubjectKind, name string) (v Validit
 func (q *Queue) saveClocks(p *model.Progress) {
 	p.Periodic = q.Periodic
 	completed := q.counters.acked.Raw() + q.counters.autoAcked.Raw()
-	if q.Progress.Stuck > 0 {
+	// Without a contract, thousands of busy queues are not worth the one sweep that this gains.
+	if q.Progress.Unchanged || q.HasContract && !q.Progress.Since.IsZero() {
 		p.Stall, p.Completed = q.Progress.Stall, completed
 		if q.Uncounted || !q.Latest.Counted || !q.NeedsConsumers() {
 			p.Depth, p.Uncounted = int64(q.Latest.Ready)+int64(q.Latest.Unacked), q.Uncounted
+			p.Delivered = q.counters.delivered.Raw()
 		}
 	}
 	if q.Latest.Ready > 0 && q.Wait.Min > CounterLag {
@@ -134,26 +136,36 @@ func (w *Window) newQueue(id model.QueueID) *Queue {
 	return q
 }
 
-// restoreClocks continues the saved clocks, if the first numbers show that nothing has happened since.
-func (q *Queue) restoreClocks(counters model.Maybe[model.Counters]) {
-	p, raw := q.Window.saved[q.ID], counters.Value
-	delete(q.Window.saved, q.ID)
+// restoreClocks continues the saved clocks with the first numbers. It returns what is known of the flow since then.
+func (q *Queue) restoreClocks(raw model.Counters) (flow Flow) {
+	w := q.Window
+	p, saved := w.saved[q.ID]
 	q.Periodic = q.Periodic || q.Stats.Consumers.Is(0) && raw.Completed() > 0 && raw.MostlyGets()
-	if p.Stuck > 0 {
-		p.Stall.Since = q.Window.Now.Add(-p.Stuck)
+	if !saved {
+		q.Progress.interrupt()
+		return flow
 	}
-	// A counter at 0 was reset with the broker, and nothing has happened since.
-	agree := (p.Completed == raw.Completed() || raw.Completed() == 0) && q.Stats.Depth().Value >= p.Depth
-	if !p.Stall.Since.IsZero() && agree {
-		q.Progress, q.Uncounted = Progress{Stall: p.Stall}, p.Uncounted
-		if !p.Stall.AbsentSince.IsZero() {
-			q.Progress.Absent = q.Window.Since(p.Stall.AbsentSince)
+	delete(w.saved, q.ID)
+	if p.Stuck > 0 {
+		p.Stall.Since = w.Now.Add(-p.Stuck)
+	}
+	if stall := p.Stall; !stall.Since.IsZero() {
+		q.Progress = Progress{Stall: stall, Stuck: w.Since(stall.Since)}
+		q.Uncounted, q.consumersChanged = p.Uncounted && p.Delivered == raw.Delivered, stall.AbsentSince
+		reset := raw.Completed() < p.Completed || q.hostStartedWithin(q.Progress.Stuck)
+		flow.Completed, flow.Growth = max(raw.Completed()-p.Completed, 0), min(q.Stats.Depth().Value-p.Depth, 0)
+		if raw.Completed() < p.Completed {
+			flow.Completed = raw.Completed()
+		}
+		if reset || q.byDepth() {
+			q.Progress.interrupt()
 		}
 	}
 	if p.Silent > 0 && (p.Published == raw.Published || raw.Published == 0) {
 		q.Silent = p.Silent
 	}
 	q.restoreWait(&p, raw)
+	return flow
 }
 
 // pruneSaved drops the saved state of queues that were deleted.

@@ -36,7 +36,7 @@ func (w *Window) observeTap(reading *model.TapReading) (changed []*Group) {
 	q := w.byID[reading.Queue]
 	if q.Tap == nil {
 		q.Tap = &Tap{}
-		w.listTapped()
+		w.Tapped[q.ID] = q
 	}
 	t, depth := q.Tap, q.Stats.Depth()
 	if !t.active && reading.Problem == nil {
@@ -63,10 +63,10 @@ func (w *Window) observeTap(reading *model.TapReading) (changed []*Group) {
 }
 
 func (w *Window) listTapped() {
-	w.tapped = nil
+	w.Tapped = map[model.QueueID]*Queue{}
 	for _, q := range w.Queues {
 		if q.Tap != nil || q.NoTapReason != "" {
-			w.tapped = append(w.tapped, q)
+			w.Tapped[q.ID] = q
 		}
 	}
 }

@@ -32,8 +32,9 @@ func (q *Queue) estimateWait(previous model.Sample) (wait Wait) {
 	if q.Uncounted { // messages may have left unseen
 		wait.Min = min(wait.Min, q.Progress.Stuck)
 	}
-	if q.Progress.Looping(q.Window.Now) { // a requeued message is as old as before
-		wait.Min, wait.Max = max(wait.Min, q.Progress.Stuck), max(wait.Max, q.Progress.Stuck)
+	if p := &q.Progress; p.Looping(q.Window.Now) { // a requeued message is as old as before
+		age := min(p.Stuck, q.Window.Since(p.LastRejection))
+		wait.Min, wait.Max = max(wait.Min, age), max(wait.Max, age)
 	}
 	if ttl := q.Effective.MessageTTL; ttl.Known && wait.Max.Milliseconds() > ttl.Value {
 		wait.Max = time.Duration(ttl.Value) * time.Millisecond
@@ -86,15 +87,24 @@ func (q *Queue) searchWait(previous model.Sample) Wait {
 	if len(q.History) == 0 {
 		parts = parts[2:]
 	}
-	for _, part := range parts {
+	for n, part := range parts {
 		for i := range slices.Backward(part) {
 			s := part[i]
-			if then := q.waitingAt(&s); then <= 0 && !q.skewed(part[:i], &s) {
-				arrived := s.At + int64(float64(later.At-s.At)*float64(then)/float64(then-q.waitingAt(&later)))
-				unseen := time.Duration(later.UnseenSeconds) * time.Second
-				return Wait{Min: max(age(arrived)-unseen, age(later.At)), Max: min(age(arrived)+unseen, age(s.At)), Known: true}
+			then := q.waitingAt(&s)
+			switch {
+			case s.At < q.resetAt && then > 0:
+				return Wait{Min: age(q.resetAt), Max: unbounded, Known: true}
+			case s.At < q.resetAt:
+				return Wait{Min: age(later.At), Max: unbounded, Known: true}
+			case then > 0 || q.skewed(part[:i], &s):
+				later = s
+				continue
+			case n == len(parts)-1 && i < len(part)-1: // of the restored samples, only the last is exact
+				return Wait{Min: age(later.At), Max: q.restoredMaxWait(), Known: true}
 			}
-			later = s
+			arrived := s.At + int64(float64(later.At-s.At)*float64(then)/float64(then-q.waitingAt(&later)))
+			unseen := time.Duration(later.UnseenSeconds) * time.Second
+			return Wait{Min: max(age(arrived)-unseen, age(later.At)), Max: min(age(arrived)+unseen, age(s.At)), Known: true}
 		}
 	}
 	return Wait{Min: age(later.At), Max: unbounded, Known: true}
@@ -103,23 +113,28 @@ func (q *Queue) searchWait(previous model.Sample) Wait {
 // savedWaitSteps is into how many parts the ready messages are split when their ages are saved.
 const savedWaitSteps = 4
 
-// waiting says how many of the ready messages had arrived by some times, oldest first.
+// restoredMaxWait is the greatest age of a message from before a restart.
+func (q *Queue) restoredMaxWait() time.Duration {
+	if first := q.earlier[0]; first.Ready == 0 {
+		return time.Duration(q.Latest.At-first.At) * time.Millisecond
+	}
+	return unbounded
+}
+
+// waiting says how many of the ready messages had arrived, at least, by some
+// times, oldest first. A first count of 0 is exact.
 func (q *Queue) waiting() (steps []model.Waiting) {
 	ready := int64(q.Latest.Ready)
-	add := func(at, count int64) {
-		if len(steps) == 0 || count*savedWaitSteps/ready > steps[len(steps)-1].Count*savedWaitSteps/ready {
-			steps = append(steps, model.Waiting{At: at, Count: count})
-		}
-	}
 	oldest := q.Latest.At - q.Wait.Min.Milliseconds()
-	if q.Wait.Max != unbounded { // otherwise the first sample must come first, so that the age stays a lower bound
-		add(oldest, 1)
+	if q.Wait.Max != unbounded {
+		steps = append(steps, model.Waiting{At: q.Latest.At - q.Wait.Max.Milliseconds()})
 	}
+	steps = append(steps, model.Waiting{At: oldest, Count: 1})
 	for _, part := range []History{q.earlier, q.History} {
 		for _, s := range part {
 			count := min(q.waitingAt(&s), ready)
-			if s.At >= oldest && count > 0 {
-				add(s.At, count)
+			if s.At >= oldest && count*savedWaitSteps/ready > steps[len(steps)-1].Count*savedWaitSteps/ready {
+				steps = append(steps, model.Waiting{At: s.At, Count: count})
 			}
 		}
 	}
@@ -128,7 +143,8 @@ func (q *Queue) waiting() (steps []model.Waiting) {
 
 // restoreWait turns the saved ages into samples for searchWait, unless the counters were reset.
 func (q *Queue) restoreWait(saved *model.Progress, raw model.Counters) {
-	if len(saved.Waiting) == 0 || raw.Delivered < saved.Delivered || raw.Published < saved.Published {
+	if len(saved.Waiting) == 0 || raw.Delivered < saved.Delivered || raw.Published < saved.Published ||
+		q.hostStartedWithin(time.Duration(q.Latest.At-saved.Waiting[0].At)*time.Millisecond) {
 		return
 	}
 	ready := saved.Waiting[len(saved.Waiting)-1].Count

@@ -20,6 +20,8 @@ type Window struct {
 
 	Sweep, TopologySource, alarmsSource, probeSource Source
 	sweeps                                           int64
+	// gapStart and gapEnd are the sweeps around the latest gap or hang.
+	gapStart, gapEnd time.Time
 
 	// Snapshot and Topology are the latest that were read. Inventory and Plan are derived from them.
 	Snapshot  *model.Snapshot
@@ -32,12 +34,14 @@ type Window struct {
 	Groups  map[model.Subject]*Group
 	Missing map[model.Subject]MissingQueue
 	byID    map[model.QueueID]*Queue
-	// probed, tapped and reading are the queues that have a probe, a tap and an ownRead.
-	probed, tapped, reading []*Queue
-	expected                map[model.QueueID]expectation
-	queueReports            []*model.QueueReport
+	// Tapped are the queues that have a tap or are refused one. probed have a probe, and reading an ownRead.
+	Tapped          map[model.QueueID]*Queue
+	probed, reading []*Queue
+	expected        map[model.QueueID]expectation
+	queueReports    []*model.QueueReport
 
 	Nodes       map[string]*Node
+	minUptime   time.Duration
 	AnyNodeDown bool
 	alarms      []model.Alarm
 	LastAlarm   time.Time
@@ -153,9 +157,13 @@ func (w *Window) Tick(now time.Time) (change Change) {
 }
 
 func (w *Window) observeSweep(o *model.Observation) (change Change) {
+	last := w.Sweep.LastSuccess
 	w.record(&w.Sweep, o)
 	if o.Problem != nil {
 		return w.failSweep()
+	}
+	if w.Since(last) > w.Sweep.StaleAfter() || o.Took > w.Sweep.Period {
+		w.gapStart, w.gapEnd = last, w.Now
 	}
 	previous := cmp.Or(w.Snapshot, &model.Snapshot{})
 	w.Snapshot = o.Snapshot
@@ -223,6 +231,7 @@ func (w *Window) advance(now time.Time) {
 				q.Latest.At += jump
 			}
 			q.earlier = q.earlier.shifted(jump)
+			q.resetAt, q.completedAt, q.deliveredAt = q.resetAt+jump, q.completedAt+jump, q.deliveredAt+jump
 		}
 	}
 }

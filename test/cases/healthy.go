@@ -43,6 +43,14 @@ var Healthy = []Case{
 		},
 	},
 	{
+		Name: "backlog-drains-from-the-prefetch",
+		Start: func(e *Env) {
+			e.publish(work, 600)
+			e.publishEvery(work, 500*time.Millisecond)
+			e.consume(1000, e.after(250*time.Millisecond, ack))
+		},
+	},
+	{
 		Name: "amqp10-consumer",
 		Start: func(e *Env) {
 			e.publishEvery(work, time.Second)

@@ -36,6 +36,24 @@ func crashLoop(up, down, publishInterval time.Duration) func(*Env) {
 	}
 }
 
+// ackOneInTen has no prefetch limit, and was given so many messages at first that the leak is soon provable.
+func ackOneInTen(e *Env) {
+	var count int
+	e.consume(0, func(d amqp.Delivery) error {
+		count++
+		if count%10 == 0 {
+			return ack(d)
+		}
+		return nil
+	})
+	e.publish(work, 1000)
+	e.publishEvery(work, 200*time.Millisecond)
+}
+
+var mostAreNeverAcked = Want{
+	Rules: model.Rules(model.Stalled), Within: criticalDue, WithinFixed: statisticsLag, Cause: "never acks",
+}
+
 // Failures are faults that must each give one alert, on time.
 var Failures = []Case{
 	{
@@ -96,6 +114,22 @@ var Failures = []Case{
 			e.publishEvery(work, 5*time.Second)
 		},
 		Want: Want{Rules: model.Rules(model.Stalled), Within: criticalDue, WithinFixed: statisticsLag, Cause: "never acks"},
+	},
+	{
+		Name:  "nine-in-ten-are-never-acked",
+		Start: ackOneInTen,
+		Want:  mostAreNeverAcked,
+	},
+	{
+		Name: "every-message-is-rejected-at-once",
+		Start: func(e *Env) {
+			e.consume(10, reject)
+			e.publishEvery(work, time.Second)
+		},
+		Want: Want{
+			Rules: model.Rules(model.Stalled), Within: criticalDue, WithinFixed: statisticsLag,
+			Cause: "Every delivery is failing",
+		},
 	},
 	{
 		Name: "amqp10-consumer-hangs",

@@ -27,9 +27,11 @@ func (s *scenario) timeToConfirm() seconds {
 // reportingDelay is how long after an event an alert can still be about it.
 func (s *scenario) reportingDelay() seconds { return s.statisticsLag() + extraSweeps*sweepPeriod }
 
-// dataTrustedAt is when the numbers are certain to be newer than the latest gap. A broker
+// dataTrustedAt is when the numbers are certain to be newer than the latest gap or hang. A broker
 // that was frozen first shows the numbers from before.
-func (s *scenario) dataTrustedAt() seconds { return s.watch.since + s.statisticsLag() }
+func (s *scenario) dataTrustedAt() seconds {
+	return max(s.watch.since, s.watch.held) + s.statisticsLag()
+}
 
 // provenSince is since when Thumper can know that a queue has completed nothing. That is the first sweep
 // that showed it, or the first after a counter reset. Without counters, a gap hides what was completed too.
@@ -82,6 +84,9 @@ func (s *scenario) waitForVisit(q *subject) seconds {
 	if !q.mayBePeriodic() || !q.facts.waited {
 		return 0
 	}
+	if q.uncountedConsumer { // a visit between two samples leaves no trace
+		return s.tier.maxWait
+	}
 	return min(max(q.seen.taken-q.seen.stuck, 0), s.tier.maxWait)
 }
 
@@ -99,13 +104,19 @@ func (s *scenario) onlyBlindIsPossible(q *subject) bool {
 
 // looksStuck reports whether only the depth shows a queue's progress, and has shown none for the limit.
 // If neither client is counted, a queue that completes as many messages as it gets looks the same as a hung one.
+// If only the publisher is, the last few completions cannot be told from the difference in age.
 func (s *scenario) looksStuck(q *subject) bool {
 	depthOnly := q.uncountedConsumer && q.uncountedPublisher
-	return depthOnly && s.now-q.seen.noFall > s.tier.maxProcessing
+	return depthOnly && s.now-q.seen.noFall > s.tier.maxProcessing ||
+		s.now-q.facts.stuckSince+s.timeToCompare(q) > s.tier.maxProcessing
 }
 
-// looksAbandoned reports whether the sweeps have shown no sign of a consumer for `for`. Without
+// looksAbandoned reports whether the sweeps have shown no sign of a consumer for too long. Without
 // counters, a visit between two samples leaves no trace if as many messages arrive as it takes.
 func (s *scenario) looksAbandoned(q *subject) bool {
-	return (s.ratesOff || q.uncountedConsumer) && !q.periodKnown() && s.now-q.seen.noVisit >= s.tier.holdFor
+	limit := s.tier.holdFor
+	if q.periodKnown() {
+		limit += s.tier.maxWait
+	}
+	return (s.ratesOff || q.uncountedConsumer) && s.now-q.seen.noVisit >= limit
 }

@@ -28,6 +28,8 @@ type consumer struct {
 	act func(q *queue, now seconds)
 	// faulty marks a fault, and failing one in which deliveries fail.
 	faulty, failing bool
+	// rejects means that its messages leave the queue, and are not completed.
+	rejects bool
 	// keepsChannel means that it takes over the channel of the consumer before it.
 	keepsChannel bool
 	// visitsToLearn is how many visits show that a consumer comes periodically. It is 0 if it stays subscribed.
@@ -45,7 +47,7 @@ var (
 	subscribedWorkloads = []func(random, tier) workload{steady, bursts, batchBacklog, longJobs, deploys, idle}
 	periodicWorkloads   = []func(random, tier) workload{poller, longJobPoller, drainer}
 	faults              = []func(random) consumer{
-		hang, gone, crashLoop, crashLoop, crashOnPoison, requeuePoison, requeueAll,
+		hang, gone, crashLoop, crashLoop, crashOnPoison, requeuePoison, requeueAll, rejectAll,
 	}
 )
 
@@ -270,4 +272,17 @@ func requeueAll(r random) consumer {
 	}
 	detail := fmt.Sprintf("prefetch %d, requeues all every %ds", prefetch, period)
 	return consumer{kind: "requeue loop", detail: detail, act: act, faulty: true, failing: true}
+}
+
+// rejectAll keeps up with any publisher, or holds each delivery for some time first.
+func rejectAll(r random) consumer {
+	prefetch, period := anyPrefetch(r), pick[seconds](r, 1, 1, 5, 27)
+	act := func(q *queue, now seconds) {
+		q.subscribe(prefetch, false)
+		if now%period == 0 {
+			q.reject(prefetch)
+		}
+	}
+	detail := fmt.Sprintf("prefetch %d, rejects all every %ds", prefetch, period)
+	return consumer{kind: "reject loop", detail: detail, act: act, faulty: true, failing: true, rejects: true}
 }

@@ -22,8 +22,8 @@ type facts struct {
 	// lastOtherConsumer is the latest time at which a faulty consumer was subscribed in place of the healthy one.
 	lastOtherConsumer seconds
 	// lastBreach is the latest time at which the queue broke its contract.
-	lastBreach seconds
-	completed  int64
+	lastBreach          seconds
+	completed, rejected int64
 }
 
 func newFacts() facts {
@@ -46,10 +46,12 @@ func (s *scenario) updateFacts(q *subject) {
 	f, now := &q.facts, s.now
 	if q.completed != f.completed || q.depth() == 0 {
 		f.served = f.served || q.completed != f.completed
-		f.completed, f.stuckSince, f.takenAt, f.waited, f.failed = q.completed, never, never, false, false
+		f.failed = f.failed && q.completed == f.completed
+		f.completed, f.stuckSince, f.takenAt, f.waited = q.completed, never, never, false
 	}
 	track(&f.stuckSince, q.depth() > 0, now)
-	f.failed = f.failed || q.current.failing && q.depth() > 0
+	f.failed = f.failed || q.current.failing && q.depth() > 0 || q.rejected != f.rejected
+	f.rejected = q.rejected
 	if q.unacked.count > 0 && s.isNewDelivery(q) {
 		f.takenAt = min(f.takenAt, now)
 	}

@@ -76,9 +76,9 @@ type queue struct {
 	// The broker has no counters for AMQP 1.0 clients.
 	uncountedPublisher, uncountedConsumer bool
 	counters                              model.Counters
-	// completed counts all acks and auto-acks. It is never reset.
-	completed int64
-	now       seconds
+	// completed counts all acks and auto-acks. These two are never reset.
+	completed, rejected int64
+	now                 seconds
 }
 
 func (q *queue) ready() int64 { return q.requeued.count + q.fresh.count }
@@ -170,7 +170,7 @@ func (q *queue) ack(n int64) int64 {
 
 // reject removes up to n of the oldest deliveries. No counter shows it.
 func (q *queue) reject(n int64) {
-	q.unacked.take(n, nil)
+	q.rejected += q.unacked.take(n, nil)
 	q.dispatch()
 }
 

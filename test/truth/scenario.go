@@ -105,7 +105,11 @@ func (s *scenario) newSubject(name string) *subject {
 	}
 	from, alertTime := r.between(0, s.tier.length/3), s.tier.maxProcessing+s.tier.holdFor
 	for range pick(r, 1, 1, 2, 3) {
-		q.phases = append(q.phases, phase{from, pick(r, faults...)(r)})
+		fault := pick(r, faults...)(r)
+		if fault.rejects && (q.uncountedConsumer || s.ratesOff) { // without counters, a reject looks the same as an ack
+			fault = hang(r)
+		}
+		q.phases = append(q.phases, phase{from, fault})
 		from += r.between(alertTime/6, pick(r, alertTime, 3*alertTime))
 		if r.oneIn(6) {
 			q.phases = append(q.phases, phase{from, q.healthy})

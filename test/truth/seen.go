@@ -6,6 +6,8 @@ type watch struct {
 	lastSweep seconds
 	// since is the first sweep after the latest gap or start. It is never until there has been one.
 	since seconds
+	// held is the latest sweep that had hung for longer than its period.
+	held seconds
 	// lastLimited is the latest time at which some limit could not be judged, or a request failed.
 	lastLimited seconds
 }
@@ -53,7 +55,7 @@ func (s *scenario) recordSweep() {
 func (s *scenario) recordQueue(q *subject) {
 	seen, depths, counters := &q.seen, q.statistics.depths.shown, q.statistics.counters.shown
 	if !depths.known || !counters.known {
-		seen.reset, seen.depths, seen.counters = never, depths, counters
+		seen.reset, seen.noFall, seen.depths, seen.counters = never, never, depths, counters
 		return
 	}
 	if seen.reset == never || seen.reset < s.brokerStarted {

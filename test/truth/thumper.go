@@ -130,6 +130,9 @@ func (s *scenario) sweep() bool {
 		s.observe(o)
 		return true
 	}
+	if o.Took > o.Period {
+		s.watch.held = s.now
+	}
 	o.Snapshot = s.snapshot()
 	s.observe(o)
 	t.ledger.Progress = t.loop.Progress()
