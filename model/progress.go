@@ -6,11 +6,14 @@ import "time"
 type Progress struct {
 	Queue QueueID `json:"queue"`
 	// Stall still holds if the broker's Completed has not moved, and the depth is not below Depth.
-	Stall     Stall `json:"stall,omitzero"`
-	Completed int64 `json:"completed,omitempty"`
-	// Depth is saved only for a queue whose counters do not show its progress. Uncounted marks AMQP 1.0 consumers.
-	Depth     int64 `json:"depth,omitempty"`
-	Uncounted bool  `json:"uncounted,omitempty"`
+	Stall     Stall   `json:"stall,omitzero"`
+	Completed int64   `json:"completed,omitempty"`
+	Rejects   Rejects `json:"rejects,omitzero"`
+	// Depth and Seen, its time, are saved only for a queue whose counters
+	// do not show its progress. Uncounted marks AMQP 1.0 consumers.
+	Seen      time.Time `json:"seen,omitzero"`
+	Depth     int64     `json:"depth,omitempty"`
+	Uncounted bool      `json:"uncounted,omitempty"`
 	// Stuck is how the first release stored a stall. It is only read.
 	Stuck time.Duration `json:"stuck_ns,omitempty"`
 	// Periodic marks a queue whose consumers come only now and then.
@@ -42,11 +45,13 @@ type Progress struct {
 	Deaths      []Deaths  `json:"deaths,omitempty"`
 }
 
-// HoldingChannel is a channel whose count of settled messages has stayed at Settled for the duration For.
+// HoldingChannel is a channel whose count of settled messages has stayed at Settled since Since.
 type HoldingChannel struct {
-	Name    string        `json:"name"`
-	Settled int64         `json:"settled"`
-	For     time.Duration `json:"for_ns"`
+	Name    string    `json:"name"`
+	Settled int64     `json:"settled"`
+	Since   time.Time `json:"since,omitzero"`
+	// For is how the first release stored that time. It is only read.
+	For time.Duration `json:"for_ns,omitempty"`
 }
 
 // Stall is a period in which a queue has had work and completed none.
@@ -59,8 +64,6 @@ type Stall struct {
 	Redelivered int64     `json:"redelivered,omitempty"`
 	Rounds      int32     `json:"rounds,omitempty"`
 	LastRound   time.Time `json:"last_round,omitzero"`
-	// LastRejection is when deliveries were last seen to be rejected.
-	LastRejection time.Time `json:"last_rejection,omitzero"`
 	// An absence is a time in which work is ready and nobody takes any. AbsentSince is zero unless one is going on.
 	AbsentSince time.Time `json:"absent_since,omitzero"`
 	// Unattended is how long the work waited for its first consumer.
@@ -70,6 +73,16 @@ type Stall struct {
 	Cycles         int32         `json:"cycles,omitempty"`
 	CycleTime      time.Duration `json:"cycle_time_ns,omitempty"`
 	Returned       time.Time     `json:"returned,omitzero"`
+}
+
+// Rejects is what consumers have done since they last completed a message.
+type Rejects struct {
+	// Taken counts first deliveries, and Rejected those of them that are known to have left the queue.
+	Taken    int64 `json:"taken"`
+	Rejected int64 `json:"rejected,omitempty"`
+	// First and Last are when Rejected first and last grew.
+	First time.Time `json:"first,omitzero"`
+	Last  time.Time `json:"last,omitzero"`
 }
 
 // Waiting says that Count of a queue's ready messages had arrived by At, in Unix milliseconds.

@@ -32,10 +32,12 @@ func explainBacklog(q *window.Queue) (cause, fix string) {
 	switch {
 	case q.Progress.Looping(q.Window.Now):
 		return "Every delivery is failing, and the messages come back.", "Look at the consumers' logs."
-	case !q.Progress.Returned.IsZero() && q.Progress.Stuck > q.Window.Lag():
+	case !q.Progress.Returned.IsZero() && q.Progress.Delivered > 0 && q.Progress.Stuck > q.Window.Lag():
 		return "Consumers have been away, and have completed nothing since.", "Look at the consumers' logs."
 	case consumers.Is(0):
 		return "No consumer is attached.", "Start the consumers, or find out why they disconnected."
+	case q.Uncounted && q.Progress.Stuck > time.Minute:
+		return "There is no sign that the consumers complete anything.", "Look at the consumers' logs."
 	case !q.Counted() || q.Uncounted || !consumers.Known || flow.Span <= 0:
 		return "Messages arrive faster than they are consumed.",
 			"Check that the consumers are healthy, and add more if they are."

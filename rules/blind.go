@@ -74,15 +74,14 @@ func shortestLimit(c *model.Contract) (shortest time.Duration) {
 	return cmp.Or(shortest, c.For)
 }
 
-// A source fails often if at least maxFailureRatio of its requests fail, in at least minEpisodes of its readings.
-const (
-	maxFailureRatio = 0.1
-	minEpisodes     = 3
-)
+// A source fails often if maxFailureRatio of its requests fail, or if most fail and it has failed more than once.
+const maxFailureRatio = 0.1
 
 func failsOften(w *window.Window, source *window.Source) verdict {
 	requests, span := source.RecentRequests(w.Now)
-	if requests.Episodes < minEpisodes || float64(requests.Failed) < maxFailureRatio*float64(requests.All) {
+	often := requests.Episodes >= window.MinEpisodes && float64(requests.Failed) >= maxFailureRatio*float64(requests.All)
+	mostly := requests.Episodes > 1 && requests.Failed > requests.All-requests.Failed
+	if !often && !mostly {
 		return healthy
 	}
 	f := w.Finding(model.Blind)

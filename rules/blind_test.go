@@ -78,3 +78,20 @@ func TestUnreachableAppIsBlindToItsOwner(t *testing.T) {
 		t.Errorf("it goes to %s", f.Owner)
 	}
 }
+
+func TestAnAPIThatIsDownMostOfTheTimeIsBlindAndOneOutageIsNot(t *testing.T) {
+	for outages, blind := range map[int]bool{1: false, 3: true} {
+		s := sim.New(t, "")
+		s.RunFor(5 * time.Minute)
+		for range outages {
+			s.SweepProblem = sim.Refused
+			s.RunFor(35 * time.Second)
+			s.SweepProblem = nil
+			s.RunFor(10 * time.Second)
+		}
+		s.RunFor(20 * time.Second)
+		if opened := len(s.Opened) > 0; opened != blind {
+			t.Errorf("after %d outages, an incident opened: %t", outages, opened)
+		}
+	}
+}

@@ -30,6 +30,9 @@ func noConsumers(q *window.Queue) verdict {
 		attached = "consumers are back but have completed nothing yet"
 	}
 	f.Summary = attached + ", and " + messages(ready.Value) + " waiting"
+	if ready.Is(0) && consumers.Is(0) && !tooFew {
+		f.Summary = "no consumers, so its messages leave unread"
+	}
 	switch {
 	case q.Periodic && !tooFew:
 		f.Cause = "Its consumers come only now and then, and have not come within max_wait."

@@ -18,7 +18,7 @@ type diagnosis struct {
 // diagnose reads the queue's progress clock.
 func diagnose(q *window.Queue) diagnosis {
 	c, p, now := q.Contract, &q.Progress, q.Window.Now
-	if p.Since.IsZero() || !q.MustBeConsumed() || !q.Stats.Depth().Known {
+	if p.Since.IsZero() && q.Rejects.Rejected == 0 || !q.MustBeConsumed() || !q.Stats.Depth().Known {
 		return diagnosis{}
 	}
 	slack, needed := q.Window.Slack(), absenceIsFault(q)
@@ -34,7 +34,7 @@ func diagnose(q *window.Queue) diagnosis {
 	case !q.Probed():
 		allowedAbsence = slack
 	}
-	overdue := p.Stuck - excused - slack - c.MaxProcessing
+	overdue := max(p.Stuck-excused, q.Failing()) - slack - c.MaxProcessing
 	late := c.MaxProcessing > 0 && overdue > 0 && q.StallProven()
 	if !late {
 		overdue = 0
@@ -43,7 +43,9 @@ func diagnose(q *window.Queue) diagnosis {
 	// An absence that has fired ends with the first completion, and not with the consumer's return.
 	wasAbandoned := !p.Returned.IsZero() && p.LongestAbsence-allowedAbsence >= c.For &&
 		(absent || c.MaxProcessing == 0 || now.Sub(p.Returned) <= c.MaxProcessing || !late)
-	abandoned := needed && (absent && (late || p.Absent >= allowedAbsence) || wasAbandoned)
+	// A short absence during an incident, such as a restart, is no new diagnosis.
+	brief := overdue-p.Absent >= c.For && p.Absent < c.For
+	abandoned := needed && (absent && !brief && (late || p.Absent >= allowedAbsence) || wasAbandoned)
 	if abandoned {
 		overdue = max(overdue, p.Absent-allowedAbsence, p.LongestAbsence-allowedAbsence)
 	}
@@ -64,7 +66,8 @@ func awaitingProgress(q *window.Queue) (rules model.RuleSet) {
 	c := q.Contract
 	if !q.Progress.Unchanged {
 		return 0
-	} else if !q.MustBeConsumed() {
+	}
+	if !q.MustBeConsumed() {
 		if q.Role == model.RetryRole && c.MaxWait > 0 && q.Progress.Stuck <= c.MaxWait {
 			rules = model.Rules(model.Wait)
 		}
@@ -92,7 +95,7 @@ func absenceIsFault(q *window.Queue) bool {
 
 // stuckFinding starts a finding about the time without progress.
 func stuckFinding(q *window.Queue, d diagnosis) model.Finding {
-	f := durationFinding(q, d.rule, q.Progress.Stuck, q.Contract.MaxProcessing)
+	f := durationFinding(q, d.rule, max(q.Progress.Stuck, q.Failing()), q.Contract.MaxProcessing)
 	f.Overdue, f.OwnClock = d.overdue, true
 	return f
 }

@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -171,6 +172,7 @@ func TestALongWaitDoesNotRecoverWhenAHungConsumerTakesTheMessages(t *testing.T) 
 }
 
 func TestAStallIsReportedAlthoughEverySweepFollowsAGap(t *testing.T) {
+	firing := func(f model.TrackedFinding) bool { return f.State == model.Firing }
 	for _, hangs := range []bool{true, false} {
 		s := sim.New(t, "tier: critical")
 		s.Orders.Publish(100)
@@ -183,8 +185,92 @@ func TestAStallIsReportedAlthoughEverySweepFollowsAGap(t *testing.T) {
 				s.Orders.Ack(12)
 			}
 		}
-		rig.Want(t, "stalled", len(s.Findings(model.Stalled)) == 1 && len(s.Opened) == 1, hangs)
+		rig.Want(t, "stalled", slices.ContainsFunc(s.Findings(model.Stalled), firing), hangs)
 	}
+}
+
+func TestAHangThatEndsInRejectsDoesNotRecoverButOneThatEndsInAcksDoes(t *testing.T) {
+	for _, acks := range []bool{false, true} {
+		s := sim.New(t, "tier: critical")
+		s.RunFor(10 * time.Second)
+		s.Orders.Publish(2)
+		s.Orders.Deliver(2)
+		s.RunFor(2 * time.Minute)
+		if acks {
+			s.Orders.Ack(2)
+		}
+		s.Orders.Unacked = 0
+		s.RunFor(10 * time.Minute)
+		rig.Want(t, "recovered", s.Endings[model.Recovered], acks)
+	}
+}
+
+// holdUncounted gives the consumer five messages without a counted delivery, as with AMQP 1.0.
+func holdUncounted(q *sim.Queue) { q.Published, q.Unacked = 5, 5 }
+
+func TestWhatExpiresBesideAnUncountedConsumerIsNoProgress(t *testing.T) {
+	for _, hangs := range []bool{true, false} {
+		s := sim.New(t, "tier: critical, disable: dead-letters")
+		s.Orders.Arguments.MessageTTL = model.Some[int64](20_000)
+		holdUncounted(s.Orders)
+		s.RunFor(4*time.Minute, func() {
+			s.Orders.Publish(1)
+			s.Orders.Ready = min(s.Orders.Ready, map[bool]int64{true: 20}[hangs])
+		})
+		if hangs {
+			s.ExpectUnknown(model.Stalled)
+		} else {
+			s.ExpectQuiet(model.Stalled)
+		}
+	}
+}
+
+func TestAnUncountedConsumerThatHangsIsReportedWhileThumperKeepsRestarting(t *testing.T) {
+	for _, hangs := range []bool{true, false} {
+		s := sim.New(t, "tier: critical, disable: wait")
+		holdUncounted(s.Orders)
+		for range 4 {
+			s.RunFor(40*time.Second, func() {
+				s.Orders.Publish(1)
+				if !hangs {
+					s.Orders.Ready = 0
+				}
+			})
+			s.Restart()
+		}
+		rig.Want(t, "an incident opened", len(s.Opened) > 0, hangs)
+	}
+}
+
+func TestMessagesThatExpireOneByOneWithoutAConsumerAreReported(t *testing.T) {
+	for _, polled := range []bool{false, true} {
+		s := sim.New(t, "tier: critical, disable: dead-letters")
+		s.Orders.Arguments.MessageTTL, s.Orders.Consumers = model.Some[int64](25_000), 0
+		s.RunFor(5*time.Minute, func() {
+			switch second := s.Seconds % 40; {
+			case second == 0:
+				s.Orders.Publish(1)
+			case second == 24 && polled:
+				s.Orders.Work(1)
+			case second == 25:
+				s.Orders.Ready = 0
+			}
+		})
+		rig.Want(t, "an incident opened", len(s.Opened) > 0, !polled)
+		s.ExpectNoRecovery()
+	}
+}
+
+func TestAShortAbsenceDuringAStallIsNoNewFinding(t *testing.T) {
+	s := sim.New(t, "tier: critical, disable: wait")
+	s.Orders.Publish(5)
+	s.Orders.Deliver(5)
+	s.RunFor(3 * time.Minute)
+	s.Orders.Consumers, s.Orders.Ready, s.Orders.Unacked = 0, 5, 0
+	s.RunFor(15 * time.Second)
+	s.ExpectNoFinding(model.NoConsumers)
+	s.RunFor(30 * time.Second)
+	s.ExpectFiring(model.NoConsumers)
 }
 
 func TestTheClocksGoOnWhileThumperKeepsRestarting(t *testing.T) {
@@ -241,7 +327,20 @@ func TestALargeLeakIsStalledAlsoAfterARestartAndAPrefetchThatDrainsIsNot(t *test
 }
 
 func TestAConsumerThatKeepsUpByRejectingEverythingIsStalledAndAFewRejectsAreNot(t *testing.T) {
-	for every, stalls := range map[int]bool{1: true, 100: false} {
+	few := sim.New(t, "tier: critical, disable: dead-letters")
+	for range 20 {
+		few.Orders.Publish(10)
+		few.Orders.RejectInto(few.DLQ, 10)
+		few.RunFor(5 * time.Minute)
+		few.Orders.Publish(10)
+		few.Orders.Deliver(10)
+		few.RunFor(50 * time.Second)
+		few.Orders.Ack(10)
+		few.RunFor(5 * time.Second)
+	}
+	few.ExpectQuiet(model.Stalled)
+
+	for _, every := range []int{1, 15, 45} {
 		s := sim.New(t, "tier: critical, disable: dead-letters")
 		reject := func() {
 			if s.Seconds%every == 0 {
@@ -249,15 +348,11 @@ func TestAConsumerThatKeepsUpByRejectingEverythingIsStalledAndAFewRejectsAreNot(
 				s.Orders.RejectInto(s.DLQ, 1)
 			}
 		}
-		s.RunFor(105*time.Second, reject)
-		if !stalls {
-			s.RunFor(time.Hour, reject)
-			s.ExpectQuiet(model.Stalled)
-			continue
-		}
+		s.RunFor(time.Duration(115+every)*time.Second, reject)
 		rig.WantText(t, s.ExpectFiring(model.Stalled).Cause, "Every delivery is failing")
 		s.Restart()
 		s.RunFor(5*time.Minute, reject)
+		s.RunFor(time.Hour)
 		s.ExpectNoRecovery()
 		s.RunFor(90*time.Second, func() { s.Orders.Publish(1); s.Orders.Work(1) })
 		rig.Want(t, "ending", s.LastEnding(), model.Recovered)

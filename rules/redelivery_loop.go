@@ -53,13 +53,16 @@ func redeliveryLoop(q *window.Queue) verdict {
 	return explainLoop(q, f)
 }
 
+const minSweepsPerCycle = 4
+
 func explainLoop(q *window.Queue, f model.Finding) verdict {
 	p := &q.Progress
 	f.Cause = "A consumer requeues a message that it can never handle, or crashes on it."
 	f.Fix = "Reject it without requeue so that it is dead-lettered. On a quorum queue, a delivery limit does that for you."
 	if p.Cycles > 0 && !q.Stats.Counters.Value.MostlyGets() {
-		often := "again and again" // sweeps cannot measure a period that is close to their own
-		if period := p.CycleTime / time.Duration(p.Cycles); period > q.Window.Lag() {
+		// Sweeps cannot measure a period that is close to their own. They then see fewer returns than redeliveries.
+		often, period := "again and again", p.CycleTime/time.Duration(p.Cycles)
+		if period >= minSweepsPerCycle*q.Window.Sweep.Period && p.Rounds <= 2*(p.Cycles+1) {
 			often = "about every " + display.Duration(period)
 		}
 		f.Cause = "A crash loop: the consumer reconnects " + often + " and acks nothing."

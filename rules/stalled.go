@@ -22,7 +22,7 @@ func stalled(q *window.Queue) verdict {
 	case !d.found:
 		return stalledPart(q)
 	}
-	f, stuck := stuckFinding(q, d), display.Duration(q.Progress.Stuck)
+	f, stuck := stuckFinding(q, d), display.Duration(max(q.Progress.Stuck, q.Failing()))
 	f.Summary = fmt.Sprintf("nothing completed for %s, with %s attached, %s unacknowledged and %s ready", stuck,
 		display.Plural(q.Consumers().Value, "consumer"), number(s.Unacked.Value), number(s.Ready.Value))
 	if len(q.Channels()) > 0 {

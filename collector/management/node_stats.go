@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 )
 
@@ -21,6 +22,9 @@ type statsTimer struct {
 	unchanged time.Duration
 	// steps are the last increases of the uptime. Each is one interval, or more if no sweep saw an update.
 	steps [3]time.Duration
+	// watched is unchanged without the gaps between sweeps, and sweptAt the time of the latest sweep.
+	watched time.Duration
+	sweptAt time.Time
 	// clock is the time in which the node was seen to update its statistics. An update
 	// counts for at most the default interval, so a slow timer or a hang of the node adds little.
 	clock time.Duration
@@ -39,17 +43,42 @@ func (timers statsTimers) update(nodes []model.Node, now time.Time) {
 		switch {
 		case !node.Uptime.Known:
 		case t == nil || uptime < t.uptime:
-			timers[node.Name] = &statsTimer{uptime: uptime, seenAt: now}
+			timers[node.Name] = &statsTimer{uptime: uptime, seenAt: now, sweptAt: now}
 		case uptime == t.uptime:
 			t.unchanged = now.Sub(t.seenAt)
+			t.watched, t.sweptAt = t.watched+min(now.Sub(t.sweptAt), defaultStatsInterval), now
 		default:
 			step := uptime - t.uptime
 			t.steps = [...]time.Duration{step, cmp.Or(t.steps[0], step), cmp.Or(t.steps[1], step)}
 			t.clock += min(step, defaultStatsInterval)
 			t.uptime, t.seenAt, t.unchanged = uptime, now, 0
+			t.watched, t.sweptAt = 0, now
 		}
 	}
 }
+
+// The numbers are old if no node has updated them for oldAfter intervals. Until one is known, maxStatsInterval applies.
+const (
+	oldAfter         = 4
+	maxStatsInterval = time.Minute
+)
+
+// checkFresh fails if no node's numbers change any more. The queues would then look calm, whatever happens.
+func (timers statsTimers) checkFresh() error {
+	for _, t := range timers {
+		interval := cmp.Or(slices.Min(t.steps[:]), maxStatsInterval)
+		if t.watched < oldAfter*defaultStatsInterval || t.unchanged < oldAfter*interval {
+			return nil
+		}
+	}
+	if len(timers) == 0 {
+		return nil
+	}
+	return errOldStatistics
+}
+
+var errOldStatistics = problem.New("Turn off caching in any proxy in front of it, and check the load on the nodes",
+	"the broker's numbers are old: no node's uptime changes any more")
 
 // interval is the longest interval of any node, or 0 if none is known. If sweeps are further apart than the
 // updates, it is about the time between sweeps. Before a node's first update, it is how long that has taken so far.

@@ -29,3 +29,26 @@ func TestStatsIntervalFollowsTheUptime(t *testing.T) {
 		}
 	}
 }
+
+func TestNumbersAreOldOnceNoUptimeChangesButNotAfterAGap(t *testing.T) {
+	timers, now := statsTimers{}, time.Now()
+	sweep := func(after, uptime time.Duration) error {
+		now = now.Add(after)
+		timers.update([]model.Node{{Name: "a", Uptime: model.Some(uptime)}}, now)
+		return timers.checkFresh()
+	}
+	for i := range 5 {
+		if err := sweep(defaultStatsInterval, time.Duration(i)*defaultStatsInterval); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const last = 4 * defaultStatsInterval
+	for i, after := range []time.Duration{time.Hour, defaultStatsInterval, defaultStatsInterval, defaultStatsInterval} {
+		if err := sweep(after, last); (err != nil) != (i == 3) {
+			t.Errorf("sweep %d with the same uptime gave %v", i+1, err)
+		}
+	}
+	if err := sweep(defaultStatsInterval, time.Hour); err != nil {
+		t.Errorf("a new uptime gave %v", err)
+	}
+}

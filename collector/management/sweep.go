@@ -54,6 +54,9 @@ func (c *Client) Sweep(
 	}
 	s.next.Queues = SortQueues(s.next.Queues)
 	s.timers.update(s.next.Nodes, time.Now())
+	if err := s.timers.checkFresh(); err != nil && s.next.NodesProblem == nil {
+		return nil, Timing{}, err
+	}
 	s.next.Broker.StatsInterval = s.timers.interval()
 	s.markUnresponsive(ctx, unanswered)
 

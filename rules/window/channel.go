@@ -16,8 +16,9 @@ type Channel struct {
 	Unacked int64
 	// settled counts the messages that it has acked, rejected or requeued.
 	settled int64
-	// Holding is the watched time for which it has held messages and settled none.
-	Holding time.Duration
+	// Holding is the time from heldSince to the latest poll, in which it has held messages and settled none.
+	Holding   time.Duration
+	heldSince time.Time
 	// continued means that Holding is that of a channel that has closed, and this one was seen only once.
 	continued bool
 	// Stale means that the latest poll had no numbers for the channel, so these are older.
@@ -25,10 +26,6 @@ type Channel struct {
 }
 
 func (w *Window) observeClients(clients *model.Clients) {
-	watched := w.Since(w.ClientsAt)
-	if w.Clients == nil || watched > w.TopologySource.StaleAfter() {
-		watched = 0
-	}
 	w.Clients, w.ClientsAt = clients, w.Now
 	if clients == nil {
 		return
@@ -47,7 +44,7 @@ func (w *Window) observeClients(clients *model.Clients) {
 		if c == nil {
 			c = &Channel{Name: consumer.Channel, Stale: true}
 			if was := old[c.Name]; was != nil {
-				c.Unacked, c.settled, c.Holding = was.Unacked, was.settled, was.Holding
+				c.Unacked, c.settled, c.Holding, c.heldSince = was.Unacked, was.settled, was.Holding, was.heldSince
 			}
 		}
 		if len(c.queues) == 0 || c.queues[len(c.queues)-1] != consumer.Queue {
@@ -58,7 +55,7 @@ func (w *Window) observeClients(clients *model.Clients) {
 	for i := range clients.Channels {
 		seen := &clients.Channels[i]
 		if c := w.channels[seen.Name]; c != nil {
-			c.observe(seen, watched)
+			c.observe(seen, w.Now)
 		}
 		if seen.Unroutable > 0 {
 			publisher := &Channel{Name: seen.Name, User: seen.User}
@@ -80,7 +77,7 @@ func (w *Window) continueHang(closed *Channel, old map[string]*Channel) {
 	}
 	for _, c := range q.Channels() {
 		if old[c.Name] == nil && c.Unacked > 0 && c.settled == 0 && c.Holding == 0 {
-			c.Holding, c.continued = closed.Holding, true
+			c.Holding, c.heldSince, c.continued = closed.Holding, w.Now.Add(-closed.Holding), true
 			return
 		}
 	}
@@ -91,17 +88,22 @@ func (w *Window) attach(c *Channel, queue model.QueueID) {
 	w.channels[c.Name], w.channelsOf[queue] = c, append(w.channelsOf[queue], c)
 }
 
-func (c *Channel) observe(seen *model.Channel, watched time.Duration) {
+func (c *Channel) observe(seen *model.Channel, now time.Time) {
 	c.User = seen.User
 	if !seen.Counters.Known || !seen.Unacked.Known {
 		return
 	}
 	// Rejects have no counter, but a message that was delivered and is no longer held was settled.
-	counters, before := seen.Counters.Value, *c
+	counters, before := seen.Counters.Value, c.settled
 	c.Unacked, c.Holding, c.Stale = seen.Unacked.Value, 0, false
 	c.settled = max(counters.Acked, counters.Delivered-counters.AutoAcked-c.Unacked)
-	if c.Unacked > 0 && c.settled == before.settled && (before.Unacked > 0 || before.Holding > 0) {
-		c.Holding = before.Holding + watched
+	switch {
+	case c.Unacked == 0:
+		c.heldSince = time.Time{}
+	case c.settled != before || c.heldSince.IsZero():
+		c.heldSince = now
+	default:
+		c.Holding = now.Sub(c.heldSince)
 	}
 }
 

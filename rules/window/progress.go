@@ -9,9 +9,6 @@ import (
 // minLoopRounds is how many sweeps must show redeliveries before that is a loop. One crash causes one round.
 const minLoopRounds = 2
 
-// maxRejectionGap is how long an empty queue can have no delivery and still count as failing.
-const maxRejectionGap = time.Minute
-
 // Progress is the one clock of a queue: it runs while the queue has work and completes none of it, whoever is
 // attached. It also records what happens meanwhile, from which the rules tell the cause.
 type Progress struct {
@@ -20,12 +17,8 @@ type Progress struct {
 	Stuck, Absent time.Duration
 	// Unchanged means that the latest sweep showed work and no progress. Stuck can be 0 then, if the clock has just begun.
 	Unchanged bool
-}
-
-// Rejecting reports whether the consumers reject all that they get. That holds until they hang on to a message.
-func (q *Queue) Rejecting() bool {
-	last := q.Progress.LastRejection
-	return !last.IsZero() && (q.Stats.Unacked.Value == 0 || q.Window.Since(last) <= q.Contract.MaxProcessing)
+	// ambiguous means that messages have left which the broker may have dropped.
+	ambiguous bool
 }
 
 // Looping reports whether messages keep coming back.
@@ -37,10 +30,19 @@ func (p *Progress) Looping(now time.Time) bool {
 	return now.Sub(p.LastRound) <= max(time.Minute, 2*usualPause)
 }
 
-// interrupt is for a break that can hide a completion. The clock starts again, unless it was overdue already.
-func (p *Progress) interrupt() {
-	if !p.Late {
+// bridge handles a break that can hide a completion: a reset, or a gap on a queue whose progress only the depth shows.
+// The clock leaves out a gap whose publishes are still in the queue. Otherwise it starts again, unless it was overdue.
+func (q *Queue) bridge(flow Flow, reset, gap bool) {
+	p := &q.Progress
+	if reset && (q.Rejects.Taken < minRejected || q.Failing() <= q.Contract.MaxProcessing) {
+		q.Rejects = model.Rejects{}
+	}
+	switch {
+	case p.Late || p.Since.IsZero() || !reset && (!gap || !q.byDepth()):
+	case reset || flow.Growth < flow.Published && 2*flow.Growth <= flow.Published:
 		*p = Progress{}
+	default:
+		p.Since, p.AbsentSince = p.Since.Add(flow.Span), time.Time{}
 	}
 }
 
@@ -55,9 +57,11 @@ func (q *Queue) observeProgress(flow Flow) {
 	last := q.lastProgress(flow)
 	q.observeRhythm(flow, last)
 	empty := q.Stats.Depth().Value == 0 && q.Ready().Value == 0
-	q.observeRejections(flow, empty)
+	// What expires or overflows while there is no consumer is still work that nobody takes.
+	expired := !p.AbsentSince.IsZero() && q.Counted() && q.onlyDrops() && flow.Delivered == 0 && !onlyOurs
+	q.observeRejects(flow, !last.IsZero())
 	switch {
-	case empty && (!last.IsZero() || !q.keptEmptyByRejections()):
+	case empty && (!last.IsZero() || !expired):
 		*p = Progress{}
 		return
 	case !last.IsZero() && p.AbsentSince.After(last): // the proof came late
@@ -74,7 +78,7 @@ func (q *Queue) observeProgress(flow Flow) {
 		p.Rounds, p.LastRound = p.Rounds+1, now
 	}
 	p.Stuck, p.Unchanged = now.Sub(p.Since), last.IsZero()
-	q.observeAbsence(flow, onlyOurs || q.Consumers().Is(0) && q.Stats.Unacked.Value == 0 && q.Ready().Value > 0)
+	q.observeAbsence(flow, onlyOurs || empty || q.Consumers().Is(0) && q.Stats.Unacked.Value == 0 && q.Ready().Value > 0)
 	c := q.Contract
 	p.Late = p.Late || p.Stuck-p.Unattended > c.MaxProcessing+c.For && q.StallProven() || p.Absent > c.MaxWait+c.For
 }
@@ -92,29 +96,6 @@ func (q *Queue) lastProgress(flow Flow) time.Time {
 func (q *Queue) absenceWasOld() bool {
 	lag := q.Window.Lag()
 	return q.Progress.Stuck <= lag && q.Latest.At-q.completedAt <= lag.Milliseconds()
-}
-
-// observeRejections notes first deliveries that leave the queue and are not completed.
-func (q *Queue) observeRejections(flow Flow, empty bool) {
-	p, taken := &q.Progress, flow.Delivered-flow.Redelivered
-	if taken <= 0 {
-		if empty && !p.Since.IsZero() { // the clock pauses between two deliveries
-			p.Since = p.Since.Add(flow.Span)
-		}
-		return
-	}
-	taken += p.Delivered - p.Redelivered
-	proven := p.Stuck+flow.Span > q.Window.Lag() && !p.Since.IsZero() && taken > 2*q.Stats.Unacked.Value &&
-		(taken > 2*q.Stats.Depth().Value || q.ProvenUnfinished(q.Flow(p.Stuck+flow.Span)) > 0)
-	if empty || proven {
-		p.LastRejection = q.Window.Now
-	}
-}
-
-// keptEmptyByRejections reports whether an empty queue is so because its consumers reject all that they get.
-func (q *Queue) keptEmptyByRejections() bool {
-	last := q.Progress.LastRejection
-	return q.MustBeConsumed() && !last.IsZero() && q.Window.Since(last) < min(q.Contract.MaxProcessing, maxRejectionGap)
 }
 
 // observeAbsence measures the times in which work is ready and nobody takes any.

@@ -23,8 +23,10 @@ type Queue struct {
 	// earlier stands for the time before a restart, for Wait.
 	earlier  History
 	Progress Progress
-	// These are the times of the latest samples that showed a counter reset, a completion, and a completion or delivery.
-	resetAt, completedAt, deliveredAt int64
+	Rejects  model.Rejects
+	// These are the times of the latest samples that showed a counter reset, a
+	// completion, a completion or delivery, and messages that the broker was about to drop.
+	resetAt, completedAt, deliveredAt, droppingAt int64
 	rhythm
 	probe    model.Probe
 	probedAt time.Time
@@ -93,9 +95,7 @@ func (q *Queue) observe(stats model.QueueStats) {
 	if reset { // what happened just before is lost
 		q.resetAt, q.earlier = q.Latest.At, nil
 	}
-	if reset || gap && q.byDepth() {
-		q.Progress.interrupt()
-	}
+	q.bridge(flow, reset, gap)
 	if reset || flow.Completed > 0 {
 		q.completedAt = q.Latest.At
 	}

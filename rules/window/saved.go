@@ -1,7 +1,9 @@
 package window
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/thumper/thumper/model"
 )
@@ -33,7 +35,8 @@ func (w *Window) Progress() []model.Progress {
 }
 
 func worthSaving(p model.Progress) bool {
-	return !p.Stall.Since.IsZero() || p.Stuck > 0 || len(p.Waiting) > 0 || p.Periodic || p.Silent > 0 ||
+	return !p.Stall.Since.IsZero() || p.Stuck > 0 || p.Rejects.Taken > 0 || len(p.Waiting) > 0 ||
+		p.Periodic || p.Silent > 0 ||
 		len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || !p.LastArrival.IsZero()
 }
 
@@ -52,8 +55,11 @@ func (q *Queue) progress() model.Progress {
 	if q.Contract.MaxSilence > 0 {
 		p.Silent, p.Published = q.Silent, q.counters.published.Raw()
 	}
-	for _, c := range q.HoldingChannels(0) {
-		p.Holding = append(p.Holding, model.HoldingChannel{Name: c.Name, Settled: c.settled, For: c.Holding})
+	for _, c := range q.Channels() {
+		// A channel of a queue without a contract is saved only once it has been seen twice.
+		if !c.heldSince.IsZero() && len(c.queues) == 1 && (q.HasContract || c.Holding > 0) {
+			p.Holding = append(p.Holding, model.HoldingChannel{Name: c.Name, Settled: c.settled, Since: c.heldSince})
+		}
 	}
 	if a := q.arrivals; a != nil && (q.Stats.Depth().Or(1) > 0 || a.draining) {
 		p.LastArrival, p.Passing = a.last, a.draining
@@ -73,7 +79,8 @@ func (w *Window) restore(saved []model.Progress) {
 			w.expected[p.Queue] = expectation{missingSince: p.MissingSince, wasBound: p.Bound}
 		}
 		for _, h := range p.Holding {
-			w.attach(&Channel{Name: h.Name, Stale: true, settled: h.Settled, Holding: h.For}, p.Queue)
+			since := cmp.Or(h.Since, w.Now.Add(-h.For))
+			w.attach(&Channel{Name: h.Name, Stale: true, settled: h.Settled, heldSince: since, Holding: w.Since(since)}, p.Queue)
 		}
 	}
 }
@@ -101,19 +108,21 @@ func (w *Window) validityAtStart(kind model.SubjectKind, name string) (v Validit
 // saveClocks saves times and not durations, so that the record of a queue in which nothing happens stays the same.
 func (q *Queue) saveClocks(p *model.Progress) {
 	p.Periodic = q.Periodic
-	completed := q.counters.acked.Raw() + q.counters.autoAcked.Raw()
 	// Without a contract, thousands of busy queues are not worth the one sweep that this gains.
-	if q.Progress.Unchanged || q.HasContract && !q.Progress.Since.IsZero() {
-		p.Stall, p.Completed = q.Progress.Stall, completed
-		if q.Uncounted || !q.Latest.Counted || !q.NeedsConsumers() {
-			p.Depth, p.Uncounted = int64(q.Latest.Ready)+int64(q.Latest.Unacked), q.Uncounted
-			p.Delivered = q.counters.delivered.Raw()
-		}
+	stalled := q.Progress.Unchanged || q.HasContract && !q.Progress.Since.IsZero()
+	if stalled {
+		p.Stall = q.Progress.Stall
+	}
+	if stalled && (q.Uncounted || !q.Latest.Counted || !q.NeedsConsumers()) {
+		p.Depth, p.Uncounted, p.Seen = depthOf(q.Latest), q.Uncounted, time.UnixMilli(q.Latest.At)
 	}
 	if q.Latest.Ready > 0 && q.Wait.Min > CounterLag {
-		p.Waiting, p.Completed = q.waiting(), completed
-		p.Published, p.Delivered = q.counters.published.Raw(), q.counters.delivered.Raw()
-		p.Redelivered, p.Unacked = q.counters.redelivered.Raw(), int64(q.Latest.Unacked)
+		p.Waiting, p.Unacked = q.waiting(), int64(q.Latest.Unacked)
+	}
+	p.Rejects = q.Rejects
+	if c := &q.counters; stalled || len(p.Waiting) > 0 || p.Rejects.Taken > 0 {
+		p.Published, p.Completed = c.published.Raw(), c.acked.Raw()+c.autoAcked.Raw()
+		p.Delivered, p.Redelivered = c.delivered.Raw(), c.redelivered.Raw()
 	}
 }
 
@@ -142,7 +151,7 @@ func (q *Queue) restoreClocks(raw model.Counters) (flow Flow) {
 	p, saved := w.saved[q.ID]
 	q.Periodic = q.Periodic || q.Stats.Consumers.Is(0) && raw.Completed() > 0 && raw.MostlyGets()
 	if !saved {
-		q.Progress.interrupt()
+		q.bridge(flow, true, false)
 		return flow
 	}
 	delete(w.saved, q.ID)
@@ -150,15 +159,20 @@ func (q *Queue) restoreClocks(raw model.Counters) (flow Flow) {
 		p.Stall.Since = w.Now.Add(-p.Stuck)
 	}
 	if stall := p.Stall; !stall.Since.IsZero() {
-		q.Progress = Progress{Stall: stall, Stuck: w.Since(stall.Since)}
-		q.Uncounted, q.consumersChanged = p.Uncounted && p.Delivered == raw.Delivered, stall.AbsentSince
-		reset := raw.Completed() < p.Completed || q.hostStartedWithin(q.Progress.Stuck)
-		flow.Completed, flow.Growth = max(raw.Completed()-p.Completed, 0), min(q.Stats.Depth().Value-p.Depth, 0)
-		if raw.Completed() < p.Completed {
-			flow.Completed = raw.Completed()
+		q.Progress, q.consumersChanged = Progress{Stall: stall, Stuck: w.Since(stall.Since)}, stall.AbsentSince
+		q.Uncounted = p.Uncounted && p.Delivered == raw.Delivered
+	}
+	q.Rejects = p.Rejects
+	if !p.Stall.Since.IsZero() || p.Rejects.Taken > 0 {
+		gap := Flow{Span: q.Progress.Stuck, Published: raw.Published - p.Published, Growth: q.Stats.Depth().Value - p.Depth}
+		if !p.Seen.IsZero() {
+			gap.Span = w.Since(p.Seen)
 		}
-		if reset || q.byDepth() {
-			q.Progress.interrupt()
+		fell := raw.Completed() < p.Completed || raw.Delivered < p.Delivered
+		q.bridge(gap, fell || q.hostStartedWithin(q.Progress.Stuck), true)
+		flow.Completed, flow.Growth = max(raw.Completed()-p.Completed, 0), min(gap.Growth, 0)
+		if p.Delivered > 0 && raw.Delivered >= p.Delivered {
+			flow.Delivered, flow.Redelivered = raw.Delivered-p.Delivered, max(raw.Redelivered-p.Redelivered, 0)
 		}
 	}
 	if p.Silent > 0 && (p.Published == raw.Published || raw.Published == 0) {

@@ -17,7 +17,10 @@ type Source struct {
 	requests Series[Requests]
 }
 
-// Requests counts a source's requests. Episodes counts the observations in which some failed.
+// MinEpisodes is how often a source must have failed before that has a rate.
+const MinEpisodes = 3
+
+// Requests counts a source's requests. Episodes counts the observations in which some failed, and an outage once.
 type Requests struct{ All, Failed, Episodes int }
 
 func (r *Requests) add(other Requests) {
@@ -32,10 +35,11 @@ func requestsOf(o *model.Observation) Requests {
 	return Requests{All: max(o.Requests, 1), Failed: failed, Episodes: min(failed, 1)}
 }
 
-// RecentRequests adds up the last minute, or more if that has too few requests for a rate.
+// RecentRequests adds up the last minute, or more if that has too few requests or failures for a rate.
 func (s *Source) RecentRequests(now time.Time) (Requests, time.Duration) {
-	const enough = 30
-	return sumEnough(s.requests.recent(now), now, (*Requests).add, func(r Requests) bool { return r.All >= enough })
+	const minRequests = 30
+	enough := func(r Requests) bool { return r.All >= minRequests && (r.Failed == 0 || r.Episodes >= MinEpisodes) }
+	return sumEnough(s.requests.recent(now), now, (*Requests).add, enough)
 }
 
 func (s *Source) inUse() bool { return s.Source != "" }
@@ -55,9 +59,11 @@ func (w *Window) record(s *Source, o *model.Observation) (continued bool) {
 	w.start(s, o.Source)
 	elapsed := o.At.Sub(s.lastSeen)
 	continued = s.Up && o.Problem == nil && elapsed > 0 && elapsed <= s.StaleAfter()
-	if s.Up || o.Problem == nil { // an outage counts once, so that its end is not delayed
-		s.requests.current(w.Now, Requests{}).add(requestsOf(o))
+	requests := requestsOf(o)
+	if s.Problem != nil && o.Problem != nil { // the outage goes on
+		requests.Episodes = 0
 	}
+	s.requests.current(w.Now, Requests{}).add(requests)
 	s.lastSeen, s.Took, s.Period = o.At, o.Took, cmp.Or(o.Period, s.Period)
 	s.Up, s.Problem = o.Problem == nil, o.Problem
 	if s.Up {
@@ -73,6 +79,8 @@ func (s *Source) expire(now time.Time) bool {
 	if !s.inUse() || s.Problem != nil || now.Sub(s.lastSeen) <= s.StaleAfter() {
 		return false
 	}
+	missed := int(s.StaleAfter() / max(s.Period, time.Millisecond))
+	s.requests.current(now, Requests{}).add(Requests{All: missed, Failed: missed, Episodes: 1})
 	s.Up, s.Problem = false, &model.Problem{
 		Reason: fmt.Sprintf("the %s source has not answered for over %s", s.Source, display.Duration(s.StaleAfter())),
 		Fix:    "Check the load on the server, and the network between it and Thumper.",

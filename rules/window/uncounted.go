@@ -31,7 +31,8 @@ func (q *Queue) byDepth() bool { return !q.Counted() || q.Uncounted || !q.NeedsC
 // not show that. It returns zero if there is no sign of one since the clock began.
 func (q *Queue) lastDeparture(flow Flow) (last time.Time) {
 	// A consumer that needs no acks holds nothing, so only a departure shows that it is not counted.
-	holdsNothing := q.Consumers().Value > 0 && q.Stats.Unacked.Value == 0 && q.Progress.Delivered == 0
+	holdsNothing := q.Consumers().Value > 0 && q.Stats.Unacked.Value == 0 && flow.Growth == flow.ReadyGrowth &&
+		q.Progress.Delivered == 0
 	switch {
 	case !q.byDepth() && (!holdsNothing || !q.countersIdle()), q.onlyDrops():
 		return last
@@ -40,8 +41,26 @@ func (q *Queue) lastDeparture(flow Flow) (last time.Time) {
 	case !q.Progress.Since.IsZero() && q.Counted() && !q.RejectsWhenFull():
 		last = q.lastMissingPublish()
 	}
+	if q.NeedsConsumers() && !q.Periodic && q.mayHaveDropped(flow) && !last.IsZero() {
+		q.Progress.ambiguous = true
+		return time.Time{}
+	}
 	q.Uncounted = q.Uncounted || !last.IsZero() && holdsNothing && q.Counted() && q.countersIdle()
 	return last
+}
+
+// mayHaveDropped reports whether the queue was recently at its length limit, or had a message near its TTL.
+func (q *Queue) mayHaveDropped(flow Flow) bool {
+	const fullShare = 0.9
+	s, lag, ready := q.Effective, q.Window.Lag(), q.Stats.Ready.Value
+	full := s.MaxLength.Known && !q.RejectsWhenFull() && float64(ready) > fullShare*float64(s.MaxLength.Value)
+	// Wait is that of the sweep before.
+	timeLeft := s.MessageTTL.Value - q.Wait.Max.Milliseconds()
+	old := s.MessageTTL.Known && q.Wait.Max > 0 && timeLeft <= (flow.Span+lag).Milliseconds()
+	if full || old {
+		q.droppingAt = q.Latest.At
+	}
+	return q.Latest.At-q.droppingAt <= departureLags*lag.Milliseconds()
 }
 
 // onlyDrops reports whether what leaves a work queue has probably expired or overflowed, because it has no consumer.
@@ -79,8 +98,13 @@ func (q *Queue) StallProven() bool {
 	if !q.Counted() || !q.Uncounted {
 		return q.Counted()
 	}
+	if q.Progress.Late || q.Progress.ambiguous {
+		return q.Progress.Late
+	}
 	stall, lag := q.Flow(q.Progress.Stuck), q.Window.Lag()
-	waiting := q.Stats.Ready.Value > 0 || stall.Growth > 0 || !q.Progress.Returned.IsZero()
+	// A consumer that keeps up with uncounted publishes also holds more at first.
+	growing := stall.Growth > 0 && (stall.Published > 0 || q.Flow(stall.Span/2).Growth > 0)
+	waiting := q.Stats.Ready.Value > 0 || growing || !q.Progress.Returned.IsZero()
 	// Until a departure would have been proven, most of what was published must still be there.
 	return waiting && (stall.Span > departureLags*lag || stall.Published == 0 || 2*stall.Growth > stall.Published)
 }

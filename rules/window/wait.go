@@ -33,7 +33,7 @@ func (q *Queue) estimateWait(previous model.Sample) (wait Wait) {
 		wait.Min = min(wait.Min, q.Progress.Stuck)
 	}
 	if p := &q.Progress; p.Looping(q.Window.Now) { // a requeued message is as old as before
-		age := min(p.Stuck, q.Window.Since(p.LastRejection))
+		age := min(p.Stuck, q.Window.Since(q.Rejects.Last))
 		wait.Min, wait.Max = max(wait.Min, age), max(wait.Max, age)
 	}
 	if ttl := q.Effective.MessageTTL; ttl.Known && wait.Max.Milliseconds() > ttl.Value {

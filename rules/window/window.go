@@ -231,7 +231,9 @@ func (w *Window) advance(now time.Time) {
 				q.Latest.At += jump
 			}
 			q.earlier = q.earlier.shifted(jump)
-			q.resetAt, q.completedAt, q.deliveredAt = q.resetAt+jump, q.completedAt+jump, q.deliveredAt+jump
+			for _, at := range []*int64{&q.resetAt, &q.completedAt, &q.deliveredAt, &q.droppingAt} {
+				*at += jump
+			}
 		}
 	}
 }
