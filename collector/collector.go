@@ -3,7 +3,8 @@
 // within a budget, and combines their results. It evaluates no rule.
 //
 // The packages below it do the reading: management for sweeps, the topology and
-// alarms, amqp for probes and taps, apps for applications, and definitions for files.
+// alarms, plugin for the numbers of a sweep, amqp for probes and taps,
+// apps for applications, and definitions for files.
 package collector
 
 import (
@@ -19,6 +20,7 @@ import (
 	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/collector/internal/schedule"
 	"github.com/thumper/thumper/collector/management"
+	"github.com/thumper/thumper/collector/plugin"
 	"github.com/thumper/thumper/model"
 )
 
@@ -60,10 +62,13 @@ func New(cluster model.Cluster, log *slog.Logger) (*Collector, error) {
 	log = cmp.Or(log, slog.Default()).With("cluster", cluster.Name)
 	api, apiErr := management.NewClient(cluster)
 	watcher, amqpErr := amqp.NewWatcher(cluster, log, api.QueueBindings)
-	if err := cmp.Or(apiErr, amqpErr); err != nil {
+	metrics, pluginErr := plugin.NewClient(cluster)
+	if err := cmp.Or(apiErr, amqpErr, pluginErr); err != nil {
 		return nil, fmt.Errorf("cluster %q: %w", cluster.Name, err)
 	}
-	sweeper := &sweeper{api: api, amqp: watcher, interval: cluster.Interval}
+	numbers := &numberSource{api: api, plugin: metrics, cluster: cluster}
+	numbers.needsSizes = func() bool { return watcher.Plan().ByteLimits }
+	sweeper := &sweeper{api: api, amqp: watcher, numbers: numbers, interval: cluster.Interval}
 	sweeper.last.Store(new(model.Snapshot))
 	topology := &topologyReader{api: api, cluster: cluster, log: log, sweeper: sweeper, limiter: newUpdateLimiter()}
 	return &Collector{cluster: cluster, api: api, amqp: watcher, sweeper: sweeper, topology: topology}, nil
@@ -75,7 +80,7 @@ func (c *Collector) SetPlan(plan model.ProbePlan) { c.amqp.SetPlan(plan) }
 // Run runs every source until ctx ends. emit is called from several goroutines,
 // and never after Run has returned. A source waits for emit, so observations do not queue up.
 func (c *Collector) Run(ctx context.Context, emit func(model.Observation)) {
-	defer c.api.HTTP.CloseIdleConnections()
+	defer c.closeConnections()
 	// A request that our own shutdown cancelled says nothing about the broker.
 	report := func(seen model.Observation) {
 		if ctx.Err() == nil {
@@ -114,6 +119,11 @@ func (c *Collector) Run(ctx context.Context, emit func(model.Observation)) {
 	running.Wait()
 }
 
+func (c *Collector) closeConnections() {
+	c.api.HTTP.CloseIdleConnections()
+	c.sweeper.numbers.plugin.HTTP.CloseIdleConnections()
+}
+
 // sweepOnChange requests a sweep if a fast source has failed or recovered, because the whole broker may have.
 func (c *Collector) sweepOnChange(seen model.Observation) {
 	failing := seen.Problem != nil
@@ -125,7 +135,7 @@ func (c *Collector) sweepOnChange(seen model.Observation) {
 
 // Once reads the topology, sweeps and reads the alarms, and returns the results in that order.
 func (c *Collector) Once(ctx context.Context) []model.Observation {
-	defer c.api.HTTP.CloseIdleConnections()
+	defer c.closeConnections()
 	var topology, sweep, alarms model.Observation
 	// They run in parallel, so that a broker that hangs costs one timeout and not three.
 	var running sync.WaitGroup
@@ -135,6 +145,9 @@ func (c *Collector) Once(ctx context.Context) []model.Observation {
 	running.Wait()
 	if update, changed := c.topology.update(ctx, new(model.ProbePlan)); changed {
 		topology.Topology = update.Topology
+	}
+	if t := topology.Topology; t != nil && c.topology.overview.StatsOff && t.Clients == nil { // they need the sweep
+		c.topology.readClients(ctx, new(management.Usage), t)
 	}
 	return []model.Observation{topology, sweep, alarms}
 }

@@ -15,6 +15,7 @@ import (
 type sweeper struct {
 	api      *management.Client
 	amqp     *amqp.Watcher
+	numbers  *numberSource
 	interval time.Duration
 	pacer    pacer
 
@@ -39,7 +40,7 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 	early := start.Before(s.pacer.next)
 	s.requested.Store(false)
 	ctx, usage := management.WithUsage(ctx, s.pacer.retryPolicy())
-	snapshot, timing, err := s.api.Sweep(ctx, last, s.amqp.Unanswered())
+	snapshot, timing, err := s.api.Sweep(ctx, last, s.amqp.Unanswered(), s.numbers.read)
 	totals := usage.Totals()
 	seen := newObservation(model.SweepSource, start, totals, err)
 	done := attempt{start: start, end: seen.At, cost: timing.Cost, waited: timing.Waited}
@@ -47,6 +48,7 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 		done.cost = totals.Work + totals.TimedOut
 		seen.Period = s.pacer.failed(done, s.interval, s.api.ListingGap(), management.IsOverloaded(err))
 	} else {
+		snapshot.Plugin = s.numbers.status
 		extractReads(snapshot, last)
 		s.last.Store(snapshot)
 		seen.Snapshot, seen.Period = snapshot, s.pacer.succeeded(done, s.interval, sweepShare)

@@ -99,14 +99,8 @@ func (r *topologyReader) read(ctx context.Context, usage *management.Usage) (*mo
 		return nil, err
 	}
 	// The routing is valid even if the clients or the links are unknown.
-	period := cmp.Or(r.pacer.period, r.cluster.TopologyInterval)
-	if !overview.StatsOff {
-		next.ClientsProblem = r.clients.read(ctx, usage, period, func(ctx context.Context) (err error) {
-			next.Clients, err = r.api.Clients(ctx, overview)
-			return err
-		})
-	}
-	next.LinksProblem = r.links.read(ctx, usage, period, func(ctx context.Context) (err error) {
+	r.readClients(ctx, usage, next)
+	next.LinksProblem = r.links.read(ctx, usage, r.period(), func(ctx context.Context) (err error) {
 		next.Links, err = r.api.Links(ctx, r.lastLinks)
 		return err
 	})
@@ -115,6 +109,25 @@ func (r *topologyReader) read(ctx context.Context, usage *management.Usage) (*mo
 		r.lastLinks = next.Links
 	}
 	return next, ctx.Err()
+}
+
+func (r *topologyReader) period() time.Duration {
+	return cmp.Or(r.pacer.period, r.cluster.TopologyInterval)
+}
+
+// readClients leaves the clients unknown if the broker has no statistics, and its plugin is not in use.
+func (r *topologyReader) readClients(ctx context.Context, usage *management.Usage, next *model.Topology) {
+	next.ClientsProblem = r.clients.read(ctx, usage, r.period(), func(ctx context.Context) (err error) {
+		snapshot, start := r.sweeper.last.Load(), time.Now()
+		switch {
+		case !r.overview.StatsOff:
+			next.Clients, err = r.api.Clients(ctx, r.overview)
+		case snapshot.Plugin.InUse && snapshot.Plugin.Problem == nil && !r.overview.RatesOff:
+			next.Clients, err = r.sweeper.numbers.plugin.Clients(ctx, snapshot)
+			management.AddWork(ctx, time.Since(start))
+		}
+		return err
+	})
 }
 
 func (r *topologyReader) readRouting(ctx context.Context, usage *management.Usage, next *model.Topology) error {

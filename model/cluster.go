@@ -12,6 +12,7 @@ type Cluster struct {
 	Username string
 	Password Secret
 	TLS      TLS
+	Plugin   Plugin
 	// Vhosts limits what is watched. Other vhosts are not judged, and raise no blind finding.
 	Vhosts Globs
 	// Interval and TopologyInterval are the shortest periods of the sweep and the topology source.
@@ -21,6 +22,17 @@ type Cluster struct {
 	Timeout time.Duration
 	// UIURL is where people open the management UI; it defaults to the first URL.
 	UIURL string
+}
+
+// Plugin says how to reach the broker's Prometheus plugin. The zero value finds it, and sends no credentials.
+type Plugin struct {
+	Off bool
+	// URLs are bases, without credentials, a trailing slash or /metrics.
+	URLs        []string
+	Username    string
+	Password    Secret
+	BearerToken Secret
+	TLS         TLS
 }
 
 // TLS is the CA and client certificate of a connection. It holds PEM text, not paths,

@@ -7,7 +7,9 @@ type Source string
 
 // The sources.
 const (
-	SweepSource    Source = "sweep"
+	SweepSource Source = "sweep"
+	// PluginSource is a part of the sweep, and has no observations of its own.
+	PluginSource   Source = "plugin"
 	TopologySource Source = "topology"
 	AlarmsSource   Source = "alarms"
 	ProbeSource    Source = "live"
@@ -83,6 +85,8 @@ type ProbePlan struct {
 	// The bindings of both are also read between two full reads of the topology.
 	DeadLetterExchanges []ExchangeID
 	CriticalQueues      []QueueID
+	// ByteLimits means that some queue has a length limit in bytes, so that every sweep needs the sizes.
+	ByteLimits bool
 }
 
 // TapPlan is a tap that is safe to place.

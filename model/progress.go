@@ -9,6 +9,8 @@ type Progress struct {
 	Stall     Stall   `json:"stall,omitzero"`
 	Completed int64   `json:"completed,omitempty"`
 	Rejects   Rejects `json:"rejects,omitzero"`
+	// Plugin means that the counters here are those of the Prometheus plugin.
+	Plugin bool `json:"plugin,omitempty"`
 	// Depth and Seen, its time, are saved only for a queue whose counters
 	// do not show its progress. Uncounted marks AMQP 1.0 consumers.
 	Seen      time.Time `json:"seen,omitzero"`

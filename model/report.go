@@ -16,6 +16,7 @@ type Report struct {
 	Up     bool
 	Sweeps int64
 	Broker Broker
+	Plugin PluginStatus
 	// Sources are in the order of the Source constants, followed by the apps.
 	Sources []SourceStatus
 	// Unseen lists the other things that cannot be seen: a vhost, the nodes, the clients or a tap.
@@ -110,6 +111,8 @@ type SourceStatus struct {
 	Took        time.Duration `json:"took_ns"`
 	Failures    int64         `json:"failures"`
 	Problem     *Problem      `json:"problem,omitempty"`
+	// Note says, for the sweep, where its numbers come from and why.
+	Note string `json:"note,omitempty"`
 }
 
 // Name is the source's name. For an app it is "app:" and the app's name.

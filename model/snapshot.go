@@ -18,12 +18,31 @@ type Snapshot struct {
 	NodesProblem *Problem
 	// OverviewProblem and VhostsProblem say why Broker and Vhosts are from an earlier sweep, and have no counters.
 	OverviewProblem, VhostsProblem *Problem
+	Plugin                         PluginStatus
+}
+
+// PluginStatus says whether a sweep's numbers come from the broker's Prometheus plugin, or from the management API.
+type PluginStatus struct {
+	// InUse means that the counters are the plugin's. With a Problem too, this sweep has no numbers.
+	InUse bool
+	// Problem says why the plugin was not read.
+	Problem *Problem
+	// Expected means that a Problem is a failure, because the plugin is configured or has worked.
+	Expected bool
+	// Sizes means that the sizes of the queues' messages were read. On a large broker, most sweeps leave them out.
+	Sizes bool
+	Took  time.Duration
+}
+
+// CountersOff reports whether a setting of the broker leaves every queue without counters.
+func (s *Snapshot) CountersOff() bool {
+	return s.Broker.RatesOff || s.Broker.StatsOff && !s.Plugin.InUse
 }
 
 // Broker is what the overview says about the whole cluster.
 type Broker struct {
 	Version Version `json:"version"`
-	// StatsOff means no counters, consumers, channels or node resources.
+	// StatsOff means that the management API has no counters, consumers, channels or node resources.
 	StatsOff bool `json:"statistics_off"`
 	// RatesOff means that management.rates_mode is none, so queues have depths but no counters.
 	RatesOff bool `json:"rates_off"`

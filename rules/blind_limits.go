@@ -33,7 +33,6 @@ func unjudged(q *window.Queue, unknown model.RuleSet) model.RuleSet {
 
 var gapProblems = map[window.GapCause]model.Problem{
 	window.ClusterUnseen: {Reason: "the cluster cannot be seen", Fix: "The default owner has been notified."},
-	window.StatisticsOff: window.StatisticsProblem,
 	window.RatesOff:      window.RatesProblem,
 	window.NoNumbers: {
 		Reason: "the broker reports no numbers for them",
@@ -82,6 +81,9 @@ func unjudgedLimits(w *window.Window) verdict {
 
 func gapFinding(w *window.Window, key window.GapKey, gap window.Gap) model.Finding {
 	f, problem := w.Finding(model.Blind), gapProblems[key.Cause]
+	if key.Cause == window.StatisticsOff {
+		problem = w.StatisticsProblem()
+	}
 	f.Part, f.Owner, f.For = string(key.Cause), key.Owner, 0
 	f.Summary = fmt.Sprintf("Thumper cannot judge %s on %s, such as %s: %s", display.SomeOf(gap.Rules.Names(), longList),
 		display.Plural(gap.Queues, "queue"), gap.Longest.ID.Name, problem.Reason)

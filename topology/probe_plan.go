@@ -19,6 +19,7 @@ func Plan(inventory *model.Inventory) (plan model.ProbePlan) {
 		if p.WantsTap && p.NoTapReason == "" {
 			plan.Taps = append(plan.Taps, model.TapPlan{Queue: p.ID, Bindings: p.Bindings})
 		}
+		plan.ByteLimits = plan.ByteLimits || p.Effective.MaxLengthBytes.Known && p.Type != model.Stream
 		if p.Contract.Tier != model.CriticalTier {
 			continue
 		}

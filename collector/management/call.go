@@ -35,7 +35,7 @@ type request struct {
 	// expensive marks a listing whose cost grows with the size of the broker. It gets
 	// the whole timeout, and after a timeout it is not repeated at another address.
 	expensive bool
-	// bert lets the listing come in Erlang's format. Its query can only name columns.
+	// bert lets the listing come in Erlang's format. Its query must end with the columns, which Thumper then picks.
 	bert bool
 	// optional means that 404 is an answer, and not a sign of a wrong address.
 	optional bool
@@ -70,7 +70,8 @@ func (c *call) open(req *http.Request) (*http.Response, error) {
 	req = req.Clone(c.ctx)
 	req.Close, req.Header = false, http.Header{"User-Agent": {model.Product}}
 	if c.bert {
-		req.URL.RawQuery = ""
+		others, _, _ := strings.Cut(c.query, "columns=")
+		req.URL.RawQuery = strings.TrimSuffix(others, "&")
 		req.Header.Set("Accept", bert.ContentType+", application/json;q=0.9")
 	}
 	outbound.Authorize(req, c.client.cluster.Username, c.client.cluster.Password, "")
@@ -101,7 +102,8 @@ func fetch[T any](c *call, decode func(io.Reader) (T, error)) (none T, _ error) 
 	defer reply.Body.Close()
 	body, format := outbound.Limit(reply.Body, maxReplyBytes), reply.Header.Get("Content-Type")
 	if c.bert && strings.HasPrefix(format, bert.ContentType) {
-		return decode(bert.NewReader(body, strings.TrimPrefix(c.query, "columns="), maxEntryBytes))
+		_, columns, _ := strings.Cut(c.query, "columns=")
+		return decode(bert.NewReader(body, columns, maxEntryBytes))
 	}
 	if c.bert && strings.HasPrefix(format, "application/json") {
 		c.client.jsonOnly.Store(true) // In JSON, it is cheaper to name the columns.

@@ -44,6 +44,7 @@ type Client struct {
 	// These belong to Sweep.
 	optional    optionalRequests
 	queues      *queueDecoder
+	declared    declarations
 	emptyVhosts map[string]emptyVhost
 	timers      statsTimers
 	detector    *hangDetector

@@ -12,8 +12,12 @@ type Overview struct {
 	model.Broker
 	// hasCounters means that the broker is known to keep counters, so that a missing counter is 0.
 	hasCounters bool
-	// queues counts those of all vhosts. Objects also counts their exchanges, consumers, channels and connections.
-	queues, Objects int
+	// Queues counts those of all vhosts. Objects also counts their exchanges, consumers, channels and connections.
+	Queues, Objects int
+	// ClusterName is the broker's own name for the cluster, and Node is the node that answered.
+	ClusterName, Node string
+	// listeners are missing with statistics off.
+	listeners []Listener
 }
 
 type overviewReply struct {
@@ -28,7 +32,10 @@ type overviewReply struct {
 		Consumers   model.Count `json:"consumers"`
 		Channels    model.Count `json:"channels"`
 	} `json:"object_totals"`
-	Churn struct {
+	ClusterName string     `json:"cluster_name"`
+	Node        string     `json:"node"`
+	Listeners   []Listener `json:"listeners"`
+	Churn       struct {
 		Opened model.Count `json:"connection_created"`
 	} `json:"churn_rates"`
 }
@@ -46,6 +53,7 @@ func (c *Client) Overview(ctx context.Context) (Overview, error) {
 	objects := t.Queues.Value + t.Exchanges.Value + t.Consumers.Value + t.Channels.Value + t.Connections.Value
 	return Overview{
 		Broker: broker, hasCounters: reply.StatsOff.Is(false) && !broker.RatesOff,
-		queues: int(min(t.Queues.Value, maxEntries)), Objects: int(min(objects, maxEntries)),
+		Queues: int(min(t.Queues.Value, maxEntries)), Objects: int(min(objects, maxEntries)),
+		ClusterName: reply.ClusterName, Node: reply.Node, listeners: reply.Listeners,
 	}, err
 }

@@ -25,12 +25,12 @@ const (
 const spareQueues, queuesPerSpare = 8, 64
 
 // Sweep reads the overview, vhosts, nodes and queues. last is the snapshot before, or an empty one.
-// unanswered says how long each queue's probes have had no answer.
+// unanswered says how long each queue's probes have had no answer. readNumbers may replace the numbers of the listing.
 //
 // The overview comes first, because it is a cheap way to find an address that works.
 // The queues come last, so that they are current when the rules see them.
 func (c *Client) Sweep(
-	ctx context.Context, last *model.Snapshot, unanswered map[model.QueueID]time.Duration,
+	ctx context.Context, last *model.Snapshot, unanswered map[model.QueueID]time.Duration, readNumbers ReadNumbers,
 ) (*model.Snapshot, Timing, error) {
 	start, hungBefore := time.Now(), c.hangs.elapsed()
 	c.queues.startSweep(len(last.Queues))
@@ -39,20 +39,15 @@ func (c *Client) Sweep(
 	}
 	s := sweep{Client: c, last: last, next: new(model.Snapshot), started: start}
 	s.useOptional()
-	c.queueCount.Store(int64(max(c.optional.overview.value.queues, len(last.Queues))))
+	c.queueCount.Store(int64(max(c.optional.overview.value.Queues, len(last.Queues))))
 	beforeQueues := usageOf(ctx).Totals().Work
 
 	s.next.Queues = make([]model.Queue, 0, len(last.Queues)+len(last.Queues)/queuesPerSpare+spareQueues)
-	if !c.scoped {
-		if err := s.listQueues(ctx, request{path: "queues"}); err != nil {
-			return nil, Timing{}, err
-		}
-		s.useOptional() // Answers may have come during the listing.
-	}
-	if err := s.checkEmptyVhosts(ctx); err != nil {
+	s.numbers = readNumbers(ctx, s.next, c.optional.overview.value)
+	if err := s.readQueues(ctx); err != nil {
+		c.declared.listedAt = time.Time{} // The changes that this sweep saw are lost.
 		return nil, Timing{}, err
 	}
-	s.next.Queues = SortQueues(s.next.Queues)
 	s.timers.update(s.next.Nodes, time.Now())
 	if err := s.timers.checkFresh(); err != nil && s.next.NodesProblem == nil {
 		return nil, Timing{}, err
@@ -79,12 +74,42 @@ type sweep struct {
 	*Client
 	last, next *model.Snapshot
 	started    time.Time
+	// numbers is nil if the listing has the numbers.
+	numbers Numbers
+}
+
+// readQueues completes the snapshot's queues and vhosts.
+func (s sweep) readQueues(ctx context.Context) error {
+	listedAt := s.declared.listedAt
+	if s.numbers == nil || !s.reuseDeclarations(ctx) {
+		listedAt = time.Now()
+		if !s.scoped {
+			if err := s.listQueues(ctx, request{path: "queues"}); err != nil {
+				return err
+			}
+			s.useOptional() // Answers may have come during the listing.
+		}
+	}
+	if err := s.checkEmptyVhosts(ctx); err != nil {
+		return err
+	}
+	s.next.Queues = SortQueues(s.next.Queues)
+	if s.numbers == nil {
+		s.declared = declarations{}
+		return nil
+	}
+	s.declared.queues, s.declared.listedAt = append(s.declared.queues[:0], s.next.Queues...), listedAt
+	s.numbers.Complete(s.next, s.queues.reductions)
+	return nil
 }
 
 // listQueues adds the queues of one listing to the snapshot. After an error, it has added none.
 func (s sweep) listQueues(ctx context.Context, req request) error {
 	start := time.Now()
 	req.expensive, req.bert, req.query = true, !s.next.Broker.StatsOff, queuesQuery(s.next.Broker)
+	if s.numbers != nil {
+		req.bert, req.query = true, declarationsQuery+mirrorColumns
+	}
 	req.repeatGap = s.ListingGap()
 	queues, err := get(ctx, s.Client, req, func(body io.Reader) ([]model.Queue, error) {
 		return s.queues.decode(body, s.next.Queues, s.last.Queues)
@@ -98,7 +123,7 @@ func (s sweep) listQueues(ctx context.Context, req request) error {
 			added[i].Stats.Counters = model.Maybe[model.Counters]{}
 		}
 	}
-	if s.next.Broker.StatsOff && len(added) > 0 {
+	if s.next.Broker.StatsOff && s.numbers == nil && len(added) > 0 {
 		if err := s.readTotals(ctx, req, added, time.Since(start)); err != nil {
 			return err
 		}

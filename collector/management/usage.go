@@ -52,6 +52,9 @@ func usageOf(ctx context.Context) *Usage {
 	return new(Usage)
 }
 
+// AddWork records, in the context's Usage, work that the broker did for a request to another of its servers.
+func AddWork(ctx context.Context, took time.Duration) { usageOf(ctx).record(took, true, false) }
+
 // Totals returns the sums so far.
 func (u *Usage) Totals() Totals {
 	u.mu.Lock()

@@ -32,8 +32,15 @@ type View struct {
 	Matched func() *View
 }
 
-// Read reads a cluster's queues and topology, and resolves them as serve does.
+// Read is for the commands that touch messages. It uses only the management API, whose
+// numbers are current with statistics off, and which names each queue's policy.
 func Read(ctx context.Context, cluster model.Cluster, contracts model.Contracts) (*View, error) {
+	cluster.Plugin.Off = true
+	return ReadAsServe(ctx, cluster, contracts)
+}
+
+// ReadAsServe reads a cluster's queues and topology from the sources that serve uses, and resolves them as it does.
+func ReadAsServe(ctx context.Context, cluster model.Cluster, contracts model.Contracts) (*View, error) {
 	source, err := collector.New(cluster, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return nil, err

@@ -71,6 +71,10 @@ type Cluster struct {
 	TargetVersion model.Version `json:"target_version,omitzero"`
 	// Definitions is the file that was read instead of the cluster.
 	Definitions string `json:"definitions,omitempty"`
+	// Numbers says where the queues' numbers come from, and why.
+	Numbers string `json:"numbers,omitempty"`
+	// StatisticsNeedless means that the management statistics are on, and that every limit could be judged without them.
+	StatisticsNeedless bool `json:"statistics_needless,omitempty"`
 }
 
 // IdleContract is a contract that applies to no queue.
@@ -108,6 +112,7 @@ func newResult(cfg *config.Config, reports []*model.Report, targetVersion model.
 		seen := r.addSources(report) && report.Up && report.Inventory != nil
 		r.Clusters = append(r.Clusters, Cluster{
 			Name: report.Cluster, Seen: seen, Version: report.Broker.Version, TargetVersion: targetVersion,
+			Numbers: report.Sweep().Note, StatisticsNeedless: report.Plugin.InUse && !report.Broker.StatsOff,
 		})
 		for _, tracked := range report.Findings {
 			r.addFinding(&tracked.Finding)

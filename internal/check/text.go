@@ -104,6 +104,13 @@ func (r *Result) writeClusters(p *printer) {
 			about = []string{"could not be read"}
 		}
 		p.line(0, "Cluster %s: %s", c.Name, strings.Join(about, ", "))
+		if c.Numbers != "" {
+			p.line(2, "%s", c.Numbers)
+		}
+		if c.StatisticsNeedless {
+			p.line(2, "No limit needs the management statistics, so turning them off would lose no alert about a queue.")
+			p.line(2, "That saves the broker work: management_agent.disable_metrics_collector = true")
+		}
 	}
 }
 

@@ -119,6 +119,19 @@ func parseMetrics(text string) (address, error) {
 	return a, err
 }
 
+// parsePlugin accepts an address with any of the plugin's paths. For off, it returns the zero address.
+func parsePlugin(text string) (address, error) {
+	if isOff(text) {
+		return address{}, nil
+	}
+	a, err := parseHTTP(text)
+	path := pluginPath.ReplaceAllString(a.url.Path, "")
+	a.url = url.URL{Scheme: a.url.Scheme, Host: a.url.Host, Path: path}
+	return a, err
+}
+
+var pluginPath = regexp.MustCompile(`(/metrics(/detailed|/per-object)?)?/*$`)
+
 // parseAMQP drops the vhost, because each connection is opened to the vhost of its queues.
 func parseAMQP(text string) (address, error) {
 	a, err := parseAddress(text, "amqp")

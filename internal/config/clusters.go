@@ -48,9 +48,30 @@ func (l *loader) clusters(main *mainFile) (clusters []model.Cluster) {
 			l.add(s.at("urls"), "clusters: urls is empty")
 		}
 		c.Username, c.Password = l.clusterCredentials(c.Name, s)
+		c.Plugin = l.plugin(s, c.TLS)
 		clusters = append(clusters, c)
 	}
 	return clusters
+}
+
+// plugin trusts the cluster's CA by default, but gets none of its credentials.
+func (l *loader) plugin(s clusterSection, clusterTLS model.TLS) model.Plugin {
+	if slices.Contains(s.MetricsURLs, address{}) {
+		if len(s.MetricsURLs) > 1 {
+			l.add(s.at("metrics_urls"), "metrics_urls: write off or a list of addresses, not both")
+		}
+		return model.Plugin{Off: true}
+	}
+	keys := cmp.Or(s.MetricsLogin, &pluginLogin{parsedKeys: s.parsedKeys})
+	p := model.Plugin{URLs: uniqueURLs(s.MetricsURLs), BearerToken: keys.BearerToken, TLS: l.tls(keys.TLS)}
+	p.Username, p.Password = l.httpCredentials(&keys.parsedKeys, keys.httpLogin, s.MetricsURLs)
+	if len(p.URLs) == 0 && (p.Username != "" || p.BearerToken != "" || p.TLS.Cert != "") {
+		l.add(s.at("metrics_login"), "metrics_login: credentials are sent only to metrics_urls, so list the addresses")
+	}
+	if p.TLS == (model.TLS{}) {
+		p.TLS = model.TLS{CA: clusterTLS.CA}
+	}
+	return p
 }
 
 func (l *loader) clusterCredentials(name string, s clusterSection) (string, model.Secret) {

@@ -35,8 +35,8 @@ func kindOf[V any](parse func(string) (V, error), pattern string, otherTypes ...
 }
 
 // hiddenKind is for key files, and for URLs, which may hold credentials.
-func hiddenKind[V any](parse func(string) (V, error)) kind {
-	k := kindOf(parse, "")
+func hiddenKind[V any](parse func(string) (V, error), otherTypes ...string) kind {
+	k := kindOf(parse, "", otherTypes...)
 	k.hidden = true
 	return k
 }
@@ -86,6 +86,7 @@ var kinds = map[string]kind{
 	"http":       hiddenKind(parseHTTP),
 	"management": hiddenKind(parseManagement),
 	"metrics":    hiddenKind(parseMetrics),
+	"plugin":     hiddenKind(parsePlugin, "boolean"),
 	"amqp":       hiddenKind(parseAMQP),
 
 	// looseness relies on the order of the choices.

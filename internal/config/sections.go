@@ -52,6 +52,11 @@ type httpLogin struct {
 	BearerToken model.Secret `key:"bearer_token,secret" doc:"Sent instead of a username and password."`
 }
 
+type pluginLogin struct {
+	parsedKeys
+	httpLogin
+}
+
 type tlsSection struct {
 	parsedKeys
 	CA         string       `key:"ca_file" as:"file" doc:"PEM certificates to trust instead of the system's."`
@@ -67,6 +72,8 @@ type clusterSection struct {
 	URLs []address `key:"urls,required" as:"management" doc:"Management API addresses, tried in order."`
 	AMQP []address `key:"amqp" as:"amqp" doc:"AMQP addresses, for live probes, taps, dlq and drill."`
 	login
+	MetricsURLs      []address     `key:"metrics_urls" as:"plugin" doc:"The Prometheus plugin of each node, or off. By default it is searched for."`
+	MetricsLogin     *pluginLogin  `key:"metrics_login" doc:"Credentials and TLS settings for metrics_urls."`
 	Vhosts           model.Globs   `key:"vhosts" doc:"Globs of the vhosts to watch. Default all."`
 	Interval         time.Duration `key:"interval" as:"period" doc:"Replaces the top-level interval for this cluster."`
 	TopologyInterval time.Duration `key:"topology_interval" as:"period" doc:"Replaces the top-level topology_interval for this cluster."`

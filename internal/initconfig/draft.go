@@ -40,6 +40,8 @@ type Draft struct {
 	Contracts    []*contract
 	// Covered and Uncovered count the queues that need a contract, by whether they got one.
 	Covered, Uncovered int64
+	// PluginProblem says why the Prometheus plugin could not be used. It is nil if it was found.
+	PluginProblem *model.Problem
 	// Unseen says why some vhosts are missing from the draft.
 	Unseen []*model.Problem
 }
@@ -54,7 +56,7 @@ func FromBroker(ctx context.Context, url string, certificates Certificates) (*Dr
 	if cluster.TLS, err = certificates.read(); err != nil {
 		return nil, err
 	}
-	view, err := broker.Read(ctx, cluster, cfg.Contracts)
+	view, err := broker.ReadAsServe(ctx, cluster, cfg.Contracts)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the broker: %w", err)
 	}
@@ -70,6 +72,7 @@ func newDraft(view *broker.View, certificates Certificates) *Draft {
 	return &Draft{
 		Cluster: view.Cluster, Certificates: certificates, Version: view.Snapshot.Broker.Version, Contracts: contracts,
 		Covered: int64(covered), Uncovered: int64(needed - covered), Unseen: view.Hidden(),
+		PluginProblem: view.Snapshot.Plugin.Problem,
 	}
 }
 

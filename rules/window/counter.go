@@ -47,5 +47,12 @@ func (c *counter) observe(value int64) (growth int64, change counterChange) {
 	return growth, change
 }
 
+// rebase continues from the value of another counter.
+func (c *counter) rebase(value int64) {
+	if c.seen {
+		*c = counter{total: c.total, last: value, high: value, seen: true}
+	}
+}
+
 // Raw is the broker's latest value.
 func (c *counter) Raw() int64 { return c.last }

@@ -59,14 +59,14 @@ func (q *Queue) RecordUnjudged(rules model.RuleSet) {
 
 // CountersOff reports whether a setting of the broker leaves every queue without counters.
 func (w *Window) CountersOff() bool {
-	return w.Snapshot != nil && (w.Snapshot.Broker.StatsOff || w.Snapshot.Broker.RatesOff)
+	return w.Snapshot != nil && w.Snapshot.CountersOff()
 }
 
 func (q *Queue) gapCause() GapCause {
 	switch w := q.Window; {
 	case !w.Sweep.Up:
 		return ClusterUnseen
-	case w.Snapshot.Broker.StatsOff:
+	case w.Snapshot.Broker.StatsOff && !w.Snapshot.Plugin.InUse:
 		return StatisticsOff
 	case w.Snapshot.Broker.RatesOff:
 		return RatesOff

@@ -65,6 +65,9 @@ const ConnectionBuckets = 3
 
 func (w *Window) observeConnections() {
 	if opened := w.Snapshot.Broker.ConnectionsOpened; opened.Known {
+		if w.sourceIsNew() {
+			w.connections.rebase(opened.Value)
+		}
 		w.connections.observe(opened.Value)
 		w.ConnectionsOpened.add(w.Now, w.connections.total, BucketWidth, ConnectionBuckets+1)
 	}

@@ -38,6 +38,8 @@ type Queue struct {
 	uncountedPeak int32
 	// Uncounted means that the counters miss what its consumers do, as with AMQP 1.0.
 	Uncounted bool
+	// fromPlugin says where the counters of Latest come from.
+	fromPlugin bool
 	// These say whether the queue has ever had a consumer, a binding, and a route for its dead letters.
 	HadConsumers, WasBound, PathWorked bool
 	// thinOffset spreads the thinning of histories over several sweeps.
@@ -71,9 +73,10 @@ func (q *Queue) observe(stats model.QueueStats) {
 		return
 	}
 	previous := q.Latest
-	restarted := previous.At != 0 && q.hostStartedWithin(time.Duration(w.millis()-previous.At)*time.Millisecond)
+	restarted := previous.At != 0 &&
+		(w.sourceChanged > previous.At || q.hostStartedWithin(time.Duration(w.millis()-previous.At)*time.Millisecond))
 	change := q.observeCounters(restarted)
-	q.Latest = q.sample()
+	q.Latest, q.fromPlugin = q.sample(), w.Snapshot.Plugin.InUse
 	flow := flowBetween(previous, q.Latest)
 	if previous.At == 0 || previous.Counted != q.Latest.Counted {
 		// A difference across this change would be the broker's whole count.
@@ -118,11 +121,11 @@ func (q *Queue) observeCounters(restarted bool) (worst counterChange) {
 		return counterGrew
 	}
 	observe := func(c *counter, value *int64) {
+		if restarted {
+			c.rebase(*value)
+		}
 		_, change := c.observe(*value)
 		*value, worst = c.total, max(worst, change)
-		if restarted { // the fall is final
-			c.high, c.flips = c.last, false
-		}
 	}
 	c, values := &q.counters, &q.Stats.Counters.Value
 	observe(&c.published, &values.Published)

@@ -42,7 +42,7 @@ func (w *Window) Report() *model.Report {
 		Inventory: w.Inventory, Queues: w.queueReports, Unknown: w.Unknown,
 		Probed: make(map[model.QueueID]int64, len(w.probed)),
 	}
-	for _, s := range []*Source{&w.Sweep, &w.TopologySource, &w.alarmsSource, &w.probeSource} {
+	for _, s := range []*Source{&w.Sweep, &w.pluginSource, &w.TopologySource, &w.alarmsSource, &w.probeSource} {
 		if s.inUse() {
 			r.Sources = append(r.Sources, s.SourceStatus)
 		}
@@ -65,22 +65,16 @@ func (w *Window) Report() *model.Report {
 		r.Taps = append(r.Taps, w.Tapped[id].tapReport())
 	}
 	if w.Snapshot != nil {
-		r.Broker, r.Unseen = w.Snapshot.Broker, w.unseen(r.Taps)
+		r.Broker, r.Plugin, r.Unseen = w.Snapshot.Broker, w.Snapshot.Plugin, w.unseen(r.Taps)
 	}
 	return r
 }
 
-// The problems of a broker whose settings turn the counters off.
-var (
-	StatisticsProblem = model.Problem{
-		Reason: "the broker's statistics are off, so there are no counters, consumers or node resources",
-		Fix:    "Remove management_agent.disable_metrics_collector and management.disable_stats from rabbitmq.conf.",
-	}
-	RatesProblem = model.Problem{
-		Reason: "management.rates_mode is none, so the queues have no counters",
-		Fix:    "Set management.rates_mode to basic in rabbitmq.conf, and restart the nodes.",
-	}
-)
+// RatesProblem is the problem of a broker that keeps no counters.
+var RatesProblem = model.Problem{
+	Reason: "management.rates_mode is none, so the queues have no counters",
+	Fix:    "Set management.rates_mode to basic in rabbitmq.conf, and restart the nodes.",
+}
 
 // Listing is a part of the cluster that is read by requests of its own. Problem is nil while those work.
 type Listing struct {
@@ -109,8 +103,8 @@ func (w *Window) unseen(taps []model.TapReport) (problems []model.Problem) {
 			problems = append(problems, *listing.Problem)
 		}
 	}
-	if snapshot.Broker.StatsOff {
-		problems = append(problems, StatisticsProblem)
+	if snapshot.Broker.StatsOff && !snapshot.Plugin.InUse {
+		problems = append(problems, w.StatisticsProblem())
 	} else if snapshot.Broker.RatesOff {
 		problems = append(problems, RatesProblem)
 	}

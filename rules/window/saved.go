@@ -107,7 +107,7 @@ func (w *Window) validityAtStart(kind model.SubjectKind, name string) (v Validit
 
 // saveClocks saves times and not durations, so that the record of a queue in which nothing happens stays the same.
 func (q *Queue) saveClocks(p *model.Progress) {
-	p.Periodic = q.Periodic
+	p.Periodic, p.Plugin = q.Periodic, q.fromPlugin
 	// Without a contract, thousands of busy queues are not worth the one sweep that this gains.
 	stalled := q.Progress.Unchanged || q.HasContract && !q.Progress.Since.IsZero()
 	if stalled {
@@ -162,7 +162,14 @@ func (q *Queue) restoreClocks(raw model.Counters) (flow Flow) {
 		q.Progress, q.consumersChanged = Progress{Stall: stall, Stuck: w.Since(stall.Since)}, stall.AbsentSince
 		q.Uncounted = p.Uncounted && p.Delivered == raw.Delivered
 	}
+	if p.Silent > 0 && (p.Published == raw.Published || raw.Published == 0) {
+		q.Silent = p.Silent
+	}
 	q.Rejects = p.Rejects
+	if p.Plugin != q.fromPlugin { // the counters cannot be compared
+		q.bridge(flow, true, true)
+		return flow
+	}
 	if !p.Stall.Since.IsZero() || p.Rejects.Taken > 0 {
 		gap := Flow{Span: q.Progress.Stuck, Published: raw.Published - p.Published, Growth: q.Stats.Depth().Value - p.Depth}
 		if !p.Seen.IsZero() {
@@ -174,9 +181,6 @@ func (q *Queue) restoreClocks(raw model.Counters) (flow Flow) {
 		if p.Delivered > 0 && raw.Delivered >= p.Delivered {
 			flow.Delivered, flow.Redelivered = raw.Delivered-p.Delivered, max(raw.Redelivered-p.Redelivered, 0)
 		}
-	}
-	if p.Silent > 0 && (p.Published == raw.Published || raw.Published == 0) {
-		q.Silent = p.Silent
 	}
 	q.restoreWait(&p, raw)
 	return flow

@@ -29,10 +29,13 @@ type Unroutable struct {
 	lastExplained time.Time
 }
 
-func (u *Unroutable) observe(now time.Time, value model.Count) {
+func (u *Unroutable) observe(now time.Time, value model.Count, otherSource bool) {
 	u.Known = value.Known
 	if !u.Known {
 		return
+	}
+	if otherSource {
+		u.rebase(value.Value)
 	}
 	if !u.seen && value.Value > 0 {
 		u.lastGrowth = now
@@ -60,8 +63,8 @@ func (w *Window) observeVhosts() {
 			v = &Vhost{Window: w, Name: seen.Name, Validity: w.validityAtStart(model.VhostSubject, seen.Name)}
 		}
 		v.Problem, w.Vhosts[seen.Name] = seen.Problem, v
-		v.Dropped.observe(w.Now, seen.Dropped)
-		v.Returned.observe(w.Now, seen.Returned)
+		v.Dropped.observe(w.Now, seen.Dropped, w.sourceIsNew())
+		v.Returned.observe(w.Now, seen.Returned, w.sourceIsNew())
 	}
 }
 

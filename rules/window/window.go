@@ -18,10 +18,12 @@ type Window struct {
 	// TargetVersion replaces the broker's version, to show what an upgrade would change.
 	TargetVersion model.Version
 
-	Sweep, TopologySource, alarmsSource, probeSource Source
-	sweeps                                           int64
+	Sweep, pluginSource, TopologySource, alarmsSource, probeSource Source
+	sweeps                                                         int64
 	// gapStart and gapEnd are the sweeps around the latest gap or hang.
 	gapStart, gapEnd time.Time
+	// sourceChanged is the time of the latest sweep whose counters came from another source than those before.
+	sourceChanged int64
 
 	// Snapshot and Topology are the latest that were read. Inventory and Plan are derived from them.
 	Snapshot  *model.Snapshot
@@ -138,6 +140,7 @@ func (w *Window) Tick(now time.Time) (change Change) {
 	w.advance(now)
 	w.TopologySource.expire(now)
 	w.probeSource.expire(now)
+	w.pluginSource.expire(now)
 	if w.Sweep.expire(now) {
 		change = w.failSweep()
 	}
@@ -167,10 +170,13 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	}
 	previous := cmp.Or(w.Snapshot, &model.Snapshot{})
 	w.Snapshot = o.Snapshot
+	w.observePlugin(o, previous.Plugin)
 	w.observeVhosts()
 	if w.sweeps == 0 || !sameDeclarations(previous, w.Snapshot) {
 		change = w.resolve()
 	}
+	// The audit needs the sizes, which few sweeps of a large broker have.
+	change.Inventory = change.Inventory || w.Snapshot.Plugin.Sizes && !previous.Plugin.Sizes
 	w.sweeps++
 	w.observeReads(previous.Reads, o.At.Add(-o.Took))
 	w.observeNodes()
@@ -225,6 +231,7 @@ func (w *Window) observeTopology(o *model.Observation) Change {
 // advance moves the clock. If the wall clock jumped, it moves the samples too.
 func (w *Window) advance(now time.Time) {
 	if jump := w.clock.advance(now).Milliseconds(); jump != 0 {
+		w.sourceChanged += jump
 		for _, q := range w.Queues {
 			q.History = q.History.shifted(jump)
 			if q.Latest.At != 0 {

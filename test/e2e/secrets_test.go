@@ -40,8 +40,11 @@ clusters:
     username: user-VHOST
     password: <clusters.password>
     tls: TLS
+    metrics_urls: "http://TARGET"
+    metrics_login: {username: user, password: <clusters.metrics_login.password>, tls: TLS}
   - {name: denied, urls: "http://user:<in-url>@BROKER", amqp: "amqp://user:<in-url>@AMQP"}
-  - {name: failing, urls: "http://user:<in-url>@TARGET", amqp: "amqp://user:<in-url>@TARGET"}
+  - {name: failing, urls: "http://user:<in-url>@TARGET", amqp: "amqp://user:<in-url>@TARGET",
+    metrics_urls: "http://TARGET", metrics_login: {bearer_token: <clusters.metrics_login.bearer_token>}}
 default_owner: platform
 owners:
   - {name: platform, slack: {webhook_url: "WORKING"}}

@@ -28,6 +28,8 @@ type BrokerOptions struct {
 	Plugins []string
 	// AllProtocols adds AMQP 1.0, MQTT and the stream protocol.
 	AllProtocols bool
+	// Prometheus enables the Prometheus plugin.
+	Prometheus bool
 	// RealStats keeps the broker's 5 s statistics interval. Tests shorten it, to wait less.
 	RealStats bool
 	// Namespace and Host put the node in a network namespace, at that address.
@@ -41,6 +43,8 @@ type Broker struct {
 	URL, AMQP string
 	// AMQPAddress and HTTPAddress are the same as host:port.
 	AMQPAddress, HTTPAddress string
+	// MetricsURL is the Prometheus plugin's base, if that is enabled.
+	MetricsURL string
 	// MQTTAddress and StreamAddress are set with AllProtocols.
 	MQTTAddress, StreamAddress string
 	Version                    model.Version
@@ -54,6 +58,8 @@ type Broker struct {
 
 // epmdInNamespace is shared by the nodes of a cluster, which must agree on it.
 const epmdInNamespace = 4369
+
+const defaultMetricsPort = 15692
 
 // StartBroker installs RabbitMQ if it is missing, starts it and waits until it answers. Call Close.
 func StartBroker(ctx context.Context, options BrokerOptions) (*Broker, error) {
@@ -98,6 +104,14 @@ func (b *Broker) configure(options BrokerOptions) error {
 		}
 	}
 	plugins := strings.Join(append([]string{"rabbitmq_management"}, options.Plugins...), ",")
+	if options.Prometheus {
+		port := FreePort()
+		if options.Namespace != "" {
+			port = defaultMetricsPort
+		}
+		plugins, b.MetricsURL = plugins+",rabbitmq_prometheus", fmt.Sprintf("http://%s:%d", host, port)
+		config += fmt.Sprintf("prometheus.tcp.ip = %s\nprometheus.tcp.port = %d\n", host, port)
+	}
 	if options.AllProtocols {
 		plugins += ",rabbitmq_amqp1_0,rabbitmq_mqtt,rabbitmq_stream"
 		streamPort := FreePort()

@@ -61,6 +61,11 @@ func (s Summary) Text() string {
 		t.Line("")
 		t.Table([]string{"CLUSTER", "SOURCE", "STATE", "LAST ANSWER", "PERIOD"}, rows)
 	}
+	for _, source := range s.Sources {
+		if source.Note != "" {
+			t.Line("%s: %s", source.Cluster, source.Note)
+		}
+	}
 	return t.String()
 }
 

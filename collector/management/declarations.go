@@ -1,0 +1,99 @@
+package management
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+const (
+	// relistPerQueue makes the time between two listings of the declarations: a minute for 10,000 queues.
+	relistPerQueue = 6 * time.Millisecond
+	// After a node has stopped or started, the declarations are listed in every sweep for settleTime.
+	settleTime = time.Minute
+	// The request for one queue costs about as much as queuesPerRequest entries of a listing.
+	queuesPerRequest = 40
+
+	declarationsQuery = "disable_stats=true&columns=" + declarationColumns
+)
+
+// Numbers are the queues' numbers from another source than the listing.
+type Numbers interface {
+	// Changed returns the queues whose declaration or state may have changed since the
+	// last sweep, sorted. anyDeleted says whether the broker has deleted some queue.
+	Changed() (queues []model.QueueID, anyDeleted bool)
+	// Lacks reports whether no node has numbers for the queue.
+	Lacks(model.QueueID) bool
+	// Complete adds the numbers to the snapshot, and the work of each queue's process to reductions.
+	Complete(snapshot *model.Snapshot, reductions map[model.QueueID]int64)
+}
+
+// ReadNumbers returns nil if the listing must supply the numbers. The snapshot has no queues yet.
+type ReadNumbers func(context.Context, *model.Snapshot, Overview) Numbers
+
+// declarations are the queues without their numbers. While those come from
+// elsewhere, a large broker's are listed only now and then, and corrected one by one.
+type declarations struct {
+	queues []model.Queue
+	// listedAt is zero if queues cannot be used.
+	listedAt time.Time
+	// nodes are those of the last sweep, and nodesChanged is when one of them last stopped or started.
+	nodes        []model.Node
+	nodesChanged time.Time
+}
+
+// due reports whether all must be listed now.
+func (d *declarations) due(nodes []model.Node) bool {
+	same := func(a, b model.Node) bool {
+		return a.Name == b.Name && a.Running == b.Running && a.Draining == b.Draining
+	}
+	if d.nodes != nil && !slices.EqualFunc(d.nodes, nodes, same) {
+		d.nodesChanged = time.Now()
+	}
+	d.nodes = nodes
+	return time.Since(d.nodesChanged) < settleTime || time.Since(d.listedAt) >= time.Duration(len(d.queues))*relistPerQueue
+}
+
+// reuseDeclarations puts the declarations of the last sweep into the snapshot, and reads
+// those that have changed. It reports false, and has added none, if all must be listed.
+func (s sweep) reuseDeclarations(ctx context.Context) bool {
+	d := &s.declared
+	changed, anyDeleted := s.numbers.Changed()
+	changed = slices.DeleteFunc(changed, func(id model.QueueID) bool { return s.emptyVhosts[id.Vhost].problem != nil })
+	if d.due(s.next.Nodes) || len(changed)*queuesPerRequest > len(d.queues) {
+		return false
+	}
+	var current []model.Queue
+	for _, id := range changed {
+		if hasDotSegment([]string{id.Vhost, id.Name}) {
+			return false
+		}
+		req := request{path: joinPath("queues", id.Vhost, id.Name), query: declarationsQuery, optional: true}
+		found, err := get(ctx, s.Client, req, func(body io.Reader) ([]model.Queue, error) {
+			list := io.MultiReader(strings.NewReader("["), body, strings.NewReader("]"))
+			return s.queues.decode(list, nil, s.last.Queues)
+		})
+		// A proxy that decodes %2F gives a 404 too, so the numbers must agree that the queue is gone.
+		deleted := isNotFound(err) && anyDeleted && s.numbers.Lacks(id)
+		if !deleted && (err != nil || len(found) != 1 || found[0].ID != id) {
+			return false
+		}
+		current = append(current, found...)
+	}
+	queues := s.next.Queues
+	for i := range d.queues {
+		q := &d.queues[i]
+		for len(current) > 0 && current[0].ID.Compare(q.ID) <= 0 {
+			queues, current = append(queues, current[0]), current[1:]
+		}
+		if _, isChanged := slices.BinarySearchFunc(changed, q.ID, model.QueueID.Compare); !isChanged {
+			queues = append(queues, *q)
+		}
+	}
+	s.next.Queues = append(queues, current...)
+	return true
+}

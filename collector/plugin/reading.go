@@ -1,0 +1,91 @@
+package plugin
+
+import (
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Reading is the numbers of all running nodes at one moment.
+type Reading struct {
+	sums    *sums
+	running map[string]*nodeRows
+}
+
+// Changed returns the queues whose declaration or state may have changed since the reading before.
+// anyDeleted says whether the broker has deleted some queue in that time.
+func (r *Reading) Changed() (queues []model.QueueID, anyDeleted bool) {
+	slices.SortFunc(r.sums.changed, model.QueueID.Compare)
+	return slices.Compact(r.sums.changed), r.sums.anyDeleted
+}
+
+// Lacks reports whether no node has numbers for the queue.
+func (r *Reading) Lacks(id model.QueueID) bool {
+	for _, n := range r.running {
+		if n.queues[id] != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// Complete adds the numbers to a snapshot of declarations, and the work of each queue's process to work.
+func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int64) {
+	broker := &snapshot.Broker
+	for i := range snapshot.Queues {
+		q := &snapshot.Queues[i]
+		// A former leader can keep a queue's last depths for minutes, so only those of its host are used.
+		host := r.running[q.Stats.Node]
+		if host == nil || q.Stats.Down() {
+			continue
+		}
+		if row := host.queues[q.ID]; row != nil {
+			fillQueue(q, row, broker)
+			work[q.ID] = row.values[reductions]
+		}
+	}
+	snapshot.Nodes = slices.Clone(snapshot.Nodes) // other snapshots share them
+	for i := range snapshot.Nodes {
+		if n := r.running[snapshot.Nodes[i].Name]; n != nil {
+			fillNode(&snapshot.Nodes[i], n.node(), broker)
+		}
+	}
+	if !broker.StatsOff {
+		return
+	}
+	broker.ConnectionsOpened = model.Some(r.sums.values(model.QueueID{})[connectionsOpened])
+	for i := range snapshot.Vhosts {
+		if v := &snapshot.Vhosts[i]; !broker.RatesOff {
+			sum := r.sums.values(model.QueueID{Vhost: v.Name})
+			v.Dropped, v.Returned = model.Some(sum[dropped]), model.Some(sum[returned])
+		}
+	}
+}
+
+func fillQueue(q *model.Queue, r *row, broker *model.Broker) {
+	s := &q.Stats
+	s.Ready, s.Unacked, s.Consumers = r.count(ready), r.count(unacked), r.count(consumers)
+	s.ReadyBytes, s.Persistent, s.PersistentBytes = r.count(readyBytes), r.count(persistent), r.count(persistentBytes)
+	if s.Depth().Is(0) && !r.has(persistent) {
+		s.ReadyBytes, s.Persistent, s.PersistentBytes = s.Ready, s.Ready, s.Ready
+	}
+	if q.Type == model.Quorum && r.has(messages) && s.Depth().Known {
+		s.HeldDeadLetters = model.Some(max(r.values[messages]-s.Depth().Value, 0))
+	}
+	if !broker.RatesOff {
+		s.Counters = model.Some(counters(&r.total.values))
+	}
+}
+
+// fillNode always sets the uptime, which shows whether the queues' numbers are still updated.
+func fillNode(n *model.Node, r *row, broker *model.Broker) {
+	if millis := r.count(uptime); millis.Known {
+		n.Uptime = model.Some(time.Duration(millis.Value) * time.Millisecond)
+	}
+	if broker.StatsOff {
+		n.MemoryUsed, n.MemoryLimit = r.count(memoryUsed), r.count(memoryLimit)
+		n.DiskFree, n.DiskLimit = r.count(diskFree), r.count(diskLimit)
+		n.DescriptorsUsed, n.DescriptorsLimit = r.count(descriptorsUsed), r.count(descriptorsLimit)
+	}
+}
