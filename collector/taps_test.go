@@ -123,9 +123,8 @@ func TestRefusedTapNamesThePermissionsThatWork(t *testing.T) {
 	s.Permit(t, s.cluster.Username, s.vhost, `^thumper\.tap\.`, `^thumper\.tap\.`, `^thumper\.tap\.`)
 	w, _ := s.tapped("classic")
 	problem := w.await(model.TapSource, "a refusal", notInPlace).Tap.Problem
-	wantProblem(t, problem, s.cluster.Username+` '^thumper\.tap\.' '^thumper\.tap\.' '^(thumper\.tap\..*|dlx)$'`)
 	s.awaitNoTap()
-	s.permitTaps()
+	s.runFix(problem)
 	w.await(model.TapSource, "the tap", inPlace)
 }
 

@@ -25,6 +25,12 @@ func (v Version) AtLeast(major, minor int) bool {
 	return cmp.Or(cmp.Compare(v.Major, major), cmp.Compare(v.Minor, minor)) >= 0
 }
 
+// PassiveDeclareNeedsConfigure reports whether a passive declare needs the configure permission.
+// Earlier versions need no permission, and later ones any of the three.
+func (v Version) PassiveDeclareNeedsConfigure() bool {
+	return v == Version{Major: 4, Minor: 2, Patch: 6} || v == Version{Major: 4, Minor: 3}
+}
+
 func (v Version) String() string {
 	if v == (Version{}) {
 		return "unknown"

@@ -34,6 +34,10 @@ type probeChannels struct {
 	busy       atomic.Int32
 	unanswered *unanswered
 	lastProbe  atomic.Pointer[time.Time]
+	// version is that of the node that last refused a probe.
+	version atomic.Pointer[model.Version]
+	// loggedFix belongs to the prober. One fix covers all queues of the vhost, so it is logged once.
+	loggedFix string
 }
 
 // probe asks how many messages are ready. A passive declare changes nothing and takes no message.
@@ -65,6 +69,7 @@ func (c *probeChannels) probe(id model.QueueID, failedBefore bool) (model.Probe,
 	if err != nil {
 		if Refused(err, amqp091.NotFound) || Refused(err, amqp091.AccessRefused) {
 			c.unanswered.remove(id)
+			c.version.Store(new(serverVersion(connection)))
 		}
 		return probe, err // Every error closes the channel.
 	}

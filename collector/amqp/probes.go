@@ -10,10 +10,8 @@ import (
 
 	"github.com/rabbitmq/amqp091-go"
 
-	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
-	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 const (
@@ -66,6 +64,8 @@ type probeResult struct {
 	model.Probe
 	err  error
 	took time.Duration
+	// version is that of the node that answered.
+	version model.Version
 }
 
 // runProbes uses tickers and not scheduled jobs, because it must also react at once to results and to new plans.
@@ -135,8 +135,12 @@ func (p *prober) probeNext(ctx context.Context) {
 	failedBefore := state.failures > 0
 	p.running.Go(func() {
 		probe, err := state.channels.probe(id, failedBefore)
+		result := probeResult{Probe: probe, err: err, took: time.Since(start)}
+		if version := state.channels.version.Load(); version != nil {
+			result.version = *version
+		}
 		select {
-		case p.results <- probeResult{Probe: probe, err: err, took: time.Since(start)}:
+		case p.results <- result:
 		case <-ctx.Done():
 		}
 	})
@@ -163,9 +167,9 @@ func (p *prober) record(result probeResult) {
 		state.failures++
 		backoff := retry.Backoff{Min: max(failureBackoff.Min, hungProbeFactor*result.took), Max: failureBackoff.Max}
 		state.notBefore = time.Now().Add(backoff.Delay(state.failures))
-		logged := state.problem
-		state.problem = probeRefused(result.err, p.cluster.Username, result.Queue)
-		if state.problem != nil && (logged == nil || *logged != *state.problem) {
+		state.problem = p.refusal(result)
+		if state.problem != nil && state.channels.loggedFix != state.problem.Fix {
+			state.channels.loggedFix = state.problem.Fix
 			p.log.Warn("a queue cannot be probed, so only the sweep reads it",
 				"reason", state.problem.Reason, "fix", state.problem.Fix)
 		}
@@ -196,14 +200,4 @@ func (p *prober) emitProblem() {
 			return
 		}
 	}
-}
-
-// probeRefused returns nil unless err is a refusal. Newer brokers require a permission even for a passive declare.
-func probeRefused(err error, user string, id model.QueueID) *model.Problem {
-	if !Refused(err, amqp091.AccessRefused) {
-		return nil
-	}
-	grant := rabbitmqctl.Grant(user, id.Vhost, rabbitmqctl.NoAccess, rabbitmqctl.NoAccess, ".*")
-	return problem.New("This broker requires a permission on each probed queue. To grant read on all, run: "+grant,
-		"user %q may not probe queue %q in vhost %q", user, id.Name, id.Vhost)
 }

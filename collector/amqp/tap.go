@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -194,18 +193,17 @@ func (t *tap) explain(err error) *model.Problem {
 		return problem.New("Read the broker's log; Thumper will try again",
 			"the broker did not place the tap: %s", problem.Quote(err.Error()))
 	}
-	// The command replaces the user's permissions, so it must cover every tap of the vhost.
-	user, vhost, own := t.cluster.Username, t.Queue.Vhost, regexp.QuoteMeta(model.TapPrefix)
+	// One command covers every tap of the vhost.
+	user, vhost, own := t.cluster.Username, t.Queue.Vhost, "^"+regexp.QuoteMeta(model.TapPrefix)
 	var exchanges []string
 	for _, plan := range t.Plan().Taps {
 		for _, b := range plan.Bindings {
 			if b.Vhost == vhost {
-				exchanges = append(exchanges, regexp.QuoteMeta(b.Source))
+				exchanges = append(exchanges, b.Source)
 			}
 		}
 	}
-	slices.Sort(exchanges)
-	read := fmt.Sprintf("^(%s.*|%s)$", own, strings.Join(slices.Compact(exchanges), "|"))
-	return problem.New("Run: "+rabbitmqctl.Grant(user, vhost, "^"+own, "^"+own, read),
+	add := rabbitmqctl.Permissions{Configure: own, Write: own, Read: own + "|" + rabbitmqctl.ExactNames(exchanges)}
+	return problem.New("Run: "+rabbitmqctl.Grant(user, vhost, add),
 		"user %q may not place a tap in vhost %q", user, vhost)
 }

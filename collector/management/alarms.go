@@ -29,6 +29,12 @@ func (c *Client) Alarms(ctx context.Context) (alarms []model.Alarm, err error) {
 		}
 		return err
 	})
+	if isNotFound(err) { // LavinMQ has no such check, and the usual fix for a 404 would mislead.
+		_, cause := c.Overview(ctx)
+		if errors.Is(cause, errLavinMQ) {
+			return nil, cause
+		}
+	}
 	return alarms, err
 }
 

@@ -24,8 +24,10 @@ type failure struct {
 	status int
 	// fromBroker means that RabbitMQ itself refused, and not a proxy in front of it.
 	fromBroker bool
-	timedOut   bool
-	overloaded bool
+	// hiddenVhost means that a 404 is a refusal: the vhost exists, and the user has no permission in it.
+	hiddenVhost bool
+	timedOut    bool
+	overloaded  bool
 	// temporary means that the same request may work a moment later.
 	temporary bool
 	// tryJSON means that a listing in Erlang's format could not be read, though its columns in JSON may be readable.
@@ -43,13 +45,13 @@ func failureOf(err error) *failure {
 // isNotFound reports whether the API said that there is no such object or plugin, or that there are no statistics.
 func isNotFound(err error) bool {
 	f := failureOf(err)
-	return f.status == http.StatusNotFound || f.fromBroker && f.status == http.StatusBadRequest
+	return f.status == http.StatusNotFound && !f.hiddenVhost || f.fromBroker && f.status == http.StatusBadRequest
 }
 
 // IsForbidden reports whether the broker refused the user.
 func IsForbidden(err error) bool {
 	f := failureOf(err)
-	return f.fromBroker && f.status == http.StatusUnauthorized
+	return f.fromBroker && f.status == http.StatusUnauthorized || f.hiddenVhost
 }
 
 // IsOverloaded reports whether the broker started an expensive request and did not finish it.
@@ -115,6 +117,9 @@ func (c *call) refused() *failure {
 			"if it is a login page, let /api/ through with basic authentication"
 		f.Problem = problem.New(fix, "%s redirects to %s, and Thumper sends no password after a redirect",
 			c.url, redirectTarget(c.reply))
+	case status == http.StatusNotFound && c.refusal.Error == "not_found" && c.refusal.Reason == "Not Found":
+		// RabbitMQ 4.2.9 and 4.3.3 changed this from a 401. For what does not exist, the error is "Object Not Found".
+		f.hiddenVhost, f.Fix = true, "Give the user a permission in that vhost"
 	case status == http.StatusNotFound:
 		f.Fix = "Give the address at which the management UI opens, with any path prefix, such as https://host/rmq"
 	case status == http.StatusTooManyRequests, status >= http.StatusInternalServerError:
@@ -153,7 +158,7 @@ func addMonitoringTag(user string) string {
 }
 
 func hiddenVhost(user, vhost string) *model.Problem {
-	return problem.New("Leave it out of the cluster's vhosts, or run: "+rabbitmqctl.GrantVhost(user, vhost),
+	return problem.New("Leave it out of the cluster's vhosts, or run: "+rabbitmqctl.GrantHiddenVhost(user, vhost),
 		"user %q has no permission in vhost %q, so its queues are hidden", user, vhost)
 }
 

@@ -3,6 +3,7 @@ package management
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/thumper/thumper/collector/internal/problem"
@@ -104,12 +105,15 @@ type optionalRequests struct {
 	nodes    optional[[]model.Node]
 }
 
-// refreshOptional fails only if the broker refuses the user, if all the requests fail, or if the overview
-// or the vhosts have never been read. Without the vhosts, a hidden vhost would look like a deleted one.
+// refreshOptional fails only if the broker refuses the user or is LavinMQ, if all the requests fail, or if the
+// overview or the vhosts have never been read. Without the vhosts, a hidden vhost would look like a deleted one.
 func (c *Client) refreshOptional(ctx context.Context) error {
 	overview, vhosts, nodes := &c.optional.overview, &c.optional.vhosts, &c.optional.nodes
 	overview.refresh(ctx, c.Overview)
-	if overview.require() != nil || overview.open == nil && IsForbidden(overview.err) {
+	if overview.require() != nil || errors.Is(overview.err, errLavinMQ) {
+		return overview.err
+	}
+	if overview.open == nil && IsForbidden(overview.err) {
 		return overview.err
 	}
 	known := overview.value

@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 )
+
+// errLavinMQ refuses a broker whose API looks like RabbitMQ's, but cuts long lists and omits numbers without an error.
+var errLavinMQ = problem.New("Use the address of a RabbitMQ broker, or monitor LavinMQ with its own Prometheus metrics",
+	"the broker is LavinMQ, which Thumper does not support: its API leaves out data that the rules need")
 
 // Overview is what /api/overview says about the whole cluster.
 type Overview struct {
@@ -23,6 +28,7 @@ type Overview struct {
 type overviewReply struct {
 	Version           string            `json:"rabbitmq_version"`
 	ManagementVersion string            `json:"management_version"`
+	LavinMQVersion    string            `json:"lavinmq_version"`
 	StatsOff          model.Maybe[bool] `json:"disable_stats"`
 	RatesMode         string            `json:"rates_mode"`
 	Totals            struct {
@@ -43,6 +49,9 @@ type overviewReply struct {
 // Overview reads the broker's version and totals.
 func (c *Client) Overview(ctx context.Context) (Overview, error) {
 	reply, err := get(ctx, c, request{path: "overview"}, decodeObject[overviewReply])
+	if reply.LavinMQVersion != "" {
+		return Overview{}, errLavinMQ
+	}
 	version, _ := model.ParseVersion(reply.Version)
 	managementVersion, _ := model.ParseVersion(reply.ManagementVersion)
 	broker := model.Broker{

@@ -50,7 +50,8 @@ func (c *Client) vhosts(ctx context.Context, overview Overview) ([]model.Vhost, 
 	})
 	if err == nil && listed == 0 {
 		user := c.cluster.Username
-		err = problem.New(addMonitoringTag(user)+" && "+rabbitmqctl.GrantVhost(user, "/"), "user %q can see no vhost", user)
+		fix := addMonitoringTag(user) + " && " + rabbitmqctl.GrantHiddenVhost(user, "/")
+		err = problem.New(fix, "user %q can see no vhost", user)
 	}
 	return vhosts, err
 }

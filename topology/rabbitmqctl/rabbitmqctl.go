@@ -62,17 +62,6 @@ func SetPolicy(p model.Policy) string {
 		"--apply-to", p.ApplyTo, "--", p.Name, p.Pattern, string(JSON(p.Definition)))
 }
 
-// NoAccess is the permission pattern that matches no queue and no exchange.
-const NoAccess = "^$"
-
-// Grant returns the command that sets a user's permissions in a vhost.
-func Grant(user, vhost, configure, write, read string) string {
-	return shell("rabbitmqctl", "set_permissions", "-p", vhost, user, configure, write, read)
-}
-
-// GrantVhost returns the command that lets a user see a vhost, and do nothing in it.
-func GrantVhost(user, vhost string) string { return Grant(user, vhost, NoAccess, NoAccess, NoAccess) }
-
 // SyncQueue returns the command that synchronises the mirrors of a classic queue.
 func SyncQueue(id model.QueueID) string {
 	return shell("rabbitmqctl", "sync_queue", "--vhost", id.Vhost, "--", id.Name)
