@@ -30,6 +30,8 @@ test-cluster:
 # It needs micromamba and Debian's apt-get.
 test-versions:
 	go test -tags long -count=1 -v -parallel 4 -timeout 30m -run TestVersions ./test/e2e
+	THUMPER_RABBITMQ=4.1.3 go test -count=1 -parallel 12 -run '/plugin' ./test/cases
+	THUMPER_RABBITMQ=4.1.3 go test -count=1 -parallel 12 ./test/e2e
 
 test-soak:
 	go test -tags long -count=1 -v -timeout 45m -run TestSoak ./test/e2e

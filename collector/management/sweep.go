@@ -98,6 +98,10 @@ func (s sweep) readQueues(ctx context.Context) error {
 		s.declared = declarations{}
 		return nil
 	}
+	for i := range s.next.Queues {
+		stats := &s.next.Queues[i].Stats // Any numbers of the listing would go out of date.
+		*stats = model.QueueStats{State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online}
+	}
 	s.declared.queues, s.declared.listedAt = append(s.declared.queues[:0], s.next.Queues...), listedAt
 	s.numbers.Complete(s.next, s.queues.reductions)
 	return nil

@@ -29,6 +29,8 @@ type Client struct {
 	// located is the result of the last Locate that worked. It is nil if there is none.
 	located atomic.Pointer[location]
 	sums    *sums
+	// clusterID is that of the cluster whose numbers are in sums.
+	clusterID string
 }
 
 // NewClient checks the TLS settings. It makes no request.
@@ -40,7 +42,7 @@ func NewClient(cluster model.Cluster) (*Client, error) {
 // Forget drops all that was read. The next Read starts new counters.
 func (c *Client) Forget() {
 	c.located.Store(nil)
-	c.sums = nil
+	c.sums, c.clusterID = nil, ""
 }
 
 // scrape reads the families of one node. base is the plugin's address without /metrics.

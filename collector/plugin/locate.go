@@ -128,14 +128,15 @@ func (c *Client) Locate(ctx context.Context, target Target) error {
 	if len(missing) > 0 {
 		return notFound(missing, addresses, failures)
 	}
-	l := &location{addresses: map[string]string{}}
+	l := &location{addresses: map[string]string{}, clusterID: c.clusterID}
 	for _, node := range slices.Sorted(maps.Keys(found)) {
 		a := found[node]
 		l.addresses[node], l.clusterID = a.address, cmp.Or(l.clusterID, a.from.clusterID)
 		if a.from.clusterID != l.clusterID {
-			return problem.New(checkAddress, "the plugins of the nodes belong to different clusters")
+			return otherCluster(a.address, a.from)
 		}
 	}
+	c.clusterID = l.clusterID
 	c.located.Store(l)
 	return nil
 }

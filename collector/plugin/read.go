@@ -24,10 +24,7 @@ type Request struct {
 }
 
 func (r Request) query(vhosts model.Globs) url.Values {
-	families := []string{
-		"node_metrics", "connection_churn_metrics", "queue_coarse_metrics", "queue_consumer_count",
-		"stream_consumer_metrics",
-	}
+	families := []string{"node_metrics", "connection_churn_metrics", "queue_coarse_metrics", "queue_consumer_count"}
 	if r.Sizes {
 		families = append(families, "queue_metrics")
 	}
@@ -90,6 +87,7 @@ func (c *Client) Read(ctx context.Context, req Request) (*Reading, error) {
 		s.commit(s.nodes[name], first)
 		reading.running[name] = s.nodes[name]
 	}
+	s.endReading()
 	return reading, nil
 }
 

@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -33,7 +32,7 @@ func (r *Reading) Lacks(id model.QueueID) bool {
 
 // Complete adds the numbers to a snapshot of declarations, and the work of each queue's process to work.
 func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int64) {
-	broker, lags := &snapshot.Broker, sync.OnceValue(r.streamLags)
+	broker := &snapshot.Broker
 	for i := range snapshot.Queues {
 		q := &snapshot.Queues[i]
 		// A former leader can keep a queue's last depths for minutes, so only those of its host are used.
@@ -44,9 +43,6 @@ func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int6
 		if row := host.queues[q.ID]; row != nil {
 			fillQueue(q, row, broker)
 			work[q.ID] = row.values[reductions]
-		}
-		if q.Type == model.Stream {
-			q.Stats.Lag = lags()[q.ID]
 		}
 	}
 	snapshot.Nodes = slices.Clone(snapshot.Nodes) // other snapshots share them
@@ -65,19 +61,6 @@ func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int6
 			v.Dropped, v.Returned = model.Some(sum[dropped]), model.Some(sum[returned])
 		}
 	}
-}
-
-// streamLags returns the highest lag of each stream. A node reports only the consumers that are connected to it.
-func (r *Reading) streamLags() map[model.QueueID]model.Count {
-	lags := map[model.QueueID]model.Count{}
-	for _, n := range r.running {
-		for _, row := range n.rows {
-			if row.channel == "" && row.has(streamLag) {
-				lags[row.id] = model.Some(max(lags[row.id].Value, row.values[streamLag]))
-			}
-		}
-	}
-	return lags
 }
 
 func fillQueue(q *model.Queue, r *row, broker *model.Broker) {

@@ -27,6 +27,8 @@ type sums struct {
 	// changed are the queues that have appeared, disappeared, moved or started again since the last reading.
 	changed    []model.QueueID
 	anyDeleted bool
+	// restarted are the queues whose process has started again.
+	restarted []model.QueueID
 }
 
 // nodeRows is one node's table.
@@ -82,7 +84,10 @@ func (s *sums) commit(n *nodeRows, first bool) {
 			n.queues[r.id] = r
 			s.totalOf(r) // it keeps the total while no channel uses the queue
 			s.change(r)
-		case u.field == leader && r.missed > 1, u.field == reductions && u.value < last:
+		case u.field == reductions && u.value < last:
+			s.restarted = append(s.restarted, r.id)
+			s.change(r)
+		case u.field == leader && r.missed > 1:
 			s.change(r)
 		}
 	})
@@ -96,6 +101,16 @@ func (s *sums) commit(n *nodeRows, first bool) {
 		}
 		return r.missed > keptReplies
 	})
+}
+
+// endReading starts new counters for the queues that were deleted and declared again. The broker keeps the old ones.
+func (s *sums) endReading() {
+	for _, id := range s.restarted {
+		if s.anyDeleted {
+			clear(s.values(id)[:])
+		}
+	}
+	s.restarted = nil
 }
 
 func pendingUptime(t *table) model.Count {

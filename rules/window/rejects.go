@@ -22,7 +22,8 @@ func (q *Queue) observeRejects(flow Flow, finished bool) {
 		return
 	}
 	held := q.Stats.Depth().Value
-	if p.Late && held == 0 && (flow.ReadyGrowth == 0 || flow.Delivered > 0) { // consumers gave up on overdue work
+	dropped := flow.Delivered > 0 || flow.ReadyGrowth == 0 && q.Stats.Consumers.Value > 0
+	if p.Late && held == 0 && dropped { // consumers gave up on overdue work
 		f.Rejected, f.First, f.Last = max(f.Taken, minRejected), p.Since, now
 	}
 	if p.Returned.IsZero() && p.Redelivered == 0 && q.Stats.Consumers.Value > 0 { // none was requeued

@@ -53,7 +53,7 @@ func (e *exporter) start(b *bench, broker string) (*rig.Process, string) {
 }
 
 // compareExporter compares one sweep with one scrape of the other exporter. Each reads every queue once.
-func (b *bench) compareExporter(m *meter, ours costs) {
+func (b *bench) compareExporter(m *meter, plugin, api costs) {
 	process, address := b.exporter.start(b, m.URL)
 	defer process.Kill()
 	host := must(url.Parse(address)).Host
@@ -66,13 +66,16 @@ func (b *bench) compareExporter(m *meter, ours costs) {
 			check(fmt.Errorf("a scrape of %s listed no queues:\n%s", address, process.Output()))
 		}
 		b.waitForCacheExpiry(used)
-		theirs.broker, theirs.own = append(theirs.broker, used.cpu()), append(theirs.own, cpuOf(process.Pid())-before)
+		theirs.broker, theirs.own = append(theirs.broker, used.cpu), append(theirs.own, cpuOf(process.Pid())-before)
 	}
 	name := "`" + filepath.Base(b.exporter.program) + "`"
-	t := comparison("Compared with another exporter at 10,000 idle queues", "Thumper, per sweep", name+", per scrape")
-	t.compare("Broker CPU", ours.broker, theirs.broker, seconds, atMost(1.0/2))
-	t.compare("Own CPU", ours.own, theirs.own, seconds, atMost(1.0/10))
-	t.compare("Peak memory", ours.memory, sample{peakMemory(process.Pid())}, size, atMost(1.0/5))
-	t.compare("Scrape", ours.scrape, theirs.scrape, seconds, atMost(1.0/100))
+	t := comparison("Compared with another exporter at 10,000 queues", "Thumper, per sweep", name+", per scrape")
+	memory := sample{peakMemory(process.Pid())}
+	t.compare("Broker CPU", plugin.broker, theirs.broker, seconds, atMost(1.0/8))
+	t.compare("Own CPU", plugin.own, theirs.own, seconds, atMost(1.0/30))
+	t.compare("Peak memory", plugin.memory, memory, size, atMost(1.0/5))
+	t.compare("Scrape", plugin.scrape, theirs.scrape, seconds, atMost(1.0/100))
+	t.compare("Broker CPU, without the plugin", api.broker, theirs.broker, seconds, target{})
+	t.compare("Own CPU, without the plugin", api.own, theirs.own, seconds, target{})
 	t.print()
 }

@@ -26,8 +26,6 @@ type bench struct {
 	dir      string
 
 	node *rig.Broker
-	// plugin is the port of the broker's Prometheus plugin.
-	plugin int
 	// queues is the number of queues on the broker. It only grows.
 	queues int
 	// smallLatency is the latency with 10 queues. The latency with 10,000 queues is compared with it.

@@ -12,12 +12,13 @@ import (
 	"time"
 )
 
-// meter is a proxy for the management API. It assigns to each request the CPU time that the broker
+// meter is a proxy for the management API and the plugin. It assigns to each request the CPU time that the broker
 // used while the request was open, minus the broker's background use. It does not measure whole
 // periods, because the background use of a period is as large as the cost to measure.
 type meter struct {
 	*httptest.Server
-	pid int
+	plugin *httptest.Server
+	pid    int
 
 	mu sync.Mutex
 	// background is in CPU seconds a second.
@@ -30,20 +31,18 @@ type meter struct {
 
 // reading holds the totals of a meter.
 type reading struct {
-	// sweep and topology are the broker's CPU time for each; the alarms check counts with the sweep.
-	sweep, topology float64
+	// cpu is the broker's CPU time for all requests, and plugin that for the plugin's.
+	cpu, plugin float64
 	// busy is the time for which any request was open.
 	busy float64
-	// requests counts started requests, and listings counts finished listings of queues.
-	requests, listings int
+	// requests counts started requests, listings finished listings of queues, and sweeps those of nodes.
+	requests, listings, sweeps int
 }
-
-func (r reading) cpu() float64 { return r.sweep + r.topology }
 
 func (r reading) minus(earlier reading) reading {
 	return reading{
-		sweep: r.sweep - earlier.sweep, topology: r.topology - earlier.topology, busy: r.busy - earlier.busy,
-		requests: r.requests - earlier.requests, listings: r.listings - earlier.listings,
+		cpu: r.cpu - earlier.cpu, plugin: r.plugin - earlier.plugin, busy: r.busy - earlier.busy,
+		requests: r.requests - earlier.requests, listings: r.listings - earlier.listings, sweeps: r.sweeps - earlier.sweeps,
 	}
 }
 
@@ -54,23 +53,35 @@ func (b *bench) newMeter(r broker) *meter {
 	took := timed(func() { b.sleep(statsLag) })
 	m.background = (cpuOf(r.pid) - before) / took
 
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(r.URL)))
+	m.Server, m.plugin = m.proxy(r.URL), m.proxy(r.MetricsURL)
+	return m
+}
+
+func (m *meter) Close() {
+	m.Server.Close()
+	m.plugin.Close()
+}
+
+func (m *meter) proxy(target string) *httptest.Server {
+	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(target)))
 	proxy.Transport, proxy.ErrorLog = client.Transport, log.New(io.Discard, "", 0)
-	m.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		kind, _, _ := strings.Cut(strings.TrimPrefix(request.URL.Path, "/api/"), "/")
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		kind, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(request.URL.Path, "/api"), "/"), "/")
 		m.account(func() {
 			m.open[request] = kind
 			m.total.requests++
 		})
 		defer m.account(func() {
 			delete(m.open, request)
-			if request.URL.Path == "/api/queues" {
+			switch request.URL.Path {
+			case "/api/queues":
 				m.total.listings++
+			case "/api/nodes":
+				m.total.sweeps++
 			}
 		})
 		proxy.ServeHTTP(w, request)
 	}))
-	return m
 }
 
 // account divides the CPU time since the last event among the open requests, and then applies a change.
@@ -83,11 +94,9 @@ func (m *meter) account(change func()) {
 		m.total.busy += took
 		share := (cpu - m.cpu - took*m.background) / float64(len(m.open))
 		for _, kind := range m.open {
-			switch kind {
-			case "queues", "overview", "vhosts", "nodes", "health":
-				m.total.sweep += share
-			default:
-				m.total.topology += share
+			m.total.cpu += share
+			if kind == "metrics" {
+				m.total.plugin += share
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -57,7 +58,7 @@ func (s *prometheusStack) start(b *bench) {
 	routing := b.write("alertmanager.yml", fmt.Sprintf(alertmanagerConfig, routes, receivers))
 	alertmanager := s.run(b, "alertmanager", "--config.file="+routing, "--cluster.listen-address=", "--storage.path")
 
-	config := fmt.Sprintf(prometheusConfig, b.write("rules.yml", prometheusRules), alertmanager, rig.Loopback(b.plugin))
+	config := fmt.Sprintf(prometheusConfig, b.write("rules.yml", prometheusRules), alertmanager, strings.TrimPrefix(b.node.MetricsURL, "http://"))
 	prometheus := s.run(b, "prometheus", "--config.file="+b.write("prometheus.yml", config), "--storage.tsdb.path")
 	b.await("Prometheus scrapes the broker", func() bool {
 		const maxEmptyReply = 100 // a reply with no series has about 60 bytes

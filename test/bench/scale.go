@@ -1,7 +1,6 @@
 package main
 
 import (
-	"net/http"
 	"time"
 
 	"github.com/thumper/thumper/test/fakeapi"
@@ -22,6 +21,7 @@ func (b *bench) startFakeSetup(clusters, queues, failing int, interval, rest str
 	f := &fakeSetup{slack: fakeslack.Start()}
 	for range clusters {
 		api := fakeapi.Start(queues)
+		api.StartPlugin()
 		for _, name := range workQueues(failing) {
 			api.SetReady(name+".dlq", 1)
 		}
@@ -42,7 +42,7 @@ func (f *fakeSetup) close() {
 // sweeps is how many sweeps have started, in each cluster on average.
 func (f *fakeSetup) sweeps() (n float64) {
 	for _, api := range f.apis {
-		n += float64(api.Requests("queues"))
+		n += float64(api.Requests("nodes"))
 	}
 	return n / float64(len(f.apis))
 }
@@ -60,17 +60,13 @@ func (b *bench) fullWindow(churn bool) float64 {
 	const sweeps = 48
 	f := b.startFakeSetup(1, large, 0, "500ms", "topology_interval: 6s\n")
 	defer f.close()
-	if churn {
-		api := f.apis[0]
-		listings := []*fakeapi.API{fakeapi.New(large), fakeapi.New(large - 10)}
-		api.Handle("queues", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			listings[api.Requests("queues")%2].ServeDefault(w, r)
-		}))
-	}
 	for n := 1.0; n <= sweeps; n++ {
 		b.await("the next sweep begins", func() bool { return f.sweeps() > n })
 		must(scrape(f.URL + "/metrics"))
 		must(scrape(f.URL + "/"))
+		if churn {
+			f.apis[0].SetQueues(large - 10*(int(n)%2))
+		}
 	}
 	return peakMemory(f.Pid())
 }

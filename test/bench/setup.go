@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"net/http"
@@ -31,11 +32,7 @@ type broker struct {
 // broker starts the node if it is not running, and gives it at least that many queues.
 func (b *bench) broker(queues int) broker {
 	if b.node == nil {
-		b.plugin = rig.FreePort()
-		b.node = must(rig.StartBroker(b.ctx, rig.BrokerOptions{
-			RealStats: true, Plugins: []string{"rabbitmq_prometheus"},
-			Config: fmt.Sprintf("prometheus.tcp.ip = 127.0.0.1\nprometheus.tcp.port = %d", b.plugin),
-		}))
+		b.node = must(rig.StartBroker(b.ctx, rig.BrokerOptions{RealStats: true, Prometheus: true}))
 		fmt.Printf("\nThe broker is RabbitMQ %s.\n", b.node.Version)
 	}
 	if queues > b.queues {
@@ -75,13 +72,18 @@ func (r broker) cluster(url string) string {
 	return fmt.Sprintf("clusters: [{name: bench, urls: %q, amqp: %q, username: guest, password: guest}]\n", url, r.AMQP)
 }
 
+// meteredCluster is cluster with all requests going through the meter. metrics is the plugin's address, or off.
+func (r broker) meteredCluster(m *meter, metrics string) string {
+	return strings.Replace(r.cluster(m.URL), "}]", fmt.Sprintf(", metrics_urls: %q}]", metrics), 1)
+}
+
 // fakeClusters returns the part of a config that watches the servers, as bench, bench-1 and so on.
 func fakeClusters(servers ...*fakeapi.Server) string {
 	config := "clusters:\n"
 	for i, s := range servers {
 		name := strings.TrimSuffix(fmt.Sprintf("bench-%d", i), "-0")
-		config += fmt.Sprintf("  - {name: %s, urls: %q, username: %s, password: %s}\n",
-			name, s.URL, fakeapi.Username, fakeapi.Password)
+		config += fmt.Sprintf("  - {name: %s, urls: %q, username: %s, password: %s, metrics_urls: %q}\n",
+			name, s.URL, fakeapi.Username, fakeapi.Password, cmp.Or(s.PluginURL, "off"))
 	}
 	return config
 }

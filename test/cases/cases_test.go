@@ -46,6 +46,15 @@ func TestCases(t *testing.T) {
 				"reload":   func(t *testing.T) { testReloadRemovesTheLiveSource(t, broker) },
 			})
 		},
+		"plugin": func(t *testing.T) {
+			broker := rig.NewBroker(t, rig.BrokerOptions{
+				AllProtocols: true, Prometheus: true, RealStats: *defaultTimers, Config: rig.StatisticsOff,
+			})
+			together(t, map[string]func(*testing.T){
+				"steady":   func(t *testing.T) { NewServer(t, broker, timers(), slices.Concat(Failures, Healthy)).Run(t) },
+				"restarts": func(t *testing.T) { testRestarts(t, broker) },
+			})
+		},
 		"rates-off": func(t *testing.T) {
 			broker := newBroker(t, RatesOffConfig)
 			t.Run("steady", func(t *testing.T) { NewServer(t, broker, timers(), RatesOff).Run(t) })

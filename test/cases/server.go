@@ -77,8 +77,8 @@ func (s *Server) env(t testing.TB, c *Case) *Env {
 func (s *Server) config(t testing.TB) string {
 	var clusters, owners, contracts strings.Builder
 	addCluster := func(name, address string, vhosts ...string) {
-		const format = "  - {name: %s, urls: %q, amqp: %q, username: guest, password: guest, vhosts: [%s]}\n"
-		fmt.Fprintf(&clusters, format, name, address, s.broker.AMQP, strings.Join(vhosts, ", "))
+		const format = "  - {name: %s, urls: %q, amqp: %q, username: guest, password: guest, vhosts: [%s]%s}\n"
+		fmt.Fprintf(&clusters, format, name, address, s.broker.AMQP, strings.Join(vhosts, ", "), s.broker.PluginKey())
 	}
 	addOwner := func(name string) {
 		fmt.Fprintf(&owners, "  - {name: %s, webhook: {url: %q}}\n", name, s.recorder.webhookURL(name))

@@ -16,80 +16,87 @@ func TestRejectedMessageAlertsOnceAndResolvesWhenTheDLQIsEmptied(t *testing.T) {
 	t.Parallel()
 	for _, queueType := range []string{"classic", "quorum"} {
 		t.Run(queueType, func(t *testing.T) {
-			f := newFixture(t)
-			f.declareWithDLQ("orders", queueType)
-			f.watch(criticalOrders)
+			withEachSource(t, func(t *testing.T, f *fixture) {
+				f.declareWithDLQ("orders", queueType)
+				f.watch(criticalOrders)
 
-			f.reject("orders", "order-1")
-			alert := f.awaitAlert(payments, "dead-letters", "orders.dlq", "payments", "thumper dlq inspect")
-			if !slices.Equal(alert.Notifies, []string{onCall}) {
-				t.Errorf("it notifies %q", alert.Notifies)
-			}
-			f.thumper.AwaitSweeps(t, 6)
+				f.reject("orders", "order-1")
+				alert := f.awaitAlert(payments, "dead-letters", "orders.dlq", "payments", "thumper dlq inspect")
+				if !slices.Equal(alert.Notifies, []string{onCall}) {
+					t.Errorf("it notifies %q", alert.Notifies)
+				}
+				f.thumper.AwaitSweeps(t, 6)
 
-			f.purge("orders.dlq")
-			f.awaitReply(alert, "Resolved")
-			f.expectAlerts(payments, 1)
-			f.expectAlerts(platform, 0)
-			if replies := f.slack.Replies(alert); len(replies) != 1 {
-				t.Errorf("the thread has %d replies, want only the resolution", len(replies))
-			}
+				f.purge("orders.dlq")
+				f.awaitReply(alert, "Resolved")
+				f.expectAlerts(payments, 1)
+				f.expectAlerts(platform, 0)
+				if replies := f.slack.Replies(alert); len(replies) != 1 {
+					t.Errorf("the thread has %d replies, want only the resolution", len(replies))
+				}
+			})
 		})
 	}
 }
 
 func TestStoppedAndHungConsumersAlertWhileABusyQueueStaysSilent(t *testing.T) {
-	f := newFixture(t)
-	for _, queue := range []string{"stopped", "hung", "busy"} {
-		f.declareWithDLQ(queue, "classic")
-	}
-	stopped := f.consume("stopped", 10, ack)
-	f.consume("hung", 10, hang)
-	f.consume("busy", 500, func(d amqp.Delivery) {
-		time.Sleep(20 * time.Millisecond)
-		ack(d)
+	withEachSource(t, func(t *testing.T, f *fixture) {
+		for _, queue := range []string{"stopped", "hung", "busy"} {
+			f.declareWithDLQ(queue, "classic")
+		}
+		stopped := f.consume("stopped", 10, ack)
+		f.consume("hung", 10, hang)
+		f.consume("busy", 500, func(d amqp.Delivery) {
+			time.Sleep(20 * time.Millisecond)
+			ack(d)
+		})
+		f.publish("busy", 20000)
+		f.watch(`contracts: [{queues: [stopped, hung, busy], owner: payments, max_processing: 8s}]`)
+
+		rig.Check(t, stopped.Close())
+		f.publish("stopped", 3)
+		f.awaitAlert(payments, "no-consumers", "stopped")
+		f.publish("hung", 3)
+		channel := "channel 127.0.0.1:"
+		if f.broker.MetricsURL != "" {
+			channel = "> on " + f.broker.Node
+		}
+		f.awaitAlert(payments, "stalled", "hung", channel)
+
+		f.expectAlerts(payments, 2)
+		m := f.thumper.Metrics(t)
+		findings := m.Select("thumper_finding", "queue", "busy", "audit", "false")
+		if m.Sum("thumper_queue_messages_ready", "queue", "busy") == 0 || len(findings) > 0 {
+			t.Errorf("the busy queue should be deep and healthy: %v", m.Select("thumper_finding"))
+		}
 	})
-	f.publish("busy", 20000)
-	f.watch(`contracts: [{queues: [stopped, hung, busy], owner: payments, max_processing: 8s}]`)
-
-	rig.Check(t, stopped.Close())
-	f.publish("stopped", 3)
-	f.awaitAlert(payments, "no-consumers", "stopped")
-	f.publish("hung", 3)
-	f.awaitAlert(payments, "stalled", "hung", "channel 127.0.0.1:")
-
-	f.expectAlerts(payments, 2)
-	m := f.thumper.Metrics(t)
-	findings := m.Select("thumper_finding", "queue", "busy", "audit", "false")
-	if m.Sum("thumper_queue_messages_ready", "queue", "busy") == 0 || len(findings) > 0 {
-		t.Errorf("the busy queue should be deep and healthy: %v", m.Select("thumper_finding"))
-	}
 }
 
 func TestKillDuringAnIncidentPostsNothingNewAndTheResolutionStillArrives(t *testing.T) {
-	f := newFixture(t)
-	f.declareWithDLQ("orders", "classic")
-	f.consume("orders", 1, hang)
-	f.watch(`contracts: [{queues: orders, owner: payments, max_processing: 6s}]`)
-	f.publish("orders", 1)
-	f.publish("orders.dlq", 1)
-	alert := f.awaitAlert(payments, "dead-letters")
-	f.awaitReply(alert, "stalled")
-	f.thumper.AwaitSweeps(t, 12) // the ledger has caught up
+	withEachSource(t, func(t *testing.T, f *fixture) {
+		f.declareWithDLQ("orders", "classic")
+		f.consume("orders", 1, hang)
+		f.watch(`contracts: [{queues: orders, owner: payments, max_processing: 6s}]`)
+		f.publish("orders", 1)
+		f.publish("orders.dlq", 1)
+		alert := f.awaitAlert(payments, "dead-letters")
+		f.awaitReply(alert, "stalled")
+		f.thumper.AwaitSweeps(t, 12) // the ledger has caught up
 
-	f.thumper.Kill()
-	rig.Check(t, f.thumper.Start(t.Context()))
-	f.thumper.AwaitSweeps(t, 10)
-	if replies := f.slack.Replies(alert); len(replies) != 1 || !f.thumper.Metrics(t).Firing("stalled") {
-		t.Errorf("after the restart the thread has %d replies, want 1 and still stalled", len(replies))
-	}
+		f.thumper.Kill()
+		rig.Check(t, f.thumper.Start(t.Context()))
+		f.thumper.AwaitSweeps(t, 10)
+		if replies := f.slack.Replies(alert); len(replies) != 1 || !f.thumper.Metrics(t).Firing("stalled") {
+			t.Errorf("after the restart the thread has %d replies, want 1 and still stalled", len(replies))
+		}
 
-	for _, queue := range []string{"orders.dlq", "orders"} {
-		rig.Must(f.ch.QueueDelete(queue, false, false, false))(t)
-	}
-	f.declareWithDLQ("orders", "classic")
-	f.awaitReply(alert, "Resolved")
-	f.expectAlerts(payments, 1)
+		for _, queue := range []string{"orders.dlq", "orders"} {
+			rig.Must(f.ch.QueueDelete(queue, false, false, false))(t)
+		}
+		f.declareWithDLQ("orders", "classic")
+		f.awaitReply(alert, "Resolved")
+		f.expectAlerts(payments, 1)
+	})
 }
 
 // This test has its own broker, because an alarm and a stop both affect every vhost.

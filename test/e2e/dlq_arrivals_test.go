@@ -22,8 +22,12 @@ func (f deadLetterFinding) count() int {
 }
 
 func TestAListenerThatRejectsIsCountedButAPeekOrACrashIsNot(t *testing.T) {
+	withEachSource(t, testListenerThatRejects)
+}
+
+func testListenerThatRejects(t *testing.T, f *fixture) {
 	const held, enough = 5, 100
-	f, queueTypes := newFixture(t), []string{"classic", "quorum"}
+	queueTypes := []string{"classic", "quorum"}
 	for _, queueType := range queueTypes {
 		f.declareWithDLQ("rejected-"+queueType, queueType)
 		f.declareWithDLQ("held-"+queueType, queueType)
@@ -105,22 +109,23 @@ func TestATeamThatReplaysItsMessagesFromASharedDLQResolvesOnlyItsIncident(t *tes
 }
 
 func TestNewDeadLettersAlertAfterTheTapOfASharedDLQIsWithdrawn(t *testing.T) {
-	f := newFixture(t)
-	f.watchSharedDLQ("classic")
-	for i := range 3 {
-		f.reject("orders", fmt.Sprint(i))
-	}
-	f.awaitAlert(payments, "shared.dlq")
+	withEachSource(t, func(t *testing.T, f *fixture) {
+		f.watchSharedDLQ("classic")
+		for i := range 3 {
+			f.reject("orders", fmt.Sprint(i))
+		}
+		f.awaitAlert(payments, "shared.dlq")
 
-	// A tap would take the messages of an alternate exchange, so it is no longer safe.
-	rig.Check(t, f.ch.ExchangeDeclare("other", "fanout", true, false, false, false, nil))
-	f.broker.Put(t, rig.Path("policies", f.vhost, "alternate"),
-		`{"pattern":"^dlx$","apply-to":"exchanges","definition":{"alternate-exchange":"other"}}`)
-	f.awaitMetric(0, "thumper_tap_up")
-	rig.Eventually(t, "the tap is gone", func() bool { return len(f.broker.OwnObjects(t, f.vhost)) == 0 })
-	f.expectAlerts(platform, 0)
+		// A tap would take the messages of an alternate exchange, so it is no longer safe.
+		rig.Check(t, f.ch.ExchangeDeclare("other", "fanout", true, false, false, false, nil))
+		f.broker.Put(t, rig.Path("policies", f.vhost, "alternate"),
+			`{"pattern":"^dlx$","apply-to":"exchanges","definition":{"alternate-exchange":"other"}}`)
+		f.awaitMetric(0, "thumper_tap_up")
+		rig.Eventually(t, "the tap is gone", func() bool { return len(f.broker.OwnObjects(t, f.vhost)) == 0 })
+		f.expectAlerts(platform, 0)
 
-	f.reject("emails", "a")
-	f.reject("emails", "b")
-	f.awaitAlert(platform, "2 dead letters", "shared.dlq")
+		f.reject("emails", "a")
+		f.reject("emails", "b")
+		f.awaitAlert(platform, "2 dead letters", "shared.dlq")
+	})
 }

@@ -46,8 +46,11 @@ func (f *fixture) deadLetterFindings() map[string]deadLetterFinding {
 }
 
 func TestDLQCommandsAreNeitherArrivalsNorConsumers(t *testing.T) {
+	withEachSource(t, testDLQCommands)
+}
+
+func testDLQCommands(t *testing.T, f *fixture) {
 	const depth = 5
-	f := newFixture(t)
 	queueTypes := map[string]string{
 		"copied": "quorum", "held": "classic", "failing": "quorum",
 		"replayed-quorum": "quorum", "replayed-classic": "classic",

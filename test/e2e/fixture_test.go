@@ -36,6 +36,19 @@ func newFixture(t *testing.T) *fixture {
 	return newFixtureOn(t, rig.SharedBroker(t))
 }
 
+// withEachSource runs a test on the management API's numbers, and on the plugin's with statistics off.
+func withEachSource(t *testing.T, test func(*testing.T, *fixture)) {
+	t.Parallel()
+	for name, broker := range map[string]func(testing.TB) *rig.Broker{
+		"management": rig.SharedBroker, "plugin": rig.SharedPluginBroker,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newFixtureOn(t, broker(t)))
+		})
+	}
+}
+
 func newFixtureOn(t *testing.T, broker *rig.Broker) *fixture {
 	t.Helper()
 	f := &fixture{T: t, broker: broker, vhost: broker.Vhost(t), slack: fakeslack.New(t)}
@@ -49,14 +62,15 @@ func (f *fixture) config(rest string) string {
 interval: 500ms
 topology_interval: 2s
 clusters:
-  - {name: prod, urls: %q, amqp: %q, username: guest, password: guest, vhosts: %q}
+  - {name: prod, urls: %q, amqp: %q, username: guest, password: guest, vhosts: %q%s}
 slack: {token: %q, api_url: %q}
 owners:
   - {name: payments, slack: {channel: %q, mention: %s}}
   - {name: platform, slack: {channel: %q}}
 default_owner: platform
 defaults: {for: 2s, resolve_after: 2s}
-`, f.broker.URL, f.broker.AMQP, f.vhost, f.slack.Token(), f.slack.APIURL(), payments, onCall, platform) + rest
+`, f.broker.URL, f.broker.AMQP, f.vhost, f.broker.PluginKey(),
+		f.slack.Token(), f.slack.APIURL(), payments, onCall, platform) + rest
 }
 
 // watch starts Thumper, and waits until it has read the broker's current state.

@@ -16,8 +16,6 @@ import (
 
 var brokerVersions = []string{"debian", "3.12.13", "3.13.7", "4.1.3", "4.2.5"}
 
-const statisticsOff = "management_agent.disable_metrics_collector = true\nmanagement.disable_stats = true"
-
 const tlsSection = `%[1]s.cacertfile = %s
 %[1]s.certfile = %[3]s
 %[1]s.keyfile = %[4]s
@@ -33,7 +31,7 @@ func TestVersions(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			t.Run("statistics on", func(t *testing.T) { checkEachAccessMethod(t, version) })
 			t.Run("statistics off", func(t *testing.T) {
-				f := newFixtureOn(t, rig.NewBroker(t, rig.BrokerOptions{Version: version, Config: statisticsOff}))
+				f := newFixtureOn(t, rig.NewBroker(t, rig.BrokerOptions{Version: version, Config: rig.StatisticsOff}))
 				f.checkDeadLetterAlerts(f.leastPrivileged())
 			})
 		})

@@ -91,10 +91,11 @@ func percentile(values []float64, share float64) float64 {
 }
 
 func TestWaitFollowsTheTrueAgeOfTheHeadMessageOnARealBroker(t *testing.T) {
-	f := newFixture(t)
-	for _, q := range compareWait(f, f.config("notify: false"), 300*time.Millisecond, 6*time.Second) {
-		if oldest, off := slices.Max(q.ages), percentile(q.errors, 0.75); oldest < 5 || off > 2+oldest/10 {
-			t.Errorf("%s: off by %.1f s a quarter of the time, with a true age of up to %.1f s", q.name, off, oldest)
+	withEachSource(t, func(t *testing.T, f *fixture) {
+		for _, q := range compareWait(f, f.config("notify: false"), 300*time.Millisecond, 6*time.Second) {
+			if oldest, off := slices.Max(q.ages), percentile(q.errors, 0.75); oldest < 5 || off > 2+oldest/10 {
+				t.Errorf("%s: off by %.1f s a quarter of the time, with a true age of up to %.1f s", q.name, off, oldest)
+			}
 		}
-	}
+	})
 }

@@ -24,12 +24,14 @@ const (
 
 // API is the fake management API, as an http.Handler.
 type API struct {
-	inventory *inventory
-	started   time.Time
+	started time.Time
 
-	mu       sync.Mutex
-	requests map[string]int
-	handlers map[string]http.Handler
+	mu sync.Mutex
+	// inventory is replaced, never changed. changes counts how often.
+	inventory *inventory
+	changes   int
+	requests  map[string]int
+	handlers  map[string]http.Handler
 	// ready is replaced, never changed, so that replies can read it without the lock.
 	ready map[string]int64
 }
@@ -45,9 +47,9 @@ func New(queues int) *API {
 // Server is an API that listens on loopback.
 type Server struct {
 	*API
-	// URL is its base, as a config would give it.
-	URL    string
-	server *httptest.Server
+	// URL is its base, as a config would give it. StartPlugin sets PluginURL.
+	URL, PluginURL string
+	server, plugin *httptest.Server
 }
 
 // Start serves New(queues). Call Close.
@@ -59,8 +61,12 @@ func Start(queues int) *Server {
 
 // Close stops the server, and aborts the requests that are in progress.
 func (s *Server) Close() {
-	_ = s.server.Config.Close() // The next call waits for the handlers to return.
-	s.server.Close()
+	for _, server := range []*httptest.Server{s.server, s.plugin} {
+		if server != nil {
+			_ = server.Config.Close() // The next call waits for the handlers to return.
+			server.Close()
+		}
+	}
 }
 
 // Cluster returns settings that watch the server with the default intervals.
@@ -94,6 +100,21 @@ func (a *API) SetReady(queue string, ready int64) {
 	a.ready[queue] = ready
 }
 
+// SetQueues adds or deletes queues, so that there are that many.
+func (a *API) SetQueues(queues int) {
+	inv := newInventory(queues)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.inventory, a.changes = inv, a.changes+1
+}
+
+func (a *API) state() (activity, *inventory) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	completed := 1 + time.Since(a.started).Milliseconds()/100
+	return activity{completed: completed, ready: a.ready, changes: a.changes}, a.inventory
+}
+
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path, underAPI := strings.CutPrefix(r.URL.EscapedPath(), "/api/")
 	a.mu.Lock()
@@ -119,14 +140,12 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // ServeDefault answers as if no handler were set. It is for handlers that only delay or corrupt a reply.
 func (a *API) ServeDefault(w http.ResponseWriter, r *http.Request) {
-	a.mu.Lock()
-	now := activity{completed: 1 + time.Since(a.started).Milliseconds()/100, ready: a.ready}
-	a.mu.Unlock()
+	now, inv := a.state()
 	w.Header().Set("Content-Type", "application/json")
 	path := strings.TrimPrefix(r.URL.EscapedPath(), "/api/")
-	if list, ok := a.inventory.list(strings.Split(strings.TrimSuffix(path, "/%2F"), "/"), now); ok {
+	if list, ok := inv.list(strings.Split(strings.TrimSuffix(path, "/%2F"), "/"), now); ok {
 		list.write(w, r.URL.Query().Get("columns"))
-	} else if body, ok := a.fixed(path, now); ok {
+	} else if body, ok := a.fixed(path, now, inv); ok {
 		fmt.Fprint(w, body)
 	} else {
 		Reply(http.StatusNotFound, `{"error":"Object Not Found","reason":"Not Found"}`).ServeHTTP(w, r)
@@ -134,16 +153,16 @@ func (a *API) ServeDefault(w http.ResponseWriter, r *http.Request) {
 }
 
 // fixed gives the replies whose size does not depend on the inventory. They ignore columns.
-func (a *API) fixed(path string, now activity) (string, bool) {
+func (a *API) fixed(path string, now activity, inv *inventory) (string, bool) {
 	switch path {
 	case "overview":
 		return fmt.Sprintf(`{"management_version":"4.2.5","rabbitmq_version":"4.2.5","disable_stats":false,"node":%q,`+
 			`"churn_rates":{"connection_created":%d},"object_totals":{"queues":%d,"connections":%[2]d}}`,
-			Node, teams, len(a.inventory.queues)), true
+			Node, teams, len(inv.queues)), true
 	case "vhosts":
 		return fmt.Sprintf(`[{"name":"/","cluster_state":{%q:"running"},`+
 			`"message_stats":{"publish":%d,"drop_unroutable":0,"return_unroutable":0}}]`,
-			Node, now.completed*int64(len(a.inventory.work))), true
+			Node, now.completed*int64(len(inv.work))), true
 	case "nodes":
 		return fmt.Sprintf(`[{"name":%q,"running":true,"being_drained":false,"partitions":[],`+
 			`"mem_alarm":false,"disk_free_alarm":false,"uptime":%d,"mem_used":1000000000,"mem_limit":16000000000,`+

@@ -33,6 +33,7 @@ type inventory struct {
 type activity struct {
 	completed int64
 	ready     map[string]int64
+	changes   int
 }
 
 func newInventory(queues int) *inventory {
@@ -93,6 +94,12 @@ func (inv *inventory) list(path []string, now activity) (listing, bool) {
 func (inv *inventory) part(kind, name, rest string) (listing, bool) {
 	exchange := slices.Index(inv.exchanges, name)
 	switch {
+	case kind == "queues" && rest == "":
+		list := inv.queueList(activity{})
+		compare := func(q *queue, name string) int { return strings.Compare(q.name, name) }
+		i, found := slices.BinarySearchFunc(inv.queues, name, compare)
+		list.from, list.to, list.single = i, i+1, true
+		return list, found
 	case kind == "queues" && rest == "bindings":
 		return bindingList(matching(inv.queues, name, func(q *queue) string { return q.name }), true), true
 	case kind != "exchanges" || exchange < 0:

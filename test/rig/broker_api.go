@@ -67,3 +67,11 @@ func (b *Broker) Cluster(vhosts ...string) model.Cluster {
 	}
 	return cluster
 }
+
+// PluginKey is the end of a cluster's config that names the plugin, if its port is one that Thumper cannot find.
+func (b *Broker) PluginKey() string {
+	if b.MetricsURL == "" || len(b.prefix) > 0 {
+		return ""
+	}
+	return fmt.Sprintf(", metrics_urls: %q", b.MetricsURL)
+}

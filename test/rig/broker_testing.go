@@ -24,15 +24,32 @@ func NewBroker(t testing.TB, options BrokerOptions) *Broker {
 	return b
 }
 
-var sharedBroker = sync.OnceValues(func() (*Broker, error) {
-	b, err := StartBroker(context.Background(), BrokerOptions{Plugins: []string{
+// StatisticsOff turns the management statistics off.
+const StatisticsOff = "management_agent.disable_metrics_collector = true\nmanagement.disable_stats = true"
+
+var (
+	sharedBroker       = shared(BrokerOptions{})
+	sharedPluginBroker = shared(BrokerOptions{Prometheus: true, Config: StatisticsOff})
+)
+
+func shared(options BrokerOptions) func() (*Broker, error) {
+	options.Plugins = []string{
 		"rabbitmq_shovel_management", "rabbitmq_federation_management", "rabbitmq_consistent_hash_exchange",
-	}})
-	if err == nil {
-		atExit(b.Close)
 	}
-	return b, err
-})
+	return sync.OnceValues(func() (*Broker, error) {
+		b, err := StartBroker(context.Background(), options)
+		if err == nil {
+			atExit(b.Close)
+		}
+		return b, err
+	})
+}
+
+// SharedPluginBroker is like SharedBroker, but has the Prometheus plugin and no management statistics.
+func SharedPluginBroker(t testing.TB) *Broker {
+	t.Helper()
+	return Must(sharedPluginBroker())(t)
+}
 
 // SharedBroker is the broker that a package's tests share, each in a Vhost of
 // its own. The package's TestMain must be Main.
