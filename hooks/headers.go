@@ -16,7 +16,8 @@ func attempt(headers amqp.Table, queue string) int64 {
 		return 1
 	}
 	earlier := rejections(queue, headers["x-death"])
-	for _, name := range [...]string{"x-delivery-count", "x-retry-count", "x-current-retry"} {
+	// From RabbitMQ 4.3, a nack with requeue raises only x-acquired-count.
+	for _, name := range [...]string{"x-delivery-count", "x-acquired-count", "x-retry-count", "x-current-retry"} {
 		if value, ok := headers[name]; ok {
 			if n := counterValue(value); n > earlier {
 				earlier = n

@@ -21,6 +21,8 @@ func TestAttemptIsReadFromEveryConvention(t *testing.T) {
 	}{
 		{"first attempt", amqp.Table{"x-retry-count": int32(0)}, ""},
 		{"quorum redelivery", amqp.Table{"x-delivery-count": int64(1)}, "2"},
+		{"nacked on RabbitMQ 4.3", amqp.Table{"x-acquired-count": int64(2)}, "3"},
+		{"nacked and rejected on 4.3", amqp.Table{"x-acquired-count": int64(2), "x-delivery-count": int64(1)}, "3"},
 		{"republished", amqp.Table{"x-retry-count": int16(2)}, "3"},
 		{"counter as text", amqp.Table{"x-current-retry": "3"}, "4"},
 		{"counter as bytes", amqp.Table{"x-current-retry": []byte("3")}, "4"},

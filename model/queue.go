@@ -60,6 +60,8 @@ type QueueStats struct {
 	Ready     Count `json:"ready"`
 	Unacked   Count `json:"unacknowledged"`
 	Consumers Count `json:"consumers"`
+	// Delayed (messages_delayed) were requeued, and wait in a quorum queue for their retry. From RabbitMQ 4.3.
+	Delayed Count `json:"delayed,omitzero"`
 	// HeldDeadLetters (messages_dlx) wait in a quorum queue for a route.
 	HeldDeadLetters Count `json:"held_dead_letters"`
 	ReadyBytes      Count `json:"ready_bytes"`
@@ -89,9 +91,21 @@ func (s *QueueStats) Down() bool {
 	return s.State == "down" || s.State == "crashed" || s.State == "stopped" || s.State == Unresponsive
 }
 
-// Depth is ready plus unacknowledged.
+// Depth counts the messages that consumers have not finished: ready, unacknowledged and delayed.
 func (s *QueueStats) Depth() Count {
-	return Count{Value: s.Ready.Value + s.Unacked.Value, Known: s.Ready.Known && s.Unacked.Known}
+	return Count{Value: s.Ready.Value + s.Unacked.Value + s.Delayed.Value, Known: s.Ready.Known && s.Unacked.Known}
+}
+
+// SplitDelayed is for a source that gives only the sum of delayed messages and held dead letters. It
+// reports the sum as Delayed, with HeldDeadLetters unknown. If the settings allow both, that stays so.
+func (s *QueueStats) SplitDelayed(effective *Settings) {
+	switch {
+	case !s.Delayed.Known || s.HeldDeadLetters.Known:
+	case s.Delayed.Value == 0 || effective.DeadLetterStrategy != "at-least-once":
+		s.HeldDeadLetters = Some[int64](0)
+	case effective.DelayedRetry == "":
+		s.HeldDeadLetters, s.Delayed = s.Delayed, Some[int64](0)
+	}
 }
 
 // DepthWith is the depth, given a ready count that may come from a probe. Such a count is newer than
@@ -99,7 +113,7 @@ func (s *QueueStats) Depth() Count {
 func (s *QueueStats) DepthWith(ready Count) Count {
 	depth := s.Depth()
 	if ready.Known && ready != s.Ready {
-		depth.Value = max(ready.Value, s.Unacked.Value)
+		depth.Value = max(ready.Value, s.Unacked.Value+s.Delayed.Value)
 	}
 	return depth
 }

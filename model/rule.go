@@ -56,6 +56,7 @@ const (
 	Unowned
 	ContractTie
 	LimitIgnored
+	DeprecatedFeature
 
 	// RuleCount is the number of rules. A RuleSet holds at most 64.
 	RuleCount = iota
@@ -105,6 +106,7 @@ var ruleNames = [RuleCount]string{
 	Unowned:            "unowned",
 	ContractTie:        "contract-tie",
 	LimitIgnored:       "limit-ignored",
+	DeprecatedFeature:  "deprecated-feature",
 }
 
 func (r Rule) String() string { return ruleNames[r] }

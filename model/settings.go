@@ -50,6 +50,11 @@ type Settings struct {
 	Overflow             string `json:"overflow,omitempty"`
 	SingleActiveConsumer bool   `json:"single_active_consumer,omitempty"`
 	MaxPriority          Count  `json:"max_priority"`
+	// DelayedRetry is "all", "failed" or "returned": the requeued messages that a quorum queue delays, from
+	// RabbitMQ 4.3. Arguments and policies can also say "disabled", which is "" in effective settings.
+	DelayedRetry string `json:"delayed_retry,omitempty"`
+	// MasterLocator means that the deprecated queue-master-locator is set. Effective settings leave it out.
+	MasterLocator bool `json:"-"`
 	// InitialReplicas is a quorum queue's or stream's requested size.
 	InitialReplicas Count `json:"initial_replicas"`
 }

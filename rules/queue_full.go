@@ -20,7 +20,9 @@ func queueFull(q *window.Queue) verdict {
 	if q.Role == model.StreamRole || q.BestEffort() || q.HoldsMessages() {
 		return healthy
 	}
-	byCount := fullBy(q, model.Messages, q.Ready(), q.Effective.MaxLength.Value)
+	length := q.Ready()
+	length.Value += q.Stats.Delayed.Value
+	byCount := fullBy(q, model.Messages, length, q.Effective.MaxLength.Value)
 	if len(byCount.breaches) > 0 {
 		return byCount
 	}
@@ -33,7 +35,7 @@ func fullBy(q *window.Queue, unit model.Unit, value model.Count, limit int64) ve
 	}
 	f := countFinding(q, model.QueueFull, value.Value, limit)
 	f.Unit = unit
-	if unit == model.Messages {
+	if unit == model.Messages && q.Stats.Delayed.Value == 0 {
 		f.Trend = q.Trend(f.Value, readyOf)
 	}
 	outcome := "drops the oldest"
@@ -42,8 +44,12 @@ func fullBy(q *window.Queue, unit model.Unit, value model.Count, limit int64) ve
 	} else if q.Effective.DeadLetterExchange.Known {
 		outcome = "dead-letters the oldest"
 	}
-	f.Summary = fmt.Sprintf("%s ready, of at most %s; at the limit the broker %s",
-		display.Value(unit, f.Value), display.Value(unit, f.Limit.Value), outcome)
+	state := "ready"
+	if q.Stats.Delayed.Value > 0 {
+		state = "ready or in delayed retry"
+	}
+	f.Summary = fmt.Sprintf("%s %s, of at most %s; at the limit the broker %s",
+		display.Value(unit, f.Value), state, display.Value(unit, f.Limit.Value), outcome)
 	f.Cause, f.Fix = "It gets more messages than its limit allows.", "Empty it, or raise its length limit."
 	if q.MustBeConsumed() {
 		f.Cause, f.Fix = explainBacklog(q)

@@ -59,6 +59,10 @@ func explainLoop(q *window.Queue, f model.Finding) verdict {
 	p := &q.Progress
 	f.Cause = "A consumer requeues a message that it can never handle, or crashes on it."
 	f.Fix = "Reject it without requeue so that it is dead-lettered. On a quorum queue, a delivery limit does that for you."
+	if q.Window.Snapshot.Broker.Version.AtLeast(4, 3) {
+		f.Fix = "Reject it without requeue so that it is dead-lettered. A quorum queue's delivery limit does that for you " +
+			"only if the consumer requeues with basic.reject: basic.nack, which Spring uses, does not count toward it."
+	}
 	if p.Cycles > 0 && !q.Stats.Counters.Value.MostlyGets() {
 		// Sweeps cannot measure a period that is close to their own. They then see fewer returns than redeliveries.
 		often, period := "again and again", p.CycleTime/time.Duration(p.Cycles)

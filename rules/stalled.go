@@ -97,5 +97,8 @@ func explainHang(q *window.Queue, f *model.Finding) {
 	f.Cause = "A consumer hangs in its handler: a deadlock, a call with no timeout, or a code path that never acks."
 	f.Fix = "Take a thread dump of the consumer, then restart it; the broker requeues what it held. " +
 		"If jobs take this long, raise max_processing."
+	if q.Type == model.Classic && q.Window.Snapshot.Broker.Version.AtLeast(4, 3) {
+		f.Cause += " From RabbitMQ 4.3 a classic queue has no consumer timeout, so the broker will not end this."
+	}
 	f.Command = rabbitmqctl(q, "list_consumers", "queue_name channel_pid consumer_tag prefetch_count")
 }

@@ -63,6 +63,10 @@ func (from settingSources) merge(version model.Version) model.Settings {
 	if s.Overflow == "reject-publish-dlx" {
 		s.Overflow = "drop-head"
 	}
+	delayed := cmp.Or(o.DelayedRetry, p.DelayedRetry, a.DelayedRetry)
+	if delayed != "disabled" && version.AtLeast(4, 3) {
+		s.DelayedRetry = delayed
+	}
 	s.DeadLetterStrategy = cmp.Or(a.DeadLetterStrategy, p.DeadLetterStrategy)
 	if s.DeadLetterStrategy == AtLeastOnce && s.Overflow != "reject-publish" {
 		s.DeadLetterStrategy = "at-most-once"
@@ -113,6 +117,8 @@ func ParseSettings(t model.Table, prefix string) model.Settings {
 		Overflow:             t.Text(prefix + "overflow").Value,
 		SingleActiveConsumer: t.Bool("x-single-active-consumer").Value,
 		MaxPriority:          t.Number("x-max-priority"),
+		DelayedRetry:         t.Text(prefix + "delayed-retry-type").Value,
+		MasterLocator:        t.Text(prefix + "queue-master-locator").Known,
 		InitialReplicas:      t.Number("x-quorum-initial-group-size"),
 	}
 	if !s.InitialReplicas.Known {

@@ -61,7 +61,7 @@ type queueEntry struct {
 	// members and online count the replicas. mirrors and synchronised do not include the master.
 	members, online, mirrors, synchronised model.Count
 	invalidPolicy, invalidOperatorPolicy   bool
-	reductions                             model.Count
+	reductions, total                      model.Count
 }
 
 // decode appends a listing's queues to queues. last are those of the last sweep.
@@ -144,6 +144,10 @@ func (d *queueDecoder) field(in *jsontext.Decoder, key []byte, q *queueEntry) er
 		q.reductions = parseCount(raw)
 	case "consumers":
 		q.Stats.Consumers = parseCount(raw)
+	case "messages":
+		q.total = parseCount(raw)
+	case "messages_delayed":
+		q.Stats.Delayed = parseCount(raw)
 	case "messages_dlx":
 		q.Stats.HeldDeadLetters = parseCount(raw)
 	case "message_bytes_ready":
@@ -243,6 +247,9 @@ func (q *queueEntry) finishStats() {
 	case s.Down():
 		// Any numbers in the entry are from before the queue went down.
 		*s = model.QueueStats{State: s.State, Node: s.Node}
+	}
+	if q.Type == model.Quorum && q.total.Known && s.Depth().Known && !s.Delayed.Known && !s.HeldDeadLetters.Known {
+		s.Delayed = model.Some(max(q.total.Value-s.Depth().Value, 0)) // a listing of totals; see SplitDelayed
 	}
 	if s.Ready.Known {
 		s.Counters = q.stats.counters()

@@ -11,7 +11,7 @@ import (
 
 // totalsQuery asks each queue for its depth, which works with statistics off.
 const totalsQuery = "disable_stats=true&enable_queue_totals=true" +
-	"&columns=name,vhost,messages_ready,messages_unacknowledged"
+	"&columns=name,vhost,type,messages,messages_ready,messages_unacknowledged"
 
 const (
 	// The listing of totals gets totalsTimeFactor times as long as the plain listing took, and at least minTotalsTimeout.
@@ -50,6 +50,9 @@ func (s sweep) readTotals(ctx context.Context, req request, queues []model.Queue
 	for i := range queues {
 		if total := FindQueue(totals, queues[i].ID); total != nil {
 			queues[i].Stats.Ready, queues[i].Stats.Unacked = total.Stats.Ready, total.Stats.Unacked
+			if s.next.Broker.Version.AtLeast(4, 3) {
+				queues[i].Stats.Delayed = total.Stats.Delayed
+			}
 		}
 	}
 	return err

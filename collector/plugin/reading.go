@@ -71,7 +71,12 @@ func fillQueue(q *model.Queue, r *row, broker *model.Broker) {
 		s.ReadyBytes, s.Persistent, s.PersistentBytes = s.Ready, s.Ready, s.Ready
 	}
 	if q.Type == model.Quorum && r.has(messages) && s.Depth().Known {
-		s.HeldDeadLetters = model.Some(max(r.values[messages]-s.Depth().Value, 0))
+		rest := model.Some(max(r.values[messages]-s.Ready.Value-s.Unacked.Value, 0))
+		if broker.Version.AtLeast(4, 3) {
+			s.Delayed = rest // The plugin has only their sum with held dead letters; see SplitDelayed.
+		} else {
+			s.HeldDeadLetters = rest
+		}
 	}
 	if !broker.RatesOff {
 		s.Counters = model.Some(counters(&r.total.values))

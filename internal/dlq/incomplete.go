@@ -58,6 +58,12 @@ func (p *pass) checkComplete() error {
 	if p.seen < p.Depth {
 		return p.explainUnread()
 	}
+	stats := p.Stats(p.ID)
+	stats.SplitDelayed(p.Effective)
+	if stats.Delayed.Value > 0 {
+		p.Incomplete = messages(int(stats.Delayed.Value)) + " in delayed retry cannot be read until the delay has passed"
+		return nil
+	}
 	if !p.depthUncertain {
 		return nil
 	}

@@ -37,7 +37,11 @@ const (
 	keptUserHeader     = "x-thumper-kept-user-id"
 )
 
-const deliveryCountHeader = "x-delivery-count"
+// A quorum queue adds these to a message that was requeued. Only the first counts toward the delivery limit.
+const (
+	deliveryCountHeader = "x-delivery-count"
+	acquiredCountHeader = "x-acquired-count"
+)
 
 // Message is a dead letter, as it arrived in its queue.
 type Message jsonl.Message
@@ -65,6 +69,7 @@ func received(d *amqp.Delivery, from model.QueueType) *Message {
 	switch from {
 	case model.Quorum:
 		delete(m.Headers, deliveryCountHeader)
+		delete(m.Headers, acquiredCountHeader)
 	case model.Stream:
 		delete(m.Headers, offsetHeader)
 	}
@@ -93,7 +98,7 @@ func (m *Message) tailCopy(user string) amqp.Publishing {
 // brokerHeaders are the broker's record of earlier deaths and deliveries.
 var brokerHeaders = []string{
 	"x-death", "x-first-death-exchange", "x-first-death-queue", "x-first-death-reason",
-	"x-last-death-exchange", "x-last-death-queue", "x-last-death-reason", deliveryCountHeader, "x-acquired-count",
+	"x-last-death-exchange", "x-last-death-queue", "x-last-death-reason", deliveryCountHeader, acquiredCountHeader,
 }
 
 // replayed is the copy that goes back to the work queue, with its retry state reset.

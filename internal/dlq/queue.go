@@ -87,3 +87,12 @@ func (q *Queue) command(verb string, flags ...string) string {
 	words := []string{"thumper dlq", verb, display.ShellQuote(q.ID.Name), "--vhost", display.ShellQuote(q.ID.Vhost)}
 	return strings.Join(append(words, flags...), " ")
 }
+
+// configureHint adds to a list of permissions what only some versions need.
+func (q *Queue) configureHint() string {
+	if !q.Inventory.Version.PassiveDeclareNeedsConfigure() {
+		return ""
+	}
+	return fmt.Sprintf(". On RabbitMQ %s it also needs configure on those queues; later patch releases do not",
+		q.Inventory.Version)
+}

@@ -90,7 +90,9 @@ func (s *session) planQuorumReading(plan readPlan, now queueState, intent intent
 	// A quorum queue serves no second consumer while a single active one holds messages.
 	mustCopy := plan.limit != noLimit || s.Effective.SingleActiveConsumer
 	// Copies start with no deliveries, so copying lets a lifted limit be restored.
-	shouldCopy := s.Effective.DeliveryLimit.Known || now.abruptEnds > 0 || now.stuck != ""
+	// With delayed retry, messages that were held would not be ready again at once.
+	shouldCopy := s.Effective.DeliveryLimit.Known || s.Effective.DelayedRetry != "" ||
+		now.abruptEnds > 0 || now.stuck != ""
 	room, refusing := s.roomForCopies(now.ready), s.refusesPublishes(now.ready)
 	if !mustCopy && (!shouldCopy || room < 1 || refusing) {
 		return plan, nil
@@ -146,8 +148,10 @@ func (q *Queue) roomForCopies(ready int) int {
 		return MaxBatch
 	case s.MaxLengthBytes.Known:
 		return 0 // a message's size is known only once it is held
+	case s.MaxLength.Known && s.DelayedRetry != "":
+		return 0 // delayed messages count toward the limit, and AMQP does not say how many there are
 	case s.MaxLength.Known:
-		return int(min(s.MaxLength.Value-int64(ready), MaxBatch))
+		return int(min(s.MaxLength.Value-int64(ready)-q.Stats(q.ID).Delayed.Value, MaxBatch))
 	}
 	return MaxBatch
 }
@@ -156,7 +160,7 @@ func (q *Queue) roomForCopies(ready int) int {
 // It then refuses publishes until it is well below that limit.
 func (q *Queue) refusesPublishes(ready int) bool {
 	s := q.Effective
-	return s.Overflow == rejectPublish && (int64(ready) > s.MaxLength.Or(noLimit) ||
+	return s.Overflow == rejectPublish && (int64(ready)+q.Stats(q.ID).Delayed.Value > s.MaxLength.Or(noLimit) ||
 		q.Stats(q.ID).ReadyBytes.Value > s.MaxLengthBytes.Or(noLimit))
 }
 

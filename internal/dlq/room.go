@@ -23,11 +23,12 @@ const (
 // waiting message is taken to be as large as the largest that is known.
 func (t *target) hasRoom(size int64) bool {
 	limits := t.profile.Effective
-	if t.depth == 0 {
+	depth := t.depth + t.stats.Delayed.Value
+	if depth == 0 {
 		return limits.MaxLength.Or(1) > 0
 	}
 	each := max(size, t.largestBody, t.stats.ReadyBytes.Value/max(t.stats.Ready.Value, 1))
-	return t.depth < limits.MaxLength.Or(noLimit)/2 && (t.depth+1)*each <= limits.MaxLengthBytes.Or(noLimit)/2
+	return depth < limits.MaxLength.Or(noLimit)/2 && (depth+1)*each <= limits.MaxLengthBytes.Or(noLimit)/2
 }
 
 // sizeUnknown reports whether a queue with a limit in bytes holds messages that its statistics do not show yet.

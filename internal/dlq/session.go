@@ -202,8 +202,8 @@ func (s *session) close(err error) error {
 		return fmt.Errorf("queue %q: %w", s.ID.Name, err)
 	case amqp.Refused(err, amqp091.AccessRefused):
 		return fmt.Errorf("queue %q: %w\nUser %s needs configure, write and read on ^thumper\\., "+
-			"read on this queue, and write on each queue that gets a copy",
-			s.ID.Name, err, s.Cluster.Username)
+			"read on this queue, and write on each queue that gets a copy%s",
+			s.ID.Name, err, s.Cluster.Username, s.configureHint())
 	case errors.Is(err, context.Canceled):
 		err = errors.New("interrupted")
 	}

@@ -55,6 +55,9 @@ func (r *replayer) openTarget(name string) (*target, error) {
 	r.targets[t.name] = t
 	now, err := r.control.LiveCounts(name)
 	t.before, t.depth, t.consumed = now.Messages, int64(now.Messages), now.Consumers > 0
+	if amqp.Refused(err, amqp091.AccessRefused) && r.Inventory.Version.PassiveDeclareNeedsConfigure() {
+		return nil, err // write would not be enough, so Forbidden would give the wrong advice
+	}
 	if err == nil && r.options.Move {
 		t.publisher, err = r.openPublisher(t.name)
 	}

@@ -166,6 +166,9 @@ func (r *run) policyNotes() (notes []string) {
 	for _, s := range r.scenarios {
 		for name, declared := range map[string]queueSetup{s.work: r.setup.work, s.dlq: r.setup.dlq} {
 			p := r.view.Inventory.Profile(model.QueueID{Vhost: r.Vhost, Name: name})
+			if p != nil && p.Effective.DelayedRetry != "" {
+				notes = append(notes, "A policy gives the drill's queues delayed retry. A long delay can show as lost messages.")
+			}
 			if p == nil || limits(*p.Effective) == limits(declared.Settings) {
 				continue
 			}

@@ -36,7 +36,10 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, contract string) *fixture {
-	b := rig.SharedBroker(t)
+	return fixtureOn(t, rig.SharedBroker(t), contract)
+}
+
+func fixtureOn(t *testing.T, b *rig.Broker, contract string) *fixture {
 	s := &fixture{t: t, broker: b, vhost: b.Vhost(t), slack: fakeslack.New(t),
 		server: "http://" + rig.Loopback(rig.FreePort())}
 	s.admin = b.Channel(t, s.vhost)

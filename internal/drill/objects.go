@@ -84,6 +84,18 @@ func (r *run) declareAll(ctx context.Context) error {
 	return err
 }
 
+// deniesTransientQueues reports whether the broker, by default, refuses a transient queue that is not exclusive.
+func (s *scenarioRun) deniesTransientQueues() bool { return s.view.Inventory.Version.AtLeast(4, 3) }
+
+// deliveryMode is persistent, except where a durable queue stands in for a transient one in a restart.
+// Transient messages are then lost as they would be with that queue.
+func (s *scenarioRun) deliveryMode() uint8 {
+	if s.name == restartName && !s.setup.work.durable && s.deniesTransientQueues() {
+		return amqp.Transient
+	}
+	return amqp.Persistent
+}
+
 func (s *scenarioRun) declare(ch *amqp.Channel, expires int64) (err error) {
 	missing := s.exchange("nowhere")
 	// As with queues, the argument overrides any policy's alternate exchange.
@@ -94,7 +106,7 @@ func (s *scenarioRun) declare(ch *amqp.Channel, expires int64) (err error) {
 	}
 	queue := func(name string, setup queueSetup, deadLetterExchange, from, key string) {
 		// Thumper is slower to notice a transient queue, and durability matters only in a restart.
-		durable := setup.durable || s.name != restartName
+		durable := setup.durable || s.name != restartName || s.deniesTransientQueues()
 		if err == nil {
 			_, err = ch.QueueDeclare(name, durable, false, false, false, setup.arguments(deadLetterExchange, expires))
 		}

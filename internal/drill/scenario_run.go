@@ -87,7 +87,7 @@ func (s *scenarioRun) batchSize() int {
 	return int(max(n, 1))
 }
 
-// publish sends n persistent messages with confirms. They are mandatory only if the contract promises confirms.
+// publish sends n messages with confirms. They are mandatory only if the contract promises confirms.
 func (s *scenarioRun) publish(key string, n int) error {
 	ch, err := s.control.Conn.Channel()
 	if err != nil {
@@ -103,7 +103,7 @@ func (s *scenarioRun) publish(key string, n int) error {
 	for i := range confirms {
 		id := strconv.Itoa(i)
 		confirms[i], err = ch.PublishWithDeferredConfirm(s.exchange("in"), key, mandatory, false, amqp.Publishing{
-			MessageId: id, AppId: "thumper drill", DeliveryMode: amqp.Persistent, Body: []byte("drill " + id),
+			MessageId: id, AppId: "thumper drill", DeliveryMode: s.deliveryMode(), Body: []byte("drill " + id),
 		})
 		if err != nil {
 			return err

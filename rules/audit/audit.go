@@ -48,6 +48,7 @@ var rules = []struct {
 	{model.Unowned, unowned, false},
 	{model.ContractTie, contractTie, false},
 	{model.LimitIgnored, limitIgnored, true},
+	{model.DeprecatedFeature, deprecatedFeature, false},
 }
 
 // queue is a profile with its statistics, which are all unknown if the sweep does not list it.

@@ -26,7 +26,9 @@ func notReplicated(a *auditor, q *queue) {
 
 func (a *auditor) judgeMirrors(q *queue) {
 	const migrate = "Move to a quorum queue (x-queue-type: quorum), or set survives: restart in its contract."
-	mirrored := q.stats.Members > 1 || q.AppliedPolicy != nil && q.AppliedPolicy.Definition.Text("ha-mode").Known
+	mirrors := func(p *model.Policy) bool { return p != nil && p.Definition.Text("ha-mode").Known }
+	// Amazon MQ mirrors classic queues with an operator policy.
+	mirrored := q.stats.Members > 1 || mirrors(q.AppliedPolicy) || mirrors(q.AppliedOperatorPolicy)
 	switch {
 	case mirrored && a.version.AtLeast(4, 0):
 		a.breach(q, "it relies on classic mirroring, which RabbitMQ 4 does not have", migrate)

@@ -26,6 +26,11 @@ func TestNotReplicated(t *testing.T) {
 			mirrored(s, 0, 0)
 			s.Policy("ha", "work", 0, "ha-mode=all")
 		}, unknown},
+		{"mirrors by operator policy", func(s *env) {
+			mirrored(s, 0, 0)
+			s.Policy("default_operator_policy_AWS_managed", ".*", 0, "ha-mode=all")
+			s.Topology.OperatorPolicies, s.Topology.Policies = s.Topology.Policies, nil
+		}, unknown},
 		{"members that the broker does not list", func(s *env) { s.Queues[0].Stats.Members = 0 }, unknown},
 		{"a quorum queue in a definitions file", func(s *env) { s.Queues[0].Stats = model.QueueStats{} }, ok},
 		{"one that asks for a single member", func(s *env) {

@@ -56,7 +56,7 @@ func (q *Queue) observeProgress(flow Flow) {
 	}
 	last := q.lastProgress(flow)
 	q.observeRhythm(flow, last)
-	empty := q.Stats.Depth().Value == 0 && q.Ready().Value == 0
+	empty := q.Stats.Depth().Value == q.Stats.Delayed.Value && q.Ready().Value == 0 // nobody can take a delayed message
 	// What expires or overflows while there is no consumer is still work that nobody takes.
 	expired := !p.AbsentSince.IsZero() && q.Counted() && q.onlyDrops() && flow.Delivered == 0 && !onlyOurs
 	q.observeRejects(flow, !last.IsZero())

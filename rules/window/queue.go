@@ -65,6 +65,7 @@ func (q *Queue) observe(stats model.QueueStats) {
 		stats = model.QueueStats{State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online}
 		q.invalidate(w.Now)
 	}
+	stats.SplitDelayed(q.Effective)
 	stats.Consumers = q.userConsumers(stats.Consumers)
 	q.Stats = stats
 	q.HadConsumers = q.HadConsumers || stats.Consumers.Value > 0
@@ -139,8 +140,10 @@ func (q *Queue) observeCounters(restarted bool) (worst counterChange) {
 func (q *Queue) sample() model.Sample {
 	clamp := func(n model.Count) uint32 { return uint32(min(n.Value, math.MaxInt32)) }
 	c := &q.counters
+	// A message in delayed retry was delivered and is not finished, so the flows count it as unacknowledged.
+	unfinished := model.Some(q.Stats.Unacked.Value + q.Stats.Delayed.Value)
 	return model.Sample{
-		At: q.Window.millis(), Ready: clamp(q.Stats.Ready), Unacked: clamp(q.Stats.Unacked),
+		At: q.Window.millis(), Ready: clamp(q.Stats.Ready), Unacked: clamp(unfinished),
 		Published: uint32(c.published.total), Delivered: uint32(c.delivered.total),
 		Completed: uint32(c.acked.total + c.autoAcked.total), Redelivered: uint32(c.redelivered.total),
 		Counted: q.Counted(), Wait: -1,

@@ -27,7 +27,7 @@ func (q *Queue) observeRejects(flow Flow, finished bool) {
 		f.Rejected, f.First, f.Last = max(f.Taken, minRejected), p.Since, now
 	}
 	if p.Returned.IsZero() && p.Redelivered == 0 && q.Stats.Consumers.Value > 0 { // none was requeued
-		held = q.Stats.Unacked.Value
+		held = q.Stats.Unacked.Value + q.Stats.Delayed.Value
 	}
 	// The depth may not show the latest deliveries yet.
 	lag := q.Window.Lag()
