@@ -69,6 +69,8 @@ type QueueStats struct {
 	Persistent Count `json:"persistent"`
 	// PersistentBytes is their size. The broker samples it with ReadyBytes, but not with Ready.
 	PersistentBytes Count `json:"persistent_bytes"`
+	// Lag is how many messages a stream's slowest consumer is behind. Only consumers of the stream protocol have one.
+	Lag Count `json:"lag"`
 	// Counters are absent with statistics off, and while Ready is absent.
 	Counters Maybe[Counters] `json:"counters"`
 

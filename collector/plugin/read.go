@@ -24,7 +24,10 @@ type Request struct {
 }
 
 func (r Request) query(vhosts model.Globs) url.Values {
-	families := []string{"node_metrics", "connection_churn_metrics", "queue_coarse_metrics", "queue_consumer_count"}
+	families := []string{
+		"node_metrics", "connection_churn_metrics", "queue_coarse_metrics", "queue_consumer_count",
+		"stream_consumer_metrics",
+	}
 	if r.Sizes {
 		families = append(families, "queue_metrics")
 	}

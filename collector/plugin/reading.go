@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -32,7 +33,7 @@ func (r *Reading) Lacks(id model.QueueID) bool {
 
 // Complete adds the numbers to a snapshot of declarations, and the work of each queue's process to work.
 func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int64) {
-	broker := &snapshot.Broker
+	broker, lags := &snapshot.Broker, sync.OnceValue(r.streamLags)
 	for i := range snapshot.Queues {
 		q := &snapshot.Queues[i]
 		// A former leader can keep a queue's last depths for minutes, so only those of its host are used.
@@ -43,6 +44,9 @@ func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int6
 		if row := host.queues[q.ID]; row != nil {
 			fillQueue(q, row, broker)
 			work[q.ID] = row.values[reductions]
+		}
+		if q.Type == model.Stream {
+			q.Stats.Lag = lags()[q.ID]
 		}
 	}
 	snapshot.Nodes = slices.Clone(snapshot.Nodes) // other snapshots share them
@@ -61,6 +65,19 @@ func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int6
 			v.Dropped, v.Returned = model.Some(sum[dropped]), model.Some(sum[returned])
 		}
 	}
+}
+
+// streamLags returns the highest lag of each stream. A node reports only the consumers that are connected to it.
+func (r *Reading) streamLags() map[model.QueueID]model.Count {
+	lags := map[model.QueueID]model.Count{}
+	for _, n := range r.running {
+		for _, row := range n.rows {
+			if row.channel == "" && row.has(streamLag) {
+				lags[row.id] = model.Some(max(lags[row.id].Value, row.values[streamLag]))
+			}
+		}
+	}
+	return lags
 }
 
 func fillQueue(q *model.Queue, r *row, broker *model.Broker) {

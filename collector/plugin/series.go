@@ -44,6 +44,8 @@ const (
 	fieldCount
 	// The fields before counterFields only grow, and are added up over rows and nodes.
 	counterFields = ready
+	// streamLag shares the field of a number that only a channel has, so that rows need no more memory.
+	streamLag = globalPrefetch
 )
 
 const (
@@ -56,7 +58,7 @@ var fields = map[string]field{
 	"queue_messages_ready": ready, "queue_messages_unacked": unacked, "queue_messages": messages,
 	"queue_process_reductions_total": reductions, "queue_consumers": consumers,
 	"queue_messages_ready_bytes": readyBytes, "queue_messages_persistent": persistent,
-	"queue_messages_persistent_bytes": persistentBytes,
+	"queue_messages_persistent_bytes": persistentBytes, "stream_consumer_max_offset_lag": streamLag,
 
 	"queue_exchange_messages_published_total": published,
 	"queue_messages_delivered_ack_total":      delivered, "queue_messages_delivered_total": autoAcked,
