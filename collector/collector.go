@@ -161,7 +161,7 @@ func (c *Collector) readAlarms(ctx context.Context) model.Observation {
 	alarms, err := c.api.Alarms(ctx)
 	seen := newObservation(model.AlarmsSource, start, usage.Totals(), err)
 	seen.Alarms, seen.Period = alarms, alarmsPeriod
-	if management.IsForbidden(err) {
+	if management.IsRefused(err) {
 		// Each refusal is a line in the broker's log, and may count toward a lock-out.
 		seen.Period = max(seen.Period, min(c.cluster.Interval, maxRetryDelay))
 	}

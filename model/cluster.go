@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Cluster is a RabbitMQ cluster to watch.
 type Cluster struct {
@@ -11,6 +14,7 @@ type Cluster struct {
 	AMQP     []string
 	Username string
 	Password Secret
+	Token    TokenLogin
 	TLS      TLS
 	Plugin   Plugin
 	// Vhosts limits what is watched. Other vhosts are not judged, and raise no blind finding.
@@ -22,6 +26,32 @@ type Cluster struct {
 	Timeout time.Duration
 	// UIURL is where people open the management UI; it defaults to the first URL.
 	UIURL string
+}
+
+// UsesToken reports whether the cluster logs in with a token. Then Username and Password are empty.
+func (c Cluster) UsesToken() bool { return c.Token != TokenLogin{} }
+
+// TokenLogin says where a cluster's access token comes from. At most one field is set.
+type TokenLogin struct {
+	Bearer Secret
+	// BearerFile is the path of a file that holds the current token.
+	BearerFile string
+	OAuth2     *OAuth2
+}
+
+// OAuth2 are the settings of the client credentials grant.
+type OAuth2 struct {
+	TokenURL, ClientID string
+	ClientSecret       Secret
+	Scopes             []string
+	// Params are further form parameters of the request for a token.
+	Params map[string]string
+	TLS    TLS
+}
+
+// IsToken reports whether text can be sent as a bearer token: it is printable ASCII, without spaces.
+func IsToken(text Secret) bool {
+	return text != "" && !strings.ContainsFunc(text.Reveal(), func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // Plugin says how to reach the broker's Prometheus plugin. The zero value finds it, and sends no credentials.

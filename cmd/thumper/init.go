@@ -33,8 +33,7 @@ func initCommand() *cobra.Command {
 			for _, problem := range draft.Unseen {
 				fmt.Fprintln(cmd.ErrOrStderr(), "Not seen:", display.Printable(problem.Error()))
 			}
-			fmt.Fprintln(cmd.ErrOrStderr(), draft.Summary(),
-				"Next: set RABBITMQ_PASSWORD, and run thumper check --config FILE")
+			fmt.Fprintln(cmd.ErrOrStderr(), draft.Summary(), draft.NextStep())
 			return nil
 		},
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/thumper/thumper/collector/internal/failover"
 	"github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/collector/token"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
 	"github.com/thumper/thumper/topology/rabbitmqctl"
@@ -65,6 +66,7 @@ func Refused(err error, code int) bool {
 type dialer struct {
 	cluster   model.Cluster
 	tls       *tls.Config
+	tokens    *token.Source
 	addresses failover.Addresses
 	wrap      func(net.Conn) net.Conn
 }
@@ -75,7 +77,11 @@ func newDialer(cluster model.Cluster) (*dialer, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &dialer{cluster: cluster, tls: config}
+	tokens, err := token.SourceOf(cluster)
+	if err != nil {
+		return nil, err
+	}
+	d := &dialer{cluster: cluster, tls: config, tokens: tokens}
 	for _, address := range cluster.AMQP {
 		parsed, err := url.Parse(address)
 		if err != nil || parsed.Host == "" || parsed.Scheme != "amqp" && parsed.Scheme != "amqps" {
@@ -92,6 +98,10 @@ func (d *dialer) dial(ctx context.Context, vhost, purpose string) (connection *a
 			"cluster %q has no AMQP address", d.cluster.Name)
 	}
 	err = d.addresses.Try(ctx, func(address string, last bool) (failover.Outcome, error) {
+		bearer, noToken := d.tokens.Token(ctx)
+		if noToken != nil {
+			return failover.Answered, noToken
+		}
 		timeout := cmp.Or(d.cluster.Timeout, defaultTimeout)
 		if !last {
 			timeout = min(timeout, failover.Timeout)
@@ -99,10 +109,13 @@ func (d *dialer) dial(ctx context.Context, vhost, purpose string) (connection *a
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		var err error
-		connection, err = d.open(ctx, address, vhost, purpose)
+		connection, err = d.open(ctx, address, vhost, purpose, bearer)
 		switch {
 		case err == nil:
 			return failover.Answered, nil
+		case errors.Is(err, amqp091.ErrCredentials) && ctx.Err() == nil && bearer != "":
+			d.tokens.RenewEarly(bearer)
+			return failover.Answered, token.Refused()
 		case errors.Is(err, amqp091.ErrCredentials) && ctx.Err() == nil:
 			return failover.Answered, problem.WrongPassword(d.cluster.Username)
 		}
@@ -111,7 +124,10 @@ func (d *dialer) dial(ctx context.Context, vhost, purpose string) (connection *a
 	return connection, err
 }
 
-func (d *dialer) open(ctx context.Context, address, vhost, purpose string) (*amqp091.Connection, error) {
+// open logs in with the bearer token as the password, if there is one.
+func (d *dialer) open(
+	ctx context.Context, address, vhost, purpose string, bearer model.Secret,
+) (*amqp091.Connection, error) {
 	uri, err := amqp091.ParseURI(address)
 	if err != nil {
 		return nil, err
@@ -129,7 +145,7 @@ func (d *dialer) open(ctx context.Context, address, vhost, purpose string) (*amq
 	}
 	// The library takes no context, so closing the socket is the only way to cancel the handshake.
 	keepOpen := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	login := &amqp091.PlainAuth{Username: d.cluster.Username, Password: d.cluster.Password.Reveal()}
+	login := &amqp091.PlainAuth{Username: d.cluster.Username, Password: cmp.Or(bearer, d.cluster.Password).Reveal()}
 	connection, err := amqp091.DialConfig("amqp://", amqp091.Config{
 		SASL:       []amqp091.Authentication{login},
 		Vhost:      vhost,
@@ -140,6 +156,9 @@ func (d *dialer) open(ctx context.Context, address, vhost, purpose string) (*amq
 	if !keepOpen() || err != nil {
 		return nil, cmp.Or(err, ctx.Err())
 	}
+	if bearer != "" {
+		go updateSecrets(connection, d.tokens, bearer)
+	}
 	return connection, nil
 }
 
@@ -147,6 +166,10 @@ func (d *dialer) explain(err error, address, vhost string) *model.Problem {
 	user := d.cluster.Username
 	if errors.Is(err, amqp091.ErrVhost) || Refused(err, amqp091.NotAllowed) {
 		const causes = "it lacks permission, or the vhost is missing, down or at its connection limit"
+		if d.cluster.UsesToken() {
+			return problem.New(token.AddScopes(token.VhostScope(vhost)),
+				"the token cannot open vhost %q at %s: %s", vhost, address, causes)
+		}
 		return problem.New("If the user has no permissions there, run: "+rabbitmqctl.GrantVhost(user, vhost),
 			"user %q cannot open vhost %q at %s: %s", user, vhost, address, causes)
 	}

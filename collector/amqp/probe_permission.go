@@ -21,6 +21,9 @@ func (p *prober) refusal(result probeResult) *model.Problem {
 	if !Refused(result.err, amqp091.AccessRefused) {
 		return nil
 	}
+	if p.cluster.UsesToken() {
+		return probeScopes(result.Queue)
+	}
 	user, vhost := p.cluster.Username, result.Queue.Vhost
 	var names []string
 	for _, id := range p.queues {

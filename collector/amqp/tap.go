@@ -193,6 +193,9 @@ func (t *tap) explain(err error) *model.Problem {
 		return problem.New("Read the broker's log; Thumper will try again",
 			"the broker did not place the tap: %s", problem.Quote(err.Error()))
 	}
+	if t.cluster.UsesToken() {
+		return t.missingScopes()
+	}
 	// One command covers every tap of the vhost.
 	user, vhost, own := t.cluster.Username, t.Queue.Vhost, "^"+regexp.QuoteMeta(model.TapPrefix)
 	var exchanges []string

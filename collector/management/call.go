@@ -47,6 +47,8 @@ type request struct {
 	repeatGap time.Duration
 	// maxBytes bounds a reply for rabbit-hole. The default is maxEntryBytes.
 	maxBytes int64
+	// token is set for each attempt, if the cluster logs in with one.
+	token model.Secret
 }
 
 // call is one request to one address.
@@ -74,7 +76,7 @@ func (c *call) open(req *http.Request) (*http.Response, error) {
 		req.URL.RawQuery = strings.TrimSuffix(others, "&")
 		req.Header.Set("Accept", bert.ContentType+", application/json;q=0.9")
 	}
-	outbound.Authorize(req, c.client.cluster.Username, c.client.cluster.Password, "")
+	outbound.Authorize(req, c.client.cluster.Username, c.client.cluster.Password, c.token)
 	c.url, _, _ = strings.Cut(req.URL.String(), "?")
 	reply, err := doRepeating(c.client.HTTP, req, c.repeatGap)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/collector/internal/failover"
+	"github.com/thumper/thumper/collector/token"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
 )
@@ -29,6 +30,7 @@ const maxScopedVhosts = 4
 type Client struct {
 	HTTP    *http.Client
 	cluster model.Cluster
+	tokens  *token.Source
 	urls    failover.Addresses
 	// namedVhosts are those that the config names without a wildcard. scoped means that they are few and
 	// that no other is watched. A listing for each then saves the broker the work of listing the others.
@@ -58,7 +60,11 @@ func NewClient(cluster model.Cluster) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{HTTP: client, cluster: cluster, hangs: hangs{lastAnswer: time.Now()}}
+	tokens, err := token.SourceOf(cluster)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{HTTP: client, cluster: cluster, tokens: tokens, hangs: hangs{lastAnswer: time.Now()}}
 	c.optional.overview.path, c.optional.vhosts.path, c.optional.nodes.path = "overview", "vhosts", "nodes"
 	c.queues, c.timers, c.detector = newQueueDecoder(cluster.Vhosts), statsTimers{}, newHangDetector()
 	for _, address := range cluster.URLs {

@@ -26,6 +26,8 @@ type failure struct {
 	fromBroker bool
 	// hiddenVhost means that a 404 is a refusal: the vhost exists, and the user has no permission in it.
 	hiddenVhost bool
+	// loginFailed means that there was no token, or that the broker did not accept the credentials.
+	loginFailed bool
 	timedOut    bool
 	overloaded  bool
 	// temporary means that the same request may work a moment later.
@@ -48,10 +50,14 @@ func isNotFound(err error) bool {
 	return f.status == http.StatusNotFound && !f.hiddenVhost || f.fromBroker && f.status == http.StatusBadRequest
 }
 
-// IsForbidden reports whether the broker refused the user.
+// IsRefused reports whether the login failed or the user lacks a permission.
+func IsRefused(err error) bool { return failureOf(err).loginFailed || IsForbidden(err) }
+
+// IsForbidden reports whether the user lacks a permission. A token that
+// expires in the middle of a read does not count, or it would look like a hidden vhost.
 func IsForbidden(err error) bool {
 	f := failureOf(err)
-	return f.fromBroker && f.status == http.StatusUnauthorized || f.hiddenVhost
+	return f.fromBroker && f.status == http.StatusUnauthorized && !f.loginFailed || f.hiddenVhost
 }
 
 // IsOverloaded reports whether the broker started an expensive request and did not finish it.
@@ -108,6 +114,12 @@ func (c *call) refused() *failure {
 	f.Problem = problem.New("Check that the URL is a management API, and starts with https:// if the port uses TLS",
 		"%s answered %d %s", c.url, status, http.StatusText(status))
 	switch {
+	case status == http.StatusUnauthorized && strings.Contains(c.refusal.Reason, "basic auth disabled"):
+		f.Problem, f.loginFailed = basicAuthDisabled(c.token != ""), true
+	case status == http.StatusUnauthorized && f.fromBroker && c.token != "":
+		f.Problem, f.loginFailed = tokenProblem(strings.ToLower(c.refusal.Reason))
+	case (status == http.StatusUnauthorized || status == http.StatusForbidden) && c.token != "":
+		f.Fix = "Check that any proxy in front of RabbitMQ accepts the token, and passes the Authorization header on"
 	case status == http.StatusUnauthorized && f.fromBroker:
 		f.Problem = accessProblem(c.client.cluster.Username, strings.ToLower(c.refusal.Reason))
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
@@ -157,7 +169,11 @@ func addMonitoringTag(user string) string {
 	return "Run: rabbitmqctl set_user_tags " + display.ShellQuote(user) + " monitoring"
 }
 
-func hiddenVhost(user, vhost string) *model.Problem {
+func hiddenVhost(cluster model.Cluster, vhost string) *model.Problem {
+	if cluster.UsesToken() {
+		return hiddenFromToken(vhost)
+	}
+	user := cluster.Username
 	return problem.New("Leave it out of the cluster's vhosts, or run: "+rabbitmqctl.GrantHiddenVhost(user, vhost),
 		"user %q has no permission in vhost %q, so its queues are hidden", user, vhost)
 }

@@ -113,7 +113,7 @@ func (c *Client) refreshOptional(ctx context.Context) error {
 	if overview.require() != nil || errors.Is(overview.err, errLavinMQ) {
 		return overview.err
 	}
-	if overview.open == nil && IsForbidden(overview.err) {
+	if overview.open == nil && IsRefused(overview.err) {
 		return overview.err
 	}
 	known := overview.value

@@ -78,7 +78,7 @@ func (c *Client) QueueBindings(ctx context.Context, queue model.QueueID) ([]mode
 	bindings, err := c.bindingsAt(ctx, "queues", queue.Vhost, queue.Name, "bindings")
 	switch {
 	case IsForbidden(err):
-		return nil, hiddenVhost(c.cluster.Username, queue.Vhost)
+		return nil, hiddenVhost(c.cluster, queue.Vhost)
 	case isNotFound(err) && strings.Contains(queue.Vhost+queue.Name, "/"):
 		return nil, slashDecoded(queue.Vhost)
 	case isNotFound(err):

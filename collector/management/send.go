@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/collector/internal/failover"
+	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
 	"github.com/thumper/thumper/retry"
 )
@@ -27,6 +28,12 @@ func (c *Client) sendToEach(ctx context.Context, req request, do func(*call) err
 	var temporary, slow, answered bool
 	err := c.urls.Try(ctx, func(base string, last bool) (failover.Outcome, error) {
 		req := req
+		// The wait for a token is not the broker's work, and another address would not help.
+		var noToken *model.Problem
+		if req.token, noToken = c.tokens.Token(ctx); noToken != nil {
+			answered = true
+			return failover.Answered, &failure{Problem: noToken, loginFailed: true}
+		}
 		req.timeout = min(c.cluster.Timeout, cmp.Or(req.timeout, c.cluster.Timeout))
 		if !last && !req.expensive {
 			req.timeout = min(req.timeout, failover.Timeout)
@@ -42,7 +49,7 @@ func (c *Client) sendToEach(ctx context.Context, req request, do func(*call) err
 		}
 		hung := c.hangs.elapsed() - hungBefore
 		took := max(0, time.Since(start)-hung)
-		answered = failed == nil || IsForbidden(failed) || req.optional && isNotFound(failed)
+		answered = failed == nil || IsRefused(failed) || req.optional && isNotFound(failed)
 		usageOf(ctx).record(took, answered, failed != nil && failed.timedOut)
 		if failed == nil {
 			return failover.Answered, nil
@@ -78,5 +85,8 @@ func (c *Client) sendTo(ctx context.Context, base string, req request, do func(*
 	}
 	failed := call.explain(outbound.WithoutURL(err))
 	c.hangs.end(req, failed.timedOut)
+	if IsRefused(failed) {
+		c.tokens.RenewEarly(req.token)
+	}
 	return failed
 }

@@ -48,6 +48,9 @@ func (c *Client) vhosts(ctx context.Context, overview Overview) ([]model.Vhost, 
 		listed = 0 // An address that failed may have listed some.
 		return decode(body)
 	})
+	if err == nil && listed == 0 && c.cluster.UsesToken() {
+		return nil, noVhostForToken()
+	}
 	if err == nil && listed == 0 {
 		user := c.cluster.Username
 		fix := addMonitoringTag(user) + " && " + rabbitmqctl.GrantHiddenVhost(user, "/")
@@ -160,7 +163,7 @@ func (s sweep) listVhost(ctx context.Context, name string, known bool) (*model.P
 	wrongVhost := slices.ContainsFunc(s.next.Queues[before:], func(q model.Queue) bool { return q.ID.Vhost != name })
 	switch {
 	case IsForbidden(err):
-		return hiddenVhost(s.cluster.Username, name), nil
+		return hiddenVhost(s.cluster, name), nil
 	case wrongVhost, isNotFound(err) && exists && strings.Contains(name, "/"):
 		s.next.Queues = s.next.Queues[:before]
 		return slashDecoded(name), nil

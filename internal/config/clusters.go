@@ -47,7 +47,10 @@ func (l *loader) clusters(main *mainFile) (clusters []model.Cluster) {
 		if s.state("urls") == omitted && !l.withoutSecrets {
 			l.add(s.at("urls"), "clusters: urls is empty")
 		}
-		c.Username, c.Password = l.clusterCredentials(c.Name, s)
+		c.Token = l.tokenLogin(c.Name, s)
+		if !c.UsesToken() {
+			c.Username, c.Password = l.clusterCredentials(c.Name, s)
+		}
 		c.Plugin = l.plugin(s, c.TLS)
 		clusters = append(clusters, c)
 	}

@@ -45,14 +45,15 @@ func (d decoder) section(e entry, into reflect.Value) keyState {
 		default:
 			inner := d
 			inner.essential = f.key != "runbook" && (d.essential || slices.Contains(essentialKeys, f.key))
-			s.keys[f.key] = keyInfo{child.at, inner.value(child, f, into.FieldByIndex(f.Index))}
+			state := inner.value(child, f, into.FieldByIndex(f.Index))
+			s.keys[f.key] = keyInfo{at: child.at, state: state, file: secretFile(child, f, state)}
 		}
 	}
 	for _, f := range fields {
 		switch {
 		case !f.required || s.isGiven(f.key):
 		case hasUnknownKeys: // one of them is probably this key, misspelled
-			s.keys[f.key] = keyInfo{s.start, invalid}
+			s.keys[f.key] = keyInfo{at: s.start, state: invalid}
 		default:
 			d.add(s.at(f.key), "%s: %s is required", e.key, f.key)
 		}
@@ -163,15 +164,34 @@ func hasCommaInPassword(urls []*yaml.Node) bool {
 	})
 }
 
+var mapExamples = map[string]string{"labels": "job: checkout", "params": "audience: rabbitmq"}
+
 func (d decoder) labels(e entry, into reflect.Value) keyState {
+	if !e.inFile() {
+		return d.labelsFromVariable(e, into)
+	}
 	if e.value.Kind != yaml.MappingNode || len(e.value.Content) == 0 {
-		return d.reject(e, "write names with values, such as job: checkout")
+		return d.reject(e, "write names with values, such as "+mapExamples[e.key])
 	}
 	labels := map[string]string{}
 	for _, label := range d.entries(e) {
 		var value string
 		d.value(label, field{key: label.key}, reflect.ValueOf(&value).Elem())
 		labels[label.key] = value
+	}
+	into.Set(reflect.ValueOf(labels))
+	return set
+}
+
+// labelsFromVariable reads name=value pairs that are separated by commas.
+func (d decoder) labelsFromVariable(e entry, into reflect.Value) keyState {
+	labels := map[string]string{}
+	for _, pair := range listSeparator.Split(strings.TrimSpace(e.value.Value), -1) {
+		name, value, found := strings.Cut(pair, "=")
+		if !found || name == "" {
+			return d.reject(e, "write name=value, with a comma between two pairs")
+		}
+		labels[name] = value
 	}
 	into.Set(reflect.ValueOf(labels))
 	return set

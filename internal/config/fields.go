@@ -105,6 +105,8 @@ type parsedKeys struct {
 type keyInfo struct {
 	at    position
 	state keyState
+	// file is the path that the *_file form of a secret names.
+	file string
 }
 
 func (s *parsedKeys) parsed() *parsedKeys       { return s }

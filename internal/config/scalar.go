@@ -90,6 +90,18 @@ func (d decoder) textOf(e entry, f field) (string, keyState) {
 	return "", d.reject(e, err.Error())
 }
 
+// secretFile returns the path that a secret was read from, or "" if it did not come from a *_file key.
+func secretFile(e entry, f field, state keyState) string {
+	if state != set || e.key == f.key {
+		return ""
+	}
+	path := e.value.Value
+	if e.inFile() {
+		path, _ = expand(path) // textOf has expanded it without an error
+	}
+	return relativeTo(e.at.source, path)
+}
+
 // quotingProblem explains how YAML has read a value differently from what its writer meant.
 func quotingProblem(n *yaml.Node, f field) string {
 	noSpaceAfterHash := len(n.LineComment) > 1 && n.LineComment[1] != ' '

@@ -71,7 +71,8 @@ type clusterSection struct {
 	Name string    `key:"name" doc:"The cluster's name in alerts and labels. A single cluster is called default."`
 	URLs []address `key:"urls,required" as:"management" doc:"Management API addresses, tried in order."`
 	AMQP []address `key:"amqp" as:"amqp" doc:"AMQP addresses, for live probes, taps, dlq and drill."`
-	login
+	httpLogin
+	OAuth2           oauth2Section `key:"oauth2" doc:"Log in with tokens from an OAuth 2 token endpoint, instead of a username and password."`
 	MetricsURLs      []address     `key:"metrics_urls" as:"plugin" doc:"The Prometheus plugin of each node, or off. By default it is searched for."`
 	MetricsLogin     *pluginLogin  `key:"metrics_login" doc:"Credentials and TLS settings for metrics_urls."`
 	Vhosts           model.Globs   `key:"vhosts" doc:"Globs of the vhosts to watch. Default all."`
@@ -79,6 +80,16 @@ type clusterSection struct {
 	TopologyInterval time.Duration `key:"topology_interval" as:"period" doc:"Replaces the top-level topology_interval for this cluster."`
 	Timeout          time.Duration `key:"timeout" as:"period" default:"60s" doc:"The time limit for one request."`
 	UIURL            string        `key:"ui_url" as:"link" doc:"Where people open the management UI. Default the first of urls."`
+}
+
+type oauth2Section struct {
+	parsedKeys
+	TokenURL     address           `key:"token_url,required" as:"http" doc:"The identity provider's token endpoint."`
+	ClientID     string            `key:"client_id,required" doc:"Thumper's client at the identity provider."`
+	ClientSecret model.Secret      `key:"client_secret,secret" doc:"The client's secret. Not needed with a client certificate."`
+	Scopes       []string          `key:"scopes" doc:"The scopes to request. By default the identity provider chooses."`
+	Params       map[string]string `key:"params" doc:"Further parameters of the request, such as audience: rabbitmq."`
+	TLS          tlsSection        `key:"tls" doc:"A private CA, or a client certificate, for the token endpoint."`
 }
 
 type slackSection struct {

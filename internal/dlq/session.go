@@ -200,6 +200,9 @@ func (s *session) close(err error) error {
 	switch {
 	case deleted, errors.Is(err, errNacked):
 		return fmt.Errorf("queue %q: %w", s.ID.Name, err)
+	case amqp.Refused(err, amqp091.AccessRefused) && s.Cluster.UsesToken():
+		return fmt.Errorf("queue %q: %w\n%s, and a write scope for each queue that gets a copy",
+			s.ID.Name, err, broker.ScopesHint(s.ID.Vhost, s.ID.Name))
 	case amqp.Refused(err, amqp091.AccessRefused):
 		return fmt.Errorf("queue %q: %w\nUser %s needs configure, write and read on ^thumper\\., "+
 			"read on this queue, and write on each queue that gets a copy%s",

@@ -57,6 +57,9 @@ func (r *run) lock(ctx context.Context) (*amqp.Connection, error) {
 }
 
 func (r *run) addPermissionHint(err error) error {
+	if brokeramqp.Refused(err, amqp.AccessRefused) && r.view.Cluster.UsesToken() {
+		return fmt.Errorf("%w. %s", err, broker.ScopesHint(r.Vhost))
+	}
 	if brokeramqp.Refused(err, amqp.AccessRefused) {
 		return fmt.Errorf(`%w; user %s needs configure, write and read on ^thumper\. in vhost %s`,
 			err, r.view.Cluster.Username, r.Vhost)

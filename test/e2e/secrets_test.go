@@ -45,6 +45,9 @@ clusters:
   - {name: denied, urls: "http://user:<in-url>@BROKER", amqp: "amqp://user:<in-url>@AMQP"}
   - {name: failing, urls: "http://user:<in-url>@TARGET", amqp: "amqp://user:<in-url>@TARGET",
     metrics_urls: "http://TARGET", metrics_login: {bearer_token: <clusters.metrics_login.bearer_token>}}
+  - {name: token, urls: ["http://TARGET", "http://BROKER"], amqp: "amqp://AMQP", bearer_token: <clusters.bearer_token>}
+  - {name: oauth2, urls: "http://BROKER", amqp: "amqp://AMQP", oauth2: {token_url: "http://TARGET/token?key=<in-query>",
+    client_id: user, client_secret: <clusters.oauth2.client_secret>, tls: TLS}}
 default_owner: platform
 owners:
   - {name: platform, slack: {webhook_url: "WORKING"}}
@@ -145,6 +148,7 @@ func (f *fixture) searchForSecrets(template, target string) {
 	})
 	f.awaitAlert(platform, "denied")
 	f.awaitAlert(platform, "failing")
+	f.awaitAlert(platform, "token endpoint")
 
 	outputs := f.commandOutputs(target)
 	typos := strings.NewReplacer("password:", "pasword:", "http://", "htp://")
@@ -199,6 +203,7 @@ func (f *fixture) commandOutputs(target string) map[string]string {
 		"acknowledge orders SERVER", "dlq list CONFIG --cluster prod", "dlq list CONFIG --cluster denied",
 		"dlq inspect orders.dlq CONFIG --cluster prod", "dlq export orders.dlq CONFIG --cluster failing",
 		"dlq replay orders.dlq CONFIG --cluster prod --amqp amqp://" + rig.Loopback(rig.FreePort()),
+		"dlq list CONFIG --cluster token", "dlq list CONFIG --cluster oauth2",
 		"drill CONFIG SERVER --cluster failing", "drill CONFIG SERVER --cluster prod --like orders",
 	} {
 		cmd := exec.Command(rig.Thumper(f), strings.Fields(expand.Replace(line))...)
