@@ -21,15 +21,15 @@ func (p *prober) refusal(result probeResult) *model.Problem {
 	if !Refused(result.err, amqp091.AccessRefused) {
 		return nil
 	}
-	if p.cluster.UsesToken() {
-		return probeScopes(result.Queue)
-	}
 	user, vhost := p.cluster.Username, result.Queue.Vhost
 	var names []string
 	for _, id := range p.queues {
 		if id.Vhost == vhost {
 			names = append(names, id.Name)
 		}
+	}
+	if p.cluster.UsesToken() {
+		return probeScopes(result, names)
 	}
 	// Write is the least of the three: on a queue, it allows only binding it.
 	add := rabbitmqctl.Permissions{Write: rabbitmqctl.ExactNames(names)}

@@ -8,11 +8,20 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// probeScopes is the problem of a token that may not probe a queue.
-func probeScopes(id model.QueueID) *model.Problem {
-	scope := token.Scope("read", id.Vhost, token.Literal(id.Name))
-	return problem.New("This broker requires a permission on each probed queue. "+token.AddScopes(scope),
-		"the token may not probe queue %q in vhost %q", id.Name, id.Vhost)
+// probeScopes is the problem of a token that may not probe a queue. names are all probed queues of its vhost.
+func probeScopes(result probeResult, names []string) *model.Problem {
+	permission, why := "write", "A probe needs a permission on its queue; write cannot read or delete messages. "
+	if result.version.PassiveDeclareNeedsConfigure() {
+		permission = "configure"
+		why = "On RabbitMQ " + result.version.String() + " a probe needs configure, which also allows deleting the queue; " +
+			"later patch releases do not. "
+	}
+	var scopes []string
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		scopes = append(scopes, token.Scope(permission, result.Queue.Vhost, token.Literal(name)))
+	}
+	return problem.New(why+token.AddScopes(scopes...),
+		"the token may not probe queue %q in vhost %q", result.Queue.Name, result.Queue.Vhost)
 }
 
 // missingScopes is the problem of a token that may not place the tap.
