@@ -95,8 +95,8 @@ func (c *call) unreadable(err error) *failure {
 			humanize.IBytes(uint64(cmp.Or(c.maxBytes, maxReplyBytes))), humanize.IBytes(maxEntryBytes),
 			humanize.Comma(maxEntries))
 	case strings.Contains(c.reply.Header.Get("Content-Type"), "html"):
-		const fix = "If it is a login page, let /api/ through the proxy with basic authentication, " +
-			"or use a node's own address"
+		fix := "If it is a login page, let /api/ through the proxy with " + c.authScheme() +
+			" authentication, or use a node's own address"
 		f.Problem, f.overloaded = problem.New(fix, "%s answered with a web page, not with JSON", c.url), false
 	default:
 		const fix = "Check that the URL is a management API, and the timeouts and size limits of any proxy in front of it"
@@ -125,8 +125,8 @@ func (c *call) refused() *failure {
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
 		f.Fix = "Check username and password, and that any proxy in front of RabbitMQ passes basic authentication on"
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
-		const fix = "If that is the management API, put its address in urls; " +
-			"if it is a login page, let /api/ through with basic authentication"
+		fix := "If that is the management API, put its address in urls; " +
+			"if it is a login page, let /api/ through with " + c.authScheme() + " authentication"
 		f.Problem = problem.New(fix, "%s redirects to %s, and Thumper sends no password after a redirect",
 			c.url, redirectTarget(c.reply))
 	case status == http.StatusNotFound && c.refusal.Error == "not_found" && c.refusal.Reason == "Not Found":

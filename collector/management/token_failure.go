@@ -40,3 +40,11 @@ func hiddenFromToken(vhost string) *model.Problem {
 func noVhostForToken() *model.Problem {
 	return problem.New(token.AddScopes(token.MonitoringScope, token.VhostScope("/")), "the token can see no vhost")
 }
+
+// authScheme names the HTTP authentication scheme of the call.
+func (c *call) authScheme() string {
+	if c.token != "" {
+		return "bearer"
+	}
+	return "basic"
+}

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -54,6 +55,7 @@ func TestOAuth2(t *testing.T) {
 			"a replay outlives a token":       oauthFixture.testLongReplay,
 			"the token endpoint fails":        oauthFixture.testEndpointOutage,
 			"check names each cause":          oauthFixture.testCauses,
+			"the advised scopes work":         oauthFixture.testAdvisedScopes,
 			"init, check and drill":           oauthFixture.testCommands,
 		} {
 			t.Run(name, func(t *testing.T) {
@@ -207,15 +209,13 @@ func (f oauthFixture) awaitDepth(queue string, depth int) {
 func (f oauthFixture) testEndpointOutage() {
 	f.declareWithDLQ("orders", "classic")
 	endpoint := f.provider.NewEndpoint(f, shortLifetime)
-	f.thumper = rig.NewService(f.T, f.configWith(f.oauth2(endpoint, watchScopes), tappedOrders))
-	rig.Eventually(f, "the tap's scopes are named", func() bool {
-		return strings.Contains(rig.Must(f.thumper.Get("/api/v1/status"))(f)+f.thumper.Output(),
-			f.scopes("rabbitmq.read:VHOST/dlx/*"))
-	})
+	f.thumper = rig.NewService(f.T, f.configWith(f.oauth2(endpoint, tapScopes), tappedOrders))
+	f.awaitMetric(1, "thumper_tap_up")
 	endpoint.Down.Store(true)
 	f.awaitAlert(platform, "token endpoint", "503", "identity provider")
 	endpoint.Down.Store(false)
 	f.awaitMetric(1, "thumper_source_up", "source", "sweep")
+	f.awaitMetric(1, "thumper_tap_up")
 	f.expectAlerts(payments, 0)
 }
 
@@ -236,6 +236,29 @@ func (f oauthFixture) testCauses() {
 			f.Errorf("the advice is for a user with a password: %s", out)
 		}
 	}
+}
+
+// testAdvisedScopes uses names that need escaping, and a topic exchange, for which the broker checks routing keys.
+func (f oauthFixture) testAdvisedScopes() {
+	f.vhost = f.broker.NamedVhost(f, "/a b")
+	f.ch = f.broker.Channel(f, f.vhost)
+	rig.Check(f, f.ch.ExchangeDeclare("dead/*", "topic", true, false, false, false, nil))
+	f.declare("orders.dlq", nil)
+	rig.Check(f, f.ch.QueueBind("orders.dlq", "#", "dead/*", false, nil))
+	f.declare("orders", amqp.Table{"x-dead-letter-exchange": "dead/*"})
+	scopes, dir := "rabbitmq.tag:monitoring", f.TempDir()
+	login := "bearer_token_file: " + rig.WriteFile(f, dir, "token", f.token(scopes, time.Hour))
+	f.thumper = rig.NewService(f.T, f.configWith(login, tappedOrders))
+	for _, last := range []string{"thumper.none", "dead%2F%2A/*"} {
+		var advice string
+		rig.Eventually(f, "a scope for "+last+" is advised", func() bool {
+			advice = rig.Must(f.thumper.Get("/api/v1/status"))(f) + f.thumper.Output()
+			return strings.Contains(advice, last)
+		})
+		scopes += " " + strings.Join(regexp.MustCompile(`rabbitmq\.\w+:[^\s"]+`).FindAllString(advice, -1), " ")
+		rig.WriteFile(f, dir, "token", f.token(scopes, time.Hour))
+	}
+	f.awaitMetric(1, "thumper_tap_up")
 }
 
 func (f oauthFixture) testCommands() {
