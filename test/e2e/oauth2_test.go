@@ -67,7 +67,8 @@ func TestOAuth2(t *testing.T) {
 	// This comes last, because the fixtures log in with a password.
 	f := oauthFixture{newFixtureOn(t, broker), provider}
 	rig.Must(broker.Ctl("eval", "application:set_env(rabbitmq_management, disable_basic_auth, true)."))(t)
-	rig.WantText(t, f.run(nil, "check", "--url", broker.URL), "management.disable_basic_auth", "Set oauth2 or bearer_token")
+	withPassword := f.run(nil, "check", "--url", broker.URL)
+	rig.WantText(t, withPassword, "management.disable_basic_auth", "Set oauth2 or bearer_token")
 	f.succeed([]string{"THUMPER_CLUSTER_BEARER_TOKEN=" + f.token(watchScopes, time.Hour)}, "init", "--url", broker.URL)
 }
 
@@ -145,7 +146,8 @@ func (f oauthFixture) wantSameTapAfterExpiry(config string) {
 	rig.Want(f, "the tap", f.tapName(), first)
 
 	f.declareWithDLQ("refunds", "classic")
-	rig.WriteFile(f, f.thumper.Dir, "thumper.yml", strings.Replace(config, "queues: orders", "queues: [orders, refunds]", 1))
+	config = strings.Replace(config, "queues: orders", "queues: [orders, refunds]", 1)
+	rig.WriteFile(f, f.thumper.Dir, "thumper.yml", config)
 	f.awaitMetric(1, "thumper_tap_up", "queue", "refunds.dlq")
 	rig.WantText(f, strings.Join(f.broker.OwnObjects(f, f.vhost), " "), first)
 	f.awaitMetric(1, "thumper_source_up", "source", string(model.ProbeSource))
@@ -166,7 +168,8 @@ func (f oauthFixture) testRenewal() {
 	login := f.oauth2(f.provider.NewEndpoint(f, shortLifetime), tapScopes)
 	f.succeed(nil, "dlq", "list", "--config", f.configFile(login))
 	f.run(nil, "check", "--config", f.configFile(login+", metrics_urls: "+plugin.URL))
-	if requests.Load() == 0 || withCredentials.Load() > 0 {
+	readsPlugin := f.broker.Version.AtLeast(4, 0)
+	if readsPlugin && requests.Load() == 0 || withCredentials.Load() > 0 {
 		f.Errorf("the plugin got %d requests, %d of them with credentials", requests.Load(), withCredentials.Load())
 	}
 	f.wantSameTapAfterExpiry(f.configWith(login, tappedOrders))
