@@ -20,6 +20,8 @@ func queue() spec {
 					q.withLimit("thumper_queue_consumers", "min_consumers", "thumper_queue_min_consumers")...),
 			},
 			{q.throughput(), tapChart("Dead letters from this queue", "<cluster>, <vhost>, source=~`${queue:regex}`")},
+			{queueChart(linkTo, "Stream lag", "Messages by which a stream's slowest consumer is behind, compared with max_lag.",
+				count, q.withLimit("thumper_stream_lag_messages", "max_lag", "thumper_stream_max_lag_messages")...)},
 			{queuesTable(q).Height(6)},
 			{auditTable(findings).Height(6)},
 		},

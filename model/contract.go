@@ -66,6 +66,7 @@ type Contract struct {
 
 	MaxReady       Count
 	MaxUnacked     Count
+	MaxLag         Count
 	MinConsumers   Count
 	MaxDeadLetters Count
 	MaxUnroutable  Count

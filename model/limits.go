@@ -5,6 +5,7 @@ package model
 type Limits struct {
 	Ready       Count          `json:"max_ready"`
 	Unacked     Count          `json:"max_unacked"`
+	Lag         Count          `json:"max_lag"`
 	Wait        Maybe[float64] `json:"max_wait_seconds"`
 	Consumers   Count          `json:"min_consumers"`
 	DeadLetters Count          `json:"max_dead_letters"`
@@ -20,6 +21,9 @@ func (p *Profile) Limits() (limits Limits) {
 	if p.OwnLimits() {
 		limits.Ready, limits.Unacked = unlessDisabled(Backlog, c.MaxReady), unlessDisabled(Unacked, c.MaxUnacked)
 		limits.Consumers = unlessDisabled(NoConsumers, c.MinConsumers)
+	}
+	if p.Type == Stream {
+		limits.Lag = unlessDisabled(StreamLag, c.MaxLag)
 	}
 	if p.Role == DeadLetterRole && !p.HoldsMessages() {
 		limits.DeadLetters = unlessDisabled(DeadLetters, c.MaxDeadLetters)

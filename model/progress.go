@@ -30,6 +30,8 @@ type Progress struct {
 	Published int64         `json:"published,omitempty"`
 	// Holding are the consumers' channels that hold messages and settle none.
 	Holding []HoldingChannel `json:"holding,omitempty"`
+	// Stream is set for a stream with a consumer that is behind and not advancing.
+	Stream *StreamStall `json:"stream,omitempty"`
 
 	// Expected marks a queue that should exist. MissingSince is when it disappeared.
 	Expected     bool      `json:"expected,omitempty"`

@@ -140,6 +140,8 @@ type QueueReport struct {
 	WaitAtLeast bool
 	// History is oldest first. Values change linearly between samples, and stay constant after the last.
 	History []Sample
+	// Lags is the same for a stream's lag.
+	Lags []LagSample
 	// Unknown holds the rules that could not judge it.
 	Unknown RuleSet
 	// Gap means that a limit cannot be judged at all. Unknown also has the rules that only lack history so far.

@@ -18,6 +18,7 @@ const (
 	NoConsumers
 	Stalled
 	FallingBehind
+	StreamLag
 	DeadLetters
 	RedeliveryLoop
 	RetryStorm
@@ -69,6 +70,7 @@ var ruleNames = [RuleCount]string{
 	NoConsumers:        "no-consumers",
 	Stalled:            "stalled",
 	FallingBehind:      "falling-behind",
+	StreamLag:          "stream-lag",
 	DeadLetters:        "dead-letters",
 	RedeliveryLoop:     "redelivery-loop",
 	RetryStorm:         "retry-storm",

@@ -11,6 +11,9 @@ type Snapshot struct {
 	Queues []Queue
 	// Reads are the queues that have a lock or a read marker. Locks and markers are not in Queues.
 	Reads map[QueueID]DLQRead
+	// StreamConsumers are set if they were read. LagProblem says why no source had the lag of streams.
+	StreamConsumers map[QueueID][]StreamConsumer
+	LagProblem      *Problem
 	// Vhosts are the watched vhosts, sorted. They include those that cannot be seen.
 	Vhosts []Vhost
 	// Nodes are sorted by name. If they could not be read, NodesProblem says why.

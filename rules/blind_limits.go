@@ -42,6 +42,15 @@ var gapProblems = map[window.GapCause]model.Problem{
 		Reason: "the broker does not count what their consumers do, as with AMQP 1.0",
 		Fix:    "Give the queues a max_ready, which needs only the depth.",
 	},
+	window.NoStreamConsumers: {
+		Reason: "they have a max_lag, and no consumer whose lag could be measured",
+		Fix:    "Start the consumers. If they run only now and then, set on_demand.",
+	},
+	window.ConsumersWithoutLag: {
+		Reason: "the broker reports a lag only for consumers that use the stream protocol",
+		Fix: "Use a stream client. AMQP 0-9-1 consumers are judged by their acks, " +
+			"if the contract has no max_lag and each has a channel of its own.",
+	},
 	window.OtherGap: {
 		Reason: "their data is too old or incomplete",
 		Fix:    "Look at the Sources page. If sweeps are further apart than a limit, raise the limit or watch fewer vhosts.",
@@ -81,8 +90,12 @@ func unjudgedLimits(w *window.Window) verdict {
 
 func gapFinding(w *window.Window, key window.GapKey, gap window.Gap) model.Finding {
 	f, problem := w.Finding(model.Blind), gapProblems[key.Cause]
-	if key.Cause == window.StatisticsOff {
+	switch key.Cause {
+	case window.StatisticsOff:
 		problem = w.StatisticsProblem()
+	case window.LagUnread:
+		cause := w.Snapshot.LagProblem
+		problem = model.Problem{Reason: "their lag cannot be read: " + cause.Reason, Fix: cause.Fix + "."}
 	}
 	f.Part, f.Owner, f.For = string(key.Cause), key.Owner, 0
 	f.Summary = fmt.Sprintf("Thumper cannot judge %s on %s, such as %s: %s", display.SomeOf(gap.Rules.Names(), longList),

@@ -28,6 +28,7 @@ var queueRules = []rule[*window.Queue]{
 	{model.NoConsumers, noConsumers, current},
 	{model.Stalled, stalled, current},
 	{model.FallingBehind, fallingBehind, growthSpan},
+	{model.StreamLag, streamLag, current},
 	{model.DeadLetters, deadLetters, window.Recent},
 	{model.RedeliveryLoop, redeliveryLoop, loopSpan},
 	{model.RetryStorm, retryStorm, loopSpan},

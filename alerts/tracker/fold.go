@@ -19,7 +19,8 @@ var (
 		model.PublishFailures)
 	// hostSymptoms are what a queue shows when its node is lost.
 	hostSymptoms = model.Rules(model.QueueDown, model.QueueMissing, model.BindingLost, model.NoConsumers, model.Stalled,
-		model.Backlog, model.Unacked, model.Wait, model.FallingBehind, model.QueueFull, model.SilentPublisher)
+		model.Backlog, model.Unacked, model.Wait, model.FallingBehind, model.QueueFull, model.SilentPublisher,
+		model.StreamLag)
 )
 
 // cause is a finding that can explain others.

@@ -103,6 +103,8 @@ type optionalRequests struct {
 	overview optional[Overview]
 	vhosts   optional[[]model.Vhost]
 	nodes    optional[[]model.Node]
+	// streamConsumers is read after the queues, and only if a stream may have a lag.
+	streamConsumers optional[[]streamConsumerEntry]
 }
 
 // refreshOptional fails only if the broker refuses the user or is LavinMQ, if all the requests fail, or if the

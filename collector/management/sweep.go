@@ -54,6 +54,7 @@ func (c *Client) Sweep(
 	}
 	s.next.Broker.StatsInterval = s.timers.interval()
 	s.markUnresponsive(ctx, unanswered)
+	s.readStreamConsumers(ctx)
 
 	totals, took := usageOf(ctx).Totals(), max(0, time.Since(start)-(c.hangs.elapsed()-hungBefore))
 	if hasLostNode(s.next) {

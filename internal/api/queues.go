@@ -102,7 +102,7 @@ func (q *Row) Queue() wire.Queue {
 		Cluster: q.Report.Cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Type: p.Type, Role: p.Role,
 		Owner: p.Contract.Owner, Tier: p.Contract.Tier, State: q.State, Stale: q.Stale,
 		Ready: q.Report.Ready(q.QueueReport), Unacked: q.Stats.Unacked, Depth: q.Report.Depth(q.QueueReport),
-		Consumers: q.Stats.Consumers, WaitAtLeast: q.WaitAtLeast, Limits: p.Limits(),
+		Consumers: q.Stats.Consumers, Lag: q.Stats.Lag, WaitAtLeast: q.WaitAtLeast, Limits: p.Limits(),
 		Breached: q.Breached.Names(), Audit: q.Audit.Names(), Unknown: q.Unknown.Names(),
 	}
 	if q.Wait.Known {

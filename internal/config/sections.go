@@ -158,6 +158,7 @@ type contractKeys struct {
 	DeadLetterQueues []string             `key:"dead_letter_queue" as:"template" doc:"Queues that the application itself moves failures to. {queue} is the work queue's name."`
 	MaxReady         model.Count          `key:"max_ready" as:"count" doc:"The maximum number of messages that may wait."`
 	MaxUnacked       model.Count          `key:"max_unacked" as:"count" doc:"The maximum number of messages that consumers may hold."`
+	MaxLag           model.Count          `key:"max_lag" as:"count" doc:"The maximum number of messages by which a consumer of a stream may be behind."`
 	MinConsumers     model.Count          `key:"min_consumers" as:"count" doc:"The minimum number of consumers. Default one while messages wait."`
 	MaxDeadLetters   model.Count          `key:"max_dead_letters" as:"count" doc:"The maximum number of dead letters held, or passed on in 5m."`
 	MaxUnroutable    model.Count          `key:"max_unroutable" as:"count" doc:"The maximum number of unroutable publishes."`

@@ -42,6 +42,8 @@ var queueFamilies = []queueFamily{
 		func(q *model.QueueReport) model.Count {
 			return model.Count{Value: int64(q.Wait.Value.Round(time.Second).Seconds()), Known: q.Wait.Known}
 		}),
+	perQueue("thumper_stream_lag_messages", "Messages by which a stream's slowest stream-protocol consumer is behind.",
+		func(q *model.QueueReport) model.Count { return q.Stats.Lag }),
 	perQueue("thumper_queue_unjudged", "1 if its depth is unknown or a rule could not judge it; otherwise absent.",
 		func(q *model.QueueReport) model.Count { return model.Count{Value: 1, Known: !q.Judged()} }),
 	perQueue("thumper_queue_published_total", "Messages published to the queue. Dead letters that arrive do not count.",
@@ -64,6 +66,8 @@ var queueFamilies = []queueFamily{
 		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Ready }),
 	perQueue("thumper_queue_max_unacknowledged", "The contract's max_unacked.",
 		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Unacked }),
+	perQueue("thumper_stream_max_lag_messages", "The contract's max_lag.",
+		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Lag }),
 	perQueue("thumper_queue_min_consumers", "The contract's min_consumers.",
 		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Consumers }),
 	perQueue("thumper_queue_max_wait_seconds", "The contract's max_wait.",

@@ -76,12 +76,33 @@ func (p *page) Charts() []chart {
 		rateChart(d.Rates).draw(a, 0, ""),
 		waitChart.draw(a, d.Limits.Wait.Or(0), model.Seconds),
 	}
+	if d.Type == model.Stream { // it has a lag in place of unacknowledged messages and a wait
+		lag := lagSeries(d.Row.Lags, a.from, d.SeenAt.UnixMilli())
+		charts = []chart{
+			messageChart("Highest consumer lag", lag, d.Lag, d.Limits.Lag, model.StreamLag),
+			messageChart("Length", ready, d.Ready, model.Count{}, readyRule), rateChart(d.Rates).draw(a, 0, ""),
+		}
+	}
 	if d.Stale {
 		for i := range charts {
 			charts[i].StaleX = a.x(d.SeenAt.UnixMilli())
 		}
 	}
 	return charts
+}
+
+// lagSeries continues the last sample until the time of the latest sweep.
+func lagSeries(samples []model.LagSample, from, swept int64) (s series) {
+	for _, sample := range samples {
+		if sample.At <= from {
+			s.points = nil
+		}
+		s.points = append(s.points, point{sample.At, float64(sample.Lag)})
+	}
+	if n := len(s.points); n > 0 {
+		s.points = append(s.points, point{swept, s.points[n-1].value})
+	}
+	return s
 }
 
 func rateChart(rates []api.Rates) chart {

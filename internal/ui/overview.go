@@ -95,8 +95,8 @@ func (c stateCounts) Segments() (segments []segment) {
 type tableRow struct {
 	wire.Queue
 	// Rules are the rules that cause its state.
-	Rules                               []string
-	ReadyMeter, UnackedMeter, WaitMeter *meter
+	Rules                                         []string
+	ReadyMeter, UnackedMeter, WaitMeter, LagMeter *meter
 }
 
 func newTableRow(row *api.Row) tableRow {
@@ -107,6 +107,7 @@ func newTableRow(row *api.Row) tableRow {
 		ReadyMeter:   newMeter(q.Ready, q.Limits.Ready, breaching.Has(model.Backlog)),
 		UnackedMeter: newMeter(q.Unacked, q.Limits.Unacked, breaching.Has(model.Unacked)),
 		WaitMeter:    newMeter(q.Wait, q.Limits.Wait, breaching.Has(model.Wait)),
+		LagMeter:     newMeter(q.Lag, q.Limits.Lag, breaching.Has(model.StreamLag)),
 	}
 }
 

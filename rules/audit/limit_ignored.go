@@ -18,6 +18,7 @@ type setting struct {
 
 const (
 	noBacklog  = ", and a stream's length is not a backlog: it keeps the messages that were read"
+	noWait     = noBacklog + " (max_wait only gives max_processing its default)"
 	noFailures = ", which keeps a message whether or not a consumer fails"
 )
 
@@ -25,8 +26,9 @@ var settings = []setting{
 	{"max_ready", func(c *model.Contract) bool { return c.MaxReady.Known }, (*model.Profile).OwnLimits, noBacklog},
 	{"max_unacked", func(c *model.Contract) bool { return c.MaxUnacked.Known }, (*model.Profile).OwnLimits, ""},
 	{"min_consumers", func(c *model.Contract) bool { return c.MinConsumers.Known }, (*model.Profile).OwnLimits, ""},
-	{"max_wait", func(c *model.Contract) bool { return c.MaxWait > 0 }, limitsWait, noBacklog},
-	{"max_processing", func(c *model.Contract) bool { return c.MaxProcessing > 0 }, (*model.Profile).NeedsConsumers, ""},
+	{"max_wait", func(c *model.Contract) bool { return c.MaxWait > 0 }, limitsWait, noWait},
+	{"max_processing", func(c *model.Contract) bool { return c.MaxProcessing > 0 }, limitsProcessing, ""},
+	{"max_lag", func(c *model.Contract) bool { return c.MaxLag.Known }, hasLag, ""},
 	{"max_silence", func(c *model.Contract) bool { return c.MaxSilence > 0 }, isPublishedTo, ""},
 	{"max_dead_letters", func(c *model.Contract) bool { return c.MaxDeadLetters.Known }, countsDeadLetters, noFailures},
 	{"max_error_ratio", func(c *model.Contract) bool { return c.MaxErrorRatio.Known }, isNotDLQ, ""},
@@ -39,12 +41,17 @@ var settings = []setting{
 	{"holds_messages", func(c *model.Contract) bool { return c.HoldsMessages }, canHoldMessages, ""},
 }
 
-func isWork(p *model.Profile) bool          { return p.Role == model.WorkRole }
-func isNotDLQ(p *model.Profile) bool        { return p.Role != model.DeadLetterRole }
-func isNotStream(p *model.Profile) bool     { return p.Role != model.StreamRole }
-func isPublishedTo(p *model.Profile) bool   { return isWork(p) || p.Role == model.StreamRole }
-func canHaveTap(p *model.Profile) bool      { return isWork(p) || p.Role == model.DeadLetterRole }
-func countsConsumers(p *model.Profile) bool { return p.NeedsConsumers() || p.OwnLimits() }
+func isWork(p *model.Profile) bool           { return p.Role == model.WorkRole }
+func isNotDLQ(p *model.Profile) bool         { return p.Role != model.DeadLetterRole }
+func isNotStream(p *model.Profile) bool      { return p.Role != model.StreamRole }
+func isPublishedTo(p *model.Profile) bool    { return isWork(p) || p.Role == model.StreamRole }
+func canHaveTap(p *model.Profile) bool       { return isWork(p) || p.Role == model.DeadLetterRole }
+func hasLag(p *model.Profile) bool           { return p.Type == model.Stream }
+func limitsProcessing(p *model.Profile) bool { return p.NeedsConsumers() || hasLag(p) }
+
+func countsConsumers(p *model.Profile) bool {
+	return p.NeedsConsumers() || p.OwnLimits() || p.Limits().Lag.Known
+}
 
 // canHoldMessages includes streams, which do what the setting asks for without it.
 func canHoldMessages(p *model.Profile) bool { return p.OwnLimits() || p.Role == model.StreamRole }
@@ -79,6 +86,10 @@ func whyIgnored(q *queue, s *setting) (reason, fix string) {
 	named := *q.Profile
 	named.NamedExactly = true
 	switch {
+	case s.key == "max_lag":
+		return "it is not a stream", "Use max_ready or max_wait to limit a queue's backlog. " + remove
+	case q.Role == model.StreamRole && (s.key == "max_ready" || s.key == "max_wait"):
+		return "it is a stream" + s.onStreams, "Use max_lag to limit how far its consumers may be behind. " + remove
 	case q.Role == model.StreamRole:
 		return "it is a stream" + s.onStreams, remove
 	case s.applies(&named):

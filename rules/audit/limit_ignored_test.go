@@ -12,6 +12,7 @@ func write(c *model.Contract, keys ...string) *model.Contract {
 	one := model.Some[int64](1)
 	c.OwnKeys = keys
 	c.MaxReady, c.MaxUnacked, c.MinConsumers, c.MaxSilence = one, one, one, time.Hour
+	c.MaxLag = one
 	return c
 }
 
@@ -36,6 +37,10 @@ func TestLimitIgnoredOnAStream(t *testing.T) {
 	cases := []testCase{
 		{"max_ready", withStream("max_ready", "events.log"), "events.log (data, warning): max_ready in the contract at " +
 			"thumper.yml:2 has no effect, because it is a stream, and a stream's length is not a backlog"},
+		{"max_lag applies", withStream("max_lag", "events.log"), ok},
+		{"max_processing applies", withStream("max_processing", "events.log"), ok},
+		{"max_lag on a queue", both(withStream("max_lag", "events.jobs"), addWorkQueue), "because it is not a stream"},
+		{"max_lag from a glob that matches a stream", both(withStream("max_lag", "events.*"), addWorkQueue), ok},
 		{"max_silence applies", withStream("max_silence", "events.log"), ok},
 		{"the tier and the defaults bring the limits", withStream("tier", "events.log"), ok},
 		{"the limit is off", both(withStream("max_wait", "events.log"), turnWaitOff), ok},
@@ -46,7 +51,7 @@ func TestLimitIgnoredOnAStream(t *testing.T) {
 		{"the other glob matches a work queue", both(withStream("max_ready", "*.log", "*.jobs"), addWorkQueue), "max_ready"},
 	}
 	for _, key := range []string{
-		"max_wait", "max_processing", "max_unacked", "min_consumers", "max_dead_letters", "max_retry_ratio", "failures",
+		"max_wait", "max_unacked", "min_consumers", "max_dead_letters", "max_retry_ratio", "failures",
 	} {
 		cases = append(cases, testCase{key, withStream(key, "events.log"), key + " in the contract"})
 	}

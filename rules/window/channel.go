@@ -14,6 +14,8 @@ type Channel struct {
 	// queues are those that it consumes with acknowledgements.
 	queues  []model.QueueID
 	Unacked int64
+	// prefetch is the sum of its consumers' limits.
+	prefetch int64
 	// settled counts the messages that it has acked, rejected or requeued.
 	settled int64
 	// Holding is the time from heldSince to the latest poll, in which it has held messages and settled none.
@@ -47,6 +49,7 @@ func (w *Window) observeClients(clients *model.Clients) {
 				c.Unacked, c.settled, c.Holding, c.heldSince = was.Unacked, was.settled, was.Holding, was.heldSince
 			}
 		}
+		c.prefetch += consumer.Prefetch.Value
 		if len(c.queues) == 0 || c.queues[len(c.queues)-1] != consumer.Queue {
 			w.attach(c, consumer.Queue)
 		}

@@ -11,17 +11,21 @@ type GapCause string
 
 // The causes. Each is the Part of a blind finding.
 const (
-	ClusterUnseen      GapCause = ""
-	StatisticsOff      GapCause = "statistics"
-	RatesOff           GapCause = "counters"
-	NoNumbers          GapCause = "queue numbers"
-	UncountedConsumers GapCause = "uncounted consumers"
-	OtherGap           GapCause = "limits"
+	ClusterUnseen       GapCause = ""
+	StatisticsOff       GapCause = "statistics"
+	RatesOff            GapCause = "counters"
+	NoNumbers           GapCause = "queue numbers"
+	UncountedConsumers  GapCause = "uncounted consumers"
+	NoStreamConsumers   GapCause = "no stream consumers"
+	ConsumersWithoutLag GapCause = "consumers without lag"
+	LagUnread           GapCause = "stream lag"
+	OtherGap            GapCause = "limits"
 )
 
 // OfSomeQueues reports whether the cause concerns single queues, and not the whole cluster.
 func (c GapCause) OfSomeQueues() bool {
-	return c == NoNumbers || c == UncountedConsumers || c == OtherGap
+	return c == NoNumbers || c == UncountedConsumers || c == OtherGap ||
+		c == NoStreamConsumers || c == ConsumersWithoutLag || c == LagUnread
 }
 
 // GapKey identifies the queues of one owner that cannot be judged for one cause.
@@ -48,7 +52,7 @@ func (q *Queue) RecordUnjudged(rules model.RuleSet) {
 	if q.UnjudgedSince.IsZero() {
 		q.UnjudgedSince = w.Now
 	}
-	key := GapKey{q.gapCause(), q.Contract.Owner}
+	key := GapKey{q.gapCause(rules), q.Contract.Owner}
 	gap := w.Gaps[key]
 	gap.Queues, gap.Rules = gap.Queues+1, gap.Rules|rules
 	if gap.Longest == nil || q.UnjudgedSince.Before(gap.Longest.UnjudgedSince) {
@@ -62,12 +66,14 @@ func (w *Window) CountersOff() bool {
 	return w.Snapshot != nil && w.Snapshot.CountersOff()
 }
 
-func (q *Queue) gapCause() GapCause {
+func (q *Queue) gapCause(rules model.RuleSet) GapCause {
 	switch w := q.Window; {
 	case !w.Sweep.Up:
 		return ClusterUnseen
 	case w.Snapshot.Broker.StatsOff && !w.Snapshot.Plugin.InUse:
 		return StatisticsOff
+	case rules == model.Rules(model.StreamLag) && q.Stats.Consumers.Known && !q.ChannelsUncounted():
+		return q.streamGapCause()
 	case w.Snapshot.Broker.RatesOff:
 		return RatesOff
 	case !q.Counted() || !q.Stats.Depth().Known:

@@ -24,6 +24,8 @@ type Queue struct {
 	earlier  History
 	Progress Progress
 	Rejects  model.Rejects
+	// Stream is set for a stream once a sweep has seen it.
+	Stream *Stream
 	// These are the times of the latest samples that showed a counter reset, a
 	// completion, a completion or delivery, and messages that the broker was about to drop.
 	resetAt, completedAt, deliveredAt, droppingAt int64
@@ -69,6 +71,9 @@ func (q *Queue) observe(stats model.QueueStats) {
 	stats.Consumers = q.userConsumers(stats.Consumers)
 	q.Stats = stats
 	q.HadConsumers = q.HadConsumers || stats.Consumers.Value > 0
+	if q.Type == model.Stream {
+		q.observeStream()
+	}
 	if !stats.Depth().Known || q.Role == model.StreamRole && !stats.Counters.Known {
 		q.Wait.Known, q.Stats.Counters = false, model.Maybe[model.Counters]{}
 		return

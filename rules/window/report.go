@@ -28,7 +28,7 @@ func (w *Window) UpdateQueueReports() {
 			r.Wait != wait || r.WaitAtLeast != q.Wait.AtLeast() {
 			q.report = &model.QueueReport{
 				Profile: q.Profile, Stats: stats, Wait: wait, WaitAtLeast: q.Wait.AtLeast(),
-				History: slices.Clip(q.History), Unknown: unknown, Gap: gap,
+				History: slices.Clip(q.History), Lags: slices.Clip(q.Stream.lagHistory()), Unknown: unknown, Gap: gap,
 			}
 		}
 		w.queueReports[i] = q.report

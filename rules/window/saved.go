@@ -36,15 +36,16 @@ func (w *Window) Progress() []model.Progress {
 
 func worthSaving(p model.Progress) bool {
 	return !p.Stall.Since.IsZero() || p.Stuck > 0 || p.Rejects.Taken > 0 || len(p.Waiting) > 0 ||
-		p.Periodic || p.Silent > 0 ||
+		p.Periodic || p.Silent > 0 || p.Stream != nil ||
 		len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || !p.LastArrival.IsZero()
 }
 
 func (q *Queue) progress() model.Progress {
 	if p, ok := q.Window.saved[q.ID]; ok {
+		p.Stream = q.Stream.saved() // a stream's lag can be known while its counters are not
 		return p
 	}
-	p := model.Progress{Queue: q.ID, Bound: q.WasBound, Consumed: q.HadConsumers && q.Unrouted}
+	p := model.Progress{Queue: q.ID, Bound: q.WasBound, Consumed: q.HadConsumers && q.Unrouted, Stream: q.Stream.saved()}
 	_, p.Expected = q.Window.expected[q.ID]
 	// Thousands of queues without a contract can have a working path. The next process finds those again.
 	broken := q.Group.Path != nil && len(q.Group.Path.Breaches) > 0
@@ -130,6 +131,9 @@ func (w *Window) newQueue(id model.QueueID) *Queue {
 	p := w.saved[id]
 	q := &Queue{Window: w, WasBound: p.Bound, PathWorked: p.PathWorked, HadConsumers: p.Consumed}
 	q.Periodic = p.Periodic
+	if p.Stream != nil {
+		q.Stream = &Stream{StreamStall: *p.Stream}
+	}
 	q.invalidate(w.Now)
 	q.thinOffset = uint8(len(w.byID) / 2 % thinBy) // often only every second queue is busy: the others are DLQs
 	if e, ok := w.expected[id]; ok {

@@ -13,9 +13,10 @@ import (
 // Case is one situation. Its Name is also the name of its vhost and of its owner.
 type Case struct {
 	Name string
-	// Tier and MaxSilence are the contract of the queue "work". The default tier is critical.
+	// Tier, MaxSilence and MaxLag are the contract of the queue "work". The default tier is critical.
 	Tier       model.Tier
 	MaxSilence time.Duration
+	MaxLag     int
 	// Declare runs before Thumper starts. The default declares "work" as a classic queue.
 	Declare func(*Env)
 	// Start starts the clients. The case's time begins when it returns.

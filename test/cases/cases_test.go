@@ -40,7 +40,7 @@ func TestCases(t *testing.T) {
 			broker := rig.NewBroker(t, rig.BrokerOptions{AllProtocols: true, RealStats: *defaultTimers})
 			together(t, map[string]func(*testing.T){
 				"steady": func(t *testing.T) {
-					NewServer(t, broker, timers(), slices.Concat(Failures, Healthy, FailingAPI)).Run(t)
+					NewServer(t, broker, timers(), slices.Concat(Failures, Healthy, Streams, StreamsWithStatistics, FailingAPI)).Run(t)
 				},
 				"restarts": func(t *testing.T) { testRestarts(t, broker) },
 				"reload":   func(t *testing.T) { testReloadRemovesTheLiveSource(t, broker) },
@@ -51,7 +51,9 @@ func TestCases(t *testing.T) {
 				AllProtocols: true, Prometheus: true, RealStats: *defaultTimers, Config: rig.StatisticsOff,
 			})
 			together(t, map[string]func(*testing.T){
-				"steady":   func(t *testing.T) { NewServer(t, broker, timers(), slices.Concat(Failures, Healthy)).Run(t) },
+				"steady": func(t *testing.T) {
+					NewServer(t, broker, timers(), slices.Concat(Failures, Healthy, Streams)).Run(t)
+				},
 				"restarts": func(t *testing.T) { testRestarts(t, broker) },
 			})
 		},
@@ -72,7 +74,7 @@ func TestCases(t *testing.T) {
 }
 
 func testRestarts(t *testing.T, broker *rig.Broker) {
-	server := NewServer(t, broker, timers(), FailuresAcrossRestarts)
+	server := NewServer(t, broker, timers(), slices.Concat(FailuresAcrossRestarts, StreamAcrossRestarts))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -3,8 +3,6 @@ package cases
 import (
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/thumper/thumper/model"
 )
 
@@ -73,7 +71,7 @@ var Healthy = []Case{
 	},
 	{
 		Name: "stream-publisher", MaxSilence: time.Minute,
-		Declare: func(e *Env) { e.declare(work, amqp.Table{"x-queue-type": "stream"}) },
+		Declare: declareStream,
 		Start:   func(e *Env) { e.every(time.Second, e.streamPublisher()) },
 	},
 	{

@@ -69,11 +69,15 @@ func (e *Env) mqttPublisher() func() error {
 	return func() error { return await(client.Publish(topic, atLeastOnce, false, "job")) }
 }
 
-// streamPublisher returns a function that publishes one message with the stream protocol.
-func (e *Env) streamPublisher() func() error {
+func (e *Env) streamClient() *stream.Environment {
 	uri := fmt.Sprintf("rabbitmq-stream://guest:guest@%s/%s", e.broker.StreamAddress, e.vhost)
 	client := rig.Must(stream.NewEnvironment(stream.NewEnvironmentOptions().SetUri(uri)))(e)
 	e.Cleanup(func() { client.Close() })
-	producer := rig.Must(client.NewProducer(work, nil))(e)
+	return client
+}
+
+// streamPublisher returns a function that publishes one message with the stream protocol.
+func (e *Env) streamPublisher() func() error {
+	producer := rig.Must(e.streamClient().NewProducer(work, nil))(e)
 	return func() error { return producer.Send(streamamqp.NewMessage([]byte("job"))) }
 }

@@ -115,6 +115,9 @@ func (s *Server) contract(c *Case) string {
 			text += fmt.Sprintf(", %s: %s", key, s.timers.scale(c, value))
 		}
 	}
+	if c.MaxLag > 0 {
+		text += fmt.Sprintf(", max_lag: %d", c.MaxLag)
+	}
 	return text + "}\n"
 }
 

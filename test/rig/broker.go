@@ -113,7 +113,7 @@ func (b *Broker) configure(options BrokerOptions) error {
 		config += fmt.Sprintf("prometheus.tcp.ip = %s\nprometheus.tcp.port = %d\n", host, port)
 	}
 	if options.AllProtocols {
-		plugins += ",rabbitmq_amqp1_0,rabbitmq_mqtt,rabbitmq_stream"
+		plugins += ",rabbitmq_amqp1_0,rabbitmq_mqtt,rabbitmq_stream_management"
 		streamPort := FreePort()
 		b.MQTTAddress, b.StreamAddress = fmt.Sprintf("%s:%d", host, FreePort()), fmt.Sprintf("%s:%d", host, streamPort)
 		config += fmt.Sprintf("mqtt.listeners.tcp.1 = %s\nstream.listeners.tcp.1 = %s\n", b.MQTTAddress, b.StreamAddress)

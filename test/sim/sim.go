@@ -37,6 +37,9 @@ type Cluster struct {
 	Vhost       model.Vhost
 	OtherVhosts []model.Vhost
 	Alarms      []model.Alarm
+	// StreamConsumers and LagProblem go into the snapshot, after the queues' Overrides have run.
+	StreamConsumers map[model.QueueID][]model.StreamConsumer
+	LagProblem      *model.Problem
 	// Activity is what the app "shop" does between two scrapes.
 	Activity model.Activity
 
@@ -190,6 +193,7 @@ func (s *Cluster) sweep() {
 			}
 		}
 	}
+	snapshot.StreamConsumers, snapshot.LagProblem = s.StreamConsumers, s.LagProblem
 	slices.SortFunc(snapshot.Queues, func(a, b model.Queue) int { return a.ID.Compare(b.ID) })
 	s.Observe(model.Observation{Source: model.SweepSource, Period: s.Period, Snapshot: snapshot, Problem: s.SweepProblem})
 	s.Loop.Report()

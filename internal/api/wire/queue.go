@@ -21,6 +21,7 @@ type Queue struct {
 	Unacked     model.Count          `json:"unacknowledged"`
 	Depth       model.Count          `json:"depth"`
 	Consumers   model.Count          `json:"consumers"`
+	Lag         model.Count          `json:"lag"`
 	Wait        model.Maybe[float64] `json:"wait_seconds"`
 	WaitAtLeast bool                 `json:"wait_at_least"`
 	Limits      model.Limits         `json:"limits"`

@@ -137,7 +137,7 @@ func (d demo) everyQuery(t *testing.T) {
 	for _, q := range d.queries {
 		if q.dashboard == display.NodesDashboard {
 			nodes = append(nodes, q)
-		} else {
+		} else if q.title != "Stream lag" { // the demo has no client of the stream protocol
 			rest = append(rest, q)
 		}
 	}
