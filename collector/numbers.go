@@ -31,7 +31,8 @@ const (
 var (
 	pluginOff      = &model.Problem{Reason: "metrics_urls is off", Fix: "Remove that key to use it"}
 	pluginDisabled = &model.Problem{
-		Reason: "the Prometheus plugin is not enabled", Fix: "On every node, run: rabbitmq-plugins enable rabbitmq_prometheus",
+		Reason: "the Prometheus plugin is not enabled",
+		Fix:    "On every node, run: rabbitmq-plugins enable rabbitmq_prometheus",
 	}
 	pluginPortUnknown = &model.Problem{
 		Reason: "the Prometheus plugin is not on its default port, and with statistics off the broker does not say where",
@@ -51,9 +52,8 @@ type numberSource struct {
 	status model.PluginStatus
 	// failures counts the reads in a row that failed, and fallbacks the recent attempts to use the plugin that did.
 	failures, fallbacks int
-	// usedSince is when the plugin was last taken into use, and retryAt when it is tried next.
-	usedSince, retryAt time.Time
-	sizesAt            time.Time
+	// retryAt is when the plugin is tried next, and sizesAt when the messages' sizes were last read.
+	retryAt, sizesAt time.Time
 }
 
 // read implements management.ReadNumbers.
@@ -66,7 +66,7 @@ func (n *numberSource) read(ctx context.Context, s *model.Snapshot, overview man
 	n.status.Problem, n.status.Took = cause, time.Since(start)
 	if cause == nil {
 		if !n.status.InUse {
-			n.usedSince = start
+			n.status.Since = start
 		}
 		n.status.InUse, n.status.Expected, n.failures = true, true, 0
 		return reading
@@ -82,7 +82,7 @@ func (n *numberSource) read(ctx context.Context, s *model.Snapshot, overview man
 }
 
 func (n *numberSource) fallBack(broker model.Broker) {
-	if n.status.InUse && time.Since(n.usedSince) > maxPluginRetry {
+	if n.status.InUse && time.Since(n.status.Since) > maxPluginRetry {
 		n.fallbacks = 0
 	}
 	backoff := retry.Backoff{Min: pluginRetrySweeps * n.cluster.Interval, Max: maxPluginRetry}
@@ -110,10 +110,11 @@ func (n *numberSource) readPlugin(
 			return nil, problem.From(err)
 		}
 	}
-	start, queues := time.Now(), time.Duration(overview.Queues)
+	start, queues := time.Now(), overview.Queues
 	req := plugin.Request{
-		Broker: s.Broker, Nodes: s.Nodes, Sizes: n.needsSizes() || start.Sub(n.sizesAt) >= queues*sizesPerQueue,
-		Timeout: min(minPluginTimeout+queues*pluginTimeoutPerQueue, n.cluster.Timeout),
+		Broker: s.Broker, Nodes: s.Nodes,
+		Sizes:   n.needsSizes() || start.Sub(n.sizesAt) >= time.Duration(queues)*sizesPerQueue,
+		Timeout: min(minPluginTimeout+time.Duration(queues)*pluginTimeoutPerQueue, n.cluster.Timeout),
 	}
 	reading, err := n.plugin.Read(ctx, req)
 	if err != nil {

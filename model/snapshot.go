@@ -28,6 +28,8 @@ type Snapshot struct {
 type PluginStatus struct {
 	// InUse means that the counters are the plugin's. With a Problem too, this sweep has no numbers.
 	InUse bool
+	// Since is when the plugin was last taken into use. Its counters start again then.
+	Since time.Time
 	// Problem says why the plugin was not read.
 	Problem *Problem
 	// Expected means that a Problem is a failure, because the plugin is configured or has worked.

@@ -30,15 +30,25 @@ func (q *Queue) observeLeader(stats *model.QueueStats) (valid bool) {
 		q.leader = &leader{}
 	}
 	l, w := q.leader, q.Window
-	moved := stats.Node != "" && l.node != "" && (stats.Node != l.node || stats.Online > l.online)
-	if moved || w.lastRejoin.Equal(w.Now) {
+	depth, known := stats.Depth(), stats.Node != "" && l.node != ""
+	inflated := depth.Value > stats.Persistent.Or(depth.Value)
+	moved := known && stats.Node != l.node
+	rejoined := known && stats.Online > l.online || w.lastRejoin.Equal(w.Now)
+	switch {
+	case w.Snapshot.Plugin.InUse:
+		// The plugin gives only the leader's numbers. If it has kept giving them, another node's return changes nothing.
+		rejoined = rejoined && !q.Stats.Depth().Known
+	case w.sourceIsNew():
+		// The API can still be wrong because of a change that the plugin was already right about.
+		rejoined = rejoined || inflated || w.Since(w.lastRejoin) < minLeaderChange
+	}
+	if moved || rejoined {
 		l.changed = w.Now
 	}
 	if stats.Node != "" {
 		l.node, l.online = stats.Node, stats.Online
 	}
-	depth, elapsed := stats.Depth(), w.Since(l.changed)
-	inflated := depth.Value > stats.Persistent.Or(depth.Value)
+	elapsed := w.Since(l.changed)
 	if elapsed >= maxLeaderChange || elapsed >= minLeaderChange && depth.Known && !inflated {
 		l.changed = time.Time{}
 	}

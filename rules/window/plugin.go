@@ -5,7 +5,9 @@ import "github.com/thumper/thumper/model"
 // observePlugin records where the sweep's numbers come from. previous is the status of the sweep before.
 func (w *Window) observePlugin(o *model.Observation, previous model.PluginStatus) {
 	status := w.Snapshot.Plugin
-	if status.InUse != previous.InUse && w.sweeps > 0 {
+	// The plugin's counters can start again between two sweeps that both use it: after a reload or a failed sweep.
+	startedAgain := status.InUse && !status.Since.Equal(previous.Since)
+	if (status.InUse != previous.InUse || startedAgain) && w.sweeps > 0 {
 		w.sourceChanged = w.millis()
 	}
 	if status.Expected {

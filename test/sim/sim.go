@@ -43,6 +43,9 @@ type Cluster struct {
 	// Activity is what the app "shop" does between two scrapes.
 	Activity model.Activity
 
+	// Plugin says where the numbers come from.
+	Plugin model.PluginStatus
+
 	// These make a source fail.
 	SweepProblem, TopologyProblem, NodesProblem, AppProblem, AlarmsProblem *model.Problem
 	// TopologyLate keeps the topology source from answering.
@@ -184,6 +187,7 @@ func (s *Cluster) sweep() {
 	snapshot := &model.Snapshot{
 		Broker: s.Broker, Vhosts: append([]model.Vhost{s.Vhost}, s.OtherVhosts...),
 		Nodes: slices.Clone(s.Nodes), NodesProblem: s.NodesProblem, Reads: map[model.QueueID]model.DLQRead{},
+		Plugin: s.Plugin,
 	}
 	for _, q := range s.Queues {
 		if s.Vhost.Problem == nil {
