@@ -40,6 +40,8 @@ type topologyReader struct {
 	changes  changeFinder
 
 	clients, links optionalPart
+	// pluginFailed means that the last attempt to read the clients from the plugin failed.
+	pluginFailed bool
 	// lastLinks are from the last listing that worked.
 	lastLinks []model.Link
 
@@ -125,6 +127,12 @@ func (r *topologyReader) readClients(ctx context.Context, usage *management.Usag
 		case snapshot.Plugin.InUse && snapshot.Plugin.Problem == nil && !r.overview.RatesOff:
 			next.Clients, err = r.sweeper.numbers.plugin.Clients(ctx, snapshot)
 			management.AddWork(ctx, time.Since(start))
+			// A node can have stopped since the last sweep, so only a second failure in a row is a problem.
+			failedBefore := r.pluginFailed
+			r.pluginFailed = err != nil
+			if !failedBefore {
+				return nil
+			}
 		}
 		return err
 	})

@@ -82,6 +82,7 @@ func (c *Client) Read(ctx context.Context, req Request) (*Reading, error) {
 		tables[name] = s.nodes[name].table
 	}
 	if err := c.scrapeAll(ctx, tables, req.query(c.cluster.Vhosts), req.Timeout); err != nil {
+		c.located.Store(nil) // an address may have changed
 		return nil, err
 	}
 	c.sums, s.changed, s.anyDeleted = s, nil, false
@@ -119,7 +120,6 @@ func (c *Client) scrapeAll(ctx context.Context, tables map[string]*table, query 
 	}
 	err := group.Wait()
 	if err != nil {
-		c.located.CompareAndSwap(l, nil) // an address may have changed
 		for _, t := range tables {
 			t.updates = nil
 			maps.DeleteFunc(t.rows, func(_ string, r *row) bool { return r.known == 0 })
