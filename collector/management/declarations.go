@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 const (
@@ -35,11 +36,12 @@ type Numbers interface {
 // ReadNumbers returns nil if the listing must supply the numbers. The snapshot has no queues yet.
 type ReadNumbers func(context.Context, *model.Snapshot, Overview) Numbers
 
-// declarations are the queues without their numbers. While those come from
+// declarations says when the queues were listed. While their numbers come from
 // elsewhere, a large broker's are listed only now and then, and corrected one by one.
 type declarations struct {
-	queues []model.Queue
-	// listedAt is zero if queues cannot be used.
+	// toolQueues are the locks and markers of thumper dlq commands, which the last snapshot no longer has.
+	toolQueues []model.Queue
+	// listedAt is zero if the last snapshot's queues cannot be used.
 	listedAt time.Time
 	// nodes are those of the last sweep, and nodesChanged is when one of them last stopped or started.
 	nodes        []model.Node
@@ -47,7 +49,7 @@ type declarations struct {
 }
 
 // due reports whether all must be listed now.
-func (d *declarations) due(nodes []model.Node) bool {
+func (d *declarations) due(nodes []model.Node, queues int) bool {
 	same := func(a, b model.Node) bool {
 		return a.Name == b.Name && a.Running == b.Running && a.Draining == b.Draining
 	}
@@ -55,19 +57,23 @@ func (d *declarations) due(nodes []model.Node) bool {
 		d.nodesChanged = time.Now()
 	}
 	d.nodes = nodes
-	return time.Since(d.nodesChanged) < settleTime || time.Since(d.listedAt) >= time.Duration(len(d.queues))*relistPerQueue
+	return time.Since(d.nodesChanged) < settleTime || time.Since(d.listedAt) >= time.Duration(queues)*relistPerQueue
 }
 
 // reuseDeclarations puts the declarations of the last sweep into the snapshot, and reads
 // those that have changed. It reports false, and has added none, if all must be listed.
 func (s sweep) reuseDeclarations(ctx context.Context) bool {
-	d := &s.declared
+	d, last := &s.declared, s.last.Queues
 	changed, anyDeleted := s.numbers.Changed()
 	changed = slices.DeleteFunc(changed, func(id model.QueueID) bool { return s.emptyVhosts[id.Vhost].problem != nil })
-	if d.due(s.next.Nodes) || len(changed)*queuesPerRequest > len(d.queues) {
+	if d.due(s.next.Nodes, len(last)) || len(changed)*queuesPerRequest > len(last) {
 		return false
 	}
-	var current []model.Queue
+	isChanged := func(q model.Queue) bool {
+		_, found := slices.BinarySearchFunc(changed, q.ID, model.QueueID.Compare)
+		return found
+	}
+	current := slices.DeleteFunc(d.toolQueues, isChanged)
 	for _, id := range changed {
 		if hasDotSegment([]string{id.Vhost, id.Name}) {
 			return false
@@ -84,16 +90,31 @@ func (s sweep) reuseDeclarations(ctx context.Context) bool {
 		}
 		current = append(current, found...)
 	}
-	queues := s.next.Queues
-	for i := range d.queues {
-		q := &d.queues[i]
+	queues, current := s.next.Queues, SortQueues(current)
+	for i := range last {
+		q := &last[i]
 		for len(current) > 0 && current[0].ID.Compare(q.ID) <= 0 {
 			queues, current = append(queues, current[0]), current[1:]
 		}
-		if _, isChanged := slices.BinarySearchFunc(changed, q.ID, model.QueueID.Compare); !isChanged {
+		if len(changed) == 0 || !isChanged(*q) {
 			queues = append(queues, *q)
 		}
 	}
 	s.next.Queues = append(queues, current...)
 	return true
+}
+
+// keep removes all numbers from the queues, because those of a listing or of the last sweep are out of date.
+func (d *declarations) keep(queues []model.Queue, listedAt time.Time) {
+	d.toolQueues, d.listedAt = nil, listedAt
+	for i := range queues {
+		s := &queues[i].Stats
+		*s = model.QueueStats{State: s.State, Node: s.Node, Members: s.Members, Online: s.Online}
+		if s.State == model.Unresponsive { // The detector decides that in each sweep.
+			s.State = "running"
+		}
+		if _, _, isTool := topology.ParseDLQToolQueue(queues[i].ID.Name); isTool {
+			d.toolQueues = append(d.toolQueues, queues[i])
+		}
+	}
 }

@@ -15,8 +15,9 @@ const (
 	declarationColumns = "name,vhost,type,durable,auto_delete,exclusive,arguments,policy,operator_policy," +
 		"state,node,members,online"
 	mirrorColumns = ",slave_nodes,synchronised_slave_nodes"
-	statsColumns  = ",consumers,messages_ready,messages_unacknowledged,messages_dlx,message_bytes_ready," +
-		"messages_persistent,message_bytes_persistent,message_stats.publish,message_stats.deliver_get," +
+	statsColumns  = ",consumers,messages_ready,messages_unacknowledged,messages_dlx,messages_delayed," +
+		"message_bytes_ready,messages_persistent,message_bytes_persistent," +
+		"message_stats.publish,message_stats.deliver_get," +
 		"message_stats.ack,message_stats.deliver_no_ack,message_stats.get_no_ack,message_stats.redeliver," +
 		"message_stats.get,message_stats.get_empty,reductions"
 )
@@ -50,6 +51,7 @@ func (c *Client) Sweep(
 	}
 	s.timers.update(s.next.Nodes, time.Now())
 	if err := s.timers.checkFresh(); err != nil && s.next.NodesProblem == nil {
+		c.declared.listedAt = time.Time{}
 		return nil, Timing{}, err
 	}
 	s.next.Broker.StatsInterval = s.timers.interval()
@@ -99,11 +101,7 @@ func (s sweep) readQueues(ctx context.Context) error {
 		s.declared = declarations{}
 		return nil
 	}
-	for i := range s.next.Queues {
-		stats := &s.next.Queues[i].Stats // Any numbers of the listing would go out of date.
-		*stats = model.QueueStats{State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online}
-	}
-	s.declared.queues, s.declared.listedAt = append(s.declared.queues[:0], s.next.Queues...), listedAt
+	s.declared.keep(s.next.Queues, listedAt)
 	s.numbers.Complete(s.next, s.queues.reductions)
 	return nil
 }

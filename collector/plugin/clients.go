@@ -78,19 +78,19 @@ func addChannel(clients *model.Clients, name string, rows channelRows, snapshot 
 	own := rows.own
 	channel := model.Channel{
 		Name: name, Vhost: rows.parts[0].id.Vhost, Consumers: own.count(consumers), Unacked: own.count(unacked),
-		GlobalPrefetch: own.values[globalPrefetch],
+		GlobalPrefetch: own.value(globalPrefetch),
 	}
 	var sum [counterFields]int64
 	for _, r := range rows.parts {
-		for f := range sum {
-			sum[f] += r.values[f]
+		for f := range counterFields {
+			sum[f] += r.value(f)
 		}
 		// The consumer of a queue that a thumper dlq command reads may be that command.
 		_, beingRead := snapshot.Reads[r.id]
 		ours := beingRead || strings.HasPrefix(r.id.Name, model.TapPrefix)
-		if r.values[delivered]+r.values[autoAcked] > 0 && channel.Consumers.Value > 0 && !ours {
+		if r.value(delivered)+r.value(autoAcked) > 0 && channel.Consumers.Value > 0 && !ours {
 			clients.Consumers = append(clients.Consumers, model.Consumer{
-				Queue: r.id, Channel: name, AckRequired: model.Some(r.values[autoAcked] == 0), Prefetch: own.count(prefetch),
+				Queue: r.id, Channel: name, AckRequired: model.Some(r.value(autoAcked) == 0), Prefetch: own.count(prefetch),
 			})
 		}
 	}

@@ -96,7 +96,9 @@ func (c *Client) Read(ctx context.Context, req Request) (*Reading, error) {
 }
 
 // scrapeAll adds each node's reply to the updates of its table. After an error, it has added none.
-func (c *Client) scrapeAll(ctx context.Context, tables map[string]*table, query url.Values, timeout time.Duration) error {
+func (c *Client) scrapeAll(
+	ctx context.Context, tables map[string]*table, query url.Values, timeout time.Duration,
+) error {
 	l := c.located.Load()
 	if l == nil {
 		return problem.New(checkAddress, "the addresses of the plugin are not known")
@@ -121,8 +123,7 @@ func (c *Client) scrapeAll(ctx context.Context, tables map[string]*table, query 
 	err := group.Wait()
 	if err != nil {
 		for _, t := range tables {
-			t.updates = nil
-			maps.DeleteFunc(t.rows, func(_ string, r *row) bool { return r.known == 0 })
+			t.discard()
 		}
 	}
 	return err

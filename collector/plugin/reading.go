@@ -43,7 +43,7 @@ func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int6
 		}
 		if row := host.queues[q.ID]; row != nil {
 			fillQueue(q, row, broker)
-			work[q.ID] = row.values[reductions]
+			work[q.ID] = row.value(reductions)
 		}
 		if q.Type == model.Stream {
 			q.Stats.Lag = lags()[q.ID]
@@ -73,7 +73,7 @@ func (r *Reading) streamLags() map[model.QueueID]model.Count {
 	for _, n := range r.running {
 		for _, row := range n.rows {
 			if row.channel == "" && row.has(streamLag) {
-				lags[row.id] = model.Some(max(lags[row.id].Value, row.values[streamLag]))
+				lags[row.id] = model.Some(max(lags[row.id].Value, row.value(streamLag)))
 			}
 		}
 	}
@@ -88,7 +88,7 @@ func fillQueue(q *model.Queue, r *row, broker *model.Broker) {
 		s.ReadyBytes, s.Persistent, s.PersistentBytes = s.Ready, s.Ready, s.Ready
 	}
 	if q.Type == model.Quorum && r.has(messages) && s.Depth().Known {
-		rest := model.Some(max(r.values[messages]-s.Ready.Value-s.Unacked.Value, 0))
+		rest := model.Some(max(r.value(messages)-s.Ready.Value-s.Unacked.Value, 0))
 		if broker.Version.AtLeast(4, 3) {
 			s.Delayed = rest // The plugin has only their sum with held dead letters; see SplitDelayed.
 		} else {

@@ -41,7 +41,6 @@ const (
 	// leader marks the node that leads a replicated queue.
 	leader
 
-	fieldCount
 	// The fields before counterFields only grow, and are added up over rows and nodes.
 	counterFields = ready
 	// streamLag shares the field of a number that only a channel has, so that rows need no more memory.

@@ -9,9 +9,6 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// A row is kept for keptReplies replies after its last, so that its counters do not count twice if it comes back.
-const keptReplies = 3
-
 // total holds the sums of the rows of one queue, of one vhost's exchanges, or of the nodes.
 type total struct {
 	values [counterFields]int64
@@ -61,45 +58,45 @@ func (s *sums) commit(n *nodeRows, first bool) {
 	before, now := n.node().count(uptime), pendingUptime(n.table)
 	if before.Known && now.Known && now.Value < before.Value {
 		for _, r := range n.rows {
-			clear(r.values[:counterFields])
+			for f := range counterFields {
+				r.set(f, 0)
+			}
 		}
 	}
 	// What a node counted before we could reach it did not happen just now.
 	earlier := !n.read && !first && now.Value > time.Since(s.started).Milliseconds()
 	n.read = true
-	n.apply(func(u update) {
-		r, last := u.row, u.row.values[u.field]
+	for _, u := range n.updates {
+		r, last := u.row, u.row.value(u.field)
 		switch {
 		case !r.watched:
-		case u.field < counterFields:
+		case u.field < counterFields && !earlier:
 			if u.value < last {
 				last = 0
 			}
-			if !earlier {
-				s.totalOf(r).values[u.field] += u.value - last
-			}
+			s.totalOf(r).values[u.field] += u.value - last
 		case u.field == queuesDeleted:
-			s.anyDeleted = s.anyDeleted || u.value != last
-		case u.field == ready && (r.missed > 1 || n.queues[r.id] == nil):
-			n.queues[r.id] = r
-			s.totalOf(r) // it keeps the total while no channel uses the queue
-			s.change(r)
+			s.anyDeleted = true
 		case u.field == reductions && u.value < last:
 			s.restarted = append(s.restarted, r.id)
 			s.change(r)
-		case u.field == leader && r.missed > 1:
-			s.change(r)
 		}
-	})
-	maps.DeleteFunc(n.rows, func(_ string, r *row) bool {
-		if !r.has(ready) && n.queues[r.id] == r {
+	}
+	n.apply(func(r *row, before fieldSet) {
+		switch {
+		case !r.watched:
+		case r.has(ready) && !before.has(ready):
+			n.queues[r.id] = r
+			s.totalOf(r) // it keeps the total while no channel uses the queue
+			s.change(r)
+		case before.has(ready) && !r.has(ready):
 			delete(n.queues, r.id)
 			s.change(r)
-		}
-		if r.missed > keptReplies {
+		case r.has(leader) && !before.has(leader):
+			s.change(r)
+		case r.missed > keptReplies:
 			s.release(r)
 		}
-		return r.missed > keptReplies
 	})
 }
 

@@ -4,40 +4,22 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"maps"
 
 	"github.com/thumper/thumper/model"
 )
 
-// maxRows bounds the sets of labels in one node's reply.
-const maxRows = 1_000_000
+const (
+	// maxRows bounds the sets of labels in one node's reply, and maxUpdates its values.
+	maxRows    = 1_000_000
+	maxUpdates = 4 * maxRows
+	// A row is kept for keptReplies replies after its last, so that its counters do not count twice if it comes back.
+	keptReplies = 3
+)
 
 var errTooManyRows = errors.New("there are too many series")
 
-// row holds the values of one set of labels on one node.
-type row struct {
-	// id has no name for an exchange, and no vhost either for a channel or the node itself.
-	id      model.QueueID
-	channel string
-	watched bool
-	// known has a bit for each field of the latest reply that had the row, and missed counts the replies since then.
-	missed uint8
-	known  uint32
-	values [fieldCount]int64
-	// total is where its counters are added. It is nil until they first are.
-	total *total
-}
-
-func (r *row) has(f field) bool { return r.missed == 0 && r.known&(1<<f) != 0 }
-
-// count is unknown for a nil row.
-func (r *row) count(f field) model.Count {
-	if r == nil || !r.has(f) {
-		return model.Count{}
-	}
-	return model.Some(r.values[f])
-}
-
-// update is a sample that waits until its reply is known to be complete, and from the right node.
+// update is a new value that waits until its reply is known to be complete, and from the right node.
 type update struct {
 	row   *row
 	field field
@@ -53,7 +35,7 @@ type table struct {
 
 func newTable(vhosts model.Globs) *table { return &table{vhosts: vhosts, rows: map[string]*row{}} }
 
-// add records a sample as an update.
+// add records a sample, and an update if its value is new.
 func (t *table) add(s *sample) error {
 	if s.field == leader && !isReplicatedLeader(s.key) {
 		return nil
@@ -64,15 +46,18 @@ func (t *table) add(s *sample) error {
 			return errTooManyRows
 		}
 		all := s.labels()
-		r = &row{channel: all.Get("channel"), missed: 1}
+		r = &row{channel: all.Get("channel")}
 		r.id = model.QueueID{Vhost: cmp.Or(all.Get("vhost"), all.Get("queue_vhost")), Name: all.Get("queue")}
 		r.watched = r.id.Vhost == "" || t.vhosts.Match(r.id.Vhost)
 		t.rows[string(s.key)] = r
 	}
-	if len(t.updates) >= maxRows*int(fieldCount) {
+	if len(t.updates) >= maxUpdates {
 		return errTooManyRows
 	}
-	t.updates = append(t.updates, update{r, s.field, s.value})
+	r.pending |= 1 << s.field
+	if s.value != r.value(s.field) {
+		t.updates = append(t.updates, update{r, s.field, s.value})
+	}
 	return nil
 }
 
@@ -82,22 +67,34 @@ func isReplicatedLeader(key []byte) bool {
 		!bytes.Contains(key, []byte(`,queue_type="rabbit_classic_queue"`))
 }
 
-// apply makes the updates the rows' values. It first calls changed for each, if that is not nil.
-func (t *table) apply(changed func(update)) {
-	for _, r := range t.rows {
-		r.missed++
-	}
+// apply makes the pending reply the latest. If visit is not nil, it gets each row with the fields that it had before.
+func (t *table) apply(visit func(r *row, before fieldSet)) {
 	for _, u := range t.updates {
-		r := u.row
-		if changed != nil {
-			changed(u)
-		}
-		if r.missed > 0 {
-			r.missed, r.known = 0, 0
-		}
-		r.known, r.values[u.field] = r.known|1<<u.field, u.value
+		u.row.set(u.field, u.value)
 	}
-	t.updates = t.updates[:0]
+	t.updates = nil
+	for key, r := range t.rows {
+		before := r.known
+		r.known, r.pending, r.missed = r.pending, 0, r.missed+1
+		if r.known != 0 {
+			r.missed = 0
+		}
+		if visit != nil {
+			visit(r, before)
+		}
+		if r.missed > keptReplies {
+			delete(t.rows, key)
+		}
+	}
+}
+
+// discard forgets the pending reply, and the rows that only it had.
+func (t *table) discard() {
+	t.updates = nil
+	maps.DeleteFunc(t.rows, func(_ string, r *row) bool {
+		r.pending = 0
+		return r.known == 0 && r.missed == 0
+	})
 }
 
 // node is the row of the node's own numbers, or nil.

@@ -16,8 +16,10 @@ const (
 	// tickPeriod is how often the loop checks for stale sources. It uses a ticker and not
 	// gocron, which follows the wall clock: the check must continue if that clock is set back.
 	tickPeriod = 250 * time.Millisecond
-	// progressPeriod is how much of a long timer a kill -9 can lose.
-	progressPeriod = 5 * time.Second
+	// progressPeriod is how much of a long timer a kill -9 can lose. A long list is saved less often anyway.
+	progressPeriod    = 5 * time.Second
+	progressPerQueue  = 10 * time.Millisecond
+	maxProgressPeriod = 30 * time.Second
 	// After an update, the next one waits pauseFactor times as long as that one took, unless it comes from a sweep.
 	// Updates then take at most a tenth of the loop's time, however many incidents the probes keep changing.
 	pauseFactor     = 9
@@ -87,9 +89,6 @@ func (w *watcher) step(event Event) {
 	if updateDue {
 		w.notify(progressDue)
 	}
-	if progressDue {
-		w.nextProgress = now.Add(progressPeriod)
-	}
 	if w.planned != w.loop.window.Inventory {
 		w.planned = w.loop.window.Inventory
 		w.collector.Load().SetPlan(w.loop.window.Plan)
@@ -107,6 +106,8 @@ func (w *watcher) notify(withProgress bool) {
 	w.nextUpdate = time.Now().Add(pauseFactor * time.Since(began))
 	if withProgress {
 		update.Progress = w.loop.Progress()
+		period := min(max(time.Duration(len(update.Progress))*progressPerQueue, progressPeriod), maxProgressPeriod)
+		w.nextProgress = began.Add(period)
 	}
 	w.options.Notifier.Publish(w.name, update)
 	w.pending, w.sweptSent = false, update.Swept

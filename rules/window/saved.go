@@ -11,11 +11,11 @@ import (
 // Progress is what the next process must know so that a restart neither
 // resolves an incident nor starts a long timer again. It is sorted by queue.
 func (w *Window) Progress() []model.Progress {
-	all := []model.Progress{}
-	for _, q := range w.Queues {
-		if p := q.progress(); worthSaving(p) {
-			all = append(all, p)
-		}
+	// The records are large, so the list is made in its final size.
+	worth := slices.DeleteFunc(slices.Clone(w.Queues), func(q *Queue) bool { return !worthSaving(q.progress()) })
+	all := make([]model.Progress, len(worth))
+	for i, q := range worth {
+		all[i] = q.progress()
 	}
 	for id, p := range w.saved {
 		_, expected := w.expected[id]
