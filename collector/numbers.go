@@ -23,9 +23,9 @@ const (
 
 	// A plugin that cannot be used is tried again after pluginRetrySweeps intervals, and then less and less often.
 	// With statistics off nothing replaces it, so it is tried at the next sweep, and at least once a minute.
-	pluginRetrySweeps         = 6
-	maxPluginRetry            = 10 * time.Minute
-	maxPluginRetryWithoutRest = time.Minute
+	pluginRetrySweeps      = 6
+	maxPluginRetry         = 10 * time.Minute
+	maxPluginRetryStatsOff = time.Minute
 )
 
 var (
@@ -38,7 +38,9 @@ var (
 		Reason: "the Prometheus plugin is not on its default port, and with statistics off the broker does not say where",
 		Fix:    "List each node's address in the cluster's metrics_urls",
 	}
-	pluginTooOld = &model.Problem{Reason: "before RabbitMQ 4, its counters are more complete than the Prometheus plugin's"}
+	pluginTooOld = &model.Problem{
+		Reason: "before RabbitMQ 4, its counters are more complete than the Prometheus plugin's",
+	}
 )
 
 // numberSource chooses where a sweep's numbers come from: the Prometheus plugin, or else the management API.
@@ -87,7 +89,7 @@ func (n *numberSource) fallBack(broker model.Broker) {
 	}
 	backoff := retry.Backoff{Min: pluginRetrySweeps * n.cluster.Interval, Max: maxPluginRetry}
 	if broker.StatsOff {
-		backoff = retry.Backoff{Min: n.cluster.Interval / 2, Max: maxPluginRetryWithoutRest}
+		backoff = retry.Backoff{Min: n.cluster.Interval / 2, Max: maxPluginRetryStatsOff}
 	}
 	n.fallbacks++
 	n.status.InUse, n.retryAt, n.sizesAt = false, time.Now().Add(backoff.Delay(n.fallbacks)), time.Time{}

@@ -100,7 +100,8 @@ func (s sweep) reuseDeclarations(ctx context.Context) bool {
 			queues = append(queues, *q)
 		}
 	}
-	s.next.Queues = append(queues, current...)
+	queues = append(queues, current...)
+	s.next.Queues = queues
 	return true
 }
 

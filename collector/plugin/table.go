@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"strings"
+	"unique"
 
 	"github.com/thumper/thumper/model"
 )
@@ -46,8 +48,10 @@ func (t *table) add(s *sample) error {
 			return errTooManyRows
 		}
 		all := s.labels()
-		r = &row{channel: all.Get("channel")}
-		r.id = model.QueueID{Vhost: cmp.Or(all.Get("vhost"), all.Get("queue_vhost")), Name: all.Get("queue")}
+		// A part of all would keep the whole of it in memory.
+		r = &row{channel: strings.Clone(all.Get("channel"))}
+		r.id.Vhost = unique.Make(cmp.Or(all.Get("vhost"), all.Get("queue_vhost"))).Value()
+		r.id.Name = strings.Clone(all.Get("queue"))
 		r.watched = r.id.Vhost == "" || t.vhosts.Match(r.id.Vhost)
 		t.rows[string(s.key)] = r
 	}

@@ -1,26 +1,38 @@
 package window
 
-import "github.com/thumper/thumper/model"
+import (
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// probe is a queue's latest probe.
+type probe struct {
+	model.Probe
+	at time.Time
+	// visited means that a probe has shown a consumer, or no ready message, since the latest sweep.
+	visited bool
+}
 
 // observeProbes returns the groups in which a ready count has changed.
 func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 	w.record(&w.probeSource, o)
-	for _, probe := range o.Probes {
-		q := w.byID[probe.Queue]
+	for _, seen := range o.Probes {
+		q := w.byID[seen.Queue]
 		if q == nil || o.Problem != nil {
 			continue
 		}
 		before := q.Ready()
-		if q.probedAt.IsZero() {
-			w.probed = append(w.probed, q)
+		if q.probe == nil {
+			q.probe, w.probed = new(probe), append(w.probed, q)
 		}
-		q.probe, q.probedAt = probe, w.Now
-		q.probedVisit = q.probedVisit || q.Probed() && (q.Consumers().Value > 0 || probe.Ready == 0)
+		q.probe.Probe, q.probe.at = seen, w.Now
+		q.probe.visited = q.probe.visited || q.Probed() && (q.Consumers().Value > 0 || seen.Ready == 0)
 		// Ready also rises when an inspection requeues messages, but not above the depth.
 		// During our own read the sweep decides, because only the sweep can count our copies.
 		a := q.arrivals
-		if a != nil && q.read == nil && before.Known && probe.Ready > max(before.Value, q.Stats.Depth().Value, a.liveDepth) {
-			a.recordLive(w.Now, probe.Ready)
+		if a != nil && q.read == nil && before.Known && seen.Ready > max(before.Value, q.Stats.Depth().Value, a.liveDepth) {
+			a.recordLive(w.Now, seen.Ready)
 		}
 		if q.Ready() != before {
 			changed = append(changed, q.Group)
@@ -32,7 +44,7 @@ func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 // Probed reports whether the queue has a probe's answer that can be used.
 func (q *Queue) Probed() bool {
 	source := &q.Window.probeSource
-	return !q.probedAt.IsZero() && source.Up && q.Window.Since(q.probedAt) <= source.StaleAfter() && !q.probeUnconfirmed()
+	return q.probe != nil && source.Up && q.Window.Since(q.probe.at) <= source.StaleAfter() && !q.probeUnconfirmed()
 }
 
 // probeUnconfirmed reports whether a probe's lower count must wait until a sweep agrees. The broker answers

@@ -102,7 +102,7 @@ func (q *Queue) absenceWasOld() bool {
 func (q *Queue) observeAbsence(flow Flow, absent bool) {
 	p, now := &q.Progress, q.Window.Now
 	halved := -flow.ReadyGrowth > q.Stats.Ready.Value && !q.onlyDrops() // the counters may show the visit later
-	if !p.AbsentSince.IsZero() && (!absent || flow.Delivered > 0 || q.probedVisit || halved) {
+	if !p.AbsentSince.IsZero() && (!absent || flow.Delivered > 0 || q.probe != nil && q.probe.visited || halved) {
 		if p.Returned.After(q.ValidSince) { // a gap can hide a return
 			p.Cycles, p.CycleTime = p.Cycles+1, p.CycleTime+now.Sub(p.Returned)
 		}

@@ -30,11 +30,9 @@ type Queue struct {
 	// completion, a completion or delivery, and messages that the broker was about to drop.
 	resetAt, completedAt, deliveredAt, droppingAt int64
 	rhythm
-	probe    model.Probe
-	probedAt time.Time
-	// probedVisit means that a probe has shown a consumer, or no ready message, since the latest sweep.
-	probedVisit bool
-	leader      *leader
+	// probe is nil unless the queue has been probed.
+	probe  *probe
+	leader *leader
 	// Silent is the time since a message last arrived, and uncountedPeak the most that arrived without a publish.
 	Silent        time.Duration
 	uncountedPeak int32
@@ -109,7 +107,9 @@ func (q *Queue) observe(stats model.QueueStats) {
 		q.completedAt = q.Latest.At
 	}
 	q.observeProgress(flow)
-	q.probedVisit = false
+	if q.probe != nil {
+		q.probe.visited = false
+	}
 	q.observeSilence(flow)
 	q.Wait = q.estimateWait(previous)
 	if q.Wait.Known {

@@ -58,7 +58,8 @@ func (s *prometheusStack) start(b *bench) {
 	routing := b.write("alertmanager.yml", fmt.Sprintf(alertmanagerConfig, routes, receivers))
 	alertmanager := s.run(b, "alertmanager", "--config.file="+routing, "--cluster.listen-address=", "--storage.path")
 
-	config := fmt.Sprintf(prometheusConfig, b.write("rules.yml", prometheusRules), alertmanager, strings.TrimPrefix(b.node.MetricsURL, "http://"))
+	plugin := strings.TrimPrefix(b.node.MetricsURL, "http://")
+	config := fmt.Sprintf(prometheusConfig, b.write("rules.yml", prometheusRules), alertmanager, plugin)
 	prometheus := s.run(b, "prometheus", "--config.file="+b.write("prometheus.yml", config), "--storage.tsdb.path")
 	b.await("Prometheus scrapes the broker", func() bool {
 		const maxEmptyReply = 100 // a reply with no series has about 60 bytes
