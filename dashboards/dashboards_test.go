@@ -91,7 +91,7 @@ func TestPanelsAreDescribedAndFillTheirRows(t *testing.T) {
 
 func TestTheServerDoesNotLinkTheSDK(t *testing.T) {
 	packages := string(rig.Must(exec.Command("go", "list", "-deps", "../cmd/thumper").Output())(t))
-	if !strings.Contains(packages, "internal/service") || strings.Contains(packages, "grafana") {
+	if !strings.Contains(packages, "internal/service") || strings.Contains(packages, "grafana-foundation-sdk") {
 		t.Errorf("thumper links:\n%s", packages)
 	}
 }

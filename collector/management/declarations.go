@@ -94,7 +94,8 @@ func (s sweep) reuseDeclarations(ctx context.Context) bool {
 	for i := range last {
 		q := &last[i]
 		for len(current) > 0 && current[0].ID.Compare(q.ID) <= 0 {
-			queues, current = append(queues, current[0]), current[1:]
+			queues = append(queues, current[0])
+			current = current[1:]
 		}
 		if len(changed) == 0 || !isChanged(*q) {
 			queues = append(queues, *q)
