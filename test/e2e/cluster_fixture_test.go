@@ -41,10 +41,14 @@ type watcher struct {
 
 // onCluster runs tests on three nodes with the broker's default timers.
 func onCluster(t *testing.T, version string, tests func(*rig.Cluster)) {
+	onClusterWith(t, rig.BrokerOptions{Version: version, RealStats: true}, tests)
+}
+
+func onClusterWith(t *testing.T, options rig.BrokerOptions, tests func(*rig.Cluster)) {
 	t.Parallel()
-	rig.Must(rig.Program("rabbitmq-server", version))(t)
+	rig.Must(rig.Program("rabbitmq-server", options.Version))(t)
 	if rig.Isolated(t) {
-		tests(rig.NewCluster(t, rig.BrokerOptions{Version: version, RealStats: true}))
+		tests(rig.NewCluster(t, options))
 	}
 }
 
