@@ -42,7 +42,21 @@ func (b *bench) cost() {
 	if b.exporter.program != "" {
 		b.compareExporter(m, plugin, api)
 	}
+	b.costWithChurn(r, m)
 	b.otherCosts(r, m)
+}
+
+// costWithChurn measures the plugin's sweeps again, for long enough to fill the window, while queues come and go.
+func (b *bench) costWithChurn(r broker, m *meter) {
+	stop := b.startChurn(r)
+	defer stop()
+	c := b.sweeps(r.meteredCluster(m, m.plugin.URL), m, time.Duration(b.samples(3, 1))*time.Minute)
+	t := bounds("The same with the plugin, while a queue is created and one is deleted every second")
+	t.bound("Broker CPU per sweep", c.broker, seconds, target{})
+	t.bound("Own CPU per sweep", c.own, seconds, target{})
+	t.bound("Peak memory", c.memory, size, atMost(100e6))
+	t.bound("Period", sample{c.period}, seconds, atMost(5))
+	t.print()
 }
 
 // sweeps lets Thumper run on its defaults, and divides all that is used in span, after the first sweep, by the sweeps.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -65,6 +66,35 @@ func (b *bench) startTraffic(r broker, queues []string, perSecond int) *traffic 
 		}
 	})
 	return t
+}
+
+// startChurn creates a queue every second, and deletes the one that it created ten seconds before.
+func (b *bench) startChurn(r broker) (stop func()) {
+	const lifetime = 10
+	conn := must(r.Connect("/"))
+	ch, failed := must(conn.Channel()), make(chan error, 1)
+	ctx, cancel := context.WithCancel(b.ctx)
+	go func() {
+		var err error
+		var live []string
+		for i := 0; err == nil && (ctx.Err() == nil || len(live) > 0); i++ {
+			if ctx.Err() == nil {
+				live = append(live, "short-lived."+strconv.Itoa(i))
+				_, err = ch.QueueDeclare(live[len(live)-1], true, false, false, false, nil)
+				time.Sleep(time.Second)
+			}
+			if err == nil && len(live) > 0 && (len(live) > lifetime || ctx.Err() != nil) {
+				_, err = ch.QueueDelete(live[0], false, false, false)
+				live = live[1:]
+			}
+		}
+		failed <- err
+	}()
+	return func() {
+		cancel()
+		defer conn.Close()
+		check(<-failed)
+	}
 }
 
 // rate is the messages completed in a second, measured over the next span.
