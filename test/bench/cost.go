@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
@@ -80,7 +81,7 @@ func (b *bench) sweeps(config string, m *meter, span time.Duration) (c costs) {
 	if !metrics.Is(1, "thumper_up") || used.plugin > 0 != metrics.Is(1, "thumper_source_up", "source", "plugin") {
 		check(errors.New("thumper cannot see the broker:\n" + service.Output()))
 	}
-	c.period = periodOf(metrics, "sweep")
+	c.period = math.Round(10*periodOf(metrics, "sweep")) / 10
 	return c
 }
 
