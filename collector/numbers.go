@@ -2,6 +2,8 @@ package collector
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/thumper/thumper/collector/internal/problem"
@@ -20,6 +22,8 @@ const (
 	pluginTimeoutPerQueue = time.Millisecond
 	// sizesPerQueue makes the time between two reads of the messages' sizes: five minutes for 10,000 queues.
 	sizesPerQueue = 30 * time.Millisecond
+	// maxWithoutDepths is how long the plugin may have no depth for any queue. A new queue has none for 10 s.
+	maxWithoutDepths = 20 * time.Second
 
 	// A plugin that cannot be used is tried again after pluginRetrySweeps intervals, and then less and less often.
 	// With statistics off nothing replaces it, so it is tried at the next sweep, and at least once a minute.
@@ -37,6 +41,13 @@ var (
 	pluginPortUnknown = &model.Problem{
 		Reason: "the Prometheus plugin is not on its default port, and with statistics off the broker does not say where",
 		Fix:    "List each node's address in the cluster's metrics_urls",
+	}
+	pluginFrozen = &model.Problem{
+		Reason: "the Prometheus plugin's numbers are old: no node's uptime changes any more", Fix: plugin.NoCaching,
+	}
+	pluginIncomplete = &model.Problem{
+		Reason: "the Prometheus plugin's replies have no numbers for any queue",
+		Fix:    "Check that no proxy in front of the plugin changes the query or the reply",
 	}
 	pluginTooOld = &model.Problem{
 		Reason: "before RabbitMQ 4, its counters are more complete than the Prometheus plugin's",
@@ -56,6 +67,8 @@ type numberSource struct {
 	failures, fallbacks int
 	// retryAt is when the plugin is tried next, and sizesAt when the messages' sizes were last read.
 	retryAt, sizesAt time.Time
+	// withoutDepths is since when the plugin has had no depth for any queue.
+	withoutDepths time.Time
 }
 
 // read implements management.ReadNumbers.
@@ -81,6 +94,31 @@ func (n *numberSource) read(ctx context.Context, s *model.Snapshot, overview man
 	n.status.Expected = !ruledOut && (n.status.Expected || len(n.cluster.Plugin.URLs) > 0)
 	n.fallBack(s.Broker)
 	return nil
+}
+
+// review gives the plugin up if a sweep shows that its replies, although valid, are of no use.
+// s is the sweep's snapshot, or the one before if it failed with err.
+func (n *numberSource) review(s *model.Snapshot, err error, now time.Time) {
+	if !n.status.InUse || n.status.Problem != nil {
+		return
+	}
+	runs := func(q model.Queue) bool { return !q.Stats.Down() }
+	hasDepth := func(q model.Queue) bool { return q.Stats.Ready.Known }
+	switch {
+	case errors.Is(err, management.ErrOldStatistics):
+		n.plugin.MarkOld()
+		n.status.Problem = pluginFrozen
+	case err != nil:
+	case slices.ContainsFunc(s.Queues, hasDepth) || !slices.ContainsFunc(s.Queues, runs):
+		n.withoutDepths = time.Time{}
+	case n.withoutDepths.IsZero():
+		n.withoutDepths = now
+	case now.Sub(n.withoutDepths) > maxWithoutDepths:
+		n.status.Problem = pluginIncomplete
+	}
+	if n.status.Problem != nil {
+		n.fallBack(s.Broker)
+	}
 }
 
 func (n *numberSource) fallBack(broker model.Broker) {

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -120,7 +121,9 @@ func TestCountersOfThePluginNeverFall(t *testing.T) {
 		{105, map[string]int{"a": 12}, 17},         // a channel's row is missing
 		{110, map[string]int{"a": 12, "b": 6}, 18}, // and comes back
 		{115, map[string]int{"a": 1}, 19},          // a counter starts again
-		{2, map[string]int{"a": 3}, 22},            // the node has restarted
+		{104, map[string]int{"a": 10, "b": 5}, 0},  // an old reply is refused
+		{120, map[string]int{"a": 1}, 19},
+		{0, map[string]int{"a": 3}, 22}, // the node has restarted
 	} {
 		reply := "rabbitmq_detailed_erlang_uptime_seconds " + strconv.Itoa(step.uptime) + "\n" +
 			`rabbitmq_detailed_queue_messages_ready{vhost="/",queue="` + name + "\"} 0\n"
@@ -132,6 +135,42 @@ func TestCountersOfThePluginNeverFall(t *testing.T) {
 		server.Handle(fakeapi.PluginPath, fakeapi.Reply(http.StatusOK, reply))
 		acked := queueIn(sweepOf(t, c), "/", name).Stats.Counters.Value.Acked
 		equal(t, "acks at step "+strconv.Itoa(i), acked, step.want)
+	}
+}
+
+func TestAPluginWhoseRepliesAreFrozenOrHaveNoQueuesIsReplacedUntilTheyAreRight(t *testing.T) {
+	t.Parallel()
+	var frozen string
+	for cause, edit := range map[string]func(string) string{
+		"old": func(reply string) string {
+			if frozen == "" && strings.Contains(reply, "uptime") {
+				frozen = reply
+			}
+			return cmp.Or(frozen, reply)
+		},
+		"no numbers for any queue": func(reply string) string { return strings.ReplaceAll(reply, "detailed_queue_", "x") },
+	} {
+		t.Run(cause, func(t *testing.T) {
+			t.Parallel()
+			server, c := startFakePlugin(t, 2)
+			sweepOf(t, c)
+			sweepOf(t, c)
+			server.Handle(fakeapi.PluginPath, editedReply(server, edit))
+			inUse := func() bool {
+				seen := c.sweeper.sweep(t.Context())
+				return seen.Snapshot == nil || seen.Snapshot.Plugin.InUse
+			}
+			rig.Eventually(t, "the management API takes over", func() bool { return !inUse() })
+			c.sweeper.numbers.retryAt = time.Time{}
+			sweepOf(t, c) // The plugin is tried again, and is no better.
+			s := sweepOf(t, c)
+			wantProblem(t, s.Plugin.Problem, cause)
+			equal(t, "the API's depth is used", !s.Plugin.InUse && s.Queues[0].Stats.Ready.Known, true)
+
+			server.Handle(fakeapi.PluginPath, nil)
+			c.sweeper.numbers.retryAt = time.Time{}
+			equal(t, "the plugin is used again", inUse() && inUse(), true)
+		})
 	}
 }
 

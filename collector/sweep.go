@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"sync/atomic"
@@ -53,6 +54,7 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 		s.last.Store(snapshot)
 		seen.Snapshot, seen.Period = snapshot, s.pacer.succeeded(done, s.interval, sweepShare)
 	}
+	s.numbers.review(cmp.Or(snapshot, last), err, seen.At)
 	switch {
 	case early && management.IsOverloaded(err):
 		s.nextEarly = s.pacer.next

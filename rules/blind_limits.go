@@ -49,7 +49,8 @@ var gapProblems = map[window.GapCause]model.Problem{
 	window.ConsumersWithoutLag: {
 		Reason: "the broker reports a lag only for consumers that use the stream protocol",
 		Fix: "Use a stream client. AMQP 0-9-1 consumers are judged by their acks, " +
-			"if the contract has no max_lag and each has a channel of its own.",
+			"if the contract has no max_lag and each has a channel of its own; " +
+			"with statistics off, one may be seen only after its first message.",
 	},
 	window.OtherGap: {
 		Reason: "their data is too old or incomplete",

@@ -37,8 +37,10 @@ func lagOverLimit(q *window.Queue) verdict {
 
 func stalledStreamConsumer(q *window.Queue) verdict {
 	switch consumers := q.Stats.Consumers; {
-	case q.Contract.MaxProcessing == 0, consumers.Is(0) && !q.Stats.Lag.Known:
+	case q.Contract.MaxProcessing == 0:
 		return healthy
+	case consumers.Is(0) && !q.Stats.Lag.Known:
+		return healthyIf(len(q.BlockedChannels(q.Contract.MaxProcessing)) == 0 && !q.HungChannelMayReturn())
 	case !consumers.Known:
 		return unknown
 	}
@@ -79,7 +81,8 @@ func blockedChannel(q *window.Queue) verdict {
 	blocked := q.BlockedChannels(limit + w.Slack())
 	if len(blocked) == 0 {
 		listed := len(q.Channels()) == 0 || w.ChannelsCurrent()
-		return healthyIf(listed && !q.ChannelsUncounted() && !q.SharedChannelMayBlock(limit+w.Slack()))
+		mayBlock := q.SharedChannelMayBlock(limit+w.Slack()) || q.HungChannelMayReturn()
+		return healthyIf(listed && !q.ChannelsUncounted() && !mayBlock)
 	} else if !w.ChannelsCurrent() || blocked[0].Stale {
 		return unknown
 	}

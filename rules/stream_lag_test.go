@@ -169,6 +169,32 @@ func TestAnAMQPConsumerOfAStreamIsBehindOnlyWithAFullPrefetch(t *testing.T) {
 	s.ExpectNoRecovery()
 }
 
+func TestAHungAMQPConsumerOfAStreamRecoversOnlyIfItWorksAfterItReconnects(t *testing.T) {
+	for _, works := range []bool{false, true} {
+		s := newStream(t, "tier: critical, resolve_after: 10s", false)
+		connect := func(channel string, acked int64) {
+			counters := model.Some(model.Counters{Delivered: acked + 10, Acked: acked})
+			s.Clients.Channels = []model.Channel{{Name: channel, Vhost: "/", Unacked: model.Some[int64](10), Counters: counters}}
+			s.Clients.Consumers = []model.Consumer{{Queue: s.log.ID, Channel: channel, Prefetch: model.Some[int64](10)}}
+		}
+		s.unread = true
+		connect("first", 0)
+		s.RunFor(3 * time.Minute)
+		s.ExpectFiring(model.StreamLag, "channel first")
+		s.Clients.Channels, s.Clients.Consumers, s.log.Consumers = nil, nil, 0
+		s.RunFor(45 * time.Second)
+		var acked int64
+		s.log.Consumers = 1
+		s.RunFor(3*time.Minute, func() {
+			if works {
+				acked++
+			}
+			connect("second", acked)
+		})
+		rig.Want(t, "recovered", s.Endings[model.Recovered], works)
+	}
+}
+
 func TestAChannelThatConsumesAStreamAndAQueueIsUnknownOnceTheStreamGetsNoAcks(t *testing.T) {
 	s := newStream(t, "tier: critical", false)
 	s.unread, s.log.Delivered = true, 10

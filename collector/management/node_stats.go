@@ -42,10 +42,10 @@ func (timers statsTimers) update(nodes []model.Node, now time.Time) {
 		t, uptime := timers[node.Name], node.Uptime.Value
 		switch {
 		case !node.Uptime.Known:
-		case t == nil || uptime < t.uptime:
+		case t == nil || uptime < t.uptime && uptime <= now.Sub(t.seenAt): // the node has restarted
 			timers[node.Name] = &statsTimer{uptime: uptime, seenAt: now, sweptAt: now}
-		case uptime == t.uptime:
-			t.unchanged = now.Sub(t.seenAt)
+		case uptime <= t.uptime: // a lower one is from an old reply
+			t.uptime, t.unchanged = uptime, now.Sub(t.seenAt)
 			t.watched, t.sweptAt = t.watched+min(now.Sub(t.sweptAt), defaultStatsInterval), now
 		default:
 			step := uptime - t.uptime
@@ -74,10 +74,11 @@ func (timers statsTimers) checkFresh() error {
 	if len(timers) == 0 {
 		return nil
 	}
-	return errOldStatistics
+	return ErrOldStatistics
 }
 
-var errOldStatistics = problem.New("Turn off caching in any proxy in front of it, and check the load on the nodes",
+// ErrOldStatistics is the error of a sweep whose numbers no longer change.
+var ErrOldStatistics = problem.New("Turn off caching in any proxy in front of it, and check the load on the nodes",
 	"the broker's numbers are old: no node's uptime changes any more")
 
 // interval is the longest interval of any node, or 0 if none is known. If sweeps are further apart than the

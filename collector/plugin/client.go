@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,12 +32,14 @@ type Client struct {
 	sums    *sums
 	// clusterID is that of the cluster whose numbers are in sums.
 	clusterID string
+	// oldUptime has, for each node whose latest reply was old, the uptime in that reply.
+	oldUptime map[string]int64
 }
 
 // NewClient checks the TLS settings. It makes no request.
 func NewClient(cluster model.Cluster) (*Client, error) {
 	client, err := outbound.Client(cluster.Plugin.TLS, cluster.Timeout)
-	return &Client{HTTP: client, cluster: cluster}, err
+	return &Client{HTTP: client, cluster: cluster, oldUptime: map[string]int64{}}, err
 }
 
 // Forget drops all that was read. The next Read starts new counters.
@@ -66,7 +69,7 @@ func (c *Client) scrape(
 	defer reply.Body.Close()
 	switch {
 	case reply.StatusCode != http.StatusOK:
-		return identity{}, refused(base, reply.StatusCode)
+		return identity{}, c.refused(base, reply.StatusCode)
 	case reply.ContentLength > maxReplyBytes:
 		return identity{}, explain(base, timeout, errTooManyRows)
 	}
@@ -79,10 +82,16 @@ func (c *Client) scrape(
 
 const checkAddress = "Check that metrics_urls has the address of each node's Prometheus plugin, usually on port 15692"
 
-func refused(base string, status int) *model.Problem {
-	fix := checkAddress
-	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+func (c *Client) refused(base string, status int) *model.Problem {
+	fix, login := checkAddress, c.cluster.Plugin
+	needsLogin := status == http.StatusUnauthorized || status == http.StatusForbidden
+	switch {
+	case needsLogin && (login.Username != "" || login.BearerToken != ""):
+		fix = "It refused the credentials in metrics_login: check them, and that the user has the monitoring tag"
+	case needsLogin:
 		fix = "Set the cluster's metrics_urls, and its metrics_login to a user with the monitoring tag"
+	case status >= http.StatusInternalServerError:
+		fix = "Read the log of the node, and of any proxy in front of it"
 	}
 	return problem.New(fix, "%s answered %d %s", base, status, http.StatusText(status))
 }
@@ -100,6 +109,8 @@ func explain(base string, timeout time.Duration, err error) *model.Problem {
 			"the reply from %s is cut short", base)
 	case errors.Is(err, errNotMetrics):
 		return problem.New(checkAddress, "the reply from %s is not RabbitMQ's metrics", base)
+	case strings.Contains(err.Error(), `malformed HTTP response "\x15\x03`): // a TLS alert
+		return problem.New("Use https:// in metrics_urls", "%s expects TLS", base)
 	case problem.IsTimeout(err):
 		return problem.New("Check the node's load, and that no firewall drops requests to that port",
 			"%s did not answer within %s", base, display.Duration(timeout))

@@ -39,9 +39,7 @@ func (c *Client) Clients(ctx context.Context, snapshot *model.Snapshot) (*model.
 			}
 		}
 	}
-	if withoutChannel > 0 {
-		addOtherProtocols(clients, snapshot)
-	}
+	addOtherProtocols(clients, snapshot, withoutChannel)
 	slices.SortFunc(clients.Channels, func(a, b model.Channel) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(clients.Consumers, func(a, b model.Consumer) int {
 		return cmp.Or(a.Queue.Compare(b.Queue), strings.Compare(a.Channel, b.Channel))
@@ -102,14 +100,22 @@ func addChannel(clients *model.Clients, name string, rows channelRows, snapshot 
 }
 
 // addOtherProtocols gives a consumer without a channel to each queue that has consumers, but none that is listed.
-func addOtherProtocols(clients *model.Clients, snapshot *model.Snapshot) {
-	listed := map[model.QueueID]bool{}
+// withoutChannel is how many there are in all. If the streams that have a lag explain
+// them all, the consumers of the other queues have channels, and have had no message yet.
+func addOtherProtocols(clients *model.Clients, snapshot *model.Snapshot, withoutChannel int64) {
+	listed := map[model.QueueID]int64{}
 	for _, consumer := range clients.Consumers {
-		listed[consumer.Queue] = true
+		listed[consumer.Queue]++
+	}
+	for i := range snapshot.Queues {
+		if q := &snapshot.Queues[i]; q.Stats.Lag.Known {
+			withoutChannel -= max(q.Stats.Consumers.Value-listed[q.ID], 0)
+		}
 	}
 	for i := range snapshot.Queues {
 		q := &snapshot.Queues[i]
-		if _, beingRead := snapshot.Reads[q.ID]; q.Stats.Consumers.Value > 0 && !listed[q.ID] && !beingRead {
+		_, beingRead := snapshot.Reads[q.ID]
+		if q.Stats.Consumers.Value > 0 && listed[q.ID] == 0 && !beingRead && (withoutChannel > 0 || q.Stats.Lag.Known) {
 			clients.Consumers = append(clients.Consumers, model.Consumer{Queue: q.ID})
 		}
 	}

@@ -152,17 +152,22 @@ func (c *Client) verify(ctx context.Context, a answer, target Target) answer {
 	if a.err != nil {
 		return a
 	}
-	same := slices.Contains(target.Nodes, a.from.node) && a.from.cluster == cmp.Or(target.Name, a.from.cluster)
-	if same && a.from.node == target.LoginNode {
-		ctx, cancel := context.WithTimeout(ctx, locateTimeout)
-		defer cancel()
-		if counted, err := target.Logins(ctx); err == nil {
-			after := c.identify(ctx, a.address)
-			same = after.from != a.from || a.logins <= counted && counted <= after.logins
-		}
-	}
-	if !same {
+	if !slices.Contains(target.Nodes, a.from.node) || a.from.cluster != cmp.Or(target.Name, a.from.cluster) {
 		a.err = otherCluster(a.address, a.from)
+	}
+	if a.err != nil || a.from.node != target.LoginNode {
+		return a
+	}
+	ctx, cancel := context.WithTimeout(ctx, locateTimeout)
+	defer cancel()
+	counted, err := target.Logins(ctx)
+	if err != nil {
+		return a
+	}
+	if after := c.identify(ctx, a.address); after.from == a.from && (counted < a.logins || counted > after.logins) {
+		a.err = problem.New(checkAddress+", and that no proxy caches replies or removes the query",
+			"%s seems to belong to another cluster with the same names: its count of logins differs from the API's",
+			a.address)
 	}
 	return a
 }

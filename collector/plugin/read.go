@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/url"
@@ -81,7 +82,17 @@ func (c *Client) Read(ctx context.Context, req Request) (*Reading, error) {
 		}
 		tables[name] = s.nodes[name].table
 	}
-	if err := c.scrapeAll(ctx, tables, req.query(c.cluster.Vhosts), req.Timeout); err != nil {
+	start := time.Now()
+	err := c.scrapeAll(ctx, tables, req.query(c.cluster.Vhosts), req.Timeout)
+	if err == nil {
+		for name := range tables {
+			err = cmp.Or(err, c.checkFresh(name, s.nodes[name]))
+		}
+	}
+	if err != nil {
+		for _, t := range tables {
+			t.discard()
+		}
 		c.located.Store(nil) // an address may have changed
 		return nil, err
 	}
@@ -89,13 +100,13 @@ func (c *Client) Read(ctx context.Context, req Request) (*Reading, error) {
 	reading := &Reading{sums: s, running: map[string]*nodeRows{}}
 	for name := range tables {
 		s.commit(s.nodes[name], first)
-		reading.running[name] = s.nodes[name]
+		s.nodes[name].readAt, reading.running[name] = start, s.nodes[name]
 	}
 	s.endReading()
 	return reading, nil
 }
 
-// scrapeAll adds each node's reply to the updates of its table. After an error, it has added none.
+// scrapeAll adds each node's reply to the updates of its table.
 func (c *Client) scrapeAll(
 	ctx context.Context, tables map[string]*table, query url.Values, timeout time.Duration,
 ) error {
@@ -120,11 +131,5 @@ func (c *Client) scrapeAll(
 			return nil
 		})
 	}
-	err := group.Wait()
-	if err != nil {
-		for _, t := range tables {
-			t.discard()
-		}
-	}
-	return err
+	return group.Wait()
 }

@@ -31,7 +31,8 @@ type sums struct {
 // nodeRows is one node's table.
 type nodeRows struct {
 	*table
-	read bool
+	// readAt is when the request for its latest reply began.
+	readAt time.Time
 	// queues are the rows with a queue's depths.
 	queues map[model.QueueID]*row
 }
@@ -64,8 +65,7 @@ func (s *sums) commit(n *nodeRows, first bool) {
 		}
 	}
 	// What a node counted before we could reach it did not happen just now.
-	earlier := !n.read && !first && now.Value > time.Since(s.started).Milliseconds()
-	n.read = true
+	earlier := n.readAt.IsZero() && !first && now.Value > time.Since(s.started).Milliseconds()
 	for _, u := range n.updates {
 		r, last := u.row, u.row.value(u.field)
 		switch {

@@ -112,7 +112,7 @@ func newResult(cfg *config.Config, reports []*model.Report, targetVersion model.
 		seen := r.addSources(report) && report.Up && report.Inventory != nil
 		r.Clusters = append(r.Clusters, Cluster{
 			Name: report.Cluster, Seen: seen, Version: report.Broker.Version, TargetVersion: targetVersion,
-			Numbers: report.Sweep().Note, StatisticsNeedless: report.Plugin.InUse && !report.Broker.StatsOff,
+			Numbers: report.Sweep().Note, StatisticsNeedless: statisticsNeedless(report),
 		})
 		for _, tracked := range report.Findings {
 			r.addFinding(&tracked.Finding)
@@ -131,6 +131,12 @@ func newResult(cfg *config.Config, reports []*model.Report, targetVersion model.
 	})
 	r.IdleContracts = idleContracts(cfg.Contracts.List, inventories)
 	return r
+}
+
+// statisticsNeedless is false if a stream has consumers, because the plugin has only their highest lag.
+func statisticsNeedless(report *model.Report) bool {
+	streamIsRead := func(q *model.QueueReport) bool { return q.Profile.Type == model.Stream && q.Stats.Consumers.Value > 0 }
+	return report.Plugin.InUse && !report.Broker.StatsOff && !slices.ContainsFunc(report.Queues, streamIsRead)
 }
 
 // addSources records what could not be read, and reports whether the topology was read.

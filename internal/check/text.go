@@ -108,7 +108,8 @@ func (r *Result) writeClusters(p *printer) {
 			p.line(2, "%s", c.Numbers)
 		}
 		if c.StatisticsNeedless {
-			p.line(2, "No limit needs the management statistics, so turning them off would lose no alert about a queue.")
+			p.line(2, "No limit in a contract needs the management statistics. "+
+				"Turning them off would lose only the rules no-confirms, blocked-connections and partition.")
 			p.line(2, "That saves the broker work: management_agent.disable_metrics_collector = true")
 		}
 	}

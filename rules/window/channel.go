@@ -23,6 +23,8 @@ type Channel struct {
 	heldSince time.Time
 	// continued means that Holding is that of a channel that has closed, and this one was seen only once.
 	continued bool
+	// openedAt and closedAt are the first polls that did and did not list it.
+	openedAt, closedAt time.Time
 	// Stale means that the latest poll had no numbers for the channel, so these are older.
 	Stale bool
 }
@@ -44,8 +46,9 @@ func (w *Window) observeClients(clients *model.Clients) {
 		}
 		c := w.channels[consumer.Channel]
 		if c == nil {
-			c = &Channel{Name: consumer.Channel, Stale: true}
+			c = &Channel{Name: consumer.Channel, Stale: true, openedAt: w.Now}
 			if was := old[c.Name]; was != nil {
+				c.openedAt = was.openedAt
 				c.Unacked, c.settled, c.Holding, c.heldSince = was.Unacked, was.settled, was.Holding, was.heldSince
 			}
 		}
@@ -66,24 +69,37 @@ func (w *Window) observeClients(clients *model.Clients) {
 		}
 	}
 	for name, closed := range old {
-		if w.channels[name] == nil && !closed.continued && len(closed.queues) == 1 {
-			w.continueHang(closed, old)
+		if w.channels[name] == nil && !closed.continued && w.wasHung(closed) {
+			closed.closedAt, w.closedHung = w.Now, append(w.closedHung, closed)
 		}
 	}
+	w.closedHung = slices.DeleteFunc(w.closedHung, w.continueHang)
+}
+
+func (w *Window) wasHung(c *Channel) bool {
+	q := w.byID[c.queues[0]]
+	return len(c.queues) == 1 && q != nil && q.Profile != nil && c.Holding > q.Contract.MaxProcessing
 }
 
 // continueHang gives the time of a hung channel that has closed to a new one that has not settled anything either.
-func (w *Window) continueHang(closed *Channel, old map[string]*Channel) {
-	q := w.byID[closed.queues[0]]
-	if q == nil || q.Profile == nil || closed.Holding <= q.Contract.MaxProcessing {
-		return
-	}
-	for _, c := range q.Channels() {
-		if old[c.Name] == nil && c.Unacked > 0 && c.settled == 0 && c.Holding == 0 {
+// It reports whether the closed one can be forgotten.
+func (w *Window) continueHang(closed *Channel) (done bool) {
+	for _, c := range w.channelsOf[closed.queues[0]] {
+		switch {
+		case c.openedAt.Before(closed.closedAt):
+		case c.settled > 0:
+			done = true
+		case c.Unacked > 0 && c.Holding == 0:
 			c.Holding, c.heldSince, c.continued = closed.Holding, w.Now.Add(-closed.Holding), true
-			return
+			return true
 		}
 	}
+	return done || w.Since(closed.closedAt) > reconnectTime
+}
+
+// HungChannelMayReturn reports whether a hung channel of the queue has just closed, and no new one has worked yet.
+func (q *Queue) HungChannelMayReturn() bool {
+	return slices.ContainsFunc(q.Window.closedHung, func(c *Channel) bool { return c.queues[0] == q.ID })
 }
 
 func (w *Window) attach(c *Channel, queue model.QueueID) {

@@ -59,6 +59,8 @@ type Window struct {
 	// channels are the consuming channels by name, and channelsOf are the same by queue.
 	channels   map[string]*Channel
 	channelsOf map[model.QueueID][]*Channel
+	// closedHung are the hung channels that have closed, until it is known whether their consumers work again.
+	closedHung []*Channel
 	// otherProtocol marks the queues that have a consumer without a channel: AMQP 1.0, MQTT or the stream protocol.
 	otherProtocol map[model.QueueID]bool
 	// UnroutableChannels publish unroutable messages. They are indexed by vhost.
@@ -140,9 +142,11 @@ func (w *Window) Tick(now time.Time) (change Change) {
 	w.advance(now)
 	w.TopologySource.expire(now)
 	w.probeSource.expire(now)
-	w.pluginSource.expire(now)
 	if w.Sweep.expire(now) {
 		change = w.failSweep()
+	}
+	if w.pluginSource.expire(now) && !w.Sweep.Up {
+		w.pluginSource.Problem = &model.Problem{Reason: "it is not read while sweeps fail", Fix: w.Sweep.Problem.Fix}
 	}
 	if w.Sweep.Problem != nil && w.Since(w.Sweep.LastSuccess) > w.Sweep.StaleAfter() {
 		for _, a := range w.Apps { // without a broker, an app has no traffic, and its silence proves nothing

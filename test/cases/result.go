@@ -121,7 +121,7 @@ func (r *result) awaitSent(what string, due time.Duration, selects func(report) 
 }
 
 func (r *result) checkBlind() {
-	want, cluster, due := r.Case.Want, r.Case.cluster(), blindDue[r.server.timers]
+	want, cluster, due := r.Case.Want, r.Case.cluster(), blindDue[r.server.timers]+r.Case.Want.WithinFixed
 	r.awaitSent("blind", due, r.blindOf(defaultOwner))
 	if want.OwnerBlind {
 		notice := r.awaitSent("the owner's blind", due, r.blindOf(r.Case.Name))

@@ -17,6 +17,8 @@ const (
 	streamInterval = 300 * time.Millisecond
 	// slowWork is the time for a message of a consumer that advances, but whose lag grows.
 	slowWork = streamInterval * 11 / 10
+	// clientsLag allows for the list of clients, which is read with the topology, and so less often on a busy machine.
+	clientsLag = 3 * statisticsLag
 )
 
 func declareStream(e *Env) { e.declare(work, amqp.Table{"x-queue-type": "stream"}) }
@@ -79,7 +81,8 @@ var Streams = []Case{
 		},
 	},
 	{
-		Name: "stream-hung-amqp", Declare: declareStream, Want: streamStalled,
+		Name: "stream-hung-amqp", Declare: declareStream,
+		Want: Want{Rules: streamStalled.Rules, Within: criticalDue, WithinFixed: clientsLag, Cause: streamStalled.Cause},
 		Start: func(e *Env) {
 			e.consume(10, hold)
 			e.publishEvery(work, streamInterval)
@@ -133,7 +136,7 @@ var StreamsWithStatistics = []Case{
 	{Name: "stream-filter", MaxLag: 10, Declare: declareStream, Start: filterMatchesOnce},
 	{
 		Name: "stream-lag-unread", Declare: declareStream, Start: busyStream(0), Fails: listing("stream/"),
-		Want: Want{Blind: "their lag cannot be read", OwnerBlind: true},
+		Want: Want{Blind: "their lag cannot be read", OwnerBlind: true, WithinFixed: clientsLag},
 	},
 }
 

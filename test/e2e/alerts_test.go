@@ -75,7 +75,7 @@ func TestStoppedAndHungConsumersAlertWhileABusyQueueStaysSilent(t *testing.T) {
 func TestKillDuringAnIncidentPostsNothingNewAndTheResolutionStillArrives(t *testing.T) {
 	withEachSource(t, func(t *testing.T, f *fixture) {
 		f.declareWithDLQ("orders", "classic")
-		f.consume("orders", 1, hang)
+		hung := f.consume("orders", 1, hang)
 		f.watch(`contracts: [{queues: orders, owner: payments, max_processing: 6s}]`)
 		f.publish("orders", 1)
 		f.publish("orders.dlq", 1)
@@ -90,10 +90,9 @@ func TestKillDuringAnIncidentPostsNothingNewAndTheResolutionStillArrives(t *test
 			t.Errorf("after the restart the thread has %d replies, want 1 and still stalled", len(replies))
 		}
 
-		for _, queue := range []string{"orders.dlq", "orders"} {
-			rig.Must(f.ch.QueueDelete(queue, false, false, false))(t)
-		}
-		f.declareWithDLQ("orders", "classic")
+		f.consume("orders", 1, ack)
+		rig.Check(t, hung.Close())
+		rig.Must(f.ch.QueuePurge("orders.dlq", false))(t)
 		f.awaitReply(alert, "Resolved")
 		f.expectAlerts(payments, 1)
 	})
