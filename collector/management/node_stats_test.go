@@ -52,3 +52,21 @@ func TestNumbersAreOldOnceNoUptimeChangesButNotAfterAGap(t *testing.T) {
 		t.Errorf("a new uptime gave %v", err)
 	}
 }
+func TestAnUptimeThatFallsAndThenStaysIsOldUnlessTheNodeHasRestarted(t *testing.T) {
+	for stays, wantOld := range map[time.Duration]bool{time.Hour: true, time.Second: false} {
+		timers, now := statsTimers{}, time.Now()
+		sweep := func(uptime time.Duration) {
+			now = now.Add(defaultStatsInterval)
+			timers.update([]model.Node{{Name: "a", Uptime: model.Some(uptime)}}, now)
+		}
+		for i := range 4 {
+			sweep(time.Hour + time.Duration(i)*defaultStatsInterval)
+		}
+		for range 5 {
+			sweep(stays)
+		}
+		if old := timers.checkFresh() != nil; old != wantOld {
+			t.Errorf("with the uptime at %s, old is %t", stays, old)
+		}
+	}
+}
