@@ -169,7 +169,9 @@ func TestAPluginWhoseRepliesAreFrozenOrHaveNoQueuesIsReplacedUntilTheyAreRight(t
 
 			server.Handle(fakeapi.PluginPath, nil)
 			c.sweeper.numbers.retryAt = time.Time{}
-			equal(t, "the plugin is used again", inUse() && inUse(), true)
+			for range 2 {
+				equal(t, "the plugin is used again", inUse(), true)
+			}
 		})
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // NoCaching is the advice for replies that are old.
-const NoCaching = "Turn off caching in any proxy in front of the plugin, or list each node's own address in metrics_urls"
+const NoCaching = "Turn off caching in any proxy in front of the plugin, or list the nodes' addresses in metrics_urls"
 
 // MarkOld says that the latest replies were old. After Forget, the same ones are refused.
 func (c *Client) MarkOld() {

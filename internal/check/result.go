@@ -135,7 +135,9 @@ func newResult(cfg *config.Config, reports []*model.Report, targetVersion model.
 
 // statisticsNeedless is false if a stream has consumers, because the plugin has only their highest lag.
 func statisticsNeedless(report *model.Report) bool {
-	streamIsRead := func(q *model.QueueReport) bool { return q.Profile.Type == model.Stream && q.Stats.Consumers.Value > 0 }
+	streamIsRead := func(q *model.QueueReport) bool {
+		return q.Profile.Type == model.Stream && q.Stats.Consumers.Value > 0
+	}
 	return report.Plugin.InUse && !report.Broker.StatsOff && !slices.ContainsFunc(report.Queues, streamIsRead)
 }
 

@@ -94,7 +94,9 @@ func (w *Window) continueHang(closed *Channel) (done bool) {
 			return true
 		}
 	}
-	return done || w.Since(closed.closedAt) > reconnectTime
+	// The time of a channel that only the last process saw includes the restart, in which it may have worked.
+	onlyRestored := closed.Stale && closed.openedAt.IsZero()
+	return done || onlyRestored || w.Since(closed.closedAt) > reconnectTime
 }
 
 // HungChannelMayReturn reports whether a hung channel of the queue has just closed, and no new one has worked yet.
