@@ -103,7 +103,9 @@ func TestAlarmsAlertAndAStoppedBrokerIsBlindNotHealthy(t *testing.T) {
 	t.Parallel()
 	f := newFixtureOn(t, rig.NewBroker(t, rig.BrokerOptions{}))
 	f.declareWithDLQ("orders", "classic")
-	f.watch(criticalOrders)
+	// The owner would get a notice of its own if the broker took long to start again.
+	f.watch(`contracts: [{queues: "orders*", owner: payments, tier: critical, for: 2s, resolve_after: 2s,
+  disable: [blind]}]`)
 	f.reject("orders", "order-1")
 	deadLetter := f.awaitAlert(payments, "dead-letters")
 
