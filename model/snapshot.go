@@ -39,10 +39,8 @@ type PluginStatus struct {
 	Took  time.Duration
 }
 
-// CountersOff reports whether a setting of the broker leaves every queue without counters.
-func (s *Snapshot) CountersOff() bool {
-	return s.Broker.RatesOff || s.Broker.StatsOff && !s.Plugin.InUse
-}
+// LacksStatistics reports whether the management statistics are off, and the plugin does not replace them.
+func (s *Snapshot) LacksStatistics() bool { return s.Broker.StatsOff && !s.Plugin.InUse }
 
 // Broker is what the overview says about the whole cluster.
 type Broker struct {

@@ -100,5 +100,9 @@ func explainHang(q *window.Queue, f *model.Finding) {
 	if q.Type == model.Classic && q.Window.Snapshot.Broker.Version.AtLeast(4, 3) {
 		f.Cause += " From RabbitMQ 4.3 a classic queue has no consumer timeout, so the broker will not end this."
 	}
-	f.Command = rabbitmqctl(q, "list_consumers", "queue_name channel_pid consumer_tag prefetch_count")
+	f.Command = listConsumers(q)
+}
+
+func listConsumers(q *window.Queue) string {
+	return rabbitmqctl(q, "list_consumers", "queue_name channel_pid consumer_tag prefetch_count")
 }

@@ -89,7 +89,7 @@ func blockedChannel(q *window.Queue) verdict {
 	f := durationFinding(q, model.StreamLag, blocked[0].Holding, limit)
 	f.Summary = fmt.Sprintf("channel %s has a full prefetch, and has acknowledged nothing for %s",
 		channelNames(blocked), display.Duration(blocked[0].Holding))
-	f.Command = rabbitmqctl(q, "list_consumers", "queue_name channel_pid consumer_tag prefetch_count")
+	f.Command = listConsumers(q)
 	explainStreamStall(&f)
 	return breach(f)
 }

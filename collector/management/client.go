@@ -66,6 +66,7 @@ func NewClient(cluster model.Cluster) (*Client, error) {
 	}
 	c := &Client{HTTP: client, cluster: cluster, tokens: tokens, hangs: hangs{lastAnswer: time.Now()}}
 	c.optional.overview.path, c.optional.vhosts.path, c.optional.nodes.path = "overview", "vhosts", "nodes"
+	c.optional.streamConsumers.path = streamConsumersPath
 	c.queues, c.timers, c.detector = newQueueDecoder(cluster.Vhosts), statsTimers{}, newHangDetector()
 	for _, address := range cluster.URLs {
 		base, err := url.Parse(address)

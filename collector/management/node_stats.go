@@ -17,18 +17,19 @@ type statsTimers map[string]*statsTimer
 
 type statsTimer struct {
 	uptime time.Duration
-	// seenAt is when a sweep first showed that uptime, and unchanged how long it has been the same.
-	seenAt    time.Time
-	unchanged time.Duration
+	// seenAt is when a sweep first showed that uptime, and sweptAt the time of the latest sweep.
+	seenAt, sweptAt time.Time
 	// steps are the last increases of the uptime. Each is one interval, or more if no sweep saw an update.
 	steps [3]time.Duration
-	// watched is unchanged without the gaps between sweeps, and sweptAt the time of the latest sweep.
+	// watched is unchanged without the gaps between sweeps.
 	watched time.Duration
-	sweptAt time.Time
 	// clock is the time in which the node was seen to update its statistics. An update
 	// counts for at most the default interval, so a slow timer or a hang of the node adds little.
 	clock time.Duration
 }
+
+// unchanged is how long the uptime has been the same.
+func (t *statsTimer) unchanged() time.Duration { return t.sweptAt.Sub(t.seenAt) }
 
 // update records the nodes of a sweep. It keeps the timers if the nodes could not be read.
 func (timers statsTimers) update(nodes []model.Node, now time.Time) {
@@ -45,14 +46,13 @@ func (timers statsTimers) update(nodes []model.Node, now time.Time) {
 		case t == nil || uptime < t.uptime && uptime <= now.Sub(t.seenAt): // the node has restarted
 			timers[node.Name] = &statsTimer{uptime: uptime, seenAt: now, sweptAt: now}
 		case uptime <= t.uptime: // a lower one is from an old reply
-			t.uptime, t.unchanged = uptime, now.Sub(t.seenAt)
-			t.watched, t.sweptAt = t.watched+min(now.Sub(t.sweptAt), defaultStatsInterval), now
+			t.watched += min(now.Sub(t.sweptAt), defaultStatsInterval)
+			t.uptime, t.sweptAt = uptime, now
 		default:
 			step := uptime - t.uptime
 			t.steps = [...]time.Duration{step, cmp.Or(t.steps[0], step), cmp.Or(t.steps[1], step)}
 			t.clock += min(step, defaultStatsInterval)
-			t.uptime, t.seenAt, t.unchanged = uptime, now, 0
-			t.watched, t.sweptAt = 0, now
+			t.uptime, t.seenAt, t.sweptAt, t.watched = uptime, now, now, 0
 		}
 	}
 }
@@ -67,7 +67,7 @@ const (
 func (timers statsTimers) checkFresh() error {
 	for _, t := range timers {
 		interval := cmp.Or(slices.Min(t.steps[:]), maxStatsInterval)
-		if t.watched < oldAfter*defaultStatsInterval || t.unchanged < oldAfter*interval {
+		if t.watched < oldAfter*defaultStatsInterval || t.unchanged() < oldAfter*interval {
 			return nil
 		}
 	}
@@ -87,8 +87,8 @@ func (timers statsTimers) interval() (longest time.Duration) {
 	const precision = 100 * time.Millisecond
 	for _, t := range timers {
 		interval := slices.Min(t.steps[:])
-		if interval == 0 && t.unchanged > defaultStatsInterval {
-			interval = t.unchanged
+		if interval == 0 && t.unchanged() > defaultStatsInterval {
+			interval = t.unchanged()
 		}
 		longest = max(longest, interval)
 	}

@@ -76,7 +76,6 @@ func (s sweep) readStreamConsumers(ctx context.Context) {
 	}
 	entries, cause := []streamConsumerEntry(nil), lagNeedsPlugin
 	if request := &s.optional.streamConsumers; !next.Broker.StatsOff {
-		request.path = streamConsumersPath
 		request.refresh(ctx, s.streamConsumers)
 		if entries, cause = request.latest(); cause == nil && !request.answered {
 			cause = &model.Problem{Reason: "/api/" + streamConsumersPath + " is slow", Fix: "Check the node's load"}

@@ -72,7 +72,7 @@ func (r *Reading) streamLags() map[model.QueueID]model.Count {
 	lags := map[model.QueueID]model.Count{}
 	for _, n := range r.running {
 		for _, row := range n.rows {
-			if row.channel == "" && row.has(streamLag) {
+			if row.has(streamLag) {
 				lags[row.id] = model.Some(max(lags[row.id].Value, row.value(streamLag)))
 			}
 		}

@@ -28,6 +28,7 @@ const (
 	persistentBytes
 	prefetch
 	globalPrefetch
+	streamLag
 	// These are about the node.
 	uptime
 	memoryUsed
@@ -43,8 +44,6 @@ const (
 
 	// The fields before counterFields only grow, and are added up over rows and nodes.
 	counterFields = ready
-	// streamLag shares the field of a number that only a channel has, so that rows need no more memory.
-	streamLag = globalPrefetch
 )
 
 const (

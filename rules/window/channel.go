@@ -128,10 +128,13 @@ func (c *Channel) observe(seen *model.Channel, now time.Time) {
 	}
 }
 
+// OtherProtocol reports whether the queue has a consumer that does not use AMQP 0-9-1.
+func (q *Queue) OtherProtocol() bool { return q.Window.otherProtocol[q.ID] }
+
 // ArrivalsUnseen reports whether messages can pass through the queue without changing any number:
 // no publish was ever counted, and a consumer uses a protocol that the broker does not count.
 func (q *Queue) ArrivalsUnseen() bool {
-	return q.counters.published.total == 0 && q.Role != model.StreamRole && q.Window.otherProtocol[q.ID]
+	return q.counters.published.total == 0 && q.Role != model.StreamRole && q.OtherProtocol()
 }
 
 // Channels are those that consume the queue with acknowledgements.

@@ -63,14 +63,14 @@ func (q *Queue) RecordUnjudged(rules model.RuleSet) {
 
 // CountersOff reports whether a setting of the broker leaves every queue without counters.
 func (w *Window) CountersOff() bool {
-	return w.Snapshot != nil && w.Snapshot.CountersOff()
+	return w.Snapshot != nil && (w.Snapshot.LacksStatistics() || w.Snapshot.Broker.RatesOff)
 }
 
 func (q *Queue) gapCause(rules model.RuleSet) GapCause {
 	switch w := q.Window; {
 	case !w.Sweep.Up:
 		return ClusterUnseen
-	case w.Snapshot.Broker.StatsOff && !w.Snapshot.Plugin.InUse:
+	case w.Snapshot.LacksStatistics():
 		return StatisticsOff
 	case rules == model.Rules(model.StreamLag) && q.Stats.Consumers.Known && !q.ChannelsUncounted():
 		return q.streamGapCause()

@@ -103,7 +103,7 @@ func (w *Window) unseen(taps []model.TapReport) (problems []model.Problem) {
 			problems = append(problems, *listing.Problem)
 		}
 	}
-	if snapshot.Broker.StatsOff && !snapshot.Plugin.InUse {
+	if snapshot.LacksStatistics() {
 		problems = append(problems, w.StatisticsProblem())
 	} else if snapshot.Broker.RatesOff {
 		problems = append(problems, RatesProblem)

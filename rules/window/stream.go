@@ -168,9 +168,6 @@ func (q *Queue) ChannelsUncounted() bool { return len(q.Channels()) > 0 && q.Win
 // ChannelsCurrent reports whether the list of channels can be used.
 func (w *Window) ChannelsCurrent() bool { return w.TopologySource.Up && w.Clients != nil }
 
-// OtherProtocol reports whether the queue has a consumer that does not use AMQP 0-9-1.
-func (q *Queue) OtherProtocol() bool { return q.Window.otherProtocol[q.ID] }
-
 // streamGapCause says why stream-lag cannot judge a stream whose consumers are counted.
 func (q *Queue) streamGapCause() GapCause {
 	switch w := q.Window; {

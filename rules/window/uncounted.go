@@ -17,7 +17,7 @@ func (q *Queue) observeCoverage(flow Flow, raw model.Counters) {
 		if raw.Delivered > 0 { // the deliveries of these may only not be counted yet
 			held = min(held, int64(q.Ago(q.Window.Lag()).Unacked))
 		}
-		q.Uncounted = held > raw.Delivered-raw.Completed() || q.Window.otherProtocol[q.ID]
+		q.Uncounted = held > raw.Delivered-raw.Completed() || q.OtherProtocol()
 	}
 }
 
