@@ -122,6 +122,8 @@ func TestTokenFile(t *testing.T) {
 		rig.WantText(t, useFor(s, time.Minute), "bearer_token_file expired at 2000-01-01 00:01:00 UTC")
 		rig.WriteFile(t, dir, "token", "opaque")
 		rig.Want(t, "the token", useFor(s, 3*time.Second), "opaque")
+		rig.WriteFile(t, dir, "token", "\xff\xfea\x00b\x00\r\x00\n\x00")
+		rig.Want(t, "the token in UTF-16", useFor(s, 3*time.Second), "ab")
 	})
 }
 

@@ -10,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/thumper/thumper/collector/internal/problem"
 	"github.com/thumper/thumper/model"
 )
@@ -45,13 +48,12 @@ func readFile(path string) (accessToken, *model.Problem) {
 	file, err := os.Open(path)
 	if err == nil {
 		defer file.Close()
-		content, err = io.ReadAll(io.LimitReader(file, maxFileBytes))
+		content, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes))
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return accessToken{}, problem.New(fix, "cannot read bearer_token_file: %v", pathErr.Err)
 	}
-	const byteOrderMark = "\ufeff"
-	text := model.Secret(strings.TrimSpace(strings.TrimPrefix(string(content), byteOrderMark)))
+	text := model.Secret(strings.TrimSpace(string(content)))
 	if !model.IsToken(text) {
 		return accessToken{}, problem.New(fix, "bearer_token_file is empty, or holds more than a token")
 	}
