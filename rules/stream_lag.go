@@ -81,7 +81,7 @@ func blockedChannel(q *window.Queue) verdict {
 	blocked := q.BlockedChannels(limit + w.Slack())
 	if len(blocked) == 0 {
 		listed := len(q.Channels()) == 0 || w.ChannelsCurrent()
-		mayBlock := q.SharedChannelMayBlock(limit+w.Slack()) || q.HungChannelMayReturn()
+		mayBlock := q.ChannelMayBlock(limit+w.Slack()) || q.HungChannelMayReturn()
 		return healthyIf(listed && !q.ChannelsUncounted() && !mayBlock)
 	} else if !w.ChannelsCurrent() || blocked[0].Stale {
 		return unknown

@@ -169,6 +169,32 @@ func TestAnAMQPConsumerOfAStreamIsBehindOnlyWithAFullPrefetch(t *testing.T) {
 	s.ExpectNoRecovery()
 }
 
+func TestAStreamWithoutAcksIsUnknownUntilTheChannelsShowWhy(t *testing.T) {
+	for _, prefetch := range []int64{10, 100} {
+		s := newStream(t, "tier: critical", false)
+		s.unread, s.log.Consumers, s.Clients.Consumers = true, 0, nil
+		s.RunFor(2 * time.Minute)
+		s.TopologyLate, s.log.Consumers, s.log.Delivered = true, 1, 10
+		s.RunFor(20 * time.Second)
+		s.ExpectUnknown(model.StreamLag)
+
+		s.Clients.Consumers = []model.Consumer{{Queue: s.log.ID, Channel: "reader", Prefetch: model.Some(prefetch)}}
+		s.Clients.Channels = []model.Channel{
+			{Name: "reader", Vhost: "/", Unacked: model.Some[int64](10), Counters: model.Some(model.Counters{Delivered: 10})},
+		}
+		s.PollTopology()
+		s.RunFor(2 * time.Minute)
+		if prefetch > s.log.Delivered {
+			s.ExpectQuiet(model.StreamLag)
+			continue
+		}
+		s.ExpectUnknown(model.StreamLag)
+		s.TopologyLate = false
+		s.RunFor(90 * time.Second)
+		s.ExpectFiring(model.StreamLag, "channel reader")
+	}
+}
+
 func TestAHungAMQPConsumerOfAStreamRecoversOnlyIfItWorksAfterItReconnects(t *testing.T) {
 	for _, works := range []bool{false, true} {
 		s := newStream(t, "tier: critical, resolve_after: 10s", false)

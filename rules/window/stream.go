@@ -154,12 +154,20 @@ func (q *Queue) BlockedChannels(limit time.Duration) (blocked []*Channel) {
 	return blocked
 }
 
-// SharedChannelMayBlock reports whether nothing of the stream was acknowledged for longer than limit,
-// while a channel that also consumes another queue holds messages that may be the stream's.
-func (q *Queue) SharedChannelMayBlock(limit time.Duration) bool {
-	counters := q.Stats.Counters.Value
-	return counters.Delivered > counters.Completed() && q.Latest.At-q.completedAt > limit.Milliseconds() &&
-		slices.ContainsFunc(q.Channels(), func(c *Channel) bool { return len(c.queues) > 1 && c.Unacked > 0 })
+// ChannelMayBlock reports whether nothing of the stream was acknowledged for longer than limit, and the list of
+// channels does not yet show why. That list is read with the topology, which can be minutes old on a busy broker.
+func (q *Queue) ChannelMayBlock(limit time.Duration) bool {
+	counters, w := q.Stats.Counters.Value, q.Window
+	if counters.Delivered <= counters.Completed() || q.Latest.At-q.completedAt <= limit.Milliseconds() {
+		return false
+	}
+	if len(q.Channels()) == 0 {
+		return !q.OtherProtocol() && w.Since(w.ClientsAt).Milliseconds() > q.Latest.At-q.deliveredAt
+	}
+	// What a channel of several queues holds may be the stream's.
+	return slices.ContainsFunc(q.Channels(), func(c *Channel) bool {
+		return c.Unacked > 0 && (len(c.queues) > 1 || c.Unacked >= c.prefetch)
+	})
 }
 
 // ChannelsUncounted reports whether the queue has AMQP 0-9-1 consumers whose acks the broker does not count.
