@@ -10,13 +10,18 @@ demo:
 	@mkdir -p bin && cd examples && go build -o ../bin/demo ./demo
 	@exec bin/demo
 
-# Most of these tests wait for a broker, so more packages run at once than there are cores.
 # With -race, the thumper binary that the tests start is also built with -race; see test/rig.
+GO_TEST := go test -race -parallel 12 -timeout 14m
+
+# Most tests wait for a broker, so more packages run at once than there are cores. The end-to-end tests run alone: on a
+# busy machine, the load budget makes Thumper poll much less often than they expect. The simulator has no concurrency.
 test:
 	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
 	for module in $(MODULES); do \
-		(cd $$module && go test -race -p 3 -parallel 12 -timeout 14m ./...) || exit 1; \
+		(cd $$module && $(GO_TEST) -p 3 $$(go list ./... | grep -Ev '/test/(cases|e2e|truth)$$')) || exit 1; \
 	done
+	go test ./test/truth
+	$(GO_TEST) -p 1 ./test/cases ./test/e2e
 
 lint:
 	for module in $(MODULES); do \

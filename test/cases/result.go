@@ -197,6 +197,8 @@ func (r *result) logIfFailed() {
 		return
 	}
 	r.Logf("the queue: %+v", r.server.recorder.queue(r.Case))
+	// On a machine that is too busy, the load budget makes these much longer than the config says.
+	r.Logf("the periods: %v", r.server.Metrics(r).Select("thumper_source_period_seconds", "cluster", r.Case.cluster()))
 	related := func(f report) bool { return r.aboutQueue(f) || r.blindOf(defaultOwner)(f) || r.blindOf(r.Case.Name)(f) }
 	last := map[string]string{}
 	for _, f := range r.shown(related) {
