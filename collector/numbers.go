@@ -195,6 +195,10 @@ func (n *numberSource) locate(ctx context.Context, nodes []string, overview mana
 // noNumbers leaves all numbers of a sweep unknown.
 type noNumbers struct{}
 
-func (noNumbers) Changed() ([]model.QueueID, bool)                  { return nil, false }
-func (noNumbers) Lacks(model.QueueID) bool                          { return false }
-func (noNumbers) Complete(*model.Snapshot, map[model.QueueID]int64) {}
+func (noNumbers) Changed() ([]model.QueueID, bool) { return nil, false }
+func (noNumbers) Lacks(model.QueueID) bool         { return false }
+
+// Complete removes the overview's count, which cannot be compared with the plugin's.
+func (noNumbers) Complete(s *model.Snapshot) {
+	s.Broker.ConnectionsOpened = model.Count{}
+}

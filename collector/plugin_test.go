@@ -97,6 +97,7 @@ func TestALargeBrokersChangesAreReadOneByOne(t *testing.T) {
 		equal(t, "the last queue is complete", last.Stats.Counters.Known && last.Arguments.DeadLetterExchange.Known, true)
 	}
 	equal(t, "listings", server.Requests("queues"), 1)
+	equal(t, "overviews", server.Requests("overview"), 1)
 
 	// A queue that has only lost its numbers stays.
 	name := fakeapi.WorkQueue(1)
@@ -153,8 +154,8 @@ func TestAPluginWhoseRepliesAreFrozenOrHaveNoQueuesIsReplacedUntilTheyAreRight(t
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
 			server, c := startFakePlugin(t, 2)
-			sweepOf(t, c)
-			sweepOf(t, c)
+			first := sweepOf(t, c).Nodes[0].Uptime
+			rig.Eventually(t, "the uptime advances", func() bool { return sweepOf(t, c).Nodes[0].Uptime != first })
 			server.Handle(fakeapi.PluginPath, editedReply(server, edit))
 			inUse := func() bool {
 				seen := c.sweeper.sweep(t.Context())

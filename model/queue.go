@@ -30,6 +30,8 @@ const (
 type Queue struct {
 	Declaration
 	Stats QueueStats
+	// Reductions counts the work of the queue's process, which stops if that hangs. It is 0 if unknown.
+	Reductions int64
 }
 
 // Declaration is the part of a queue that changes only when someone changes

@@ -29,8 +29,8 @@ type Numbers interface {
 	Changed() (queues []model.QueueID, anyDeleted bool)
 	// Lacks reports whether no node has numbers for the queue.
 	Lacks(model.QueueID) bool
-	// Complete adds the numbers to the snapshot, and the work of each queue's process to reductions.
-	Complete(snapshot *model.Snapshot, reductions map[model.QueueID]int64)
+	// Complete adds the numbers to the snapshot.
+	Complete(*model.Snapshot)
 }
 
 // ReadNumbers returns nil if the listing must supply the numbers. The snapshot has no queues yet.
@@ -57,7 +57,12 @@ func (d *declarations) due(nodes []model.Node, queues int) bool {
 		d.nodesChanged = time.Now()
 	}
 	d.nodes = nodes
-	return time.Since(d.nodesChanged) < settleTime || time.Since(d.listedAt) >= time.Duration(queues)*relistPerQueue
+	return d.outdated(d.listedAt, queues)
+}
+
+// outdated reports whether something that was read at that time must be read again.
+func (d *declarations) outdated(readAt time.Time, queues int) bool {
+	return time.Since(d.nodesChanged) < settleTime || time.Since(readAt) >= time.Duration(queues)*relistPerQueue
 }
 
 // reuseDeclarations puts the declarations of the last sweep into the snapshot, and reads
@@ -111,6 +116,7 @@ func (d *declarations) keep(queues []model.Queue, listedAt time.Time) {
 	d.toolQueues, d.listedAt = nil, listedAt
 	for i := range queues {
 		s := &queues[i].Stats
+		queues[i].Reductions = 0
 		*s = model.QueueStats{State: s.State, Node: s.Node, Members: s.Members, Online: s.Online}
 		if s.State == model.Unresponsive { // The detector decides that in each sweep.
 			s.State = "running"

@@ -111,7 +111,10 @@ type optionalRequests struct {
 // overview or the vhosts have never been read. Without the vhosts, a hidden vhost would look like a deleted one.
 func (c *Client) refreshOptional(ctx context.Context) error {
 	overview, vhosts, nodes := &c.optional.overview, &c.optional.vhosts, &c.optional.nodes
-	overview.refresh(ctx, c.Overview)
+	overview.wait(0)
+	if c.overviewDue() {
+		overview.refresh(ctx, c.Overview)
+	}
 	if overview.require() != nil || errors.Is(overview.err, errLavinMQ) {
 		return overview.err
 	}
@@ -145,6 +148,14 @@ func (c *Client) refreshOptional(ctx context.Context) error {
 		return overview.err
 	}
 	return nil
+}
+
+// overviewDue is true in every sweep, unless the plugin has the numbers and nothing has failed. The overview
+// adds up all queues, so a large broker's is then read only as often as their declarations.
+func (c *Client) overviewDue() bool {
+	o, d := &c.optional, &c.declared
+	failed := o.overview.err != nil || o.vhosts.err != nil || o.nodes.err != nil
+	return failed || d.listedAt.IsZero() || d.outdated(o.overview.started, o.overview.value.Queues)
 }
 
 // useOptional puts the last answers in the snapshot. Numbers that are out of date become unknown.

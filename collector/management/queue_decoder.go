@@ -34,20 +34,14 @@ type queueDecoder struct {
 	vhost   string
 	watched bool
 	key     []byte
-	// reductions counts the work of each queue's process, for the queues of this sweep. Only hangDetector needs it.
-	reductions map[model.QueueID]int64
 }
 
 func newQueueDecoder(vhosts model.Globs) *queueDecoder {
-	return &queueDecoder{
-		vhosts: vhosts, texts: map[string]string{}, settings: map[string]*model.Settings{},
-		reductions: map[model.QueueID]int64{},
-	}
+	return &queueDecoder{vhosts: vhosts, texts: map[string]string{}, settings: map[string]*model.Settings{}}
 }
 
-// startSweep clears the reductions, and the caches once they mostly hold values of deleted queues.
+// startSweep clears the caches once they mostly hold values of deleted queues.
 func (d *queueDecoder) startSweep(queues int) {
-	clear(d.reductions)
 	if max(len(d.texts), len(d.settings)) > 2*queues+spareCacheEntries {
 		*d = *newQueueDecoder(d.vhosts)
 	}
@@ -61,7 +55,7 @@ type queueEntry struct {
 	// members and online count the replicas. mirrors and synchronised do not include the master.
 	members, online, mirrors, synchronised model.Count
 	invalidPolicy, invalidOperatorPolicy   bool
-	reductions, total                      model.Count
+	total                                  model.Count
 }
 
 // decode appends a listing's queues to queues. last are those of the last sweep.
@@ -82,9 +76,6 @@ func (d *queueDecoder) decode(body io.Reader, queues, last []model.Queue) ([]mod
 			q.finishDeclaration(last)
 			q.finishStats()
 			queues = append(queues, q.Queue)
-			if q.reductions.Known {
-				d.reductions[q.ID] = q.reductions.Value
-			}
 		}
 		return nil
 	})
@@ -141,7 +132,7 @@ func (d *queueDecoder) field(in *jsontext.Decoder, key []byte, q *queueEntry) er
 	case "messages_unacknowledged":
 		q.Stats.Unacked = parseCount(raw)
 	case "reductions":
-		q.reductions = parseCount(raw)
+		q.Reductions = parseCount(raw).Value
 	case "consumers":
 		q.Stats.Consumers = parseCount(raw)
 	case "messages":

@@ -102,7 +102,7 @@ func (s sweep) readQueues(ctx context.Context) error {
 		return nil
 	}
 	s.declared.keep(s.next.Queues, listedAt)
-	s.numbers.Complete(s.next, s.queues.reductions)
+	s.numbers.Complete(s.next)
 	return nil
 }
 

@@ -57,7 +57,7 @@ type queueActivity struct {
 	checkedAt               time.Duration
 }
 
-// reportedStats are the numbers that the queue's own process reports. reductions counts its work, and is 0 if unknown.
+// reportedStats are the numbers that the queue's own process reports.
 type reportedStats struct {
 	node              string
 	reductions, depth int64
@@ -171,7 +171,7 @@ func (d *hangDetector) startSweep(queues []model.Queue) {
 // updateActivity returns how long the queue's own numbers have been the same. measured
 // means that they include its reductions, and that its node's statistics were updated in that time.
 func (s sweep) updateActivity(q *model.Queue) (a queueActivity, unchanged time.Duration, measured bool) {
-	reported := reportedStats{node: q.Stats.Node, reductions: s.queues.reductions[q.ID], depth: q.Stats.Depth().Value}
+	reported := reportedStats{node: q.Stats.Node, reductions: q.Reductions, depth: q.Stats.Depth().Value}
 	clock, timer := s.detector.clock, s.timers[reported.node]
 	if timer != nil {
 		clock = timer.clock

@@ -31,8 +31,8 @@ func (r *Reading) Lacks(id model.QueueID) bool {
 	return true
 }
 
-// Complete adds the numbers to a snapshot of declarations, and the work of each queue's process to work.
-func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int64) {
+// Complete adds the numbers to a snapshot of declarations.
+func (r *Reading) Complete(snapshot *model.Snapshot) {
 	broker, lags := &snapshot.Broker, sync.OnceValue(r.streamLags)
 	for i := range snapshot.Queues {
 		q := &snapshot.Queues[i]
@@ -43,7 +43,6 @@ func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int6
 		}
 		if row := host.queues[q.ID]; row != nil {
 			fillQueue(q, row, broker)
-			work[q.ID] = row.value(reductions)
 		}
 		if q.Type == model.Stream {
 			q.Stats.Lag = lags()[q.ID]
@@ -55,10 +54,10 @@ func (r *Reading) Complete(snapshot *model.Snapshot, work map[model.QueueID]int6
 			fillNode(&snapshot.Nodes[i], n.node(), broker)
 		}
 	}
+	broker.ConnectionsOpened = model.Some(r.sums.values(model.QueueID{})[connectionsOpened])
 	if !broker.StatsOff {
 		return
 	}
-	broker.ConnectionsOpened = model.Some(r.sums.values(model.QueueID{})[connectionsOpened])
 	for i := range snapshot.Vhosts {
 		if v := &snapshot.Vhosts[i]; !broker.RatesOff {
 			sum := r.sums.values(model.QueueID{Vhost: v.Name})
@@ -82,6 +81,7 @@ func (r *Reading) streamLags() map[model.QueueID]model.Count {
 
 func fillQueue(q *model.Queue, r *row, broker *model.Broker) {
 	s := &q.Stats
+	q.Reductions = r.value(reductions)
 	s.Ready, s.Unacked, s.Consumers = r.count(ready), r.count(unacked), r.count(consumers)
 	s.ReadyBytes, s.Persistent, s.PersistentBytes = r.count(readyBytes), r.count(persistent), r.count(persistentBytes)
 	if s.Depth().Is(0) && !r.has(persistent) {

@@ -17,6 +17,9 @@ type row struct {
 	// id has no name for an exchange, and no vhost either for a channel or the node itself.
 	id      model.QueueID
 	channel string
+	// key is the text of its labels, and next the row that followed it the last time.
+	key  string
+	next *row
 	// known are the fields of the latest reply, and pending those of the reply that is being read.
 	known, pending fieldSet
 	// Most fields of most rows are always 0. values has one entry for each of the others, which are in stored.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"maps"
 	"strings"
 	"unique"
 
@@ -17,6 +16,8 @@ const (
 	maxUpdates = 4 * maxRows
 	// A row is kept for keptReplies replies after its last, so that its counters do not count twice if it comes back.
 	keptReplies = 3
+	// removedKey is not the text of any labels.
+	removedKey = "\n"
 )
 
 var errTooManyRows = errors.New("there are too many series")
@@ -33,6 +34,24 @@ type table struct {
 	vhosts  model.Globs
 	rows    map[string]*row
 	updates []update
+	// last is the row of the sample before.
+	last *row
+}
+
+// find avoids most lookups in the map, because most series list their rows in the same order.
+func (t *table) find(key []byte) *row {
+	if t.last != nil {
+		if r := t.last.next; r != nil && r.key == string(key) {
+			return r
+		}
+	}
+	return t.rows[string(key)]
+}
+
+// remove forgets a row. Another may still point to it, so it must no longer match any labels.
+func (t *table) remove(r *row) {
+	delete(t.rows, r.key)
+	r.key, r.next = removedKey, nil
 }
 
 func newTable(vhosts model.Globs) *table { return &table{vhosts: vhosts, rows: map[string]*row{}} }
@@ -42,19 +61,23 @@ func (t *table) add(s *sample) error {
 	if s.field == leader && !isReplicatedLeader(s.key) {
 		return nil
 	}
-	r := t.rows[string(s.key)]
+	r := t.find(s.key)
 	if r == nil {
 		if len(t.rows) >= maxRows {
 			return errTooManyRows
 		}
 		all := s.labels()
 		// A part of all would keep the whole of it in memory.
-		r = &row{channel: strings.Clone(all.Get("channel"))}
+		r = &row{key: string(s.key), channel: strings.Clone(all.Get("channel"))}
 		r.id.Vhost = unique.Make(cmp.Or(all.Get("vhost"), all.Get("queue_vhost"))).Value()
 		r.id.Name = strings.Clone(all.Get("queue"))
 		r.watched = r.id.Vhost == "" || t.vhosts.Match(r.id.Vhost)
-		t.rows[string(s.key)] = r
+		t.rows[r.key] = r
 	}
+	if t.last != nil {
+		t.last.next = r
+	}
+	t.last = r
 	if len(t.updates) >= maxUpdates {
 		return errTooManyRows
 	}
@@ -77,7 +100,7 @@ func (t *table) apply(visit func(r *row, before fieldSet)) {
 		u.row.set(u.field, u.value)
 	}
 	t.updates = nil
-	for key, r := range t.rows {
+	for _, r := range t.rows {
 		before := r.known
 		r.known, r.pending, r.missed = r.pending, 0, r.missed+1
 		if r.known != 0 {
@@ -87,7 +110,7 @@ func (t *table) apply(visit func(r *row, before fieldSet)) {
 			visit(r, before)
 		}
 		if r.missed > keptReplies {
-			delete(t.rows, key)
+			t.remove(r)
 		}
 	}
 }
@@ -95,10 +118,12 @@ func (t *table) apply(visit func(r *row, before fieldSet)) {
 // discard forgets the pending reply, and the rows that only it had.
 func (t *table) discard() {
 	t.updates = nil
-	maps.DeleteFunc(t.rows, func(_ string, r *row) bool {
+	for _, r := range t.rows {
 		r.pending = 0
-		return r.known == 0 && r.missed == 0
-	})
+		if r.known == 0 && r.missed == 0 {
+			t.remove(r)
+		}
+	}
 }
 
 // node is the row of the node's own numbers, or nil.
