@@ -292,7 +292,7 @@ func noVerdict(subject model.Subject) model.Judgement {
 
 func (e *env) sweep(period time.Duration) {
 	if e.blind {
-		for _, subject := range e.tracker.Subjects() {
+		for subject := range e.tracker.Subjects() {
 			e.tracker.Observe(e.now, noVerdict(subject))
 		}
 	} else {

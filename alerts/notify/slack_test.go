@@ -69,7 +69,7 @@ func (o *slackEnv) publish() {
 }
 
 func (o *slackEnv) recover() {
-	for _, subject := range o.tracker.Subjects() {
+	for subject := range o.tracker.Subjects() {
 		o.tracker.End(time.Now(), subject, model.Recovered)
 	}
 	o.publish()

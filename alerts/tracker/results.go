@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -8,15 +9,15 @@ import (
 )
 
 // Subjects returns the subjects that have any finding, audit findings included, in no order.
-func (t *Tracker) Subjects() []model.Subject {
-	subjects := make([]model.Subject, 0, len(t.subjects)+len(t.audit.bySubject))
-	subjects = slices.AppendSeq(subjects, maps.Keys(t.subjects))
-	for subject := range t.audit.bySubject {
-		if t.subjects[subject] == nil {
-			subjects = append(subjects, subject)
+func (t *Tracker) Subjects() iter.Seq[model.Subject] {
+	return func(yield func(model.Subject) bool) {
+		for subject := range t.audit.bySubject {
+			if t.subjects[subject] == nil && !yield(subject) {
+				return
+			}
 		}
+		maps.Keys(t.subjects)(yield)
 	}
-	return subjects
 }
 
 // Findings returns the pending and firing findings, sorted by subject.

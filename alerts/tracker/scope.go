@@ -9,7 +9,7 @@ import (
 // EndOutOfScope ends the subjects that are deleted or no longer watched. It also closes the incidents whose
 // findings are clearing only because no rule judges them any more, so that they do not count as recovered.
 func (t *Tracker) EndOutOfScope(now time.Time, scope model.Scope) {
-	for _, subject := range t.Subjects() {
+	for subject := range t.Subjects() {
 		ending, j := scope.SubjectStatus(subject)
 		if ending != "" {
 			t.End(now, subject, ending)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -120,7 +121,8 @@ func TestADeletedQueueClosesAsDeleted(t *testing.T) {
 	tracker.Observe(monday, verdict(orders, breach(model.Backlog, orders), breach(model.AutoAck, orders, audited)))
 	tracker.End(monday.Add(poll), orders, model.Deleted)
 	equal(t, "ending", tracker.Incidents()[0].Ending, model.Deleted)
-	equal(t, "what is left", len(tracker.Subjects())+len(tracker.Audit())+len(tracker.State().Subjects), 0)
+	left := slices.Collect(tracker.Subjects())
+	equal(t, "what is left", len(left)+len(tracker.Audit())+len(tracker.State().Subjects), 0)
 }
 
 func TestAFindingMovesToItsNewOwnerWithItsHistory(t *testing.T) {

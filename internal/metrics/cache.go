@@ -12,7 +12,7 @@ import (
 
 // cluster holds the rendered series of one cluster.
 type cluster struct {
-	queues   cache[*model.QueueReport, [][]block]
+	queues   cache[*model.QueueReport, renderedQueues]
 	findings cache[model.TrackedFinding, []block]
 	audit    cache[*model.Finding, []block]
 }
@@ -23,11 +23,12 @@ func (c *cluster) queueBlocks(r *model.Report, series config.Series) [][]block {
 		c.queues.latest.Store(nil)
 		return nil
 	}
-	return c.queues.load(r.Queues, func() [][]block { return renderQueues(r, series) })
+	render := func(last renderedQueues) renderedQueues { return renderQueues(r, series, last) }
+	return c.queues.load(r.Queues, render).families
 }
 
 func (c *cluster) auditBlocks(r *model.Report) []block {
-	return c.audit.load(r.Audit, func() []block { return renderAudit(r) })
+	return c.audit.load(r.Audit, func([]block) []block { return renderAudit(r) })
 }
 
 // prepare renders what changes with a sweep. The findings can change with every probe, so they wait for a scrape.
@@ -47,7 +48,7 @@ func (e *Exporter) blocks(reports []*model.Report) []block {
 	}
 	for i, c := range e.keepClusters(reports) {
 		r := reports[i]
-		findings = append(findings, c.findings.load(r.Findings, func() []block { return renderFindings(r) })...)
+		findings = append(findings, c.findings.load(r.Findings, func([]block) []block { return renderFindings(r) })...)
 		findings = append(findings, c.auditBlocks(r)...)
 		for family, blocks := range c.queueBlocks(r, e.source.Config().Series) {
 			queues[family] = append(queues[family], blocks...)
@@ -85,7 +86,7 @@ func (e *entry[E, V]) builtFrom(from []E) bool {
 }
 
 // load returns the value for from. While another goroutine builds it, load returns the previous value without waiting.
-func (c *cache[E, V]) load(from []E, build func() V) V {
+func (c *cache[E, V]) load(from []E, build func(previous V) V) V {
 	latest := c.latest.Load()
 	if latest == nil {
 		c.building.Lock()
@@ -95,7 +96,7 @@ func (c *cache[E, V]) load(from []E, build func() V) V {
 	defer c.building.Unlock()
 	latest = c.latest.Load()
 	if !latest.builtFrom(from) {
-		latest = &entry[E, V]{from, build()}
+		latest = &entry[E, V]{from, build(cmp.Or(latest, &entry[E, V]{}).value)}
 		c.latest.Store(latest)
 	}
 	return latest.value

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -131,6 +132,35 @@ func TestSeriesOfThousandsOfQueuesStayTogetherAndInOrder(t *testing.T) {
 	}
 	if got := strings.Count(text, "\nthumper_finding{"); got != len(r.Audit) {
 		t.Errorf("got %d findings, want %d", got, len(r.Audit))
+	}
+}
+
+func TestAScrapeAfterAChangeIsTheSameAsAFirstScrape(t *testing.T) {
+	s := &source{reports: []*model.Report{largeReport("prod", 1000)}}
+	reused := s.exporter()
+	queueSeries := func(e *metrics.Exporter) string {
+		_, series, _ := strings.Cut(get(e, "").String(), "# HELP thumper_queue_info")
+		return series[:strings.LastIndex(series, "# HELP thumper_queue_max_length")]
+	}
+	for name, change := range map[string]func([]*model.QueueReport) []*model.QueueReport{
+		"a number": func(queues []*model.QueueReport) []*model.QueueReport {
+			queues[300] = new(*queues[300])
+			queues[300].Stats.Ready.Value++
+			return queues
+		},
+		"a role": func(queues []*model.QueueReport) []*model.QueueReport {
+			queues[600] = &model.QueueReport{Profile: new(*queues[600].Profile), Stats: queues[600].Stats}
+			queues[600].Profile.Role = model.RetryRole
+			return queues
+		},
+		"a deletion": func(queues []*model.QueueReport) []*model.QueueReport { return slices.Delete(queues, 700, 701) },
+	} {
+		before := queueSeries(reused)
+		s.reports[0] = new(*s.reports[0])
+		s.reports[0].Queues = change(slices.Clone(s.reports[0].Queues))
+		if after := queueSeries(reused); after == before || after != queueSeries(s.exporter()) {
+			t.Errorf("the series do not show %s", name)
+		}
 	}
 }
 

@@ -79,18 +79,29 @@ var queueFamilies = []queueFamily{
 		func(q *model.QueueReport) model.Count { return q.Profile.Effective.MaxLength }),
 }
 
-// renderQueues returns the blocks of each of queueFamilies. An unknown value has no series.
-func renderQueues(r *model.Report, series config.Series) [][]block {
+// renderedQueues has the blocks of each of queueFamilies, and the queues that they were made from.
+type renderedQueues struct {
+	queues   []*model.QueueReport
+	families [][]block
+}
+
+// renderQueues reuses the blocks of last that have not changed. An unknown value has no series.
+func renderQueues(r *model.Report, series config.Series, last renderedQueues) renderedQueues {
 	var b blockBuilder
 	var info []byte
-	families := make([][]block, len(queueFamilies))
+	next := renderedQueues{exportedQueues(r, series), make([][]block, len(queueFamilies))}
 	labels := make([][]byte, blockSize) // each queue's labels are escaped once, for all families
-	for queues := range slices.Chunk(exportedQueues(r, series), blockSize) {
+	for start := 0; start < len(next.queues); start += blockSize {
+		queues, before := blockAt(next.queues, start), blockAt(last.queues, start)
 		for n, q := range queues {
 			labels[n] = appendLabel(labels[n][:0], "cluster", r.Cluster)
 			labels[n] = appendLabel(appendLabel(labels[n], "vhost", q.Profile.ID.Vhost), "queue", q.Profile.ID.Name)
 		}
 		for i, family := range queueFamilies {
+			if slices.EqualFunc(queues, before, family.same) {
+				next.families[i] = append(next.families[i], last.families[i][start/blockSize])
+				continue
+			}
 			for n, q := range queues {
 				if family.Name == queueInfo {
 					info = appendInfoLabels(append(info[:0], labels[n]...), q.Profile)
@@ -99,10 +110,19 @@ func renderQueues(r *model.Report, series config.Series) [][]block {
 					b.add(family.Name, labels[n], value.Value)
 				}
 			}
-			families[i] = append(families[i], b.flush())
+			next.families[i] = append(next.families[i], b.flush())
 		}
 	}
-	return families
+	return next
+}
+
+func blockAt(queues []*model.QueueReport, start int) []*model.QueueReport {
+	return queues[min(start, len(queues)):min(start+blockSize, len(queues))]
+}
+
+// same reports whether two reports give the same series.
+func (f queueFamily) same(a, b *model.QueueReport) bool {
+	return a == b || a.Profile == b.Profile && (f.Name == queueInfo || f.value(a) == f.value(b))
 }
 
 func appendInfoLabels(labels []byte, p *model.Profile) []byte {

@@ -35,7 +35,7 @@ type Loop struct {
 func NewLoop(now time.Time, cfg *config.Config, cluster string, saved notify.Memory) *Loop {
 	l := &Loop{window: window.New(now, cluster, saved.Progress), tracker: tracker.New(saved.Tracker)}
 	l.configure(cfg)
-	l.window.RestoreSubjects(l.tracker.Subjects())
+	l.window.RestoreSubjects(slices.Collect(l.tracker.Subjects()))
 	return l
 }
 
@@ -49,7 +49,7 @@ func (l *Loop) Step(now time.Time, event Event) (queuesChanged bool) {
 		change = l.configure(event.Config)
 	case event.Saved != nil:
 		l.tracker.Restore(*event.Saved)
-		l.window.RestoreSubjects(l.tracker.Subjects())
+		l.window.RestoreSubjects(slices.Collect(l.tracker.Subjects()))
 	default:
 		change = l.window.Tick(now)
 	}

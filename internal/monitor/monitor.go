@@ -145,7 +145,7 @@ func (m *Monitor) apply(cfg *config.Config) error {
 	}
 	now := time.Now()
 	next.reloads.Failing, next.reloads.LastSuccess = false, now
-	for _, subject := range m.configTracker.Subjects() {
+	for subject := range m.configTracker.Subjects() {
 		m.configTracker.End(now, subject, model.Recovered)
 	}
 	m.publish(next)

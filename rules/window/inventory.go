@@ -33,7 +33,7 @@ func (w *Window) resolve() Change {
 	if w.Snapshot == nil {
 		return Change{}
 	}
-	w.Inventory = w.inventoryOf(w.Snapshot.Queues, w.Topology)
+	w.Inventory, w.topologyWaits = w.inventoryOf(w.Snapshot.Queues, w.Topology), false
 	for _, q := range w.Queues {
 		if w.Hidden(q.ID.Vhost) && w.Inventory.Profile(q.ID) == nil {
 			w.saved[q.ID] = q.progress() // the queue is hidden, not deleted

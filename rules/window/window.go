@@ -30,6 +30,9 @@ type Window struct {
 	Topology  *model.Topology
 	Inventory *model.Inventory
 	Plan      model.ProbePlan
+	// redeclared means that queues came or went in the latest sweep, and churn that they did in the one before too.
+	// The next sweep then probably needs a new inventory anyway, so a new topology waits for it.
+	redeclared, churn, topologyWaits bool
 
 	// Queues are sorted by ID. Groups and Missing are indexed by subject.
 	Queues  []*Queue
@@ -176,7 +179,9 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	w.Snapshot = o.Snapshot
 	w.observePlugin(o, previous.Plugin)
 	w.observeVhosts()
-	if w.sweeps == 0 || !sameDeclarations(previous, w.Snapshot) {
+	redeclared := !sameDeclarations(previous, w.Snapshot)
+	w.churn, w.redeclared = redeclared && w.redeclared, redeclared && w.sweeps > 0
+	if w.sweeps == 0 || redeclared || w.topologyWaits {
 		change = w.resolve()
 	}
 	// The audit needs the sizes, which few sweeps of a large broker have.
@@ -225,7 +230,11 @@ func (w *Window) observeTopology(o *model.Observation) Change {
 		w.observeClients(w.Topology.Clients)
 	}
 	// Most topologies differ from the previous one only in their clients, and need no new inventory.
-	if w.Inventory == nil || previous == nil || w.Topology.Revision == 0 || w.Topology.Revision != previous.Revision {
+	rerouted := previous == nil || w.Topology.Revision == 0 || w.Topology.Revision != previous.Revision
+	if w.topologyWaits || rerouted && previous != nil && w.churn {
+		w.topologyWaits = true
+		return Change{}
+	} else if w.Inventory == nil || rerouted {
 		return w.resolve()
 	}
 	w.findMissing()
