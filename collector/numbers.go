@@ -22,6 +22,11 @@ const (
 	pluginTimeoutPerQueue = time.Millisecond
 	// sizesPerQueue makes the time between two reads of the messages' sizes: five minutes for 10,000 queues.
 	sizesPerQueue = 30 * time.Millisecond
+	// The nodes' totals are read as seldom as the declarations, and at most for one part in totalsShare of the time.
+	// With return_per_object_metrics, a large broker needs more than totalsTimeout for them.
+	totalsPerQueue = 6 * time.Millisecond
+	totalsShare    = 25
+	totalsTimeout  = 2 * time.Second
 	// maxWithoutDepths is how long the plugin may have no depth for any queue. A new queue has none for 10 s.
 	maxWithoutDepths = 20 * time.Second
 
@@ -67,6 +72,8 @@ type numberSource struct {
 	failures, fallbacks int
 	// retryAt is when the plugin is tried next, and sizesAt when the messages' sizes were last read.
 	retryAt, sizesAt time.Time
+	// totalsDue is when the totals are read next.
+	totalsDue time.Time
 	// withoutDepths is since when the plugin has had no depth for any queue.
 	withoutDepths time.Time
 }
@@ -165,14 +172,28 @@ func (n *numberSource) readPlugin(
 	if req.Sizes {
 		n.sizesAt = start
 	}
+	if s.Broker.Version.AtLeast(4, 0) && !start.Before(n.totalsDue) {
+		n.readTotals(ctx, s, queues)
+	}
 	return reading, nil
+}
+
+// readTotals adds the nodes' totals, which tell the causes of a loss apart. A sweep is complete without them.
+func (n *numberSource) readTotals(ctx context.Context, s *model.Snapshot, queues int) {
+	start := time.Now()
+	s.NodeTotals, _ = n.plugin.ReadTotals(ctx, s.Nodes, totalsTimeout)
+	took := time.Since(start)
+	n.totalsDue = start.Add(max(time.Duration(queues)*totalsPerQueue, totalsShare*took))
 }
 
 func (n *numberSource) locate(ctx context.Context, nodes []string, overview management.Overview) error {
 	target := plugin.Target{Name: overview.ClusterName, Nodes: nodes, LoginNode: overview.Node}
 	// These requests may fail without a sign that the API is unreliable.
 	ctx, _ = management.WithUsage(ctx, management.RetryNone)
-	target.Logins = func(ctx context.Context) (int64, error) { return n.api.Logins(ctx, overview.Node) }
+	target.Logins = func(ctx context.Context) (int64, error) {
+		logins, err := n.api.Logins(ctx, overview.Node)
+		return logins.All, err
+	}
 	if len(n.cluster.Plugin.URLs) > 0 {
 		return n.plugin.Locate(ctx, target)
 	}

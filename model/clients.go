@@ -6,6 +6,8 @@ type Clients struct {
 	Channels  []Channel
 	// Blocked counts connections that the broker has blocked from publishing.
 	Blocked Count
+	// AMQP10Vhosts are those that have an AMQP 1.0 connection. It is nil if that is unknown.
+	AMQP10Vhosts map[string]bool
 }
 
 // Consumer is one subscription.

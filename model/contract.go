@@ -63,12 +63,15 @@ type Contract struct {
 	Failures Failures
 	// DeadLetterQueues are filled by the application. "{queue}" stands for the work queue's name.
 	DeadLetterQueues []string
+	// MayLose are the causes of loss that are intended.
+	MayLose []LossCause
 
 	MaxReady       Count
 	MaxUnacked     Count
 	MaxLag         Count
 	MinConsumers   Count
 	MaxDeadLetters Count
+	MaxLost        Count
 	MaxUnroutable  Count
 	MaxWait        time.Duration
 	MaxProcessing  time.Duration
@@ -102,7 +105,8 @@ func TierContract(tier Tier) Contract {
 	}
 	c.Tier, c.For, c.MaxWait, c.MaxConfirmP99 = StandardTier, 2*time.Minute, 10*time.Minute, 5*time.Second
 	c.Survives, c.Ack, c.Failures = SurvivesRestart, AckAfterWork, FailuresDeadLetter
-	c.MaxDeadLetters, c.MaxErrorRatio, c.MaxRetryRatio = Some[int64](0), Some(0.1), Some(0.25)
+	c.MaxDeadLetters, c.MaxLost = Some[int64](0), Some[int64](0)
+	c.MaxErrorRatio, c.MaxRetryRatio = Some(0.1), Some(0.25)
 	if tier == CriticalTier {
 		c.Tier, c.For, c.MaxWait, c.MaxConfirmP99 = CriticalTier, 30*time.Second, time.Minute, time.Second
 		c.Severity, c.Publish, c.Survives = Critical, PublishConfirmed, SurvivesNodeLoss

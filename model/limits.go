@@ -9,6 +9,7 @@ type Limits struct {
 	Wait        Maybe[float64] `json:"max_wait_seconds"`
 	Consumers   Count          `json:"min_consumers"`
 	DeadLetters Count          `json:"max_dead_letters"`
+	Lost        Count          `json:"max_lost"`
 }
 
 // Limits returns the limits that apply to the queue.
@@ -24,6 +25,8 @@ func (p *Profile) Limits() (limits Limits) {
 	}
 	if p.Type == Stream {
 		limits.Lag = unlessDisabled(StreamLag, c.MaxLag)
+	} else {
+		limits.Lost = unlessDisabled(MessagesLost, c.MaxLost)
 	}
 	if p.Role == DeadLetterRole && !p.HoldsMessages() {
 		limits.DeadLetters = unlessDisabled(DeadLetters, c.MaxDeadLetters)

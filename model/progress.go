@@ -47,6 +47,11 @@ type Progress struct {
 	LastArrival time.Time `json:"last_arrival,omitzero"`
 	Passing     bool      `json:"passing,omitempty"`
 	Deaths      []Deaths  `json:"deaths,omitempty"`
+	// Sources is the same as Deaths, from the accounts of the source queues.
+	Sources []Deaths `json:"sources,omitempty"`
+	// Losses and Discards are the recent ones.
+	Losses   []Loss `json:"losses,omitempty"`
+	Discards []Loss `json:"discards,omitempty"`
 }
 
 // HoldingChannel is a channel whose count of settled messages has stayed at Settled since Since.

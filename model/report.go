@@ -27,6 +27,8 @@ type Report struct {
 	// Queues are sorted by ID, as of the latest sweep that succeeded. While the
 	// cluster is not Up they are stale, and so are Nodes.
 	Queues []*QueueReport
+	// Deleted are the queues that have recently been deleted, and have lost messages. They have only an Account.
+	Deleted []*QueueReport
 	// Probed holds the ready counts of probed queues, which are newer than the sweep's.
 	Probed map[QueueID]int64
 	Nodes  []Node
@@ -141,7 +143,8 @@ type QueueReport struct {
 	// History is oldest first. Values change linearly between samples, and stay constant after the last.
 	History []Sample
 	// Lags is the same for a stream's lag.
-	Lags []LagSample
+	Lags    []LagSample
+	Account Account
 	// Unknown holds the rules that could not judge it.
 	Unknown RuleSet
 	// Gap means that a limit cannot be judged at all. Unknown also has the rules that only lack history so far.

@@ -20,6 +20,7 @@ const (
 	FallingBehind
 	StreamLag
 	DeadLetters
+	MessagesLost
 	RedeliveryLoop
 	RetryStorm
 	QueueFull
@@ -37,6 +38,7 @@ const (
 	DiskAlarm
 	Headroom
 	NodeDown
+	Restarted
 	Partition
 	BlockedConnections
 	ConnectionChurn
@@ -72,6 +74,7 @@ var ruleNames = [RuleCount]string{
 	FallingBehind:      "falling-behind",
 	StreamLag:          "stream-lag",
 	DeadLetters:        "dead-letters",
+	MessagesLost:       "messages-lost",
 	RedeliveryLoop:     "redelivery-loop",
 	RetryStorm:         "retry-storm",
 	QueueFull:          "queue-full",
@@ -89,6 +92,7 @@ var ruleNames = [RuleCount]string{
 	DiskAlarm:          "disk-alarm",
 	Headroom:           "headroom",
 	NodeDown:           "node-down",
+	Restarted:          "restarted",
 	Partition:          "partition",
 	BlockedConnections: "blocked-connections",
 	ConnectionChurn:    "connection-churn",

@@ -22,6 +22,10 @@ type Snapshot struct {
 	// OverviewProblem and VhostsProblem say why Broker and Vhosts are from an earlier sweep, and have no counters.
 	OverviewProblem, VhostsProblem *Problem
 	Plugin                         PluginStatus
+	// NodeTotals is nil unless this sweep read them. They are newer than the queues' numbers.
+	NodeTotals NodeTotals
+	// DeletedCounters are the plugin's last counters of the queues that have just been deleted.
+	DeletedCounters map[QueueID]Counters
 }
 
 // PluginStatus says whether a sweep's numbers come from the broker's Prometheus plugin, or from the management API.
@@ -64,6 +68,8 @@ type Vhost struct {
 	// Dropped and Returned are counters of unroutable publishes.
 	Dropped  Count
 	Returned Count
+	// Delivered counts the deliveries of all its queues, also of those that have been deleted.
+	Delivered Count
 }
 
 // Node is a member of a cluster.
@@ -75,6 +81,7 @@ type Node struct {
 	MemoryAlarm Maybe[bool]          `json:"memory_alarm"`
 	DiskAlarm   Maybe[bool]          `json:"disk_alarm"`
 	Uptime      Maybe[time.Duration] `json:"uptime_ns"`
+	Logins      Maybe[Logins]        `json:"-"`
 	// Partitions are the nodes that this one reports as unreachable.
 	Partitions      []string `json:"partitions"`
 	PartitionsKnown bool     `json:"-"`

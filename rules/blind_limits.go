@@ -18,7 +18,7 @@ const (
 // unjudged picks the limits that someone must be notified about, from the rules that were unknown for the queue.
 func unjudged(q *window.Queue, unknown model.RuleSet) model.RuleSet {
 	c, countersOff := q.Contract, q.Window.CountersOff()
-	if !q.HasContract && !countersOff || c.Disable.Has(model.Blind) || q.Stats.Down() || inMinority(q) {
+	if !q.HasContract && !countersOff || c.Disable.Has(model.Blind) || q.Stats.Down() || q.InMinority() {
 		return 0 // queue-down reports a queue that is down
 	}
 	// An empty queue needs no counters, but its next backlog will.
@@ -39,8 +39,12 @@ var gapProblems = map[window.GapCause]model.Problem{
 		Fix:    "Look at the queue in the management UI, and at the log of its node.",
 	},
 	window.UncountedConsumers: {
-		Reason: "the broker does not count what their consumers do, as with AMQP 1.0",
-		Fix:    "Give the queues a max_ready, which needs only the depth.",
+		Reason: "the broker does not count what their clients do, as with AMQP 1.0",
+		Fix:    "Give the queues a max_ready, which needs only the depth, and a dead-letter queue.",
+	},
+	window.OldPlugin: {
+		Reason: "before RabbitMQ 4, the Prometheus plugin forgets the counts of a channel that closes",
+		Fix:    "Upgrade the broker, or turn its management statistics on.",
 	},
 	window.NoStreamConsumers: {
 		Reason: "they have a max_lag, and no consumer whose lag could be measured",

@@ -26,8 +26,12 @@ func deadLetters(q *window.Queue) verdict {
 		return v.and(inDeadLetterQueue(q))
 	}
 	for _, id := range q.DeadLetterQueues {
-		if dlq := q.Window.Tapped[id]; dlq != nil && dlq.Group != q.Group && dlq.Tap != nil && !dlq.HoldsMessages() {
-			v = v.and(inSharedQueue(q, dlq))
+		switch dlq := q.Window.Queue(id); {
+		case dlq == nil || dlq.Group == q.Group || dlq.HoldsMessages():
+		case dlq.Tap != nil:
+			v = v.and(inSharedQueue(q, dlq, dlq.Tap.Deaths))
+		case dlq.Contract.Owner != q.Contract.Owner: // the DLQ's own incident opened before the source was known
+			v = v.and(inSharedQueue(q, dlq, dlq.Sources()))
 		}
 	}
 	return v
@@ -39,11 +43,11 @@ func inDeadLetterQueue(q *window.Queue) verdict {
 	}
 	d := q.DeadLetters()
 	count, limit := max(d.Depth, d.Drained, d.Tapped), q.Contract.MaxDeadLetters.Value
-	var deaths []model.Deaths
+	deaths := q.Sources()
 	if q.Tap != nil {
 		deaths = q.Tap.Deaths
 	}
-	if count > limit && len(q.SourceQueues) > 1 && len(deaths) > 0 { // each source's owner is notified of its share
+	if q.Tap != nil && count > limit && len(q.SourceQueues) > 1 && len(deaths) > 0 { // each owner hears of its share
 		deaths = slices.DeleteFunc(slices.Clone(deaths), func(d model.Deaths) bool { return q.OtherSource(d) != nil })
 		count, d.Drained = q.Untapped()+window.CountDeaths(deaths), 0
 	}
@@ -59,10 +63,10 @@ func inDeadLetterQueue(q *window.Queue) verdict {
 	return deadLetterBreach(q, q, count, where, deaths)
 }
 
-// inSharedQueue reports a work queue's share of a tapped DLQ that other queues use too.
-func inSharedQueue(q, dlq *window.Queue) verdict {
+// inSharedQueue reports a work queue's share of a DLQ that other queues use too.
+func inSharedQueue(q, dlq *window.Queue, all []model.Deaths) verdict {
 	var deaths []model.Deaths
-	for _, d := range dlq.Tap.Deaths {
+	for _, d := range all {
 		if d.Source == q.ID.Name && d.Count > 0 {
 			deaths = append(deaths, d)
 		}
@@ -103,6 +107,13 @@ func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []
 		display.ShellQuote(q.Window.Cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
 	if window.CountDeaths(deaths) > 0 {
 		explainDeaths(&f, deaths)
+	}
+	source := q
+	if q == dlq && len(q.SourceQueues) == 1 {
+		source = cmp.Or(q.Window.Queue(q.SourceQueues[0]), q)
+	}
+	if source != dlq {
+		f.Summary += failingShare(source)
 	}
 	return verdict{breaches: []model.Finding{f}, certain: true} // a longer lookback could only raise the count
 }

@@ -148,9 +148,28 @@ func (e engine) sweep() {
 		} else {
 			j.Unknown = sweepRules | model.AuditRules // the queue may still exist, and still be in breach
 		}
+		e.deletedQueues(&j)
 		e.emit(j)
 	}
+	for subject := range e.Deleted {
+		if _, missing := e.Missing[subject]; !missing && e.Groups[subject] == nil {
+			j := e.judgement(subject, model.AllRules)
+			e.deletedQueues(&j)
+			e.emit(j)
+		}
+	}
+	j := e.judgement(restartSubject(e.Window), model.AllRules)
+	run(e, &j, restartRules, e.Window, &e.Validity, e.Contracts.Defaults.Disable)
+	e.emit(j)
 	e.cluster() // last, because it reports the queues that could not be judged
+}
+
+// deletedQueues adds what the subject's deleted queues have lost.
+func (e engine) deletedQueues(j *model.Judgement) {
+	for _, q := range e.Deleted[j.Subject] {
+		run(e, j, deletedQueueRules, q, &q.Validity, q.Contract.Disable)
+		j.Stuck |= awaitingAccount(q)
+	}
 }
 
 func (e engine) cluster() {
@@ -189,8 +208,11 @@ func (e engine) group(g *window.Group, rules model.RuleSet) {
 		j.Partial |= others
 		if rules == sweepRules {
 			q.RecordUnjudged(unjudged(q, unknown))
-			j.Stuck |= awaitingProgress(q)
+			j.Stuck |= awaitingProgress(q) | awaitingAccount(q)
 		}
+	}
+	if rules == sweepRules {
+		e.deletedQueues(&j)
 	}
 	if g.Path != nil && rules == sweepRules {
 		j.Judged |= model.Rules(model.NoDeadLetterPath)

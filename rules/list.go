@@ -30,6 +30,7 @@ var queueRules = []rule[*window.Queue]{
 	{model.FallingBehind, fallingBehind, growthSpan},
 	{model.StreamLag, streamLag, current},
 	{model.DeadLetters, deadLetters, window.Recent},
+	{model.MessagesLost, messagesLost, current},
 	{model.RedeliveryLoop, redeliveryLoop, loopSpan},
 	{model.RetryStorm, retryStorm, loopSpan},
 	{model.QueueFull, queueFull, current},
@@ -44,6 +45,8 @@ var queueRules = []rule[*window.Queue]{
 }
 
 var missingQueueRules = []rule[window.MissingQueue]{{model.QueueMissing, queueMissing, current}}
+
+var deletedQueueRules = []rule[*window.Queue]{{model.MessagesLost, deletedQueueLost, current}}
 
 // pathRules are for a group with a dead-letter path that has worked before.
 var pathRules = []rule[*window.Group]{{model.NoDeadLetterPath, brokenPath, current}}
@@ -69,6 +72,8 @@ var clusterRules = []rule[*window.Window]{
 	{model.ConnectionChurn, connectionChurn, window.ConnectionBuckets * window.BucketWidth},
 }
 
+var restartRules = []rule[*window.Window]{{model.Restarted, restarted, current}}
+
 var appRules = []rule[*window.App]{
 	{model.Blind, appBlind, current},
 	{model.ConfirmLatency, confirmLatency, window.Recent},
@@ -83,6 +88,9 @@ var (
 	alarmRules = model.Rules(model.MemoryAlarm, model.DiskAlarm)
 	// limitRules judge a limit of the contract. It is a gap in coverage if one of them stays unknown.
 	limitRules = sweepRules &^ model.ClientRules &^ model.Rules(model.LinkDown, model.BindingLost, model.QueueMissing)
+	// workRules are in breach because of messages that a queue holds, so a loss of those would end their findings.
+	workRules = model.Rules(model.Backlog, model.Unacked, model.Wait, model.NoConsumers, model.Stalled,
+		model.FallingBehind, model.DeadLetters, model.RedeliveryLoop, model.RetryStorm, model.QueueFull)
 	// topologyRules depend on bindings and policies.
 	topologyRules = model.Rules(model.DeadLetters, model.RetryStorm, model.QueueFull, model.Unroutable)
 )

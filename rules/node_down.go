@@ -55,7 +55,7 @@ func lostMajority(w *window.Window) string {
 	}
 	var queues int64
 	for _, q := range w.Queues {
-		if q.Stats.Members != 1 && inMinority(q) { // a queue with one replica is not expected to survive its node
+		if q.Stats.Members != 1 && q.InMinority() { // a queue with one replica is not expected to survive its node
 			queues++
 		}
 	}

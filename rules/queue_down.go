@@ -6,7 +6,6 @@ import (
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/rules/window"
-	"github.com/thumper/thumper/topology"
 )
 
 // queueDown reports a queue that cannot be used, or that is missing a replica although every node is running.
@@ -16,7 +15,7 @@ func queueDown(q *window.Queue) verdict {
 	switch {
 	case q.BestEffort():
 		return healthy
-	case !s.Down() && !missingReplica && !inMinority(q):
+	case !s.Down() && !missingReplica && !q.InMinority():
 		return healthyIf(s.State != "" || s.Ready.Known)
 	}
 	const unusable = ", so it accepts and delivers nothing"
@@ -24,7 +23,7 @@ func queueDown(q *window.Queue) verdict {
 	f.Command = "rabbitmqctl cluster_status"
 	online := fmt.Sprintf("%d of its %d replicas are online", s.Online, s.Members)
 	switch {
-	case inMinority(q):
+	case q.InMinority():
 		f.Summary = "it has no majority of its replicas" + unusable
 		if s.Members > 0 {
 			f.Summary = online + ", which is not a majority" + unusable
@@ -53,10 +52,4 @@ func queueDown(q *window.Queue) verdict {
 			display.ShellQuote(q.ID.Vhost), display.ShellQuote(q.ID.Name))
 	}
 	return breach(f)
-}
-
-func inMinority(q *window.Queue) bool {
-	s := &q.Stats
-	replicated := q.Type != model.Classic && s.Members > 0
-	return s.State == "minority" || replicated && !topology.IsMajority(int(s.Online), int(s.Members))
 }

@@ -16,6 +16,9 @@ func DrillQueue(run, part, owner string) string {
 // DrillUnrouted ends the part of the name of a drill's queue that an alternate exchange fills.
 const DrillUnrouted = "unrouted"
 
+// DrillLoss ends that of the queue that loses messages.
+const DrillLoss = "loss"
+
 // drillContract returns the contract of a queue that DrillQueue named.
 // It fires and resolves quickly, mentions nobody, and turns the audit off.
 func drillContract(queue string) (*model.Contract, bool) {
@@ -29,6 +32,9 @@ func drillContract(queue string) (*model.Contract, bool) {
 	c.Disable = model.AuditRules | model.Rules(model.QueueMissing, model.BindingLost)
 	if strings.HasSuffix(name, "."+DrillUnrouted) {
 		c.MaxUnroutable = model.Some[int64](0) // without a limit, the finding would wait for a digest
+	}
+	if !strings.HasSuffix(name, "."+DrillLoss) {
+		c.MaxLost = model.Count{} // the drill purges and deletes its other queues
 	}
 	return &c, true
 }

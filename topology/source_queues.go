@@ -190,6 +190,7 @@ func sharedContract(strictest, defaults *model.Contract) *model.Contract {
 	c.Owner, c.Runbook, c.Disable, c.Tap = defaults.Owner, defaults.Runbook, defaults.Disable, defaults.Tap
 	// It makes the source queue's promises, which may be weaker than those of its tier.
 	c.Survives, c.Failures = strictest.Survives, strictest.Failures
+	c.MaxLost, c.MayLose = strictest.MaxLost, strictest.MayLose
 	c.MaxDeadLetters, c.Severity = strictest.MaxDeadLetters, strictest.Severity
 	return &c
 }

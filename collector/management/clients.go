@@ -16,7 +16,7 @@ const (
 	channelColumns = "columns=name,vhost,user,confirm,transactional,consumer_count,messages_unacknowledged," +
 		"global_prefetch_count,message_stats,publishes"
 	// A connection's statistics are most of its entry, and none of them is needed.
-	connectionColumns = "columns=name,vhost,state,client_properties.product"
+	connectionColumns = "columns=name,vhost,state,protocol,client_properties.product"
 )
 
 // objectID names an object in a vhost, such as a channel or a policy.
@@ -52,6 +52,7 @@ type connectionEntry struct {
 	objectID
 	// State is missing while the connection starts.
 	State      jsontext.Value `json:"state"`
+	Protocol   jsontext.Value `json:"protocol"`
 	Properties struct {
 		Product string `json:"product"`
 	} `json:"client_properties"`
@@ -69,7 +70,8 @@ func (c *Client) Clients(ctx context.Context, overview Overview) (*model.Clients
 		return nil, err
 	}
 	// Connections come last, so that they cover every channel that is still open.
-	own, blocked, err := c.connections(ctx)
+	clients := new(model.Clients)
+	own, err := c.connections(ctx, clients)
 	// A short thumper dlq command can close its connection between the listings.
 	for _, consumer := range consumers {
 		if isDLQCommand(consumer) && consumer.Channel != "" {
@@ -84,29 +86,36 @@ func (c *Client) Clients(ctx context.Context, overview Overview) (*model.Clients
 			channels[i].Counters = model.Maybe[model.Counters]{}
 		}
 	}
-	return &model.Clients{Consumers: consumers, Channels: channels, Blocked: blocked}, err
+	clients.Consumers, clients.Channels = consumers, channels
+	return clients, err
 }
 
-// connections returns the names of Thumper's own connections, and counts the others that are blocked.
-func (c *Client) connections(ctx context.Context) (own map[string]bool, blocked model.Count, _ error) {
+// connections returns the names of Thumper's own connections, and adds to clients what the others show.
+func (c *Client) connections(ctx context.Context, clients *model.Clients) (own map[string]bool, _ error) {
 	req := request{path: "connections", query: connectionColumns, expensive: true}
 	entries, err := get(ctx, c, req, listOf(func(e connectionEntry) (connectionEntry, error) { return e, nil }))
-	own = map[string]bool{}
+	own, blocked := map[string]bool{}, &clients.Blocked
 	if err == nil {
 		blocked.Known, err = c.seesAllConnections(ctx)
 	}
+	if blocked.Known {
+		clients.AMQP10Vhosts = map[string]bool{}
+	}
 	for _, e := range entries {
+		if clients.AMQP10Vhosts != nil && strings.Contains(string(e.Protocol), "AMQP 1") {
+			clients.AMQP10Vhosts[e.Vhost] = true
+		}
 		switch {
 		case e.Properties.Product == model.Product:
 			own[e.Name] = true
 		case !c.watches(e.Vhost) || e.State == nil:
 		case e.State.Kind() != '"':
-			blocked = model.Count{}
+			*blocked = model.Count{}
 		case blocked.Known && string(e.State) == `"blocked"`: // A connection that is "blocking" has not tried to publish.
 			blocked.Value++
 		}
 	}
-	return own, blocked, err
+	return own, err
 }
 
 // seesAllConnections reports whether the user's tags let it see other users' connections.

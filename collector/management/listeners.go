@@ -54,16 +54,3 @@ func (c *Client) PluginListeners(ctx context.Context, overview Overview) (found 
 	}
 	return found, enabled, nil
 }
-
-// Logins counts the attempts to log in to a node since it started.
-func (c *Client) Logins(ctx context.Context, node string) (sum int64, _ error) {
-	type entry struct {
-		Attempts int64 `json:"auth_attempts"`
-	}
-	req := request{path: joinPath("auth", "attempts", node), optional: true}
-	counts, err := get(ctx, c, req, listOf(func(e entry) (int64, error) { return e.Attempts, nil }))
-	for _, count := range counts {
-		sum += count
-	}
-	return sum, err
-}

@@ -103,6 +103,7 @@ type optionalRequests struct {
 	overview optional[Overview]
 	vhosts   optional[[]model.Vhost]
 	nodes    optional[[]model.Node]
+	logins   optional[map[string]model.Logins]
 	// streamConsumers is read after the queues, and only if a stream may have a lag.
 	streamConsumers optional[[]streamConsumerEntry]
 }
@@ -169,7 +170,7 @@ func (s sweep) useOptional() {
 	next.Vhosts, next.VhostsProblem = nil, vhostsProblem
 	for _, vhost := range vhosts {
 		if vhostsProblem != nil {
-			vhost.Dropped, vhost.Returned = model.Count{}, model.Count{}
+			vhost.Dropped, vhost.Returned, vhost.Delivered = model.Count{}, model.Count{}, model.Count{}
 		}
 		next.Vhosts = append(next.Vhosts, vhost)
 	}

@@ -49,6 +49,7 @@ func (c *Client) Sweep(
 		c.declared.listedAt = time.Time{} // The changes that this sweep saw are lost.
 		return nil, Timing{}, err
 	}
+	s.readLogins(ctx)
 	s.timers.update(s.next.Nodes, time.Now())
 	if err := s.timers.checkFresh(); err != nil && s.next.NodesProblem == nil {
 		c.declared.listedAt = time.Time{}

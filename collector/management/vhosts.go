@@ -41,6 +41,7 @@ func (c *Client) vhosts(ctx context.Context, overview Overview) ([]model.Vhost, 
 			return vhost, errSkip
 		case overview.hasCounters && !e.Stats.invalid:
 			vhost.Dropped, vhost.Returned = model.Some(e.Stats.dropped), model.Some(e.Stats.returned)
+			vhost.Delivered = model.Some(e.Stats.deliverGet)
 		}
 		return vhost, nil
 	})

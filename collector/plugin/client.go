@@ -48,13 +48,15 @@ func (c *Client) Forget() {
 	c.sums, c.clusterID = nil, ""
 }
 
-// scrape reads the families of one node. base is the plugin's address without /metrics.
+func detailedPath(query url.Values) string { return "/metrics/detailed?" + query.Encode() }
+
+// scrape reads the metrics of one node. base is the plugin's address without /metrics.
 func (c *Client) scrape(
-	ctx context.Context, base string, query url.Values, timeout time.Duration, visit func(*sample) error,
+	ctx context.Context, base, path string, timeout time.Duration, visit func(*sample) error,
 ) (identity, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, base+"/metrics/detailed?"+query.Encode(), nil)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, base+path, nil)
 	if err != nil {
 		return identity{}, explain(base, timeout, err)
 	}

@@ -93,7 +93,7 @@ type answer struct {
 func (c *Client) identify(ctx context.Context, address string) answer {
 	a := answer{address: address}
 	query := url.Values{"family": {"auth_attempt_metrics"}}
-	a.from, a.err = c.scrape(ctx, address, query, locateTimeout, func(s *sample) error {
+	a.from, a.err = c.scrape(ctx, address, detailedPath(query), locateTimeout, func(s *sample) error {
 		if s.field == logins {
 			a.logins += s.value
 		}

@@ -111,10 +111,13 @@ func (r *reply) parseLines(lines []byte, visit func(*sample) error) error {
 }
 
 func (r *reply) startName(name []byte) {
-	short, detailed := bytes.CutPrefix(name, []byte(seriesPrefix))
 	r.name, r.fromBroker = append(r.name[:0], name...), r.fromBroker || bytes.HasPrefix(name, []byte("rabbitmq_"))
-	r.sample.field, r.wanted = fields[string(short)]
-	r.wanted = r.wanted && detailed
+	r.wanted = false
+	if short, ok := bytes.CutPrefix(name, []byte(seriesPrefix)); ok {
+		r.sample.field, r.wanted = fields[string(short)]
+	} else if short, ok := bytes.CutPrefix(name, []byte(totalsPrefix)); ok {
+		r.sample.field, r.wanted = totalFields[string(short)]
+	}
 	if string(name) == identitySeries {
 		all := r.sample.labels()
 		r.identity = identity{

@@ -110,26 +110,31 @@ func (c *Client) Read(ctx context.Context, req Request) (*Reading, error) {
 func (c *Client) scrapeAll(
 	ctx context.Context, tables map[string]*table, query url.Values, timeout time.Duration,
 ) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		group.Go(func() error { return c.scrapeNode(ctx, name, detailedPath(query), timeout, tables[name].add) })
+	}
+	return group.Wait()
+}
+
+// scrapeNode refuses a reply that is from another node.
+func (c *Client) scrapeNode(
+	ctx context.Context, name, path string, timeout time.Duration, visit func(*sample) error,
+) error {
 	l := c.located.Load()
 	if l == nil {
 		return problem.New(checkAddress, "the addresses of the plugin are not known")
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		group.Go(func() error {
-			address := l.addresses[name]
-			from, err := c.scrape(ctx, address, query, timeout, tables[name].add)
-			switch {
-			case err != nil:
-				return err
-			case from.clusterID != l.clusterID:
-				return otherCluster(address, from)
-			case from.node != name:
-				return problem.New("List each node's own address in metrics_urls, and not that of a load balancer",
-					"%s answered for node %s, and not for %s", address, problem.Quote(from.node), problem.Quote(name))
-			}
-			return nil
-		})
+	address := l.addresses[name]
+	from, err := c.scrape(ctx, address, path, timeout, visit)
+	switch {
+	case err != nil:
+		return err
+	case from.clusterID != l.clusterID:
+		return otherCluster(address, from)
+	case from.node != name:
+		return problem.New("List each node's own address in metrics_urls, and not that of a load balancer",
+			"%s answered for node %s, and not for %s", address, problem.Quote(from.node), problem.Quote(name))
 	}
-	return group.Wait()
+	return nil
 }

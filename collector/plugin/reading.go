@@ -48,6 +48,7 @@ func (r *Reading) Complete(snapshot *model.Snapshot) {
 			q.Stats.Lag = lags()[q.ID]
 		}
 	}
+	snapshot.DeletedCounters = r.deletedCounters()
 	snapshot.Nodes = slices.Clone(snapshot.Nodes) // other snapshots share them
 	for i := range snapshot.Nodes {
 		if n := r.running[snapshot.Nodes[i].Name]; n != nil {
@@ -64,6 +65,17 @@ func (r *Reading) Complete(snapshot *model.Snapshot) {
 			v.Dropped, v.Returned = model.Some(sum[dropped]), model.Some(sum[returned])
 		}
 	}
+}
+
+// deletedCounters are those that the broker still has for the queues that have just disappeared.
+func (r *Reading) deletedCounters() map[model.QueueID]model.Counters {
+	deleted := map[model.QueueID]model.Counters{}
+	for _, id := range r.sums.changed {
+		if r.Lacks(id) {
+			deleted[id] = counters(r.sums.values(id))
+		}
+	}
+	return deleted
 }
 
 // streamLags returns the highest lag of each stream. A node reports only the consumers that are connected to it.

@@ -41,6 +41,12 @@ const (
 	logins
 	// leader marks the node that leads a replicated queue.
 	leader
+	// These are about all queues of a type on the node.
+	allRejected
+	allOverLimit
+	allExpired
+	allOverflowed
+	allDelivered
 
 	// The fields before counterFields only grow, and are added up over rows and nodes.
 	counterFields = ready
@@ -48,6 +54,7 @@ const (
 
 const (
 	seriesPrefix   = "rabbitmq_detailed_"
+	totalsPrefix   = "rabbitmq_global_messages_"
 	identitySeries = "rabbitmq_identity_info"
 )
 
@@ -78,4 +85,11 @@ var fields = map[string]field{
 	"disk_space_available_bytes": diskFree, "disk_space_available_limit_bytes": diskLimit,
 	"process_open_fds": descriptorsUsed, "process_max_fds": descriptorsLimit,
 	"queues_deleted_total": queuesDeleted, "auth_attempts_total": logins, "queue_info": leader,
+}
+
+// totalFields is the same for the series that start with totalsPrefix.
+var totalFields = map[string]field{
+	"dead_lettered_rejected_total": allRejected, "dead_lettered_delivery_limit_total": allOverLimit,
+	"dead_lettered_expired_total": allExpired, "dead_lettered_maxlen_total": allOverflowed,
+	"delivered_total": allDelivered,
 }

@@ -98,6 +98,8 @@ func looseness(key string, value reflect.Value) float64 {
 		}
 	case model.Maybe[float64]:
 		return v.Or(math.Inf(1))
+	case []model.LossCause:
+		return float64(len(v))
 	default: // the choices of every other key are listed with the strictest first
 		return float64(slices.Index(kinds[key].choices, value.String()))
 	}

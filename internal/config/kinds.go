@@ -98,5 +98,6 @@ var kinds = map[string]kind{
 	"survives": choiceKind(model.SurvivesNodeLoss, model.SurvivesRestart, model.SurvivesNothing),
 	"ack":      choiceKind(model.AckAfterWork, model.AckAuto),
 	"failures": choiceKind(model.FailuresDeadLetter, model.FailuresDiscard),
+	"cause":    choiceKind(model.LossCauses...),
 	"series":   choiceKind("all", "contracted"),
 }

@@ -156,11 +156,13 @@ type contractKeys struct {
 	Ack              model.Ack            `key:"ack" as:"ack" doc:"Is a message retried after a consumer crash?"`
 	Failures         model.Failures       `key:"failures" as:"failures" doc:"Where does a failure go?"`
 	DeadLetterQueues []string             `key:"dead_letter_queue" as:"template" doc:"Queues that the application itself moves failures to. {queue} is the work queue's name."`
+	MayLose          []model.LossCause    `key:"may_lose" as:"cause" doc:"Causes of loss that are intended."`
 	MaxReady         model.Count          `key:"max_ready" as:"count" doc:"The maximum number of messages that may wait."`
 	MaxUnacked       model.Count          `key:"max_unacked" as:"count" doc:"The maximum number of messages that consumers may hold."`
 	MaxLag           model.Count          `key:"max_lag" as:"count" doc:"The maximum number of messages by which a consumer of a stream may be behind."`
 	MinConsumers     model.Count          `key:"min_consumers" as:"count" doc:"The minimum number of consumers. Default one while messages wait."`
 	MaxDeadLetters   model.Count          `key:"max_dead_letters" as:"count" doc:"The maximum number of dead letters held, or passed on in 5m."`
+	MaxLost          model.Count          `key:"max_lost" as:"count" doc:"The maximum number of messages that may be lost in an hour."`
 	MaxUnroutable    model.Count          `key:"max_unroutable" as:"count" doc:"The maximum number of unroutable publishes."`
 	MaxWait          time.Duration        `key:"max_wait" as:"limit" doc:"The longest time that a ready message may wait."`
 	MaxProcessing    time.Duration        `key:"max_processing" as:"limit" doc:"The longest time that consumers may go without finishing a message. Default max_wait."`

@@ -20,6 +20,7 @@ const (
 	noBacklog  = ", and a stream's length is not a backlog: it keeps the messages that were read"
 	noWait     = noBacklog + " (max_wait only gives max_processing its default)"
 	noFailures = ", which keeps a message whether or not a consumer fails"
+	noLosses   = ", which removes messages only by its retention"
 )
 
 var settings = []setting{
@@ -31,6 +32,7 @@ var settings = []setting{
 	{"max_lag", func(c *model.Contract) bool { return c.MaxLag.Known }, hasLag, ""},
 	{"max_silence", func(c *model.Contract) bool { return c.MaxSilence > 0 }, isPublishedTo, ""},
 	{"max_dead_letters", func(c *model.Contract) bool { return c.MaxDeadLetters.Known }, countsDeadLetters, noFailures},
+	{"max_lost", func(c *model.Contract) bool { return c.MaxLost.Known }, isNotStream, noLosses},
 	{"max_error_ratio", func(c *model.Contract) bool { return c.MaxErrorRatio.Known }, isNotDLQ, ""},
 	{"max_retry_ratio", func(c *model.Contract) bool { return c.MaxRetryRatio.Known }, isWork, ""},
 	{"publish", func(c *model.Contract) bool { return c.Publish == model.PublishConfirmed }, isPublishedTo, ""},

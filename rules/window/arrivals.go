@@ -33,6 +33,7 @@ type arrivals struct {
 	// publishedTo means that messages were published to the queue outside our own reads.
 	publishedTo bool
 	autoAcked   counter
+	sources     sourceCounts
 }
 
 // DeadLetters is what is known about the messages of a DLQ. Unless Known is true, the counts are lower bounds.
@@ -92,6 +93,12 @@ func (q *Queue) observeArrivals(previous model.Sample) {
 	a.draining = a.drainedBefore || a.rejections.passed > 0 || a.recent > 0 && sumRecent(a.consumed, now) > 0
 	if a.balance == nil && now.Sub(a.liveAt) > CounterLag {
 		a.liveDepth = 0
+	}
+	if len(q.SourceQueues) > 1 {
+		a.sources.subtractReplays(q)
+	}
+	if depthOf(q.Latest) == 0 && !a.draining && q.read == nil {
+		a.sources.Deaths = nil
 	}
 	if q.Tap != nil {
 		q.Tap.reconcile(q)

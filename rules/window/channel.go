@@ -34,6 +34,9 @@ func (w *Window) observeClients(clients *model.Clients) {
 	if clients == nil {
 		return
 	}
+	for vhost := range clients.AMQP10Vhosts {
+		w.amqp10SeenAt[vhost] = w.Now
+	}
 	old := w.channels
 	w.channels, w.channelsOf = make(map[string]*Channel, len(old)), make(map[model.QueueID][]*Channel, len(w.channelsOf))
 	w.otherProtocol = map[model.QueueID]bool{}

@@ -16,6 +16,7 @@ const (
 	RatesOff            GapCause = "counters"
 	NoNumbers           GapCause = "queue numbers"
 	UncountedConsumers  GapCause = "uncounted consumers"
+	OldPlugin           GapCause = "plugin before 4"
 	NoStreamConsumers   GapCause = "no stream consumers"
 	ConsumersWithoutLag GapCause = "consumers without lag"
 	LagUnread           GapCause = "stream lag"
@@ -78,8 +79,10 @@ func (q *Queue) gapCause(rules model.RuleSet) GapCause {
 		return RatesOff
 	case !q.Counted() || !q.Stats.Depth().Known:
 		return NoNumbers
-	case q.Uncounted || q.ArrivalsUnseen():
+	case q.PassesUnseen() || q.Unexplained():
 		return UncountedConsumers
+	case rules == model.Rules(model.MessagesLost) && !q.Accountable():
+		return OldPlugin
 	}
 	return OtherGap
 }

@@ -70,6 +70,7 @@ func (w *Window) regroup(profiles []*model.Profile) {
 	for _, profile := range profiles {
 		for ; len(old) > 0 && old[0].ID.Compare(profile.ID) < 0; old = old[1:] {
 			delete(w.byID, old[0].ID)
+			w.observeDeletion(old[0])
 		}
 		if len(old) > 0 && old[0].ID == profile.ID {
 			w.addQueue(old[0], profile)
@@ -80,6 +81,7 @@ func (w *Window) regroup(profiles []*model.Profile) {
 	}
 	for _, q := range old {
 		delete(w.byID, q.ID)
+		w.observeDeletion(q)
 	}
 	maps.DeleteFunc(w.Groups, func(_ model.Subject, g *Group) bool { return len(g.Queues) == 0 })
 }

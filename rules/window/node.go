@@ -3,6 +3,7 @@ package window
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
@@ -17,6 +18,29 @@ type Node struct {
 	Drained bool
 	// MemoryTrend and DiskTrend have one reading of MemoryUsed and DiskFree for each minute.
 	MemoryTrend, DiskTrend Series[int64]
+	// RestartedAt is the sweep that last showed a restart.
+	RestartedAt time.Time
+	// These are the last known uptime, its time, and the last known count of logins.
+	lastUptime time.Duration
+	uptimeAt   time.Time
+	lastLogins int64
+}
+
+// observeRestart also finds a restart of RabbitMQ within a running Erlang node, which resets only the logins.
+func (n *Node) observeRestart(seen *model.Node) {
+	w, uptime, logins := n.Window, seen.Uptime, seen.Logins
+	// An uptime can be a lag old, and so be lower than the one before without a restart.
+	young := !n.uptimeAt.IsZero() && uptime.Known &&
+		(uptime.Value < w.Since(n.uptimeAt) || uptime.Value < n.lastUptime-w.Lag())
+	if young || logins.Known && logins.Value.All < n.lastLogins {
+		n.RestartedAt, w.unstableAt, n.uptimeAt, n.lastLogins = w.Now, w.Now, time.Time{}, 0
+	}
+	if uptime.Known {
+		n.lastUptime, n.uptimeAt = uptime.Value, w.Now
+	}
+	if logins.Known {
+		n.lastLogins = logins.Value.All
+	}
 }
 
 func (w *Window) ensureNode(name string) *Node {
@@ -51,6 +75,7 @@ func (w *Window) observeNodes() {
 		}
 		// A node can stop before any sweep sees it drain, and it is back a moment before its queues are.
 		n.Drained = seen.Draining || n.Drained && (!seen.Running.Is(true) || n.Running.Is(false))
+		n.observeRestart(&seen)
 		n.Node, w.minUptime = seen, min(w.minUptime, seen.Uptime.Or(unbounded))
 		addUsage(&n.MemoryTrend, w.Now, seen.MemoryUsed)
 		addUsage(&n.DiskTrend, w.Now, seen.DiskFree)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // Queue is the state of one queue.
@@ -24,6 +25,7 @@ type Queue struct {
 	earlier  History
 	Progress Progress
 	Rejects  model.Rejects
+	account  account
 	// Stream is set for a stream once a sweep has seen it.
 	Stream *Stream
 	// These are the times of the latest samples that showed a counter reset, a
@@ -59,11 +61,12 @@ type Queue struct {
 }
 
 // observe turns a sweep's numbers into a sample, and the flow since the previous one into progress.
-func (q *Queue) observe(stats model.QueueStats) {
+func (q *Queue) observe(stats model.QueueStats, reductions int64) {
 	w := q.Window
 	if q.Type == model.Quorum && !q.observeLeader(&stats) {
 		stats = model.QueueStats{State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online}
 		q.invalidate(w.Now)
+		q.account.interrupt()
 	}
 	stats.SplitDelayed(q.Effective)
 	stats.Consumers = q.userConsumers(stats.Consumers)
@@ -79,6 +82,7 @@ func (q *Queue) observe(stats model.QueueStats) {
 	previous := q.Latest
 	restarted := previous.At != 0 &&
 		(w.sourceChanged > previous.At || q.hostStartedWithin(time.Duration(w.millis()-previous.At)*time.Millisecond))
+	interrupted := q.findInterruption(reductions)
 	change := q.observeCounters(restarted)
 	q.Latest, q.fromPlugin = q.sample(), w.Snapshot.Plugin.InUse
 	flow := flowBetween(previous, q.Latest)
@@ -116,6 +120,7 @@ func (q *Queue) observe(stats model.QueueStats) {
 		q.Latest.Wait = float32(q.Wait.Min.Seconds())
 	}
 	q.History = q.History.add(previous, q.Latest, int(q.thinOffset))
+	q.observeAccount(flow, reductions, interrupted || reset || change != counterGrew)
 	if q.Role == model.DeadLetterRole {
 		q.observeArrivals(previous)
 	}
@@ -188,6 +193,13 @@ func (q *Queue) CollectsUnroutable() bool {
 
 // MustBeConsumed is NeedsConsumers, except for a queue that only stores the messages that could not be routed.
 func (q *Queue) MustBeConsumed() bool { return q.NeedsConsumers() && !q.CollectsUnroutable() }
+
+// InMinority reports whether a replicated queue has no majority of its replicas.
+func (q *Queue) InMinority() bool {
+	s := &q.Stats
+	replicated := q.Type != model.Classic && s.Members > 0
+	return s.State == "minority" || replicated && !topology.IsMajority(int(s.Online), int(s.Members))
+}
 
 // BestEffort reports whether the queue's contract has the best-effort tier.
 func (q *Queue) BestEffort() bool { return q.Contract.Tier == model.BestEffortTier }

@@ -25,21 +25,31 @@ func (w *Window) UpdateQueueReports() {
 			wait = model.Some(q.Wait.Min)
 		}
 		if r == nil || r.Profile != q.Profile || r.Stats != stats || r.Unknown != unknown || r.Gap != gap ||
-			r.Wait != wait || r.WaitAtLeast != q.Wait.AtLeast() {
+			r.Wait != wait || r.WaitAtLeast != q.Wait.AtLeast() || r.Account != q.Account() {
 			q.report = &model.QueueReport{
 				Profile: q.Profile, Stats: stats, Wait: wait, WaitAtLeast: q.Wait.AtLeast(),
 				History: slices.Clip(q.History), Lags: slices.Clip(q.Stream.lagHistory()), Unknown: unknown, Gap: gap,
+				Account: q.Account(),
 			}
 		}
 		w.queueReports[i] = q.report
 	}
+	w.deletedReports = nil
+	for _, deleted := range w.Deleted {
+		for _, q := range deleted {
+			if q.account.Lost() > 0 && w.byID[q.ID] == nil {
+				w.deletedReports = append(w.deletedReports, &model.QueueReport{Profile: q.Profile, Account: q.Account()})
+			}
+		}
+	}
+	slices.SortFunc(w.deletedReports, func(a, b *model.QueueReport) int { return a.Profile.ID.Compare(b.Profile.ID) })
 }
 
 // Report returns a Report without findings and incidents.
 func (w *Window) Report() *model.Report {
 	r := &model.Report{
 		Cluster: w.Cluster.Name, At: w.Now, Up: w.Sweep.Up, Tried: w.Sweep.Tried(), Sweeps: w.sweeps,
-		Inventory: w.Inventory, Queues: w.queueReports, Unknown: w.Unknown,
+		Inventory: w.Inventory, Queues: w.queueReports, Deleted: w.deletedReports, Unknown: w.Unknown,
 		Probed: make(map[model.QueueID]int64, len(w.probed)),
 	}
 	for _, s := range []*Source{&w.Sweep, &w.pluginSource, &w.TopologySource, &w.alarmsSource, &w.probeSource} {

@@ -36,7 +36,7 @@ func (w *Window) Progress() []model.Progress {
 
 func worthSaving(p model.Progress) bool {
 	return !p.Stall.Since.IsZero() || p.Stuck > 0 || p.Rejects.Taken > 0 || len(p.Waiting) > 0 ||
-		p.Periodic || p.Silent > 0 || p.Stream != nil ||
+		p.Periodic || p.Silent > 0 || p.Stream != nil || len(p.Losses)+len(p.Discards) > 0 ||
 		len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || !p.LastArrival.IsZero()
 }
 
@@ -62,8 +62,9 @@ func (q *Queue) progress() model.Progress {
 			p.Holding = append(p.Holding, model.HoldingChannel{Name: c.Name, Settled: c.settled, Since: c.heldSince})
 		}
 	}
+	p.Losses, p.Discards = q.RecentLosses(), q.RecentDiscards()
 	if a := q.arrivals; a != nil && (q.Stats.Depth().Or(1) > 0 || a.draining) {
-		p.LastArrival, p.Passing = a.last, a.draining
+		p.LastArrival, p.Passing, p.Sources = a.last, a.draining, slices.Clone(a.sources.Deaths)
 		if q.Tap != nil {
 			p.Deaths = slices.Clone(q.Tap.Deaths)
 		}
@@ -141,9 +142,15 @@ func (w *Window) newQueue(id model.QueueID) *Queue {
 	}
 	if !p.LastArrival.IsZero() {
 		q.arrivals = &arrivals{last: p.LastArrival, draining: p.Passing, drainedBefore: p.Passing}
+		q.arrivals.sources.Deaths = slices.Clone(p.Sources)
 	}
+	if len(p.Losses)+len(p.Discards) > 0 {
+		q.account.Losses = &model.Losses{Recent: p.Losses, RecentDiscards: p.Discards}
+	}
+	w.adoptLosses(q, id)
 	if len(p.Deaths) > 0 {
-		q.Tap = &Tap{Deaths: slices.Clone(p.Deaths)} // the ledger may still be reading the saved list
+		q.Tap = new(Tap)
+		q.Tap.Deaths = slices.Clone(p.Deaths) // the ledger may still be reading the saved list
 	}
 	w.byID[id] = q
 	return q

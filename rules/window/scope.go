@@ -20,7 +20,7 @@ func (w *Window) SubjectStatus(s model.Subject) (model.Ending, model.Judgement) 
 }
 
 func (w *Window) queueStatus(s model.Subject) (ending model.Ending, j model.Judgement) {
-	if _, missing := w.Missing[s]; missing || w.Groups[s] != nil {
+	if _, missing := w.Missing[s]; missing || w.Groups[s] != nil || w.Deleted[s] != nil {
 		return "", j
 	}
 	j = model.Judgement{Subject: s, Judged: model.AllRules, StaleAfter: w.Sweep.StaleAfter()}
@@ -56,7 +56,7 @@ func (w *Window) FindingEnding(f *model.Finding) model.Ending {
 	case q == nil:
 		return model.Deleted
 	case q.Subject != f.Subject:
-		unwatched = q.Tap == nil // a shared DLQ has findings for its source queues only while it has a tap
+		unwatched = q.Tap == nil && len(q.Sources()) == 0 && q.Stats.Depth().Value > 0 // its tap was removed
 	default:
 		unwatched = q.roleChangeSweep >= w.sweeps || q.Contract.Disable.Has(f.Rule)
 	}

@@ -5,27 +5,23 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
-	"github.com/thumper/thumper/topology"
 )
 
 // Tap is what a DLQ's tap has counted.
 type Tap struct {
 	active  bool
 	problem *model.Problem
-	// totals count from our start, and Deaths from the last time that the DLQ was empty and idle.
-	// A replay lowers the counts in Deaths, and can leave them at 0.
-	totals, Deaths []model.Deaths
-	recent         Series[int64]
-	last           time.Time
+	sourceCounts
+	// totals count from our start.
+	totals []model.Deaths
+	recent Series[int64]
+	last   time.Time
 	// gone is how many of Deaths are known to have left the DLQ. Their sources are not known.
 	gone int64
 	// missed is how many of the DLQ's messages arrived while the tap was not active.
 	missed int64
 	// missedKnown means that the depth has been known since the tap became active, so missed is correct.
 	missedKnown bool
-	// markers are the DLQ's read markers at the previous sweep. swept means that there was one.
-	markers []string
-	swept   bool
 }
 
 // observeTap returns the groups that have new dead letters.
@@ -77,7 +73,7 @@ func (t *Tap) held() int64 { return max(CountDeaths(t.Deaths)-t.gone, 0) }
 // reconcile compares the tap's counts with a sweep of its DLQ.
 func (t *Tap) reconcile(q *Queue) {
 	t.active = t.active && q.NoTapReason == "" // a tap that has become unsafe is removed without a last reading
-	t.subtractReplays(q.Window.Snapshot.Reads[q.ID].Markers)
+	t.missed = max(t.missed-t.subtractReplays(q), 0)
 	if q.BeingRead() {
 		return
 	}
@@ -92,26 +88,6 @@ func (t *Tap) reconcile(q *Queue) {
 	if !t.active || !t.missedKnown {
 		t.missed, t.missedKnown = max(depth-t.held(), 0), true
 	}
-}
-
-// subtractReplays removes what each new marker says that a replay has moved. The markers
-// of the first sweep are left out, because the process before may have subtracted them.
-func (t *Tap) subtractReplays(markers []string) {
-	for _, marker := range markers {
-		replayed, ok := topology.ParseReplayMarker(marker)
-		if !ok || !t.swept || slices.Contains(t.markers, marker) {
-			continue
-		}
-		left := replayed.Count
-		for i := range t.Deaths {
-			if d := &t.Deaths[i]; replayed.From(d.Source) {
-				n := min(left, d.Count)
-				d.Count, left = d.Count-n, left-n
-			}
-		}
-		t.missed = max(t.missed-left, 0)
-	}
-	t.markers, t.swept = markers, true
 }
 
 // Untapped counts the DLQ's dead letters that its tap did not see.

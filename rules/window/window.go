@@ -13,6 +13,7 @@ import (
 type Window struct {
 	clock
 	Validity
+	clusterEvidence
 	Cluster   model.Cluster
 	Contracts model.Contracts
 	// TargetVersion replaces the broker's version, to show what an upgrade would change.
@@ -39,11 +40,13 @@ type Window struct {
 	Groups  map[model.Subject]*Group
 	Missing map[model.Subject]MissingQueue
 	byID    map[model.QueueID]*Queue
+	// Deleted are the queues that are gone, and have lost messages or may have.
+	Deleted map[model.Subject][]*Queue
 	// Tapped are the queues that have a tap or are refused one. probed have a probe, and reading an ownRead.
-	Tapped          map[model.QueueID]*Queue
-	probed, reading []*Queue
-	expected        map[model.QueueID]expectation
-	queueReports    []*model.QueueReport
+	Tapped                       map[model.QueueID]*Queue
+	probed, reading              []*Queue
+	expected                     map[model.QueueID]expectation
+	queueReports, deletedReports []*model.QueueReport
 
 	Nodes       map[string]*Node
 	minUptime   time.Duration
@@ -102,11 +105,13 @@ func New(now time.Time, cluster string, progress []model.Progress) *Window {
 	w := &Window{
 		clock:   clock{Now: now, started: now},
 		Groups:  map[model.Subject]*Group{},
+		Deleted: map[model.Subject][]*Queue{},
 		Nodes:   map[string]*Node{},
 		Gaps:    map[GapKey]Gap{},
 		byID:    map[model.QueueID]*Queue{},
 		Cluster: model.Cluster{Name: cluster},
 	}
+	w.amqp10SeenAt, w.deliveredIn = map[string]time.Time{}, map[string]model.Count{}
 	w.restore(progress)
 	return w
 }
@@ -189,6 +194,7 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	w.sweeps++
 	w.observeReads(previous.Reads, o.At.Add(-o.Took))
 	w.observeNodes()
+	w.observeEvidence()
 	w.observeConnections()
 	listed := w.Snapshot.Queues
 	for _, q := range w.Queues { // both are sorted by ID
@@ -196,11 +202,13 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 			listed = listed[1:]
 		}
 		if len(listed) > 0 && listed[0].ID == q.ID {
-			q.observe(listed[0].Stats)
+			q.observe(listed[0].Stats, listed[0].Reductions)
 		} else {
 			q.clearStats()
 		}
 	}
+	w.observeAccounts()
+	w.observeDeleted()
 	w.pruneSaved()
 	w.indexApps()
 	change.Sweep = true
@@ -251,8 +259,10 @@ func (w *Window) advance(now time.Time) {
 				q.Latest.At += jump
 			}
 			q.earlier = q.earlier.shifted(jump)
-			for _, at := range []*int64{&q.resetAt, &q.completedAt, &q.deliveredAt, &q.droppingAt} {
-				*at += jump
+			for _, at := range append(q.account.times(), &q.resetAt, &q.completedAt, &q.deliveredAt, &q.droppingAt) {
+				if *at != 0 {
+					*at += jump
+				}
 			}
 		}
 	}

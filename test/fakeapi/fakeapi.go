@@ -170,6 +170,8 @@ func (a *API) fixed(path string, now activity, inv *inventory) (string, bool) {
 			Node, (time.Hour + time.Since(a.started)).Milliseconds()), true
 	case "health/checks/alarms":
 		return `{"status":"ok"}`, true
+	case "auth/attempts/" + Node:
+		return "[]", true
 	case "whoami":
 		return `{"name":"` + Username + `","tags":["monitoring"]}`, true
 	case "policies", "operator-policies":

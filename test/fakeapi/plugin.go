@@ -16,8 +16,8 @@ const PluginPath = "/metrics/detailed"
 func (s *Server) StartPlugin() {
 	s.plugin = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
-		s.requests[PluginPath]++
-		handler := s.handlers[PluginPath]
+		s.requests[r.URL.Path]++
+		handler := s.handlers[r.URL.Path]
 		s.mu.Unlock()
 		if handler == nil {
 			handler = http.HandlerFunc(s.ServePlugin)

@@ -1,0 +1,113 @@
+package window
+
+import (
+	"strings"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// mqttQueuePrefix starts the name of every queue that an MQTT client can consume.
+const mqttQueuePrefix = "mqtt-subscription-"
+
+// clusterEvidence is what the whole cluster shows about the messages that leave its queues.
+type clusterEvidence struct {
+	// unstableAt is when a node was last down, cut off or restarted.
+	unstableAt time.Time
+	// totals are the Recent readings of the nodes' totals, and one before those.
+	totals Series[model.NodeTotals]
+	// amqp10Logins counts those of all nodes. amqp10LoginAt is when that last grew, or was unknown.
+	amqp10Logins  int64
+	amqp10LoginAt time.Time
+	// amqp10SeenAt is when the list of connections last had an AMQP 1.0 client in each vhost.
+	amqp10SeenAt map[string]time.Time
+	// deliveredIn counts the deliveries in each vhost, as of the sweep before while the inventory is worked out.
+	deliveredIn map[string]model.Count
+}
+
+// observeEvidence is called after observeNodes.
+func (w *Window) observeEvidence() {
+	logins := model.Some[int64](0)
+	for _, n := range w.Nodes {
+		logins.Value += n.Logins.Value.AMQP10
+		logins.Known = logins.Known && (n.Logins.Known || n.Running.Is(false))
+	}
+	if !logins.Known || len(w.Nodes) == 0 || logins.Value > w.amqp10Logins {
+		w.amqp10LoginAt = w.Now
+	}
+	if logins.Known {
+		w.amqp10Logins = logins.Value
+	}
+	if w.AnyNodeDown || w.lastRejoin.Equal(w.Now) {
+		w.unstableAt = w.Now
+	}
+	if w.unstableAt.Equal(w.Now) || !w.Snapshot.Plugin.InUse {
+		w.totals = nil
+	}
+	if totals := w.Snapshot.NodeTotals; totals != nil {
+		for len(w.totals) > 1 && w.Since(w.totals[1].Start) >= Recent {
+			w.totals = w.totals[1:]
+		}
+		w.totals = append(w.totals, Bucket[model.NodeTotals]{w.Now, totals})
+	}
+	clear(w.deliveredIn)
+	for _, v := range w.Snapshot.Vhosts {
+		w.deliveredIn[v.Name] = v.Delivered
+	}
+}
+
+// Unstable reports whether a node is down, or has just come back. Counts can then be missing.
+func (w *Window) Unstable() bool { return w.Since(w.unstableAt) < w.Lag() }
+
+// growth is how much one of the nodes' totals has grown in at least the last span, or since the account's last break.
+// It is unknown unless the totals were read after the queue's last change, or within a lag for a busy one.
+func (q *Queue) growth(counter model.NodeCounter, span time.Duration) model.Count {
+	w, totals := q.Window, q.Window.totals
+	if len(totals) == 0 || len(q.History) == 0 {
+		return model.Count{}
+	}
+	age := func(millis int64) time.Duration { return time.Duration(w.millis()-millis) * time.Millisecond }
+	span = min(span, age(q.account.comparableFrom))
+	if w.Since(totals.Last().Start) > max(age(q.History[len(q.History)-1].At), w.Lag()) ||
+		w.Since(totals[0].Start) < min(span, q.evidenceSpan())-w.Sweep.Period {
+		return model.Count{}
+	}
+	first := totals[0]
+	for _, reading := range totals {
+		if w.Since(reading.Start) >= span {
+			first = reading
+		}
+	}
+	counter.Type = q.Type
+	grown := totals.Last().Value[counter] - first.Value[counter]
+	return model.Count{Value: max(grown, 0), Known: grown >= 0}
+}
+
+// removals is the most messages that the broker can have removed from the queue for a cause in the last span.
+func (q *Queue) removals(cause model.LossCause, span time.Duration) model.Count {
+	count := q.growth(model.NodeCounter{Cause: cause}, span)
+	if q.Effective.DeadLetterExchange.Known {
+		count.Value += q.growth(model.NodeCounter{Cause: cause, DeadLettered: true}, span).Value
+	}
+	return count
+}
+
+// mayHaveUncountedConsumer reports whether a client that no counter of the queue shows
+// can have taken messages from it in the last span. Such a client can come and go between two sweeps.
+func (q *Queue) mayHaveUncountedConsumer(span time.Duration) bool {
+	w := q.Window
+	others := q.growth(model.NodeCounter{Protocol: model.OtherProtocol}, span)
+	switch {
+	case others.Value > 0, !others.Known && len(w.Links[q.ID]) > 0:
+		return true
+	case q.growth(model.NodeCounter{Protocol: model.AMQP10}, span).Is(0), w.amqp10LoginAt.IsZero():
+		return false
+	case w.Clients == nil || w.Clients.AMQP10Vhosts == nil:
+		return true
+	}
+	// A list of connections shows those that were open a lag before it. Each is then open until the next list.
+	return w.Since(w.amqp10LoginAt) <= span || w.ClientsAt.Sub(w.amqp10LoginAt) < w.Lag() ||
+		w.Clients.AMQP10Vhosts[q.ID.Vhost] || w.Since(w.amqp10SeenAt[q.ID.Vhost]) <= span
+}
+
+func (q *Queue) isMQTTQueue() bool { return strings.HasPrefix(q.ID.Name, mqttQueuePrefix) }

@@ -1,0 +1,221 @@
+package window
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+// keepDeleted is how long a deleted queue's losses are reported.
+const keepDeleted = time.Hour
+
+// interruption is a restart or a deletion of a queue that held messages. Its cost is known once the numbers are back.
+type interruption struct {
+	cause model.LossCause
+	// from is the last sweep before it, and to the first after.
+	from, to time.Time
+	// held is how many messages the queue must have had, and atRisk how many of them can be lost.
+	held, atRisk int64
+	// first is the first sample after it. earlier is what was published minus what was completed before that.
+	first   model.Sample
+	earlier int64
+	// delivered counts the deliveries of the queue, or of its vhost, at from.
+	delivered int64
+}
+
+// transientMessages counts those that a restart of the queue's node removes. It counts all if that is not known.
+func (q *Queue) transientMessages() int64 {
+	s := &q.Stats
+	switch {
+	case q.Type != model.Classic:
+		return 0
+	case q.Durable:
+		return max(s.Depth().Value-s.Persistent.Value, 0)
+	}
+	return s.Depth().Value
+}
+
+// startInterruption is called with the history up to the last sample before it. It returns nil if nothing was at risk.
+// Consumers may have worked until the last moment, so it allows for twice their recent rate.
+func (q *Queue) startInterruption(cause model.LossCause) *interruption {
+	a, w := &q.account, q.Window
+	if a.comparableFrom == 0 && a.Since == 0 || len(q.History) == 0 || q.Uncounted || q.Periodic || q.read != nil {
+		return nil
+	}
+	unseen := time.Duration(w.millis()-q.Latest.At) * time.Millisecond
+	held := depthOf(q.Latest)
+	if flow := q.flowAgo(min(2*w.Lag(), q.HistoryLength()), 0); a.consumers > 0 || flow.Delivered > 0 {
+		held = min(held, depthOf(q.Ago(2*w.Lag())))
+		held -= 2 * flow.Completed * int64(unseen+w.Lag()) / int64(max(flow.Span, time.Second))
+	}
+	i := &interruption{cause: cause, from: w.Now.Add(-unseen), to: w.Now, held: held, atRisk: held}
+	if cause == model.LostByRestart {
+		i.atRisk = int64(a.transient) - (depthOf(q.Latest) - held)
+	}
+	if i.atRisk <= 0 {
+		return nil
+	}
+	return i
+}
+
+// findInterruption compares a sweep with the last sample, and reports whether the queue has started again since then.
+// Call it before the sweep's counters are recorded.
+func (q *Queue) findInterruption(reductions int64) (found bool) {
+	a, w := &q.account, q.Window
+	since := w.Now.Add(-time.Duration(w.millis()-q.Latest.At) * time.Millisecond)
+	host := w.Nodes[q.Stats.Node]
+	newProcess := q.Type == model.Classic && reductions > 0 && reductions < a.reductions && w.sourceChanged <= q.Latest.At
+	var cause model.LossCause
+	switch {
+	case a.Since == 0 || !q.Accountable():
+		return false
+	case host != nil && host.RestartedAt.After(since), newProcess && w.unstableAt.After(since):
+		cause = model.LostByRestart
+	case newProcess && q.Role != model.DeadLetterRole:
+		cause = model.LostByDeletion
+	default:
+		return newProcess
+	}
+	if i := q.startInterruption(cause); i != nil && a.events().restart == nil {
+		raw, c := q.Stats.Counters.Value, &q.counters
+		published, completed := raw.Published-c.published.Raw(), raw.Completed()-c.acked.Raw()-c.autoAcked.Raw()
+		if !q.fromPlugin || w.sourceChanged > q.Latest.At || min(published, completed) < 0 { // they have started again
+			published, completed = raw.Published, raw.Completed()
+			if len(w.Nodes) > 1 { // the other nodes may have kept their counts
+				published = 0
+			}
+		}
+		i.earlier, a.unusual.restart = published-completed, i
+	}
+	return true
+}
+
+// settleInterruption records the messages that did not come back.
+func (q *Queue) settleInterruption() {
+	u, w := q.account.unusual, q.Window
+	if u == nil || u.restart == nil {
+		return
+	}
+	i := u.restart
+	if i.first.At == 0 {
+		i.first = q.Latest
+	}
+	if w.Since(i.to) < w.Lag() {
+		return
+	}
+	u.restart = nil
+	// The depth may not show the latest publishes, and the counters may not show the latest completions.
+	r := q.rangeOver(w.Lag())
+	expected := i.held + i.earlier + int64(r.minNet-net(i.first)) - 2*r.completed
+	if lost := min(i.atRisk, expected-r.maxDepth); lost > 0 {
+		q.recordLoss(model.Loss{Cause: i.cause, Count: lost, From: i.from, To: i.to})
+	}
+}
+
+// observeDeletion keeps a queue that the inventory no longer has, if it held messages or has lost some.
+func (w *Window) observeDeletion(q *Queue) {
+	_, listed := slices.BinarySearchFunc(w.Snapshot.Queues, q.ID, func(listed model.Queue, id model.QueueID) int {
+		return listed.ID.Compare(id)
+	})
+	if listed || w.Hidden(q.ID.Vhost) || !w.Cluster.Vhosts.Match(q.ID.Vhost) || q.Subject.Drill() {
+		return
+	}
+	u, expires := q.account.events(), q.Effective.Expires.Known
+	byDesign := q.AutoDelete || q.Exclusive || q.Role == model.DeadLetterRole && !expires && q.Durable
+	u.restart = nil
+	if !byDesign && q.account.Since != 0 {
+		u.restart = q.startInterruption(model.LostByDeletion)
+	}
+	if u.restart != nil {
+		u.restart.delivered = q.counters.delivered.Raw()
+		if !q.fromPlugin {
+			u.restart.delivered = w.deliveredIn[q.ID.Vhost].Value
+		}
+	}
+	if u.restart != nil || len(q.RecentLosses()) > 0 {
+		q.Profile, q.Group, q.report = new(*q.Profile), nil, nil // so that the old inventory can be freed
+		q.clearStats()
+		w.Deleted[q.Subject] = append(w.Deleted[q.Subject], q)
+	}
+}
+
+// adoptLosses gives a new queue the losses of the deleted one of its name.
+func (w *Window) adoptLosses(q *Queue, id model.QueueID) {
+	for _, deleted := range w.Deleted {
+		for _, old := range deleted {
+			if old.ID == id && old.account.Losses != nil {
+				q.account.Losses, old.account.Losses = old.account.Losses, nil
+			}
+		}
+	}
+}
+
+// observeDeleted records what deleted queues took with them, and forgets them later.
+func (w *Window) observeDeleted() {
+	for subject, deleted := range w.Deleted {
+		w.Deleted[subject] = slices.DeleteFunc(deleted, func(q *Queue) bool {
+			q.settleDeletion()
+			losses := q.RecentLosses()
+			return !q.Unsettled() && (len(losses) == 0 || w.Since(losses[len(losses)-1].To) > keepDeleted)
+		})
+		if len(w.Deleted[subject]) == 0 {
+			delete(w.Deleted, subject)
+		}
+	}
+}
+
+func (q *Queue) settleDeletion() {
+	u, w := q.account.unusual, q.Window
+	i := u.restart
+	if i == nil {
+		return
+	}
+	// A consumer may have emptied the queue just before it was deleted.
+	if last, ok := w.Snapshot.DeletedCounters[q.ID]; ok && q.fromPlugin {
+		i.earlier = -max(last.Delivered-i.delivered, 0)
+	}
+	if w.Since(i.to) < w.Lag() || w.AnyNodeDown && w.Since(i.to) < Recent { // the queue may return with its node
+		return
+	}
+	u.restart = nil
+	successor, disturbed := w.byID[q.ID], w.unstableAt.After(i.from)
+	l := model.Loss{Cause: model.LostByDeletion, Count: i.held + i.earlier, From: i.from, To: i.to}
+	switch vhost := w.deliveredIn[q.ID.Vhost]; {
+	case disturbed && q.Durable:
+		return
+	case disturbed:
+		l.Cause = model.LostByRestart
+	case q.Effective.Expires.Known: // it expires only while nobody uses it
+	case q.mayHaveUncountedConsumer(w.Since(i.from) + w.Lag()):
+		return
+	case !q.fromPlugin && vhost.Known:
+		l.Count -= max(vhost.Value-i.delivered, 0)
+	}
+	if l.Count > 0 {
+		cmp.Or(successor, q).recordLoss(l)
+	}
+}
+
+// LostByRestart adds up what restarts have cost since that time.
+func (w *Window) LostByRestart(since time.Time) (lost, queues int64) {
+	add := func(q *Queue) {
+		before := lost
+		for _, l := range q.RecentLosses() {
+			if l.Cause == model.LostByRestart && !l.Proven.Before(since) {
+				lost += l.Count
+			}
+		}
+		queues += min(lost-before, 1)
+	}
+	for _, q := range w.Queues {
+		add(q)
+	}
+	for _, deleted := range w.Deleted {
+		for _, q := range deleted {
+			add(q)
+		}
+	}
+	return lost, queues
+}
