@@ -24,18 +24,9 @@ type TrackedFinding struct {
 	Unknown bool `json:"unknown,omitempty"`
 	// Ended is when it resolved. An incident keeps its resolved findings.
 	Ended time.Time `json:"ended,omitzero"`
+	// Outcome is how it ended. While it is clearing, it is how it would end now.
+	Outcome
 }
-
-// Ending is how an incident closed.
-type Ending string
-
-// The endings.
-const (
-	Recovered Ending = "recovered"
-	Deleted   Ending = "deleted"
-	// Unwatched means that the config no longer watches the subject.
-	Unwatched Ending = "unwatched"
-)
 
 // Incident holds the problems of one subject, from its first firing finding until all have ended.
 type Incident struct {
@@ -50,7 +41,8 @@ type Incident struct {
 	Since  time.Time `json:"since"`
 	Opened time.Time `json:"opened"`
 	Closed time.Time `json:"closed,omitzero"`
-	Ending Ending    `json:"ending,omitempty"`
+	// Outcome is set once it has closed.
+	Outcome
 	// FoldedInto is the incident that explains this one; Symptoms are those that this one explains.
 	FoldedInto *Subject  `json:"folded_into,omitempty"`
 	Symptoms   []Subject `json:"symptoms,omitempty"`

@@ -1,0 +1,32 @@
+package display
+
+import (
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/thumper/thumper/model"
+)
+
+// Outcome says what became of the messages, as in "492 messages lost, by a purge" or "340 dead letters discarded".
+// It is "" for an ending that has no count.
+func Outcome(o model.Outcome) string {
+	switch {
+	case o.MessageCount == 0:
+		return ""
+	case o.Ending != model.Lost:
+		return Plural(o.MessageCount, "dead letter") + " " + string(o.Ending)
+	}
+	text, causes := Plural(o.MessageCount, "message")+" lost", o.Causes()
+	switch len(causes) {
+	case 0:
+		return text
+	case 1:
+		return text + ", " + LostBy(causes[0])
+	}
+	parts := make([]string, len(causes))
+	for i, cause := range causes {
+		parts[i] = humanize.Comma(o.LossCauses[cause]) + " " + LostBy(cause)
+	}
+	return text + ": " + strings.Join(parts, ", ")
+}
