@@ -45,14 +45,19 @@ type Report struct {
 }
 
 // Queue finds a queue's report, or nil.
-func (r *Report) Queue(id QueueID) *QueueReport {
-	i, ok := slices.BinarySearchFunc(r.Queues, id, func(q *QueueReport, id QueueID) int {
+func (r *Report) Queue(id QueueID) *QueueReport { return findQueue(r.Queues, id) }
+
+// DeletedQueue finds a queue's report in Deleted, or nil.
+func (r *Report) DeletedQueue(id QueueID) *QueueReport { return findQueue(r.Deleted, id) }
+
+func findQueue(queues []*QueueReport, id QueueID) *QueueReport {
+	i, ok := slices.BinarySearchFunc(queues, id, func(q *QueueReport, id QueueID) int {
 		return q.Profile.ID.Compare(id)
 	})
 	if !ok {
 		return nil
 	}
-	return r.Queues[i]
+	return queues[i]
 }
 
 // Ready is the newest ready count of the queue.
@@ -153,6 +158,9 @@ type QueueReport struct {
 
 // Judged reports whether the queue's depth is known, and every rule could judge it. Audit rules do not count.
 func (q *QueueReport) Judged() bool { return q.Stats.Ready.Known && q.Unknown&^AuditRules == 0 }
+
+// HasAccount reports whether the queue has an account that its counters keep up to date.
+func (q *QueueReport) HasAccount() bool { return q.Account.Since != 0 && q.Stats.Counters.Known }
 
 // Sample is a queue's numbers at one time. It is small and holds no pointer,
 // because there are dozens for each queue. Its counters wrap around, so only

@@ -15,16 +15,17 @@ type cluster struct {
 	queues   cache[*model.QueueReport, renderedQueues]
 	findings cache[model.TrackedFinding, []block]
 	audit    cache[*model.Finding, []block]
+	accounts *accounts
 }
 
-// queueBlocks has the blocks of each of queueFamilies. It is nil while the cluster cannot be seen.
-func (c *cluster) queueBlocks(r *model.Report, series config.Series) [][]block {
+// queueBlocks is empty while the cluster cannot be seen.
+func (c *cluster) queueBlocks(r *model.Report, series config.Series) renderedQueues {
 	if !r.Up {
 		c.queues.latest.Store(nil)
-		return nil
+		return renderedQueues{}
 	}
 	render := func(last renderedQueues) renderedQueues { return renderQueues(r, series, last) }
-	return c.queues.load(r.Queues, render).families
+	return c.queues.load(r.Queues, render)
 }
 
 func (c *cluster) auditBlocks(r *model.Report) []block {
@@ -39,22 +40,30 @@ func (e *Exporter) prepare(reports []*model.Report) {
 	}
 }
 
-// blocks returns the cached series in the order of the text format, where all series of a family are together.
-func (e *Exporter) blocks(reports []*model.Report) []block {
+// blocks returns the series in the order of the text format, where all series of a family are together.
+func (e *Exporter) blocks(reports []*model.Report, scraper string) []block {
 	var b blockBuilder
 	findings, queues := []block{b.header(findingFamily)}, make([][]block, len(queueFamilies))
 	for i, family := range queueFamilies {
 		queues[i] = []block{b.header(family.Family)}
 	}
+	counts := make([][]block, len(accountFamilies))
+	for i, family := range accountFamilies {
+		counts[i] = []block{b.header(family.Family)}
+	}
 	for i, c := range e.keepClusters(reports) {
 		r := reports[i]
 		findings = append(findings, c.findings.load(r.Findings, func([]block) []block { return renderFindings(r) })...)
 		findings = append(findings, c.auditBlocks(r)...)
-		for family, blocks := range c.queueBlocks(r, e.source.Config().Series) {
+		rendered := c.queueBlocks(r, e.source.Config().Series)
+		for family, blocks := range rendered.families {
 			queues[family] = append(queues[family], blocks...)
 		}
+		for family, block := range c.accounts.render(r, rendered.queues, scraper) {
+			counts[family] = append(counts[family], block)
+		}
 	}
-	return append(findings, slices.Concat(queues...)...)
+	return slices.Concat(findings, slices.Concat(queues...), slices.Concat(counts...))
 }
 
 // keepClusters returns each report's cluster, and drops the clusters that are no longer watched.
@@ -63,7 +72,7 @@ func (e *Exporter) keepClusters(reports []*model.Report) (clusters []*cluster) {
 	defer e.mu.Unlock()
 	kept := map[string]*cluster{}
 	for _, r := range reports {
-		kept[r.Cluster] = cmp.Or(e.clusters[r.Cluster], &cluster{})
+		kept[r.Cluster] = cmp.Or(e.clusters[r.Cluster], &cluster{accounts: newAccounts()})
 		clusters = append(clusters, kept[r.Cluster])
 	}
 	e.clusters = kept

@@ -1,5 +1,5 @@
 // Package metrics serves /metrics from Reports. The series of queues and findings are rendered once, when
-// they change, and cached. A scrape adds the current health series to them, and never calls a broker.
+// they change, and cached. A scrape adds the health series and the account's counters, and never calls a broker.
 package metrics
 
 import (
@@ -38,9 +38,10 @@ type Exporter struct {
 	runtime  *prometheus.Registry
 	changed  chan struct{}
 
-	// scrapes lets only one goroutine at a time use compressor.
-	scrapes    singleflight.Group
-	compressor *gzip.Writer
+	scrapes singleflight.Group
+	// compressing guards compressor.
+	compressing sync.Mutex
+	compressor  *gzip.Writer
 
 	mu       sync.Mutex
 	clusters map[string]*cluster
@@ -94,21 +95,24 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Vary", "Accept-Encoding")
 	var err error
 	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		err = e.writeGzip(w)
+		err = e.writeGzip(w, scraperOf(r))
 	} else {
-		err = e.writeText(w)
+		err = e.writeText(w, scraperOf(r))
 	}
 	if err != nil && r.Context().Err() == nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
 }
 
-// writeGzip compresses the text once for all the scrapes that arrive meanwhile, which bounds the cost of many scrapers.
-func (e *Exporter) writeGzip(w http.ResponseWriter) error {
-	body, err, _ := e.scrapes.Do("", func() (any, error) {
+// writeGzip compresses the text once for all the scrapes that arrive meanwhile, which bounds the cost of many clients.
+// Only scrapers at different addresses do not share it, because different series are new to them.
+func (e *Exporter) writeGzip(w http.ResponseWriter, scraper string) error {
+	body, err, _ := e.scrapes.Do(scraper, func() (any, error) {
+		e.compressing.Lock()
+		defer e.compressing.Unlock()
 		var body bytes.Buffer
 		e.compressor.Reset(&body)
-		err := errors.Join(e.writeText(e.compressor), e.compressor.Close())
+		err := errors.Join(e.writeText(e.compressor, scraper), e.compressor.Close())
 		return body.Bytes(), err
 	})
 	if err == nil {
@@ -118,7 +122,7 @@ func (e *Exporter) writeGzip(w http.ResponseWriter) error {
 	return err
 }
 
-func (e *Exporter) writeText(w io.Writer) error {
+func (e *Exporter) writeText(w io.Writer, scraper string) error {
 	reports, registry := e.reports(), prometheus.NewRegistry()
 	registry.MustRegister(health{reports, e.notifier(), e.source.Reloads(), e.version})
 	families, err := prometheus.Gatherers{registry, e.runtime}.Gather()
@@ -130,5 +134,5 @@ func (e *Exporter) writeText(w io.Writer) error {
 			return err
 		}
 	}
-	return writeBlocks(w, e.blocks(reports))
+	return writeBlocks(w, e.blocks(reports, scraper))
 }

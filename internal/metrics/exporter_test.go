@@ -62,7 +62,7 @@ func queue(cluster, name string, tier model.Tier, role model.Role) *model.QueueR
 			Subject: model.Subject{Kind: model.QueueSubject, Cluster: cluster, Vhost: "/", Name: name},
 		},
 		Stats: model.QueueStats{Ready: n(4), Unacked: n(3), Consumers: n(1), Counters: model.Some(counters)},
-		Wait:  model.Some(42 * time.Second),
+		Wait:  model.Some(42 * time.Second), Account: model.Account{Since: 1, Completed: 10},
 	}
 }
 
@@ -71,6 +71,9 @@ func report(cluster string) *model.Report {
 	dlq := queue(cluster, "orders.dlq", model.BestEffortTier, model.DeadLetterRole)
 	fresh := queue(cluster, "just \"declared\"\n\\", model.StandardTier, model.WorkRole)
 	fresh.Stats, fresh.Wait = model.QueueStats{}, model.Maybe[time.Duration]{}
+	orders.Stats.Counters.Value.AutoAcked, orders.Account.DeadLettered = 2, 14
+	orders.Account.Losses = &model.Losses{Totals: map[model.LossCause]int64{model.LostByExpiry: 5}, Unexplained: 1}
+	dlq.Account.Losses = &model.Losses{Discarded: 7}
 	unowned, backlog := fresh.Profile.Finding(model.Unowned), orders.Profile.Finding(model.Backlog)
 	unowned.Audit = true
 	sameLabels := backlog

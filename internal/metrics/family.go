@@ -25,6 +25,9 @@ func Families() []Family {
 	for _, f := range queueFamilies {
 		all = append(all, f.Family)
 	}
+	for _, f := range accountFamilies {
+		all = append(all, f.Family)
+	}
 	for _, f := range healthFamilies {
 		all = append(all, f.Family)
 	}

@@ -46,12 +46,21 @@ var queueFamilies = []queueFamily{
 		func(q *model.QueueReport) model.Count { return q.Stats.Lag }),
 	perQueue("thumper_queue_unjudged", "1 if its depth is unknown or a rule could not judge it; otherwise absent.",
 		func(q *model.QueueReport) model.Count { return model.Count{Value: 1, Known: !q.Judged()} }),
+	perQueue("thumper_queue_unaccounted", "1 if a queue that is not a stream has no account; otherwise absent.",
+		func(q *model.QueueReport) model.Count {
+			return model.Count{Value: 1, Known: !q.HasAccount() && q.Profile.Type != model.Stream}
+		}),
 	perQueue("thumper_queue_published_total", "Messages published to the queue. Dead letters that arrive do not count.",
 		counter(func(c model.Counters) int64 { return c.Published })),
 	perQueue("thumper_queue_delivered_total", "Deliveries and gets, redeliveries included.",
 		counter(func(c model.Counters) int64 { return c.Delivered })),
 	perQueue("thumper_queue_acknowledged_total", "Messages that consumers acknowledged.",
 		counter(func(c model.Counters) int64 { return c.Acked })),
+	perQueue("thumper_queue_auto_acknowledged_total", "Deliveries and gets with auto-ack; absent until there is one.",
+		func(q *model.QueueReport) model.Count {
+			counters := q.Stats.Counters
+			return model.Count{Value: counters.Value.AutoAcked, Known: counters.Known && counters.Value.AutoAcked > 0}
+		}),
 	perQueue("thumper_queue_redelivered_total", "Deliveries of a message that had been delivered before.",
 		counter(func(c model.Counters) int64 { return c.Redelivered })),
 	perQueue("thumper_dlq_messages", "Messages in a dead-letter queue, ready or unacknowledged.",
@@ -62,6 +71,8 @@ var queueFamilies = []queueFamily{
 
 	perQueue("thumper_dlq_max_messages", "The contract's max_dead_letters.",
 		func(q *model.QueueReport) model.Count { return q.Profile.Limits().DeadLetters }),
+	perQueue("thumper_queue_max_lost", "The contract's max_lost.",
+		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Lost }),
 	perQueue("thumper_queue_max_ready", "The contract's max_ready.",
 		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Ready }),
 	perQueue("thumper_queue_max_unacknowledged", "The contract's max_unacked.",
@@ -94,8 +105,7 @@ func renderQueues(r *model.Report, series config.Series, last renderedQueues) re
 	for start := 0; start < len(next.queues); start += blockSize {
 		queues, before := blockAt(next.queues, start), blockAt(last.queues, start)
 		for n, q := range queues {
-			labels[n] = appendLabel(labels[n][:0], "cluster", r.Cluster)
-			labels[n] = appendLabel(appendLabel(labels[n], "vhost", q.Profile.ID.Vhost), "queue", q.Profile.ID.Name)
+			labels[n] = appendQueueLabels(labels[n][:0], r.Cluster, q.Profile.ID)
 		}
 		for i, family := range queueFamilies {
 			if slices.EqualFunc(queues, before, family.same) {
@@ -123,6 +133,10 @@ func blockAt(queues []*model.QueueReport, start int) []*model.QueueReport {
 // same reports whether two reports give the same series.
 func (f queueFamily) same(a, b *model.QueueReport) bool {
 	return a == b || a.Profile == b.Profile && (f.Name == queueInfo || f.value(a) == f.value(b))
+}
+
+func appendQueueLabels(labels []byte, cluster string, id model.QueueID) []byte {
+	return appendLabel(appendLabel(appendLabel(labels, "cluster", cluster), "vhost", id.Vhost), "queue", id.Name)
 }
 
 func appendInfoLabels(labels []byte, p *model.Profile) []byte {
