@@ -12,6 +12,7 @@ func overview() spec {
 			summaryRow(findings, allJudged, q.deadLetterCount()),
 			{findingsTable(findings)},
 			{ownersTable(), contractsKeptTimeline()},
+			q.lossRow(),
 			{q.ready(), q.wait()},
 			{q.throughput(), q.deadLetterDepth()},
 		},

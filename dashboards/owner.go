@@ -17,6 +17,7 @@ func owner() spec {
 			summaryRow(findings, allJudged, q.deadLetterCount()),
 			{kept("1d"), kept("7d"), kept("30d")},
 			{findingsTable(findings)},
+			q.lossRow(),
 			{queuesTable(q)},
 			{q.ready(), q.wait()},
 			{q.deadLetterDepth(), contractsKeptTimeline()},

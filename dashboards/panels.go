@@ -23,11 +23,12 @@ const (
 
 // Grafana's names for units.
 const (
-	count     = "short"
-	seconds   = "s"
-	bytes     = "bytes"
-	ratio     = "percentunit"
-	perSecond = "cps"
+	count       = "short"
+	wholeNumber = "locale"
+	seconds     = "s"
+	bytes       = "bytes"
+	ratio       = "percentunit"
+	perSecond   = "cps"
 )
 
 // maxDataPoints limits a chart's steps, and so the samples that one query loads for 10,000 queues.

@@ -11,7 +11,9 @@ func queue() spec {
 		rows: [][]panel{
 			summaryRow(findings, q.ifJudged(q.metric("thumper_queue_messages_ready")), number("Longest wait",
 				"Age of the oldest ready message.", seconds, "max("+q.metric("thumper_queue_wait_seconds")+")")),
+			q.accountRow(),
 			{findingsTable(findings).Height(5)},
+			{q.lossChart(), q.lossTable()},
 			{q.ready(), q.wait()},
 			{
 				queueChart(linkTo, "Unacknowledged", "Messages that consumers hold, compared with max_unacked.", count,

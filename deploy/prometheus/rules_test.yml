@@ -163,3 +163,26 @@ tests:
           - {labels: '{owner="mail"}', value: 10}
           - {labels: '{owner="payments"}', value: 3}
           - {labels: '{owner="search"}', value: 8}
+
+  - name: a loss alerts its owner and breaks its contracts, and the notice of a restart only alerts
+    interval: 1m
+    input_series:
+      - {series: 'thumper_up{cluster="prod"}', values: 1x9}
+      - {series: 'thumper_visible{cluster="prod"}', values: 1x9}
+      - {series: 'thumper_owner_queues{cluster="prod", owner="payments"}', values: 3x9}
+      - {series: 'thumper_owner_queues{cluster="prod", owner="platform"}', values: 2x9}
+      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="payments"}', values: 0x9}
+      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="platform"}', values: 0x9}
+      - {series: 'thumper_finding{cluster="prod", vhost="/", queue="orders", rule="messages-lost", owner="payments", severity="critical", state="firing", audit="false"}', values: 1x3 stale}
+      - {series: 'thumper_finding{cluster="prod", rule="restarted", owner="platform", severity="info", state="firing", audit="false"}', values: 1x3 stale}
+    promql_expr_test:
+      - expr: group by (rule, owner, severity) (ALERTS{alertname="ThumperFinding"})
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{rule="messages-lost", owner="payments", severity="critical"}', value: 1}
+          - {labels: '{rule="restarted", owner="platform", severity="info"}', value: 1}
+      - expr: round(owner:thumper_contracts_kept:ratio_1d * 10, 0.01)
+        eval_time: 9m
+        exp_samples:
+          - {labels: '{owner="payments"}', value: 6}
+          - {labels: '{owner="platform"}', value: 10}

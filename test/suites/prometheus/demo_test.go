@@ -50,6 +50,7 @@ func TestDashboardsAndRulesOnTheDemo(t *testing.T) {
 	t.Run("a healthy queue is green", d.healthy)
 	d.useEveryFeature(t)
 	s.Shop.Break(app.CardProcessorDown, app.ReceiptsAckedEarly, app.CatalogKeyMistyped)
+	t.Run("the first loss of a queue shows in PromQL and in its account", d.firstLoss)
 	t.Run("every query returns data", d.everyQuery)
 	t.Run("an alert's link shows its finding", d.alertLink)
 	t.Run("special names select only their own queue", d.specialNames)
@@ -108,6 +109,41 @@ contracts: [{queues: tapped, owner: payments, tier: critical, tap: true,
   max_ready: 5000, max_unacked: 5000, min_consumers: 1}]
 `, broken.URL))
 	rig.Check(t, os.WriteFile(d.Config, fmt.Appendf(rig.Must(os.ReadFile(d.Config))(t), "\ninclude: %q\n", more), 0o600))
+}
+
+func (d demo) firstLoss(t *testing.T) {
+	const name = "a.b" // it has been empty, so Thumper has seen it before its first message
+	await(t, d.prometheus, `thumper_queue_published_total{queue="a.b"}`)
+	ch := d.Broker.Channel(t, "/")
+	rig.Check(t, ch.Confirm(false))
+	for range 10 {
+		rig.Must(ch.PublishWithDeferredConfirm("", name, false, false, amqp.Publishing{}))(t).Wait()
+	}
+	await(t, d.prometheus, `thumper_queue_messages_ready{queue="a.b"} == 10`)
+	for i := range 7 {
+		delivery, _, err := ch.Get(name, false)
+		rig.Check(t, err)
+		if i < 2 {
+			rig.Check(t, delivery.Ack(false))
+		} else {
+			rig.Check(t, delivery.Reject(false))
+		}
+	}
+	await(t, d.prometheus, `sum(increase(thumper_queue_lost_total{queue="a.b"}[10m])) >= 5`)
+	account := map[string]float64{"In": 10, "Completed": 2, "Dead-lettered": 0, "Lost": 5, "Waiting": 3}
+	for title, want := range account {
+		rig.EventuallyNoError(t, func() error {
+			got := evaluate(t, d.prometheus, d.panel(t, display.QueueDashboard, title), selection{"queue": {name}})
+			if len(got) != 1 || float64(got[0].Values[0].Value) != want {
+				return fmt.Errorf("%s is %v, want %v", title, got, want)
+			}
+			return nil
+		})
+	}
+	lost := d.panel(t, display.QueueDashboard, "Lost")
+	if got := evaluate(t, d.prometheus, lost, selection{"queue": {"no-such-queue"}}); len(got) > 0 {
+		t.Errorf("a queue that does not exist has lost %v", got)
+	}
 }
 
 func hasData(result prommodel.Matrix) bool {

@@ -15,13 +15,14 @@ groups:
         expr: max by (cluster) (thumper_visible) or 0 * cluster:thumper_up:max
 
       # 1 while the cluster is visible, all the owner's queues and apps are judged, and none of its findings fires; else 0.
+      # The notice of a restart breaks no contract; what the restart has cost is a finding of messages-lost.
       # The last two terms are needed because a missing queue and an unreadable cluster have no owner series.
       - record: cluster_owner:thumper_contracts_kept:bool
         expr: |
           (
             group by (cluster, owner) (thumper_owner_unjudged_queues == 0)
             and on (cluster) cluster:thumper_seen:bool == 1
-            unless on (cluster, owner) thumper_finding{state="firing", audit="false"}
+            unless on (cluster, owner) thumper_finding{state="firing", audit="false", rule!="restarted"}
             unless on (cluster, owner) thumper_finding{rule="blind"}
           )
           or 0 * group by (cluster, owner) (thumper_owner_queues)
