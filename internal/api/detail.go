@@ -17,11 +17,19 @@ const maxRelated = 20
 // QueueDetail is all that is known about one queue.
 type QueueDetail struct {
 	wire.Queue
+	// Deleted means that the queue no longer exists. Only its account, incident and findings are then known.
+	Deleted bool `json:"deleted,omitempty"`
 	// SeenAt is the time of the sweep that its numbers come from.
 	SeenAt   time.Time        `json:"seen_at"`
 	Runbook  string           `json:"runbook,omitempty"`
 	Stats    model.QueueStats `json:"stats"`
 	Settings *model.Settings  `json:"settings"`
+	// Account is nil if there is none, and NoAccount then says why.
+	Account   *Account `json:"account"`
+	NoAccount string   `json:"no_account,omitempty"`
+	// RecentLosses are the newest of the last day's RecentLossCount.
+	RecentLosses    []RecentLoss `json:"recent_losses"`
+	RecentLossCount int          `json:"recent_loss_count"`
 	// Incident is its work queue's open incident. Findings are that queue's and its own, with audit findings last.
 	Incident  *wire.Incident         `json:"incident"`
 	Findings  []model.TrackedFinding `json:"findings"`
@@ -52,12 +60,19 @@ func (v *View) QueueDetail(f *Filter) (*QueueDetail, error) {
 	}
 	d.SourceQueueCount = len(p.SourceQueues)
 	d.SourceQueues = append([]model.QueueID{}, p.SourceQueues[:min(d.SourceQueueCount, maxRelated)]...)
-	d.Path, d.OmittedSteps = q.path()
+	d.Deleted = q.Report.Queue(p.ID) == nil
+	d.Account, d.NoAccount = q.account(d.Deleted)
+	losses := v.recentLosses(q.QueueReport)
+	d.RecentLosses, d.RecentLossCount = losses[:min(len(losses), maxRelated)], len(losses)
 	if i := slices.IndexFunc(v.incidents, func(i model.Incident) bool { return i.Subject == p.Subject }); i >= 0 {
 		d.Incident = new(wire.NewIncident(&v.incidents[i]))
 	}
 	findings := q.relatedFindings()
-	d.Findings, d.Questions = findings[:min(len(findings), maxRelated)], v.answers(q, findings)
+	d.Findings, d.Questions = findings[:min(len(findings), maxRelated)], []Answer{}
+	if !d.Deleted {
+		d.Questions = v.answers(q, findings)
+		d.Path, d.OmittedSteps = q.path()
+	}
 	return d, nil
 }
 
@@ -73,7 +88,8 @@ func (v *View) findQueue(f *Filter) (*Row, error) {
 		return nil, errorf(http.StatusServiceUnavailable, "cluster %q has not been seen yet", f.Cluster)
 	}
 	r, vhost := v.Reports[i], cmp.Or(f.Vhost, "/")
-	if q := r.Queue(model.QueueID{Vhost: vhost, Name: f.Name}); q != nil {
+	id := model.QueueID{Vhost: vhost, Name: f.Name}
+	if q := cmp.Or(r.Queue(id), r.DeletedQueue(id)); q != nil {
 		return v.rowsOf(r, q)[0], nil
 	}
 	if !r.Fresh(v.Now) {

@@ -46,9 +46,13 @@ type question struct {
 	ifKept string
 	// unknownReason says why having no finding proves nothing.
 	unknownReason string
+	// losses describe the recent losses that broke the promise.
+	losses []string
 }
 
 const (
+	survivesKey, failuresKey = "survives", "failures"
+
 	notApplicable = "This question does not apply to this kind of queue."
 	// maxEvidence limits the findings in an answer, and maxQueueNames the names in a sentence.
 	maxEvidence   = 5
@@ -68,7 +72,7 @@ var unknownReasons = map[model.Rule]string{
 
 // answers are about the work queue, because a retry or dead-letter queue exists to keep the work queue's promises.
 func (v *View) answers(q *Row, findings []model.TrackedFinding) (answers []Answer) {
-	work := q.workQueue()
+	work, losses := q.workQueue(), v.lossEvidence(q)
 	hasApps := slices.ContainsFunc(v.Config.Apps, func(app model.App) bool { return app.Cluster == q.Report.Cluster })
 	topologyDown := func(s model.SourceStatus) bool { return s.Source == model.TopologySource && !s.Up }
 	for _, ask := range []question{
@@ -82,6 +86,7 @@ func (v *View) answers(q *Row, findings []model.TrackedFinding) (answers []Answe
 		case !work.Profile.Resolved && work.Profile.UnresolvedReason == "":
 			ask.unknownReason = "Its bindings and policies have not been read yet."
 		}
+		ask.losses = losses[ask.key]
 		unknowns := ask.unknowns(work.Profile.Contract.Disable, work.Unknown|q.Unknown)
 		answers = append(answers, ask.answer(findings, unknowns, q.Profile.ID.Name))
 	}
@@ -89,7 +94,7 @@ func (v *View) answers(q *Row, findings []model.TrackedFinding) (answers []Answe
 }
 
 func (q question) answer(findings []model.TrackedFinding, unknowns []string, queue string) Answer {
-	a := Answer{Key: q.key, Promise: q.promise, Question: q.text}
+	a := Answer{Key: q.key, Promise: q.promise, Question: q.text, Evidence: q.losses[:min(len(q.losses), maxEvidence)]}
 	for _, f := range findings {
 		if q.rules.Has(f.Rule) && len(a.Evidence) < maxEvidence {
 			a.Evidence, a.Fix = append(a.Evidence, sentence(wire.Evidence(&f.Finding, queue))), cmp.Or(a.Fix, f.Fix)
@@ -153,7 +158,7 @@ func publishQuestion(q *model.QueueReport) question {
 func survivesQuestion(q *model.QueueReport) question {
 	p := q.Profile
 	ask := question{
-		key: "survives", promise: string(p.Contract.Survives), text: "Which failure must a message survive?",
+		key: survivesKey, promise: string(p.Contract.Survives), text: "Which failure must a message survive?",
 		promised:      p.Contract.Survives != model.SurvivesNothing,
 		rules:         model.Rules(model.NotDurable, model.TransientMessages),
 		ifNotPromised: "Messages may be lost when the broker restarts.",
@@ -164,6 +169,9 @@ func survivesQuestion(q *model.QueueReport) question {
 	}
 	if p.Durable {
 		fact := fmt.Sprintf("It is a durable %s queue", p.Type)
+		if p.Type == model.Stream {
+			fact = "It is a stream"
+		}
 		if members := q.Stats.Members; members > 0 {
 			fact += fmt.Sprintf(" with %d of %s online", q.Stats.Online, display.Plural(int64(members), "replica"))
 		}
@@ -199,7 +207,7 @@ func ackQuestion(q *model.QueueReport, hasApps bool) question {
 
 func failuresQuestion(p *model.Profile) question {
 	ask := question{
-		key: "failures", promise: string(p.Contract.Failures), text: "Where does a failed message go?",
+		key: failuresKey, promise: string(p.Contract.Failures), text: "Where does a failed message go?",
 		promised:      p.Contract.Failures == model.FailuresDeadLetter,
 		rules:         model.Rules(model.NoDeadLetterPath, model.DLQCanDrop, model.DeliveryLimitDrops, model.RetryCycle),
 		ifNotPromised: "A message that fails may be discarded.",

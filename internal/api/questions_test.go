@@ -3,6 +3,7 @@ package api_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/model"
@@ -34,6 +35,30 @@ func TestContractQuestionsAreAnsweredFromEvidence(t *testing.T) {
 			fx.AddAudit(dlq, model.DLQCanDrop)
 		}},
 		"its path just broke": {"kept, kept, kept, broken", "It breaches", func() { fx.Fire(q, model.NoDeadLetterPath) }},
+		"a restart lost messages": {"kept, broken, kept, kept", "It lost 200 messages at 11:00 UTC, by a restart.", func() {
+			apitest.AddLoss(q, model.LostByRestart, 200, time.Hour)
+		}},
+		"rejects were lost": {"kept, kept, kept, broken", "It lost 3 messages from 10:00 to 11:00 UTC, by rejects.", func() {
+			apitest.AddLoss(q, model.LostByReject, 1, 2*time.Hour)
+			apitest.AddLoss(q, model.LostByReject, 2, time.Hour)
+		}},
+		"the delivery limit lost one": {"kept, kept, kept, broken", "by the delivery limit.", func() {
+			apitest.AddLoss(q, model.LostByDeliveryLimit, 1, time.Hour)
+		}},
+		"its dead letters expired": {"kept, kept, kept, broken", "q.dlq lost 4 messages", func() {
+			apitest.AddLoss(dlq, model.LostByExpiry, 4, time.Hour)
+		}},
+		"its DLQ was full": {"kept, kept, kept, broken", "by overflow of q.dlq", func() {
+			apitest.AddLoss(q, model.LostByOverflow, 4, time.Hour)
+			q.Account.Losses.Recent[0].FullDLQ = "q.dlq"
+		}},
+		"the losses are old, intended, or break no promise": {allKept, "intended", func() {
+			q.Profile.Contract.MayLose = []model.LossCause{model.LostByReject}
+			apitest.AddLoss(q, model.LostByRestart, 200, 25*time.Hour)
+			apitest.AddLoss(q, model.LostByReject, 1, time.Hour)
+			apitest.AddLoss(q, model.LostByPurge, 1, time.Hour)
+			apitest.AddLoss(q, model.LostByExpiry, 1, time.Hour)
+		}},
 		"another queue has the finding": {allKept, "2 consumers", func() {
 			fx.AddAudit(fx.AddQueue("other", "search"), model.AutoAck)
 		}},

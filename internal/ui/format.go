@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -22,6 +23,13 @@ var funcs = template.FuncMap{
 	"duration":  display.Duration,
 	"timestamp": wire.Timestamp,
 	"covers":    wire.Covers,
+	"period":    display.Period,
+	"lostBy":    display.LostBy,
+	"clearing":  wire.Clearing,
+	"ending":    wire.Ending,
+	"number":    humanize.Comma,
+	"minute":    func(t time.Time) string { return t.UTC().Format("Jan 2 15:04 UTC") },
+	"messages":  func(n int64) string { return display.Plural(n, "message") },
 	"count":     formatCount,
 	"bytes":     formatBytes,
 	"seconds":   formatSeconds,

@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
@@ -20,6 +21,7 @@ type queuePage struct {
 	OtherFindings []entry
 	Links         links
 	Settings      []setting
+	Unjudged      []string
 }
 
 // QueuePage is what a queue's page shows besides Queue and Charts.
@@ -27,6 +29,7 @@ func (p *page) QueuePage() queuePage {
 	d, profile := p.Queue, p.Queue.Row.Profile
 	// Any finding about the queue has the queue's links.
 	q := queuePage{Links: p.Links(profile.Finding(model.Backlog)), Settings: settings(profile, d.Stats)}
+	q.Unjudged = d.Row.Unjudged().Names()
 	if d.Incident != nil {
 		q.Card = new(p.card(*d.Incident, maxQueueFindings))
 		if len(q.Card.Entries) > 0 {
@@ -40,6 +43,11 @@ func (p *page) QueuePage() queuePage {
 		}
 	}
 	return q
+}
+
+// LosesMessages reports whether the page's queue is in breach of its max_lost.
+func (p *page) LosesMessages() bool {
+	return p.Queue.Row.Report.Breaching(p.Queue.Row.Profile.ID).Has(model.MessagesLost)
 }
 
 type setting struct{ Name, Value string }
@@ -81,6 +89,14 @@ func settings(p *model.Profile, stats model.QueueStats) (all []setting) {
 		bindings = append(bindings, b.Source)
 	}
 	add("Bound to", len(bindings) > 0, display.SomeOf(bindings, maxBindingsShown))
+	var mayLose []string
+	for _, cause := range model.LossCauses {
+		if p.Type != model.Stream && p.Contract.Intends(cause) {
+			mayLose = append(mayLose, string(cause))
+		}
+	}
+	add("Intended losses", len(mayLose) > 0, strings.Join(mayLose, ", "))
+	add("Lost messages allowed", p.Limits().Lost.Or(0) > 0, formatCount(p.Limits().Lost)+" an hour")
 	add("A breach fires after", true, display.Duration(p.Contract.For))
 	add("Rules turned off", p.Contract.Disable != 0, display.SomeOf(p.Contract.Disable.Names(), model.RuleCount))
 	add("Why there is no tap", p.NoTapReason != "", p.NoTapReason)

@@ -138,6 +138,18 @@ func (fx *Fixture) AddAudit(q *model.QueueReport, rule model.Rule) {
 	fx.Report.Audit = append(fx.Report.Audit, &f)
 }
 
+// AddLoss gives a queue an account, and adds a loss to it. Add the oldest first.
+func AddLoss(q *model.QueueReport, cause model.LossCause, count int64, ago time.Duration) {
+	if q.Account.Losses == nil {
+		q.Stats.Counters = model.Some(model.Counters{Published: count})
+		q.Account.Since = Noon.Add(-ago - time.Hour).UnixMilli()
+		q.Account.Losses = &model.Losses{Totals: map[model.LossCause]int64{}}
+	}
+	losses, at := q.Account.Losses, Noon.Add(-ago)
+	losses.Totals[cause] += count
+	losses.Recent = append(losses.Recent, model.Loss{Cause: cause, Count: count, From: at, To: at, Proven: at})
+}
+
 // FailSweep makes the sweep fail, two minutes after the last that succeeded.
 func (fx *Fixture) FailSweep() {
 	fx.Now = Noon.Add(2 * time.Minute)
@@ -254,6 +266,9 @@ func AwkwardShop() *Fixture {
 	dlq := fx.AddDLQ(q, AwkwardName+".dlq")
 	fx.Fire(q, model.Stalled).Acknowledged = &model.Acknowledgement{By: AwkwardName, At: Noon}
 	fx.AddAudit(q, model.AutoAck)
+	AddLoss(q, model.LostByOverflow, 3, time.Minute)
+	AddLoss(dlq, model.LostByExpiry, 2, time.Minute)
+	q.Account.Losses.Recent[0].FullDLQ = dlq.Profile.ID.Name
 	fx.Report.Nodes[0].Name, fx.Report.Unseen = AwkwardName, []model.Problem{{Reason: AwkwardName}}
 	deaths := model.Deaths{Source: AwkwardName, Count: 7, MessageIDs: []string{"id-secret"}}
 	fx.Report.Taps = []model.TapReport{{Queue: dlq.Profile.ID, Totals: []model.Deaths{deaths}}}

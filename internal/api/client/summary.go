@@ -76,12 +76,14 @@ func writeIncident(t *terminal.Text, clock wire.Clock, i wire.Incident) {
 	for n, f := range i.Findings {
 		summary := wire.Evidence(&f.Finding, i.Subject.Name)
 		switch {
-		case !f.Ended.IsZero():
+		case !f.Ended.IsZero() && f.MessageCount == 0:
 			continue
+		case !f.Ended.IsZero():
+			summary += " (" + wire.Ending(f.Outcome) + ")"
 		case f.Unknown:
 			summary += " (last seen; unknown now)"
 		case f.Clearing:
-			summary += " (clearing)"
+			summary += " (" + wire.Clearing(f.Outcome) + ")"
 		}
 		t.Line("  %s: %s", f.Rule, summary)
 		if n == 0 && f.Fix != "" {

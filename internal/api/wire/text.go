@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -40,6 +41,22 @@ func Evidence(f *model.Finding, heading string) string {
 		return f.Summary
 	}
 	return f.Queue + ": " + f.Summary
+}
+
+// Ending says how a finding ended, as in "resolved" or "ended: 492 messages lost, by a purge".
+func Ending(o model.Outcome) string {
+	if o.Ending == "" || o.Ending == model.Recovered {
+		return "resolved"
+	}
+	return "ended: " + cmp.Or(display.Outcome(o), string(o.Ending))
+}
+
+// Clearing is like Ending, for a finding whose breach is gone but that has not ended yet.
+func Clearing(o model.Outcome) string {
+	if o.Ending == "" || o.Ending == model.Recovered {
+		return "clearing"
+	}
+	return "ending: " + cmp.Or(display.Outcome(o), string(o.Ending))
 }
 
 // Covers says in words what a silence matches.
