@@ -16,8 +16,8 @@ func DrillQueue(run, part, owner string) string {
 // DrillUnrouted ends the part of the name of a drill's queue that an alternate exchange fills.
 const DrillUnrouted = "unrouted"
 
-// DrillLoss ends that of the queue that loses messages.
-const DrillLoss = "loss"
+// DrillLoss is the part of the name of the drill's queue that loses messages.
+const DrillLoss = "message-loss"
 
 // drillContract returns the contract of a queue that DrillQueue named.
 // It fires and resolves quickly, mentions nobody, and turns the audit off.
@@ -33,7 +33,9 @@ func drillContract(queue string) (*model.Contract, bool) {
 	if strings.HasSuffix(name, "."+DrillUnrouted) {
 		c.MaxUnroutable = model.Some[int64](0) // without a limit, the finding would wait for a digest
 	}
-	if !strings.HasSuffix(name, "."+DrillLoss) {
+	if strings.HasSuffix(name, "."+DrillLoss) {
+		c.Disable = model.AllRules &^ model.Rules(model.MessagesLost) // so any alert about it is about the loss
+	} else {
 		c.MaxLost = model.Count{} // the drill purges and deletes its other queues
 	}
 	return &c, true

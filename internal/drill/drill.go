@@ -92,9 +92,12 @@ func Run(ctx context.Context, view *broker.View, options Options) (report Report
 	report.Notes = append(report.Notes, r.policyNotes()...)
 	r.prepareNotifyCheck(ctx, &report)
 
-	report.Results = make([]Result, len(r.scenarios))
+	scenarios := slices.DeleteFunc(slices.Clone(r.scenarios), func(s *scenarioRun) bool {
+		return s.name == lossName && r.notifications == nil // it checks only the notification
+	})
+	report.Results = make([]Result, len(scenarios))
 	var running sync.WaitGroup
-	for i, s := range r.scenarios {
+	for i, s := range scenarios {
 		if s.name == restartName { // it is last, because it would break the others
 			running.Wait()
 		}
@@ -134,10 +137,13 @@ func plan(ctx context.Context, view *broker.View, options Options) (*run, error)
 		return nil, errors.New("choose a watched vhost with --vhost")
 	}
 	for _, name := range r.Only {
-		if !slices.Contains(Names(), name) {
+		switch {
+		case !slices.Contains(Names(), name):
 			return nil, fmt.Errorf("unknown drill %q; use any of: %s", name, strings.Join(Names(), ", "))
-		} else if name == restartName && r.Restart == "" {
+		case name == restartName && r.Restart == "":
 			return nil, errors.New("the restart drill needs --restart-command")
+		case name == lossName && r.Server == nil:
+			return nil, errors.New("the message-loss drill checks only the alert, so it cannot run with --no-alerts")
 		}
 	}
 	for _, s := range allScenarios {
@@ -164,7 +170,7 @@ func (r *run) logf(format string, args ...any) {
 func (r *run) policyNotes() (notes []string) {
 	const note = "Policy %q matches the drill's queues, and its limits apply to them."
 	for _, s := range r.scenarios {
-		for name, declared := range map[string]queueSetup{s.work: r.setup.work, s.dlq: r.setup.dlq} {
+		for name, declared := range map[string]queueSetup{s.work: s.setup.work, s.dlq: s.setup.dlq} {
 			p := r.view.Inventory.Profile(model.QueueID{Vhost: r.Vhost, Name: name})
 			if p != nil && p.Effective.DelayedRetry != "" {
 				notes = append(notes, "A policy gives the drill's queues delayed retry. A long delay can show as lost messages.")

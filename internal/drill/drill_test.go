@@ -15,6 +15,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/internal/api/client"
+	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/internal/drill"
 	"github.com/thumper/thumper/test/fakeslack"
 	"github.com/thumper/thumper/test/rig"
@@ -138,11 +140,12 @@ func TestEveryDrillPassesOnAHealthyQueueAndItsAlertsAreMarkedAsADrill(t *testing
 		s.serve()
 		report, results := s.drill(0, "--like", "orders")
 		for _, r := range results {
-			if r.Sent != 20 || r.Received != 20 || r.Lost != 0 || !r.NotifiedAfter.Known || r.NotifiedBy != "slack" {
+			lost := map[string]int{"message-loss": 20}[r.Name]
+			if r.Sent != 20 || r.Received != 20-lost || r.Lost != lost || !r.NotifiedAfter.Known || r.NotifiedBy != "slack" {
 				t.Errorf("%+v", r)
 			}
 		}
-		if len(results) != 6 || results["consumer-killed"].Duplicated != 1 || results["replay"].Duplicated != 0 {
+		if len(results) != 7 || results["consumer-killed"].Duplicated != 1 || results["replay"].Duplicated != 0 {
 			t.Errorf("%+v", results)
 		}
 		sent := slices.DeleteFunc(s.slack.Messages(), func(m fakeslack.Message) bool { return !m.First.Contains(report.Run) })
@@ -151,10 +154,23 @@ func TestEveryDrillPassesOnAHealthyQueueAndItsAlertsAreMarkedAsADrill(t *testing
 				t.Errorf("in %s, notifying %v: %s", m.Channel, m.Notifies, m.First.Text)
 			}
 		}
-		if len(sent) == 0 {
-			t.Error("Slack got nothing")
-		}
 		s.wantCleanedUp("orders", "orders.dlq", "unrouted")
+		server := client.New(s.server, "")
+		rig.Eventually(t, "the drill's incidents have closed", func() bool {
+			isDrill := func(i wire.Incident) bool { return i.Subject.Drill() }
+			return !slices.ContainsFunc(rig.Must(server.Incidents(t.Context(), ""))(t), isDrill)
+		})
+		losses := slices.DeleteFunc(s.slack.Messages(), func(m fakeslack.Message) bool {
+			return !m.Contains("messages-lost")
+		})
+		for _, m := range losses {
+			if !m.Contains(".message-loss@") || m.Contains("deletion") {
+				t.Errorf("a loss that the drill did not intend: %s", m.Shown)
+			}
+		}
+		if len(losses) == 0 || !losses[0].Contains("by rejects") {
+			t.Errorf("Slack did not get the loss: %v", losses)
+		}
 	})
 }
 
@@ -212,6 +228,19 @@ func TestWithNoThumperToAskTheDrillFailsAndSaysSo(t *testing.T) {
 			t.Errorf("%+v", r)
 		}
 	}
+	out, _ := s.command("--no-alerts", "--only", "message-loss").CombinedOutput()
+	wantText(t, string(out), "cannot run with --no-alerts")
+}
+
+func TestTheLossDrillFailsIfThumperKeepsNoAccountOfItsQueue(t *testing.T) {
+	t.Parallel()
+	s, elsewhere := newFixture(t, "max_lost: off"), newFixture(t, "tier: critical")
+	s.queue("orders", nil, "amq.direct")
+	elsewhere.serve()
+	s.server = elsewhere.server
+	report, _ := s.drill(1, "--like", "orders", "--only", "message-loss", "--wait", "1s")
+	wantText(t, report.Text(), "Thumper would not notice a loss", "this cluster and vhost are watched",
+		"the contract of orders accepts lost rejects")
 }
 
 func TestAnOwnerWhoIsNotNotifiedFailsTheDrillAndOnlyEndedRunsAreCleanedUp(t *testing.T) {

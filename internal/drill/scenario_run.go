@@ -31,6 +31,8 @@ const (
 type scenarioRun struct {
 	*run
 	scenario
+	// setup is the run's, unless the scenario needs its own.
+	setup               setup
 	work, dlq, unrouted string
 
 	// control is used only by the scenario's goroutine, also to publish. Consumers have their own connections.
@@ -45,8 +47,12 @@ type scenarioRun struct {
 }
 
 func newScenarioRun(r *run, s scenario) *scenarioRun {
+	setup := r.setup
+	if s.name == lossName {
+		setup = setup.withoutDeadLetterPath()
+	}
 	return &scenarioRun{
-		run: r, scenario: s, deliveryCounts: map[string]int{}, result: Result{Name: s.name},
+		run: r, scenario: s, setup: setup, deliveryCounts: map[string]int{}, result: Result{Name: s.name},
 		work:     topology.DrillQueue(r.id, s.name, r.Owner),
 		dlq:      topology.DrillQueue(r.id, s.name+".dlq", r.Owner),
 		unrouted: topology.DrillQueue(r.id, s.name+"."+topology.DrillUnrouted, r.Owner),
@@ -229,6 +235,9 @@ func (s *scenarioRun) judge(err error) {
 	case err != nil:
 		r.addProblem("%v", s.addPermissionHint(err))
 	case missing == 0:
+	case s.name == lossName:
+		r.Lost = missing
+		r.Notes = append(r.Notes, lost+" on purpose")
 	case s.rejects && s.setup.brokenReason != "" && s.setup.work.DeadLetterStrategy == topology.AtLeastOnce:
 		r.Held = missing
 		r.addProblem("the broker holds %s that reach no queue: %s", display.Plural(int64(missing), "dead letter"), loss.cause)

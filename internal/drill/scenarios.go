@@ -16,6 +16,7 @@ import (
 
 const (
 	badKeyName  = "bad-routing-key"
+	lossName    = topology.DrillLoss
 	restartName = "restart"
 	prefetch    = 5
 	// A consumer rejects a poison message for good after consumerTries, unless the broker's delivery limit is below
@@ -45,6 +46,7 @@ var allScenarios = []scenario{
 	{name: "poison-message", steps: poisonMessage, explainLoss: failureLoss, rejects: true},
 	{name: "dlq-filling", steps: dlqFilling, explainLoss: failureLoss, rejects: true},
 	{name: "replay", steps: replay, explainLoss: failureLoss, rejects: true},
+	{name: lossName, steps: messageLoss, explainLoss: failureLoss},
 	{name: restartName, steps: restart, explainLoss: restartLoss},
 }
 

@@ -96,6 +96,14 @@ func (s *setup) copyDeadLetterPath(q *dlq.Queue) {
 	}
 }
 
+// withoutDeadLetterPath gives a queue of the same type, which loses the messages that are rejected and no others.
+func (s setup) withoutDeadLetterPath() setup {
+	return setup{
+		work:         queueSetup{kind: s.work.kind, durable: true},
+		brokenReason: "the queue has no dead-letter exchange", noExchange: true, contract: s.contract,
+	}
+}
+
 func queueSetupOf(p *model.Profile) queueSetup {
 	return queueSetup{kind: p.Type, durable: p.Durable, Settings: *p.Effective}
 }
