@@ -25,7 +25,11 @@ func (s *Shop) reserveStock(ctx context.Context, d amqp.Delivery, out *publisher
 	}
 	tries := counter(d, retryCount) + 1
 	if tries >= maxTries {
+		s.lost.Add(1)
 		return errors.Join(err, d.Reject(false))
 	}
 	return errors.Join(err, out.move(ctx, d, "", "inventory.reserve", withCounter(d, retryCount, tries)))
 }
+
+// Lost counts the reservations that the shop has rejected, and that the broker has therefore dropped.
+func (s *Shop) Lost() int64 { return s.lost.Load() }

@@ -2,12 +2,14 @@ package app
 
 import (
 	"context"
+	"strconv"
+	"strings"
 	"time"
 )
 
 type step struct {
 	after         time.Duration // since the previous step
-	message       string
+	message       string        // {lost} stands for Shop.Lost
 	breaks, fixes []Fault
 }
 
@@ -20,10 +22,17 @@ var script = []step{
 	},
 	{
 		after: 20 * time.Second,
-		message: "The card processor is back. Now the mail server goes down. " +
+		message: "The card processor is back. Now the warehouse goes down. " +
+			"Its dead-letter exchange was never declared, so each rejected reservation is lost without an error.",
+		breaks: []Fault{WarehouseDown},
+		fixes:  []Fault{CardProcessorDown},
+	},
+	{
+		after: 25 * time.Second,
+		message: "The warehouse is back, and {lost} reservations were lost. Now the mail server goes down. " +
 			"A consumer drains that DLQ, so its depth stays at zero.",
 		breaks: []Fault{MailServerDown},
-		fixes:  []Fault{CardProcessorDown},
+		fixes:  []Fault{WarehouseDown},
 	},
 	{
 		after: 25 * time.Second,
@@ -41,17 +50,10 @@ var script = []step{
 	},
 	{
 		after: 25 * time.Second,
-		message: "The carrier is back. Now the warehouse goes down. " +
-			"Its dead-letter exchange was never declared, so only the hooks see the failures.",
-		breaks: []Fault{WarehouseDown},
-		fixes:  []Fault{CarrierDown},
-	},
-	{
-		after: 25 * time.Second,
-		message: "The warehouse is back. " +
+		message: "The carrier is back. " +
 			"Now a bad release acks receipts before printing them, and mistypes the catalog's routing key.",
 		breaks: []Fault{ReceiptsAckedEarly, CatalogKeyMistyped},
-		fixes:  []Fault{WarehouseDown},
+		fixes:  []Fault{CarrierDown},
 	},
 	{
 		after: 30 * time.Second,
@@ -73,8 +75,8 @@ func (s *Shop) Misbehave(ctx context.Context, announce func(string)) {
 		if !pause(ctx, next.after) {
 			return
 		}
-		announce(next.message)
 		s.Fix(next.fixes...)
+		announce(strings.ReplaceAll(next.message, "{lost}", strconv.FormatInt(s.Lost(), 10)))
 		s.Break(next.breaks...)
 	}
 }

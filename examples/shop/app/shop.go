@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,6 +39,7 @@ type Shop struct {
 	db       *bolt.DB
 	faults   sync.Map // the Faults that are on
 	placed   chan struct{}
+	lost     atomic.Int64
 
 	ready     chan struct{}
 	readyOnce sync.Once

@@ -48,7 +48,8 @@ func TestShop(t *testing.T) {
 		t.Run("check gives every queue its role and owner, and names the missing DLX", s.checkReport) &&
 		t.Run("failing handlers and their dead letters are one incident for each owner's queue", s.failingHandlers) &&
 		t.Run("a full queue alerts its owner, and its nacks alert the publisher's owner", s.fullQueue) &&
-		t.Run("an early ack and an unroutable publish alert their owners", s.badRelease)
+		t.Run("an early ack and an unroutable publish alert their owners", s.badRelease) &&
+		t.Run("the warehouse hears of its lost messages, and no other owner hears of any", s.lostMessages)
 }
 
 func (s fixture) healthy(t *testing.T) {
@@ -182,6 +183,15 @@ func (s fixture) badRelease(t *testing.T) {
 	s.Shop.Break(app.CatalogKeyMistyped)
 	s.awaitNotified(t, "payments", model.EarlyAck.String())
 	s.awaitNotified(t, "storefront", "product.updated")
+}
+
+func (s fixture) lostMessages(t *testing.T) {
+	s.awaitNotified(t, "warehouse", "by rejects")
+	for _, m := range s.slack.Messages() {
+		if m.Channel != "#warehouse" && m.Contains(model.MessagesLost.String()) {
+			t.Errorf("%s was notified of a loss: %s", m.Channel, m.Shown)
+		}
+	}
 }
 
 func TestQueuesWithSpecialNamesAreWatched(t *testing.T) {
