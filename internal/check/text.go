@@ -62,6 +62,9 @@ func (r *Result) Text(all bool) string {
 	}
 	r.writeRemarks(p)
 	p.blankLine()
+	if slices.ContainsFunc(r.Queues, func(q Queue) bool { return q.profile.Limits().Lost.Known }) {
+		p.line(0, "max_lost was not checked: only thumper serve can find lost messages.")
+	}
 	p.line(0, "%s", r.summaryLine())
 	return p.String()
 }

@@ -27,6 +27,7 @@ const (
 type contract struct {
 	Globs, Vhosts []model.Glob
 	Kind          kind
+	Drops         drops
 	// queues are the names that it is written for.
 	queues []string
 }
@@ -47,6 +48,7 @@ func draftContracts(vhosts []vhost) (contracts []*contract, needed int) {
 			}
 			shared[key].Vhosts = append(shared[key].Vhosts, model.Literal(v.name))
 			shared[key].queues = append(shared[key].queues, c.queues...)
+			shared[key].Drops.add(c.queues, v.queues)
 		}
 	}
 	if len(vhosts) == 1 && vhosts[0].name == "/" {

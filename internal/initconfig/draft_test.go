@@ -37,8 +37,7 @@ func deadLetterTo(dlq string, all []model.Queue) []model.Queue {
 	return all
 }
 
-// loadDraft loads the draft as it is printed, and applies it to the queues.
-func loadDraft(t *testing.T, all []model.Queue) (*config.Config, *model.Inventory) {
+func draftText(t *testing.T, all []model.Queue) string {
 	t.Helper()
 	source := rig.Must(config.FromURL("http://thumper:hunter2@rmq:15672"))(t)
 	in := topology.Input{Cluster: "default", Queues: all, Topology: &model.Topology{}, Contracts: source.Contracts}
@@ -47,12 +46,18 @@ func loadDraft(t *testing.T, all []model.Queue) (*config.Config, *model.Inventor
 	}
 	var out strings.Builder
 	rig.Check(t, newDraft(view, Certificates{}).Write(&out))
-	text := out.String()
+	return out.String()
+}
+
+// loadDraft loads the draft as it is printed, and applies it to the queues.
+func loadDraft(t *testing.T, all []model.Queue) (*config.Config, *model.Inventory) {
+	t.Helper()
+	text := draftText(t, all)
 	cfg, err := config.Load(rig.WriteFile(t, t.TempDir(), "thumper.yml", text))
 	if err != nil || strings.Contains(text, "hunter2") {
 		t.Fatalf("%v\n%.5000s", err, text)
 	}
-	in.Contracts = cfg.Contracts
+	in := topology.Input{Cluster: "default", Queues: all, Topology: &model.Topology{}, Contracts: cfg.Contracts}
 	return cfg, topology.Resolve(in)
 }
 
@@ -166,5 +171,23 @@ func TestHugeBrokerGivesADraftWithinTheLimits(t *testing.T) {
 	}
 	if cfg, _ := loadDraft(t, all); len(cfg.Contracts.List) != 1 || cfg.Contracts.List[0].Queues[0] != "orders.*" {
 		t.Errorf("got %d contracts, want the one glob", len(cfg.Contracts.List))
+	}
+}
+
+func TestTheDraftSuggestsMayLoseOnlyWhereTheBrokerDropsMessages(t *testing.T) {
+	all := queues("/", "feed.a", "feed.b", "feed.c", "mail.full", "orders.new", "orders.dlq")
+	limit := model.Some[int64](100)
+	all[0].Arguments.MessageTTL, all[1].Arguments.MaxLength = limit, limit
+	*all[3].Arguments = model.Settings{MaxLength: limit, Overflow: "reject-publish"}
+	deadLetterTo("orders.dlq", all[4:])[0].Arguments.MessageTTL = limit
+	text := draftText(t, all)
+	rig.WantText(t, text, "drops messages from feed.a, feed.b.", "\n    # may_lose: [expired, overflow]\n")
+	if n := strings.Count(text, "may_lose"); n != 1 {
+		t.Errorf("%d hints in:\n%s", n, text)
+	}
+	accepted := strings.Replace(text, "# may_lose", "may_lose", 1)
+	cfg := rig.Must(config.Load(rig.WriteFile(t, t.TempDir(), "thumper.yml", accepted)))(t)
+	if c := cfg.Contracts.List[0]; !c.Intends(model.LostByExpiry) || !c.Intends(model.LostByOverflow) {
+		t.Errorf("got %+v", c)
 	}
 }

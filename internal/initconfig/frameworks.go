@@ -26,6 +26,8 @@ const (
 type queue struct {
 	name string
 	kind kind
+	// drops are the causes of loss that its settings allow.
+	drops []model.LossCause
 }
 
 // vhost holds the queues that need a contract, sorted by name, and the dead-letter queues that may need one.
@@ -60,7 +62,7 @@ func classify(profiles []*model.Profile, t *model.Topology) (vhosts []vhost) {
 		if k == deadLetter {
 			last.dlqs = append(last.dlqs, p)
 		} else {
-			last.queues = append(last.queues, queue{p.ID.Name, k})
+			last.queues = append(last.queues, queue{p.ID.Name, k, declaredDrops(p)})
 		}
 	}
 	return vhosts

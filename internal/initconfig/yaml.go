@@ -22,7 +22,8 @@ var templateText string
 
 var configTemplate = template.Must(template.New("thumper.yml").Funcs(template.FuncMap{
 	"schemaURL": func() string { return config.SchemaURL }, "likelyAMQP": likelyAMQP, "plural": display.Plural,
-	"list": list[string], "globs": list[model.Glob], "scalar": scalar, "comment": comment, "path": absolutePath,
+	"causes": list[model.LossCause],
+	"list":   list[string], "globs": list[model.Glob], "scalar": scalar, "comment": comment, "path": absolutePath,
 }).Parse(templateText))
 
 // Write writes the draft as YAML. It contains no secret.
@@ -30,11 +31,15 @@ func (d *Draft) Write(w io.Writer) error { return configTemplate.Execute(w, d) }
 
 // Examples lists a few of the queues that the contract's wildcards match. It is "" if there is no wildcard.
 func (c *contract) Examples() string {
-	const maxExamples = 3
 	if !slices.ContainsFunc(c.Globs, func(g model.Glob) bool { _, exact := g.Exact(); return !exact }) {
 		return ""
 	}
-	return display.SomeOf(slices.Compact(slices.Sorted(slices.Values(c.queues))), maxExamples)
+	return examples(c.queues)
+}
+
+func examples(names []string) string {
+	const maxExamples = 3
+	return display.SomeOf(slices.Compact(slices.Sorted(slices.Values(names))), maxExamples)
 }
 
 // absolutePath is needed because the config may be saved in another folder.
