@@ -30,3 +30,12 @@ func Outcome(o model.Outcome) string {
 	}
 	return text + ": " + strings.Join(parts, ", ")
 }
+
+// Causes lists the causes of a loss by their names in the config, the largest first: "purged,expired".
+func Causes(o model.Outcome) string {
+	var names []string
+	for _, cause := range o.Causes() {
+		names = append(names, string(cause))
+	}
+	return strings.Join(names, ",")
+}

@@ -24,7 +24,7 @@ type TrackedFinding struct {
 	Unknown bool `json:"unknown,omitempty"`
 	// Ended is when it resolved. An incident keeps its resolved findings.
 	Ended time.Time `json:"ended,omitzero"`
-	// Outcome is how it ended. While it is clearing, it is how it would end now.
+	// Outcome is set once it has ended.
 	Outcome
 }
 
@@ -54,3 +54,7 @@ type Incident struct {
 
 // Open reports whether the incident has not closed.
 func (i *Incident) Open() bool { return i.Closed.IsZero() }
+
+// Notice reports whether the incident only tells of an event, such as a restart. It is
+// posted once, pages nobody, and does not count as an open problem.
+func (i *Incident) Notice() bool { return len(i.Findings) > 0 && i.Findings[0].Rule == Restarted }

@@ -88,9 +88,7 @@ var (
 	alarmRules = model.Rules(model.MemoryAlarm, model.DiskAlarm)
 	// limitRules judge a limit of the contract. It is a gap in coverage if one of them stays unknown.
 	limitRules = sweepRules &^ model.ClientRules &^ model.Rules(model.LinkDown, model.BindingLost, model.QueueMissing)
-	// workRules are in breach because of messages that a queue holds, so a loss of those would end their findings.
-	workRules = model.Rules(model.Backlog, model.Unacked, model.Wait, model.NoConsumers, model.Stalled,
-		model.FallingBehind, model.DeadLetters, model.RedeliveryLoop, model.RetryStorm, model.QueueFull)
+	workRules  = window.WorkRules
 	// topologyRules depend on bindings and policies.
 	topologyRules = model.Rules(model.DeadLetters, model.RetryStorm, model.QueueFull, model.Unroutable)
 )

@@ -13,7 +13,7 @@ import (
 //
 //	thumper.dlq.HASH.lock                     exclusive, so it exists while the command runs
 //	thumper.dlq.HASH.read.RUN                 the read marker, which stays after the command until it expires
-//	thumper.dlq.HASH.read.RUN.moved.SOURCE.N  a replay marker: N messages of one source have left a shared DLQ
+//	thumper.dlq.HASH.read.RUN.moved.SOURCE.N  a replay marker: N messages of one source were replayed
 const (
 	DLQToolPrefix = model.OwnPrefix + "dlq."
 	lockSuffix    = ".lock"

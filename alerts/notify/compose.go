@@ -108,7 +108,7 @@ func (d *delivery) newRules(kind Kind) (rules model.RuleSet) {
 		return 0
 	}
 	for f := range unresolved(d.Incident) {
-		grew := d.Worse != "" && f.Rule == model.DeadLetters
+		grew := d.Worse != "" && (f.Rule == model.DeadLetters || f.Rule == model.MessagesLost)
 		if grew || !d.Notified.Rules.Has(f.Rule) || f.Severity.Rank() > d.Notified.Severity.Rank() {
 			rules |= model.Rules(f.Rule)
 		}

@@ -46,8 +46,9 @@ type delivery struct {
 	RemindedAt time.Time `json:"reminded,omitzero"`
 
 	// NotifiedDepth is the number of messages in the latest post, and LastArrival the latest dead letter's time.
-	NotifiedDepth float64   `json:"level,omitempty"`
-	LastArrival   time.Time `json:"arrival,omitzero"`
+	NotifiedDepth float64    `json:"level,omitempty"`
+	LastArrival   time.Time  `json:"arrival,omitzero"`
+	Losses        lossCounts `json:"losses,omitzero"`
 	// Worse says what got worse, until that is posted.
 	Worse string `json:"worse,omitempty"`
 	// Repeats counts how often the incident reopened before any post about it could be sent.
@@ -127,6 +128,13 @@ func (d *delivery) mayShowOpen() bool { return d.notifiedOpen() || d.sending || 
 
 // finished reports whether the incident has closed, and the owner was notified of that.
 func (d *delivery) finished() bool { return d.closed() && d.Notified.Closed == d.current.Closed }
+
+// skipNoticeResolution finishes the delivery of a notice that is posted and has closed. Its end is no news.
+func (d *delivery) skipNoticeResolution() {
+	if d.Incident.Notice() && d.posted() && !d.recipient.traits.Stateful {
+		d.Notified.Closed = d.current.Closed
+	}
+}
 
 // urgent reports whether the incident deserves mentions, reminders and escalation.
 func (d *delivery) urgent() bool {

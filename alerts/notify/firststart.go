@@ -64,7 +64,8 @@ func (s *firstStart) add(subject *tracker.SavedSubject, before *firstStart) {
 		allowed = before.Old[key].RuleSet
 	}
 	for i := range subject.Timers {
-		if t := &subject.Timers[i]; t.Uncovered && allowed.Has(t.Rule) {
+		// A loss is never old: only those that happen while Thumper watches are counted.
+		if t := &subject.Timers[i]; t.Uncovered && allowed.Has(t.Rule) && t.Rule != model.MessagesLost {
 			s.Old[key] = ruleNames{s.Old[key].RuleSet | model.Rules(t.Rule)}
 			s.pending = s.pending || t.State == model.Pending
 		}

@@ -48,22 +48,41 @@ func (p *planner) logIncident(c *cluster, incident *model.Incident) {
 		if logged.Has(f.Rule) {
 			continue
 		}
-		text := "incident opened"
-		if logged != 0 {
+		level, text := slog.LevelWarn, "incident opened"
+		if incident.Notice() {
+			level, text = slog.LevelInfo, "notice"
+		} else if logged != 0 {
 			text = "incident widened"
 		}
-		add(slog.LevelWarn, text, f.Owner, f.Rule.String(),
+		add(level, text, f.Owner, f.Rule.String(),
 			slog.String("severity", string(f.Severity)), slog.String("summary", f.Summary), slog.String("fix", f.Fix))
 	}
 	if incident.Open() {
 		return
 	}
 	delete(c.logged, incident.Subject)
-	lasted := display.Duration(incident.Closed.Sub(incident.Since))
-	for _, owner := range incident.Owners {
-		add(slog.LevelInfo, "incident resolved", owner, ruleList(incident, owner),
-			slog.String("ending", string(incident.Ending)), slog.String("lasted", lasted))
+	if incident.Notice() {
+		return
 	}
+	lasted := slog.String("lasted", display.Duration(incident.Closed.Sub(incident.Since)))
+	for _, owner := range incident.Owners {
+		level, outcome := slog.LevelInfo, incident.Outcome
+		if part := filterFindings(incident, func(f *model.TrackedFinding) bool { return f.Owner == owner }); part != nil {
+			outcome = part.Outcome
+		}
+		if outcome.Ending == model.Lost {
+			level = slog.LevelWarn
+		}
+		add(level, "incident resolved", owner, ruleList(incident, owner), append(outcomeAttrs(outcome), lasted)...)
+	}
+}
+
+func outcomeAttrs(o model.Outcome) []slog.Attr {
+	attrs := []slog.Attr{slog.String("ending", string(o.Ending))}
+	if o.MessageCount > 0 {
+		attrs = append(attrs, slog.Int64("message_count", o.MessageCount), slog.String("loss_causes", display.Causes(o)))
+	}
+	return attrs
 }
 
 func ruleList(incident *model.Incident, owner string) string {

@@ -135,8 +135,12 @@ func (p *planner) startJob(now time.Time, r *recipient, kind Kind) *job {
 // nextBatch returns the deliveries that share the recipient's next post of this kind.
 func (r *recipient) nextBatch(kind Kind) []*delivery {
 	batch := worstFirst(r.due[kind])
+	isNotice := func(d *delivery) bool { return d.Incident.Notice() }
+	if !isNotice(batch[0]) { // a notice has a message of its own
+		batch = slices.DeleteFunc(batch, isNotice)
+	}
 	switch {
-	case kind == Affected:
+	case kind == Affected, isNotice(batch[0]):
 		batch = batch[:1]
 	case r.traits.Threads && !startsMessage(kind):
 		threads := map[*message]bool{}

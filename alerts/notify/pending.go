@@ -30,6 +30,8 @@ func (d *delivery) pending(now time.Time) Kind {
 		return d.pendingState(now)
 	case !d.posted() && (!d.closed() || d.Opening == FirstStart):
 		return d.Opening
+	case d.posted() && d.Incident.Notice():
+		return ""
 	case d.closed() && d.notifiedOpen():
 		return Resolved
 	case d.closed():

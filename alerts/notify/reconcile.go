@@ -151,6 +151,8 @@ func (p *planner) deliver(now time.Time, owner, to string, v view, opening Kind,
 		d = &delivery{target: t, Episode: v.Opened.UnixMilli(), Incident: v.Incident, Opening: opening, Note: note}
 		d.transient = transient{recipient: r, symptoms: v.symptoms, current: summarize(v.Incident), seenInPass: p.pass}
 		d.NotifiedDepth, d.LastArrival = d.depth(), lastArrival(v.Incident)
+		d.Losses.Count, d.Losses.Findings = countLosses(v.Incident)
+		d.Losses.Notified, d.Losses.RoseAt = d.Losses.Count, now
 		if opening == FirstStart {
 			d.Notified = d.current
 			d.Notified.Closed = 0
@@ -163,7 +165,7 @@ func (p *planner) deliver(now time.Time, owner, to string, v view, opening Kind,
 // wants reports whether the recipient should get an opening for the incident.
 func (r *recipient) wants(incident *model.Incident) bool {
 	return incident.SilencedBy == nil && incident.FoldedInto == nil && r.accepts(incident.Severity) &&
-		(!r.traits.Pages || !incident.Subject.Drill())
+		(!r.traits.Pages || !incident.Subject.Drill() && !incident.Notice())
 }
 
 // isLater reports whether incident is a later one than that of the finished delivery d.
@@ -179,7 +181,7 @@ func (d *delivery) isLater(now time.Time, incident *model.Incident) bool {
 // canReopen reports whether a new incident continues in the thread of the finished delivery d.
 func (d *delivery) canReopen(now time.Time, opening Kind) bool {
 	return !clock.Elapsed(now, d.Incident.Closed, reopenWindow) &&
-		d.Opening == opening && opening != FirstStart && d.Message.Began != Missed
+		d.Opening == opening && opening != FirstStart && d.Message.Began != Missed && !d.Incident.Notice()
 }
 
 // refresh brings an unfinished delivery up to date.
@@ -217,6 +219,7 @@ func (p *planner) refresh(now time.Time, d *delivery, v view) {
 		// An old problem gets no reply when it ends; the digest is edited.
 		d.Notified.Closed = d.current.Closed
 	}
+	d.skipNoticeResolution()
 	if before != d.current {
 		p.markChanged(d)
 	}

@@ -110,6 +110,7 @@ func (it item) markNotified(now time.Time, kind Kind) {
 	case Opened, Affected, Escalated, Reopened:
 		d.Notified, d.NotifiedDepth, d.Worse, d.Uncertain = sent, it.sentDepth, "", false
 		d.AlertedAt, d.RemindedAt = now, now
+		d.skipNoticeResolution()
 	case Refreshed:
 		if sent.Silenced {
 			return

@@ -75,9 +75,9 @@ func filterFindings(incident *model.Incident, keep func(*model.TrackedFinding) b
 	}
 	part.Owners, part.Opened = tracker.Owners(part.Findings), clock.Later(part.Opened, part.Since)
 	if !part.Findings[0].Ended.IsZero() {
-		part.Severity = worst
+		part.Severity, part.Outcome = worst, model.OutcomeOf(part.Findings)
 		if !ended.Equal(incident.Closed) {
-			part.Closed, part.Ending = ended, model.Recovered
+			part.Closed = ended
 		}
 	}
 	return &part
@@ -86,10 +86,11 @@ func filterFindings(incident *model.Incident, keep func(*model.TrackedFinding) b
 // closedAs returns a copy of an open incident that has ended without a verdict.
 func closedAs(incident *model.Incident, now time.Time, how model.Ending) *model.Incident {
 	closed := *incident
-	closed.Closed, closed.Ending, closed.Findings = now, how, slices.Clone(incident.Findings)
+	closed.Closed, closed.Findings = now, slices.Clone(incident.Findings)
 	for f := range unresolved(&closed) {
-		f.Ended = now
+		f.End(now, model.Outcome{Ending: how})
 	}
+	closed.Outcome = model.OutcomeOf(closed.Findings).Worse(model.Outcome{Ending: how})
 	return &closed
 }
 

@@ -56,6 +56,7 @@ func lastArrival(incident *model.Incident) (last time.Time) {
 // detectWorsening records what has got worse in an open incident, so that an old problem never hides a new one.
 func (p *planner) detectWorsening(now time.Time, d *delivery, previous *model.Incident, silenced model.RuleSet) {
 	arrivingAgain := p.detectGrowth(now, d)
+	p.detectFurtherLoss(now, d, previous)
 	if d.Opening == FirstStart {
 		// The wait rule does not count: messages that nobody consumes always breach it in the end.
 		if d.Worse != "" || d.severityRose() || !previous.Open() || d.addedRules()&^model.Rules(model.Wait) != 0 {

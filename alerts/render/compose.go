@@ -72,6 +72,8 @@ func Compose(post notify.Post, options Options) *Message {
 	case len(incidents) == 0:
 		c.title("ℹ️", "Nothing is left to report")
 		c.addText(post.Note)
+	case len(incidents) == 1 && incidents[0].Notice():
+		c.notice(&incidents[0])
 	case kind == notify.Affected:
 		c.affected(&incidents[0], incidents[1:])
 	case IsReply(post.Kind):
@@ -120,6 +122,17 @@ func (c *composer) single(kind notify.Kind, in *model.Incident) {
 	c.footer(in)
 }
 
+// notice tells of an event. It reads the same before and after its incident closes.
+func (c *composer) notice(in *model.Incident) {
+	c.title(incidentIcon(in), "Notice: "+headline(in))
+	c.addText(c.post.Note)
+	if f := &in.Findings[0]; c.evidence(in, f) {
+		c.Preview = f.Summary
+		c.advice(&f.Finding)
+	}
+	c.footer(in)
+}
+
 // reply reports a change to the incidents of an earlier message.
 func (c *composer) reply() {
 	kind, incidents := c.post.Kind, c.post.Incidents
@@ -129,7 +142,7 @@ func (c *composer) reply() {
 		incidents = slices.Clone(incidents)
 		for i := range incidents {
 			if incidents[i].Open() {
-				incidents[i].Closed = c.post.At
+				incidents[i].Closed, incidents[i].Outcome = c.post.At, model.OutcomeOf(incidents[i].Findings)
 			}
 		}
 		head = commonEnding(incidents)
@@ -161,7 +174,7 @@ func (c *composer) reply() {
 func (c *composer) affected(cause *model.Incident, symptoms []model.Incident) {
 	icon, prefix := "🔗", "Affected by "
 	if !cause.Open() {
-		icon, prefix = "✅", "No longer affected by "
+		icon, prefix = ending(cause).icon, "No longer affected by "
 	}
 	c.title(icon, prefix+display.SubjectName(cause.Subject)+ruleList(cause.Findings))
 	c.header(cause)

@@ -69,7 +69,10 @@ func (c *composer) findings(in *model.Incident, findings []model.TrackedFinding,
 	shown := 0
 	c.reserve(footerSize, func() {
 		for ; shown < min(len(findings), maxFindings) && c.evidence(in, &findings[shown]); shown++ {
-			if f := &findings[shown]; withAdvice && shown < maxWithAdvice && f.Ended.IsZero() {
+			// The advice about a loss stays in the first message, because the end of its incident has fixed nothing.
+			f := &findings[shown]
+			lasting := f.Rule == model.MessagesLost && !IsReply(c.post.Kind)
+			if shown < maxWithAdvice && (withAdvice && f.Ended.IsZero() || lasting) {
 				c.advice(&f.Finding)
 			}
 		}
@@ -84,6 +87,7 @@ func (c *composer) evidence(in *model.Incident, f *model.TrackedFinding) bool {
 	ended := !in.Open() || !f.Ended.IsZero()
 	status := ": "
 	switch {
+	case f.Rule == model.MessagesLost || in.Notice(): // these tell of an event, which stays true
 	case !in.Open():
 		status = " was: "
 	case ended:
@@ -97,6 +101,7 @@ func (c *composer) evidence(in *model.Incident, f *model.TrackedFinding) bool {
 		return false
 	}
 	c.addText(figures(f, ended))
+	c.addText(ownEnding(in, f))
 	return true
 }
 
@@ -106,11 +111,15 @@ func figures(f *model.TrackedFinding, ended bool) string {
 		return ""
 	}
 	var parts []string
-	if ended {
-		parts = append(parts, peak(f))
+	if text := peak(f); ended && text != "" {
+		parts = append(parts, text)
 	}
 	limit := display.Value(f.Unit, f.Limit.Value)
-	if f.Limit.Or(0) > 0 && !containsNumber(f.Summary, limit) { // a limit of 0 is obvious
+	switch {
+	case f.Limit.Or(0) <= 0: // a limit of 0 is obvious
+	case f.Rule == model.MessagesLost:
+		parts = append(parts, "limit "+limit+" in an hour")
+	case !containsNumber(f.Summary, limit):
 		parts = append(parts, "limit "+limit)
 	}
 	if trend := sparkline(f.Trend); trend != "" && !ended {

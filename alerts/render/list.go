@@ -42,6 +42,8 @@ type group struct {
 type item struct {
 	subject     model.Subject
 	detail, fix string
+	// brief is shown after the name if the list has no room for details.
+	brief string
 }
 
 func (l *list) add(h heading, rank int, it item) {
@@ -71,6 +73,13 @@ func (l *list) name(it item) string {
 	return name
 }
 
+func (l *list) briefName(it item) string {
+	if it.brief == "" {
+		return l.name(it)
+	}
+	return l.name(it) + " (" + it.brief + ")"
+}
+
 // preview is the list in one line.
 func (l *list) preview() string {
 	var parts []string
@@ -90,7 +99,7 @@ func (l *list) preview() string {
 func (l *list) estimate(g *group, maxSize int) int {
 	size := groupSize
 	for i := 0; i < len(g.items) && size < maxSize; i++ {
-		size += TextSize(l.name(g.items[i]) + ", ")
+		size += TextSize(l.briefName(g.items[i]) + ", ")
 		if l.total <= maxDetailed {
 			size += BlockSize + TextSize(g.items[i].detail)
 		}
@@ -170,7 +179,7 @@ func (m *Message) writeNames(l *list, items []item) (rest []item) {
 	line, separator := Line{{}}, ""
 	free := m.free - line.size()
 	for rest = items; len(rest) > 0; rest, separator = rest[1:], ", " {
-		name := separator + l.name(rest[0])
+		name := separator + l.briefName(rest[0])
 		free -= TextSize(name)
 		if free < SpanSize {
 			break

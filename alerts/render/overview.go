@@ -34,6 +34,9 @@ func countsByState(incidents []model.Incident) string {
 		add(count(incidents, func(in *model.Incident) bool { return in.Open() && in.Severity == s }), string(s))
 	}
 	add(len(incidents)-count(incidents, (*model.Incident).Open), "ended")
+	if lost := lostIn(incidents); lost > 0 {
+		counts = append(counts, display.Plural(lost, "message")+" lost")
+	}
 	add(count(incidents, isUnknown), "unknown now")
 	add(count(incidents, func(in *model.Incident) bool { return in.Open() && in.SilencedBy != nil }), "silenced")
 	for i := range incidents {
@@ -61,14 +64,15 @@ func commonCluster(incidents []model.Incident) string {
 	return cluster
 }
 
-// listIncidents groups open incidents by their first rule, and closed ones by their ending.
+// listIncidents groups open incidents by their first rule, and then closed ones by their ending.
 func (c *composer) listIncidents(incidents []model.Incident) {
 	l := list{showCluster: commonCluster(incidents) == ""}
 	for i := range incidents {
 		in := &incidents[i]
 		switch {
 		case !in.Open():
-			l.add(ending(in), 0, item{subject: in.Subject, detail: outcome(in) + firstRule(in)})
+			it := item{subject: in.Subject, detail: outcome(in) + firstRule(in), brief: display.Outcome(in.Outcome)}
+			l.add(ending(in), in.Ending.Rank()-len(model.Endings), it)
 		case len(in.Findings) == 0:
 			l.add(heading{incidentIcon(in), "open"}, in.Severity.Rank(), item{subject: in.Subject})
 		default:
@@ -76,7 +80,11 @@ func (c *composer) listIncidents(incidents []model.Incident) {
 			if c.post.Rules != 0 {
 				f = &findingsOf(in, c.post.Rules)[0]
 			}
-			l.add(heading{incidentIcon(in), f.Rule.String()}, in.Severity.Rank(), item{in.Subject, f.Summary, f.Fix})
+			it := item{subject: in.Subject, detail: f.Summary, fix: f.Fix, brief: display.Outcome(lossSoFar(in))}
+			if f.Rule != model.MessagesLost {
+				it.detail += labeled("; ", it.brief)
+			}
+			l.add(heading{incidentIcon(in), f.Rule.String()}, in.Severity.Rank(), it)
 		}
 	}
 	c.writeList(&l)
@@ -84,7 +92,7 @@ func (c *composer) listIncidents(incidents []model.Incident) {
 
 // firstRule is a sentence about the first finding of a closed incident.
 func firstRule(in *model.Incident) string {
-	if len(in.Findings) == 0 {
+	if onlyLosses(in) {
 		return ""
 	}
 	f := &in.Findings[0]
@@ -99,7 +107,7 @@ func (c *composer) listAudit(findings []*model.Finding) {
 			subject = model.Subject{Kind: model.QueueSubject, Cluster: subject.Cluster, Vhost: f.Vhost, Name: f.Queue}
 		}
 		l.showCluster = l.showCluster || subject.Cluster != findings[0].Subject.Cluster
-		l.add(heading{"▫️", f.Rule.String()}, f.Severity.Rank(), item{subject, f.Summary, f.Fix})
+		l.add(heading{"▫️", f.Rule.String()}, f.Severity.Rank(), item{subject: subject, detail: f.Summary, fix: f.Fix})
 	}
 	c.writeList(&l)
 }

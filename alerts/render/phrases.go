@@ -66,7 +66,7 @@ func clusterOf(s model.Subject) string {
 func shortName(name string) string { return clipToSize(display.Printable(name), maxListNameSize) }
 
 func incidentIcon(in *model.Incident) string {
-	if in.Open() {
+	if in.Open() || in.Notice() {
 		return severityIcon(in.Severity)
 	}
 	return ending(in).icon
@@ -93,39 +93,10 @@ func severityIcon(s model.Severity) string {
 	return "🔵"
 }
 
-// ending is the heading of a closed incident.
-func ending(in *model.Incident) heading {
-	switch in.Ending {
-	case model.Deleted:
-		return heading{"⚪", "Deleted"}
-	case model.Unwatched:
-		return heading{"⚪", "No longer watched"}
-	}
-	return heading{"✅", "Resolved"}
-}
-
-// commonEnding is a heading that is true for all of the closed incidents.
-func commonEnding(incidents []model.Incident) heading {
-	first := ending(&incidents[0])
-	if count(incidents, func(in *model.Incident) bool { return ending(in) != first }) > 0 {
-		return heading{"⚪", "Closed"}
-	}
-	return first
-}
-
-// outcome is a sentence about how an incident closed, and how long it lasted.
-func outcome(in *model.Incident) string {
-	lasted := display.Duration(in.Closed.Sub(in.Since))
-	switch in.Ending {
-	case model.Deleted:
-		return "The " + string(in.Subject.Kind) + " was deleted " + lasted + " after the problem began."
-	case model.Unwatched:
-		return "A config change stopped the checks after " + lasted + ". It may still be failing."
-	}
-	return "Recovered after " + lasted + "."
-}
-
 func peak(f *model.TrackedFinding) string {
+	if f.Rule == model.MessagesLost { // its count only rises
+		return ""
+	}
 	return labeled("peak ", display.Value(f.Unit, max(f.Peak, f.Value)))
 }
 

@@ -3,7 +3,6 @@ package tracker
 import (
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/thumper/thumper/model"
 )
@@ -73,17 +72,6 @@ func (a *auditFindings) remove(subject model.Subject) bool {
 		a.sorted = nil
 	}
 	return stored
-}
-
-// continuesAny reports whether a finding that has just ended continues as an audit finding, and so has not recovered.
-func (a *auditFindings) continuesAny(subject model.Subject, ended []model.TrackedFinding, now time.Time) bool {
-	for i := range ended {
-		_, stored := slices.BinarySearchFunc(a.bySubject[subject], &ended[i].Finding, CompareBreach)
-		if stored && ended[i].Ended.Equal(now) {
-			return true
-		}
-	}
-	return false
 }
 
 func (a *auditFindings) all() []*model.Finding {

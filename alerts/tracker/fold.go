@@ -133,6 +133,9 @@ func (t *Tracker) rootCauses() causeMap {
 // A pending cause with a symptom fires at once. Otherwise nobody would be notified of the symptom
 // until the cause fires, or they would be notified of the symptom without its cause.
 func (t *Tracker) foldSubject(s *subjectState, causes []cause, roots causeMap) *subjectState {
+	if s.hasLoss() { // its owner must hear of that, whatever caused it
+		return nil
+	}
 	var first cause
 	for _, timer := range s.timers {
 		if !timer.firing() {

@@ -6,40 +6,36 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// EndOutOfScope ends the subjects that are deleted or no longer watched. It also closes the incidents whose
-// findings are clearing only because no rule judges them any more, so that they do not count as recovered.
-func (t *Tracker) EndOutOfScope(now time.Time, scope model.Scope) {
+// UseScope gives the tracker the scope that says how its findings end. Without one, all that clear have recovered.
+func (t *Tracker) UseScope(scope model.Scope) { t.scope = scope }
+
+// EndOutOfScope ends the subjects that are deleted or no longer watched.
+func (t *Tracker) EndOutOfScope(now time.Time) {
 	for subject := range t.Subjects() {
-		ending, j := scope.SubjectStatus(subject)
+		ending, j := t.scope.SubjectStatus(subject)
 		if ending != "" {
 			t.End(now, subject, ending)
 		} else if j.Judged != 0 {
 			t.Observe(now, j)
 		}
 	}
-	for _, s := range t.sortedSubjects() {
-		if ending := s.endingIn(scope); ending != "" {
-			t.Close(now, s.subject, ending)
-		}
-	}
 }
 
-// endingIn returns "" unless every firing finding is clearing and out of scope. A deletion outranks other endings.
-func (s *subjectState) endingIn(scope model.Scope) (ending model.Ending) {
-	for _, timer := range s.timers {
-		if !timer.firing() {
-			continue
-		}
-		if !timer.Clearing || timer.Unknown {
-			return ""
-		}
-		own := scope.FindingEnding(&timer.Finding)
-		if own == "" {
-			return ""
-		}
-		if ending != model.Deleted {
-			ending = own
-		}
-	}
-	return ending
+// noScope watches everything, and knows nothing about messages.
+type noScope struct{}
+
+func (noScope) SubjectStatus(model.Subject) (model.Ending, model.Judgement) {
+	return "", model.Judgement{}
+}
+
+func (noScope) RecordBreach(*model.Finding, model.BreachRecord) model.BreachRecord {
+	return model.BreachRecord{}
+}
+
+func (noScope) FindingEnding(*model.Finding, model.BreachRecord) model.Ending { return "" }
+
+func (noScope) LimitLoosened(*model.Finding, model.BreachRecord) bool { return false }
+
+func (noScope) MessageOutcome(*model.TrackedFinding, model.BreachRecord, time.Time) (model.Outcome, bool) {
+	return model.Outcome{}, true
 }

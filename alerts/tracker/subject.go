@@ -8,9 +8,6 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// maxEnded limits the resolved findings that an incident keeps.
-const maxEnded = 50
-
 // Episode is what an open incident holds in addition to its firing findings.
 type Episode struct {
 	Since      time.Time              `json:"since"`
@@ -55,32 +52,41 @@ func (s *subjectState) find(f *model.Finding, accept func(*Timer) bool) *Timer {
 	return nil
 }
 
-func (s *subjectState) observe(now time.Time, j *model.Judgement) change {
+func (s *subjectState) observe(now time.Time, j *model.Judgement, scope model.Scope) change {
 	c := s.observeBreaches(now, j)
 	waitForPending := s.changingRule()
 	s.timers = slices.DeleteFunc(s.timers, func(t *Timer) bool {
 		switch {
 		case t.matched:
 			t.matched = false
-		case j.Unknown.Has(t.Rule), j.Partial.Has(t.Rule) && t.breachedAt.Before(j.ValidSince):
+			c |= t.recordBreach(scope)
+		case t.unknownIn(j) && !scope.LimitLoosened(&t.Finding, t.Breach):
 			c |= t.observeUnknown()
-		case j.Stuck.Has(t.Rule) && t.breaching():
-			_, changed := t.observeKnown(now, j.StaleAfter)
-			c |= changed
-		case j.Judged.Has(t.Rule):
-			ended, changed := t.observeOK(now, j.StaleAfter)
-			c |= changed
-			if ended && t.firing() {
-				if waitForPending || j.Stuck.Has(t.Rule) {
-					return false
-				}
-				s.addEnded(now, t)
+		case !j.Judged.Has(t.Rule):
+		case !t.firing():
+			c = both
+			return true
+		default:
+			if continuesAsAudit(j, t) {
+				t.Expected = t.Expected.Worse(model.Outcome{Ending: model.Unwatched})
 			}
-			return ended
+			ended, outOfScope, changed := t.observeClear(now, j, scope)
+			c |= changed
+			if ended && (outOfScope || !waitForPending) {
+				s.addEnded(now, t)
+				return true
+			}
 		}
 		return false
 	})
 	return c
+}
+
+// continuesAsAudit reports whether the timer's breach is now an audit finding, and so has not recovered.
+func continuesAsAudit(j *model.Judgement, t *Timer) bool {
+	return slices.ContainsFunc(j.Breaches, func(f model.Finding) bool {
+		return f.Audit && CompareBreach(&f, &t.Finding) == 0
+	})
 }
 
 // observeBreaches advances or starts a timer for each breach, and marks those timers as matched.
@@ -136,17 +142,7 @@ func (s *subjectState) addToIncident(now time.Time, t *Timer) {
 		s.Since = t.Since
 	}
 	s.Worst = model.Worse(s.Worst, t.Severity)
-	same := func(ended model.TrackedFinding) bool { return CompareFinding(&ended.Finding, &t.Finding) == 0 }
-	if i := slices.IndexFunc(s.Ended, same); i >= 0 {
-		s.Ended = slices.Concat(s.Ended[:i], s.Ended[i+1:])
-	}
-}
-
-// addEnded keeps a resolved finding with its incident. Saved states share Ended, so it is never changed in place.
-func (s *subjectState) addEnded(now time.Time, t *Timer) {
-	ended := t.TrackedFinding
-	ended.Ended, ended.Clearing, ended.Unknown = now, false, false
-	s.Ended = slices.Concat([]model.TrackedFinding{ended}, s.Ended[:min(len(s.Ended), maxEnded-1)])
+	s.removeReplaced(t)
 }
 
 // restore adds the saved timers. One that fires replaces our own timer of the same breach, if that is still pending.
@@ -198,7 +194,10 @@ func (s *subjectState) toSave() *SavedSubject {
 	if s.saved == nil {
 		s.saved = &SavedSubject{Subject: s.subject, Episode: s.Episode, Timers: make([]Timer, len(s.timers))}
 		for i, t := range s.timers {
-			s.saved.Timers[i] = Timer{TrackedFinding: t.TrackedFinding, Watched: t.Watched}
+			s.saved.Timers[i] = Timer{
+				TrackedFinding: t.TrackedFinding, Watched: t.Watched, Breach: t.Breach, Cleared: t.Cleared, Expected: t.Expected,
+			}
+			s.saved.Timers[i].Breach.Counter = model.Count{}
 		}
 	}
 	return s.saved

@@ -27,6 +27,11 @@ const maxBridgedGap = time.Minute
 type Timer struct {
 	model.TrackedFinding
 	Watched time.Duration `json:"watched_ns,omitempty"`
+	// Breach is the scope's record of the latest breach.
+	Breach model.BreachRecord `json:"breach,omitzero"`
+	// Cleared is when it began to clear, and Expected is how it would end now. A breach resets both.
+	Cleared  time.Time     `json:"cleared,omitzero"`
+	Expected model.Outcome `json:"expected,omitzero"`
 
 	// judgedAt is the time of the latest verdict.
 	// breachedAt is that of the latest breach. Both are zero after a restart.
@@ -50,6 +55,11 @@ func (t *Timer) fire() { t.State, t.Watched = model.Firing, 0 }
 func (t *Timer) firing() bool { return t.State == model.Firing }
 
 func (t *Timer) breaching() bool { return t.firing() && !t.Clearing }
+
+// unknownIn reports whether j cannot say if the breach continues.
+func (t *Timer) unknownIn(j *model.Judgement) bool {
+	return j.Unknown.Has(t.Rule) || j.Partial.Has(t.Rule) && t.breachedAt.Before(j.ValidSince)
+}
 
 // observeKnown records a known verdict, and returns the watched time since the previous one.
 func (t *Timer) observeKnown(now time.Time, staleAfter time.Duration) (gap time.Duration, c change) {
@@ -80,7 +90,7 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 	t.Finding, t.Peak, t.breachedAt = *f, max(t.Peak, f.Value), now
 	switch {
 	case t.Clearing:
-		t.Clearing, t.Watched = false, 0
+		t.Clearing, t.Watched, t.Cleared, t.Expected = false, 0, time.Time{}, model.Outcome{}
 		return both
 	case t.firing():
 		return c
@@ -96,21 +106,15 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 	return c | persistent
 }
 
-// observeOK reports whether the finding has ended. The first ok verdict only starts the clearing.
+// observeOK reports whether a firing finding has been ok for long enough. The first ok only starts the clearing.
 func (t *Timer) observeOK(now time.Time, staleAfter time.Duration) (ended bool, c change) {
 	gap, c := t.observeKnown(now, staleAfter)
-	switch {
-	case t.State == model.Pending:
-		return true, both
-	case !t.Clearing:
+	if !t.Clearing {
 		t.Clearing = true
 		return false, both
 	}
 	t.Watched += gap
-	if t.Watched >= t.ResolveAfter {
-		return true, both
-	}
-	return false, c | persistent
+	return t.Watched >= t.ResolveAfter, c | persistent
 }
 
 func (t *Timer) observeUnknown() change {

@@ -4,6 +4,7 @@
 // A cluster's loop uses it like this:
 //
 //	t := tracker.New(saved)
+//	t.UseScope(window)
 //	// For every event:
 //	t.Observe(now, judgement) // any number of times; also EndOutOfScope
 //	t.Fold()
@@ -32,6 +33,7 @@ const (
 // goroutine may use it. What it returns never changes afterwards.
 type Tracker struct {
 	subjects map[model.Subject]*subjectState
+	scope    model.Scope
 	audit    auditFindings
 	closed   []model.Incident
 	// symptoms lists the incidents that each cause explains. It is nil when Fold must run again.
@@ -64,7 +66,7 @@ type SavedSubject struct {
 
 // New returns a tracker that continues from saved.
 func New(saved State) *Tracker {
-	t := &Tracker{subjects: map[model.Subject]*subjectState{}}
+	t := &Tracker{subjects: map[model.Subject]*subjectState{}, scope: noScope{}}
 	t.audit.bySubject = map[model.Subject][]*model.Finding{}
 	t.Restore(saved)
 	return t
@@ -97,13 +99,9 @@ func (t *Tracker) Observe(now time.Time, j model.Judgement) {
 		}
 		s = t.add(j.Subject)
 	}
-	t.markChanged(s, s.observe(now, &j))
+	t.markChanged(s, s.observe(now, &j, t.scope))
 	if s.open() && !slices.ContainsFunc(s.timers, (*Timer).firing) {
-		ending := model.Recovered
-		if t.audit.continuesAny(j.Subject, s.Ended, now) {
-			ending = model.Unwatched
-		}
-		t.closeIncident(now, s, ending)
+		t.closeIncident(now, s)
 	}
 	if len(s.timers) == 0 {
 		t.remove(s)
@@ -115,29 +113,22 @@ func (t *Tracker) End(now time.Time, subject model.Subject, how model.Ending) {
 	if t.audit.remove(subject) {
 		t.changes |= visible
 	}
-	t.Close(now, subject, how)
-	if s := t.subjects[subject]; s != nil {
-		t.remove(s)
-	}
-}
-
-// Close ends a subject's incident at once. Its pending and audit findings stay.
-func (t *Tracker) Close(now time.Time, subject model.Subject, how model.Ending) {
 	t.now = now
 	s := t.subjects[subject]
-	if s == nil || !s.open() {
+	if s == nil {
 		return
 	}
 	for _, timer := range s.timers {
 		if timer.firing() {
+			timer.updateOutcome(now, t.scope, how)
 			s.addEnded(now, timer)
 		}
 	}
-	s.timers = slices.DeleteFunc(s.timers, (*Timer).firing)
-	t.closeIncident(now, s, how)
-	if len(s.timers) == 0 {
-		t.remove(s)
+	s.timers = nil
+	if s.open() {
+		t.closeIncident(now, s)
 	}
+	t.remove(s)
 }
 
 // TakeChanged reports whether there is anything new to publish since the last call.
@@ -163,9 +154,9 @@ func (t *Tracker) remove(s *subjectState) {
 	t.markChanged(s, both)
 }
 
-func (t *Tracker) closeIncident(now time.Time, s *subjectState, how model.Ending) {
+func (t *Tracker) closeIncident(now time.Time, s *subjectState) {
 	incident := s.buildIncident()
-	incident.Closed, incident.Ending, incident.Severity = now, how, s.Worst
+	incident.Closed, incident.Outcome, incident.Severity = now, model.OutcomeOf(s.Ended), s.Worst
 	t.closed = append(t.closed, *incident)
 	s.Episode = Episode{}
 	t.markChanged(s, both)

@@ -47,15 +47,15 @@ func (r *replayer) countSource(m *Message) {
 	}
 }
 
-// declareReplayMarkers lets serve know whose messages have left a shared DLQ. The broker's numbers cannot show that.
+// declareReplayMarkers lets serve know that messages were replayed, and whose. The broker's numbers cannot show that.
 func (r *replayer) declareReplayMarkers() {
-	if len(r.SourceQueues) <= 1 {
+	if strings.HasPrefix(r.ID.Name, model.DrillPrefix) { // a drill must leave nothing behind
 		return
 	}
 	for source, count := range r.movedBySource {
 		name := topology.ReplayMarker(r.ID.Name, r.run, source, count)
 		if err := r.control.DeclareExpiring(name, readMarkerExpiry); err != nil {
-			r.notice("Could not declare a replay marker, so an incident may stay open until the queue is empty: " + err.Error())
+			r.notice("Could not declare a replay marker, so thumper serve may not see this run as a replay: " + err.Error())
 			return
 		}
 	}

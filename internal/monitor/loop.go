@@ -34,6 +34,7 @@ type Loop struct {
 // NewLoop starts to watch the named cluster of cfg, from the state that the last process saved.
 func NewLoop(now time.Time, cfg *config.Config, cluster string, saved notify.Memory) *Loop {
 	l := &Loop{window: window.New(now, cluster, saved.Progress), tracker: tracker.New(saved.Tracker)}
+	l.tracker.UseScope(l.window)
 	l.configure(cfg)
 	l.window.RestoreSubjects(slices.Collect(l.tracker.Subjects()))
 	return l
@@ -55,7 +56,7 @@ func (l *Loop) Step(now time.Time, event Event) (queuesChanged bool) {
 	}
 	rules.Judge(l.window, change, func(j model.Judgement) { l.tracker.Observe(now, j) })
 	if change.Sweep {
-		l.tracker.EndOutOfScope(now, l.window)
+		l.tracker.EndOutOfScope(now)
 	}
 	l.tracker.Fold()
 	newSweep := change.Sweep && l.window.Sweep.Up
@@ -81,13 +82,18 @@ func appsOf(cfg *config.Config, cluster string) []model.App {
 // Report returns the current state. It shares what has not changed with the previous Report.
 func (l *Loop) Report() *model.Report {
 	r := l.window.Report()
-	r.Findings, r.Audit, r.Incidents = l.tracker.Findings(), l.tracker.Audit(), openOnly(l.tracker.Incidents())
+	r.Findings, r.Audit, r.Incidents = l.tracker.Findings(), l.tracker.Audit(), openProblems(l.tracker.Incidents())
 	return r
 }
 
-func openOnly(incidents []model.Incident) []model.Incident {
+// openProblems leaves out the closed incidents, and the notices.
+func openProblems(incidents []model.Incident) []model.Incident {
 	if i := slices.IndexFunc(incidents, func(i model.Incident) bool { return !i.Open() }); i >= 0 {
-		return incidents[:i:i]
+		incidents = incidents[:i:i]
+	}
+	isNotice := func(i model.Incident) bool { return i.Notice() }
+	if slices.ContainsFunc(incidents, isNotice) {
+		return slices.DeleteFunc(slices.Clone(incidents), isNotice)
 	}
 	return incidents
 }

@@ -176,7 +176,7 @@ func (m *Monitor) watch(cfg *config.Config, cluster string, running []*watcher) 
 func (m *Monitor) publish(next state) {
 	m.configTracker.Fold()
 	incidents := m.configTracker.Incidents()
-	next.incidents = openOnly(incidents)
+	next.incidents = openProblems(incidents)
 	m.state.Store(&next)
 	m.options.Notifier.Publish("", notify.Update{Incidents: incidents, Tracker: m.configTracker.State(), Swept: true})
 }

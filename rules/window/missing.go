@@ -39,7 +39,9 @@ func (w *Window) findMissing() {
 	// To find the contract of a deleted queue, resolve it as a plain durable queue.
 	var deleted []model.Queue
 	for id := range w.expected {
-		if w.byID[id] == nil {
+		if w.byID[id] == nil && w.listed(id) { // it is skipped now
+			delete(w.expected, id)
+		} else if w.byID[id] == nil {
 			plain := model.Declaration{ID: id, Type: model.Classic, Durable: true, Arguments: &model.Settings{}}
 			deleted = append(deleted, model.Queue{Declaration: plain})
 		}

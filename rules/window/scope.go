@@ -1,6 +1,10 @@
 package window
 
-import "github.com/thumper/thumper/model"
+import (
+	"slices"
+
+	"github.com/thumper/thumper/model"
+)
 
 // SubjectStatus implements model.Scope.
 func (w *Window) SubjectStatus(s model.Subject) (model.Ending, model.Judgement) {
@@ -36,15 +40,15 @@ func (w *Window) queueStatus(s model.Subject) (ending model.Ending, j model.Judg
 	case q != nil:
 		ending = model.Unwatched // the queue is now part of another subject
 	default:
-		ending = w.endingIn(s.Vhost)
+		ending = w.endingOfQueue(model.QueueID{Vhost: s.Vhost, Name: s.Name})
 	}
 	return ending, j
 }
 
 // FindingEnding implements model.Scope.
-func (w *Window) FindingEnding(f *model.Finding) model.Ending {
+func (w *Window) FindingEnding(f *model.Finding, record model.BreachRecord) model.Ending {
 	var unwatched bool
-	q := w.byID[model.QueueID{Vhost: f.Vhost, Name: f.Queue}]
+	q := w.queueOf(f)
 	switch {
 	case f.Subject.Kind == model.AppSubject:
 		a := w.app(f.Subject.Name)
@@ -54,16 +58,44 @@ func (w *Window) FindingEnding(f *model.Finding) model.Ending {
 	case f.Rule == model.QueueMissing:
 		_, unwatched = w.Missing[f.Subject]
 	case q == nil:
-		return model.Deleted
+		return w.endingOfQueue(f.QueueID())
 	case q.Subject != f.Subject:
 		unwatched = q.Tap == nil && len(q.Sources()) == 0 && q.Stats.Depth().Value > 0 // its tap was removed
 	default:
 		unwatched = q.roleChangeSweep >= w.sweeps || q.Contract.Disable.Has(f.Rule)
 	}
-	if unwatched {
+	if unwatched || w.loosened(f, record) {
 		return model.Unwatched
 	}
 	return ""
+}
+
+// LimitLoosened implements model.Scope. Without the topology, a queue may be under the wrong contract.
+func (w *Window) LimitLoosened(f *model.Finding, record model.BreachRecord) bool {
+	q := w.queueOf(f)
+	return q != nil && q.Resolved && q.Stats.Depth().Known && w.loosened(f, record)
+}
+
+// queueOf returns the watched queue that is in breach, or nil.
+func (w *Window) queueOf(f *model.Finding) *Queue { return w.byID[f.QueueID()] }
+
+// endingOfQueue is the ending of a queue that is not watched. If the sweep still lists it, it is skipped.
+func (w *Window) endingOfQueue(id model.QueueID) model.Ending {
+	if w.listed(id) {
+		return model.Unwatched
+	}
+	return w.endingIn(id.Vhost)
+}
+
+// listed reports whether the latest sweep has the queue.
+func (w *Window) listed(id model.QueueID) bool {
+	if w.Snapshot == nil {
+		return false
+	}
+	_, found := slices.BinarySearchFunc(w.Snapshot.Queues, id, func(q model.Queue, id model.QueueID) int {
+		return q.ID.Compare(id)
+	})
+	return found
 }
 
 // endingIn is the ending of a subject in that vhost which the sweep no longer lists.

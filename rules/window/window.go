@@ -45,6 +45,7 @@ type Window struct {
 	// Tapped are the queues that have a tap or are refused one. probed have a probe, and reading an ownRead.
 	Tapped                       map[model.QueueID]*Queue
 	probed, reading              []*Queue
+	replays                      map[model.QueueID][]replay
 	expected                     map[model.QueueID]expectation
 	queueReports, deletedReports []*model.QueueReport
 
@@ -109,6 +110,7 @@ func New(now time.Time, cluster string, progress []model.Progress) *Window {
 		Nodes:   map[string]*Node{},
 		Gaps:    map[GapKey]Gap{},
 		byID:    map[model.QueueID]*Queue{},
+		replays: map[model.QueueID][]replay{},
 		Cluster: model.Cluster{Name: cluster},
 	}
 	w.amqp10SeenAt, w.deliveredIn = map[string]time.Time{}, map[string]model.Count{}
@@ -193,6 +195,7 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	change.Inventory = change.Inventory || w.Snapshot.Plugin.Sizes && !previous.Plugin.Sizes
 	w.sweeps++
 	w.observeReads(previous.Reads, o.At.Add(-o.Took))
+	w.observeReplays()
 	w.observeNodes()
 	w.observeEvidence()
 	w.observeConnections()

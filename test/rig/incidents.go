@@ -32,7 +32,7 @@ func Incident(queue string, since time.Time) model.Incident {
 func Ended(in model.Incident, at time.Time, how model.Ending) model.Incident {
 	in.Closed, in.Ending, in.Findings = at, how, append([]model.TrackedFinding(nil), in.Findings...)
 	for i := range in.Findings {
-		in.Findings[i].Ended = at
+		in.Findings[i].End(at, in.Outcome)
 	}
 	return in
 }

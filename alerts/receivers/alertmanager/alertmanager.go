@@ -180,6 +180,7 @@ func labels(owner string, s model.Subject, severity model.Severity) map[string]s
 
 func annotations(in *model.Incident, text render.Alert, prefix string) map[string]string {
 	values := map[string]string{"summary": prefix + text.Summary, "description": text.Description, "rules": text.Rules}
+	maps.Copy(values, text.Outcome)
 	for _, link := range text.Links {
 		if link.Text == render.RunbookLink || link.Text == render.DashboardLink {
 			values[strings.ToLower(link.Text)+"_url"] = link.URL

@@ -22,9 +22,15 @@ func TestRealAlertmanagerOpensUpdatesAndResolvesAnIncident(t *testing.T) {
 	t.Parallel()
 	var notified sync.Map
 	first := rig.NewAlertmanager(t, serve(t, func(_ http.ResponseWriter, r *http.Request) {
-		var notification struct{ Status string }
+		var notification struct {
+			Status string
+			Alerts []struct{ Annotations map[string]string }
+		}
 		_ = json.NewDecoder(r.Body).Decode(&notification)
 		notified.Store(notification.Status, true)
+		for _, alert := range notification.Alerts {
+			notified.Store(alert.Annotations["ending"]+" "+alert.Annotations["message_count"], true)
+		}
 	}))
 	second := rig.NewAlertmanager(t, "")
 	awaitNotification := func(status string) {
@@ -78,8 +84,11 @@ func TestRealAlertmanagerOpensUpdatesAndResolvesAnIncident(t *testing.T) {
 	sendUntil(sender, notify.Refreshed, in, onlyOne("warning"), model.Critical)
 	in.Severity = model.Critical
 	none := func(alerts []rig.Alert) bool { return len(alerts) == 0 }
-	sendUntil(sender, notify.Resolved, rig.Ended(in, time.Now(), model.Recovered), none, model.Warning)
+	discarded := in
+	discarded.MessageCount = 340
+	sendUntil(sender, notify.Resolved, rig.Ended(discarded, time.Now(), model.Discarded), none, model.Warning)
 	awaitNotification("resolved")
+	awaitNotification("discarded 340")
 
 	sendUntil(sender, notify.Opened, in, onlyOne("critical")) // it reopens
 	second.Kill()

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"strings"
@@ -109,21 +110,21 @@ func (s *sender) trial(post notify.Post) (model.Secret, event) {
 }
 
 func (s *sender) event(post notify.Post, in *model.Incident) event {
-	key := dedupKey(post.Owner, in.Subject)
+	key, action := dedupKey(post.Owner, in.Subject), "trigger"
 	if render.Closed(post, in) {
-		return event{Action: "resolve", DedupKey: key}
-	}
-	// PagerDuty ignores an acknowledgement of an alert that was not triggered first.
-	if in.Acknowledged != nil && post.Kind != notify.Opened {
+		action = "resolve" // it has a payload too, which says how the incident ended
+	} else if in.Acknowledged != nil && post.Kind != notify.Opened {
+		// PagerDuty ignores an acknowledgement of an alert that was not triggered first.
 		return event{Action: "acknowledge", DedupKey: key}
 	}
 	text := render.NewAlert(s.links, post, in)
-	e := event{Action: "trigger", DedupKey: key, Client: "Thumper", ClientURL: display.PageURL(s.links, in.Subject)}
+	e := event{Action: action, DedupKey: key, Client: "Thumper", ClientURL: display.PageURL(s.links, in.Subject)}
 	e.Payload = payload{
 		Summary: text.Summary, Source: cmp.Or(in.Subject.Cluster, "Thumper"), Severity: cmp.Or(in.Severity, model.Warning),
 		Timestamp: in.Since, Component: display.SubjectName(in.Subject), Group: in.Subject.Vhost, Class: text.Rules,
 		Details: map[string]string{"owner": post.Owner, "description": text.Description},
 	}
+	maps.Copy(e.Payload.Details, text.Outcome)
 	for _, l := range text.Links {
 		e.Links = append(e.Links, link{Href: l.URL, Text: l.Text})
 	}

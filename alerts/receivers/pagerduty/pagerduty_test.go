@@ -30,6 +30,8 @@ type fakeAPI struct {
 	changes int
 	// open is the state of each alert that has not resolved, by dedup key.
 	open map[string]string
+	// resolved are the details of the latest resolve event.
+	resolved map[string]string
 }
 
 func newFakeAPI(t *testing.T) *fakeAPI {
@@ -56,7 +58,10 @@ func (p *fakeAPI) handle(w http.ResponseWriter, r *http.Request) (problem string
 		RoutingKey string `json:"routing_key"`
 		Action     string `json:"event_action"`
 		Key        string `json:"dedup_key"`
-		Payload    struct{ Summary, Source, Severity string }
+		Payload    struct {
+			Summary, Source, Severity string
+			Details                   map[string]string `json:"custom_details"`
+		}
 	}
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 512_000)).Decode(&e)
 	switch {
@@ -72,6 +77,7 @@ func (p *fakeAPI) handle(w http.ResponseWriter, r *http.Request) (problem string
 		return "'dedup_key' is missing"
 	case e.Action == "resolve":
 		delete(p.open, e.Key)
+		p.resolved = e.Payload.Details
 	case e.Action == "acknowledge":
 		if p.open[e.Key] != "" {
 			p.open[e.Key] = "acknowledged"
@@ -105,8 +111,11 @@ func TestAnIncidentPagesOnceAndIsAcknowledgedAndResolved(t *testing.T) {
 	in.Acknowledged = &model.Acknowledgement{By: "oncall"}
 	send(t, sender, notify.Refreshed, in)
 	p.expect(t, 1, "acknowledged")
-	send(t, sender, notify.Resolved, rig.Ended(in, time.Now(), model.Recovered))
+	in.MessageCount, in.LossCauses = 492, map[model.LossCause]int64{model.LostByPurge: 492}
+	send(t, sender, notify.Resolved, rig.Ended(in, time.Now(), model.Lost))
 	p.expect(t, 1)
+	rig.Want(t, "ending", p.resolved["ending"]+" "+p.resolved["message_count"]+" "+p.resolved["loss_causes"],
+		"lost 492 purged")
 }
 
 func TestLongNamesThatDifferAtTheEndPageSeparately(t *testing.T) {

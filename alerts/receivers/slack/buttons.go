@@ -81,6 +81,9 @@ func buttonKeys(post notify.Post) (unacknowledged, unsilenced []string) {
 	}
 	for i := range post.Incidents {
 		in := &post.Incidents[i]
+		if in.Notice() {
+			continue
+		}
 		if in.Open() && in.Acknowledged == nil {
 			unacknowledged = append(unacknowledged, in.Subject.Key())
 		}

@@ -32,6 +32,35 @@ func deadLetters(queue string) model.Incident {
 	return in
 }
 
+func lost(queue string) model.Incident {
+	in := rig.Incident(queue, began)
+	f := &in.Findings[0]
+	f.Rule, f.Part, f.Summary = model.MessagesLost, "purged", "lost 492 messages at 14:02 UTC, by a purge"
+	f.Cause, f.Fix, f.Command = "Somebody purged the queue.", "Publish them again from their source.", ""
+	f.Value, f.Peak, f.Limit, f.Trend = 492, 492, model.Some(0.0), nil
+	return in
+}
+
+// endedWith closes an incident of one finding, as the tracker would.
+func endedWith(in model.Incident, outcome model.Outcome) model.Incident {
+	in.Findings[0].End(now, outcome)
+	in.Closed, in.Outcome = now, model.OutcomeOf(in.Findings)
+	return in
+}
+
+func restartNotice() model.Incident {
+	subject := model.Subject{Kind: model.ClusterSubject, Cluster: "prod", Name: "prod restart"}
+	finding := model.Finding{
+		Rule: model.Restarted, Subject: subject, Owner: "platform", Severity: model.Info,
+		Summary: "rabbit@rmq-1 restarted at 14:02 UTC; 2 queues lost 400 messages",
+		Fix:     "If that was not planned, read the log of the node.",
+	}
+	return model.Incident{
+		Subject: subject, Severity: model.Info, Owners: []string{"platform"}, Since: began,
+		Findings: []model.TrackedFinding{{Finding: finding}},
+	}
+}
+
 func memoryAlarm() model.Incident {
 	node := model.Subject{Kind: model.NodeSubject, Cluster: "prod", Name: "rabbit@rmq-1"}
 	finding := model.Finding{
@@ -67,7 +96,30 @@ func examples() map[string]notify.Post {
 		subject := rig.Incident(queue, began).Subject
 		return &model.Finding{Rule: rule, Subject: subject, Vhost: "/", Queue: queue, Summary: summary, Fix: fix}
 	}
+	purged := endedWith(lost("orders.created"), model.Outcome{})
+	discarded := endedWith(deadLetters("invoices"), model.Outcome{Ending: model.Discarded, MessageCount: 3})
+	replayed := endedWith(deadLetters("refunds"), model.Outcome{Ending: model.Replayed, MessageCount: 3})
+	expiry := model.Outcome{
+		Ending: model.Lost, MessageCount: 12_400,
+		LossCauses: map[model.LossCause]int64{model.LostByExpiry: 400, model.LostByPurge: 12_000},
+	}
+	expired, partlyEnded := endedWith(orders(), expiry), deadLetters("orders.created")
+	partlyEnded.Findings = append(partlyEnded.Findings, expired.Findings...)
+	lostAgain := with(postOf(notify.Worsened, lost("orders.created")), func(p *notify.Post) {
+		p.Note = "More messages were lost: 492 messages in all, up from 92 messages at the last notification."
+	})
 	return map[string]notify.Post{
+		"opened-lost":         with(postOf(notify.Opened, lost("orders.created")), mention),
+		"worsened-lost":       lostAgain,
+		"edited-lost":         edit(notify.Opened, purged),
+		"edited-partly-lost":  edit(notify.Opened, partlyEnded),
+		"resolved-lost":       postOf(notify.Resolved, expired),
+		"resolved-discarded":  postOf(notify.Resolved, discarded),
+		"resolved-replayed":   postOf(notify.Resolved, replayed),
+		"resolved-mixed":      postOf(notify.Resolved, recovered, replayed, discarded, purged),
+		"digest-lost":         postOf(notify.Digest, append(many(9), lost("emails"), purged, discarded)...),
+		"notice":              postOf(notify.Opened, restartNotice()),
+		"edited-notice":       edit(notify.Opened, rig.Ended(restartNotice(), now, model.Recovered)),
 		"opened":              with(postOf(notify.Opened, orders()), mention),
 		"opened-two-rules":    postOf(notify.Opened, twoRules),
 		"opened-symptoms":     postOf(notify.Opened, memoryAlarm()),

@@ -35,4 +35,11 @@ func TestPayload(t *testing.T) {
 	var indented bytes.Buffer
 	rig.Check(t, json.Indent(&indented, append(<-bodies, '\n'), "", "  "))
 	rig.Golden(t, "testdata/webhook.json", indented.String())
+
+	in := &post.Incidents[0]
+	in.MessageCount, in.LossCauses = 492, map[model.LossCause]int64{model.LostByPurge: 492}
+	post.Kind, *in = notify.Resolved, rig.Ended(*in, post.At, model.Lost)
+	rig.Must(sender.Send(t.Context(), post))(t)
+	const outcome = `"ending":"lost","message_count":492,"loss_causes":{"purged":492}`
+	rig.Want(t, "outcomes, of the incident and its finding", bytes.Count(<-bodies, []byte(outcome)), 2)
 }
