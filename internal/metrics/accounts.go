@@ -88,10 +88,10 @@ func (a *accounts) render(r *model.Report, exported []*model.QueueReport, scrape
 	if !r.Up {
 		return nil
 	}
-	a.forgetEndedSeries(r)
 	queues := slices.Concat(withAccountSeries(exported), withAccountSeries(r.Deleted))
 	var b blockBuilder
 	var labels []byte
+	rendered := 0
 	for i := range accountFamilies {
 		family := &accountFamilies[i]
 		for _, q := range queues {
@@ -111,9 +111,13 @@ func (a *accounts) render(r *model.Report, exported []*model.QueueReport, scrape
 					labels = appendLabel(labels, "cause", string(cause))
 				}
 				b.add(family.Name, labels, value)
+				rendered++
 			}
 		}
 		blocks = append(blocks, b.flush())
+	}
+	if len(a.firstScrape) > rendered {
+		a.forgetEndedSeries(r)
 	}
 	return blocks
 }

@@ -25,7 +25,6 @@ var funcs = template.FuncMap{
 	"covers":    wire.Covers,
 	"period":    display.Period,
 	"lostBy":    display.LostBy,
-	"clearing":  wire.Clearing,
 	"ending":    wire.Ending,
 	"number":    humanize.Comma,
 	"minute":    func(t time.Time) string { return t.UTC().Format("Jan 2 15:04 UTC") },

@@ -148,3 +148,16 @@ func TestOptionalPartsOfThePagesRender(t *testing.T) {
 	}
 	rig.WantText(t, fx.Call("GET", "/?owner=nobody", "").Body.String(), "<h1>Bad Request", "unknown owner")
 }
+
+func TestOnlyARecoveryShowsAsResolved(t *testing.T) {
+	fx := apitest.New()
+	fx.AddEndings(fx.AddQueue("q", "search"))
+	page := fx.Get(t, "/queue?name=q")
+	rig.WantText(t, page, `lost">ended: 492 messages lost, by a purge`, "ended: 340 dead letters discarded",
+		"ended: 12 dead letters replayed", "ended: unwatched")
+	if n := strings.Count(page, ">resolved<"); n != 1 {
+		t.Errorf("%d findings show as resolved", n)
+	}
+	fx.Notifier.Recent = []model.Notification{{Owner: "search", Kind: "resolved", Text: "Lost: q"}}
+	apitest.WantNoText(t, fx.Get(t, "/notifications"), "resolved", `class="ok"`)
+}

@@ -131,6 +131,21 @@ func (fx *Fixture) Fire(q *model.QueueReport, rule model.Rule) *model.Incident {
 	return &fx.Open[len(fx.Open)-1]
 }
 
+// AddEndings opens an incident in which one finding fires, and one has ended in each way.
+func (fx *Fixture) AddEndings(q *model.QueueReport) {
+	incident := fx.Fire(q, model.NoConsumers)
+	for rule, outcome := range map[model.Rule]model.Outcome{
+		model.Wait:        {Ending: model.Recovered},
+		model.Unacked:     {Ending: model.Unwatched},
+		model.DeadLetters: {Ending: model.Discarded, MessageCount: 340},
+		model.RetryStorm:  {Ending: model.Replayed, MessageCount: 12},
+		model.Backlog:     {Ending: model.Lost, MessageCount: 492, LossCauses: map[model.LossCause]int64{"purged": 492}},
+	} {
+		ended := model.TrackedFinding{Finding: finding(q, rule), State: model.Firing, Ended: Noon, Outcome: outcome}
+		incident.Findings = append(incident.Findings, ended)
+	}
+}
+
 // AddAudit adds an audit finding.
 func (fx *Fixture) AddAudit(q *model.QueueReport, rule model.Rule) {
 	f := finding(q, rule)

@@ -83,7 +83,7 @@ func writeIncident(t *terminal.Text, clock wire.Clock, i wire.Incident) {
 		case f.Unknown:
 			summary += " (last seen; unknown now)"
 		case f.Clearing:
-			summary += " (" + wire.Clearing(f.Outcome) + ")"
+			summary += " (clearing)"
 		}
 		t.Line("  %s: %s", f.Rule, summary)
 		if n == 0 && f.Fix != "" {

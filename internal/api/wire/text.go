@@ -51,14 +51,6 @@ func Ending(o model.Outcome) string {
 	return "ended: " + cmp.Or(display.Outcome(o), string(o.Ending))
 }
 
-// Clearing is like Ending, for a finding whose breach is gone but that has not ended yet.
-func Clearing(o model.Outcome) string {
-	if o.Ending == "" || o.Ending == model.Recovered {
-		return "clearing"
-	}
-	return "ending: " + cmp.Or(display.Outcome(o), string(o.Ending))
-}
-
 // Covers says in words what a silence matches.
 func Covers(s model.Selector) string {
 	parts := appendNames(nil, "queue", s.Queues)

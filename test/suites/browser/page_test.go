@@ -50,7 +50,7 @@ func TestThePageDuringTheDemo(t *testing.T) {
 	t.Run("a refresh shows a new incident, and keeps focus, scroll position and open details", f.refreshes)
 	t.Run("search and filters are in the URL, and work by keyboard", f.filters)
 	t.Run("special names stay text, and lead to their own pages", f.specialNames)
-	t.Run("a queue's page has charts, answers and the broken hop", f.queuePages)
+	t.Run("a queue's page has charts, an account, answers and the broken hop", f.queuePages)
 	t.Run("every page fits every screen", f.everyPage)
 	if console := f.console(); len(console) > 0 {
 		t.Errorf("the console is not empty:\n%s", strings.Join(console, "\n"))
@@ -125,6 +125,8 @@ func (f fixture) queuePages(t *testing.T) {
 	f.await(t, `[...document.querySelectorAll(".chart")]`+
 		`.filter(c => c.querySelector(".line").getTotalLength() > 0).length === 4`)
 	f.expect(t, verdict, "kept")
+	f.await(t, `[...document.querySelectorAll(".account dt")]`+
+		`.some(name => name.textContent === "Dead-lettered" && parseInt(name.nextSibling.textContent) > 0)`)
 	f.expect(t, `document.querySelectorAll(".path .broken").length`, "0")
 
 	f.open(t, queuePath("inventory.reserve"))
