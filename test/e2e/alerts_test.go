@@ -12,7 +12,7 @@ import (
 
 const criticalOrders = `contracts: [{queues: "orders*", owner: payments, tier: critical, for: 2s, resolve_after: 2s}]`
 
-func TestRejectedMessageAlertsOnceAndResolvesWhenTheDLQIsEmptied(t *testing.T) {
+func TestRejectedMessageAlertsOnceAndEndsWhenTheDLQIsPurged(t *testing.T) {
 	t.Parallel()
 	for _, queueType := range []string{"classic", "quorum"} {
 		t.Run(queueType, func(t *testing.T) {
@@ -28,7 +28,7 @@ func TestRejectedMessageAlertsOnceAndResolvesWhenTheDLQIsEmptied(t *testing.T) {
 				f.thumper.AwaitSweeps(t, 6)
 
 				f.purge("orders.dlq")
-				f.awaitReply(alert, "Resolved")
+				f.awaitReply(alert, "1 dead letter discarded")
 				f.expectAlerts(payments, 1)
 				f.expectAlerts(platform, 0)
 				if replies := f.slack.Replies(alert); len(replies) != 1 {
@@ -93,7 +93,7 @@ func TestKillDuringAnIncidentPostsNothingNewAndTheResolutionStillArrives(t *test
 		f.consume("orders", 1, ack)
 		rig.Check(t, hung.Close())
 		rig.Must(f.ch.QueuePurge("orders.dlq", false))(t)
-		f.awaitReply(alert, "Resolved")
+		f.awaitReply(alert, "1 dead letter discarded")
 		f.expectAlerts(payments, 1)
 	})
 }
@@ -128,7 +128,7 @@ func TestAlarmsAlertAndAStoppedBrokerIsBlindNotHealthy(t *testing.T) {
 	if !m.Is(0, "thumper_up") || len(stale) > 0 {
 		t.Error("a stopped broker must be down, with no numbers")
 	}
-	if f.replied(deadLetter, "Resolved") || f.replied(alarm, "Resolved") {
+	if f.ended(deadLetter) || f.ended(alarm) {
 		t.Error("an incident resolved while the broker was unreachable")
 	}
 
@@ -136,7 +136,7 @@ func TestAlarmsAlertAndAStoppedBrokerIsBlindNotHealthy(t *testing.T) {
 	f.awaitReply(blind, "Resolved")
 	f.awaitReply(alarm, "Resolved")
 	f.awaitMetric(1, "thumper_dlq_messages")
-	if f.replied(deadLetter, "Resolved") {
+	if f.ended(deadLetter) {
 		t.Error("the incident resolved although the dead letter is still there")
 	}
 	f.expectAlerts(payments, 1)

@@ -171,7 +171,7 @@ func (f *clusterFixture) repair(heal func()) {
 	f.Helper()
 	for _, w := range f.watchers {
 		for _, m := range w.alerts(platform) {
-			if w.replied(m, "Resolved") && !m.First.Contains("blind") {
+			if w.ended(m) && !m.First.Contains("blind") {
 				f.Errorf("%s: this resolved before the fault was removed:\n%s", w.name, m.First.Shown)
 			}
 		}
@@ -179,7 +179,7 @@ func (f *clusterFixture) repair(heal func()) {
 	f.Logf("repairing at %.0f s", time.Since(f.began).Seconds())
 	heal()
 	for _, w := range f.watchers {
-		unresolved := func(m fakeslack.Message) bool { return !w.replied(m, "Resolved") }
+		unresolved := func(m fakeslack.Message) bool { return !w.ended(m) }
 		f.await(w.name+" has resolved all its alerts", func() bool {
 			m := w.thumper.Metrics(f)
 			return m.Is(refundsDeadLetters, "thumper_dlq_messages", "queue", "refunds.dlq") &&
@@ -187,7 +187,7 @@ func (f *clusterFixture) repair(heal func()) {
 				!slices.ContainsFunc(append(w.alerts(platform), w.alerts(payments)[1:]...), unresolved)
 		})
 		f.Logf("%s: all is known and resolved at %.0f s", w.name, time.Since(f.began).Seconds())
-		if w.replied(w.refundsAlert, "Resolved") || w.replied(w.refundsAlert, "arriving again") {
+		if w.ended(w.refundsAlert) || w.replied(w.refundsAlert, "arriving again") {
 			f.Errorf("%s: the dead letters did not change, but Thumper reported a change", w.name)
 		}
 	}

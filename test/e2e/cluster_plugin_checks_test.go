@@ -130,7 +130,7 @@ func (w *pluginWatcher) expectNothingMissed() {
 func (w *pluginWatcher) expectIncidentsStayedOpen() {
 	w.Helper()
 	for _, alert := range w.openAlerts {
-		if w.replied(alert, "Resolved") || w.replied(alert, "arriving again") {
+		if w.ended(alert) || w.replied(alert, "arriving again") {
 			w.Errorf("%s: Thumper reported a change of this incident:\n%s", w.name, alert.First.Shown)
 		}
 	}

@@ -72,7 +72,7 @@ func TestClusterStopsANodeThatHoldsDeadLetters(t *testing.T) {
 				w.thumper.AwaitSweeps(t, 4)
 				m := w.thumper.Metrics(t)
 				keptRole := m.Is(1, "thumper_queue_info", "queue", "failed", "role", "dead-letter", "owner", "payments")
-				if w.replied(alert, "Resolved") || !keptRole {
+				if w.ended(alert) || !keptRole {
 					t.Error("the dead-letter queue lost its incident or its owner while it was down")
 				}
 				f.repair(func() {

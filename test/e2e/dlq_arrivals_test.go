@@ -61,7 +61,7 @@ func testListenerThatRejects(t *testing.T, f *fixture) {
 		rig.Want(t, dlq, found[dlq].Summary, "5 dead letters in "+dlq)
 	}
 	for _, alert := range f.alerts(payments) {
-		if f.replied(alert, "Resolved") {
+		if f.ended(alert) {
 			t.Errorf("an incident resolved: %s", alert.Shown)
 		}
 	}
@@ -95,9 +95,9 @@ func TestATeamThatReplaysItsMessagesFromASharedDLQResolvesOnlyItsIncident(t *tes
 			f.awaitMetric(6, "thumper_dlq_messages")
 
 			f.dlq("replay", "shared.dlq", "--source", "orders", "--yes")
-			f.awaitReply(orders, "Resolved")
+			f.awaitReply(orders, "3 dead letters replayed")
 			f.thumper.AwaitSweeps(t, 6)
-			if f.replied(emails, "Resolved") || !f.thumper.Metrics(t).Firing("dead-letters", "owner", "platform") {
+			if f.ended(emails) || !f.thumper.Metrics(t).Firing("dead-letters", "owner", "platform") {
 				t.Error("the other team's incident is not open")
 			}
 			f.expectAlerts(platform, 1)

@@ -42,11 +42,11 @@ func TestSuspendedProcessSendsNoFalseAlertOrRecovery(t *testing.T) {
 	f.thumper.Signal(syscall.SIGCONT)
 
 	f.thumper.AwaitSweeps(t, 8)
-	if f.replied(failing, "Resolved") || f.replied(recurring, "Resolved") {
+	if f.ended(failing) || f.ended(recurring) {
 		t.Error("an incident resolved although its dead letter is there")
 	}
 	f.purge("failing.dlq")
-	f.awaitReply(failing, "Resolved")
+	f.awaitReply(failing, "Discarded")
 	f.expectAlerts(payments, 2)
 	f.expectAlerts(platform, 0)
 }
@@ -70,6 +70,6 @@ func TestFullDiskUnderTheLedgerStopsNoAlert(t *testing.T) {
 	rig.Check(t, f.thumper.Start(t.Context()))
 	f.thumper.AwaitSweeps(t, 4)
 	f.purge("orders.dlq")
-	f.awaitReply(alert, "Resolved")
+	f.awaitReply(alert, "Discarded")
 	f.expectAlerts(payments, 1)
 }

@@ -152,9 +152,11 @@ func containsAll(content fakeslack.Content, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !content.Contains(word) })
 }
 
-// alerts returns a channel's messages, except the audit digest.
+// alerts returns a channel's messages, except the audit digest and the notices of restarts.
 func (f *fixture) alerts(channel string) []fakeslack.Message {
-	return slices.DeleteFunc(f.slack.In(channel), isAuditDigest)
+	return slices.DeleteFunc(f.slack.In(channel), func(m fakeslack.Message) bool {
+		return isAuditDigest(m) || m.First.Contains("Notice: ")
+	})
 }
 
 // awaitAlert waits for a message in the channel that has all the words, at first or in an edit.
@@ -175,6 +177,11 @@ func (f *fixture) awaitAlert(channel string, words ...string) (found fakeslack.M
 
 func (f *fixture) replied(to fakeslack.Message, word string) bool {
 	return slices.ContainsFunc(f.slack.Replies(to), func(m fakeslack.Message) bool { return m.Contains(word) })
+}
+
+// ended reports whether the thread says that its incident has closed, with any ending.
+func (f *fixture) ended(alert fakeslack.Message) bool {
+	return f.replied(alert, ". Ended ") || f.replied(alert, " ended · ")
 }
 
 func (f *fixture) awaitReply(to fakeslack.Message, word string) {

@@ -110,7 +110,7 @@ func (f *fixture) checkDeadLetterAlerts(a access) {
 	}
 	for i, queueType := range types {
 		rig.Must(f.ch.QueuePurge("orders."+queueType+".dlq", false))(f)
-		f.awaitReply(alerts[i], "Resolved")
+		f.awaitReply(alerts[i], "Discarded")
 		if replies := f.slack.Replies(alerts[i]); len(replies) != 1 {
 			f.Errorf("the thread has %d replies, want only the resolution; the first is\n%s", len(replies), replies[0].Shown)
 		}
