@@ -56,8 +56,9 @@ type Broker struct {
 	// StatsInterval is how often the broker updates its statistics; 0 is not known yet.
 	StatsInterval time.Duration `json:"-"`
 	Connections   Count         `json:"connections"`
-	// ConnectionsOpened is a counter.
+	// These two are counters.
 	ConnectionsOpened Count `json:"connections_opened"`
+	ChannelsClosed    Count `json:"-"`
 }
 
 // Vhost is a virtual host.

@@ -165,6 +165,7 @@ func (s sweep) useOptional() {
 	overview, overviewProblem := s.optional.overview.latest()
 	if next.Broker, next.OverviewProblem = overview.Broker, overviewProblem; overviewProblem != nil {
 		next.Broker.Connections, next.Broker.ConnectionsOpened = model.Count{}, model.Count{}
+		next.Broker.ChannelsClosed = model.Count{}
 	}
 	vhosts, vhostsProblem := s.optional.vhosts.latest()
 	next.Vhosts, next.VhostsProblem = nil, vhostsProblem

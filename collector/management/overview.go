@@ -42,7 +42,8 @@ type overviewReply struct {
 	Node        string     `json:"node"`
 	Listeners   []Listener `json:"listeners"`
 	Churn       struct {
-		Opened model.Count `json:"connection_created"`
+		Opened         model.Count `json:"connection_created"`
+		ChannelsClosed model.Count `json:"channel_closed"`
 	} `json:"churn_rates"`
 }
 
@@ -57,6 +58,7 @@ func (c *Client) Overview(ctx context.Context) (Overview, error) {
 	broker := model.Broker{
 		Version: cmp.Or(version, managementVersion), StatsOff: reply.StatsOff.Value, RatesOff: reply.RatesMode == "none",
 		Connections: reply.Totals.Connections, ConnectionsOpened: reply.Churn.Opened,
+		ChannelsClosed: reply.Churn.ChannelsClosed,
 	}
 	t := reply.Totals
 	objects := t.Queues.Value + t.Exchanges.Value + t.Consumers.Value + t.Channels.Value + t.Connections.Value

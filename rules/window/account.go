@@ -31,19 +31,27 @@ type account struct {
 	// left and taken are the baselines. anchored means that left has been set.
 	left, taken int32
 	anchored    bool
+	// estimated means that left is not that of a rest.
+	estimated bool
 	// settled means that the queue has rested since its last change, and that all is recorded.
 	settled bool
 	// comparableFrom is the first sample after the latest break. It is 0 during one.
 	comparableFrom int64
+	// exactAt is the latest rest or break, and examinedAt the latest sample that was searched for evidence.
+	exactAt, examinedAt int64
 	// countedAt is when a counter last changed, and reportedAt when the queue's process last reported its depth.
 	countedAt, reportedAt, reductions int64
-	// consumersChangedAt is when the number of consumers last changed.
-	consumersChangedAt int64
-	consumers          int32
+	// consumersChangedAt is when the number of consumers last changed, and consumersLeftAt when it last fell.
+	consumersChangedAt, consumersLeftAt int64
+	consumers                           int32
 	// transient is how many of the messages a restart would remove.
 	transient int32
 	// redelivered is the counter of redeliveries when the queue last rested empty, or last lost a delivered message.
 	redelivered uint32
+	// requeued is how many ready messages had been delivered, as of the last rest. inherited is how many more
+	// may have been, because they were ready at the latest break.
+	requeued, inherited int32
+	redeliveredAtRest   uint32
 	// unclaimed counts the arrivals without a publish that are not yet attributed to a queue that dead-letters here.
 	unclaimed   int32
 	unclaimedAt int64
@@ -55,13 +63,14 @@ type account struct {
 
 // unusualEvents is the part of an account that few queues need.
 type unusualEvents struct {
-	// lastRemoval is why the broker last removed ready messages, until the queue rests.
-	lastRemoval model.LossCause
+	most explanations
 	// unexplainedAt is when messages last left without evidence, and failedAt when deliveries last failed.
 	unexplainedAt, failedAt int64
 	// unrouted wait until the topology shows whether their dead-letter route still existed.
 	unrouted []model.Loss
-	restart  *interruption
+	// unconfirmed wait until the list of channels shows that they were not acked.
+	unconfirmed []model.Loss
+	restart     *interruption
 }
 
 func (a *account) events() *unusualEvents {
@@ -73,7 +82,10 @@ func (a *account) events() *unusualEvents {
 
 // times lists the fields that move when the wall clock jumps.
 func (a *account) times() []*int64 {
-	times := []*int64{&a.Since, &a.comparableFrom, &a.countedAt, &a.reportedAt, &a.consumersChangedAt, &a.unclaimedAt}
+	times := []*int64{
+		&a.Since, &a.comparableFrom, &a.countedAt, &a.reportedAt, &a.consumersChangedAt, &a.unclaimedAt,
+		&a.consumersLeftAt, &a.exactAt, &a.examinedAt,
+	}
 	if a.unusual != nil {
 		times = append(times, &a.unusual.unexplainedAt, &a.unusual.failedAt)
 	}
@@ -105,8 +117,11 @@ func (q *Queue) observeAccount(flow Flow, reductions int64, broken bool) {
 	}
 	if a.comparableFrom == 0 {
 		a.comparableFrom, a.taken, a.takenPeak, a.redelivered = now, taken(q.Latest), taken(q.Latest), q.Latest.Redelivered
+		a.exactAt, a.examinedAt = now, now
+		a.requeued, a.inherited, a.redeliveredAtRest = 0, int32(q.Latest.Ready), q.Latest.Redelivered
 		// Without completions, no more can have left than were published.
 		a.left, a.anchored = net(q.Latest), first && q.Latest.Completed == 0 && !w.Unstable()
+		a.estimated = !a.anchored
 	}
 }
 
@@ -118,6 +133,7 @@ func (w *Window) observeAccounts() {
 			continue
 		}
 		q.routeWaitingLosses()
+		q.confirmLosses()
 		switch {
 		case a.settled, a.comparableFrom == q.Latest.At, q.AwaitsTopology():
 		case q.atRest():
@@ -142,7 +158,13 @@ func (q *Queue) observeActivity(flow Flow, reductions int64) {
 		a.reportedAt, a.reductions = now, reductions
 	}
 	if consumers := int32(s.Consumers.Value); consumers != a.consumers {
+		if consumers < a.consumers {
+			a.consumersLeftAt = now
+		}
 		a.consumersChangedAt, a.consumers = now, consumers
+	}
+	if a.settled {
+		a.exactAt = now
 	}
 	a.settled = a.settled && flow == Flow{Span: flow.Span}
 	a.transient = int32(min(q.transientMessages(), math.MaxInt32))
@@ -166,7 +188,7 @@ func (q *Queue) atRest() bool {
 	lastChange := max(q.History[len(q.History)-1].At, a.comparableFrom)
 	unchanged := min(time.Duration(q.Latest.At-lastChange)*time.Millisecond, w.Since(w.gapEnd))
 	switch {
-	case a.reportedAt < a.countedAt:
+	case q.depthMayBeOld():
 		return unchanged >= hangCheckTime+2*w.Slack()
 	case a.reportedAt > a.countedAt && q.fromPlugin:
 		return unchanged >= pluginLag+w.Slack()
@@ -174,44 +196,65 @@ func (q *Queue) atRest() bool {
 	return unchanged >= w.Lag()
 }
 
+// depthMayBeOld reports whether the queue's process has not reported since its counters last changed. It may hang.
+func (q *Queue) depthMayBeOld() bool {
+	return q.account.reportedAt < q.account.countedAt-q.counterDelay()
+}
+
 // settle records all that has left a queue at rest, and makes the baselines exact.
 func (q *Queue) settle() {
 	a, s := &q.account, q.Latest
 	held := taken(s) - int32(s.Unacked)
 	// Requeued messages are among the ready ones, and have been taken too.
-	afterDelivery := max(int64(held-a.taken)-int64(s.Ready), 0)
-	count := afterDelivery
+	returned := max(int64(held-a.taken), 0)
+	count := max(returned-int64(s.Ready), 0)
 	if a.anchored {
 		count = max(count, int64(left(s)-a.left))
 	}
+	q.gatherEvidence(count)
 	if count > 0 {
-		mayBeDelivered := max(int64(held-a.taken), 0) + q.Flow(q.evidenceSpan()).Redelivered
-		q.recordDepartures(count, min(count, mayBeDelivered))
+		// Those that waited at the last rest need a redelivery to fail. So do those that were there first,
+		// of which any number may have been requeued. The evidence for removals decides between the two limits.
+		redelivered := int64(s.Redelivered - a.redeliveredAtRest)
+		least := max(returned-max(int64(a.requeued)-redelivered, 0), 0)
+		most := returned + min(int64(a.inherited), redelivered)
+		delivered := min(count, most, max(least, count-a.events().most.ofReady()))
+		q.recordDepartures(count, delivered)
+		returned -= count
 	}
-	a.left, a.taken, a.takenPeak, a.anchored, a.settled = left(s), held, taken(s), true, true
+	a.requeued, a.redeliveredAtRest = int32(min(max(returned, 0), int64(s.Ready))), s.Redelivered
+	a.left, a.taken, a.takenPeak, a.anchored, a.settled = left(s), held-a.requeued, taken(s), true, true
+	a.estimated = false
+	a.inherited = min(a.inherited, int32(s.Ready))
 	if depthOf(s) == 0 {
 		a.redelivered = s.Redelivered
 	}
 	if a.unusual != nil {
-		a.unusual.lastRemoval = ""
+		a.unusual.most = explanations{}
 	}
 }
 
 // proveWhileBusy records what must have left, however old the depth is.
 func (q *Queue) proveWhileBusy() {
 	a := &q.account
+	low, high, ok := q.boundsOfLeft()
+	switch {
+	case !ok && a.anchored:
+		r := q.rangeOver(q.evidenceSpan())
+		q.gatherEvidence(int64(r.maxNet-a.left) + 2*r.published)
+		return
+	case !ok:
+		return
+	case a.anchored:
+		a.left, a.estimated = lower(a.left, high), a.estimated || high-a.left < 0
+	default:
+		a.left, a.anchored = high, true
+	}
+	// The bounds are about a moment that can be a lag ago. The latest depth may show more.
+	q.gatherEvidence(int64(higher(high, left(q.Latest)) - a.left))
 	if n := q.provenAfterDelivery(); n > 0 {
 		q.recordDepartures(n, n)
 		a.left, a.taken = a.left+int32(n), a.taken+int32(n)
-	}
-	low, high, ok := q.boundsOfLeft()
-	switch {
-	case !ok:
-		return
-	case !a.anchored:
-		a.left, a.anchored = high, true
-	default:
-		a.left = lower(a.left, high)
 	}
 	if n := int64(low-a.left) - int64(taken(q.Latest)-a.taken); n > 0 {
 		q.recordDepartures(n, 0)
@@ -234,8 +277,9 @@ func (q *Queue) Unsettled() bool {
 
 // Unexplained reports whether messages have recently left of which it is unknown whether they were completed.
 func (q *Queue) Unexplained() bool {
+	const longest = 2 * time.Minute // one event is no lasting gap
 	u := q.account.unusual
-	return u != nil && u.unexplainedAt != 0 && q.Window.millis()-u.unexplainedAt <= q.evidenceSpan().Milliseconds()
+	return u != nil && q.Window.millis()-u.unexplainedAt <= min(q.evidenceSpan(), longest).Milliseconds()
 }
 
 // PassesUnseen reports whether messages can leave the queue without a trace in its numbers:

@@ -44,9 +44,9 @@ func (q *Queue) rangeOver(span time.Duration) sampleRange {
 	return r
 }
 
-// comparable reports whether the last span is free of breaks.
+// comparable reports whether the last span is free of breaks. The first numbers after a gap can be of any age.
 func (q *Queue) comparable(span time.Duration) bool {
-	return q.Latest.At-q.account.comparableFrom >= span.Milliseconds()
+	return q.Latest.At-q.account.comparableFrom >= span.Milliseconds() && q.Window.Since(q.Window.gapEnd) >= span
 }
 
 // boundsOfLeft gives the range of the level "left" at the moment of a recent depth. That moment is between two
@@ -91,16 +91,36 @@ func (q *Queue) provenAfterDelivery() int64 {
 	}
 	r, flow := q.rangeOver(span), q.Flow(span)
 	excess := int64(r.minTaken-a.taken) - r.maxUnacked
-	if flow.Delivered == flow.Redelivered || !q.requeuesToHead() { // requeued messages may be among the ready ones
+	changed := q.Latest.At-a.consumersChangedAt <= span.Milliseconds()
+	// Requeued messages may be among the ready ones, unless a steady consumer would have got them again.
+	if flow.Redelivered > 0 || q.Flow(span/2).Delivered == 0 || a.consumers == 0 || changed || !q.requeuesToHead() {
 		excess -= r.maxReady
 	}
 	if excess <= 0 {
 		return 0
 	}
 	// Bursts that repeat with the period of the statistics can be in every sample of the counters, and in no depth.
-	// They are smaller than a step and than the prefetch. A smaller margin needs a second witness.
+	// They are smaller than a step and than the prefetch. They add a constant, so a level
+	// that keeps rising needs only a smaller margin, if the nodes or a DLQ confirm the failures.
 	proven := excess - min(r.delivered, max(q.prefetch()-r.maxUnacked, 0))
+	if !q.keepsTaking() {
+		return proven
+	}
 	return max(proven, min(excess-2*r.takenStep-int64(a.takenSwing), q.confirmedFailures()))
+}
+
+// keepsTaking reports whether the level "taken" has risen in each third of the last minute.
+func (q *Queue) keepsTaking() bool {
+	const step = 20 * time.Second
+	if !q.comparable(3 * step) {
+		return false
+	}
+	for ago := step; ago <= 3*step; ago += step {
+		if taken(q.Ago(ago-step))-taken(q.Ago(ago)) <= 0 {
+			return false
+		}
+	}
+	return true
 }
 
 func (q *Queue) requeuesToHead() bool {

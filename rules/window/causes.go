@@ -13,11 +13,46 @@ const (
 	unexplained model.LossCause = "unexplained"
 )
 
-// evidenceSpan reaches back to before the departures that are proven now, unless they were too few to prove earlier.
+// explanations says, for each cause, how many of a queue's unproven departures it can explain at most. The evidence for
+// a cause is gone after a few sweeps, but on a busy queue the proof of the last departures can come hours later.
+type explanations struct {
+	// These are about ready messages. uncounted ones may have been completed by a client that no counter shows.
+	// ownTTL is only used for what nothing else explains, because its evidence may come from other queues.
+	refused, uncounted, purged, expired, overflow, ownTTL int64
+	// surelyPurged is the least of purged.
+	surelyPurged int64
+	// These are about delivered messages. The acks of some may have been missed, and some may have been
+	// requeued and then removed.
+	missedAcks, requeued int64
+}
+
+// limit lowers all to the departures that can still be unproven, and those about delivered messages to taken.
+func (e *explanations) limit(all, taken int64) {
+	for _, most := range [...]*int64{
+		&e.refused, &e.uncounted, &e.purged, &e.expired, &e.overflow, &e.ownTTL, &e.surelyPurged,
+	} {
+		*most = min(*most, all)
+	}
+	e.missedAcks, e.requeued = min(e.missedAcks, taken), min(e.requeued, taken)
+}
+
+// ofReady is how many departures the evidence about ready messages can explain.
+func (e *explanations) ofReady() int64 {
+	return e.refused + e.uncounted + e.purged + e.expired + e.overflow
+}
+
+// use takes up to most from n, and returns how many.
+func use(n, most *int64) int64 {
+	used := min(*n, *most)
+	*n, *most = *n-used, *most-used
+	return used
+}
+
+// evidenceSpan reaches back to before the departures that the numbers show now.
 func (q *Queue) evidenceSpan() time.Duration {
 	w := q.Window
 	span := 3*w.Lag() + 2*w.Sweep.Period
-	if q.account.reportedAt < q.account.countedAt {
+	if q.depthMayBeOld() {
 		span += hangCheckTime
 	}
 	if w.Since(w.gapEnd) < span {
@@ -28,8 +63,7 @@ func (q *Queue) evidenceSpan() time.Duration {
 
 // recordDepartures finds why count messages have left, of which some had been delivered.
 func (q *Queue) recordDepartures(count, delivered int64) {
-	a, span := &q.account, q.evidenceSpan()
-	from, to := q.departureTimes(span)
+	from, to := q.departureTimes(q.evidenceSpan())
 	record := func(cause model.LossCause, n int64) {
 		if n > 0 {
 			q.recordDeparture(model.Loss{Cause: cause, Count: n, From: from, To: to})
@@ -39,21 +73,32 @@ func (q *Queue) recordDepartures(count, delivered int64) {
 		record(unexplained, count)
 		return
 	}
-	rejected, limited := q.removals(model.LostByReject, Recent), q.removals(model.LostByDeliveryLimit, Recent)
+	most := &q.account.events().most
+	rejected, limited := q.failureTotals(delivered)
 	if rejected.Known { // the others were requeued, and removed later
-		delivered = min(delivered, rejected.Value+limited.Value)
+		failed := min(delivered, rejected.Value+limited.Value)
+		delivered, most.requeued = failed, max(most.requeued-(delivered-failed), 0)
 	}
-	doubtful := q.explainRemovals(count-delivered, span, record)
-	consumersChanged := q.Latest.At-a.consumersChangedAt <= span.Milliseconds()
-	if !rejected.Known && (doubtful || consumersChanged) && (!q.fromPlugin || q.mayHaveUncountedConsumer(span)) {
-		// The management API sometimes misses the last acks of a channel that closes.
-		missed := min(delivered, q.rangeOver(span).maxUnacked)
-		record(unexplained, missed)
-		delivered -= missed
+	if q.explainRemovals(count-delivered, record) && !q.fromPlugin {
+		// The deliveries of a channel that closed were missed, so its last acks were too.
+		most.missedAcks = max(most.missedAcks, delivered)
 	}
+	record(unexplained, use(&delivered, &most.missedAcks))
+	record(model.LostByUnknown, use(&delivered, &most.requeued))
 	if delivered > 0 {
 		q.explainFailures(delivered, rejected, limited, record)
 	}
+}
+
+// failureTotals are the nodes' recent rejects and deliveries over the limit. They are unknown if the n
+// failures may be older.
+func (q *Queue) failureTotals(n int64) (rejected, limited model.Count) {
+	rejected, limited = q.removals(model.LostByReject, Recent), q.removals(model.LostByDeliveryLimit, Recent)
+	none := q.noneRemovedSinceExact(model.LostByReject) && q.noneRemovedSinceExact(model.LostByDeliveryLimit)
+	if rejected.Value+limited.Value < n && q.sinceExact() > Recent && !none {
+		return model.Count{}, model.Count{}
+	}
+	return rejected, limited
 }
 
 // explainFailures divides delivered messages between rejects and the delivery limit.
@@ -73,137 +118,86 @@ func (q *Queue) explainFailures(n int64, rejected, limited model.Count, record f
 		}
 		a.redelivered += uint32(min(redelivered, mostLimited*limit.Value))
 	}
-	divide(n, model.LostByReject, mostRejected, model.LostByDeliveryLimit, mostLimited, record)
+	divide(n, []candidate{{model.LostByReject, &mostRejected}, {model.LostByDeliveryLimit, &mostLimited}}, record)
 }
 
-// divide gives each of two causes what the other cannot explain. The cause of the rest is unknown.
-func divide(
-	n int64, a model.LossCause, mostA int64, b model.LossCause, mostB int64, record func(model.LossCause, int64),
-) {
-	onlyA, onlyB := max(min(mostA, n-mostB), 0), max(min(mostB, n-mostA), 0)
-	record(a, onlyA)
-	record(b, onlyB)
-	record(model.LostByUnknown, n-onlyA-onlyB)
+// candidate is a cause, and the most departures that it can explain.
+type candidate struct {
+	cause model.LossCause
+	most  *int64
+}
+
+// divide gives each cause those of n departures that the others cannot explain. The cause of the rest is unknown.
+func divide(n int64, candidates []candidate, record func(model.LossCause, int64)) {
+	var sum int64
+	for _, c := range candidates {
+		sum += *c.most
+	}
+	unclear := n
+	for _, c := range candidates {
+		own := max(min(*c.most, n-(sum-*c.most)), 0)
+		record(c.cause, own)
+		*c.most, unclear = *c.most-own, unclear-own
+	}
+	record(model.LostByUnknown, unclear)
+	for _, c := range candidates {
+		*c.most = max(*c.most-unclear, 0)
+	}
 }
 
 // explainRemovals finds why n messages have left without a delivery. Deliveries that were not counted look the same,
 // so it needs evidence for a cause. It reports whether some had none.
-func (q *Queue) explainRemovals(n int64, span time.Duration, record func(model.LossCause, int64)) (doubtful bool) {
-	if n <= 0 {
-		return false
-	}
-	u := q.account.events()
-	remember := func(cause model.LossCause, n int64) {
-		if n > 0 {
-			u.lastRemoval = cause
+func (q *Queue) explainRemovals(n int64, record func(model.LossCause, int64)) (doubtful bool) {
+	most := &q.account.events().most
+	purged := use(&n, &most.surelyPurged)
+	most.purged = max(most.purged-purged, 0)
+	record(model.LostByPurge, purged)
+	record(refused, use(&n, &most.refused))
+	uncounted := use(&n, &most.uncounted)
+
+	explained := min(n, most.purged+most.expired+most.overflow)
+	n -= explained
+	divide(explained, []candidate{
+		{model.LostByPurge, &most.purged}, {model.LostByExpiry, &most.expired}, {model.LostByOverflow, &most.overflow},
+	}, record)
+	if n > 0 {
+		cause := q.causeWithoutEvidence(n)
+		if cause == unexplained {
+			uncounted += n
+		} else {
 			record(cause, n)
 		}
 	}
-	r, uncounted := q.rangeOver(span), q.mayHaveUncountedConsumer(span)
-	overflow := q.mostOverflowed(n, r)
-	if q.RejectsWhenFull() && overflow > 0 {
-		remember(refused, n)
-		return false
-	}
-	expired, ageUnknown := q.mostExpired(n, span)
-	// A busy queue's departures are proven late, so not all of them need be recent.
-	recent := min(n, max(q.Flow(span).Unfinished(), 0))
-	var purged int64
-	if q.wasEmptied(r) && !uncounted {
-		purged = recent
-	}
-	byNodes := q.removals(model.LostByExpiry, span)
-	switch {
-	case byNodes.Known:
-		overflow = min(overflow, q.removals(model.LostByOverflow, span).Value)
-		if expired == 0 && overflow == 0 && !uncounted && (purged == 0 || byNodes.Value >= n) {
-			// Messages can have a TTL of their own. The nodes' total can also be that of other queues.
-			expired, ageUnknown = recent, byNodes.Value > n
-		}
-		expired = min(expired, byNodes.Value)
-	case uncounted && q.Role != model.RetryRole:
-		overflow, expired = 0, 0
-	}
-	if ageUnknown && purged > 0 && !byNodes.Is(n) || purged > 0 && r.maxReady == 0 && !byNodes.Known && overflow+expired == 0 {
-		remember(model.LostByUnknown, purged)
-		n, purged, expired, overflow = n-purged, 0, 0, 0
-	}
-	if overflow > 0 { // an overflow never lowers the depth
-		purged = min(purged, max(r.maxReady-q.Flow(span).Delivered, 0))
-	}
-	purged = min(purged, n-expired)
-	remember(model.LostByPurge, purged)
-	bySettings := min(n-purged, expired+overflow)
-	divide(bySettings, model.LostByExpiry, expired, model.LostByOverflow, overflow, remember)
-
-	rest := n - purged - bySettings
-	if earlier := min(rest, n-recent); u.lastRemoval != "" && earlier > 0 {
-		record(u.lastRemoval, earlier)
-		rest -= earlier
-	}
-	record(unexplained, rest)
-	return rest > 0
+	record(unexplained, uncounted)
+	return uncounted > 0
 }
 
-// mostOverflowed is how many of n messages the queue's length limit can have removed or refused.
-func (q *Queue) mostOverflowed(n int64, r sampleRange) int64 {
+// causeWithoutEvidence is for n removals that no depth has shown, and that the queue's settings do not explain.
+func (q *Queue) causeWithoutEvidence(n int64) model.LossCause {
+	most, span := &q.account.events().most, q.evidenceSpan()
+	expired, waited := q.removals(model.LostByExpiry, span), q.rangeOver(span).maxReady > 0
+	countsComplete := q.Window.Since(q.Window.anyChannelClosedAt) >= q.sinceExact()
+	ownTTL := min(n, most.ownTTL)
+	most.ownTTL -= ownTTL
+	switch {
+	case ownTTL == n && q.Window.Since(q.Window.ttlExpiredAt) > span && (waited || expired.Is(n)):
+		return model.LostByExpiry
+	case q.account.estimated, q.RejectsWhenFull():
+	case expired.Is(0) && ownTTL == 0 && q.Type == model.Classic && !q.hasLimits():
+		return model.LostByPurge
+	case (expired.Known || countsComplete) && q.noneArrivedSinceExact():
+		return model.LostByPurge
+	case expired.Known: // a quorum queue also drops the unconfirmed publishes of a channel that closes
+		return model.LostByUnknown
+	case !waited && q.account.consumers == 0 && !q.Periodic, countsComplete:
+		return model.LostByUnknown
+	}
+	return unexplained
+}
+
+func (q *Queue) hasLimits() bool {
 	s := q.Effective
-	// A burst can be divided between two steps, and the depth can be from before it.
-	reached := s.MaxLength.Known && r.maxDepth+2*r.published > s.MaxLength.Value
-	switch {
-	case reached && r.published == 0 && !q.RejectsWhenFull(): // the limit was lowered
-		return min(n, r.maxDepth-s.MaxLength.Value)
-	case reached, s.MaxLengthBytes.Known && r.published > 0:
-		return n
-	}
-	return 0
-}
-
-// mostExpired is how many of n messages were old enough for the queue's TTL.
-// ageUnknown means that this includes messages which were there before Thumper watched.
-func (q *Queue) mostExpired(n int64, span time.Duration) (most int64, ageUnknown bool) {
-	ttl, h, lag := q.Effective.MessageTTL, q.History, q.Window.Lag().Milliseconds()
-	if !ttl.Known {
-		if q.Role == model.RetryRole && q.Effective.DeadLetterExchange.Known { // each message has its own
-			return n, false
-		}
-		return 0, false
-	}
-	oldest := max(h.indexAt(q.Latest.At-ttl.Value-span.Milliseconds()-lag), 0)
-	youngest := max(h.indexAt(q.Latest.At-ttl.Value+lag), 0)
-	if youngest+1 < len(h) && q.ageOfLastSweepBefore(youngest+1) > 0 && h[youngest].At <= q.Latest.At-ttl.Value+lag {
-		youngest++ // the samples between the two may have been dropped
-	}
-	var present int64
-	for _, s := range h[oldest : youngest+1] {
-		present = max(present, depthOf(s))
-	}
-	present += flowBetween(h[oldest], h[youngest]).Published
-	// Younger messages that are neither here nor delivered were removed by something else.
-	young := flowBetween(h[youngest], q.Latest)
-	missing := max(young.Published-young.Delivered-depthOf(q.Latest), 0)
-	if q.Effective.MaxLength.Known || q.Effective.MaxLengthBytes.Known {
-		missing = 0
-	}
-	most = max(min(present, n-missing), 0)
-	return most, most > 0 && depthOf(h[0]) > 0 && q.Latest.At-ttl.Value < h[0].At
-}
-
-// wasEmptied reports whether the numbers look like those after a purge, and not like the work of a brief consumer.
-func (q *Queue) wasEmptied(r sampleRange) bool {
-	a, span := &q.account, q.evidenceSpan()
-	cameAndTookNone := q.Latest.At-a.consumersChangedAt <= span.Milliseconds() && a.consumers > 0 &&
-		q.Flow(span).Delivered == 0
-	if !q.removals(model.LostByExpiry, span).Known && (cameAndTookNone || !q.fromPlugin && q.Periodic) {
-		return false
-	}
-	h := q.History
-	for i := max(h.indexAt(q.Latest.At-span.Milliseconds()), 0) + 1; i < len(h); i++ {
-		if h[i].Ready < h[i-1].Ready && int64(h[i].Ready) <= 2*r.published && 2*h[i].Ready < h[i-1].Ready {
-			return true
-		}
-	}
-	return r.maxReady == 0 && (a.consumers == 0 || q.fromPlugin) // it was filled and emptied between two samples
+	return s.MessageTTL.Known || s.MaxLength.Known || s.MaxLengthBytes.Known
 }
 
 // departureTimes returns the samples between which the level last rose.

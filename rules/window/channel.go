@@ -2,6 +2,7 @@ package window
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -71,7 +72,13 @@ func (w *Window) observeClients(clients *model.Clients) {
 			w.UnroutableChannels[seen.Vhost] = append(w.UnroutableChannels[seen.Vhost], publisher)
 		}
 	}
+	maps.DeleteFunc(w.channelClosedAt, func(_ model.QueueID, at time.Time) bool { return w.Since(at) > Recent })
 	for name, closed := range old {
+		for _, id := range closed.queues {
+			if w.channels[name] == nil {
+				w.channelClosedAt[id] = w.Now
+			}
+		}
 		if w.channels[name] == nil && !closed.continued && w.wasHung(closed) {
 			closed.closedAt, w.closedHung = w.Now, append(w.closedHung, closed)
 		}

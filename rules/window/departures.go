@@ -75,7 +75,7 @@ func (q *Queue) routeWaitingLosses() {
 	broken := q.DeadLetterRoute.Reach == model.ReachNever || q.DeadLetterRoute.Reach == model.ReachUnset
 	u.unrouted = slices.DeleteFunc(u.unrouted, func(l model.Loss) bool {
 		if broken {
-			q.recordLoss(l)
+			q.addLoss(l)
 			return true
 		}
 		checked := w.TopologySource.Up && !w.topologyWaits && w.Since(l.From) > w.TopologySource.Period+w.Lag() &&
@@ -110,6 +110,19 @@ func (q *Queue) hidesArrivals() bool {
 		q.Flow(q.evidenceSpan()).Unfinished() > 0 || q.rangeOver(q.evidenceSpan()).maxDepth > depthOf(q.Latest)
 }
 
+// showsArrivals reports whether each of the queue's dead letters would raise the depth or the counters of a DLQ.
+func (q *Queue) showsArrivals() bool {
+	targets := q.deadLetterTargets()
+	return q.DeadLetterRoute.Reach == model.ReachAlways && len(targets) > 0 &&
+		!slices.ContainsFunc(targets, (*Queue).hidesArrivals)
+}
+
+// noneArrivedSinceExact reports whether the queue is known to have had no dead letters since its account was exact.
+func (q *Queue) noneArrivedSinceExact() bool {
+	arrived := func(target *Queue) bool { return target.account.unclaimedAt >= q.account.exactAt }
+	return q.showsArrivals() && !slices.ContainsFunc(q.deadLetterTargets(), arrived)
+}
+
 func (q *Queue) hasRoom() bool {
 	limit := q.Effective.MaxLength
 	return !limit.Known || int64(q.Latest.Ready) < limit.Value
@@ -132,6 +145,10 @@ var deathReasons = map[model.LossCause]string{
 func (q *Queue) claimArrivals(l model.Loss) (claimed int64) {
 	copies := q.DeadLetterRoute.Reach == model.ReachAlways // each target may get every message
 	for _, target := range q.deadLetterTargets() {
+		shared := len(target.SourceQueues) > 1
+		if shared && l.Cause == unexplained { // the arrivals may be those of another queue
+			continue
+		}
 		open := l.Count
 		if !copies {
 			open -= claimed
@@ -139,7 +156,7 @@ func (q *Queue) claimArrivals(l model.Loss) (claimed int64) {
 		n := min(open, int64(target.account.unclaimed))
 		target.account.unclaimed -= int32(n)
 		claimed = min(claimed+n, l.Count)
-		if a := target.arrivals; a != nil && n > 0 && len(target.SourceQueues) > 1 && l.Cause != unexplained {
+		if a := target.arrivals; a != nil && n > 0 && shared {
 			reason, known := deathReasons[l.Cause]
 			if !known {
 				reason = "unknown"
@@ -152,6 +169,12 @@ func (q *Queue) claimArrivals(l model.Loss) (claimed int64) {
 }
 
 func (q *Queue) recordLoss(l model.Loss) {
+	if l.Count -= q.holdBack(l); l.Count > 0 {
+		q.addLoss(l)
+	}
+}
+
+func (q *Queue) addLoss(l model.Loss) {
 	if l.Cause == unexplained {
 		q.account.events().unexplainedAt = q.Window.millis()
 		q.changeLosses(func(all *model.Losses) { all.Unexplained += l.Count })

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"math"
 	"strings"
 	"time"
 
@@ -16,11 +17,21 @@ type clusterEvidence struct {
 	unstableAt time.Time
 	// totals are the Recent readings of the nodes' totals, and one before those.
 	totals Series[model.NodeTotals]
+	// grownAt is when each total last grew. They have been read without a break since totalsSince.
+	grownAt     map[model.NodeCounter]time.Time
+	totalsSince time.Time
+	// ttlExpiredAt is when a queue's own TTL last explained expiries.
+	ttlExpiredAt time.Time
+	// channelsClosed is the broker's count, and anyChannelClosedAt when that last changed, or was unknown.
+	channelsClosed     model.Count
+	anyChannelClosedAt time.Time
 	// amqp10Logins counts those of all nodes. amqp10LoginAt is when that last grew, or was unknown.
 	amqp10Logins  int64
 	amqp10LoginAt time.Time
 	// amqp10SeenAt is when the list of connections last had an AMQP 1.0 client in each vhost.
 	amqp10SeenAt map[string]time.Time
+	// channelClosedAt is when the list of channels last lacked one that had consumed each queue.
+	channelClosedAt map[model.QueueID]time.Time
 	// deliveredIn counts the deliveries in each vhost, as of the sweep before while the inventory is worked out.
 	deliveredIn map[string]model.Count
 }
@@ -45,15 +56,43 @@ func (w *Window) observeEvidence() {
 		w.totals = nil
 	}
 	if totals := w.Snapshot.NodeTotals; totals != nil {
-		for len(w.totals) > 1 && w.Since(w.totals[1].Start) >= Recent {
-			w.totals = w.totals[1:]
-		}
-		w.totals = append(w.totals, Bucket[model.NodeTotals]{w.Now, totals})
+		w.addTotals(totals)
+	}
+	if closed := w.Snapshot.Broker.ChannelsClosed; !closed.Known || closed != w.channelsClosed {
+		w.channelsClosed, w.anyChannelClosedAt = closed, w.Now
 	}
 	clear(w.deliveredIn)
 	for _, v := range w.Snapshot.Vhosts {
 		w.deliveredIn[v.Name] = v.Delivered
 	}
+}
+
+func (w *Window) addTotals(totals model.NodeTotals) {
+	if len(w.totals) == 0 {
+		w.totalsSince, w.grownAt = w.Now, map[model.NodeCounter]time.Time{}
+	} else {
+		for counter, value := range totals {
+			if value != w.totals.Last().Value[counter] {
+				w.grownAt[counter] = w.Now
+			}
+		}
+	}
+	for len(w.totals) > 1 && w.Since(w.totals[1].Start) >= Recent {
+		w.totals = w.totals[1:]
+	}
+	w.totals = append(w.totals, Bucket[model.NodeTotals]{w.Now, totals})
+}
+
+// noneRemovedSinceExact reports whether no node has removed a message for that cause since the account was last exact.
+func (q *Queue) noneRemovedSinceExact(cause model.LossCause) bool {
+	w, age := q.Window, q.sinceExact()
+	counter := model.NodeCounter{Type: q.Type, Cause: cause, DeadLettered: q.Effective.DeadLetterExchange.Known}
+	return w.Since(w.totalsSince) >= age && w.Since(w.grownAt[counter]) > age
+}
+
+// sinceExact is the time since the queue last rested, or its account began again.
+func (q *Queue) sinceExact() time.Duration {
+	return time.Duration(q.Latest.At-q.account.exactAt) * time.Millisecond
 }
 
 // Unstable reports whether a node is down, or has just come back. Counts can then be missing.
@@ -92,17 +131,25 @@ func (q *Queue) removals(cause model.LossCause, span time.Duration) model.Count 
 	return count
 }
 
-// mayHaveUncountedConsumer reports whether a client that no counter of the queue shows
-// can have taken messages from it in the last span. Such a client can come and go between two sweeps.
-func (q *Queue) mayHaveUncountedConsumer(span time.Duration) bool {
-	w := q.Window
+// uncountedDeliveries is the most messages that clients which no counter of the queue shows can have taken from it
+// in the last span. Such a client can come and go between two sweeps.
+func (q *Queue) uncountedDeliveries(span time.Duration) int64 {
+	const anyNumber = math.MaxInt32
 	others := q.growth(model.NodeCounter{Protocol: model.OtherProtocol}, span)
-	switch {
-	case others.Value > 0, !others.Known && len(w.Links[q.ID]) > 0:
-		return true
-	case q.growth(model.NodeCounter{Protocol: model.AMQP10}, span).Is(0), w.amqp10LoginAt.IsZero():
+	if !others.Known && len(q.Window.Links[q.ID]) > 0 {
+		return anyNumber
+	}
+	if q.mayHaveAMQP10Client(span) {
+		return others.Value + q.growth(model.NodeCounter{Protocol: model.AMQP10}, span).Or(anyNumber)
+	}
+	return others.Value
+}
+
+func (q *Queue) mayHaveAMQP10Client(span time.Duration) bool {
+	w := q.Window
+	if w.amqp10LoginAt.IsZero() {
 		return false
-	case w.Clients == nil || w.Clients.AMQP10Vhosts == nil:
+	} else if w.Clients == nil || w.Clients.AMQP10Vhosts == nil {
 		return true
 	}
 	// A list of connections shows those that were open a lag before it. Each is then open until the next list.

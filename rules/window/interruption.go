@@ -38,7 +38,7 @@ func (q *Queue) transientMessages() int64 {
 }
 
 // startInterruption is called with the history up to the last sample before it. It returns nil if nothing was at risk.
-// Consumers may have worked until the last moment, so it allows for twice their recent rate.
+// Consumers may have worked until the last moment, so it allows for twice their fastest recent rate.
 func (q *Queue) startInterruption(cause model.LossCause) *interruption {
 	a, w := &q.account, q.Window
 	if a.comparableFrom == 0 && a.Since == 0 || len(q.History) == 0 || q.Uncounted || q.Periodic || q.read != nil {
@@ -48,7 +48,7 @@ func (q *Queue) startInterruption(cause model.LossCause) *interruption {
 	held := depthOf(q.Latest)
 	if flow := q.flowAgo(min(2*w.Lag(), q.HistoryLength()), 0); a.consumers > 0 || flow.Delivered > 0 {
 		held = min(held, depthOf(q.Ago(2*w.Lag())))
-		held -= 2 * flow.Completed * int64(unseen+w.Lag()) / int64(max(flow.Span, time.Second))
+		held -= 2 * q.rangeOver(2*w.Lag()).completed * int64(unseen+w.Lag()) / int64(max(w.Sweep.Period, time.Second))
 	}
 	i := &interruption{cause: cause, from: w.Now.Add(-unseen), to: w.Now, held: held, atRisk: held}
 	if cause == model.LostByRestart {
@@ -188,7 +188,7 @@ func (q *Queue) settleDeletion() {
 	case disturbed:
 		l.Cause = model.LostByRestart
 	case q.Effective.Expires.Known: // it expires only while nobody uses it
-	case q.mayHaveUncountedConsumer(w.Since(i.from) + w.Lag()):
+	case q.uncountedDeliveries(w.Since(i.from)+w.Lag()) > 0:
 		return
 	case !q.fromPlugin && vhost.Known:
 		l.Count -= max(vhost.Value-i.delivered, 0)

@@ -114,6 +114,7 @@ func New(now time.Time, cluster string, progress []model.Progress) *Window {
 		Cluster: model.Cluster{Name: cluster},
 	}
 	w.amqp10SeenAt, w.deliveredIn = map[string]time.Time{}, map[string]model.Count{}
+	w.channelClosedAt = map[model.QueueID]time.Time{}
 	w.restore(progress)
 	return w
 }

@@ -15,9 +15,11 @@ const (
 	healthyIsQuiet  property = "2. a queue that keeps its contract opens nothing"
 	noFalseRecovery property = "3. nothing ends as recovered while the fault lasts"
 	noOKWithoutData property = "4. no state is ok on data older than three normal periods"
+	noFalseLoss     property = "5. no count of lost messages or dead letters is above the truth"
+	lossIsExact     property = "6. the count of lost messages equals the truth soon after the queue rests"
 )
 
-var properties = [...]property{faultIsReported, healthyIsQuiet, noFalseRecovery, noOKWithoutData}
+var properties = [...]property{faultIsReported, healthyIsQuiet, noFalseRecovery, noOKWithoutData, noFalseLoss, lossIsExact}
 
 // progressRules are the diagnoses of a queue that completes nothing.
 var progressRules = model.Rules(model.Stalled, model.NoConsumers, model.RedeliveryLoop)
@@ -54,12 +56,15 @@ func (s *scenario) expect(p property, holds bool, kind func() string) {
 
 // check compares Thumper's incidents with the facts.
 func (s *scenario) check(incidents []model.Incident) {
-	s.updateLimited()
-	s.checkChanges(incidents)
-	for _, q := range s.subjects {
-		s.checkReported(q)
+	s.checkLosses()
+	if s.restAt == 0 {
+		s.updateLimited()
+		s.checkChanges(incidents)
+		for _, q := range s.subjects {
+			s.checkReported(q)
+		}
+		s.checkFresh()
 	}
-	s.checkFresh()
 	if s.verbose {
 		s.logState()
 	}
@@ -185,6 +190,8 @@ func (s *scenario) updateLimited() {
 		// The age of a message is unknown if it arrived while Thumper could not see.
 		arrived := s.now - max(q.fresh.age(s.now), q.requeued.age(s.now), q.unacked.age(s.now))
 		ageUnknown := q.depth() > 0 && arrived <= s.dataTrustedAt()
+		// Rejects look like the acks that the management API can miss when a channel closes.
+		limited = limited || q.rejected > 0 && q.channel.id > 0
 		limited = limited || ageUnknown || q.uncountedConsumer || q.uncountedPublisher
 	}
 	if limited {
@@ -195,7 +202,14 @@ func (s *scenario) updateLimited() {
 // checkOpened checks property 2.
 func (s *scenario) checkOpened(incident *model.Incident) {
 	rule, q := incident.Findings[0].Rule, s.subjectOf(incident)
-	if q == nil || rule == model.Blind {
+	switch {
+	case rule == model.MessagesLost: // property 5 checks the count
+		s.expect(healthyIsQuiet, len(q.lost) > 0, func() string { return "messages-lost fires: " + s.describe(q) })
+		return
+	case rule == model.Restarted:
+		s.expect(healthyIsQuiet, s.brokerStarted > 0, func() string { return "restarted fires without a restart" })
+		return
+	case q == nil || rule == model.Blind:
 		justified := rule == model.Blind && s.now-s.watch.lastLimited <= blindAfter
 		s.expect(healthyIsQuiet, justified, func() string { return rule.String() + " fires for a healthy cluster" })
 		return
@@ -207,7 +221,7 @@ func (s *scenario) checkOpened(incident *model.Incident) {
 
 // checkClosed checks property 3.
 func (s *scenario) checkClosed(incident *model.Incident) {
-	if incident.Ending != model.Recovered {
+	if incident.Ending != model.Recovered || incident.Findings[0].Rule == model.Restarted {
 		return
 	}
 	q := s.subjectOf(incident)

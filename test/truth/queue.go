@@ -79,6 +79,11 @@ type queue struct {
 	// completed counts all acks and auto-acks. These two are never reset.
 	completed, rejected int64
 	now                 seconds
+	// changes counts all that its process has done since it started.
+	changes int64
+	removals
+	// onClose is called when its channel has closed.
+	onClose func()
 }
 
 func (q *queue) ready() int64 { return q.requeued.count + q.fresh.count }
@@ -101,11 +106,13 @@ func (q *queue) consumers() int64 {
 }
 
 func (q *queue) publish(b batch) {
-	q.fresh.add(b)
 	if !q.uncountedPublisher {
 		q.counters.Published += b.count
 	}
+	q.changes++
+	q.fresh.add(b)
 	q.dispatch()
+	q.enforceLength()
 }
 
 // subscribe attaches the consumer, unless it is attached already.
@@ -120,6 +127,9 @@ func (q *queue) subscribe(prefetch int64, autoAck bool) {
 func (q *queue) disconnect() {
 	if q.channel.subscribed || q.unacked.count > 0 {
 		q.channel = channel{id: q.channel.id + 1}
+		if q.onClose != nil {
+			q.onClose()
+		}
 		q.requeue(q.unacked.count)
 	}
 }
@@ -170,14 +180,16 @@ func (q *queue) ack(n int64) int64 {
 
 // reject removes up to n of the oldest deliveries. No counter shows it.
 func (q *queue) reject(n int64) {
-	q.rejected += q.unacked.take(n, nil)
+	n = q.unacked.take(n, nil)
+	q.rejected += n
+	q.remove(n, model.LostByReject)
 	q.dispatch()
 }
 
 // requeue puts up to n of the oldest deliveries back at the head of the queue.
 func (q *queue) requeue(n int64) {
 	var back messages
-	q.unacked.take(n, &back)
+	q.changes += q.unacked.take(n, &back)
 	q.requeued = messages{slices.Concat(back.batches, q.requeued.batches), back.count + q.requeued.count}
 	q.dispatch()
 }
@@ -187,7 +199,9 @@ func (q *queue) holdsPoison() bool { return q.unacked.count > 0 && q.unacked.bat
 
 func (q *queue) count(change model.Counters) {
 	q.completed += change.Acked + change.AutoAcked
+	q.changes += change.Delivered + change.Acked
 	if q.uncountedConsumer {
+		q.totals[model.NodeCounter{Type: model.Classic, Protocol: model.AMQP10}] += change.Delivered
 		return
 	}
 	for _, c := range [...]*model.Counters{&q.counters, &q.channel.counters} {
@@ -201,5 +215,9 @@ func (q *queue) count(change model.Counters) {
 // restart is what a restart of the broker does to a durable queue.
 func (q *queue) restart() {
 	q.disconnect()
-	q.counters = model.Counters{}
+	if q.transient {
+		q.remove(q.takeReady(q.ready()), model.LostByRestart)
+	}
+	q.counters, q.changes = model.Counters{}, 0
+	clear(q.totals)
 }

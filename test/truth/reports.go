@@ -1,6 +1,7 @@
 package truth
 
 import (
+	"maps"
 	"strconv"
 	"time"
 
@@ -24,14 +25,23 @@ func (s *scenario) snapshot() *model.Snapshot {
 	zero := model.Some[int64](0)
 	// The collector measures the interval, so a new process knows only that it is at least as long as it has watched.
 	statsInterval := min(s.statsInterval, s.now-s.thumper.started)
+	logins := model.Logins{All: int64(s.now - s.brokerStarted)}
+	closed := zero
+	for _, q := range s.subjects {
+		closed.Value += int64(q.statistics.counters.shown.channel.id)
+		if q.uncountedConsumer {
+			logins.AMQP10 += int64(q.channel.id + 1)
+		}
+	}
 	snapshot := &model.Snapshot{
 		Broker: model.Broker{
-			Version: model.Version{Major: 4, Minor: 2}, ConnectionsOpened: zero,
+			Version: model.Version{Major: 4, Minor: 2}, ConnectionsOpened: zero, ChannelsClosed: closed,
 			RatesOff: s.ratesOff, StatsInterval: statsInterval.duration(),
 		},
 		Vhosts: []model.Vhost{{Name: vhost, Dropped: zero, Returned: zero}},
 		Nodes: []model.Node{{
 			Name: nodeName, Running: model.Some(true), PartitionsKnown: true,
+			Logins:      model.Some(logins),
 			Uptime:      model.Some((s.now - s.brokerStarted).duration()),
 			MemoryAlarm: model.Some(false), DiskAlarm: model.Some(false),
 			MemoryUsed: model.Some[int64](gib), MemoryLimit: model.Some[int64](4 * gib),
@@ -40,16 +50,26 @@ func (s *scenario) snapshot() *model.Snapshot {
 		}},
 	}
 	for _, q := range s.subjects {
-		declaration := model.Declaration{ID: q.id(), Type: model.Classic, Durable: true, Arguments: noArguments}
+		declaration := model.Declaration{ID: q.id(), Type: model.Classic, Durable: true, Arguments: q.arguments}
 		stats := q.statistics.report(s.ratesOff)
-		snapshot.Queues = append(snapshot.Queues, model.Queue{Declaration: declaration, Stats: stats})
+		if s.plugin && stats.Counters.Known {
+			stats.Counters.Value = q.counters
+		}
+		if !q.transient {
+			stats.Persistent = stats.Depth()
+		}
+		reductions := 1 + q.statistics.depths.shown.changes
+		snapshot.Queues = append(snapshot.Queues, model.Queue{Declaration: declaration, Stats: stats, Reductions: reductions})
+	}
+	if s.plugin {
+		snapshot.Plugin.InUse, snapshot.NodeTotals = true, maps.Clone(s.totals)
 	}
 	return snapshot
 }
 
 // topology is the answer to a topology pass. All queues use the default exchange.
 func (s *scenario) topology() *model.Topology {
-	clients := &model.Clients{Blocked: model.Some[int64](0)}
+	clients := &model.Clients{Blocked: model.Some[int64](0), AMQP10Vhosts: map[string]bool{}}
 	for _, q := range s.subjects {
 		shown := &q.statistics.counters.shown
 		if !shown.channel.subscribed {
@@ -58,7 +78,9 @@ func (s *scenario) topology() *model.Topology {
 		consumer := model.Consumer{
 			Queue: q.id(), AckRequired: model.Some(!shown.channel.autoAck), Prefetch: model.Some(shown.channel.prefetch),
 		}
-		if !q.uncountedConsumer { // an AMQP 1.0 consumer has no channel
+		if q.uncountedConsumer { // an AMQP 1.0 consumer has no channel
+			clients.AMQP10Vhosts[vhost] = true
+		} else {
 			consumer.Channel = q.name + ":" + strconv.Itoa(shown.channel.id) + " -> broker:5672 (1)"
 			clients.Channels = append(clients.Channels, model.Channel{
 				Name: consumer.Channel, Vhost: vhost, Consumers: model.Some[int64](1), Unacked: model.Some(shown.unacked),

@@ -3,12 +3,15 @@ package truth
 import (
 	"fmt"
 	"slices"
+
+	"github.com/thumper/thumper/model"
 )
 
 const (
 	minute seconds = 60
 	// thumperStart is when Thumper first starts. The clients have run for that long already.
 	thumperStart = minute
+	longAgo      = -24 * 60 * minute
 )
 
 // tier has the default limits of a tier, as docs/contracts.md gives them.
@@ -44,6 +47,11 @@ type subject struct {
 	statistics statistics
 	facts      facts
 	seen       seen
+	arguments  *model.Settings
+	// purges are the times at which somebody purges it.
+	purges []seconds
+	// missed counts the completions that the management API has missed.
+	missed int64
 }
 
 // scenario is one run of the simulator.
@@ -56,6 +64,11 @@ type scenario struct {
 	// statsInterval is the broker's collect_statistics_interval.
 	statsInterval    seconds
 	ratesOff, probed bool
+	// plugin means that the numbers are those of the Prometheus plugin.
+	plugin bool
+	totals model.NodeTotals
+	// restAt is when the clients stop publishing. It is 0 unless the scenario is about losses.
+	restAt seconds
 
 	now seconds
 	// active are the outages of this second.
@@ -69,10 +82,14 @@ type scenario struct {
 	verbose bool
 }
 
+// newScenario makes every third seed a scenario about losses.
 func newScenario(seed uint64) *scenario {
-	const longAgo = -24 * 60 * minute
+	if seed%3 == 0 {
+		return newLossScenario(seed)
+	}
 	r := newRandom(seed)
 	s := &scenario{seed: seed, random: r, tier: pick(r, critical, critical, standard), brokerStarted: longAgo}
+	s.totals = model.NodeTotals{}
 	s.statsInterval, s.ratesOff, s.probed = defaultStatsInterval, r.oneIn(15), s.tier == critical && r.oneIn(3)
 	if r.oneIn(8) {
 		s.statsInterval = pick[seconds](r, 15, 30, 60)
@@ -87,9 +104,16 @@ func newScenario(seed uint64) *scenario {
 	return s
 }
 
+// emptySubject is a queue without clients or settings.
+func (s *scenario) emptySubject(name string) *subject {
+	q := &subject{name: name, statistics: newStatistics(s.random, s.statsInterval), facts: newFacts(), seen: newSeen()}
+	q.arguments, q.lost, q.totals = noArguments, map[model.LossCause]int64{}, s.totals
+	q.firstRemoval = never
+	return q
+}
+
 func (s *scenario) newSubject(name string) *subject {
-	r := s.random
-	q := &subject{name: name, statistics: newStatistics(r, s.statsInterval), facts: newFacts(), seen: newSeen()}
+	r, q := s.random, s.emptySubject(name)
 	workloads := slices.Concat(subscribedWorkloads, periodicWorkloads)
 	if r.oneIn(6) {
 		workloads = subscribedWorkloads
@@ -178,7 +202,14 @@ func (s *scenario) stepClients(q *subject) {
 		s.log("%s: %s (%s)", q.name, q.current.kind, q.current.detail)
 	}
 	q.current.act(&q.queue, s.now)
-	q.publisher.act(&q.queue, s.now)
+	if s.restAt == 0 || s.now < s.restAt {
+		q.publisher.act(&q.queue, s.now)
+	}
+	q.expire()
+	if slices.Contains(q.purges, s.now) {
+		s.log("%s: %d are purged", q.name, q.ready())
+		q.purge()
+	}
 }
 
 func (s *scenario) log(format string, args ...any) {

@@ -34,6 +34,9 @@ type seen struct {
 	// depths and counters are from the latest sweep, and overdue counts the sweeps since an alert was due.
 	depths, counters sample
 	overdue          int
+	// changes is that of the queue at changedAt, the latest sweep that found it changed.
+	changes   int64
+	changedAt seconds
 }
 
 func newSeen() seen {
@@ -54,6 +57,9 @@ func (s *scenario) recordSweep() {
 
 func (s *scenario) recordQueue(q *subject) {
 	seen, depths, counters := &q.seen, q.statistics.depths.shown, q.statistics.counters.shown
+	if s.plugin {
+		counters = takeSample(&q.queue, s.now)
+	}
 	if !depths.known || !counters.known {
 		seen.reset, seen.noFall, seen.depths, seen.counters = never, never, depths, counters
 		return

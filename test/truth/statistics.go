@@ -11,12 +11,13 @@ type sample struct {
 	ready, unacked, consumers int64
 	counters                  model.Counters
 	channel                   channel
+	changes                   int64
 }
 
 func (s *sample) depth() int64 { return s.ready + s.unacked }
 
 func takeSample(q *queue, now seconds) sample {
-	return sample{now, true, q.ready(), q.unacked.count, q.consumers(), q.counters, q.channel}
+	return sample{now, true, q.ready(), q.unacked.count, q.consumers(), q.counters, q.channel, q.changes}
 }
 
 // statsTimer takes a sample once in each interval. The API shows it after a delay of up to one more interval.
@@ -69,4 +70,14 @@ func (s *statistics) report(ratesOff bool) model.QueueStats {
 		stats.Counters = model.Some(s.counters.shown.counters)
 	}
 	return stats
+}
+
+// withoutLastDeliveries takes back what consumers have done since the counters were last collected.
+func (s *statistics) withoutLastDeliveries(now model.Counters) model.Counters {
+	collected := s.counters.shown.counters
+	if s.counters.pending.known {
+		collected = s.counters.pending.counters
+	}
+	collected.Published = now.Published
+	return collected
 }

@@ -1,6 +1,11 @@
 package truth
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/thumper/thumper/model"
+)
 
 // describe names a queue's behaviour and what limits the data about it. Failures are grouped by this text.
 func (s *scenario) describe(q *subject) string {
@@ -12,6 +17,9 @@ func (s *scenario) describe(q *subject) string {
 		text += ", AMQP 1.0"
 	case s.statsInterval > defaultStatsInterval:
 		text += ", slow statistics"
+	}
+	if s.plugin {
+		text += ", plugin"
 	}
 	return text
 }
@@ -28,6 +36,10 @@ func (s *scenario) logState() {
 			text += fmt.Sprintf(" | read: %d, %d, %d, published %d, delivered %d, completed %d | wait %.0fs, unknown %v",
 				d.ready, d.unacked, d.consumers, c.Published, c.Delivered, c.Completed(),
 				state.Wait.Value.Seconds(), state.Unknown.Names())
+			if losses := state.Account.Losses; losses != nil || len(q.lost) > 0 || q.deadLettered > 0 {
+				text += fmt.Sprintf(" | lost %v, dead-lettered %d; counted %v and %d", q.lost, q.deadLettered,
+					cmp.Or(losses, &model.Losses{}).Totals, state.Account.DeadLettered)
+			}
 		}
 		for _, f := range report.Findings {
 			if f.QueueID() == q.id() || f.Subject.Name == clusterName {

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	defaultScenarios = "2000"
+	defaultScenarios = "3000"
 	// maxSeeds and maxTimelines bound the output: the seeds of one kind of failure, and the timelines of one property.
 	maxSeeds     = 8
 	maxTimelines = 2
