@@ -45,7 +45,7 @@ func TestRealRepliesOfEveryVersion(t *testing.T) {
 				model.Some(model.Counters{}))
 
 			shop, _ := vhostIn(snapshot, "shop")
-			equal(t, "vhost", shop, model.Vhost{Name: "shop", Dropped: some(1), Returned: some(0)})
+			equal(t, "vhost", shop, model.Vhost{Name: "shop", Dropped: some(1), Returned: some(0), Delivered: some(17)})
 			node := snapshot.Nodes[0]
 			equal(t, "node",
 				node.Running.Is(true) && node.MemoryAlarm.Is(false) && node.PartitionsKnown && node.DiskLimit.Is(50_000_000), true)

@@ -15,6 +15,8 @@ func TestEveryThirdRequestFailingFailsNoRead(t *testing.T) {
 	t.Parallel()
 	server, cluster := startFakeAPI(t, 10)
 	server.Handle("*", fakeapi.FailEvery(3, badGateway, server.ServeDefault))
+	const logins = "auth/attempts/" + fakeapi.Node // these count as requests, and never as failures
+	server.Handle(logins, badGateway)
 	c := newCollector(t, cluster)
 	var requests, failures int
 	for range 3 {
@@ -26,7 +28,7 @@ func TestEveryThirdRequestFailingFailsNoRead(t *testing.T) {
 		equal(t, "optional parts", pass.Topology.ClientsProblem == nil && pass.Topology.LinksProblem == nil, true)
 	}
 	equal(t, "requests", requests, server.Requests("*"))
-	equal(t, "failures", failures, (requests+2)/3)
+	equal(t, "failures", failures, (requests-server.Requests(logins)+2)/3)
 }
 
 func TestOnlyQuickTemporaryFailuresAreRetried(t *testing.T) {

@@ -26,19 +26,20 @@ func (c *Client) Logins(ctx context.Context, node string) (sum model.Logins, _ e
 }
 
 // readLogins adds to each running node its logins. They show a restart, and AMQP 1.0 clients that come and go.
-// Without them the sweep is still complete, so their requests are not counted as failures.
+// Without them the sweep is still complete, so their requests count as load, and never as failures.
 func (s sweep) readLogins(ctx context.Context) {
 	nodes, request := s.next.Nodes, &s.optional.logins
-	ctx, _ = WithUsage(ctx, RetryNone)
 	request.refresh(ctx, func(ctx context.Context) (map[string]model.Logins, error) {
 		byNode := map[string]model.Logins{}
 		for _, node := range nodes {
 			if !node.Running.Is(true) {
 				continue
 			}
-			if logins, err := s.Logins(ctx, node.Name); err == nil {
+			own, usage := WithUsage(ctx, RetryNone)
+			if logins, err := s.Logins(own, node.Name); err == nil {
 				byNode[node.Name] = logins
 			}
+			usageOf(ctx).record(usage.Totals().Work, true, false)
 		}
 		return byNode, nil
 	})
