@@ -27,7 +27,8 @@ func TestValuesComeFromTheContractThenTheDefaultsThenTheTier(t *testing.T) {
 		{
 			"defaults never loosen a stricter tier",
 			`max_wait: off, max_processing: 1h, for: 1h, severity: info, survives: restart, ack: auto,
-			 publish: fire-and-forget, failures: discard, max_dead_letters: 9, max_error_ratio: 50%`,
+			 publish: fire-and-forget, failures: discard, max_dead_letters: 9, max_error_ratio: 50%,
+			 max_lost: 9, may_lose: expired`,
 			"tier: critical", critical, unchanged,
 		},
 		{
@@ -59,12 +60,18 @@ func TestValuesComeFromTheContractThenTheDefaultsThenTheTier(t *testing.T) {
 			"max_ready: off, max_dead_letters: off, max_error_ratio: off, on_demand: false", standard,
 			func(c *contract) { c.MaxDeadLetters, c.MaxErrorRatio = model.Count{}, model.Maybe[float64]{} },
 		},
+		{
+			"may_lose replaces the default", "max_lost: 9, may_lose: purged",
+			"max_lost: off, may_lose: [expired, delivery_limit]", standard, func(c *contract) {
+				c.MaxLost, c.MayLose = model.Count{}, []model.LossCause{model.LostByExpiry, model.LostByDeliveryLimit}
+			},
+		},
 		{"disable adds to the default", "disable: wait", "disable: [auto-ack]", standard, func(c *contract) {
 			c.Disable = model.Rules(model.Wait, model.AutoAck)
 		}},
 		{
-			"empty lists undo a default", "disable: wait, dead_letter_queue: failed",
-			"disable: [], dead_letter_queue: []", standard, unchanged,
+			"empty lists undo a default", "disable: wait, dead_letter_queue: failed, may_lose: expired",
+			"disable: [], dead_letter_queue: [], may_lose: []", standard, unchanged,
 		},
 		{
 			"every other key", "",
