@@ -97,6 +97,23 @@ func TestAnUnsentEndingIsKeptAcrossARestart(t *testing.T) {
 	equal(t, "outcome", fmt.Sprint(posts[1].Incidents[0].Outcome), "{lost 492 map[purged:492]}")
 }
 
+func TestTheLedgerKeepsEveryEnding(t *testing.T) {
+	for _, ending := range model.Endings {
+		e := newEnv(t)
+		e.set(breach(model.Backlog, orders))
+		e.run(time.Minute)
+		e.fail("", SendError{Failure: Retry})
+		delete(e.breaches, orders)
+		e.tracker.End(e.now, orders, ending)
+		e.run(2 * time.Minute)
+		e.restart()
+		e.answer = nil
+		e.run(time.Minute)
+		posts := e.expect("payments opened orders", "payments resolved orders")
+		equal(t, "the ending that is posted", posts[1].Incidents[0].Ending, ending)
+	}
+}
+
 func TestARollingRestartIsOneNotice(t *testing.T) {
 	e := newEnv(t, owner("platform", model.SlackChannel, model.SlackWebhook, model.PagerDuty))
 	subject := model.Subject{Kind: model.ClusterSubject, Cluster: "prod", Name: "prod restart"}

@@ -118,6 +118,31 @@ func TestSlackTakesAStormAsOneDigestForEachOwner(t *testing.T) {
 	}
 }
 
+func TestSlackGetsARestartAsOnePostWithNoMentionAndNoReply(t *testing.T) {
+	o := newSlackEnv(t)
+	subject := model.Subject{Kind: model.ClusterSubject, Cluster: "prod", Name: "prod restart"}
+	restarted := func(summary string) {
+		o.tracker.Observe(time.Now(), model.Judgement{Subject: subject, Judged: model.AllRules, Breaches: []model.Finding{{
+			Rule: model.Restarted, Subject: subject, Owner: "platform", Severity: model.Info, Summary: summary,
+		}}})
+		o.publish()
+	}
+	restarted("rabbit@a restarted")
+	o.only("#platform", false, "Notice", "rabbit@a restarted")
+	restarted("rabbit@a, rabbit@b restarted")
+	o.recover()
+
+	// A later incident shows that the notifier has handled the end of the notice.
+	o.breach("platform", 1, false)
+	o.publish()
+	rig.Eventually(t, "the later incident is posted", func() bool { return len(o.slack.In("#platform")) == 2 })
+	rig.Eventually(t, "the notice has both nodes", func() bool { return o.slack.In("#platform")[0].Contains("rabbit@b") })
+	notice := o.slack.In("#platform")[0]
+	if notice.Contains("Recovered") || notice.Contains("Resolved") || len(o.slack.Replies(notice)) > 0 {
+		t.Errorf("the notice has ended, or has a reply:\n%s", notice.Shown)
+	}
+}
+
 func TestSlackGetsOneDigestOnAFirstStart(t *testing.T) {
 	o := newSlackEnv(t)
 	o.breach("platform", 300, true)
