@@ -43,7 +43,7 @@ func TestCountersThatAreOffRaiseBlindWithTheSettingForBothOwners(t *testing.T) {
 }
 
 func TestAContractThatDisablesTheRulesAcceptsTheGap(t *testing.T) {
-	s := sim.New(t, "disable: [wait, stalled]")
+	s := sim.New(t, "disable: [wait, stalled, messages-lost]")
 	s.Broker.RatesOff, s.Orders.Override = true, withoutCounters
 	s.RunFor(20 * time.Minute)
 	s.ExpectQuiet(model.Blind)

@@ -43,18 +43,10 @@ func describe(o model.Outcome) string {
 	return strings.TrimSpace(fmt.Sprint(o.Ending, " ", o.MessageCount, " ", display.Causes(o)))
 }
 
-// withLogins lets the nodes report that no AMQP 1.0 client has come. Its work would look like a purge.
-func withLogins(s *sim.Cluster) *sim.Cluster {
-	for i := range s.Nodes {
-		s.Nodes[i].Logins.Known = true
-	}
-	return s
-}
-
 // withoutDLQ has "orders" without a dead-letter exchange.
 func withoutDLQ(t *testing.T, keys string, arguments model.Settings) *sim.Cluster {
 	t.Helper()
-	s := withLogins(sim.New(t, keys))
+	s := sim.New(t, keys).WithNodeStats()
 	s.Orders.Arguments = &arguments
 	delete(s.Queues, "orders.dlq")
 	s.RunFor(time.Minute)
@@ -135,14 +127,13 @@ func TestWorkThatIsPurgedIsLostAndWorkThatIsDoneHasRecovered(t *testing.T) {
 const onlyBacklog = "max_ready: 100, max_wait: off, max_processing: off, max_lost: off"
 
 func TestBacklogEndsAsWhatEmptiedIt(t *testing.T) {
-	reject := func(s *sim.Cluster, n int64) { s.Orders.Unacked -= s.Orders.Deliver(n) }
 	for name, c := range map[string]struct {
 		end  func(*sim.Cluster)
 		want string
 	}{
-		"consumers reject all": {func(s *sim.Cluster) { reject(s, 1000) }, "lost 1000 rejected"},
+		"consumers reject all": {func(s *sim.Cluster) { s.Orders.Reject(1000) }, "lost 1000 rejected"},
 		"consumers reject a few, and complete the rest": {func(s *sim.Cluster) {
-			reject(s, 20)
+			s.Orders.Reject(20)
 			s.RunFor(time.Minute)
 			s.RunFor(49*time.Second, func() { s.Orders.Work(20) })
 		}, "recovered"},
@@ -184,16 +175,15 @@ func TestBacklogThatARestartWipesIsLost(t *testing.T) {
 		s.Orders.Override = func(stats *model.QueueStats) {
 			stats.Persistent = model.Some(min(persistent, stats.Ready.Value))
 		}
-		uptime := time.Hour
-		tick := func() { uptime += time.Second; s.Nodes[0].Uptime = model.Some(uptime) }
 		s.Orders.Publish(1000)
-		s.RunFor(3*time.Minute, tick)
-		uptime, s.Orders.Ready, s.Orders.Counters = 0, persistent, model.Counters{}
-		s.RunFor(time.Minute, tick)
+		s.RunFor(3 * time.Minute)
+		s.RestartNode(0)
+		s.Orders.Ready, s.Orders.Counters = persistent, model.Counters{}
+		s.RunFor(time.Minute)
 		s.Orders.Work(1000)
-		rig.Want(t, "ending", endings(s, tick), want)
+		rig.Want(t, "ending", endings(s), want)
 
-		s.RunFor(time.Minute, tick)
+		s.RunFor(time.Minute)
 		s.ExpectFiring(model.Restarted)
 		rig.Want(t, "open problems during the notice", len(s.Loop.Report().Incidents), 0)
 	}
@@ -245,7 +235,7 @@ func TestDeadLettersEndAsWhatRemovedThem(t *testing.T) {
 	} {
 		for _, keys := range []string{"", "resolve_after: 1s", "resolve_after: 1s, tier: critical"} {
 			t.Run(name+", "+keys, func(t *testing.T) {
-				s := withLogins(sim.New(t, keys))
+				s := sim.New(t, keys).WithNodeStats()
 				s.DLQ.DepthLag, s.DLQ.CountersLag = 4, 8
 				each := func() {
 					if strings.Contains(keys, "critical") {
@@ -268,7 +258,7 @@ func TestDeadLettersEndAsWhatRemovedThem(t *testing.T) {
 
 func TestDeadLettersThatOnlyAProbeSawAreDiscardedToo(t *testing.T) {
 	for purge, want := range map[bool]string{true: "orders: discarded 3", false: "orders: recovered"} {
-		s := withLogins(sim.New(t, "tier: critical, resolve_after: 1s"))
+		s := sim.New(t, "tier: critical, resolve_after: 1s").WithNodeStats()
 		probe := func() { s.Probe("orders.dlq", s.DLQ.Ready) }
 		s.RunFor(time.Minute+time.Second, probe)
 		s.DLQ.Ready, s.DLQ.CountersLag = 3, 6
@@ -282,7 +272,7 @@ func TestDeadLettersThatOnlyAProbeSawAreDiscardedToo(t *testing.T) {
 }
 
 func TestAFindingThatEndsEarlyKeepsItsOwnEnding(t *testing.T) {
-	s := withLogins(sim.New(t, onlyBacklog))
+	s := sim.New(t, onlyBacklog).WithNodeStats()
 	s.RunFor(time.Minute)
 	s.Orders.Publish(1000)
 	s.Orders.RejectInto(s.DLQ, 340)
@@ -318,7 +308,7 @@ func TestALimitThatIsLoosenedEndsAsUnwatched(t *testing.T) {
 	} {
 		for _, restart := range []bool{false, true} {
 			t.Run(fmt.Sprint(c.rule, ": ", c.after, ", restart ", restart), func(t *testing.T) {
-				s := withLogins(sim.New(t, c.before))
+				s := sim.New(t, c.before).WithNodeStats()
 				s.Orders.Publish(500)
 				switch c.rule {
 				case model.NoConsumers:
@@ -340,7 +330,7 @@ func TestALimitThatIsLoosenedEndsAsUnwatched(t *testing.T) {
 
 func TestAReloadThatDoesNotEndTheBreachLeavesARecovery(t *testing.T) {
 	for _, after := range []string{"max_ready: 200", "max_ready: 50", "max_ready: 100, max_dead_letters: off"} {
-		s := withLogins(sim.New(t, "max_ready: 100"))
+		s := sim.New(t, "max_ready: 100").WithNodeStats()
 		s.Orders.Publish(500)
 		s.RunFor(3 * time.Minute)
 		s.Reload(`contracts: [{queues: "orders*", owner: payments, ` + after + `}]`)
@@ -351,7 +341,7 @@ func TestAReloadThatDoesNotEndTheBreachLeavesARecovery(t *testing.T) {
 }
 
 func TestAQueueThatBecomesSkippedEndsAsUnwatched(t *testing.T) {
-	s := withLogins(sim.NewWith(t, `contracts: [{queues: replies, owner: payments, max_ready: 1}]`))
+	s := sim.NewWith(t, `contracts: [{queues: replies, owner: payments, max_ready: 1}]`).WithNodeStats()
 	q := s.Declare("replies", model.Settings{})
 	q.Exclusive, q.Consumers = true, 1
 	q.Publish(5)
@@ -363,7 +353,8 @@ func TestAQueueThatBecomesSkippedEndsAsUnwatched(t *testing.T) {
 }
 
 func TestEachSourceOfASharedDLQEndsAsWhatBecameOfItsOwnDeadLetters(t *testing.T) {
-	s := withLogins(sim.NewWith(t, `contracts: [{queues: orders, owner: payments}, {queues: emails, owner: checkout}]`))
+	s := sim.NewWith(t, `contracts: [{queues: orders, owner: payments}, {queues: emails, owner: checkout}]`)
+	s.WithNodeStats()
 	emails := s.Declare("emails", sim.DeadLetterTo("dlx", "orders"))
 	emails.Consumers = 1
 	s.RunFor(time.Minute)

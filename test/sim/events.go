@@ -18,6 +18,19 @@ func (s *Cluster) StopNode(node int) {
 	s.Nodes[node] = model.Node{Name: s.Nodes[node].Name, Running: model.Some(false)}
 }
 
+// WithNodeStats lets the nodes report their uptime, and that no AMQP 1.0 client has logged in.
+// The work of such a client would look like a purge.
+func (s *Cluster) WithNodeStats() *Cluster {
+	for i := range s.Nodes {
+		s.Nodes[i].Logins.Known, s.Nodes[i].Uptime = true, model.Some(time.Hour)
+	}
+	s.uptimesRise = true
+	return s
+}
+
+// RestartNode restarts a node between two sweeps. It needs WithNodeStats, and leaves the queues to the caller.
+func (s *Cluster) RestartNode(node int) { s.Nodes[node].Uptime = model.Some(time.Duration(0)) }
+
 // Probe reports the ready count of a queue from a probe.
 func (s *Cluster) Probe(queue string, ready int64) {
 	probes := []model.Probe{{Queue: ID(queue), Ready: ready}}

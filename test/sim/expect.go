@@ -73,6 +73,18 @@ func (s *Cluster) ExpectUnknown(rule model.Rule) {
 	}
 }
 
+// Account is what has become of the messages of a queue.
+func (s *Cluster) Account(queue string) model.Account {
+	s.Helper()
+	for _, q := range s.Loop.Report().Queues {
+		if q.Profile.ID == ID(queue) {
+			return q.Account
+		}
+	}
+	s.Fatalf("the report has no queue %s", queue)
+	return model.Account{}
+}
+
 // LastEnding is the ending of the incident that closed last.
 func (s *Cluster) LastEnding() model.Ending {
 	for _, incident := range s.Loop.Update().Incidents {

@@ -35,11 +35,21 @@ func (q *Queue) AutoAck(n int64) {
 	q.Unacked, q.AutoAcked = q.Unacked-n, q.AutoAcked+n
 }
 
-// RejectInto delivers up to n and dead-letters them, which raises no counter.
-func (q *Queue) RejectInto(dlq *Queue, n int64) {
+// Reject delivers up to n and removes them, which raises no further counter. It returns how many.
+func (q *Queue) Reject(n int64) int64 {
 	n = q.Deliver(n)
-	q.Unacked, dlq.Ready = q.Unacked-n, dlq.Ready+n
+	q.Unacked -= n
+	return n
 }
+
+// RejectInto rejects up to n, and dead-letters them.
+func (q *Queue) RejectInto(dlq *Queue, n int64) {
+	n = q.Reject(n)
+	dlq.Ready += n
+}
+
+// Requeue delivers up to n, and makes them ready again.
+func (q *Queue) Requeue(n int64) { q.RejectInto(q, n) }
 
 func (q *Queue) record() {
 	q.past = append(q.past[max(len(q.past)-20, 0):], model.QueueStats{

@@ -56,6 +56,8 @@ type Cluster struct {
 	Opened map[model.Subject]model.Incident
 	// Endings holds the endings of all incidents that have closed.
 	Endings map[model.Ending]bool
+
+	uptimesRise bool
 }
 
 // New starts a cluster in which "orders*" has a contract with those extra keys.
@@ -161,6 +163,11 @@ func (s *Cluster) RunFor(d time.Duration, each ...func()) {
 // Idle lets time pass without any observation.
 func (s *Cluster) Idle(d time.Duration) {
 	s.Now, s.Seconds = s.Now.Add(d), s.Seconds+int(d/time.Second)
+	for i := range s.Nodes {
+		if uptime := &s.Nodes[i].Uptime; s.uptimesRise && uptime.Known {
+			uptime.Value += d
+		}
+	}
 	s.Loop.Step(s.Now, monitor.Event{})
 }
 
