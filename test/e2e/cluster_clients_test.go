@@ -18,6 +18,7 @@ const (
 	deliveredTotal   = "thumper_queue_delivered_total"
 	ackedTotal       = "thumper_queue_acknowledged_total"
 	redeliveredTotal = "thumper_queue_redelivered_total"
+	lostTotal        = "thumper_queue_lost_total"
 
 	publishPause   = 200 * time.Millisecond
 	reconnectPause = 500 * time.Millisecond

@@ -119,7 +119,7 @@ func (f *clusterFixture) watchFrom(name, timers string, nodes ...int) *watcher {
 	return w
 }
 
-// checkMetrics scrapes until the test ends, and fails if a queue ever appears deleted or has a wrong depth.
+// checkMetrics scrapes until the test ends, and fails if a queue ever appears deleted, or has a wrong depth or a loss.
 func (w *watcher) checkMetrics() error {
 	for ; w.Context().Err() == nil; time.Sleep(time.Second) {
 		text, err := w.thumper.Get("/metrics")
@@ -128,6 +128,8 @@ func (w *watcher) checkMetrics() error {
 		switch {
 		case err != nil || parseErr != nil:
 			return errors.Join(err, parseErr)
+		case len(checkLosses(m)) > 0:
+			return fmt.Errorf("at %s: %q", time.Now().Format(time.TimeOnly), checkLosses(m))
 		case m.Is(1, "thumper_up") && !m.Is(1, "thumper_queue_info", "queue", "refunds.dlq"),
 			len(m.Select("thumper_finding", "rule", "queue-missing")) > 0:
 			return fmt.Errorf("at %s a queue looked deleted", time.Now().Format(time.TimeOnly))
@@ -183,13 +185,23 @@ func (f *clusterFixture) repair(heal func()) {
 		f.await(w.name+" has resolved all its alerts", func() bool {
 			m := w.thumper.Metrics(f)
 			return m.Is(refundsDeadLetters, "thumper_dlq_messages", "queue", "refunds.dlq") &&
-				len(m.Select("thumper_finding", "audit", "false")) == 1 &&
+				m.Sum("thumper_finding", "audit", "false")-m.Sum("thumper_finding", "rule", "restarted") == 1 &&
 				!slices.ContainsFunc(append(w.alerts(platform), w.alerts(payments)[1:]...), unresolved)
 		})
 		f.Logf("%s: all is known and resolved at %.0f s", w.name, time.Since(f.began).Seconds())
 		if w.ended(w.refundsAlert) || w.replied(w.refundsAlert, "arriving again") {
 			f.Errorf("%s: the dead letters did not change, but Thumper reported a change", w.name)
 		}
+	}
+}
+
+// expectOneNotice waits for the notice of a restart, and checks that it is one post with no mention and no reply.
+func (f *clusterFixture) expectOneNotice(w *watcher) {
+	f.Helper()
+	notice := f.awaitNotification(w, platform, "Notice: ", "restarted")
+	notices := slices.DeleteFunc(w.slack.In(platform), func(m fakeslack.Message) bool { return !isNotice(m) })
+	if len(notices) != 1 || len(notice.Notifies) > 0 || len(w.slack.Replies(notice)) > 0 {
+		f.Errorf("%s: there are %d notices, want one with no mention and no reply", w.name, len(notices))
 	}
 }
 

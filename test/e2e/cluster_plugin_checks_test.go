@@ -40,12 +40,32 @@ func (w *pluginWatcher) checkCounters(m rig.Metrics, truth map[counterID]int) (w
 	return wrong
 }
 
+// allowRestarts is for the rest of the test, because the notice of a restart lasts longer than its step.
+func (w *pluginWatcher) allowRestarts() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.restarted = true
+}
+
+// checkLosses finds false losses. All messages are persistent, so no fault loses any.
+func checkLosses(m rig.Metrics) (wrong []string) {
+	for _, sample := range m.Select(lostTotal) {
+		if sample.Value > 0 {
+			wrong = append(wrong, fmt.Sprintf("false loss: %v is %v", sample.Metric, sample.Value))
+		}
+	}
+	return wrong
+}
+
 // checkFindings finds false alerts and false recoveries.
 func (w *pluginWatcher) checkFindings(m rig.Metrics) (wrong []string) {
 	for _, finding := range faultFindings(m) {
 		if !slices.Contains(w.allowed, finding) {
 			wrong = append(wrong, "false alert: "+finding)
 		}
+	}
+	if m.Firing("restarted") && !w.restarted {
+		wrong = append(wrong, "false notice of a restart")
 	}
 	for queue, rule := range openIncidents {
 		if !m.Firing(rule, "queue", queue) {
@@ -55,11 +75,11 @@ func (w *pluginWatcher) checkFindings(m rig.Metrics) (wrong []string) {
 	return wrong
 }
 
-// faultFindings are those that fire and do not belong to the open incidents, each as its rule and its queue.
+// faultFindings are those that fire, except the notice and the open incidents. Each is its rule and its queue.
 func faultFindings(m rig.Metrics) (found []string) {
 	for _, sample := range m.Select("thumper_finding", "state", "firing", "audit", "false") {
 		rule, queue := string(sample.Metric["rule"]), string(sample.Metric["queue"])
-		if openIncidents[queue] != rule {
+		if openIncidents[queue] != rule && rule != "restarted" {
 			found = append(found, strings.TrimSpace(rule+" "+queue))
 		}
 	}

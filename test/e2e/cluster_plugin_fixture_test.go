@@ -85,6 +85,8 @@ type pluginWatcher struct {
 	usesPlugin bool
 	// allowed are the findings that the current fault explains, each as its rule and its queue.
 	allowed []string
+	// restarted means that a node has been restarted.
+	restarted bool
 	// reported keeps an error from being repeated at each scrape.
 	reported map[string]bool
 }
@@ -260,7 +262,8 @@ func (f *pluginFixture) keepChecking(w *pluginWatcher) {
 		w.mu.Lock()
 		text, err := w.thumper.Get("/metrics")
 		m, parseErr := rig.ParseMetrics(text)
-		wrong := slices.Concat(w.checkCounters(m, f.clients.totals()), w.checkFindings(m), checkHeldMessages(m))
+		wrong := slices.Concat(
+			w.checkCounters(m, f.clients.totals()), w.checkFindings(m), checkHeldMessages(m), checkLosses(m))
 		w.mu.Unlock()
 		if err != nil || parseErr != nil {
 			f.Errorf("%s: no metrics: %v, %v", w.name, err, parseErr)

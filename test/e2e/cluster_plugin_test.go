@@ -49,6 +49,8 @@ func (f *pluginFixture) changeLeaders() {
 }
 
 func (f *pluginFixture) restartNodes() {
+	f.found.allowRestarts()
+	f.listed.allowRestarts()
 	f.step("a node with clients is killed", []string{"node-down"}, func() {
 		f.cluster.Nodes[1].Kill()
 		f.awaitPluginWithout(1)

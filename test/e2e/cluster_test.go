@@ -136,6 +136,7 @@ func TestClusterKeepsWorking(t *testing.T) {
 			})
 			f.repair(func() { w.thumper.AwaitSweeps(t, 3) })
 			f.expectNoMention()
+			f.expectOneNotice(w)
 		})
 	})
 }

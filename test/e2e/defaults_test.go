@@ -103,5 +103,6 @@ func TestTenMinutesOfHealthyMixedTrafficOpenNoIncident(t *testing.T) {
 	if acked != 20000 || m.Sum("thumper_sweeps_total") < 60 {
 		t.Errorf("the batch should have drained while Thumper watched: %v acked", acked)
 	}
+	rig.Want(t, "lost messages", m.Sum(lostTotal), 0)
 	t.Logf("%.0f sweeps, %.0f deliveries", m.Sum("thumper_sweeps_total"), m.Sum("thumper_queue_delivered_total"))
 }

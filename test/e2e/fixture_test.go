@@ -148,6 +148,8 @@ func (f *fixture) publishEvery(exchange, key string, every time.Duration) {
 
 func isAuditDigest(m fakeslack.Message) bool { return m.First.Contains("Audit for") }
 
+func isNotice(m fakeslack.Message) bool { return m.First.Contains("Notice: ") }
+
 func containsAll(content fakeslack.Content, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !content.Contains(word) })
 }
@@ -155,7 +157,7 @@ func containsAll(content fakeslack.Content, words []string) bool {
 // alerts returns a channel's messages, except the audit digest and the notices of restarts.
 func (f *fixture) alerts(channel string) []fakeslack.Message {
 	return slices.DeleteFunc(f.slack.In(channel), func(m fakeslack.Message) bool {
-		return isAuditDigest(m) || m.First.Contains("Notice: ")
+		return isAuditDigest(m) || isNotice(m)
 	})
 }
 
