@@ -1,7 +1,7 @@
 # Each target installs the servers and tools that it needs under .tools; see scripts/need.
 MODULES := . hooks examples test/suites
 
-.PHONY: build demo test lint generate bench test-long test-cluster test-versions test-soak test-truth test-release release fuzz clean
+.PHONY: build demo test lint generate bench test-long test-losses test-cluster test-versions test-soak test-truth test-release release fuzz clean
 
 build:
 	go build -o bin/thumper ./cmd/thumper
@@ -18,9 +18,9 @@ GO_TEST := go test -race -parallel 12 -timeout 14m
 test:
 	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
 	for module in $(MODULES); do \
-		(cd $$module && $(GO_TEST) -p 3 $$(go list ./... | grep -Ev '/test/(cases|e2e|truth)$$')) || exit 1; \
+		(cd $$module && $(GO_TEST) -p 3 $$(go list ./... | grep -Ev '/test/(cases|e2e|losses|truth)$$')) || exit 1; \
 	done
-	go test ./test/truth
+	go test -p 1 ./test/truth ./test/losses
 	$(GO_TEST) -p 1 ./test/cases ./test/e2e
 
 lint:
@@ -32,6 +32,10 @@ lint:
 test-cluster:
 	go test -tags long -count=1 -v -timeout 45m -run TestCluster ./test/e2e
 
+# Random traffic, and the clients that must cause no false loss.
+test-losses:
+	go test -tags long -count=1 -v -parallel 1 -timeout 30m ./test/losses
+
 # It needs micromamba and Debian's apt-get.
 test-versions:
 	go test -tags long -count=1 -v -parallel 4 -timeout 30m -run TestVersions ./test/e2e
@@ -41,7 +45,7 @@ test-versions:
 test-soak:
 	go test -tags long -count=1 -v -timeout 45m -run TestSoak ./test/e2e
 
-# make test runs the first 2,000 of these scenarios.
+# make test runs the first 3,000 of these scenarios.
 test-truth:
 	THUMPER_SCENARIOS=100000 go test -count=1 -v -timeout 45m -run TestScenarios ./test/truth
 

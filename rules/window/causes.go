@@ -154,6 +154,9 @@ func (q *Queue) explainRemovals(n int64, record func(model.LossCause, int64)) (d
 	record(model.LostByPurge, purged)
 	record(refused, use(&n, &most.refused))
 	uncounted := use(&n, &most.uncounted)
+	if most.purged > 0 && q.noneArrivedSinceExact() {
+		most.expired, most.overflow = 0, 0
+	}
 
 	explained := min(n, most.purged+most.expired+most.overflow)
 	n -= explained
@@ -176,7 +179,7 @@ func (q *Queue) explainRemovals(n int64, record func(model.LossCause, int64)) (d
 func (q *Queue) causeWithoutEvidence(n int64) model.LossCause {
 	most, span := &q.account.events().most, q.evidenceSpan()
 	expired, waited := q.removals(model.LostByExpiry, span), q.rangeOver(span).maxReady > 0
-	countsComplete := q.Window.Since(q.Window.anyChannelClosedAt) >= q.sinceExact()
+	countsComplete := q.Window.Since(q.Window.anyChannelClosedAt) >= q.sinceExact() || q.consumersStay()
 	ownTTL := min(n, most.ownTTL)
 	most.ownTTL -= ownTTL
 	switch {

@@ -20,9 +20,15 @@ func (q *Queue) consumersMayHaveLeft(span time.Duration) bool {
 	return q.account.consumers == 0 || q.consumersLeft(span)
 }
 
-// replacedChannel reports whether a consumer may have been replaced since that time, by what the list of channels shows.
+// replacedChannel reports whether the list of channels shows that a consumer may have been replaced since that time.
 func (q *Queue) replacedChannel(since time.Time) bool {
 	return q.Window.channelClosedAt[q.ID].After(since)
+}
+
+// consumersStay reports whether the queue has shown no sign of a client that comes and goes.
+func (q *Queue) consumersStay() bool {
+	return !q.Periodic && q.Stats.Counters.Value.Gets == 0 && !q.consumersLeft(Retention) &&
+		!q.replacedChannel(q.Window.Now.Add(-Recent)) && (q.account.consumers > 0 || q.Latest.Delivered == 0)
 }
 
 // allowForMissedAcks accepts that what consumers held may have been acked, if a channel has closed.

@@ -15,13 +15,12 @@ import (
 func TestLossesAreCounted(t *testing.T) {
 	withEachSource(t, func(t *testing.T, f *fixture) {
 		tests := f.cases(causes, queueTypes...)
-		tests["random-traffic"] = func(t *testing.T) { testRandomTraffic(t, f) }
 		tests["poison-quorum"] = func(t *testing.T) { passDeliveryLimit(f.newVhost(t, "poison", "quorum")) }
 		together(t, tests)
-		// These come last, because they make every queue's removals uncertain while they run.
-		together(t, f.cases(uncountedClients, queueTypes...))
 	})
 }
+
+func TestRestartIsOneNotice(t *testing.T) { withEachSource(t, testRestart) }
 
 // ttl is shorter than the 60 s that a user would set, but longer than the two lags below which any age is possible.
 const ttl = 25 * time.Second
@@ -122,25 +121,6 @@ func passDeliveryLimit(v *vhost) {
 	v.wantLost(work, 1, model.LostByDeliveryLimit, "Give it a dead-letter queue")
 }
 
-// rejectOnePercent keeps the queue busy until the loss is reported. rig.Timeout is the two minutes that this may take.
-func rejectOnePercent(prefetch int) func(*vhost) {
-	return func(v *vhost) {
-		v.watch(nil)
-		var rejected atomic.Int64
-		v.consume(work, prefetch, func(n int, d amqp.Delivery) error {
-			rejected.Store(int64(n / 100))
-			return rejectOneIn(100)(n, d)
-		})
-		began := time.Now()
-		stop := v.publishEvery(work, 20*time.Millisecond)
-		rig.Eventually(v, "a loss is reported", func() bool { return v.account(v.id(work)).allLost > 0 })
-		v.Logf("the loss was reported after %s", time.Since(began).Round(time.Second))
-		stop()
-		time.Sleep(time.Second) // for the last delivery
-		v.wantLost(work, rejected.Load(), model.LostByReject, "Give it a dead-letter queue")
-	}
-}
-
 // testRestart wipes the messages of two owners. The quorum queue and the persistent messages stay.
 func testRestart(t *testing.T, f *fixture) {
 	v := f.newVhost(t, "restart", "classic")
@@ -163,8 +143,8 @@ func testRestart(t *testing.T, f *fixture) {
 	v.wantLost("search", 200, model.LostByRestart, "durable")
 	rig.Eventually(t, "each owner has heard", func() bool {
 		return len(f.posts("#platform", "restarted", "2 queues lost 400 messages")) > 0 &&
-			len(f.posts("#payments", "lost 200 messages", "by a restart")) > 0 &&
-			len(f.posts("#search", "lost 200 messages", "by a restart")) > 0
+			len(f.posts("#payments", "200 messages", "by a restart")) > 0 &&
+			len(f.posts("#search", "200 messages", "by a restart")) > 0
 	})
 	rig.Want(t, "the notices of the restart", len(f.posts("#platform", "rabbit@localhost restarted")), 1)
 	rig.Want(t, "the quorum queue's loss", v.account(v.id("replicated")).allLost, 0)

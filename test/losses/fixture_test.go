@@ -66,8 +66,9 @@ func newFixture(t *testing.T, plugin bool) *fixture {
 	f := &fixture{slack: fakeslack.New(t), plugin: plugin, stompAddress: rig.Loopback(rig.FreePort())}
 	f.slack.DisableRateLimits()
 	options := rig.BrokerOptions{
-		RealStats: true, Prometheus: plugin, AllProtocols: true, Plugins: []string{"rabbitmq_stomp", "rabbitmq_shovel_management"},
-		Config: "stomp.listeners.tcp.1 = " + f.stompAddress + "\n",
+		RealStats: true, Prometheus: plugin, AllProtocols: true,
+		Plugins: []string{"rabbitmq_stomp", "rabbitmq_shovel_management"},
+		Config:  "stomp.listeners.tcp.1 = " + f.stompAddress + "\n",
 	}
 	if plugin {
 		options.Config += rig.StatisticsOff

@@ -1,15 +1,18 @@
+//go:build long
+
 package losses
 
 import (
 	"errors"
 	"maps"
 	"os/exec"
-	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -24,9 +27,40 @@ func TestNoFalseLoss(t *testing.T) {
 	withEachSource(t, func(t *testing.T, f *fixture) {
 		tests := f.cases(healthy, queueTypes...)
 		maps.Copy(tests, f.cases(countedProtocols, queueTypes...))
-		maps.Copy(tests, f.cases(map[string]func(*vhost){"one percent": rejectOnePercent(10)}, queueTypes...))
 		together(t, tests)
-		t.Run("restart", func(t *testing.T) { testRestart(t, f) })
+		// These come last, because they make every queue's removals uncertain while they run.
+		together(t, f.cases(uncountedClients, queueTypes...))
+	})
+}
+
+// The first queue has lost some before, and must not lose them again.
+func TestNoFalseLossFromThumper(t *testing.T) {
+	withEachSource(t, func(t *testing.T, f *fixture) {
+		before := f.newVhost(t, "before", "classic")
+		before.watch(amqp.Table{"x-max-length": 10})
+		before.publish(work, 30)
+		before.wantLost(work, 20, model.LostByOverflow, "reject-publish")
+
+		tests := f.cases(healthy, queueTypes...)
+		maps.DeleteFunc(tests, func(name string, _ func(*testing.T)) bool { return strings.HasPrefix(name, "dlq-") })
+		tests["restarts"] = func(t *testing.T) {
+			time.Sleep(healthyTime - 10*time.Second)
+			for _, pause := range []time.Duration{0, 12 * time.Second} {
+				f.thumper.Kill()
+				time.Sleep(pause)
+				rig.Check(t, f.thumper.Start(t.Context()))
+				time.Sleep(10 * time.Second)
+			}
+		}
+		together(t, tests)
+		drill := f.newVhost(t, "drill", "classic")
+		drill.watch(nil)
+		drill.run("drill", "--owner", "payments", "--vhost", drill.name, "--server", f.thumper.URL)
+		time.Sleep(restTime)
+		rig.Want(t, "the loss beside the drill", f.account(drill.id(work)).allLost, 0)
+		if again := f.account(before.id(work)).allLost; again != 0 && again != 20 {
+			t.Errorf("the loss of 20 before the restarts has become %d", again)
+		}
 	})
 }
 
@@ -177,7 +211,7 @@ var healthy = map[string]func(*vhost){
 		v.consume(work, 10, ack)
 		v.wantNoLoss(repeat(v.T, 9*time.Second, func() (err error) {
 			for range 40 {
-				err = errors.Join(err, v.ch.Publish("", "work.delay", false, false, amqp.Publishing{Expiration: strconv.Itoa(7000)}))
+				err = errors.Join(err, v.ch.Publish("", "work.delay", false, false, amqp.Publishing{Expiration: "7000"}))
 			}
 			return err
 		}))

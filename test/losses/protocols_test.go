@@ -1,3 +1,5 @@
+//go:build long
+
 package losses
 
 import (
@@ -69,7 +71,8 @@ var uncountedClients = map[string]func(*vhost){
 
 func (v *vhost) shovel(protocol, deleteAfter string) error {
 	const value = `{"value": {"src-protocol": %[1]q, "src-uri": %[2]q, "src-queue": %[3]q, "src-delete-after": %[4]q,
-		"src-predeclared": true, "dest-protocol": %[1]q, "dest-uri": %[2]q, "dest-queue": "archive", "dest-predeclared": true}}`
+		"src-predeclared": true,
+		"dest-protocol": %[1]q, "dest-uri": %[2]q, "dest-queue": "archive", "dest-predeclared": true}}`
 	body := fmt.Sprintf(value, protocol, "amqp:///"+v.name, work, deleteAfter)
 	return v.broker.Request("PUT", rig.Path("parameters", "shovel", v.name, "move"), body, nil)
 }
@@ -113,7 +116,8 @@ func (v *vhost) amqp10Visit(stay time.Duration) error {
 // mqttVisit publishes, and gets what has arrived for its session while it was away.
 func (v *vhost) mqttVisit() error {
 	const topic, atLeastOnce = "readings", 1
-	options := mqtt.NewClientOptions().AddBroker("tcp://" + v.broker.MQTTAddress).SetClientID(v.name).SetCleanSession(false)
+	options := mqtt.NewClientOptions().AddBroker("tcp://" + v.broker.MQTTAddress).SetClientID(v.name)
+	options.SetCleanSession(false)
 	options.SetDefaultPublishHandler(func(mqtt.Client, mqtt.Message) {})
 	client := mqtt.NewClient(options.SetUsername(v.name + ":guest").SetPassword("guest"))
 	defer client.Disconnect(100)

@@ -1,3 +1,5 @@
+//go:build long
+
 package losses
 
 import (
@@ -6,11 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -156,7 +160,8 @@ func (q *randomQueue) lostByID(t *testing.T) (lost []time.Time) {
 	for _, name := range names {
 		for {
 			d, found, err := q.ch.Get(name, true)
-			if rig.Check(t, err); !found {
+			rig.Check(t, err)
+			if !found {
 				break
 			}
 			q.record(func() { q.kept[d.MessageId] = true })
@@ -170,6 +175,16 @@ func (q *randomQueue) lostByID(t *testing.T) (lost []time.Time) {
 		}
 	}
 	return lost
+}
+
+func TestRandomTraffic(t *testing.T) { withEachSource(t, testRandomTraffic) }
+
+func TestOnePercent(t *testing.T) {
+	withEachSource(t, func(t *testing.T, f *fixture) {
+		together(t, f.cases(map[string]func(*vhost){
+			"prefetch 10": rejectOnePercent(10), "prefetch 250": rejectOnePercent(250),
+		}, queueTypes...))
+	})
 }
 
 func testRandomTraffic(t *testing.T, f *fixture) {
@@ -230,4 +245,23 @@ func compareWithIDs(v *vhost, queues []*randomQueue) {
 	slices.Sort(delays)
 	v.Logf("%d queues lost %d of %d messages; the count was exact after a rest of %s (median), at most %s",
 		len(delays), lostInAll, published, delays[len(delays)/2], delays[len(delays)-1])
+}
+
+// rejectOnePercent keeps the queue busy until the loss is reported. rig.Timeout is the two minutes that this may take.
+func rejectOnePercent(prefetch int) func(*vhost) {
+	return func(v *vhost) {
+		v.watch(nil)
+		var rejected atomic.Int64
+		v.consume(work, prefetch, func(n int, d amqp.Delivery) error {
+			rejected.Store(int64(n / 100))
+			return rejectOneIn(100)(n, d)
+		})
+		began := time.Now()
+		stop := v.publishEvery(work, 20*time.Millisecond)
+		rig.Eventually(v, "a loss is reported", func() bool { return v.account(v.id(work)).allLost > 0 })
+		v.Logf("the loss was reported after %s", time.Since(began).Round(time.Second))
+		stop()
+		time.Sleep(time.Second) // for the last delivery
+		v.wantLost(work, rejected.Load(), model.LostByReject, "Give it a dead-letter queue")
+	}
 }

@@ -79,7 +79,7 @@ func (s *scenario) newLossySubject(name string) *subject {
 }
 
 // missLastCounts makes the management API miss what a channel did just before it closed, ten times as often as
-// a real one does. If that is a consumer's whole visit, it looks like a purge until the consumer is known to be periodic.
+// a real one does. If that is a consumer's whole visit, it looks like a purge until it is known to be periodic.
 func (s *scenario) missLastCounts(q *subject) {
 	if s.now > q.publisher.first+3*minute && s.now > thumperStart+3*minute && s.random.oneIn(5) {
 		s.log("%s: the last counts of a closed channel are missed", q.name)
@@ -151,7 +151,8 @@ func (s *scenario) checkLosses() {
 		})
 		if account.Losses != nil {
 			for _, cause := range model.LossCauses {
-				fits := cause == model.LostByUnknown || account.Losses.Totals[cause] <= q.lost[cause]+q.hiddenPurges()+missed+q.removedAfterRequeue
+				most := q.lost[cause] + q.hiddenPurges() + missed + q.removedAfterRequeue
+				fits := cause == model.LostByUnknown || account.Losses.Totals[cause] <= most
 				s.expect(noFalseLoss, fits, func() string { return "too many are " + string(cause) + ": " + s.describe(q) })
 			}
 		}
@@ -185,9 +186,10 @@ func (s *scenario) canBeExact(q *subject) bool {
 	}
 	anyUncounted := slices.ContainsFunc(s.subjects, func(q *subject) bool { return q.uncountedConsumer })
 	// The management API can miss the last counts of a channel that closes. A refused publish hides a removal.
-	channelsStay := !slices.ContainsFunc(s.subjects, func(q *subject) bool { return q.channel.id > 0 || q.counters.Gets > 0 })
+	comesAndGoes := func(q *subject) bool { return q.channel.id > 0 || q.counters.Gets > 0 }
+	counted := !anyUncounted && !q.uncountedPublisher && (s.plugin || !slices.ContainsFunc(s.subjects, comesAndGoes))
 	refuses := q.rejectPublish && q.lost[model.LostByExpiry]+q.lost[model.LostByPurge] > 0
-	return s.restAt != 0 && (s.plugin || channelsStay) && !refuses && len(s.outages) == 0 && s.statsInterval == defaultStatsInterval &&
-		!anyUncounted && !q.uncountedPublisher && q.firstRemoval > thumperStart+minute/2 && q.publisher.first > thumperStart+minute/2 &&
+	watched := len(s.outages) == 0 && min(q.firstRemoval, q.publisher.first) > thumperStart+minute/2
+	return s.restAt != 0 && counted && watched && !refuses && s.statsInterval == defaultStatsInterval &&
 		s.now-q.seen.changedAt >= s.exactAfter()
 }

@@ -19,7 +19,9 @@ const (
 	lossIsExact     property = "6. the count of lost messages equals the truth soon after the queue rests"
 )
 
-var properties = [...]property{faultIsReported, healthyIsQuiet, noFalseRecovery, noOKWithoutData, noFalseLoss, lossIsExact}
+var properties = [...]property{
+	faultIsReported, healthyIsQuiet, noFalseRecovery, noOKWithoutData, noFalseLoss, lossIsExact,
+}
 
 // progressRules are the diagnoses of a queue that completes nothing.
 var progressRules = model.Rules(model.Stalled, model.NoConsumers, model.RedeliveryLoop)
