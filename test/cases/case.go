@@ -43,6 +43,8 @@ type Want struct {
 	Never string
 	// FullWait means that the queue's wait must equal the time since the case began.
 	FullWait bool
+	// Loses is the cause for which messages-lost must be sent. Any other loss is a false alarm.
+	Loses model.LossCause
 
 	// QuietAfter allows alerts until that time, if there are no Rules.
 	QuietAfter time.Duration

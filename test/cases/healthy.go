@@ -54,6 +54,7 @@ var Healthy = []Case{
 			e.publishEvery(work, time.Second)
 			e.amqp10Consume(500 * time.Millisecond)
 		},
+		Want: Want{Blind: lossesUncounted, OwnerBlind: true},
 	},
 	{
 		Name: "amqp10-publisher", MaxSilence: time.Minute,

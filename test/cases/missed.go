@@ -21,7 +21,11 @@ const (
 	standardDue = 12 * time.Minute
 )
 
-const crashLoopCause = "reconnects"
+const (
+	crashLoopCause = "reconnects"
+	// lossesUncounted is the gap of a queue whose consumer uses AMQP 1.0.
+	lossesUncounted = "cannot judge messages-lost"
+)
 
 func hungConsumer(e *Env) {
 	e.consume(10, hold)
@@ -128,7 +132,7 @@ var Failures = []Case{
 		},
 		Want: Want{
 			Rules: model.Rules(model.Stalled), Within: criticalDue, WithinFixed: statisticsLag,
-			Cause: "Every delivery is failing",
+			Cause: "Every delivery is failing", Loses: model.LostByReject,
 		},
 	},
 	{
@@ -140,7 +144,9 @@ var Failures = []Case{
 			}
 			e.amqp10Receiver()
 		},
-		Want: Want{Rules: model.Rules(model.Stalled, model.Wait), Within: criticalDue},
+		Want: Want{
+			Rules: model.Rules(model.Stalled, model.Wait), Within: criticalDue, Blind: lossesUncounted, OwnerBlind: true,
+		},
 	},
 	{
 		Name: "retry-queue-behind-a-long-ttl",
@@ -155,6 +161,8 @@ var Failures = []Case{
 				return ch.Publish("", "work.retry", false, false, message)
 			}
 			e.consume(10, ack)
+			// With statistics off, only a delivery shows that this consumer does not use AMQP 1.0, as some others do.
+			e.publish(work, 1)
 			rig.Check(e, retryAfter(time.Hour))
 			e.every(2*time.Second, func() error { return retryAfter(5 * time.Second) })
 		},
@@ -168,7 +176,10 @@ var Failures = []Case{
 			e.publishEvery(work, 150*time.Millisecond)
 			e.consume(1, e.after(450*time.Millisecond, ack))
 		},
-		Want: Want{Rules: model.Rules(model.QueueFull), Within: 30 * time.Second, Cause: "drop", Never: "draining"},
+		Want: Want{
+			Rules: model.Rules(model.QueueFull), Within: 30 * time.Second, Cause: "drop", Never: "draining",
+			Loses: model.LostByOverflow,
+		},
 	},
 	{
 		Name: "queue-process-hangs",

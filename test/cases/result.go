@@ -64,6 +64,7 @@ func (r *result) check() {
 	if want.Blind == "" && !want.MayBeBlind {
 		r.checkQuiet(r.blindOf(r.Case.Name))
 	}
+	r.checkLosses()
 	if want.FullWait {
 		wait, age := r.server.recorder.queue(r.Case).Wait, time.Since(r.began)
 		if (age - time.Duration(wait.Value*float64(time.Second))).Abs() > margin {
@@ -149,6 +150,17 @@ func (r *result) checkQuiet(selects func(report) bool) {
 			r.Errorf("false alarm after %s: %s", r.elapsed(f), f.Rule)
 			return
 		}
+	}
+}
+
+func (r *result) checkLosses() {
+	want := string(r.Case.Want.Loses)
+	isLoss := func(f report) bool { return r.aboutQueue(f) && f.Rule == model.MessagesLost }
+	if found := r.shown(func(f report) bool { return isLoss(f) && f.Part != want }); len(found) > 0 {
+		r.Errorf("false loss after %s: %s", r.elapsed(found[0]), found[0].Summary)
+	}
+	if want != "" && len(r.sent(isLoss)) == 0 {
+		r.Errorf("no loss was sent, want one with the cause %s", want)
 	}
 }
 
