@@ -54,10 +54,11 @@ func TestNoFalseLossFromThumper(t *testing.T) {
 		}
 		together(t, tests)
 		drill := f.newVhost(t, "drill", "classic")
+		drill.declare("orders.dlq", nil)
+		drill.declare("orders", deadLetterTo("orders.dlq"))
 		drill.watch(nil)
-		drill.run("drill", "--owner", "payments", "--vhost", drill.name, "--server", f.thumper.URL)
-		time.Sleep(restTime)
-		rig.Want(t, "the loss beside the drill", f.account(drill.id(work)).allLost, 0)
+		drill.run("drill", "--like", "orders", "--only", "consumer-killed,poison-message,replay", "--server", f.thumper.URL)
+		drill.wantNoLoss()
 		if again := f.account(before.id(work)).allLost; again != 0 && again != 20 {
 			t.Errorf("the loss of 20 before the restarts has become %d", again)
 		}
