@@ -116,8 +116,8 @@ func (q *Queue) mayExpire(span time.Duration) bool {
 		if i+1 < len(h) {
 			until = h[i+1].At
 		}
-		if int64(h[i].Ready) > q.publishedBetween(until-ttl.Value+lag, h[i].At-lag) {
-			return h[i].Ready > 0 && q.hasOldMessages(i, until)
+		if int64(h[i].Ready) > q.publishedBetween(until-ttl.Value+lag, h[i].At-lag) && q.hasOldMessages(i, until) {
+			return true
 		}
 	}
 	return false
