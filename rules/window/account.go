@@ -191,7 +191,7 @@ func (q *Queue) atRest() bool {
 	case q.depthMayBeOld():
 		return unchanged >= hangCheckTime+2*w.Slack()
 	case a.reportedAt > a.countedAt && q.fromPlugin:
-		return unchanged >= pluginLag+w.Slack()
+		return unchanged >= pluginLag+2*w.Slack()
 	}
 	return unchanged >= w.Lag()
 }

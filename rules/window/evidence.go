@@ -139,10 +139,13 @@ func (q *Queue) uncountedDeliveries(span time.Duration) int64 {
 	if !others.Known && len(q.Window.Links[q.ID]) > 0 {
 		return anyNumber
 	}
-	if q.mayHaveAMQP10Client(span) {
-		return others.Value + q.growth(model.NodeCounter{Protocol: model.AMQP10}, span).Or(anyNumber)
+	switch w := q.Window; {
+	case !q.mayHaveAMQP10Client(span):
+		return others.Value
+	case w.Since(w.totalsSince) < span: // the first depth can be older than the first totals
+		return anyNumber
 	}
-	return others.Value
+	return others.Value + q.growth(model.NodeCounter{Protocol: model.AMQP10}, span).Or(anyNumber)
 }
 
 func (q *Queue) mayHaveAMQP10Client(span time.Duration) bool {
