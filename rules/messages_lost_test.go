@@ -291,7 +291,6 @@ func TestARefusedPublishIsNoLoss(t *testing.T) {
 func TestAPurgeOfADLQIsNoLoss(t *testing.T) {
 	for _, name := range []string{"orders.dlq", "orders"} {
 		s := sim.NewWith(t, ordersContract("")).WithNodeStats()
-		s.Broker.ChannelsClosed = model.Some[int64](0) // a script whose channel has closed may have taken them unseen
 		s.RunFor(time.Minute)
 		s.Orders.Publish(200)
 		s.Orders.RejectInto(s.DLQ, 100)

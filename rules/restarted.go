@@ -1,8 +1,8 @@
 package rules
 
 import (
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
@@ -12,29 +12,27 @@ import (
 // restarted is the notice that nodes have restarted. It lasts for as long as a node may be down,
 // so that a rolling restart is one notice. Each owner hears of its own losses from messages-lost.
 func restarted(w *window.Window) verdict {
+	// The notice waits until it is known what the restart has cost.
+	wait := 2 * w.Lag()
+	gap := max(restartTime(w), wait) + w.Lag()
+	nodes := slices.SortedFunc(maps.Values(w.Nodes), func(a, b *window.Node) int {
+		return b.RestartedAt.Compare(a.RestartedAt)
+	})
 	var names []string
-	var first, last time.Time
-	for _, n := range w.Nodes {
-		at := n.RestartedAt
-		if w.Since(at) > restartTime(w)+w.Lag() {
-			continue
+	first := w.Now
+	for _, n := range nodes {
+		if first.Sub(n.RestartedAt) > gap {
+			break
 		}
-		names = append(names, n.Name)
-		if first.IsZero() || at.Before(first) {
-			first = at
-		}
-		if at.After(last) {
-			last = at
-		}
+		names, first = append(names, n.Name), n.RestartedAt
 	}
 	if len(names) == 0 {
 		return healthy
 	}
 	slices.Sort(names)
 	f := w.Finding(model.Restarted)
-	// The notice waits until it is known what the restart has cost.
-	f.Subject, f.Severity, f.For = restartSubject(w), model.Info, 2*w.Lag()
-	f.Summary = display.SomeOf(names, shortList) + " restarted " + display.Period(first, last)
+	f.Subject, f.Severity, f.For = restartSubject(w), model.Info, wait
+	f.Summary = display.SomeOf(names, shortList) + " restarted " + display.Period(first, nodes[0].RestartedAt)
 	if lost, queues := w.LostByRestart(first); lost > 0 {
 		f.Summary += "; " + display.Plural(queues, "queue") + " lost " + messages(lost)
 	}

@@ -101,12 +101,13 @@ func (q *Queue) provenAfterDelivery() int64 {
 	}
 	// Bursts that repeat with the period of the statistics can be in every sample of the counters, and in no depth.
 	// They are smaller than a step and than the prefetch. They add a constant, so a level
-	// that keeps rising needs only a smaller margin, if the nodes or a DLQ confirm the failures.
+	// that keeps rising needs only a smaller margin, if other numbers confirm the failures.
 	proven := excess - min(r.delivered, max(q.prefetch()-r.maxUnacked, 0))
 	if !q.keepsTaking() {
 		return proven
 	}
-	return max(proven, min(excess-2*r.takenStep-int64(a.takenSwing), q.confirmedFailures()))
+	confirmed := max(q.confirmedFailures(), q.rejectedOnChannels()-2*r.takenStep)
+	return max(proven, min(excess-2*r.takenStep-int64(a.takenSwing), confirmed))
 }
 
 // keepsTaking reports whether the level "taken" has risen in each third of the last minute.
@@ -159,4 +160,18 @@ func (q *Queue) confirmedFailures() int64 {
 	}
 	rejected, limited := q.removals(model.LostByReject, Recent), q.removals(model.LostByDeliveryLimit, Recent)
 	return max(arrived, rejected.Value+limited.Value)
+}
+
+// rejectedOnChannels is how many rejects the last two lists of channels show. A channel
+// reports what it holds together with its counters, so a burst does not look like rejects there.
+func (q *Queue) rejectedOnChannels() (sum int64) {
+	if q.fromPlugin || q.Flow(Recent).Redelivered > 0 {
+		return 0
+	}
+	for _, c := range q.Channels() {
+		if len(c.queues) == 1 {
+			sum += c.newlyReturned
+		}
+	}
+	return sum
 }

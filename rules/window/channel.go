@@ -19,6 +19,8 @@ type Channel struct {
 	prefetch int64
 	// settled counts the messages that it has acked, rejected or requeued.
 	settled int64
+	// returned counts those that it has rejected or requeued, and newlyReturned those since the poll before.
+	returned, newlyReturned int64
 	// Holding is the time from heldSince to the latest poll, in which it has held messages and settled none.
 	Holding   time.Duration
 	heldSince time.Time
@@ -52,7 +54,7 @@ func (w *Window) observeClients(clients *model.Clients) {
 		if c == nil {
 			c = &Channel{Name: consumer.Channel, Stale: true, openedAt: w.Now}
 			if was := old[c.Name]; was != nil {
-				c.openedAt = was.openedAt
+				c.openedAt, c.returned = was.openedAt, was.returned
 				c.Unacked, c.settled, c.Holding, c.heldSince = was.Unacked, was.settled, was.Holding, was.heldSince
 			}
 		}
@@ -128,6 +130,10 @@ func (c *Channel) observe(seen *model.Channel, now time.Time) {
 	counters, before := seen.Counters.Value, c.settled
 	c.Unacked, c.Holding, c.Stale = seen.Unacked.Value, 0, false
 	c.settled = max(counters.Acked, counters.Delivered-counters.AutoAcked-c.Unacked)
+	if c.openedAt.Before(now) {
+		c.newlyReturned = c.settled - counters.Acked - c.returned
+	}
+	c.returned = c.settled - counters.Acked
 	switch {
 	case c.Unacked == 0:
 		c.heldSince = time.Time{}

@@ -16,7 +16,7 @@ const lossBucket = 10 * time.Minute
 func (q *Queue) recordDeparture(l model.Loss) {
 	s, reach := q.Effective, q.DeadLetterRoute.Reach
 	switch {
-	case l.Cause == refused && s.Overflow != "reject-publish-dlx":
+	case l.Cause == refused && (s.Overflow != "reject-publish-dlx" || !s.DeadLetterExchange.Known):
 		return
 	case l.Cause == model.LostByPurge && q.Role == model.DeadLetterRole:
 		l.Proven = q.Window.Now

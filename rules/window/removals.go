@@ -46,7 +46,7 @@ func (q *Queue) explainReady(most *explanations, n int64, r sampleRange, span ti
 		return
 	}
 	uncounted := q.uncountedDeliveries(span)
-	if q.mayMissCounts(span) {
+	if q.mayMissCounts(span) && q.Role != model.DeadLetterRole { // the purge of a DLQ alerts nobody
 		if q.Periodic || q.consumersLeft(span) {
 			uncounted = max(uncounted, q.missableDeliveries(r))
 		}
