@@ -162,7 +162,7 @@ func (q *Queue) confirmedFailures() int64 {
 	return max(arrived, rejected.Value+limited.Value)
 }
 
-// rejectedOnChannels is how many rejects the last two lists of channels show. A channel
+// rejectedOnChannels is how many rejects the latest lists of channels show. A channel
 // reports what it holds together with its counters, so a burst does not look like rejects there.
 func (q *Queue) rejectedOnChannels() (sum int64) {
 	if q.fromPlugin || q.Flow(Recent).Redelivered > 0 {

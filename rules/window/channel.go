@@ -19,7 +19,7 @@ type Channel struct {
 	prefetch int64
 	// settled counts the messages that it has acked, rejected or requeued.
 	settled int64
-	// returned counts those that it has rejected or requeued, and newlyReturned those since the poll before.
+	// returned counts those that it has rejected or requeued, and newlyReturned those since a poll last showed none.
 	returned, newlyReturned int64
 	// Holding is the time from heldSince to the latest poll, in which it has held messages and settled none.
 	Holding   time.Duration
@@ -54,7 +54,7 @@ func (w *Window) observeClients(clients *model.Clients) {
 		if c == nil {
 			c = &Channel{Name: consumer.Channel, Stale: true, openedAt: w.Now}
 			if was := old[c.Name]; was != nil {
-				c.openedAt, c.returned = was.openedAt, was.returned
+				c.openedAt, c.returned, c.newlyReturned = was.openedAt, was.returned, was.newlyReturned
 				c.Unacked, c.settled, c.Holding, c.heldSince = was.Unacked, was.settled, was.Holding, was.heldSince
 			}
 		}
@@ -130,8 +130,10 @@ func (c *Channel) observe(seen *model.Channel, now time.Time) {
 	counters, before := seen.Counters.Value, c.settled
 	c.Unacked, c.Holding, c.Stale = seen.Unacked.Value, 0, false
 	c.settled = max(counters.Acked, counters.Delivered-counters.AutoAcked-c.Unacked)
-	if c.openedAt.Before(now) {
-		c.newlyReturned = c.settled - counters.Acked - c.returned
+	if more := c.settled - counters.Acked - c.returned; more > 0 && c.openedAt.Before(now) {
+		c.newlyReturned += more
+	} else {
+		c.newlyReturned = 0
 	}
 	c.returned = c.settled - counters.Acked
 	switch {

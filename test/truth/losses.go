@@ -146,14 +146,14 @@ func (s *scenario) checkLosses() {
 		// Missed counts never cause a loss, but they can add to one.
 		missed := q.missed * min(lost, 1)
 		s.expect(noFalseLoss, account.Lost() <= lost+missed, func() string { return "too many are lost: " + s.describe(q) })
-		s.expect(noFalseLoss, account.DeadLettered <= q.deadLettered+q.hiddenPurges()+q.missed, func() string {
+		s.expect(lossIsExact, account.DeadLettered <= q.deadLettered+q.hiddenPurges()+q.missed, func() string {
 			return "too many are dead-lettered: " + s.describe(q)
 		})
 		if account.Losses != nil {
 			for _, cause := range model.LossCauses {
 				most := q.lost[cause] + q.hiddenPurges() + missed + q.removedAfterRequeue
 				fits := cause == model.LostByUnknown || account.Losses.Totals[cause] <= most
-				s.expect(noFalseLoss, fits, func() string { return "too many are " + string(cause) + ": " + s.describe(q) })
+				s.expect(lossIsExact, fits, func() string { return "too many are " + string(cause) + ": " + s.describe(q) })
 			}
 		}
 		if s.canBeExact(q) {

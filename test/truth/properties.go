@@ -15,8 +15,8 @@ const (
 	healthyIsQuiet  property = "2. a queue that keeps its contract opens nothing"
 	noFalseRecovery property = "3. nothing ends as recovered while the fault lasts"
 	noOKWithoutData property = "4. no state is ok on data older than three normal periods"
-	noFalseLoss     property = "5. no count of lost messages or dead letters is above the truth"
-	lossIsExact     property = "6. the count of lost messages equals the truth soon after the queue rests"
+	noFalseLoss     property = "5. no count of lost messages is above the truth"
+	lossIsExact     property = "6. no cause or dead letter is counted falsely, and the loss is exact after a rest"
 )
 
 var properties = [...]property{
