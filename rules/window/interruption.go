@@ -137,18 +137,14 @@ func (w *Window) observeDeletion(q *Queue) {
 	if u.restart != nil || len(q.RecentLosses()) > 0 {
 		q.Profile, q.Group, q.report = new(*q.Profile), nil, nil // so that the old inventory can be freed
 		q.clearStats()
-		w.Deleted[q.Subject] = append(w.Deleted[q.Subject], q)
+		w.Deleted[q.Subject], w.deletedByID[q.ID] = append(w.Deleted[q.Subject], q), q
 	}
 }
 
 // adoptLosses gives a new queue the losses of the deleted one of its name.
 func (w *Window) adoptLosses(q *Queue, id model.QueueID) {
-	for _, deleted := range w.Deleted {
-		for _, old := range deleted {
-			if old.ID == id && old.account.Losses != nil {
-				q.account.Losses, old.account.Losses = old.account.Losses, nil
-			}
-		}
+	if old := w.deletedByID[id]; old != nil && old.account.Losses != nil {
+		q.account.Losses, old.account.Losses = old.account.Losses, nil
 	}
 }
 
@@ -158,7 +154,11 @@ func (w *Window) observeDeleted() {
 		w.Deleted[subject] = slices.DeleteFunc(deleted, func(q *Queue) bool {
 			q.settleDeletion()
 			losses := q.RecentLosses()
-			return !q.Unsettled() && (len(losses) == 0 || w.Since(losses[len(losses)-1].To) > keepDeleted)
+			done := !q.Unsettled() && (len(losses) == 0 || w.Since(losses[len(losses)-1].To) > keepDeleted)
+			if done && w.deletedByID[q.ID] == q {
+				delete(w.deletedByID, q.ID)
+			}
+			return done
 		})
 		if len(w.Deleted[subject]) == 0 {
 			delete(w.Deleted, subject)

@@ -41,7 +41,8 @@ type Window struct {
 	Missing map[model.Subject]MissingQueue
 	byID    map[model.QueueID]*Queue
 	// Deleted are the queues that are gone, and have lost messages or may have.
-	Deleted map[model.Subject][]*Queue
+	Deleted     map[model.Subject][]*Queue
+	deletedByID map[model.QueueID]*Queue
 	// Tapped are the queues that have a tap or are refused one. probed have a probe, and reading an ownRead.
 	Tapped                       map[model.QueueID]*Queue
 	probed, reading              []*Queue
@@ -114,7 +115,7 @@ func New(now time.Time, cluster string, progress []model.Progress) *Window {
 		Cluster: model.Cluster{Name: cluster},
 	}
 	w.amqp10SeenAt, w.deliveredIn = map[string]time.Time{}, map[string]model.Count{}
-	w.channelClosedAt = map[model.QueueID]time.Time{}
+	w.channelClosedAt, w.deletedByID = map[model.QueueID]time.Time{}, map[model.QueueID]*Queue{}
 	w.restore(progress)
 	return w
 }
