@@ -217,6 +217,9 @@ func (q *Queue) settle() {
 		// of which any number may have been requeued. The evidence for removals decides between the two limits.
 		redelivered := int64(s.Redelivered - a.redeliveredAtRest)
 		least := max(returned-max(int64(a.requeued)-redelivered, 0), 0)
+		if a.events().most.refused > 0 { // refused publishes can be all that has left
+			least = max(returned-int64(s.Ready), 0)
+		}
 		most := returned + min(int64(a.inherited), redelivered)
 		delivered := min(count, most, max(least, count-a.events().most.ofReady()))
 		q.recordDepartures(count, delivered)
@@ -245,6 +248,8 @@ func (q *Queue) proveWhileBusy() {
 		return
 	case !ok:
 		return
+	case a.anchored && a.unusual != nil && q.Latest.At-a.unusual.failedAt <= q.Window.Lag().Milliseconds():
+		// The bounds can be from before the failures that the baseline includes.
 	case a.anchored:
 		a.left, a.estimated = lower(a.left, high), a.estimated || high-a.left < 0
 	default:
@@ -287,7 +292,9 @@ func (q *Queue) Unexplained() bool {
 func (q *Queue) PassesUnseen() bool {
 	s, ready := q.Effective, q.Stats.Ready.Value
 	mayDrop := ready > 0 && (s.MessageTTL.Known || ready >= s.MaxLength.Or(ready+1) && !q.RejectsWhenFull())
-	return q.Uncounted || q.ArrivalsUnseen() ||
+	// After a reset, the counters only lack the deliveries that a channel still holds.
+	onChannels := len(q.Channels()) > 0 && q.Stats.Consumers.Is(int64(len(q.Channels())))
+	return q.Uncounted && !onChannels || q.ArrivalsUnseen() ||
 		mayDrop && q.counters.published.total == 0 && q.Role == model.WorkRole && !s.DeadLetterExchange.Known
 }
 

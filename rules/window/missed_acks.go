@@ -43,7 +43,7 @@ func (q *Queue) allowForMissedAcks(most *explanations, r sampleRange, span time.
 	case q.Periodic && q.consumersMayHaveLeft(span) && !q.Stats.Counters.Value.MostlyGets():
 		most.missedAcks = max(most.missedAcks, r.maxDepth+r.published)
 	case q.Periodic && a.consumers == 0, closedAt > a.examinedAt+q.counterDelay():
-		most.missedAcks = max(most.missedAcks, r.maxUnacked)
+		most.missedAcks = max(most.missedAcks, r.maxUnacked, r.takenStep)
 	}
 }
 

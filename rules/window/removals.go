@@ -21,6 +21,9 @@ func (q *Queue) gatherEvidence(unproven int64) {
 		if most.purged+most.expired+most.overflow > 0 &&
 			(q.consumersMayHaveLeft(span) || q.replacedChannel(q.Window.Now.Add(-span)) || q.Flow(span).Redelivered > 0) {
 			most.requeued = outstanding
+			if most.refused > 0 { // or refused publishes would be counted as the requeued messages, a second time
+				most.surelyPurged, most.purged = max(most.surelyPurged-outstanding, 0), max(most.purged-outstanding, 0)
+			}
 		}
 		q.allowForMissedAcks(&most, r, span)
 	}

@@ -144,7 +144,7 @@ func (s *scenario) checkLosses() {
 		}
 		account, lost := state.Account, q.lostInAll()
 		// Missed counts never cause a loss, but they can add to one.
-		missed := q.missed * min(lost, 1)
+		missed := q.missed*min(lost, 1) + q.completedUnseen
 		s.expect(noFalseLoss, account.Lost() <= lost+missed, func() string { return "too many are lost: " + s.describe(q) })
 		s.expect(lossIsExact, account.DeadLettered <= q.deadLettered+q.hiddenPurges()+q.missed, func() string {
 			return "too many are dead-lettered: " + s.describe(q)
@@ -188,7 +188,7 @@ func (s *scenario) canBeExact(q *subject) bool {
 	// The management API can miss the last counts of a channel that closes. A refused publish hides a removal.
 	comesAndGoes := func(q *subject) bool { return q.channel.id > 0 || q.counters.Gets > 0 }
 	counted := !anyUncounted && !q.uncountedPublisher && (s.plugin || !slices.ContainsFunc(s.subjects, comesAndGoes))
-	refuses := q.rejectPublish && q.lost[model.LostByExpiry]+q.lost[model.LostByPurge] > 0
+	refuses := q.rejectPublish && q.lost[model.LostByExpiry]+q.lost[model.LostByPurge]+q.ready() > 0
 	watched := len(s.outages) == 0 && min(q.firstRemoval, q.publisher.first) > thumperStart+minute/2
 	return s.restAt != 0 && counted && watched && !refuses && s.statsInterval == defaultStatsInterval &&
 		s.now-q.seen.changedAt >= s.exactAfter()

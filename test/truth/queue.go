@@ -112,7 +112,7 @@ func (q *queue) publish(b batch) {
 	q.changes++
 	q.fresh.add(b)
 	q.dispatch()
-	q.enforceLength()
+	q.enforceLength(b.count)
 }
 
 // subscribe attaches the consumer, unless it is attached already.

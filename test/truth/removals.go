@@ -18,6 +18,8 @@ type removals struct {
 	// removedAfterRequeue counts the removals of messages that had been delivered, which can look like rejects.
 	removedAfterRequeue int64
 	totals              model.NodeTotals
+	// completedUnseen counts what a consumer completed that came in the last seconds before a restart.
+	completedUnseen int64
 }
 
 func (q *queue) takeReady(n int64) int64 {
@@ -44,12 +46,12 @@ func (q *queue) remove(n int64, cause model.LossCause) {
 	}
 }
 
-func (q *queue) enforceLength() {
+func (q *queue) enforceLength(published int64) {
 	excess := q.ready() - q.maxLength
 	switch {
 	case q.maxLength == 0 || excess <= 0:
 	case q.rejectPublish: // the publisher keeps them
-		q.fresh.take(excess, nil)
+		q.fresh.take(min(excess, published), nil)
 	default:
 		q.remove(q.takeReady(excess), model.LostByOverflow)
 	}

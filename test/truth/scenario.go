@@ -182,6 +182,9 @@ func (s *scenario) stepQueue(q *subject) {
 	q.now = s.now
 	switch {
 	case s.active.has(brokerStopped):
+		if q.transient && q.seen.depths.consumers == 0 {
+			q.completedUnseen += max(q.counters.Completed()-q.seen.counters.counters.Completed(), 0)
+		}
 		q.restart()
 	case s.active.has(brokerFrozen):
 	default:
