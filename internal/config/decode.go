@@ -124,6 +124,8 @@ func (d decoder) list(e entry, f field, into reflect.Value) keyState {
 	case e.value == nil:
 	case !e.inFile() && f.kind().hidden && !d.withoutSecrets && hasCommaInPassword(e.value.Content):
 		return d.reject(e, "a comma separates two URLs; write a comma in a password as %2C")
+	case scalars && e.key == f.key && !isFlatList(e.value):
+		return d.reject(e, listHint(f))
 	case e.value.Kind == yaml.SequenceNode:
 		items = nil
 		for _, n := range e.value.Content {
@@ -155,6 +157,20 @@ func (d decoder) list(e entry, f field, into reflect.Value) keyState {
 		return set
 	}
 	return result
+}
+
+// isFlatList reports whether n is one value, or a list of single values.
+func isFlatList(n *yaml.Node) bool {
+	nested := func(item *yaml.Node) bool { return cmp.Or(item.Alias, item).Kind != yaml.ScalarNode }
+	return n.Kind != yaml.MappingNode && !slices.ContainsFunc(n.Content, nested)
+}
+
+// listHint says how to write the value of a key that takes a list.
+func listHint(f field) string {
+	if choices := f.kind().choices; choices != nil {
+		return "write a list of names, such as [" + strings.Join(choices[:2], ", ") + "]"
+	}
+	return `write a list of values, such as [a, b]; put a value in quotes if it starts with { or [, or holds ": "`
 }
 
 // hasCommaInPassword reports whether a variable's URLs were split in the middle of their credentials.

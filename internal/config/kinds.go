@@ -64,7 +64,10 @@ func choiceKind[V ~string](choices ...V) kind {
 	return namedKind(names, choices)
 }
 
-const durationPattern = `([0-9.]+(ms|[smhdwy]))+`
+const (
+	durationPattern = `([0-9.]+(ms|[smhdwy]))+`
+	countPattern    = `[0-9][0-9,_ ]*|off`
+)
 
 // kinds are named by the "as" tag.
 var kinds = map[string]kind{
@@ -75,7 +78,8 @@ var kinds = map[string]kind{
 	"delay":    kindOf(parseDelay, durationPattern),
 	"period":   kindOf(parsePeriod, durationPattern),
 	"limit":    kindOf(parseLimit, durationPattern+`|off`),
-	"count":    kindOf(parseCount, `[0-9][0-9,_ ]*|off`, "integer"),
+	"count":    kindOf(parseCount, countPattern, "integer"),
+	"losses":   kindOf(parseLossCount, countPattern, "integer"),
 	"ratio":    kindOf(parseRatio, `[0-9.]+ ?%?|off`, "number"),
 	"clock":    kindOf(parseClock, `[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?`),
 	"days":     kindOf(parseDays, "", "number"),

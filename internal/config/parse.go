@@ -92,6 +92,14 @@ func parseCount(text string) (model.Count, error) {
 	return model.Some(n), nil
 }
 
+// parseLossCount accepts only off for no limit, because the other words for it could also mean "no losses".
+func parseLossCount(text string) (model.Count, error) {
+	if isOff(text) && !strings.EqualFold(strings.TrimSpace(text), "off") {
+		return model.Count{}, errors.New(`write 0 to allow no losses, or "off" in quotes for no limit`)
+	}
+	return parseCount(text)
+}
+
 func parseRatio(text string) (model.Maybe[float64], error) {
 	if isOff(text) {
 		return model.Maybe[float64]{}, nil

@@ -162,7 +162,7 @@ type contractKeys struct {
 	MaxLag           model.Count          `key:"max_lag" as:"count" doc:"The maximum number of messages by which a consumer of a stream may be behind."`
 	MinConsumers     model.Count          `key:"min_consumers" as:"count" doc:"The minimum number of consumers. Default one while messages wait."`
 	MaxDeadLetters   model.Count          `key:"max_dead_letters" as:"count" doc:"The maximum number of dead letters held, or passed on in 5m."`
-	MaxLost          model.Count          `key:"max_lost" as:"count" doc:"The maximum number of messages that may be lost in an hour."`
+	MaxLost          model.Count          `key:"max_lost" as:"losses" doc:"The maximum number of messages that may be lost in an hour."`
 	MaxUnroutable    model.Count          `key:"max_unroutable" as:"count" doc:"The maximum number of unroutable publishes."`
 	MaxWait          time.Duration        `key:"max_wait" as:"limit" doc:"The longest time that a ready message may wait."`
 	MaxProcessing    time.Duration        `key:"max_processing" as:"limit" doc:"The longest time that consumers may go without finishing a message. Default max_wait."`
