@@ -22,6 +22,9 @@ const (
 	minGroupSize = 1000
 	// A group's advice displaces names only if it takes at most 1/adviceDivisor of the free space.
 	adviceDivisor = 3
+	// A group shows up to maxFixes different next steps, and names up to maxNamesPerFix items for each.
+	maxFixes       = 4
+	maxNamesPerFix = 3
 	// maxSpanBytes is below the 3,000 characters that Slack allows in one text.
 	maxSpanBytes = 2500
 )
@@ -159,19 +162,34 @@ func (m *Message) writeGroup(l *list, g *group) bool {
 	return true
 }
 
-// advice is the next step for the group's first item. If the items have no details, it gives that item as an example.
+// advice gives the group's next steps. If they differ, each names its items, and if there are many, all are left out.
+// If the items have no details, the first one is given as an example.
 func (l *list) advice(g *group, detailed bool) (lines []Line) {
-	first, label := g.items[0], "Next step"
-	if first.fix == "" {
-		return nil
-	}
-	if !detailed {
+	if first := g.items[0]; first.fix != "" && !detailed {
 		lines = append(lines, Line{plain("For example, " + l.name(first) + ": " + first.detail)})
 	}
-	if slices.ContainsFunc(g.items, func(it item) bool { return it.fix != first.fix }) {
-		label += " for " + l.name(first)
+	var fixes []string
+	names := map[string][]string{}
+	for _, it := range g.items {
+		if it.fix == "" {
+			continue
+		}
+		if names[it.fix] == nil {
+			fixes = append(fixes, it.fix)
+		}
+		if len(fixes) > maxFixes {
+			return lines
+		}
+		names[it.fix] = append(names[it.fix], l.name(it))
 	}
-	return append(lines, Line{bold(label + ": "), plain(first.fix)})
+	for _, fix := range fixes {
+		label := "Next step"
+		if len(names[fix]) < len(g.items) {
+			label += " for " + display.SomeOf(names[fix], maxNamesPerFix)
+		}
+		lines = append(lines, Line{bold(label + ": "), plain(fix)})
+	}
+	return lines
 }
 
 // writeNames writes one line with as many names as fit, and returns the other items.

@@ -1,6 +1,9 @@
 package render_test
 
 import (
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -57,5 +60,25 @@ func TestDrillIsMarkedInEveryText(t *testing.T) {
 	digest := render.Compose(notify.Post{Kind: notify.Digest, Incidents: []model.Incident{drill, other}}, render.Options{})
 	if strings.Contains(digest.Title, "[DRILL]") || strings.Count(digest.String(), "• [DRILL] ") != 1 {
 		t.Errorf("want only the drill's item marked:\n%s", digest)
+	}
+}
+
+func TestNoQueueInADigestGetsTheAdviceOfAnother(t *testing.T) {
+	for fixes, want := range map[string][]string{
+		"A A":       {"Next step: A"},
+		"A B A":     {"Next step for q0, q2: A", "Next step for q1: B"},
+		" B":        {"Next step for q1: B"},
+		"A B C D E": nil,
+	} {
+		var incidents []model.Incident
+		for i, fix := range strings.Split(fixes, " ") {
+			in := rig.Incident("q"+strconv.Itoa(i), time.Now())
+			in.Findings[0].Rule, in.Findings[0].Fix = model.MessagesLost, fix
+			incidents = append(incidents, in)
+		}
+		text := render.Text(model.Links{}, notify.Post{Kind: notify.Digest, Incidents: incidents})
+		if got := regexp.MustCompile("Next step.*").FindAllString(text, -1); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", fixes, got, want)
+		}
 	}
 }
