@@ -49,14 +49,18 @@ func (v *View) lossEvidence(q *Row) map[string][]string {
 
 // promiseBrokenBy returns the key of the promise that a loss breaks, or "". No promise is about a purge, for example.
 func promiseBrokenBy(l model.Loss, role model.Role) string {
-	byLimit := l.Cause == model.LostByExpiry || l.Cause == model.LostByOverflow
 	switch {
 	case l.Cause == model.LostByRestart:
 		return survivesKey
 	case l.Cause == model.LostByReject, l.Cause == model.LostByDeliveryLimit:
 		return failuresKey
-	case byLimit && (l.FullDLQ != "" || role == model.DeadLetterRole || role == model.RetryRole): // they had failed
-		return failuresKey
+	case lostByLimit(l) && (l.FullDLQ != "" || role == model.DeadLetterRole || role == model.RetryRole):
+		return failuresKey // they had failed
 	}
 	return ""
+}
+
+// lostByLimit reports whether a TTL or a length limit caused the loss.
+func lostByLimit(l model.Loss) bool {
+	return l.Cause == model.LostByExpiry || l.Cause == model.LostByOverflow
 }

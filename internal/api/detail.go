@@ -71,7 +71,7 @@ func (v *View) QueueDetail(f *Filter) (*QueueDetail, error) {
 	d.Findings, d.Questions = findings[:min(len(findings), maxRelated)], []Answer{}
 	if !d.Deleted {
 		d.Questions = v.answers(q, findings)
-		d.Path, d.OmittedSteps = q.path()
+		d.Path, d.OmittedSteps = v.path(q)
 	}
 	return d, nil
 }

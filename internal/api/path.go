@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -44,6 +45,7 @@ type Step struct {
 }
 
 type pathBuilder struct {
+	view           *View
 	row            *Row
 	visited        map[model.QueueID]bool
 	steps, omitted int
@@ -53,8 +55,8 @@ type pathBuilder struct {
 }
 
 // path starts at the work queue, so that a retry or dead-letter queue is shown as part of the whole path.
-func (q *Row) path() (start *Step, omitted int) {
-	b, work := &pathBuilder{row: q, visited: map[model.QueueID]bool{}}, q.workQueue().Profile
+func (v *View) path(q *Row) (start *Step, omitted int) {
+	b, work := &pathBuilder{view: v, row: q, visited: map[model.QueueID]bool{}}, q.workQueue().Profile
 	start = b.fillQueue(&Step{Start: true}, work.ID)
 	app := cmp.Or(b.consumedRetry, start)
 	for _, id := range slices.Concat(work.RetryQueues, work.DeadLetterQueues) {
@@ -71,7 +73,7 @@ func (q *Row) path() (start *Step, omitted int) {
 		}
 	}
 	if len(start.Next) == 0 {
-		start.Next = []*Step{discardStep(q.Report, work)}
+		start.Next = []*Step{b.lostStep(work)}
 	}
 	return start, b.omitted
 }
@@ -90,11 +92,12 @@ func missingQueueStep(r *model.Report, work *model.Profile, name string) *Step {
 	return &Step{Kind: "queue", Name: name, Via: viaApp, UnknownReason: "the queue does not exist yet"}
 }
 
-func discardStep(r *model.Report, work *model.Profile) *Step {
-	end := &Step{Kind: "end", Name: "discarded", Via: viaRejection}
+func (b *pathBuilder) lostStep(work *model.Profile) *Step {
+	r, end := b.row.Report, &Step{Kind: "end", Name: "lost", Via: viaRejection}
+	failed := func(l model.Loss) bool { return promiseBrokenBy(l, work.Role) == failuresKey }
 	if !work.Resolved {
 		end.Name, end.UnknownReason = "unknown", cmp.Or(work.UnresolvedReason, "its policies have not been read yet")
-	} else if r.HasFinding(work.ID, model.NoDeadLetterPath, "") {
+	} else if r.HasFinding(work.ID, model.NoDeadLetterPath, "") || b.countLost(work.ID, failed) > 0 {
 		end.Broken = "the queue has no dead-letter exchange"
 	}
 	return end
@@ -123,9 +126,41 @@ func (b *pathBuilder) fillQueue(step *Step, id model.QueueID) *Step {
 		b.consumedRetry = cmp.Or(b.consumedRetry, step)
 	}
 	if !step.Repeated {
+		step.Broken = cmp.Or(step.Broken, b.lossAt(q.Profile))
 		b.addRoute(step, q.Profile)
 	}
 	return step
+}
+
+// lossAt describes the failed messages that a queue's length limit or TTL has cost in the last day, or returns "".
+func (b *pathBuilder) lossAt(p *model.Profile) string {
+	lost := b.countLost(p.ID, func(l model.Loss) bool {
+		return l.FullDLQ == "" && lostByLimit(l) && promiseBrokenBy(l, p.Role) == failuresKey
+	})
+	// What a full queue drops is in the account of the queue that sent it.
+	sources := maps.Clone(b.visited)
+	for _, id := range p.SourceQueues {
+		sources[id] = true
+	}
+	for id := range sources {
+		lost += b.countLost(id, func(l model.Loss) bool { return l.FullDLQ == p.ID.Name })
+	}
+	if lost == 0 {
+		return ""
+	}
+	return "it dropped " + display.Plural(lost, "message") + " in the last day"
+}
+
+// countLost adds up a queue's unintended losses of the last day that match.
+func (b *pathBuilder) countLost(id model.QueueID, match func(model.Loss) bool) (sum int64) {
+	if q := b.row.Report.Queue(id); q != nil {
+		for _, l := range b.view.recentLosses(q) {
+			if !l.Intended && match(l.Loss) {
+				sum += l.Count
+			}
+		}
+	}
+	return sum
 }
 
 func (b *pathBuilder) addRoute(from *Step, p *model.Profile) {

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/model"
@@ -21,7 +22,7 @@ func treeText(step *api.Step) string {
 	return text
 }
 
-func TestPathShowsRetriesDiscardsAndBrokenSteps(t *testing.T) {
+func TestPathShowsRetriesLossesAndBrokenSteps(t *testing.T) {
 	fx := apitest.New()
 	fx.AddAudit(fx.AddQueue("bare", "search"), model.NoDeadLetterPath)
 	fx.AddQueue("no-finding", "search")
@@ -41,10 +42,10 @@ func TestPathShowsRetriesDiscardsAndBrokenSteps(t *testing.T) {
 
 	for name, want := range map[string]string{
 		"labels":     "labels(dlx(labels.retry(labels.failed)))",
-		"bare":       "bare(discarded!)",
-		"no-finding": "no-finding(discarded)",
+		"bare":       "bare(lost!)",
+		"no-finding": "no-finding(lost)",
 		"lazy":       "lazy(lazy_error)",
-		"archive":    "archive(discarded)",
+		"archive":    "archive(lost)",
 		"lost":       "lost(nowhere!)",
 		"work":       "work(dlx(work.retry(jobs(work))))(work.failed)",
 		"work.retry": "work(dlx(work.retry(jobs(work))))(work.failed)",
@@ -66,4 +67,42 @@ func TestDepthDoesNotAddAProbeToASweep(t *testing.T) {
 	if !d.Depth.Is(303) || !d.Path.Depth.Is(303) {
 		t.Errorf("the depth is %v, and %v in the path; want 303", d.Depth, d.Path.Depth)
 	}
+}
+
+func TestPathMarksTheStepThatLostMessages(t *testing.T) {
+	fx := apitest.New()
+	withDLQ := func(name string) (q, dlq *model.QueueReport) {
+		q = fx.AddQueue(name, "search")
+		return q, fx.AddDLQ(q, name+".dlq")
+	}
+	for name, ago := range map[string]time.Duration{"full": time.Minute, "old": 25 * time.Hour} {
+		q, _ := withDLQ(name)
+		apitest.AddLoss(q, model.LostByOverflow, 40, ago)
+		q.Account.Losses.Recent[0].FullDLQ = name + ".dlq"
+	}
+	for _, name := range []string{"ttl", "intended"} {
+		_, dlq := withDLQ(name)
+		apitest.AddLoss(dlq, model.LostByExpiry, 2, time.Minute)
+		if name == "intended" {
+			dlq.Profile.Contract.MayLose = []model.LossCause{model.LostByExpiry}
+		}
+	}
+	purged, _ := withDLQ("purged")
+	apitest.AddLoss(purged, model.LostByPurge, 5, time.Minute)
+	apitest.AddLoss(fx.AddQueue("bare", "search"), model.LostByReject, 5, time.Minute)
+
+	for name, want := range map[string]string{
+		"full":     "full(dlx(full.dlq!))",
+		"full.dlq": "full(dlx(full.dlq!))",
+		"old":      "old(dlx(old.dlq))",
+		"ttl":      "ttl(dlx(ttl.dlq!))",
+		"intended": "intended(dlx(intended.dlq))",
+		"purged":   "purged(dlx(purged.dlq))",
+		"bare":     "bare(lost!)",
+	} {
+		if got := treeText(apitest.GetJSON[api.QueueDetail](t, fx, "queue?name="+name).Path); got != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+	}
+	rig.WantText(t, fx.Get(t, "/queue?name=full"), "Broken: it dropped 40 messages in the last day")
 }

@@ -22,10 +22,23 @@ func (p *page) Card(i *model.Incident) card { return p.card(wire.NewIncident(i),
 
 func (p *page) card(i wire.Incident, maxFindings int) card {
 	c := card{Incident: i, Page: p}
-	for _, f := range i.Findings[:min(len(i.Findings), maxFindings)] {
+	for _, f := range lossesFirst(i.Findings)[:min(len(i.Findings), maxFindings)] {
 		c.Entries = append(c.Entries, p.Entry(f, i.Subject.Name))
 	}
 	return c
+}
+
+// lossesFirst returns a copy with the losses at the start, because a loss cannot be undone.
+func lossesFirst(findings []model.TrackedFinding) []model.TrackedFinding {
+	var losses, others []model.TrackedFinding
+	for _, f := range findings {
+		if f.Rule == model.MessagesLost {
+			losses = append(losses, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	return append(losses, others...)
 }
 
 // entry is a finding as the pages show it.

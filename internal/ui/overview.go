@@ -97,6 +97,9 @@ type tableRow struct {
 	// Rules are the rules that cause its state.
 	Rules                                         []string
 	ReadyMeter, UnackedMeter, WaitMeter, LagMeter *meter
+	// Lost is the count in its account, and LosesMessages means that it is in breach of its max_lost.
+	Lost          int64
+	LosesMessages bool
 }
 
 func newTableRow(row *api.Row) tableRow {
@@ -104,6 +107,7 @@ func newTableRow(row *api.Row) tableRow {
 	rules := cmp.Or(row.Breached, row.Unjudged(), row.Audit).Names()
 	return tableRow{
 		Queue: q, Rules: rules[:min(len(rules), maxRulesPerRow)],
+		Lost: row.Account.Lost(), LosesMessages: breaching.Has(model.MessagesLost),
 		ReadyMeter:   newMeter(q.Ready, q.Limits.Ready, breaching.Has(model.Backlog)),
 		UnackedMeter: newMeter(q.Unacked, q.Limits.Unacked, breaching.Has(model.Unacked)),
 		WaitMeter:    newMeter(q.Wait, q.Limits.Wait, breaching.Has(model.Wait)),

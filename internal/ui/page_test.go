@@ -3,6 +3,7 @@ package ui_test
 import (
 	"html"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -48,12 +49,14 @@ func TestEveryLinkIsRelativeAndWorks(t *testing.T) {
 }
 
 func TestIncidentsComeBeforeQueuesWorstFirst(t *testing.T) {
-	page := apitest.Shop().Get(t, "/")
+	wantInOrder(t, apitest.Shop().Get(t, "/"),
+		"2 open incidents, 1 critical", "it breaches backlog", "it breaches wait", "Queues by owner", "9,000<small> / 5,000")
+}
+
+func wantInOrder(t *testing.T, page string, parts ...string) {
+	t.Helper()
 	rest := page
-	inOrder := []string{
-		"2 open incidents, 1 critical", "it breaches backlog", "it breaches wait", "Queues by owner", "9,000<small> / 5,000",
-	}
-	for _, part := range inOrder {
+	for _, part := range parts {
 		var found bool
 		_, rest, found = strings.Cut(rest, part)
 		if !found {
@@ -160,4 +163,41 @@ func TestOnlyARecoveryShowsAsResolved(t *testing.T) {
 	}
 	fx.Notifier.Recent = []model.Notification{{Owner: "search", Kind: "resolved", Text: "Lost: q"}}
 	apitest.WantNoText(t, fx.Get(t, "/notifications"), "resolved", `class="ok"`)
+}
+
+func TestALossIsFirstAndExpandedAndTheAccountIsAboveTheCharts(t *testing.T) {
+	fx := apitest.New()
+	q := fx.AddQueue("q", "search")
+	incident := fx.Fire(q, model.DeadLetters)
+	loss := model.TrackedFinding{Finding: q.Profile.Finding(model.MessagesLost), State: model.Firing}
+	incident.Findings = append(incident.Findings, loss)
+	expanded := regexp.MustCompile(` open>\s*<summary>\s*<span class="rule">([a-z-]+)`)
+	for ended, want := range map[time.Time]string{{}: "messages-lost", apitest.Noon: "messages-lost dead-letters"} {
+		incident.Findings[1].Ended = ended
+		page := fx.Get(t, "/queue?name=q")
+		wantInOrder(t, page, `"rule">messages-lost`, `"rule">dead-letters`, `id="account"`, `id="charts"`)
+		var rules []string
+		for _, match := range expanded.FindAllStringSubmatch(page, -1) {
+			rules = append(rules, match[1])
+		}
+		if got := strings.Join(rules, " "); got != want {
+			t.Errorf("expanded: %q, want %q", got, want)
+		}
+	}
+}
+
+func TestTheTableCountsLostMessagesOnlyIfThereAreAny(t *testing.T) {
+	fx := apitest.New()
+	q := fx.AddQueue("q", "search")
+	apitest.WantNoText(t, fx.Get(t, "/"), " lost<")
+	apitest.AddLoss(q, model.LostByPurge, 1492, time.Minute)
+	rig.WantText(t, fx.Get(t, "/"), ">1,492 lost<")
+	apitest.WantNoText(t, fx.Get(t, "/"), "tag lost")
+	fx.Fire(q, model.MessagesLost)
+	rig.WantText(t, fx.Get(t, "/"), "tag lost")
+}
+
+// An inline block moves to the next line as a whole, and wraps only if it is wider than the line.
+func TestATagDoesNotBreakAcrossLines(t *testing.T) {
+	rig.WantText(t, string(rig.Must(os.ReadFile("static/page.css"))(t)), "\n.tag { display: inline-block;")
 }

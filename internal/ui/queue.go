@@ -3,6 +3,7 @@ package ui
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/thumper/thumper/display"
@@ -32,17 +33,25 @@ func (p *page) QueuePage() queuePage {
 	q.Unjudged = d.Row.Unjudged().Names()
 	if d.Incident != nil {
 		q.Card = new(p.card(*d.Incident, maxQueueFindings))
-		if len(q.Card.Entries) > 0 {
-			q.Card.Entries[0].Expanded = true
+		expandLosses(q.Card.Entries)
+		if i := slices.IndexFunc(q.Card.Entries, func(e entry) bool { return e.Ended.IsZero() }); i >= 0 {
+			q.Card.Entries[i].Expanded = true
 		}
 	}
-	for _, f := range d.Findings {
+	for _, f := range lossesFirst(d.Findings) {
 		onCard := f.State == model.Firing && d.Incident != nil && f.Subject == d.Incident.Subject
 		if !onCard && len(q.OtherFindings) < maxQueueFindings {
 			q.OtherFindings = append(q.OtherFindings, p.Entry(f, d.Name))
 		}
 	}
+	expandLosses(q.OtherFindings)
 	return q
+}
+
+func expandLosses(entries []entry) {
+	for i := range entries {
+		entries[i].Expanded = entries[i].Rule == model.MessagesLost
+	}
 }
 
 // LosesMessages reports whether the page's queue is in breach of its max_lost.

@@ -58,9 +58,11 @@ func TestStatusShowsWhatBecameOfTheMessagesOfEndedFindings(t *testing.T) {
 	fx.AddEndings(fx.AddQueue("q", "search"))
 	sh := shellOf(fx.Serve(t), "")
 	out := sh.run(t, 1, "status")
-	rig.WantText(t, out, "(ended: 492 messages lost, by a purge)", "340 dead letters discarded", "12 dead letters replayed")
+	rig.WantText(t, out, "(ended: 492 messages lost, by a purge)", "340 dead letters discarded",
+		"12 dead letters replayed")
 	apitest.WantNoText(t, out, "breaches wait")
-	rig.WantText(t, sh.run(t, 1, "status", "--output", "json"), `"ending": "lost"`, `"message_count": 492`, `"purged": 492`)
+	rig.WantText(t, sh.run(t, 1, "status", "--output", "json"),
+		`"ending": "lost"`, `"message_count": 492`, `"purged": 492`)
 }
 
 func TestStatusNeverSaysNoIncidentsWhenBlind(t *testing.T) {
