@@ -1,6 +1,7 @@
 package display
 
 import (
+	"strings"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -19,6 +20,15 @@ var lossPhrases = map[model.LossCause]string{
 
 // LostBy completes "lost 492 messages", as in "by a purge".
 func LostBy(cause model.LossCause) string { return lossPhrases[cause] }
+
+// Alternatives is "expired or overflow".
+func Alternatives(causes []model.LossCause) string {
+	names := make([]string, len(causes))
+	for i, cause := range causes {
+		names[i] = string(cause)
+	}
+	return strings.Join(names, " or ")
+}
 
 // Period is "at 14:02 UTC" or "from 14:02 to 14:09 UTC". It names the days if they differ.
 func Period(from, to time.Time) string {

@@ -38,6 +38,8 @@ type Loss struct {
 	Proven time.Time `json:"proven"`
 	// FullDLQ names the dead-letter queue whose length limit caused an overflow, if it was not the queue's own.
 	FullDLQ string `json:"full_dlq,omitempty"`
+	// Possible lists the causes that the evidence fits, if Cause is LostByUnknown. If it is empty, any is possible.
+	Possible []LossCause `json:"possible_causes,omitempty"`
 }
 
 // Losses is what has left a queue without being completed or dead-lettered. It is replaced, and never changed.
@@ -94,6 +96,12 @@ func (c *Contract) Intends(cause LossCause) bool {
 		}
 	}
 	return slices.Contains(c.MayLose, cause)
+}
+
+// IntendsLoss also accepts a loss of an unknown cause, if it intends each cause that is possible.
+func (c *Contract) IntendsLoss(l Loss) bool {
+	unintended := func(cause LossCause) bool { return !c.Intends(cause) }
+	return c.Intends(l.Cause) || len(l.Possible) > 0 && !slices.ContainsFunc(l.Possible, unintended)
 }
 
 // NodeTotals are counters that the nodes keep for all queues of a type together. Only the Prometheus plugin has them.

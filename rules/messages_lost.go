@@ -18,6 +18,9 @@ const (
 	lossHoldFactor = 4
 )
 
+// declaredDrops are accepted on a queue without a contract.
+var declaredDrops = model.Contract{MayLose: []model.LossCause{model.LostByExpiry, model.LostByOverflow}}
+
 // messagesLost reports the messages that left a queue unfinished, and reached no other queue.
 func messagesLost(q *window.Queue) verdict {
 	c := q.Contract
@@ -51,13 +54,12 @@ func lossFindings(q *window.Queue) (findings []model.Finding) {
 	if len(losses) == 0 {
 		return nil
 	}
+	losses = slices.DeleteFunc(slices.Clone(losses), c.IntendsLoss)
 	// Somebody declared the queue with that TTL or limit, and nobody has promised more.
-	declared := func(l model.Loss) bool {
-		return !q.HasContract && l.FullDLQ == "" && (l.Cause == model.LostByExpiry || l.Cause == model.LostByOverflow)
-	}
+	declared := func(l model.Loss) bool { return !q.HasContract && l.FullDLQ == "" && declaredDrops.IntendsLoss(l) }
 	var counted int64
 	for _, l := range losses {
-		if !c.Intends(l.Cause) && !declared(l) && w.Since(l.To) <= maxLostSpan {
+		if !declared(l) && w.Since(l.To) <= maxLostSpan {
 			counted += l.Count
 		}
 	}
@@ -66,7 +68,7 @@ func lossFindings(q *window.Queue) (findings []model.Finding) {
 	for _, cause := range model.LossCauses {
 		ofCause := slices.DeleteFunc(slices.Clone(losses), func(l model.Loss) bool { return l.Cause != cause })
 		switch {
-		case len(ofCause) == 0 || c.Intends(cause):
+		case len(ofCause) == 0:
 		case declared(ofCause[len(ofCause)-1]):
 			f := lossFinding(q, latestSeries(ofCause, window.Retention))
 			makeAudit(&f)
@@ -90,6 +92,9 @@ func latestSeries(losses []model.Loss, gap time.Duration) model.Loss {
 			break
 		}
 		sum.Count, sum.From = sum.Count+l.Count, l.From
+		if !slices.Equal(sum.Possible, l.Possible) {
+			sum.Possible = nil
+		}
 	}
 	return sum
 }
@@ -99,6 +104,9 @@ func lossFinding(q *window.Queue, l model.Loss) model.Finding {
 	// A lost node does not explain it away: its owner must hear of it.
 	f.Part, f.For, f.Host = string(l.Cause), 0, ""
 	f.Summary = fmt.Sprintf("lost %s %s, %s", messages(l.Count), display.Period(l.From, l.To), display.LostBy(l.Cause))
+	if l.FullDLQ != "" {
+		f.Summary += " of " + l.FullDLQ
+	}
 	if q.ID.Name != q.Subject.Name {
 		f.Summary = q.ID.Name + " " + f.Summary
 	}
@@ -129,6 +137,12 @@ func explainLoss(q *window.Queue, l model.Loss) (cause, fix string) {
 		noPath = "its dead-letter exchange " + cmp.Or(s.DeadLetterExchange.Value, "(the default)") + " has no route for them"
 		addPath = "Repair its dead-letter path; thumper check shows where it is broken"
 	}
+	if _, drops := q.CycleDrops(); drops {
+		noPath = "its dead-letter path leads back to it, where the broker drops all but rejected messages"
+		addPath = "Send its dead letters to a queue that keeps them"
+	} else if q.Role == model.DeadLetterRole && !s.DeadLetterExchange.Known {
+		addPath = "Replay or export dead letters before that happens"
+	}
 	switch l.Cause {
 	case model.LostByReject:
 		return "Consumers rejected them, and " + noPath + ".", addPath + "."
@@ -143,14 +157,17 @@ func explainLoss(q *window.Queue, l model.Loss) (cause, fix string) {
 		return "No consumer took them within " + ttl + ", and " + noPath + ".", addPath + ". Or remove the TTL."
 	case model.LostByOverflow:
 		if l.FullDLQ != "" {
-			return "Its dead-letter queue " + l.FullDLQ + " is at its length limit, so each new dead letter costs a message.",
-				"Empty " + l.FullDLQ + ", and remove its length limit."
+			return "Its dead-letter queue " + l.FullDLQ + " is at its length limit, so the broker drops dead letters.",
+				"Remove the length limit of " + l.FullDLQ + ", and replay or export what it holds."
 		}
 		return "The queue was at its length limit, so the broker dropped the oldest, and " + noPath + ".",
 			"Set overflow to reject-publish, so that publishers keep them. Or raise the limit, or add a dead-letter queue."
 	case model.LostByPurge:
-		return "Somebody purged the queue. A purge dead-letters nothing.",
-			"Publish them again from their source. A purge needs the read permission; check who has it."
+		cause = "Somebody purged the queue. The broker does not dead-letter purged messages."
+		if !q.Window.Snapshot.Plugin.InUse && !s.DeadLetterExchange.Known {
+			cause += " Messages that each have a TTL, and expire together, look the same in the management API."
+		}
+		return cause, "Publish them again from their source. A purge needs the read permission; check who has it."
 	case model.LostByDeletion:
 		if s.Expires.Known {
 			return "The queue is gone. The broker deletes it, with its messages, once it is unused for " +
@@ -168,6 +185,9 @@ func explainLoss(q *window.Queue, l model.Loss) (cause, fix string) {
 	fix = addPath + ". It keeps all but purged messages, and records why each one left."
 	if !q.Window.Snapshot.Plugin.InUse {
 		fix += " With the broker's Prometheus plugin, Thumper can tell more causes apart."
+	}
+	if len(l.Possible) > 0 {
+		return "The broker's numbers fit more than one cause: " + display.Alternatives(l.Possible) + ".", fix
 	}
 	return "The broker's numbers fit more than one cause.", fix
 }

@@ -233,7 +233,7 @@ func TestMaxLostAddsUpTheCausesThatAreNotIntended(t *testing.T) {
 func TestOnlyAnIntendedCauseIsAccepted(t *testing.T) {
 	accepts := map[string]string{
 		"may_lose: [expired, overflow]": "expired overflow",
-		"failures: discard":             "rejected delivery-limit",
+		"failures: discard":             "rejected delivery-limit unknown", // that case is one of these two
 		"survives: nothing":             "restart",
 	}
 	for _, cause := range model.LossCauses {

@@ -31,7 +31,7 @@ func noConsumers(q *window.Queue) verdict {
 	}
 	f.Summary = attached + ", and " + messages(ready.Value) + " waiting"
 	if ready.Is(0) && consumers.Is(0) && !tooFew {
-		f.Summary = "no consumers, so its messages leave unread"
+		f.Summary = "no consumers, so its messages expire or are dropped"
 	}
 	switch {
 	case q.Periodic && !tooFew:

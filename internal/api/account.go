@@ -68,7 +68,7 @@ func (v *View) recentLosses(q *model.QueueReport) []RecentLoss {
 	}
 	for _, l := range q.Account.Losses.Recent {
 		if v.Now.Sub(l.To) <= window.Retention {
-			recent = append(recent, RecentLoss{l, q.Profile.Contract.Intends(l.Cause)})
+			recent = append(recent, RecentLoss{l, q.Profile.Contract.IntendsLoss(l)})
 		}
 	}
 	slices.SortStableFunc(recent, func(a, b RecentLoss) int { return b.To.Compare(a.To) })

@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -46,6 +47,8 @@ type account struct {
 	consumers                           int32
 	// transient is how many of the messages a restart would remove.
 	transient int32
+	// vhostDelivered is the vhost's counter of deliveries when the queue last held messages.
+	vhostDelivered uint32
 	// redelivered is the counter of redeliveries when the queue last rested empty, or last lost a delivered message.
 	redelivered uint32
 	// requeued is how many ready messages had been delivered, as of the last rest. inherited is how many more
@@ -70,7 +73,11 @@ type unusualEvents struct {
 	unrouted []model.Loss
 	// unconfirmed wait until the list of channels shows that they were not acked.
 	unconfirmed []model.Loss
-	restart     *interruption
+	// inCycle wait until they would be back in the queue.
+	inCycle []model.Loss
+	restart *interruption
+	// redeclaredAt is when a sweep last found that the queue had been deleted and declared again.
+	redeclaredAt time.Time
 }
 
 func (a *account) events() *unusualEvents {
@@ -134,6 +141,7 @@ func (w *Window) observeAccounts() {
 		}
 		q.routeWaitingLosses()
 		q.confirmLosses()
+		q.finishCycles()
 		switch {
 		case a.settled, a.comparableFrom == q.Latest.At, q.AwaitsTopology():
 		case q.atRest():
@@ -155,7 +163,10 @@ func (q *Queue) observeActivity(flow Flow, reductions int64) {
 		a.countedAt = now
 	}
 	if reductions != a.reductions || reductions == 0 {
-		a.reportedAt, a.reductions = now, reductions
+		a.reportedAt, a.reductions = now, cmp.Or(reductions, a.reductions)
+	}
+	if depthOf(q.Latest) > 0 {
+		a.vhostDelivered = uint32(q.Window.deliveredIn[q.ID.Vhost].Value)
 	}
 	if consumers := int32(s.Consumers.Value); consumers != a.consumers {
 		if consumers < a.consumers {

@@ -61,12 +61,15 @@ func (q *Queue) evidenceSpan() time.Duration {
 	return span
 }
 
+// recorder takes n departures of one cause. For an unknown cause, it also takes those that are possible.
+type recorder func(cause model.LossCause, n int64, possible ...model.LossCause)
+
 // recordDepartures finds why count messages have left, of which some had been delivered.
 func (q *Queue) recordDepartures(count, delivered int64) {
 	from, to := q.departureTimes(q.evidenceSpan())
-	record := func(cause model.LossCause, n int64) {
+	record := func(cause model.LossCause, n int64, possible ...model.LossCause) {
 		if n > 0 {
-			q.recordDeparture(model.Loss{Cause: cause, Count: n, From: from, To: to})
+			q.recordDeparture(model.Loss{Cause: cause, Count: n, From: from, To: to, Possible: possible})
 		}
 	}
 	if q.Uncounted || q.OtherProtocol() && q.Stats.Consumers.Value > int64(len(q.Channels())) || q.isMQTTQueue() {
@@ -102,7 +105,7 @@ func (q *Queue) failureTotals(n int64) (rejected, limited model.Count) {
 }
 
 // explainFailures divides delivered messages between rejects and the delivery limit.
-func (q *Queue) explainFailures(n int64, rejected, limited model.Count, record func(model.LossCause, int64)) {
+func (q *Queue) explainFailures(n int64, rejected, limited model.Count, record recorder) {
 	a, limit := &q.account, q.Effective.DeliveryLimit
 	a.events().failedAt = q.Latest.At
 	var mostLimited int64
@@ -128,18 +131,22 @@ type candidate struct {
 }
 
 // divide gives each cause those of n departures that the others cannot explain. The cause of the rest is unknown.
-func divide(n int64, candidates []candidate, record func(model.LossCause, int64)) {
+func divide(n int64, candidates []candidate, record recorder) {
 	var sum int64
 	for _, c := range candidates {
 		sum += *c.most
 	}
 	unclear := n
+	var possible []model.LossCause
 	for _, c := range candidates {
 		own := max(min(*c.most, n-(sum-*c.most)), 0)
 		record(c.cause, own)
 		*c.most, unclear = *c.most-own, unclear-own
+		if *c.most > 0 {
+			possible = append(possible, c.cause)
+		}
 	}
-	record(model.LostByUnknown, unclear)
+	record(model.LostByUnknown, unclear, possible...)
 	for _, c := range candidates {
 		*c.most = max(*c.most-unclear, 0)
 	}
@@ -147,7 +154,7 @@ func divide(n int64, candidates []candidate, record func(model.LossCause, int64)
 
 // explainRemovals finds why n messages have left without a delivery. Deliveries that were not counted look the same,
 // so it needs evidence for a cause. It reports whether some had none.
-func (q *Queue) explainRemovals(n int64, record func(model.LossCause, int64)) (doubtful bool) {
+func (q *Queue) explainRemovals(n int64, record recorder) (doubtful bool) {
 	most := &q.account.events().most
 	purged := use(&n, &most.surelyPurged)
 	most.purged = max(most.purged-purged, 0)
@@ -180,12 +187,17 @@ func (q *Queue) causeWithoutEvidence(n int64) model.LossCause {
 	most, span := &q.account.events().most, q.evidenceSpan()
 	expired, waited := q.removals(model.LostByExpiry, span), q.rangeOver(span).maxReady > 0
 	countsComplete := q.Window.Since(q.Window.anyChannelClosedAt) >= q.sinceExact() || q.consumersStay()
+	overflowed := q.removals(model.LostByOverflow, span)
 	ownTTL := min(n, most.ownTTL)
 	most.ownTTL -= ownTTL
 	switch {
 	case ownTTL == n && q.Window.Since(q.Window.ttlExpiredAt) > span && (waited || expired.Is(n)):
 		return model.LostByExpiry
 	case q.account.estimated, q.RejectsWhenFull():
+	case overflowed.Is(n) && q.Latest.Ready > 0: // a new policy has set a limit, and has not been read yet
+		return model.LostByOverflow
+	case overflowed.Value >= n && q.Latest.Ready > 0 && !q.showsArrivals():
+		return model.LostByUnknown
 	case expired.Is(0) && ownTTL == 0 && q.Type == model.Classic && !q.hasLimits():
 		return model.LostByPurge
 	case (expired.Known || countsComplete) && q.noneArrivedSinceExact():
@@ -216,5 +228,6 @@ func (q *Queue) departureTimes(span time.Duration) (from, to time.Time) {
 		first--
 	}
 	at := func(millis int64) time.Time { return q.Window.Now.Add(time.Duration(millis-now.At) * time.Millisecond) }
-	return at(max(h[first].At, now.At-span.Milliseconds())), at(h[last].At)
+	shownAfter := defaultStatsInterval + q.Window.Slack()
+	return at(max(h[first].At, now.At-span.Milliseconds())).Add(-shownAfter), at(h[last].At)
 }

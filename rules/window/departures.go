@@ -28,6 +28,11 @@ func (q *Queue) recordDeparture(l model.Loss) {
 		q.recordLoss(l)
 		return
 	}
+	if wait, drops := q.CycleDrops(); drops && droppedInCycle[l.Cause] {
+		l.Proven = q.Window.Now.Add(wait)
+		q.account.events().inCycle = withLoss(q.account.events().inCycle, l)
+		return
+	}
 	// Messages whose own TTL ends at the same time look like a purge, until they arrive.
 	if l.Cause != model.LostByPurge || q.arrivedInTargets() >= l.Count && !q.removals(model.LostByExpiry, Recent).Is(0) {
 		l.Count -= q.claimArrivals(l)
@@ -203,7 +208,8 @@ func (q *Queue) changeLosses(change func(*model.Losses)) {
 func withLoss(list []model.Loss, l model.Loss) []model.Loss {
 	list = slices.DeleteFunc(slices.Clone(list), func(old model.Loss) bool { return l.To.Sub(old.To) > Retention })
 	for i := len(list) - 1; i >= 0 && l.To.Sub(list[i].From) < lossBucket; i-- {
-		if old := &list[i]; old.Cause == l.Cause && old.FullDLQ == l.FullDLQ && l.From.Sub(old.To) <= time.Minute {
+		if old := &list[i]; old.Cause == l.Cause && old.FullDLQ == l.FullDLQ &&
+			slices.Equal(old.Possible, l.Possible) && l.From.Sub(old.To) <= time.Minute {
 			old.Count, old.Proven = old.Count+l.Count, l.Proven
 			if l.To.After(old.To) {
 				old.To = l.To

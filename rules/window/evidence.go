@@ -32,7 +32,7 @@ type clusterEvidence struct {
 	amqp10SeenAt map[string]time.Time
 	// channelClosedAt is when the list of channels last lacked one that had consumed each queue.
 	channelClosedAt map[model.QueueID]time.Time
-	// deliveredIn counts the deliveries in each vhost, as of the sweep before while the inventory is worked out.
+	// deliveredIn counts the deliveries in each vhost.
 	deliveredIn map[string]model.Count
 }
 

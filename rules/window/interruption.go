@@ -21,8 +21,11 @@ type interruption struct {
 	// first is the first sample after it. earlier is what was published minus what was completed before that.
 	first   model.Sample
 	earlier int64
-	// delivered counts the deliveries of the queue, or of its vhost, at from.
-	delivered int64
+	// delivered and vhostDelivered count the deliveries of the queue and of its vhost at from.
+	delivered      int64
+	vhostDelivered uint32
+	// countsKept means that the queue's last deliveries are in its counters. A deletion usually removes them.
+	countsKept bool
 }
 
 // transientMessages counts those that a restart of the queue's node removes. It counts all if that is not known.
@@ -51,6 +54,7 @@ func (q *Queue) startInterruption(cause model.LossCause) *interruption {
 		held -= 2 * q.rangeOver(2*w.Lag()).completed * int64(unseen+w.Lag()) / int64(max(w.Sweep.Period, time.Second))
 	}
 	i := &interruption{cause: cause, from: w.Now.Add(-unseen), to: w.Now, held: held, atRisk: held}
+	i.delivered, i.vhostDelivered, i.countsKept = q.counters.delivered.Raw(), a.vhostDelivered, q.fromPlugin
 	if cause == model.LostByRestart {
 		i.atRisk = int64(a.transient) - (depthOf(q.Latest) - held)
 	}
@@ -66,7 +70,9 @@ func (q *Queue) findInterruption(reductions int64) (found bool) {
 	a, w := &q.account, q.Window
 	since := w.Now.Add(-time.Duration(w.millis()-q.Latest.At) * time.Millisecond)
 	host := w.Nodes[q.Stats.Node]
-	newProcess := q.Type == model.Classic && reductions > 0 && reductions < a.reductions && w.sourceChanged <= q.Latest.At
+	// A quorum queue's process is also new if it has another leader, but then it keeps its messages.
+	newProcess := reductions > 0 && reductions < a.reductions && w.sourceChanged <= q.Latest.At &&
+		(q.Type == model.Classic || q.leader.since <= q.Latest.At && !w.unstableAt.After(since))
 	var cause model.LossCause
 	switch {
 	case a.Since == 0 || !q.Accountable():
@@ -78,11 +84,14 @@ func (q *Queue) findInterruption(reductions int64) (found bool) {
 	default:
 		return newProcess
 	}
+	if cause == model.LostByDeletion {
+		a.events().redeclaredAt = w.Now
+	}
 	if i := q.startInterruption(cause); i != nil && a.events().restart == nil {
 		raw, c := q.Stats.Counters.Value, &q.counters
 		published, completed := raw.Published-c.published.Raw(), raw.Completed()-c.acked.Raw()-c.autoAcked.Raw()
 		if !q.fromPlugin || w.sourceChanged > q.Latest.At || min(published, completed) < 0 { // they have started again
-			published, completed = raw.Published, raw.Completed()
+			published, completed, i.countsKept = raw.Published, raw.Completed(), false
 			if len(w.Nodes) > 1 { // the other nodes may have kept their counts
 				published = 0
 			}
@@ -109,8 +118,25 @@ func (q *Queue) settleInterruption() {
 	// The depth may not show the latest publishes, and the counters may not show the latest completions.
 	r := q.rangeOver(w.Lag())
 	expected := i.held + i.earlier + int64(r.minNet-net(i.first)) - 2*r.completed
-	if lost := min(i.atRisk, expected-r.maxDepth); lost > 0 {
-		q.recordLoss(model.Loss{Cause: i.cause, Count: lost, From: i.from, To: i.to})
+	q.recordInterruption(i, min(i.atRisk, expected-r.maxDepth), q)
+}
+
+// recordInterruption gives the missing messages to owner, which is the queue or its successor of the same name.
+// A consumer may have emptied the queue just before it was deleted.
+func (q *Queue) recordInterruption(i *interruption, missing int64, owner *Queue) {
+	w, doubtful := q.Window, int64(0)
+	switch vhost := w.deliveredIn[q.ID.Vhost]; {
+	case i.cause == model.LostByRestart:
+	case q.Effective.Expires.Known && w.byID[q.ID] != q: // it expires only while nobody uses it
+	case q.uncountedDeliveries(w.Since(i.from)+w.Lag()) > 0, !i.countsKept && !vhost.Known:
+		doubtful = missing
+	case !i.countsKept:
+		doubtful = min(max(int64(int32(uint32(vhost.Value)-i.vhostDelivered)), 0), missing)
+	}
+	for cause, n := range map[model.LossCause]int64{i.cause: missing - doubtful, unexplained: doubtful} {
+		if n > 0 {
+			owner.addLoss(model.Loss{Cause: cause, Count: n, From: i.from, To: i.to})
+		}
 	}
 }
 
@@ -127,12 +153,6 @@ func (w *Window) observeDeletion(q *Queue) {
 	u.restart = nil
 	if !byDesign && q.account.Since != 0 {
 		u.restart = q.startInterruption(model.LostByDeletion)
-	}
-	if u.restart != nil {
-		u.restart.delivered = q.counters.delivered.Raw()
-		if !q.fromPlugin {
-			u.restart.delivered = w.deliveredIn[q.ID.Vhost].Value
-		}
 	}
 	if u.restart != nil || len(q.RecentLosses()) > 0 {
 		q.Profile, q.Group, q.report = new(*q.Profile), nil, nil // so that the old inventory can be freed
@@ -172,30 +192,21 @@ func (q *Queue) settleDeletion() {
 	if i == nil {
 		return
 	}
-	// A consumer may have emptied the queue just before it was deleted.
 	if last, ok := w.Snapshot.DeletedCounters[q.ID]; ok && q.fromPlugin {
-		i.earlier = -max(last.Delivered-i.delivered, 0)
+		i.earlier = min(i.earlier, i.delivered-last.Delivered)
+		i.countsKept = i.countsKept && last.Published >= q.counters.published.Raw() && last.Delivered >= i.delivered
 	}
 	if w.Since(i.to) < w.Lag() || w.AnyNodeDown && w.Since(i.to) < Recent { // the queue may return with its node
 		return
 	}
 	u.restart = nil
-	successor, disturbed := w.byID[q.ID], w.unstableAt.After(i.from)
-	l := model.Loss{Cause: model.LostByDeletion, Count: i.held + i.earlier, From: i.from, To: i.to}
-	switch vhost := w.deliveredIn[q.ID.Vhost]; {
-	case disturbed && q.Durable:
-		return
-	case disturbed:
-		l.Cause = model.LostByRestart
-	case q.Effective.Expires.Known: // it expires only while nobody uses it
-	case q.uncountedDeliveries(w.Since(i.from)+w.Lag()) > 0:
-		return
-	case !q.fromPlugin && vhost.Known:
-		l.Count -= max(vhost.Value-i.delivered, 0)
+	if w.unstableAt.After(i.from) {
+		if q.Durable {
+			return
+		}
+		i.cause = model.LostByRestart
 	}
-	if l.Count > 0 {
-		cmp.Or(successor, q).recordLoss(l)
-	}
+	q.recordInterruption(i, i.held+i.earlier, cmp.Or(w.byID[q.ID], q))
 }
 
 // LostByRestart adds up what restarts have cost since that time.

@@ -19,6 +19,8 @@ type leader struct {
 	online uint8
 	// changed is when the leader changed or a replica came back. It is zero once the numbers agree again.
 	changed time.Time
+	// since is the time of the sweep that first showed this leader, in Unix milliseconds.
+	since int64
 }
 
 // observeLeader reports whether a quorum queue's numbers are valid. After a leader change, the depth can read as 0,
@@ -41,6 +43,9 @@ func (q *Queue) observeLeader(stats *model.QueueStats) (valid bool) {
 	case w.sourceIsNew():
 		// The API can still be wrong because of a change that the plugin was already right about.
 		rejoined = rejoined || inflated || w.Since(w.lastRejoin) < minLeaderChange
+	}
+	if moved {
+		l.since = w.millis()
 	}
 	if moved || rejoined {
 		l.changed = w.Now

@@ -54,9 +54,15 @@ func (w *Window) MessageOutcome(
 	}
 	q := w.queueOf(&f.Finding)
 	if q == nil {
+		if f.Rule == model.DeadLetters && record.Depth > 0 && w.endingOfQueue(f.QueueID()) == model.Deleted {
+			outcome = outcome.Worse(model.Outcome{Ending: model.Discarded, MessageCount: record.Depth})
+		}
 		return outcome, known
 	}
 	e := endedBreach{q, f, record, cleared}
+	if u := q.account.unusual; u != nil && u.redeclaredAt.After(f.Since) && cleared.Sub(u.redeclaredAt) <= w.Lag() {
+		outcome = outcome.Worse(model.Outcome{Ending: model.Deleted})
+	}
 	replays := q.replaysOf(&f.Finding, cleared)
 	outcome = outcome.Worse(e.outcome(model.Lost, q.RecentLosses())).
 		Worse(e.outcome(model.Discarded, q.RecentDiscards())).

@@ -165,7 +165,7 @@ func (q *Queue) explainFall(most *explanations, i int, uncounted int64) {
 	if ttl := q.Effective.MessageTTL; ttl.Known && !expired.Is(0) {
 		young := q.publishedBetween(after.At-ttl.Value+lag, before.At)
 		sure -= max(int64(before.Ready)-young, 0)
-		fitsTTL = after.At-ttl.Value >= h[0].At || depthOf(h[0]) == 0
+		fitsTTL = after.At-ttl.Value >= h[0].At || int64(before.Ready) <= q.publishedBetween(h[0].At, after.At)
 	} else if !ttl.Known && (expired.Value >= fall || most.expired > 0 && !expired.Known) {
 		sure, fitsTTL = 0, expired.Is(fall) || q.Role == model.RetryRole
 		most.expired = max(most.expired, int64(before.Ready)+around.Published)

@@ -37,7 +37,7 @@ func TestDeadLettersThatAreNoLongerJudgedHaveNotRecovered(t *testing.T) {
 		change func(*sim.Cluster)
 		want   model.Ending
 	}{
-		"the DLQ is deleted": {func(s *sim.Cluster) { delete(s.Queues, "orders.dlq") }, model.Deleted},
+		"the DLQ is deleted": {func(s *sim.Cluster) { delete(s.Queues, "orders.dlq") }, model.Discarded},
 		"the DLQ becomes shared": {
 			func(s *sim.Cluster) { s.Declare("emails", sim.DeadLetterTo("dlx", "orders")) },
 			model.Unwatched,

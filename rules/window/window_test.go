@@ -40,10 +40,12 @@ func TestSuspendedProcessCountsNoneOfTheGap(t *testing.T) {
 
 func TestDeletedQueueClosesAsDeleted(t *testing.T) {
 	s := sim.New(t, "")
-	s.DLQ.Ready = 1
-	s.RunFor(time.Minute)
+	s.Orders.Consumers = 0
+	s.Orders.Publish(1)
+	s.RunFor(3 * time.Minute)
+	s.Vhost.Delivered.Value++ // so it may have been completed
 	clear(s.Queues)
-	s.RunFor(5 * time.Second)
+	s.RunFor(30 * time.Second)
 	if s.LastEnding() != model.Deleted || len(s.Loop.Report().Queues) > 0 {
 		t.Errorf("it ended as %q", s.LastEnding())
 	}

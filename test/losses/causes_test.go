@@ -1,6 +1,7 @@
 package losses
 
 import (
+	"maps"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,6 +16,7 @@ import (
 func TestLossesAreCounted(t *testing.T) {
 	withEachSource(t, func(t *testing.T, f *fixture) {
 		tests := f.cases(causes, queueTypes...)
+		maps.Copy(tests, f.cases(redeclarations(), queueTypes...))
 		tests["poison-quorum"] = func(t *testing.T) { passDeliveryLimit(f.newVhost(t, "poison", "quorum")) }
 		together(t, tests)
 	})
@@ -27,9 +29,7 @@ const ttl = 25 * time.Second
 
 var causes = map[string]func(*vhost){
 	"purge": func(v *vhost) {
-		v.watch(nil)
-		v.publish(work, 492)
-		v.awaitShown(work, 492)
+		v.fill(492)
 		rig.Must(v.ch.QueuePurge(work, false))(v)
 		v.wantLost(work, 492, model.LostByPurge, "Publish them again")
 	},
@@ -74,10 +74,24 @@ var causes = map[string]func(*vhost){
 		v.publish(work, 600)
 		v.wantLost(work, 500, model.LostByOverflow, "reject-publish")
 	},
+	"new length policy": func(v *vhost) {
+		v.fill(50)
+		v.broker.Put(v, rig.Path("policies", v.name, "limit"), `{"pattern": ".", "definition": {"max-length": 10}}`)
+		v.wantLost(work, 40, model.LostByOverflow, "reject-publish")
+	},
+	"dead letters that return": func(v *vhost) {
+		v.watch(with(deadLetterTo(work), "x-message-ttl", 4000))
+		v.publish(work, 30)
+		v.wantLost(work, 30, model.LostByExpiry, "a queue that keeps them")
+	},
+	"expiry in a retry cycle": func(v *vhost) {
+		v.declare("work.retry", with(deadLetterTo(work), "x-message-ttl", 3000))
+		v.watch(with(deadLetterTo("work.retry"), "x-message-ttl", 4000))
+		v.publish(work, 30)
+		v.wantLost(work, 30, model.LostByExpiry, "a queue that keeps them")
+	},
 	"unused queue expires": func(v *vhost) {
-		v.watch(nil)
-		v.publish(work, 50)
-		v.awaitShown(work, 50)
+		v.fill(50)
 		v.broker.Put(v, rig.Path("policies", v.name, "expiry"), `{"pattern": ".", "definition": {"expires": 15000}}`)
 		time.Sleep(15 * time.Second)
 		v.wantLost(work, 50, model.LostByDeletion, "Remove expires")
@@ -87,7 +101,7 @@ var causes = map[string]func(*vhost){
 		v.watch(deadLetterTo("work.dlq"))
 		v.consume(work, 10, rejectOneIn(1))
 		v.publish(work, 40)
-		v.wantLost(work, 30, model.LostByOverflow, "Empty work.dlq")
+		v.wantLost(work, 30, model.LostByOverflow, "length limit of work.dlq")
 	},
 	"shared DLQ": func(v *vhost) {
 		v.declare("failed", nil)

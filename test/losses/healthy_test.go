@@ -16,12 +16,7 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-const (
-	// healthyTime is long enough for the account of a busy queue, and restTime for that of one at rest.
-	healthyTime = 35 * time.Second
-	restTime    = 30 * time.Second
-	steadyPace  = 200 * time.Millisecond
-)
+const steadyPace = 200 * time.Millisecond
 
 func TestNoFalseLoss(t *testing.T) {
 	withEachSource(t, func(t *testing.T, f *fixture) {
@@ -63,25 +58,6 @@ func TestNoFalseLossFromThumper(t *testing.T) {
 			t.Errorf("the loss of 20 before the restarts has become %d", again)
 		}
 	})
-}
-
-// wantNoLoss lets the clients run, stops them, lets the queues rest, and checks that no scrape had a loss in the vhost.
-func (v *vhost) wantNoLoss(clients ...func()) {
-	v.Helper()
-	if len(clients) > 0 {
-		time.Sleep(healthyTime)
-	}
-	for _, stop := range clients {
-		stop()
-	}
-	time.Sleep(restTime)
-	for _, s := range v.history() {
-		for id, a := range s.queues {
-			if id.Vhost == v.name && a.allLost > 0 {
-				v.Fatalf("%s has the false loss %v", id.Name, a.lost)
-			}
-		}
-	}
 }
 
 // visit connects, does something on a channel, and closes the connection.

@@ -148,3 +148,25 @@ func (v *vhost) wantLost(queue string, count int64, cause model.LossCause, fix s
 		return f.Queue == queue && f.Part == string(cause) && f.Value == float64(count) && strings.Contains(f.Fix, fix)
 	})
 }
+
+// healthyTime is long enough for the account of a busy queue, and restTime for that of one at rest.
+const healthyTime, restTime = 35 * time.Second, 30 * time.Second
+
+// wantNoLoss lets the clients run, stops them, lets the queues rest, and checks that no scrape had a loss in the vhost.
+func (v *vhost) wantNoLoss(clients ...func()) {
+	v.Helper()
+	if len(clients) > 0 {
+		time.Sleep(healthyTime)
+	}
+	for _, stop := range clients {
+		stop()
+	}
+	time.Sleep(restTime)
+	for _, s := range v.history() {
+		for id, a := range s.queues {
+			if id.Vhost == v.name && a.allLost > 0 {
+				v.Fatalf("%s has the false loss %v", id.Name, a.lost)
+			}
+		}
+	}
+}

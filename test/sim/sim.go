@@ -87,13 +87,14 @@ default_owner: platform
 // NewWith starts a cluster with that text at the end of its config.
 func NewWith(t *testing.T, rest string) *Cluster {
 	t.Helper()
+	zero := model.Some[int64](0)
 	s := &Cluster{
 		T: t, Now: time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC), Config: load(t, rest), Period: SweepPeriod,
 		Queues: map[string]*Queue{}, Opened: map[model.Subject]model.Incident{}, Endings: map[model.Ending]bool{},
-		Broker:   model.Broker{Version: model.Version{Major: 4, Minor: 2}, ConnectionsOpened: model.Some[int64](0)},
-		Vhost:    model.Vhost{Name: "/", Dropped: model.Some[int64](0), Returned: model.Some[int64](0)},
+		Broker:   model.Broker{Version: model.Version{Major: 4, Minor: 2}, ConnectionsOpened: zero},
+		Vhost:    model.Vhost{Name: "/", Delivered: zero, Dropped: zero, Returned: zero},
 		Topology: model.Topology{LinksKnown: true},
-		Clients:  model.Clients{Blocked: model.Some[int64](0)},
+		Clients:  model.Clients{Blocked: zero},
 	}
 	for _, name := range []string{"rabbit@a", "rabbit@b", "rabbit@c"} {
 		s.Nodes = append(s.Nodes, model.Node{
