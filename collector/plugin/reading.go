@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -67,9 +68,9 @@ func (r *Reading) Complete(snapshot *model.Snapshot) {
 	}
 }
 
-// deletedCounters are those that the broker still has for the queues that have just disappeared.
+// deletedCounters are those that the broker still has for the queues that have just been deleted.
 func (r *Reading) deletedCounters() map[model.QueueID]model.Counters {
-	deleted := map[model.QueueID]model.Counters{}
+	deleted := maps.Clone(r.sums.redeclared)
 	for _, id := range r.sums.changed {
 		if r.Lacks(id) {
 			deleted[id] = counters(r.sums.values(id))

@@ -26,6 +26,8 @@ type sums struct {
 	anyDeleted bool
 	// restarted are the queues whose process has started again.
 	restarted []model.QueueID
+	// redeclared has the last counters of the queues that the latest reading found deleted and declared again.
+	redeclared map[model.QueueID]model.Counters
 }
 
 // nodeRows is one node's table.
@@ -102,8 +104,10 @@ func (s *sums) commit(n *nodeRows, first bool) {
 
 // endReading starts new counters for the queues that were deleted and declared again. The broker keeps the old ones.
 func (s *sums) endReading() {
+	s.redeclared = map[model.QueueID]model.Counters{}
 	for _, id := range s.restarted {
-		if s.anyDeleted {
+		if _, cleared := s.redeclared[id]; s.anyDeleted && !cleared {
+			s.redeclared[id] = counters(s.values(id))
 			clear(s.values(id)[:])
 		}
 	}

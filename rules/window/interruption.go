@@ -24,7 +24,7 @@ type interruption struct {
 	// delivered and vhostDelivered count the deliveries of the queue and of its vhost at from.
 	delivered      int64
 	vhostDelivered uint32
-	// countsKept means that the queue's last deliveries are in its counters. A deletion usually removes them.
+	// countsKept means that the queue's last deliveries are in its counters. The management API removes them.
 	countsKept bool
 }
 
@@ -70,8 +70,11 @@ func (q *Queue) findInterruption(reductions int64) (found bool) {
 	a, w := &q.account, q.Window
 	since := w.Now.Add(-time.Duration(w.millis()-q.Latest.At) * time.Millisecond)
 	host := w.Nodes[q.Stats.Node]
+	raw, c := q.Stats.Counters.Value, &q.counters
+	// The management API can list a new queue as empty before its process has reported.
+	younger := reductions < a.reductions && (reductions > 0 || raw.Published < c.published.Raw())
 	// A quorum queue's process is also new if it has another leader, but then it keeps its messages.
-	newProcess := reductions > 0 && reductions < a.reductions && w.sourceChanged <= q.Latest.At &&
+	newProcess := younger && w.sourceChanged <= q.Latest.At &&
 		(q.Type == model.Classic || q.leader.since <= q.Latest.At && !w.unstableAt.After(since))
 	var cause model.LossCause
 	switch {
@@ -88,7 +91,9 @@ func (q *Queue) findInterruption(reductions int64) (found bool) {
 		a.events().redeclaredAt = w.Now
 	}
 	if i := q.startInterruption(cause); i != nil && a.events().restart == nil {
-		raw, c := q.Stats.Counters.Value, &q.counters
+		if last, ok := w.Snapshot.DeletedCounters[q.ID]; ok {
+			raw = last
+		}
 		published, completed := raw.Published-c.published.Raw(), raw.Completed()-c.acked.Raw()-c.autoAcked.Raw()
 		if !q.fromPlugin || w.sourceChanged > q.Latest.At || min(published, completed) < 0 { // they have started again
 			published, completed, i.countsKept = raw.Published, raw.Completed(), false
@@ -194,7 +199,6 @@ func (q *Queue) settleDeletion() {
 	}
 	if last, ok := w.Snapshot.DeletedCounters[q.ID]; ok && q.fromPlugin {
 		i.earlier = min(i.earlier, i.delivered-last.Delivered)
-		i.countsKept = i.countsKept && last.Published >= q.counters.published.Raw() && last.Delivered >= i.delivered
 	}
 	if w.Since(i.to) < w.Lag() || w.AnyNodeDown && w.Since(i.to) < Recent { // the queue may return with its node
 		return

@@ -173,6 +173,10 @@ func (q *Queue) explainFall(most *explanations, i int, uncounted int64) {
 	if !fitsTTL && sure <= 0 && q.showsArrivals() {
 		sure = fall - q.arrivedInTargets()
 	}
+	overflowed := q.removals(model.LostByOverflow, q.evidenceSpan())
+	if after.Ready > 0 && !q.Effective.MaxLength.Known && overflowed.Value >= fall {
+		sure, most.overflow = 0, max(most.overflow, int64(before.Ready)) // a new policy may have set a limit
+	}
 	if sure > 0 || !fitsTTL {
 		if uncounted == 0 {
 			most.surelyPurged += max(sure, 0)

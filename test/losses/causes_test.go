@@ -77,7 +77,10 @@ var causes = map[string]func(*vhost){
 	"new length policy": func(v *vhost) {
 		v.fill(50)
 		v.broker.Put(v, rig.Path("policies", v.name, "limit"), `{"pattern": ".", "definition": {"max-length": 10}}`)
-		v.wantLost(work, 40, model.LostByOverflow, "reject-publish")
+		// Until Thumper has read the policy, the cause can be unknown.
+		rig.Eventually(v, "the loss is counted", func() bool { return v.account(v.id(work)).allLost >= 40 })
+		lost := v.account(v.id(work)).lost
+		rig.Want(v, "lost by overflow or an unknown cause", lost[model.LostByOverflow]+lost[model.LostByUnknown], 40)
 	},
 	"dead letters that return": func(v *vhost) {
 		v.watch(with(deadLetterTo(work), "x-message-ttl", 4000))
