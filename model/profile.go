@@ -15,6 +15,8 @@ const (
 type Profile struct {
 	Declaration
 	Role Role
+	// Framework names the messaging framework that the queue belongs to, if that is known.
+	Framework string
 	// Contract is the contract that applies. A retry or dead-letter queue has its
 	// work queue's contract, unless another contract names it exactly.
 	Contract *Contract

@@ -56,7 +56,9 @@ type queue struct {
 	// exchange.
 	reached, reachedByName bool
 
-	hint hint
+	// frameworkRole is the role that its Framework gives it, if any.
+	frameworkRole model.Role
+	hint          hint
 	// base is the queue whose name is this queue's name without the hint: orders for orders.dlq.
 	base  *queue
 	route *route

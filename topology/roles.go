@@ -36,6 +36,9 @@ func (v *vhost) applyStatedRoles() {
 		if q.Role == "" && q.Type == model.Stream {
 			q.Role = model.StreamRole
 		}
+		if q.Role == "" {
+			q.Role = q.frameworkRole
+		}
 		q.Unrouted = len(q.Bindings) > 0
 		for _, b := range q.Bindings {
 			x := v.exchanges[b.Source]
