@@ -1,20 +1,13 @@
 package model
 
-// Role is what a queue is for.
-type Role string
-
-// The roles.
-const (
-	WorkRole       Role = "work"
-	RetryRole      Role = "retry"
-	DeadLetterRole Role = "dead-letter"
-	StreamRole     Role = "stream"
-)
-
 // Profile is what the topology and the contracts say about one queue.
 type Profile struct {
 	Declaration
-	Role Role
+	Role       Role
+	RoleReason RoleReason
+	// Usage is what clients have done with it. UsageMatters means that more of that can change a role.
+	Usage        Usage
+	UsageMatters bool
 	// Framework names the messaging framework that the queue belongs to, if that is known.
 	Framework string
 	// Contract is the contract that applies. A retry or dead-letter queue has its

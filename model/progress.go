@@ -39,6 +39,8 @@ type Progress struct {
 	// Bound marks a queue that had a binding. PathWorked marks one whose dead letters had a route.
 	Bound      bool `json:"bound,omitempty"`
 	PathWorked bool `json:"path_worked,omitempty"`
+	// Usage is saved for a queue whose role can depend on it.
+	Usage Usage `json:"usage,omitempty"`
 	// Consumed marks an alternate exchange's queue that has had a consumer.
 	Consumed bool `json:"consumed,omitempty"`
 

@@ -58,6 +58,7 @@ const (
 	RetryCycle
 	Unowned
 	ContractTie
+	RoleUnclear
 	LimitIgnored
 	DeprecatedFeature
 
@@ -111,6 +112,7 @@ var ruleNames = [RuleCount]string{
 	RetryCycle:         "retry-cycle",
 	Unowned:            "unowned",
 	ContractTie:        "contract-tie",
+	RoleUnclear:        "role-unclear",
 	LimitIgnored:       "limit-ignored",
 	DeprecatedFeature:  "deprecated-feature",
 }

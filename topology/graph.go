@@ -50,8 +50,6 @@ type queue struct {
 	hasPublishers bool
 	// filledByApp means that a contract names it as a dead_letter_queue.
 	filledByApp bool
-	// relays marks a retry queue whose consumer, not a TTL, sends messages on.
-	relays bool
 	// reached means that a dead-letter route leads here. reachedByName means that one does so through the default
 	// exchange.
 	reached, reachedByName bool
@@ -107,13 +105,13 @@ const (
 func newGraph(in Input) *graph {
 	g := &graph{version: VersionOrDefault(in.Version), vhosts: map[string]*vhost{}}
 	if in.Topology == nil {
-		g.addQueues(in.Queues)
+		g.addQueues(in)
 		return g
 	}
 	// The graph is kept while only the clients change, so it must not hold on to the old list of clients.
 	g.topology = new(*in.Topology)
 	g.topology.Clients = nil
-	g.addQueues(in.Queues)
+	g.addQueues(in)
 	for i, x := range g.topology.Exchanges {
 		g.ensureVhost(x.ID.Vhost).exchanges[x.ID.Name] = &exchange{Exchange: &g.topology.Exchanges[i]}
 	}
@@ -145,12 +143,16 @@ func (g *graph) ensureVhost(name string) *vhost {
 	return v
 }
 
-func (g *graph) addQueues(listed []model.Queue) {
+func (g *graph) addQueues(in Input) {
+	listed, usage := in.Queues, in.Usage
+	if usage == nil {
+		usage = func(q *model.Queue) model.Usage { return q.Stats.Usage() }
+	}
 	storage := make([]queue, len(listed))
 	queues := make([]*queue, 0, len(storage))
 	for i := range listed {
 		if !isOwnQueue(&listed[i].Declaration) {
-			storage[i].Declaration = listed[i].Declaration
+			storage[i].Declaration, storage[i].Usage = listed[i].Declaration, usage(&listed[i])
 			queues = append(queues, &storage[i])
 		}
 	}

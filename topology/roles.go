@@ -7,10 +7,11 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// assignRoles decides each queue's role, from the strongest evidence to the weakest. Consumers are not evidence,
-// because a role must not change when they disconnect.
+// assignRoles decides each queue's role, from the strongest evidence to the weakest: what is stated,
+// then the wiring together with what clients do, and then the name.
 func (v *vhost) assignRoles(routes []*route) {
 	v.applyStatedRoles()
+	spreadUsage(routes)
 	v.findRetryQueues()
 	for _, r := range routes {
 		for _, to := range r.targets {
@@ -24,20 +25,29 @@ func (v *vhost) assignRoles(routes []*route) {
 	}
 	for _, q := range v.queues {
 		if q.Role == "" {
-			q.Role = q.roleByName()
+			q.assignRoleByName()
 		}
+	}
+}
+
+// setRole gives the queue a role, with the evidence for it and the queue that this is about, which can be nil.
+func (q *queue) setRole(role model.Role, evidence model.RoleEvidence, other *queue) {
+	q.Role, q.RoleReason = role, model.RoleReason{Evidence: evidence}
+	if other != nil {
+		q.RoleReason.Other = other.ID.Name
 	}
 }
 
 // applyStatedRoles sets the roles that contracts and queue types state.
 func (v *vhost) applyStatedRoles() {
 	for _, q := range v.queues {
-		q.Role = q.Contract.Role
-		if q.Role == "" && q.Type == model.Stream {
-			q.Role = model.StreamRole
-		}
-		if q.Role == "" {
-			q.Role = q.frameworkRole
+		switch {
+		case q.Contract.Role != "":
+			q.setRole(q.Contract.Role, model.StatedInContract, nil)
+		case q.Type == model.Stream:
+			q.setRole(model.StreamRole, model.IsStream, nil)
+		case q.frameworkRole != "":
+			q.setRole(q.frameworkRole, model.FrameworkConvention, nil)
 		}
 		q.Unrouted = len(q.Bindings) > 0
 		for _, b := range q.Bindings {
@@ -50,7 +60,7 @@ func (v *vhost) applyStatedRoles() {
 		for _, to := range v.appDeadLetterQueues(q) {
 			to.filledByApp = true
 			if to.Role == "" {
-				to.Role = model.DeadLetterRole
+				to.setRole(model.DeadLetterRole, model.NamedAsDLQ, q)
 			}
 		}
 	}
@@ -70,32 +80,77 @@ func (v *vhost) appDeadLetterQueues(q *queue) (queues []*queue) {
 	return queues
 }
 
-// findRetryQueues marks the queues that delay messages and then send them to a work queue.
+// delay is a queue that holds messages, and then sends them to another one. to is nil if its route is broken.
+type delay struct {
+	q, to    *queue
+	evidence model.RoleEvidence
+}
+
+// findRetryQueues marks the queues that delay messages, and the work queues that they send them to.
+// It decides for all of them first, so that their order has no effect.
 func (v *vhost) findRetryQueues() {
-	var retries, work []*queue
+	var found []delay
 	for _, q := range v.queues {
-		if q.Role != "" || !q.Effective.DeadLetterExchange.Known || !q.hasTTL() && q.hint != retryHint {
+		if q.Role != "" || !q.Effective.DeadLetterExchange.Known {
 			continue
 		}
-		targets := q.someTargets()
-		i := slices.IndexFunc(targets, q.returnsWorkTo)
-		// If the route back is broken or has not been read, the name is the only evidence.
-		leadsOn := slices.ContainsFunc(targets, func(to *queue) bool { return to != q })
-		if i >= 0 || q.hint == retryHint && q.hasTTL() && !leadsOn {
-			retries = append(retries, q)
-		}
-		if i >= 0 && targets[i].hint != retryHint {
-			work = append(work, targets[i])
+		if d, ok := q.findDelay(); ok {
+			found = append(found, d)
 		}
 	}
-	for _, q := range retries {
-		q.Role = model.RetryRole
-	}
-	for _, q := range work {
-		if q.Role == "" {
-			q.Role = model.WorkRole
+	for _, d := range found {
+		if d.evidence == model.HasOwnConsumers {
+			d.q.setRole(model.WorkRole, d.evidence, d.to)
+		} else {
+			d.q.setRole(model.RetryRole, d.evidence, d.to)
 		}
 	}
+	for _, d := range found {
+		switch {
+		case d.to == nil || d.to.Role != "" || d.to.hint == retryHint:
+		case d.evidence == model.HasOwnConsumers:
+			d.to.setRole(model.WorkRole, model.MayGetFailuresOf, d.q)
+		case d.evidence == model.ReturnsTo:
+			d.to.setRole(model.WorkRole, model.GetsDelayedFrom, d.q)
+		default:
+			d.to.setRole(model.WorkRole, model.CompletesWorkFrom, d.q)
+		}
+	}
+}
+
+func (q *queue) findDelay() (d delay, found bool) {
+	targets := q.someTargets()
+	mayDelay := q.hasTTL() || q.hint == retryHint
+	for _, to := range targets {
+		if !(mayDelay && q.returnsWorkTo(to)) && !q.isNamedAfter(to) {
+			continue
+		}
+		q.UsageMatters = q.UsageMatters || q.hint == noHint
+		if q.hint == noHint && q.Usage.Has(model.Subscribed) && !q.Usage.Has(model.GetsFailures) {
+			return delay{q, to, model.HasOwnConsumers}, true
+		}
+		return delay{q, to, model.ReturnsTo}, true
+	}
+	for _, to := range targets {
+		if evidence, ok := q.delayByUsage(to); ok {
+			return delay{q, to, evidence}, true
+		}
+	}
+	// If the route back is broken or has not been read, the name is the only evidence.
+	leadsOn := slices.ContainsFunc(targets, func(to *queue) bool { return to != q })
+	return delay{q, nil, model.NameAlone}, q.hint == retryHint && q.hasTTL() && !leadsOn
+}
+
+// isNamedAfter reports whether q is named like jobs.scheduled or tasks_dlx, and dead-letters only in one direction,
+// to jobs or tasks. No work queue has a longer name than its DLQ in that way, so each message has its own TTL.
+func (q *queue) isNamedAfter(to *queue) bool {
+	rest, extends := strings.CutPrefix(q.ID.Name, to.ID.Name)
+	named := to == q.base || extends && rest != "" && strings.ContainsRune(separators, rune(rest[0]))
+	// A route that is broken or unknown may be meant to lead to q.
+	reach := to.DeadLetterRoute.Reach
+	oneWay := reach == model.ReachUnset || reach == model.ReachAlways && !to.route.reaches(q)
+	return named && oneWay && to.watched && to.hint == noHint && (to.Role == "" || to.Role == model.WorkRole) &&
+		q.deadLettersOnward() && !q.Usage.Has(model.GetsFailures)
 }
 
 // someTargets returns a few of the queues that this queue dead-letters to.
@@ -150,13 +205,15 @@ func (v *vhost) assignTargetRole(to *queue, sources []*queue) {
 	// It is a DLQ if the failures of any one source end here.
 	for _, from := range sources {
 		switch {
-		case to.Role != "" && !to.relays:
+		case to.Role != "" && to.RoleReason.Evidence != model.RelaysFailuresOf:
 			return
 		case !from.failsInto(to):
 		case v.relaysFor(to, from):
-			to.Role, to.relays = model.RetryRole, true
+			to.setRole(model.RetryRole, model.RelaysFailuresOf, from)
+		case to.hint == noHint && to.isWorkByUsage():
+			to.setRole(model.WorkRole, model.MayGetFailuresOf, from)
 		default:
-			to.Role, to.relays = model.DeadLetterRole, false
+			to.setRole(model.DeadLetterRole, model.GetsFailuresOf, from)
 		}
 	}
 }
@@ -197,12 +254,18 @@ func (q *queue) boundTo(exchange string) bool {
 	return found
 }
 
-// roleByName is the fallback for a queue that no known dead-letter route leads to.
-func (q *queue) roleByName() model.Role {
-	if q.hint == deadLetterHint || q.hint == failureHint && q.collectsFailures() {
-		return model.DeadLetterRole
+// assignRoleByName is the fallback for a queue that no known dead-letter route leads to.
+func (q *queue) assignRoleByName() {
+	weak := q.hint == failureHint && q.collectsFailures()
+	q.UsageMatters = q.UsageMatters || weak
+	switch {
+	case weak && q.isWorkByUsage():
+		q.setRole(model.WorkRole, model.MayBeFailureQueue, nil)
+	case weak || q.hint == deadLetterHint:
+		q.setRole(model.DeadLetterRole, model.NameAlone, nil)
+	default:
+		q.setRole(model.WorkRole, model.NoOtherRole, nil)
 	}
-	return model.WorkRole
 }
 
 // collectsFailures distinguishes queues such as orders_error and error from a queue of payment.failed events.

@@ -18,6 +18,8 @@ type Input struct {
 	// Topology is nil until it has been read.
 	Topology  *model.Topology
 	Contracts model.Contracts
+	// Usage says what clients have ever done with a queue. If it is nil, the queue's statistics say that.
+	Usage func(*model.Queue) model.Usage
 }
 
 // defaultVersion is the newest version whose behaviour is modelled.

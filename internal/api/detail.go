@@ -19,6 +19,9 @@ type QueueDetail struct {
 	wire.Queue
 	// Deleted means that the queue no longer exists. Only its account, incident and findings are then known.
 	Deleted bool `json:"deleted,omitempty"`
+	// RoleReason says why it has its role. Framework names the messaging framework that it belongs to.
+	RoleReason string `json:"role_reason"`
+	Framework  string `json:"framework,omitempty"`
 	// SeenAt is the time of the sweep that its numbers come from.
 	SeenAt   time.Time        `json:"seen_at"`
 	Runbook  string           `json:"runbook,omitempty"`
@@ -58,6 +61,7 @@ func (v *View) QueueDetail(f *Filter) (*QueueDetail, error) {
 		Queue: q.Queue(), SeenAt: q.Report.Sweep().LastSuccess, Runbook: p.Contract.Runbook, Stats: q.Stats,
 		Settings: p.Effective, Tap: q.tap(), History: samplesOf(history), Rates: ratesOf(history), Row: q,
 	}
+	d.RoleReason, d.Framework = display.RoleReason(p), p.Framework
 	d.SourceQueueCount = len(p.SourceQueues)
 	d.SourceQueues = append([]model.QueueID{}, p.SourceQueues[:min(d.SourceQueueCount, maxRelated)]...)
 	d.Deleted = q.Report.Queue(p.ID) == nil

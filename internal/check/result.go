@@ -44,13 +44,15 @@ type Finding struct {
 
 // Queue is one watched queue.
 type Queue struct {
-	Cluster string          `json:"cluster"`
-	Vhost   string          `json:"vhost"`
-	Name    string          `json:"name"`
-	Role    model.Role      `json:"role"`
-	Owner   string          `json:"owner"`
-	Tier    model.Tier      `json:"tier"`
-	Type    model.QueueType `json:"type"`
+	Cluster string     `json:"cluster"`
+	Vhost   string     `json:"vhost"`
+	Name    string     `json:"name"`
+	Role    model.Role `json:"role"`
+	// RoleReason says why it has that role.
+	RoleReason string          `json:"role_reason"`
+	Owner      string          `json:"owner"`
+	Tier       model.Tier      `json:"tier"`
+	Type       model.QueueType `json:"type"`
 	// Contract is "file:line", or "" if no contract covers the queue.
 	Contract string `json:"contract"`
 	// DeadLetterRoute says whether the broker's dead letters reach a queue.
@@ -198,7 +200,7 @@ func (r *Result) addQueues(inventory *model.Inventory) {
 	for _, p := range inventory.Profiles {
 		r.Queues = append(r.Queues, Queue{
 			Cluster: inventory.Cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Role: p.Role, Type: p.Type,
-			Owner: p.Contract.Owner, Tier: p.Contract.Tier, Contract: p.Contract.Source,
+			Owner: p.Contract.Owner, Tier: p.Contract.Tier, Contract: p.Contract.Source, RoleReason: display.RoleReason(p),
 			DeadLetterRoute: p.DeadLetterRoute.Reach, RetryQueues: names(p.RetryQueues),
 			DeadLetterQueues: names(p.DeadLetterQueues), profile: p, inventory: inventory,
 		})

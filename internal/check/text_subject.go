@@ -30,6 +30,7 @@ func (p *printer) subjectBlock(b *subjectBlock) {
 		}
 		p.line(0, "%s %s (%s)", mark, p.title(b.subject), strings.Join(about, ", "))
 		p.path(q)
+		p.roles(q)
 	}
 	for _, f := range b.findings {
 		p.finding(f)
@@ -46,6 +47,24 @@ func (p *printer) finding(f *Finding) {
 	for _, detail := range details {
 		if detail[1] != "" {
 			p.line(6, "%s %s", detail[0], detail[1])
+		}
+	}
+}
+
+// roles says why the queue and its retry and dead-letter queues have their roles, unless the path shows that.
+func (p *printer) roles(q *Queue) {
+	related := slices.Concat(q.profile.RetryQueues, q.profile.DeadLetterQueues)
+	profiles := []*model.Profile{q.profile}
+	for _, id := range related[:min(len(related), maxRetryQueuesShown)] {
+		if other := q.inventory.Profile(id); other != nil && other.Subject == q.profile.Subject {
+			profiles = append(profiles, other)
+		}
+	}
+	for _, profile := range profiles {
+		switch profile.RoleReason.Evidence {
+		case model.NoOtherRole, model.IsStream, model.GetsFailuresOf, model.GetsDelayedFrom, model.NamedAsDLQ:
+		default:
+			p.line(4, "%s is a %s queue: %s", profile.ID.Name, profile.Role, display.RoleReason(profile))
 		}
 	}
 }

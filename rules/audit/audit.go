@@ -47,6 +47,7 @@ var rules = []struct {
 	{model.RetryCycle, retryCycle, true},
 	{model.Unowned, unowned, false},
 	{model.ContractTie, contractTie, false},
+	{model.RoleUnclear, roleUnclear, true},
 	{model.LimitIgnored, limitIgnored, true},
 	{model.DeprecatedFeature, deprecatedFeature, false},
 }

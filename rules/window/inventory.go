@@ -54,7 +54,7 @@ func (w *Window) resolve() Change {
 func (w *Window) inventoryOf(queues []model.Queue, t *model.Topology) *model.Inventory {
 	return topology.Resolve(topology.Input{
 		Cluster: w.Cluster.Name, Version: cmp.Or(w.TargetVersion, w.Snapshot.Broker.Version),
-		Queues: queues, Topology: t, Contracts: w.Contracts,
+		Queues: queues, Topology: t, Contracts: w.Contracts, Usage: w.usageOf,
 	})
 }
 
@@ -92,6 +92,7 @@ func (w *Window) addQueue(q *Queue, profile *model.Profile) {
 		q.invalidate(w.Now)
 	}
 	q.Profile, q.WasBound = profile, q.WasBound || len(profile.Bindings) > 0
+	q.usage |= profile.Usage
 	// These two would become stale once the queue is no longer a DLQ, or has no tap.
 	if q.Resolved && q.Role != model.DeadLetterRole {
 		q.arrivals = nil

@@ -31,6 +31,8 @@ type Queue struct {
 	// These are the times of the latest samples that showed a counter reset, a
 	// completion, a completion or delivery, and messages that the broker was about to drop.
 	resetAt, completedAt, deliveredAt, droppingAt int64
+	// firstSeen is the time of the first sweep that listed it.
+	firstSeen int64
 	rhythm
 	// probe is nil unless the queue has been probed.
 	probe  *probe
@@ -44,6 +46,7 @@ type Queue struct {
 	fromPlugin bool
 	// These say whether the queue has ever had a consumer, a binding, and a route for its dead letters.
 	HadConsumers, WasBound, PathWorked bool
+	usage                              model.Usage
 	// thinOffset spreads the thinning of histories over several sweeps.
 	thinOffset uint8
 

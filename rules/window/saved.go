@@ -37,7 +37,7 @@ func (w *Window) Progress() []model.Progress {
 func worthSaving(p model.Progress) bool {
 	return !p.Stall.Since.IsZero() || p.Stuck > 0 || p.Rejects.Taken > 0 || len(p.Waiting) > 0 ||
 		p.Periodic || p.Silent > 0 || p.Stream != nil || len(p.Losses)+len(p.Discards) > 0 ||
-		len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || !p.LastArrival.IsZero()
+		len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || p.Usage != 0 || !p.LastArrival.IsZero()
 }
 
 func (q *Queue) progress() model.Progress {
@@ -46,6 +46,9 @@ func (q *Queue) progress() model.Progress {
 		return p
 	}
 	p := model.Progress{Queue: q.ID, Bound: q.WasBound, Consumed: q.HadConsumers && q.Unrouted, Stream: q.Stream.saved()}
+	if q.UsageMatters || q.AwaitsTopology() && q.Window.Topology == nil {
+		p.Usage = q.usage
+	}
 	_, p.Expected = q.Window.expected[q.ID]
 	// Thousands of queues without a contract can have a working path. The next process finds those again.
 	broken := q.Group.Path != nil && len(q.Group.Path.Breaches) > 0
@@ -131,7 +134,7 @@ func (q *Queue) saveClocks(p *model.Progress) {
 func (w *Window) newQueue(id model.QueueID) *Queue {
 	p := w.saved[id]
 	q := &Queue{Window: w, WasBound: p.Bound, PathWorked: p.PathWorked, HadConsumers: p.Consumed}
-	q.Periodic = p.Periodic
+	q.Periodic, q.firstSeen = p.Periodic, w.millis()
 	if p.Stream != nil {
 		q.Stream = &Stream{StreamStall: *p.Stream}
 	}

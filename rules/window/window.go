@@ -201,16 +201,20 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	w.observeNodes()
 	w.observeEvidence()
 	w.observeConnections()
-	listed := w.Snapshot.Queues
+	listed, newUsage := w.Snapshot.Queues, false
 	for _, q := range w.Queues { // both are sorted by ID
 		for len(listed) > 0 && listed[0].ID.Compare(q.ID) < 0 {
 			listed = listed[1:]
 		}
 		if len(listed) > 0 && listed[0].ID == q.ID {
 			q.observe(listed[0].Stats, listed[0].Reductions)
+			newUsage = q.observeUsage() || newUsage
 		} else {
 			q.clearStats()
 		}
+	}
+	if newUsage {
+		change = w.resolve()
 	}
 	w.observeAccounts()
 	w.observeDeleted()
@@ -264,7 +268,8 @@ func (w *Window) advance(now time.Time) {
 				q.Latest.At += jump
 			}
 			q.earlier = q.earlier.shifted(jump)
-			for _, at := range append(q.account.times(), &q.resetAt, &q.completedAt, &q.deliveredAt, &q.droppingAt) {
+			times := append(q.account.times(), &q.resetAt, &q.completedAt, &q.deliveredAt, &q.droppingAt, &q.firstSeen)
+			for _, at := range times {
 				if *at != 0 {
 					*at += jump
 				}

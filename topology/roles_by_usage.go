@@ -1,0 +1,50 @@
+package topology
+
+import (
+	"slices"
+
+	"github.com/thumper/thumper/model"
+)
+
+// A delay queue in front of a work queue, and a work queue with its DLQ, have the same wiring.
+// What clients do tells them apart: only a work queue has consumers that its messages are meant for.
+
+// spreadUsage marks the queues that get the dead letters of a consumed queue, and those whose usage can decide a role.
+func spreadUsage(routes []*route) {
+	for _, r := range routes {
+		consumed := slices.ContainsFunc(r.sources, (*queue).isConsumed)
+		undecided := false
+		for _, to := range r.targets {
+			if consumed {
+				to.Usage |= model.GetsFailures
+			}
+			if to.Role == "" && to.hint == noHint {
+				to.UsageMatters, undecided = true, undecided || !to.Usage.Has(model.GetsFailures)
+			}
+		}
+		for _, q := range r.sources {
+			q.UsageMatters = q.UsageMatters || undecided
+		}
+	}
+}
+
+// isConsumed includes a queue that a contract names exactly, whose consumers may not have started yet.
+func (q *queue) isConsumed() bool {
+	return q.Role == model.WorkRole || q.Role == "" && (q.Usage.Has(model.Consumed) || q.NamedExactly && q.hint == noHint)
+}
+
+// delayByUsage returns the evidence that q only delays messages for the queue that it dead-letters to.
+func (q *queue) delayByUsage(to *queue) (evidence model.RoleEvidence, found bool) {
+	switch {
+	case to == q, q.Usage.Has(model.Consumed), !to.Usage.Has(model.Subscribed):
+	case to.hint != noHint, to.Role != "", to.Usage.Has(model.GetsFailures):
+	case to.Usage.Has(model.Published):
+		return model.DelaysFor, true
+	case !q.isConsumed() && !q.Usage.Has(model.GetsFailures):
+		return model.MayDelayFor, true
+	}
+	return 0, false
+}
+
+// isWorkByUsage reports whether applications publish to the queue, and keep a consumer on it.
+func (q *queue) isWorkByUsage() bool { return q.Usage.Has(model.Published | model.Subscribed) }
