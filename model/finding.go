@@ -25,6 +25,8 @@ type Finding struct {
 	Fix     string `json:"fix"`
 	Command string `json:"command,omitempty"`
 	Runbook string `json:"runbook,omitempty"`
+	// Change is what Command does, if it can be combined with the commands for other queues.
+	Change *Change `json:"-"`
 
 	// Value is worse when higher. Limit is the limit that it is compared with, if there is one.
 	Value float64        `json:"value"`
@@ -56,6 +58,14 @@ func (f *Finding) QueueID() QueueID {
 		return QueueID{Vhost: f.Subject.Vhost, Name: f.Subject.Name}
 	}
 	return QueueID{Vhost: f.Vhost, Name: f.Queue}
+}
+
+// Place is the queue that the finding is about, or else its subject.
+func (f *Finding) Place() Subject {
+	if f.Queue == "" {
+		return f.Subject
+	}
+	return Subject{Kind: QueueSubject, Cluster: f.Subject.Cluster, Vhost: f.Vhost, Name: f.Queue}
 }
 
 // Finding starts a finding with what the contract says about every breach.

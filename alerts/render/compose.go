@@ -209,22 +209,3 @@ func (c *composer) digest(kind notify.Kind) {
 	c.addText(explanation)
 	c.overview(incidents)
 }
-
-// audit lists an owner's new audit findings, and counts the fixed ones.
-func (c *composer) audit() {
-	findings, fixed := c.post.Audit, c.post.Fixed
-	var changes []string
-	if len(findings) > 0 || fixed == 0 {
-		changes = append(changes, plural(len(findings), "new finding"))
-	}
-	if fixed > 0 {
-		changes = append(changes, number(fixed)+" fixed")
-	}
-	c.title("🔍", "Audit for "+c.post.Owner+": "+strings.Join(changes, ", "))
-	c.addText(c.post.Note)
-	if len(findings) > 0 {
-		c.addText("The broker or its clients are not set up as your contracts require.")
-		c.reserve(seeAllSize, func() { c.listAudit(findings) })
-		c.seeAll("thumper check")
-	}
-}

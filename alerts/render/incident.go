@@ -152,13 +152,20 @@ func sparkline(trend []float32) string {
 }
 
 func (c *composer) advice(f *model.Finding) {
-	if f.Cause != "" {
-		c.addLine(bold("Likely cause: "), plain(f.Cause))
-	}
-	if f.Fix != "" {
-		c.addLine(bold("Next step: "), plain(f.Fix))
+	for _, line := range adviceLines(f) {
+		c.addLine(line...)
 	}
 	c.addCommand(f.Command)
+}
+
+func adviceLines(f *model.Finding) (lines []Line) {
+	if f.Cause != "" {
+		lines = append(lines, Line{bold("Likely cause: "), plain(f.Cause)})
+	}
+	if f.Fix != "" {
+		lines = append(lines, Line{bold("Next step: "), plain(f.Fix)})
+	}
+	return lines
 }
 
 // footer writes as many of the incident's links as fit.

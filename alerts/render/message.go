@@ -156,12 +156,14 @@ func (m *Message) addLine(spans ...Span) bool {
 // addText adds a line of plain text, unless it is empty.
 func (m *Message) addText(text string) bool { return text != "" && m.addLine(plain(text)) }
 
-// addCommand ends the last paragraph with a command to copy, if it fits.
-func (m *Message) addCommand(command string) {
+// addCommand ends the last paragraph with a command to copy, and reports whether it fit.
+func (m *Message) addCommand(command string) bool {
 	command = display.Printable(command)
-	if command != "" && len(command) <= maxCommandBytes && m.take(BlockSize+TextSize(command)) {
+	fits := command != "" && len(command) <= maxCommandBytes && m.take(BlockSize+TextSize(command))
+	if fits {
 		m.Paragraphs[len(m.Paragraphs)-1].Command = command
 	}
+	return fits
 }
 
 // reserve runs write with less free space, so that the lines after it still fit.

@@ -20,7 +20,7 @@ func (c *composer) overview(incidents []model.Incident) {
 	c.addLine(plain(countsByState(incidents)), plain(" · the first began "), date(first.Since))
 	c.addText(c.post.Note)
 	c.reserve(seeAllSize, func() { c.listIncidents(incidents) })
-	c.seeAll("thumper status")
+	c.seeAll(display.PageURL(c.Links, model.Subject{}), "thumper status")
 }
 
 func countsByState(incidents []model.Incident) string {
@@ -99,22 +99,9 @@ func firstRule(in *model.Incident) string {
 	return " The rule was " + f.Rule.String() + labeled(", ", peak(f)) + "."
 }
 
-func (c *composer) listAudit(findings []*model.Finding) {
-	var l list
-	for _, f := range findings {
-		subject := f.Subject
-		if f.Queue != "" {
-			subject = model.Subject{Kind: model.QueueSubject, Cluster: subject.Cluster, Vhost: f.Vhost, Name: f.Queue}
-		}
-		l.showCluster = l.showCluster || subject.Cluster != findings[0].Subject.Cluster
-		l.add(heading{"▫️", f.Rule.String()}, f.Severity.Rank(), item{subject: subject, detail: f.Summary, fix: f.Fix})
-	}
-	c.writeList(&l)
-}
-
 // seeAll links to the page, or else names the command that prints the whole list.
-func (c *composer) seeAll(command string) {
-	page := link("See all in Thumper", display.PageURL(c.Links, model.Subject{}))
+func (c *composer) seeAll(address, command string) {
+	page := link("See all in Thumper", address)
 	if page.URL == "" || !c.addParagraph(page) {
 		c.addParagraph(plain("See all with "), Span{Text: command, Code: true})
 	}

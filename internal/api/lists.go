@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/thumper/thumper/display/auditgroup"
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
 )
@@ -64,12 +65,28 @@ func (v *View) PendingFindings(f *Filter) []*model.TrackedFinding {
 	return slices.DeleteFunc(v.Findings(f), func(t *model.TrackedFinding) bool { return t.State != model.Pending })
 }
 
-// Audit returns the audit findings.
-func (v *View) Audit(f *Filter) (all []*model.Finding) {
+// Audit returns the audit findings that match, grouped by cause.
+func (v *View) Audit(f *Filter) []auditgroup.Group {
+	var all []*model.Finding
 	for _, r := range v.Reports {
 		all = append(all, r.Audit...)
 	}
-	return slices.DeleteFunc(all, func(x *model.Finding) bool { return !f.matchesFinding(x) })
+	return auditgroup.ByCause(slices.DeleteFunc(all, func(x *model.Finding) bool { return !f.matchesFinding(x) }))
+}
+
+// maxAuditQueues limits the queues that the API lists for one audit finding.
+const maxAuditQueues = 50
+
+// auditFinding is a group as the API shows it. The fields about a queue are those of the first one.
+type auditFinding struct {
+	model.Finding
+	Queues     []auditgroup.Queue `json:"queues"`
+	QueueCount int                `json:"queue_count"`
+}
+
+func newAuditFinding(g auditgroup.Group) auditFinding {
+	queues := g.Queues()
+	return auditFinding{g.Finding(), queues[:min(len(queues), maxAuditQueues)], len(queues)}
 }
 
 // Silences returns the owner's silences, and those without an owner, which can cover anyone.

@@ -29,7 +29,7 @@ func (s *Server) Handler() http.Handler {
 		"queues":        {"GET": listAs("queues", QueueParams, queues, (*Row).Queue)},
 		"incidents":     {"GET": listAs("incidents", FindingParams, (*View).Incidents, wire.NewIncident)},
 		"findings":      {"GET": list("findings", FindingParams, (*View).Findings)},
-		"audit":         {"GET": list("findings", FindingParams, (*View).Audit)},
+		"audit":         {"GET": listAs("findings", FindingParams, (*View).Audit, newAuditFinding)},
 		"nodes":         {"GET": list("nodes", ClusterParams, (*View).Nodes)},
 		"sources":       {"GET": list("sources", ClusterParams, (*View).Sources)},
 		"receivers":     {"GET": list("receivers", OwnerParams, (*View).Receivers)},

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/thumper/thumper/display/auditgroup"
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
 )
@@ -42,11 +43,7 @@ func (v *View) Status(owner string) wire.Status {
 				s.Unjudged++
 			}
 		}
-		for _, finding := range r.Audit {
-			if matches(owner, finding.Owner) {
-				s.Audit++
-			}
-		}
+		s.Audit += auditgroup.Count(r.Audit, owner)
 	}
 	s.OK = s.Open == 0 && s.Unjudged == 0 && len(problems) == 0
 	return s

@@ -171,9 +171,25 @@ func TestReportOnTenThousandQueuesFitsAFewScreensAndHidesNoRule(t *testing.T) {
 	result := audit(t, `{"queues": [`+strings.TrimSuffix(file.String(), ",")+"]}")
 	text := result.Text(false)
 	assertEqual(t, strings.Count(text, "\n") < 100, true)
-	assertContains(t, text, "✗ q09000", "not-durable", "9,994 more", "q00004 and 9,995 more\n    info unowned",
-		"20,001 findings")
-	assertEqual(t, strings.Count(result.Text(true), "no-dead-letter-path:"), 10_000)
+	assertContains(t, text, "✗ q09000", "not-durable", "✗ warning no-dead-letter-path on 10,000 queues",
+		"q00004 and 9,995 more: no contract covers it", "see above: no-dead-letter-path, unowned", "3 findings")
+	assertEqual(t, strings.Count(result.Text(true), "q09999"), 3)
+	assertEqual(t, len(result.Findings[0].Queues), 10_000)
+}
+
+func TestEightDLQsUnderOnePolicyAreOneFindingWithOneCommand(t *testing.T) {
+	var queues []string
+	for i := range 8 {
+		queues = append(queues, fmt.Sprintf(`{"name": "q%d.dlq", "durable": true}`, i))
+	}
+	result := audit(t, `{"queues": [`+strings.Join(queues, ",")+`], "policies": [{"name": "dlqs", "pattern": "dlq$", `+
+		`"apply-to": "queues", "priority": 2, "definition": {"message-ttl": 1000, "queue-mode": "lazy"}}]}`)
+	const command = `rabbitmqctl set_policy --vhost / --priority 2 --apply-to queues -- dlqs 'dlq$' ` +
+		`'{"queue-mode":"lazy"}'`
+	text, f := result.Text(false), result.Findings[0]
+	assertContains(t, text, "✗ warning dlq-can-drop on 8 queues", "$ "+command+"\n")
+	assertEqual(t, strings.Count(text, "rabbitmqctl"), 1)
+	assertEqual(t, []string{f.Command, f.Queues[7].Name}, []string{command, "q7.dlq"})
 }
 
 func TestNamesCannotControlTheTerminal(t *testing.T) {

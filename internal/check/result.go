@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/display/auditgroup"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 )
@@ -24,7 +25,7 @@ type Result struct {
 	config *config.Config
 }
 
-// Finding is one breach.
+// Finding is one breach, or the audit breaches that have the same cause.
 type Finding struct {
 	Rule     model.Rule     `json:"rule"`
 	Cluster  string         `json:"cluster"`
@@ -40,6 +41,10 @@ type Finding struct {
 	Runbook  string         `json:"runbook,omitempty"`
 	Audit    bool           `json:"audit"`
 	Subject  model.Subject  `json:"subject"`
+	// Queues are all the queues that have this finding. Vhost, Queue, Subject and Summary are those of the first.
+	Queues []auditgroup.Queue `json:"queues"`
+
+	group auditgroup.Group
 }
 
 // Queue is one watched queue.
@@ -117,10 +122,10 @@ func newResult(cfg *config.Config, reports []*model.Report, targetVersion model.
 			Numbers: report.Sweep().Note, StatisticsNeedless: statisticsNeedless(report),
 		})
 		for _, tracked := range report.Findings {
-			r.addFinding(&tracked.Finding)
+			r.addFinding(auditgroup.Group{&tracked.Finding})
 		}
-		for _, f := range report.Audit {
-			r.addFinding(f)
+		for _, group := range auditgroup.ByCause(report.Audit) {
+			r.addFinding(group)
 		}
 		if report.Inventory != nil {
 			inventories = append(inventories, report.Inventory)
@@ -187,11 +192,12 @@ func unknownResults(report *model.Report) (problems []model.Problem) {
 	return problems
 }
 
-func (r *Result) addFinding(f *model.Finding) {
+func (r *Result) addFinding(group auditgroup.Group) {
+	f := group.Finding()
 	r.Findings = append(r.Findings, Finding{
 		Rule: f.Rule, Cluster: f.Subject.Cluster, Vhost: f.Vhost, Queue: f.Queue, Node: f.Node, Owner: f.Owner,
 		Severity: f.Severity, Summary: f.Summary, Fix: f.Fix, Cause: f.Cause, Command: f.Command, Runbook: f.Runbook,
-		Audit: f.Audit, Subject: f.Subject,
+		Audit: f.Audit, Subject: f.Subject, Queues: group.Queues(), group: group,
 	})
 }
 

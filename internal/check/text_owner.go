@@ -14,8 +14,8 @@ type ownerSection struct {
 	// blocks with findings come first, worst first.
 	blocks []*subjectBlock
 	index  map[model.Subject]*subjectBlock
-	// unowned findings are mostly identical, so they are listed together.
-	unowned []*Finding
+	// shared findings are about several queues, or about queues with no owner. They come before the blocks.
+	shared []*Finding
 }
 
 // subjectBlock is one subject: a work queue with its retry and dead-letter queues, a node or an app.
@@ -24,7 +24,8 @@ type subjectBlock struct {
 	// queue is nil for other subjects, and for a queue that is missing.
 	queue    *Queue
 	findings []*Finding
-	unowned  bool
+	// shared are the rules of its findings that are shown before the blocks.
+	shared model.RuleSet
 }
 
 // ownerSections groups the findings and queues by owner.
@@ -50,10 +51,14 @@ func (r *Result) ownerSections() map[string]*ownerSection {
 	for i, f := range r.Findings {
 		s, b := place(f.Owner, f.Subject)
 		s.findings++
-		if f.Rule == model.Unowned {
-			b.unowned, s.unowned = true, append(s.unowned, &r.Findings[i])
-		} else {
+		if len(f.group) == 1 && f.Rule != model.Unowned {
 			b.findings = append(b.findings, &r.Findings[i])
+			continue
+		}
+		s.shared = append(s.shared, &r.Findings[i])
+		for _, member := range f.group {
+			_, b := place(f.Owner, member.Subject)
+			b.shared |= model.Rules(f.Rule)
 		}
 	}
 	for _, q := range r.Queues {
@@ -77,6 +82,15 @@ func (p *printer) ownerSection(owner string, s *ownerSection) {
 	var shown [model.RuleCount]int
 	var skipped [model.RuleCount][]string
 	underLimit := func(f *Finding) bool { return shown[f.Rule] < maxShownPerRule }
+	for _, f := range s.shared {
+		if p.all || underLimit(f) {
+			p.sharedFinding(f)
+			p.blankLine()
+		} else {
+			skipped[f.Rule] = append(skipped[f.Rule], p.title(f.group[0].Place()))
+		}
+		shown[f.Rule]++
+	}
 	var healthy []*subjectBlock
 	for _, b := range s.blocks {
 		show := p.all || slices.ContainsFunc(b.findings, underLimit)
@@ -102,7 +116,6 @@ func (p *printer) ownerSection(owner string, s *ownerSection) {
 	if slices.ContainsFunc(skipped[:], func(titles []string) bool { return titles != nil }) {
 		p.blankLine()
 	}
-	p.unowned(s.unowned)
 	for i, b := range healthy {
 		if i == maxHealthyShown && !p.all {
 			p.line(0, "  and %s with nothing else to report (--all shows each)", count(healthy[i:], "more queue"))
@@ -112,18 +125,20 @@ func (p *printer) ownerSection(owner string, s *ownerSection) {
 	}
 }
 
-func (p *printer) unowned(findings []*Finding) {
-	var kinds []*Finding
-	titles := map[string][]string{}
-	for _, f := range findings {
-		if titles[f.Summary] == nil {
-			kinds = append(kinds, f)
+// sharedFinding names the finding's queues once for each different summary.
+func (p *printer) sharedFinding(f *Finding) {
+	p.line(0, "✗ %s %s on %s", f.Severity, f.Rule, count(f.group, "queue"))
+	parts := f.group.BySummary()
+	for i, part := range parts {
+		if i == maxShownPerRule && !p.all {
+			p.line(4, "and %s (--all shows each)", count(slices.Concat(parts[i:]...), "more queue"))
+			break
 		}
-		titles[f.Summary] = append(titles[f.Summary], p.title(f.Subject))
+		titles := make([]string, len(part))
+		for n, member := range part {
+			titles[n] = p.title(member.Place())
+		}
+		p.line(4, "%s: %s", p.shortList(titles), part[0].Summary)
 	}
-	for _, f := range kinds {
-		p.line(0, "✗ No owner: %s", p.shortList(titles[f.Summary]))
-		p.finding(f)
-		p.blankLine()
-	}
+	p.advice(f)
 }

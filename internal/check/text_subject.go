@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/display/auditgroup"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
 )
@@ -15,9 +16,9 @@ const maxRetryQueuesShown = 5
 
 func (p *printer) subjectBlock(b *subjectBlock) {
 	mark := "✓"
-	if len(b.findings) > 0 {
+	if len(b.findings) > 0 || b.shared&^model.Rules(model.Unowned) != 0 {
 		mark = "✗"
-	} else if b.unowned {
+	} else if b.shared != 0 {
 		mark = "·"
 	}
 	q := b.queue
@@ -35,6 +36,9 @@ func (p *printer) subjectBlock(b *subjectBlock) {
 	for _, f := range b.findings {
 		p.finding(f)
 	}
+	if b.shared != 0 {
+		p.line(4, "see above: %s", strings.Join(b.shared.Names(), ", "))
+	}
 }
 
 func (p *printer) finding(f *Finding) {
@@ -43,7 +47,15 @@ func (p *printer) finding(f *Finding) {
 		rule += " on " + f.Queue
 	}
 	p.line(4, "%s %s: %s", f.Severity, rule, f.Summary)
-	details := [][2]string{{"Cause:", f.Cause}, {"Fix:", f.Fix}, {"$", f.Command}, {"Runbook:", f.Runbook}}
+	p.advice(f)
+}
+
+func (p *printer) advice(f *Finding) {
+	command := [2]string{"$", f.Command}
+	if len(f.Command) > auditgroup.MaxPastedBytes && !p.all {
+		command = [2]string{"Command:", "it is long; --all shows it."}
+	}
+	details := [][2]string{{"Cause:", f.Cause}, {"Fix:", f.Fix}, command, {"Runbook:", f.Runbook}}
 	for _, detail := range details {
 		if detail[1] != "" {
 			p.line(6, "%s %s", detail[0], detail[1])

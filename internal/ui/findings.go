@@ -1,9 +1,11 @@
 package ui
 
 import (
+	"net/url"
 	"slices"
 
 	"github.com/thumper/thumper/display"
+	"github.com/thumper/thumper/display/auditgroup"
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
 )
@@ -49,6 +51,10 @@ type entry struct {
 	Expanded bool
 	// Continued means that the previous entry has the same place and owner.
 	Continued bool
+	// Shared is set for an audit finding on several queues.
+	Shared *sharedFinding
+	// CommandTooLong means that the finding has a command, which is not shown.
+	CommandTooLong bool
 }
 
 // Entry shows a finding under the heading of a queue.
@@ -57,12 +63,36 @@ func (p *page) Entry(f model.TrackedFinding, heading string) entry {
 	return entry{TrackedFinding: f, Page: p}
 }
 
-// Place is the queue that the finding is about, or else its subject.
-func (e entry) Place() model.Subject {
-	if e.Queue == "" {
-		return e.Subject
+// Place is the finding's place. A template cannot call a method that has a pointer receiver on a copy.
+func (e entry) Place() model.Subject { return e.Finding.Place() }
+
+// maxSharedQueues limits the queues that are named for one audit finding.
+const maxSharedQueues = 8
+
+// sharedFinding lists the first queues of a finding, by summary.
+type sharedFinding struct {
+	Parts         []auditgroup.Group
+	Count, Others int
+	// ListPath leads to all of the owner's queues that breach the rule.
+	ListPath string
+}
+
+func (p *page) auditEntry(g auditgroup.Group) entry {
+	f := g.Finding()
+	e := p.Entry(model.TrackedFinding{Finding: f}, f.Queue)
+	if len(g) == 1 {
+		return e
 	}
-	return model.Subject{Kind: model.QueueSubject, Cluster: e.Subject.Cluster, Vhost: e.Vhost, Name: e.Queue}
+	if len(f.Command) > auditgroup.MaxPastedBytes {
+		e.Fix, e.Command, e.CommandTooLong = g[0].Fix, "", true
+	}
+	named := g[:min(len(g), maxSharedQueues)]
+	query := url.Values{"rule": {f.Rule.String()}, "owner": {f.Owner}, "cluster": {f.Subject.Cluster}}
+	e.Shared = &sharedFinding{named.BySummary(), len(g), len(g) - len(named), "./?" + query.Encode() + "#queues"}
+	if slices.ContainsFunc(g, func(other *model.Finding) bool { return other.Summary != f.Summary }) {
+		e.Summary = "for example, " + f.Queue + ": " + f.Summary
+	}
+	return e
 }
 
 // Sparkline is the SVG path of the finding's trend, or "" if the trend is flat.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/thumper/thumper/display/auditgroup"
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/model"
 )
@@ -48,17 +49,19 @@ func (p *page) AuditPage() auditPage {
 	anyRule := *p.Filter
 	anyRule.Rule = ""
 	var counts [model.RuleCount]int
-	findings := p.Audit(&anyRule)
-	for _, f := range findings {
-		counts[f.Rule]++
-	}
-	if p.Filter.Rule != "" {
-		findings = p.Audit(p.Filter)
+	var findings []auditgroup.Group
+	for _, g := range p.Audit(&anyRule) {
+		counts[g[0].Rule]++
+		if p.Filter.Rule == "" || p.Filter.Rule == g[0].Rule.String() {
+			findings = append(findings, g)
+		}
 	}
 	a := auditPage{Rules: highestFirst(counts), Unjudged: p.unjudged(model.AuditRules), Pager: p.Pager(len(findings))}
-	for i, f := range findings[a.Pager.Start:a.Pager.End] {
-		e := p.Entry(model.TrackedFinding{Finding: *f}, f.Queue)
-		e.Continued = i > 0 && e.Place() == a.Entries[i-1].Place() && e.Owner == a.Entries[i-1].Owner
+	for i, g := range findings[a.Pager.Start:a.Pager.End] {
+		e := p.auditEntry(g)
+		if i > 0 && e.Shared == nil && a.Entries[i-1].Shared == nil {
+			e.Continued = e.Place() == a.Entries[i-1].Place() && e.Owner == a.Entries[i-1].Owner
+		}
 		a.Entries = append(a.Entries, e)
 	}
 	for _, r := range p.Reports {

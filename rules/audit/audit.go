@@ -70,6 +70,7 @@ type auditor struct {
 	// omitCommands leaves commands out of findings on uncovered queues, when there are too many to fix one by one.
 	omitCommands bool
 	policyNames  rabbitmqctl.PolicyNames
+	policyUse    map[string]*policyUse
 	routes       map[*model.Hop]*routeSummary
 	globs        globCache
 
@@ -77,6 +78,7 @@ type auditor struct {
 	rule     model.Rule
 	breaches []model.Finding
 	unknown  model.RuleSet
+	fix      policyFix
 }
 
 // A summary lists at most this many names. Channel names are long.
@@ -151,12 +153,14 @@ func (a *auditor) judge(q *queue) {
 			r.judge(a, q)
 		}
 	}
+	a.writePolicyCommand(q)
 }
 
 // markUnknown makes the current rule unknown for the subject.
 func (a *auditor) markUnknown() { a.unknown |= model.Rules(a.rule) }
 
 // breach records a breach of the current rule. The caller may change the finding until the next call.
+// Findings with the same Fix, Cause and Part are shown as one, so only the summary should name the queue.
 func (a *auditor) breach(q *queue, summary, fix string) *model.Finding {
 	a.breaches = append(a.breaches, q.Finding(a.rule))
 	f := &a.breaches[len(a.breaches)-1]

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
@@ -9,33 +10,74 @@ import (
 	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
-// setPolicy returns the command that changes some policy keys for this queue only.
-func (a *auditor) setPolicy(q *queue, changes model.Table) string {
+// policyFix collects what the rules want to change in the current queue's policy. Only one policy applies to a
+// queue, so all its findings get the same command. Separate commands would undo each other, or tie.
+type policyFix struct {
+	changes  model.Table
+	newQueue string
+	// breaches are the indexes of the findings that get the command.
+	breaches []int
+}
+
+// suggestPolicy gives the latest breach a command that changes some policy keys. A nil value removes a key.
+func (a *auditor) suggestPolicy(q *queue, changes model.Table) {
+	if len(changes) == 0 || !a.canSuggestCommand(q) {
+		return
+	}
+	if a.fix.changes == nil {
+		a.fix.changes = changes
+	} else {
+		maps.Copy(a.fix.changes, changes)
+	}
+	a.fix.breaches = append(a.fix.breaches, len(a.breaches)-1)
+}
+
+// writePolicyCommand runs after all rules have judged the queue.
+func (a *auditor) writePolicyCommand(q *queue) {
+	if len(a.fix.breaches) == 0 {
+		return
+	}
 	if a.policyNames == nil {
 		a.policyNames = rabbitmqctl.PolicyNamesIn(a.Topology)
 	}
-	return rabbitmqctl.SetPolicy(rabbitmqctl.QueuePolicy(q.Profile, changes, a.policyNames))
+	policy, old := rabbitmqctl.QueuePolicy(q.Profile, a.fix.changes, a.policyNames), q.AppliedPolicy
+	change := &model.Change{
+		Policy: rabbitmqctl.PolicyChange(policy), Queue: a.fix.newQueue,
+		Alone: len(a.fix.breaches) > 1 || old != nil && old.Name == policy.Name,
+	}
+	if old != nil && !change.Alone {
+		a.offerSharedPolicy(change, old, policy.Definition)
+	}
+	command := rabbitmqctl.Apply(change)
+	for _, i := range a.fix.breaches {
+		a.breaches[i].Change, a.breaches[i].Command = change, command
+	}
+	a.fix = policyFix{breaches: a.fix.breaches[:0]}
 }
 
 // canSuggestCommand reports whether findings on the queue get a command. Control characters in a name are shown
 // escaped, so a command copied from the screen would name another queue.
 func (a *auditor) canSuggestCommand(q *queue) bool {
-	printable := display.Printable(q.ID.Name) == q.ID.Name && display.Printable(q.ID.Vhost) == q.ID.Vhost
-	return printable && (q.HasContract || !a.omitCommands)
+	return (q.HasContract || !a.omitCommands) && isPrintable(q.ID.Name) && isPrintable(q.ID.Vhost)
 }
 
-// addDeadLetterQueue returns the command that gives a DLQ to a queue with no dead-letter exchange. It uses the default
-// exchange, so that other queues' dead letters cannot reach that DLQ by accident.
-func (a *auditor) addDeadLetterQueue(q *queue) string {
-	name, exists := a.deadLetterQueueFor(q)
-	if !a.canSuggestCommand(q) || name == "" {
-		return ""
+func isPrintable(text string) bool { return display.Printable(text) == text }
+
+// suggestDeadLetterQueue gives the latest breach a command that adds a DLQ to a queue with no dead-letter exchange.
+// It uses the default exchange, so that other queues' dead letters cannot reach that DLQ by accident.
+func (a *auditor) suggestDeadLetterQueue(q *queue) {
+	if !a.canSuggestCommand(q) {
+		return
 	}
-	command := a.setPolicy(q, model.Table{
+	name, exists := a.deadLetterQueueFor(q)
+	if name == "" {
+		return
+	}
+	a.suggestPolicy(q, model.Table{
 		"dead-letter-exchange": rabbitmqctl.JSON(""), "dead-letter-routing-key": rabbitmqctl.JSON(name),
 	})
 	if exists {
-		return command
+		return
 	}
 	arguments := model.Table{"x-queue-type": rabbitmqctl.JSON(model.Classic)}
 	if q.Type == model.Quorum {
@@ -44,7 +86,7 @@ func (a *auditor) addDeadLetterQueue(q *queue) string {
 			arguments["x-delivery-limit"] = rabbitmqctl.JSON(-1)
 		}
 	}
-	return rabbitmqctl.DeclareQueue(model.QueueID{Vhost: q.ID.Vhost, Name: name}, arguments) + " && " + command
+	a.fix.newQueue = rabbitmqctl.Queue(model.QueueID{Vhost: q.ID.Vhost, Name: name}, arguments)
 }
 
 // maxNameBytes is the broker's limit on a queue's name.

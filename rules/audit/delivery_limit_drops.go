@@ -22,8 +22,8 @@ func deliveryLimitDrops(a *auditor, q *queue) {
 	}
 	switch q.DeadLetterRoute.Reach {
 	case model.ReachUnset:
-		f := a.breach(q, "it has no dead-letter exchange"+deletes+times, "Give it a dead-letter queue.")
-		f.Cause, f.Command = cause, a.addDeadLetterQueue(q)
+		a.breach(q, "it has no dead-letter exchange"+deletes+times, "Give it a dead-letter queue.").Cause = cause
+		a.suggestDeadLetterQueue(q)
 	case model.ReachNever, model.ReachSomeKeys:
 		if q.Effective.DeadLetterStrategy != topology.AtLeastOnce {
 			a.breach(q, "its dead-letter path is broken"+deletes+times, "Fix its dead-letter path.").Cause = cause

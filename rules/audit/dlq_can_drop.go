@@ -60,12 +60,10 @@ func dlqCanDrop(a *auditor, q *queue) {
 	}
 	if len(changes) > 0 {
 		keys := strings.Join(slices.Sorted(maps.Keys(changes)), " and ")
-		fixes = append(fixes, "Remove "+keys+" for this queue with a policy.")
+		fixes = append(fixes, "Remove "+keys+" with a policy.")
 	}
-	f := a.breach(q, "it loses dead letters "+strings.Join(reasons, "; "), strings.Join(fixes, " "))
-	if len(changes) > 0 && a.canSuggestCommand(q) {
-		f.Command = a.setPolicy(q, changes)
-	}
+	a.breach(q, "it loses dead letters "+strings.Join(reasons, "; "), strings.Join(fixes, " "))
+	a.suggestPolicy(q, changes)
 }
 
 // loses reports whether the messages that the limit removes are lost, and not forwarded or kept by their source.
@@ -94,7 +92,7 @@ func (a *auditor) manualFix(q *queue, l limit) string {
 		return "No policy can override the argument x-" + l.key +
 			". Move the messages to a queue that is declared without it."
 	case q.AppliedOperatorPolicy != nil && isLimit(q.AppliedOperatorPolicy.Definition.Number(l.key)):
-		return "Operator policy " + q.AppliedOperatorPolicy.Name + " sets " + l.key + ". Exclude this queue from it."
+		return "Operator policy " + q.AppliedOperatorPolicy.Name + " sets " + l.key + ". Exclude the queue from it."
 	case l.key == deliveryLimitKey && a.version.AtLeast(4, 0) && !a.acceptsNoLimit():
 		return "After the upgrade, not before, set delivery-limit to -1 with a policy."
 	}

@@ -11,7 +11,7 @@ func TestDLQCanDrop(t *testing.T) {
 		{"a DLQ with no limits", func(*env) {}, ok},
 		{"a TTL by policy", func(s *env) {
 			s.Policy("ttl", "dlq", 3, "message-ttl=86400000 queue-leader-locator=balanced")
-		}, `after 1d (message-ttl) | Remove message-ttl for this queue with a policy. | ` +
+		}, `after 1d (message-ttl) | Remove message-ttl with a policy. | ` +
 			`rabbitmqctl set_policy --vhost / --priority 4 --apply-to queues -- 'queue work.dlq' '^work\.dlq$' ` +
 			`'{"queue-leader-locator":"balanced"}'`},
 		{"a TTL that moves them on", func(s *env) {

@@ -42,10 +42,10 @@ func (a *auditor) judgeWithoutExchange(q *queue) {
 	case q.Role == model.RetryRole, q.Unrouted, q.Contract.HoldsMessages, len(q.Contract.DeadLetterQueues) > 0:
 		// An application moves its failures, or nobody consumes it.
 	default:
-		f := a.breach(q, "it has no dead-letter exchange, so rejected and expired messages are lost",
+		a.breach(q, "it has no dead-letter exchange, so rejected and expired messages are lost",
 			"Give it a dead-letter queue. If the application moves failures itself, name that queue as "+
 				"dead_letter_queue in its contract; if they may be lost, set failures: discard.")
-		f.Command = a.addDeadLetterQueue(q)
+		a.suggestDeadLetterQueue(q)
 	}
 }
 
@@ -69,7 +69,10 @@ func (a *auditor) reportBrokenHop(q *queue, hop *model.Hop, what string) {
 		f.Fix = "Declare exchange " + hop.Name + " as durable, and bind " + target + " to it."
 	default:
 		f.Fix = "Bind " + target + " to exchange " + hop.Name + " so that it matches."
-		f.Command = a.bindDeadLetterQueue(q, hop)
+		if binding := a.deadLetterBinding(q, hop); binding != "" {
+			f.Change = &model.Change{Binding: binding}
+			f.Command = rabbitmqctl.Apply(f.Change)
+		}
 	}
 	if hop.Depth == 0 && q.Arguments.DeadLetterExchange.Known {
 		f.Cause = "The queue's x-dead-letter-exchange argument names it, and no policy can override that."
@@ -78,8 +81,8 @@ func (a *auditor) reportBrokenHop(q *queue, hop *model.Hop, what string) {
 	}
 }
 
-// bindDeadLetterQueue returns the command that binds the queue's own DLQ again, if it has one and the key is known.
-func (a *auditor) bindDeadLetterQueue(q *queue, hop *model.Hop) string {
+// deadLetterBinding returns the binding that the queue's own DLQ lacks, if it has one and the key is known.
+func (a *auditor) deadLetterBinding(q *queue, hop *model.Hop) string {
 	key := q.Effective.DeadLetterRoutingKey
 	literal := hop.Type == "direct" || hop.Type == "topic" && !strings.ContainsAny(key.Value, "*#")
 	if !key.Known || !literal || q.Role != model.WorkRole || !a.canSuggestCommand(q) {
@@ -87,7 +90,7 @@ func (a *auditor) bindDeadLetterQueue(q *queue, hop *model.Hop) string {
 	}
 	for member := q.next; member != nil; member = member.next {
 		if member.Role == model.DeadLetterRole {
-			return rabbitmqctl.BindQueue(member.ID, hop.Name, key.Value)
+			return rabbitmqctl.Binding(member.ID, hop.Name, key.Value)
 		}
 	}
 	return ""

@@ -31,7 +31,7 @@ func (a *auditor) judgeMirrors(q *queue) {
 	mirrored := q.stats.Members > 1 || mirrors(q.AppliedPolicy) || mirrors(q.AppliedOperatorPolicy)
 	switch {
 	case mirrored && a.version.AtLeast(4, 0):
-		a.breach(q, "it relies on classic mirroring, which RabbitMQ 4 does not have", migrate)
+		a.reportUnreplicated(q, "it relies on classic mirroring, which RabbitMQ 4 does not have", migrate)
 	case q.stats.Online > 1:
 	case q.stats.Members > 1:
 		f := a.breach(q, "none of its mirrors is synchronised, so losing its node loses messages",
@@ -40,11 +40,11 @@ func (a *auditor) judgeMirrors(q *queue) {
 			f.Command = rabbitmqctl.SyncQueue(q.ID)
 		}
 	case q.stats.Members == 1:
-		a.breach(q, "its policy asks for mirrors, but it has none", migrate)
+		a.reportUnreplicated(q, "its policy asks for mirrors, but it has none", migrate)
 	case mirrored || q.UnresolvedReason != "" && !a.version.AtLeast(4, 0):
 		a.markUnknown()
 	default:
-		a.breach(q, "it is a classic queue, whose messages are on one node only", migrate)
+		a.reportUnreplicated(q, "it is a classic queue, whose messages are on one node only", migrate)
 	}
 }
 
@@ -62,10 +62,19 @@ func (a *auditor) judgeMembers(q *queue) {
 		return
 	}
 	fix := "Add replicas on other nodes with rabbitmq-queues add_member."
-	if nodes := len(a.Snapshot.Nodes); nodes > 0 && nodes < minReplicas {
-		fix = "Grow the cluster to three nodes and add replicas, or set survives: restart in its contract."
-	} else if q.Type == model.Stream {
+	if q.Type == model.Stream {
 		fix = "Add replicas on other nodes with rabbitmq-streams add_replica."
 	}
-	a.breach(q, "it has "+display.Plural(members, "replica")+", and needs three to keep a majority if one is lost", fix)
+	summary := "it has " + display.Plural(members, "replica") + ", and needs three to keep a majority if one is lost"
+	a.reportUnreplicated(q, summary, fix)
+}
+
+// reportUnreplicated records a breach. In a cluster that is too small, all queue types get the same cause and fix.
+func (a *auditor) reportUnreplicated(q *queue, summary, fix string) {
+	f := a.breach(q, summary, fix)
+	if nodes := len(a.Snapshot.Nodes); nodes > 0 && nodes < minReplicas {
+		f.Cause = "The cluster has only " + display.Plural(int64(nodes), "node") + "."
+		f.Fix = "Grow the cluster to three nodes, and use quorum queues or streams with three replicas. " +
+			"Or set survives: restart, in the contract or under defaults."
+	}
 }

@@ -56,10 +56,20 @@ func QueuePolicy(q *model.Profile, changes model.Table, existing PolicyNames) mo
 	return p
 }
 
+// PolicyChange returns the change that sets a policy.
+func PolicyChange(p model.Policy) model.PolicyChange {
+	return model.PolicyChange{
+		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: cmp.Or(p.ApplyTo, "all"), Priority: p.Priority,
+		Definition: string(JSON(p.Definition)),
+	}
+}
+
 // SetPolicy returns the command that sets a policy.
-func SetPolicy(p model.Policy) string {
+func SetPolicy(p model.Policy) string { return setPolicy(PolicyChange(p)) }
+
+func setPolicy(p model.PolicyChange) string {
 	return shell("rabbitmqctl", "set_policy", "--vhost", p.Vhost, "--priority", strconv.Itoa(p.Priority),
-		"--apply-to", p.ApplyTo, "--", p.Name, p.Pattern, string(JSON(p.Definition)))
+		"--apply-to", p.ApplyTo, "--", p.Name, p.Pattern, p.Definition)
 }
 
 // SyncQueue returns the command that synchronises the mirrors of a classic queue.
@@ -69,25 +79,41 @@ func SyncQueue(id model.QueueID) string {
 
 // DeclareQueue returns the command that declares a durable queue.
 func DeclareQueue(id model.QueueID, arguments model.Table) string {
-	return importObject("queues", model.Table{
-		"vhost": JSON(id.Vhost), "name": JSON(id.Name), "durable": JSON(true), "auto_delete": JSON(false),
-		"arguments": JSON(arguments),
-	})
+	return Apply(&model.Change{Queue: Queue(id, arguments)})
 }
 
-// BindQueue returns the command that binds a queue to an exchange.
-func BindQueue(id model.QueueID, exchange, routingKey string) string {
-	return importObject("bindings", model.Table{
+// Queue returns a durable queue as a definitions file has it.
+func Queue(id model.QueueID, arguments model.Table) string {
+	return string(JSON(struct {
+		Arguments  model.Table `json:"arguments"`
+		AutoDelete bool        `json:"auto_delete"`
+		Durable    bool        `json:"durable"`
+		Name       string      `json:"name"`
+		Vhost      string      `json:"vhost"`
+	}{arguments, false, true, id.Name, id.Vhost}))
+}
+
+// Binding returns a queue's binding as a definitions file has it.
+func Binding(id model.QueueID, exchange, routingKey string) string {
+	return string(JSON(model.Table{
 		"vhost": JSON(id.Vhost), "source": JSON(exchange), "routing_key": JSON(routingKey),
 		"destination": JSON(id.Name), "destination_type": JSON("queue"), "arguments": JSON(model.Table{}),
-	})
+	}))
 }
 
-// importObject returns the command that declares one object, which rabbitmqctl can do only by importing it.
+// importObjects returns the command that imports objects, which is the only way for rabbitmqctl to declare a queue.
 // The command uses a readable file: 3.13 hangs on a pipe, and a packaged rabbitmqctl runs as another user.
-func importObject(kind string, object model.Table) string {
-	definitions := JSON(map[string][]model.Table{kind: {object}})
-	return "json=$(mktemp) && " + shell("printf", "%s", string(definitions)) +
+func importObjects(queues, bindings, policies []string) string {
+	var lists []string
+	add := func(kind string, objects []string) {
+		if len(objects) > 0 {
+			lists = append(lists, `"`+kind+`":[`+strings.Join(objects, ",")+"]")
+		}
+	}
+	add("queues", queues)
+	add("bindings", bindings)
+	add("policies", policies)
+	return "json=$(mktemp) && printf %s " + display.ShellQuote("{"+strings.Join(lists, ",")+"}") +
 		` >"$json" && chmod a+r "$json" && rabbitmqctl import_definitions "$json" && rm "$json"`
 }
 

@@ -139,7 +139,11 @@ func TestADigestOfAnySizeAccountsForEveryIncident(t *testing.T) {
 		for _, match := range leftOut.FindAllStringSubmatch(list, -1) {
 			counted += rig.Must(strconv.Atoi(strings.ReplaceAll(match[1], ",", "")))(t)
 		}
-		if listed+counted != size || listed == 0 || !slices.Contains(m.Links, links.External+"/") {
+		page := links.External + "/"
+		if post.Kind == notify.AuditDigest {
+			page += "audit?owner=" + post.Audit[0].Owner
+		}
+		if listed+counted != size || listed == 0 || !slices.Contains(m.Links, page) {
 			t.Fatalf("run %d: of %d, %d are named and %d counted, with links %v:\n%s",
 				run, size, listed, counted, m.Links, m.Shown)
 		}
