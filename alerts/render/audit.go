@@ -15,6 +15,8 @@ const (
 	// A finding shows up to maxSummaries different summaries, and names as many queues for each as fit in maxNamesSize.
 	maxSummaries = 3
 	maxNamesSize = 400
+	// maxAuditTextSize limits each text, so that the first finding always fits.
+	maxAuditTextSize = 1000
 	// auditRestSize is reserved for the line that counts the findings that did not fit, and names their rules.
 	auditRestSize = 600
 )
@@ -107,6 +109,9 @@ func (c *composer) auditFinding(all *list, g auditgroup.Group) bool {
 	lines := slices.Concat(summaryLines(all, g), adviceLines(g[0]))
 	size := BlockSize + title.size() + commandElsewhere.size()
 	for _, line := range lines {
+		for i := range line {
+			line[i].Text = clipToSize(line[i].Text, maxAuditTextSize)
+		}
 		size += line.size()
 	}
 	if size > c.free || !c.addParagraph(title...) {

@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/display"

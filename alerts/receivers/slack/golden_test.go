@@ -155,6 +155,7 @@ func examples() map[string]notify.Post {
 				audit(model.NoDeadLetterPath, "refunds", "its dead-letter exchange refunds.dlx does not exist",
 					"Declare refunds.dlx and bind a queue."),
 			}
+			p.Audit = append(p.Audit, droppingDLQs(8)...)
 		}),
 	}
 }
