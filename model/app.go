@@ -1,6 +1,9 @@
 package model
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Activity is the sum of what an app's replicas did since the last observation.
 // The first scrape of a replica sets its baseline, so it adds only gauges.
@@ -17,14 +20,25 @@ type Activity struct {
 // Consuming is an app's work on one queue. The vhost is "" if the app does not name one.
 type Consuming struct {
 	Queue QueueID
+	// Destination means that Queue.Name is OpenTelemetry's exchange:key:queue, from which parts can be missing.
+	Destination bool
 	// Handled counts every outcome. Failed counts errors, panics, rejects and requeues.
 	Handled float64
 	Failed  float64
 	// Retried counts deliveries that were a second or later attempt.
 	Retried   Maybe[float64]
 	EarlyAcks Maybe[float64]
-	// Classes counts errors by class.
+	// Classes counts errors by class. It leaves out those whose class is unknown.
 	Classes map[string]float64
+}
+
+// DestinationQueues lists the names that the queue of a consumer's destination can have. The queue is at the end,
+// but its own name can contain colons.
+func DestinationQueues(destination string) (names []string) {
+	for more := true; more && destination != ""; _, destination, more = strings.Cut(destination, ":") {
+		names = append(names, destination)
+	}
+	return names
 }
 
 // Publishing is an app's work on one exchange.
@@ -32,6 +46,8 @@ type Publishing struct {
 	// Exchange is unknown if the client library does not name it.
 	Vhost    string
 	Exchange Maybe[string]
+	// Destination is set in place of Exchange for a name that is either an exchange or a queue.
+	Destination string
 	// Published counts every outcome, including those below.
 	Published   float64
 	Nacked      float64

@@ -22,9 +22,13 @@ func consumerErrors(q *window.Queue) verdict {
 	return overRatio(q, model.ConsumerErrors, q.Contract.MaxErrorRatio, failed, func(f *model.Finding, c model.Consuming) {
 		f.Summary = f.Part + " failed " + f.Summary
 		f.Cause = "Its handler returns errors, panics or rejects."
+		withoutClass := c.Failed
+		for _, n := range c.Classes {
+			withoutClass -= n
+		}
 		var highest float64
 		for _, class := range slices.Sorted(maps.Keys(c.Classes)) {
-			if c.Classes[class] > highest {
+			if c.Classes[class] > highest && c.Classes[class] >= withoutClass {
 				highest = c.Classes[class]
 				f.Cause = fmt.Sprintf("The most common error is %s (%s).", class, number(int64(highest)))
 			}

@@ -25,7 +25,7 @@ func springException(s sample) string {
 	if s.label("result") != "failure" {
 		return ""
 	}
-	return cmp.Or(s.label("exception"), "error")
+	return cmp.Or(s.label("exception"), unknownClass)
 }
 
 func springError(s sample) string {
@@ -42,7 +42,11 @@ func springDestination(s sample) destination {
 	if !s.has("messaging_destination_name") && !s.has(routingKeyLabel) {
 		return destination{}
 	}
-	return destination{model.Some(s.label("messaging_destination_name")), model.Some(s.label(routingKeyLabel))}
+	return knownDestination(s.label("messaging_destination_name"), s.label(routingKeyLabel))
+}
+
+func knownDestination(exchange, key string) destination {
+	return destination{exchange: model.Some(exchange), key: model.Some(key)}
 }
 
 func unknownDestination(sample) destination { return destination{} }
@@ -59,29 +63,35 @@ func javaReturned(p *publishing, s sample, _ destination) { p.Returned += s.rise
 
 func otelError(s sample) string { return s.label("error_type") }
 
-// otelQueue reads exchange:key:queue. Parts that are empty, repeated or unknown
-// are left out of the name, so with fewer than three the last may not be a queue.
+const (
+	otelProcessed  = "messaging_process_duration_seconds_count"
+	otelQueueLabel = "messaging_destination_subscription_name"
+)
+
+// otelQueue returns the queue if the series names it, and otherwise the destination, which only the topology can
+// resolve. A destination contains the routing key, so there can be very many, and the idle ones are left out.
 func otelQueue(s sample) string {
-	if queue := s.label("messaging_destination_subscription_name"); queue != "" {
-		return queue
+	if isDestination(s) && s.rise > 0 {
+		return s.label("messaging_destination_name")
 	}
-	if parts := strings.Split(s.label("messaging_destination_name"), ":"); len(parts) == 3 {
-		return parts[2]
-	}
-	return ""
+	return s.label(otelQueueLabel)
 }
 
-// otelDestination reads exchange:key. One part alone could be either.
+func isDestination(s sample) bool { return s.name == otelProcessed && s.label(otelQueueLabel) == "" }
+
+// otelDestination reads exchange:key. One part alone is an exchange, or a queue on the default exchange.
 func otelDestination(s sample) destination {
 	name, key := s.label("messaging_destination_name"), s.label(routingKeyLabel)
 	parts := strings.Split(name, ":")
 	switch {
 	case name == "amq.default" || key != "" && name == key:
-		return destination{model.Some(""), model.Some(key)}
+		return knownDestination("", key)
 	case key != "" && name != "":
-		return destination{model.Some(strings.TrimSuffix(name, ":"+key)), model.Some(key)}
+		return knownDestination(strings.TrimSuffix(name, ":"+key), key)
 	case len(parts) == 2:
-		return destination{model.Some(parts[0]), model.Some(parts[1])}
+		return knownDestination(parts[0], parts[1])
+	case len(parts) == 1:
+		return destination{name: name}
 	}
 	return destination{}
 }

@@ -1,6 +1,10 @@
 package apps
 
-import "github.com/thumper/thumper/model"
+import (
+	"strings"
+
+	"github.com/thumper/thumper/model"
+)
 
 type library int
 
@@ -9,13 +13,14 @@ const (
 	spring
 	javaClient
 	openTelemetry
+	celery
 )
 
-// mapping says what one series means. One with neither consume nor publish only shows that the app is instrumented.
+// mapping says what one series means. One with neither consume nor publish adds nothing to the totals.
 type mapping struct {
 	library library
 	gauge   bool
-	// queue returns the one queue that the series names, or "".
+	// queue returns the one queue that the series names, or "". For OpenTelemetry, see otelQueue.
 	queue   func(sample) string
 	consume func(*model.Consuming, sample)
 	// destination returns the exchange and the routing key, if the series names them.
@@ -33,9 +38,15 @@ func publishes(from library, to func(sample) destination, add func(*publishing, 
 
 type destination struct {
 	exchange, key model.Maybe[string]
+	// name is set in place of those two if it can be an exchange or a queue.
+	name string
 }
 
-const confirmBuckets = "thumper_client_confirm_seconds_bucket"
+const (
+	confirmBuckets = "thumper_client_confirm_seconds_bucket"
+	// unknownClass is what Celery's exporter reports if it cannot read the class.
+	unknownClass = "UnknownException"
+)
 
 // mappings holds every series that Thumper reads, by name.
 var mappings = map[string]mapping{
@@ -62,8 +73,15 @@ var mappings = map[string]mapping{
 	"rabbitmq_not_acknowledged_published_total": publishes(javaClient, unknownDestination, javaNacked),
 	"rabbitmq_unrouted_published_total":         publishes(javaClient, unknownDestination, javaReturned),
 
-	"messaging_process_duration_seconds_count": consumes(openTelemetry, otelQueue, handled(otelError)),
-	"messaging_client_sent_messages_total":     publishes(openTelemetry, otelDestination, sent(otelError)),
+	otelProcessed:                          consumes(openTelemetry, otelQueue, handled(otelError)),
+	"messaging_client_sent_messages_total": publishes(openTelemetry, otelDestination, sent(otelError)),
+
+	"celery_task_succeeded_total": consumes(celery, celeryQueue, celerySucceeded),
+	"celery_task_failed_total":    consumes(celery, celeryQueue, handled(celeryException)),
+	"celery_task_rejected_total":  consumes(celery, celeryQueue, celeryRejected),
+	"celery_task_retried_total":   consumes(celery, celeryQueue, celeryRetried),
+	celerySent:                    {library: celery},
+	celeryQueueLength:             {library: celery, gauge: true},
 }
 
 // handled counts deliveries, of which those with an error class failed.
@@ -72,9 +90,17 @@ func handled(class func(sample) string) func(*model.Consuming, sample) {
 		c.Handled += s.rise
 		if name := class(s); name != "" {
 			c.Failed += s.rise
-			addClass(c, name, s.rise)
+			if namesCause(name) {
+				addClass(c, name, s.rise)
+			}
 		}
 	}
+}
+
+// namesCause is false for the classes that stand for any error. Spring wraps every exception of a listener,
+// and OpenTelemetry gives that wrapper's name with its package.
+func namesCause(class string) bool {
+	return class != unknownClass && !strings.HasSuffix(class, "ListenerExecutionFailedException")
 }
 
 // sent counts publishes, of which those with an error class failed.

@@ -82,9 +82,10 @@ rabbitmq_not_acknowledged_published_total{name="rabbit"} 2.0
 rabbitmq_unrouted_published_total{name="rabbit"} 3.0
 rabbitmq_rejected_total{name="rabbit"} 50.0
 messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:k:a"} 12
+messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="c"} 5
 messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_destination_name="x:k"} 8`)
 	equal(t, got.Consuming, []model.Consuming{
-		{Queue: queue("a"), Handled: 12, Failed: 2, Classes: map[string]float64{"ListenerExecutionFailedException": 2}},
+		{Queue: queue("a"), Handled: 12, Failed: 2},
 		{Queue: queue("b"), Handled: 3},
 		{Queue: queue("c"), Handled: 5, Failed: 1, Classes: map[string]float64{"IOException": 1}},
 	})
@@ -98,7 +99,8 @@ messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_desti
 func TestOpenTelemetry(t *testing.T) {
 	got := activityFromZero(t, `messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:k:a"} 12
 messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:k:a",error_type="Timeout"} 1
-messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:a",error_type="Timeout"} 50
+messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:a",error_type="org.springframework.amqp.rabbit.support.ListenerExecutionFailedException"} 50
+messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_name="x:idle:a"} 0
 messaging_process_duration_seconds_count{messaging_system="kafka",messaging_destination_subscription_name="a",error_type="Timeout"} 50
 messaging_process_duration_seconds_count{messaging_system="rabbitmq",messaging_destination_subscription_name="b"} 2
 messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_destination_name="x:k"} 8
@@ -106,12 +108,13 @@ messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_desti
 messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_destination_name="a",messaging_rabbitmq_destination_routing_key="a"} 2
 messaging_client_sent_messages_total{messaging_system="rabbitmq",messaging_destination_name="either"} 3`)
 	equal(t, got.Consuming, []model.Consuming{
-		{Queue: queue("a"), Handled: 13, Failed: 1, Classes: map[string]float64{"Timeout": 1}},
 		{Queue: queue("b"), Handled: 2},
+		{Queue: queue("x:a"), Destination: true, Handled: 50, Failed: 50},
+		{Queue: queue("x:k:a"), Destination: true, Handled: 13, Failed: 1, Classes: map[string]float64{"Timeout": 1}},
 	})
 	equal(t, got.Publishing, []model.Publishing{
 		{Vhost: "shop", Exchange: model.Some(""), Published: 2, RoutingKeys: []string{"a"}},
-		{Vhost: "shop", Published: 3},
+		{Vhost: "shop", Destination: "either", Published: 3},
 		{Vhost: "shop", Exchange: model.Some("x"), Published: 9, Failed: 1, RoutingKeys: []string{"k", "k:1"}},
 	})
 }

@@ -19,6 +19,8 @@ type sample struct {
 	value  float64
 	// rise is how much a counter increased since the replica's last reading.
 	rise float64
+	// queue is set by setCeleryQueues.
+	queue string
 }
 
 // label prefers the app's own value, which Prometheus renames if the target has a label of the same name.

@@ -27,7 +27,7 @@ const (
 )
 
 var errNotInstrumented = problem.New("Check that this is the app's metrics address, and that the app uses "+
-	"Thumper's hooks, Spring AMQP, the Java client's Micrometer collector or OpenTelemetry.",
+	"Thumper's hooks, Spring AMQP, the Java client's Micrometer collector, OpenTelemetry or celery-exporter.",
 	"it exports no RabbitMQ client metrics")
 
 // A replicaReader finds an app's replicas and reads each. It may call found from several goroutines.
@@ -53,6 +53,8 @@ type Scraper struct {
 	app       model.App
 	reader    replicaReader
 	baselines baselines
+	// exporters holds, for each queue, the replica of Celery's exporter whose counts are used.
+	exporters map[model.QueueID]string
 }
 
 // New prepares a scraper. It makes no request.
@@ -122,7 +124,8 @@ func (r *round) add(one reading) {
 	} else {
 		// A replica without series also sets a baseline, so that its first series count in full.
 		r.baselines.advance(one, r.start)
-		r.totals.add(one.samples)
+		one.problem = setCeleryQueues(one.samples)
+		r.totals.add(one.replica, one.samples)
 		if !slices.ContainsFunc(one.samples, sample.instrumented) {
 			one.problem = errNotInstrumented
 		}
@@ -137,6 +140,7 @@ func (r *round) result() (*model.Activity, *model.Problem) {
 		return nil, problem.New("Keep generated queue names out of the app's labels.",
 			"its series name more than %s and exchanges", display.Plural(maxSubjects, "queue"))
 	}
+	r.exporters = r.totals.keepOneExporter(r.exporters)
 	activity := r.totals.activity()
 	activity.Replicas, activity.Unreached = r.replicas, len(r.failures)
 	if len(r.failures) > 0 {

@@ -22,26 +22,35 @@ const (
 // totals sums one round's readings by queue and by exchange.
 type totals struct {
 	vhost      string
-	consuming  map[model.QueueID]*model.Consuming
+	consuming  map[consumingID]*model.Consuming
 	publishing map[exchangeID]*publishing
 	overflowed bool
 }
 
+type consumingID struct {
+	queue       model.QueueID
+	destination bool
+	// exporter is the replica for Celery's series, which must not be summed over replicas.
+	exporter string
+}
+
 type exchangeID struct {
-	vhost string
-	name  model.Maybe[string]
+	vhost       string
+	name        model.Maybe[string]
+	destination string
 }
 
 func newTotals(vhost string) *totals {
-	consuming, publishing := map[model.QueueID]*model.Consuming{}, map[exchangeID]*publishing{}
+	consuming, publishing := map[consumingID]*model.Consuming{}, map[exchangeID]*publishing{}
 	return &totals{vhost: vhost, consuming: consuming, publishing: publishing}
 }
 
 // add counts one replica's samples.
-func (t *totals) add(samples []sample) {
+func (t *totals) add(replica string, samples []sample) {
 	// OpenTelemetry counts the same messages as a library that has its own metrics,
 	// so its series come last, and are used only for work that no other library has counted.
 	counted, publishes := map[string]bool{}, false
+	isCounted := func(queue string) bool { return counted[queue] }
 	for _, isOTel := range []bool{false, true} {
 		for _, s := range samples {
 			m := mappings[s.name]
@@ -49,22 +58,30 @@ func (t *totals) add(samples []sample) {
 				continue
 			}
 			if m.consume != nil {
-				if queue := m.queue(s); queue != "" && (!isOTel || !counted[queue]) {
+				if queue := m.queue(s); queue != "" && (!isOTel || !slices.ContainsFunc(queueNames(s, queue), isCounted)) {
 					counted[queue] = !isOTel
-					m.consume(t.queue(s, queue), s)
+					m.consume(t.queue(replica, s, queue), s)
 				}
 			} else if m.publish != nil && (!isOTel || !publishes) {
 				to := m.destination(s)
 				publishes = !isOTel
-				m.publish(t.exchange(s, to.exchange), s, to)
+				m.publish(t.exchange(s, to), s, to)
 			}
 		}
 	}
 	for _, s := range samples {
 		if s.name == confirmBuckets && isValid(s.value) {
-			t.exchange(s, hooksDestination(s).exchange).closeBuckets()
+			t.exchange(s, hooksDestination(s)).closeBuckets()
 		}
 	}
+}
+
+// queueNames lists the queues that a series' name for a queue can mean.
+func queueNames(s sample, name string) []string {
+	if isDestination(s) {
+		return model.DestinationQueues(name)
+	}
+	return []string{name}
 }
 
 func (t *totals) vhostOf(s sample) string {
@@ -87,19 +104,23 @@ func entryFor[K comparable, V any](t *totals, entries map[K]*V, id K, empty V) *
 	return entry
 }
 
-func (t *totals) queue(s sample, name string) *model.Consuming {
-	id := model.QueueID{Vhost: t.vhostOf(s), Name: name}
-	return entryFor(t, t.consuming, id, model.Consuming{Queue: id})
+func (t *totals) queue(replica string, s sample, name string) *model.Consuming {
+	id := consumingID{queue: model.QueueID{Vhost: t.vhostOf(s), Name: name}, destination: isDestination(s)}
+	if mappings[s.name].library == celery {
+		id.exporter = replica
+	}
+	return entryFor(t, t.consuming, id, model.Consuming{Queue: id.queue, Destination: id.destination})
 }
 
-func (t *totals) exchange(s sample, name model.Maybe[string]) *publishing {
-	id := exchangeID{t.vhostOf(s), name}
-	return entryFor(t, t.publishing, id, publishing{Publishing: model.Publishing{Vhost: id.vhost, Exchange: name}})
+func (t *totals) exchange(s sample, to destination) *publishing {
+	empty := model.Publishing{Vhost: t.vhostOf(s), Exchange: to.exchange, Destination: to.name}
+	return entryFor(t, t.publishing, exchangeID{empty.Vhost, to.exchange, to.name}, publishing{Publishing: empty})
 }
 
 func (t *totals) activity() *model.Activity {
 	activity := &model.Activity{}
-	for _, id := range slices.SortedFunc(maps.Keys(t.consuming), model.QueueID.Compare) {
+	byQueue := func(a, b consumingID) int { return a.queue.Compare(b.queue) }
+	for _, id := range slices.SortedFunc(maps.Keys(t.consuming), byQueue) {
 		activity.Consuming = append(activity.Consuming, *t.consuming[id])
 	}
 	for _, p := range t.publishing {
@@ -107,7 +128,8 @@ func (t *totals) activity() *model.Activity {
 	}
 	slices.SortFunc(activity.Publishing, func(a, b model.Publishing) int {
 		// The NUL puts an unknown exchange after the default one.
-		return cmp.Or(strings.Compare(a.Vhost, b.Vhost), strings.Compare(a.Exchange.Or("\x00"), b.Exchange.Or("\x00")))
+		return cmp.Or(strings.Compare(a.Vhost, b.Vhost), strings.Compare(a.Exchange.Or("\x00"), b.Exchange.Or("\x00")),
+			strings.Compare(a.Destination, b.Destination))
 	})
 	return activity
 }

@@ -98,7 +98,7 @@ func (w *Window) observeApp(o *model.Observation) (changed []*App) {
 func (a *App) observeConsuming(all []model.Consuming) {
 	now := a.Window.Now
 	for _, seen := range all {
-		q := a.findQueue(seen.Queue)
+		q := a.findQueue(seen)
 		if q == nil {
 			continue
 		}
@@ -118,13 +118,24 @@ func (a *App) observeConsuming(all []model.Consuming) {
 }
 
 // findQueue returns the watched queue that an app's metric names, or nil unless there is exactly one.
-func (a *App) findQueue(id model.QueueID) *Queue {
-	id.Vhost = cmp.Or(id.Vhost, a.Vhost)
-	if id.Vhost != "" {
-		return a.Window.byID[id]
+func (a *App) findQueue(seen model.Consuming) *Queue {
+	find := a.Window.queuesIn
+	if seen.Destination {
+		find = a.Window.queuesOfDestination
 	}
-	if found := a.Window.queuesNamed(id.Name); len(found) == 1 {
+	if found := find(cmp.Or(seen.Queue.Vhost, a.Vhost), seen.Queue.Name); len(found) == 1 {
 		return found[0]
+	}
+	return nil
+}
+
+// queuesIn finds the watched queues with that name in one vhost, or in all if vhost is "".
+func (w *Window) queuesIn(vhost, name string) []*Queue {
+	if vhost == "" {
+		return w.queuesNamed(name)
+	}
+	if q := w.byID[model.QueueID{Vhost: vhost, Name: name}]; q != nil {
+		return []*Queue{q}
 	}
 	return nil
 }

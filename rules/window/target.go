@@ -31,6 +31,12 @@ func (a *App) observePublishing(all []model.Publishing) {
 	}
 	for _, seen := range all {
 		seen.Vhost = cmp.Or(seen.Vhost, a.Vhost)
+		if seen.Destination != "" {
+			if a.Window.Inventory == nil || a.Window.Topology == nil {
+				continue // Otherwise these publishes get a second finding, for an unknown exchange.
+			}
+			seen.Exchange, seen.RoutingKeys = a.Window.exchangeOfDestination(seen.Vhost, seen.Destination)
+		}
 		id := publishID{seen.Vhost, seen.Exchange}
 		if a.publishing[id] == nil {
 			a.publishing[id] = &publication{}
