@@ -54,6 +54,7 @@ const (
 	UnlimitedPrefetch
 	NoDeadLetterPath
 	DLQCanDrop
+	QueueCanExpire
 	DeliveryLimitDrops
 	RetryCycle
 	Unowned
@@ -108,6 +109,7 @@ var ruleNames = [RuleCount]string{
 	UnlimitedPrefetch:  "unlimited-prefetch",
 	NoDeadLetterPath:   "no-dead-letter-path",
 	DLQCanDrop:         "dlq-can-drop",
+	QueueCanExpire:     "queue-can-expire",
 	DeliveryLimitDrops: "delivery-limit-drops",
 	RetryCycle:         "retry-cycle",
 	Unowned:            "unowned",

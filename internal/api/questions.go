@@ -160,7 +160,7 @@ func survivesQuestion(q *model.QueueReport) question {
 	ask := question{
 		key: survivesKey, promise: string(p.Contract.Survives), text: "Which failure must a message survive?",
 		promised:      p.Contract.Survives != model.SurvivesNothing,
-		rules:         model.Rules(model.NotDurable, model.TransientMessages),
+		rules:         model.Rules(model.NotDurable, model.TransientMessages, model.QueueCanExpire),
 		ifNotPromised: "Messages may be lost when the broker restarts.",
 		ifKept:        "Its exchanges are durable, and no message that a restart would lose has been seen.",
 	}

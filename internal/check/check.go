@@ -77,4 +77,5 @@ func Definitions(cfg *config.Config, name string, file io.Reader, options monito
 
 // definitionsRules need only a definitions file, so an unknown result is worth reporting.
 var definitionsRules = model.Rules(
-	model.NoDeadLetterPath, model.DLQCanDrop, model.DeliveryLimitDrops, model.RetryCycle, model.NotDurable)
+	model.NoDeadLetterPath, model.DLQCanDrop, model.DeliveryLimitDrops, model.RetryCycle, model.NotDurable,
+	model.QueueCanExpire)

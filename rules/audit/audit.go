@@ -43,6 +43,7 @@ var rules = []struct {
 	{model.UnlimitedPrefetch, unlimitedPrefetch, false},
 	{model.NoDeadLetterPath, noDeadLetterPath, true},
 	{model.DLQCanDrop, dlqCanDrop, true},
+	{model.QueueCanExpire, queueCanExpire, true},
 	{model.DeliveryLimitDrops, deliveryLimitDrops, true},
 	{model.RetryCycle, retryCycle, true},
 	{model.Unowned, unowned, false},

@@ -74,18 +74,23 @@ func (l *liveVhost) await(rule model.Rule, queue, text string) (found model.Find
 	return found
 }
 
-// applyFix runs a finding's command, and waits until the queue's subject is ok.
-func (l *liveVhost) applyFix(f model.Finding) {
+func (l *liveVhost) run(text string) {
 	l.t.Helper()
-	command := rig.Must(rig.Start(l.broker.Shell(f.Command)))(l.t)
+	command := rig.Must(rig.Start(l.broker.Shell(text)))(l.t)
 	select {
 	case <-command.Done():
 	case <-time.After(rig.Timeout):
 		command.Kill()
 	}
-	if command.ExitCode() != 0 || f.Command == "" {
-		l.t.Fatalf("%q failed:\n%s", f.Command, command.Output())
+	if command.ExitCode() != 0 || text == "" {
+		l.t.Fatalf("%q failed:\n%s", text, command.Output())
 	}
+}
+
+// applyFix runs a finding's command, and waits until the queue's subject is ok.
+func (l *liveVhost) applyFix(f model.Finding) {
+	l.t.Helper()
+	l.run(f.Command)
 	rig.Eventually(l.t, f.Command+" fixes "+f.Rule.String(), func() (fixed bool) {
 		audit.Judge(l.read(), func(j model.Judgement) {
 			if j.Subject == f.Subject {

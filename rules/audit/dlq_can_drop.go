@@ -29,9 +29,11 @@ var limits = []limit{
 		func(n int64) string { return "beyond " + display.Value(model.Bytes, float64(n)) }},
 	{deliveryLimitKey, func(s *model.Settings) model.Count { return s.DeliveryLimit },
 		func(n int64) string { return "after " + display.Plural(n, "return") + ", and each peek is a return" }},
-	{"expires", func(s *model.Settings) model.Count { return s.Expires },
-		func(n int64) string { return "with the queue, once unused for " + display.Duration(topology.Millis(n)) }},
+	expiry,
 }
+
+var expiry = limit{"expires", func(s *model.Settings) model.Count { return s.Expires },
+	func(n int64) string { return "with the queue, once unused for " + display.Duration(topology.Millis(n)) }}
 
 // dlqCanDrop reports a dead-letter queue that can lose its messages.
 func dlqCanDrop(a *auditor, q *queue) {
@@ -71,7 +73,7 @@ func (a *auditor) loses(q *queue, l limit) bool {
 	onward := q.DeadLetterRoute
 	forwards := onward.Reach == model.ReachAlways && (len(onward.Queues) > 1 || onward.Queues[0] != q.ID)
 	switch {
-	case l.key == "expires":
+	case l.key == expiry.key:
 		return true
 	case strings.HasPrefix(l.key, "max-length") && q.Effective.Overflow == "reject-publish":
 		return len(q.SourceQueues) == 0 || slices.ContainsFunc(q.SourceQueues, func(id model.QueueID) bool {
