@@ -134,13 +134,22 @@ func (a *auditor) listQueues() []queue {
 		if q.Subject.Name == q.ID.Name {
 			continue
 		}
-		head := model.QueueID{Vhost: q.Subject.Vhost, Name: q.Subject.Name}
-		at, found := slices.BinarySearchFunc(queues, head, func(q queue, id model.QueueID) int { return q.ID.Compare(id) })
-		if found {
+		if at, found := findNear(queues, i, model.QueueID{Vhost: q.Subject.Vhost, Name: q.Subject.Name}); found {
 			q.isMember, q.next, queues[at].next = true, queues[at].next, q
 		}
 	}
 	return queues
+}
+
+// findNear first tries the few queues before from, because a work queue's name usually starts that of its DLQ.
+func findNear(queues []queue, from int, id model.QueueID) (at int, found bool) {
+	const near = 3
+	for at = from - 1; at >= max(from-near, 0); at-- {
+		if queues[at].ID == id {
+			return at, true
+		}
+	}
+	return slices.BinarySearchFunc(queues, id, func(q queue, id model.QueueID) int { return q.ID.Compare(id) })
 }
 
 func (a *auditor) judge(q *queue) {

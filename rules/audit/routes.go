@@ -27,7 +27,9 @@ func (a *auditor) route(q *model.Profile) *routeSummary {
 	if summary != nil {
 		return summary
 	}
-	summary = &routeSummary{onlyTemporary: len(route.Queues) > 0 && !slices.ContainsFunc(route.Queues, a.isKept)}
+	// A queue's DLQs are watched, so finding one of them saves a search of all queues.
+	kept := len(q.DeadLetterQueues) > 0 && containsQueue(route.Queues, q.DeadLetterQueues[0])
+	summary = &routeSummary{onlyTemporary: !kept && len(route.Queues) > 0 && !slices.ContainsFunc(route.Queues, a.isKept)}
 	for i := len(route.Hops) - 1; i >= 0; i-- {
 		hop := &route.Hops[i]
 		// A deleted queue is more useful to report than the unmatched key that it causes.

@@ -72,6 +72,13 @@ var Layouts = []Layout{
 		s.BoundQueue("events", fmt.Sprintf("*.e%d", i), name, "x-dead-letter-exchange=topic.x")
 		s.BoundQueue("topic.x", fmt.Sprintf("s%d.#", i), name+".dlq")
 	}},
+	{"a command for each queue", func(s *Fixture, i int, name string) {
+		if i == 0 {
+			s.Policy("limits", "^acme", 0, "message-ttl=86400000 max-length=100000")
+		}
+		s.BoundQueue("events", name, name)
+		s.Queue(name + ".dlq")
+	}},
 	{"a policy for each queue", func(s *Fixture, _ int, name string) {
 		s.Policy(name, "^"+regexp.QuoteMeta(name)+"$", 0, "dead-letter-exchange= dead-letter-routing-key="+name+".dlq")
 		s.Queue(name)
