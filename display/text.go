@@ -34,14 +34,17 @@ func Printable(text string) string {
 }
 
 func unprintable(r rune) bool {
+	if r <= unicode.MaxASCII {
+		return unicode.IsControl(r)
+	}
 	return r == unicode.ReplacementChar || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // ShellQuote makes text one word of a POSIX shell command.
 func ShellQuote(text string) string {
 	special := func(r rune) bool {
-		safe := unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_./:@%+,-", r)
-		return r > unicode.MaxASCII || !safe
+		alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+		return !alphanumeric && !strings.ContainsRune("_./:@%+,-", r)
 	}
 	if text != "" && !strings.ContainsFunc(text, special) {
 		return text

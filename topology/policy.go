@@ -84,10 +84,9 @@ type policySet struct {
 }
 
 func (s *policySet) add(from *model.Policy, version model.Version) {
-	p := &policy{Policy: from, applies: applyTo[from.ApplyTo], settings: ParseSettings(from.Definition, "")}
+	p := &policy{Policy: from, applies: appliesTo(from, version), settings: ParseSettings(from.Definition, "")}
 	for key := range from.Definition {
 		unsupported := unsupportedBy(key, version)
-		p.applies &^= unsupported
 		s.versionDependent = s.versionDependent || unsupported != unsupportedBy(key, model.Version{})
 	}
 	if s.byName == nil {

@@ -45,7 +45,7 @@ func (a *auditor) writePolicyCommand(q *queue) {
 		Policy: rabbitmqctl.PolicyChange(policy), Queue: a.fix.newQueue,
 		Alone: len(a.fix.breaches) > 1 || old != nil && old.Name == policy.Name,
 	}
-	if old != nil && !change.Alone {
+	if old != nil && !change.Alone && change.Queue == "" {
 		a.offerSharedPolicy(change, old, policy.Definition)
 	}
 	command := rabbitmqctl.Apply(change)

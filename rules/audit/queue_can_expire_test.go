@@ -53,30 +53,28 @@ func TestQueueCanExpire(t *testing.T) {
 	})
 }
 
-// Each queue gets a message again and again, and its messages must wait for longer than the test runs.
-// A queue that holds fewer messages than it got has expired.
+// Each queue gets a message again and again. One that holds fewer messages than before has expired.
 func TestOnlyAClassicQueueIsRenewedAndOnlyByARedeclaration(t *testing.T) {
+	const expires = 2 * time.Second
 	l := newLiveVhost(t)
 	rig.Check(t, l.ch.Confirm(false))
-	declare := func(name, kind string) int {
-		arguments := amqp.Table{"x-queue-type": kind, "x-expires": 3000}
-		return rig.Must(l.ch.QueueDeclare(name, true, false, false, false, arguments))(t).Messages
-	}
-	publish := func(name string) bool {
-		return rig.Must(l.ch.PublishWithDeferredConfirm("", name, true, false, amqp.Publishing{}))(t).Wait()
-	}
 	returned := l.ch.NotifyReturn(make(chan amqp.Return, 10_000))
+	held, declared, expired := map[string]int{}, map[string]time.Time{}, map[string]bool{}
+	declare := func(name, kind string) {
+		began, arguments := time.Now(), amqp.Table{"x-queue-type": kind, "x-expires": expires.Milliseconds()}
+		messages := rig.Must(l.ch.QueueDeclare(name, true, false, false, false, arguments))(t).Messages
+		// On a slow machine, a redeclaration can come too late to show anything.
+		expired[name] = expired[name] || messages < held[name] && time.Since(declared[name]) < expires
+		held[name], declared[name] = messages, began
+	}
 	declare("published", "classic")
-	sent, quorumHeld, quorumExpired := 0, 0, false
 	rig.Eventually(t, "the quorum queue and the one that is only published to expire", func() bool {
-		rig.Want(t, "messages in the redeclared classic queue", declare("redeclared", "classic"), sent)
-		held := declare("quorum", "quorum")
-		quorumExpired, quorumHeld = quorumExpired || held < quorumHeld, held
-		for _, name := range []string{"redeclared", "quorum", "published"} {
-			publish(name)
+		declare("classic", "classic")
+		declare("quorum", "quorum")
+		for _, name := range []string{"classic", "quorum", "published"} {
+			rig.Must(l.ch.PublishWithDeferredConfirm("", name, name == "published", false, amqp.Publishing{}))(t).Wait()
 		}
-		sent++
-		time.Sleep(100 * time.Millisecond)
-		return quorumExpired && len(returned) > 0
+		return expired["quorum"] && len(returned) > 0
 	})
+	rig.Want(t, "the redeclared classic queue has expired", expired["classic"], false)
 }

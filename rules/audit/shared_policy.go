@@ -1,11 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
-	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
 // policyUse says which policies apply in a vhost. It includes the queues that are not watched.
@@ -15,8 +15,6 @@ type policyUse struct {
 	types  []model.QueueType
 	// incomplete means that some queue's policy is not known.
 	incomplete bool
-	// keepsQueues caches the result of keepsItsQueues.
-	keepsQueues map[model.PolicyChange]bool
 }
 
 // offerSharedPolicy records that the queue's current policy may get the new definition,
@@ -31,13 +29,10 @@ func (a *auditor) offerSharedPolicy(change *model.Change, old *model.Policy, def
 	}
 	changed := *old
 	changed.Definition = definition
-	shared := rabbitmqctl.PolicyChange(changed)
-	safe, known := use.keepsQueues[shared]
-	if !known {
-		safe = isPrintable(old.Name) && isPrintable(old.Pattern) && a.keepsItsQueues(old, &changed, use.types)
-		use.keepsQueues[shared] = safe
-	}
-	if safe {
+	if isPrintable(old.Name) && isPrintable(old.Pattern) && a.keepsItsQueues(old, &changed, use.types) {
+		shared := change.Policy
+		shared.Name, shared.Pattern, shared.Priority = old.Name, old.Pattern, old.Priority
+		shared.ApplyTo = cmp.Or(old.ApplyTo, "all")
 		change.Shared, change.SharedBy = shared, use.queues[old.Name]
 	}
 }
@@ -64,7 +59,7 @@ func (a *auditor) countPolicyUse() {
 		}
 		use := a.policyUse[q.ID.Vhost]
 		if use == nil {
-			use = &policyUse{queues: map[string]int{}, keepsQueues: map[model.PolicyChange]bool{}}
+			use = &policyUse{queues: map[string]int{}}
 			a.policyUse[q.ID.Vhost] = use
 		}
 		name := q.Policy

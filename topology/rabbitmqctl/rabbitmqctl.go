@@ -59,7 +59,7 @@ func QueuePolicy(q *model.Profile, changes model.Table, existing PolicyNames) mo
 // PolicyChange returns the change that sets a policy.
 func PolicyChange(p model.Policy) model.PolicyChange {
 	return model.PolicyChange{
-		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: cmp.Or(p.ApplyTo, "all"), Priority: p.Priority,
+		Vhost: p.Vhost, Name: p.Name, Pattern: p.Pattern, ApplyTo: p.ApplyTo, Priority: p.Priority,
 		Definition: string(JSON(p.Definition)),
 	}
 }
