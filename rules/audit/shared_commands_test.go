@@ -55,7 +55,7 @@ func TestASharedPolicyIsChangedOnlyIfThatAffectsNoOtherQueue(t *testing.T) {
 	)
 	for _, c := range []testCase{
 		{"all its queues need the change", func(*env) {}, edit},
-		{"a queue with another policy", func(s *env) { s.Queue("c.dlq"); s.Policy("c", "^c", 9, "overflow=drop-head") }, edit},
+		{"one has its own policy", func(s *env) { s.Queue("c.dlq"); s.Policy("c", "^c", 9, "overflow=drop-head") }, edit},
 		{"one has another owner", func(s *env) { s.Queue("c.dlq"); s.Contract("x", model.StandardTier, "c.dlq") }, override},
 		{"one disables the rule", func(s *env) {
 			s.Queue("c.dlq")
