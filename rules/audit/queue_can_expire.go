@@ -23,7 +23,7 @@ func queueCanExpire(a *auditor, q *queue) {
 		return // dlq-can-drop reports it, or the limit is intended
 	case q.Type == model.Quorum:
 		cause = "Nothing consumes the queue. For a quorum queue, neither a publish nor a redeclaration counts as use."
-	case q.Role == model.RetryRole && (q.Arguments.Expires.Known || q.Framework != ""):
+	case q.Role == model.RetryRole && q.Arguments.Expires.Known:
 		// An application that sets x-expires on a delay queue declares the queue again before each publish.
 		ttl := q.Effective.MessageTTL
 		if !ttl.Known {
