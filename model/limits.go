@@ -55,10 +55,13 @@ func (p *Profile) OwnLimits() bool {
 }
 
 // HoldsMessages reports whether the queue is meant to keep its messages.
-func (p *Profile) HoldsMessages() bool { return p.Contract.HoldsMessages && p.OwnLimits() }
+func (p *Profile) HoldsMessages() bool {
+	return p.Contract.HoldsMessages && p.OwnLimits() || p.KeepsCopies && p.Role == WorkRole && p.Contract.Role == ""
+}
 
 // NeedsConsumers reports whether consumers are meant to keep the queue short. A retry
-// queue with a dead-letter exchange is meant to hold its messages. One without needs a consumer.
+// queue with a dead-letter exchange is meant to hold its messages, unless workers hold them.
 func (p *Profile) NeedsConsumers() bool {
-	return !p.HoldsMessages() && (p.Role == WorkRole || p.Role == RetryRole && !p.Effective.DeadLetterExchange.Known)
+	consumedRetry := p.Role == RetryRole && (!p.Effective.DeadLetterExchange.Known || p.Workers.HoldDelayed)
+	return !p.HoldsMessages() && (p.Role == WorkRole || consumedRetry)
 }

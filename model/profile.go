@@ -10,6 +10,11 @@ type Profile struct {
 	UsageMatters bool
 	// Framework names the messaging framework that the queue belongs to, if that is known.
 	Framework string
+	Workers   Workers
+	// FrameworkDLQs name the queues that the framework itself moves failures to.
+	FrameworkDLQs []string
+	// KeepsCopies marks a framework's audit queue, which has a copy of each processed message.
+	KeepsCopies bool
 	// Contract is the contract that applies. A retry or dead-letter queue has its
 	// work queue's contract, unless another contract names it exactly.
 	Contract *Contract

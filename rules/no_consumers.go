@@ -34,6 +34,8 @@ func noConsumers(q *window.Queue) verdict {
 		f.Summary = "no consumers, so its messages expire or are dropped"
 	}
 	switch {
+	case q.Periodic && !tooFew && q.Workers.Poll:
+		f.Cause = "Its " + q.Framework + " workers poll with basic.get, and have taken nothing within max_wait."
 	case q.Periodic && !tooFew:
 		f.Cause = "Its consumers come only now and then, and have not come within max_wait."
 	case q.HadConsumers:

@@ -55,7 +55,7 @@ func diagnose(q *window.Queue) diagnosis {
 	case abandoned:
 		return diagnosis{true, model.NoConsumers, overdue}
 	}
-	return diagnosis{late, model.Stalled, overdue}
+	return diagnosis{late && (!q.OnlyHoldsDelayed() || q.Failing() > 0), model.Stalled, overdue}
 }
 
 func (d diagnosis) is(rule model.Rule) bool { return d.found && d.rule == rule }

@@ -13,7 +13,8 @@ import (
 func stalled(q *window.Queue) verdict {
 	limit, s, d := q.Contract.MaxProcessing, &q.Stats, diagnose(q)
 	switch {
-	case limit == 0 || !q.MustBeConsumed() || s.Depth().Is(0) && !d.found || d.found && !d.is(model.Stalled):
+	case limit == 0 || !q.MustBeConsumed() || d.found && !d.is(model.Stalled),
+		!d.found && (s.Depth().Is(0) || q.OnlyHoldsDelayed()):
 		return healthy
 	case !q.Counted() || !q.Consumers().Known:
 		return healthyIf(q.Consumers().Is(0) && s.Unacked.Is(0))

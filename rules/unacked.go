@@ -11,6 +11,8 @@ func unacked(q *window.Queue) verdict {
 	switch {
 	case !limit.Known || held.Value <= limit.Value:
 		return healthyIf(held.Known || !limit.Known)
+	case q.OnlyHoldsDelayed():
+		return healthy
 	case q.BeingRead(): // a thumper dlq command holds some of them, or all if the user has no consumer
 		return healthyIf(q.Stats.Consumers.Is(0))
 	}

@@ -200,12 +200,3 @@ func (m *matcher) reportUnused(inventory *model.Inventory) {
 	sameQueue := func(a, b model.MissingQueue) bool { return a.ID == b.ID }
 	inventory.Missing = slices.CompactFunc(inventory.Missing, sameQueue)
 }
-
-// AppDeadLetterQueues returns the names of a work queue's dead_letter_queue entries, which the application fills.
-func AppDeadLetterQueues(c *model.Contract, queue string) []string {
-	var names []string
-	for _, name := range c.DeadLetterQueues {
-		names = append(names, strings.ReplaceAll(name, "{queue}", queue))
-	}
-	return names
-}

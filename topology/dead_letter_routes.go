@@ -68,6 +68,9 @@ func (v *vhost) deadLetterKeys(keys []key, q *queue) []key {
 	if own := q.Effective.DeadLetterRoutingKey; own.Known {
 		return append(keys, key{text: own.Value})
 	}
+	if q.routedByCC {
+		return append(keys, anyKey)
+	}
 	if len(q.Bindings) == 0 || q.reachedByName {
 		keys = append(keys, key{text: q.ID.Name})
 	}

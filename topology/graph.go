@@ -54,6 +54,8 @@ type queue struct {
 	// exchange.
 	reached, reachedByName bool
 
+	// routedByCC means that its messages have more routing keys than its bindings show.
+	routedByCC bool
 	// frameworkRole is the role that its Framework gives it, if any.
 	frameworkRole model.Role
 	hint          hint

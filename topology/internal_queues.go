@@ -1,11 +1,11 @@
 package topology
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/frameworks"
 )
 
 // isOwnQueue reports whether the queue is one of Thumper's taps, or marks a run of a command. Such a queue must not
@@ -26,43 +26,20 @@ func (v *vhost) isReplayExchange(name string) bool {
 	return x == nil || x.AutoDelete || strings.HasPrefix(name, DLQToolPrefix)
 }
 
-var (
-	internalPrefixes = []string{
-		"amq.", // only the broker may use it: amq.gen-*
-		"nsb.delay-level-", "nsb.v2.delay-level-", "nsb.v2.verify-",
-		"spring.gen-",
-		"mqtt-subscription-", "mqtt-will-", "stomp-subscription-",
-		"federation: ",
-		model.DrillPrefix,
-	}
-	// MassTransit ends a temporary queue's name with a 26-character ID. Spring
-	// Cloud Stream ends an anonymous group's with a 22-character one.
-	massTransitTemporary = regexp.MustCompile(
-		`(?:_(bus|endpoint|response)_|^(bus)-.*-)[a-z0-9]{26}(?:_error|_skipped)?$`)
-	springAnonymous = regexp.MustCompile(`\.anonymous\.[\w-]{22}$`)
-	// Celery names a client's result queue by a bare UUID.
-	bareUUID = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
-)
+var internalPrefixes = []string{
+	"amq.", // only the broker may use it: amq.gen-*
+	"mqtt-subscription-", "mqtt-will-", "stomp-subscription-",
+	"federation: ",
+	model.DrillPrefix,
+}
 
 // isInternal reports whether the queue is exclusive, server-named or internal to a framework. Such a queue is skipped
-// unless a contract names it. Some frameworks put the application's name in these queues' names, so the application's
-// glob matches them by accident. A glob must contain the returned word to apply to them.
+// unless a contract names it, by a glob that contains the returned word.
 func isInternal(d *model.Declaration) (internal bool, word string) {
-	name := d.ID.Name
-	switch {
-	case strings.HasSuffix(name, ".pidbox"):
-		return true, "pidbox"
-	case strings.HasPrefix(name, "celeryev."):
-		return true, "celeryev"
-	case strings.HasPrefix(name, "celery_delayed_"):
-		return true, "delayed"
-	case d.AutoDelete && springAnonymous.MatchString(name):
-		return true, "anonymous"
-	case d.AutoDelete || strings.Contains(name, "_bus_") || strings.HasPrefix(name, "bus-"):
-		if found := massTransitTemporary.FindStringSubmatch(name); found != nil {
-			return true, found[1] + found[2]
-		}
+	if internal, word = frameworks.IsTemporary(d); internal {
+		return true, word
 	}
-	return d.Exclusive || name == "aliveness-test" || d.AutoDelete && bareUUID.MatchString(name) ||
+	name := d.ID.Name
+	return d.Exclusive || name == "aliveness-test" ||
 		slices.ContainsFunc(internalPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }), ""
 }

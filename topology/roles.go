@@ -66,12 +66,12 @@ func (v *vhost) applyStatedRoles() {
 	}
 }
 
-// appDeadLetterQueues returns the existing queues that the queue's contract names as its dead_letter_queue.
+// appDeadLetterQueues returns the existing queues that the application itself moves the queue's failures to.
 func (v *vhost) appDeadLetterQueues(q *queue) (queues []*queue) {
 	if !q.watched {
 		return nil
 	}
-	for _, name := range AppDeadLetterQueues(q.Contract, q.ID.Name) {
+	for _, name := range q.AppDeadLetterQueues() {
 		to := v.byName[name]
 		if to != nil && to.watched {
 			queues = append(queues, to)

@@ -49,6 +49,7 @@ func Resolve(in Input) *model.Inventory {
 			}
 		}
 		v.assignHints()
+		v.recognizeFrameworks()
 		routes := v.traceDeadLetters()
 		v.assignRoles(routes)
 		v.linkSourceQueues(routes, defaults)

@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../../thumper.schema.json
 #
-# Libraries that move failures themselves, with no dead-letter exchange.
-# thumper init recognises them, and writes contracts like these.
+# Frameworks are recognised with no config: see docs/frameworks.md.
+# Their contracts need only an owner, unless you have changed a default name.
 clusters:
   - urls: http://localhost:15672
     username: thumper
@@ -18,15 +18,12 @@ contracts:
   # MassTransit
   - queues: [submit-order, cancel-order]
     owner: orders
-    dead_letter_queue: ["{queue}_error", "{queue}_skipped"]
 
-  # NServiceBus
+  # NServiceBus, with other names than error and audit
   - queues: "Sales*"
     owner: sales
-    dead_letter_queue: error
-  - queues: error
-    role: dead-letter
-  - queues: audit
+    dead_letter_queue: sales-errors
+  - queues: sales-audit
     tier: best-effort
     holds_messages: true
 

@@ -67,7 +67,7 @@ func (v *View) path(q *Row) (start *Step, omitted int) {
 	if work.Role != model.WorkRole {
 		return start, b.omitted
 	}
-	for _, name := range topology.AppDeadLetterQueues(work.Contract, work.ID.Name) {
+	for _, name := range work.AppDeadLetterQueues() {
 		if q.Report.Queue(model.QueueID{Vhost: work.ID.Vhost, Name: name}) == nil && b.reserveStep() {
 			app.Next = append(app.Next, missingQueueStep(q.Report, work, name))
 		}

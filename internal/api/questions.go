@@ -220,7 +220,7 @@ func failuresQuestion(p *model.Profile) question {
 	if len(p.DeadLetterQueues) > 0 {
 		routes = append(routes, "end in "+queueNames(p.DeadLetterQueues))
 	}
-	notConsumed := p.Unrouted || p.Contract.HoldsMessages // so no message can fail there
+	notConsumed := p.Unrouted || p.HoldsMessages() // so no message can fail there
 	switch {
 	case p.Role == model.DeadLetterRole:
 		ask.facts, ask.ifKept = []string{"Failed messages end here."}, "No TTL or limit drops them."
@@ -228,7 +228,7 @@ func failuresQuestion(p *model.Profile) question {
 		ask.promised, ask.ifNotPromised = false, notApplicable
 	case len(routes) > 0:
 		ask.facts = []string{"Failed messages " + strings.Join(routes, ", and ") + "."}
-	case p.Role == model.WorkRole && len(p.Contract.DeadLetterQueues) > 0:
+	case p.Role == model.WorkRole && len(p.AppDeadLetterQueues()) > 0:
 		ask.unknownReason = "The app must move failed messages to a queue that does not exist yet."
 	}
 	return ask

@@ -118,7 +118,7 @@ func failureLines(inventory *model.Inventory, work *model.Profile) (lines []stri
 	for _, id := range work.DeadLetterQueues {
 		byApp(id)
 	}
-	for _, name := range topology.AppDeadLetterQueues(work.Contract, work.ID.Name) {
+	for _, name := range work.AppDeadLetterQueues() {
 		if inventory.Profile(model.QueueID{Vhost: work.ID.Vhost, Name: name}) == nil {
 			lines = append(lines, "→ queue "+name+", once the application declares it")
 		}

@@ -41,7 +41,8 @@ func (q *Queue) Origin(m *Message) Origin {
 		o.Exchange, o.RoutingKey = model.Some(frameworkExchange(m, reported)), reported.Route.Value.RoutingKey
 		keyed = true
 	}
-	if o.Queue == "" && len(q.SourceQueues) == 1 {
+	f := frameworks.Named(q.Framework)
+	if o.Queue == "" && len(q.SourceQueues) == 1 && (f == nil || !f.WrapsFailures) {
 		o.Queue = q.SourceQueues[0].Name
 	}
 	if !keyed {

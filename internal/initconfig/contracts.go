@@ -153,10 +153,10 @@ func contractsFor(prefix string, members []queue) (contracts []*contract) {
 	for _, q := range members {
 		byKind[q.kind] = append(byKind[q.kind], q.name)
 	}
-	kinds := []kind{plain, massTransit, nServiceBus, celery, errorQueue, auditQueue} // the first wins a tie
+	kinds := slices.Sorted(maps.Keys(byKind)) // the first wins a tie, and plain is first
 	// In a mixed group, a glob for temporary queues would also make every future durable queue best-effort.
-	if len(byKind[temporary]) == len(members) {
-		kinds = []kind{temporary}
+	if len(kinds) > 1 {
+		kinds = slices.DeleteFunc(kinds, func(k kind) bool { return k == temporary })
 	}
 	mostCommon := slices.MaxFunc(kinds, func(a, b kind) int { return cmp.Compare(len(byKind[a]), len(byKind[b])) })
 	for _, k := range kinds {

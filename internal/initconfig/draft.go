@@ -64,7 +64,7 @@ func FromBroker(ctx context.Context, url string, certificates Certificates) (*Dr
 }
 
 func newDraft(view *broker.View, certificates Certificates) *Draft {
-	contracts, needed := draftContracts(classify(view.Inventory.Profiles, view.Topology))
+	contracts, needed := draftContracts(classify(view.Inventory.Profiles))
 	covered := 0
 	for _, c := range contracts {
 		covered += len(c.queues)

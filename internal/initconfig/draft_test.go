@@ -118,8 +118,7 @@ func TestQueuesAreGroupedAsPeopleWould(t *testing.T) {
 			[]string{"[a.*]"}},
 		{"a dead-letter queue of two", deadLetterTo("failed", queues("/", "a.1", "b.1", "failed")),
 			[]string{"[a.*]", "[b.*]", "[failed]"}},
-		{"a framework's queue in a plain group", queues("/", "a.1", "a.2", "a.3", "a.3_error"),
-			[]string{"[a.*]", "[a.3] to [{queue}_error {queue}_skipped]"}},
+		{"a failure queue follows its work queue", queues("/", "a.1", "a.2", "a.3", "a.3_error"), []string{"[a.*]"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			cfg, _ := loadDraft(t, c.queues)

@@ -98,7 +98,7 @@ func (a *auditor) deadLetterQueueFor(q *queue) (name string, exists bool) {
 	if len(q.SourceQueues) == 1 {
 		work = a.Inventory.Profile(q.SourceQueues[0])
 	}
-	candidates := topology.AppDeadLetterQueues(work.Contract, work.ID.Name)
+	candidates := work.AppDeadLetterQueues()
 	if len(work.DeadLetterQueues) > 0 {
 		candidates = append(candidates, work.DeadLetterQueues[0].Name)
 	}

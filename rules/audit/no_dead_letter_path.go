@@ -6,6 +6,7 @@ import (
 
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
+	"github.com/thumper/thumper/topology/frameworks"
 	"github.com/thumper/thumper/topology/rabbitmqctl"
 )
 
@@ -39,7 +40,7 @@ func (a *auditor) judgeWithoutExchange(q *queue) {
 	switch {
 	case q.Role == model.RetryRole && q.Effective.MessageTTL.Known:
 		a.breach(q, "it has no dead-letter exchange, so messages expire instead of being retried", routeBackToWork)
-	case q.Role == model.RetryRole, q.Unrouted, q.Contract.HoldsMessages, len(q.Contract.DeadLetterQueues) > 0:
+	case q.Role == model.RetryRole, q.Unrouted, q.HoldsMessages(), len(q.AppDeadLetterQueues()) > 0:
 		// An application moves its failures, or nobody consumes it.
 	default:
 		a.breach(q, "it has no dead-letter exchange, so rejected and expired messages are lost",
@@ -109,12 +110,12 @@ func (a *auditor) reportSomeKeys(q *queue, route *routeSummary) {
 		"or give the dead-letter exchange an alternate exchange.")
 }
 
-// judgeAppDLQs reports a dead_letter_queue that does not exist. MassTransit declares its _error and _skipped queues
-// only when it first needs them.
+// judgeAppDLQs reports a dead_letter_queue that does not exist. Some frameworks declare theirs
+// only when they first need them.
 func (a *auditor) judgeAppDLQs(q *queue) {
-	names := topology.AppDeadLetterQueues(q.Contract, q.ID.Name)
+	names := q.AppDeadLetterQueues()
 	for i, name := range names {
-		onDemand := name == q.ID.Name+"_error" || name == q.ID.Name+"_skipped"
+		onDemand := frameworks.DeclaredOnFirstUse(name, q.ID.Name)
 		if !onDemand && !slices.Contains(names[:i], name) && a.profile(q, name) == nil {
 			a.breach(q, "its contract's dead_letter_queue, "+name+", does not exist",
 				"Declare the queue, or correct its name in the contract.").Part = name

@@ -76,7 +76,7 @@ func (a *auditor) judgeExit(q *queue, retry *model.Profile) {
 	if cause != "" && len(q.DeadLetterRoute.Queues) == 1 && retry.Effective.MessageTTL.Known {
 		a.breach(q, "a message that "+cause+" goes to "+retry.ID.Name+", and the broker then drops it as a cycle",
 			"Dead-letter the queue to a dead-letter queue, and have the consumer publish to the retry queue.")
-	} else if len(q.DeadLetterQueues) == 0 && len(q.Contract.DeadLetterQueues) == 0 {
+	} else if len(q.DeadLetterQueues) == 0 && len(q.AppDeadLetterQueues()) == 0 {
 		a.breach(q, "a message that always fails loops through "+retry.ID.Name+" forever, and reaches no dead-letter queue",
 			"Have the consumer count x-death and publish to a dead-letter queue after some tries. "+
 				"Name that queue as dead_letter_queue in the contract.")

@@ -24,6 +24,9 @@ func (q *Queue) recordDeparture(l model.Loss) {
 			all.Discarded, all.RecentDiscards = all.Discarded+l.Count, withLoss(all.RecentDiscards, l)
 		})
 		return
+	case !s.DeadLetterExchange.Known && l.Cause == model.LostByReject && q.rejectsAfterCopy():
+		q.account.DeadLettered += l.Count
+		return
 	case !s.DeadLetterExchange.Known:
 		q.recordLoss(l)
 		return
@@ -258,4 +261,10 @@ func (q *Queue) FailingShare() model.Maybe[float64] {
 		return model.Maybe[float64]{}
 	}
 	return model.Some(min(float64(failed)/float64(first), 1))
+}
+
+// rejectsAfterCopy reports whether a reject loses nothing, because the worker has published a copy. The queue of
+// another application can have the same layout, so the workers must also poll as the framework's do.
+func (q *Queue) rejectsAfterCopy() bool {
+	return q.Workers.RejectAfterCopy && q.Workers.Poll == (q.Stats.Counters.Value.Gets > 0)
 }

@@ -9,6 +9,9 @@ import (
 // minLoopRounds is how many sweeps must show redeliveries before that is a loop. One crash causes one round.
 const minLoopRounds = 2
 
+// minLoopPause is how long a loop can always pause between two rounds.
+const minLoopPause = time.Minute
+
 // Progress is the one clock of a queue: it runs while the queue has work and completes none of it, whoever is
 // attached. It also records what happens meanwhile, from which the rules tell the cause.
 type Progress struct {
@@ -27,7 +30,7 @@ func (p *Progress) Looping(now time.Time) bool {
 		return false
 	}
 	usualPause := p.LastRound.Sub(p.Since) / time.Duration(p.Rounds-1)
-	return now.Sub(p.LastRound) <= max(time.Minute, 2*usualPause)
+	return now.Sub(p.LastRound) <= max(minLoopPause, 2*usualPause)
 }
 
 // bridge handles a break that can hide a completion: a reset, or a gap on a queue whose progress only the depth shows.
@@ -63,6 +66,9 @@ func (q *Queue) observeProgress(flow Flow) {
 	switch {
 	case empty && (!last.IsZero() || !expired):
 		*p = Progress{}
+		return
+	case q.OnlyHoldsDelayed() && flow.Redelivered == 0 && now.Sub(p.LastRound) > minLoopPause && !p.Looping(now):
+		*p = Progress{Stall: model.Stall{Since: now}} // the clock is kept, so that the next redelivery is counted
 		return
 	case !last.IsZero() && p.AbsentSince.After(last): // the proof came late
 		*p, flow = Progress{Stall: model.Stall{Since: last, AbsentSince: p.AbsentSince}}, Flow{}

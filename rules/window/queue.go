@@ -197,6 +197,10 @@ func (q *Queue) CollectsUnroutable() bool {
 // MustBeConsumed is NeedsConsumers, except for a queue that only stores the messages that could not be routed.
 func (q *Queue) MustBeConsumed() bool { return q.NeedsConsumers() && !q.CollectsUnroutable() }
 
+// OnlyHoldsDelayed reports whether nothing waits, so that the unacknowledged messages may all be tasks that are not
+// due yet. The broker's numbers cannot tell those from tasks that hang.
+func (q *Queue) OnlyHoldsDelayed() bool { return q.Workers.HoldDelayed && q.Ready().Is(0) }
+
 // InMinority reports whether a replicated queue has no majority of its replicas.
 func (q *Queue) InMinority() bool {
 	s := &q.Stats

@@ -2,6 +2,7 @@ package frameworks
 
 import (
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -180,6 +181,22 @@ var cases = []testCase{
 		headers: amqp.Table{"attempts": 3, "retries": 3, "failed-at": "1772600767000"},
 	},
 	{
+		name: "Symfony Messenger",
+		headers: amqp.Table{
+			"type":                                       `App\Message\Sms`,
+			symfonyStamp + "ErrorDetailsStamp":           `[{"exceptionClass":"RuntimeException","exceptionMessage":"no credit"}]`,
+			symfonyStamp + "RedeliveryStamp":             `[{"retryCount":3}]`,
+			symfonyStamp + "SentToFailureTransportStamp": `[{"originalReceiverName":"async"}]`,
+		},
+		want:  Failure{Error: "no credit"},
+		reset: amqp.Table{"type": `App\Message\Sms`},
+	},
+	{
+		name:    "Laravel",
+		headers: amqp.Table{"laravel": amqp.Table{"attempts": int32(3)}},
+		reset:   amqp.Table{"laravel": amqp.Table{}},
+	},
+	{
 		name:    "custom error from before the framework's",
 		headers: amqp.Table{"error": "older", "rbs2-error-details": "newer"},
 		want:    Failure{Error: "newer"},
@@ -201,10 +218,11 @@ func TestEachFrameworksHeadersAreReadAndReset(t *testing.T) {
 	}
 }
 
-func TestEveryFrameworkHasATestCase(t *testing.T) {
+func TestEveryFrameworkWithHeadersHasATestCase(t *testing.T) {
 	for _, f := range table {
-		if !slices.ContainsFunc(cases, func(c testCase) bool { return c.name == f.name }) {
-			t.Errorf("%s has no test case", f.name)
+		tested := slices.ContainsFunc(cases, func(c testCase) bool { return c.name == f.Name })
+		if !tested && !reflect.ValueOf(f.headers).IsZero() {
+			t.Errorf("%s has no test case", f.Name)
 		}
 	}
 }

@@ -37,7 +37,7 @@ type Route struct{ Exchange, RoutingKey string }
 func Read(headers amqp.Table) Failure {
 	var failure Failure
 	for i := range table {
-		f := &table[i]
+		f := &table[i].headers
 		if !f.appliesTo(headers) {
 			continue
 		}
@@ -55,7 +55,7 @@ func Read(headers amqp.Table) Failure {
 func SavedHeader(headers amqp.Table, name string) string {
 	var text string
 	for i := range table {
-		f := &table[i]
+		f := &table[i].headers
 		if f.savedHeaders != nil && f.appliesTo(headers) {
 			text = cmp.Or(text, slices.Concat(f.savedHeaders, path{name}).text(headers))
 		}
@@ -63,7 +63,7 @@ func SavedHeader(headers amqp.Table, name string) string {
 	return text
 }
 
-func (f *framework) readQueue(headers amqp.Table) string {
+func (f *messageHeaders) readQueue(headers amqp.Table) string {
 	text := f.queue.text(headers)
 	if text == "" || f.parseQueue == nil {
 		return text
@@ -71,7 +71,7 @@ func (f *framework) readQueue(headers amqp.Table) string {
 	return f.parseQueue(text)
 }
 
-func (f *framework) readRoute(headers amqp.Table) model.Maybe[Route] {
+func (f *messageHeaders) readRoute(headers amqp.Table) model.Maybe[Route] {
 	key := f.routingKey.lookup(headers)
 	if key == nil {
 		return model.Maybe[Route]{}
@@ -79,7 +79,7 @@ func (f *framework) readRoute(headers amqp.Table) model.Maybe[Route] {
 	return model.Some(Route{Exchange: f.exchange.text(headers), RoutingKey: Text(key)})
 }
 
-func (f *framework) readError(headers amqp.Table) string {
+func (f *messageHeaders) readError(headers amqp.Table) string {
 	for _, p := range f.errors {
 		line, _, _ := strings.Cut(strings.TrimSpace(p.text(headers)), "\n")
 		if line == "" {
@@ -93,7 +93,7 @@ func (f *framework) readError(headers amqp.Table) string {
 	return ""
 }
 
-func (f *framework) readTime(headers amqp.Table) time.Time {
+func (f *messageHeaders) readTime(headers amqp.Table) time.Time {
 	text := f.failedAt.text(headers)
 	if text == "" {
 		return time.Time{}
@@ -105,6 +105,6 @@ func (f *framework) readTime(headers amqp.Table) time.Time {
 	return at
 }
 
-func (f *framework) readSkipped(headers amqp.Table) bool {
+func (f *messageHeaders) readSkipped(headers amqp.Table) bool {
 	return f.skipped.name != "" && Text(headers[f.skipped.name]) == f.skipped.value
 }

@@ -13,7 +13,7 @@ import (
 func Reset(headers amqp.Table) amqp.Table {
 	reset := maps.Clone(headers)
 	for i := range table {
-		f := &table[i]
+		f := &table[i].headers
 		if !f.appliesTo(headers) {
 			continue
 		}
@@ -30,7 +30,7 @@ func Reset(headers amqp.Table) amqp.Table {
 	return reset
 }
 
-func (f *framework) removes(name string) bool {
+func (f *messageHeaders) removes(name string) bool {
 	return slices.ContainsFunc(f.remove, func(listed string) bool { return strings.EqualFold(name, listed) }) ||
 		slices.ContainsFunc(f.removePrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
