@@ -69,6 +69,8 @@ type Vhost struct {
 	// Dropped and Returned are counters of unroutable publishes.
 	Dropped  Count
 	Returned Count
+	// UnroutableByExchange has their sum for each exchange that has any. It is nil unless the plugin has counted them.
+	UnroutableByExchange map[string]int64
 	// Delivered counts the deliveries of all its queues, also of those that have been deleted.
 	Delivered Count
 }

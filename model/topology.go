@@ -43,6 +43,8 @@ type Exchange struct {
 	Arguments  Table
 	// PublishedIn counts clients' publishes; dead letters do not count.
 	PublishedIn Count
+	// PublishedOut counts the copies of those that reached a queue.
+	PublishedOut int64
 }
 
 // Binding leads from an exchange to a queue or another exchange.

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
@@ -19,26 +20,47 @@ func vhostUnroutable(v *window.Vhost) verdict {
 		return unknown
 	}
 	now, limit := v.Window.Now, v.Strictest.MaxUnroutable
-	count := v.Dropped.Recent(now) + v.Returned.Recent(now)
+	count, total := v.CountUnroutable()
+	unexplained := v.Dropped.Unexplained(now) || v.Returned.Unexplained(now)
 	f := v.Finding(v.Strictest, model.Unroutable)
 	switch {
 	case v.Strictest.Disable.Has(model.Unroutable):
 		return healthy
 	case limit.Known && count > limit.Value:
 		f.Value, f.Limit, f.Unit = float64(count), model.Some(float64(limit.Value)), model.Messages
-		f.Summary = messages(count) + " reached no queue in the last " + display.Duration(window.Recent)
-	case !limit.Known && (v.Dropped.Unexplained(now) || v.Returned.Unexplained(now)):
+		f.Summary = messages(count) + toExchanges(v.UnroutableExchanges(window.Recent)) +
+			" reached no queue in the last " + display.Duration(window.Recent)
+	case !limit.Known && unexplained:
+		exchanges := v.UnroutableExchanges(window.Retention)
+		counted := number(v.Dropped.Raw()) + " dropped and " + number(v.Returned.Raw()) + " returned"
+		if v.HasBroadcasts() {
+			if len(exchanges) == 0 {
+				return healthy
+			}
+			counted = "at least " + number(total)
+		}
 		makeAudit(&f)
-		f.Summary = fmt.Sprintf("publishes reached no queue: %s dropped and %s returned since the broker began to count",
-			number(v.Dropped.Raw()), number(v.Returned.Raw()))
+		f.Summary = "publishes" + toExchanges(exchanges) + " reached no queue: " + counted +
+			" since the broker began to count"
 	default:
 		return healthy
 	}
 	f.Cause, f.Fix = unroutableCause, unroutableFix
-	if channels := v.Window.UnroutableChannels[v.Name]; len(channels) > 0 {
+	if channels := v.Window.UnroutableChannels[v.Name]; len(channels) > 0 && !v.HasBroadcasts() {
 		f.Cause += " They come from channel " + channelNames(channels) + "."
 	}
 	return breach(f)
+}
+
+// toExchanges is empty if the exchanges are not known.
+func toExchanges(names []string) string {
+	if len(names) == 0 {
+		return ""
+	}
+	if i := slices.Index(names, ""); i >= 0 {
+		names[i] = "amq.default"
+	}
+	return " to exchange " + display.SomeOf(names, shortList)
 }
 
 // queueUnroutable reports the messages that an alternate exchange has put into a queue that nobody consumes.

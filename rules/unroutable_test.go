@@ -1,6 +1,9 @@
 package rules_test
 
 import (
+	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -48,4 +51,55 @@ func TestUnroutableKeyOfAnAppIsAnIncidentOfItsOwner(t *testing.T) {
 	if f := s.ExpectFiring(model.Unroutable, "with key odrer;"); f.Audit || f.Owner != "checkout" {
 		t.Errorf("got %+v", f)
 	}
+}
+
+// unroutablePublisher returns a function that publishes one message, which reaches that many queues.
+func unroutablePublisher(s *sim.Cluster, plugin bool) func(exchange string, queues int64) {
+	celeryev := model.Exchange{ID: model.ExchangeID{Vhost: "/", Name: "celeryev"}, Type: "topic"}
+	s.Topology.Exchanges = append(s.Topology.Exchanges, celeryev)
+	return func(exchange string, queues int64) {
+		unroutable := max(1-queues, 0)
+		s.Vhost.Dropped.Value += unroutable
+		if plugin {
+			counts := map[string]int64{}
+			maps.Copy(counts, s.Vhost.UnroutableByExchange)
+			counts[exchange] += unroutable
+			s.Vhost.UnroutableByExchange = counts
+			return
+		}
+		all := slices.Clone(s.Topology.Exchanges)
+		x := &all[slices.IndexFunc(all, func(x model.Exchange) bool { return x.ID.Name == exchange })]
+		x.PublishedIn, x.PublishedOut = model.Some(x.PublishedIn.Value+1), x.PublishedOut+queues
+		s.Topology.Exchanges = all
+	}
+}
+
+func TestUnroutableNamesTheExchangeAndLeavesOutCeleryEvents(t *testing.T) {
+	for _, plugin := range []bool{true, false} {
+		for keys, summary := range map[string]string{
+			"": "publishes to exchange shop reached no queue: at least", "max_unroutable: 5": "to exchange shop reached",
+		} {
+			t.Run(fmt.Sprint(keys, " plugin: ", plugin), func(t *testing.T) {
+				s := sim.New(t, keys)
+				publish := unroutablePublisher(s, plugin)
+				healthy := func() {
+					publish("celeryev", 0)
+					publish("shop", 1)
+				}
+				s.RunFor(10*time.Minute, healthy)
+				s.ExpectQuiet(model.Unroutable)
+				s.RunFor(6*time.Minute, healthy, func() { publish("shop", 0) })
+				s.ExpectFiring(model.Unroutable, summary)
+			})
+		}
+	}
+}
+
+func TestAnExchangeWhoseCountersDifferOnlyInAgeIsNotNamed(t *testing.T) {
+	s := sim.New(t, "")
+	publish := unroutablePublisher(s, false)
+	s.RunFor(time.Minute)
+	s.Topology.Exchanges[1].PublishedIn = model.Some[int64](5) // five seconds ahead
+	s.RunFor(10*time.Minute, func() { publish("shop", 1) }, func() { publish("", 0) })
+	s.ExpectFiring(model.Unroutable, "publishes to exchange amq.default reached no queue: 596 dropped")
 }

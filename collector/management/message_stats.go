@@ -10,7 +10,7 @@ import (
 // The broker leaves out a counter until it first changes, so a missing one is 0.
 type messageStats struct {
 	publish, publishIn, deliverGet, ack, deliverNoAck, redeliver, dropped, returned int64
-	get, getNoAck, getEmpty                                                         int64
+	publishOut, get, getNoAck, getEmpty                                             int64
 	// present means that the entry had message_stats. invalid means that a counter was
 	// not a count, which makes all of them unknown, because rules subtract them from each other.
 	present, invalid bool
@@ -40,6 +40,8 @@ func (s *messageStats) field(key []byte) *int64 {
 		return &s.publish
 	case "publish_in":
 		return &s.publishIn
+	case "publish_out":
+		return &s.publishOut
 	case "deliver_get":
 		return &s.deliverGet
 	case "ack":

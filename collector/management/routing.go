@@ -35,7 +35,7 @@ func (c *Client) exchange(e exchangeEntry, overview Overview) (model.Exchange, e
 		Durable: e.Durable.Value, AutoDelete: e.AutoDelete, Internal: e.Internal, Arguments: NilIfEmpty(e.Arguments),
 	}
 	if overview.hasCounters && !e.Stats.invalid {
-		exchange.PublishedIn = model.Some(e.Stats.publishIn)
+		exchange.PublishedIn, exchange.PublishedOut = model.Some(e.Stats.publishIn), e.Stats.publishOut
 	}
 	return exchange, nil
 }

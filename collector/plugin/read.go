@@ -34,13 +34,13 @@ func (r Request) query(vhosts model.Globs) url.Values {
 	}
 	byQueue := r.Broker.Version.AtLeast(4, 0)
 	if byQueue {
-		families = append(families, "queue_delivery_metrics", "queue_exchange_metrics")
+		families = append(families, "queue_delivery_metrics", "queue_exchange_metrics", "exchange_metrics")
 	} else {
 		families = append(families, "channel_queue_metrics", "channel_queue_exchange_metrics")
 	}
 	switch {
 	case r.Broker.StatsOff && byQueue:
-		families = append(families, "node_coarse_metrics", "exchange_metrics")
+		families = append(families, "node_coarse_metrics")
 	case r.Broker.StatsOff:
 		families = append(families, "node_coarse_metrics", "channel_exchange_metrics")
 	}

@@ -57,6 +57,9 @@ func (r *Reading) Complete(snapshot *model.Snapshot) {
 		}
 	}
 	broker.ConnectionsOpened = model.Some(r.sums.values(model.QueueID{})[connectionsOpened])
+	if broker.Version.AtLeast(4, 0) && !broker.RatesOff {
+		r.fillUnroutable(snapshot)
+	}
 	if !broker.StatsOff {
 		return
 	}
@@ -64,6 +67,21 @@ func (r *Reading) Complete(snapshot *model.Snapshot) {
 		if v := &snapshot.Vhosts[i]; !broker.RatesOff {
 			sum := r.sums.values(model.QueueID{Vhost: v.Name})
 			v.Dropped, v.Returned = model.Some(sum[dropped]), model.Some(sum[returned])
+		}
+	}
+}
+
+func (r *Reading) fillUnroutable(snapshot *model.Snapshot) {
+	snapshot.Vhosts = slices.Clone(snapshot.Vhosts) // other snapshots can share them
+	byVhost := make(map[string]map[string]int64, len(snapshot.Vhosts))
+	for i := range snapshot.Vhosts {
+		v := &snapshot.Vhosts[i]
+		v.UnroutableByExchange = map[string]int64{}
+		byVhost[v.Name] = v.UnroutableByExchange
+	}
+	for id, count := range r.sums.unroutable {
+		if counts := byVhost[id.Vhost]; counts != nil {
+			counts[id.Name] = count
 		}
 	}
 }

@@ -17,6 +17,8 @@ type row struct {
 	// id has no name for an exchange, and no vhost either for a channel or the node itself.
 	id      model.QueueID
 	channel string
+	// exchange is set for the row of an exchange itself.
+	exchange *model.ExchangeID
 	// key is the text of its labels, and next the row that followed it the last time.
 	key  string
 	next *row

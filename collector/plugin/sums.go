@@ -21,6 +21,8 @@ type sums struct {
 	started time.Time
 	nodes   map[string]*nodeRows
 	totals  map[model.QueueID]*total
+	// unroutable counts the dropped and returned publishes of each exchange that has any.
+	unroutable map[model.ExchangeID]int64
 	// changed are the queues that have appeared, disappeared, moved or started again since the last reading.
 	changed    []model.QueueID
 	anyDeleted bool
@@ -40,7 +42,10 @@ type nodeRows struct {
 }
 
 func newSums() *sums {
-	return &sums{started: time.Now(), nodes: map[string]*nodeRows{}, totals: map[model.QueueID]*total{}}
+	return &sums{
+		started: time.Now(), nodes: map[string]*nodeRows{}, totals: map[model.QueueID]*total{},
+		unroutable: map[model.ExchangeID]int64{},
+	}
 }
 
 // keepMembers forgets the nodes that have left the cluster. One that is only down keeps its rows.
@@ -77,6 +82,9 @@ func (s *sums) commit(n *nodeRows, first bool) {
 				last = 0
 			}
 			s.totalOf(r).values[u.field] += u.value - last
+			if r.exchange != nil && (u.field == dropped || u.field == returned) && u.value > last {
+				s.unroutable[*r.exchange] += u.value - last
+			}
 		case u.field == queuesDeleted:
 			s.anyDeleted = true
 		case u.field == reductions && u.value < last:
@@ -97,6 +105,9 @@ func (s *sums) commit(n *nodeRows, first bool) {
 		case r.has(leader) && !before.has(leader):
 			s.change(r)
 		case r.missed > keptReplies:
+			if r.exchange != nil && r.value(dropped)+r.value(returned) > 0 {
+				delete(s.unroutable, *r.exchange)
+			}
 			s.release(r)
 		}
 	})

@@ -71,6 +71,9 @@ func (t *table) add(s *sample) error {
 		r = &row{key: string(s.key), channel: strings.Clone(all.Get("channel"))}
 		r.id.Vhost = unique.Make(cmp.Or(all.Get("vhost"), all.Get("queue_vhost"))).Value()
 		r.id.Name = strings.Clone(all.Get("queue"))
+		if r.id.Name == "" && r.channel == "" && all.Has("exchange") {
+			r.exchange = &model.ExchangeID{Vhost: r.id.Vhost, Name: strings.Clone(all.Get("exchange"))}
+		}
 		r.watched = r.id.Vhost == "" || t.vhosts.Match(r.id.Vhost)
 		t.rows[r.key] = r
 	}

@@ -3,6 +3,7 @@ package check_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -34,6 +35,12 @@ func (s *fixture) declare(layout *topologytest.Fixture) {
 	}
 }
 
+func (s *fixture) configWithNoContracts() string {
+	return rig.WriteFile(s, s.TempDir(), "thumper.yml", fmt.Sprintf(
+		"clusters: [{urls: %q, vhosts: %q, username: %q, password: '${RABBITMQ_PASSWORD}'}]",
+		s.broker.URL, s.vhost, s.user))
+}
+
 func TestAllFrameworksInOneVhostGetTheirRolesWithNoContracts(t *testing.T) {
 	s := newFixture(t)
 	var want []string
@@ -49,14 +56,24 @@ func TestAllFrameworksInOneVhostGetTheirRolesWithNoContracts(t *testing.T) {
 		}
 	}
 	slices.Sort(want)
-	config := rig.WriteFile(t, t.TempDir(), "thumper.yml", fmt.Sprintf(
-		"clusters: [{urls: %q, vhosts: %q, username: %q, password: '${RABBITMQ_PASSWORD}'}]",
-		s.broker.URL, s.vhost, s.user))
-	result := s.check(config, "-o", "json").json(t)
+	result := s.check(s.configWithNoContracts(), "-o", "json").json(t)
 	assertEqual(t, rows(result.Queues, "name", "role"), slices.Compact(want))
 
 	// Only the frameworks that have no failure queue have no dead-letter path.
 	otherRule := func(f map[string]any) bool { return f["rule"] != "no-dead-letter-path" }
 	assertEqual(t, rows(slices.DeleteFunc(result.Findings, otherRule), "queue"),
 		[]string{"cats_queue", "celery", "conductor", "jobs"})
+}
+
+func TestUnroutableNamesTheExchangeAndLeavesOutCeleryEvents(t *testing.T) {
+	s := newFixture(t)
+	s.exchange("celeryev", "topic")
+	s.exchange("shop", "topic")
+	for _, exchange := range []string{"celeryev", "celeryev", "shop"} {
+		s.publish(exchange, "key")
+	}
+	config := s.configWithNoContracts()
+	rig.Eventually(t, "the finding", func() bool {
+		return strings.Contains(s.check(config).out, "publishes to exchange shop reached no queue: at least 1 ")
+	})
 }

@@ -14,6 +14,7 @@ type Vhost struct {
 	Name              string
 	Problem           *model.Problem
 	Dropped, Returned Unroutable
+	exchanges         unroutableExchanges
 	// Strictest is the contract with the lowest max_unroutable among its queues and the defaults.
 	Strictest *model.Contract
 }
@@ -55,7 +56,7 @@ func (u *Unroutable) Unexplained(now time.Time) bool {
 }
 
 func (w *Window) observeVhosts() {
-	old := w.Vhosts
+	old, unread := w.Vhosts, false
 	w.Vhosts = make(map[string]*Vhost, len(old))
 	for _, seen := range w.Snapshot.Vhosts {
 		v := old[seen.Name]
@@ -65,6 +66,15 @@ func (w *Window) observeVhosts() {
 		v.Problem, w.Vhosts[seen.Name] = seen.Problem, v
 		v.Dropped.observe(w.Now, seen.Dropped, w.sourceIsNew())
 		v.Returned.observe(w.Now, seen.Returned, w.sourceIsNew())
+		if seen.UnroutableByExchange != nil {
+			v.exchanges.observeCounts(w.Now, seen.UnroutableByExchange, w.sourceIsNew())
+		} else if v.exchanges.exact && !w.Snapshot.Plugin.InUse {
+			v.exchanges = unroutableExchanges{}
+		}
+		unread = unread || v.exchanges.readAt.IsZero()
+	}
+	if unread {
+		w.estimateUnroutable()
 	}
 }
 

@@ -243,6 +243,7 @@ func (w *Window) observeTopology(o *model.Observation) Change {
 		id := model.QueueID{Vhost: link.Vhost, Name: link.Queue}
 		w.Links[id] = append(w.Links[id], link)
 	}
+	w.estimateUnroutable()
 	if w.Topology.Clients != w.Clients { // the collector repeats the clients when only bindings changed
 		w.observeClients(w.Topology.Clients)
 	}
