@@ -45,7 +45,9 @@ func TestRealRepliesOfEveryVersion(t *testing.T) {
 				model.Some(model.Counters{}))
 
 			shop, _ := vhostIn(snapshot, "shop")
-			equal(t, "vhost", shop, model.Vhost{Name: "shop", Dropped: some(1), Returned: some(0), Delivered: some(17)})
+			equal(t, "vhost", [3]model.Count{shop.Dropped, shop.Returned, shop.Delivered},
+				[3]model.Count{some(1), some(0), some(17)})
+			equal(t, "its problem", shop.Problem, nil)
 			node := snapshot.Nodes[0]
 			equal(t, "node",
 				node.Running.Is(true) && node.MemoryAlarm.Is(false) && node.PartitionsKnown && node.DiskLimit.Is(50_000_000), true)

@@ -69,7 +69,8 @@ func TestUnroutableNamesTheExchangeAndLeavesOutCeleryEvents(t *testing.T) {
 	s := newFixture(t)
 	s.exchange("celeryev", "topic")
 	s.exchange("shop", "topic")
-	for _, exchange := range []string{"celeryev", "celeryev", "shop"} {
+	s.endpoint("mail", "fanout", "", nil)
+	for _, exchange := range []string{"celeryev", "celeryev", "mail", "shop"} {
 		s.publish(exchange, "key")
 	}
 	config := s.configWithNoContracts()
