@@ -26,8 +26,21 @@ func TestHealthyCeleryOpensNothing(t *testing.T) {
 			f.start(nil, "python", "tasks.py", "repeat", "succeed")
 			f.awaitQueue("celery", 20, 0)
 			f.expectQuiet()
+			if found := f.thumper.Metrics(t).Select("thumper_finding", "rule", "unroutable"); len(found) > 0 {
+				t.Errorf("Celery's events cause an audit finding: %v", found)
+			}
 		})
 	}
+}
+
+// The worker holds such a task without an ack until it is due.
+func TestCeleryTaskWithALongCountdownOpensNothing(t *testing.T) {
+	f := newFixture(t)
+	f.start(nil, "python", "tasks.py", "countdown")
+	f.startWorker(nil)
+	f.awaitQueue("celery", 0, 1)
+	f.watch("celery", "max_wait: 2s")
+	f.expectQuiet()
 }
 
 // Celery acks a task that fails, so the broker shows nothing.
