@@ -1,13 +1,17 @@
 package topology
 
 import (
+	"errors"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/dlclark/regexp2/v2"
+
+	"github.com/thumper/thumper/model"
 )
 
 // patternTimeout stops a match that backtracks for too long. The pattern is then undecidable until the next Resolve.
@@ -34,6 +38,17 @@ var (
 	otherMeaning = regexp.MustCompile(`\\[v1-9]|\{,\d|-\[`)
 	// How these treat a byte above 127 depends on the tables that the broker's PCRE was built with.
 	byteClasses = regexp.MustCompile(`\\[wWbBsSpP]|\[:|\(\?[a-zA-Z]*i`)
+	// Go accepts a repeated ^ at the start, and PCRE does not.
+	repeatedStart = regexp.MustCompile(`^\^[*+?]`)
+	// Only one of Go and PCRE may accept these: a verb such as (*UTF8), another repeated anchor, a lookbehind whose
+	// length may vary, a character code or property, a range from a class, and a POSIX class outside brackets.
+	otherValidity = regexp.MustCompile(
+		`\(\*[A-Z]|([^\\[][$^]|\\[bBAz])[*+?]|\(\?<[=!][^)]*[*+?{(]|\\[xpP]\{|\[[^]]*\\[dswDSW]-[^]]|^[^[]*\[:`)
+	// sharedErrors are errors for PCRE too.
+	sharedErrors = []syntax.ErrorCode{
+		syntax.ErrMissingParen, syntax.ErrUnexpectedParen, syntax.ErrMissingBracket, syntax.ErrInvalidCharRange,
+		syntax.ErrMissingRepeatArgument, syntax.ErrTrailingBackslash,
+	}
 )
 
 func parsePattern(text string) *pattern {
@@ -46,6 +61,22 @@ func parsePattern(text string) *pattern {
 		p.findLiteral(tree)
 	}
 	return p
+}
+
+// ValidPattern reports whether PCRE compiles a pattern, if that is known.
+func ValidPattern(text string) model.Maybe[bool] {
+	_, err := syntax.Parse(withoutLookarounds.Replace(bytewise(text)), syntax.Perl)
+	failure, failed := errors.AsType[*syntax.Error](err)
+	switch {
+	case repeatedStart.MatchString(text):
+		return model.Some(false)
+	case otherMeaning.MatchString(text) || otherValidity.MatchString(text):
+	case !failed:
+		return model.Some(true)
+	case slices.Contains(sharedErrors, failure.Code):
+		return model.Some(false)
+	}
+	return model.Maybe[bool]{}
 }
 
 // findLiteral stores the longest text that every matching name contains.

@@ -1,4 +1,5 @@
-// Package definitions reads a RabbitMQ definitions file into the types that a live cluster gives.
+// Package definitions reads a RabbitMQ definitions file into the types that a live cluster gives. It follows the
+// broker's import, and lists what the broker would refuse or would not create as written.
 package definitions
 
 import (
@@ -17,6 +18,7 @@ import (
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 const (
@@ -42,6 +44,10 @@ type file struct {
 	Vhost    model.Maybe[string]        `json:"original_vhost_name"`
 	Metadata model.Maybe[vhostMetadata] `json:"metadata"`
 
+	Users            section[userEntry]       `json:"users"`
+	Permissions      section[permissionEntry] `json:"permissions"`
+	TopicPermissions section[permissionEntry] `json:"topic_permissions"`
+
 	Vhosts     section[vhostEntry]     `json:"vhosts"`
 	Queues     section[objectEntry]    `json:"queues"`
 	Exchanges  section[objectEntry]    `json:"exchanges"`
@@ -50,56 +56,68 @@ type file struct {
 	Parameters section[parameterEntry] `json:"parameters"`
 }
 
-// Read reads a definitions file, as exported for a whole broker or for one vhost. An export
-// that does not name its vhost is read as vhost "/". The snapshot has declarations, and no numbers.
-func Read(r io.Reader) (*model.Snapshot, *model.Topology, error) {
+// Import is what a new broker with the default settings would make of a file.
+type Import struct {
+	// Snapshot has declarations, and no numbers. It also has the queues that have a fault.
+	Snapshot *model.Snapshot
+	Topology *model.Topology
+	// Faults and Unknowns are sorted by line.
+	Faults   []Fault
+	Unknowns []Unknown
+}
+
+// Read reads a definitions file, as exported for a whole broker or for one vhost. An export that does not name its
+// vhost is read as vhost "/". target is the version of the broker; if it is unknown, the file's own version is used.
+func Read(r io.Reader, target model.Version) (*Import, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
 	switch {
 	case err != nil:
-		return nil, nil, fmt.Errorf("reading definitions: %w", err)
+		return nil, fmt.Errorf("reading definitions: %w", err)
 	case len(text) > maxBytes:
-		return nil, nil, errTooLarge
+		return nil, errTooLarge
 	case len(bytes.TrimSpace(text)) == 0, jsontext.Value(text).Kind() != '{' && jsontext.Value(text).IsValid():
-		return nil, nil, errNotDefinitions
+		return nil, errNotDefinitions
 	}
 	// Repeated keys and invalid UTF-8 are refused, because either could be misread without an error.
 	var f file
-	if err := json.Unmarshal(text, &f, exportedForms); err != nil {
-		return nil, nil, describeJSONError(text, err)
+	if err := json.Unmarshal(text, &f); err != nil {
+		return nil, describeJSONError(text, err)
 	}
 	if f.Vhosts == nil && f.Queues == nil && f.Exchanges == nil && f.Bindings == nil &&
-		f.Policies == nil && f.Parameters == nil {
-		return nil, nil, errNotDefinitions
+		f.Policies == nil && f.Parameters == nil && f.Users == nil && f.Permissions == nil {
+		return nil, errNotDefinitions
 	}
-	b := &builder{defaultVhost: f.defaultVhost(), queueTypes: map[string]model.QueueType{}}
-	if f.Vhost.Known {
-		b.queueTypes[b.defaultVhost] = queueType(f.Metadata.Value.QueueType)
-	}
-	// The vhosts come first, because they set the default type of their queues.
-	err = cmp.Or(f.Vhosts.each(text, b.addVhost), f.Queues.each(text, b.addQueue), f.Exchanges.each(text, b.addExchange),
-		f.Bindings.each(text, b.addBinding), f.Policies.each(text, b.addPolicy), f.Parameters.each(text, b.addParameter))
-	if err != nil {
-		return nil, nil, err
-	}
-	b.finish()
-	b.snapshot.Broker.Version, _ = model.ParseVersion(cmp.Or(f.RabbitVersion.Value, f.RabbitMQVersion.Value))
-	return &b.snapshot, &b.topology, nil
+	version, _ := model.ParseVersion(cmp.Or(f.RabbitVersion.Value, f.RabbitMQVersion.Value))
+	b := newBuilder(text, topology.VersionOrDefault(cmp.Or(target, version)), &f)
+	// This is the broker's order. An entry can refer only to the sections before its own.
+	f.Users.each(b, b.addUser)
+	f.Vhosts.each(b, b.addVhost)
+	f.Permissions.each(b, b.addPermission)
+	f.Exchanges.each(b, b.addExchange)
+	f.TopicPermissions.each(b, b.addTopicPermission)
+	f.Policies.each(b, b.addPolicy)
+	f.Parameters.each(b, b.addParameter)
+	f.Queues.each(b, b.addQueue)
+	f.Bindings.each(b, b.addBinding)
+	b.Snapshot.Broker.Version = version
+	return b.finish(), nil
 }
 
-// defaultVhost is the vhost of entries that name none. An export of one vhost from
-// RabbitMQ 3.10 names it on its policies and parameters, and on nothing else.
-func (f *file) defaultVhost() string {
-	var named []string
-	for _, policy := range f.Policies {
-		named = append(named, policy.value.Vhost)
+// singleVhost returns the vhost that the file is an export of, or "" if it is for a whole broker.
+// An export of one vhost from RabbitMQ 3.10 names it on its policies and parameters, and on nothing else.
+func (f *file) singleVhost() string {
+	if f.Vhost.Value != "" {
+		return f.Vhost.Value
 	}
-	for _, parameter := range f.Parameters {
-		named = append(named, parameter.value.Vhost)
+	named := slices.Concat(f.Policies.vhosts(func(e *policyEntry) string { return e.Vhost }),
+		f.Parameters.vhosts(func(e *parameterEntry) string { return e.Vhost }))
+	named = slices.Compact(named)
+	ofObject := func(e *objectEntry) string { return e.Vhost }
+	if f.Vhosts != nil || len(f.Users)+len(f.Permissions) > 0 || len(named) > 1 || f.Queues.vhosts(ofObject) != nil ||
+		f.Exchanges.vhosts(ofObject) != nil || f.Bindings.vhosts(func(e *bindingEntry) string { return e.Vhost }) != nil {
+		return ""
 	}
-	if len(slices.Compact(named)) == 1 {
-		return cmp.Or(f.Vhost.Value, named[0], "/")
-	}
-	return cmp.Or(f.Vhost.Value, "/")
+	return cmp.Or(append(named, "/")...)
 }
 
 // section is one of the file's lists. It is nil if the file lacks it.
@@ -133,15 +151,22 @@ func (s *section[T]) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	return err
 }
 
-// each calls add for each entry, and gives an error the entry's line.
-func (s section[T]) each(text []byte, add func(T) error) error {
-	for _, entry := range s {
-		if err := add(entry.value); err != nil {
-			start := len(text) - len(bytes.TrimLeft(text[entry.after:], ", \t\r\n"))
-			return atLine(text, int64(start), err)
+// each calls add for each entry, after it has told the builder where the entry is.
+func (s section[T]) each(b *builder, add func(*T)) {
+	for i := range s {
+		b.entry = entry{after: s[i].after}
+		add(&s[i].value)
+	}
+}
+
+// vhosts lists the vhosts that the entries name. Neighbours with the same vhost give it once.
+func (s section[T]) vhosts(of func(*T) string) (names []string) {
+	for i := range s {
+		if name := of(&s[i].value); name != "" && (names == nil || names[len(names)-1] != name) {
+			names = append(names, name)
 		}
 	}
-	return nil
+	return names
 }
 
 // describeJSONError repeats no value, because the file holds password hashes and URIs.
