@@ -20,9 +20,8 @@ import (
 
 func definitionsIn(t *testing.T, text string) (*model.Snapshot, *model.Topology) {
 	t.Helper()
-	snapshot, topology, err := definitions.Read(strings.NewReader(text))
-	rig.Check(t, err)
-	return snapshot, topology
+	imported := rig.Must(definitions.Read(strings.NewReader(text), model.Version{}))(t)
+	return imported.Snapshot, imported.Topology
 }
 
 func TestRealExportsAgreeWithTheLiveBroker(t *testing.T) {

@@ -34,6 +34,8 @@ type Profile struct {
 	// AppliedPolicy and AppliedOperatorPolicy are the policies that apply, if any.
 	AppliedPolicy         *Policy
 	AppliedOperatorPolicy *Policy
+	// PolicyTies are the pairs of different policies that match it with the highest priority.
+	PolicyTies []PolicyTie
 	// Resolved is false while the topology does not cover the queue yet, so its
 	// role, settings and routes are based only on its arguments and name.
 	Resolved bool
@@ -46,6 +48,8 @@ type Profile struct {
 	Bindings []Binding
 	// DeadLetterRoute is where the broker sends this queue's dead letters.
 	DeadLetterRoute Route
+	// Cycle is set if its dead letters come back to it through other queues, without a consumer's help.
+	Cycle *Cycle
 	// RetryQueues and DeadLetterQueues are those that a work queue's failures
 	// reach, by the broker or by the application.
 	RetryQueues      []QueueID
@@ -56,4 +60,20 @@ type Profile struct {
 	WantsTap bool
 	// NoTapReason says why a tap that a contract asks for would be unsafe.
 	NoTapReason string
+}
+
+// PolicyTie is two policies that match the same queues with the same priority.
+type PolicyTie struct {
+	First, Second *Policy
+	Operator      bool
+}
+
+// Cycle is a path on which the broker returns a queue's dead letters to it.
+type Cycle struct {
+	// Through are the other queues on the path, in order.
+	Through []*Profile
+	// Copied means that a queue outside the cycle also gets the messages.
+	Copied bool
+	// Uncertain means that headers or a plugin decide whether messages take the path.
+	Uncertain bool
 }

@@ -62,6 +62,8 @@ const (
 	RoleUnclear
 	LimitIgnored
 	DeprecatedFeature
+	PolicyTied
+	ImportFails
 
 	// RuleCount is the number of rules. A RuleSet holds at most 64.
 	RuleCount = iota
@@ -117,6 +119,8 @@ var ruleNames = [RuleCount]string{
 	RoleUnclear:        "role-unclear",
 	LimitIgnored:       "limit-ignored",
 	DeprecatedFeature:  "deprecated-feature",
+	PolicyTied:         "policy-tie",
+	ImportFails:        "import-fails",
 }
 
 func (r Rule) String() string { return ruleNames[r] }

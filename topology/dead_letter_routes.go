@@ -19,17 +19,26 @@ type routeKey struct {
 	others   string
 }
 
-// traceDeadLetters gives each queue its dead-letter route, and returns the distinct ones.
-func (v *vhost) traceDeadLetters() (routes []*route) {
+// tracer finds the dead-letter routes of a vhost.
+type tracer struct {
+	*walker
+	known map[routeKey]*route
+	// routes are the distinct routes that queues have.
+	routes []*route
+}
+
+// traceDeadLetters gives each queue its dead-letter route.
+func (v *vhost) traceDeadLetters() *tracer {
 	for _, q := range v.queues {
 		name := q.Effective.DeadLetterRoutingKey
 		if q.Effective.DeadLetterExchange.Is("") && name.Known && v.byName[name.Value] != nil {
 			v.byName[name.Value].reachedByName = true
 		}
 	}
-	w, known := v.newWalker(), map[routeKey]*route{}
-	w.deadLetters = true
+	t := &tracer{walker: v.newWalker(), known: map[routeKey]*route{}}
+	t.deadLetters = true
 	var keys []key
+	var later []*queue
 	for _, q := range v.queues {
 		dlx := q.Effective.DeadLetterExchange
 		switch {
@@ -37,34 +46,63 @@ func (v *vhost) traceDeadLetters() (routes []*route) {
 			q.DeadLetterRoute = unknownRoute(dlx, cmp.Or(q.UnresolvedReason, notRead))
 		case !dlx.Known:
 			q.DeadLetterRoute.Reach = model.ReachUnset
-		case q.watched:
-			keys = v.deadLetterKeys(keys[:0], q)
-			id := newRouteKey(dlx.Value, keys)
-			q.route = known[id]
-			if q.route == nil {
-				q.route = w.walk(dlx.Value, keys)
-				v.markUnknownIfNewDLQ(q.route)
-				known[id], routes = q.route, append(routes, q.route)
+		case !q.watched:
+		case v.ignoresKey(dlx.Value):
+			t.setRoute(q, []key{anyKey})
+		default:
+			if keys = v.deadLetterKeys(keys[:0], q); q.needsCarriedKeys(keys) {
+				later = append(later, q)
+			} else {
+				t.setRoute(q, keys)
 			}
-			q.route.sources = append(q.route.sources, q)
-			q.DeadLetterRoute = q.route.Route
 		}
 	}
-	for _, r := range routes {
+	if later != nil {
+		carrier := t.newKeyCarrier()
+		for _, q := range later {
+			t.setRoute(q, carrier.keys(q, 0))
+		}
+	}
+	for _, r := range t.routes {
 		r.link()
 	}
-	return routes
+	return t
+}
+
+func (t *tracer) setRoute(q *queue, keys []key) {
+	q.route = t.routeFrom(q.Effective.DeadLetterExchange.Value, keys)
+	if q.route.sources == nil {
+		t.routes = append(t.routes, q.route)
+	}
+	q.route.sources, q.DeadLetterRoute = append(q.route.sources, q), q.route.Route
+}
+
+// routeFrom returns the route of messages with any of the keys. It walks each route only once.
+func (t *tracer) routeFrom(exchange string, keys []key) *route {
+	if t.ignoresKey(exchange) {
+		keys = []key{anyKey}
+	}
+	id := newRouteKey(exchange, keys)
+	r := t.known[id]
+	if r == nil {
+		r = t.walk(exchange, keys)
+		t.markUnknownIfNewDLQ(r)
+		t.known[id] = r
+	}
+	return r
+}
+
+// ignoresKey reports whether the route from an exchange is the same for every key.
+func (v *vhost) ignoresKey(exchange string) bool {
+	x := v.exchanges[exchange]
+	// Bindings to exchanges come last.
+	return x == nil || x.Type == fanout && len(x.edges) > 0 && x.edges[len(x.edges)-1].queue != nil
 }
 
 // deadLetterKeys appends the keys that the queue's dead letters can have. Without a dead-letter routing key, they keep
 // the key that they were published with. Any publisher could use the default exchange, so the queue's name counts as a
 // key only where the default exchange is known to be used.
 func (v *vhost) deadLetterKeys(keys []key, q *queue) []key {
-	x := v.exchanges[q.Effective.DeadLetterExchange.Value]
-	// Bindings to exchanges come last. If a fanout has none, its route is the same for every key.
-	if x == nil || x.Type == fanout && len(x.edges) > 0 && x.edges[len(x.edges)-1].queue != nil {
-		return append(keys, anyKey)
-	}
 	if own := q.Effective.DeadLetterRoutingKey; own.Known {
 		return append(keys, key{text: own.Value})
 	}
@@ -77,6 +115,10 @@ func (v *vhost) deadLetterKeys(keys []key, q *queue) []key {
 	for _, b := range q.Bindings {
 		keys = append(keys, v.exchanges[b.Source].keysThrough(b.RoutingKey))
 	}
+	return sortKeys(keys)
+}
+
+func sortKeys(keys []key) []key {
 	slices.SortStableFunc(keys, func(a, b key) int { return strings.Compare(a.text, b.text) })
 	return slices.Compact(keys)
 }

@@ -81,6 +81,10 @@ type policySet struct {
 	versionDependent bool
 	index            *substringIndex[*policy]
 	found            []*policy
+	// perPriority counts the policies of each priority.
+	perPriority map[int]int
+	// tied holds the pairs that the last match could not choose between.
+	tied [][2]*model.Policy
 }
 
 func (s *policySet) add(from *model.Policy, version model.Version) {
@@ -90,29 +94,35 @@ func (s *policySet) add(from *model.Policy, version model.Version) {
 		s.versionDependent = s.versionDependent || unsupported != unsupportedBy(key, model.Version{})
 	}
 	if s.byName == nil {
-		s.byName = map[string]*policy{}
+		s.byName, s.perPriority = map[string]*policy{}, map[int]int{}
 	}
+	s.perPriority[from.Priority]++
 	s.all, s.byName[from.Name] = append(s.all, p), p
 }
 
 // applied returns a queue's policy: the one that the broker reports, or else the one that it would pick. If that
-// cannot be decided, it returns the reason.
-func (s *policySet) applied(q *queue, reported model.Maybe[string]) (p *policy, unknown string) {
-	if !reported.Known || s.versionDependent && kindOf(q.Type) == classicKind {
-		p, unknown = s.match(q.ID.Name, kindOf(q.Type))
-		if unknown == "" || !reported.Known {
-			return p, unknown
+// cannot be decided, it returns the reason. It also records the queue's ties.
+func (s *policySet) applied(q *queue, reported model.Maybe[string], operator bool) (p *policy, unknown string) {
+	named, kind := s.byName[reported.Value], kindOf(q.Type)
+	decides := !reported.Known || s.versionDependent && kind == classicKind
+	if decides || named != nil && s.perPriority[named.Priority] > 1 {
+		p, unknown = s.match(q.ID.Name, kind)
+		for _, pair := range s.tied {
+			q.PolicyTies = append(q.PolicyTies, model.PolicyTie{First: pair[0], Second: pair[1], Operator: operator})
 		}
 	}
-	p = s.byName[reported.Value]
-	if p == nil && reported.Value != "" {
+	switch {
+	case decides && (unknown == "" || !reported.Known):
+		return p, unknown
+	case named == nil && reported.Value != "":
 		return nil, fmt.Sprintf("policy %q has not been read yet", reported.Value)
 	}
-	return p, ""
+	return named, ""
 }
 
-// match returns the applicable policy of the highest priority whose pattern matches name.
+// match returns the applicable policy of the highest priority whose pattern matches name. It sets s.tied.
 func (s *policySet) match(name string, kind kinds) (best *policy, unknown string) {
+	s.tied = s.tied[:0]
 	if len(s.all) == 0 {
 		return nil, ""
 	}
@@ -128,8 +138,8 @@ func (s *policySet) match(name string, kind kinds) (best *policy, unknown string
 	slices.SortFunc(s.found, func(a, b *policy) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), strings.Compare(a.Name, b.Name))
 	})
-	for _, p := range s.found {
-		if best != nil && p.Priority < best.Priority {
+	for _, p := range slices.Compact(s.found) {
+		if best != nil && p.Priority < best.Priority || len(s.tied) == maxRelated {
 			break
 		}
 		matches, certain := p.pattern.match(name)
@@ -139,9 +149,12 @@ func (s *policySet) match(name string, kind kinds) (best *policy, unknown string
 		case matches && best == nil:
 			best = p
 		case matches && CompareTables(p.Definition, best.Definition) != 0:
-			const tie = "policies %q and %q match with the same priority, so the broker may pick either"
-			return nil, fmt.Sprintf(tie, best.Name, p.Name)
+			s.tied = append(s.tied, [2]*model.Policy{best.Policy, p.Policy})
 		}
+	}
+	if len(s.tied) > 0 {
+		const tie = "policies %q and %q match with the same priority, so the broker may pick either"
+		return nil, fmt.Sprintf(tie, best.Name, s.tied[0][1].Name)
 	}
 	return best, ""
 }
@@ -152,8 +165,8 @@ func (v *vhost) applyPolicies(q *queue) settingSources {
 	if v.topology == nil {
 		return from
 	}
-	user, userUnknown := v.policies.applied(q, q.Policy)
-	operator, operatorUnknown := v.operatorPolicies.applied(q, q.OperatorPolicy)
+	user, userUnknown := v.policies.applied(q, q.Policy, false)
+	operator, operatorUnknown := v.operatorPolicies.applied(q, q.OperatorPolicy, true)
 	if v.topology.Covers(q.ID) {
 		q.UnresolvedReason = cmp.Or(userUnknown, operatorUnknown)
 		q.Resolved = q.UnresolvedReason == ""

@@ -50,10 +50,12 @@ func Resolve(in Input) *model.Inventory {
 		}
 		v.assignHints()
 		v.recognizeFrameworks()
-		routes := v.traceDeadLetters()
+		traced := v.traceDeadLetters()
+		routes := traced.routes
 		v.assignRoles(routes)
 		v.linkSourceQueues(routes, defaults)
 		v.refuseUnsafeTaps(routes)
+		traced.findCycles()
 		v.release()
 	}
 	contracts.reportUnused(inventory)

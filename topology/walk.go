@@ -28,6 +28,8 @@ type route struct {
 	certain, possible []*queue
 	// sources dead-letter along this route. targets are the queues on it that belong to them.
 	sources, targets []*queue
+	// arrivals are at the queues that have a dead-letter exchange. They are sorted by queue.
+	arrivals []arrival
 	// retrySources counts the retry queues among the sources.
 	retrySources int
 }
@@ -64,6 +66,7 @@ type walker struct {
 	visited           map[position]outcome
 	hops              []model.Hop
 	certain, possible []*queue
+	arrivals          []arrival
 }
 
 func (v *vhost) newWalker() *walker {
@@ -75,6 +78,7 @@ func (v *vhost) newWalker() *walker {
 func (w *walker) walk(from string, keys []key) *route {
 	x := w.exchanges[from]
 	w.hops, w.certain, w.possible = append(w.hops[:0], model.Hop{Name: from}), w.certain[:0], w.possible[:0]
+	w.arrivals = nil
 	w.pass++
 	if x == nil {
 		w.hops[0].Broken = noExchange
@@ -110,6 +114,8 @@ func (w *walker) walk(from string, keys []key) *route {
 
 func (w *walker) finish(reach model.Reach) *route {
 	r := &route{Route: model.Route{Reach: reach, Hops: slices.Clone(w.hops)}}
+	slices.SortStableFunc(w.arrivals, func(a, b arrival) int { return inOrder(a.to, b.to) })
+	r.arrivals = slices.Compact(w.arrivals)
 	slices.SortFunc(w.certain, inOrder)
 	slices.SortFunc(w.possible, inOrder)
 	r.certain = append(r.certain, slices.Compact(w.certain)...)
@@ -131,7 +137,7 @@ func (w *walker) followDefaultExchange(k key) outcome {
 	}
 	hop := model.Hop{Depth: 1, Name: k.text, IsQueue: true, Via: k.text}
 	if q := w.byName[k.text]; q != nil {
-		return w.arriveAtQueue(hop, q, true)
+		return w.arriveAtQueue(hop, q, k, true)
 	}
 	return w.addBrokenHop(hop, noQueue)
 }
@@ -228,7 +234,7 @@ func (w *walker) follow(e edge, depth int, to, from position) outcome {
 	case e.ToExchange:
 		return w.enterExchange(hop, to, from)
 	case e.queue != nil:
-		return w.arriveAtQueue(hop, e.queue, to.certain)
+		return w.arriveAtQueue(hop, e.queue, to.key, to.certain)
 	}
 	hop.UnknownReason = "the queue is newer than the last sweep"
 	w.hops = append(w.hops, hop)
@@ -254,7 +260,10 @@ func (w *walker) enterExchange(hop model.Hop, to, from position) outcome {
 	return w.visited[to]
 }
 
-func (w *walker) arriveAtQueue(hop model.Hop, q *queue, certain bool) outcome {
+func (w *walker) arriveAtQueue(hop model.Hop, q *queue, k key, certain bool) outcome {
+	if w.deadLetters && q.Effective.DeadLetterExchange.Known {
+		w.arrivals = append(w.arrivals, arrival{q, k})
+	}
 	// A queue that the first exchange reaches under many keys is drawn once.
 	if hop.Depth > 1 || q.visitedIn != w.pass {
 		w.hops = append(w.hops, hop)

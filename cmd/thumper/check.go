@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
@@ -16,10 +15,10 @@ import (
 
 type checkFlags struct {
 	configFlags
-	output               outputFlag
-	options              monitor.OnceOptions
-	offline, all         bool
-	definitions, version string
+	output                outputFlag
+	options               monitor.OnceOptions
+	offline, all, plugins bool
+	definitions, version  string
 }
 
 func checkCommand() *cobra.Command {
@@ -29,7 +28,8 @@ func checkCommand() *cobra.Command {
 		Short: "Check every queue against its contract once, and report by owner",
 		Long: "Check every queue against its contract once, and report by owner.\n" +
 			"It changes nothing and notifies nobody.\n\n" +
-			"Exit code 0 means no findings, 1 findings, and 2 a bad config or a cluster that could not be read.",
+			"Exit code 0 means no findings, 1 findings, and 2 a bad config, a cluster that could not be read,\n" +
+			"or a definitions file that could not be judged completely.",
 		Example: `  thumper check --config thumper.yml
   thumper check --config thumper.yml --offline
   thumper check --config thumper.yml --definitions definitions.json
@@ -42,6 +42,7 @@ func checkCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.offline, "offline", false, "validate the config, and contact nothing")
 	flags.StringVar(&f.definitions, "definitions", "", "audit a definitions file (- for stdin) instead of a broker")
+	flags.BoolVar(&f.plugins, "assume-plugins", false, "assume that the broker accepts what the file has for plugins")
 	flags.StringVar(&f.version, "target-version", "", "check the topology for this RabbitMQ version, such as 4.2")
 	flags.StringVar(&f.options.Cluster, "cluster", "", "only this cluster")
 	flags.BoolVar(&f.all, "all", false, "show every queue and finding, even if there are many")
@@ -58,8 +59,8 @@ func (f *checkFlags) run(cmd *cobra.Command) error {
 	switch {
 	case err != nil:
 		return err
-	case len(result.Blind()) > 0:
-		return fmt.Errorf("could not read cluster %s", strings.Join(result.Blind(), ", "))
+	case result.Incomplete() != "":
+		return errors.New(result.Incomplete())
 	case len(result.Findings) > 0:
 		return errFailed
 	}
@@ -97,12 +98,13 @@ func (f *checkFlags) checkDefinitions(cmd *cobra.Command) (*check.Result, error)
 	case err != nil:
 		return nil, err
 	case f.definitions == "-":
-		return check.Definitions(cfg, "standard input", cmd.InOrStdin(), f.options)
+		return check.Definitions(cfg,
+			check.File{Name: "standard input", Reader: cmd.InOrStdin(), AssumePlugins: f.plugins}, f.options)
 	}
 	file, err := os.Open(f.definitions)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return check.Definitions(cfg, f.definitions, file, f.options)
+	return check.Definitions(cfg, check.File{Name: f.definitions, Reader: file, AssumePlugins: f.plugins}, f.options)
 }

@@ -36,16 +36,15 @@ const exported = `{
 
 func definitionsIn(t *testing.T, text string) (*model.Snapshot, *model.Topology) {
 	t.Helper()
-	snapshot, topology, err := Read(strings.NewReader(text))
-	rig.Check(t, err)
-	return snapshot, topology
+	imported := rig.Must(Read(strings.NewReader(text), model.Version{}))(t)
+	return imported.Snapshot, imported.Topology
 }
 
 func TestDefinitionsOfAWholeBroker(t *testing.T) {
 	snapshot, read := definitionsIn(t, exported)
 	equal(t, "version", snapshot.Broker.Version.String(), "3.13.7")
 	for name, kind := range map[string]model.QueueType{
-		"주문": model.Quorum, "by argument": model.Classic, "by type": model.Stream,
+		"주문": model.Quorum, "by argument": model.Classic, "by type": model.Quorum,
 	} {
 		q := queueIn(snapshot, "shop", name)
 		equal(t, name, q.Type, kind)
@@ -88,24 +87,20 @@ func TestDefinitionsAsWindowsSavesThem(t *testing.T) {
 
 func TestBadDefinitionsSayWhereAndWhat(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                                       "not a RabbitMQ definitions file",
-		`[{"name":"q","vhost":"/"}]`:             "not a RabbitMQ definitions file",
-		`{"name":"app","version":"1.0"}`:         "not a RabbitMQ definitions file",
-		`{"error":"not_authorised"}`:             "not a RabbitMQ definitions file",
-		"// exported today\n{}":                  "line 1: not valid JSON",
-		"{\"queues\":[\n{\"name\":\"q\"},\n]}":   "not valid JSON",
-		"{\"queues\":[\n{\"name\":\"q\"":         "line 2: not valid JSON",
-		"{\"queues\":[],\n\"queues\":[]}":        "line 2: not valid JSON: duplicate",
-		"{\"queues\":[]}\n{\"queues\":[]}":       "line 2: not valid JSON",
-		"{\"queues\":[{\"name\":\"caf\xe9\"}]}":  "line 1: not valid JSON: invalid UTF-8",
-		"{\n\"queues\":{}}":                      "line 2: /queues is not a list",
-		"{\"queues\":[{\"name\":\"q\"},\n{}]}":   "line 2: a queue has no usable name",
-		"{\"queues\":[{\n\"durable\":\"yes\"}]}": "line 2: /queues/0/durable has a value of the wrong type",
-		`{"queues":[{"arguments":"x"}]}`:         "/queues/0/arguments has a value of the wrong type",
-		`{"bindings":[{"source":"x"}]}`:          "line 1: a binding has no usable",
-		`{"policies":[{"name":"p"}]}`:            "line 1: a policy has no usable",
+		"":                                      "not a RabbitMQ definitions file",
+		`[{"name":"q","vhost":"/"}]`:            "not a RabbitMQ definitions file",
+		`{"name":"app","version":"1.0"}`:        "not a RabbitMQ definitions file",
+		`{"error":"not_authorised"}`:            "not a RabbitMQ definitions file",
+		"// exported today\n{}":                 "line 1: not valid JSON",
+		"{\"queues\":[\n{\"name\":\"q\"},\n]}":  "not valid JSON",
+		"{\"queues\":[\n{\"name\":\"q\"":        "line 2: not valid JSON",
+		"{\"queues\":[],\n\"queues\":[]}":       "line 2: not valid JSON: duplicate",
+		"{\"queues\":[]}\n{\"queues\":[]}":      "line 2: not valid JSON",
+		"{\"queues\":[{\"name\":\"caf\xe9\"}]}": "line 1: not valid JSON: invalid UTF-8",
+		"{\n\"queues\":{}}":                     "line 2: /queues is not a list",
+		`{"queues":[{"arguments":"x"}]}`:        "/queues/0/arguments has a value of the wrong type",
 	} {
-		if _, _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Read(strings.NewReader(text), model.Version{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
@@ -116,7 +111,7 @@ type spaces struct{}
 func (spaces) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestEndlessDefinitionsAreRefused(t *testing.T) {
-	_, _, err := Read(io.MultiReader(strings.NewReader(`{"queues":`), spaces{}))
+	_, err := Read(io.MultiReader(strings.NewReader(`{"queues":`), spaces{}), model.Version{})
 	if err == nil || !strings.Contains(err.Error(), "128 MiB") {
 		t.Errorf("got %v", err)
 	}
@@ -125,7 +120,7 @@ func TestEndlessDefinitionsAreRefused(t *testing.T) {
 func FuzzDefinitions(f *testing.F) {
 	f.Add(exported)
 	f.Fuzz(func(t *testing.T, text string) {
-		if snapshot, topology, err := Read(strings.NewReader(text)); (err == nil) != (snapshot != nil && topology != nil) {
+		if imported, err := Read(strings.NewReader(text), model.Version{}); (err == nil) != (imported != nil) {
 			t.Errorf("a result and an error disagree: %v", err)
 		}
 	})
@@ -147,7 +142,7 @@ func queueIn(snapshot *model.Snapshot, vhost, name string) *model.Queue {
 }
 
 func TestListWithTooManyEntriesIsRefused(t *testing.T) {
-	_, _, err := Read(strings.NewReader(`{"vhosts":[` + strings.Repeat("{},", maxEntries) + "{}]}"))
+	_, err := Read(strings.NewReader(`{"vhosts":[`+strings.Repeat("{},", maxEntries)+"{}]}"), model.Version{})
 	if err == nil || !strings.Contains(err.Error(), "/vhosts has more than 1,000,000 entries") {
 		t.Errorf("got %v", err)
 	}

@@ -175,7 +175,9 @@ func TestBrokenPathIsDrawnAndALiveCheckAgreesWithTheBrokersExport(t *testing.T) 
 	rig.Check(t, s.broker.Request("GET", "definitions", "", &export))
 	offline := thumper(t, "check", "-c", config, "-o", "json", "--definitions",
 		rig.WriteFile(t, t.TempDir(), "export.json", string(export)))
-	assertEqual(t, rows(offline.json(t).Findings, "queue", "rule", "owner"),
+	// The export also has the vhosts of other tests, which change while it is written.
+	own := slices.DeleteFunc(offline.json(t).Findings, func(f map[string]any) bool { return f["vhost"] != s.vhost })
+	assertEqual(t, rows(own, "queue", "rule", "owner"),
 		[]string{"orders.new no-dead-letter-path payments"})
 
 	s.endpoint("orders.dlx", "fanout", "", nil)

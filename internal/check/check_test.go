@@ -159,8 +159,8 @@ func TestExitCodes(t *testing.T) {
 }
 
 func audit(t testing.TB, definitions string) *check.Result {
-	return rig.Must(check.Definitions(rig.Must(config.FromURL("http://unused"))(t), "file",
-		strings.NewReader(definitions), monitor.OnceOptions{}))(t)
+	return rig.Must(check.Definitions(rig.Must(config.FromURL("http://unused"))(t),
+		check.File{Name: "file", Reader: strings.NewReader(definitions)}, monitor.OnceOptions{}))(t)
 }
 
 func TestReportOnTenThousandQueuesFitsAFewScreensAndHidesNoRule(t *testing.T) {

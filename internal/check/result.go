@@ -41,6 +41,8 @@ type Finding struct {
 	Runbook  string         `json:"runbook,omitempty"`
 	Audit    bool           `json:"audit"`
 	Subject  model.Subject  `json:"subject"`
+	// Line is the line of the definitions file.
+	Line int `json:"line,omitempty"`
 	// Queues are all the queues that have this finding. Vhost, Queue, Subject and Summary are those of the first.
 	Queues []auditgroup.Queue `json:"queues"`
 
@@ -64,7 +66,11 @@ type Queue struct {
 	DeadLetterRoute  model.Reach `json:"dead_letter_route"`
 	RetryQueues      []string    `json:"retry_queues,omitempty"`
 	DeadLetterQueues []string    `json:"dead_letter_queues,omitempty"`
+	// Unknown are the audit rules that could not judge it, or a queue that is shown with it.
+	Unknown []string `json:"unknown,omitempty"`
 
+	// unjudged means that something about it is unknown, so that it may be unhealthy without a finding.
+	unjudged  bool
 	profile   *model.Profile
 	inventory *model.Inventory
 }
@@ -72,7 +78,7 @@ type Queue struct {
 // Cluster is one checked cluster.
 type Cluster struct {
 	Name string `json:"name"`
-	// Seen is false if its queues or its topology could not be read.
+	// Seen is false if its queues or its topology could not be read, or if anything about a file is unknown.
 	Seen          bool          `json:"seen"`
 	Version       model.Version `json:"version"`
 	TargetVersion model.Version `json:"target_version,omitzero"`
@@ -99,44 +105,70 @@ type Unseen struct {
 	model.Problem
 }
 
-// Blind lists the clusters that could not be read.
-func (r *Result) Blind() (names []string) {
+// Incomplete says what could not be seen, or returns "" if every cluster was seen.
+func (r *Result) Incomplete() string {
+	var names []string
 	for _, c := range r.Clusters {
-		if !c.Seen {
+		switch {
+		case c.Seen:
+		case c.Definitions != "":
+			return "could not judge all of " + c.Definitions
+		default:
 			names = append(names, c.Name)
 		}
 	}
-	return names
+	if names == nil {
+		return ""
+	}
+	return "could not read cluster " + strings.Join(names, ", ")
 }
 
 func newResult(cfg *config.Config, reports []*model.Report, targetVersion model.Version) *Result {
-	r := &Result{
+	r := emptyResult(cfg)
+	for _, report := range reports {
+		r.addReport(report, targetVersion, false)
+	}
+	return r.finish(reports)
+}
+
+func emptyResult(cfg *config.Config) *Result {
+	return &Result{
 		Findings: []Finding{}, Queues: []Queue{}, Clusters: []Cluster{}, Unseen: []Unseen{},
 		Notes: append([]string{}, cfg.Notes...), config: cfg,
 	}
+}
+
+// addReport adds a cluster. fromFile means that the report is about a definitions file.
+func (r *Result) addReport(report *model.Report, targetVersion model.Version, fromFile bool) {
+	seen := r.addSources(report, fromFile) && report.Up && report.Inventory != nil
+	r.Clusters = append(r.Clusters, Cluster{
+		Name: report.Cluster, Seen: seen, Version: report.Broker.Version, TargetVersion: targetVersion,
+		Numbers: report.Sweep().Note, StatisticsNeedless: statisticsNeedless(report),
+	})
+	for _, tracked := range report.Findings {
+		r.addFinding(auditgroup.Group{&tracked.Finding})
+	}
+	for _, group := range auditgroup.ByCause(report.Audit) {
+		r.addFinding(group)
+	}
+	if report.Inventory != nil {
+		r.addQueues(report, fromFile)
+	}
+}
+
+// finish sorts the findings, and finds the idle contracts.
+func (r *Result) finish(reports []*model.Report) *Result {
 	var inventories []*model.Inventory
 	for _, report := range reports {
-		seen := r.addSources(report) && report.Up && report.Inventory != nil
-		r.Clusters = append(r.Clusters, Cluster{
-			Name: report.Cluster, Seen: seen, Version: report.Broker.Version, TargetVersion: targetVersion,
-			Numbers: report.Sweep().Note, StatisticsNeedless: statisticsNeedless(report),
-		})
-		for _, tracked := range report.Findings {
-			r.addFinding(auditgroup.Group{&tracked.Finding})
-		}
-		for _, group := range auditgroup.ByCause(report.Audit) {
-			r.addFinding(group)
-		}
 		if report.Inventory != nil {
 			inventories = append(inventories, report.Inventory)
-			r.addQueues(report.Inventory)
 		}
 	}
 	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
 		return cmp.Or(strings.Compare(a.Owner, b.Owner), b.Severity.Rank()-a.Severity.Rank(),
 			a.Subject.Compare(b.Subject), cmp.Compare(a.Rule, b.Rule))
 	})
-	r.IdleContracts = idleContracts(cfg.Contracts.List, inventories)
+	r.IdleContracts = idleContracts(r.config.Contracts.List, inventories)
 	return r
 }
 
@@ -149,9 +181,9 @@ func statisticsNeedless(report *model.Report) bool {
 }
 
 // addSources records what could not be read, and reports whether the topology was read.
-func (r *Result) addSources(report *model.Report) (topologyRead bool) {
+func (r *Result) addSources(report *model.Report, fromFile bool) (topologyRead bool) {
 	topologyRead = true
-	problems := slices.Concat(report.Unseen, unknownResults(report))
+	problems := slices.Concat(report.Unseen, unknownResults(report, fromFile))
 	for _, source := range report.Sources {
 		if source.Problem != nil {
 			problems = append(problems, *source.Problem)
@@ -168,10 +200,10 @@ func (r *Result) addSources(report *model.Report) (topologyRead bool) {
 }
 
 // unknownResults lists the queues and audit rules that have no finding only because data is missing.
-func unknownResults(report *model.Report) (problems []model.Problem) {
+func unknownResults(report *model.Report, fromFile bool) (problems []model.Problem) {
 	var uncounted, rules []string
 	for _, q := range report.Queues {
-		if !q.Stats.Ready.Known && q.Profile.Role != model.StreamRole {
+		if !fromFile && lacksCounts(q) {
 			uncounted = append(uncounted, q.Profile.ID.Name)
 		}
 	}
@@ -192,6 +224,10 @@ func unknownResults(report *model.Report) (problems []model.Problem) {
 	return problems
 }
 
+func lacksCounts(q *model.QueueReport) bool {
+	return !q.Stats.Ready.Known && q.Profile.Role != model.StreamRole
+}
+
 func (r *Result) addFinding(group auditgroup.Group) {
 	f := group.Finding()
 	r.Findings = append(r.Findings, Finding{
@@ -201,15 +237,32 @@ func (r *Result) addFinding(group auditgroup.Group) {
 	})
 }
 
-func (r *Result) addQueues(inventory *model.Inventory) {
+func (r *Result) addQueues(report *model.Report, fromFile bool) {
+	inventory, first := report.Inventory, len(r.Queues)
 	r.Queues = slices.Grow(r.Queues, len(inventory.Profiles))
 	for _, p := range inventory.Profiles {
 		r.Queues = append(r.Queues, Queue{
 			Cluster: inventory.Cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Role: p.Role, Type: p.Type,
 			Owner: p.Contract.Owner, Tier: p.Contract.Tier, Contract: p.Contract.Source, RoleReason: display.RoleReason(p),
 			DeadLetterRoute: p.DeadLetterRoute.Reach, RetryQueues: names(p.RetryQueues),
-			DeadLetterQueues: names(p.DeadLetterQueues), profile: p, inventory: inventory,
+			DeadLetterQueues: names(p.DeadLetterQueues), profile: p, inventory: inventory, unjudged: true,
 		})
+	}
+	rules, added := model.AuditRules, r.Queues[first:]
+	if fromFile {
+		rules = definitionsRules
+	}
+	for _, reported := range report.Queues {
+		for len(added) > 0 && added[0].profile.ID.Compare(reported.Profile.ID) < 0 {
+			added = added[1:]
+		}
+		if len(added) > 0 && added[0].profile.ID == reported.Profile.ID {
+			q, unknown := &added[0], reported.Unknown&rules
+			if unknown != 0 {
+				q.Unknown = unknown.Names()
+			}
+			q.unjudged = unknown != 0 || !q.profile.Resolved || !fromFile && lacksCounts(reported)
+		}
 	}
 }
 

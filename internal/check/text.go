@@ -103,7 +103,7 @@ func (r *Result) writeClusters(p *printer) {
 		if v := c.TargetVersion; v != (model.Version{}) {
 			about = append(about, fmt.Sprintf("judged as %d.%d would run it", v.Major, v.Minor))
 		}
-		if !c.Seen {
+		if !c.Seen && c.Definitions == "" {
 			about = []string{"could not be read"}
 		}
 		p.line(0, "Cluster %s: %s", c.Name, strings.Join(about, ", "))
@@ -168,12 +168,19 @@ func (p *printer) list(title string, lines []string) {
 }
 
 func (r *Result) summaryLine() string {
-	if blind := r.Blind(); len(blind) > 0 {
-		return "The check is incomplete: could not read " + strings.Join(blind, ", ") + "."
-	}
-	if len(r.Findings) == 0 {
+	missing := r.Incomplete()
+	switch {
+	case missing != "" && r.Clusters[0].Definitions != "" && len(r.Findings) > 0:
+		return r.findingCounts() + " The check is incomplete: " + missing + "."
+	case missing != "":
+		return "The check is incomplete: " + missing + "."
+	case len(r.Findings) == 0:
 		return "No findings."
 	}
+	return r.findingCounts()
+}
+
+func (r *Result) findingCounts() string {
 	bySeverity := map[model.Severity]int64{}
 	for _, f := range r.Findings {
 		bySeverity[f.Severity]++

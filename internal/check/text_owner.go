@@ -26,6 +26,15 @@ type subjectBlock struct {
 	findings []*Finding
 	// shared are the rules of its findings that are shown before the blocks.
 	shared model.RuleSet
+	// unjudged means that something is unknown about one of its queues.
+	unjudged bool
+}
+
+func (b *subjectBlock) rank() int {
+	if b.unjudged {
+		return 1
+	}
+	return 0
 }
 
 // ownerSections groups the findings and queues by owner.
@@ -62,7 +71,8 @@ func (r *Result) ownerSections() map[string]*ownerSection {
 		}
 	}
 	for _, q := range r.Queues {
-		s, _ := place(q.Owner, q.profile.Subject)
+		s, b := place(q.Owner, q.profile.Subject)
+		b.unjudged = b.unjudged || q.unjudged
 		s.queues++
 	}
 	return sections
@@ -116,9 +126,11 @@ func (p *printer) ownerSection(owner string, s *ownerSection) {
 	if slices.ContainsFunc(skipped[:], func(titles []string) bool { return titles != nil }) {
 		p.blankLine()
 	}
+	// Queues that could not be judged come first, so that the count of the rest does not hide them.
+	slices.SortStableFunc(healthy, func(a, b *subjectBlock) int { return b.rank() - a.rank() })
 	for i, b := range healthy {
 		if i == maxHealthyShown && !p.all {
-			p.line(0, "  and %s with nothing else to report (--all shows each)", count(healthy[i:], "more queue"))
+			p.line(0, "  and %s with no other finding (--all shows each)", count(healthy[i:], "more queue"))
 			break
 		}
 		p.subjectBlock(b)

@@ -16,9 +16,12 @@ const maxRetryQueuesShown = 5
 
 func (p *printer) subjectBlock(b *subjectBlock) {
 	mark := "✓"
-	if len(b.findings) > 0 || b.shared&^model.Rules(model.Unowned) != 0 {
+	switch {
+	case len(b.findings) > 0 || b.shared&^model.Rules(model.Unowned) != 0:
 		mark = "✗"
-	} else if b.shared != 0 {
+	case b.unjudged:
+		mark = "?"
+	case b.shared != 0:
 		mark = "·"
 	}
 	q := b.queue
@@ -32,8 +35,15 @@ func (p *printer) subjectBlock(b *subjectBlock) {
 		p.line(0, "%s %s (%s)", mark, p.title(b.subject), strings.Join(about, ", "))
 		p.path(q)
 		p.roles(q)
+		if q.Unknown != nil {
+			p.line(4, "not judged: %s", strings.Join(q.Unknown, ", "))
+		}
 	}
-	for _, f := range b.findings {
+	for i, f := range b.findings {
+		if i == maxListLines && !p.all {
+			p.line(4, "and %s; --all lists them", count(b.findings[i:], "more finding"))
+			break
+		}
 		p.finding(f)
 	}
 	if b.shared != 0 {
@@ -93,6 +103,9 @@ func (p *printer) path(q *Queue) {
 		return
 	}
 	lines := failureLines(q.inventory, q.profile)
+	if reason := q.profile.UnresolvedReason; reason != "" && len(q.profile.DeadLetterRoute.Hops) == 0 {
+		lines[0] = "? " + reason
+	}
 	if len(lines) == 0 {
 		lines = []string{"→ nowhere: no dead-letter exchange"}
 	}

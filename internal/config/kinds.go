@@ -94,7 +94,7 @@ var kinds = map[string]kind{
 	"amqp":       hiddenKind(parseAMQP),
 
 	// looseness relies on the order of the choices.
-	"rule":     namedKind(model.AllRules.Names(), slices.Collect(model.AllRules.All())),
+	"rule":     namedKind(configurableRules.Names(), slices.Collect(configurableRules.All())),
 	"tier":     choiceKind(tiers...),
 	"severity": choiceKind(model.Critical, model.Warning, model.Info),
 	"role":     choiceKind(model.WorkRole, model.RetryRole, model.DeadLetterRole, model.StreamRole),
@@ -105,3 +105,6 @@ var kinds = map[string]kind{
 	"cause":    choiceKind(model.LossCauses...),
 	"series":   choiceKind("all", "contracted"),
 }
+
+// configurableRules can be disabled or silenced. import-fails cannot, because it is about a whole definitions file.
+const configurableRules = model.AllRules &^ (1 << model.ImportFails)

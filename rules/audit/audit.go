@@ -12,7 +12,7 @@ import (
 )
 
 // Judged are the rules that Judge evaluates.
-const Judged = model.AuditRules &^ (1 << model.EarlyAck)
+const Judged = model.AuditRules &^ (1<<model.EarlyAck | 1<<model.ImportFails)
 
 // Facts are the rules' input. Only Inventory is required.
 type Facts struct {
@@ -49,6 +49,7 @@ var rules = []struct {
 	{model.Unowned, unowned, false},
 	{model.ContractTie, contractTie, false},
 	{model.RoleUnclear, roleUnclear, true},
+	{model.PolicyTied, policyTie, false},
 	{model.LimitIgnored, limitIgnored, true},
 	{model.DeprecatedFeature, deprecatedFeature, false},
 }
