@@ -35,7 +35,7 @@ type pattern struct {
 var (
 	withoutLookarounds = strings.NewReplacer("(?=", "(?:", "(?!", "(?:", "(?<=", "(?:", "(?<!", "(?:", "(?>", "(?:")
 	// PCRE reads these differently from Go or from regexp2.
-	otherMeaning = regexp.MustCompile(`\\[v1-9]|\{,\d|-\[`)
+	otherMeaning = regexp.MustCompile(`\\[v1-9]|\{,\d|\[\^?\]?(\\.|\[:\^?\w+:\]|[^]\\])*-\[`)
 	// How these treat a byte above 127 depends on the tables that the broker's PCRE was built with.
 	byteClasses = regexp.MustCompile(`\\[wWbBsSpP]|\[:|\(\?[a-zA-Z]*i`)
 	// Go accepts a repeated ^ at the start, and PCRE does not.

@@ -40,6 +40,8 @@ func TestFaultsAndUnknowns(t *testing.T) {
 		{"4.3", policy("", `"delayed-retry-type": "all", "delayed-retry-min": 5`), ""},
 		{"4.3", policy("", `"delayed-retry-type": "all"`), `no usable "delayed-retry-min"`},
 		{"4.2", policy("", `"federation-upstream-set": "all"`), `unknown: policy key "federation-upstream-set" needs`},
+		{"4.2", policy(`^[a-z]+-[0-9]+$`, `"expires": 5`), ""},
+		{"4.2", policy(`[a-z-[b]]`, `"expires": 5`), `unknown: "pattern" of policy "p"`},
 		{"4.2", policy(`(a)\1`, `"expires": 5`), `unknown: "pattern" of policy "p"`},
 		{"4.2", policy(`(?<!a+)b`, `"expires": 5`), `unknown: "pattern" of policy "p"`},
 		{"4.2", policy(`^(?!amq\.).*(?<!\.dlq)$`, `"expires": 5`), ""},
