@@ -60,9 +60,16 @@ func TestAllFrameworksInOneVhostGetTheirRolesWithNoContracts(t *testing.T) {
 	assertEqual(t, rows(result.Queues, "name", "role"), slices.Compact(want))
 
 	// Only the frameworks that have no failure queue have no dead-letter path.
-	otherRule := func(f map[string]any) bool { return f["rule"] != "no-dead-letter-path" }
-	assertEqual(t, rows(slices.DeleteFunc(result.Findings, otherRule), "queue"),
-		[]string{"cats_queue", "celery", "conductor", "jobs"})
+	var noPath []string
+	for _, f := range result.Findings {
+		if f["rule"] == "no-dead-letter-path" {
+			for _, q := range f["queues"].([]any) {
+				noPath = append(noPath, fmt.Sprint(q.(map[string]any)["name"]))
+			}
+		}
+	}
+	slices.Sort(noPath)
+	assertEqual(t, noPath, []string{"cats_queue", "celery", "conductor", "jobs"})
 }
 
 func TestUnroutableNamesTheExchangeAndLeavesOutCeleryEvents(t *testing.T) {

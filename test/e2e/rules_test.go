@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,6 +52,10 @@ func TestRulesFireOnARealBroker(t *testing.T) {
 		} {
 			f.awaitFiring(want[0], "queue", want[1], "audit", "false")
 		}
+		rig.Eventually(t, "unroutable names the exchange", func() bool {
+			incidents, _ := f.thumper.Get("/api/v1/incidents")
+			return strings.Contains(incidents, "to exchange amq.default reached no queue")
+		})
 		f.awaitFiring("link-down")
 		rig.Check(t, f.broker.Request(http.MethodDelete, rig.Path("parameters", "shovel", f.vhost, "to-nowhere"), "", nil))
 	})

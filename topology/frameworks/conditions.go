@@ -11,18 +11,33 @@ import (
 // policies, because a framework sets only arguments. "{queue}" in a name stands for the queue's name.
 type condition func(v Vhost, q *model.Profile) bool
 
-// expandsTo reports whether template, which can start with "{queue}", gives name for that queue.
-func expandsTo(template, queue, name string) bool {
-	suffix, relative := strings.CutPrefix(template, model.QueuePlaceholder)
-	if !relative {
-		return name == template
+// template is a name, which can start with "{queue}". suffix is the rest.
+type template struct {
+	relative bool
+	suffix   string
+}
+
+func parseTemplate(text string) template {
+	suffix, relative := strings.CutPrefix(text, model.QueuePlaceholder)
+	return template{relative, suffix}
+}
+
+// gives reports whether the template gives that name for the queue.
+func (t template) gives(queue, name string) bool {
+	if !t.relative {
+		return name == t.suffix
 	}
-	return len(name) == len(queue)+len(suffix) && strings.HasSuffix(name, suffix) && strings.HasPrefix(name, queue)
+	return len(name) == len(queue)+len(t.suffix) && name[len(queue):] == t.suffix && name[:len(queue)] == queue
 }
 
 func all(conditions ...condition) condition {
 	return func(v Vhost, q *model.Profile) bool {
-		return !slices.ContainsFunc(conditions, func(c condition) bool { return !c(v, q) })
+		for _, c := range conditions {
+			if !c(v, q) {
+				return false
+			}
+		}
+		return true
 	}
 }
 
@@ -49,11 +64,15 @@ func hasBinding(q *model.Profile, matches func(b *model.Binding) bool) bool {
 	return false
 }
 
-func boundTo(exchanges ...string) condition {
+func boundTo(exchange string) condition {
+	t := parseTemplate(exchange)
 	return func(_ Vhost, q *model.Profile) bool {
-		return hasBinding(q, func(b *model.Binding) bool {
-			return slices.ContainsFunc(exchanges, func(x string) bool { return expandsTo(x, q.ID.Name, b.Source) })
-		})
+		for i := range q.Bindings {
+			if t.gives(q.ID.Name, q.Bindings[i].Source) {
+				return true
+			}
+		}
+		return false
 	}
 }
 
@@ -74,17 +93,18 @@ func behind(matches func(exchange string) bool) condition {
 	return func(v Vhost, q *model.Profile) bool { return slices.ContainsFunc(v.SourcesOf(q.ID.Name), matches) }
 }
 
-func hasExchange(template string) condition {
+func hasExchange(name string) condition {
 	return func(v Vhost, q *model.Profile) bool {
-		return v.ExchangeType(strings.ReplaceAll(template, model.QueuePlaceholder, q.ID.Name)) != ""
+		return v.ExchangeType(strings.ReplaceAll(name, model.QueuePlaceholder, q.ID.Name)) != ""
 	}
 }
 
 // deadLettersTo tests the dead-letter exchange, and the routing key unless that is "".
 func deadLettersTo(exchange, key string) condition {
+	t := parseTemplate(key)
 	return func(_ Vhost, q *model.Profile) bool {
 		a := q.Arguments
-		return a.DeadLetterExchange.Is(exchange) && (key == "" || expandsTo(key, q.ID.Name, a.DeadLetterRoutingKey.Value))
+		return a.DeadLetterExchange.Is(exchange) && (key == "" || t.gives(q.ID.Name, a.DeadLetterRoutingKey.Value))
 	}
 }
 
@@ -93,7 +113,7 @@ func hasDeadLetterArgument(_ Vhost, q *model.Profile) bool {
 }
 
 // hasTTL is true for a queue that dead-letters its messages after a TTL.
-func hasTTL(_ Vhost, q *model.Profile) bool {
+func hasTTL(q *model.Profile) bool {
 	return q.Arguments.MessageTTL.Known && q.Arguments.DeadLetterExchange.Known
 }
 
@@ -107,8 +127,12 @@ func isMassTransitType(exchange string) bool {
 
 func startsInUpperCase(s string) bool { return s != "" && 'A' <= s[0] && s[0] <= 'Z' }
 
-func isNServiceBusDelivery(exchange string) bool {
-	return slices.Contains(nServiceBusDelivery, exchange)
+// isNServiceBusEndpoint is for both the conventional and the direct routing topology.
+func isNServiceBusEndpoint(v Vhost, q *model.Profile) bool {
+	isDelivery := func(exchange string) bool { return slices.Contains(nServiceBusDelivery, exchange) }
+	return hasBinding(q, func(b *model.Binding) bool {
+		return isDelivery(b.Source) || b.Source == q.ID.Name && slices.ContainsFunc(v.SourcesOf(b.Source), isDelivery)
+	})
 }
 
 func isCeleryDelivery(exchange string) bool {

@@ -16,6 +16,8 @@ type Framework struct {
 
 	// The framework is in use in a vhost that has one of these exchanges, or a queue that the row recognises.
 	exchanges []string
+	// needsExchange means that it cannot be in use without one of them. This saves time.
+	needsExchange bool
 	// work recognises a work queue. otherWork is weaker, and counts only where the framework is in use.
 	work, otherWork condition
 	failure, delay  []convention
@@ -38,7 +40,8 @@ type Framework struct {
 
 // convention describes a failure queue or a delay queue.
 type convention struct {
-	// name is the queue's name, or "{queue}" and a suffix. If it is empty, any name matches.
+	// name is the queue's name, or "{queue}" and a suffix. If it is empty,
+	// the convention is for any queue that dead-letters its messages after a TTL.
 	name string
 	// workQueue is for a name that is more complex than that. It returns "" for a name that does not match.
 	workQueue func(name string) string
@@ -85,7 +88,7 @@ func IsBroadcast(exchange string) bool {
 func DeclaredOnFirstUse(failureQueue, workQueue string) bool {
 	for i := range table {
 		for _, c := range table[i].failure {
-			if c.filled == byAppOnFirstUse && expandsTo(c.name, workQueue, failureQueue) {
+			if c.filled == byAppOnFirstUse && parseTemplate(c.name).gives(workQueue, failureQueue) {
 				return true
 			}
 		}

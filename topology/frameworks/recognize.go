@@ -32,17 +32,24 @@ type Match struct {
 // with a name of the application's choice can be declared just like a work queue.
 func Recognize(v Vhost, queues []*model.Profile) []Match {
 	r := recognizer{vhost: v, inUse: map[string]bool{}, matched: map[*model.Profile]model.Role{}}
+	possible := make([]*Framework, 0, len(table))
 	for i := range table {
 		f := &table[i]
 		if slices.ContainsFunc(f.exchanges, func(name string) bool { return v.ExchangeType(name) != "" }) {
 			r.inUse[f.Name] = true
 		}
+		if f.work != nil && (!f.needsExchange || r.inUse[f.Name]) {
+			possible = append(possible, f)
+		}
 	}
+	// A failure or delay queue can depend on a work queue, so all of those are found first.
+	var candidates []candidate
 	for _, q := range queues {
-		r.findWork(q)
+		r.findWork(q, possible)
+		candidates = r.appendCandidates(candidates, q)
 	}
-	for _, q := range queues {
-		r.findFailureOrDelay(q)
+	for _, c := range candidates {
+		r.accept(c)
 	}
 	for i := range table {
 		if r.inUse[table[i].Name] {
@@ -59,12 +66,9 @@ type recognizer struct {
 	matched map[*model.Profile]model.Role
 }
 
-func (r *recognizer) findWork(q *model.Profile) {
-	if len(q.Bindings) == 0 && !q.Arguments.DeadLetterExchange.Known { // it has no structure
-		return
-	}
-	for i := range table {
-		if f := &table[i]; f.work != nil && f.work(r.vhost, q) {
+func (r *recognizer) findWork(q *model.Profile, possible []*Framework) {
+	for _, f := range possible {
+		if f.work(r.vhost, q) {
 			q.Framework, r.inUse[f.Name] = f.Name, true
 			return
 		}
@@ -76,16 +80,13 @@ type roleConvention struct {
 	convention
 	framework *Framework
 	role      model.Role
-	// suffix is the name without "{queue}". relative means that the name had that.
-	suffix   string
-	relative bool
+	template
 }
 
 var allConventions = func() (all []roleConvention) {
 	add := func(f *Framework, role model.Role, conventions []convention) {
 		for _, c := range conventions {
-			suffix, relative := strings.CutPrefix(c.name, model.QueuePlaceholder)
-			all = append(all, roleConvention{c, f, role, suffix, relative})
+			all = append(all, roleConvention{c, f, role, parseTemplate(c.name)})
 		}
 	}
 	for i := range table {
@@ -95,38 +96,52 @@ var allConventions = func() (all []roleConvention) {
 	return all
 }()
 
-func (r *recognizer) findFailureOrDelay(q *model.Profile) {
-	for i := range allConventions {
-		c := &allConventions[i]
-		if !strings.HasSuffix(q.ID.Name, c.suffix) || c.is != nil && !c.is(r.vhost, q) {
-			continue
-		}
-		name := c.framework.Name
-		workName, ok := c.matchName(q.ID.Name)
-		if !ok || c.ifInUse && !r.inUse[name] {
-			continue
-		}
-		work := r.vhost.Queue(workName)
-		if c.ifWorkIsKnown && (work == nil || work.Framework != name) {
-			continue
-		}
-		if work != nil && work.Framework == "" {
-			work.Framework = name
-		}
-		q.Framework, q.Workers.HoldDelayed = name, c.held
-		r.inUse[name], r.matched[q] = true, c.role
-		r.matches = append(r.matches, Match{q, c.role, workName, c.byCC})
-		return
-	}
+// candidate is a queue with the name and the structure of a convention.
+type candidate struct {
+	*roleConvention
+	queue    *model.Profile
+	workName string
 }
 
-// matchName is for a name that has the convention's suffix.
+func (r *recognizer) appendCandidates(found []candidate, q *model.Profile) []candidate {
+	name, delays := q.ID.Name, hasTTL(q)
+	if name == "" {
+		return found
+	}
+	for i := range allConventions {
+		c := &allConventions[i]
+		// Comparing the last byte first is much faster.
+		if c.suffix == "" && !delays || c.suffix != "" && c.suffix[len(c.suffix)-1] != name[len(name)-1] {
+			continue
+		}
+		if workName, ok := c.matchName(name); ok && (c.is == nil || c.is(r.vhost, q)) {
+			found = append(found, candidate{c, q, workName})
+		}
+	}
+	return found
+}
+
+// accept makes the candidate a match, unless its convention needs more or the queue already has a match.
+func (r *recognizer) accept(c candidate) {
+	q, name, work := c.queue, c.framework.Name, r.vhost.Queue(c.workName)
+	if r.matched[q] != "" || c.ifInUse && !r.inUse[name] || c.ifWorkIsKnown && (work == nil || work.Framework != name) {
+		return
+	}
+	if work != nil && work.Framework == "" {
+		work.Framework = name
+	}
+	q.Framework, q.Workers.HoldDelayed = name, c.held
+	r.inUse[name], r.matched[q] = true, c.role
+	r.matches = append(r.matches, Match{q, c.role, c.workName, c.byCC})
+}
+
 func (c *roleConvention) matchName(name string) (workQueue string, ok bool) {
 	switch {
 	case c.workQueue != nil:
 		workQueue = c.workQueue(name)
 	case c.relative:
-		workQueue = strings.TrimSuffix(name, c.suffix)
+		workQueue, ok = strings.CutSuffix(name, c.suffix)
+		return workQueue, ok && workQueue != ""
 	default:
 		return "", c.name == "" || c.name == name
 	}

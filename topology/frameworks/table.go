@@ -19,8 +19,10 @@ var nServiceBusDelivery = []string{"nsb.v2.delay-delivery", "nsb.delay-delivery"
 var table = []Framework{
 	{
 		// Base64UrlNamingStrategy, and Spring Cloud Stream's RabbitExchangeQueueProvisioner.
-		Name: "Spring AMQP",
-		work: deadLettersTo("DLX", ""),
+		Name:          "Spring AMQP",
+		exchanges:     []string{"DLX"},
+		needsExchange: true,
+		work:          deadLettersTo("DLX", ""),
 		// With a dead-letter exchange of its own, NAME.dlq is used for retries.
 		failure: []convention{{name: "{queue}.dlq", is: all(boundTo("DLX"), not(hasDeadLetterArgument))}},
 		temporary: []temporary{
@@ -71,12 +73,13 @@ var table = []Framework{
 	},
 	{
 		// DelayInfrastructure, to which both routing topologies bind every endpoint, and ErrorQueueSettings.
-		Name:       "NServiceBus",
-		exchanges:  nServiceBusDelivery,
-		work:       either(boundTo(nServiceBusDelivery...), all(ownExchange("fanout"), behind(isNServiceBusDelivery))),
-		failure:    []convention{{name: "error", ifInUse: true, filled: byApp}},
-		auditQueue: "audit",
-		temporary:  []temporary{{prefix: "nsb.delay-level-"}, {prefix: "nsb.v2.delay-level-"}, {prefix: "nsb.v2.verify-"}},
+		Name:          "NServiceBus",
+		exchanges:     nServiceBusDelivery,
+		needsExchange: true,
+		work:          isNServiceBusEndpoint,
+		failure:       []convention{{name: "error", ifInUse: true, filled: byApp}},
+		auditQueue:    "audit",
+		temporary:     []temporary{{prefix: "nsb.delay-level-"}, {prefix: "nsb.v2.delay-level-"}, {prefix: "nsb.v2.verify-"}},
 		// Headers, FaultsHeaderKeys and DateTimeOffsetHelper.
 		headers: messageHeaders{
 			queue:          path{"NServiceBus.FailedQ"},
@@ -89,9 +92,11 @@ var table = []Framework{
 	},
 	{
 		// RabbitMqTransport and RetryStrategySettings.
-		Name:    "Rebus",
-		work:    boundTo("RebusDirect"),
-		failure: []convention{{name: "error", is: boundTo("RebusDirect"), filled: byApp}},
+		Name:          "Rebus",
+		exchanges:     []string{"RebusDirect"},
+		needsExchange: true,
+		work:          boundTo("RebusDirect"),
+		failure:       []convention{{name: "error", is: boundTo("RebusDirect"), filled: byApp}},
 		// DeadletterQueueErrorHandler, DefaultRetryStep and RabbitMqTransport.
 		headers: messageHeaders{
 			// This is the name that Rebus consumes from. An @ in it is part of the name.
@@ -108,15 +113,17 @@ var table = []Framework{
 		work:          either(isEasyNetQSubscription, boundTo("easy_net_q_rpc")),
 		otherWork:     hasExchange("ErrorExchange_{queue}"),
 		failure:       []convention{{name: "EasyNetQ_Default_Error_Queue", filled: byAppOnFirstUse}},
-		delay:         []convention{{is: all(hasTTL, isEasyNetQSchedule)}},
+		delay:         []convention{{is: isEasyNetQSchedule}},
 		temporary:     []temporary{{prefix: "easynetq.response.", word: "response"}},
 		WrapsFailures: true,
 	},
 	{
 		// RabbitMqTransport and RabbitMqQueue.
-		Name:    "Wolverine",
-		work:    deadLettersTo(wolverineDLQ, ""),
-		failure: []convention{{name: wolverineDLQ}},
+		Name:          "Wolverine",
+		exchanges:     []string{wolverineDLQ},
+		needsExchange: true,
+		work:          deadLettersTo(wolverineDLQ, ""),
+		failure:       []convention{{name: wolverineDLQ}},
 		temporary: []temporary{
 			{prefix: "wolverine.response.", word: "response"},
 			{prefix: "wolverine.control.", autoDelete: true, word: "control"},
@@ -136,11 +143,12 @@ var table = []Framework{
 	},
 	{
 		// celery/app/amqp.py and events/event.py; kombu's pidbox.py and native_delayed_delivery.py.
-		Name:      "Celery",
-		exchanges: []string{"celeryev", "celery.pidbox", "celery_delayed_delivery"},
-		work:      either(boundTo("celery"), all(boundWithOwnName, behind(isCeleryDelivery))),
-		otherWork: all(boundWithOwnName, ownExchange("direct")),
-		workers:   model.Workers{HoldDelayed: true},
+		Name:          "Celery",
+		needsExchange: true,
+		exchanges:     []string{"celery", "celeryev", "celery.pidbox", "celery_delayed_delivery"},
+		work:          either(boundTo("celery"), all(boundWithOwnName, behind(isCeleryDelivery))),
+		otherWork:     all(boundWithOwnName, ownExchange("direct")),
+		workers:       model.Workers{HoldDelayed: true},
 		temporary: []temporary{
 			{suffix: ".pidbox", word: "pidbox"},
 			{prefix: "celeryev.", word: "celeryev"},
@@ -181,7 +189,7 @@ var table = []Framework{
 		work:      all(named("messages"), ownExchange("fanout")),
 		otherWork: either(ownExchange("fanout"), boundTo("messages")),
 		failure:   []convention{{name: "failed", is: all(boundTo("failed"), not(hasDeadLetterArgument)), filled: byApp}},
-		delay:     []convention{{is: all(hasTTL, expires, boundTo("delays"))}},
+		delay:     []convention{{is: all(expires, boundTo("delays"))}},
 		workers:   model.Workers{Poll: true, RejectAfterCopy: true},
 		// Serializer.php. The default PhpSerializer puts these stamps in the body instead.
 		headers: messageHeaders{
@@ -195,7 +203,7 @@ var table = []Framework{
 	{
 		// RabbitMQQueue.php in laravel-queue-rabbitmq. By default, a work queue has no binding and no argument.
 		Name:         "Laravel",
-		delay:        []convention{{is: all(hasTTL, expires), workQueue: laravelWorkQueue}},
+		delay:        []convention{{is: expires, workQueue: laravelWorkQueue}},
 		workers:      model.Workers{Poll: true},
 		FailuresGoTo: "its failed_jobs table",
 		headers:      messageHeaders{removeNested: []path{{"laravel", "attempts"}}},
@@ -224,7 +232,7 @@ var table = []Framework{
 	{
 		// config/configure.js. The application's config names every queue; the delay queue is that of examples/advanced.
 		Name:      "Rascal",
-		delay:     []convention{{is: all(hasTTL, namePrefix("delay:"), boundTo("delay"), deadLettersTo("retry", "")), byCC: true}},
+		delay:     []convention{{is: all(namePrefix("delay:"), boundTo("delay"), deadLettersTo("retry", "")), byCC: true}},
 		temporary: []temporary{{autoDelete: true, pattern: regexp.MustCompile(`:` + uuid + `$`)}},
 		// SubscriberError.js, Subscription.js and Publication.js. The rest of the header
 		// stays: the consumer needs it to decrypt the body and to restore the routing key.
