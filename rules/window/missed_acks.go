@@ -42,8 +42,10 @@ func (q *Queue) allowForMissedAcks(most *explanations, r sampleRange, span time.
 	case !q.mayMissCounts(span + q.Window.TopologySource.Period):
 	case q.Periodic && q.consumersMayHaveLeft(span) && !q.Stats.Counters.Value.MostlyGets():
 		most.missedAcks = max(most.missedAcks, r.maxDepth+r.published)
-	case q.Periodic && a.consumers == 0, closedAt > a.examinedAt+q.counterDelay():
+	case closedAt > a.examinedAt+q.counterDelay():
 		most.missedAcks = max(most.missedAcks, r.maxUnacked, r.takenStep)
+	case q.Periodic && a.consumers == 0:
+		most.missedAcks = max(most.missedAcks, r.maxUnacked)
 	}
 }
 
