@@ -21,6 +21,9 @@ func unjudged(q *window.Queue, unknown model.RuleSet) model.RuleSet {
 	if !q.HasContract && !countersOff || c.Disable.Has(model.Blind) || q.Stats.Down() || q.InMinority() {
 		return 0 // queue-down reports a queue that is down
 	}
+	if q.UnexplainedOnce() {
+		unknown &^= model.Rules(model.MessagesLost)
+	}
 	// An empty queue needs no counters, but its next backlog will.
 	if countersOff && q.MustBeConsumed() && c.MaxProcessing > 0 {
 		unknown |= model.Rules(model.Stalled)

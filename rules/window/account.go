@@ -69,6 +69,8 @@ type unusualEvents struct {
 	most explanations
 	// unexplainedAt is when messages last left without evidence, and failedAt when deliveries last failed.
 	unexplainedAt, failedAt int64
+	// unexplainedSince is the start of the series that unexplainedAt belongs to.
+	unexplainedSince int64
 	// unrouted wait until the topology shows whether their dead-letter route still existed.
 	unrouted []model.Loss
 	// unconfirmed wait until the list of channels shows that they were not acked.
@@ -94,7 +96,7 @@ func (a *account) times() []*int64 {
 		&a.consumersLeftAt, &a.exactAt, &a.examinedAt,
 	}
 	if a.unusual != nil {
-		times = append(times, &a.unusual.unexplainedAt, &a.unusual.failedAt)
+		times = append(times, &a.unusual.unexplainedAt, &a.unusual.unexplainedSince, &a.unusual.failedAt)
 	}
 	return times
 }
@@ -293,9 +295,16 @@ func (q *Queue) Unsettled() bool {
 
 // Unexplained reports whether messages have recently left of which it is unknown whether they were completed.
 func (q *Queue) Unexplained() bool {
-	const longest = 2 * time.Minute // one event is no lasting gap
+	const longest = 2 * time.Minute
 	u := q.account.unusual
 	return u != nil && q.Window.millis()-u.unexplainedAt <= min(q.evidenceSpan(), longest).Milliseconds()
+}
+
+// UnexplainedOnce reports whether one such event is all that the account lacks. That is no lasting gap.
+func (q *Queue) UnexplainedOnce() bool {
+	u := q.account.unusual
+	return q.Unexplained() && u.unexplainedAt-u.unexplainedSince < time.Minute.Milliseconds() &&
+		q.Accountable() && !q.PassesUnseen()
 }
 
 // PassesUnseen reports whether messages can leave the queue without a trace in its numbers:

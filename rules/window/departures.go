@@ -184,7 +184,11 @@ func (q *Queue) recordLoss(l model.Loss) {
 
 func (q *Queue) addLoss(l model.Loss) {
 	if l.Cause == unexplained {
-		q.account.events().unexplainedAt = q.Window.millis()
+		u := q.account.events()
+		if !q.Unexplained() {
+			u.unexplainedSince = q.Window.millis()
+		}
+		u.unexplainedAt = q.Window.millis()
 		q.changeLosses(func(all *model.Losses) { all.Unexplained += l.Count })
 		return
 	}

@@ -101,7 +101,7 @@ func TestSimulatorReportsAsARealBrokerDoes(t *testing.T) {
 	rig.Must(actual.publisher.QueueDeclare(scriptQueue, true, false, false, false, classic))(t)
 	reader := rig.Must(collector.New(broker.Cluster(actual.vhost), nil))(t)
 
-	var simulated queue
+	simulated := queue{removals: removals{lost: map[model.LossCause]int64{}, totals: model.NodeTotals{}}}
 	for _, step := range script {
 		step.simulated(&simulated)
 		step.real(actual)
