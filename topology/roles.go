@@ -122,7 +122,7 @@ func (q *queue) findDelay() (d delay, found bool) {
 	targets := q.someTargets()
 	mayDelay := q.hasTTL() || q.hint == retryHint
 	for _, to := range targets {
-		if !(mayDelay && q.returnsWorkTo(to)) && !q.isNamedAfter(to) {
+		if (!mayDelay || !q.returnsWorkTo(to)) && !q.isNamedAfter(to) {
 			continue
 		}
 		q.UsageMatters = q.UsageMatters || q.hint == noHint
