@@ -50,11 +50,12 @@ func (c *keyCarrier) keys(q *queue, depth int) []key {
 	}
 	for _, f := range c.feeders[q] {
 		for _, source := range f.sources {
-			if c.steps--; c.steps < 0 {
+			c.steps--
+			if c.steps < 0 {
 				return own
 			}
 			for _, k := range c.keys(source, depth+1) {
-				if k.pattern || patternIncludes(f.arrival.key.text, k.text) {
+				if k.pattern || patternIncludes(f.key.text, k.text) {
 					keys = append(keys, f.keyFor(k))
 				}
 			}

@@ -62,7 +62,8 @@ type cycleSearch struct {
 
 // leave follows the messages that q dead-letters with key k.
 func (s *cycleSearch) leave(q *queue, k key) (cycle *model.Cycle) {
-	if s.steps--; s.steps < 0 {
+	s.steps--
+	if s.steps < 0 {
 		return nil
 	}
 	r := q.route

@@ -30,6 +30,7 @@ func TestFaultsAndUnknowns(t *testing.T) {
 		{"4.2", `"exchanges": [{"name": "x", "type": "topic"}, {"name": "x", "type": "direct"}]`, "may keep either"},
 		{"4.2", `"queues": [{"name": "a", "vhost": "v"}, {"name": "b", "vhost": "v"}]`, `vhost "v" does not exist`},
 		{"4.2", `"queues": [{"name": "q", "durable": false}]`, ""},
+		{"3.13", `"exchanges": [{"name": "x", "type": "topic"}]`, `no usable "durable"`},
 		{"4.3", `"queues": [{"name": "q", "durable": false}]`, "leaves out queue \"q\", and reports no error"},
 		{"4.2", `"exchanges": [{"name": "amq.topic", "type": "topic"}]`, ""},
 		{"4.2", `"exchanges": [{"name": "amq.topic", "type": "direct"}]`, "are reserved"},

@@ -67,7 +67,9 @@ var queueArguments = map[string][]argumentRule{
 	"x-stream-max-segment-size-bytes": {{types: stream, values: atLeast(0)}},
 	"x-stream-filter-size-bytes":      {{stream, atLeast(0), from43}},
 	"x-initial-cluster-size":          {{types: stream, values: atLeast(1)}},
-	"x-queue-leader-locator":          {{quorum | stream, locators, before4}, {classic | quorum | stream, allLocators, from4}},
+	"x-queue-leader-locator": {
+		{quorum | stream, locators, before4}, {classic | quorum | stream, allLocators, from4},
+	},
 }
 
 var before4, from4, from43 = versions{until: 400}, versions{from: 400}, versions{from: 403}

@@ -14,7 +14,7 @@ const reservedPrefix = "amq."
 
 const useKnownType = "Use classic, quorum or stream."
 
-// objectEntry is a queue or an exchange. The broker imports it as durable unless it says otherwise.
+// objectEntry is a queue or an exchange. Newer brokers import it as durable unless it says otherwise.
 type objectEntry struct {
 	Name       model.Maybe[string] `json:"name"`
 	Vhost      string              `json:"vhost"`
@@ -92,8 +92,13 @@ func (b *builder) queueType(e *objectEntry, v *vhost) model.QueueType {
 }
 
 func (b *builder) checkQueue(e *objectEntry, kind model.QueueType) {
-	b.checkFlag(Refused, "durable", e.Durable)
-	b.checkFlag(Refused, "auto_delete", e.AutoDelete)
+	if b.version.AtLeast(3, 11) {
+		b.checkFlag(Refused, "durable", e.Durable)
+		b.checkFlag(Refused, "auto_delete", e.AutoDelete)
+	} else {
+		b.require(e.Durable.isSet(), "durable")
+		b.require(e.AutoDelete.isSet(), "auto_delete")
+	}
 	b.checkArguments(e.Arguments)
 	if typeBit(kind) == 0 {
 		b.fault(Refused, fmt.Sprintf("%q is not a queue type", kind), useKnownType)

@@ -55,7 +55,11 @@ func (b *builder) addExchange(e *objectEntry) {
 }
 
 func (b *builder) checkExchange(e *objectEntry) {
-	b.checkFlag(Differs, "durable", e.Durable)
+	if b.version.AtLeast(4, 2) {
+		b.checkFlag(Differs, "durable", e.Durable)
+	} else {
+		b.require(e.Durable.isSet(), "durable")
+	}
 	b.checkFlag(Differs, "auto_delete", e.AutoDelete)
 	b.checkFlag(Differs, "internal", e.Internal)
 	b.checkArguments(e.Arguments)

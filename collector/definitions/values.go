@@ -34,6 +34,8 @@ func (f *flag) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	return err
 }
 
+func (f *flag) isSet() bool { return f.value.Known && !f.malformed }
+
 // table is a field that should be an object.
 type table struct {
 	values model.Table

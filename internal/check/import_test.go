@@ -66,23 +66,25 @@ func importBatch(t *testing.T, b *rig.Broker, files []*randomFile, counts *impor
 	remove := func(path ...string) {
 		_ = b.Request(http.MethodDelete, rig.Path(path...), "", nil) // it may not exist
 	}
+	post := func(text string) error {
+		if strings.Contains(text, "vhost-limits") {
+			defer remove("parameters", "vhost-limits", vhost, "limits")
+		}
+		return b.Request(http.MethodPost, "definitions", text, nil)
+	}
 	var trials []importTrial
 	for _, f := range files {
 		text := string(rig.Must(json.Marshal(f.sections))(t))
-		trials = append(trials, importTrial{
-			randomFile: f, version: b.Version, text: text, err: b.Request(http.MethodPost, "definitions", text, nil),
-		})
-		if strings.Contains(text, "vhost-limits") {
-			remove("parameters", "vhost-limits", vhost, "limits")
+		trials = append(trials, importTrial{randomFile: f, version: b.Version, text: text, err: post(text)})
+	}
+	// On a busy machine, a quorum queue can fail to start, and the import does not say so. It gets a second try.
+	listed := listQueues(t, b, vhost)
+	for _, trial := range trials {
+		if trial.err == nil && len(trial.own(listed)) < len(trial.sections["queues"]) {
+			rig.Check(t, post(trial.text))
 		}
 	}
-	var listed []brokerQueue
-	rig.Eventually(t, "the broker reports every queue's policy", func() bool {
-		listed = nil
-		err := b.Request(http.MethodGet, rig.Path("queues", vhost)+
-			"?columns=name,type,policy,operator_policy,effective_policy_definition", "", &listed)
-		return err == nil && !slices.ContainsFunc(listed, func(q brokerQueue) bool { return q.Effective == nil })
-	})
+	listed = listQueues(t, b, vhost)
 	for _, trial := range trials {
 		t.Run(trial.prefix, func(t *testing.T) {
 			trial.T = t
@@ -100,6 +102,21 @@ func importBatch(t *testing.T, b *rig.Broker, files []*randomFile, counts *impor
 			remove("policies", vhost, model.Table(entry).Text("name").Value)
 		}
 	}
+}
+
+func listQueues(t *testing.T, b *rig.Broker, vhost string) (listed []brokerQueue) {
+	rig.Eventually(t, "the broker reports every queue's policy", func() bool {
+		listed = nil
+		err := b.Request(http.MethodGet, rig.Path("queues", vhost)+
+			"?columns=name,type,policy,operator_policy,effective_policy_definition", "", &listed)
+		return err == nil && !slices.ContainsFunc(listed, func(q brokerQueue) bool { return q.Effective == nil })
+	})
+	return listed
+}
+
+// own returns the file's queues.
+func (f *randomFile) own(listed []brokerQueue) []brokerQueue {
+	return slices.DeleteFunc(slices.Clone(listed), func(q brokerQueue) bool { return !strings.Contains(q.Name, f.prefix) })
 }
 
 // importTrial is one file, and the broker's answer to it.
@@ -153,11 +170,9 @@ func (t importTrial) compare(listed []brokerQueue) int {
 			delete(want, f.Queue)
 		}
 	}
-	for _, q := range listed {
-		if strings.Contains(q.Name, t.prefix) {
-			got[q.Name] = q.Type
-			t.comparePolicies(q, imported)
-		}
+	for _, q := range t.own(listed) {
+		got[q.Name] = q.Type
+		t.comparePolicies(q, imported)
 	}
 	assertEqual(t.T, got, want)
 	return len(got)

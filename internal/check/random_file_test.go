@@ -71,7 +71,8 @@ func (f *randomFile) policyFields(definition string) object {
 func newRandomFile(seed uint64, vhost, metadata string) *randomFile {
 	f := &randomFile{rand.New(rand.NewPCG(seed, 0)), vhost, fmt.Sprintf("f%d-", seed), map[string][]object{}}
 	f.add("vhosts", fmt.Sprintf(`"name": %q, "metadata": {%s}`, vhost, metadata))
-	f.add("exchanges", `"name": "@x", "type": "`+f.pick("direct", "fanout", "topic", "headers")+`", "arguments": {}`)
+	f.add("exchanges", `"name": "@x", "durable": true, "auto_delete": false, "arguments": {}, "type": "`+
+		f.pick("direct", "fanout", "topic", "headers")+`"`)
 	for i := range 2 + f.IntN(2) {
 		name := fmt.Sprintf("@q%d", i)
 		q := f.add("queues", `"name": "`+name+`", "durable": true, "auto_delete": false, "arguments": {}`)
@@ -183,7 +184,7 @@ var changes = []change{
 	set("policies", `"apply-to": "queue"`, `"apply-to": null`, `"priority": "1"`, `"definition": {}`,
 		`"definition": [["max-length", 5]]`),
 	remove("queues", "vhost", "durable", "auto_delete", "arguments"),
-	remove("exchanges", "vhost", "type", "arguments"),
+	remove("exchanges", "vhost", "type", "durable", "auto_delete", "arguments"),
 	remove("bindings", "vhost", "source", "destination", "destination_type", "arguments"),
 	remove("policies", "vhost", "name", "pattern", "definition", "priority", "apply-to"),
 	withUser(set("users", `"password": "p"`, `"password_hash": "not base64"`, `"tags": "a,b"`, `"tags": null`,
