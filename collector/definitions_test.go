@@ -49,6 +49,11 @@ func TestRealExportsAgreeWithTheLiveBroker(t *testing.T) {
 		if source == "one vhost" {
 			vhost = snapshot.Vhosts[0].Name
 		}
+		for _, fault := range rig.Must(definitions.Read(strings.NewReader(text), model.Version{}))(t).Faults {
+			if fault.Vhost == vhost {
+				t.Errorf("%s: %s", source, fault.Summary)
+			}
+		}
 		equal(t, source+" version", snapshot.Broker.Version, live[1].Snapshot.Broker.Version)
 		for _, want := range live[1].Snapshot.Queues {
 			got := queueIn(snapshot, vhost, want.ID.Name)

@@ -158,6 +158,14 @@ func (b *builder) fault(effect Effect, reason, fix string) {
 	b.Faults = append(b.Faults, f)
 }
 
+// refusedFrom is the effect of an error that the import ignores before a version.
+func (b *builder) refusedFrom(major, minor int) Effect {
+	if b.version.AtLeast(major, minor) {
+		return Refused
+	}
+	return LeftOut
+}
+
 // require reports a field that the current entry lacks, and returns present.
 func (b *builder) require(present bool, field string) bool {
 	if !present {

@@ -81,11 +81,12 @@ func (b *builder) reservedName() {
 
 // queueType returns the type that the broker gives a queue. The field "type" has no effect on it.
 func (b *builder) queueType(e *objectEntry, v *vhost) model.QueueType {
-	if argument := e.Arguments.values.Text("x-queue-type"); argument.Known {
+	switch argument := e.Arguments.values.Text("x-queue-type"); {
+	case argument.Is("undefined") && b.version.AtLeast(4, 2): // Some versions export this for the default type.
+	case argument.Known:
 		return model.QueueType(argument.Value)
-	}
-	// The vhost's default applies only to a queue that can have that type.
-	if !e.durable() || e.autoDelete() || e.Exclusive.value.Value || !b.version.AtLeast(3, 11) {
+	case !e.durable() || e.autoDelete() || e.Exclusive.value.Value || !b.version.AtLeast(3, 11):
+		// The vhost's default applies only to a queue that can have that type.
 		return model.Classic
 	}
 	return cmp.Or(v.queueType, model.Classic)

@@ -94,10 +94,7 @@ func (b *builder) addBinding(e *bindingEntry) {
 	if !e.RoutingKey.Known {
 		b.fault(Differs, `it has no "routing_key" that is text`, `Set "routing_key", to "" if the exchange ignores it.`)
 	}
-	effect := Refused
-	if !b.version.AtLeast(3, 13) {
-		effect = LeftOut
-	}
+	effect := b.refusedFrom(3, 13)
 	sourceType := b.boundExchange(effect, vhost, e.Source.Value)
 	var destination declaredQueue
 	if e.Kind == exchangeKind {

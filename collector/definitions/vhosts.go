@@ -37,7 +37,7 @@ func (b *builder) addVhost(e *vhostEntry) {
 	}
 	kind := exportedType(e.Metadata.Value.QueueType)
 	if kind != "" && typeBit(kind) == 0 {
-		b.fault(Refused, fmt.Sprintf("%q is not a queue type", kind), useKnownType)
+		b.fault(b.refusedFrom(4, 0), fmt.Sprintf("%q is not a queue type", kind), useKnownType)
 		kind = ""
 	}
 	if stated := exportedType(e.QueueType.Value); stated != "" && stated != cmp.Or(kind, model.Classic) {

@@ -167,7 +167,8 @@ func withUser(c change) change {
 
 var changes = []change{
 	addArgument, addPolicyKey, addOperatorKey, addArgument, addPolicyKey, addArgument, addPolicyKey, addArgument,
-	set("queues", `"type": "quorum"`, `"type": "classic"`, `"type": "rabbit_stream_queue"`),
+	set("queues", `"type": "quorum"`, `"type": "classic"`, `"type": "rabbit_stream_queue"`,
+		`"arguments": {"x-queue-type": "undefined"}`),
 	set("queues", `"durable": false`, `"auto_delete": true`, `"exclusive": true`),
 	set("queues", `"durable": false, "arguments": {"x-queue-type": "quorum"}`,
 		`"auto_delete": true, "arguments": {"x-queue-type": "stream"}`),
