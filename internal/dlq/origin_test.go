@@ -6,8 +6,10 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/test/topologytest"
 )
 
 func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
@@ -109,4 +111,18 @@ func TestFiltersPickAndTheirLookAlikesDoNot(t *testing.T) {
 		}
 	}
 	rig.Want(t, "a message of unknown age is old", (&Filter{OlderThan: time.Minute}).Picks(m, Origin{}, now), false)
+}
+
+func TestAnEasyNetQErrorReportHasNoSourceToBeReplayedTo(t *testing.T) {
+	for framework, want := range map[string]string{"EasyNetQ": "", "Rebus": "billing"} {
+		s := topologytest.New()
+		for _, layout := range topologytest.FrameworkLayouts {
+			if layout.Name == framework {
+				layout.Declare(s)
+				q := &Queue{Profile: s.Profile(layout.Failure), View: &broker.View{Inventory: s.Resolve()}}
+				rig.Want(t, "sources", len(q.SourceQueues), 1)
+				rig.Want(t, "the origin", q.Origin(&Message{}).Queue, want)
+			}
+		}
+	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/outbound"
 	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/test/topologytest"
 	"github.com/thumper/thumper/topology"
 )
 
@@ -188,5 +189,27 @@ func TestTheDraftSuggestsMayLoseOnlyWhereTheBrokerDropsMessages(t *testing.T) {
 	cfg := rig.Must(config.Load(rig.WriteFile(t, t.TempDir(), "thumper.yml", accepted)))(t)
 	if c := cfg.Contracts.List[0]; !c.Intends(model.LostByExpiry) || !c.Intends(model.LostByOverflow) {
 		t.Errorf("got %+v", c)
+	}
+}
+
+func TestOnlyFrameworksWithNoFailureQueueGetKeysOfTheirOwn(t *testing.T) {
+	want := map[string]string{"Celery": "auto discard", "oslo.messaging": "auto discard", "Laravel": "after-work discard"}
+	source := rig.Must(config.FromURL("http://thumper:hunter2@rmq:15672"))(t)
+	for _, layout := range topologytest.FrameworkLayouts {
+		s := topologytest.New()
+		layout.Declare(s)
+		view := &broker.View{Cluster: source.Clusters[0], Inventory: s.Resolve(), Snapshot: s.Snapshot()}
+		var out strings.Builder
+		rig.Check(t, newDraft(view, Certificates{}).Write(&out))
+		s.Contracts = rig.Must(config.Load(rig.WriteFile(t, t.TempDir(), "thumper.yml", out.String())))(t).Contracts
+		for name, role := range layout.Roles() {
+			rig.Want(t, name+" has a contract", s.Profile(name).HasContract, true)
+			rig.Want(t, "the role of "+name, s.Profile(name).Role, role)
+		}
+		c, keys := s.Profile(layout.Work).Contract, want[layout.Name]
+		if keys == "" {
+			keys = "after-work dead-letter"
+		}
+		rig.Want(t, layout.Name, fmt.Sprintf("%s %s", c.Ack, c.Failures), keys)
 	}
 }

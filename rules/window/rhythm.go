@@ -26,7 +26,8 @@ func (q *Queue) observeRhythm(flow Flow, progress time.Time) {
 	}
 	gets := q.Stats.Counters.Value.Gets
 	polled := gets != r.gets && gets > 0 && flow.Span > 0 && (flow.Completed > 0 || flow.Delivered == 0) // not a peek
-	polled = polled || q.Workers.Poll && !q.Counted()                                                    // no counter shows the gets
+	// Without counters, only the framework shows that its workers poll.
+	polled = polled || q.Workers.Poll && !q.Counted()
 	r.gets, r.served = gets, r.served || finished
 	attached, lasted := consumers.Value > 0, q.Window.Since(r.consumersChanged)
 	if q.byDepth() && !q.Probed() && flow.Growth < 0 { // the depth and the consumers are from one sample

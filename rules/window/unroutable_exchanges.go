@@ -37,7 +37,7 @@ func (u *unroutableExchanges) start(now time.Time, exact bool) (before map[strin
 	return before, first
 }
 
-// add keeps an exchange for the next reading. If e is nil, it is new, and counts from 0 unless the reading is the first.
+// add keeps an exchange for the next reading. If e is nil, it is new, and counts from 0 except in a first reading.
 func (u *unroutableExchanges) add(name string, e *unroutableExchange, first bool) *unroutableExchange {
 	if e == nil {
 		e = new(unroutableExchange)

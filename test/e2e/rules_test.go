@@ -33,7 +33,7 @@ func TestRulesFireOnARealBroker(t *testing.T) {
 		f.publish("deep", 6)
 		f.publish("held", 6)
 		f.publish("full", 6)
-		f.publish("nowhere", 1)
+		rig.Check(t, f.ch.PublishWithContext(t.Context(), "amq.topic", "nowhere", false, false, amqp.Publishing{}))
 		f.reject("drained", "")
 		f.publishEvery("", "half-hung", 50*time.Millisecond)
 		rig.Check(t, f.ch.QueueUnbind("unbound", "key", "amq.direct", nil))
@@ -54,7 +54,7 @@ func TestRulesFireOnARealBroker(t *testing.T) {
 		}
 		rig.Eventually(t, "unroutable names the exchange", func() bool {
 			incidents, _ := f.thumper.Get("/api/v1/incidents")
-			return strings.Contains(incidents, "to exchange amq.default reached no queue")
+			return strings.Contains(incidents, "to exchange amq.topic reached no queue")
 		})
 		f.awaitFiring("link-down")
 		rig.Check(t, f.broker.Request(http.MethodDelete, rig.Path("parameters", "shovel", f.vhost, "to-nowhere"), "", nil))

@@ -36,7 +36,8 @@ var FrameworkLayouts = []FrameworkLayout{
 	{Name: "Spring AMQP", Work: "uploads.resizer", Failure: "uploads.resizer.dlq", Declare: func(s *Fixture) {
 		s.Exchange("uploads", "topic")
 		s.Exchange("DLX", "direct")
-		s.BoundQueue("uploads", "#", "uploads.resizer", "x-dead-letter-exchange=DLX x-dead-letter-routing-key=uploads.resizer")
+		s.BoundQueue("uploads", "#", "uploads.resizer",
+			"x-dead-letter-exchange=DLX x-dead-letter-routing-key=uploads.resizer")
 		s.BoundQueue("DLX", "uploads.resizer", "uploads.resizer.dlq")
 		s.BoundQueue("uploads", "#", "uploads.anonymous.HjmUJj0wLgJzTY20BRgKO-").AutoDelete = true
 		s.Queue("spring.gen-HjmUJj0wLgJzTY20BRgKO-").AutoDelete = true
@@ -68,7 +69,8 @@ var FrameworkLayouts = []FrameworkLayout{
 			s.BoundQueue("Shop.Paid, Shop", "#", "Shop.Paid, Shop_mail")
 			s.Exchange("ErrorExchange_", "direct")
 			s.BoundQueue("ErrorExchange_", "", "EasyNetQ_Default_Error_Queue")
-			s.Endpoint("Shop.Paid, Shop_00_00_30", "topic", "#", `x-message-ttl=30000 x-dead-letter-exchange="Shop.Paid,\u0020Shop"`)
+			s.Endpoint("Shop.Paid, Shop_00_00_30", "topic", "#",
+				`x-message-ttl=30000 x-dead-letter-exchange="Shop.Paid,\u0020Shop"`)
 			s.Queue("easynetq.response." + someUUID).AutoDelete = true
 		},
 	},
@@ -111,7 +113,8 @@ var FrameworkLayouts = []FrameworkLayout{
 	},
 	{Name: "Laravel", Work: "jobs", Delay: "jobs.delay.30000", Declare: func(s *Fixture) {
 		s.Queue("jobs")
-		s.Queue("jobs.delay.30000", "x-message-ttl=30000 x-expires=60000 x-dead-letter-exchange= x-dead-letter-routing-key=jobs")
+		s.Queue("jobs.delay.30000",
+			"x-message-ttl=30000 x-expires=60000 x-dead-letter-exchange= x-dead-letter-routing-key=jobs")
 	}},
 	{Name: "Sneakers", Work: "logs", Failure: "logs-error", Delay: "logs-retry", Declare: func(s *Fixture) {
 		s.Exchange("sneakers", "direct")

@@ -184,7 +184,7 @@ var cases = []testCase{
 		name: "Symfony Messenger",
 		headers: amqp.Table{
 			"type":                                       `App\Message\Sms`,
-			symfonyStamp + "ErrorDetailsStamp":           `[{"exceptionClass":"RuntimeException","exceptionMessage":"no credit"}]`,
+			symfonyStamp + "ErrorDetailsStamp":           `[{"exceptionCode":0,"exceptionMessage":"no credit"}]`,
 			symfonyStamp + "RedeliveryStamp":             `[{"retryCount":3}]`,
 			symfonyStamp + "SentToFailureTransportStamp": `[{"originalReceiverName":"async"}]`,
 		},
