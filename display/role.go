@@ -8,7 +8,7 @@ import (
 
 // roleReasons has a phrase for each kind of evidence. {} stands for the other queue.
 var roleReasons = map[model.RoleEvidence]string{
-	model.NoOtherRole:       "no queue sends its failures here, and it delays messages for none",
+	model.NoOtherRole:       "nothing shows that it is a retry or dead-letter queue",
 	model.StatedInContract:  "its contract says so",
 	model.IsStream:          "it is a stream",
 	model.NamedAsDLQ:        "it is the dead_letter_queue of {}",
@@ -20,7 +20,7 @@ var roleReasons = map[model.RoleEvidence]string{
 	model.GetsFailuresOf:    "{} dead-letters to it",
 	model.RelaysFailuresOf:  "{} dead-letters to it, but has another queue as its dead_letter_queue",
 	model.NameAlone:         "only its name says so",
-	model.MayDelayFor: "it has had no consumer, and dead-letters to {}, which has; " +
+	model.MayDelayFor: "it has had no consumer, and dead-letters to {}, which has consumers; " +
 		"but it may be a work queue whose consumers are missing",
 	model.MayGetFailuresOf:  "applications publish to it; but {} dead-letters to it, so it may be a dead-letter queue",
 	model.MayBeFailureQueue: "it has publishers and consumers; but its name says that it may be a dead-letter queue",

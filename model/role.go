@@ -58,7 +58,11 @@ const (
 	Subscribed
 	// GetsFailures means that a queue which has been consumed dead-letters to it.
 	GetsFailures
+	// MostlyPublished means that clients have published most of its messages, and more than a test would.
+	MostlyPublished
 )
+
+const minMostlyPublished = 10
 
 // Has reports whether u includes all of parts.
 func (u Usage) Has(parts Usage) bool { return u&parts == parts }
@@ -67,6 +71,9 @@ func (u Usage) Has(parts Usage) bool { return u&parts == parts }
 func (s *QueueStats) Usage() (u Usage) {
 	if s.Counters.Value.Published > 0 {
 		u |= Published
+	}
+	if c := &s.Counters.Value; c.Published >= minMostlyPublished && 2*c.Published > c.Completed()+s.Depth().Value {
+		u |= MostlyPublished
 	}
 	if s.Counters.Value.Completed() > 0 {
 		u |= Consumed

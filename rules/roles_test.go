@@ -88,9 +88,11 @@ func TestADelayQueueAndItsWorkQueueAreQuiet(t *testing.T) {
 }
 
 func TestADLQThatAListenerDrainsIsStillOne(t *testing.T) {
-	for _, dlq := range []string{"graveyard", "jobs.dlq"} {
+	for _, dlq := range []string{"graveyard", "jobs.dlq", "jobs.bad"} {
 		p := newPair(t, "jobs", dlq)
 		p.from.Consumers, p.to.Consumers = 1, 1
+		p.to.Publish(1) // somebody tests the listener
+		p.to.Work(1)
 		p.RunFor(3*time.Minute, func() {
 			p.from.Publish(2)
 			p.from.Work(1)
@@ -109,12 +111,13 @@ func TestADLQThatAListenerDrainsIsStillOne(t *testing.T) {
 }
 
 func TestSplitEvidenceIsInTheAuditAndRaisesNoAlert(t *testing.T) {
-	for name, deadLetters := range map[string]bool{"fallback": true, "jobs.failed": false} {
+	for name, deadLetters := range map[string]bool{"fallback": true, "jobs.failed": false, "dlq-commands": false} {
 		p := newPair(t, "jobs", name)
+		p.Bind("shop", "command", name)
 		if !deadLetters {
 			p.from = p.Declare("jobs", model.Settings{})
 		}
-		p.from.Consumers, p.to.Consumers, p.to.Published = 1, 1, 1
+		p.from.Consumers, p.to.Consumers, p.to.Published = 1, 1, 10
 		p.RunFor(10*time.Minute, func() { p.to.Publish(3); p.to.Work(3) })
 		rig.Want(t, "roles", p.roles(), "work work")
 		rig.Want(t, "unclear roles", fmt.Sprint(p.unclear()), "["+name+"]")
@@ -125,6 +128,34 @@ func TestSplitEvidenceIsInTheAuditAndRaisesNoAlert(t *testing.T) {
 		rig.Want(t, "unclear roles once it is stated", len(p.unclear()), 0)
 		p.ExpectFiring(model.DeadLetters)
 	}
+}
+
+func TestAPollingWorkerMakesAWorkQueue(t *testing.T) {
+	p := newPair(t, "reminders", "push")
+	poll := func() { p.to.Publish(1); p.to.Gets++; p.delayTraffic() }
+	poll()
+	p.RunFor(20*time.Minute, poll)
+	rig.Want(t, "roles", p.roles(), "retry work")
+	p.expectNoIncident()
+}
+
+func TestAQueueWithoutConsumersIsWorkIfItsTargetIsNamedAfterIt(t *testing.T) {
+	p := newPair(t, "jobs", "jobs.bad")
+	p.to.Consumers = 1
+	p.RunFor(10*time.Minute, p.delayTraffic)
+	rig.Want(t, "roles", p.roles(), "work dead-letter")
+	p.ExpectFiring(model.NoConsumers)
+}
+
+func TestARoleChangeIsNoRecovery(t *testing.T) {
+	p := newPair(t, "jobs", "fallback")
+	p.from.Consumers, p.to.Consumers = 1, 1
+	fail := func() { p.from.Publish(2); p.from.Work(1); p.from.RejectInto(p.to, 1); p.to.Work(p.to.Ready) }
+	p.RunFor(2*time.Minute, fail)
+	p.ExpectFiring(model.DeadLetters)
+	p.RunFor(10*time.Minute, func() { p.to.Publish(50); fail() })
+	rig.Want(t, "roles", p.roles(), "work work")
+	p.ExpectNoRecovery()
 }
 
 func TestAToolThatMovesMessagesChangesNoRole(t *testing.T) {

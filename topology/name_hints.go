@@ -85,3 +85,17 @@ func readWord(word, rest string) hint {
 	}
 	return noHint
 }
+
+// extendsName reports whether the queue's name is that of other, with a separator and more.
+func (q *queue) extendsName(other *queue) bool {
+	rest, extends := strings.CutPrefix(q.ID.Name, other.ID.Name)
+	return extends && rest != "" && strings.ContainsRune(separators, rune(rest[0]))
+}
+
+// isAboutDeadLetters is true for a name such as dlq-replay-commands, whose hint is followed by the name of no queue.
+func (q *queue) isAboutDeadLetters() bool {
+	_, _, after := readName(q.ID.Name)
+	after = strings.ToLower(strings.TrimLeft(after, separators))
+	return q.base == nil && q.hasPublishers && after != "" &&
+		!strings.HasPrefix(after, "letter") && !strings.HasPrefix(after, "queue")
+}

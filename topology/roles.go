@@ -144,8 +144,7 @@ func (q *queue) findDelay() (d delay, found bool) {
 // isNamedAfter reports whether q is named like jobs.scheduled or tasks_dlx, and dead-letters only in one direction,
 // to jobs or tasks. No work queue has a longer name than its DLQ in that way, so each message has its own TTL.
 func (q *queue) isNamedAfter(to *queue) bool {
-	rest, extends := strings.CutPrefix(q.ID.Name, to.ID.Name)
-	named := to == q.base || extends && rest != "" && strings.ContainsRune(separators, rune(rest[0]))
+	named := to == q.base || q.extendsName(to)
 	// A route that is broken or unknown may be meant to lead to q.
 	reach := to.DeadLetterRoute.Reach
 	oneWay := reach == model.ReachUnset || reach == model.ReachAlways && !to.route.reaches(q)
@@ -210,7 +209,7 @@ func (v *vhost) assignTargetRole(to *queue, sources []*queue) {
 		case !from.failsInto(to):
 		case v.relaysFor(to, from):
 			to.setRole(model.RetryRole, model.RelaysFailuresOf, from)
-		case to.hint == noHint && to.isWorkByUsage():
+		case to.mayBeWork(from):
 			to.setRole(model.WorkRole, model.MayGetFailuresOf, from)
 		default:
 			to.setRole(model.DeadLetterRole, model.GetsFailuresOf, from)
@@ -256,7 +255,7 @@ func (q *queue) boundTo(exchange string) bool {
 
 // assignRoleByName is the fallback for a queue that no known dead-letter route leads to.
 func (q *queue) assignRoleByName() {
-	weak := q.hint == failureHint && q.collectsFailures()
+	weak := q.hint == failureHint && q.collectsFailures() || q.hint == deadLetterHint && q.isAboutDeadLetters()
 	q.UsageMatters = q.UsageMatters || weak
 	switch {
 	case weak && q.isWorkByUsage():

@@ -36,11 +36,11 @@ func (q *queue) isConsumed() bool {
 // delayByUsage returns the evidence that q only delays messages for the queue that it dead-letters to.
 func (q *queue) delayByUsage(to *queue) (evidence model.RoleEvidence, found bool) {
 	switch {
-	case to == q, q.Usage.Has(model.Consumed), !to.Usage.Has(model.Subscribed):
+	case to == q, q.Usage.Has(model.Consumed), !to.Usage.Has(model.Consumed):
 	case to.hint != noHint, to.Role != "", to.Usage.Has(model.GetsFailures):
 	case to.Usage.Has(model.Published):
 		return model.DelaysFor, true
-	case !q.isConsumed() && !q.Usage.Has(model.GetsFailures):
+	case to.Usage.Has(model.Subscribed) && !q.isConsumed() && !q.Usage.Has(model.GetsFailures) && !to.extendsName(q):
 		return model.MayDelayFor, true
 	}
 	return 0, false
@@ -48,3 +48,9 @@ func (q *queue) delayByUsage(to *queue) (evidence model.RoleEvidence, found bool
 
 // isWorkByUsage reports whether applications publish to the queue, and keep a consumer on it.
 func (q *queue) isWorkByUsage() bool { return q.Usage.Has(model.Published | model.Subscribed) }
+
+// mayBeWork reports whether a queue that gets the failures of from also has the traffic of a work queue.
+// An application that copies its failures to a DLQ has the same traffic, so a name like orders.rejects outweighs it.
+func (q *queue) mayBeWork(from *queue) bool {
+	return q.hint == noHint && q.Usage.Has(model.MostlyPublished|model.Subscribed) && !q.extendsName(from)
+}

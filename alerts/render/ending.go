@@ -67,7 +67,7 @@ func outcome(in *model.Incident) string {
 	case model.Deleted:
 		return "The " + string(in.Subject.Kind) + " was deleted " + lasted + " after the problem began."
 	case model.Unwatched:
-		return "A config change stopped the checks or raised a limit after " + lasted + ". It may still be failing."
+		return "A change of the config or of a queue's role ended this check after " + lasted + ". It may still be failing."
 	case model.Lost, model.Discarded, model.Replayed:
 		if onlyLosses(in) { // its length is only the wait for further losses
 			return capitalize(briefOutcome(in.Outcome)) + "."

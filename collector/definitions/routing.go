@@ -18,12 +18,12 @@ var exchangeTypes = map[string]versions{
 }
 
 // builtinType returns the type of an exchange that the broker declares itself, or "".
-func (b *builder) builtinType(name string) string {
-	switch name {
-	case "amq.rabbitmq.log", "amq.rabbitmq.event":
+func (b *builder) builtinType(vhost, name string) string {
+	switch {
+	case name == "amq.rabbitmq.log" && vhost == "/", name == "amq.rabbitmq.event":
 		b.needsPlugin(exchangeKind, name)
 		return "topic"
-	case "amq.rabbitmq.trace":
+	case name == "amq.rabbitmq.trace":
 		return "topic"
 	}
 	return topology.BuiltinExchanges[name]
@@ -35,7 +35,7 @@ func (b *builder) addExchange(e *objectEntry) {
 		return
 	}
 	if id.Name == "" || strings.HasPrefix(id.Name, reservedPrefix) {
-		if kind := b.builtinType(id.Name); kind == "" || kind != e.Type || len(e.Arguments.values) > 0 {
+		if kind := b.builtinType(id.Vhost, id.Name); kind == "" || kind != e.Type || len(e.Arguments.values) > 0 {
 			b.reservedName()
 		}
 		return
@@ -151,7 +151,7 @@ func (b *builder) boundExchange(effect Effect, vhost, name string) string {
 	if x, ok := b.exchanges[model.ExchangeID{Vhost: vhost, Name: name}]; ok {
 		return cmp.Or(x.entry.Type, "direct")
 	}
-	kind := b.builtinType(name)
+	kind := b.builtinType(vhost, name)
 	if kind == "" {
 		b.missing(effect, id{exchangeKind, vhost, name})
 	}

@@ -125,7 +125,9 @@ func failureLines(inventory *model.Inventory, work *model.Profile) (lines []stri
 		}
 	}
 	for _, id := range work.RetryQueues[:min(len(work.RetryQueues), maxRetryQueuesShown)] {
-		byApp(id)
+		if !slices.Contains(work.DeadLetterRoute.Queues, id) {
+			lines = append(lines, "→ queue "+id.Name+", if the application delays them there")
+		}
 		lines = append(lines, retryLines(inventory.Profile(id))...)
 	}
 	for _, id := range work.DeadLetterQueues {

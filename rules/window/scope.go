@@ -60,7 +60,8 @@ func (w *Window) FindingEnding(f *model.Finding, record model.BreachRecord) mode
 	case q == nil:
 		return w.endingOfQueue(f.QueueID())
 	case q.Subject != f.Subject:
-		unwatched = q.Tap == nil && len(q.Sources()) == 0 && q.Stats.Depth().Value > 0 // its tap was removed
+		tapRemoved := q.Tap == nil && len(q.Sources()) == 0 && q.Stats.Depth().Value > 0
+		unwatched = tapRemoved || q.roleChangeSweep >= w.sweeps
 	default:
 		unwatched = q.roleChangeSweep >= w.sweeps || q.Contract.Disable.Has(f.Rule)
 	}
