@@ -19,7 +19,7 @@ func TestSuspendedProcessSendsNoFalseAlertOrRecovery(t *testing.T) {
 	f.publishEvery("", "busy", 50*time.Millisecond)
 	f.watch(`contracts:
   - {queues: failing, owner: payments, tier: critical, resolve_after: 2s}
-  - {queues: [recurring, brief], owner: payments, tier: critical, for: 10s, resolve_after: 10s}
+  - {queues: [recurring, brief], owner: payments, tier: critical, for: 10s, resolve_after: 10s, may_lose: purged}
   - {queues: busy, owner: payments, max_silence: 9s, max_processing: 9s, max_wait: 9s}
 `)
 	f.reject("failing", "")
