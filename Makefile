@@ -1,7 +1,7 @@
 # Each target installs the servers and tools that it needs under .tools; see scripts/need.
 MODULES := . hooks examples test/suites
 
-.PHONY: build demo test lint generate bench test-long test-losses test-cluster test-versions test-soak test-truth test-release release fuzz clean
+.PHONY: build demo test test-other-modules test-without-race lint generate bench test-long test-losses test-cluster test-versions test-soak test-truth test-release release fuzz clean
 
 build:
 	go build -o bin/thumper ./cmd/thumper
@@ -17,11 +17,15 @@ GO_TEST := go test -race -parallel 12 -timeout 14m
 # busy machine, the load budget makes Thumper poll much less often than they expect. The simulator has no concurrency.
 test:
 	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
-	for module in $(MODULES); do \
-		(cd $$module && $(GO_TEST) -p 3 $$(go list ./... | grep -Ev '/test/(cases|e2e|losses|truth)$$')) || exit 1; \
-	done
-	go test -p 1 ./test/truth ./test/losses
+	$(GO_TEST) -p 3 $$(go list ./... | grep -Ev '/test/(cases|e2e|losses|truth)$$')
+	$(MAKE) -j 2 test-other-modules test-without-race
 	$(GO_TEST) -p 1 ./test/cases ./test/e2e
+
+test-other-modules:
+	for module in $(filter-out .,$(MODULES)); do (cd $$module && $(GO_TEST) -p 3 ./...) || exit 1; done
+
+test-without-race:
+	go test -p 1 ./test/truth ./test/losses
 
 lint:
 	for module in $(MODULES); do \
