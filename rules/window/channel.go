@@ -76,12 +76,13 @@ func (w *Window) observeClients(clients *model.Clients) {
 	}
 	maps.DeleteFunc(w.channelClosedAt, func(_ model.QueueID, at time.Time) bool { return w.Since(at) > Recent })
 	for name, closed := range old {
-		for _, id := range closed.queues {
-			if w.channels[name] == nil {
-				w.channelClosedAt[id] = w.Now
-			}
+		if w.channels[name] != nil {
+			continue
 		}
-		if w.channels[name] == nil && !closed.continued && w.wasHung(closed) {
+		for _, id := range closed.queues {
+			w.channelClosedAt[id] = w.Now
+		}
+		if !closed.continued && w.wasHung(closed) {
 			closed.closedAt, w.closedHung = w.Now, append(w.closedHung, closed)
 		}
 	}

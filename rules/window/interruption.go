@@ -147,10 +147,7 @@ func (q *Queue) recordInterruption(i *interruption, missing int64, owner *Queue)
 
 // observeDeletion keeps a queue that the inventory no longer has, if it held messages or has lost some.
 func (w *Window) observeDeletion(q *Queue) {
-	_, listed := slices.BinarySearchFunc(w.Snapshot.Queues, q.ID, func(listed model.Queue, id model.QueueID) int {
-		return listed.ID.Compare(id)
-	})
-	if listed || w.Hidden(q.ID.Vhost) || !w.Cluster.Vhosts.Match(q.ID.Vhost) || q.Subject.Drill() {
+	if w.listed(q.ID) || w.Hidden(q.ID.Vhost) || !w.Cluster.Vhosts.Match(q.ID.Vhost) || q.Subject.Drill() {
 		return
 	}
 	u, expires := q.account.events(), q.Effective.Expires.Known

@@ -150,22 +150,14 @@ func (e *Env) consume(prefetch int, handle handler) {
 
 // consumeInCycles is a consumer that is connected for up, and then away for down.
 func (e *Env) consumeInCycles(up, down time.Duration, prefetch int, handle handler) {
-	e.every(up+down, func() error {
-		conn, err := e.broker.Connect(e.vhost)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		ch, err := conn.Channel()
-		if err != nil {
-			return err
-		}
+	visit := func(ch *amqp.Channel) error {
 		deliveries, err := subscribe(ch, prefetch)
 		if err != nil {
 			return err
 		}
 		return e.handleUntil(time.After(e.scale(up)), deliveries, handle)
-	})
+	}
+	e.every(up+down, func() error { return e.broker.WithChannel(e.vhost, visit) })
 }
 
 // poll fetches with basic.get at each interval, until the queue is empty.

@@ -58,24 +58,11 @@ func (c *countingClients) totals() map[counterID]int {
 // connect runs work on a channel of the first node. Whenever work fails, it moves to the next node.
 func (c *countingClients) connect(ctx context.Context, nodes []int, work func(*amqp.Channel) error) {
 	for i := 0; ctx.Err() == nil; i++ {
-		if c.useNode(nodes[i%len(nodes)], work) == nil {
+		if c.cluster.Nodes[nodes[i%len(nodes)]].WithChannel(c.vhost, work) == nil {
 			return
 		}
 		time.Sleep(reconnectPause)
 	}
-}
-
-func (c *countingClients) useNode(node int, work func(*amqp.Channel) error) error {
-	conn, err := c.cluster.Nodes[node].Connect(c.vhost)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ch, err := conn.Channel()
-	if err != nil {
-		return err
-	}
-	return work(ch)
 }
 
 // publish sends n messages, and waits for the confirm of each. It stops earlier if ctx ends.

@@ -60,20 +60,6 @@ func TestNoFalseLossFromThumper(t *testing.T) {
 	})
 }
 
-// visit connects, does something on a channel, and closes the connection.
-func (v *vhost) visit(do func(*amqp.Channel) error) error {
-	conn, err := v.broker.Connect(v.name)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ch, err := conn.Channel()
-	if err != nil {
-		return err
-	}
-	return do(ch)
-}
-
 func getAll(ch *amqp.Channel, autoAck bool) error {
 	for {
 		d, found, err := ch.Get(work, autoAck)
@@ -122,7 +108,8 @@ var healthy = map[string]func(*vhost){
 			time.Sleep(3 * time.Second)
 			return nil
 		}
-		v.wantNoLoss(v.publishEvery(work, steadyPace), repeat(v.T, 7*time.Second, func() error { return v.visit(crash) }))
+		visit := func() error { return v.broker.WithChannel(v.name, crash) }
+		v.wantNoLoss(v.publishEvery(work, steadyPace), repeat(v.T, 7*time.Second, visit))
 	},
 	"auto-ack": func(v *vhost) {
 		v.watch(nil)
@@ -133,7 +120,8 @@ var healthy = map[string]func(*vhost){
 		v.watch(nil)
 		visits := 0
 		poll := func(ch *amqp.Channel) error { visits++; return getAll(ch, visits%2 == 0) }
-		v.wantNoLoss(v.publishEvery(work, steadyPace), repeat(v.T, 11*time.Second, func() error { return v.visit(poll) }))
+		visit := func() error { return v.broker.WithChannel(v.name, poll) }
+		v.wantNoLoss(v.publishEvery(work, steadyPace), repeat(v.T, 11*time.Second, visit))
 	},
 	"transactions": func(v *vhost) {
 		v.watch(nil)

@@ -55,6 +55,20 @@ func (b *Broker) Connect(vhost string) (*amqp.Connection, error) {
 	return amqp.Dial("amqp://guest:guest@" + b.AMQPAddress + "/" + url.PathEscape(vhost))
 }
 
+// WithChannel connects, calls do with a new channel, and closes the connection.
+func (b *Broker) WithChannel(vhost string, do func(*amqp.Channel) error) error {
+	conn, err := b.Connect(vhost)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	ch, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	return do(ch)
+}
+
 // Cluster returns settings that watch the broker as the administrator, with short intervals.
 // If vhosts are given, only those are watched.
 func (b *Broker) Cluster(vhosts ...string) model.Cluster {
