@@ -188,10 +188,7 @@ func TestAStreamWithoutAcksIsUnknownUntilTheChannelsShowWhy(t *testing.T) {
 			s.ExpectQuiet(model.StreamLag)
 			continue
 		}
-		s.ExpectUnknown(model.StreamLag)
-		s.TopologyLate = false
-		s.RunFor(90 * time.Second)
-		s.ExpectFiring(model.StreamLag, "channel reader")
+		s.ExpectFiring(model.StreamLag, "channel reader") // without a second list
 	}
 }
 

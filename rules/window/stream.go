@@ -146,12 +146,27 @@ func (s *Stream) saved() *model.StreamStall {
 // BlockedChannels are the stream's AMQP 0-9-1 channels that have settled nothing for longer than limit, and
 // whose prefetch is full. One that holds less is not behind: it may acknowledge only every so many messages.
 func (q *Queue) BlockedChannels(limit time.Duration) (blocked []*Channel) {
-	for _, c := range q.HoldingChannels(limit) {
-		if c.Unacked >= c.prefetch || c.Stale {
+	for _, c := range q.HoldingChannels(-1) {
+		if idle := q.idleSinceBeforeListing(); idle > c.Holding && c.Unacked > 0 && !c.Stale {
+			c = new(*c)
+			c.Holding = idle
+		}
+		if c.Holding > limit && (c.Unacked >= c.prefetch || c.Stale) {
 			blocked = append(blocked, c)
 		}
 	}
 	return blocked
+}
+
+// idleSinceBeforeListing returns for how long the queue has delivered and completed nothing, if the list of channels
+// is newer than that, and otherwise 0. What the list shows is then still true, so one list is enough.
+func (q *Queue) idleSinceBeforeListing() time.Duration {
+	w, counters := q.Window, q.Stats.Counters.Value
+	idle := time.Duration(q.Latest.At-q.deliveredAt) * time.Millisecond
+	if counters.Delivered <= counters.Completed() || idle < w.Since(w.ClientsAt)+w.Lag() {
+		return 0
+	}
+	return idle
 }
 
 // ChannelMayBlock reports whether nothing of the stream was acknowledged for longer than limit, and the list of

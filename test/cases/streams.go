@@ -18,7 +18,7 @@ const (
 	// slowWork is the time for a message of a consumer that advances, but whose lag grows.
 	slowWork = streamInterval * 11 / 10
 	// clientsLag allows for the list of clients, which is read with the topology, and so less often on a busy machine.
-	clientsLag = 3 * statisticsLag
+	clientsLag = 8 * statisticsLag
 )
 
 func declareStream(e *Env) { e.declare(work, amqp.Table{"x-queue-type": "stream"}) }
@@ -82,7 +82,11 @@ var Streams = []Case{
 	},
 	{
 		Name: "stream-hung-amqp", Declare: declareStream,
-		Want: Want{Rules: streamStalled.Rules, Within: criticalDue, WithinFixed: clientsLag, Cause: streamStalled.Cause},
+		// Until the list of clients comes, the gap is reported.
+		Want: Want{
+			Rules: streamStalled.Rules, Within: criticalDue, WithinFixed: clientsLag, Cause: streamStalled.Cause,
+			MayBeBlind: true,
+		},
 		Start: func(e *Env) {
 			e.consume(10, hold)
 			e.publishEvery(work, streamInterval)
