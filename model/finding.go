@@ -48,6 +48,8 @@ type Finding struct {
 	Audit bool `json:"audit,omitempty"`
 	// Uncovered marks a queue that no contract covers.
 	Uncovered bool `json:"uncovered,omitempty"`
+	// NotifyOff means that its contract has notify: false. It is judged and shown, and nothing is sent.
+	NotifyOff bool `json:"notify_off,omitempty"`
 	// Host is the node that hosts the queue. It is used to fold a symptom into its cause.
 	Host string `json:"host,omitempty"`
 }

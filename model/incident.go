@@ -22,6 +22,8 @@ type TrackedFinding struct {
 	Clearing bool `json:"clearing,omitempty"`
 	// Unknown means that the latest verdict was unknown.
 	Unknown bool `json:"unknown,omitempty"`
+	// Leftover means that it dates from before Thumper first watched the cluster, and nothing new has happened since.
+	Leftover bool `json:"leftover,omitempty"`
 	// Ended is when it resolved. An incident keeps its resolved findings.
 	Ended time.Time `json:"ended,omitzero"`
 	// Outcome is set once it has ended.
@@ -47,9 +49,10 @@ type Incident struct {
 	FoldedInto *Subject  `json:"folded_into,omitempty"`
 	Symptoms   []Subject `json:"symptoms,omitempty"`
 
-	// The notifier adds these.
-	Acknowledged *Acknowledgement `json:"acknowledged,omitempty"`
-	SilencedBy   *Silence         `json:"silenced_by,omitempty"`
+	// The notifier adds these. Each owner acknowledges alone, and Acknowledged is set once all have.
+	Acknowledged     *Acknowledgement           `json:"acknowledged,omitempty"`
+	Acknowledgements map[string]Acknowledgement `json:"acknowledgements,omitempty"` // by owner
+	SilencedBy       *Silence                   `json:"silenced_by,omitempty"`
 }
 
 // Open reports whether the incident has not closed.

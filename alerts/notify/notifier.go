@@ -144,7 +144,7 @@ func (n *Notifier) Unsilence(id string) error {
 }
 
 // Acknowledge stops the reminders and the escalation of an open incident.
-func (n *Notifier) Acknowledge(subjectKey, by string) error {
+func (n *Notifier) Acknowledge(subjectKey, _, by string) error {
 	return n.change(func(p *planner, now time.Time) error {
 		n.processInbox(now)
 		return p.silences.Acknowledge(now, subjectKey, by, p.openSubjects())

@@ -28,6 +28,8 @@ const (
 	Standing Kind = "standing"
 	// AuditDigest lists an owner's audit findings, or their changes.
 	AuditDigest Kind = "audit"
+	// LeftOpen lists for the default owner what Thumper cannot close, because the address no longer works.
+	LeftOpen Kind = "left-open"
 	// Trial is the message of test-alert.
 	Trial Kind = "trial"
 )
@@ -55,8 +57,10 @@ type Post struct {
 	// Incidents hold only the findings that concern this owner. There are
 	// several in a digest, and in a post about a digest's message.
 	Incidents []model.Incident
-	// Held is for stateful receivers: for each incident, the severities under which it may be open there.
-	Held [][]model.Severity
+	// For is the owner of the symptoms in an Affected post, and in the posts about its message.
+	For string
+	// Alerts is for stateful receivers, and has one entry for each incident.
+	Alerts []Alert
 	// Rules are the ones that a RuleAdded or Worsened post is about.
 	Rules model.RuleSet
 	// Audit are new audit findings, and Fixed counts those that have gone.
@@ -69,6 +73,15 @@ type Post struct {
 	Began   Kind
 }
 
+// Alert identifies an incident in a stateful receiver. Its names do not change when an owner is renamed.
+type Alert struct {
+	// Owner was notified. For is set if the findings belong to another owner.
+	Owner string `json:"owner"`
+	For   string `json:"for,omitempty"`
+	// Severities are those with which it may be open there.
+	Severities []model.Severity `json:"severities,omitempty"`
+}
+
 // MessageRef locates a message that a receiver accepted.
 type MessageRef struct {
 	Channel   string `json:"channel,omitempty"`
@@ -78,6 +91,7 @@ type MessageRef struct {
 // Sender delivers posts to one receiver. It does not retry or wait.
 type Sender interface {
 	// Send returns nil only once the post is accepted. Its errors are *SendError.
+	// For a reply it returns Post.Message, or the reply's own location if that message was deleted.
 	Send(ctx context.Context, post Post) (MessageRef, error)
 	Traits() Traits
 }

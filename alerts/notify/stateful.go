@@ -36,7 +36,7 @@ func (d *delivery) incidentToSend() *model.Incident {
 // opens counts from now on, because a post that seems to fail may have arrived.
 func (p *planner) addHeld(j *job) {
 	for i, it := range j.items {
-		j.post.Held = append(j.post.Held, it.Held)
+		j.post.Alerts = append(j.post.Alerts, Alert{Owner: it.Owner, Severities: it.Held})
 		if severity := j.post.Incidents[i].Severity; j.kind != Resolved && !slices.Contains(it.Held, severity) {
 			it.Held = append(slices.Clip(it.Held), severity)
 			p.markChanged(it.delivery)

@@ -14,7 +14,7 @@ import (
 func firing(e *env) string {
 	held := map[model.Severity]bool{}
 	for _, post := range e.posts {
-		for _, severity := range post.Held[0] {
+		for _, severity := range post.Alerts[0].Severities {
 			held[severity] = false
 		}
 		if in := post.Incidents[0]; in.Open() {
@@ -39,7 +39,7 @@ func TestAlertmanagerIsLeftWithOneSeverityAndInTheEndNone(t *testing.T) {
 	e.recover()
 	e.run(2 * time.Minute)
 	equal(t, "after the end", firing(e), "")
-	equal(t, "resolved last", fmt.Sprint(e.posts[len(e.posts)-1].Held), "[[warning]]")
+	equal(t, "resolved last", fmt.Sprint(e.posts[len(e.posts)-1].Alerts[0].Severities), "[warning]")
 }
 
 func TestASeverityThatMayHaveArrivedIsResolvedToo(t *testing.T) {

@@ -54,6 +54,8 @@ type Tracker struct {
 // State is what a tracker needs to continue after a restart.
 type State struct {
 	Subjects []*SavedSubject
+	// Known means that an earlier process has judged a whole sweep of the cluster, so this is not the first start.
+	Known bool
 }
 
 // SavedSubject is one subject's part of a State. The pointer stays the

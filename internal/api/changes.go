@@ -130,5 +130,5 @@ func (s *Server) acknowledge(r *http.Request, v *View, c caller) (any, error) {
 	case !c.isOneOf(incident.Owners):
 		return nil, errorf(http.StatusForbidden, "this token acknowledges only the incidents of %s", c.owner)
 	}
-	return nil, s.Notifier.Acknowledge(request.Subject, c.author(request.By))
+	return nil, s.Notifier.Acknowledge(request.Subject, "", c.author(request.By))
 }

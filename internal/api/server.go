@@ -26,7 +26,7 @@ type Notifier interface {
 	Status() model.NotifierStatus
 	Silence(model.Silence) (model.Silence, error)
 	Unsilence(id string) error
-	Acknowledge(subjectKey, by string) error
+	Acknowledge(subjectKey, owner, by string) error
 }
 
 // Server is what the API and the pages read from.

@@ -52,7 +52,7 @@ func (fx *Fixture) Unsilence(id string) error {
 	return nil
 }
 
-func (fx *Fixture) Acknowledge(key, by string) error {
+func (fx *Fixture) Acknowledge(key, _, by string) error {
 	fx.Acks = append(fx.Acks, key+" by "+by)
 	return nil
 }

@@ -123,8 +123,8 @@ func (s *sender) alerts(post notify.Post, now time.Time) (alerts []alert) {
 	}
 	for i := range post.Incidents {
 		var sent []model.Severity
-		if i < len(post.Held) {
-			sent = post.Held[i]
+		if i < len(post.Alerts) {
+			sent = post.Alerts[i].Severities
 		}
 		alerts = append(alerts, s.alertsOf(post, &post.Incidents[i], sent, now)...)
 	}

@@ -43,7 +43,7 @@ func TestRealAlertmanagerOpensUpdatesAndResolvesAnIncident(t *testing.T) {
 		sender notify.Sender, kind notify.Kind, in model.Incident, done condition, before ...model.Severity,
 	) []rig.Alert {
 		post := postOf(kind, in)
-		post.Held = [][]model.Severity{before}
+		post.Alerts = []notify.Alert{{Owner: post.Owner, Severities: before}}
 		rig.Eventually(t, "both members have the "+string(kind)+" state", func() bool {
 			rig.Must(sender.Send(t.Context(), post))(t)
 			return done(rig.Must(first.Alerts())(t)) && done(rig.Must(second.Alerts())(t))

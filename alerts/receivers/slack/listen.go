@@ -23,7 +23,7 @@ import (
 
 // Actions are what the buttons do.
 type Actions interface {
-	Acknowledge(subjectKey, by string) error
+	Acknowledge(subjectKey, owner, by string) error
 	Silence(model.Silence) (model.Silence, error)
 }
 
@@ -167,7 +167,7 @@ func (l *listener) act(action *slackapi.BlockAction, by string) string {
 			s.Starts, s.Ends = now, now.Add(duration)
 			_, err = l.actions.Silence(s)
 		} else {
-			err = l.actions.Acknowledge(key, by)
+			err = l.actions.Acknowledge(key, "", by)
 		}
 		if err == nil {
 			done++

@@ -32,7 +32,7 @@ type recorder struct {
 	log      strings.Builder
 }
 
-func (r *recorder) Acknowledge(key, by string) error {
+func (r *recorder) Acknowledge(key, _, by string) error {
 	if r.ready != nil {
 		<-r.ready
 	}
