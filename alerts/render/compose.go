@@ -14,8 +14,10 @@ const maxTitleSize = maxMessageSize / 8
 // Options say where a message is shown.
 type Options struct {
 	Links model.Links
-	// InThread means that the incident's first message is shown just above, so a reply can be short.
+	// InThread means that the incident's first message is shown just above, so a reply needs no links.
 	InThread bool
+	// ThreadURL leads to the incident's first message, from a reply that is shown outside its thread.
+	ThreadURL string
 	// Reserved is the size of what the receiver adds, such as mentions and buttons.
 	Reserved int
 }
@@ -93,7 +95,11 @@ func (c *composer) title(icon, text string) {
 	}
 	text = clipToSize(Phrase(text), maxTitleSize)
 	c.Title = icon + " " + text
-	c.addParagraph(plain(icon+" "), bold(text))
+	title := Line{plain(icon + " "), bold(text)}
+	if thread := link("Open the thread", c.ThreadURL); thread.URL != "" {
+		title = append(title, plain(" · "), thread)
+	}
+	c.addParagraph(title...)
 }
 
 func (c *composer) trial() {

@@ -22,9 +22,7 @@ const (
 
 // header writes the lines between an incident's title and its findings.
 func (c *composer) header(in *model.Incident) {
-	if !c.InThread {
-		c.facts(in)
-	}
+	c.facts(in)
 	c.addText(c.post.Note)
 	if !in.Open() {
 		c.addLine(plain(outcome(in)+" Ended "), date(in.Closed), plain("."))

@@ -56,8 +56,10 @@ type response struct {
 }
 
 type postedMessage struct {
-	Text   string          `json:"text"`
-	Blocks json.RawMessage `json:"blocks,omitempty"`
+	Timestamp string          `json:"ts"`
+	Thread    string          `json:"thread_ts,omitempty"`
+	Text      string          `json:"text"`
+	Blocks    json.RawMessage `json:"blocks,omitempty"`
 }
 
 type responseMetadata struct {
@@ -137,6 +139,29 @@ func (s *Server) serveWebhook(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, cmp.Or(a.Error, "ok"))
 }
 
+// serveWorkflow is a Workflow Builder webhook. Its workflow posts the variable "text".
+func (s *Server) serveWorkflow(w http.ResponseWriter, r *http.Request) {
+	c, err := readCall(w, r, "webhook")
+	c.Channel, c.Blocks = r.PathValue("channel"), nil
+	a, ok := s.handle(w, r, c, func(c *call) response {
+		if err != nil {
+			return response{Error: "invalid_payload"}
+		}
+		return s.post(c)
+	})
+	switch {
+	case !ok:
+		return
+	case a.retryAfter > 0:
+		writeRateLimit(w, a.retryAfter)
+	case a.Error != "":
+		w.WriteHeader(http.StatusBadRequest)
+	case strings.HasPrefix(r.URL.Path, "/workflows/"): // the older kind answers with no body
+		return
+	}
+	writeJSON(w, response{OK: a.Error == "", Error: a.Error})
+}
+
 func writeRateLimit(w http.ResponseWriter, wait time.Duration) {
 	w.Header().Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
 	w.WriteHeader(http.StatusTooManyRequests)
@@ -173,6 +198,8 @@ func (s *Server) dispatch(c *call) response {
 		return response{Error: "unknown_method"}
 	case c.Channel == "" || state == Missing:
 		return response{Error: "channel_not_found"}
+	case state == Archived && c.method == "chat.update":
+		return response{Error: "is_inactive"}
 	case state == Archived:
 		return response{Error: "is_archived"}
 	case state == NotJoined && !slices.Contains(s.scopes, "chat:write.public"):
@@ -191,7 +218,12 @@ func (s *Server) post(c *call) response {
 		return *failure
 	}
 	if c.Thread != "" && s.find(ch, c.Thread) == nil {
-		return response{Error: "thread_not_found"}
+		c.Thread, c.Broadcast = "", false // a reply to a deleted message is posted in the channel
+	}
+	if c.Thread != "" {
+		parsed.mentions = slices.DeleteFunc(parsed.mentions, func(id string) bool {
+			return id == "here" || id == "channel" || id == "everyone"
+		})
 	}
 	s.posted++
 	m := &Message{
@@ -201,7 +233,7 @@ func (s *Server) post(c *call) response {
 		Unfurls: c.UnfurlLinks == nil || *c.UnfurlLinks || c.UnfurlMedia == nil || *c.UnfurlMedia,
 	}
 	s.messages = append(s.messages, m)
-	return response{Channel: ch.id, Timestamp: m.Timestamp, Message: &postedMessage{c.Text, c.Blocks}}
+	return accepted(m, c)
 }
 
 func (s *Server) update(c *call) response {
@@ -224,7 +256,12 @@ func (s *Server) update(c *call) response {
 		return *failure
 	}
 	m.Content, m.Edits = parsed.Content, append(m.Edits, parsed.Content)
-	return response{Channel: ch.id, Timestamp: m.Timestamp, Message: &postedMessage{c.Text, c.Blocks}}
+	return accepted(m, c)
+}
+
+func accepted(m *Message, c *call) response {
+	posted := &postedMessage{Timestamp: m.Timestamp, Thread: m.Thread, Text: c.Text, Blocks: c.Blocks}
+	return response{Channel: m.ChannelID, Timestamp: m.Timestamp, Message: posted}
 }
 
 func (s *Server) postEphemeral(c *call) response {

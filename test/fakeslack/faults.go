@@ -10,7 +10,7 @@ import (
 // FaultKind is a way for Slack to fail.
 type FaultKind string
 
-// The faults. Only AcceptThenFail and AcceptThenHang keep the message.
+// The faults. Only AcceptThenFail, AcceptThenHang and Slow keep the message.
 const (
 	RateLimit      FaultKind = "429"
 	ServerError    FaultKind = "500"
@@ -19,6 +19,8 @@ const (
 	EmptyReply     FaultKind = "{}"
 	AcceptThenFail FaultKind = "accept-then-fail"
 	AcceptThenHang FaultKind = "accept-then-hang"
+	Slow           FaultKind = "slow"
+	ErrorCode      FaultKind = "error-code"
 )
 
 // Fault makes some requests fail.
@@ -31,6 +33,10 @@ type Fault struct {
 	Times int
 	// RetryAfter goes with RateLimit, and is a second unless set.
 	RetryAfter time.Duration
+	// Delay goes with Slow, and is how late the answer is.
+	Delay time.Duration
+	// Code goes with ErrorCode, and is Slack's code, such as "update_failed".
+	Code string
 }
 
 // Inject adds a fault. The oldest one that matches a request applies.
@@ -64,10 +70,10 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, c *call, serve f
 	var a response
 	s.mu.Lock()
 	fault := s.takeFault(c)
-	if fault.Kind == "" || fault.Kind == AcceptThenFail || fault.Kind == AcceptThenHang {
+	if slices.Contains([]FaultKind{"", AcceptThenFail, AcceptThenHang, Slow}, fault.Kind) {
 		a = serve(c)
 	}
-	request := Request{Method: c.method, Error: cmp.Or(string(fault.Kind), a.Error), Received: c.received}
+	request := Request{Method: c.method, Error: cmp.Or(fault.Code, string(fault.Kind), a.Error), Received: c.received}
 	if c.Channel != "" {
 		request.Channel = s.channel(c.Channel).name
 	}
@@ -77,6 +83,15 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request, c *call, serve f
 	switch fault.Kind {
 	case "":
 		return a, true
+	case Slow:
+		select {
+		case <-time.After(fault.Delay):
+		case <-r.Context().Done():
+		case <-s.closed:
+		}
+		return a, true
+	case ErrorCode:
+		return response{Error: fault.Code}, true
 	case RateLimit:
 		return response{Error: "ratelimited", retryAfter: cmp.Or(fault.RetryAfter, time.Second)}, true
 	case ServerError, AcceptThenFail:

@@ -29,7 +29,8 @@ type Message struct {
 	Broadcast bool
 	Webhook   bool
 	Content
-	// Notifies lists who was notified when it was posted: IDs, "here" or "channel". An edit notifies nobody.
+	// Notifies lists who was notified when it was posted: IDs, "here" or "channel".
+	// An edit notifies nobody, and neither does "here" or "channel" in a thread.
 	Notifies []string
 	// Unfurls means that Slack was allowed to show previews of its links.
 	Unfurls bool
@@ -133,6 +134,8 @@ func Start() *Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /api/{method}", s.serveAPI)
 	mux.HandleFunc("POST /services/{team}/{secret}/{channel}", s.serveWebhook)
+	mux.HandleFunc("POST /triggers/{team}/{secret}/{channel}", s.serveWorkflow)
+	mux.HandleFunc("POST /workflows/{team}/{secret}/{channel}", s.serveWorkflow)
 	mux.HandleFunc("GET /socket", s.serveSocket)
 	s.http = httptest.NewServer(mux)
 	s.close = sync.OnceFunc(func() {
@@ -159,6 +162,11 @@ func (s *Server) AppToken() string { return s.appToken }
 func (s *Server) WebhookURL(name string) string {
 	defer s.lock()()
 	return s.http.URL + s.hookPath + s.channel(name).id
+}
+
+// WorkflowURL is a Workflow Builder webhook that posts to the channel. kind is "triggers", or the older "workflows".
+func (s *Server) WorkflowURL(kind, name string) string {
+	return strings.Replace(s.WebhookURL(name), "/services/", "/"+kind+"/", 1)
 }
 
 // SetChannel changes the state of a channel.

@@ -89,3 +89,17 @@ func TestMentionsAndMarkupAreDetected(t *testing.T) {
 		t.Errorf("got %+v", m)
 	}
 }
+
+func TestHereNotifiesNobodyInAThread(t *testing.T) {
+	s := fakeslack.New(t)
+	_, first, err := client(s).PostMessage("#a", text("hello"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := client(s).PostMessage("#a", text("<!here> <!channel> <@U1>"), slack.MsgOptionTS(first)); err != nil {
+		t.Fatal(err)
+	}
+	if got := s.Messages()[1].Notifies; !slices.Equal(got, []string{"U1"}) {
+		t.Errorf("it notifies %v", got)
+	}
+}

@@ -57,11 +57,12 @@ func diagnose(code, token, channel string) (notify.Failure, string) {
 	switch code {
 	case "ratelimited", "rate_limited", "message_limit_exceeded":
 		return notify.Retry, "too many requests"
-	case "service_unavailable", "request_timeout", "team_added_to_org", "org_login_required":
+	case "service_unavailable", "request_timeout", "team_added_to_org", "org_login_required",
+		"update_failed", "external_channel_migrating":
 		return notify.Retry, "temporarily unavailable"
 	case "internal_error", "fatal_error", "rollup_error":
 		return notify.Uncertain, "internal error; the message may have been posted"
-	case "message_not_found", "cant_update_message", "edit_window_closed", "thread_not_found",
+	case "message_not_found", "cant_update_message", "edit_window_closed", "is_inactive",
 		"cannot_reply_to_message", "restricted_action_thread_locked", "restricted_action_non_threadable_channel":
 		return notify.MessageGone, "the message can no longer be edited or replied to"
 	case "invalid_blocks", "invalid_blocks_format", "msg_too_long", "msg_blocks_too_long", "no_text",
@@ -69,6 +70,8 @@ func diagnose(code, token, channel string) (notify.Failure, string) {
 		return notify.Refused, "the message was refused"
 	case "channel_not_found":
 		advice = channel + " does not exist, or is private: check the name, and /invite the app to a private channel"
+	case "team_not_found":
+		advice = token + " is for a whole organization: name " + channel + " by its ID (C…)"
 	case "not_in_channel":
 		advice = "the app is not in " + channel + ": /invite it there, or give it the chat:write.public scope"
 	case "is_archived", "channel_is_archived":

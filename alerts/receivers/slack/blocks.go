@@ -32,14 +32,14 @@ type format struct {
 //
 // The blocks are rich text, in which styles, links and mentions are elements and text is not parsed.
 // mrkdwn has no escape for * _ ~ or `, so it cannot show every name, or a command that is safe to copy.
-func (f format) message(post notify.Post, inThread bool) (text string, blocks []slackapi.Block) {
+func (f format) message(post notify.Post, options render.Options) (text string, blocks []slackapi.Block) {
 	var mentions []element
 	var buttons []slackapi.Block
-	options := render.Options{Links: f.links, InThread: inThread}
+	options.Links = f.links
 	if f.buttons {
 		buttons, options.Reserved = buttonBlocks(post)
 	}
-	if post.Mention && post.Kind != notify.Refreshed {
+	if post.Mention {
 		for _, id := range f.mentions {
 			element, markup := mention(id)
 			mentions, text = append(mentions, slackapi.NewRichTextSectionTextElement(" ", nil), element), text+markup+" "
@@ -101,10 +101,12 @@ func literal(text string, style *slackapi.RichTextSectionTextStyle) (elements []
 	return elements
 }
 
+func isBroadcast(id string) bool { return id == "here" || id == "channel" }
+
 // mention returns a configured mention as an element and as mrkdwn.
 func mention(id string) (element, string) {
 	switch {
-	case id == "here" || id == "channel":
+	case isBroadcast(id):
 		return slackapi.NewRichTextSectionBroadcastElement(id), "<!" + id + ">"
 	case strings.HasPrefix(id, "S"):
 		return slackapi.NewRichTextSectionUserGroupElement(id), "<!subteam^" + id + ">"

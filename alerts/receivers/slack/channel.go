@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -55,33 +56,51 @@ func (c *channelSender) Traits() notify.Traits {
 	return notify.Traits{RateLimitKey: key, Pace: pace, Threads: true}
 }
 
-// Send posts, edits or replies. For a reply, it returns the first message of the thread.
+// Send posts, edits or replies.
 func (c *channelSender) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
-	channel, inThread := c.name, render.IsReply(post.Kind) && post.Message.Timestamp != ""
-	text, blocks := c.message(post, inThread)
+	isReply := render.IsReply(post.Kind) && post.Message.Timestamp != ""
+	channel := c.name
+	if isReply || post.Kind == notify.Refreshed {
+		channel = post.Message.Channel
+	}
+	var place render.Options
+	if isReply && post.Mention && slices.ContainsFunc(c.mentions, isBroadcast) {
+		place.ThreadURL = permalink(post.Message) // in a thread, these mentions notify nobody
+	} else {
+		place.InThread = isReply
+	}
+	id, timestamp, posted, err := c.api.PostMessageWithResponseContext(ctx, channel, c.options(post, place)...)
+	// If the first message was deleted, Slack posts the reply in the channel, and returns it without thread_ts.
+	threadGone := place.InThread && posted.Timestamp != "" && posted.ThreadTimestamp == ""
+	switch {
+	case err != nil || id == "" || timestamp == "":
+		return notify.MessageRef{}, c.api.sendError(err, "slack.token", "channel "+c.name)
+	case isReply && !threadGone:
+		return post.Message, nil
+	}
+	return notify.MessageRef{Channel: id, Timestamp: timestamp}, nil
+}
+
+func (c *channelSender) options(post notify.Post, place render.Options) []slackapi.MsgOption {
+	text, blocks := c.message(post, place)
 	options := []slackapi.MsgOption{
 		slackapi.MsgOptionText(text, false), slackapi.MsgOptionBlocks(blocks...), slackapi.MsgOptionParse(false),
 	}
 	if post.Kind == notify.Refreshed {
-		channel = post.Message.Channel
-		options = append(options, slackapi.MsgOptionUpdate(post.Message.Timestamp))
-	} else {
-		options = append(options, slackapi.MsgOptionDisableLinkUnfurl(), slackapi.MsgOptionDisableMediaUnfurl())
+		return append(options, slackapi.MsgOptionUpdate(post.Message.Timestamp))
 	}
-	if inThread {
-		channel = post.Message.Channel
+	options = append(options, slackapi.MsgOptionDisableLinkUnfurl(), slackapi.MsgOptionDisableMediaUnfurl())
+	if place.InThread {
 		options = append(options, slackapi.MsgOptionTS(post.Message.Timestamp))
 		// Nobody reads an old thread, so these replies also show in the channel.
 		if post.Kind == notify.Reopened || post.Kind == notify.Worsened {
 			options = append(options, slackapi.MsgOptionBroadcast())
 		}
 	}
-	id, timestamp, _, err := c.api.SendMessageContext(ctx, channel, options...)
-	switch {
-	case err != nil || id == "" || timestamp == "":
-		return notify.MessageRef{}, c.api.sendError(err, "slack.token", "channel "+c.name)
-	case inThread:
-		return post.Message, nil
-	}
-	return notify.MessageRef{Channel: id, Timestamp: timestamp}, nil
+	return options
+}
+
+// permalink is a message's address without the workspace's name. Slack redirects a signed-in reader.
+func permalink(ref notify.MessageRef) string {
+	return "https://slack.com/archives/" + ref.Channel + "/p" + strings.ReplaceAll(ref.Timestamp, ".", "")
 }

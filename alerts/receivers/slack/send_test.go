@@ -127,15 +127,96 @@ func TestAPostThatHangsMayHaveBeenAccepted(t *testing.T) {
 	}
 }
 
-func TestADeletedMessageIsGone(t *testing.T) {
+func TestASlowAnswerIsASuccess(t *testing.T) {
 	w := newWorkspace(t)
-	m := w.send(w.channel, postOf(notify.Opened, orders()))
-	w.Delete(m.Timestamp)
-	for _, kind := range []notify.Kind{notify.Refreshed, notify.Resolved} {
-		post := postOf(kind, orders())
-		post.Message = refOf(m)
-		if _, err := w.channel.Send(t.Context(), post); sendError(t, err).Failure != notify.MessageGone {
-			t.Errorf("%s: %v", kind, err)
+	w.Inject(fakeslack.Fault{Kind: fakeslack.Slow, Delay: 20 * time.Millisecond})
+	rig.Want(t, "message", rig.Must(w.channel.Send(t.Context(), postOf(notify.Opened, orders())))(t), refOf(w.Messages()[0]))
+}
+
+func TestAReplyToADeletedMessageReplacesIt(t *testing.T) {
+	w := newWorkspace(t)
+	post := postOf(notify.Refreshed, orders())
+	post.Message, post.Began = refOf(w.send(w.channel, postOf(notify.Opened, orders()))), notify.Opened
+	w.Delete(post.Message.Timestamp)
+	if _, err := w.channel.Send(t.Context(), post); sendError(t, err).Failure != notify.MessageGone {
+		t.Errorf("an edit: %v", err)
+	}
+	post.Kind = notify.Reminder
+	post.Message = rig.Must(w.channel.Send(t.Context(), post))(t)
+	reply := w.In("#payments")[0]
+	rig.Want(t, "the new message", post.Message, refOf(reply))
+	rig.WantText(t, reply.Shown, "orders.created · backlog", "owner payments · cluster prod")
+	post.Kind = notify.Refreshed
+	rig.WantText(t, w.send(w.channel, post).Shown, "Next step", "Runbook")
+}
+
+func TestEveryMentionInAReplyNotifies(t *testing.T) {
+	for _, c := range []struct {
+		mentions          []string
+		mention, inThread bool
+	}{
+		{[]string{"here"}, true, false},
+		{[]string{"U0AAA", "channel"}, true, false},
+		{[]string{"S0123ABCD", "U0AAA"}, true, true},
+		{[]string{"here"}, false, true},
+	} {
+		w := newWorkspace(t)
+		r := model.Receiver{Channel: "#payments", Mentions: c.mentions}
+		sender := rig.Must(slack.NewChannel(model.Routing{Slack: w.app}, r))(t)
+		first := w.send(sender, postOf(notify.Opened, orders()))
+		for _, kind := range []notify.Kind{notify.Worsened, notify.Reminder, notify.Reopened, notify.RuleAdded} {
+			post := postOf(kind, orders())
+			post.Message, post.Mention = refOf(first), c.mention
+			before := len(w.Requests())
+			rig.Want(t, "message", rig.Must(sender.Send(t.Context(), post))(t), post.Message)
+			m := w.Messages()[before]
+			thread := "https://slack.com/archives/" + first.ChannelID + "/p" + strings.Replace(first.Timestamp, ".", "", 1)
+			if slices.Equal(m.Notifies, c.mentions) != c.mention || (m.Thread != "") != c.inThread ||
+				slices.Contains(m.Links, thread) == c.inThread || !m.Contains("orders.created") {
+				t.Errorf("%+v, %s: got %+v", c, kind, m)
+			}
+		}
+	}
+}
+
+func TestAnEditKeepsTheMention(t *testing.T) {
+	w := newWorkspace(t)
+	post := postOf(notify.Opened, orders())
+	post.Mention = true
+	first := w.send(w.channel, post)
+	post.Kind, post.Began, post.Message = notify.Refreshed, notify.Opened, refOf(first)
+	edited := w.send(w.channel, post)
+	if len(edited.Edits) != 1 || edited.Text != first.Text || edited.Blocks != first.Blocks {
+		t.Errorf("got %+v", edited)
+	}
+}
+
+func TestErrorCodesAreClassified(t *testing.T) {
+	w := newWorkspace(t)
+	post := postOf(notify.Refreshed, orders())
+	post.Message = refOf(w.send(w.channel, postOf(notify.Opened, orders())))
+	for code, want := range map[string]notify.Failure{
+		"is_inactive": notify.MessageGone, "update_failed": notify.Retry, "external_channel_migrating": notify.Retry,
+		"team_not_found": notify.Unreachable, "internal_error": notify.Uncertain, "ratelimited": notify.Retry,
+	} {
+		w.Inject(fakeslack.Fault{Kind: fakeslack.ErrorCode, Code: code, Times: 1})
+		_, err := w.channel.Send(t.Context(), post)
+		if got := sendError(t, err); got.Failure != want || strings.Contains(got.Reason, "its ID") != (code == "team_not_found") {
+			t.Errorf("%s: got %+v", code, *got)
+		}
+	}
+}
+
+func TestAWorkflowsAnswerIsUnderstood(t *testing.T) {
+	for _, kind := range []string{"triggers", "workflows"} {
+		w := newWorkspace(t)
+		r := model.Receiver{URLs: []model.Secret{model.Secret(w.WorkflowURL(kind, "#payments"))}}
+		sender := rig.Must(slack.NewWebhook(model.Routing{}, r))(t)
+		rig.WantText(t, w.send(sender, postOf(notify.Opened, orders())).Text, "orders.created · backlog")
+		w.Inject(fakeslack.Fault{Kind: fakeslack.ErrorCode, Code: "trigger_not_found"})
+		_, err := sender.Send(t.Context(), postOf(notify.Opened, orders()))
+		if got := sendError(t, err); got.Failure != notify.Unreachable || !strings.Contains(got.Reason, "trigger_not_found") {
+			t.Errorf("%s: got %+v", kind, *got)
 		}
 	}
 }

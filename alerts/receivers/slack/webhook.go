@@ -2,6 +2,7 @@ package slack
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"regexp"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers/request"
+	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/model"
 )
 
@@ -18,6 +20,8 @@ type webhookSender struct {
 	format
 	client *request.Client
 	url    model.Secret
+	// workflow means that the URL starts a Workflow Builder workflow.
+	workflow bool
 }
 
 // NewWebhook returns the sender for a receiver with a webhook URL.
@@ -29,7 +33,8 @@ func NewWebhook(routing model.Routing, r model.Receiver) (notify.Sender, error) 
 	if err := errors.Join(err, checkMentions(r.Mentions)); err != nil {
 		return nil, err
 	}
-	return &webhookSender{format: format{links: routing.Links, mentions: r.Mentions}, client: client, url: r.URLs[0]}, nil
+	f, url := format{links: routing.Links, mentions: r.Mentions}, r.URLs[0]
+	return &webhookSender{format: f, client: client, url: url, workflow: workflowURL.MatchString(url.Reveal())}, nil
 }
 
 func (w *webhookSender) Traits() notify.Traits {
@@ -38,26 +43,44 @@ func (w *webhookSender) Traits() notify.Traits {
 
 // Send does not use the library's PostWebhook, which drops Slack's error code and puts the URL in its errors.
 func (w *webhookSender) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
-	text, blocks := w.message(post, false)
-	reply, err := w.client.PostJSON(ctx, w.url, slackapi.WebhookMessage{
-		Text: text, Blocks: &slackapi.Blocks{BlockSet: blocks},
-		Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false),
-	})
+	reply, err := w.client.PostJSON(ctx, w.url, w.payload(post))
 	code := replyCode(reply)
 	failed, _ := errors.AsType[*notify.SendError](err)
 	switch {
-	case err == nil && code != "ok":
+	case err == nil && (code == "ok" || code == "" && w.workflow):
+	case err == nil && code == "":
 		err = w.client.Fail(notify.Uncertain, `the answer was not "ok"; check webhook_url`)
-	case err != nil && code != "" && failed.Failure != notify.Retry && failed.Failure != notify.Uncertain:
+	case code != "" && (err == nil || failed.Failure != notify.Retry && failed.Failure != notify.Uncertain):
 		failure, advice := diagnose(code, "webhook_url", "its channel")
 		err = w.client.Fail(failure, advice+" ("+code+")")
 	}
 	return notify.MessageRef{}, err
 }
 
-var codeFormat = regexp.MustCompile(`^[a-z_]{1,60}$`)
+func (w *webhookSender) payload(post notify.Post) any {
+	text, blocks := w.message(post, render.Options{})
+	if w.workflow { // a workflow's variables cannot be nested
+		return map[string]string{"text": text}
+	}
+	return slackapi.WebhookMessage{
+		Text: text, Blocks: &slackapi.Blocks{BlockSet: blocks},
+		Parse: "none", UnfurlLinks: new(false), UnfurlMedia: new(false),
+	}
+}
 
-// replyCode returns the reply's body if it is one of Slack's codes, such as "ok" or "no_service".
+var (
+	codeFormat  = regexp.MustCompile(`^[a-z_]{1,60}$`)
+	workflowURL = regexp.MustCompile(`^https?://[^/]+/(triggers|workflows)/`)
+)
+
+// replyCode returns Slack's code, such as "ok" or "no_service". A workflow puts it in JSON.
 func replyCode(reply request.Reply) string {
-	return codeFormat.FindString(strings.TrimSpace(string(reply.Body)))
+	var result slackapi.SlackResponse
+	switch {
+	case json.Unmarshal(reply.Body, &result) != nil:
+		return codeFormat.FindString(strings.TrimSpace(string(reply.Body)))
+	case result.Ok:
+		return "ok"
+	}
+	return codeFormat.FindString(result.Error)
 }
