@@ -1,6 +1,7 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"math/bits"
@@ -134,11 +135,14 @@ func ParseRule(name string) (Rule, bool) {
 // MarshalText writes the rule's name.
 func (r Rule) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
+// ErrUnknownRule is the error for a name that no rule has.
+var ErrUnknownRule = errors.New("unknown rule")
+
 // UnmarshalText reads a rule's name.
 func (r *Rule) UnmarshalText(text []byte) error {
 	rule, ok := ParseRule(string(text))
 	if !ok {
-		return fmt.Errorf("unknown rule %q", text)
+		return fmt.Errorf("%w %q", ErrUnknownRule, text)
 	}
 	*r = rule
 	return nil

@@ -42,11 +42,15 @@ func clusterKey(prefix, cluster string) string { return prefix + url.PathEscape(
 
 // ValidateLedger returns an error if a Notifier could not start from these records.
 func ValidateLedger(records store.Records) error {
-	_, err := decodeLedger(records)
-	return cmp.Or(err, silence.NewStore().Restore(records))
+	loaded := store.Loaded{Records: records}
+	_, err := decodeLedger(loaded)
+	return cmp.Or(err, silence.NewStore().Restore(loaded))
 }
 
-func decodeLedger(records store.Records) (l ledger, err error) {
+// Usable implements store.Usable.
+func (d *delivery) Usable() bool { return d.Incident == nil || d.Incident.Usable() }
+
+func decodeLedger(records store.Loaded) (l ledger, err error) {
 	err = cmp.Or(
 		store.Decode(records, deliveryPrefix, &l.deliveries),
 		store.Decode(records, trackerPrefix, &l.subjects),

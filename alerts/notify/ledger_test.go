@@ -132,7 +132,7 @@ func FuzzLedgerRecords(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, key string, record []byte) {
 		records := map[string][]byte{key: record}
-		if _, err := decodeLedger(records); err != nil {
+		if _, err := decodeLedger(store.Loaded{Records: records}); err != nil {
 			return
 		}
 		e := newEnv(t)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/model"
 )
 
@@ -186,7 +187,7 @@ func (s *simulation) crash(rate float64) bool {
 		r.allowedRepeats++
 		r.lost, r.rolledBack = r.open && r.unsavedOpening || r.lost, r.rolledBack || r.unsavedResolution
 	}
-	l, err := decodeLedger(s.memory().records)
+	l, err := decodeLedger(store.Loaded{Records: s.memory().records})
 	check(s.t, err)
 	// The next process cannot learn whether a resolution that was pending had been sent.
 	for _, d := range l.deliveries {

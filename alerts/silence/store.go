@@ -170,13 +170,13 @@ func (st *Store) TakeChanges() store.Changes {
 }
 
 // Restore replaces the contents with the ledger's, except for changes that are not saved yet.
-func (st *Store) Restore(records store.Records) error {
+func (st *Store) Restore(records store.Loaded) error {
 	st.outdated = true
 	return cmp.Or(restore(&st.silences, records, silencePrefix, st.unsaved),
 		restore(&st.acks, records, ackPrefix, st.unsaved))
 }
 
-func restore[T any](own *map[string]*T, records store.Records, prefix string, unsaved store.Changes) error {
+func restore[T any](own *map[string]*T, records store.Loaded, prefix string, unsaved store.Changes) error {
 	var stored map[string]*T
 	if err := store.Decode(records, prefix, &stored); err != nil {
 		return err

@@ -4,16 +4,14 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 )
 
 const (
 	// Format is the version of the ledger's keys and records. Raise it only for a change
-	// that an older Thumper would misread. A new field or kind of key is not such a change.
+	// that an older Thumper would misread. A new field, rule or kind of key is not such a change.
 	Format    = 1
 	FormatKey = "format"
 
@@ -54,22 +52,6 @@ type Discard struct{}
 func (Discard) Load(context.Context, string) (Records, error) { return nil, nil }
 func (Discard) Write(context.Context, int64, Records) error   { return nil }
 func (Discard) Close() error                                  { return nil }
-
-// Decode sets into to a new map of the decoded records under prefix.
-func Decode[T any](records Records, prefix string, into *map[string]*T) error {
-	*into = map[string]*T{}
-	for key, text := range records {
-		if !strings.HasPrefix(key, prefix) {
-			continue
-		}
-		value := new(T)
-		if err := json.Unmarshal(text, value); err != nil {
-			return fmt.Errorf("record %q: %w", key, err)
-		}
-		(*into)[key] = value
-	}
-	return nil
-}
 
 // checkFormat accepts records without a format, because a new shared store is empty.
 func checkFormat(records Records) error {

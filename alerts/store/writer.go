@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"maps"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -25,6 +26,8 @@ type Writer struct {
 	// stored holds a hash of each record in the store.
 	stored map[string]uint64
 	queued Records
+	// newer holds the records in which Decode has found something unknown.
+	newer map[string]*newerRecord
 }
 
 // NewWriter returns a writer that assumes an empty store until Load.
@@ -33,16 +36,21 @@ func NewWriter(store Store) *Writer {
 }
 
 // Load reads the records under prefix, and drops all queued changes.
-func (w *Writer) Load(ctx context.Context, prefix string) (Records, error) {
+func (w *Writer) Load(ctx context.Context, prefix string) (Loaded, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	records, err := w.store.Load(ctx, prefix)
 	if err != nil {
-		return nil, err
+		return Loaded{}, err
 	}
 	clear(w.stored)
 	w.markStored(records)
-	return records, checkFormat(records)
+	w.newer = map[string]*newerRecord{}
+	if version, err := strconv.Atoi(string(records[FormatKey])); err == nil && version < Format {
+		// The unknown fields of an older format are obsolete, and the migration drops them.
+		return Loaded{Records: records}, nil
+	}
+	return Loaded{Records: records, newer: w.newer}, checkFormat(records)
 }
 
 // Queue encodes changes for the next Flush. A record that is added and deleted before then leaves nothing behind.
@@ -50,19 +58,38 @@ func (w *Writer) Queue(batch Changes) (err error) {
 	for key, record := range batch {
 		hash, stored := w.stored[key]
 		delete(w.queued, key)
-		if record == nil {
-			if stored {
-				w.queued[key] = nil
-			}
-			continue
-		}
-		if text, failed := json.Marshal(record); failed != nil {
+		switch text, failed := w.encode(key, record); {
+		case failed != nil:
 			err = fmt.Errorf("record %q: %w", key, failed)
-		} else if !stored || hash != maphash.Bytes(hashSeed, text) {
+		case text == nil && !stored:
+		case text == nil || !stored || hash != maphash.Bytes(hashSeed, text):
 			w.queued[key] = text
 		}
 	}
 	return err
+}
+
+// encode returns the text to store, with all that a newer version has written and this one does not know.
+// It returns nil to delete the record.
+func (w *Writer) encode(key string, record any) (text []byte, err error) {
+	if record != nil {
+		text, err = json.Marshal(record)
+	}
+	newer := w.newer[key]
+	switch {
+	case err != nil || newer == nil:
+		return text, err
+	case record == nil:
+		text, err = newer.remainder()
+	default:
+		text, err = newer.rewrite(text)
+	}
+	if text != nil {
+		newer.text = text
+	} else if err == nil {
+		delete(w.newer, key)
+	}
+	return text, err
 }
 
 // Flush writes the queued changes. After an error they stay queued.

@@ -147,7 +147,8 @@ func (s *subjectState) addToIncident(now time.Time, t *Timer) {
 
 // restore adds the saved timers. One that fires replaces our own timer of the same breach, if that is still pending.
 func (s *subjectState) restore(saved *SavedSubject) {
-	if !s.open() {
+	// Where two versions share a ledger, an episode can lack its firing timers, and a firing timer its episode.
+	if !s.open() && slices.ContainsFunc(saved.Timers, func(t Timer) bool { return t.firing() }) {
 		s.Episode = saved.Episode
 	}
 	for _, timer := range saved.Timers {
@@ -162,7 +163,7 @@ func (s *subjectState) restore(saved *SavedSubject) {
 			continue
 		}
 		if timer.firing() {
-			s.addToIncident(saved.Episode.Opened, &timer)
+			s.addToIncident(cmp.Or(saved.Episode.Opened, timer.Since), &timer)
 		}
 	}
 }

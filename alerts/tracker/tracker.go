@@ -66,6 +66,9 @@ type SavedSubject struct {
 	Episode Episode       `json:"episode,omitzero"`
 }
 
+// Usable implements store.Usable.
+func (s *SavedSubject) Usable() bool { return len(s.Timers) > 0 }
+
 // New returns a tracker that continues from saved.
 func New(saved State) *Tracker {
 	t := &Tracker{subjects: map[model.Subject]*subjectState{}, scope: noScope{}}
