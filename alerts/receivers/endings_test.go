@@ -34,6 +34,7 @@ func resolution(t *testing.T, kind model.ReceiverKind, in model.Incident) string
 	receiver := model.Receiver{Kind: kind, URLs: []model.Secret{model.Secret(server.URL)}, RoutingKey: "key"}
 	sender := rig.Must(receivers.New(model.Routing{}, receiver))(t)
 	post := notify.Post{Kind: notify.Resolved, At: time.Now(), Owner: "payments", Incidents: []model.Incident{in}}
+	post.Alerts = []notify.Alert{{Owner: "payments"}}
 	rig.Must(sender.Send(t.Context(), post))(t)
 	return string(<-bodies)
 }

@@ -2,6 +2,7 @@ package receivers_test
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -33,7 +34,10 @@ func sendWithSecrets(ctx context.Context, t *testing.T, kind model.ReceiverKind,
 		RoutingKey: "PLANTEDroutingkey0123456789abcde", Username: "thumper", Password: "PLANTED password",
 	}))(t)
 	incidents := []model.Incident{rig.Incident("orders", time.Now())}
-	_, err := sender.Send(ctx, notify.Post{Kind: notify.Opened, At: time.Now(), Owner: "payments", Incidents: incidents})
+	_, err := sender.Send(ctx, notify.Post{
+		Kind: notify.Opened, At: time.Now(), Owner: "payments", Incidents: incidents,
+		Alerts: []notify.Alert{{Owner: "payments"}},
+	})
 	visible := fmt.Sprintf("%+v %v", sender.Traits(), err)
 	basicAuth := base64.StdEncoding.EncodeToString([]byte("thumper:PLANTED"))
 	if strings.Contains(visible, "PLANTED") || strings.Contains(visible, basicAuth) || len(visible) > 2000 {
@@ -89,6 +93,8 @@ func TestEverySenderClassifiesEveryFault(t *testing.T) {
 		{"401 that echoes", serve(t, echo(http.StatusUnauthorized)), notify.Unreachable, "check the credentials"},
 		{"413 that echoes", serve(t, echo(http.StatusRequestEntityTooLarge)), notify.Refused, "413"},
 		{"429 that echoes", serve(t, echo(http.StatusTooManyRequests)), notify.Retry, "429"},
+		{"501 that echoes", serve(t, echo(http.StatusNotImplemented)), notify.Unreachable, "501"},
+		{"503 that echoes", serve(t, echo(http.StatusServiceUnavailable)), notify.Retry, "503"},
 		{"502 that echoes", serve(t, echo(http.StatusBadGateway)), notify.Uncertain, "502"},
 	} {
 		for _, kind := range kinds {
@@ -105,25 +111,53 @@ func TestEverySenderClassifiesEveryFault(t *testing.T) {
 	}
 }
 
-// Only the sender's own timeout ends the slow reply, so all senders run at the same time.
-func TestAReplyThatNeverEndsTimesOut(t *testing.T) {
-	t.Parallel()
-	stream := func(chunk string, pause time.Duration) string {
-		return serve(t, func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.Copy(io.Discard, r.Body)
-			for r.Context().Err() == nil {
-				_, _ = io.WriteString(w, chunk)
-				_ = http.NewResponseController(w).Flush()
-				time.Sleep(pause)
-			}
-		})
+func TestARefusedClientCertificateIsNotUncertain(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog, server.TLS = log.New(io.Discard, "", 0), &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	// The connection stays open, so that a reset cannot arrive before the TLS alert.
+	server.Listener = keepOpen{server.Listener}
+	server.StartTLS()
+	defer server.Close()
+	r := model.Receiver{Kind: model.JSONWebhook, URLs: []model.Secret{model.Secret(server.URL)}}
+	r.TLS.InsecureSkipVerify = true
+	_, err := rig.Must(receivers.New(model.Routing{}, r))(t).Send(t.Context(), notify.Post{Kind: notify.Trial})
+	if got := sendError(t, err); got.Failure != notify.Retry || !strings.Contains(got.Reason, "certificate") {
+		t.Errorf("got %+v", *got)
 	}
+}
+
+// keepOpen is a listener whose connections close only after the client has closed them.
+type keepOpen struct{ net.Listener }
+
+func (l keepOpen) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return drainOnClose{conn}, err
+}
+
+type drainOnClose struct{ net.Conn }
+
+func (c drainOnClose) Close() error {
+	_, _ = io.Copy(io.Discard, c.Conn)
+	return c.Conn.Close()
+}
+
+func TestAnIncompleteReplyCountsByItsStatus(t *testing.T) {
+	t.Parallel()
+	cutShort := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		writeRaw(t, w, r, "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n ")
+	})
+	endless := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		for r.Context().Err() == nil {
+			_, _ = io.WriteString(w, strings.Repeat(" ", 1<<16))
+		}
+	})
 	type outcome struct {
 		kind model.ReceiverKind
 		err  error
 	}
 	outcomes := make(chan outcome)
-	for _, base := range []string{stream(" ", 100*time.Millisecond), stream(strings.Repeat(" ", 1<<16), 0)} {
+	for _, base := range []string{cutShort, endless} {
 		for _, kind := range kinds {
 			go func() { outcomes <- outcome{kind, sendWithSecrets(t.Context(), t, kind, base)} }()
 		}

@@ -14,13 +14,17 @@ import (
 
 var kinds = map[model.ReceiverKind]struct {
 	newSender   func(model.Routing, model.Receiver) (notify.Sender, error)
-	trialResult string
+	trialResult func(model.Receiver) string
 }{
-	model.SlackChannel: {slack.NewChannel, "posted"},
-	model.SlackWebhook: {slack.NewWebhook, "posted"},
-	model.Alertmanager: {alertmanager.New, "every member has the alert ThumperTrial, which ends after 2m"},
-	model.PagerDuty:    {pagerduty.New, "accepted; it pages nobody, and is listed in the service's recent changes"},
-	model.JSONWebhook:  {webhook.New, "accepted"},
+	model.SlackChannel: {slack.NewChannel, always("posted")},
+	model.SlackWebhook: {slack.NewWebhook, always("posted")},
+	model.Alertmanager: {alertmanager.New, always("every member has the alert ThumperTrial, which ends after 2m")},
+	model.PagerDuty:    {pagerduty.New, pagerduty.TrialResult},
+	model.JSONWebhook:  {webhook.New, always("accepted")},
+}
+
+func always(text string) func(model.Receiver) string {
+	return func(model.Receiver) string { return text }
 }
 
 // New returns the receiver's sender. It makes no request.
@@ -32,5 +36,10 @@ func New(routing model.Routing, r model.Receiver) (notify.Sender, error) {
 	return kind.newSender(routing, r)
 }
 
-// TrialResult is what test-alert prints when a receiver of that kind has accepted the test message.
-func TrialResult(kind model.ReceiverKind) string { return kinds[kind].trialResult }
+// TrialResult is what test-alert prints when the receiver has accepted the test message.
+func TrialResult(r model.Receiver) string {
+	if kind, ok := kinds[r.Kind]; ok {
+		return kind.trialResult(r)
+	}
+	return ""
+}

@@ -73,10 +73,12 @@ func Compose(post notify.Post, options Options) *Message {
 	case len(incidents) == 0:
 		c.title("ℹ️", "Nothing is left to report")
 		c.addText(post.Note)
+	case kind == notify.LeftOpen:
+		c.leftOpen()
 	case len(incidents) == 1 && incidents[0].Notice():
 		c.notice(&incidents[0])
-	case kind == notify.Affected:
-		c.affected(&incidents[0], incidents[1:])
+	case kind == notify.Affected || post.For != "":
+		c.affected(kind, &incidents[0], incidents[1:])
 	case IsReply(post.Kind):
 		c.reply()
 	case len(incidents) > 1 || kind == notify.Digest || kind == notify.FirstStart || kind == notify.Standing:
@@ -175,24 +177,6 @@ func (c *composer) reply() {
 	c.footer(in)
 }
 
-// affected reports that an incident of another owner causes this owner's incidents.
-func (c *composer) affected(cause *model.Incident, symptoms []model.Incident) {
-	icon, prefix := "🔗", "Affected by "
-	if !cause.Open() {
-		icon, prefix = ending(cause).icon, "No longer affected by "
-	}
-	c.title(icon, prefix+display.SubjectName(cause.Subject)+ruleList(cause.Findings))
-	c.header(cause)
-	c.findings(cause, cause.Findings[:min(1, len(cause.Findings))], false)
-	if len(symptoms) > 0 {
-		c.reserve(footerSize, func() {
-			c.addParagraph(plain("It causes " + plural(len(symptoms), "incident") + " for " + c.post.Owner + ":"))
-			c.listIncidents(symptoms)
-		})
-	}
-	c.footer(cause)
-}
-
 // digest is one message for many incidents.
 func (c *composer) digest(kind notify.Kind) {
 	incidents, owner := c.post.Incidents, c.post.Owner
@@ -203,7 +187,8 @@ func (c *composer) digest(kind notify.Kind) {
 		icon, text = head.icon, head.text+": "+text
 	case kind == notify.FirstStart:
 		icon, text = "📋", "Found when Thumper started: "+text
-		explanation = "These will alert only if they get worse."
+		explanation = "These are older than Thumper's first start, so nobody is paged for them. " +
+			"A new problem on the same queue will alert as usual."
 	case kind == notify.Standing:
 		icon, text = "📋", "Dead letters still waiting: "+plural(len(incidents), "queue")+" of "+owner
 		explanation = "No more are arriving. Replay or discard them to remove them from this daily list."

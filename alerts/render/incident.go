@@ -27,11 +27,13 @@ func (c *composer) header(in *model.Incident) {
 	if !in.Open() {
 		c.addLine(plain(outcome(in)+" Ended "), date(in.Closed), plain("."))
 	}
+	forOwner := labeled(" for ", shortName(c.post.For))
 	if ack := in.Acknowledged; ack != nil {
-		c.addLine(plain("👀 Acknowledged by "+ack.By), plain(", "), date(ack.At))
+		c.addLine(plain("👀 Acknowledged"+forOwner+" by "+ack.By), plain(", "), date(ack.At))
 	}
 	if s := in.SilencedBy; s != nil && in.Open() {
-		c.addLine(plain("🔕 Silenced"+labeled(" by ", s.By)), plain(" until "), date(s.Ends), plain(labeled(": ", s.Reason)))
+		who := forOwner + labeled(" by ", s.By)
+		c.addLine(plain("🔕 Silenced"+who), plain(" until "), date(s.Ends), plain(labeled(": ", s.Reason)))
 	}
 	if in.FoldedInto != nil && in.Open() {
 		c.addText("🔗 A symptom of " + display.SubjectName(*in.FoldedInto))

@@ -23,6 +23,8 @@ const (
 	// maxRetryAfter is the longest Retry-After that the command waits for.
 	maxRetryAfter    = 30 * time.Second
 	maxOwnersInError = 20
+	// requestTimeout is shorter than that of thumper serve, because someone is waiting for the result.
+	requestTimeout = 10 * time.Second
 )
 
 // Outcome is the status of a check.
@@ -56,7 +58,7 @@ func Run(ctx context.Context, routing model.Routing, owner string) ([]Result, er
 			results = append(results, Result{o.Name, "-", Skipped, "no receiver: alerts go to the log and the page"})
 		}
 		for _, r := range o.Receivers {
-			result := Result{o.Name, strings.TrimSpace(string(r.Kind) + " " + r.Channel), OK, receivers.TrialResult(r.Kind)}
+			result := Result{o.Name, strings.TrimSpace(string(r.Kind) + " " + r.Channel), OK, receivers.TrialResult(r)}
 			sender, err := receivers.New(routing, r)
 			switch {
 			case err != nil:
@@ -109,11 +111,17 @@ func checkTokens(ctx context.Context, app model.SlackApp, owners []model.Owner) 
 		}
 		return Result{"", key, OK, detail}
 	}
-	bot, err := slack.CheckToken(ctx, app)
+	ctx, cancel := withTimeout(ctx)
+	defer cancel()
+	var checking sync.WaitGroup
 	buttons := Result{"", "slack.app_token", Skipped, "not set, so messages have no buttons"}
 	if app.AppToken != "" {
-		buttons = check("slack.app_token", "Socket Mode is available for the buttons", slack.CheckAppToken(ctx, app))
+		checking.Go(func() {
+			buttons = check("slack.app_token", "Socket Mode is available for the buttons", slack.CheckAppToken(ctx, app))
+		})
 	}
+	bot, err := slack.CheckToken(ctx, app)
+	checking.Wait()
 	return []Result{check("slack.token", bot, err), buttons}
 }
 
@@ -131,17 +139,28 @@ type attempt struct {
 	result int // the index of its Result
 }
 
+func (a attempt) send(ctx context.Context) error {
+	ctx, cancel := withTimeout(ctx)
+	defer cancel()
+	_, err := a.sender.Send(ctx, a.post)
+	return err
+}
+
+func withTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, requestTimeout, fmt.Errorf("this test waits only %s", requestTimeout))
+}
+
 // sendAll sends posts that share a rate limit one after another, so that none fails because of another.
 func sendAll(ctx context.Context, attempts []attempt, results []Result) {
 	for i, a := range attempts {
 		if i > 0 {
 			_ = retry.Sleep(ctx, a.sender.Traits().Pace) // Send reports an ended context
 		}
-		_, err := a.sender.Send(ctx, a.post)
+		err := a.send(ctx)
 		failure, ok := errors.AsType[*notify.SendError](err)
 		if ok && failure.RetryAfter > 0 && failure.RetryAfter <= maxRetryAfter {
 			_ = retry.Sleep(ctx, failure.RetryAfter)
-			_, err = a.sender.Send(ctx, a.post)
+			err = a.send(ctx)
 		}
 		if err != nil {
 			results[a.result].Outcome, results[a.result].Detail = Failed, err.Error()

@@ -75,6 +75,9 @@ func (s *sender) Traits() notify.Traits {
 // Send posts to every member, because members do not share alerts. It succeeds if one member accepts,
 // and the others get the alerts with the next resend. A test message must be accepted by all.
 func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
+	if len(post.Alerts) != len(post.Incidents) {
+		return notify.MessageRef{}, s.client.Fail(notify.Refused, "each incident must have its alert")
+	}
 	alerts, needAll := s.alerts(post, time.Now()), post.Kind == notify.Trial
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -95,14 +98,16 @@ func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef,
 	return notify.MessageRef{}, joinErrors(errs)
 }
 
-// joinErrors makes one error from the members' errors. Its kind is the least permanent of their kinds.
+// joinErrors makes one error from the members' errors. It is Uncertain if one member
+// may have accepted the post, and otherwise the least permanent of their kinds.
 func joinErrors(errs []error) error {
 	var chosen *notify.SendError
 	var reasons []string
 	for i, err := range errs {
 		if failure, ok := errors.AsType[*notify.SendError](err); ok {
 			reasons = append(reasons, fmt.Sprintf("URL %d of %d: %s", i+1, len(errs), failure.Reason))
-			if chosen == nil || failure.Failure < chosen.Failure {
+			if chosen == nil || failure.Failure == notify.Uncertain ||
+				chosen.Failure != notify.Uncertain && failure.Failure < chosen.Failure {
 				chosen = failure
 			}
 		}
@@ -122,26 +127,22 @@ func (s *sender) alerts(post notify.Post, now time.Time) (alerts []alert) {
 		}}
 	}
 	for i := range post.Incidents {
-		var sent []model.Severity
-		if i < len(post.Alerts) {
-			sent = post.Alerts[i].Severities
-		}
-		alerts = append(alerts, s.alertsOf(post, &post.Incidents[i], sent, now)...)
+		alerts = append(alerts, s.alertsOf(post, &post.Incidents[i], post.Alerts[i], now)...)
 	}
 	return alerts
 }
 
 // alertsOf returns the incident's alert, and ends the alerts that were sent with other severities.
 // It ends only those, because users would be notified of the end of an alert that never fired.
-func (s *sender) alertsOf(post notify.Post, in *model.Incident, sent []model.Severity, now time.Time) (alerts []alert) {
-	text := render.NewAlert(s.links, post, in)
+func (s *sender) alertsOf(post notify.Post, in *model.Incident, id notify.Alert, now time.Time) (alerts []alert) {
+	text, sent := render.NewAlert(s.links, post, in), id.Severities
 	add := func(severity model.Severity, ends time.Time, prefix string) {
 		starts := in.Since
 		if starts.IsZero() || starts.After(ends) {
 			starts = ends.Add(-time.Second) // the clock was set back, and Alertmanager refuses an end before the start
 		}
 		alerts = append(alerts, alert{
-			Labels: labels(post.Owner, in.Subject, severity), Annotations: annotations(in, text, prefix),
+			Labels: labels(id, in.Subject, severity), Annotations: annotations(in, text, prefix),
 			StartsAt: starts, EndsAt: ends, GeneratorURL: display.PageURL(s.links, in.Subject),
 		})
 	}
@@ -163,9 +164,9 @@ func (s *sender) alertsOf(post notify.Post, in *model.Incident, sent []model.Sev
 }
 
 // labels identify an alert. They are the same on every replica, and only the severity changes during an incident.
-func labels(owner string, s model.Subject, severity model.Severity) map[string]string {
+func labels(id notify.Alert, s model.Subject, severity model.Severity) map[string]string {
 	labels := map[string]string{
-		"alertname": "ThumperIncident", "owner": owner, "severity": string(severity),
+		"alertname": "ThumperIncident", "owner": id.Owner, "for_owner": id.For, "severity": string(severity),
 		"kind": string(s.Kind), "cluster": s.Cluster, "vhost": s.Vhost,
 	}
 	if s.Kind != model.ClusterSubject {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -115,6 +116,39 @@ func TestRealAlertmanagerOpensUpdatesAndResolvesAnIncident(t *testing.T) {
 	}
 }
 
+func TestLabelsComeFromTheAlertAndNotFromItsReader(t *testing.T) {
+	received := make(chan []rig.Alert, 1)
+	sender := newSender(t, serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		var alerts []rig.Alert
+		_ = json.NewDecoder(r.Body).Decode(&alerts)
+		received <- alerts
+	}))
+	in := rig.Incident("orders", time.Now())
+	post := postOf(notify.Refreshed, in, in)
+	post.Owner, post.Alerts = "renamed", []notify.Alert{{Owner: "platform"}, {Owner: "platform", For: "payments"}}
+	rig.Must(sender.Send(t.Context(), post))(t)
+	var got []string
+	for _, alert := range <-received {
+		got = append(got, alert.Labels["owner"]+"|"+alert.Labels["for_owner"])
+	}
+	rig.Want(t, "owners", strings.Join(got, " "), "platform| platform|payments")
+}
+
+func TestAPostIsUncertainIfOneMemberMayHaveAcceptedIt(t *testing.T) {
+	status := func(code int) string {
+		return serve(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) })
+	}
+	busy, failing, moved := status(503), status(500), status(404)
+	for members, want := range map[[2]string]notify.Failure{
+		{busy, failing}: notify.Uncertain, {failing, busy}: notify.Uncertain, {moved, busy}: notify.Retry,
+	} {
+		_, err := newSender(t, members[:]...).Send(t.Context(), postOf(notify.Opened, rig.Incident("orders", time.Now())))
+		if got, ok := errors.AsType[*notify.SendError](err); !ok || got.Failure != want {
+			t.Errorf("got %#v, want failure %d", err, want)
+		}
+	}
+}
+
 func TestAMemberThatHangsDoesNotFailThePost(t *testing.T) {
 	t.Parallel()
 	hung := serve(t, func(_ http.ResponseWriter, r *http.Request) {
@@ -134,7 +168,8 @@ func newSender(t *testing.T, urls ...string) notify.Sender {
 }
 
 func postOf(kind notify.Kind, incidents ...model.Incident) notify.Post {
-	return notify.Post{Kind: kind, At: time.Now(), Owner: "payments", Incidents: incidents}
+	alerts := slices.Repeat([]notify.Alert{{Owner: "payments"}}, len(incidents))
+	return notify.Post{Kind: kind, At: time.Now(), Owner: "payments", Incidents: incidents, Alerts: alerts}
 }
 
 func send(t *testing.T, sender notify.Sender, kind notify.Kind, incidents ...model.Incident) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	neturl "net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -32,7 +33,9 @@ var routingKeyError = regexp.MustCompile(`(?i)routing[ _]key`)
 type sender struct {
 	client   *request.Client
 	url, key model.Secret
-	links    model.Links
+	// changeURL takes change events. It is empty if this receiver cannot be sent any.
+	changeURL model.Secret
+	links     model.Links
 }
 
 type event struct {
@@ -70,8 +73,27 @@ func New(routing model.Routing, r model.Receiver) (notify.Sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	url := cmp.Or(cmp.Or(r.URLs...), defaultURL)
-	return &sender{client: client, url: url, key: r.RoutingKey, links: routing.Links}, nil
+	return &sender{client: client, url: eventsURL(r), changeURL: changeURL(r), key: r.RoutingKey, links: routing.Links}, nil
+}
+
+func eventsURL(r model.Receiver) model.Secret { return cmp.Or(cmp.Or(r.URLs...), defaultURL) }
+
+// changeURL is empty if the URL is not of the standard form, or if the key starts with R.
+// Such a key belongs to a ruleset or an orchestration, which takes no change events.
+func changeURL(r model.Receiver) model.Secret {
+	base, ok := strings.CutSuffix(eventsURL(r).Reveal(), "/v2/enqueue")
+	if !ok || strings.HasPrefix(r.RoutingKey.Reveal(), "R") {
+		return ""
+	}
+	return model.Secret(base + "/v2/change/enqueue")
+}
+
+// TrialResult says what became of a test message that the receiver accepted.
+func TrialResult(r model.Receiver) string {
+	if changeURL(r) == "" {
+		return "accepted; it pages nobody, and is not shown in PagerDuty"
+	}
+	return "accepted; it pages nobody, and is listed in the service's recent changes"
 }
 
 func (s *sender) Traits() notify.Traits {
@@ -84,10 +106,10 @@ func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef,
 	switch {
 	case post.Kind == notify.Trial:
 		url, e = s.trial(post)
-	case len(post.Incidents) == 1:
+	case len(post.Incidents) == 1 && len(post.Alerts) == 1:
 		e = s.event(post, &post.Incidents[0])
 	default:
-		return notify.MessageRef{}, s.client.Fail(notify.Refused, "an event must have exactly one incident")
+		return notify.MessageRef{}, s.client.Fail(notify.Refused, "an event must have exactly one incident and its alert")
 	}
 	e.RoutingKey = s.key.Reveal()
 	reply, err := s.client.PostJSON(ctx, url, e)
@@ -99,18 +121,17 @@ func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef,
 }
 
 // trial returns an event that pages nobody, and its URL. It is a change event, which shows on the service's page.
-// If the URL is not of the standard form, the event instead resolves an alert that does not exist.
+// Where that is not possible, the event instead resolves an alert that does not exist.
 func (s *sender) trial(post notify.Post) (model.Secret, event) {
-	base, ok := strings.CutSuffix(s.url.Reveal(), "/v2/enqueue")
-	if !ok {
+	if s.changeURL == "" {
 		return s.url, event{Action: "resolve", DedupKey: "thumper/trial"}
 	}
 	change := payload{Summary: render.TrialSummary(post.Owner), Source: "Thumper", Timestamp: post.At}
-	return model.Secret(base + "/v2/change/enqueue"), event{Payload: change}
+	return s.changeURL, event{Payload: change}
 }
 
 func (s *sender) event(post notify.Post, in *model.Incident) event {
-	key, action := dedupKey(post.Owner, in.Subject), "trigger"
+	key, action := dedupKey(post.Alerts[0], in.Subject), "trigger"
 	if render.Closed(post, in) {
 		action = "resolve" // it has a payload too, which says how the incident ended
 	} else if in.Acknowledged != nil && post.Kind != notify.Opened {
@@ -131,10 +152,13 @@ func (s *sender) event(post notify.Post, in *model.Incident) event {
 	return e
 }
 
-// dedupKey is the same on every replica. It includes the owner, so that two
+// dedupKey is the same on every replica. It includes the owners, so that two
 // owners who share a service do not resolve each other's alerts.
-func dedupKey(owner string, subject model.Subject) string {
-	key := "thumper/" + subject.Key() + "/" + owner
+func dedupKey(alert notify.Alert, subject model.Subject) string {
+	key := "thumper/" + subject.Key() + "/" + alert.Owner
+	if alert.For != "" {
+		key += "?for=" + neturl.QueryEscape(alert.For) // not a slash, which an owner's name may contain
+	}
 	if len(key) <= maxDedupKeyBytes {
 		return key
 	}

@@ -18,7 +18,10 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
-const routingKey = "routingkey0123456789abcdefghijkl"
+const (
+	routingKey = "routingkey0123456789abcdefghijkl"
+	rulesetKey = "R0123456789ABCDEFGHIJKLMNOPQRSTU"
+)
 
 // fakeAPI is a fake Events API v2. It allows 120 events in total, which is the real limit for one minute.
 type fakeAPI struct {
@@ -67,7 +70,7 @@ func (p *fakeAPI) handle(w http.ResponseWriter, r *http.Request) (problem string
 	switch {
 	case err != nil:
 		return err.Error()
-	case e.RoutingKey != routingKey:
+	case e.RoutingKey != routingKey && (e.RoutingKey != rulesetKey || r.URL.Path == "/v2/change/enqueue"):
 		return "Invalid routing key"
 	case len(e.Key) > 255 || len(e.Payload.Summary) > 1024:
 		return "a field is too long"
@@ -128,10 +131,35 @@ func TestLongNamesThatDifferAtTheEndPageSeparately(t *testing.T) {
 	p.expect(t, 2, "triggered", "triggered")
 }
 
+func TestAPageIsIdentifiedByItsAlertAndNotByItsReader(t *testing.T) {
+	p, long := newFakeAPI(t), strings.Repeat("x", 300)
+	sender, in := newSender(t, p.url, routingKey), rig.Incident("orders", time.Now())
+	alerts := []notify.Alert{
+		{Owner: "a"}, {Owner: "a/b"}, {Owner: "a/b/c"}, {Owner: "a", For: "b"}, {Owner: "a", For: "b/c"},
+		{Owner: "a/b", For: "c"}, {Owner: "a", For: long + "1"}, {Owner: "a", For: long + "2"},
+	}
+	sendAll := func(kind notify.Kind, reader string) {
+		for _, alert := range alerts {
+			post := postOf(kind, in)
+			post.Owner, post.Alerts[0] = reader, alert
+			rig.Must(sender.Send(t.Context(), post))(t)
+		}
+	}
+	sendAll(notify.Opened, "a")
+	sendAll(notify.Refreshed, "renamed")
+	p.expect(t, len(alerts), slices.Repeat([]string{"triggered"}, len(alerts))...)
+	rig.Want(t, "the page with the key of the release", p.open["thumper/queue/prod/%2F/orders/a/b"], "triggered")
+	sendAll(notify.Resolved, "renamed")
+	p.expect(t, len(alerts))
+}
+
 func TestTrialPagesNobody(t *testing.T) {
 	p := newFakeAPI(t)
 	send(t, newSender(t, p.url, routingKey), notify.Trial)
 	send(t, newSender(t, strings.TrimSuffix(p.url, "/v2/enqueue")+"/proxied", routingKey), notify.Trial)
+	send(t, newSender(t, p.url, rulesetKey), notify.Trial)
+	rig.WantText(t, pagerduty.TrialResult(model.Receiver{RoutingKey: rulesetKey}), "not shown")
+	rig.WantText(t, pagerduty.TrialResult(model.Receiver{RoutingKey: routingKey}), "recent changes")
 	p.expect(t, 0)
 	if p.changes != 1 {
 		t.Errorf("got %d change events", p.changes)
@@ -170,7 +198,8 @@ func newSender(t *testing.T, url string, key model.Secret) notify.Sender {
 }
 
 func postOf(kind notify.Kind, incidents ...model.Incident) notify.Post {
-	return notify.Post{Kind: kind, At: time.Now(), Owner: "payments", Incidents: incidents}
+	alerts := slices.Repeat([]notify.Alert{{Owner: "payments"}}, len(incidents))
+	return notify.Post{Kind: kind, At: time.Now(), Owner: "payments", Incidents: incidents, Alerts: alerts}
 }
 
 func send(t *testing.T, sender notify.Sender, kind notify.Kind, incidents ...model.Incident) {

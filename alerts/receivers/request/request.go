@@ -13,10 +13,8 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/thumper/thumper/alerts/notify"
@@ -26,7 +24,6 @@ import (
 )
 
 const (
-	timeout        = 10 * time.Second
 	maxReplyBytes  = 1 << 20
 	maxReasonBytes = 400
 	// maxRetryAfter keeps a huge Retry-After from turning a receiver off.
@@ -45,7 +42,7 @@ type Client struct {
 // New returns a client with the receiver's TLS settings and credentials. Its errors start with service,
 // and include the part of a reply that quote returns. The receiver's secrets and the others are removed from them.
 func New(service string, r model.Receiver, quote func(Reply) string, others ...model.Secret) (*Client, error) {
-	client, err := outbound.Client(r.TLS, timeout)
+	client, err := outbound.Client(r.TLS, 0) // an attempt has its own timeouts
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", service, err)
 	}
@@ -96,12 +93,12 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 }
 
 func (c *Client) send(request *http.Request) (Reply, error) {
-	var sent atomic.Bool
-	trace := &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}
+	attempt := startAttempt(request.Context())
+	defer attempt.stop()
 	request.Header.Set("User-Agent", "Thumper")
-	response, err := c.http.Do(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	response, err := c.http.Do(request.WithContext(attempt.ctx))
 	if err != nil {
-		return Reply{}, c.networkError(outbound.WithoutURL(err), sent.Load())
+		return Reply{}, c.networkError(outbound.WithoutURL(err), attempt.mayHaveArrived(err))
 	}
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes)) // the status is valid even if this fails
@@ -144,7 +141,7 @@ func classify(status int) (failure notify.Failure, advice string) {
 		return notify.Unreachable, "; check the credentials"
 	}
 	switch {
-	case status >= http.StatusInternalServerError:
+	case status >= http.StatusInternalServerError && status != http.StatusNotImplemented:
 		return notify.Uncertain, ""
 	case status/100 == 3:
 		return notify.Unreachable, "; redirects are not followed, so use the final URL"

@@ -2,9 +2,11 @@ package slack
 
 import (
 	"bytes"
+	"cmp"
 	"compress/flate"
 	"encoding/base64"
 	"io"
+	"net/url"
 	"strings"
 	"time"
 
@@ -51,10 +53,10 @@ func buttonBlocks(post notify.Post) (blocks []slackapi.Block, size int) {
 		add(trialAction, "Try the buttons", "trial", slackapi.StyleDefault)
 	}
 	all := ""
-	if len(post.Incidents) > 1 {
+	if len(post.Incidents) > 1 && post.For == "" {
 		all = " all"
 	}
-	unacknowledged, unsilenced := buttonKeys(post)
+	unacknowledged, unsilenced := buttonTargets(post)
 	if len(unacknowledged) > 0 && !add(acknowledgeAction, "Acknowledge"+all, pack(unacknowledged), slackapi.StylePrimary) {
 		const note = "This is too large for a button, so acknowledge it on Thumper's page."
 		blocks = append(blocks, paragraphBlock(render.Paragraph{Lines: []render.Line{{{Text: note}}}}, nil))
@@ -71,33 +73,46 @@ func buttonBlocks(post notify.Post) (blocks []slackapi.Block, size int) {
 	return blocks, size
 }
 
-// buttonKeys returns the subject keys of the incidents that the post's buttons act on.
-func buttonKeys(post notify.Post) (unacknowledged, unsilenced []string) {
+// target is what a button acts on: one owner's part of an incident.
+type target struct{ subjectKey, owner string }
+
+// ownerSeparator is escaped in a subject key.
+const ownerSeparator = "|"
+
+// buttonTargets returns what the post's buttons act on.
+func buttonTargets(post notify.Post) (unacknowledged, unsilenced []target) {
 	switch render.MessageKind(post) {
-	case notify.Trial, notify.AuditDigest, notify.FirstStart, notify.Standing,
-		notify.Acknowledged, notify.Silenced, notify.Resolved,
-		notify.Affected: // the cause belongs to another owner
+	case notify.Trial, notify.AuditDigest, notify.FirstStart, notify.Standing, notify.LeftOpen,
+		notify.Acknowledged, notify.Silenced, notify.Resolved:
 		return nil, nil
 	}
-	for i := range post.Incidents {
-		in := &post.Incidents[i]
-		if in.Notice() {
+	incidents := post.Incidents
+	if post.For != "" {
+		incidents = incidents[:min(1, len(incidents))] // the cause stands for this owner's symptoms
+	}
+	for i := range incidents {
+		in := &incidents[i]
+		t := target{in.Subject.Key(), cmp.Or(post.For, cmp.Or(in.Owners...))}
+		if in.Notice() || !in.Open() || t.owner == "" {
 			continue
 		}
-		if in.Open() && in.Acknowledged == nil {
-			unacknowledged = append(unacknowledged, in.Subject.Key())
+		if in.Acknowledged == nil {
+			unacknowledged = append(unacknowledged, t)
 		}
-		if in.Open() && in.SilencedBy == nil {
-			unsilenced = append(unsilenced, in.Subject.Key())
+		if in.SilencedBy == nil {
+			unsilenced = append(unsilenced, t)
 		}
 	}
 	return unacknowledged, unsilenced
 }
 
-// pack puts subject keys, which contain no spaces, in a button's value. No other
-// state is needed, so a button works after a restart and on any replica.
-func pack(keys []string) string {
-	value := strings.Join(keys, " ")
+// pack puts targets in a button's value. No other state is needed, so a button works after a restart and on any replica.
+func pack(targets []target) string {
+	words := make([]string, len(targets))
+	for i, t := range targets {
+		words[i] = t.subjectKey + ownerSeparator + url.PathEscape(t.owner)
+	}
+	value := strings.Join(words, " ")
 	if len(value) <= maxValueBytes/2 || len(value) > maxUnpackedBytes {
 		return value
 	}
@@ -109,16 +124,23 @@ func pack(keys []string) string {
 	return packedPrefix + base64.RawURLEncoding.EncodeToString(packed.Bytes())
 }
 
-// unpack returns the keys in a value, or none if it is damaged.
-func unpack(value string) []string {
-	packed, ok := strings.CutPrefix(value, packedPrefix)
-	if !ok {
-		return strings.Fields(value)
+// unpack returns the targets in a value, or none if it is damaged. Those of an older version's button have no owner.
+func unpack(value string) (targets []target) {
+	if packed, ok := strings.CutPrefix(value, packedPrefix); ok {
+		reader := flate.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(packed)))
+		unpacked, err := io.ReadAll(io.LimitReader(reader, maxUnpackedBytes+1))
+		if err != nil || len(unpacked) > maxUnpackedBytes {
+			return nil
+		}
+		value = string(unpacked)
 	}
-	reader := flate.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(packed)))
-	keys, err := io.ReadAll(io.LimitReader(reader, maxUnpackedBytes+1))
-	if err != nil || len(keys) > maxUnpackedBytes {
-		return nil
+	for word := range strings.FieldsSeq(value) {
+		key, escaped, _ := strings.Cut(word, ownerSeparator)
+		owner, err := url.PathUnescape(escaped)
+		if err != nil {
+			return nil
+		}
+		targets = append(targets, target{key, owner})
 	}
-	return strings.Fields(string(keys))
+	return targets
 }

@@ -22,7 +22,7 @@ var (
 	}
 	startingKinds = []notify.Kind{
 		notify.Opened, notify.Missed, notify.Digest, notify.Affected, notify.Escalated,
-		notify.FirstStart, notify.Standing, notify.AuditDigest, notify.Trial,
+		notify.FirstStart, notify.Standing, notify.AuditDigest, notify.LeftOpen, notify.Trial,
 	}
 	replyKinds = []notify.Kind{
 		notify.RuleAdded, notify.Worsened, notify.Reminder,
@@ -77,6 +77,13 @@ func refOf(m fakeslack.Message) notify.MessageRef {
 
 func postOf(kind notify.Kind, incidents ...model.Incident) notify.Post {
 	return notify.Post{Kind: kind, At: now, Owner: "payments", Incidents: incidents}
+}
+
+// affected is a post about a cause that two incidents of payments are folded into.
+func affected(kind notify.Kind, cause model.Incident) notify.Post {
+	post := postOf(kind, append([]model.Incident{cause}, many(2)...)...)
+	post.For = "payments"
+	return post
 }
 
 func orders() model.Incident { return rig.Incident("orders.created", began) }

@@ -87,6 +87,8 @@ func examples() map[string]notify.Post {
 	acknowledged, silenced, unknown, twoRules := orders(), orders(), orders(), orders()
 	acknowledged.Acknowledged = &model.Acknowledgement{By: "oncall (UONCALL)", At: now}
 	silenced.SilencedBy = &model.Silence{By: "oncall (UONCALL)", Reason: "backfill", Ends: now.Add(time.Hour)}
+	acknowledgedCause, silencedCause := memoryAlarm(), memoryAlarm()
+	acknowledgedCause.Acknowledged, silencedCause.SilencedBy = acknowledged.Acknowledged, silenced.SilencedBy
 	unknown.Findings[0].Unknown = true
 	twoRules.Findings = append(twoRules.Findings, deadLetters("orders.created").Findings...)
 	fallback := withNote(notify.Opened, "Sent here because #payments is archived.")
@@ -109,26 +111,37 @@ func examples() map[string]notify.Post {
 		p.Note = "More messages were lost: 492 messages in all, up from 92 messages at the last notification."
 	})
 	return map[string]notify.Post{
-		"opened-lost":         with(postOf(notify.Opened, lost("orders.created")), mention),
-		"worsened-lost":       lostAgain,
-		"edited-lost":         edit(notify.Opened, purged),
-		"edited-partly-lost":  edit(notify.Opened, partlyEnded),
-		"resolved-lost":       postOf(notify.Resolved, expired),
-		"resolved-discarded":  postOf(notify.Resolved, discarded),
-		"resolved-replayed":   postOf(notify.Resolved, replayed),
-		"resolved-mixed":      postOf(notify.Resolved, recovered, replayed, discarded, purged),
-		"digest-lost":         postOf(notify.Digest, append(many(9), lost("emails"), purged, discarded)...),
-		"notice":              postOf(notify.Opened, restartNotice()),
-		"edited-notice":       edit(notify.Opened, rig.Ended(restartNotice(), now, model.Recovered)),
-		"opened":              with(postOf(notify.Opened, orders()), mention),
-		"opened-two-rules":    postOf(notify.Opened, twoRules),
-		"opened-symptoms":     postOf(notify.Opened, memoryAlarm()),
-		"opened-drill":        postOf(notify.Opened, deadLetters(topology.DrillQueue("k3", "work", "payments"))),
-		"opened-fallback":     fallback,
-		"missed":              postOf(notify.Missed, recovered),
-		"digest":              with(postOf(notify.Digest, deadLetters("invoices"), deleted, many(2)[0], many(2)[1]), mention),
-		"digest-large":        postOf(notify.Digest, append(many(5000), deadLetters("invoices"), deleted)...),
-		"affected":            postOf(notify.Affected, append([]model.Incident{memoryAlarm()}, many(2)...)...),
+		"opened-lost":           with(postOf(notify.Opened, lost("orders.created")), mention),
+		"worsened-lost":         lostAgain,
+		"edited-lost":           edit(notify.Opened, purged),
+		"edited-partly-lost":    edit(notify.Opened, partlyEnded),
+		"resolved-lost":         postOf(notify.Resolved, expired),
+		"resolved-discarded":    postOf(notify.Resolved, discarded),
+		"resolved-replayed":     postOf(notify.Resolved, replayed),
+		"resolved-mixed":        postOf(notify.Resolved, recovered, replayed, discarded, purged),
+		"digest-lost":           postOf(notify.Digest, append(many(9), lost("emails"), purged, discarded)...),
+		"notice":                postOf(notify.Opened, restartNotice()),
+		"edited-notice":         edit(notify.Opened, rig.Ended(restartNotice(), now, model.Recovered)),
+		"opened":                with(postOf(notify.Opened, orders()), mention),
+		"opened-two-rules":      postOf(notify.Opened, twoRules),
+		"opened-symptoms":       postOf(notify.Opened, memoryAlarm()),
+		"opened-drill":          postOf(notify.Opened, deadLetters(topology.DrillQueue("k3", "work", "payments"))),
+		"opened-fallback":       fallback,
+		"missed":                postOf(notify.Missed, recovered),
+		"digest":                with(postOf(notify.Digest, deadLetters("invoices"), deleted, many(2)[0], many(2)[1]), mention),
+		"digest-large":          postOf(notify.Digest, append(many(5000), deadLetters("invoices"), deleted)...),
+		"affected":              affected(notify.Affected, memoryAlarm()),
+		"affected-reminder":     with(affected(notify.Reminder, memoryAlarm()), mention),
+		"affected-acknowledged": affected(notify.Acknowledged, acknowledgedCause),
+		"affected-silenced":     affected(notify.Silenced, silencedCause),
+		"affected-resolved":     affected(notify.Resolved, rig.Ended(memoryAlarm(), now, model.Recovered)),
+		"affected-no-longer":    affected(notify.Resolved, memoryAlarm()),
+		"affected-escalated": with(affected(notify.Escalated, memoryAlarm()), func(p *notify.Post) {
+			p.Owner, p.Mention, p.Note = "managers", true, "Nobody in payments has acknowledged this."
+		}),
+		"left-open": with(postOf(notify.LeftOpen, orders(), deleted, memoryAlarm()), func(p *notify.Post) {
+			p.Owner, p.Note = "platform", "The PagerDuty receiver of payments was removed while Thumper was not running."
+		}),
 		"escalated":           with(withNote(notify.Escalated, "Nobody in payments has acknowledged this."), mention),
 		"first-start":         postOf(notify.FirstStart, append(many(12), deadLetters("invoices"))...),
 		"standing":            postOf(notify.Standing, deadLetters("invoices"), deadLetters("refunds")),

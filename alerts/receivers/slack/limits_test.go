@@ -46,6 +46,7 @@ func (w *workspace) sendEveryKind(text string, incidents []model.Incident) []fak
 			post.Audit = append(post.Audit, &incidents[i].Findings[0].Finding)
 		}
 		w.send(w.webhook, post)
+		w.send(w.channel, with(post, func(p *notify.Post) { p.For = text }))
 		first := w.send(w.channel, post)
 		post.Message = refOf(first)
 		if slices.Contains(startingKinds, kind) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	stdlog "log"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,6 +32,8 @@ const (
 	// maxQueuedPresses limits the presses that wait while Actions is slow.
 	maxQueuedPresses = 100
 	maxFrameBytes    = 1 << 20
+	// answerTimeout limits the answer to one press, because the next press waits for it.
+	answerTimeout = 10 * time.Second
 )
 
 var reconnect = retry.Backoff{Min: 500 * time.Millisecond, Max: time.Minute}
@@ -129,6 +132,8 @@ func (l *listener) connectError(err error) *notify.SendError {
 }
 
 func (l *listener) handle(ctx context.Context, press *slackapi.InteractionCallback) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
 	by := press.User.ID
 	if press.User.Name != "" {
 		by = press.User.Name + " (" + by + ")"
@@ -152,33 +157,36 @@ func (l *listener) handle(ctx context.Context, press *slackapi.InteractionCallba
 // A success needs no answer, because the notifier posts it in the thread.
 func (l *listener) act(action *slackapi.BlockAction, by string) string {
 	duration, isSilence := silenceDurations[action.ActionID]
-	keys := unpack(action.Value)
+	targets := unpack(action.Value)
 	switch {
 	case action.ActionID == trialAction:
 		return "The buttons work: a running Thumper got your press."
-	case len(keys) == 0 || !isSilence && action.ActionID != acknowledgeAction:
+	case len(targets) == 0 || !isSilence && action.ActionID != acknowledgeAction:
 		return "Thumper does not know this button."
+	case slices.ContainsFunc(targets, func(t target) bool { return t.owner == "" }): // it would act for every owner
+		return "Nothing was changed, because this button is from an older version of Thumper. " +
+			"Use a newer message, or the commands thumper acknowledge and thumper silence."
 	}
 	done, now := 0, time.Now()
-	for _, key := range keys {
+	for _, t := range targets {
 		var err error
 		if isSilence {
-			s := model.Silence{Selector: model.Selector{Subject: key}, By: by, Reason: "pressed Silence in Slack"}
-			s.Starts, s.Ends = now, now.Add(duration)
+			s := model.Silence{By: by, Reason: "pressed Silence in Slack", Starts: now, Ends: now.Add(duration)}
+			s.Subject, s.Owners = t.subjectKey, []string{t.owner}
 			_, err = l.actions.Silence(s)
 		} else {
-			err = l.actions.Acknowledge(key, "", by)
+			err = l.actions.Acknowledge(t.subjectKey, t.owner, by)
 		}
 		if err == nil {
 			done++
 		} else if !errors.Is(err, silence.ErrNotFound) {
 			l.log.Warn("A Slack button failed", "action", action.ActionID, "by", by, "reason", err)
-			return fmt.Sprintf("That did not work (%d of %d done): %v", done, len(keys), err)
+			return fmt.Sprintf("That did not work (%d of %d done): %v", done, len(targets), err)
 		}
 	}
 	l.log.Info("Slack button pressed", "action", action.ActionID, "by", by, "incidents", done)
 	if done == 0 {
-		return "Nothing was changed, because the incident is no longer open."
+		return "Nothing was changed, because the incident is no longer open, or now has another owner."
 	}
 	return ""
 }

@@ -32,13 +32,13 @@ type recorder struct {
 	log      strings.Builder
 }
 
-func (r *recorder) Acknowledge(key, _, by string) error {
+func (r *recorder) Acknowledge(key, owner, by string) error {
 	if r.ready != nil {
 		<-r.ready
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.acks = append(r.acks, key+" by "+by)
+	r.acks = append(r.acks, key+" for "+owner+" by "+by)
 	return r.err
 }
 
@@ -92,10 +92,60 @@ func TestButtonsRecordWhoPressedThem(t *testing.T) {
 	w.press("Silence 1d", orders())
 	r.await(t, "the silence", func() bool { return len(r.silences) == 1 })
 	key, s := orders().Subject.Key(), r.silences[0]
-	if !slices.Equal(r.acks, []string{key + " by oncall (UONCALL)"}) || s.Subject != key ||
+	if !slices.Equal(r.acks, []string{key + " for payments by oncall (UONCALL)"}) || s.Subject != key ||
+		!slices.Equal(s.Owners, []string{"payments"}) ||
 		s.By != "oncall (UONCALL)" || s.Ends.Sub(s.Starts) != 24*time.Hour {
 		t.Errorf("got %q and %+v", r.acks, s)
 	}
+}
+
+func TestAButtonActsOnlyForTheOwnerOfItsIncident(t *testing.T) {
+	const awkward = "a b|c/%2F"
+	key, cause, other := orders().Subject.Key(), memoryAlarm().Subject.Key(), many(1)[0]
+	other.Owners = []string{awkward}
+	escalated := func(p *notify.Post) { p.Owner = "managers" }
+	for name, c := range map[string]struct {
+		post notify.Post
+		want []string
+	}{
+		"escalated": {with(postOf(notify.Escalated, orders()), escalated), []string{key + " for payments"}},
+		"two owners": {
+			postOf(notify.Digest, orders(), other), []string{key + " for payments", other.Subject.Key() + " for " + awkward},
+		},
+		"affected":               {affected(notify.Affected, memoryAlarm()), []string{cause + " for payments"}},
+		"affected, and reminded": {affected(notify.Reminder, memoryAlarm()), []string{cause + " for payments"}},
+		"affected, and escalated": {
+			with(affected(notify.Escalated, memoryAlarm()), escalated), []string{cause + " for payments"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, r := newWorkspace(t), &recorder{}
+			w.listen(r)
+			rig.Eventually(t, "the app connects", func() bool { return w.Sockets() == 1 })
+			m := w.send(w.channel, c.post)
+			rig.Check(t, errors.Join(w.Press(m, "Acknowledge", "oncall"), w.Press(m, "Silence", "oncall")))
+			r.await(t, "both presses", func() bool { return strings.Count(r.log.String(), "button pressed") == 2 })
+			rig.Want(t, "changes", len(r.acks)+len(r.silences), 2*len(c.want))
+			for i, want := range c.want {
+				rig.Want(t, "acknowledged", r.acks[i], want+" by oncall (UONCALL)")
+				rig.Want(t, "silenced", r.silences[i].Subject+" for "+strings.Join(r.silences[i].Owners, ","), want)
+			}
+		})
+	}
+}
+
+func TestAButtonWithoutAnOwnerChangesNothing(t *testing.T) {
+	w, r := newWorkspace(t), &recorder{}
+	w.listen(r)
+	rig.Eventually(t, "the app connects", func() bool { return w.Sockets() == 1 })
+	m := w.send(w.channel, postOf(notify.Opened, orders()))
+	for i := range m.Buttons {
+		m.Buttons[i].Value = orders().Subject.Key()
+		rig.Check(t, w.Press(m, m.Buttons[i].Label, "oncall"))
+	}
+	rig.Eventually(t, "the answers", func() bool { return len(w.Ephemerals()) == len(m.Buttons) })
+	rig.WantText(t, w.Ephemerals()[0].Text, "older version")
+	rig.Want(t, "changes", len(r.acks)+len(r.silences), 0)
 }
 
 func TestOneButtonAcknowledgesAWholeDigest(t *testing.T) {
@@ -116,7 +166,7 @@ func TestAKeyLongerThanAButtonsValue(t *testing.T) {
 	in, long := orders(), strings.Repeat("🔥", 63)
 	in.Subject = model.Subject{Kind: model.QueueSubject, Cluster: long, Vhost: long, Name: long}
 	w.press("Acknowledge", in)
-	want := in.Subject.Key() + " by oncall (UONCALL)"
+	want := in.Subject.Key() + " for payments by oncall (UONCALL)"
 	r.await(t, "the whole key arrives", func() bool { return slices.Contains(r.acks, want) })
 
 	for range 200 {

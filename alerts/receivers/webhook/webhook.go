@@ -31,6 +31,7 @@ type payload struct {
 	Kind      notify.Kind      `json:"kind"`
 	At        time.Time        `json:"at"`
 	Owner     string           `json:"owner"`
+	For       string           `json:"for,omitempty"`
 	Urgent    bool             `json:"urgent"`
 	Text      string           `json:"text"`
 	Note      string           `json:"note,omitempty"`
@@ -68,7 +69,7 @@ func (s *sender) Traits() notify.Traits {
 
 func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
 	body := payload{
-		Version: 1, Kind: post.Kind, At: post.At, Owner: post.Owner, Urgent: post.Mention,
+		Version: 1, Kind: post.Kind, At: post.At, Owner: post.Owner, For: post.For, Urgent: post.Mention,
 		Text: render.Text(s.links, post), Note: post.Note, Rules: slices.Collect(post.Rules.All()),
 		Audit: post.Audit, Fixed: post.Fixed, Incidents: make([]incident, len(post.Incidents)),
 	}
