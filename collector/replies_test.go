@@ -121,7 +121,7 @@ func TestInvalidNumberIsUnknownAndTheRestCounts(t *testing.T) {
 
 func TestQueueThatIsDownHasNoNumbers(t *testing.T) {
 	q := withQueue(t, `"state":"down","messages_ready":0,"consumers":1,"members":["a","b","c"],"online":["a"]`)
-	equal(t, "stats", q.Stats, model.QueueStats{State: "down", Members: 3, Online: 1})
+	equal(t, "stats", q.Stats, model.QueueStats{State: "down", Members: 3, Online: 1, MemberNodes: "a b c"})
 }
 
 func TestMirrorsCountWithTheirMaster(t *testing.T) {

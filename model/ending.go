@@ -65,6 +65,10 @@ func (f *TrackedFinding) OwnLoss() Outcome {
 
 // End ends the finding. One that reports a loss always ends as Lost.
 func (f *TrackedFinding) End(at time.Time, outcome Outcome) {
+	if !f.Clearing && !f.Unknown && f.Rule != MessagesLost { // it was in breach until now
+		f.LastSeen = at
+	}
+	f.Summary, f.PeakSummary = cmp.Or(f.PeakSummary, f.Summary), ""
 	f.Ended, f.Clearing, f.Unknown, f.Outcome = at, false, false, f.OwnLoss().Worse(outcome)
 }
 

@@ -44,6 +44,9 @@ type Finding struct {
 	Overdue time.Duration `json:"-"`
 	// OwnClock means that only Overdue counts, and not the time for which the finding has been pending.
 	OwnClock bool `json:"-"`
+	// From and To are the first and last evidence, if the rule knows that it is from before this verdict.
+	From time.Time `json:"-"`
+	To   time.Time `json:"-"`
 	// Audit findings go to a digest, and open no incident.
 	Audit bool `json:"audit,omitempty"`
 	// Uncovered marks a queue that no contract covers.
@@ -52,6 +55,8 @@ type Finding struct {
 	NotifyOff bool `json:"notify_off,omitempty"`
 	// Host is the node that hosts the queue. It is used to fold a symptom into its cause.
 	Host string `json:"host,omitempty"`
+	// Members are the nodes of a replicated queue that is down or misses a replica. They are used like Host.
+	Members []string `json:"members,omitempty"`
 }
 
 // QueueID names the queue that the finding is about. Its Name is empty if there is none.
@@ -102,6 +107,8 @@ type Judgement struct {
 	Stuck RuleSet
 	// StaleAfter is the longest gap since the last judgement that counts as watched time.
 	StaleAfter time.Duration
+	// Period is the usual time until the next judgement.
+	Period time.Duration
 }
 
 // Unit is what a finding's value measures. A finding with no unit has no value.

@@ -26,6 +26,9 @@ func (s Subject) LedgerID() string { return s.Key() }
 // LedgerID identifies the queue.
 func (p *Progress) LedgerID() string { return ledgerID(p.Queue.Vhost, p.Queue.Name) }
 
+// LedgerID identifies the queue.
+func (b *Baseline) LedgerID() string { return ledgerID(b.Queue.Vhost, b.Queue.Name) }
+
 // LedgerID identifies the channel.
 func (c HoldingChannel) LedgerID() string { return c.Name }
 

@@ -56,6 +56,19 @@ type Progress struct {
 	Discards []Loss `json:"discards,omitempty"`
 }
 
+// Baseline is what a queue held at the first sweep ever. It is dropped once the queue is empty or gets a new message.
+type Baseline struct {
+	Queue QueueID `json:"queue"`
+	// Count is the number of messages that are left. Until it is known, At is the time of the first sweep.
+	Count Count     `json:"count"`
+	At    time.Time `json:"at,omitzero"`
+	// Published is the broker's counter, and Plugin means that it is that of the Prometheus plugin.
+	Published Count `json:"published"`
+	Plugin    bool  `json:"plugin,omitempty"`
+	// Failing means that a consumer was attached at the first sweep, or that a later one failed.
+	Failing bool `json:"failing,omitempty"`
+}
+
 // HoldingChannel is a channel whose count of settled messages has stayed at Settled since Since.
 type HoldingChannel struct {
 	Name    string    `json:"name"`

@@ -85,6 +85,8 @@ type QueueStats struct {
 	// Both are 0 for a queue without replicas, and if the broker does not report them.
 	Members uint8 `json:"members"`
 	Online  uint8 `json:"online"`
+	// MemberNodes names the members, separated by spaces. It is set only while the queue is down or misses one.
+	MemberNodes string `json:"-"`
 }
 
 // Unresponsive is the State of a queue that the broker lists as running, but that does not answer.

@@ -18,6 +18,9 @@ type Scope interface {
 	// MessageOutcome says what became of the messages of a finding whose breach ended at cleared. It is empty unless
 	// they were lost, discarded or replayed. known is false while the broker's numbers do not show that yet.
 	MessageOutcome(f *TrackedFinding, record BreachRecord, cleared time.Time) (outcome Outcome, known bool)
+	// Leftover reports whether a finding that is in breach now is only about messages that were in its queue at the
+	// first sweep ever, and nothing new has happened there since.
+	Leftover(*Finding) bool
 }
 
 // BreachRecord is what a Scope needs to know of a breach, to say later why it ended. The tracker stores it.

@@ -99,6 +99,8 @@ func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []
 	f.Queue, f.For, f.LastArrival = dlq.ID.Name, 0, dlq.DeadLetters().LastArrival
 	if dlq.Stats.Depth().Value > 0 {
 		f.Trend = dlq.Trend(f.Value, depthOf)
+	} else if dlq.DeadLetters().Draining {
+		f.To = f.LastArrival
 	}
 	f.Summary = display.Plural(count, "dead letter") + where
 	f.Cause = "A consumer rejected them, or they expired, overflowed or reached the delivery limit."

@@ -47,7 +47,9 @@ func Judge(w *window.Window, change window.Change, emit func(model.Judgement)) {
 		e.group(g, tapRules)
 	}
 	for _, a := range change.Apps {
-		j := model.Judgement{Subject: a.Subject(), Judged: model.AllRules, StaleAfter: a.Source.StaleAfter()}
+		j := model.Judgement{
+			Subject: a.Subject(), Judged: model.AllRules, StaleAfter: a.Source.StaleAfter(), Period: a.Source.Period,
+		}
 		run(e, &j, appRules, a, &a.Validity, a.Contract.Disable)
 		emit(j)
 	}
@@ -91,7 +93,7 @@ func markPartial(j *model.Judgement, rules model.RuleSet, validSince time.Time) 
 }
 
 func (e engine) judgement(subject model.Subject, rules model.RuleSet) model.Judgement {
-	return model.Judgement{Subject: subject, Judged: rules, StaleAfter: e.Sweep.StaleAfter()}
+	return model.Judgement{Subject: subject, Judged: rules, StaleAfter: e.Sweep.StaleAfter(), Period: e.Sweep.Period}
 }
 
 func (e engine) emit(j model.Judgement) {

@@ -102,7 +102,7 @@ func latestSeries(losses []model.Loss, gap time.Duration) model.Loss {
 func lossFinding(q *window.Queue, l model.Loss) model.Finding {
 	f := countFinding(q, model.MessagesLost, l.Count, q.Contract.MaxLost.Value)
 	// A lost node does not explain it away: its owner must hear of it.
-	f.Part, f.For, f.Host = string(l.Cause), 0, ""
+	f.Part, f.For, f.Host, f.From, f.To = string(l.Cause), 0, "", l.From, l.To
 	f.Summary = fmt.Sprintf("lost %s %s, %s", messages(l.Count), display.Period(l.From, l.To), display.LostBy(l.Cause))
 	if l.FullDLQ != "" {
 		f.Summary += " of " + l.FullDLQ

@@ -10,7 +10,9 @@ import (
 
 func setOnlineReplicas(s *sim.Cluster, online uint8) {
 	s.Orders.Type = model.Quorum
-	s.Orders.Override = func(stats *model.QueueStats) { stats.Members, stats.Online = 3, online }
+	s.Orders.Override = func(stats *model.QueueStats) {
+		stats.Members, stats.Online, stats.MemberNodes = 3, online, "rabbit@a rabbit@b rabbit@c"
+	}
 }
 
 func TestQueueThatIsDownOrWithoutAMajorityFires(t *testing.T) {

@@ -50,10 +50,11 @@ func countFinding(q *window.Queue, rule model.Rule, value, limit int64) model.Fi
 	return f
 }
 
-// durationFinding starts a finding about a length of time.
+// durationFinding starts a finding about a length of time that ends now.
 func durationFinding(q *window.Queue, rule model.Rule, value, limit time.Duration) model.Finding {
 	f := q.Finding(rule)
 	f.Value, f.Limit, f.Unit = value.Round(time.Second).Seconds(), model.Some(limit.Seconds()), model.Seconds
+	f.From = q.Window.Now.Add(-value)
 	return f
 }
 

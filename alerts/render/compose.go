@@ -169,7 +169,7 @@ func (c *composer) reply() {
 		c.findings(in, in.Findings, false)
 		c.Preview = outcome(in)
 	case notify.Reminder:
-		c.addText("Open for " + display.Duration(c.post.At.Sub(in.Since)) + ".")
+		c.addText("Open for " + display.Duration(c.post.At.Sub(in.FirstEvidence())) + ".")
 		c.findings(in, in.Findings, !c.InThread)
 	default:
 		c.findings(in, findingsOf(in, c.post.Rules), true)

@@ -62,14 +62,14 @@ func lostIn(incidents []model.Incident) (sum int64) {
 
 // outcome says how an incident closed, and how long it lasted.
 func outcome(in *model.Incident) string {
-	lasted := display.Duration(in.Closed.Sub(in.Since))
+	lasted := display.Duration(in.Duration())
 	switch in.Ending {
 	case model.Deleted:
 		return "The " + string(in.Subject.Kind) + " was deleted " + lasted + " after the problem began."
 	case model.Unwatched:
 		return "A change of the config or of a queue's role ended this check after " + lasted + ". It may still be failing."
 	case model.Lost, model.Discarded, model.Replayed:
-		if onlyLosses(in) { // its length is only the wait for further losses
+		if onlyLosses(in) { // their summaries say when
 			return capitalize(briefOutcome(in.Outcome)) + "."
 		}
 		return capitalize(briefOutcome(in.Outcome)) + ". The incident lasted " + lasted + "."

@@ -25,7 +25,7 @@ func (c *composer) header(in *model.Incident) {
 	c.facts(in)
 	c.addText(c.post.Note)
 	if !in.Open() {
-		c.addLine(plain(outcome(in)+" Ended "), date(in.Closed), plain("."))
+		c.addLine(plain(outcome(in)+" Ended "), date(in.LastEvidence()), plain("."))
 	}
 	forOwner := labeled(" for ", shortName(c.post.For))
 	if ack := in.Acknowledged; ack != nil {
@@ -55,7 +55,7 @@ func (c *composer) facts(in *model.Incident) {
 	if !in.Open() {
 		since = " · began "
 	}
-	c.addLine(plain(facts), plain(since), date(in.Since))
+	c.addLine(plain(facts), plain(since), date(in.FirstEvidence()))
 	if isDrill(in) {
 		c.addText("This is a drill on a temporary queue. None of your queues is failing.")
 	}

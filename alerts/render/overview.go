@@ -16,8 +16,10 @@ const (
 
 // overview is the body of a message about several incidents.
 func (c *composer) overview(incidents []model.Incident) {
-	first := slices.MinFunc(incidents, func(a, b model.Incident) int { return a.Since.Compare(b.Since) })
-	c.addLine(plain(countsByState(incidents)), plain(" · the first began "), date(first.Since))
+	first := slices.MinFunc(incidents, func(a, b model.Incident) int {
+		return a.FirstEvidence().Compare(b.FirstEvidence())
+	})
+	c.addLine(plain(countsByState(incidents)), plain(" · the first began "), date(first.FirstEvidence()))
 	c.addText(c.post.Note)
 	c.reserve(seeAllSize, func() { c.listIncidents(incidents) })
 	c.seeAll(display.PageURL(c.Links, model.Subject{}), "thumper status")

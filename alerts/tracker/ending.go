@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -71,11 +72,23 @@ func (s *subjectState) addEnded(now time.Time, t *Timer) {
 	s.Ended = slices.Delete(s.Ended, drop, drop+1)
 }
 
-// removeReplaced removes the ended findings that t continues.
+// removeReplaced removes the ended findings that t continues. t takes over their first evidence and their peak.
 func (s *subjectState) removeReplaced(t *Timer) {
-	if slices.ContainsFunc(s.Ended, t.replaces) {
-		s.Ended = slices.DeleteFunc(slices.Clone(s.Ended), t.replaces)
+	if !slices.ContainsFunc(s.Ended, t.replaces) {
+		return
 	}
+	for _, ended := range s.Ended {
+		if !t.replaces(ended) {
+			continue
+		}
+		if began := cmp.Or(ended.Began, ended.Since); began.Before(t.Began) {
+			t.Began = began
+		}
+		if ended.Unit == t.Unit && ended.Peak > t.Peak {
+			t.Peak, t.PeakSummary = ended.Peak, ended.Summary
+		}
+	}
+	s.Ended = slices.DeleteFunc(slices.Clone(s.Ended), t.replaces)
 }
 
 // replaces reports whether t takes the place of an ended finding. One whose messages

@@ -49,7 +49,7 @@ func (c cause) rank() int {
 
 func (c cause) explains(t *Timer) bool {
 	switch {
-	case c.State == model.Pending && c.Unknown:
+	case c.State == model.Pending && c.Unknown, t.Leftover && !t.Uncovered:
 		return false
 	case t.Rule == model.NodeDown:
 		// The first of two lost nodes may have been down for a long time.
@@ -61,8 +61,9 @@ func (c cause) explains(t *Timer) bool {
 	case t.Rule == model.Partition:
 		return c.Rule == model.Partition
 	case t.Rule == model.QueueDown:
-		// A replicated queue loses a member even if its leader is on another node.
-		return true
+		// A replicated queue loses a member even if its leader is on another node. The broker may name no node at all.
+		unplaced := t.Host == "" && len(t.Members) == 0
+		return c.Rule == model.Partition || unplaced || t.Host == c.Node || slices.Contains(t.Members, c.Node)
 	}
 	return hostSymptoms.Has(t.Rule) && t.Host != "" && (t.Host == c.Node || c.Node == "" && c.clusterWide())
 }

@@ -68,12 +68,15 @@ func (t *Tracker) Incidents() []model.Incident {
 // State returns what New needs after a restart. Audit findings are not part of it.
 func (t *Tracker) State() State {
 	if t.saved == nil {
-		t.saved = make([]*SavedSubject, len(t.subjects))
+		t.saved = make([]*SavedSubject, len(t.subjects), len(t.subjects)+1)
 		for i, s := range t.sortedSubjects() {
 			t.saved[i] = s.toSave()
 		}
+		if t.baselines != nil {
+			t.saved = append(t.saved, t.baselines)
+		}
 	}
-	return State{Subjects: t.saved}
+	return State{Subjects: t.saved, Known: t.known || t.swept}
 }
 
 func (t *Tracker) sortedSubjects() []*subjectState {

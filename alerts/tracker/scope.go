@@ -34,6 +34,8 @@ func (noScope) RecordBreach(*model.Finding, model.BreachRecord) model.BreachReco
 
 func (noScope) FindingEnding(*model.Finding, model.BreachRecord) model.Ending { return "" }
 
+func (noScope) Leftover(*model.Finding) bool { return false }
+
 func (noScope) LimitLoosened(*model.Finding, model.BreachRecord) bool { return false }
 
 func (noScope) MessageOutcome(*model.TrackedFinding, model.BreachRecord, time.Time) (model.Outcome, bool) {

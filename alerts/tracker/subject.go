@@ -52,8 +52,8 @@ func (s *subjectState) find(f *model.Finding, accept func(*Timer) bool) *Timer {
 	return nil
 }
 
-func (s *subjectState) observe(now time.Time, j *model.Judgement, scope model.Scope) change {
-	c := s.observeBreaches(now, j)
+func (s *subjectState) observe(now time.Time, j *model.Judgement, scope model.Scope, firstSweep bool) change {
+	c := s.observeBreaches(now, j, scope, firstSweep)
 	waitForPending := s.changingRule()
 	s.timers = slices.DeleteFunc(s.timers, func(t *Timer) bool {
 		switch {
@@ -63,10 +63,11 @@ func (s *subjectState) observe(now time.Time, j *model.Judgement, scope model.Sc
 		case t.unknownIn(j) && !scope.LimitLoosened(&t.Finding, t.Breach):
 			c |= t.observeUnknown()
 		case !j.Judged.Has(t.Rule):
-		case !t.firing():
+		case !t.firing() && !t.mayHaveFired:
 			c = both
 			return true
 		default:
+			c |= s.fireAfterCrash(now, t)
 			if continuesAsAudit(j, t) {
 				t.Expected = t.Expected.Worse(model.Outcome{Ending: model.Unwatched})
 			}
@@ -82,6 +83,18 @@ func (s *subjectState) observe(now time.Time, j *model.Judgement, scope model.Sc
 	return c
 }
 
+// fireAfterCrash fires a timer that the last process may have fired, although its breach is over.
+// It does not wait for ResolveAfter, so that it is reported as ended and pages nobody.
+func (s *subjectState) fireAfterCrash(now time.Time, t *Timer) change {
+	if !t.mayHaveFired {
+		return 0
+	}
+	t.fire()
+	t.Clearing, t.Watched = true, t.ResolveAfter
+	s.addToIncident(now, t)
+	return both
+}
+
 // continuesAsAudit reports whether the timer's breach is now an audit finding, and so has not recovered.
 func continuesAsAudit(j *model.Judgement, t *Timer) bool {
 	return slices.ContainsFunc(j.Breaches, func(f model.Finding) bool {
@@ -90,7 +103,9 @@ func continuesAsAudit(j *model.Judgement, t *Timer) bool {
 }
 
 // observeBreaches advances or starts a timer for each breach, and marks those timers as matched.
-func (s *subjectState) observeBreaches(now time.Time, j *model.Judgement) (c change) {
+func (s *subjectState) observeBreaches(
+	now time.Time, j *model.Judgement, scope model.Scope, firstSweep bool,
+) (c change) {
 	var unmatched []*model.Finding
 	for i := range j.Breaches {
 		if j.Breaches[i].Audit {
@@ -100,7 +115,8 @@ func (s *subjectState) observeBreaches(now time.Time, j *model.Judgement) (c cha
 		if t := s.find(f, func(t *Timer) bool { return t.Owner == f.Owner }); t == nil {
 			unmatched = append(unmatched, f)
 		} else if !t.matched {
-			c |= t.observeBreach(now, f, j.StaleAfter)
+			c |= t.checkLeftover(f, scope)
+			c |= t.observeBreach(now, f, j)
 			s.markMatched(now, t)
 		}
 	}
@@ -108,15 +124,17 @@ func (s *subjectState) observeBreaches(now time.Time, j *model.Judgement) (c cha
 	for _, f := range unmatched {
 		t := s.find(f, func(t *Timer) bool { return !t.matched || t.Owner == f.Owner })
 		if t == nil {
-			t = startTimer(now, f)
+			t = startTimer(now, f, j)
+			t.Leftover = s.startsAsLeftover(f, scope, firstSweep)
 			s.insert(t)
 		} else if !t.matched {
-			t.observeBreach(now, f, j.StaleAfter)
+			t.checkLeftover(f, scope)
+			t.observeBreach(now, f, j)
 		}
 		s.markMatched(now, t)
 		c |= both
 	}
-	return c
+	return c | s.clearLeftoversOnNewRule()
 }
 
 // changingRule reports whether all firing findings are clearing while another one is pending.
@@ -146,14 +164,20 @@ func (s *subjectState) addToIncident(now time.Time, t *Timer) {
 }
 
 // restore adds the saved timers. One that fires replaces our own timer of the same breach, if that is still pending.
-func (s *subjectState) restore(saved *SavedSubject) {
+// With watched, this process has seen for itself which pending timers fired.
+func (s *subjectState) restore(saved *SavedSubject, watched bool) {
 	// Where two versions share a ledger, an episode can lack its firing timers, and a firing timer its episode.
 	if !s.open() && slices.ContainsFunc(saved.Timers, func(t Timer) bool { return t.firing() }) {
 		s.Episode = saved.Episode
 	}
 	for _, timer := range saved.Timers {
-		timer.Unknown = true
+		timer.Unknown, timer.Due = true, timer.Due && !watched
+		timer.mayHaveFired = timer.Due
 		own := s.find(&timer.Finding, func(t *Timer) bool { return t.Owner == timer.Owner })
+		if own != nil {
+			timer.Leftover = timer.Leftover && own.Leftover
+			own.Leftover = timer.Leftover
+		}
 		switch {
 		case own == nil:
 			s.insert(&timer)
@@ -195,10 +219,7 @@ func (s *subjectState) toSave() *SavedSubject {
 	if s.saved == nil {
 		s.saved = &SavedSubject{Subject: s.subject, Episode: s.Episode, Timers: make([]Timer, len(s.timers))}
 		for i, t := range s.timers {
-			s.saved.Timers[i] = Timer{
-				TrackedFinding: t.TrackedFinding, Watched: t.Watched, Breach: t.Breach, Cleared: t.Cleared, Expected: t.Expected,
-			}
-			s.saved.Timers[i].Breach.Counter = model.Count{}
+			s.saved.Timers[i] = t.toSave()
 		}
 	}
 	return s.saved

@@ -1,6 +1,7 @@
 package tracker
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
@@ -32,29 +33,83 @@ type Timer struct {
 	// Cleared is when it began to clear, and Expected is how it would end now. A breach resets both.
 	Cleared  time.Time     `json:"cleared,omitzero"`
 	Expected model.Outcome `json:"expected,omitzero"`
+	// Due means that it is pending, and that its next breach would make it fire. The ledger is written after a timer
+	// fires, so a process that dies may have fired it. One that stops cleanly saves no timer as Due.
+	Due bool `json:"due,omitempty"`
+	// Lowest is the lowest value that it has had as a leftover, and at least 1.
+	Lowest float64 `json:"lowest,omitempty"`
+
+	// mayHaveFired means that it was restored as Due. It fires at its next verdict, whatever that is.
+	mayHaveFired bool
 
 	// judgedAt is the time of the latest verdict.
-	// breachedAt is that of the latest breach. Both are zero after a restart.
+	// breachedAt is that of the latest breach. Both are zero after a restart, and breachedAt after a stop.
 	judgedAt, breachedAt time.Time
 	savedAt              time.Time
 	// matched marks the timers for which the current judgement has a breach.
 	matched bool
 }
 
-func startTimer(now time.Time, f *model.Finding) *Timer {
+func startTimer(now time.Time, f *model.Finding, j *model.Judgement) *Timer {
 	tracked := model.TrackedFinding{Finding: *f, State: model.Pending, Since: now.Add(-f.Overdue), Peak: f.Value}
 	t := &Timer{TrackedFinding: tracked, judgedAt: now, breachedAt: now, savedAt: now}
-	if f.Overdue >= f.For {
-		t.fire()
-	}
+	t.recordEvidence(now, f)
+	t.advance(j.Period)
 	return t
 }
 
-func (t *Timer) fire() { t.State, t.Watched = model.Firing, 0 }
+// advance fires a pending timer that has waited long enough, or notes whether the next judgement would.
+func (t *Timer) advance(period time.Duration) change {
+	left, wasDue := t.For-max(t.Watched, t.Overdue), t.Due
+	if left <= 0 || t.mayHaveFired {
+		t.fire()
+		return both
+	}
+	t.Due = left <= period+period/2 // the next one can be late
+	if t.Due != wasDue {
+		return both // it must be saved before that judgement
+	}
+	return persistent
+}
+
+func (t *Timer) fire() { t.State, t.Watched, t.Due, t.mayHaveFired = model.Firing, 0, false, false }
+
+// recordEvidence takes f as the latest breach, and updates the peak and the times of the evidence.
+func (t *Timer) recordEvidence(now time.Time, f *model.Finding) (c change) {
+	switch {
+	case f.Unit != t.Unit || f.Value >= t.Peak:
+		// These are few, and their count is what the owner must know. Other peaks are saved with the other numbers.
+		if f.Value > t.Peak && (f.Rule == model.DeadLetters || f.Rule == model.MessagesLost) {
+			c = persistent
+		}
+		t.Peak, t.PeakSummary = f.Value, ""
+	case t.Value >= t.Peak:
+		t.PeakSummary, c = t.Summary, persistent
+	}
+	t.Finding, t.Began, t.LastSeen = *f, cmp.Or(t.Began, t.Since), cmp.Or(f.To, now)
+	if !f.From.IsZero() && f.From.Before(t.Began) {
+		t.Began = f.From
+	}
+	return c
+}
 
 func (t *Timer) firing() bool { return t.State == model.Firing }
 
 func (t *Timer) breaching() bool { return t.firing() && !t.Clearing }
+
+// toSave returns what the ledger stores. A steady finding is not saved again, so one that is in breach
+// is saved without LastSeen. If the process dies, the first ok verdict after that stands in for it.
+func (t *Timer) toSave() Timer {
+	saved := Timer{
+		TrackedFinding: t.TrackedFinding, Watched: t.Watched, Breach: t.Breach, Cleared: t.Cleared, Expected: t.Expected,
+		Due: t.Due, Lowest: t.Lowest,
+	}
+	saved.Breach.Counter = model.Count{}
+	if t.breaching() && !t.breachedAt.IsZero() && t.To.IsZero() {
+		saved.LastSeen = time.Time{}
+	}
+	return saved
+}
 
 // unknownIn reports whether j cannot say if the breach continues.
 func (t *Timer) unknownIn(j *model.Judgement) bool {
@@ -76,7 +131,8 @@ func (t *Timer) observeKnown(now time.Time, staleAfter time.Duration) (gap time.
 	return gap, c
 }
 
-func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.Duration) change {
+func (t *Timer) observeBreach(now time.Time, f *model.Finding, j *model.Judgement) change {
+	staleAfter := j.StaleAfter
 	if staleAfter > 0 {
 		staleAfter = max(staleAfter, maxBridgedGap)
 	}
@@ -87,7 +143,11 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 			c, t.savedAt = both, now
 		}
 	}
-	t.Finding, t.Peak, t.breachedAt = *f, max(t.Peak, f.Value), now
+	if t.breachedAt.IsZero() { // the LastSeen that the last process saved is out of date now
+		c |= persistent
+	}
+	c |= t.recordEvidence(now, f)
+	t.breachedAt = now
 	switch {
 	case t.Clearing:
 		t.Clearing, t.Watched, t.Cleared, t.Expected = false, 0, time.Time{}, model.Outcome{}
@@ -99,18 +159,14 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, staleAfter time.D
 	if f.OwnClock {
 		t.Watched = 0
 	}
-	if max(t.Watched, f.Overdue) >= t.For {
-		t.fire()
-		return both
-	}
-	return c | persistent
+	return c | t.advance(j.Period)
 }
 
 // observeOK reports whether a firing finding has been ok for long enough. The first ok only starts the clearing.
 func (t *Timer) observeOK(now time.Time, staleAfter time.Duration) (ended bool, c change) {
 	gap, c := t.observeKnown(now, staleAfter)
 	if !t.Clearing {
-		t.Clearing = true
+		t.Clearing, t.LastSeen = true, cmp.Or(t.LastSeen, now)
 		return false, both
 	}
 	t.Watched += gap

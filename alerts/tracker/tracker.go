@@ -39,6 +39,11 @@ type Tracker struct {
 	// symptoms lists the incidents that each cause explains. It is nil when Fold must run again.
 	symptoms map[model.Subject][]model.Subject
 
+	// known means that an earlier process has judged a whole sweep, and swept that this one has.
+	known, swept bool
+	// baselines is the record that holds the window's baselines, or nil.
+	baselines *SavedSubject
+
 	now time.Time
 	// changes are those since changesTakenAt.
 	changes        change
@@ -64,10 +69,12 @@ type SavedSubject struct {
 	Subject model.Subject `json:"subject"`
 	Timers  []Timer       `json:"timers"`
 	Episode Episode       `json:"episode,omitzero"`
+	// Baselines are set only in one record for each cluster, which has no timers.
+	Baselines []model.Baseline `json:"baselines,omitempty"`
 }
 
 // Usable implements store.Usable.
-func (s *SavedSubject) Usable() bool { return len(s.Timers) > 0 }
+func (s *SavedSubject) Usable() bool { return len(s.Timers)+len(s.Baselines) > 0 }
 
 // New returns a tracker that continues from saved.
 func New(saved State) *Tracker {
@@ -81,14 +88,31 @@ func New(saved State) *Tracker {
 // leader's. Restored findings are unknown until they are judged again, so only a verdict resolves them.
 func (t *Tracker) Restore(saved State) {
 	for _, stored := range saved.Subjects {
+		if stored.Subject.Kind == baselinesKind {
+			continue
+		}
 		s := t.subjects[stored.Subject]
 		if s == nil {
 			s = t.add(stored.Subject)
 		}
-		s.restore(stored)
+		s.restore(stored, t.swept)
 		t.markChanged(s, both)
 	}
+	if saved.Known && !t.known {
+		t.keepLeftoversOf(saved)
+	}
+	t.known = t.known || saved.Known
 	t.Fold()
+}
+
+// Stop makes the next State exact, for the last save before a clean stop.
+func (t *Tracker) Stop() {
+	for _, s := range t.subjects {
+		for _, timer := range s.timers {
+			timer.Due, timer.breachedAt = timer.mayHaveFired, time.Time{}
+		}
+		t.markChanged(s, persistent)
+	}
 }
 
 // Observe takes one new observation of the rules in j.Judged.
@@ -104,7 +128,7 @@ func (t *Tracker) Observe(now time.Time, j model.Judgement) {
 		}
 		s = t.add(j.Subject)
 	}
-	t.markChanged(s, s.observe(now, &j, t.scope))
+	t.markChanged(s, s.observe(now, &j, t.scope, !t.known && !t.swept))
 	if s.open() && !slices.ContainsFunc(s.timers, (*Timer).firing) {
 		t.closeIncident(now, s)
 	}
@@ -124,6 +148,7 @@ func (t *Tracker) End(now time.Time, subject model.Subject, how model.Ending) {
 		return
 	}
 	for _, timer := range s.timers {
+		s.fireAfterCrash(now, timer)
 		if timer.firing() {
 			timer.updateOutcome(now, t.scope, how)
 			s.addEnded(now, timer)

@@ -117,7 +117,7 @@ func (d *declarations) keep(queues []model.Queue, listedAt time.Time) {
 	for i := range queues {
 		s := &queues[i].Stats
 		queues[i].Reductions = 0
-		*s = model.QueueStats{State: s.State, Node: s.Node, Members: s.Members, Online: s.Online}
+		*s = model.QueueStats{State: s.State, Node: s.Node, Members: s.Members, Online: s.Online, MemberNodes: s.MemberNodes}
 		if s.State == model.Unresponsive { // The detector decides that in each sweep.
 			s.State = "running"
 		}

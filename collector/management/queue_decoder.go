@@ -34,6 +34,8 @@ type queueDecoder struct {
 	vhost   string
 	watched bool
 	key     []byte
+	// memberNodes are those of the queue that is being decoded.
+	memberNodes []string
 }
 
 func newQueueDecoder(vhosts model.Globs) *queueDecoder {
@@ -62,7 +64,7 @@ type queueEntry struct {
 func (d *queueDecoder) decode(body io.Reader, queues, last []model.Queue) ([]model.Queue, error) {
 	var q queueEntry
 	err := eachEntry(body, maxQueues-len(queues), func(in *jsontext.Decoder) error {
-		q = queueEntry{}
+		q, d.memberNodes = queueEntry{}, d.memberNodes[:0]
 		if err := eachField(in, func(key []byte) error { return d.field(in, key, &q) }); err != nil {
 			return err
 		}
@@ -75,6 +77,9 @@ func (d *queueDecoder) decode(body io.Reader, queues, last []model.Queue) ([]mod
 		if d.watched && !isTap(q.ID.Name) {
 			q.finishDeclaration(last)
 			q.finishStats()
+			if s := &q.Stats; s.Down() || s.State == "minority" || s.Online < s.Members {
+				s.MemberNodes = strings.Join(d.memberNodes, " ")
+			}
 			queues = append(queues, q.Queue)
 		}
 		return nil
@@ -91,13 +96,13 @@ func (d *queueDecoder) field(in *jsontext.Decoder, key []byte, q *queueEntry) er
 	case "message_stats":
 		return q.stats.UnmarshalJSONFrom(in)
 	case "members":
-		return countItems(in, &q.members)
+		return countItems(in, &q.members, d.addMember)
 	case "online":
-		return countItems(in, &q.online)
+		return countItems(in, &q.online, nil)
 	case "slave_nodes":
-		return countItems(in, &q.mirrors)
+		return countItems(in, &q.mirrors, nil)
 	case "synchronised_slave_nodes":
-		return countItems(in, &q.synchronised)
+		return countItems(in, &q.synchronised, nil)
 	}
 	d.key = append(d.key[:0], key...)
 	raw, err := in.ReadValue()
@@ -152,18 +157,25 @@ func (d *queueDecoder) field(in *jsontext.Decoder, key []byte, q *queueEntry) er
 }
 
 // countItems reads the length of a list. Any other value leaves n unknown.
-func countItems(in *jsontext.Decoder, n *model.Count) error {
+func countItems(in *jsontext.Decoder, n *model.Count, each func(jsontext.Value)) error {
 	if in.PeekKind() != '[' {
 		return in.SkipValue()
 	}
 	_, err := in.ReadToken()
 	for *n = model.Some[int64](0); err == nil && in.PeekKind() != ']'; n.Value++ {
-		err = in.SkipValue()
+		var raw jsontext.Value
+		if raw, err = in.ReadValue(); err == nil && each != nil {
+			each(raw)
+		}
 	}
 	if err == nil {
 		_, err = in.ReadToken()
 	}
 	return err
+}
+
+func (d *queueDecoder) addMember(raw jsontext.Value) {
+	d.memberNodes = append(d.memberNodes, d.text(raw))
 }
 
 // text returns a JSON string's text from the cache, or "" for any other value.

@@ -141,7 +141,9 @@ func sentTo(q *model.Queue) int64 {
 
 func setUnresponsive(q *model.Queue) {
 	s := &q.Stats
-	*s = model.QueueStats{State: model.Unresponsive, Node: s.Node, Members: s.Members, Online: s.Online}
+	*s = model.QueueStats{
+		State: model.Unresponsive, Node: s.Node, Members: s.Members, Online: s.Online, MemberNodes: s.MemberNodes,
+	}
 }
 
 // startSweep advances the clock, records the checks that have ended, and forgets deleted queues once there are many.

@@ -27,8 +27,6 @@ type Event struct {
 type Loop struct {
 	window  *window.Window
 	tracker *tracker.Tracker
-	// swept means that a sweep has been judged since the topology source first answered or failed.
-	swept bool
 }
 
 // NewLoop starts to watch the named cluster of cfg, from the state that the last process saved.
@@ -36,8 +34,24 @@ func NewLoop(now time.Time, cfg *config.Config, cluster string, saved notify.Mem
 	l := &Loop{window: window.New(now, cluster, saved.Progress), tracker: tracker.New(saved.Tracker)}
 	l.tracker.UseScope(l.window)
 	l.configure(cfg)
-	l.window.RestoreSubjects(slices.Collect(l.tracker.Subjects()))
+	l.restoreWindow(saved.Tracker)
 	return l
+}
+
+// restoreWindow gives the window its part of a state that the tracker has restored.
+func (l *Loop) restoreWindow(saved tracker.State) {
+	l.window.RestoreSubjects(slices.Collect(l.tracker.Subjects()))
+	if saved.Known {
+		l.window.RestoreBaselines(saved.Baselines())
+	}
+	l.saveBaselines()
+}
+
+// saveBaselines puts the baselines into the tracker's state, so that they are saved in one write with the timers.
+func (l *Loop) saveBaselines() {
+	if baselines, changed := l.window.TakeBaselines(); changed {
+		l.tracker.SetBaselines(l.window.Cluster.Name, baselines)
+	}
 }
 
 // Step handles one event. It reports whether the event brought new numbers or profiles for the queues.
@@ -50,7 +64,7 @@ func (l *Loop) Step(now time.Time, event Event) (queuesChanged bool) {
 		change = l.configure(event.Config)
 	case event.Saved != nil:
 		l.tracker.Restore(*event.Saved)
-		l.window.RestoreSubjects(slices.Collect(l.tracker.Subjects()))
+		l.restoreWindow(*event.Saved)
 	default:
 		change = l.window.Tick(now)
 	}
@@ -60,7 +74,10 @@ func (l *Loop) Step(now time.Time, event Event) (queuesChanged bool) {
 	}
 	l.tracker.Fold()
 	newSweep := change.Sweep && l.window.Sweep.Up
-	l.swept = l.swept || newSweep && l.window.TopologySource.Tried()
+	if newSweep && l.window.TopologySource.Tried() {
+		l.tracker.MarkSwept()
+	}
+	l.saveBaselines()
 	if newSweep || change.Inventory {
 		l.window.UpdateQueueReports()
 	}
@@ -101,8 +118,11 @@ func openProblems(incidents []model.Incident) []model.Incident {
 // Update is what the notifier needs to know. It leaves out the Progress, which takes a pass over every queue.
 func (l *Loop) Update() notify.Update {
 	t := l.tracker
-	return notify.Update{Incidents: t.Incidents(), Audit: t.Audit(), Tracker: t.State(), Swept: l.swept}
+	return notify.Update{Incidents: t.Incidents(), Audit: t.Audit(), Tracker: t.State(), Swept: t.Swept()}
 }
+
+// Stop prepares the last Update before a clean stop.
+func (l *Loop) Stop() { l.tracker.Stop() }
 
 // Progress is what the window needs after a restart.
 func (l *Loop) Progress() []model.Progress { return l.window.Progress() }

@@ -67,6 +67,7 @@ func (w *watcher) run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
+			w.loop.Stop()
 			w.notify(true)
 			return
 		case event := <-w.events:

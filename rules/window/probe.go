@@ -34,6 +34,7 @@ func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 		if a != nil && q.read == nil && before.Known && seen.Ready > max(before.Value, q.Stats.Depth().Value, a.liveDepth) {
 			a.recordLive(w.Now, seen.Ready)
 		}
+		q.updateBaseline()
 		if q.Ready() != before {
 			changed = append(changed, q.Group)
 		}

@@ -2,6 +2,7 @@ package window
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -67,7 +68,9 @@ type Queue struct {
 func (q *Queue) observe(stats model.QueueStats, reductions int64) {
 	w := q.Window
 	if q.Type == model.Quorum && !q.observeLeader(&stats) {
-		stats = model.QueueStats{State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online}
+		stats = model.QueueStats{
+			State: stats.State, Node: stats.Node, Members: stats.Members, Online: stats.Online, MemberNodes: stats.MemberNodes,
+		}
 		q.invalidate(w.Now)
 		q.account.interrupt()
 	}
@@ -222,5 +225,8 @@ func (q *Queue) RejectsWhenFull() bool {
 func (q *Queue) Finding(rule model.Rule) model.Finding {
 	f := q.Profile.Finding(rule)
 	f.Host = q.Stats.Node
+	if rule == model.QueueDown {
+		f.Members = strings.Fields(q.Stats.MemberNodes)
+	}
 	return f
 }

@@ -84,6 +84,7 @@ type Window struct {
 	// saved and savedSubjects come from the last process. They are kept until a sweep has covered them.
 	saved         map[model.QueueID]model.Progress
 	savedSubjects []model.Subject
+	firstStart
 
 	// Unknown and AuditUnknown count the subjects that each rule could not judge. The engine sets them for the Report.
 	Unknown, AuditUnknown [model.RuleCount]int
@@ -218,6 +219,7 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	}
 	w.observeAccounts()
 	w.observeDeleted()
+	w.observeBaselines()
 	w.pruneSaved()
 	w.indexApps()
 	change.Sweep = true

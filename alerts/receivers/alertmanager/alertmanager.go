@@ -137,7 +137,7 @@ func (s *sender) alerts(post notify.Post, now time.Time) (alerts []alert) {
 func (s *sender) alertsOf(post notify.Post, in *model.Incident, id notify.Alert, now time.Time) (alerts []alert) {
 	text, sent := render.NewAlert(s.links, post, in), id.Severities
 	add := func(severity model.Severity, ends time.Time, prefix string) {
-		starts := in.Since
+		starts := in.FirstEvidence()
 		if starts.IsZero() || starts.After(ends) {
 			starts = ends.Add(-time.Second) // the clock was set back, and Alertmanager refuses an end before the start
 		}

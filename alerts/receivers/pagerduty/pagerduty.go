@@ -142,7 +142,8 @@ func (s *sender) event(post notify.Post, in *model.Incident) event {
 	e := event{Action: action, DedupKey: key, Client: "Thumper", ClientURL: display.PageURL(s.links, in.Subject)}
 	e.Payload = payload{
 		Summary: text.Summary, Source: cmp.Or(in.Subject.Cluster, "Thumper"), Severity: cmp.Or(in.Severity, model.Warning),
-		Timestamp: in.Since, Component: display.SubjectName(in.Subject), Group: in.Subject.Vhost, Class: text.Rules,
+		Timestamp: in.FirstEvidence(),
+		Component: display.SubjectName(in.Subject), Group: in.Subject.Vhost, Class: text.Rules,
 		Details: map[string]string{"owner": post.Owner, "description": text.Description},
 	}
 	maps.Copy(e.Payload.Details, text.Outcome)

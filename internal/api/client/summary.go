@@ -72,7 +72,8 @@ func (s Summary) Text() string {
 func writeIncident(t *terminal.Text, clock wire.Clock, i wire.Incident) {
 	severity, owners := strings.ToUpper(string(i.Severity)), strings.Join(i.Owners, ", ")
 	t.Line("")
-	t.Line("%s  %s  (%s, for %s)", severity, display.SubjectTitle(i.Subject, true), owners, clock.Since(i.Since))
+	lasted := clock.Since(i.FirstEvidence())
+	t.Line("%s  %s  (%s, for %s)", severity, display.SubjectTitle(i.Subject, true), owners, lasted)
 	for n, f := range i.Findings {
 		summary := wire.Evidence(&f.Finding, i.Subject.Name)
 		switch {
