@@ -47,6 +47,8 @@ type Finding struct {
 	// From and To are the first and last evidence, if the rule knows that it is from before this verdict.
 	From time.Time `json:"-"`
 	To   time.Time `json:"-"`
+	// Delay is how much older than usual the numbers are, on average, because the broker's statistics are slow.
+	Delay time.Duration `json:"-"`
 	// Audit findings go to a digest, and open no incident.
 	Audit bool `json:"audit,omitempty"`
 	// Uncovered marks a queue that no contract covers.
@@ -57,6 +59,13 @@ type Finding struct {
 	Host string `json:"host,omitempty"`
 	// Members are the nodes of a replicated queue that is down or misses a replica. They are used like Host.
 	Members []string `json:"members,omitempty"`
+}
+
+// LastedFor records that the evidence goes back at least that long.
+func (f *Finding) LastedFor(now time.Time, d time.Duration) {
+	if from := now.Add(-d); f.From.IsZero() || from.Before(f.From) {
+		f.From = from
+	}
 }
 
 // QueueID names the queue that the finding is about. Its Name is empty if there is none.

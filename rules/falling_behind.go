@@ -59,6 +59,7 @@ func fallingBehind(q *window.Queue) verdict {
 		return healthy
 	}
 	f := q.Finding(model.FallingBehind)
+	f.LastedFor(q.Window.Now, growthSpan)
 	capAtWarning(&f) // no limit has been crossed yet
 	f.Value, f.Unit, f.Trend = float64(ready), model.Messages, q.Trend(float64(ready), readyOf)
 	f.Summary = fmt.Sprintf("%s ready and growing by %s; it will cross %s in about %s",

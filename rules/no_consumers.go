@@ -21,7 +21,7 @@ func noConsumers(q *window.Queue) verdict {
 	f := q.Finding(model.NoConsumers)
 	f.Value, f.Unit, f.Trend = float64(ready.Value), model.Messages, q.Trend(float64(ready.Value), readyOf)
 	if d.is(model.NoConsumers) {
-		f.Overdue, f.OwnClock, f.From = d.overdue, !tooFew, q.Progress.Since
+		f.Overdue, f.OwnClock = d.overdue, !tooFew
 	}
 	attached := "no consumers"
 	if tooFew {

@@ -16,6 +16,8 @@ const (
 	loopSteps    = 3
 	minRepeats   = 3
 	repeatFactor = 2
+	// loopAge is the likely age of a loop when it first shows in every part: it began within the first.
+	loopAge = loopSpan - loopSpan/loopSteps/2
 )
 
 func mostlyRepeats(repeats, useful int64) bool {
@@ -48,6 +50,7 @@ func redeliveryLoop(q *window.Queue) verdict {
 	}
 	f := q.Finding(model.RedeliveryLoop)
 	f.Value, f.Unit = float64(flow.Redelivered), model.Messages
+	f.LastedFor(q.Window.Now, loopAge)
 	f.Summary = fmt.Sprintf("%s redeliveries in %s, and only %s completed",
 		number(flow.Redelivered), display.Duration(loopSpan), number(flow.Completed))
 	return explainLoop(q, f)

@@ -38,6 +38,7 @@ func retryStorm(q *window.Queue) verdict {
 	}
 	f := q.Finding(model.RetryStorm)
 	f.Value, f.Unit = float64(retried(flow)), model.Messages
+	f.LastedFor(q.Window.Now, loopAge)
 	f.Summary = fmt.Sprintf("%s came back for another try in %s, compared with %s new; %s more are waiting to retry",
 		messages(retried(flow)), display.Duration(loopSpan), number(flow.Published), number(waiting))
 	f.Cause = "Something that the consumers depend on is failing, or their retries have no limit."

@@ -54,7 +54,7 @@ func countFinding(q *window.Queue, rule model.Rule, value, limit int64) model.Fi
 func durationFinding(q *window.Queue, rule model.Rule, value, limit time.Duration) model.Finding {
 	f := q.Finding(rule)
 	f.Value, f.Limit, f.Unit = value.Round(time.Second).Seconds(), model.Some(limit.Seconds()), model.Seconds
-	f.From = q.Window.Now.Add(-value)
+	f.LastedFor(q.Window.Now, value)
 	return f
 }
 

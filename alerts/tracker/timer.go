@@ -86,8 +86,9 @@ func (t *Timer) recordEvidence(now time.Time, f *model.Finding) (c change) {
 	case t.Value >= t.Peak:
 		t.PeakSummary, c = t.Summary, persistent
 	}
-	t.Finding, t.Began, t.LastSeen = *f, cmp.Or(t.Began, t.Since), cmp.Or(f.To, now)
-	if !f.From.IsZero() && f.From.Before(t.Began) {
+	t.Finding, t.Began, t.LastSeen = *f, cmp.Or(t.Began, t.Since), cmp.Or(f.To, now.Add(-f.Delay))
+	restarted := f.OwnClock && !t.firing() // the rule's own clock may have started again
+	if !f.From.IsZero() && (restarted || f.From.Before(t.Began)) {
 		t.Began = f.From
 	}
 	return c

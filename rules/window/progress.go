@@ -126,3 +126,16 @@ func (q *Queue) observeAbsence(flow Flow, absent bool) {
 		p.Unattended = p.Absent
 	}
 }
+
+// progressStopped estimates when the queue last made progress, or returns zero if it still does. The management API
+// shows a completion up to two statistics intervals late, so one is subtracted. delay is its part above the default.
+func (q *Queue) progressStopped() (at time.Time, delay time.Duration) {
+	switch {
+	case !q.Progress.Unchanged:
+		return at, 0
+	case q.fromPlugin:
+		return q.Progress.Since, 0
+	}
+	delay = q.Window.Slack()
+	return q.Progress.Since.Add(-defaultStatsInterval - delay), delay
+}

@@ -225,8 +225,11 @@ func (q *Queue) RejectsWhenFull() bool {
 func (q *Queue) Finding(rule model.Rule) model.Finding {
 	f := q.Profile.Finding(rule)
 	f.Host = q.Stats.Node
-	if rule == model.QueueDown {
+	switch rule {
+	case model.QueueDown:
 		f.Members = strings.Fields(q.Stats.MemberNodes)
+	case model.Stalled, model.NoConsumers, model.RedeliveryLoop:
+		f.From, f.Delay = q.progressStopped()
 	}
 	return f
 }

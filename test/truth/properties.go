@@ -1,6 +1,7 @@
 package truth
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -17,10 +18,13 @@ const (
 	noOKWithoutData property = "4. no state is ok on data older than three normal periods"
 	noFalseLoss     property = "5. no count of lost messages is above the truth"
 	lossIsExact     property = "6. no cause or dead letter is counted falsely, and the loss is exact after a rest"
+	noFalseLeftover property = "7. no finding is a leftover once its queue has had a new message"
+	beginIsTrue     property = "8. an incident about a lack of progress begins when progress stopped"
 )
 
 var properties = [...]property{
 	faultIsReported, healthyIsQuiet, noFalseRecovery, noOKWithoutData, noFalseLoss, lossIsExact,
+	noFalseLeftover, beginIsTrue,
 }
 
 // progressRules are the diagnoses of a queue that completes nothing.
@@ -80,6 +84,7 @@ func (s *scenario) checkChanges(incidents []model.Incident) {
 	}
 	for i := range incidents {
 		incident := &incidents[i]
+		s.checkLeftovers(incident)
 		before, now := r.firing[incident.Subject], firingRules(incident)
 		switch {
 		case incident.Open() && now != before:
@@ -87,6 +92,7 @@ func (s *scenario) checkChanges(incidents []model.Incident) {
 			s.log("Thumper: %s has %v: %s", incident.Subject.Name, now.Names(), incident.Findings[0].Summary)
 			if before == 0 {
 				s.checkOpened(incident)
+				s.checkBegin(incident)
 			}
 		case !incident.Open() && before != 0 && !hasOpen(incidents, incident.Subject):
 			delete(r.firing, incident.Subject)
@@ -269,4 +275,33 @@ func (s *scenario) expectNotOK(q *subject, kind string) {
 	state := report.Queue(q.id())
 	ok := state != nil && (state.Unknown|report.Breaching(q.id()))&progressRules == 0
 	s.expect(noOKWithoutData, !ok, func() string { return kind })
+}
+
+// checkLeftovers checks property 7.
+func (s *scenario) checkLeftovers(incident *model.Incident) {
+	q := s.subjectOf(incident)
+	if q == nil || s.watch.lastSweep != s.now || !q.seen.grew {
+		return
+	}
+	old := func(f model.TrackedFinding) bool { return f.Leftover && f.Ended.IsZero() && !f.Clearing && !f.Unknown }
+	s.expect(noFalseLeftover, !slices.ContainsFunc(incident.Findings, old), func() string { return s.describe(q) })
+}
+
+// checkBegin checks property 8, for a queue that has counters and that Thumper has watched since before the fault.
+func (s *scenario) checkBegin(incident *model.Incident) {
+	q, f := s.subjectOf(incident), &incident.Findings[0]
+	if q == nil || !progressRules.Has(f.Rule) || s.ratesOff || q.uncountedConsumer || q.uncountedPublisher {
+		return
+	}
+	stopped := q.facts.stuckSince
+	if stopped >= s.now-s.reportingDelay() || stopped <= max(s.dataTrustedAt(), q.seen.reset) {
+		return
+	}
+	late := seconds(incident.FirstEvidence().Sub(stopped.time()) / time.Second)
+	if f.Rule == model.RedeliveryLoop && f.Unit == model.Messages { // such a loop can begin while some work is done
+		late = max(late, 0)
+	}
+	s.expect(beginIsTrue, max(late, -late) <= s.statsInterval+sweepPeriod, func() string {
+		return fmt.Sprintf("%s begins %+d s from the truth", f.Rule, late)
+	})
 }

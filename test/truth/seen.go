@@ -34,6 +34,8 @@ type seen struct {
 	// depths and counters are from the latest sweep, and overdue counts the sweeps since an alert was due.
 	depths, counters sample
 	overdue          int
+	// grew means that a sweep has shown a higher depth than the one before it.
+	grew bool
 	// changes is that of the queue at changedAt, the latest sweep that found it changed.
 	changes   int64
 	changedAt seconds
@@ -74,6 +76,7 @@ func (s *scenario) recordQueue(q *subject) {
 	if depths.ready == 0 && depths.unacked > 0 {
 		seen.allHeld = s.now
 	}
+	seen.grew = seen.grew || seen.depths.known && depths.depth() > seen.depths.depth()
 	fell := depths.depth() < seen.depths.depth()
 	if fell {
 		seen.noFall, seen.noVisit = never, never

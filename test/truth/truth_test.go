@@ -22,7 +22,8 @@ const (
 	// maxSeeds and maxTimelines bound the output: the seeds of one kind of failure, and the timelines of one property.
 	maxSeeds     = 8
 	maxTimelines = 2
-	// inexactOneIn limits the scenarios in which a few messages get the wrong cause, or are not counted.
+	// inexactOneIn limits the scenarios in which a few messages get the wrong cause, or are not counted,
+	// and those in which an incident's beginning is too far off.
 	inexactOneIn = 2000
 )
 
@@ -65,7 +66,7 @@ func TestScenarios(t *testing.T) {
 		}
 		switch n := failed[p].count(); {
 		case n == 0:
-		case p == lossIsExact && n <= int(count/inexactOneIn):
+		case (p == lossIsExact || p == beginIsTrue) && n <= int(count/inexactOneIn):
 			t.Logf("%s: it does not hold in %d: %v", p, n, failed[p])
 		default:
 			t.Errorf("%s: %d scenarios failed\n%s", p, n, describeFailures(c, failed[p]))
