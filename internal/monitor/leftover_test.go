@@ -147,7 +147,8 @@ func TestLeftoverThatIsWorkedOffEndsAsALeftover(t *testing.T) {
 	s.Orders.Consumers, s.DLQ.Consumers = 1, 1
 	runOnlyLeftovers(s, 4*time.Minute, func() { s.Orders.Work(1); s.DLQ.Work(1) })
 	incident := s.Loop.Update().Incidents[0]
-	if incident.Open() || slices.ContainsFunc(incident.Findings, func(f model.TrackedFinding) bool { return !f.Leftover }) {
+	isNew := func(f model.TrackedFinding) bool { return !f.Leftover }
+	if incident.Open() || slices.ContainsFunc(incident.Findings, isNew) {
 		t.Errorf("got %+v", incident)
 	}
 	rig.Want(t, "baselines", len(saved(s).Tracker.Baselines()), 0)
