@@ -73,7 +73,9 @@ func New(routing model.Routing, r model.Receiver) (notify.Sender, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sender{client: client, url: eventsURL(r), changeURL: changeURL(r), key: r.RoutingKey, links: routing.Links}, nil
+	return &sender{
+		client: client, url: eventsURL(r), changeURL: changeURL(r), key: r.RoutingKey, links: routing.Links,
+	}, nil
 }
 
 func eventsURL(r model.Receiver) model.Secret { return cmp.Or(cmp.Or(r.URLs...), defaultURL) }

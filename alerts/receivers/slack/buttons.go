@@ -106,7 +106,8 @@ func buttonTargets(post notify.Post) (unacknowledged, unsilenced []target) {
 	return unacknowledged, unsilenced
 }
 
-// pack puts targets in a button's value. No other state is needed, so a button works after a restart and on any replica.
+// pack puts targets in a button's value. No other state is needed,
+// so a button works after a restart and on any replica.
 func pack(targets []target) string {
 	words := make([]string, len(targets))
 	for i, t := range targets {

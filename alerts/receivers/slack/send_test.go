@@ -130,7 +130,8 @@ func TestAPostThatHangsMayHaveBeenAccepted(t *testing.T) {
 func TestASlowAnswerIsASuccess(t *testing.T) {
 	w := newWorkspace(t)
 	w.Inject(fakeslack.Fault{Kind: fakeslack.Slow, Delay: 20 * time.Millisecond})
-	rig.Want(t, "message", rig.Must(w.channel.Send(t.Context(), postOf(notify.Opened, orders())))(t), refOf(w.Messages()[0]))
+	ref := rig.Must(w.channel.Send(t.Context(), postOf(notify.Opened, orders())))(t)
+	rig.Want(t, "message", ref, refOf(w.Messages()[0]))
 }
 
 func TestAReplyToADeletedMessageReplacesIt(t *testing.T) {
@@ -201,7 +202,8 @@ func TestErrorCodesAreClassified(t *testing.T) {
 	} {
 		w.Inject(fakeslack.Fault{Kind: fakeslack.ErrorCode, Code: code, Times: 1})
 		_, err := w.channel.Send(t.Context(), post)
-		if got := sendError(t, err); got.Failure != want || strings.Contains(got.Reason, "its ID") != (code == "team_not_found") {
+		got := sendError(t, err)
+		if got.Failure != want || strings.Contains(got.Reason, "its ID") != (code == "team_not_found") {
 			t.Errorf("%s: got %+v", code, *got)
 		}
 	}
