@@ -5,7 +5,8 @@ before:
   hooks: [deploy/packaging/completions]
 
 git:
-  ignore_tags: ["hooks/*"] # that module has its own versions
+  # That module has its own versions. The glob misses a tag on the current commit, so make release sets the tag.
+  ignore_tags: ["hooks/*"]
 
 builds:
   - main: ./cmd/thumper

@@ -59,7 +59,8 @@ test-release:
 
 # Archives and packages, in dist/. Nothing is published.
 release:
-	$$(scripts/need goreleaser) release --snapshot --clean
+	GORELEASER_CURRENT_TAG=$$(git describe --tags --abbrev=0 --match 'v*' 2>/dev/null || echo v0.0.0) \
+		$$(scripts/need goreleaser) release --snapshot --clean
 
 generate:
 	go run ./dashboards

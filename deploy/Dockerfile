@@ -15,11 +15,11 @@ ARG VERSION=""
 RUN go build -trimpath -ldflags="-s -w -X main.version=$VERSION" -o /out/thumper ./cmd/thumper && mkdir /out/state
 
 # The sample shop, for compose.yml.
-FROM gcr.io/distroless/static-debian12:nonroot AS shop
+FROM gcr.io/distroless/static-debian13:nonroot AS shop
 COPY --from=build-shop /out/shop /usr/bin/shop
 ENTRYPOINT ["/usr/bin/shop"]
 
-FROM gcr.io/distroless/static-debian12:nonroot AS thumper
+FROM gcr.io/distroless/static-debian13:nonroot AS thumper
 COPY --from=build /out/thumper /usr/bin/thumper
 COPY --from=build --chown=65532:65532 /out/state /var/lib/thumper
 # By number, so that Kubernetes can verify that it is not root.

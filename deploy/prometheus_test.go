@@ -16,6 +16,9 @@ func TestAlertmanagerRoutesByOwner(t *testing.T) {
 	t.Parallel()
 	const config = "prometheus/alertmanager.yml"
 	run(t, tool(t, "amtool", "check-config", config))
+	for _, owner := range []string{"platform", "payments", "search"} {
+		contains(t, read(t, config), "api_url_file: /etc/alertmanager/slack/"+owner) // a webhook ignores "channel"
+	}
 	for labels, receiver := range map[string]string{
 		"alertname=ThumperFinding owner=payments":      "payments",
 		"alertname=ThumperIncident owner=search":       "search",

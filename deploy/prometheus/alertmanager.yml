@@ -1,8 +1,6 @@
 # Routes Thumper's alerts by owner: those of rules.yml, and the ThumperIncident
 # alerts of its own alertmanager receiver. Add a route and a receiver for each owner.
-global:
-  slack_api_url_file: /etc/alertmanager/slack-webhook-url
-
+# A Slack webhook posts to one fixed channel, so each owner has a file with its own URL.
 route:
   receiver: platform # Thumper's own health, and owners with no route
   group_by: [alertname, owner, cluster]
@@ -19,7 +17,7 @@ route:
 receivers:
   - name: platform
     slack_configs:
-      - channel: "#platform-alerts"
+      - api_url_file: /etc/alertmanager/slack/platform
         <<: &message
           send_resolved: true
           title: "{{ .CommonLabels.alertname }}: {{ .Status }}"
@@ -30,7 +28,7 @@ receivers:
           fallback: "{{ .CommonLabels.alertname }}: {{ .Status }}"
   - name: payments
     slack_configs:
-      - {<<: *message, channel: "#payments-alerts"}
+      - {<<: *message, api_url_file: /etc/alertmanager/slack/payments}
   - name: search
     slack_configs:
-      - {<<: *message, channel: "#search-alerts"}
+      - {<<: *message, api_url_file: /etc/alertmanager/slack/search}
