@@ -124,8 +124,9 @@ func silenceRemoveCommand(server *serverFlags) *cobra.Command {
 
 func acknowledgeCommand() *cobra.Command {
 	var (
-		server             serverFlags
-		cluster, vhost, by string
+		server serverFlags
+		query  client.IncidentQuery
+		by     string
 	)
 	cmd := &cobra.Command{
 		Use:     "acknowledge NAME",
@@ -134,24 +135,32 @@ func acknowledgeCommand() *cobra.Command {
 		Long: `Acknowledge an open incident, which stops its reminders and its escalation. NAME
 is the queue, node, app or cluster that thumper status shows, or the incident's key.
 
-This needs an api_token from the config, in THUMPER_TOKEN or --token-file.`,
+This needs an api_token from the config, in THUMPER_TOKEN or --token-file.
+An owner's token acknowledges only for that owner. The top-level token does so
+for every owner of the incident's findings, or with --owner for one owner.`,
 		Args: cobra.ExactArgs(1),
 		RunE: server.withClient(func(cmd *cobra.Command, args []string, api *client.Client) error {
-			incident, err := api.FindIncident(cmd.Context(), args[0], cluster, vhost)
+			query.Name = args[0]
+			incident, err := api.FindIncident(cmd.Context(), query)
 			if err != nil {
 				return err
 			}
-			if err := api.Acknowledge(cmd.Context(), incident.Key, authorName(by)); err != nil {
+			request := wire.AcknowledgeRequest{Subject: incident.Key, Owner: query.Owner, By: authorName(by)}
+			if err := api.Acknowledge(cmd.Context(), request); err != nil {
 				return err
 			}
-			title := display.Printable(display.SubjectTitle(incident.Subject, true))
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Acknowledged %s.\n", title)
+			var notCovered []string
+			if updated, err := api.FindIncident(cmd.Context(), client.IncidentQuery{Name: incident.Key}); err == nil {
+				notCovered = updated.UnacknowledgedOwners()
+			}
+			_, err = fmt.Fprint(cmd.OutOrStdout(), client.AcknowledgedText(incident.Subject, query.Owner, notCovered))
 			return err
 		}),
 	}
 	server.register(cmd)
-	cmd.Flags().StringVar(&cluster, "cluster", "", "its cluster, if the name is ambiguous")
-	cmd.Flags().StringVar(&vhost, "vhost", "", "its vhost, if the name is ambiguous")
+	cmd.Flags().StringVar(&query.Cluster, "cluster", "", "its cluster, if the name is ambiguous")
+	cmd.Flags().StringVar(&query.Vhost, "vhost", "", "its vhost, if the name is ambiguous")
+	cmd.Flags().StringVar(&query.Owner, "owner", "", "acknowledge only for this owner")
 	cmd.Flags().StringVar(&by, "by", "", "who acknowledges it (default your login name)")
 	return cmd
 }

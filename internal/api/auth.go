@@ -18,9 +18,6 @@ type caller struct {
 	owner string
 }
 
-// isOneOf reports whether the caller is the admin or one of the owners.
-func (c caller) isOneOf(owners []string) bool { return c.admin || slices.Contains(owners, c.owner) }
-
 // isAllOf reports whether the caller is the admin or the only owner. An empty list means all owners.
 func (c caller) isAllOf(owners []string) bool {
 	isOther := func(owner string) bool { return owner != c.owner }

@@ -10,6 +10,7 @@ import (
 	prommodel "github.com/prometheus/common/model"
 
 	"github.com/thumper/thumper/alerts/silence"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
 )
@@ -30,19 +31,58 @@ func (s *Server) addSilence(r *http.Request, v *View, c caller) (any, error) {
 	if len(added.Owners) == 0 && !c.admin {
 		added.Owners = []string{c.owner}
 	}
-	if !c.isAllOf(added.Owners) || added.Subject != "" && !c.isOneOf(v.incident(added.Subject).Owners) {
+	if !c.isAllOf(added.Owners) {
 		return nil, errorf(http.StatusForbidden, "this token silences only what belongs to %s", c.owner)
+	}
+	if added.Subject != "" {
+		if err := v.checkOwnersOf(v.incident(added.Subject), added.Owners, c); err != nil {
+			return nil, err
+		}
 	}
 	if added, err = s.Notifier.Silence(added); err != nil {
 		return nil, err
 	}
-	reply := wire.SilenceReply{Silence: added}
-	for _, f := range v.Findings(&Filter{}) {
-		if added.Match(&f.Finding) {
-			reply.Matches++
+	return wire.SilenceReply{Silence: added, Matches: v.countMatches(added.Selector)}, nil
+}
+
+// countMatches counts the findings that a silence covers.
+// The silence of an incident also covers the symptoms of the owners that it names, unless it names rules.
+func (v *View) countMatches(s model.Selector) (n int) {
+	symptoms := map[model.Subject]bool{}
+	if s.Subject != "" && len(s.Owners) > 0 && len(s.Rules) == 0 {
+		for symptom := range v.symptomsOf(v.incident(s.Subject).Subject) {
+			symptoms[symptom.Subject] = true
 		}
 	}
-	return reply, nil
+	anySubject := s
+	anySubject.Subject = ""
+	for _, f := range v.Findings(&Filter{}) {
+		if s.Match(&f.Finding) || symptoms[f.Subject] && anySubject.Match(&f.Finding) {
+			n++
+		}
+	}
+	return n
+}
+
+// checkOwnersOf rejects an owner who has neither a finding in the incident, nor a symptom of it.
+func (v *View) checkOwnersOf(incident *model.Incident, owners []string, c caller) error {
+	known := slices.Clone(incident.Owners)
+	for symptom := range v.symptomsOf(incident.Subject) {
+		known = append(known, symptom.Owners...)
+	}
+	slices.Sort(known)
+	known = slices.Compact(known)
+	status := http.StatusForbidden
+	if c.admin {
+		status = http.StatusBadRequest
+	}
+	for _, owner := range owners {
+		if !slices.Contains(known, owner) {
+			return errorf(status, "%s has no finding in this incident and no symptom of it; its owners are: %s",
+				owner, display.SomeOf(known, maxChoicesShown))
+		}
+	}
+	return nil
 }
 
 func parseSilence(r wire.SilenceRequest, now time.Time) (model.Silence, error) {
@@ -121,14 +161,21 @@ func (s *Server) acknowledge(r *http.Request, v *View, c caller) (any, error) {
 	if err := silence.ValidateAuthor(request.By); err != nil {
 		return nil, err
 	}
-	incident := v.incident(request.Subject)
+	incident, owner := v.incident(request.Subject), request.Owner
+	if !c.admin {
+		owner = cmp.Or(owner, c.owner)
+	}
 	switch {
 	case request.Subject == "":
 		return nil, invalid("subject is required: the key of an open incident")
 	case incident == nil:
 		return nil, errorf(http.StatusNotFound, "no incident %q is open", request.Subject)
-	case !c.isOneOf(incident.Owners):
-		return nil, errorf(http.StatusForbidden, "this token acknowledges only the incidents of %s", c.owner)
+	case !c.isAllOf([]string{owner}):
+		return nil, errorf(http.StatusForbidden, "this token acknowledges only for %s", c.owner)
+	case owner != "":
+		if err := cmp.Or(v.checkChoice("owner", owner), v.checkOwnersOf(incident, []string{owner}, c)); err != nil {
+			return nil, err
+		}
 	}
-	return nil, s.Notifier.Acknowledge(request.Subject, "", c.author(request.By))
+	return nil, s.Notifier.Acknowledge(request.Subject, owner, c.author(request.By))
 }

@@ -1,6 +1,8 @@
 package api_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -144,12 +146,63 @@ func TestOwnerTokenChangesOnlyWhatBelongsToTheOwner(t *testing.T) {
 			t.Errorf("%+v: got %d %s", c, reply.Code, reply.Body)
 		}
 	}
-	if !slices.Equal(fx.Acks, []string{chargeKey + " by payments"}) {
+	if !slices.Equal(fx.Acks, []string{chargeKey + " for payments by payments"}) {
 		t.Errorf("acknowledged: %v", fx.Acks)
 	}
 	all, ofPayments, ofSearch := fx.Notifier.Silences, &fx.Open[0].Findings[0].Finding, &fx.Open[1].Findings[0].Finding
 	if len(all) != 3 || all[2].Match(ofPayments) || !all[2].Match(ofSearch) {
 		t.Errorf("search's silence of every queue must cover search alone: %+v", all)
+	}
+}
+
+func TestEachOwnerAcknowledgesAndSilencesAlone(t *testing.T) {
+	const cause = "queue/prod/%2F/stray"
+	for _, c := range []struct {
+		token, named string
+		// want is the owner that the notifier is given, or the status of the refusal.
+		want    string
+		matches int
+	}{
+		{"admin", "", "all", 1},
+		{"admin", "platform", "platform", 1},
+		{"admin", "payments", "payments", 1},
+		{"payments", "", "payments", 1},
+		{"payments", "payments", "payments", 1},
+		{"payments", "platform", "403", 0},
+		{"search", "", "403", 0},
+		{"admin", "search", "400", 0},
+		{"admin", "paymnets", "400", 0},
+	} {
+		fx, token := apitest.FoldedShop(), bearer(c.token+"-secret")
+		owners := strings.Fields(c.named)
+		request := wire.SilenceRequest{Subject: cause, Owners: owners, For: "1h", Reason: "r"}
+		silenced := fx.Call("POST", "/api/v1/silences", string(rig.Must(json.Marshal(request))(t)), token...)
+		body := fmt.Sprintf(`{"subject": %q, "owner": %q, "by": "ana"}`, cause, c.named)
+		acknowledged := fx.Call("POST", "/api/v1/acknowledge", body, token...)
+		if c.matches == 0 {
+			got := fmt.Sprint(acknowledged.Code, silenced.Code, len(fx.Acks)+len(fx.Notifier.Silences))
+			rig.Want(t, fmt.Sprint(c), got, c.want+" "+c.want+" 0")
+			continue
+		}
+		rig.Want(t, fmt.Sprint(c), fmt.Sprint(fx.Acks), "["+cause+" for "+c.want+" by ana]")
+		rig.Want(t, fmt.Sprint(c), strings.Join(fx.Notifier.Silences[0].Owners, ","), strings.TrimPrefix(c.want, "all"))
+		rig.WantText(t, silenced.Body.String(), fmt.Sprintf(`"matches":%d`, c.matches))
+	}
+}
+
+func TestAnAcknowledgementIsShownWithItsOwner(t *testing.T) {
+	fx := apitest.FoldedShop()
+	shared, cause, ended := &fx.Open[1], &fx.Open[2], fx.Open[2].Findings[0]
+	ended.Ended = apitest.Noon
+	shared.Owners = []string{"payments", "platform", "search"}
+	shared.Findings = append(shared.Findings, fx.Open[0].Findings[0], ended)
+	rig.Check(t, fx.Acknowledge(shared.Subject.Key(), "search", "ana"))
+	rig.Check(t, fx.Acknowledge(cause.Subject.Key(), "", "bo"))
+	summary := rig.Must(client.New(fx.Serve(t), "").Summary(t.Context(), ""))(t)
+	for _, text := range []string{summary.Text(), fx.Call("GET", "/incidents", "").Body.String()} {
+		rig.WantText(t, text, "Acknowledged for search by", "Not acknowledged for payments", "Acknowledged for platform by")
+		apitest.WantNoText(t, text, "Acknowledged by", "for payments, platform")
+		rig.Want(t, "incidents that name missing owners", strings.Count(text, "Not acknowledged"), 1)
 	}
 }
 

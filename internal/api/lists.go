@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/thumper/thumper/display/auditgroup"
@@ -17,7 +18,8 @@ func (v *View) Incidents(f *Filter) (all []*model.Incident) {
 		}
 	}
 	slices.SortFunc(all, func(a, b *model.Incident) int {
-		order := cmp.Or(b.Severity.Rank()-a.Severity.Rank(), handledRank(a)-handledRank(b), b.Opened.Compare(a.Opened))
+		handled := handledRank(a, f.Owner) - handledRank(b, f.Owner)
+		order := cmp.Or(b.Severity.Rank()-a.Severity.Rank(), handled, b.Opened.Compare(a.Opened))
 		if order != 0 {
 			return order
 		}
@@ -27,13 +29,15 @@ func (v *View) Incidents(f *Filter) (all []*model.Incident) {
 }
 
 // handledRank is 0 for an incident that still needs someone, and higher the less attention it needs.
-func handledRank(i *model.Incident) int {
+// If owner is not empty, that owner's acknowledgement is enough.
+func handledRank(i *model.Incident, owner string) int {
+	_, byOwner := i.Acknowledgements[owner]
 	switch {
 	case i.SilencedBy != nil:
 		return 3
 	case i.FoldedInto != nil:
 		return 2
-	case i.Acknowledged != nil:
+	case i.Acknowledged != nil || byOwner:
 		return 1
 	}
 	return 0
@@ -46,6 +50,17 @@ func (v *View) incident(subjectKey string) *model.Incident {
 		}
 	}
 	return nil
+}
+
+// symptomsOf yields the open incidents that are folded into the cause.
+func (v *View) symptomsOf(cause model.Subject) iter.Seq[*model.Incident] {
+	return func(yield func(*model.Incident) bool) {
+		for i := range v.incidents {
+			if in := &v.incidents[i]; in.FoldedInto != nil && *in.FoldedInto == cause && !yield(in) {
+				return
+			}
+		}
+	}
 }
 
 // Findings returns the pending and firing findings.

@@ -2,6 +2,7 @@
 package apitest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -52,8 +53,19 @@ func (fx *Fixture) Unsilence(id string) error {
 	return nil
 }
 
-func (fx *Fixture) Acknowledge(key, _, by string) error {
-	fx.Acks = append(fx.Acks, key+" by "+by)
+func (fx *Fixture) Acknowledge(key, owner, by string) error {
+	fx.Acks = append(fx.Acks, key+" for "+cmp.Or(owner, "all")+" by "+by)
+	for i := range fx.Open {
+		in := &fx.Open[i]
+		for _, name := range in.Owners {
+			if in.Subject.Key() == key && name == cmp.Or(owner, name) {
+				if in.Acknowledgements == nil {
+					in.Acknowledgements = map[string]model.Acknowledgement{}
+				}
+				in.Acknowledgements[name] = model.Acknowledgement{By: by, At: fx.Now}
+			}
+		}
+	}
 	return nil
 }
 
@@ -267,6 +279,14 @@ func Shop() *Fixture {
 	stray.Profile.HasContract, stray.Profile.Contract.Tier = false, model.StandardTier
 	fx.AddAudit(stray, model.Unowned)
 	fx.AddQueue("pay.new", "payments").Stats = model.QueueStats{}
+	return fx
+}
+
+// FoldedShop is a Shop in which the incident of payments is a symptom of platform's incident on the queue "stray".
+func FoldedShop() *Fixture {
+	fx := Shop()
+	cause := fx.Fire(fx.Report.Queue(model.QueueID{Vhost: "/", Name: "stray"}), model.QueueDown)
+	cause.Symptoms, fx.Open[0].FoldedInto = []model.Subject{fx.Open[0].Subject}, new(cause.Subject)
 	return fx
 }
 

@@ -120,7 +120,7 @@ func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
 	opening := s.awaitOpening("orders")
 	follower.awaitIncident(t, "the follower sees it", func(wire.Incident) bool { return true })
 
-	rig.Check(t, follower.api.Acknowledge(t.Context(), s.key("orders"), "ana"))
+	rig.Check(t, follower.api.Acknowledge(t.Context(), wire.AcknowledgeRequest{Subject: s.key("orders"), By: "ana"}))
 	s.awaitReply(opening, "Acknowledged")
 	request := wire.SilenceRequest{Subject: s.key("orders"), Reason: "migration", By: "ana", For: "1h"}
 	rig.Must(follower.api.Silence(t.Context(), request))(t)

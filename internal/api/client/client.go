@@ -77,34 +77,52 @@ func (c *Client) Unsilence(ctx context.Context, id string) error {
 	return c.do(ctx, http.MethodDelete, "silences/"+url.PathEscape(id), nil, nil)
 }
 
-// Acknowledge records that someone is working on the incident with that key.
-func (c *Client) Acknowledge(ctx context.Context, key, by string) error {
-	return c.do(ctx, http.MethodPost, "acknowledge", wire.AcknowledgeRequest{Subject: key, By: by}, nil)
+// Acknowledge records that someone is working on an incident.
+func (c *Client) Acknowledge(ctx context.Context, request wire.AcknowledgeRequest) error {
+	return c.do(ctx, http.MethodPost, "acknowledge", request, nil)
 }
 
-// FindIncident returns the one open incident that has this name or key. The cluster and the vhost may be empty.
-func (c *Client) FindIncident(ctx context.Context, name, cluster, vhost string) (*wire.Incident, error) {
+// IncidentQuery selects an open incident by its name or key. The other fields may be empty.
+type IncidentQuery struct {
+	Name, Cluster, Vhost string
+	// Owner decides between incidents of the same name. It prefers those of which the owner has a finding or a symptom.
+	Owner string
+}
+
+// FindIncident returns the one open incident that the query selects.
+func (c *Client) FindIncident(ctx context.Context, q IncidentQuery) (*wire.Incident, error) {
 	const maxKeysShown = 10
 	open, err := c.Incidents(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	var found *wire.Incident
-	var keys []string
+	ofOwner := map[model.Subject]bool{}
 	for _, incident := range open {
-		s := incident.Subject
-		named := incident.Key == name || cmp.Or(s.Name, s.Cluster) == name ||
-			slices.ContainsFunc(incident.Findings, func(f model.TrackedFinding) bool { return f.Queue == name })
-		if name != "" && named && (cluster == "" || cluster == s.Cluster) && (vhost == "" || vhost == s.Vhost) {
-			found, keys = &incident, append(keys, display.ShellQuote(incident.Key))
+		if slices.Contains(incident.Owners, q.Owner) {
+			ofOwner[incident.Subject], ofOwner[*cmp.Or(incident.FoldedInto, &incident.Subject)] = true, true
 		}
 	}
-	switch len(keys) {
+	found := slices.DeleteFunc(open, func(i wire.Incident) bool { return !q.matches(&i) })
+	if slices.ContainsFunc(found, func(i wire.Incident) bool { return ofOwner[i.Subject] }) {
+		found = slices.DeleteFunc(found, func(i wire.Incident) bool { return !ofOwner[i.Subject] })
+	}
+	switch len(found) {
 	case 0:
-		return nil, fmt.Errorf("no open incident is about %q; thumper status lists them", name)
+		return nil, fmt.Errorf("no open incident is about %q; thumper status lists them", q.Name)
 	case 1:
-		return found, nil
+		return &found[0], nil
+	}
+	var keys []string
+	for _, incident := range found {
+		keys = append(keys, display.ShellQuote(incident.Key))
 	}
 	return nil, fmt.Errorf("%d open incidents are about %q; add --cluster or --vhost, or give one of these keys: %s",
-		len(keys), name, display.SomeOf(keys, maxKeysShown))
+		len(keys), q.Name, display.SomeOf(keys, maxKeysShown))
+}
+
+func (q IncidentQuery) matches(i *wire.Incident) bool {
+	s := i.Subject
+	named := i.Key == q.Name || cmp.Or(s.Name, s.Cluster) == q.Name ||
+		slices.ContainsFunc(i.Findings, func(f model.TrackedFinding) bool { return f.Queue == q.Name })
+	return q.Name != "" && named && (q.Cluster == "" || q.Cluster == s.Cluster) && (q.Vhost == "" || q.Vhost == s.Vhost)
 }

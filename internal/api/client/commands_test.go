@@ -132,8 +132,21 @@ func TestAcknowledgeRejectsAnAmbiguousName(t *testing.T) {
 	rig.WantText(t, sh.run(t, 2, "acknowledge", "pay.charge"), "add --cluster or --vhost", "queue/prod/%2F/pay.charge")
 	rig.WantText(t, sh.run(t, 2, "acknowledge", "stray"), "no open incident")
 	out := sh.run(t, 0, "acknowledge", "pay.charge", "--vhost", "eu", "--by", "on-call")
-	rig.WantText(t, out, "Acknowledged pay.charge in vhost eu on prod.")
-	if !slices.Equal(fx.Acks, []string{"queue/prod/eu/pay.charge by on-call"}) {
+	rig.Want(t, "output", out, "Acknowledged pay.charge in vhost eu on prod.\n")
+	if !slices.Equal(fx.Acks, []string{"queue/prod/eu/pay.charge for all by on-call"}) {
+		t.Errorf("acknowledged: %v", fx.Acks)
+	}
+}
+
+func TestAcknowledgeForOneOwner(t *testing.T) {
+	fx := apitest.FoldedShop()
+	namesake := fx.Fire(fx.Report.Queue(model.QueueID{Vhost: "/", Name: "stray"}), model.Wait)
+	namesake.Subject.Vhost, namesake.Owners = "eu", []string{"search"}
+	sh := shellOf(fx.Serve(t), "admin-secret")
+	rig.WantText(t, sh.run(t, 2, "acknowledge", "pay.charge", "--owner", "search"), "its owners are: payments")
+	out := sh.run(t, 0, "acknowledge", "stray", "--owner", "payments", "--by", "ana")
+	rig.WantText(t, out, "Acknowledged stray on prod for payments.", "It is not acknowledged for platform.")
+	if !slices.Equal(fx.Acks, []string{"queue/prod/%2F/stray for payments by ana"}) {
 		t.Errorf("acknowledged: %v", fx.Acks)
 	}
 }

@@ -66,7 +66,7 @@ func TestSilencingAndAcknowledgingOnARunningService(t *testing.T) {
 		t.Error("search was notified despite its silence")
 	}
 
-	rig.WantText(t, search.run(t, 2, "acknowledge", "pay.charge"), "only the incidents of search")
+	rig.WantText(t, search.run(t, 2, "acknowledge", "pay.charge"), "search has no finding")
 	payments.run(t, 0, "acknowledge", "pay.charge", "--by", "on-call")
 	rig.WantText(t, payments.run(t, 1, "status"), "2 open incidents", "Acknowledged by on-call", "more: reindexing")
 

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"strings"
 	"time"
 
 	"github.com/thumper/thumper/display"
@@ -15,6 +16,19 @@ func NewSilenceText(added wire.SilenceReply) string {
 	s := added.Silence
 	t.Line("Added silence %s: %s, until %s.", s.ID, wire.Covers(s.Selector), wire.Timestamp(s.Ends))
 	t.Line("It matches %s now.", display.Plural(int64(added.Matches), "finding"))
+	return t.String()
+}
+
+// AcknowledgedText confirms an acknowledgement, and names the owners that it does not cover. owner may be empty.
+func AcknowledgedText(subject model.Subject, owner string, notCovered []string) string {
+	var t terminal.Text
+	if owner != "" {
+		owner = " for " + owner
+	}
+	t.Line("Acknowledged %s%s.", display.SubjectTitle(subject, true), owner)
+	if len(notCovered) > 0 {
+		t.Line("It is not acknowledged for %s.", strings.Join(notCovered, ", "))
+	}
 	return t.String()
 }
 

@@ -100,8 +100,11 @@ func writeIncident(t *terminal.Text, clock wire.Clock, i wire.Incident) {
 	if cause := i.FoldedInto; cause != nil {
 		t.Line("  A symptom of %s.", display.SubjectName(*cause))
 	}
-	if a := i.Acknowledged; a != nil {
-		t.Line("  Acknowledged by %s %s.", a.By, clock.Ago(a.At))
+	for _, a := range i.ShownAcknowledgements() {
+		t.Line("  %s by %s %s.", a.Label, a.By, clock.Ago(a.At))
+	}
+	if owners := i.UnacknowledgedOwners(); len(owners) > 0 && len(i.Acknowledgements) > 0 {
+		t.Line("  Not acknowledged for %s.", strings.Join(owners, ", "))
 	}
 	if s := i.SilencedBy; s != nil {
 		t.Line("  Silenced by %s for %s more: %s", s.By, clock.Until(s.Ends), s.Reason)

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -28,8 +30,45 @@ func NewIncident(i *model.Incident) Incident {
 	return out
 }
 
+// ShownAcknowledgement is an acknowledgement with the words that say what it covers.
+type ShownAcknowledgement struct {
+	model.Acknowledgement
+	// Label is "Acknowledged", or for example "Acknowledged for payments".
+	Label string
+}
+
+// ShownAcknowledgements lists the acknowledgements. Each names its owner, unless no other owner is involved.
+func (i Incident) ShownAcknowledgements() (all []ShownAcknowledgement) {
+	if len(i.Acknowledgements) == 0 && i.Acknowledged != nil {
+		return []ShownAcknowledgement{{*i.Acknowledged, "Acknowledged"}}
+	}
+	for _, owner := range slices.Sorted(maps.Keys(i.Acknowledgements)) {
+		label := "Acknowledged"
+		if !slices.Equal(i.Owners, []string{owner}) || i.SymptomCount > 0 {
+			label += " for " + owner
+		}
+		all = append(all, ShownAcknowledgement{i.Acknowledgements[owner], label})
+	}
+	return all
+}
+
+// UnacknowledgedOwners lists the owners who have an open finding, and have not acknowledged.
+func (i Incident) UnacknowledgedOwners() []string {
+	if i.Acknowledged != nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(i.Owners), func(owner string) bool {
+		_, acknowledged := i.Acknowledgements[owner]
+		isOpen := func(f model.TrackedFinding) bool { return f.Owner == owner && f.Ended.IsZero() }
+		// If the list of findings is shortened, the owner's may be among the rest.
+		return acknowledged || len(i.Findings) == i.FindingCount && !slices.ContainsFunc(i.Findings, isOpen)
+	})
+}
+
 // AcknowledgeRequest asks to acknowledge the incident whose key is Subject.
 type AcknowledgeRequest struct {
 	Subject string `json:"subject"`
-	By      string `json:"by,omitempty"`
+	// Owner is the one for whom it is acknowledged. The default is the token's owner, or else all of Incident.Owners.
+	Owner string `json:"owner,omitempty"`
+	By    string `json:"by,omitempty"`
 }
