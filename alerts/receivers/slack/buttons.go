@@ -58,7 +58,7 @@ func buttonBlocks(post notify.Post) (blocks []slackapi.Block, size int) {
 	}
 	unacknowledged, unsilenced := buttonTargets(post)
 	if len(unacknowledged) > 0 && !add(acknowledgeAction, "Acknowledge"+all, pack(unacknowledged), slackapi.StylePrimary) {
-		const note = "This is too large for a button, so acknowledge it on Thumper's page."
+		const note = "This is too large for a button. Use the command thumper acknowledge."
 		blocks = append(blocks, paragraphBlock(render.Paragraph{Lines: []render.Line{{{Text: note}}}}, nil))
 		size += render.BlockSize + render.SpanSize + len(note)
 	}

@@ -173,7 +173,7 @@ func TestAKeyLongerThanAButtonsValue(t *testing.T) {
 		in.Subject.Cluster += rand.Text()
 	}
 	m := w.send(w.channel, postOf(notify.Opened, in))
-	if len(m.Buttons) > 0 || !m.Contains("acknowledge it on Thumper's page") {
+	if len(m.Buttons) > 0 || !m.Contains("thumper acknowledge") {
 		t.Errorf("a key that cannot be packed gives:\n%s", m.Shown)
 	}
 }
