@@ -36,6 +36,8 @@ type Options struct {
 	Restore func(map[string]tracker.State)
 	// Watching reports whether every cluster is being judged. The heartbeat stops while it is false.
 	Watching func() bool
+	// Visibility returns what this replica can see. A leader hands over to a replica that sees more.
+	Visibility func() store.Visibility
 }
 
 // Notifier notifies owners of incidents. Any goroutine may use it.

@@ -94,6 +94,7 @@ func (n *Notifier) pass(now, resumedAt time.Time) (jobs []*job, wake time.Time) 
 		// After a suspension, wait until the store has said whether another replica took over.
 		if !n.polledAt.Before(resumedAt) || now.Sub(resumedAt) >= leadTimeout {
 			jobs, wake = p.startJobs(now)
+			n.syncer.sending.Add(int64(len(jobs)))
 		}
 		if len(p.changedDeliveries) > 0 || len(p.changed) > 0 || p.silences.HasChanges() {
 			signal(n.save)
@@ -104,6 +105,7 @@ func (n *Notifier) pass(now, resumedAt time.Time) (jobs []*job, wake time.Time) 
 }
 
 func (n *Notifier) send(ctx context.Context, j *job) {
+	defer n.syncer.sending.Add(-1)
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	r := j.recipient

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/thumper/thumper/alerts/silence"
@@ -19,6 +20,8 @@ const (
 	followPeriod = 5 * time.Second
 	// outageTimeout is how long the shared store may fail before a follower notifies too.
 	outageTimeout = 5 * time.Second
+	// maxResignDelay is how long a leader that should resign waits for a moment with no post in flight.
+	maxResignDelay = 10 * time.Second
 	// localEpoch is the epoch of a store that is not shared.
 	localEpoch = 1
 )
@@ -37,20 +40,26 @@ type syncer struct {
 	n *Notifier
 	// shared is nil for a store that only this process uses.
 	shared store.Shared
+	// sending counts the posts in flight. It grows only under the notifier's lock.
+	sending atomic.Int64
 
 	// busy holds a value during a sync, and guards the fields below.
 	busy chan struct{}
 	// Silences have their own writer, because any replica may write them.
 	ledger, silences *store.Writer
+	replicas         *store.Replicas
 	// epoch is the latest in which this replica was the leader. It is 0 once another replica has been the leader.
 	epoch                            int64
 	polledAt, loadedAt, failingSince time.Time
+	// resignDueSince is when this leader found that another replica sees more.
+	resignDueSince time.Time
 }
 
 func newSyncer(n *Notifier, st store.Store) *syncer {
 	shared, _ := st.(store.Shared)
 	return &syncer{
 		n: n, shared: shared, busy: make(chan struct{}, 1), ledger: store.NewWriter(st), silences: store.NewWriter(st),
+		replicas: store.NewReplicas(st),
 	}
 }
 
@@ -95,9 +104,10 @@ func (s *syncer) sync(ctx context.Context, why trigger) {
 	if s.shared != nil && (why == onSchedule || failing) {
 		err = s.poll(ctx)
 	}
+	resigning := err == nil && why == onSchedule && s.stopLeading()
 	var batch store.Changes
 	var number uint64
-	s.n.locked(func(p *planner) { batch, number = p.takeChanges(time.Now(), why == atShutdown), p.batches })
+	s.n.locked(func(p *planner) { batch, number = p.takeChanges(time.Now(), why == atShutdown || resigning), p.batches })
 	if s.epoch != 0 {
 		if err := s.ledger.Queue(batch); err != nil {
 			s.n.log.Error("a record was left out of the ledger", "error", err)
@@ -112,15 +122,66 @@ func (s *syncer) sync(ctx context.Context, why trigger) {
 	if err == nil {
 		s.n.locked(func(p *planner) { p.savedBatch = number })
 	}
+	switch {
+	case err != nil || s.shared == nil:
+	case resigning:
+		err = s.resign(ctx)
+	case why == onSchedule && s.n.options.Visibility != nil:
+		// This comes last, because only a replica whose ledger works should be made the leader.
+		err = s.replicas.Exchange(ctx, time.Now(), s.n.options.Visibility())
+	case why == atShutdown:
+		err = s.replicas.Leave(ctx)
+	}
 	s.report(err)
+}
+
+// stopLeading stops the posts of a leader if another replica sees more. It reports whether it has done so.
+func (s *syncer) stopLeading() (stopped bool) {
+	clusters := s.replicas.SeenByAnother(time.Now())
+	if s.epoch == 0 || len(clusters) == 0 {
+		s.resignDueSince = time.Time{}
+		return false
+	}
+	s.resignDueSince = cmp.Or(s.resignDueSince, time.Now())
+	s.n.locked(func(p *planner) {
+		// The next leader would repeat a post whose result is not in the ledger.
+		if stopped = s.sending.Load() == 0 || time.Since(s.resignDueSince) >= maxResignDelay; stopped {
+			s.n.processInbox(time.Now())
+			p.role = following
+		}
+	})
+	if !stopped {
+		return false
+	}
+	s.n.log.Warn("handing over to a replica that sees more clusters", "clusters", clusters)
+	for deadline := time.Now().Add(sendGrace); s.sending.Load() > 0 && time.Now().Before(deadline); {
+		time.Sleep(sendGrace / 100)
+	}
+	return true
+}
+
+// resign releases the lock. The next poll reads the ledger again.
+func (s *syncer) resign(ctx context.Context) error {
+	s.epoch, s.loadedAt, s.resignDueSince = 0, time.Time{}, time.Time{}
+	ctx, cancel := context.WithTimeout(ctx, leadTimeout)
+	defer cancel()
+	return s.shared.Resign(ctx)
+}
+
+// lead is Shared.Lead, except that a follower leaves the lock to a replica that sees more.
+func (s *syncer) lead(ctx context.Context) (epoch int64, err error) {
+	if s.epoch == 0 && len(s.replicas.SeenByAnother(time.Now())) > 0 {
+		return 0, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, leadTimeout)
+	defer cancel()
+	return s.shared.Lead(ctx)
 }
 
 // poll makes this replica the leader if there is none, and reads what other replicas have written.
 func (s *syncer) poll(ctx context.Context) error {
 	s.polledAt = time.Now()
-	leadCtx, cancel := context.WithTimeout(ctx, leadTimeout)
-	defer cancel()
-	epoch, err := s.shared.Lead(leadCtx)
+	epoch, err := s.lead(ctx)
 	if err == nil {
 		err = s.writeSilences(ctx)
 	}
@@ -134,7 +195,11 @@ func (s *syncer) poll(ctx context.Context) error {
 		s.epoch = epoch
 		s.n.locked(func(p *planner) { p.role = leading })
 	case !unchanged || time.Since(s.loadedAt) >= followPeriod:
-		return s.loadLedger(ctx, epoch)
+		if err = s.loadLedger(ctx, epoch); err != nil && epoch != 0 {
+			// Another replica may be able to read it, for example one of a newer version.
+			err = cmp.Or(err, s.resign(ctx))
+		}
+		return err
 	}
 	return s.loadSilences(ctx)
 }
@@ -154,6 +219,7 @@ func (s *syncer) loadLedger(ctx context.Context, epoch int64) error {
 	}
 	s.epoch, s.loadedAt = epoch, time.Now()
 	s.ledger.Forget(silence.KeyPrefix)
+	s.ledger.Forget(store.ReplicaPrefix)
 	as := leading
 	if epoch == 0 {
 		as = following

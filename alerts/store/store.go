@@ -44,6 +44,8 @@ type Shared interface {
 	// Lead makes or keeps this replica the leader without waiting, and returns the epoch, which grows
 	// by one each time that a replica becomes the leader. It returns 0 while another replica leads.
 	Lead(ctx context.Context) (epoch int64, err error)
+	// Resign lets another replica become the leader. Even after an error, this replica no longer leads.
+	Resign(ctx context.Context) error
 }
 
 // Discard is a store that keeps nothing.

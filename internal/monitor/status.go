@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
 )
@@ -41,6 +42,19 @@ func (m *Monitor) Ready() bool { return m.every(func(r *model.Report) bool { ret
 // Watching reports whether every cluster's sweeps succeed, and its loop still judges them.
 func (m *Monitor) Watching() bool {
 	return m.every(func(r *model.Report) bool { return r.Fresh(time.Now()) })
+}
+
+// Visibility returns which clusters this replica can see, and which it cannot.
+func (m *Monitor) Visibility() store.Visibility {
+	v := store.Visibility{Sweeps: map[string]int64{}}
+	for _, r := range m.Reports() {
+		if r.Fresh(time.Now()) {
+			v.Sweeps[r.Cluster] = r.Sweeps
+		} else if r.Tried {
+			v.Blind = append(v.Blind, r.Cluster)
+		}
+	}
+	return v
 }
 
 func (m *Monitor) every(condition func(*model.Report) bool) bool {

@@ -92,7 +92,7 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 func newNotifier(m *monitor.Monitor, ledger store.Store, log *slog.Logger) (notifier *notify.Notifier, err error) {
 	return notify.NewNotifier(notify.Options{
 		Store: ledger, Log: log, Routing: m.Config().Routing, NewSender: receivers.New, Watching: m.Watching,
-		Restore:  m.Restore,
+		Restore: m.Restore, Visibility: m.Visibility,
 		Describe: func(post notify.Post) string { return render.Text(m.Config().Routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },
 	})

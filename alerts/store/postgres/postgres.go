@@ -136,6 +136,18 @@ func (s *pgStore) Lead(ctx context.Context) (int64, error) {
 	return s.epoch, err
 }
 
+// Resign implements store.Shared.
+func (s *pgStore) Resign(ctx context.Context) error {
+	if s.epoch == 0 {
+		return nil
+	}
+	s.epoch = 0
+	return s.use(ctx, func() error {
+		_, err := s.conn.Exec(ctx, `SELECT pg_advisory_unlock_all()`)
+		return err
+	})
+}
+
 func (s *pgStore) Load(ctx context.Context, prefix string) (store.Records, error) {
 	records := store.Records{}
 	return records, s.use(ctx, func() error {

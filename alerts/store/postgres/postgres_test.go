@@ -77,14 +77,30 @@ func TestALeaderThatHasBeenReplacedCannotWrite(t *testing.T) {
 	expectRecords(t, successor, "", "map[desk/x:x]")
 }
 
+func TestALeaderThatResignsReleasesTheLockAtOnce(t *testing.T) {
+	url := newURL(t)
+	first, second := open(t, url), open(t, url)
+	lead := func(st store.Shared) int64 { return rig.Must(st.Lead(t.Context()))(t) }
+	rig.Want(t, "the epochs", fmt.Sprint(lead(first), lead(first), lead(second)), "1 1 0")
+	rig.Check(t, second.Resign(t.Context()))
+	rig.Want(t, "after the follower has resigned", fmt.Sprint(lead(second), lead(first)), "0 1")
+	rig.Check(t, first.Resign(t.Context()))
+	rig.Want(t, "after the leader has resigned", fmt.Sprint(lead(second), lead(first)), "2 0")
+}
+
 func TestANewerFormatIsRefusedAndLeftAsItIs(t *testing.T) {
-	st := open(t, newURL(t))
-	rig.Check(t, st.Write(t.Context(), store.Unfenced, store.Records{"format": []byte("2")}))
+	url := newURL(t)
+	st := open(t, url)
+	newer := fmt.Sprint(store.Format + 1)
+	rig.Check(t, st.Write(t.Context(), store.Unfenced, store.Records{"format": []byte(newer)}))
 	_, err := notify.NewNotifier(notify.Options{Store: st})
 	if !strings.Contains(fmt.Sprint(err), "a newer Thumper") {
 		t.Fatalf("got %v", err)
 	}
-	expectRecords(t, st, "", "map[format:2]")
+	expectRecords(t, st, "", "map[format:"+newer+"]")
+	if rig.Must(open(t, url).Lead(t.Context()))(t) == 0 {
+		t.Fatal("the replica that cannot read the ledger has kept the lock")
+	}
 }
 
 func TestNoErrorShowsThePassword(t *testing.T) {

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,6 +28,13 @@ owners: [{name: payments, slack: {channel: "#payments"}}]
 contracts: [{queues: "orders*", owner: payments, tier: best-effort, max_ready: 1, for: 1s, resolve_after: 1s}]
 `
 
+const (
+	leads      = "this replica now sends the notifications"
+	handsOver  = "handing over to a replica that sees more"
+	cannotSee  = "cannot see the cluster"
+	blindAfter = "defaults: {owner: payments, for: %s, resolve_after: 1s}\n"
+)
+
 // fixture is what replicas share: a vhost on a real broker, a database and a Slack workspace.
 type fixture struct {
 	t        *testing.T
@@ -34,13 +42,15 @@ type fixture struct {
 	vhost    string
 	channel  *amqp.Channel
 	database string
+	// extraConfig is added to each replica's config.
+	extraConfig string
 }
 
-// replica is a thumper serve that reaches PostgreSQL through a proxy of its own.
+// replica is a thumper serve that reaches PostgreSQL and the management API through proxies of its own.
 type replica struct {
 	*rig.Service
-	link *rig.Proxy
-	api  *client.Client
+	link, brokerLink *rig.Proxy
+	api              *client.Client
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -54,10 +64,11 @@ func newFixture(t *testing.T) *fixture {
 func (s *fixture) start(linked bool) *replica {
 	r := &replica{link: rig.NewProxy(s.t, rig.SharedPostgres(s.t).Address)}
 	r.link.Refuse(!linked)
+	r.brokerLink = rig.NewProxy(s.t, strings.TrimPrefix(rig.SharedBroker(s.t).URL, "http://"))
 	cluster := rig.SharedBroker(s.t).Cluster()
 	r.Service = rig.NewService(s.t, fmt.Sprintf(replicaConfig, rig.PostgresURL(r.link.Address, s.database),
 		s.slack.Token(), s.slack.AppToken(), s.slack.APIURL(),
-		rig.SharedBroker(s.t).URL, cluster.Username, cluster.Password.Reveal(), s.vhost))
+		"http://"+r.brokerLink.Address, cluster.Username, cluster.Password.Reveal(), s.vhost)+s.extraConfig)
 	r.api = client.New(r.URL, "operator-token-0123456789")
 	return r
 }
@@ -69,7 +80,17 @@ func (s *fixture) fill(queue string) {
 	}
 }
 
-func (s *fixture) empty(queue string) { rig.Must(s.channel.QueuePurge(queue, false))(s.t) }
+// empty consumes the messages. After a purge, the incident would end as lost.
+func (s *fixture) empty(queue string) {
+	for {
+		delivery, ok, err := s.channel.Get(queue, false)
+		rig.Check(s.t, err)
+		if !ok {
+			return
+		}
+		rig.Check(s.t, delivery.Ack(false))
+	}
+}
 
 func (s *fixture) openings(queue string) []fakeslack.Message {
 	return slices.DeleteFunc(s.slack.In("#payments"), func(m fakeslack.Message) bool {
@@ -133,7 +154,7 @@ func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
 
 	leader.Kill()
 	killed := time.Now()
-	follower.awaitLog(t, "this replica now sends the notifications")
+	follower.awaitLog(t, leads)
 	t.Logf("the follower took over in %s", time.Since(killed))
 	s.empty("orders")
 	s.awaitReply(opening, "Recovered")
@@ -149,7 +170,7 @@ func TestAFrozenLeaderIsReplacedAndThenFollows(t *testing.T) {
 
 	leader.Signal(syscall.SIGSTOP)
 	frozen := time.Now()
-	follower.awaitLog(t, "this replica now sends the notifications")
+	follower.awaitLog(t, leads)
 	t.Logf("the follower took over in %s", time.Since(frozen))
 	s.empty("orders")
 	s.awaitReply(opening, "Recovered")
@@ -195,4 +216,51 @@ func TestAFollowerThatLosesPostgresNotifiesFromWhatItLastRead(t *testing.T) {
 	s.awaitOpening("orders-abroad")
 	s.empty("orders")
 	s.awaitReply(opening, "Recovered")
+}
+
+func TestABlindLeaderHandsOverBeforeItReportsBlind(t *testing.T) {
+	s := newFixture(t)
+	s.extraConfig = fmt.Sprintf(blindAfter, "1m")
+	leader, follower := s.start(true), s.start(true)
+	s.fill("orders")
+	opening := s.awaitOpening("orders")
+
+	leader.brokerLink.Refuse(true)
+	cut := time.Now()
+	s.fill("orders-abroad")
+	leader.awaitLog(t, handsOver)
+	follower.awaitLog(t, leads)
+	t.Logf("the follower took over in %s", time.Since(cut))
+	s.awaitOpening("orders-abroad")
+	s.empty("orders")
+	s.awaitReply(opening, "Recovered")
+	s.expectOpenings("orders-abroad", 1)
+	s.expectOpenings("orders", 2) // the name is part of the other one
+	s.expectOpenings(cannotSee, 0)
+	rig.Eventually(t, "the new leader has no blind finding", func() bool {
+		const finding = `(?m)^thumper_finding\{.*rule="blind"`
+		has := func(r *replica) bool { return rig.Must(regexp.MatchString(finding, rig.Must(r.Get("/metrics"))(t)))(t) }
+		return has(leader) && !has(follower)
+	})
+}
+
+func TestALeaderStaysWhileAllAreBlindAndTheNextOneClosesItsIncident(t *testing.T) {
+	s := newFixture(t)
+	s.extraConfig = fmt.Sprintf(blindAfter, "1s")
+	leader, follower := s.start(true), s.start(true)
+	leader.brokerLink.Refuse(true)
+	follower.brokerLink.Refuse(true)
+	opening := s.awaitOpening(cannotSee)
+	follower.awaitLog(t, "incident opened")
+	if strings.Contains(follower.Output(), leads) {
+		t.Fatal("a blind follower has taken over")
+	}
+
+	follower.brokerLink.Refuse(false)
+	follower.awaitLog(t, leads)
+	s.awaitReply(opening, "Recovered")
+	s.expectOpenings(cannotSee, 1)
+	if n := strings.Count(leader.Output(), leads); n != 1 {
+		t.Fatalf("the blind replica became the leader %d times", n)
+	}
 }
