@@ -251,6 +251,25 @@ func TestClientsLeaveOutThumperItself(t *testing.T) {
 	equal(t, "blocked", clients.Blocked, some(0))
 }
 
+func TestConnectionHasItsClientsNameWithoutAPassword(t *testing.T) {
+	s := newFixture(t)
+	config := amqp091.Config{
+		Vhost: s.vhost, Properties: amqp091.Table{"product": 7, "connection_name": "billing amqp://app:hunter2@rmq"},
+	}
+	connection := rig.Must(amqp091.DialConfig(s.AMQP, config))(t)
+	defer connection.Close()
+	c := newCollector(t, s.cluster)
+	var got model.Connection
+	rig.Eventually(t, "the connection is listed", func() bool {
+		name := connection.LocalAddr().String() + " -> " + connection.RemoteAddr().String()
+		got = topologyOf(t, c).Clients.Connections[name]
+		return got.ClientName != ""
+	})
+	rig.WantText(t, got.ClientName, "billing")
+	equal(t, "has the password", strings.Contains(got.ClientName, "hunter2"), false)
+	equal(t, "user", got.User, "guest")
+}
+
 func TestLinkStatesOnARealBroker(t *testing.T) {
 	s := newFixture(t)
 	s.declare("out", nil)

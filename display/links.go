@@ -50,8 +50,6 @@ func DashboardURL(l model.Links, f *model.Finding) string {
 // ManagementURL is the finding's queue or node in RabbitMQ's management UI. It is "" if that is not configured.
 func ManagementURL(l model.Links, f *model.Finding) string {
 	base := l.UI[f.Subject.Cluster]
-	// The UI's router decodes each part as a query component.
-	escape := func(part string) string { return strings.ReplaceAll(url.QueryEscape(part), "+", "%20") }
 	switch {
 	case base == "":
 		return ""
@@ -62,3 +60,15 @@ func ManagementURL(l model.Links, f *model.Finding) string {
 	}
 	return base + "/"
 }
+
+// ConnectionURL is the finding's connection in the management UI. It is "" if there is no connection or no UI.
+func ConnectionURL(l model.Links, f *model.Finding) string {
+	base := l.UI[f.Subject.Cluster]
+	if base == "" || f.Connection == "" {
+		return ""
+	}
+	return base + "/#/connections/" + escape(f.Connection)
+}
+
+// escape writes one part of a path for the management UI, whose router decodes it as a query component.
+func escape(part string) string { return strings.ReplaceAll(url.QueryEscape(part), "+", "%20") }

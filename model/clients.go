@@ -1,13 +1,41 @@
 package model
 
+import "strings"
+
 // Clients are the consumers and channels attached at one moment.
 type Clients struct {
 	Consumers []Consumer
 	Channels  []Channel
+	// Connections are indexed by the broker's name for them, such as "10.0.0.1:4000 -> 10.0.0.2:5672".
+	Connections map[string]Connection
 	// Blocked counts connections that the broker has blocked from publishing.
 	Blocked Count
 	// AMQP10Vhosts are those that have an AMQP 1.0 connection. It is nil if that is unknown.
 	AMQP10Vhosts map[string]bool
+}
+
+// Connection is what a client has said about itself. Any text can be "".
+type Connection struct {
+	// ClientName is the name that the client gave the connection, and Product that of its library.
+	ClientName, Product, User string
+	Blocked                   bool
+}
+
+// ConnectionOf removes the number from a channel's name, such as "a:1 -> b:2 (7)".
+// It returns the name itself and false if that has another form.
+func ConnectionOf(channel string) (connection string, ok bool) {
+	if i := strings.LastIndex(channel, " ("); i >= 0 {
+		return channel[:i], true
+	}
+	return channel, false
+}
+
+// ConnectionOrNone is the name of the channel's connection, or "".
+func ConnectionOrNone(channel string) string {
+	if connection, ok := ConnectionOf(channel); ok {
+		return connection
+	}
+	return ""
 }
 
 // Consumer is one subscription.

@@ -25,6 +25,8 @@ type Finding struct {
 	Fix     string `json:"fix"`
 	Command string `json:"command,omitempty"`
 	Runbook string `json:"runbook,omitempty"`
+	// Connection is the broker's name for the first connection that the texts name. It is used for a link.
+	Connection string `json:"connection,omitempty"`
 	// Change is what Command does, if it can be combined with the commands for other queues.
 	Change *Change `json:"-"`
 

@@ -18,6 +18,14 @@ func blockedConnections(w *window.Window) verdict {
 	f := w.Finding(model.BlockedConnections)
 	f.Value, f.Unit = float64(w.Clients.Blocked.Value), model.Connections
 	f.Summary = display.Value(f.Unit, f.Value) + " blocked, and cannot publish"
+	for name, c := range w.Clients.Connections {
+		if c.Blocked && (f.Connection == "" || name < f.Connection) {
+			f.Connection = name
+		}
+	}
+	if f.Connection != "" {
+		f.Summary += "; one is " + display.Connection(w.Clients, f.Connection)
+	}
 	f.Cause = "A memory or disk alarm on any node blocks every connection that publishes."
 	f.Fix = "Clear the alarm. Use separate connections to consume and to publish, so that queues can still drain."
 	f.Command = "rabbitmqctl list_connections name user state"

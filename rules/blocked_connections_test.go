@@ -11,8 +11,11 @@ import (
 func TestBlockedConnectionsFoldIntoTheirAlarmAndEndWithIt(t *testing.T) {
 	s := sim.New(t, "")
 	s.Clients.Blocked.Value, s.Alarms = 4, []model.Alarm{{Node: "rabbit@a", Rule: model.MemoryAlarm}}
+	s.Clients.Connections = map[string]model.Connection{
+		"a:1 -> b:2": {}, "a:3 -> b:2": {ClientName: "shop", Blocked: true},
+	}
 	s.RunFor(3*time.Minute + 5*time.Second)
-	s.ExpectFiring(model.BlockedConnections, "4 connections blocked")
+	s.ExpectFiring(model.BlockedConnections, "4 connections blocked", `one is "shop" (a:3)`)
 
 	s.Clients.Blocked.Value, s.Alarms = 0, nil
 	s.RunFor(3*time.Minute, func() {

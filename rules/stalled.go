@@ -27,9 +27,9 @@ func stalled(q *window.Queue) verdict {
 	f.Summary = fmt.Sprintf("nothing completed for %s, with %s attached, %s unacknowledged and %s ready", stuck,
 		display.Plural(q.Consumers().Value, "consumer"), number(s.Unacked.Value), number(s.Ready.Value))
 	if len(q.Channels()) > 0 {
-		f.Summary += "; channel " + channelNames(q.Channels())
+		f.Summary += "; " + nameChannels(q.Window, &f, q.Channels())
 	}
-	explainHang(q, &f)
+	explainHang(q, &f, q.Channels())
 	if q.Uncounted {
 		f.Summary = fmt.Sprintf("the depth has not fallen for %s, with %s unacknowledged and %s ready",
 			stuck, number(s.Unacked.Value), number(s.Ready.Value))
@@ -58,9 +58,14 @@ func stalledPart(q *window.Queue) verdict {
 		held += c.Unacked
 	}
 	f := durationFinding(q, model.Stalled, hung[0].Holding, limit)
-	f.Summary = fmt.Sprintf("channel %s holds %s and has settled none for %s",
-		channelNames(hung), messages(held), display.Duration(hung[0].Holding))
-	explainHang(q, &f)
+	f.Summary = fmt.Sprintf("a consumer holds %s and has settled none for %s",
+		messages(held), display.Duration(hung[0].Holding))
+	if len(hung) > 1 {
+		f.Summary = fmt.Sprintf("%d consumers hold %s and have settled none for up to %s",
+			len(hung), messages(held), display.Duration(hung[0].Holding))
+	}
+	f.Summary += "; " + nameChannels(q.Window, &f, hung)
+	explainHang(q, &f, hung)
 	return breach(f)
 }
 
@@ -89,21 +94,17 @@ func neverAcked(q *window.Queue) verdict {
 	f := durationFinding(q, model.Stalled, q.Contract.MaxProcessing, q.Contract.MaxProcessing)
 	f.Summary = fmt.Sprintf("at least %s of the %s unacknowledged messages have been held for over %s",
 		number(outlasting), number(q.Stats.Unacked.Value), display.Duration(q.Contract.MaxProcessing))
-	explainHang(q, &f)
+	explainHang(q, &f, q.Channels())
 	f.Cause = "A code path in the handler never acks, or consumers with a large prefetch cannot catch up."
 	return breach(f)
 }
 
-func explainHang(q *window.Queue, f *model.Finding) {
+func explainHang(q *window.Queue, f *model.Finding, channels []*window.Channel) {
 	f.Cause = "A consumer hangs in its handler: a deadlock, a call with no timeout, or a code path that never acks."
 	f.Fix = "Take a thread dump of the consumer, then restart it; the broker requeues what it held. " +
 		"If jobs take this long, raise max_processing."
 	if q.Type == model.Classic && q.Window.Snapshot.Broker.Version.AtLeast(4, 3) {
 		f.Cause += " From RabbitMQ 4.3 a classic queue has no consumer timeout, so the broker will not end this."
 	}
-	f.Command = listConsumers(q)
-}
-
-func listConsumers(q *window.Queue) string {
-	return rabbitmqctl(q, "list_consumers", "queue_name channel_pid consumer_tag prefetch_count")
+	f.Command = listChannels(channels)
 }

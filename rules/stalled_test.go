@@ -87,6 +87,38 @@ func TestOneHungConsumerOfFiveIsNamedAlsoAfterARestart(t *testing.T) {
 	s.ExpectFiring(model.Stalled, "10.0.0.3:4000")
 }
 
+func TestStalledNamesTheConnectionAsItsClientDoes(t *testing.T) {
+	const connection = "10.0.0.3:4000 -> broker:5672"
+	for name, works := range map[string]func(int) bool{
+		"one hangs": func(i int) bool { return i != 3 }, "the only busy one hangs": func(int) bool { return false },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sim.New(t, "tier: critical")
+			s.Clients.Connections = map[string]model.Connection{connection: {ClientName: "billing-7", User: "app"}}
+			each := s.FiveConsumers(works, false)
+			for i := range s.Clients.Channels {
+				if i != 3 && !works(i) {
+					s.Clients.Channels[i].Unacked.Value = 0
+				}
+			}
+			s.RunFor(4*time.Minute, each)
+			f := s.ExpectFiring(model.Stalled, `"billing-7" (10.0.0.3:4000, user app)`)
+			rig.Want(t, "connection", f.Connection, connection)
+			rig.WantText(t, f.Command, "rabbitmqctl list_channels name ", "'"+connection+" (1)'")
+		})
+	}
+}
+
+func TestCommandTurnsThePluginsNameOfAChannelIntoAnAddress(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	each := s.FiveConsumers(func(i int) bool { return i != 3 }, false)
+	s.Clients.Consumers[3].Channel, s.Clients.Channels[3].Name = "<0.619.0> on rabbit@a", "<0.619.0> on rabbit@a"
+	s.RunFor(3*time.Minute, each)
+	f := s.ExpectFiring(model.Stalled, "channel <0.619.0> on rabbit@a")
+	rig.Want(t, "connection", f.Connection, "")
+	rig.WantText(t, f.Command, "-e '.619.0>' | cut -f2-")
+}
+
 func TestOneHungConsumerThatReconnectsRecoversOnlyOnceItAcks(t *testing.T) {
 	s, hung := sim.New(t, "max_processing: 10m"), true
 	each := s.FiveConsumers(func(i int) bool { return i != 3 || !hung }, false)

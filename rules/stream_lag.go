@@ -66,7 +66,8 @@ func stalledOffset(q *window.Queue) verdict {
 	explainStreamStall(&f)
 	if c := s.Stalled; c != nil {
 		f.Summary = fmt.Sprintf("a consumer is %s behind, and has stayed at offset %d for %s; connection %s",
-			messages(c.Lag), c.Offset, display.Duration(s.For), c.Connection)
+			messages(c.Lag), c.Offset, display.Duration(s.For), display.Connection(q.Window.Clients, c.Connection))
+		f.Connection = c.Connection
 	} else {
 		f.Summary = fmt.Sprintf("a consumer is %s behind, with no sign of progress for %s",
 			messages(lag.Value), display.Duration(s.For))
@@ -87,9 +88,9 @@ func blockedChannel(q *window.Queue) verdict {
 		return unknown
 	}
 	f := durationFinding(q, model.StreamLag, blocked[0].Holding, limit)
-	f.Summary = fmt.Sprintf("channel %s has a full prefetch, and has acknowledged nothing for %s",
-		channelNames(blocked), display.Duration(blocked[0].Holding))
-	f.Command = listConsumers(q)
+	f.Summary = fmt.Sprintf("a consumer has a full prefetch, and has acknowledged nothing for %s; %s",
+		display.Duration(blocked[0].Holding), nameChannels(w, &f, blocked))
+	f.Command = listChannels(blocked)
 	explainStreamStall(&f)
 	return breach(f)
 }
@@ -100,5 +101,5 @@ func explainStreamStall(f *model.Finding) {
 }
 
 func listStreamConsumers(q *window.Queue) string {
-	return rabbitmqctl(q, "list_stream_consumers", "stream connection_pid offset offset_lag credits")
+	return rabbitmqctl(q, "list_stream_consumers", "stream offset offset_lag credits properties")
 }

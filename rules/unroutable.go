@@ -47,7 +47,7 @@ func vhostUnroutable(v *window.Vhost) verdict {
 	}
 	f.Cause, f.Fix = unroutableCause, unroutableFix
 	if channels := v.Window.UnroutableChannels[v.Name]; len(channels) > 0 && !v.HasBroadcasts() {
-		f.Cause += " They come from channel " + channelNames(channels) + "."
+		f.Cause += " They come from " + nameChannels(v.Window, &f, channels) + "."
 	}
 	return breach(f)
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -88,18 +87,6 @@ func perSecond(n int64, span time.Duration) string {
 // rabbitmqctl returns the command for a listing in the queue's vhost.
 func rabbitmqctl(q *window.Queue, command, columns string) string {
 	return "rabbitmqctl " + command + " -p " + display.ShellQuote(q.ID.Vhost) + " " + columns
-}
-
-func channelNames(channels []*window.Channel) string {
-	names := make([]string, len(channels))
-	for i, c := range channels {
-		names[i] = c.Name
-		if c.User != "" {
-			names[i] += " (user " + c.User + ")"
-		}
-	}
-	slices.Sort(names)
-	return display.SomeOf(slices.Compact(names), shortList)
 }
 
 // routedTo ends a summary with the queues that an exchange routes to.

@@ -20,15 +20,17 @@ const (
 
 // Links lists an incident's links, the most useful first.
 func Links(bases model.Links, in *model.Incident) []Span {
-	runbook := ""
+	runbook, connection := "", ""
 	for i := range in.Findings {
 		runbook = cmp.Or(runbook, safeURL(in.Findings[i].Runbook))
+		connection = cmp.Or(connection, display.ConnectionURL(bases, &in.Findings[i].Finding))
 	}
 	links := []Span{{Text: RunbookLink, URL: runbook}, link("Thumper", display.PageURL(bases, in.Subject))}
 	if len(in.Findings) > 0 {
 		f := &in.Findings[0].Finding
 		links = append(links, link(DashboardLink, display.DashboardURL(bases, f)),
-			link("RabbitMQ", display.ManagementURL(bases, f)), link("About "+f.Rule.String(), display.RuleURL(f.Rule)))
+			link("RabbitMQ", display.ManagementURL(bases, f)), link("Connection", connection),
+			link("About "+f.Rule.String(), display.RuleURL(f.Rule)))
 	}
 	return slices.DeleteFunc(links, func(l Span) bool { return l.URL == "" })
 }

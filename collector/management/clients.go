@@ -1,6 +1,7 @@
 package management
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	rabbithole "github.com/michaelklishin/rabbit-hole/v2"
 
+	"github.com/thumper/thumper/collector/internal/problem"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/topology"
 )
@@ -16,7 +19,8 @@ const (
 	channelColumns = "columns=name,vhost,user,confirm,transactional,consumer_count,messages_unacknowledged," +
 		"global_prefetch_count,message_stats,publishes"
 	// A connection's statistics are most of its entry, and none of them is needed.
-	connectionColumns = "columns=name,vhost,state,protocol,client_properties.product"
+	connectionColumns = "columns=name,vhost,user,state,protocol,container_id,client_properties.product," +
+		"client_properties.connection_name,client_properties.client_id"
 )
 
 // objectID names an object in a vhost, such as a channel or a policy.
@@ -51,11 +55,30 @@ type channelEntry struct {
 type connectionEntry struct {
 	objectID
 	// State is missing while the connection starts.
-	State      jsontext.Value `json:"state"`
-	Protocol   jsontext.Value `json:"protocol"`
-	Properties struct {
-		Product string `json:"product"`
+	State    jsontext.Value      `json:"state"`
+	Protocol jsontext.Value      `json:"protocol"`
+	User     model.Maybe[string] `json:"user"`
+	// An AMQP 1.0 client names itself with ContainerID, and an MQTT client with ClientID.
+	ContainerID model.Maybe[string] `json:"container_id"`
+	Properties  struct {
+		Product  model.Maybe[string] `json:"product"`
+		Name     model.Maybe[string] `json:"connection_name"`
+		ClientID model.Maybe[string] `json:"client_id"`
 	} `json:"client_properties"`
+}
+
+// maxClientTextBytes limits each text that a client has chosen.
+const maxClientTextBytes = 80
+
+func (e *connectionEntry) connection() model.Connection {
+	// Some clients name a connection after its URL, which can hold a password.
+	clean := func(text string) string { return display.Clip(problem.Quote(text), maxClientTextBytes) }
+	p := &e.Properties
+	return model.Connection{
+		ClientName: clean(cmp.Or(p.Name.Value, p.ClientID.Value, e.ContainerID.Value)),
+		Product:    clean(p.Product.Value), User: clean(e.User.Value),
+		Blocked: string(e.State) == `"blocked"`, // A connection that is "blocking" has not tried to publish.
+	}
 }
 
 // Clients reads the consumers, channels and connections, and leaves out Thumper's own.
@@ -101,17 +124,22 @@ func (c *Client) connections(ctx context.Context, clients *model.Clients) (own m
 	if blocked.Known {
 		clients.AMQP10Vhosts = map[string]bool{}
 	}
+	clients.Connections = make(map[string]model.Connection, len(entries))
 	for _, e := range entries {
+		isOwn := e.Properties.Product.Is(model.Product)
+		if !isOwn && c.watches(e.Vhost) {
+			clients.Connections[e.Name] = e.connection()
+		}
 		if clients.AMQP10Vhosts != nil && strings.Contains(string(e.Protocol), "AMQP 1") {
 			clients.AMQP10Vhosts[e.Vhost] = true
 		}
 		switch {
-		case e.Properties.Product == model.Product:
+		case isOwn:
 			own[e.Name] = true
 		case !c.watches(e.Vhost) || e.State == nil:
 		case e.State.Kind() != '"':
 			*blocked = model.Count{}
-		case blocked.Known && string(e.State) == `"blocked"`: // A connection that is "blocking" has not tried to publish.
+		case blocked.Known && clients.Connections[e.Name].Blocked:
 			blocked.Value++
 		}
 	}
@@ -133,12 +161,9 @@ func (c *Client) seesAllConnections(ctx context.Context) (bool, error) {
 
 func isDLQCommand(c model.Consumer) bool { return strings.HasPrefix(c.Tag, topology.DLQConsumerTag) }
 
-// connectionOf removes the number from a channel's name, such as "a:1 -> b:2 (7)".
 func connectionOf(channel string) string {
-	if i := strings.LastIndex(channel, " ("); i >= 0 {
-		return channel[:i]
-	}
-	return channel
+	connection, _ := model.ConnectionOf(channel)
+	return connection
 }
 
 func (c *Client) consumer(e consumerEntry) (model.Consumer, error) {

@@ -108,10 +108,12 @@ func (e entry) Sparkline() string {
 	return line
 }
 
-type links struct{ Runbook, Grafana, RabbitMQ string }
+type links struct{ Runbook, Grafana, RabbitMQ, Connection string }
 
 // Links returns a finding's links to other sites. Those that are not configured are empty.
 func (p *page) Links(f model.Finding) links {
 	bases := p.Config.Routing.Links
-	return links{f.Runbook, display.DashboardURL(bases, &f), display.ManagementURL(bases, &f)}
+	return links{
+		f.Runbook, display.DashboardURL(bases, &f), display.ManagementURL(bases, &f), display.ConnectionURL(bases, &f),
+	}
 }

@@ -12,7 +12,7 @@ func TestAutoAck(t *testing.T) {
 		{"one consumer of two", func(s *env) {
 			s.consume("work", true, 10, 0)
 			s.consume("work", false, 0, 0)
-		}, "1 consumer with auto-ack, so a crash loses messages: 10.0.0.1:5000 -> 10.0.0.2:5672 (2)"},
+		}, "1 consumer with auto-ack, so a crash loses messages: connection 10.0.0.1:5000"},
 		{"the contract allows it", func(s *env) { s.consume("work", false, 0, 0); s.contract.Ack = model.AckAuto }, ok},
 		{"a listener that drains the DLQ", func(s *env) { s.consume("work.dlq", false, 0, 0) }, ok},
 		{"a stream's reader", func(s *env) {

@@ -158,7 +158,7 @@ func TestRulesFireOnARealBroker(t *testing.T) {
 	l.await(model.NotReplicated, "work", "classic")
 	l.await(model.NotReplicated, "single", "1 replica")
 	l.await(model.AutoAck, "loop", "1 consumer")
-	l.await(model.NoConfirms, "work", "no channel")
+	l.await(model.NoConfirms, "work", "no publisher")
 	l.await(model.UnlimitedPrefetch, "single", "1 consumer")
 	l.await(model.NoDeadLetterPath, "limited", "exchange missing")
 	l.await(model.DLQCanDrop, "old.dlq", "after 1s")

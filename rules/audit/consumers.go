@@ -8,7 +8,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// judgeConsumers reports the consumers that fail a test, as "it has 2 consumers <problem>: <their channels>".
+// judgeConsumers reports the consumers that fail a test, as "it has 2 consumers <problem>: <their connections>".
 // It judges only queues that promise to acknowledge after the work.
 func (a *auditor) judgeConsumers(q *queue, problem, fix string, fails func(*model.Consumer) model.Maybe[bool]) {
 	if q.Contract.Ack != model.AckAfterWork || !q.isConsumed() {
@@ -29,9 +29,10 @@ func (a *auditor) judgeConsumers(q *queue, problem, fix string, fails func(*mode
 	}
 	if count := int64(len(names)); count > 0 {
 		slices.Sort(names)
-		channels := display.SomeOf(slices.Compact(names), maxChannelsListed)
+		channels := display.Channels(a.Topology.Clients, names, maxChannelsListed)
 		f := a.breach(q, "it has "+display.Plural(count, "consumer")+" "+problem+": "+channels, fix)
 		f.Value, f.Unit = float64(count), model.Consumers
+		f.Connection = model.ConnectionOrNone(names[0])
 	}
 }
 

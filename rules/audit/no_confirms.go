@@ -24,7 +24,7 @@ func noConfirms(a *auditor, q *queue) {
 	case len(apps) > 0:
 		a.breach(q, "it gets messages without confirms from "+display.SomeOf(apps, maxListed), fix)
 	case channel != nil:
-		a.breach(q, "it gets messages without confirms from channel "+channel.Name, fix)
+		a.channelBreach(q, "it gets messages without confirms from ", channel.Name, fix)
 	case len(a.clients.apps[q.ID]) > 0:
 	case !a.clients.seen || !counters.Known:
 		a.markUnknown()
@@ -33,8 +33,14 @@ func noConfirms(a *auditor, q *queue) {
 		a.markUnknown() // with v == nil, its publishers have disconnected
 	case v.unconfirmed == "":
 	case !v.anyConfirms && v.unexplained > 0:
-		a.breach(q, "no channel that publishes in its vhost uses confirms, such as "+v.unconfirmed, fix)
+		a.channelBreach(q, "no publisher in its vhost uses confirms, such as ", v.unconfirmed, fix)
 	default:
 		a.markUnknown()
 	}
+}
+
+// channelBreach records a breach whose summary ends with the channel's connection.
+func (a *auditor) channelBreach(q *queue, summary, channel, fix string) {
+	f := a.breach(q, summary+display.Channels(a.Topology.Clients, []string{channel}, 1), fix)
+	f.Connection = model.ConnectionOrNone(channel)
 }

@@ -16,7 +16,7 @@ func TestNoConfirms(t *testing.T) {
 	}
 	runCases(t, model.NoConfirms, []testCase{
 		{"every publisher confirms", func(s *env) { publish(s, true); s.consume("work", true, 1, 0) }, ok},
-		{"none does", func(s *env) { publish(s, false) }, "no channel that publishes in its vhost uses confirms"},
+		{"none does", func(s *env) { publish(s, false) }, "no publisher in its vhost uses confirms"},
 		{"none needs to", func(s *env) { publish(s, false); s.contract.Publish = model.PublishFireAndForget }, ok},
 		{"a transaction is as good", func(s *env) { publish(s, false); s.Topology.Clients.Channels[0].Tx = true }, ok},
 		{"some do, and who publishes to the queue is not known", func(s *env) {

@@ -11,7 +11,7 @@ import (
 
 // Channel is the state of an AMQP channel.
 type Channel struct {
-	Name, User string
+	Name string
 	// queues are those that it consumes with acknowledgements.
 	queues  []model.QueueID
 	Unacked int64
@@ -70,7 +70,7 @@ func (w *Window) observeClients(clients *model.Clients) {
 			c.observe(seen, w.Now)
 		}
 		if seen.Unroutable > 0 {
-			publisher := &Channel{Name: seen.Name, User: seen.User}
+			publisher := &Channel{Name: seen.Name}
 			w.UnroutableChannels[seen.Vhost] = append(w.UnroutableChannels[seen.Vhost], publisher)
 		}
 	}
@@ -123,7 +123,6 @@ func (w *Window) attach(c *Channel, queue model.QueueID) {
 }
 
 func (c *Channel) observe(seen *model.Channel, now time.Time) {
-	c.User = seen.User
 	if !seen.Counters.Known || !seen.Unacked.Known {
 		return
 	}

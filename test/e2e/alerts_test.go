@@ -57,7 +57,7 @@ func TestStoppedAndHungConsumersAlertWhileABusyQueueStaysSilent(t *testing.T) {
 		f.publish("stopped", 3)
 		f.awaitAlert(payments, "no-consumers", "stopped")
 		f.publish("hung", 3)
-		channel := "channel 127.0.0.1:"
+		channel := "connection 127.0.0.1:"
 		if f.broker.MetricsURL != "" {
 			channel = "> on " + f.broker.Node
 		}
