@@ -70,7 +70,7 @@ type Contract struct {
 	MaxUnacked     Count
 	MaxLag         Count
 	MinConsumers   Count
-	MaxDeadLetters Count
+	MaxDeadLetters DeadLetterLimit
 	MaxLost        Count
 	MaxUnroutable  Count
 	MaxWait        time.Duration
@@ -83,6 +83,10 @@ type Contract struct {
 	For          time.Duration
 	ResolveAfter time.Duration
 	Severity     Severity
+	// Rules replace Severity and For for single rules. No value is nil.
+	Rules map[Rule]*RuleSettings
+	// NotifyOff means notify: false.
+	NotifyOff bool
 
 	OnDemand      bool
 	HoldsMessages bool
@@ -90,6 +94,7 @@ type Contract struct {
 	Disable       RuleSet
 
 	// OwnKeys are the keys that the contract itself sets, and does not take from its tier or the defaults.
+	// A rule's settings are listed as "rules.NAME".
 	OwnKeys []string
 }
 
@@ -105,7 +110,7 @@ func TierContract(tier Tier) Contract {
 	}
 	c.Tier, c.For, c.MaxWait, c.MaxConfirmP99 = StandardTier, 2*time.Minute, 10*time.Minute, 5*time.Second
 	c.Survives, c.Ack, c.Failures = SurvivesRestart, AckAfterWork, FailuresDeadLetter
-	c.MaxDeadLetters, c.MaxLost = Some[int64](0), Some[int64](0)
+	c.MaxDeadLetters.Count, c.MaxLost = Some[int64](0), Some[int64](0)
 	c.MaxErrorRatio, c.MaxRetryRatio = Some(0.1), Some(0.25)
 	if tier == CriticalTier {
 		c.Tier, c.For, c.MaxWait, c.MaxConfirmP99 = CriticalTier, 30*time.Second, time.Minute, time.Second

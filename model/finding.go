@@ -42,6 +42,8 @@ type Finding struct {
 	// For and ResolveAfter are its timers. A finding with For 0 fires at once.
 	For          time.Duration `json:"for_ns"`
 	ResolveAfter time.Duration `json:"resolve_after_ns"`
+	// Settings are what its contract sets for its rule, or nil. Judgement.ApplyRuleSettings applies them.
+	Settings *RuleSettings `json:"-"`
 	// Overdue is how long the breach is known to have lasted, perhaps under another rule. It counts towards For.
 	Overdue time.Duration `json:"-"`
 	// OwnClock means that only Overdue counts, and not the time for which the finding has been pending.
@@ -87,10 +89,12 @@ func (f *Finding) Place() Subject {
 }
 
 // Finding starts a finding with what the contract says about every breach.
+// notify: false is for queues and apps. In the defaults, it must not hide a failure of the broker or of Thumper.
 func (c *Contract) Finding(rule Rule, subject Subject) Finding {
+	notifyOff := c.NotifyOff && (subject.Kind == QueueSubject || subject.Kind == AppSubject || rule == Unroutable)
 	return Finding{
 		Rule: rule, Subject: subject, Owner: c.Owner, Severity: c.Severity, Runbook: c.Runbook,
-		For: c.For, ResolveAfter: c.ResolveAfter,
+		For: c.For, ResolveAfter: c.ResolveAfter, Settings: c.Rules[rule], NotifyOff: notifyOff,
 	}
 }
 

@@ -10,6 +10,9 @@ type Limits struct {
 	Consumers   Count          `json:"min_consumers"`
 	DeadLetters Count          `json:"max_dead_letters"`
 	Lost        Count          `json:"max_lost"`
+	// One of these replaces DeadLetters if max_dead_letters is a rate or a share.
+	DeadLetterRate  Maybe[float64] `json:"max_dead_letters_per_second,omitzero"`
+	DeadLetterShare Maybe[float64] `json:"max_dead_letters_ratio,omitzero"`
 }
 
 // Limits returns the limits that apply to the queue.
@@ -28,8 +31,12 @@ func (p *Profile) Limits() (limits Limits) {
 	} else {
 		limits.Lost = unlessDisabled(MessagesLost, c.MaxLost)
 	}
-	if p.Role == DeadLetterRole && !p.HoldsMessages() {
-		limits.DeadLetters = unlessDisabled(DeadLetters, c.MaxDeadLetters)
+	switch limit := c.MaxDeadLetters; {
+	case p.Role != DeadLetterRole || p.HoldsMessages() || c.Disable.Has(DeadLetters):
+	case limit.Per > 0:
+		limits.DeadLetterRate = Some(float64(limit.Count.Value) / limit.Per.Seconds())
+	default:
+		limits.DeadLetters, limits.DeadLetterShare = limit.Count, limit.Share
 	}
 	if p.NeedsConsumers() && c.MaxWait > 0 && !c.Disable.Has(Wait) {
 		limits.Wait = Some(c.MaxWait.Seconds())

@@ -16,5 +16,7 @@ func BadConfig(path string, defaults *model.Contract, err error) model.Judgement
 	f.Cause = "Thumper continues with the last valid config. A restart would fail."
 	f.Fix = "Correct the file. Thumper reloads it when it is saved."
 	f.Command = "thumper check --offline --config " + display.ShellQuote(path)
-	return model.Judgement{Subject: f.Subject, Judged: model.Rules(model.BadConfig), Breaches: []model.Finding{f}}
+	j := model.Judgement{Subject: f.Subject, Judged: model.Rules(model.BadConfig), Breaches: []model.Finding{f}}
+	j.ApplyRuleSettings()
+	return j
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/thumper/thumper/display"
@@ -54,6 +55,7 @@ func slowSweeps(w *window.Window) (v verdict) {
 	for owner, queues := range late {
 		f := w.Finding(model.Blind)
 		f.Part, f.Owner, f.Value, f.Unit = "sweeps", owner, period.Round(time.Second).Seconds(), model.Seconds
+		f.NotifyOff = !slices.ContainsFunc(queues, func(q *window.Queue) bool { return !q.Contract.NotifyOff })
 		f.Summary = fmt.Sprintf("Thumper cannot judge %s on time, such as %s: sweeps are %s apart",
 			display.Plural(int64(len(queues)), "queue"), queues[0].ID.Name, display.Duration(period))
 		f.Cause = "The broker is large or slow, or the interval is long. Alerts come late, and short failures are missed."

@@ -59,6 +59,11 @@ var gapProblems = map[window.GapCause]model.Problem{
 			"if the contract has no max_lag and each has a channel of its own; " +
 			"with statistics off, one may be seen only after its first message.",
 	},
+	window.HiddenArrivals: {
+		Reason: "max_dead_letters is a rate or a share, and the broker's numbers do not show the arrivals or the traffic",
+		Fix: "Set tap: true if the dead-letter queue is shared, is full or has a TTL. " +
+			"If the broker does not count the work queue's consumers, use a rate and not a share.",
+	},
 	window.OtherGap: {
 		Reason: "their data is too old or incomplete",
 		Fix:    "Look at the Sources page. If sweeps are further apart than a limit, raise the limit or watch fewer vhosts.",
@@ -83,6 +88,7 @@ func unjudgedLimits(w *window.Window) verdict {
 		}
 		total := totals[key.Cause]
 		total.Queues, total.Rules = total.Queues+gap.Queues, total.Rules|gap.Rules
+		total.Notifies = total.Notifies || gap.Notifies
 		if total.Longest == nil || gap.Longest.ID.Compare(total.Longest.ID) < 0 {
 			total.Longest = gap.Longest
 		}
@@ -105,7 +111,7 @@ func gapFinding(w *window.Window, key window.GapKey, gap window.Gap) model.Findi
 		cause := w.Snapshot.LagProblem
 		problem = model.Problem{Reason: "their lag cannot be read: " + cause.Reason, Fix: cause.Fix + "."}
 	}
-	f.Part, f.Owner, f.For = string(key.Cause), key.Owner, 0
+	f.Part, f.Owner, f.For, f.NotifyOff = string(key.Cause), key.Owner, 0, !gap.Notifies
 	f.Summary = fmt.Sprintf("Thumper cannot judge %s on %s, such as %s: %s", display.SomeOf(gap.Rules.Names(), longList),
 		display.Plural(gap.Queues, "queue"), gap.Longest.ID.Name, problem.Reason)
 	f.Cause = "Until it can, a failure of these queues may go unreported."

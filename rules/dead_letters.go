@@ -17,7 +17,7 @@ const heldFor = 30 * time.Second
 
 // deadLetters reports failed messages: in a DLQ, passing through one, or held because there is no route.
 func deadLetters(q *window.Queue) verdict {
-	if !q.Contract.MaxDeadLetters.Known || q.Role == model.StreamRole {
+	if !q.Contract.MaxDeadLetters.On() || q.Role == model.StreamRole {
 		return clearlyHealthy
 	}
 	v := heldDeadLetters(q)
@@ -28,25 +28,29 @@ func deadLetters(q *window.Queue) verdict {
 	for _, id := range q.DeadLetterQueues {
 		switch dlq := q.Window.Queue(id); {
 		case dlq == nil || dlq.Group == q.Group || dlq.HoldsMessages():
-		case dlq.Tap != nil:
-			v = v.and(inSharedQueue(q, dlq, dlq.Tap.Deaths))
-		case dlq.Contract.Owner != q.Contract.Owner: // the DLQ's own incident opened before the source was known
-			v = v.and(inSharedQueue(q, dlq, dlq.Sources()))
+		// Without a tap, the DLQ's own incident opened before the source was known.
+		case dlq.Tap != nil || dlq.Contract.Owner != q.Contract.Owner || differInRate(q, dlq):
+			v = v.and(inSharedQueue(q, dlq))
 		}
 	}
 	return v
+}
+
+// differInRate reports whether a rate or a share keeps the limit of a shared DLQ from standing for that of q.
+func differInRate(q, dlq *window.Queue) bool {
+	own, shared := q.Contract.MaxDeadLetters, dlq.Contract.MaxDeadLetters
+	return own != shared && (own.OfArrivals() || shared.OfArrivals())
 }
 
 func inDeadLetterQueue(q *window.Queue) verdict {
 	if q.HoldsMessages() {
 		return clearlyHealthy
 	}
-	d := q.DeadLetters()
-	count, limit := max(d.Depth, d.Drained, d.Tapped), q.Contract.MaxDeadLetters.Value
-	deaths := q.Sources()
-	if q.Tap != nil {
-		deaths = q.Tap.Deaths
+	d, deaths := q.DeadLetters(), q.DeathsBySource()
+	if q.Contract.MaxDeadLetters.OfArrivals() {
+		return deadLetterRate(q, q, deaths)
 	}
+	count, limit := max(d.Depth, d.Drained, d.Tapped), q.Contract.MaxDeadLetters.Count.Value
 	if q.Tap != nil && count > limit && len(q.SourceQueues) > 1 && len(deaths) > 0 { // each owner hears of its share
 		deaths = slices.DeleteFunc(slices.Clone(deaths), func(d model.Deaths) bool { return q.OtherSource(d) != nil })
 		count, d.Drained = q.Untapped()+window.CountDeaths(deaths), 0
@@ -64,16 +68,19 @@ func inDeadLetterQueue(q *window.Queue) verdict {
 }
 
 // inSharedQueue reports a work queue's share of a DLQ that other queues use too.
-func inSharedQueue(q, dlq *window.Queue, all []model.Deaths) verdict {
+func inSharedQueue(q, dlq *window.Queue) verdict {
 	var deaths []model.Deaths
-	for _, d := range all {
+	for _, d := range dlq.DeathsBySource() {
 		if d.Source == q.ID.Name && d.Count > 0 {
 			deaths = append(deaths, d)
 		}
 	}
+	if q.Contract.MaxDeadLetters.OfArrivals() {
+		return deadLetterRate(q, dlq, deaths)
+	}
 	d := dlq.DeadLetters()
 	count := min(window.CountDeaths(deaths), max(d.Depth, d.Drained, d.Tapped))
-	if count <= q.Contract.MaxDeadLetters.Value {
+	if count <= q.Contract.MaxDeadLetters.Count.Value {
 		return verdict{unknown: !d.Known && len(deaths) > 0, certain: !d.Draining || len(deaths) == 0}
 	}
 	return deadLetterBreach(q, dlq, count, " reached "+dlq.ID.Name, deaths)
@@ -81,7 +88,10 @@ func inSharedQueue(q, dlq *window.Queue, all []model.Deaths) verdict {
 
 // heldDeadLetters reports the dead letters that an at-least-once quorum queue cannot deliver.
 func heldDeadLetters(q *window.Queue) verdict {
-	held, limit := q.Stats.HeldDeadLetters, q.Contract.MaxDeadLetters.Value
+	held, limit := q.Stats.HeldDeadLetters, q.Contract.MaxDeadLetters.Count.Value
+	if held.Value > 0 {
+		limit = window.AllowedDeadLetters(q.Contract.MaxDeadLetters, q.Flow(window.Recent).Completed)
+	}
 	if held.Value <= limit {
 		return healthyIf(held.Known || q.Type != model.Quorum || q.Effective.DeadLetterStrategy != "at-least-once")
 	}
@@ -93,22 +103,31 @@ func heldDeadLetters(q *window.Queue) verdict {
 	return breach(f)
 }
 
-// deadLetterBreach reports dead letters in dlq under the contract of q.
-func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []model.Deaths) verdict {
-	f := countFinding(q, model.DeadLetters, count, q.Contract.MaxDeadLetters.Value)
+const anyDeathCause = "A consumer rejected them, or they expired, overflowed or reached the delivery limit."
+
+// deadLetterFinding starts a finding about dead letters in dlq, under the contract of q.
+func deadLetterFinding(q, dlq *window.Queue, count, limit int64) model.Finding {
+	f := countFinding(q, model.DeadLetters, count, limit)
 	f.Queue, f.For, f.LastArrival = dlq.ID.Name, 0, dlq.DeadLetters().LastArrival
+	f.Cause = anyDeathCause
+	f.Fix = "See why they failed, fix that, then send them back with thumper dlq replay."
+	f.Command = fmt.Sprintf("thumper dlq inspect --cluster %s --vhost %s -- %s",
+		display.ShellQuote(q.Window.Cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
+	return f
+}
+
+// deadLetterBreach reports more dead letters in dlq than the count in the contract of q.
+func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []model.Deaths) verdict {
+	f := deadLetterFinding(q, dlq, count, q.Contract.MaxDeadLetters.Count.Value)
 	if dlq.Stats.Depth().Value > 0 {
 		f.Trend = dlq.Trend(f.Value, depthOf)
 	} else if dlq.DeadLetters().Draining {
 		f.To = f.LastArrival
 	}
 	f.Summary = display.Plural(count, "dead letter") + where
-	f.Cause = "A consumer rejected them, or they expired, overflowed or reached the delivery limit."
-	f.Fix = "See why they failed, fix that, then send them back with thumper dlq replay."
-	f.Command = fmt.Sprintf("thumper dlq inspect --cluster %s --vhost %s -- %s",
-		display.ShellQuote(q.Window.Cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
 	if window.CountDeaths(deaths) > 0 {
-		explainDeaths(&f, deaths)
+		list, cause := describeDeaths(deaths)
+		f.Summary, f.Cause = f.Summary+": "+list, cause
 	}
 	source := q
 	if q == dlq && len(q.SourceQueues) == 1 {
@@ -129,8 +148,8 @@ var deathReasons = map[string]struct{ phrase, cause string }{
 	"unknown":        {"for an unknown reason", ""},
 }
 
-// explainDeaths adds "14 from orders, rejected; 2 expired" and a few message IDs.
-func explainDeaths(f *model.Finding, deaths []model.Deaths) {
+// describeDeaths returns "14 from orders, rejected; 2 expired", and the likely cause with a few message IDs.
+func describeDeaths(deaths []model.Deaths) (list, cause string) {
 	deaths = slices.DeleteFunc(slices.Clone(deaths), func(d model.Deaths) bool { return d.Count == 0 })
 	slices.SortStableFunc(deaths, func(a, b model.Deaths) int { return cmp.Compare(b.Count, a.Count) })
 	var parts, ids []string
@@ -145,9 +164,9 @@ func explainDeaths(f *model.Finding, deaths []model.Deaths) {
 	if rest := window.CountDeaths(deaths[len(parts):]); rest > 0 {
 		parts = append(parts, number(rest)+" more")
 	}
-	f.Summary += ": " + strings.Join(parts, "; ")
-	f.Cause = cmp.Or(deathReasons[deaths[0].Reason].cause, f.Cause)
+	cause = cmp.Or(deathReasons[deaths[0].Reason].cause, anyDeathCause)
 	if len(ids) > 0 {
-		f.Cause += " Message IDs: " + strings.Join(ids[:min(len(ids), shortList)], ", ") + "."
+		cause += " Message IDs: " + strings.Join(ids[:min(len(ids), shortList)], ", ") + "."
 	}
+	return strings.Join(parts, "; "), cause
 }

@@ -51,7 +51,7 @@ func Judge(w *window.Window, change window.Change, emit func(model.Judgement)) {
 			Subject: a.Subject(), Judged: model.AllRules, StaleAfter: a.Source.StaleAfter(), Period: a.Source.Period,
 		}
 		run(e, &j, appRules, a, &a.Validity, a.Contract.Disable)
-		emit(j)
+		e.emit(j)
 	}
 }
 
@@ -76,7 +76,7 @@ func run[T any](
 			unknown |= model.Rules(r.name)
 		} else if r.lookback != current && !v.certain {
 			since := cmp.Or(v.input, input).ValidSince
-			if e.Since(since) < r.lookback {
+			if e.Since(since) < cmp.Or(v.lookback, r.lookback) {
 				markPartial(j, model.Rules(r.name), since)
 			}
 		}
@@ -102,6 +102,7 @@ func (e engine) emit(j model.Judgement) {
 			e.unknownCounts[r]++
 		}
 	}
+	j.ApplyRuleSettings()
 	e.send(j)
 }
 

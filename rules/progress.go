@@ -39,12 +39,12 @@ func diagnose(q *window.Queue) diagnosis {
 	if !late {
 		overdue = 0
 	}
-	absent := !p.AbsentSince.IsZero()
+	absent, absenceFor := !p.AbsentSince.IsZero(), c.ForRule(model.NoConsumers)
 	// An absence that has fired ends with the first completion, and not with the consumer's return.
-	wasAbandoned := !p.Returned.IsZero() && p.LongestAbsence-allowedAbsence >= c.For &&
+	wasAbandoned := !p.Returned.IsZero() && p.LongestAbsence-allowedAbsence >= absenceFor &&
 		(absent || c.MaxProcessing == 0 || now.Sub(p.Returned) <= c.MaxProcessing || !late)
 	// A short absence during an incident, such as a restart, is no new diagnosis.
-	brief := overdue-p.Absent >= c.For && p.Absent < c.For
+	brief := overdue-p.Absent >= min(c.ForRule(model.Stalled), absenceFor) && p.Absent < absenceFor
 	abandoned := needed && (absent && !brief && (late || p.Absent >= allowedAbsence) || wasAbandoned)
 	if abandoned {
 		overdue = max(overdue, p.Absent-allowedAbsence, p.LongestAbsence-allowedAbsence)
@@ -73,7 +73,7 @@ func awaitingProgress(q *window.Queue) (rules model.RuleSet) {
 		}
 		return rules &^ c.Disable
 	}
-	if d := diagnose(q); d.found && d.overdue >= c.For {
+	if d := diagnose(q); d.found && d.overdue >= c.ForRule(d.rule) {
 		return 0
 	}
 	rules = model.Rules(model.RedeliveryLoop, model.NoConsumers)

@@ -19,6 +19,8 @@ type verdict struct {
 	certain bool
 	// input, if set, is what the answer rests on, in place of the thing that was judged.
 	input *window.Validity
+	// lookback, if set, replaces the rule's, because it depends on the contract.
+	lookback time.Duration
 }
 
 var (
@@ -35,7 +37,7 @@ func healthyIf(known bool) verdict { return verdict{unknown: !known} }
 
 func (v verdict) and(other verdict) verdict {
 	v.unknown, v.breaches = v.unknown || other.unknown, append(v.breaches, other.breaches...)
-	v.certain = v.certain && other.certain
+	v.certain, v.lookback = v.certain && other.certain, max(v.lookback, other.lookback)
 	if v.input == nil || other.input != nil && other.input.ValidSince.After(v.input.ValidSince) {
 		v.input = other.input
 	}

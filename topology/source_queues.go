@@ -27,6 +27,9 @@ func (g *sourceGroup) merge(other *sourceGroup) {
 }
 
 func (q *queue) stricterThan(other *queue) bool {
+	if q.Contract.NotifyOff != other.Contract.NotifyOff { // notify: false must not hide another queue's dead letters
+		return other.Contract.NotifyOff
+	}
 	if q.Contract.Tier == other.Contract.Tier && q.HasContract != other.HasContract {
 		return q.HasContract
 	}
@@ -181,10 +184,15 @@ func (q *queue) inherit(defaults *model.Contract) {
 }
 
 // sharedContract is for a queue whose sources have several owners. It belongs to the default owner, but a critical
-// queue's dead letters stay critical.
+// queue's dead letters stay critical. It notifies unless none of its sources does.
 func sharedContract(strictest, defaults *model.Contract) *model.Contract {
 	if !strictest.Tier.Stricter(defaults.Tier) {
-		return defaults
+		if strictest.NotifyOff == defaults.NotifyOff {
+			return defaults
+		}
+		c := *defaults
+		c.NotifyOff = strictest.NotifyOff
+		return &c
 	}
 	c := model.TierContract(strictest.Tier)
 	c.Owner, c.Runbook, c.Disable, c.Tap = defaults.Owner, defaults.Runbook, defaults.Disable, defaults.Tap
@@ -192,5 +200,6 @@ func sharedContract(strictest, defaults *model.Contract) *model.Contract {
 	c.Survives, c.Failures = strictest.Survives, strictest.Failures
 	c.MaxLost, c.MayLose = strictest.MaxLost, strictest.MayLose
 	c.MaxDeadLetters, c.Severity = strictest.MaxDeadLetters, strictest.Severity
+	c.Rules, c.NotifyOff = strictest.Rules, strictest.NotifyOff
 	return &c
 }

@@ -3,7 +3,7 @@ rule_files: [rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: a firing finding alerts its owner once, and pending and audit findings do not
+  - name: a firing finding alerts its owner once, and pending, audit and "notify false" findings do not
     interval: 1m
     input_series:
       - {series: 'thumper_up{cluster="prod", instance="a"}', values: 1x9}
@@ -11,6 +11,8 @@ tests:
       - {series: 'thumper_finding{instance="b", cluster="prod", vhost="/", queue="orders", rule="wait", owner="payments", severity="critical", state="firing", audit="false"}', values: 1x3 stale}
       - {series: 'thumper_finding{cluster="prod", vhost="/", queue="mail", rule="wait", owner="mail", severity="warning", state="pending", audit="false"}', values: 1x9}
       - {series: 'thumper_finding{cluster="prod", vhost="/", queue="mail", rule="auto-ack", owner="mail", severity="critical", state="firing", audit="true"}', values: 1x9}
+      - {series: 'thumper_finding{cluster="prod", vhost="/", queue="trial", rule="wait", owner="mail", severity="critical", state="firing", audit="false", notify="false"}', values: 1x9}
+      - {series: 'thumper_finding{cluster="prod", rule="blind", owner="mail", severity="warning", state="firing", audit="false", notify="false"}', values: 1x9}
     alert_rule_test:
       - eval_time: 0m
         alertname: ThumperFinding

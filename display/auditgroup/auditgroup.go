@@ -21,11 +21,11 @@ type Group []*model.Finding
 
 // cause is what the findings of a group have in common. Their summaries can differ, because those hold the evidence.
 type cause struct {
-	rule                 model.Rule
-	hasCommand           bool
-	severity             model.Severity
-	cluster, owner, part string
-	cause, fix, runbook  string
+	rule                  model.Rule
+	hasCommand, notifyOff bool
+	severity              model.Severity
+	cluster, owner, part  string
+	cause, fix, runbook   string
 	// app is set if the finding is about what an app does with the queue.
 	app string
 }
@@ -48,7 +48,7 @@ func (x *index) number(f *model.Finding) int {
 	}
 	c := cause{
 		rule: f.Rule, hasCommand: f.Command != "", severity: f.Severity, cluster: f.Subject.Cluster, owner: f.Owner,
-		part: f.Part, cause: f.Cause, fix: f.Fix, runbook: f.Runbook,
+		part: f.Part, cause: f.Cause, fix: f.Fix, runbook: f.Runbook, notifyOff: f.NotifyOff,
 	}
 	if f.Subject.Kind != model.QueueSubject {
 		c.app = f.Subject.Name

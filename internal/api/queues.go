@@ -103,7 +103,8 @@ func (q *Row) Queue() wire.Queue {
 		Owner: p.Contract.Owner, Tier: p.Contract.Tier, State: q.State, Stale: q.Stale,
 		Ready: q.Report.Ready(q.QueueReport), Unacked: q.Stats.Unacked, Depth: q.Report.Depth(q.QueueReport),
 		Consumers: q.Stats.Consumers, Lag: q.Stats.Lag, WaitAtLeast: q.WaitAtLeast, Limits: p.Limits(),
-		Breached: q.Breached.Names(), Audit: q.Audit.Names(), Unknown: q.Unknown.Names(),
+		NotifyOff: p.Contract.NotifyOff,
+		Breached:  q.Breached.Names(), Audit: q.Audit.Names(), Unknown: q.Unknown.Names(),
 	}
 	if q.Wait.Known {
 		out.Wait = model.Some(q.Wait.Value.Round(time.Millisecond).Seconds())

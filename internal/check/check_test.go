@@ -111,6 +111,17 @@ func TestDefinitionsAreAuditedWithNoBrokerAndNoSecrets(t *testing.T) {
 	}
 }
 
+func TestContractThatSendsNothingIsStillChecked(t *testing.T) {
+	file := rig.WriteFile(t, t.TempDir(), "thumper.yml", `clusters: [{urls: http://unused}]
+contracts: [{queues: "*", notify: false, rules: {not-durable: {severity: critical}}}]`)
+	args := []string{"check", "--config", file, "--definitions", "testdata/definitions.json"}
+	text := thumper(t, args...)
+	assertEqual(t, text.code, 1)
+	assertContains(t, text.out, "thumper.yml:2, notify: false)", "critical not-durable on 2 queues (notify: false)")
+	got := thumper(t, append(args, "--output", "json")...).json(t)
+	assertEqual(t, slices.Compact(rows(append(got.Queues, got.Findings...), "notify_off")), []string{"true"})
+}
+
 func TestDefinitionsAreCheckedAgainstTheConfigThatTheEnvironmentNames(t *testing.T) {
 	got := thumper(t, "THUMPER_CONFIG=testdata/thumper.yml", "check", "--definitions", "testdata/definitions.json")
 	assertEqual(t, got.out, thumper(t, pullRequest...).out)

@@ -41,6 +41,8 @@ type Finding struct {
 	Runbook  string         `json:"runbook,omitempty"`
 	Audit    bool           `json:"audit"`
 	Subject  model.Subject  `json:"subject"`
+	// NotifyOff means that its contract has notify: false.
+	NotifyOff bool `json:"notify_off,omitempty"`
 	// Line is the line of the definitions file.
 	Line int `json:"line,omitempty"`
 	// Queues are all the queues that have this finding. Vhost, Queue, Subject and Summary are those of the first.
@@ -62,6 +64,8 @@ type Queue struct {
 	Type       model.QueueType `json:"type"`
 	// Contract is "file:line", or "" if no contract covers the queue.
 	Contract string `json:"contract"`
+	// NotifyOff means that its contract has notify: false.
+	NotifyOff bool `json:"notify_off,omitempty"`
 	// DeadLetterRoute says whether the broker's dead letters reach a queue.
 	DeadLetterRoute  model.Reach `json:"dead_letter_route"`
 	RetryQueues      []string    `json:"retry_queues,omitempty"`
@@ -233,7 +237,7 @@ func (r *Result) addFinding(group auditgroup.Group) {
 	r.Findings = append(r.Findings, Finding{
 		Rule: f.Rule, Cluster: f.Subject.Cluster, Vhost: f.Vhost, Queue: f.Queue, Node: f.Node, Owner: f.Owner,
 		Severity: f.Severity, Summary: f.Summary, Fix: f.Fix, Cause: f.Cause, Command: f.Command, Runbook: f.Runbook,
-		Audit: f.Audit, Subject: f.Subject, Queues: group.Queues(), group: group,
+		Audit: f.Audit, NotifyOff: f.NotifyOff, Subject: f.Subject, Queues: group.Queues(), group: group,
 	})
 }
 
@@ -244,7 +248,7 @@ func (r *Result) addQueues(report *model.Report, fromFile bool) {
 		r.Queues = append(r.Queues, Queue{
 			Cluster: inventory.Cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Role: p.Role, Type: p.Type,
 			Owner: p.Contract.Owner, Tier: p.Contract.Tier, Contract: p.Contract.Source, RoleReason: display.RoleReason(p),
-			DeadLetterRoute: p.DeadLetterRoute.Reach, RetryQueues: names(p.RetryQueues),
+			DeadLetterRoute: p.DeadLetterRoute.Reach, RetryQueues: names(p.RetryQueues), NotifyOff: p.Contract.NotifyOff,
 			DeadLetterQueues: names(p.DeadLetterQueues), profile: p, inventory: inventory, unjudged: true,
 		})
 	}

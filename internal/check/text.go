@@ -65,6 +65,9 @@ func (r *Result) Text(all bool) string {
 	if slices.ContainsFunc(r.Queues, func(q Queue) bool { return q.profile.Limits().Lost.Known }) {
 		p.line(0, "max_lost was not checked: only thumper serve can find lost messages.")
 	}
+	if slices.ContainsFunc(r.Queues, func(q Queue) bool { return q.profile.Contract.MaxDeadLetters.OfArrivals() }) {
+		p.line(0, "A rate or a share in max_dead_letters was not checked: only thumper serve can count arrivals.")
+	}
 	p.line(0, "%s", r.summaryLine())
 	return p.String()
 }

@@ -139,7 +139,11 @@ func (p *printer) ownerSection(owner string, s *ownerSection) {
 
 // sharedFinding names the finding's queues once for each different summary.
 func (p *printer) sharedFinding(f *Finding) {
-	p.line(0, "✗ %s %s on %s", f.Severity, f.Rule, count(f.group, "queue"))
+	queues := count(f.group, "queue")
+	if f.NotifyOff {
+		queues += " (" + display.NotifyOff + ")"
+	}
+	p.line(0, "✗ %s %s on %s", f.Severity, f.Rule, queues)
 	parts := f.group.BySummary()
 	for i, part := range parts {
 		if i == maxShownPerRule && !p.all {

@@ -32,6 +32,9 @@ func (p *printer) subjectBlock(b *subjectBlock) {
 		if q.Role != model.WorkRole && q.Role != model.StreamRole {
 			about = slices.Insert(about, 0, string(q.Role))
 		}
+		if q.NotifyOff {
+			about = append(about, display.NotifyOff)
+		}
 		p.line(0, "%s %s (%s)", mark, p.title(b.subject), strings.Join(about, ", "))
 		p.path(q)
 		p.roles(q)

@@ -23,6 +23,7 @@ func (l *loader) apps(sections []appSection, c *Config, resolver contractResolve
 		}
 		l.checkName(taken[cluster.Name], "app", s.Name, s.at("name"))
 		l.checkReplicas(s)
+		l.checkAppRules(&s.contractKeys)
 
 		app := model.App{
 			Name: s.Name, Cluster: cluster.Name, Vhost: s.Vhost, URLs: uniqueURLs(s.URLs), DNS: uniqueURLs(s.DNS),

@@ -30,6 +30,7 @@ func (r contractResolver) contracts(sections []contractSection) model.Contracts 
 		}
 		r.checkClusters(s.at("cluster"), s.Cluster, r.config.Clusters)
 		r.checkTap(&s.contractKeys, s.Cluster)
+		r.checkContractRules(&s.contractKeys)
 		all.List = append(all.List, &c)
 	}
 	return all
@@ -45,7 +46,7 @@ func (r contractResolver) resolve(own *contractKeys) model.Contract {
 		value := reflect.ValueOf(&c).Elem().FieldByName(f.Name)
 		byDefault := reflect.ValueOf(r.defaults).Elem().FieldByIndex(f.Index)
 		switch {
-		case f.key == "disable": // it adds to the defaults; see below
+		case f.key == "disable" || f.key == "rules" || f.key == "notify": // see below
 		case own.hasValue(f.key):
 			value.Set(reflect.ValueOf(own).Elem().FieldByIndex(f.Index))
 			c.OwnKeys = append(c.OwnKeys, f.key)
@@ -62,6 +63,12 @@ func (r contractResolver) resolve(own *contractKeys) model.Contract {
 	if len(own.Disable) > 0 || !own.hasValue("disable") {
 		c.Disable = model.Rules(r.defaults.Disable...) | model.Rules(own.Disable...)
 	}
+	for _, keys := range []*contractKeys{r.defaults, own} {
+		if keys.hasValue("notify") {
+			c.NotifyOff = !keys.Notify
+		}
+	}
+	r.resolveRules(&c, own)
 	return c
 }
 
@@ -95,6 +102,10 @@ func looseness(key string, value reflect.Value) float64 {
 	case model.Count:
 		if v.Known {
 			return float64(v.Value)
+		}
+	case model.DeadLetterLimit: // a tier allows none, and even a rate of 0 ignores those that are already there
+		if v.Count.Known && !v.OfArrivals() {
+			return float64(v.Count.Value)
 		}
 	case model.Maybe[float64]:
 		return v.Or(math.Inf(1))

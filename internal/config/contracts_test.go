@@ -58,7 +58,7 @@ func TestValuesComeFromTheContractThenTheDefaultsThenTheTier(t *testing.T) {
 		{
 			"off and false undo a default", "max_ready: 7, on_demand: true",
 			"max_ready: off, max_dead_letters: off, max_error_ratio: off, on_demand: false", standard,
-			func(c *contract) { c.MaxDeadLetters, c.MaxErrorRatio = model.Count{}, model.Maybe[float64]{} },
+			func(c *contract) { c.MaxDeadLetters, c.MaxErrorRatio = model.DeadLetterLimit{}, model.Maybe[float64]{} },
 		},
 		{
 			"may_lose replaces the default", "max_lost: 9, may_lose: purged",

@@ -80,11 +80,14 @@ func (d decoder) checkTag(e entry) bool {
 
 var keyLike = regexp.MustCompile(`^[\pL\p{Zs}0-9_.-]+$`)
 
+// isBareFlowKey reports whether e is a key without a colon, inside { }.
+func isBareFlowKey(e entry) bool { return isNull(e.value) && e.value.Style == yaml.FlowStyle }
+
 // unknownKey does not repeat text that only YAML takes for a key, because it may be part of a password.
 func (d decoder) unknownKey(e entry, topLevel bool, fields []field) {
 	_, inMainFile := findField(fieldsOf(reflect.TypeFor[mainFile]()), e.key)
 	switch {
-	case isNull(e.value) && e.value.Style == yaml.FlowStyle:
+	case isBareFlowKey(e):
 		d.add(e.at, "inside { }, a comma ends a value and a colon needs a space after it; "+
 			`put a value such as "5,000" in quotes`)
 	case !keyLike.MatchString(e.key):
@@ -107,6 +110,8 @@ func (d decoder) value(e entry, f field, into reflect.Value) keyState {
 		return d.scalar(e, f, into)
 	case into.Kind() == reflect.Slice:
 		return d.list(e, f, into)
+	case into.Type() == reflect.TypeFor[ruleSections]():
+		return d.rules(e, into)
 	case into.Kind() == reflect.Map:
 		return d.labels(e, into)
 	case into.Kind() == reflect.Pointer:

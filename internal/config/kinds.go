@@ -43,10 +43,14 @@ func hiddenKind[V any](parse func(string) (V, error), otherTypes ...string) kind
 
 var wordSeparators = strings.NewReplacer("_", "-", " ", "-")
 
+func normalizeName(text string) string {
+	return wordSeparators.Replace(strings.ToLower(strings.TrimSpace(text)))
+}
+
 // namedKind finds text among names, in any letter case and with any word separator.
 func namedKind[V any](names []string, values []V) kind {
 	k := kindOf(func(text string) (none V, _ error) {
-		text = wordSeparators.Replace(strings.ToLower(strings.TrimSpace(text)))
+		text = normalizeName(text)
 		if i := slices.Index(names, text); i >= 0 {
 			return values[i], nil
 		}
@@ -84,6 +88,8 @@ var kinds = map[string]kind{
 	"clock":    kindOf(parseClock, `[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?`),
 	"days":     kindOf(parseDays, "", "number"),
 	"zone":     kindOf(parseZone, "", "number"),
+
+	"dead-letters": kindOf(parseDeadLetterLimit, countPattern+"|"+rateOrSharePattern, "integer"),
 
 	"file":       hiddenKind(parseText),
 	"link":       hiddenKind(parseLink),

@@ -61,6 +61,11 @@ func (all definitions) value(f field, t reflect.Type) *schema {
 	case t.Kind() == reflect.Slice:
 		item := all.value(f, t.Elem())
 		return &schema{AnyOf: []*schema{{Type: "array", Items: item}, item}}
+	case t == reflect.TypeFor[ruleSections]():
+		return all.define(t.Name(), &schema{
+			Types: []string{"object", "null"}, PropertyNames: all.define("rule", kinds["rule"].schema()),
+			AdditionalProperties: all.value(f, t.Elem()),
+		})
 	case t.Kind() == reflect.Map:
 		return &schema{Type: "object", AdditionalProperties: f.kind().schema()}
 	case t.Kind() == reflect.Pointer:

@@ -37,7 +37,8 @@ func TestSchemaRejectsWhatTheLoaderRejects(t *testing.T) {
 	for _, text := range []string{
 		"intervall: 5s", "interval: 5", "defaults: {tier: gold}", "contracts: [{tier: critical}]",
 		"defaults: {disable: [backlg]}", "owners: [{name: a, pagerduty: {}}]", "defaults: {max_ready: 1.5}",
-		"defaults: {max_lost: 1%}", "defaults: {may_lose: [purge]}",
+		"defaults: {max_lost: 1%}", "defaults: {may_lose: [purge]}", "defaults: {max_dead_letters: 1.5}",
+		"defaults: {rules: {backlg: {for: 1m}}}", "defaults: {rules: {wait: {max_wait: 1m}}}",
 	} {
 		if _, problems := tryLoad(t, oneCluster+text); validate(text) == nil || problems == "" {
 			t.Errorf("%s: the schema says %v, the loader %q", text, validate(text), problems)

@@ -145,38 +145,46 @@ type webhookReceiver struct {
 }
 
 // contractKeys are shared by contracts, apps and the defaults. Each field
-// has the name of the model.Contract field that it sets.
+// has the name of the model.Contract field that it sets, except Notify.
 type contractKeys struct {
 	parsedKeys
-	Owner            string               `key:"owner" doc:"Who is notified. Default default_owner."`
-	Tier             model.Tier           `key:"tier" as:"tier" doc:"A set of promises, limits and timers. Default standard."`
-	Runbook          string               `key:"runbook" doc:"A link for alerts."`
-	Publish          model.Publish        `key:"publish" as:"publish" doc:"Can a publish be retried safely?"`
-	Survives         model.Survives       `key:"survives" as:"survives" doc:"Which failure must a message survive?"`
-	Ack              model.Ack            `key:"ack" as:"ack" doc:"Is a message retried after a consumer crash?"`
-	Failures         model.Failures       `key:"failures" as:"failures" doc:"Where does a failure go?"`
-	DeadLetterQueues []string             `key:"dead_letter_queue" as:"template" doc:"Queues that the application itself moves failures to. {queue} is the work queue's name."`
-	MayLose          []model.LossCause    `key:"may_lose" as:"cause" doc:"Causes of loss that are intended."`
-	MaxReady         model.Count          `key:"max_ready" as:"count" doc:"The maximum number of messages that may wait."`
-	MaxUnacked       model.Count          `key:"max_unacked" as:"count" doc:"The maximum number of messages that consumers may hold."`
-	MaxLag           model.Count          `key:"max_lag" as:"count" doc:"The maximum number of messages by which a consumer of a stream may be behind."`
-	MinConsumers     model.Count          `key:"min_consumers" as:"count" doc:"The minimum number of consumers. Default one while messages wait."`
-	MaxDeadLetters   model.Count          `key:"max_dead_letters" as:"count" doc:"The maximum number of dead letters held, or passed on in 5m."`
-	MaxLost          model.Count          `key:"max_lost" as:"losses" doc:"The maximum number of messages that may be lost in an hour."`
-	MaxUnroutable    model.Count          `key:"max_unroutable" as:"count" doc:"The maximum number of unroutable publishes."`
-	MaxWait          time.Duration        `key:"max_wait" as:"limit" doc:"The longest time that a ready message may wait."`
-	MaxProcessing    time.Duration        `key:"max_processing" as:"limit" doc:"The longest time that consumers may go without finishing a message. Default max_wait."`
-	MaxSilence       time.Duration        `key:"max_silence" as:"limit" doc:"The longest time without a publish."`
-	MaxConfirmP99    time.Duration        `key:"max_confirm_p99" as:"limit" doc:"The longest time for a confirm, at the 99th percentile."`
-	MaxErrorRatio    model.Maybe[float64] `key:"max_error_ratio" as:"ratio" doc:"The share of deliveries that may fail."`
-	MaxRetryRatio    model.Maybe[float64] `key:"max_retry_ratio" as:"ratio" doc:"The share of deliveries that may be retries."`
-	For              time.Duration        `key:"for" as:"delay" doc:"How long a breach must last."`
-	ResolveAfter     time.Duration        `key:"resolve_after" as:"delay" doc:"How long a breach must be gone. Default 1m."`
-	Severity         model.Severity       `key:"severity" as:"severity" doc:"Only critical mentions anyone."`
-	OnDemand         bool                 `key:"on_demand" as:"flag" doc:"Consumers scale to zero."`
-	HoldsMessages    bool                 `key:"holds_messages" as:"flag" doc:"The queue is meant to keep messages."`
-	Tap              bool                 `key:"tap" as:"flag" doc:"Count dead letters exactly, with a queue next to the dead-letter queue. Needs the cluster's amqp."`
-	Disable          []model.Rule         `key:"disable" as:"rule" doc:"Rules to turn off."`
+	Owner            string                `key:"owner" doc:"Who is notified. Default default_owner."`
+	Tier             model.Tier            `key:"tier" as:"tier" doc:"A set of promises, limits and timers. Default standard."`
+	Runbook          string                `key:"runbook" doc:"A link for alerts."`
+	Publish          model.Publish         `key:"publish" as:"publish" doc:"Can a publish be retried safely?"`
+	Survives         model.Survives        `key:"survives" as:"survives" doc:"Which failure must a message survive?"`
+	Ack              model.Ack             `key:"ack" as:"ack" doc:"Is a message retried after a consumer crash?"`
+	Failures         model.Failures        `key:"failures" as:"failures" doc:"Where does a failure go?"`
+	DeadLetterQueues []string              `key:"dead_letter_queue" as:"template" doc:"Queues that the application itself moves failures to. {queue} is the work queue's name."`
+	MayLose          []model.LossCause     `key:"may_lose" as:"cause" doc:"Causes of loss that are intended."`
+	MaxReady         model.Count           `key:"max_ready" as:"count" doc:"The maximum number of messages that may wait."`
+	MaxUnacked       model.Count           `key:"max_unacked" as:"count" doc:"The maximum number of messages that consumers may hold."`
+	MaxLag           model.Count           `key:"max_lag" as:"count" doc:"The maximum number of messages by which a consumer of a stream may be behind."`
+	MinConsumers     model.Count           `key:"min_consumers" as:"count" doc:"The minimum number of consumers. Default one while messages wait."`
+	MaxDeadLetters   model.DeadLetterLimit `key:"max_dead_letters" as:"dead-letters" doc:"The maximum number of dead letters held, or passed on in 5m. Or a rate such as 10/h, or a share of the traffic such as 1%."`
+	MaxLost          model.Count           `key:"max_lost" as:"losses" doc:"The maximum number of messages that may be lost in an hour."`
+	MaxUnroutable    model.Count           `key:"max_unroutable" as:"count" doc:"The maximum number of unroutable publishes."`
+	MaxWait          time.Duration         `key:"max_wait" as:"limit" doc:"The longest time that a ready message may wait."`
+	MaxProcessing    time.Duration         `key:"max_processing" as:"limit" doc:"The longest time that consumers may go without finishing a message. Default max_wait."`
+	MaxSilence       time.Duration         `key:"max_silence" as:"limit" doc:"The longest time without a publish."`
+	MaxConfirmP99    time.Duration         `key:"max_confirm_p99" as:"limit" doc:"The longest time for a confirm, at the 99th percentile."`
+	MaxErrorRatio    model.Maybe[float64]  `key:"max_error_ratio" as:"ratio" doc:"The share of deliveries that may fail."`
+	MaxRetryRatio    model.Maybe[float64]  `key:"max_retry_ratio" as:"ratio" doc:"The share of deliveries that may be retries."`
+	For              time.Duration         `key:"for" as:"delay" doc:"How long a breach must last."`
+	ResolveAfter     time.Duration         `key:"resolve_after" as:"delay" doc:"How long a breach must be gone. Default 1m."`
+	Severity         model.Severity        `key:"severity" as:"severity" doc:"Only critical mentions anyone."`
+	OnDemand         bool                  `key:"on_demand" as:"flag" doc:"Consumers scale to zero."`
+	HoldsMessages    bool                  `key:"holds_messages" as:"flag" doc:"The queue is meant to keep messages."`
+	Tap              bool                  `key:"tap" as:"flag" doc:"Count dead letters exactly, with a queue next to the dead-letter queue. Needs the cluster's amqp."`
+	Disable          []model.Rule          `key:"disable" as:"rule" doc:"Rules to turn off."`
+	Rules            ruleSections          `key:"rules" doc:"The severity and for of single rules, by name."`
+	Notify           bool                  `key:"notify" as:"flag" doc:"false judges and shows the findings, and sends nothing about them. Default true."`
+}
+
+type ruleSection struct {
+	parsedKeys
+	Severity model.Severity `key:"severity" as:"severity" doc:"The severity of every finding of this rule."`
+	For      time.Duration  `key:"for" as:"delay" doc:"How long a breach of this rule must last."`
 }
 
 type contractSection struct {

@@ -49,6 +49,7 @@ func addVariables(all map[string]variable, namePrefix, pathPrefix string, sectio
 		case f.isSection(f.Type):
 			addVariables(all, name+"_", path+".", f.Type)
 		case f.isList(f.Type) && !f.isScalar(f.Type.Elem()): // a variable cannot say which item it means
+		case f.Type == reflect.TypeFor[ruleSections](): // nor which rule
 		case f.secret:
 			all[variablePrefix+name] = variable{f, path, path + fileSuffix}
 			all[variablePrefix+name+"_FILE"] = variable{f, path + fileSuffix, path}

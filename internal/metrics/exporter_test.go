@@ -102,6 +102,19 @@ func TestExposition(t *testing.T) {
 	rig.Golden(t, "testdata/metrics.txt", withoutRuntime(get(s.exporter(), "").String()))
 }
 
+func TestFindingThatIsNotSentHasALabelAndARateIsNoLimitOnTheDepth(t *testing.T) {
+	r := report("prod")
+	dlq := r.Queues[2].Profile
+	dlq.Contract.MaxDeadLetters = model.DeadLetterLimit{Count: model.Some[int64](10), Per: time.Hour}
+	dlq.Contract.NotifyOff = true
+	r.Findings = append(r.Findings, model.TrackedFinding{Finding: dlq.Finding(model.DeadLetters), State: model.Firing})
+	text := get((&source{reports: []*model.Report{r}}).exporter(), "").String()
+	rig.WantText(t, text,
+		`rule="dead-letters",owner="payments",severity="warning",state="firing",audit="false",notify="false"} 1`,
+		`rule="backlog",owner="payments",severity="critical",state="firing",audit="false"} 1`)
+	rig.Want(t, "a limit on the depth", strings.Contains(text, "thumper_dlq_max_messages{"), false)
+}
+
 func TestCompressedScrapeIsOneGzipMemberWithTheSameText(t *testing.T) {
 	s := &source{reports: []*model.Report{report("a"), report("b"), {Cluster: "down"}}}
 	for i := range 3000 {

@@ -9,8 +9,9 @@ import (
 
 var findingFamily = Family{
 	"thumper_finding",
-	"A breach of a rule; always 1. The state is pending or firing. An audit finding opens no incident.",
-	[]string{"cluster", "vhost", "queue", "node", "app", "rule", "owner", "severity", "state", "audit"},
+	"A breach of a rule; always 1. The state is pending or firing. An audit finding opens no incident. " +
+		`notify="false" is there only if its contract sends nothing.`,
+	[]string{"cluster", "vhost", "queue", "node", "app", "rule", "owner", "severity", "state", "audit", "notify"},
 }
 
 func renderFindings(r *model.Report) []block {
@@ -42,6 +43,9 @@ func findingBlocks(cluster string, count int, get func(int) (*model.Finding, mod
 			string(f.Severity), string(state), strconv.FormatBool(f.Audit),
 		} {
 			labels = appendLabel(labels, findingFamily.Labels[n], value)
+		}
+		if f.NotifyOff {
+			labels = appendLabel(labels, "notify", "false")
 		}
 		if hash := maphash.Bytes(seed, labels); !written[hash] {
 			written[hash] = true

@@ -69,7 +69,7 @@ var queueFamilies = []queueFamily{
 			return model.Count{Value: depth.Value, Known: depth.Known && q.Profile.Role == model.DeadLetterRole}
 		}),
 
-	perQueue("thumper_dlq_max_messages", "The contract's max_dead_letters.",
+	perQueue("thumper_dlq_max_messages", "The contract's max_dead_letters, if it is a count.",
 		func(q *model.QueueReport) model.Count { return q.Profile.Limits().DeadLetters }),
 	perQueue("thumper_queue_max_lost", "The contract's max_lost.",
 		func(q *model.QueueReport) model.Count { return q.Profile.Limits().Lost }),

@@ -53,6 +53,23 @@ func TestIncidentsComeBeforeQueuesWorstFirst(t *testing.T) {
 		"2 open incidents, 1 critical", "it breaches backlog", "it breaches wait", "Queues by owner", "9,000<small> / 5,000")
 }
 
+func TestPageAndAPIShowTheTuningOfAContract(t *testing.T) {
+	fx := apitest.New()
+	q := fx.AddQueue("trial", "payments")
+	fx.AddDLQ(q, "trial.dlq").Profile.Contract = q.Profile.Contract
+	path := apitest.QueuePath("trial")
+	apitest.WantNoText(t, fx.Get(t, "/"+path)+fx.Get(t, "/api/v1/queues"), "notify: false", "notify_off")
+
+	c := q.Profile.Contract
+	c.NotifyOff, c.MaxDeadLetters = true, model.DeadLetterLimit{Share: model.Some(0.01)}
+	c.Rules = map[model.Rule]*model.RuleSettings{model.Wait: {For: model.Some(5 * time.Minute)}}
+	fx.Fire(q, model.Backlog)
+	rig.WantText(t, fx.Get(t, "/"+path), "none, because of notify: false", "wait: for 5m", "1%")
+	rig.WantText(t, fx.Get(t, "/incidents"), "notify: false")
+	rig.WantText(t, fx.Get(t, "/api/v1/queues"), `"notify_off"`, `"max_dead_letters_ratio"`)
+	rig.WantText(t, fx.Get(t, "/api/v1/incidents"), `"notify_off"`)
+}
+
 func wantInOrder(t *testing.T, page string, parts ...string) {
 	t.Helper()
 	rest := page

@@ -106,7 +106,12 @@ func settings(p *model.Profile, stats model.QueueStats) (all []setting) {
 	}
 	add("Intended losses", len(mayLose) > 0, strings.Join(mayLose, ", "))
 	add("Lost messages allowed", p.Limits().Lost.Or(0) > 0, formatCount(p.Limits().Lost)+" an hour")
+	add("Dead letters allowed", p.Type != model.Stream && p.Contract.MaxDeadLetters.OfArrivals(),
+		display.DeadLetterLimit(p.Contract.MaxDeadLetters))
 	add("A breach fires after", true, display.Duration(p.Contract.For))
+	ruleSettings := display.RuleSettings(p.Contract)
+	add("Settings of single rules", ruleSettings != "", ruleSettings)
+	add("Notifications", p.Contract.NotifyOff, "none, because of "+display.NotifyOff)
 	add("Rules turned off", p.Contract.Disable != 0, display.SomeOf(p.Contract.Disable.Names(), model.RuleCount))
 	add("Why there is no tap", p.NoTapReason != "", p.NoTapReason)
 	return all

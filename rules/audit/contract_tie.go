@@ -25,7 +25,7 @@ func contractTie(a *auditor, q *queue) {
 		if !slices.Contains(notified, c.Owner) && !c.Disable.Has(model.ContractTie) {
 			notified = append(notified, c.Owner)
 			f := a.breach(q, summary, fix)
-			f.Owner, f.Runbook = c.Owner, c.Runbook
+			f.Owner, f.Runbook, f.Settings, f.NotifyOff = c.Owner, c.Runbook, c.Rules[model.ContractTie], c.NotifyOff
 		}
 	}
 }

@@ -31,7 +31,7 @@ var settings = []setting{
 	{"max_processing", func(c *model.Contract) bool { return c.MaxProcessing > 0 }, limitsProcessing, ""},
 	{"max_lag", func(c *model.Contract) bool { return c.MaxLag.Known }, hasLag, ""},
 	{"max_silence", func(c *model.Contract) bool { return c.MaxSilence > 0 }, isPublishedTo, ""},
-	{"max_dead_letters", func(c *model.Contract) bool { return c.MaxDeadLetters.Known }, countsDeadLetters, noFailures},
+	{"max_dead_letters", func(c *model.Contract) bool { return c.MaxDeadLetters.On() }, countsDeadLetters, noFailures},
 	{"max_lost", func(c *model.Contract) bool { return c.MaxLost.Known }, isNotStream, noLosses},
 	{"max_error_ratio", func(c *model.Contract) bool { return c.MaxErrorRatio.Known }, isNotDLQ, ""},
 	{"max_retry_ratio", func(c *model.Contract) bool { return c.MaxRetryRatio.Known }, isWork, ""},
@@ -79,8 +79,19 @@ func limitIgnored(a *auditor, q *queue) {
 			continue
 		}
 		reason, fix := whyIgnored(q, s)
-		a.breach(q, s.key+" in the contract at "+c.Source+" has no effect, because "+reason, fix).Part = s.key
+		a.ignored(q, s.key, reason, fix)
 	}
+	if q.Limits().DeadLetterShare.Known && len(q.SourceQueues) == 0 && slices.Contains(c.OwnKeys, "max_dead_letters") {
+		a.ignored(q, "max_dead_letters", "it is a share, and no work queue is known to send its failures here",
+			"Use a count or a rate, or name this queue under dead_letter_queue in its work queue's contract.")
+	}
+	if len(c.Rules) > 0 {
+		ruleSettingsIgnored(a, q)
+	}
+}
+
+func (a *auditor) ignored(q *queue, key, reason, fix string) {
+	a.breach(q, key+" in the contract at "+q.Contract.Source+" has no effect, because "+reason, fix).Part = key
 }
 
 func whyIgnored(q *queue, s *setting) (reason, fix string) {
@@ -88,6 +99,8 @@ func whyIgnored(q *queue, s *setting) (reason, fix string) {
 	named := *q.Profile
 	named.NamedExactly = true
 	switch {
+	case s.key == "rules.stream-lag":
+		return "it is not a stream", remove
 	case s.key == "max_lag":
 		return "it is not a stream", "Use max_ready or max_wait to limit a queue's backlog. " + remove
 	case q.Role == model.StreamRole && (s.key == "max_ready" || s.key == "max_wait"):
@@ -96,7 +109,7 @@ func whyIgnored(q *queue, s *setting) (reason, fix string) {
 		return "it is a stream" + s.onStreams, remove
 	case s.applies(&named):
 		return "it is a " + string(q.Role) + " queue that only a glob matches", "Name the queue exactly, with no glob."
-	case q.HoldsMessages() && (isWork(q.Profile) || s.key == "max_dead_letters"):
+	case q.HoldsMessages() && (isWork(q.Profile) || s.key == "max_dead_letters" || s.key == "rules.dead-letters"):
 		return "the contract also says holds_messages", "Remove " + s.key + " or holds_messages."
 	}
 	return "it is a " + string(q.Role) + " queue", remove + " If it is a work queue, set role: work."
@@ -105,15 +118,19 @@ func whyIgnored(q *queue, s *setting) (reason, fix string) {
 // writtenFor reports whether the setting is meant for this queue. It is not if the queue only shares the contract of
 // its work queue, or if a glob brings the setting that also matches a queue that can use it.
 func (a *auditor) writtenFor(q *queue, s *setting) bool {
-	sameContract := func(id model.QueueID) bool {
-		source := a.Inventory.Profile(id)
-		return source != nil && source.Contract == q.Contract
-	}
-	if slices.ContainsFunc(q.SourceQueues, sameContract) {
+	if a.sharesContract(q) {
 		return false
 	}
 	return q.NamedExactly || slices.ContainsFunc(q.Contract.Queues, func(glob model.Glob) bool {
 		return glob.Match(q.ID.Name) && !a.globs.isBroad(a.Inventory, globSetting{q.Contract, glob, s})
+	})
+}
+
+// sharesContract reports whether the queue has the same contract as one of its work queues.
+func (a *auditor) sharesContract(q *queue) bool {
+	return slices.ContainsFunc(q.SourceQueues, func(id model.QueueID) bool {
+		source := a.Inventory.Profile(id)
+		return source != nil && source.Contract == q.Contract
 	})
 }
 

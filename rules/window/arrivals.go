@@ -34,6 +34,10 @@ type arrivals struct {
 	publishedTo bool
 	autoAcked   counter
 	sources     sourceCounts
+	// consumedTotal is the part of level that consumers have completed.
+	consumedTotal int64
+	// rates is nil unless a rate or a share limits the arrivals.
+	rates *arrivalRates
 }
 
 // DeadLetters is what is known about the messages of a DLQ. Unless Known is true, the counts are lower bounds.
@@ -77,6 +81,9 @@ func (q *Queue) observeArrivals(previous model.Sample) {
 		// The first level gets a bucket of its own, so that arrivals right after it count.
 		previous, a.level, a.highs = q.Latest, 0, Series[int64]{{Start: now.Add(-BucketWidth)}}
 		a.balance, a.publishedTo, a.rejections = nil, q.Latest.Published > 0, rejections{}
+		if a.rates != nil {
+			a.rates.level, a.rates.delivered, a.rates.passed = provenLevel{}, 0, 0
+		}
 	}
 	if q.read != nil && a.balance == nil {
 		a.balance = &readBalance{
@@ -130,6 +137,7 @@ func (a *arrivals) advanceLevel(q *Queue, flow Flow) {
 	}
 	if consumed > 0 {
 		*a.consumed.current(now, 0) += consumed
+		a.consumedTotal += consumed
 	}
 	a.level, a.recent = a.level+rise, 0
 	*high = max(*high, a.level)

@@ -92,7 +92,13 @@ func limitsOf(c *model.Contract, f *model.Finding) map[string]float64 {
 			duration("max_processing", c.MaxProcessing)
 		}
 	case model.DeadLetters:
-		count("max_dead_letters", c.MaxDeadLetters)
+		// Limits of different forms or periods cannot be compared, so each has a key of its own.
+		limit, key := c.MaxDeadLetters, "max_dead_letters"
+		if limit.Per > 0 {
+			key += "/" + limit.Per.String()
+		}
+		count(key, limit.Count)
+		set(key+"%", limit.Share.Value, limit.Share.Known)
 	case model.Unroutable:
 		if f.Limit.Known {
 			count("max_unroutable", c.MaxUnroutable)

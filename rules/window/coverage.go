@@ -20,13 +20,14 @@ const (
 	NoStreamConsumers   GapCause = "no stream consumers"
 	ConsumersWithoutLag GapCause = "consumers without lag"
 	LagUnread           GapCause = "stream lag"
+	HiddenArrivals      GapCause = "dead-letter arrivals"
 	OtherGap            GapCause = "limits"
 )
 
 // OfSomeQueues reports whether the cause concerns single queues, and not the whole cluster.
 func (c GapCause) OfSomeQueues() bool {
 	return c == NoNumbers || c == UncountedConsumers || c == OtherGap ||
-		c == NoStreamConsumers || c == ConsumersWithoutLag || c == LagUnread
+		c == NoStreamConsumers || c == ConsumersWithoutLag || c == LagUnread || c == HiddenArrivals
 }
 
 // GapKey identifies the queues of one owner that cannot be judged for one cause.
@@ -41,6 +42,8 @@ type Gap struct {
 	Rules  model.RuleSet
 	// Longest is the queue that has been unjudged for longest.
 	Longest *Queue
+	// Notifies is false if all their contracts have notify: false.
+	Notifies bool
 }
 
 // RecordUnjudged is called by the engine after each sweep, with the rules that could not judge the queue.
@@ -56,6 +59,7 @@ func (q *Queue) RecordUnjudged(rules model.RuleSet) {
 	key := GapKey{q.gapCause(rules), q.Contract.Owner}
 	gap := w.Gaps[key]
 	gap.Queues, gap.Rules = gap.Queues+1, gap.Rules|rules
+	gap.Notifies = gap.Notifies || !q.Contract.NotifyOff
 	if gap.Longest == nil || q.UnjudgedSince.Before(gap.Longest.UnjudgedSince) {
 		gap.Longest = q
 	}
@@ -79,6 +83,8 @@ func (q *Queue) gapCause(rules model.RuleSet) GapCause {
 		return RatesOff
 	case !q.Counted() || !q.Stats.Depth().Known:
 		return NoNumbers
+	case rules == model.Rules(model.DeadLetters) && q.Contract.MaxDeadLetters.OfArrivals():
+		return HiddenArrivals
 	case q.PassesUnseen() || q.Unexplained():
 		return UncountedConsumers
 	case rules == model.Rules(model.MessagesLost) && !q.Accountable():

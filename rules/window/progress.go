@@ -86,7 +86,9 @@ func (q *Queue) observeProgress(flow Flow) {
 	p.Stuck, p.Unchanged = now.Sub(p.Since), last.IsZero()
 	q.observeAbsence(flow, onlyOurs || empty || q.Consumers().Is(0) && q.Stats.Unacked.Value == 0 && q.Ready().Value > 0)
 	c := q.Contract
-	p.Late = p.Late || p.Stuck-p.Unattended > c.MaxProcessing+c.For && q.StallProven() || p.Absent > c.MaxWait+c.For
+	stuckFor := min(c.ForRule(model.Stalled), c.ForRule(model.RedeliveryLoop))
+	p.Late = p.Late || p.Stuck-p.Unattended > c.MaxProcessing+stuckFor && q.StallProven() ||
+		p.Absent > c.MaxWait+c.ForRule(model.NoConsumers)
 }
 
 // lastProgress returns when the queue last made progress, if this sweep shows any. Otherwise it returns zero.

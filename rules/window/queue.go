@@ -27,6 +27,8 @@ type Queue struct {
 	Progress Progress
 	Rejects  model.Rejects
 	account  account
+	// deadLetteredBefore is the account's count of dead letters before the latest sweep.
+	deadLetteredBefore int64
 	// Stream is set for a stream once a sweep has seen it.
 	Stream *Stream
 	// These are the times of the latest samples that showed a counter reset, a

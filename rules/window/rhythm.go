@@ -1,6 +1,10 @@
 package window
 
-import "time"
+import (
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
 
 // rhythm finds queues whose consumers come only now and then: they poll with basic.get, or connect to drain it.
 type rhythm struct {
@@ -39,7 +43,7 @@ func (q *Queue) observeRhythm(flow Flow, progress time.Time) {
 	case attached:
 		r.Periodic, r.emptied = r.Periodic && lasted <= max(r.lastAbsence, q.Contract.MaxWait), q.Ready().Is(0)
 	case r.attached:
-		r.short = lasted < r.lastAbsence && r.lastAbsence >= min(q.Contract.For, q.Window.Lag())
+		r.short = lasted < r.lastAbsence && r.lastAbsence >= min(q.Contract.ForRule(model.NoConsumers), q.Window.Lag())
 		// The depth may be from before a very short visit.
 		r.emptied = r.emptied || q.Ready().Is(0) || min(q.Wait.Max, lasted) <= q.Window.Lag()
 		r.served = r.served || q.Ready().Is(0) && q.Progress.Stuck > 0

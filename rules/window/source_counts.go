@@ -45,3 +45,11 @@ func (q *Queue) Sources() []model.Deaths {
 	}
 	return q.arrivals.sources.Deaths
 }
+
+// DeathsBySource are the tap's counts if the DLQ has one, and otherwise its Sources.
+func (q *Queue) DeathsBySource() []model.Deaths {
+	if q.Tap != nil {
+		return q.Tap.Deaths
+	}
+	return q.Sources()
+}

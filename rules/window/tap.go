@@ -51,7 +51,11 @@ func (w *Window) observeTap(reading *model.TapReading) (changed []*Group) {
 	changed = []*Group{q.Group}
 	for _, d := range reading.Deaths {
 		t.totals, t.Deaths = d.AddTo(t.totals), d.AddTo(t.Deaths)
-		if source := q.OtherSource(d); source != nil && !slices.Contains(changed, source.Group) {
+		source := q.OtherSource(d)
+		if q.arrivals != nil && q.arrivals.rates != nil {
+			q.arrivals.rates.addTapped(w.Now, source, d.Count)
+		}
+		if source != nil && !slices.Contains(changed, source.Group) {
 			changed = append(changed, source.Group)
 		}
 	}

@@ -144,12 +144,14 @@ func (t Target) Queues(keys []string) (queues []*Queue) {
 }
 
 // Contract is the app's contract, or a stricter one of a queue that its publishes reach.
+// A contract with notify: false does not change what the app's owner is sent.
 func (t Target) Contract() *model.Contract {
 	strictest := &t.App.Contract
 	for _, q := range t.Queues(t.RoutingKeys) {
 		c := q.Contract
 		lowerLimit := c.Tier == strictest.Tier && c.MaxConfirmP99 > 0 && c.MaxConfirmP99 < strictest.MaxConfirmP99
-		if q.HasContract && q.Role != model.DeadLetterRole && (c.Tier.Stricter(strictest.Tier) || lowerLimit) {
+		applies := q.HasContract && q.Role != model.DeadLetterRole && (!c.NotifyOff || t.App.Contract.NotifyOff)
+		if applies && (c.Tier.Stricter(strictest.Tier) || lowerLimit) {
 			strictest = c
 		}
 	}
@@ -161,6 +163,7 @@ func (t Target) Finding(c *model.Contract, rule model.Rule) model.Finding {
 	f, own := c.Finding(rule, t.App.Subject()), &t.App.Contract
 	f.Owner, f.Runbook, f.Vhost, f.Part = own.Owner, own.Runbook, t.Vhost, t.Vhost+" "+t.Name()
 	f.For, f.ResolveAfter = min(c.For, own.For), min(c.ResolveAfter, own.ResolveAfter)
+	f.Settings, f.NotifyOff = own.Rules[rule].Or(f.Settings), own.NotifyOff
 	return f
 }
 

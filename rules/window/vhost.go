@@ -83,14 +83,21 @@ func (w *Window) findUnroutableLimits() {
 		v.Strictest = w.Contracts.Defaults
 	}
 	for _, q := range w.Queues {
-		limit := q.Contract.MaxUnroutable
-		if !limit.Known || q.Subject.Drill() { // a drill's limit is for its own queue, not for the vhost
+		if !q.Contract.MaxUnroutable.Known || q.Subject.Drill() { // a drill's limit is for its own queue, not for the vhost
 			continue
 		}
-		if v := w.Vhosts[q.ID.Vhost]; v != nil && limit.Value < v.Strictest.MaxUnroutable.Or(limit.Value+1) {
+		if v := w.Vhosts[q.ID.Vhost]; v != nil && stricterOnUnroutable(q.Contract, v.Strictest) {
 			v.Strictest = q.Contract
 		}
 	}
+}
+
+// stricterOnUnroutable prefers a limit that notifies, so that notify: false does not hide another contract's alert.
+func stricterOnUnroutable(c, other *model.Contract) bool {
+	if other.MaxUnroutable.Known && c.NotifyOff != other.NotifyOff {
+		return other.NotifyOff
+	}
+	return !other.MaxUnroutable.Known || c.MaxUnroutable.Value < other.MaxUnroutable.Value
 }
 
 // Hidden reports whether the vhost's queues cannot be seen. The name "" stands for any vhost.

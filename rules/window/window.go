@@ -207,6 +207,7 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 		for len(listed) > 0 && listed[0].ID.Compare(q.ID) < 0 {
 			listed = listed[1:]
 		}
+		q.deadLetteredBefore = q.account.DeadLettered
 		if len(listed) > 0 && listed[0].ID == q.ID {
 			q.observe(listed[0].Stats, listed[0].Reductions)
 			newUsage = q.observeUsage() || newUsage
@@ -218,6 +219,7 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 		change = w.resolve()
 	}
 	w.observeAccounts()
+	w.observeArrivalRates()
 	w.observeDeleted()
 	w.observeBaselines()
 	w.pruneSaved()

@@ -86,6 +86,9 @@ func writeIncident(t *terminal.Text, clock wire.Clock, i wire.Incident) {
 		case f.Clearing:
 			summary += " (clearing)"
 		}
+		if f.NotifyOff {
+			summary += " (" + display.NotifyOff + ")"
+		}
 		t.Line("  %s: %s", f.Rule, summary)
 		if n == 0 && f.Fix != "" {
 			t.Line("    Next: %s", f.Fix)

@@ -11,6 +11,8 @@ type Queue struct {
 	Role    model.Role      `json:"role"`
 	Owner   string          `json:"owner"`
 	Tier    model.Tier      `json:"tier"`
+	// NotifyOff means that its contract has notify: false.
+	NotifyOff bool `json:"notify_off,omitempty"`
 	// Contract is the file and line of its contract. It is empty if no contract covers the queue.
 	Contract string `json:"contract"`
 	State    State  `json:"state"`

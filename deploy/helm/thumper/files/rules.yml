@@ -43,7 +43,7 @@ groups:
       - alert: ThumperFinding
         expr: |
           max by (cluster, vhost, queue, node, app, rule, owner, severity) (
-            thumper_finding{state="firing", audit="false", rule!~"blind|bad-config"}
+            thumper_finding{state="firing", audit="false", notify!="false", rule!~"blind|bad-config"}
             or (ALERTS{alertname="ThumperFinding", alertstate="firing"} and on (cluster) cluster:thumper_up:max == 0)
           )
         annotations:
@@ -51,7 +51,7 @@ groups:
           runbook_url: https://github.com/thumper/thumper/blob/main/docs/rules/{{ $labels.rule }}.md
 
       - alert: ThumperBlind
-        expr: max by (cluster, vhost, app, owner, severity) (thumper_finding{state="firing", rule="blind"})
+        expr: max by (cluster, vhost, app, owner, severity) (thumper_finding{state="firing", notify!="false", rule="blind"})
         annotations:
           summary: "Thumper cannot see all of {{ or $labels.app $labels.vhost $labels.cluster }}. Its page says why."
           runbook_url: https://github.com/thumper/thumper/blob/main/docs/rules/blind.md
