@@ -12,12 +12,13 @@ demo:
 
 # With -race, the thumper binary that the tests start is also built with -race; see test/rig.
 GO_TEST := go test -race -parallel 12 -timeout 14m
+NOTIFY_SIMULATION := TestNotificationsThroughCrashesFaultsAndReloads
 
 # Most tests wait for a broker, so more packages run at once than there are cores. The end-to-end tests run alone: on a
-# busy machine, the load budget makes Thumper poll much less often than they expect. The simulator has no concurrency.
+# busy machine, the load budget makes Thumper poll much less often than they expect. The simulators have no concurrency.
 test:
 	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
-	$(GO_TEST) -p 3 $$(go list ./... | grep -Ev '/test/(cases|e2e|losses|truth)$$')
+	$(GO_TEST) -p 3 -skip $(NOTIFY_SIMULATION) $$(go list ./... | grep -Ev '/test/(cases|e2e|losses|truth)$$')
 	$(MAKE) -j 2 test-other-modules test-without-race
 	$(GO_TEST) -p 1 ./test/cases ./test/e2e
 
@@ -26,6 +27,7 @@ test-other-modules:
 
 test-without-race:
 	go test -p 1 ./test/truth ./test/losses
+	go test -run $(NOTIFY_SIMULATION) ./alerts/notify
 
 lint:
 	for module in $(MODULES); do \
@@ -49,9 +51,10 @@ test-versions:
 test-soak:
 	go test -tags long -count=1 -v -timeout 45m -run TestSoak ./test/e2e
 
-# make test runs the first 3,000 of these scenarios.
+# make test runs the first 3,000 and 1,000 of these scenarios.
 test-truth:
 	THUMPER_SCENARIOS=100000 go test -count=1 -v -timeout 45m -run TestScenarios ./test/truth
+	THUMPER_SCENARIOS=30000 go test -count=1 -v -timeout 45m -run $(NOTIFY_SIMULATION) ./alerts/notify
 
 # Builds every release artifact from the last commit, and runs each one. It needs Linux and dpkg-deb.
 test-release:

@@ -34,6 +34,19 @@ func (s Subject) Key() string {
 	return string(s.Kind) + "/" + escape(s.Cluster) + "/" + escape(s.Vhost) + "/" + escape(s.Name)
 }
 
+// ParseSubjectKey returns the subject that has this key.
+func ParseSubjectKey(key string) (Subject, bool) {
+	var segments [4]string
+	for i, segment := range strings.SplitN(key, "/", len(segments)) {
+		segments[i], _ = url.PathUnescape(segment) // a bad one fails the comparison below
+	}
+	s := Subject{Kind: SubjectKind(segments[0]), Cluster: segments[1], Vhost: segments[2], Name: segments[3]}
+	if s.Key() != key {
+		return Subject{}, false
+	}
+	return s, true
+}
+
 // Compare orders subjects.
 func (s Subject) Compare(other Subject) int {
 	return cmp.Or(strings.Compare(s.Cluster, other.Cluster), cmp.Compare(s.Kind, other.Kind),

@@ -14,8 +14,8 @@ import (
 // maxNotes limits the different reasons that one post gives.
 const maxNotes = 3
 
-// digestNotes say what a digest is about when it replaces replies to many threads.
-var digestNotes = map[Kind]string{
+// replyNotes say what a digest is about when it replaces replies to many threads.
+var replyNotes = map[Kind]string{
 	Worsened:     "These were reported earlier, and have become worse.",
 	Reopened:     "These were resolved, and have reopened.",
 	RuleAdded:    "These were reported earlier, and now breach more rules.",
@@ -27,7 +27,7 @@ var digestNotes = map[Kind]string{
 
 // compose writes the post about the job's items.
 func (j *job) compose(now time.Time) {
-	post := &j.post
+	post, first, stateful := &j.post, j.items[0], j.recipient.traits.Stateful
 	var notes []string
 	addNote := func(text string) {
 		if text != "" && len(notes) < maxNotes && !slices.Contains(notes, text) {
@@ -35,54 +35,51 @@ func (j *job) compose(now time.Time) {
 		}
 	}
 	switch {
-	case j.recipient.traits.Stateful:
-	case startsMessage(j.kind):
+	case stateful:
+	case j.kind == Opened:
 		addNote(j.composeOpening())
-	default:
+	case isReply(j.kind):
 		addNote(j.composeReply())
 	}
 	post.Incidents = make([]model.Incident, 0, len(j.items))
 	for _, it := range j.items {
-		post.Incidents = append(post.Incidents, *it.incidentToSend())
-		post.Mention = post.Mention || it.mentions(now, j.kind)
-		post.Rules |= it.newRules(j.kind)
-		addNote(it.noteFor(j.kind))
-		if startsMessage(j.kind) {
-			addNote(it.Worse)
+		if stateful {
+			post.Incidents, post.Alerts = append(post.Incidents, it.statefulIncident()), append(post.Alerts, it.Alert)
+		} else {
+			post.Incidents = append(post.Incidents, *it.Incident)
 		}
+		post.Mention = post.Mention || it.mentions(now, j.kind)
+		post.Rules |= it.newRules(now, j.kind)
+		addNote(it.noteFor(now, j.kind))
 	}
-	if j.kind == Affected {
-		post.Incidents = append(post.Incidents, j.items[0].symptoms...)
+	if first.Current.Affected && !stateful && j.kind != LeftOpen {
+		post.For = first.For
+		if !first.closed() {
+			post.Incidents = append(post.Incidents, first.symptoms...)
+		}
 	}
 	post.Note = strings.Join(notes, " ")
 }
 
 // composeOpening sets the kind of a new message, and returns a note about incidents that closed before it.
 func (j *job) composeOpening() string {
-	first, missed := j.items[0], 0
+	j.dropped = j.recipient.Dropped
+	missed, noun := j.dropped, "earlier incident"
 	for _, it := range j.items {
 		missed += it.Repeats
-		if it.sent.Closed != 0 {
+		if it.closed() {
 			missed++
 		}
 	}
 	switch {
-	case j.kind == FirstStart || j.kind == Escalated:
-		return ""
 	case len(j.items) > 1:
-		j.post.Kind = Digest
-	case first.sent.Closed != 0:
+		j.post.Kind, noun = Digest, "incident"
+	case j.items[0].closed():
 		j.post.Kind = Missed
 		missed--
 	}
-	j.dropped = j.recipient.record.Dropped
-	missed += j.dropped
 	if missed == 0 {
 		return ""
-	}
-	noun := "earlier incident"
-	if j.post.Kind == Digest {
-		noun = "incident"
 	}
 	return display.Plural(int64(missed), noun) + " opened and closed before any message could be sent."
 }
@@ -95,59 +92,85 @@ func (j *job) composeReply() string {
 		j.post.Message, j.post.Began = m.Ref, m.Began
 	case j.recipient.traits.Threads:
 		j.post.Kind = Digest
-		return digestNotes[j.kind]
+		return replyNotes[j.kind]
 	default:
 		j.post.Began = Digest
 	}
 	return ""
 }
 
+// newAlert names a new alert in a stateful receiver.
+func newAlert(t target) Alert {
+	if t.For == t.Owner {
+		return Alert{Owner: t.Owner}
+	}
+	return Alert{Owner: t.Owner, For: t.For}
+}
+
+// statefulIncident returns the incident in the form that a stateful receiver gets.
+func (d *delivery) statefulIncident() model.Incident {
+	incident := *d.Incident
+	if d.Current.Silenced && !d.closed() {
+		// It must stay open in the receiver, but without the findings that began during the silence.
+		sent := filterFindings(d.Incident, func(f *model.TrackedFinding) bool { return d.Sent.Rules.Has(f.Rule) })
+		if sent != nil && sent.Open() {
+			incident = *sent
+		}
+		incident.Severity = d.Sent.Severity
+	}
+	if d.Current.Affected {
+		// Such a receiver has no kind of post for another owner's incident.
+		incident.Owners, incident.Findings = []string{d.For}, slices.Clone(incident.Findings)
+		for i := range incident.Findings {
+			incident.Findings[i].Owner, incident.Findings[i].Severity = d.For, incident.Severity
+		}
+	}
+	return incident
+}
+
 // newRules returns the rules that a RuleAdded or Worsened post is about.
-func (d *delivery) newRules(kind Kind) (rules model.RuleSet) {
+func (d *delivery) newRules(now time.Time, kind Kind) (rules model.RuleSet) {
 	if kind != RuleAdded && kind != Worsened {
 		return 0
 	}
+	is, was := &d.Current, &d.Sent
 	for f := range unresolved(d.Incident) {
-		grew := d.Worse != "" && (f.Rule == model.DeadLetters || f.Rule == model.MessagesLost)
-		if grew || !d.Notified.Rules.Has(f.Rule) || f.Severity.Rank() > d.Notified.Severity.Rank() {
+		if !was.Rules.Has(f.Rule) || f.Severity.Rank() > was.Severity.Rank() ||
+			f.Rule == model.DeadLetters && was.moreDeadLetters(now, is) ||
+			f.Rule == model.MessagesLost && was.moreLost(now, is) {
 			rules |= model.Rules(f.Rule)
 		}
 	}
 	// If no rule is worse, its symptoms have raised its severity.
-	return cmp.Or(rules, d.current.Rules.RuleSet)
+	return cmp.Or(rules, is.Rules.RuleSet)
 }
 
-func (d *delivery) mentions(now time.Time, kind Kind) bool {
-	if !d.urgent() {
-		return false
-	}
-	switch kind {
-	case Opened, Affected, Escalated, Reopened, Worsened, Reminder:
-		return true
-	case RuleAdded:
-		// Nobody is watching the thread of an idle dead-letter queue.
-		return !anyUnresolved(d.Incident, func(f *model.TrackedFinding) bool {
-			return d.Notified.Rules.Has(f.Rule) && !f.Clearing && !idleDeadLetters(now, f)
-		})
-	}
-	return false
-}
-
-func (d *delivery) noteFor(kind Kind) string {
+func (d *delivery) noteFor(now time.Time, kind Kind) string {
+	is, was := &d.Current, &d.Sent
+	messages := func(t tally) string { return display.Value(model.Messages, t.Count) }
 	switch {
-	case d.MovedTo != "" && d.closed():
-		return fmt.Sprintf("It now belongs to %s, who gets further updates.", d.MovedTo)
+	case kind == LeftOpen:
+		reason := cmp.Or(d.recipient.status.Problem, "its credential is no longer in the config")
+		return fmt.Sprintf("They were sent to a former %s receiver of %s: %s.",
+			d.Receiver, d.Owner, strings.TrimSuffix(reason, "."))
+	case d.closed() && d.EndNote != "":
+		return d.EndNote
 	case startsMessage(kind), kind == Reopened:
 		return d.Note
-	case kind == Reminder && d.Notified.Silenced:
+	case kind == Reminder && was.Silenced:
 		return "The silence has ended, but the breach continues."
 	case kind != Worsened:
 		return ""
-	case d.Worse != "":
-		return d.Worse
+	case was.moreLost(now, is):
+		return fmt.Sprintf("More messages were lost: %s in all, up from %s at the last notification.",
+			messages(is.Lost), messages(was.Lost))
+	case was.arrivingAgain(is):
+		return "Dead letters are arriving again."
+	case was.moreDeadLetters(now, is):
+		return fmt.Sprintf("Up from %s at the last notification.", messages(was.DeadLetters))
 	case len(d.symptoms) > 0:
-		others := display.Plural(int64(len(d.symptoms)), "other subject")
-		return fmt.Sprintf("It is now %s, and affects %s.", d.current.Severity, others)
+		affected := display.Plural(int64(len(d.symptoms)), "other subject")
+		return fmt.Sprintf("It is now %s, and affects %s.", is.Severity, affected)
 	}
-	return fmt.Sprintf("It was %s, and is now %s.", d.Notified.Severity, d.current.Severity)
+	return fmt.Sprintf("It was %s, and is now %s.", was.Severity, is.Severity)
 }

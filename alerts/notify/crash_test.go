@@ -42,7 +42,7 @@ func TestADiskThatHangsHoldsAnOpeningOnlyBriefly(t *testing.T) {
 	e.planner.reconcile(e.now)
 	jobs, wake := e.planner.startJobs(e.now)
 	equal(t, "posts before the write", len(jobs), 0)
-	equal(t, "wait", wake.Sub(e.now), openingSaveTimeout)
+	equal(t, "wait", wake.Sub(e.now), saveTimeout)
 	e.planner.reconcile(wake)
 	jobs, _ = e.planner.startJobs(wake)
 	equal(t, "posts after the wait", len(jobs), 1)

@@ -51,15 +51,15 @@ const (
 )
 
 func (m *message) editNeed(now time.Time) editNeed {
-	statePeriod, valuesPeriod := stateEditPeriod, valuesEditPeriod
+	r, statePeriod, valuesPeriod := m.members[0].recipient, stateEditPeriod, valuesEditPeriod
 	if len(m.members) > 1 {
 		statePeriod, valuesPeriod = digestStateEditPeriod, digestValuesEditPeriod
 	}
 	valuesPeriod = min(max(valuesPeriod, now.Sub(m.At)/ageDivisor), maxValuesEditPeriod)
-	stateChanged := func(d *delivery) bool { return d.Shown != d.current }
+	stateChanged := func(d *delivery) bool { return d.Shown != d.Current.status }
 	valuesChanged := func(d *delivery) bool { return d.shownValues != d.hashValues() }
 	switch {
-	case m.members[0].recipient.backedUp() || now.Sub(m.editedAt) < statePeriod:
+	case !r.traits.Threads || m.ReadOnly || r.backedUp() || r.abandoned(now) || now.Sub(m.editedAt) < statePeriod:
 		return noEdit
 	case slices.ContainsFunc(m.members, stateChanged):
 		return newState
@@ -76,7 +76,7 @@ func (p *planner) nextToEdit(now time.Time) (best *message) {
 		return nil
 	}
 	bestNeed := noEdit
-	for _, m := range p.editable {
+	for _, m := range p.messages {
 		need := m.editNeed(now)
 		if need == noEdit || need < bestNeed {
 			continue
@@ -91,17 +91,18 @@ func (p *planner) nextToEdit(now time.Time) (best *message) {
 func (p *planner) startEdit(now time.Time, m *message) *job {
 	p.editLimit.busy = true
 	members := worstFirst(m.members)
-	j := &job{recipient: members[0].recipient, kind: Refreshed, edited: m}
-	j.post = Post{Kind: Refreshed, At: now, Owner: j.recipient.owner.Name, Message: m.Ref, Began: m.Began}
+	first := members[0]
+	j := newJob(now, first.recipient, Refreshed)
+	j.edited, j.post.Mention, j.post.Message, j.post.Began = m, m.Mentioned, m.Ref, m.Began
 	for _, d := range members {
 		j.items = append(j.items, newItem(d))
 		j.post.Incidents = append(j.post.Incidents, *d.Incident)
 	}
 	if len(members) == 1 {
-		j.post.Note = members[0].noteFor(Opened)
-	}
-	if m.Began == Affected {
-		j.post.Incidents = append(j.post.Incidents, members[0].symptoms...)
+		j.post.Note = first.noteFor(now, Opened)
+		if first.Current.Affected {
+			j.post.For, j.post.Incidents = first.For, append(j.post.Incidents, first.symptoms...)
+		}
 	}
 	return j
 }
@@ -123,9 +124,9 @@ func (p *planner) recordEdit(now time.Time, j *job, failure *SendError) {
 		if it.Message != m {
 			continue
 		}
-		if it.Shown != it.sent || m.ReadOnly {
+		if it.Shown != it.facts.status || m.ReadOnly {
 			p.markChanged(it.delivery)
 		}
-		it.Shown, it.shownValues = it.sent, it.sentValues
+		it.Shown, it.shownValues = it.facts.status, it.values
 	}
 }

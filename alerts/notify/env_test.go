@@ -21,6 +21,9 @@ var monday = time.Date(2026, 3, 2, 9, 0, 0, 0, time.UTC)
 
 const poll = 5 * time.Second
 
+// fixedRecords are in every ledger: the format, the process starts, and one for each of the three owners.
+const fixedRecords = 5
+
 var orders = queue("orders")
 
 func queue(name string) model.Subject {
@@ -70,9 +73,19 @@ func verdict(subject model.Subject, breaches ...model.Finding) model.Judgement {
 func owner(name string, kinds ...model.ReceiverKind) model.Owner {
 	o := model.Owner{Name: name, Notify: true}
 	for _, kind := range kinds {
-		o.Receivers = append(o.Receivers, model.Receiver{Kind: kind, Channel: name})
+		o.Receivers = append(o.Receivers, receiverAt(kind, name))
 	}
 	return o
+}
+
+func receiverAt(kind model.ReceiverKind, address string) model.Receiver {
+	switch kind {
+	case model.SlackChannel:
+		return model.Receiver{Kind: kind, Channel: address}
+	case model.PagerDuty:
+		return model.Receiver{Kind: kind, RoutingKey: model.Secret(address)}
+	}
+	return model.Receiver{Kind: kind, URLs: []model.Secret{model.Secret(address)}}
 }
 
 func routing(owners ...model.Owner) model.Routing {
@@ -100,7 +113,7 @@ func (s stub) Traits() Traits {
 		model.PagerDuty:    {Pace: time.Second / 2, Stateful: true, Pages: true, MaxIncidents: 1},
 		model.Alertmanager: {Stateful: true, MaxIncidents: 250, Resend: time.Minute},
 	}[s.receiver.Kind]
-	traits.RateLimitKey = string(s.receiver.Kind) + s.receiver.Channel
+	traits.RateLimitKey = string(s.receiver.Kind) + addressOf(s.receiver)
 	return traits
 }
 
@@ -144,6 +157,7 @@ func (s *memoryStore) Close() error { return nil }
 type sentPost struct {
 	Post
 	receiver model.ReceiverKind
+	address  string
 	ref      MessageRef
 }
 
@@ -187,13 +201,23 @@ type env struct {
 
 	// answer fails a post; accepted says whether it arrived anyway.
 	answer func(*job) (accepted bool, err error)
+	// delay is how long a request takes. Those in flight are in slow, the next to end first.
+	delay func(*job) time.Duration
+	slow  []slowRequest
 	// dies is asked between any two steps; saved is called after each write.
 	dies       func() bool
 	saved      func()
 	savesFirst func() bool
 
 	posts, edits []sentPost
-	read         int
+	// deleted are the messages that someone has deleted.
+	deleted map[MessageRef]bool
+	read    int
+}
+
+type slowRequest struct {
+	*job
+	ends time.Time
 }
 
 func newEnv(t testing.TB, owners ...model.Owner) *env {
@@ -207,7 +231,8 @@ func (e *env) memory() *memoryStore { return e.store.(*memoryStore) }
 
 // restart is kill -9 and a new start.
 func (e *env) restart() {
-	e.planner, e.writer = newPlanner(e.now), store.NewWriter(e.store)
+	e.slow = nil
+	e.planner, e.writer = newPlanner(e.now, newStub), store.NewWriter(e.store)
 	e.reload()
 	e.tracker, e.swept = tracker.New(tracker.State{}), false
 	e.restoreAs(leading, false)
@@ -219,15 +244,16 @@ func (e *env) restoreAs(as role, shared bool) {
 	l, err := decodeLedger(records)
 	check(e.t, err)
 	check(e.t, e.planner.silences.Restore(records))
-	e.planner.restore(l, as, shared)
+	e.planner.restore(e.now, l, as, shared)
 	e.tracker.Restore(e.planner.takeOver(e.now)["prod"])
 }
 
+func newStub(_ model.Routing, r model.Receiver) (Sender, error) { return stub{receiver: r}, nil }
+
 func (e *env) reload() {
-	newSender := func(_ model.Routing, r model.Receiver) (Sender, error) { return stub{receiver: r}, nil }
-	recipients, err := newRecipients(e.routing, newSender)
+	recipients, err := newRecipients(e.routing, newStub)
 	check(e.t, err)
-	e.planner.configure(e.routing, recipients)
+	e.planner.configure(e.now, e.routing, recipients)
 }
 
 // set replaces what breaches on the findings' subject.
@@ -259,6 +285,12 @@ func (e *env) step(length time.Duration) {
 	e.sweep(length)
 	e.planner.pruneSilences(e.now)
 	for {
+		for len(e.slow) > 0 && !e.slow[0].ends.After(e.now) {
+			j := e.slow[0].job
+			if e.slow = e.slow[1:]; !e.send(j) {
+				return
+			}
+		}
 		e.planner.reconcile(e.now)
 		jobs, wake := e.planner.startJobs(e.now)
 		// Saving runs beside sending, so it may come first or last.
@@ -266,9 +298,12 @@ func (e *env) step(length time.Duration) {
 			return
 		}
 		for _, j := range jobs {
-			if !e.send(j) {
+			if !e.delayed(j) && !e.send(j) {
 				return
 			}
+		}
+		if len(e.slow) > 0 {
+			wake = earliest(wake, e.slow[0].ends)
 		}
 		written := e.planner.savedBatch
 		unsaved := len(e.planner.changedDeliveries) > 0
@@ -283,6 +318,27 @@ func (e *env) step(length time.Duration) {
 		}
 		e.now = wake
 	}
+}
+
+func (e *env) delayed(j *job) bool {
+	if e.delay == nil {
+		return false
+	}
+	delay := e.delay(j)
+	if delay > 0 {
+		e.slow = append(e.slow, slowRequest{j, e.now.Add(delay)})
+		slices.SortStableFunc(e.slow, func(a, b slowRequest) int { return a.ends.Compare(b.ends) })
+	}
+	return delay > 0
+}
+
+// sentTo returns the job's post with the place that its sender sends to.
+func sentTo(j *job) sentPost {
+	h := sentPost{Post: j.post, receiver: j.receiver}
+	if s, ok := j.sender.(stub); ok {
+		h.address = addressOf(s.receiver)
+	}
+	return h
 }
 
 // noVerdict is what the rules say of a subject while its source fails.
@@ -304,7 +360,9 @@ func (e *env) sweep(period time.Duration) {
 	}
 	e.tracker.Fold()
 	if e.tracker.TakeChanged() || !e.swept {
-		e.swept = e.swept || !e.blind
+		if e.swept = e.swept || !e.blind; e.swept {
+			e.tracker.MarkSwept()
+		}
 		u := Update{Incidents: e.tracker.Incidents(), Audit: e.tracker.Audit(), Tracker: e.tracker.State(), Swept: e.swept}
 		e.planner.update(e.now, "prod", u)
 		e.logLines, e.planner.logLines = e.logLines+len(e.planner.logLines), nil
@@ -324,9 +382,12 @@ func (e *env) send(j *job) (alive bool) {
 	if e.answer != nil {
 		accepted, err = e.answer(j)
 	}
-	h := sentPost{Post: j.post, receiver: j.recipient.receiver.Kind}
+	h := sentTo(j)
 	if j.recipient.traits.Threads {
-		h.ref = MessageRef{Channel: j.recipient.address, Timestamp: fmt.Sprint(len(e.posts))}
+		h.ref = MessageRef{Channel: h.address, Timestamp: fmt.Sprint(len(e.posts))}
+		if j.post.Message != (MessageRef{}) && !e.deleted[j.post.Message] {
+			h.ref = j.post.Message
+		}
 	}
 	switch {
 	case accepted && j.edited != nil:

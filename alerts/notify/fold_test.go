@@ -77,7 +77,7 @@ func TestAPendingNodeDownFiresOnceItHasASymptom(t *testing.T) {
 	e.run(poll)
 	e.expect("platform opened n1")
 	e.run(time.Minute)
-	page := e.expect("payments/pagerduty opened! n1", "payments affected! n1 orders")[0].Incidents[0]
+	page := e.expect("payments/pagerduty opened n1", "payments affected! n1 orders")[0].Incidents[0]
 	equal(t, "the page's severity", page.Severity, model.Critical)
 	equal(t, "the page's owner", page.Findings[0].Owner, "payments")
 }
@@ -111,4 +111,22 @@ func TestLostNodesShareOneMessage(t *testing.T) {
 		e.run(5 * time.Minute)
 		e.expect("platform opened! n2", "platform resolved n2")
 	})
+}
+
+func TestEachOwnerOfAFoldedIncidentAcknowledgesIsRemindedAndEscalatesAlone(t *testing.T) {
+	payments := escalating()
+	payments.Receivers = append(payments.Receivers, receiverAt(model.PagerDuty, "key"))
+	e := newEnv(t, payments, reminded("platform"))
+	e.set(breach(model.NodeDown, node("n1"), critical))
+	e.set(breach(model.QueueDown, orders, critical, hostedOn("n1")))
+	e.run(2 * time.Minute)
+	e.expect("platform opened! n1", "payments/pagerduty opened n1", "payments affected! n1 orders")
+
+	check(t, e.acknowledge(node("n1"), "ana"))
+	e.run(50 * time.Minute)
+	e.expect("platform acknowledged n1", "payments reminder! n1 orders", "search escalated! n1 orders")
+
+	check(t, e.planner.acknowledge(e.now, node("n1").Key(), "payments", "bo"))
+	e.run(time.Hour)
+	e.expect("payments/pagerduty refreshed n1", "payments acknowledged n1 orders", "search acknowledged n1 orders")
 }

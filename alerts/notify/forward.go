@@ -8,16 +8,27 @@ import (
 	"github.com/thumper/thumper/display"
 )
 
+// route returns who is notified of an owner's findings, and why if that is someone else.
+func (p *planner) route(now time.Time, owner string) (to, note string) {
+	if p.recipientsOf[owner] != nil {
+		return owner, ""
+	}
+	if !clock.Elapsed(now, p.removedAt[owner], newOwnerTimeout) {
+		return "", ""
+	}
+	return p.routing.DefaultOwner, fmt.Sprintf("Sent to the default owner, because no owner is named %q.", owner)
+}
+
 // escalate passes on a critical incident that nobody has acknowledged.
 func (p *planner) escalate(now time.Time, d *delivery) {
 	owner := &d.recipient.owner
-	if owner.EscalateAfter <= 0 || owner.EscalateTo == "" || !owner.Notify || d.Opening != Opened ||
-		!d.needsAttention(now) || !clock.Elapsed(now, d.AlertedAt, owner.EscalateAfter) {
+	if owner.EscalateAfter <= 0 || owner.EscalateTo == "" || !owner.Notify || d.Escalated ||
+		!d.unattended() || !clock.Elapsed(now, d.Sent.AlertedAt, owner.EscalateAfter) {
 		return
 	}
 	if to := p.ownerOrDefault(owner.EscalateTo); to != d.Owner && to != d.For {
 		note := fmt.Sprintf("%s has not acknowledged this in %s.", owner.Name, display.Duration(owner.EscalateAfter))
-		p.deliver(now, d.For, to, view{Incident: d.Incident, symptoms: d.symptoms}, Escalated, note)
+		p.deliver(now, d.part(d.Incident), to, true, note)
 	}
 }
 
@@ -31,14 +42,13 @@ func (p *planner) fallBack(now time.Time, d *delivery) {
 	if reason == "" || d.Owner == to || d.Forwarded {
 		return
 	}
-	if kind := d.pending(now); kind == "" || kind == Acknowledged || kind == Silenced || kind == Resolved && d.posted() {
+	switch kind := d.plan(now); {
+	case kind == "", kind == Acknowledged, kind == Silenced, kind == Standing, kind == Resolved && d.Message != nil:
 		return
 	}
-	note := fmt.Sprintf("Sent to the default owner, because %s cannot be reached on %s: %s",
-		d.Owner, d.Receiver, reason)
-	p.deliver(now, d.For, to, view{Incident: d.Incident, symptoms: d.symptoms}, d.Opening, note)
-	d.Forwarded = !d.Incident.Open()
-	if d.Forwarded {
+	note := fmt.Sprintf("Sent to the default owner, because %s cannot be reached on %s: %s", d.Owner, d.Receiver, reason)
+	p.deliver(now, d.part(d.Incident), to, d.Escalated, note)
+	if d.Forwarded = d.closed(); d.Forwarded {
 		p.markChanged(d)
 	}
 }

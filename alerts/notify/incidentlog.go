@@ -4,7 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sort"
 	"strings"
+	"time"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
@@ -16,6 +18,8 @@ type logLine struct {
 	level slog.Level
 	text  string
 	attrs []slog.Attr
+	// saved is the write that it waits for, so that what was logged is still reported after a crash.
+	saved pendingWrite
 }
 
 // addLogged records that a rule was logged for an owner, and returns the rules that were logged before.
@@ -31,7 +35,7 @@ func (c *cluster) addLogged(subject model.Subject, f *model.TrackedFinding) mode
 }
 
 // logIncident adds a line for each rule of the incident that was not logged yet, and for its end.
-func (p *planner) logIncident(c *cluster, incident *model.Incident) {
+func (p *planner) logIncident(now time.Time, c *cluster, incident *model.Incident) {
 	add := func(level slog.Level, text, owner, rules string, details ...slog.Attr) {
 		s := incident.Subject
 		attrs := []slog.Attr{slog.String("owner", owner), slog.String("rule", rules), slog.String("subject", s.Name)}
@@ -40,7 +44,7 @@ func (p *planner) logIncident(c *cluster, incident *model.Incident) {
 			attrs = append(attrs, slog.String("caused_by", incident.FoldedInto.Name))
 		}
 		attrs = slices.DeleteFunc(attrs, func(a slog.Attr) bool { return a.Value.String() == "" })
-		p.logLines = append(p.logLines, logLine{level, text, attrs})
+		p.logLines = append(p.logLines, logLine{level, text, attrs, p.nextWrite(now)})
 	}
 	for i := range incident.Findings {
 		f := &incident.Findings[i]
@@ -64,7 +68,7 @@ func (p *planner) logIncident(c *cluster, incident *model.Incident) {
 	if incident.Notice() {
 		return
 	}
-	lasted := slog.String("lasted", display.Duration(incident.Closed.Sub(incident.Since)))
+	lasted := slog.String("lasted", display.Duration(incident.Duration()))
 	for _, owner := range incident.Owners {
 		level, outcome := slog.LevelInfo, incident.Outcome
 		if part := filterFindings(incident, func(f *model.TrackedFinding) bool { return f.Owner == owner }); part != nil {
@@ -111,7 +115,10 @@ func (c *cluster) markLogged() {
 
 func (n *Notifier) writeIncidentLog() {
 	var lines []logLine
-	n.locked(func(p *planner) { lines, p.logLines = p.logLines, nil })
+	n.locked(func(p *planner) {
+		ready := sort.Search(len(p.logLines), func(i int) bool { return p.waitsFor(time.Now(), p.logLines[i].saved) })
+		lines, p.logLines = p.logLines[:ready], slices.Clone(p.logLines[ready:])
+	})
 	for _, line := range lines {
 		n.log.LogAttrs(context.Background(), line.level, line.text, line.attrs...)
 	}

@@ -7,51 +7,58 @@ import (
 
 	"github.com/thumper/thumper/alerts/internal/clock"
 	"github.com/thumper/thumper/model"
-	"github.com/thumper/thumper/retry"
 )
 
 const (
 	// maxThreads is how many threads get one kind of reply separately. More threads share a digest.
 	maxThreads = 5
-	// stormTimeout is the gap between two digests after which a storm counts as over.
-	stormTimeout = 30 * time.Second
-	day          = 24 * time.Hour
+	// stormPause is the wait for the next opening after a digest of openings.
+	stormPause = 3 * time.Second
 )
-
-// stormBackoff is the wait for the next opening while digests follow each other.
-var stormBackoff = retry.Backoff{Min: 2 * time.Second, Max: 4 * time.Second}
 
 // sendOrder lists the kinds of post, most urgent first.
 var sendOrder = []Kind{
 	Opened, Worsened, Reopened, Escalated, Affected, RuleAdded, Resolved, Refreshed,
-	Reminder, Acknowledged, Silenced, FirstStart, Standing, AuditDigest,
+	Reminder, Acknowledged, Silenced, LeftOpen, FirstStart, Standing, AuditDigest,
 }
 
-// job is one request, and what to record if it is accepted.
+// job is one request, and what to record about it.
 type job struct {
 	recipient *recipient
-	// kind is what was pending. The post's own kind may be Digest or Missed.
+	// A reload may change the recipient while the job runs.
+	receiver model.ReceiverKind
+	sender   Sender
+	limit    *rateLimit
+	// kind is what was planned. The post's own kind may be Digest or Missed.
 	kind  Kind
 	post  Post
 	items []item
 	// edited is the message that an edit is for.
 	edited  *message
-	audit   *auditChanges
+	audit   auditChanges
 	dropped int
+	// saved is the write that the request waits for.
+	saved pendingWrite
 }
 
-// item is a delivery with the state that a post describes. The delivery may change before the post is accepted.
+func newJob(now time.Time, r *recipient, kind Kind) *job {
+	post := Post{Kind: kind, At: now, Owner: r.Owner}
+	return &job{recipient: r, receiver: r.Receiver, sender: r.sender, limit: r.limit, kind: kind, post: post}
+}
+
+// item is a delivery as it was when its post was written.
 type item struct {
 	*delivery
-	sent       summary
-	sentDepth  float64
-	sentValues uint64
+	facts   facts
+	values  uint64
+	state   state
+	mention mention
 }
 
-func newItem(d *delivery) item { return item{d, d.current, d.depth(), d.hashValues()} }
+func newItem(d *delivery) item { return item{d, d.Current, d.hashValues(), d.State, d.Mention} }
 
-// startJobs starts a job for each free rate limit that has a post due. It must follow a
-// reconcile. wake is when the next waiting post may go, or zero if none is waiting.
+// startJobs returns the requests to make now. It must follow a reconcile.
+// wake is when the next waiting post may go, or zero if none is waiting.
 func (p *planner) startJobs(now time.Time) (jobs []*job, wake time.Time) {
 	if p.role == following {
 		return nil, wake
@@ -61,13 +68,15 @@ func (p *planner) startJobs(now time.Time) (jobs []*job, wake time.Time) {
 		rank int
 	}
 	var candidates []candidate
-	wake = p.saveDeadline
 	for _, r := range p.recipients {
 		for rank, kind := range sendOrder {
-			if r.limit.busy || kind != Opened && r.limit.reserved || !r.hasDue(now, kind) {
+			if r.limit.busy || !r.hasDue(now, kind) {
 				continue
 			}
-			at := r.readyAt(kind)
+			at := clock.Later(r.limit.freeAt, r.retryAt)
+			if kind == Opened && r.traits.Pace > 0 {
+				at = clock.Later(at, r.stormUntil)
+			}
 			if !at.After(now) {
 				candidates = append(candidates, candidate{r, rank})
 				break
@@ -80,9 +89,17 @@ func (p *planner) startJobs(now time.Time) (jobs []*job, wake time.Time) {
 	})
 	for _, c := range candidates {
 		if !c.limit.busy {
-			jobs = append(jobs, p.startJob(now, c.recipient, sendOrder[c.rank]))
+			p.waiting = append(p.waiting, p.startJob(now, c.recipient, sendOrder[c.rank]))
 		}
 	}
+	p.waiting = slices.DeleteFunc(p.waiting, func(j *job) bool {
+		if p.waitsFor(now, j.saved) {
+			wake = earliest(wake, j.saved.since.Add(saveTimeout))
+			return false
+		}
+		jobs = append(jobs, j)
+		return true
+	})
 	if m := p.nextToEdit(now); m != nil {
 		jobs = append(jobs, p.startEdit(now, m))
 	}
@@ -90,66 +107,89 @@ func (p *planner) startJobs(now time.Time) (jobs []*job, wake time.Time) {
 }
 
 func (r *recipient) hasDue(now time.Time, kind Kind) bool {
-	switch kind {
-	case Standing:
-		return r.idleDigestDue(now)
-	case AuditDigest:
-		return r.auditDigestDue(now)
+	if g, collected := r.Digests[kind]; collected {
+		return g.due(now, kind)
 	}
 	return len(r.due[kind]) > 0
 }
 
-func (r *recipient) readyAt(kind Kind) time.Time {
-	at := clock.Later(r.limit.freeAt, r.retryAt)
-	if kind == Opened && r.digests > 0 && r.traits.Pace > 0 {
-		at = clock.Later(at, r.openedAt.Add(stormBackoff.Delay(r.digests)))
-	}
-	return at
-}
-
+// startJob writes the recipient's next post of this kind. What the post may change at its address is saved before
+// the request is made. Otherwise a crash could leave a page open for ever, hide a reopening, or repeat a mention.
 func (p *planner) startJob(now time.Time, r *recipient, kind Kind) *job {
-	j := &job{recipient: r, kind: kind, post: Post{Kind: kind, At: now, Owner: r.owner.Name}}
+	j := newJob(now, r, kind)
 	r.limit.busy, r.servedAt = true, now
-	switch kind {
-	case AuditDigest:
-		j.composeAudit()
-	case Standing:
-		for _, d := range worstFirst(r.deliveries) {
-			if d.onlyIdleDeadLetters(now) {
-				j.post.Incidents = append(j.post.Incidents, *d.Incident)
-			}
+	if kind == AuditDigest {
+		j.audit, j.post.Audit, j.post.Fixed = r.audit, r.audit.findings(), len(r.audit.fixed)
+		return j
+	}
+	for _, d := range r.nextBatch(kind) {
+		j.items = append(j.items, newItem(d))
+	}
+	j.compose(now)
+	for i, it := range j.items {
+		it.sending, it.State = true, it.State.attempted(it.closed())
+		if j.post.Mention && it.urgent() {
+			it.Mention = it.Mention.next(now, it.Current.Rules)
 		}
-	default:
-		for _, d := range r.nextBatch(kind) {
-			d.sending = true
-			j.items = append(j.items, newItem(d))
+		severity := j.post.Incidents[i].Severity
+		newSeverity := r.traits.Stateful && !it.closed() && !slices.Contains(it.Alert.Severities, severity)
+		if newSeverity {
+			it.Alert.Severities = append(slices.Clip(it.Alert.Severities), severity)
 		}
-		j.compose(now)
-		if r.traits.Stateful {
-			p.addHeld(j)
+		if newSeverity || it.State != it.state || it.Mention != it.mention {
+			p.markChanged(it.delivery)
+			j.saved = p.nextWrite(now)
 		}
 	}
 	return j
 }
 
+// undo is for a post that surely did not arrive.
+func (p *planner) undo(j *job) {
+	for _, it := range j.items {
+		if it.State != it.state || it.Mention != it.mention {
+			it.State, it.Mention = it.state, it.mention
+			p.markChanged(it.delivery)
+		}
+	}
+}
+
+// cancelWaiting drops the jobs whose request has not been made.
+func (p *planner) cancelWaiting() {
+	for _, j := range p.waiting {
+		j.release()
+		p.undo(j)
+	}
+	p.waiting = nil
+}
+
+func (j *job) release() {
+	j.limit.busy = false
+	for _, it := range j.items {
+		it.sending = false
+	}
+}
+
 // nextBatch returns the deliveries that share the recipient's next post of this kind.
 func (r *recipient) nextBatch(kind Kind) []*delivery {
 	batch := worstFirst(r.due[kind])
-	isNotice := func(d *delivery) bool { return d.Incident.Notice() }
-	if !isNotice(batch[0]) { // a notice has a message of its own
-		batch = slices.DeleteFunc(batch, isNotice)
-	}
+	first := batch[0]
+	alone := func(d *delivery) bool { return !r.traits.Stateful && (d.Incident.Notice() || d.Current.Affected) }
 	switch {
-	case kind == Affected, isNotice(batch[0]):
+	case kind == LeftOpen:
+		batch = slices.DeleteFunc(batch, func(d *delivery) bool { return d.recipient != first.recipient })
+	case alone(first):
 		batch = batch[:1]
-	case r.traits.Threads && !startsMessage(kind):
+	default:
+		batch = slices.DeleteFunc(batch, alone)
+	}
+	if r.traits.Threads && isReply(kind) {
 		threads := map[*message]bool{}
 		for _, d := range batch {
 			threads[d.Message] = true
 		}
 		if len(threads) <= maxThreads {
-			first := batch[0].Message
-			batch = slices.DeleteFunc(batch, func(d *delivery) bool { return d.Message != first })
+			batch = slices.DeleteFunc(batch, func(d *delivery) bool { return d.Message != first.Message })
 		}
 	}
 	size := len(batch)
@@ -161,26 +201,23 @@ func startsMessage(kind Kind) bool {
 	return kind == Opened || kind == Affected || kind == Escalated || kind == FirstStart
 }
 
+func isReply(kind Kind) bool { return replyNotes[kind] != "" }
+
 // worstFirst returns a sorted copy: open before closed, then by severity, then by subject.
 func worstFirst(deliveries []*delivery) []*delivery {
 	return slices.SortedFunc(slices.Values(deliveries), func(a, b *delivery) int {
-		openFirst := cmp.Compare(min(a.current.Closed, 1), min(b.current.Closed, 1))
-		if order := cmp.Or(openFirst, b.current.Severity.Rank()-a.current.Severity.Rank()); order != 0 {
+		openFirst := cmp.Compare(min(a.Current.Closed, 1), min(b.Current.Closed, 1))
+		if order := cmp.Or(openFirst, b.Current.Severity.Rank()-a.Current.Severity.Rank()); order != 0 {
 			return order
 		}
 		return cmp.Or(a.Subject.Compare(b.Subject), cmp.Compare(a.For, b.For))
 	})
 }
 
-// onlyIdleDeadLetters reports whether a posted incident consists only of dead-letter queues that get no new messages.
-func (d *delivery) onlyIdleDeadLetters(now time.Time) bool {
-	return d.posted() && d.Opening != Escalated && !d.current.Silenced &&
-		d.current.Rules.RuleSet == model.Rules(model.DeadLetters) &&
-		!anyUnresolved(d.Incident, func(f *model.TrackedFinding) bool { return f.Clearing || !idleDeadLetters(now, f) })
-}
-
-// idleDigestDue reports whether a day has passed since the last post about an idle dead-letter queue.
-func (r *recipient) idleDigestDue(now time.Time) bool {
-	due := func(d *delivery) bool { return d.onlyIdleDeadLetters(now) && clock.Elapsed(now, d.PostedAt, day) }
-	return !r.traits.Stateful && clock.Elapsed(now, r.record.IdleDigestAt, day) && slices.ContainsFunc(r.deliveries, due)
+// earliest returns the earlier time, or b if a is zero.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || b.Before(a) {
+		return b
+	}
+	return a
 }

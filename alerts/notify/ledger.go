@@ -14,12 +14,13 @@ import (
 
 // The keys that only the leader writes. The silences' keys are in package silence.
 const (
-	deliveryPrefix   = "delivery/" // subject, episode, whose findings, owner, receiver
+	deliveryPrefix   = "delivery/" // subject, whose findings, owner, receiver, address
 	trackerPrefix    = "tracker/"  // subject
 	progressPrefix   = "progress/" // cluster
 	startPrefix      = "start/"    // cluster
 	recipientPrefix  = "route/"    // owner, receiver
 	processStartsKey = "process-starts"
+	renamedKey       = "renamed-owners"
 )
 
 // ledger is the leader's records, decoded.
@@ -27,10 +28,19 @@ type ledger struct {
 	deliveries map[string]*delivery
 	subjects   map[string]*tracker.SavedSubject
 	progress   map[string]*clusterProgress
-	starts     map[string]*firstStart
+	starts     map[string]*firstSweep
 	recipients map[string]*recipientRecord
-	// processStarts has at most the one key.
+	// These have at most one key.
 	processStarts map[string]*[]time.Time
+	renamed       map[string]*map[string]string
+	// migrated are the changes that bring the stored records to the current format.
+	migrated store.Changes
+}
+
+// firstSweep records that a cluster has been seen, so that a later start is not taken for the first.
+type firstSweep struct {
+	Cluster string    `json:"cluster"`
+	At      time.Time `json:"at"`
 }
 
 type clusterProgress struct {
@@ -58,11 +68,15 @@ func decodeLedger(records store.Loaded) (l ledger, err error) {
 		store.Decode(records, startPrefix, &l.starts),
 		store.Decode(records, recipientPrefix, &l.recipients),
 		store.Decode(records, processStartsKey, &l.processStarts),
+		store.Decode(records, renamedKey, &l.renamed),
 	)
 	for key, d := range l.deliveries {
 		if d.Incident == nil || len(d.Incident.Findings) == 0 {
 			return l, fmt.Errorf("record %q holds no incident", key)
 		}
+	}
+	if l.migrated = (store.Changes{}); err == nil && string(records.Records[store.FormatKey]) == "1" {
+		err = l.migrateFormat1(records)
 	}
 	return l, err
 }

@@ -79,7 +79,7 @@ func TestALedgerInUseIsRefused(t *testing.T) {
 
 func TestALedgerThatCannotBeReadIsRefusedAndLeftAsItIs(t *testing.T) {
 	good := readFile(t, format1)
-	newer := fileWith(t, store.Records{store.FormatKey: []byte("2")})
+	newer := fileWith(t, store.Records{store.FormatKey: []byte("3")})
 	for name, c := range map[string]struct {
 		content []byte
 		want    string
@@ -92,7 +92,7 @@ func TestALedgerThatCannotBeReadIsRefusedAndLeftAsItIs(t *testing.T) {
 		"zeroed pages":     {append(bytes.Clone(good[:8192]), make([]byte, len(good)-8192)...), "is damaged"},
 		"a changed letter": {bytes.ReplaceAll(good, []byte("migration"), []byte("migratiom")), "fails its checksum"},
 		"a foreign record": {fileWith(t, map[string][]byte{deliveryPrefix + "x": []byte("{}")}), "is damaged"},
-		"a newer format":   {newer, "a newer Thumper wrote this ledger: its format is 2"},
+		"a newer format":   {newer, "a newer Thumper wrote this ledger: its format is 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := dirWith(t, c.content)

@@ -20,12 +20,12 @@ func TestEachOfTwoLossesIsPostedAndAGrowingCountIsOnlyEdited(t *testing.T) {
 	e.run(3 * poll)
 	e.set(purged(492, critical))
 	e.run(3 * time.Minute)
-	e.expect("payments opened! orders", "payments/pagerduty opened! orders")
+	e.expect("payments opened! orders", "payments/pagerduty opened orders")
 
 	e.restart()
 	e.set(purged(500, critical))
 	e.run(3 * time.Minute)
-	posts := e.expect("payments worsened! orders", "payments/pagerduty refreshed orders")
+	posts := e.expect("payments worsened orders", "payments/pagerduty refreshed orders")
 	contains(t, posts[0].Note, "500 messages in all, up from 400")
 
 	e.recover()
@@ -35,7 +35,7 @@ func TestEachOfTwoLossesIsPostedAndAGrowingCountIsOnlyEdited(t *testing.T) {
 	}
 	e.set(purged(1, critical))
 	e.run(2 * time.Minute)
-	e.expect("payments/pagerduty opened! orders", "payments reopened! orders")
+	e.expect("payments/pagerduty opened orders", "payments reopened orders", "payments reminder! orders")
 }
 
 func TestALossAfterAnEndedOneInTheSameIncidentIsPosted(t *testing.T) {

@@ -67,8 +67,8 @@ type Notifier struct {
 // NewNotifier builds the senders and loads the ledger.
 func NewNotifier(options Options) (*Notifier, error) {
 	n := &Notifier{
-		options: options, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)), planner: newPlanner(time.Now()),
-		wake: make(chan struct{}, 1), save: make(chan struct{}, 1),
+		options: options, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+		planner: newPlanner(time.Now(), options.NewSender), wake: make(chan struct{}, 1), save: make(chan struct{}, 1),
 	}
 	n.inbox.updates = map[string]Update{}
 	if err := n.Configure(options.Routing); err != nil {
@@ -91,8 +91,8 @@ func (n *Notifier) Configure(routing model.Routing) error {
 	if err != nil {
 		return err
 	}
-	return n.change(func(p *planner, _ time.Time) error {
-		p.configure(routing, recipients)
+	return n.change(func(p *planner, now time.Time) error {
+		p.configure(now, routing, recipients)
 		return nil
 	})
 }
@@ -102,6 +102,7 @@ func (n *Notifier) Saved(cluster string) (memory Memory) {
 	n.locked(func(p *planner) {
 		if c := p.clusters[cluster]; c != nil && !c.removed {
 			memory = Memory{Tracker: c.Tracker, Progress: c.Progress}
+			memory.Tracker.Known = c.known
 		}
 	})
 	return memory
@@ -145,11 +146,12 @@ func (n *Notifier) Unsilence(id string) error {
 	return n.change(func(p *planner, now time.Time) error { return p.silences.End(now, id) })
 }
 
-// Acknowledge stops the reminders and the escalation of an open incident.
-func (n *Notifier) Acknowledge(subjectKey, _, by string) error {
+// Acknowledge stops one owner's reminders and escalation of an open incident, or of that owner's symptoms of it.
+// An empty owner stands for every owner of the incident's own findings.
+func (n *Notifier) Acknowledge(subjectKey, owner, by string) error {
 	return n.change(func(p *planner, now time.Time) error {
 		n.processInbox(now)
-		return p.silences.Acknowledge(now, subjectKey, by, p.openSubjects())
+		return p.acknowledge(now, subjectKey, owner, by)
 	})
 }
 

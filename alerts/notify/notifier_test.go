@@ -129,7 +129,7 @@ func TestAnOpeningIsNotDelayedByASlowDiskOrAnotherChannel(t *testing.T) {
 		r.breach(breach(model.Backlog, queue("index"), ownedBy("search")))
 		r.postsAfter(2 * time.Second)
 		r.breach(breach(model.Backlog, orders))
-		equal(t, "a moment later", r.postsAfter(openingSaveTimeout), "[payments opened orders]")
+		equal(t, "a moment later", r.postsAfter(saveTimeout), "[payments opened orders]")
 	})
 }
 
@@ -201,7 +201,7 @@ func TestStatusShowsAFailingLedgerAndReceiverUntilTheyRecover(t *testing.T) {
 		status = r.Status()
 		receiver := status.Receivers[0]
 		got := fmt.Sprint(status.LedgerProblem, receiver.Problem, receiver.Pending, status.LedgerEntries)
-		equal(t, "recovered", got, "0 5")
+		equal(t, "recovered", got, "0 8")
 	})
 }
 

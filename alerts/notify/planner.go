@@ -33,15 +33,27 @@ type Memory struct {
 // planner decides which posts are pending, and records those that were accepted. It does no I/O, reads no
 // clock and starts no goroutine. Its cycle is update, reconcile, startJobs, and then record for each job.
 type planner struct {
-	routing      model.Routing
+	routing   model.Routing
+	newSender senderFactory
+	// recipients has the retired ones last, and recipientsOf does not have them.
 	recipients   []*recipient
 	recipientsOf map[string][]*recipient
-	editLimit    rateLimit
+	// leftOpenTo gets the LeftOpen posts.
+	leftOpenTo *recipient
+	editLimit  rateLimit
+	// renamed holds the current names of owners by their former ones, and removedAt when others left the config.
+	renamed   map[string]string
+	removedAt map[string]time.Time
 
 	clusters   map[string]*cluster
 	deliveries map[model.Subject][]*delivery
 	silences   *silence.Store
-	logLines   []logLine
+	// waiting are the jobs, and logLines the lines, that wait for a write to the ledger.
+	waiting  []*job
+	logLines []logLine
+	// messages are those of the index of that version.
+	messages     []*message
+	indexVersion uint64
 
 	role role
 	// restored holds the tracker states that were last read from the ledger, until this replica takes over.
@@ -56,7 +68,6 @@ type planner struct {
 	// messageCount makes the IDs of simultaneous messages differ.
 	messageCount int
 
-	index
 	unsaved
 }
 
@@ -85,10 +96,10 @@ type cluster struct {
 	// logged holds the rules that were logged for each open incident, by owner.
 	logged map[model.Subject]map[string]model.RuleSet
 
-	start *firstStart
-	// awaitingSweepSince is when findings began to wait for the first sweep to be judged in full.
-	awaitingSweepSince time.Time
-	audit              clusterAudit
+	// known means that the ledger knows of a first sweep.
+	known bool
+	// audit holds the audit findings by notified owner. It is nil after they or the owners have changed.
+	audit map[string][]auditItem
 
 	// stored is the tracker's state as the ledger has it.
 	stored          []*tracker.SavedSubject
@@ -101,10 +112,10 @@ type subjectAt struct {
 	unixNano int64
 }
 
-func newPlanner(now time.Time) *planner {
+func newPlanner(now time.Time, newSender senderFactory) *planner {
 	return &planner{
 		clusters: map[string]*cluster{}, deliveries: map[model.Subject][]*delivery{}, silences: silence.NewStore(),
-		startedAt: now, processStart: now,
+		startedAt: now, processStart: now, newSender: newSender, removedAt: map[string]time.Time{},
 		unsaved: unsaved{changed: store.Changes{}, changedDeliveries: map[*delivery]bool{}},
 	}
 }
@@ -125,8 +136,13 @@ func (p *planner) update(now time.Time, name string, u Update) {
 		c.progressChanged = true
 	}
 	unchanged := c.published && sameSlice(c.Incidents, u.Incidents)
+	if !sameSlice(c.Audit, u.Audit) {
+		c.audit = nil
+	}
+	if u.Swept && !c.known {
+		c.known, p.changed[clusterKey(startPrefix, name)] = true, firstSweep{name, now}
+	}
 	c.Update, c.published, c.removed = u, true, false
-	p.updateFirstStart(now, c)
 	if unchanged {
 		return
 	}
@@ -138,7 +154,7 @@ func (p *planner) update(now time.Time, name string, u Update) {
 			closed[id] = true
 			if !c.closed[id] {
 				c.newlyClosed = append(c.newlyClosed, incident)
-				p.logIncident(c, incident)
+				p.logIncident(now, c, incident)
 			}
 		}
 	}
@@ -146,7 +162,7 @@ func (p *planner) update(now time.Time, name string, u Update) {
 	for i := range u.Incidents {
 		if incident := &u.Incidents[i]; incident.Open() {
 			c.open[incident.Subject] = incident
-			p.logIncident(c, incident)
+			p.logIncident(now, c, incident)
 		}
 	}
 }
@@ -183,20 +199,18 @@ func (p *planner) allDeliveries() iter.Seq[*delivery] {
 
 func (p *planner) find(t target) *delivery {
 	for _, d := range p.deliveries[t.Subject] {
-		if !d.removed && d.For == t.For && d.Owner == t.Owner && d.Receiver == t.Receiver {
+		if !d.removed && d.For == t.For && d.Leftover == t.Leftover && d.destination == t.destination {
 			return d
 		}
 	}
 	return nil
 }
 
-func (p *planner) add(d *delivery) {
-	p.deliveries[d.Subject], p.indexOutdated = append(p.deliveries[d.Subject], d), true
-}
+func (p *planner) add(d *delivery) { p.deliveries[d.Subject] = append(p.deliveries[d.Subject], d) }
 
 // remove only marks d, so it is safe during an iteration. The next buildIndex deletes it.
 func (p *planner) remove(d *delivery) {
-	d.removed, p.indexOutdated = true, true
+	d.removed = true
 	delete(p.changedDeliveries, d)
 	p.changed[d.key()] = nil
 }

@@ -18,13 +18,6 @@ const (
 
 // prune drops what can no longer lead to a post. Open incidents are never dropped.
 func (p *planner) prune(now time.Time) {
-	// A digest keeps its resolved lines while it has open ones.
-	partlyOpen := map[*message]bool{}
-	for _, m := range p.editable {
-		if len(m.members) > 1 && m.anyOpen() {
-			partlyOpen[m] = true
-		}
-	}
 	for _, r := range p.recipients {
 		var closed []*delivery
 		for _, d := range r.deliveries {
@@ -32,7 +25,9 @@ func (p *planner) prune(now time.Time) {
 				continue
 			}
 			age := now.Sub(d.Incident.Closed).Abs()
-			done := d.pending(now) == "" && !partlyOpen[d.Message] && clock.Elapsed(now, d.PostedAt, keepAfterPost)
+			// A digest keeps its resolved lines while it has open ones.
+			done := d.finished() && (d.Message == nil || d.Message.open == 0 || !r.traits.Threads) &&
+				clock.Elapsed(now, d.Sent.At, keepAfterPost)
 			if age >= keepUnsent || age >= reopenWindow && done {
 				p.drop(d)
 			} else {
@@ -46,13 +41,19 @@ func (p *planner) prune(now time.Time) {
 			}
 		}
 	}
+	p.recipients = slices.DeleteFunc(p.recipients, func(r *recipient) bool {
+		return r.retired && len(r.deliveries) == 0 && r != p.leftOpenTo
+	})
 }
 
 // drop removes a closed delivery. The next opening counts those that were never posted.
 func (p *planner) drop(d *delivery) {
-	if r := d.recipient; !d.posted() && !r.traits.Stateful && p.role != following {
-		r.record.Dropped++
-		p.saveRecipient(r)
+	if r := d.recipient; !d.finished() && p.role != following {
+		clear(r.due) // the next pass lists the others again
+		if d.Message == nil && !r.traits.Stateful {
+			r.Dropped++
+			p.saveRecipient(r)
+		}
 	}
 	p.remove(d)
 }

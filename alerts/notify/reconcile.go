@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,8 +10,6 @@ import (
 )
 
 const (
-	// reopenWindow is how long after its resolution an incident reopens the same thread.
-	reopenWindow = 30 * time.Minute
 	// replicaLag is how far one replica's verdicts may be behind another's.
 	replicaLag = 30 * time.Second
 	// unclaimedTimeout is how long after the start a cluster or an incident
@@ -28,10 +25,8 @@ func (p *planner) reconcile(now time.Time) {
 		if !c.published && clock.Elapsed(now, p.startedAt, unclaimedTimeout) {
 			p.removeCluster(now, c.name)
 		}
-		p.updateFirstStart(now, c)
 		for _, incident := range c.newlyClosed {
 			p.reconcileIncident(now, c, incident)
-			p.expireAcknowledgement(incident.Subject)
 		}
 		c.newlyClosed = nil
 		for _, incident := range c.open {
@@ -39,222 +34,239 @@ func (p *planner) reconcile(now time.Time) {
 		}
 	}
 	for d := range p.allDeliveries() {
-		if d.seenInPass != p.pass && d.Incident.Open() {
+		switch {
+		case d.seenInPass != p.pass && !d.closed():
 			p.reconcileOrphan(now, d)
-		}
-	}
-	p.buildIndex(now)
-	for _, r := range p.recipients {
-		for _, d := range r.deliveries {
+		case !d.recipient.retired:
 			p.escalate(now, d)
 			p.fallBack(now, d)
 		}
 	}
+	p.buildIndex(now)
 	p.prune(now)
-	if p.indexOutdated {
-		p.buildIndex(now)
-	}
 	p.reviewAudit(now)
 }
 
+// reconcileIncident makes the subject's deliveries follow their parts, ends those
+// that no longer have a part or an address, and starts those that are missing.
 func (p *planner) reconcileIncident(now time.Time, c *cluster, incident *model.Incident) {
-	symptoms := p.symptomsByOwner(now, c, incident)
-	viewOf := func(owner string) view { return p.view(now, incident, owner, symptoms[owner]) }
+	var few [2]part
+	parts := p.appendParts(few[:0], now, c, incident)
 	for _, d := range p.deliveries[incident.Subject] {
 		if d.removed || d.finished() {
 			continue
 		}
 		p.detectMove(d, incident)
-		switch {
-		case slices.Contains(incident.Owners, d.For):
-			if d.Opening == Affected {
-				d.Opening = Opened
-			}
-			p.refresh(now, d, viewOf(d.For))
-		case d.Opening == Affected:
-			p.refreshAffected(now, d, viewOf(d.For))
-		case d.MovedTo == "" || !d.Incident.Open():
-		case d.mayShowOpen():
-			p.closeWithoutVerdict(now, d, model.Unwatched)
+		switch i := indexOfPart(parts, d.For, d.Leftover); {
+		case d.recipient.retired:
+			p.withdraw(now, d, "Thumper no longer sends this owner's alerts here.")
+		case i >= 0:
+			p.follow(now, d, parts[i])
+		case d.closed():
+		case d.Current.Affected && d.State.mayShowOpen():
+			// Its symptoms have ended, and it stays open until the cause ends.
+			pt := affectedPart(incident, d.For, nil)
+			pt.Severity = d.Current.Severity
+			p.follow(now, d, pt)
+		case d.Leftover && indexOfPart(parts, d.For, false) >= 0:
+			p.remove(d) // it is new trouble now, and has a message of its own
 		default:
-			p.remove(d)
+			p.withdraw(now, d, "Its contract now has notify: false.")
 		}
 	}
-	latest := incident.Closed
-	if incident.Open() {
-		latest = now
-	}
-	for _, owner := range incident.Owners {
-		// An owner's part may have ended so long ago that its delivery was pruned.
-		if v := viewOf(owner); v.Open() || latest.Sub(v.Closed) < tracker.KeepClosed {
-			p.deliverToOwner(now, owner, v, c.openingKind(v.Incident))
+	for _, pt := range parts {
+		if !pt.Open() && !pt.leftover {
+			p.expireAcknowledgement(pt.owner, pt.Subject)
 		}
-	}
-	for owner := range symptoms {
-		if !slices.Contains(incident.Owners, owner) {
-			p.deliverToOwner(now, owner, viewOf(owner), Affected)
+		// A closed part is new only if its incident opened and closed between two passes.
+		if to, note := p.route(now, pt.owner); pt.Open() || pt.Closed.Equal(incident.Closed) && !pt.leftover {
+			p.deliver(now, pt, to, false, note)
 		}
 	}
 }
 
 // reconcileOrphan handles an open delivery whose incident is in no update.
 func (p *planner) reconcileOrphan(now time.Time, d *delivery) {
-	c := p.ensureCluster(d.Subject.Cluster)
-	switch {
-	case c.removed:
-		p.closeWithoutVerdict(now, d, model.Unwatched)
-	case !c.published || p.restored != nil:
+	switch c := p.ensureCluster(d.Subject.Cluster); {
+	case !c.removed && (!c.published || p.restored != nil):
 		// The tracker may get the incident when it is restored.
 	case d.Subject.Kind == model.ConfigSubject:
 		// It was another replica's config that failed to load. Ours has loaded.
-		p.closeWithoutVerdict(now, d, model.Recovered)
-	case clock.Elapsed(now, p.startedAt, unclaimedTimeout):
+		p.follow(now, d, d.part(closedAs(d.Incident, now, model.Recovered)))
+	case c.removed || clock.Elapsed(now, p.startedAt, unclaimedTimeout):
 		// The restored tracker state did not have it either, so no verdict will come.
-		p.closeWithoutVerdict(now, d, model.Unwatched)
+		p.follow(now, d, d.part(closedAs(d.Incident, now, model.Unwatched)))
 	}
 }
 
-func (p *planner) closeWithoutVerdict(now time.Time, d *delivery, how model.Ending) {
-	p.refresh(now, d, view{Incident: closedAs(d.Incident, now, how)})
+func (d *delivery) part(incident *model.Incident) part {
+	return part{Incident: incident, owner: d.For, leftover: d.Leftover, symptoms: d.symptoms, affected: d.Current.Affected}
 }
 
-func (p *planner) deliverToOwner(now time.Time, owner string, v view, opening Kind) {
-	to, note := p.ownerOrDefault(owner), ""
-	if to != owner {
-		note = fmt.Sprintf("Sent to the default owner, because no owner is named %q.", owner)
-	}
-	if opening != "" {
-		p.deliver(now, owner, to, v, opening, note)
+// withdraw ends a delivery whose incident goes on elsewhere.
+func (p *planner) withdraw(now time.Time, d *delivery, reason string) {
+	switch {
+	case d.closed():
+	case !d.State.mayShowOpen():
+		p.retract(d)
+	default:
+		if d.EndNote == "" {
+			d.EndNote = reason
+		}
+		p.follow(now, d, d.part(closedAs(d.Incident, now, model.Unwatched)))
 	}
 }
 
-// deliver makes sure that each receiver of to that wants the incident has an unfinished delivery of it.
-func (p *planner) deliver(now time.Time, owner, to string, v view, opening Kind, note string) {
+// retract undoes an opening that has not been sent. The latest mention is kept, because it still limits the next.
+func (p *planner) retract(d *delivery) {
+	if d.Mention.At.IsZero() && d.Message == nil {
+		p.remove(d)
+		return
+	}
+	d.State, d.Incident = resolved, closedAs(d.Incident, d.Incident.Opened, model.Unwatched)
+	d.Current.Closed = d.Incident.Closed.UnixMilli()
+	d.Shown = d.Current.status
+	p.markChanged(d)
+}
+
+// deliver makes sure that each receiver of to that wants the part has an unfinished delivery of it.
+func (p *planner) deliver(now time.Time, pt part, to string, escalated bool, note string) {
 	for _, r := range p.recipientsOf[to] {
-		if !r.wants(v.Incident) {
-			continue
-		}
-		t := target{Subject: v.Subject, For: owner, Owner: to, Receiver: r.receiver.Kind}
+		t := target{Subject: pt.Subject, For: pt.owner, Leftover: pt.leftover, destination: r.destination}
 		d := p.find(t)
-		switch {
-		case d == nil:
-		case !d.finished() || !d.isLater(now, v.Incident):
+		if d != nil && (!d.finished() || !d.precedes(now, pt)) || !p.wants(r, pt, escalated) {
 			continue
-		case d.canReopen(now, opening):
-			d.Note, d.MovedTo, d.fromSharedLedger = note, "", false
-			p.refresh(now, d, v)
-			p.indexOutdated = true
-			continue
-		default:
-			p.remove(d)
 		}
-		d = &delivery{target: t, Episode: v.Opened.UnixMilli(), Incident: v.Incident, Opening: opening, Note: note}
-		d.transient = transient{recipient: r, symptoms: v.symptoms, current: summarize(v.Incident), seenInPass: p.pass}
-		d.NotifiedDepth, d.LastArrival = d.depth(), lastArrival(v.Incident)
-		d.Losses.Count, d.Losses.Findings = countLosses(v.Incident)
-		d.Losses.Notified, d.Losses.RoseAt = d.Losses.Count, now
-		if opening == FirstStart {
-			d.Notified = d.current
-			d.Notified.Closed = 0
+		if d == nil || !d.canReopen(now, pt, escalated) {
+			next := &delivery{target: t, State: unsent, Mention: p.lastMention(t), Escalated: escalated, recipient: r}
+			if r.traits.Stateful {
+				next.Alert = newAlert(t)
+			}
+			if d != nil {
+				p.remove(d)
+			}
+			d = next
+			p.add(d)
 		}
-		p.add(d)
-		p.markTransition(now, d)
+		d.Note, d.EndNote, d.fromSharedLedger = note, "", false
+		p.observe(now, d, pt)
 	}
 }
 
-// wants reports whether the recipient should get an opening for the incident.
-func (r *recipient) wants(incident *model.Incident) bool {
-	return incident.SilencedBy == nil && incident.FoldedInto == nil && r.accepts(incident.Severity) &&
-		(!r.traits.Pages || !incident.Subject.Drill() && !incident.Notice())
+// wants reports whether the recipient should get an opening for the part.
+func (p *planner) wants(r *recipient, pt part, escalated bool) bool {
+	return pt.SilencedBy == nil && r.accepts(pt.Severity) && !p.folded(pt) && (!escalated || pt.Acknowledged == nil) &&
+		(!r.traits.Stateful || !pt.leftover) && (!r.traits.Pages || !pt.Subject.Drill() && !pt.Notice())
 }
 
-// isLater reports whether incident is a later one than that of the finished delivery d.
-func (d *delivery) isLater(now time.Time, incident *model.Incident) bool {
-	if d.fromSharedLedger && !incident.Since.After(d.Incident.Closed) {
+// lastMention returns the owner's latest mention about the target's incident, also at a former address.
+func (p *planner) lastMention(t target) (last mention) {
+	for _, d := range p.deliveries[t.Subject] {
+		if d.For == t.For && d.Owner == t.Owner && d.Receiver == t.Receiver && d.Mention.At.After(last.At) {
+			last = mention{At: d.Mention.At, Rules: d.Mention.Rules}
+		}
+	}
+	return last
+}
+
+// precedes reports whether the part is a later incident than that of the finished delivery d.
+func (d *delivery) precedes(now time.Time, pt part) bool {
+	switch {
+	case !pt.Open():
+		return pt.Opened.After(d.Incident.Closed)
+	case d.fromSharedLedger && !pt.Since.After(d.Incident.Closed):
 		// Another replica resolved it first. We accept that, unless we continue to see the breach.
-		seen := func(f *model.TrackedFinding) bool { return !f.Clearing && !f.Unknown }
-		return anyUnresolved(incident, seen) && clock.Elapsed(now, d.Incident.Closed, replicaLag)
+		seen := func(f model.TrackedFinding) bool { return f.Ended.IsZero() && !f.Clearing && !f.Unknown }
+		return slices.ContainsFunc(pt.Findings, seen) && clock.Elapsed(now, d.Incident.Closed, replicaLag)
 	}
-	return incident.Open() || incident.Closed.UnixMilli() != d.current.Closed
+	return true
 }
 
-// canReopen reports whether a new incident continues in the thread of the finished delivery d.
-func (d *delivery) canReopen(now time.Time, opening Kind) bool {
-	return !clock.Elapsed(now, d.Incident.Closed, reopenWindow) &&
-		d.Opening == opening && opening != FirstStart && d.Message.Began != Missed && !d.Incident.Notice()
+// canReopen reports whether the part continues in the thread of the finished delivery d.
+func (d *delivery) canReopen(now time.Time, pt part, escalated bool) bool {
+	return pt.Open() && !d.recipient.traits.Stateful && d.Message != nil && d.Message.Began != Missed &&
+		!d.postedOnce() && d.Escalated == escalated && d.Current.Affected == pt.affected &&
+		!clock.Elapsed(now, d.Incident.Closed, reopenWindow)
 }
 
-// refresh brings an unfinished delivery up to date.
-func (p *planner) refresh(now time.Time, d *delivery, v view) {
-	d.seenInPass = p.pass
-	needlessEscalation := d.Opening == Escalated && v.Acknowledged != nil
-	if !d.mayShowOpen() && (needlessEscalation || !d.recipient.wants(v.Incident)) {
-		if !d.Incident.Open() {
-			return
-		}
-		if v.Open() {
-			p.remove(d)
-			return
-		}
+// follow brings an unfinished delivery up to date.
+func (p *planner) follow(now time.Time, d *delivery, pt part) {
+	switch {
+	case d.State.mayShowOpen() || p.wants(d.recipient, pt, d.Escalated):
+	case d.closed():
+		return // the earlier incident is still to be posted
+	case pt.Open():
+		p.retract(d)
+		return
 	}
-	if !v.Open() && d.MovedTo != "" {
+	if !pt.Open() && d.EndNote != "" {
+		if d.closed() {
+			return
+		}
 		// The other findings have ended, but the one that moved has not recovered.
-		v.Incident = closedAs(v.Incident, v.Closed, model.Unwatched)
+		pt.Incident = closedAs(pt.Incident, pt.Closed, model.Unwatched)
 	}
-	before, previous := d.current, d.Incident
-	d.Incident, d.current = v.Incident, summarize(v.Incident)
-	if v.symptoms != nil || d.Opening != Affected {
-		d.symptoms = v.symptoms
-	}
-	if before.Closed != d.current.Closed {
-		p.markTransition(now, d)
-		if before.Closed != 0 && !d.posted() {
+	if d.closed() && pt.Open() {
+		d.EndNote = ""
+		if d.Message == nil {
 			d.Repeats++
 		}
 	}
-	if v.Open() {
-		d.Forwarded = false
-		p.detectWorsening(now, d, previous, v.silencedRules)
-	} else if d.Opening == FirstStart && (d.posted() || d.recipient.traits.Stateful) {
-		// An old problem gets no reply when it ends; the digest is edited.
-		d.Notified.Closed = d.current.Closed
+	p.observe(now, d, pt)
+}
+
+// observe stores what is true of the delivery's incident now.
+func (p *planner) observe(now time.Time, d *delivery, pt part) {
+	before, was := d.Current, d.Sent
+	if d.closed() && pt.Open() {
+		before, d.State, d.Forwarded = facts{}, d.State.reopened(), false
 	}
-	d.skipNoticeResolution()
-	if before != d.current {
+	d.Incident, d.Current, d.seenInPass = pt.Incident, observe(now, pt, before), p.pass
+	if pt.symptoms != nil || !pt.affected {
+		d.symptoms = pt.symptoms
+	}
+	if d.State == open && pt.Open() {
+		if !d.Leftover && was.newTrouble(&d.Current) && !was.newTrouble(&before) {
+			d.Sent.AlertedAt, d.Sent.RemindedAt = now, now
+			p.expireAcknowledgement(d.For, d.Subject)
+			for i := range d.symptoms {
+				p.expireAcknowledgement(d.For, d.symptoms[i].Subject)
+			}
+		}
+		d.Sent = d.Sent.forget(now, &d.Current, pt.silencedRules)
+	}
+	if d.Current.Affected && d.closed() {
+		p.expireAcknowledgement(d.For, d.Subject)
+	}
+	before.DeadLetters.Count = d.Current.DeadLetters.Count // it changes at every sweep, and need not be saved
+	if before != d.Current || was != d.Sent {
 		p.markChanged(d)
 	}
 }
 
-// refreshAffected keeps an affected owner's delivery open after its symptoms have ended, until the cause ends.
-func (p *planner) refreshAffected(now time.Time, d *delivery, v view) {
-	if v.symptoms == nil {
-		if !d.Incident.Open() {
-			return
-		}
-		v.Severity = d.Incident.Severity
-	}
-	p.refresh(now, d, v)
-}
-
 // detectMove records that a reload has given one of the delivery's findings to another owner.
 func (p *planner) detectMove(d *delivery, incident *model.Incident) {
-	if d.Opening == Affected || !d.Incident.Open() {
+	if d.Current.Affected || d.closed() {
 		return
 	}
-	if ownedOnlyBy(incident, d.For) {
-		d.MovedTo = ""
+	if len(incident.Owners) == 1 && p.currentName(incident.Owners[0]) == d.For {
+		d.EndNote = ""
 		return
 	}
 	for f := range unresolved(d.Incident) {
 		to := ""
 		for i := range incident.Findings {
 			if other := &incident.Findings[i]; tracker.CompareBreach(&f.Finding, &other.Finding) == 0 && to != d.For {
-				to = other.Owner
+				to = p.currentName(other.Owner)
 			}
 		}
-		if to != "" && to != d.For && to != d.MovedTo {
-			d.MovedTo = to
+		if to != "" && to != d.For {
+			d.EndNote = movedNote(to)
 			p.markChanged(d)
 		}
 	}
+}
+
+func movedNote(owner string) string {
+	return "It now belongs to " + owner + ", who gets further updates."
 }

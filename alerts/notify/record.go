@@ -31,7 +31,7 @@ func asSendError(err error) *SendError {
 	return &SendError{Failure: failure.Failure, Reason: failure.Reason, RetryAfter: min(failure.RetryAfter, maxRetryAfter)}
 }
 
-// record stores a job's result. A post counts as delivered only from here on.
+// record stores a job's result.
 func (p *planner) record(now time.Time, j *job, ref MessageRef, err error) {
 	r, failure := j.recipient, asSendError(err)
 	if failure != nil {
@@ -41,124 +41,107 @@ func (p *planner) record(now time.Time, j *job, ref MessageRef, err error) {
 		p.recordEdit(now, j, failure)
 		return
 	}
-	r.limit.busy, r.limit.freeAt = false, now.Add(r.traits.Pace)
-	for _, it := range j.items {
-		it.sending = false
-	}
+	j.release()
+	j.limit.freeAt = now.Add(r.traits.Pace)
 	if failure != nil {
 		p.recordFailure(now, j, failure)
 		return
 	}
-	r.failures, r.unreachable, r.status.Problem = 0, false, ""
+	r.failures, r.unreachable, r.status.Problem, r.status.LastSent = 0, false, "", now
 	r.status.Sent++
-	r.status.LastSent = now
 	if len(j.items) < r.maxBatch {
 		r.maxBatch = 0
 	}
-	switch j.kind {
-	case AuditDigest:
-		p.recordAudit(now, r, j.audit)
-	case Standing:
-		r.record.IdleDigestAt = now
-		p.saveRecipient(r)
-	default:
-		p.recordItems(now, j, ref)
+	if j.kind == Opened && j.post.Kind == Digest {
+		r.stormUntil = now.Add(stormPause)
 	}
-}
+	if j.kind == AuditDigest {
+		r.Audit = j.audit.applyTo(r.Audit)
+	}
+	if _, collected := r.Digests[j.kind]; collected {
+		r.Digests[j.kind] = digest{SentAt: now}
+	}
+	r.Dropped = max(r.Dropped-j.dropped, 0)
+	p.saveRecipient(r)
 
-func (p *planner) recordItems(now time.Time, j *job, ref MessageRef) {
-	r := j.recipient
 	p.messageCount++
 	id := fmt.Sprintf("%d.%d", now.UnixNano(), p.messageCount)
-	m := &message{ID: id, Ref: ref, Began: j.post.Kind, At: now, Address: r.address, editedAt: now}
+	m := &message{ID: id, Ref: ref, Began: j.post.Kind, At: now, Mentioned: j.post.Mention, editedAt: now}
 	for i, it := range j.items {
-		if startsMessage(j.kind) || !it.posted() {
-			it.Message, it.Shown, it.shownValues, it.Repeats = m, it.sent, it.sentValues, 0
+		if startsMessage(j.kind) || it.Message == nil {
+			it.Message, it.Shown, it.shownValues, it.Repeats = m, it.facts.status, it.values, 0
 		}
-		before := it.Notified
-		it.markNotified(now, j.kind)
-		if r.traits.Stateful {
-			p.recordState(j.kind, it.delivery, j.post.Incidents[i].Severity)
-		}
-		// A resend that only keeps the incident open in the receiver need not be saved.
-		if j.kind != Refreshed || before != it.Notified {
-			p.markChanged(it.delivery)
-		}
+		p.recordItem(now, j, it, j.post.Incidents[i].Severity)
 	}
-	if j.kind == Opened {
-		if j.post.Kind != Digest || clock.Elapsed(now, r.openedAt, stormTimeout) {
-			r.digests = 0
-		}
-		r.openedAt = now
-		if j.post.Kind == Digest {
-			r.digests++
-		}
-	}
-	if j.dropped > 0 {
-		r.record.Dropped = max(r.record.Dropped-j.dropped, 0)
-		p.saveRecipient(r)
+	if isReply(j.post.Kind) && ref != j.post.Message {
+		p.replaceMessage(now, j, ref)
 	}
 }
 
-// markNotified records what an accepted post of this kind has said.
-func (it item) markNotified(now time.Time, kind Kind) {
-	d, sent := it.delivery, it.sent
-	d.PostedAt, d.refusal, d.fromSharedLedger = now, "", false
-	switch kind {
-	case FirstStart:
-		d.Notified.Closed, d.Uncertain = sent.Closed, false
-	case Opened, Affected, Escalated, Reopened:
-		d.Notified, d.NotifiedDepth, d.Worse, d.Uncertain = sent, it.sentDepth, "", false
-		d.AlertedAt, d.RemindedAt = now, now
-		d.skipNoticeResolution()
-	case Refreshed:
-		if sent.Silenced {
-			return
+func (p *planner) recordItem(now time.Time, j *job, it item, severity model.Severity) {
+	d, before := it.delivery, it.Sent.facts
+	d.State, d.Sent, d.refusal, d.fromSharedLedger = d.State.accepted(), d.Sent.after(now, j.kind, it.facts), "", false
+	opens := it.state != open && d.State == open
+	if d.resend {
+		d.State, d.resend = opening, false
+	}
+	withheld := d.Mention.Uncertain || opens && d.urgent() && !d.Mention.At.IsZero()
+	d.Mention.Uncertain, d.Mention.Owed = false, !j.post.Mention && (d.Mention.Owed || withheld)
+	if j.kind == Resolved {
+		d.Message.resolutions = digest{SentAt: now}
+	}
+	oneSeverity := len(d.Alert.Severities) == 1
+	if j.recipient.traits.Stateful {
+		d.Alert.Severities = []model.Severity{severity}
+		if opens {
+			d.Sent.Acknowledged = 0 // not every receiver takes one with the opening
 		}
-		if d.Worse != "" || !d.Notified.Rules.Has(model.DeadLetters) {
-			d.NotifiedDepth, d.Worse = it.sentDepth, ""
+		if d.State == resolved || !oneSeverity {
+			p.reopenSameAlert(d)
 		}
-		d.Notified = sent
-	case Worsened:
-		d.Notified.Rules.RuleSet |= sent.Rules.RuleSet
-		d.Notified.Severity, d.Notified.Silenced = model.Worse(d.Notified.Severity, sent.Severity), false
-		d.NotifiedDepth, d.Worse, d.RemindedAt, d.worsenedAt = it.sentDepth, "", now, now
-	case RuleAdded:
-		if !d.Notified.Rules.Has(model.DeadLetters) {
-			d.NotifiedDepth = it.sentDepth
+	}
+	// A resend that only keeps the incident open in the receiver need not be saved.
+	if j.kind != Refreshed || before != d.Sent.facts || !oneSeverity {
+		p.markChanged(d)
+	}
+}
+
+// reopenSameAlert opens again what ending the delivery's alert may have ended too. An old
+// and a new address can lead to the same service, and a new owner can take a former name.
+func (p *planner) reopenSameAlert(ended *delivery) {
+	for _, d := range p.deliveries[ended.Subject] {
+		same := d.Receiver == ended.Receiver && d.Alert.Owner == ended.Alert.Owner && d.Alert.For == ended.Alert.For
+		if same && d != ended && !d.closed() && d.State.mayShowOpen() {
+			d.State, d.resend = opening, d.sending
+			p.markChanged(d)
 		}
-		d.Notified.Rules.RuleSet |= sent.Rules.RuleSet
-		d.RemindedAt = clock.Later(d.RemindedAt, d.AlertedAt)
-	case Reminder:
-		if d.Notified.Silenced {
-			d.AlertedAt = now
-		}
-		d.Notified.Silenced, d.RemindedAt = false, now
-	case Acknowledged:
-		d.Notified.Acknowledged = sent.Acknowledged
-	case Silenced:
-		d.Notified.Silenced = true
-	case Resolved:
-		d.Notified.Closed, d.Uncertain, d.Message.repliedAt = sent.Closed, false, now
+	}
+}
+
+// replaceMessage is for a reply that became a message, because its thread was deleted. An edit fills it in.
+func (p *planner) replaceMessage(now time.Time, j *job, ref MessageRef) {
+	m := j.items[0].Message
+	m.Ref, m.At, m.Mentioned, m.ReadOnly = ref, now, j.post.Mention, false
+	for _, d := range m.members {
+		d.Shown = status{}
+		p.markChanged(d)
 	}
 }
 
 func (p *planner) recordFailure(now time.Time, j *job, failure *SendError) {
 	r, backoff := j.recipient, failureBackoff
 	r.status.Problem = failure.Reason
-	r.limit.freeAt = clock.Later(r.limit.freeAt, now.Add(failure.RetryAfter))
+	j.limit.freeAt = clock.Later(j.limit.freeAt, now.Add(failure.RetryAfter))
+	if failure.Failure != Uncertain {
+		p.undo(j)
+	}
 	switch {
 	case failure.Failure == MessageGone && j.post.Message != (MessageRef{}):
-		p.recordDeletedMessage(j.items[0].Message)
+		j.items[0].Message.Ref, j.items[0].Message.ReadOnly = MessageRef{}, true // the next reply starts a new thread
 		return
-	case failure.Failure == Refused || failure.Failure == MessageGone:
+	case failure.Failure == Refused:
 		j.recordRefusal(now, failure.Reason)
 		return
-	case failure.Failure == Uncertain && (startsMessage(j.kind) || j.kind == Reopened || j.kind == Resolved):
-		for _, it := range j.items {
-			it.Uncertain = true
-			p.markChanged(it.delivery)
-		}
 	case failure.Failure == Unreachable:
 		r.unreachable, backoff = true, unreachableBackoff
 	}
@@ -175,25 +158,12 @@ func (p *planner) recordFailure(now time.Time, j *job, failure *SendError) {
 // recordRefusal halves the size of the next post until it holds only the refused incident, and then delays that one.
 func (j *job) recordRefusal(now time.Time, reason string) {
 	r := j.recipient
-	switch {
-	case j.kind == AuditDigest:
-		r.record.AuditAt = now
-	case j.kind == Standing:
-		r.record.IdleDigestAt = now
+	switch _, collected := r.Digests[j.kind]; {
+	case collected:
+		r.Digests[j.kind] = digest{SentAt: now}
 	case len(j.items) > 1:
 		r.maxBatch = len(j.items) / 2
 	default:
 		j.items[0].refusal, j.items[0].refusedAt, r.maxBatch = reason, now, 0
-	}
-}
-
-// recordDeletedMessage makes the open incidents of a deleted message get a new one.
-func (p *planner) recordDeletedMessage(m *message) {
-	m.Ref = MessageRef{}
-	for _, d := range m.members {
-		if d.Message == m && !d.closed() && d.Opening != FirstStart {
-			d.Message, d.Notified = nil, summary{}
-		}
-		p.markChanged(d)
 	}
 }

@@ -63,7 +63,7 @@ func TestAClusterThatLeavesTheConfigClosesAsUnwatchedAndLeavesNothing(t *testing
 			e.run(2 * time.Hour)
 			post := e.expect("payments opened orders", "payments resolved orders")[1]
 			equal(t, "ending", post.Incidents[0].Ending, model.Unwatched)
-			equal(t, "records", len(e.memory().records), 2) // the format and the process starts
+			equal(t, "records", len(e.memory().records), fixedRecords)
 		})
 	}
 }
@@ -79,7 +79,7 @@ func TestAFullDiskStopsNoAlertAndTheLedgerCatchesUp(t *testing.T) {
 	e.set(breach(model.Backlog, orders))
 	e.run(time.Minute)
 	e.expect("payments digest ×50", "payments resolved ×50", "payments opened orders")
-	equal(t, "records that wait", memory.lastBatch, 5)
+	equal(t, "records that wait", memory.lastBatch, fixedRecords+3)
 	memory.full = false
 	e.run(poll)
 	e.restart()
@@ -103,11 +103,11 @@ func TestTheLedgerStaysBoundedUnderChurn(t *testing.T) {
 	for range 4 {
 		e.step(time.Hour)
 	}
-	// Beside the deliveries there are the format, the process starts, the cluster's start and the dropped count.
-	equal(t, "records", len(e.memory().records), maxClosedPerRecipient+4)
+	// Beside the deliveries there is the cluster's first sweep.
+	equal(t, "records", len(e.memory().records), maxClosedPerRecipient+fixedRecords+1)
 	e.now = e.now.Add(keepUnsent)
 	e.run(time.Minute)
-	equal(t, "records after a week", len(e.memory().records), 4)
+	equal(t, "records after a week", len(e.memory().records), fixedRecords+1)
 	equal(t, "subjects in memory", len(e.planner.deliveries), 0)
 }
 

@@ -6,26 +6,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/alerts/tracker"
 )
 
 // restore replaces the planner's state with the ledger's. That happens at the start, on taking over, and
 // regularly on a follower. Posts that are not in the ledger are forgotten, so they may be repeated.
-func (p *planner) restore(l ledger, as role, shared bool) {
-	p.role, p.storeWorks, p.changed = as, as == leading, store.Changes{}
-	p.restoreClusters(l)
+func (p *planner) restore(now time.Time, l ledger, as role, shared bool) {
+	p.cancelWaiting()
+	p.role, p.storeWorks, p.changed, p.renamed = as, as == leading, l.migrated, nil
+	p.restoreClusters(now, l)
 	p.recordProcessStart(l)
-	for _, r := range p.recipients {
-		r.record, r.audit = recipientRecord{}, auditChanges{}
-		if stored := l.recipients[r.key()]; stored != nil {
-			r.record = *stored
-		}
-		delete(l.recipients, r.key())
+	if renamed := l.renamed[renamedKey]; renamed != nil {
+		p.renamed = *renamed
 	}
-	for key := range l.recipients {
-		p.changed[key] = nil
+	var records []recipientRecord
+	for _, record := range l.recipients {
+		records = append(records, *record)
 	}
+	p.adopt(now, records)
 	p.restoreDeliveries(l, shared)
 }
 
@@ -40,11 +38,11 @@ func (p *planner) takeOver(now time.Time) map[string]tracker.State {
 	return restored
 }
 
-func (p *planner) restoreClusters(l ledger) {
+func (p *planner) restoreClusters(now time.Time, l ledger) {
 	for _, c := range p.clusters {
 		c.stored, c.progressChanged = nil, c.published && c.Progress != nil
-		if c.start != nil {
-			p.changed[clusterKey(startPrefix, c.name)] = c.start
+		if key := clusterKey(startPrefix, c.name); c.known && l.starts[key] == nil {
+			p.changed[key] = firstSweep{c.name, now}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(l.subjects)) {
@@ -56,13 +54,12 @@ func (p *planner) restoreClusters(l ledger) {
 			c.Progress = progress.Queues
 		}
 	}
-	for key, start := range l.starts {
-		p.ensureCluster(start.Cluster).start = start
-		delete(p.changed, key)
+	for _, start := range l.starts {
+		p.ensureCluster(start.Cluster).known = true
 	}
 	p.restored = map[string]tracker.State{}
 	for name, c := range p.clusters {
-		p.restored[name] = tracker.State{Subjects: c.stored}
+		p.restored[name] = tracker.State{Subjects: c.stored, Known: l.starts[clusterKey(startPrefix, name)] != nil}
 		if p.pass == 0 {
 			c.Tracker = p.restored[name]
 			c.markLogged()
@@ -79,25 +76,14 @@ func (p *planner) restoreDeliveries(l ledger, shared bool) {
 	messages := map[string]*message{}
 	for _, key := range slices.Sorted(maps.Keys(l.deliveries)) {
 		d := l.deliveries[key]
-		if earlierEpisode := p.find(d.target); earlierEpisode != nil {
-			p.remove(earlierEpisode)
-		}
-		d.current, d.shownValues, d.fromSharedLedger = summarize(d.Incident), d.hashValues(), shared
-		if d.posted() {
+		d.shownValues, d.fromSharedLedger = d.hashValues(), shared
+		if d.Message != nil {
 			d.Message = cmp.Or(messages[d.Message.ID], d.Message)
 			messages[d.Message.ID] = d.Message
 		}
-		d.Uncertain = d.Uncertain || d.mayHaveBeenSent()
 		p.add(d)
+	}
+	for d := range p.allDeliveries() {
 		p.attach(d)
 	}
-}
-
-// mayHaveBeenSent reports whether an opening or a resolution was pending when d was saved.
-// The process that saved it may have sent that post before it died.
-func (d *delivery) mayHaveBeenSent() bool {
-	if d.closed() {
-		return d.posted() && !d.finished()
-	}
-	return d.Opening != FirstStart && !d.notifiedOpen()
 }

@@ -14,7 +14,7 @@ import (
 const (
 	// passPeriod is the longest time between two passes, and so the most that a reminder can be late.
 	passPeriod  = time.Second
-	sendTimeout = 30 * time.Second
+	sendTimeout = 45 * time.Second
 	// sendGrace lets posts in flight finish at shutdown, so that they are recorded and not repeated.
 	sendGrace = 3 * time.Second
 	// After a pass the loop pauses for pauseFactor times as long, so that a storm cannot use a whole core.
@@ -59,8 +59,8 @@ func (n *Notifier) Run(ctx context.Context) {
 	defer time.AfterFunc(sendGrace, abort).Stop()
 	running.Wait()
 	n.locked(func(*planner) { n.processInbox(time.Now()) })
-	n.writeIncidentLog()
 	n.syncer.sync(ctx, atShutdown)
+	n.writeIncidentLog()
 }
 
 func (n *Notifier) runPeriodicJobs(ctx context.Context) {
@@ -96,7 +96,7 @@ func (n *Notifier) pass(now, resumedAt time.Time) (jobs []*job, wake time.Time) 
 			jobs, wake = p.startJobs(now)
 			n.syncer.sending.Add(int64(len(jobs)))
 		}
-		if len(p.changedDeliveries) > 0 || len(p.changed) > 0 || p.silences.HasChanges() {
+		if len(p.changedDeliveries) > 0 || len(p.changed) > 0 || len(p.logLines) > 0 || p.silences.HasChanges() {
 			signal(n.save)
 		}
 		n.updateSnapshot(now)
@@ -109,7 +109,7 @@ func (n *Notifier) send(ctx context.Context, j *job) {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	r := j.recipient
-	ref, err := r.sender.Send(ctx, j.post)
+	ref, err := j.sender.Send(ctx, j.post)
 	var problemChanged bool
 	n.locked(func(p *planner) {
 		before := r.status.Problem
@@ -117,7 +117,7 @@ func (n *Notifier) send(ctx context.Context, j *job) {
 		problemChanged = r.status.Problem != before
 	})
 	signal(n.save)
-	log := n.log.With("owner", r.owner.Name, "receiver", r.receiver.Kind, "post", j.post.Kind)
+	log := n.log.With("owner", j.post.Owner, "receiver", j.receiver, "post", j.post.Kind)
 	switch {
 	case err == nil && problemChanged:
 		log.Info("posts are accepted again")

@@ -15,6 +15,9 @@ const (
 	maxSmallProgress    = 500
 )
 
+// saveTimeout is the longest that a post or a log line waits for the ledger.
+const saveTimeout = 250 * time.Millisecond
+
 // unsaved is what the planner knows and the store does not.
 type unsaved struct {
 	changed           store.Changes
@@ -24,10 +27,17 @@ type unsaved struct {
 	storeWorks          bool
 }
 
-// markTransition records that d has opened or closed. The ledger should have that before the owner does.
-func (p *planner) markTransition(now time.Time, d *delivery) {
-	d.transitionBatch, d.transitionAt = p.batches+1, now
-	p.markChanged(d)
+// pendingWrite is a batch of changes that something has waited for since a time.
+type pendingWrite struct {
+	batch uint64
+	since time.Time
+}
+
+func (p *planner) nextWrite(now time.Time) pendingWrite { return pendingWrite{p.batches + 1, now} }
+
+// waitsFor reports whether the ledger lacks the batch, and is worth waiting for.
+func (p *planner) waitsFor(now time.Time, w pendingWrite) bool {
+	return p.storeWorks && p.savedBatch < w.batch && !clock.Elapsed(now, w.since, saveTimeout)
 }
 
 func (p *planner) markChanged(d *delivery) {
@@ -39,6 +49,9 @@ func (p *planner) markChanged(d *delivery) {
 // takeChanges returns all that has changed. Trackers' states are in the same batch as the deliveries
 // that result from them, so the two agree after a crash. With final, nothing is left for later.
 func (p *planner) takeChanges(now time.Time, final bool) store.Changes {
+	if final {
+		p.cancelWaiting()
+	}
 	batch := p.changed
 	batch[store.FormatKey] = store.Format
 	for d := range p.changedDeliveries {

@@ -3,223 +3,292 @@ package notify
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/model"
 )
 
-var simulatedKinds = []model.ReceiverKind{model.SlackChannel, model.SlackWebhook, model.PagerDuty}
+// The simulation changes breaches, the config and the receivers' health at random, and kills the process.
+// It judges only what the receivers accept; see simulation_checks_test.go.
 
-// feed is what one owner receives about one subject on one receiver.
-type feed struct {
-	owner    string
-	receiver model.ReceiverKind
-	subject  model.Subject
+const (
+	simulatedRemindAfter   = 12 * time.Minute
+	simulatedEscalateAfter = 15 * time.Minute
+)
+
+var (
+	simulatedKinds  = []model.ReceiverKind{model.SlackChannel, model.SlackWebhook, model.PagerDuty}
+	simulatedQueues = []model.Subject{queue("a"), queue("b"), queue("c")}
+	simulatedNode   = node("n1")
+)
+
+// team is an owner, whatever its name is now.
+type team struct {
+	id string
+	model.Owner
+	// acted holds the subjects that it has ever acknowledged or silenced.
+	acted map[model.Subject]bool
 }
 
-// feedState is what a feed shows, and how many duplicate posts are acceptable there.
-type feedState struct {
-	open, everOpen bool
-	allowedRepeats int
-	// confirmed means that the latest opening or resolution is known to have arrived.
-	// Once that is recorded, no repeat is allowed.
-	confirmed bool
-	// unsavedOpening is an opening sent while the disk was full. If we crash before
-	// there is room, it is lost: no later process knows to resolve it.
-	unsavedOpening, lost bool
-	// unsavedResolution is a resolution sent while the disk was full. If we crash before there is room,
-	// it is rolledBack: the ledger says open, so a reopening is not posted until the next resolution.
-	unsavedResolution, rolledBack bool
+// features are the kinds of event in one run. Some faults show only if other events are absent.
+type features struct {
+	crashRate                                       float64
+	reloads, folding, people, slowAnswers, fullDisk bool
 }
 
-// simulation injects faults into an env, and checks only what its receivers accept.
 type simulation struct {
 	*env
-	random   *rand.Rand
-	subjects []model.Subject
-	owners   map[model.Subject]string
-	feeds    map[feed]*feedState
-	// due holds, for any owner, what has fired and is not posted yet; true once the ledger has it.
-	due     map[feed]bool
-	wasOpen map[model.Subject]bool
-	// healthy holds the rules that each subject was seen not to breach at each time.
-	healthy map[subjectAt]model.RuleSet
-	// unrecorded are the feeds of posts since the last write.
-	unrecorded []feed
-	faulty     bool
-	outage     int
-	trace      []string
-	counts     *counts
+	features
+	random *rand.Rand
+	// teams has the default owner last. teamOf has them by each name and address that they ever had.
+	teams  []*team
+	teamOf map[string]*team
+	// queueOwners says who owns each queue.
+	queueOwners map[model.Subject]*team
+	faulty      bool
+	outage      int
+	trace       []string
+	counts      *counts
+	observations
 }
 
-type counts struct{ crashes, failures, posts, duplicates int }
+type counts struct {
+	crashes, failures, slowReplies, renames, moves, posts, duplicates int
+	mentions, leftOpen, shared, reminded, remindedOfFolded            int
+}
 
-func TestEveryIncidentIsPostedThroughCrashesAndFaults(t *testing.T) {
+func TestNotificationsThroughCrashesFaultsAndReloads(t *testing.T) {
+	t.Parallel()
+	runs, err := strconv.Atoi(os.Getenv("THUMPER_SCENARIOS"))
+	if err != nil {
+		runs = 1000
+	}
 	var sum counts
-	for seed := range uint64(1000) {
-		simulate(t, seed, &sum)
+	first, _ := strconv.Atoi(os.Getenv("THUMPER_FIRST_SEED"))
+	for seed := range runs {
+		newSimulation(t, uint64(first+seed), &sum).play()
 	}
 	t.Logf("%+v", sum)
-	if sum.crashes < 1000 || sum.failures < 1000 || sum.duplicates == 0 {
-		t.Fatal("the simulation has too few faults to prove anything")
+	if min(sum.crashes, sum.failures, sum.slowReplies, sum.renames, sum.moves, sum.duplicates, sum.mentions,
+		sum.leftOpen, sum.shared, sum.reminded, sum.remindedOfFolded) < 20 {
+		t.Fatal("the simulation has too few events to prove anything")
 	}
 }
 
-func simulate(t *testing.T, seed uint64, sum *counts) {
+func newSimulation(t *testing.T, seed uint64, sum *counts) *simulation {
+	random := rand.New(rand.NewPCG(seed, 1))
+	maybe := func() bool { return random.IntN(3) > 0 }
 	s := &simulation{
-		env: newEnv(t, owner("payments", simulatedKinds...), owner("search", simulatedKinds...)), counts: sum,
-		random: rand.New(rand.NewPCG(seed, 1)), subjects: []model.Subject{queue("a"), queue("b"), queue("c")}, faulty: true,
-		owners: map[model.Subject]string{}, feeds: map[feed]*feedState{}, due: map[feed]bool{},
-		wasOpen: map[model.Subject]bool{}, healthy: map[subjectAt]model.RuleSet{},
+		random: random, counts: sum, faulty: true, teamOf: map[string]*team{}, queueOwners: map[model.Subject]*team{},
+		features:     features{[]float64{0, 0.002, 0.006, 0.02}[seed%4], maybe(), maybe(), maybe(), maybe(), !maybe()},
+		observations: newObservations(),
 	}
-	s.logf("seed %d", seed)
-	s.answer, s.saved = s.receive, s.recorded
-	s.savesFirst = func() bool { return s.random.IntN(2) == 0 }
-	crashRate := []float64{0, 0.003, 0.01, 0.04}[seed%4]
-	s.dies = func() bool { return s.crash(crashRate) }
-	for _, subject := range s.subjects {
-		s.owners[subject], s.breaches[subject] = "payments", nil
+	for _, id := range []string{"payments", "search", "platform"} {
+		owner := &team{id: id, Owner: owner(id), acted: map[model.Subject]bool{}}
+		owner.RemindAfter = simulatedRemindAfter
+		if id != "platform" {
+			owner.EscalateAfter, owner.EscalateTo = simulatedEscalateAfter, "platform"
+		}
+		for _, kind := range simulatedKinds {
+			owner.Receivers = append(owner.Receivers, s.newReceiver(owner, kind))
+		}
+		s.teams, s.teamOf[id] = append(s.teams, owner), owner
 	}
+	s.env = newEnv(t, s.owners()...)
+	s.logf("seed %d: %+v", seed, s.features)
+	s.answer, s.saved, s.dies, s.delay = s.receive, s.recorded, s.crash, s.replyDelay
+	s.savesFirst = func() bool { return random.IntN(2) == 0 }
+	for _, subject := range simulatedQueues {
+		s.queueOwners[subject], s.breaches[subject] = s.teams[0], nil
+	}
+	s.breaches[simulatedNode] = nil
+	return s
+}
+
+func (s *simulation) play() {
 	for range 40 {
 		s.changeSomething()
-		s.advance(1)
+		s.advance(1, []time.Duration{poll, poll, poll, poll, time.Minute, 3 * time.Minute}[s.random.IntN(6)])
 	}
-
 	s.faulty, s.blind, s.memory().full = false, false, false
-	s.advance(16)
-	for _, subject := range s.subjects {
-		for _, kind := range simulatedKinds {
-			at := feed{s.owners[subject], kind, subject}
-			if s.breaches[subject] != nil && !s.state(at).open && !s.state(at).rolledBack {
-				s.fatalf("%v breaches, but is not shown as open", at)
-			}
-		}
-	}
+	s.logf("the faults end")
+	s.advance(5, time.Minute)
+	s.checkShownOpen()
+	calmSince := len(s.posts)
+	s.advance(5, 4*time.Minute)
+	s.checkRemindedAndEscalated(s.posts[calmSince:])
 	s.recover()
-	s.advance(16)
-	for at := range s.due {
-		s.fatalf("%v fired, and was never posted", at)
-	}
-	for at, r := range s.feeds {
-		if r.open && !r.lost {
-			s.fatalf("%v was never resolved", at)
-		}
-	}
+	s.advance(3, poll)
+	s.advance(3, 4*time.Minute)
+	s.checkAllClosed()
 }
 
-func (s *simulation) advance(steps int) {
+func (s *simulation) advance(steps int, length time.Duration) {
 	for range steps {
-		for _, subject := range s.subjects {
-			kept := model.AllRules
-			for _, f := range s.breaches[subject] {
-				kept &^= model.Rules(f.Rule)
-			}
-			if !s.blind {
-				s.healthy[subjectAt{subject, s.now.UnixNano()}] = kept
-			}
-		}
-		s.step(poll)
+		s.recordHealth()
+		s.step(length)
+		s.recordSeverities()
 	}
 }
 
 func (s *simulation) changeSomething() {
-	subject := s.subjects[s.random.IntN(len(s.subjects))]
+	subject, someTeam := simulatedQueues[s.random.IntN(len(simulatedQueues))], s.teams[s.random.IntN(2)]
 	switch roll := s.random.IntN(100); {
-	case roll < 30:
+	case roll < 20:
 		s.breaches[subject] = nil
-	case roll < 55:
-		s.breaches[subject] = nil
-		for _, rule := range []model.Rule{model.Backlog, model.Stalled}[:1+s.random.IntN(2)] {
-			wait := time.Duration(s.random.IntN(2)) * poll
-			f := breach(rule, subject, ownedBy(s.owners[subject]), after(wait), value(float64(roll)))
-			f.ResolveAfter = poll
-			if roll%3 == 0 {
-				critical(&f)
-			}
-			s.breaches[subject] = append(s.breaches[subject], f)
-		}
+	case roll < 45:
+		s.breakQueue(subject)
+	case roll < 53 && s.folding:
+		s.toggleNode()
+	case roll < 56:
+		s.queueOwners[subject] = someTeam
+		s.reconfigure()
 	case roll < 59:
-		s.owners[subject] = map[string]string{"payments": "search", "search": "payments"}[s.owners[subject]]
-		for i := range s.breaches[subject] {
-			s.breaches[subject][i].Owner = s.owners[subject]
-		}
-		s.reload()
-	case roll < 62:
 		s.outage = s.random.IntN(30)
-	case roll < 66:
-		s.memory().full = roll == 62
-	case roll < 72:
-		s.blind = roll == 66
+	case roll < 63 && s.fullDisk:
+		s.memory().full = roll == 59
+	case roll < 69:
+		s.blind = roll == 63
+	case roll < 77 && s.reloads:
+		s.changeConfig(someTeam)
+	case roll < 83 && s.people:
+		s.pressButton(s.teams[s.random.IntN(3)], append(simulatedQueues[:3:3], simulatedNode)[s.random.IntN(4)])
 	default:
 		return
 	}
-	s.logf("%s has %d breaches for %s; blind %v, full %v",
-		subject.Name, len(s.breaches[subject]), s.owners[subject], s.blind, s.memory().full)
+	var breaches []string
+	for _, subject := range append(simulatedQueues[:3:3], simulatedNode) {
+		for _, f := range s.breaches[subject] {
+			breaches = append(breaches, fmt.Sprint(subject.Name, ":", f.Rule, ":", f.Severity, ":", f.Owner))
+		}
+	}
+	s.logf("%v; blind %v, full %v", breaches, s.blind, s.memory().full)
 }
 
-// crash is called between any two steps, so it also records what has fired.
-func (s *simulation) crash(rate float64) bool {
-	open := map[model.Subject]bool{}
-	for _, incident := range s.tracker.Incidents() {
-		open[incident.Subject] = open[incident.Subject] || incident.Open()
+func (s *simulation) breach(rule model.Rule, subject model.Subject, owner *team) {
+	f := breach(rule, subject, ownedBy(owner.Name), after(time.Duration(s.random.IntN(2))*poll))
+	f.ResolveAfter, f.Value = poll, float64(s.random.IntN(100))
+	if subject != simulatedNode {
+		f.Host = simulatedNode.Name
 	}
-	for _, subject := range s.subjects {
-		for _, kind := range simulatedKinds {
-			at := feed{receiver: kind, subject: subject}
-			showsOpen := s.state(feed{"payments", kind, subject}).open || s.state(feed{"search", kind, subject}).open
-			if _, due := s.due[at]; open[subject] && !s.wasOpen[subject] && !showsOpen && !due {
-				s.due[at] = false
+	if s.random.IntN(2) == 0 {
+		critical(&f)
+	}
+	s.breaches[subject] = append(s.breaches[subject], f)
+}
+
+// breakQueue gives the queue one or two breaches. A publisher's breach always belongs to the second team.
+func (s *simulation) breakQueue(subject model.Subject) {
+	s.breaches[subject] = nil
+	for _, rule := range []model.Rule{model.Backlog, model.Stalled}[:1+s.random.IntN(2)] {
+		s.breach(rule, subject, s.queueOwners[subject])
+	}
+	if s.random.IntN(4) == 0 {
+		s.breach(model.PublishFailures, subject, s.teams[1])
+	}
+}
+
+func (s *simulation) toggleNode() {
+	if s.breaches[simulatedNode] != nil {
+		s.breaches[simulatedNode] = nil
+		return
+	}
+	s.breach(model.NodeDown, simulatedNode, s.teams[2])
+	for _, subject := range simulatedQueues[:2] {
+		s.breaches[subject] = nil
+		s.breach(model.QueueDown, subject, s.queueOwners[subject])
+	}
+}
+
+func (s *simulation) newReceiver(owner *team, kind model.ReceiverKind) model.Receiver {
+	receiver := receiverAt(kind, fmt.Sprint(owner.id, "-channel-", len(s.teamOf)))
+	s.teamOf[addressOf(receiver)] = owner
+	return receiver
+}
+
+// changeConfig renames an owner, or changes where it is notified. Sometimes the process is down meanwhile.
+func (s *simulation) changeConfig(owner *team) {
+	kind := simulatedKinds[s.random.IntN(len(simulatedKinds))]
+	others := slices.DeleteFunc(slices.Clone(owner.Receivers), func(r model.Receiver) bool { return r.Kind == kind })
+	switch roll := s.random.IntN(10); {
+	case roll < 3 && owner.Notify:
+		owner.Name = fmt.Sprint(owner.id, len(s.teamOf))
+		s.teamOf[owner.Name] = owner
+		s.counts.renames++
+	case roll < 4 || !owner.Notify:
+		owner.Notify = !owner.Notify
+	case roll < 6 && len(others) > 0:
+		owner.Receivers = others
+	default:
+		owner.Receivers = slices.Insert(others, 0, s.newReceiver(owner, kind))
+		s.counts.moves++
+	}
+	s.logf("%s is now %s, notify %v, with %d receivers", owner.id, owner.Name, owner.Notify, len(owner.Receivers))
+	s.reconfigure()
+}
+
+func (s *simulation) reconfigure() {
+	for subject, owner := range s.queueOwners {
+		for i := range s.breaches[subject] {
+			f := &s.breaches[subject][i]
+			if f.Owner = owner.Name; f.Rule == model.PublishFailures {
+				f.Owner = s.teams[1].Name
 			}
 		}
 	}
-	s.wasOpen = open
-	if !s.faulty || s.random.Float64() >= rate {
-		return false
+	s.routing = routing()
+	s.routing.Owners = s.owners()
+	if s.crashRate > 0 && s.random.IntN(3) == 0 {
+		s.recordCrash()
+		s.restart()
+	} else {
+		s.reload()
 	}
-	s.logf("crash")
-	s.counts.crashes++
-	for _, at := range s.unrecorded {
-		r := s.state(at)
-		r.allowedRepeats++
-		r.lost, r.rolledBack = r.open && r.unsavedOpening || r.lost, r.rolledBack || r.unsavedResolution
-	}
-	l, err := decodeLedger(store.Loaded{Records: s.memory().records})
-	check(s.t, err)
-	// The next process cannot learn whether a resolution that was pending had been sent.
-	for _, d := range l.deliveries {
-		if d.posted() && !d.Incident.Open() && d.Notified.Closed == 0 {
-			s.state(feed{d.Owner, d.Receiver, d.Subject}).allowedRepeats++
-		}
-	}
-	// What fired in the instant before is forgotten, and fires again if it still breaches.
-	for at, saved := range s.due {
-		if !saved {
-			delete(s.due, at)
-		}
-	}
-	s.unrecorded, s.wasOpen = nil, map[model.Subject]bool{}
-	for _, saved := range l.subjects {
-		s.wasOpen[saved.Subject] = !saved.Episode.Opened.IsZero()
-	}
-	return true
 }
 
-func (s *simulation) recorded() {
-	for _, at := range s.unrecorded {
-		r := s.state(at)
-		r.unsavedResolution, r.unsavedOpening = false, false
-		if r.confirmed {
-			r.allowedRepeats = 0
-		}
+func (s *simulation) owners() (owners []model.Owner) {
+	for _, owner := range s.teams {
+		owners = append(owners, owner.Owner)
 	}
-	s.unrecorded = nil
-	for at := range s.due {
-		s.due[at] = true
+	return owners
+}
+
+// pressButton does what a button in the team's channel does. The team may have no part in the subject.
+func (s *simulation) pressButton(by *team, subject model.Subject) {
+	var err error
+	if s.random.IntN(2) == 0 {
+		err = s.planner.acknowledge(s.now, subject.Key(), by.Name, by.id)
+	} else {
+		which := model.Selector{Subject: subject.Key(), Owners: []string{by.Name}}
+		_, err = s.planner.addSilence(s.now, model.Silence{
+			Selector: which, By: by.id, Reason: "button", Ends: s.now.Add(time.Hour),
+		})
 	}
+	by.acted[subject] = by.acted[subject] || err == nil
+	s.logf("%s presses a button on %s: %v", by.id, subject.Name, err)
+}
+
+func (s *simulation) replyDelay(*job) time.Duration {
+	if !s.faulty || !s.slowAnswers || s.random.IntN(4) > 0 {
+		return 0
+	}
+	s.counts.slowReplies++
+	return time.Duration(1+s.random.IntN(40)) * time.Second
+}
+
+// crash is called between any two steps.
+func (s *simulation) crash() bool {
+	s.recordFired()
+	if !s.faulty || s.random.Float64() >= s.crashRate {
+		return false
+	}
+	s.recordCrash()
+	return true
 }
 
 func (s *simulation) receive(j *job) (accepted bool, err error) {
@@ -238,69 +307,8 @@ func (s *simulation) receive(j *job) (accepted bool, err error) {
 	if err != nil {
 		s.counts.failures++
 	}
-	if j.edited != nil {
-		return accepted, err
-	}
-	s.logf("%s: accepted %v, %v", sentPost{Post: j.post, receiver: j.recipient.receiver.Kind}, accepted, err)
-	for i := range j.post.Incidents {
-		at := feed{j.post.Owner, j.recipient.receiver.Kind, j.post.Incidents[i].Subject}
-		if accepted {
-			s.checkPost(at, j.post.Kind, &j.post.Incidents[i])
-		}
-		if j.kind != Opened && j.kind != Reopened && j.kind != Resolved {
-			continue
-		}
-		r := s.state(at)
-		if accepted {
-			s.unrecorded, r.confirmed = append(s.unrecorded, at), err == nil
-		}
-		if err != nil && asSendError(err).Failure == Uncertain {
-			r.allowedRepeats++
-			r.confirmed = false
-		}
-	}
+	s.observe(j, accepted, asSendError(err))
 	return accepted, err
-}
-
-func (s *simulation) checkPost(at feed, kind Kind, incident *model.Incident) {
-	s.counts.posts++
-	r := s.state(at)
-	anyOwner := feed{receiver: at.receiver, subject: at.subject}
-	_, due := s.due[anyOwner]
-	opens := kind == Opened || kind == Digest || kind == Reopened
-	switch {
-	case incident.Ending == model.Recovered && slices.ContainsFunc(incident.Findings, func(f model.TrackedFinding) bool {
-		return !s.healthy[subjectAt{at.subject, f.Ended.UnixNano()}].Has(f.Rule)
-	}):
-		s.fatalf("%v is said to have recovered while it had not", at)
-	case !opens && kind != Missed && !r.everOpen && at.receiver != model.PagerDuty:
-		s.fatalf("%v got a reply before any opening", at)
-	case opens && incident.Open() && r.open,
-		kind == Resolved && !r.open && at.receiver != model.PagerDuty:
-		r.allowedRepeats--
-		if r.allowedRepeats < 0 {
-			s.fatalf("%v got a duplicate that nothing explains", at)
-		}
-		s.counts.duplicates++
-	}
-	if opens || !incident.Open() {
-		r.open = incident.Open()
-		full := s.memory().full || !s.planner.storeWorks
-		r.unsavedResolution = r.unsavedResolution || !r.open && full
-		r.unsavedOpening = r.unsavedOpening || r.open && full
-	}
-	r.everOpen = true
-	// A late resolution does not report the reopening that followed it.
-	if due && (r.open || !s.wasOpen[at.subject]) {
-		delete(s.due, anyOwner)
-	}
-}
-
-func (s *simulation) state(at feed) *feedState {
-	if s.feeds[at] == nil {
-		s.feeds[at] = &feedState{}
-	}
-	return s.feeds[at]
 }
 
 func (s *simulation) logf(format string, args ...any) {
@@ -308,5 +316,5 @@ func (s *simulation) logf(format string, args ...any) {
 }
 
 func (s *simulation) fatalf(format string, args ...any) {
-	s.t.Fatalf("%s\n%s", strings.Join(s.trace, "\n"), fmt.Sprintf(format, args...))
+	s.t.Fatalf("%s\n%s\n%s", strings.Join(s.trace, "\n"), s.trace[0], fmt.Sprintf(format, args...))
 }

@@ -41,7 +41,8 @@ func (n *Notifier) updateSnapshot(now time.Time) {
 	s.blindUnreported = p.blindUnreported()
 	s.restarting = p.restarting && now.Sub(p.processStart) < stableAfter
 	for _, r := range p.recipients {
-		if !r.logOnly() {
+		if !r.logOnly() && !r.retired {
+			r.status.Owner, r.status.Kind = r.Owner, r.Receiver
 			s.status.Receivers = append(s.status.Receivers, r.status)
 			s.stuck = s.stuck || p.stuck(now, r)
 		}
@@ -68,7 +69,7 @@ func (p *planner) canNotify(owner string, severity model.Severity) bool {
 func (n *Notifier) addRecent(j *job) {
 	post := j.post
 	recent := model.Notification{
-		At: post.At, Owner: post.Owner, Receiver: j.recipient.receiver.Kind, Kind: string(post.Kind),
+		At: post.At, Owner: post.Owner, Receiver: j.receiver, Kind: string(post.Kind),
 	}
 	add := func(subject model.Subject, severity model.Severity) {
 		recent.Severity = model.Worse(recent.Severity, severity)
@@ -91,7 +92,7 @@ func (n *Notifier) addRecent(j *job) {
 		n.updateSnapshot(time.Now())
 	})
 	inIncidentLog := slices.Contains([]Kind{Opened, Reopened, RuleAdded, Resolved}, j.kind)
-	if j.recipient.logOnly() && !inIncidentLog {
+	if j.receiver == "" && !inIncidentLog {
 		headline, _, _ := strings.Cut(recent.Text, "\n")
 		n.log.Info("notification", "owner", post.Owner, "kind", post.Kind, "text", headline)
 	}

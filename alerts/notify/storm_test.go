@@ -23,8 +23,8 @@ func TestTheFirstGoesAtOnceAndAStormThatBuildsTakesFewMessages(t *testing.T) {
 		e.step(100 * time.Millisecond)
 	}
 	e.run(poll)
-	e.expect("payments opened q00000", "payments digest ×9", "payments digest ×20", "payments digest ×40",
-		"payments digest ×30")
+	e.expect("payments opened q00000", "payments digest ×10", "payments digest ×30", "payments digest ×30",
+		"payments digest ×29")
 	equal(t, "the first", e.posts[0].At, monday)
 }
 
@@ -37,8 +37,7 @@ func TestADigestsResolutionsComeInFewReplies(t *testing.T) {
 		e.run(poll)
 	}
 	e.run(2 * time.Minute)
-	posts := e.expect("payments digest ×100", "payments resolved ×12", "payments resolved ×60",
-		"payments resolved ×27", "payments resolved q00099")
+	posts := e.expect("payments digest ×100", "payments resolved ×13", "payments resolved ×60", "payments resolved ×27")
 	equal(t, "thread", posts[3].Message, posts[0].ref)
 	equal(t, "incidents in the last edit", len(e.edits[len(e.edits)-1].Incidents), 100)
 }
@@ -169,23 +168,27 @@ func TestOneRefusedIncidentDelaysNoOther(t *testing.T) {
 	e.expect("payments digest q00000 q00001", "platform opened q00002", "payments digest ×5")
 }
 
-func TestADeletedMessageIsPostedAgain(t *testing.T) {
-	e := newEnv(t)
-	e.set(breach(model.Backlog, orders))
-	e.run(poll)
-	deleted := e.expect("payments opened orders")[0].ref
-	e.answer = func(j *job) (bool, error) {
-		if j.post.Message == deleted {
-			return false, &SendError{Failure: MessageGone, Reason: "message_not_found"}
+func TestTheReplyToADeletedMessageBecomesTheMessage(t *testing.T) {
+	for _, refused := range []bool{false, true} {
+		e := newEnv(t)
+		e.set(breach(model.Backlog, orders))
+		e.run(poll)
+		e.deleted = map[MessageRef]bool{e.expect("payments opened orders")[0].ref: true}
+		e.answer = func(j *job) (bool, error) {
+			if e.deleted[j.post.Message] && (refused || j.edited != nil) {
+				return false, &SendError{Failure: MessageGone, Reason: "message_not_found"}
+			}
+			return true, nil
 		}
-		return true, nil
+		e.set(breach(model.Backlog, orders, critical))
+		e.run(time.Minute)
+		e.recover()
+		e.run(2 * time.Minute)
+		posts := e.expect("payments worsened! orders", "payments resolved orders")
+		equal(t, "thread", posts[1].Message, posts[0].ref)
+		equal(t, "edited message", e.edits[0].Message, posts[0].ref)
+		equal(t, "the edit shows the open incident", e.edits[0].Incidents[0].Open(), true)
 	}
-	e.set(breach(model.Backlog, orders, critical))
-	e.run(time.Minute)
-	e.recover()
-	e.run(2 * time.Minute)
-	posts := e.expect("payments opened! orders", "payments resolved orders")
-	equal(t, "thread", posts[1].Message, posts[0].ref)
 }
 
 func TestOwnersOfOneChannelShareItsPace(t *testing.T) {

@@ -99,9 +99,9 @@ func TestAnEndedSilenceLeavesTheLedger(t *testing.T) {
 		_, err := r.Silence(model.Silence{Selector: allOrders, Reason: "migration", Ends: time.Now().Add(time.Minute)})
 		check(t, err)
 		r.postsAfter(time.Hour)
-		equal(t, "records, with the format and the starts", r.Status().LedgerEntries, 3)
+		equal(t, "records", r.Status().LedgerEntries, fixedRecords+1)
 		r.postsAfter(3 * time.Minute)
-		equal(t, "records later", r.Status().LedgerEntries, 2)
+		equal(t, "records later", r.Status().LedgerEntries, fixedRecords)
 	})
 }
 

@@ -37,7 +37,7 @@ func TestAnIncidentReopensItsThreadOnlyIfItReturnsSoon(t *testing.T) {
 		e.recover()
 		e.run(pause)
 	}
-	posts := e.expect("payments opened! orders", "payments resolved orders", "payments reopened! orders",
+	posts := e.expect("payments opened! orders", "payments resolved orders", "payments reopened orders",
 		"payments resolved orders", "payments opened! orders")
 	equal(t, "thread", posts[2].Message, posts[0].ref)
 }
@@ -127,19 +127,6 @@ func TestAReloadThatMovesAQueueSaysSoAndClaimsNoRecovery(t *testing.T) {
 	}
 }
 
-func TestAReloadRepeatsNothingUnlessTheChannelChanges(t *testing.T) {
-	e := newEnv(t)
-	e.set(breach(model.Backlog, orders))
-	e.run(poll)
-	e.reload()
-	e.run(time.Minute)
-	e.expect("payments opened orders")
-	e.routing.Owners[0].Receivers[0].Channel = "elsewhere"
-	e.reload()
-	e.run(time.Minute)
-	equal(t, "channel", e.expect("payments opened orders")[0].ref.Channel, "elsewhere")
-}
-
 func TestAWebhookGetsUpdatesButNoEdits(t *testing.T) {
 	e := newEnv(t, owner("payments", model.SlackWebhook))
 	for i := range 20 {
@@ -158,7 +145,7 @@ func TestAStatefulReceiverIsKeptUpToDateAndGetsNoRemindersOrAudit(t *testing.T) 
 	e := newEnv(t, payments)
 	e.set(breach(model.Backlog, orders, critical), breach(model.AutoAck, orders, audited))
 	e.run(150 * time.Second)
-	e.expect("payments/alertmanager opened! orders", "payments/alertmanager refreshed orders",
+	e.expect("payments/alertmanager opened orders", "payments/alertmanager refreshed orders",
 		"payments/alertmanager refreshed orders")
 	e.silence(model.Selector{Owners: []string{"payments"}}, time.Hour)
 	e.set(breach(model.Backlog, orders, critical), breach(model.Stalled, orders, critical))
@@ -179,7 +166,7 @@ func TestAReceiverGetsNothingBelowItsMinSeverity(t *testing.T) {
 	e.expect("payments opened orders")
 	e.set(breach(model.Backlog, orders, critical))
 	e.run(time.Minute)
-	e.expect("payments worsened! orders", "payments/pagerduty opened! orders")
+	e.expect("payments/pagerduty opened orders", "payments worsened! orders")
 }
 
 func TestADrillNeverPagesMentionsOrEscalates(t *testing.T) {
@@ -198,4 +185,18 @@ func TestAnOwnerWhoIsNotNotifiedGoesToTheLogAndDoesNotEscalate(t *testing.T) {
 	e.set(breach(model.Backlog, orders, critical))
 	e.run(10 * time.Minute)
 	e.expect("payments/ opened! orders")
+}
+
+func TestAnIncidentThatReturnsAndEndsDuringAnOutageIsStillReported(t *testing.T) {
+	e := newEnv(t)
+	for range 2 {
+		e.set(breach(model.Backlog, orders))
+		e.run(poll)
+		e.recover()
+		e.run(2 * time.Minute)
+		e.fail("", SendError{Reason: "HTTP 503"})
+	}
+	e.answer = nil
+	e.run(time.Minute)
+	e.expect("payments opened orders", "payments resolved orders", "payments missed orders")
 }

@@ -78,6 +78,9 @@ func (sn *Snapshot) matchIncident(now time.Time, incident *model.Incident) (firs
 			continue
 		}
 		s := sn.MatchTracked(now, f)
+		if s == nil && incident.FoldedInto != nil {
+			s = sn.matchCause(now, *incident.FoldedInto, f.Owner)
+		}
 		if s == nil {
 			return nil
 		}
@@ -86,21 +89,56 @@ func (sn *Snapshot) matchIncident(now time.Time, incident *model.Incident) (firs
 	return first
 }
 
-// Acknowledgement returns the subject's acknowledgement, or nil.
-func (sn *Snapshot) Acknowledgement(subject model.Subject) *model.Acknowledgement {
-	if len(sn.acks) == 0 {
-		return nil
+// matchCause returns a silence of the cause that names this owner. It covers the owner's symptoms.
+func (sn *Snapshot) matchCause(now time.Time, cause model.Subject, owner string) *model.Silence {
+	for _, s := range sn.bySubject[cause.Key()] {
+		if !now.Before(s.Starts) && now.Before(s.Ends) && slices.Contains(s.Owners, owner) && len(s.Rules) == 0 {
+			return s
+		}
 	}
-	return sn.acks[ackPrefix+subject.Key()]
+	return nil
 }
 
-// Annotate returns a copy of the incident with its silence and acknowledgement, or the incident if it has neither.
+// acknowledgement returns the owner's acknowledgement of the incident, or of the cause that it is folded into.
+func (sn *Snapshot) acknowledgement(incident *model.Incident, owner string) *model.Acknowledgement {
+	key := incident.Subject.Key()
+	ack := cmp.Or(sn.acks[ackKey(key, owner)], sn.acks[ackKey(key, "")])
+	if ack == nil && incident.FoldedInto != nil {
+		return sn.acks[ackKey(incident.FoldedInto.Key(), owner)]
+	}
+	return ack
+}
+
+// Annotate returns a copy of the incident with its silence and acknowledgements, or the incident if it has none.
 func (sn *Snapshot) Annotate(now time.Time, incident *model.Incident) *model.Incident {
-	silence, ack := sn.matchIncident(now, incident), sn.Acknowledgement(incident.Subject)
-	if silence == nil && ack == nil {
+	silence := sn.matchIncident(now, incident)
+	var acks map[string]model.Acknowledgement
+	var latest *model.Acknowledgement
+	all := true
+	for i := 0; i < len(incident.Findings) && len(sn.acks) > 0; i++ {
+		f := &incident.Findings[i]
+		if incident.Open() && !f.Ended.IsZero() {
+			continue
+		}
+		ack := sn.acknowledgement(incident, f.Owner)
+		if ack == nil {
+			all = false
+			continue
+		}
+		if acks == nil {
+			acks = map[string]model.Acknowledgement{}
+		}
+		if acks[f.Owner] = *ack; latest == nil || ack.At.After(latest.At) {
+			latest = ack
+		}
+	}
+	if silence == nil && acks == nil {
 		return incident
 	}
 	annotated := *incident
-	annotated.SilencedBy, annotated.Acknowledged = silence, ack
+	annotated.SilencedBy, annotated.Acknowledgements = silence, acks
+	if all {
+		annotated.Acknowledged = latest
+	}
 	return &annotated
 }

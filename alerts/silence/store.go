@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ const (
 	// KeyPrefix starts this package's keys in the ledger. Any replica may write them.
 	KeyPrefix     = "desk/"
 	silencePrefix = KeyPrefix + "silence/" // ID
-	ackPrefix     = KeyPrefix + "ack/"     // subject
+	ackPrefix     = KeyPrefix + "ack/"     // subject, owner
 
 	idLength  = 10
 	maxActive = 1000
@@ -114,28 +115,73 @@ func (st *Store) put(s model.Silence) {
 	st.silences[key], st.unsaved[key], st.outdated = &s, s, true
 }
 
-// Acknowledge keeps the first acknowledgement of an incident. open holds the subject keys of the open incidents.
-func (st *Store) Acknowledge(now time.Time, subjectKey, by string, open map[string]bool) error {
+// ackKey returns the key of an owner's acknowledgement. One without an owner is from format 1, and counts for all.
+func ackKey(subjectKey, owner string) string {
+	if owner == "" {
+		return ackPrefix + subjectKey
+	}
+	return ackPrefix + subjectKey + "/" + url.PathEscape(owner)
+}
+
+// parseAckKey returns the subject key and the escaped owner.
+func parseAckKey(key string) (subjectKey, owner string) {
+	key = strings.TrimPrefix(key, ackPrefix)
+	if _, ok := model.ParseSubjectKey(key); ok {
+		return key, ""
+	}
+	last := strings.LastIndex(key, "/")
+	return key[:max(last, 0)], key[last+1:]
+}
+
+// Acknowledge keeps each owner's first acknowledgement of an incident. It is not open if there are no owners.
+func (st *Store) Acknowledge(now time.Time, subjectKey string, owners []string, by string) error {
 	if strings.TrimSpace(by) == "" {
 		return fmt.Errorf("%w acknowledgement: say who makes it", ErrInvalid)
 	}
 	if err := ValidateAuthor(by); err != nil {
 		return err
 	}
-	if !open[subjectKey] {
+	if len(owners) == 0 {
 		return fmt.Errorf("open incident %q: %w", subjectKey, ErrNotFound)
 	}
-	if key := ackPrefix + subjectKey; st.acks[key] == nil {
-		ack := &model.Acknowledgement{By: by, At: now}
-		st.acks[key], st.unsaved[key], st.outdated = ack, ack, true
+	for _, owner := range owners {
+		st.putAck(ackKey(subjectKey, owner), &model.Acknowledgement{By: by, At: now})
 	}
 	return nil
 }
 
-// RemoveAcknowledgement removes the subject's acknowledgement, if it has one.
-func (st *Store) RemoveAcknowledgement(subject model.Subject) {
-	if key := ackPrefix + subject.Key(); st.acks[key] != nil {
-		st.remove(key)
+func (st *Store) putAck(key string, ack *model.Acknowledgement) {
+	if st.acks[key] == nil {
+		st.acks[key], st.unsaved[key], st.outdated = ack, ack, true
+	}
+}
+
+// RemoveAcknowledgement removes the owner's acknowledgement of the subject, if there is one.
+func (st *Store) RemoveAcknowledgement(subject model.Subject, owner string) {
+	if len(st.acks) == 0 {
+		return
+	}
+	for _, owner := range []string{owner, ""} {
+		if key := ackKey(subject.Key(), owner); st.acks[key] != nil {
+			st.remove(key)
+		}
+	}
+}
+
+// RenameOwner moves the silences and acknowledgements of an owner to its new name.
+func (st *Store) RenameOwner(from, to string) {
+	for _, s := range st.silences {
+		if i := slices.Index(s.Owners, from); i >= 0 {
+			renamed := *s
+			renamed.Owners = slices.Replace(slices.Clone(s.Owners), i, i+1, to)
+			st.put(renamed)
+		}
+	}
+	for key, ack := range maps.Clone(st.acks) {
+		if subjectKey, owner := parseAckKey(key); owner == url.PathEscape(from) {
+			st.putAck(ackKey(subjectKey, to), ack)
+			st.remove(key)
+		}
 	}
 }
 
@@ -145,15 +191,15 @@ func (st *Store) remove(key string) {
 	st.unsaved[key], st.outdated = nil, true
 }
 
-// Prune removes old silences, and old acknowledgements whose subject key is not in open.
-func (st *Store) Prune(now time.Time, open map[string]bool) {
+// Prune removes old silences, and old acknowledgements of subjects that are not open.
+func (st *Store) Prune(now time.Time, open func(subjectKey string) bool) {
 	for key, s := range st.silences {
 		if now.Sub(s.Ends) >= keepEnded {
 			st.remove(key)
 		}
 	}
 	for key, ack := range st.acks {
-		if clock.Elapsed(now, ack.At, keepAcknowledgement) && !open[strings.TrimPrefix(key, ackPrefix)] {
+		if subjectKey, _ := parseAckKey(key); clock.Elapsed(now, ack.At, keepAcknowledgement) && !open(subjectKey) {
 			st.remove(key)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 const (
 	// Format is the version of the ledger's keys and records. Raise it only for a change
 	// that an older Thumper would misread. A new field, rule or kind of key is not such a change.
-	Format    = 1
+	Format    = 2
 	FormatKey = "format"
 
 	// Unfenced is the epoch of writes that any replica may make.

@@ -140,7 +140,8 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, j *model.Judgemen
 	gap, c := t.observeKnown(now, staleAfter)
 	if !sameContent(&t.Finding, f) {
 		c |= visible
-		if t.Owner != f.Owner || t.Severity != f.Severity || clock.Elapsed(now, t.savedAt, saveValuesPeriod) {
+		routingChanged := t.Owner != f.Owner || t.Severity != f.Severity || t.NotifyOff != f.NotifyOff
+		if routingChanged || clock.Elapsed(now, t.savedAt, saveValuesPeriod) {
 			c, t.savedAt = both, now
 		}
 	}

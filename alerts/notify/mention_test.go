@@ -1,0 +1,68 @@
+package notify
+
+import (
+	"testing"
+	"time"
+
+	"github.com/thumper/thumper/model"
+)
+
+func TestOneBadDeployIsOneMention(t *testing.T) {
+	e := newEnv(t)
+	var findings []model.Finding
+	for _, rule := range []model.Rule{model.ConsumerErrors, model.DeadLetters, model.RetryStorm, model.Wait} {
+		findings = append(findings, breach(rule, orders, critical, arrivedAt(e.now)))
+		e.set(findings...)
+		e.run(30 * time.Second)
+	}
+	findings[1].Value = 500
+	e.run(2 * time.Minute)
+	e.expect("payments opened! orders", "payments rule-added orders", "payments rule-added orders",
+		"payments rule-added orders", "payments worsened orders")
+}
+
+func TestAConsumerThatDiesDuringAnotherIncidentIsMentioned(t *testing.T) {
+	e := newEnv(t)
+	dead := breach(model.DeadLetters, orders, critical, arrivedAt(e.now))
+	e.set(dead)
+	e.run(time.Minute)
+	e.set(dead, breach(model.NoConsumers, orders, critical))
+	e.run(time.Minute)
+	e.set(dead, breach(model.Stalled, orders, critical)) // another diagnosis of the same failure
+	e.run(time.Minute)
+	e.expect("payments opened! orders", "payments rule-added! orders", "payments rule-added orders")
+}
+
+func TestAPostThatMayHaveArrivedIsRepeatedWithoutItsMention(t *testing.T) {
+	for failure, want := range map[Failure]string{Uncertain: "payments opened orders", Retry: "payments opened! orders"} {
+		e := newEnv(t)
+		e.fail("", SendError{Failure: failure, Reason: "failed"})
+		e.set(breach(model.Stalled, orders, critical))
+		e.run(4 * time.Minute)
+		e.answer = nil
+		e.run(time.Minute)
+		e.expect(want)
+	}
+}
+
+func TestASlowReceiverGetsOnePost(t *testing.T) {
+	e := newEnv(t)
+	e.delay = func(*job) time.Duration { return 20 * time.Second }
+	e.set(breach(model.Stalled, orders, critical))
+	e.run(4 * time.Minute)
+	e.expect("payments opened! orders")
+}
+
+func TestAnIncidentThatReturnsSoonIsMentionedOnceThatIsAllowed(t *testing.T) {
+	e := newEnv(t)
+	for range 3 {
+		e.recover()
+		e.run(2 * time.Minute)
+		e.set(breach(model.Stalled, orders, critical))
+		e.run(poll)
+	}
+	e.run(time.Hour)
+	posts := e.expect("payments opened! orders", "payments resolved orders", "payments reopened orders",
+		"payments resolved orders", "payments reopened orders", "payments reminder! orders")
+	equal(t, "time between the mentions", posts[5].At.Sub(posts[0].At).Truncate(time.Minute), mentionPeriod)
+}
