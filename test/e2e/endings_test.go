@@ -39,18 +39,24 @@ func testEndings(t *testing.T, f *fixture) {
 		add(skipped, "No longer watched", "role: work, max_ready: 1", "skipped")
 		for _, queue := range []string{purged, replayed} {
 			f.declareWithDLQ(queue, queueType)
-			f.publish(queue, depth)
-			f.rejectAll(queue, depth)
 		}
 		for _, queue := range []string{limited, skipped} {
 			f.declare(queue, amqp.Table{"x-queue-type": queueType})
-			f.publish(queue, 5)
 		}
 	}
 	config := func(contracts string) string {
 		return strings.Replace(f.config("contracts:\n"+contracts), "owners:\n", "owners:\n"+owners, 1)
 	}
 	f.thumper = rig.NewService(t, config(before))
+	f.thumper.AwaitSweeps(t, 2) // what is there before would be a leftover
+	for queue, want := range wants {
+		if !strings.HasPrefix(want, "340") {
+			f.publish(queue, 5)
+			continue
+		}
+		f.publish(queue, depth)
+		f.rejectAll(queue, depth)
+	}
 	alerts := map[string]fakeslack.Message{}
 	for queue := range wants {
 		alerts[queue] = f.awaitAlert(channelOf(queue), queue)

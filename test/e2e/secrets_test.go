@@ -140,8 +140,9 @@ func TestSecretsAppearInNoOutput(t *testing.T) {
 func (f *fixture) searchForSecrets(template, target string) {
 	config, secrets := f.fillSecrets(template, target)
 	f.declareWithDLQ("orders", "classic")
-	f.reject("orders", "order-1")
 	f.thumper = rig.NewService(f.T, config, "--log-level", "debug")
+	f.thumper.AwaitSweeps(f, 2)
+	f.reject("orders", "order-1")
 	rig.Eventually(f, "every receiver but the default owner's has failed", func() bool {
 		m := f.thumper.Metrics(f)
 		return len(m.Select("thumper_receiver_up")) > 1 && m.Sum("thumper_receiver_up") == 1
