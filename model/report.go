@@ -40,6 +40,8 @@ type Report struct {
 	Audit    []*Finding
 	// Incidents are the open ones, worst first.
 	Incidents []Incident
+	// Contracts are sorted by ID. While the cluster cannot be seen, all their subjects are unjudged.
+	Contracts []ContractState
 	// Unknown counts, for each rule, the subjects that it could not judge.
 	Unknown [RuleCount]int
 }
@@ -150,6 +152,9 @@ type QueueReport struct {
 	// Lags is the same for a stream's lag.
 	Lags    []LagSample
 	Account Account
+	// DeadLetters counts the messages that have reached a dead-letter queue, and never falls. Each is counted
+	// once: for its source queue if that DLQ is shared and the source is known, and otherwise for the DLQ.
+	DeadLetters int64
 	// Unknown holds the rules that could not judge it.
 	Unknown RuleSet
 	// Gap means that a limit cannot be judged at all. Unknown also has the rules that only lack history so far.
