@@ -34,6 +34,8 @@ type Finding struct {
 	Value float64        `json:"value"`
 	Limit Maybe[float64] `json:"limit"`
 	Unit  Unit           `json:"unit,omitempty"`
+	// Span is the period in which Value was counted, if the limit is a rate or a share.
+	Span time.Duration `json:"span_ns,omitempty"`
 	// Trend holds recent values at equal intervals, oldest first.
 	Trend []float32 `json:"trend,omitempty"`
 	// LastArrival is when a dead letter last arrived. It is zero if none has arrived since watching began.

@@ -42,6 +42,8 @@ type TrackedFinding struct {
 
 // Incident holds the problems of one subject, from its first firing finding until all have ended.
 type Incident struct {
+	// ID names it in the history. See NewIncidentID.
+	ID      string  `json:"id,omitempty"`
 	Subject Subject `json:"subject"`
 	// Severity is the worst of its open findings. After it closes, it is the worst severity that it reached.
 	Severity Severity `json:"severity"`

@@ -13,7 +13,10 @@ type Notification struct {
 	// Subjects are the first 50 subjects in the post.
 	Subjects []Subject `json:"subjects"`
 	// Text is the message as plain text.
-	Text string `json:"text"`
+	Text    string `json:"text"`
+	Mention bool   `json:"mention,omitempty"`
+	// Incidents are the IDs of the first 50 incidents in the post.
+	Incidents []string `json:"incidents,omitempty"`
 }
 
 // NotifierStatus is the state of notification delivery.
@@ -21,13 +24,13 @@ type NotifierStatus struct {
 	// Leader is false on a replica while another replica sends the notifications.
 	Leader bool `json:"leader"`
 	// LedgerProblem says why the ledger is only in memory.
-	LedgerProblem string           `json:"ledger_problem,omitempty"`
-	LedgerEntries int              `json:"ledger_entries"`
-	Receivers     []ReceiverStatus `json:"receivers"`
+	LedgerProblem string `json:"ledger_problem,omitempty"`
+	LedgerEntries int    `json:"ledger_entries"`
+	// HistoryProblem says why the history cannot be saved.
+	HistoryProblem string           `json:"history_problem,omitempty"`
+	Receivers      []ReceiverStatus `json:"receivers"`
 	// Silences are the current and future silences, including open maintenance windows.
 	Silences []Silence `json:"silences"`
-	// Recent is newest first.
-	Recent []Notification `json:"recent"`
 }
 
 // ReceiverStatus is the delivery state of one receiver of one owner.

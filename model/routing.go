@@ -42,6 +42,7 @@ type Owner struct {
 	RemindAfter   time.Duration
 	EscalateAfter time.Duration
 	EscalateTo    string
+	Report        Schedule
 	// APIToken gives access to this owner's incidents and silences only.
 	APIToken Secret
 }

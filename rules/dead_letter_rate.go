@@ -22,6 +22,7 @@ func deadLetterRate(q, dlq *window.Queue, deaths []model.Deaths) verdict {
 		return unknown
 	}
 	f := deadLetterFinding(q, dlq, a.Count, a.Allowed)
+	f.Span = a.Span
 	f.Summary = fmt.Sprintf("%s reached %s in the last %s", display.Plural(a.Count, "dead letter"), dlq.ID.Name,
 		display.Duration(a.Span))
 	if limit.Share.Known {

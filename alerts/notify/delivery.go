@@ -65,6 +65,8 @@ type delivery struct {
 	// refusal is why its latest post was refused.
 	refusal   string
 	refusedAt time.Time
+	// failure is why its latest post failed.
+	failure string
 }
 
 // message is an accepted opening, which several deliveries may share.

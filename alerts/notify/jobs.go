@@ -19,16 +19,17 @@ const (
 // sendOrder lists the kinds of post, most urgent first.
 var sendOrder = []Kind{
 	Opened, Worsened, Reopened, Escalated, Affected, RuleAdded, Resolved, Refreshed,
-	Reminder, Acknowledged, Silenced, LeftOpen, FirstStart, Standing, AuditDigest,
+	Reminder, Acknowledged, Silenced, LeftOpen, FirstStart, Standing, AuditDigest, Report,
 }
 
 // job is one request, and what to record about it.
 type job struct {
 	recipient *recipient
 	// A reload may change the recipient while the job runs.
-	receiver model.ReceiverKind
-	sender   Sender
-	limit    *rateLimit
+	receiver   model.ReceiverKind
+	sender     Sender
+	limit      *rateLimit
+	canMention bool
 	// kind is what was planned. The post's own kind may be Digest or Missed.
 	kind  Kind
 	post  Post
@@ -37,13 +38,18 @@ type job struct {
 	edited  *message
 	audit   auditChanges
 	dropped int
+	// reportedBefore is what to go back to if a report surely did not arrive.
+	reportedBefore reported
 	// saved is the write that the request waits for.
 	saved pendingWrite
 }
 
 func newJob(now time.Time, r *recipient, kind Kind) *job {
 	post := Post{Kind: kind, At: now, Owner: r.Owner}
-	return &job{recipient: r, receiver: r.Receiver, sender: r.sender, limit: r.limit, kind: kind, post: post}
+	return &job{
+		recipient: r, receiver: r.Receiver, sender: r.sender, limit: r.limit, canMention: len(r.receiver.Mentions) > 0,
+		kind: kind, post: post,
+	}
 }
 
 // item is a delivery as it was when its post was written.
@@ -53,9 +59,13 @@ type item struct {
 	values  uint64
 	state   state
 	mention mention
+	// incidents are the IDs of those that the post is about.
+	incidents []string
 }
 
-func newItem(d *delivery) item { return item{d, d.Current, d.hashValues(), d.State, d.Mention} }
+func newItem(d *delivery) item {
+	return item{d, d.Current, d.hashValues(), d.State, d.Mention, d.incidentIDs()}
+}
 
 // startJobs returns the requests to make now. It must follow a reconcile.
 // wake is when the next waiting post may go, or zero if none is waiting.
@@ -70,7 +80,7 @@ func (p *planner) startJobs(now time.Time) (jobs []*job, wake time.Time) {
 	var candidates []candidate
 	for _, r := range p.recipients {
 		for rank, kind := range sendOrder {
-			if r.limit.busy || !r.hasDue(now, kind) {
+			if r.limit.busy || !r.hasDue(now, kind) || kind == Report && !p.canReport() {
 				continue
 			}
 			at := clock.Later(r.limit.freeAt, r.retryAt)
@@ -110,7 +120,7 @@ func (r *recipient) hasDue(now time.Time, kind Kind) bool {
 	if g, collected := r.Digests[kind]; collected {
 		return g.due(now, kind)
 	}
-	return len(r.due[kind]) > 0
+	return len(r.due[kind]) > 0 || kind == Report && r.reportDue()
 }
 
 // startJob writes the recipient's next post of this kind. What the post may change at its address is saved before
@@ -118,8 +128,12 @@ func (r *recipient) hasDue(now time.Time, kind Kind) bool {
 func (p *planner) startJob(now time.Time, r *recipient, kind Kind) *job {
 	j := newJob(now, r, kind)
 	r.limit.busy, r.servedAt = true, now
-	if kind == AuditDigest {
+	switch kind {
+	case AuditDigest:
 		j.audit, j.post.Audit, j.post.Fixed = r.audit, r.audit.findings(), len(r.audit.fixed)
+		return j
+	case Report:
+		p.startReport(now, j)
 		return j
 	}
 	for _, d := range r.nextBatch(kind) {
@@ -146,6 +160,9 @@ func (p *planner) startJob(now time.Time, r *recipient, kind Kind) *job {
 
 // undo is for a post that surely did not arrive.
 func (p *planner) undo(j *job) {
+	if j.kind == Report {
+		p.setReported(j.recipient, j.reportedBefore)
+	}
 	for _, it := range j.items {
 		if it.State != it.state || it.Mention != it.mention {
 			it.State, it.Mention = it.state, it.mention

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/model"
@@ -23,10 +24,12 @@ import (
 // Options configure a Notifier.
 type Options struct {
 	// Store is nil to keep the ledger in memory only. The caller closes it after Run has returned.
-	Store     store.Store
+	Store store.Store
+	// History is nil to record nothing, and send no reports.
+	History   *history.Recorder
 	Log       *slog.Logger
 	NewSender func(model.Routing, model.Receiver) (Sender, error)
-	// Describe returns a post as plain text, for the log and the page.
+	// Describe returns a post as plain text, for the log and the history.
 	Describe func(Post) string
 	Routing  model.Routing
 	// Lead runs while this replica notifies. It is started again when a reload changes the Slack app.
@@ -60,6 +63,8 @@ type Notifier struct {
 	status model.NotifierStatus
 	// polledAt is when the latest request for the leader's lock was made.
 	polledAt time.Time
+	// unrecorded are the calls that wait for writeHistory.
+	unrecorded []func(*history.Recorder)
 
 	snapshot atomic.Pointer[snapshot]
 }
@@ -78,7 +83,11 @@ func NewNotifier(options Options) (*Notifier, error) {
 	if err := n.syncer.start(context.Background()); err != nil {
 		return nil, fmt.Errorf("ledger: %w", err)
 	}
-	n.locked(func(*planner) { n.updateSnapshot(time.Now()) })
+	n.locked(func(*planner) {
+		n.recordIncidents(time.Now())
+		n.updateSnapshot(time.Now())
+	})
+	n.writeHistory()
 	if n.snapshot.Load().restarting && options.Routing.HeartbeatURL != "" {
 		n.log.Warn("Thumper keeps restarting, so the first heartbeat is delayed", "delay", stableAfter)
 	}
@@ -125,6 +134,7 @@ func (n *Notifier) Forget(cluster string) {
 		n.processInbox(now)
 		p.removeCluster(now, cluster)
 		p.reconcile(now)
+		n.recordIncidents(now)
 		return nil
 	})
 }
@@ -194,6 +204,7 @@ func (n *Notifier) processInbox(now time.Time) {
 		n.planner.update(now, cluster, u)
 	}
 	n.planner.reconcile(now)
+	n.recordIncidents(now)
 }
 
 func signal(to chan<- struct{}) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/historytest"
 )
 
 // running is a real Notifier with its goroutines. In a synctest bubble its clock is fake.
@@ -158,7 +159,8 @@ func TestAPostUnderWayAtShutdownIsRecorded(t *testing.T) {
 
 func TestEveryOpeningAndResolutionIsLoggedOnceAndShown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := start(t, Options{Routing: routing(owner("search"))})
+		past := historytest.New(time.Now())
+		r := start(t, Options{Routing: routing(owner("search")), History: past})
 		index := queue("index")
 		for range 3 {
 			growing := breach(model.Backlog, orders, value(float64(time.Now().Unix())))
@@ -167,7 +169,8 @@ func TestEveryOpeningAndResolutionIsLoggedOnceAndShown(t *testing.T) {
 		}
 		r.end(index)
 		equal(t, "sent", r.postsAfter(time.Minute), "[payments opened orders]")
-		recent := r.Status().Recent
+		recent, err := past.Notifications(t.Context(), "", 10)
+		check(t, err)
 		equal(t, "on the page", fmt.Sprint(len(recent), recent[0].Text, recent[0].Receiver), "3search resolved index")
 		r.stop()
 		lines := strings.Split(strings.TrimSpace(r.log.String()), "\n")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/alerts/silence"
 	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/alerts/tracker"
@@ -72,13 +73,12 @@ type planner struct {
 }
 
 // role is this replica's part in notifying.
-type role uint8
+type role = history.Role
 
 const (
-	leading role = iota
-	following
-	// disconnected is a replica that cannot reach the shared ledger. It notifies in case no other replica does.
-	disconnected
+	leading      = history.Leading
+	following    = history.Following
+	disconnected = history.Disconnected
 )
 
 // cluster is the latest update from one loop. Until the first one, it is what the ledger holds.

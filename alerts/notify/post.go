@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/model"
 )
 
@@ -30,6 +31,8 @@ const (
 	AuditDigest Kind = "audit"
 	// LeftOpen lists for the default owner what Thumper cannot close, because the address no longer works.
 	LeftOpen Kind = "left-open"
+	// Report is an owner's scheduled report.
+	Report Kind = "report"
 	// Trial is the message of test-alert.
 	Trial Kind = "trial"
 )
@@ -66,6 +69,8 @@ type Post struct {
 	// Audit are new audit findings, and Fixed counts those that have gone.
 	Audit []*model.Finding
 	Fixed int
+	// Report has only this owner.
+	Report *history.Report
 	// Note is a plain sentence to show with it: why it came to this owner, or what got worse.
 	Note string
 	// Message is the one to edit or reply to; Began is the kind that it started as.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/model"
 )
 
@@ -30,6 +31,7 @@ type recipient struct {
 	limit   *rateLimit
 	status  model.ReceiverStatus
 	audit   auditChanges
+	report  *dueReport
 
 	// failures counts consecutive failures, which began at failingSince.
 	failures                                    int
@@ -50,6 +52,8 @@ type recipientConfig struct {
 	// sender is nil for a retired recipient whose credential is gone.
 	sender Sender
 	traits Traits
+	// schedule is nil if it gets no reports.
+	schedule *history.Schedule
 }
 
 // recipientRecord is a recipient's record in the ledger.
@@ -59,7 +63,8 @@ type recipientRecord struct {
 	Audit   map[string][]uint64 `json:"audit,omitempty"`
 	Digests map[Kind]digest     `json:"digests,omitempty"`
 	// Dropped counts closed incidents that were pruned before they could be posted.
-	Dropped int `json:"dropped,omitempty"`
+	Dropped  int      `json:"dropped,omitempty"`
+	Reported reported `json:"reported,omitzero"`
 }
 
 // rateLimit is shared by the recipients with the same Traits.RateLimitKey. It has at most one request in flight.
@@ -105,7 +110,7 @@ func (r *recipient) accepts(severity model.Severity) bool {
 	return severity.Rank() >= r.receiver.MinSeverity.Rank()
 }
 
-// logSender accepts everything. The notifier puts every accepted post on the page.
+// logSender accepts everything. The notifier puts every accepted post in the history.
 type logSender struct{ owner string }
 
 func (logSender) Send(context.Context, Post) (MessageRef, error) { return MessageRef{}, nil }
@@ -118,6 +123,7 @@ func newRecipient(owner model.Owner, receiver model.Receiver, sender Sender) *re
 	r.Digests, r.due, r.limit = map[Kind]digest{}, map[Kind][]*delivery{}, &rateLimit{}
 	if sender != nil {
 		r.traits = sender.Traits()
+		r.schedule = scheduleOf(owner, receiver, r.traits)
 	}
 	return r
 }

@@ -132,7 +132,7 @@ func (p *planner) recordFailure(now time.Time, j *job, failure *SendError) {
 	r, backoff := j.recipient, failureBackoff
 	r.status.Problem = failure.Reason
 	j.limit.freeAt = clock.Later(j.limit.freeAt, now.Add(failure.RetryAfter))
-	if failure.Failure != Uncertain {
+	if failure.Failure != Uncertain && (j.kind != Report || failure.Failure != Refused) {
 		p.undo(j)
 	}
 	switch {
@@ -163,7 +163,7 @@ func (j *job) recordRefusal(now time.Time, reason string) {
 		r.Digests[j.kind] = digest{SentAt: now}
 	case len(j.items) > 1:
 		r.maxBatch = len(j.items) / 2
-	default:
+	case len(j.items) == 1:
 		j.items[0].refusal, j.items[0].refusedAt, r.maxBatch = reason, now, 0
 	}
 }

@@ -68,7 +68,7 @@ func (p *planner) adopt(now time.Time, records []recipientRecord) {
 	for _, r := range p.recipients {
 		if !r.retired {
 			record := byKey[r.recordKey()]
-			r.Audit, r.Dropped, r.Digests = record.Audit, record.Dropped, map[Kind]digest{}
+			r.Audit, r.Dropped, r.Reported, r.Digests = record.Audit, record.Dropped, record.Reported, map[Kind]digest{}
 			for _, kind := range []Kind{FirstStart, Standing, AuditDigest} {
 				r.Digests[kind] = digest{SentAt: record.Digests[kind].SentAt}
 			}

@@ -45,6 +45,7 @@ func (n *Notifier) Run(ctx context.Context) {
 		}
 		pause := min(pauseFactor*time.Since(began), maxPause)
 		n.writeIncidentLog()
+		n.writeHistory()
 		lead.update(ctx, n, &running)
 		if pause >= minPause {
 			time.Sleep(pause)
@@ -61,6 +62,7 @@ func (n *Notifier) Run(ctx context.Context) {
 	n.locked(func(*planner) { n.processInbox(time.Now()) })
 	n.syncer.sync(ctx, atShutdown)
 	n.writeIncidentLog()
+	n.writeHistory()
 }
 
 func (n *Notifier) runPeriodicJobs(ctx context.Context) {
@@ -80,6 +82,9 @@ func (n *Notifier) runPeriodicJobs(ctx context.Context) {
 	every(heartbeatCheckPeriod, func() { heartbeat.sendIfDue(ctx) })
 	every(syncPeriod, func() { n.syncer.sync(ctx, onSchedule) })
 	every(pruneSilencesPeriod, func() { n.locked(func(p *planner) { p.pruneSilences(time.Now()) }) })
+	if n.options.History != nil {
+		every(reportCheckPeriod, func() { n.prepareReports(ctx) })
+	}
 	scheduler.Start()
 	<-ctx.Done()
 	if err := scheduler.Shutdown(); err != nil {
@@ -112,8 +117,11 @@ func (n *Notifier) send(ctx context.Context, j *job) {
 	ref, err := j.sender.Send(ctx, j.post)
 	var problemChanged bool
 	n.locked(func(p *planner) {
-		before := r.status.Problem
-		p.record(time.Now(), j, ref, err)
+		before, now := r.status.Problem, time.Now()
+		if j.edited == nil {
+			n.recordAttempt(now, j, err)
+		}
+		p.record(now, j, ref, err)
 		problemChanged = r.status.Problem != before
 	})
 	signal(n.save)
@@ -127,7 +135,7 @@ func (n *Notifier) send(ctx context.Context, j *job) {
 		log.Debug("a post failed", "error", err)
 	}
 	if err == nil && j.kind != Refreshed {
-		n.addRecent(j)
+		n.recordNotification(j)
 	}
 	signal(n.wake)
 }

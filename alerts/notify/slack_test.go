@@ -9,12 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/alerts/receivers/slack"
 	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/fakeslack"
+	"github.com/thumper/thumper/test/historytest"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -22,6 +24,7 @@ const mention = "S0123ABCD"
 
 // slackEnv is a notifier with the real senders, and a Slack stand-in that enforces Slack's limits.
 type slackEnv struct {
+	history *history.Recorder
 	*notify.Notifier
 	t       *testing.T
 	slack   *fakeslack.Server
@@ -31,6 +34,7 @@ type slackEnv struct {
 func newSlackEnv(t *testing.T, alsoForPayments ...model.Receiver) *slackEnv {
 	t.Parallel()
 	o := &slackEnv{t: t, slack: fakeslack.New(t), tracker: tracker.New(tracker.State{})}
+	o.history = historytest.New(time.Now())
 	routing := model.Routing{
 		DefaultOwner: "platform",
 		Slack: model.SlackApp{
@@ -43,7 +47,7 @@ func newSlackEnv(t *testing.T, alsoForPayments ...model.Receiver) *slackEnv {
 	}
 	routing.Owners[0].Receivers = append(routing.Owners[0].Receivers, alsoForPayments...)
 	o.Notifier = rig.Must(notify.NewNotifier(notify.Options{
-		Routing: routing, NewSender: receivers.New,
+		Routing: routing, NewSender: receivers.New, History: o.history,
 		Lead: func(ctx context.Context) { slack.Listen(ctx, routing.Slack, o.Notifier, slog.New(slog.DiscardHandler)) },
 	}))(t)
 	var running sync.WaitGroup
@@ -172,7 +176,7 @@ func TestSlackGetsALatePostForABreachThatEndedDuringA429(t *testing.T) {
 	o.slack.ClearFaults()
 	o.only("#payments", false, "payments.q0")
 	rig.Eventually(t, "it is shown as missed", func() bool {
-		recent := o.Status().Recent
+		recent := rig.Must(o.history.Notifications(t.Context(), "", 10))(t)
 		return len(recent) == 1 && recent[0].Kind == string(notify.Missed)
 	})
 }

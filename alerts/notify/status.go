@@ -2,22 +2,15 @@ package notify
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
 	"github.com/thumper/thumper/alerts/silence"
-	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
 
-const (
-	maxRecent         = 50
-	maxRecentSubjects = 50
-	maxRecentText     = 4 << 10
-	// stuckAfter is how long a receiver may fail before notifications count as stuck.
-	stuckAfter = time.Minute
-)
+// stuckAfter is how long a receiver may fail before notifications count as stuck.
+const stuckAfter = time.Minute
 
 // snapshot is what readers see without a lock. It never changes.
 type snapshot struct {
@@ -30,7 +23,13 @@ type snapshot struct {
 }
 
 // Status returns the state of delivery. It is cheap to call, and its lists must not be changed.
-func (n *Notifier) Status() model.NotifierStatus { return n.snapshot.Load().status }
+func (n *Notifier) Status() model.NotifierStatus {
+	status := n.snapshot.Load().status
+	if n.options.History != nil {
+		status.HistoryProblem = n.options.History.Problem()
+	}
+	return status
+}
 
 // updateSnapshot must be called with the lock held.
 func (n *Notifier) updateSnapshot(now time.Time) {
@@ -63,37 +62,4 @@ func (p *planner) stuck(now time.Time, r *recipient) bool {
 func (p *planner) canNotify(owner string, severity model.Severity) bool {
 	accepts := func(r *recipient) bool { return !r.logOnly() && r.accepts(severity) }
 	return slices.ContainsFunc(p.recipientsOf[owner], accepts)
-}
-
-// addRecent puts an accepted post on the page, and in the log if the log is its only receiver.
-func (n *Notifier) addRecent(j *job) {
-	post := j.post
-	recent := model.Notification{
-		At: post.At, Owner: post.Owner, Receiver: j.receiver, Kind: string(post.Kind),
-	}
-	add := func(subject model.Subject, severity model.Severity) {
-		recent.Severity = model.Worse(recent.Severity, severity)
-		if len(recent.Subjects) < maxRecentSubjects && !slices.Contains(recent.Subjects, subject) {
-			recent.Subjects = append(recent.Subjects, subject)
-		}
-	}
-	for i := range post.Incidents {
-		add(post.Incidents[i].Subject, post.Incidents[i].Severity)
-	}
-	for _, f := range post.Audit {
-		add(f.Subject, f.Severity)
-	}
-	if n.options.Describe != nil {
-		recent.Text = display.Clip(n.options.Describe(post), maxRecentText)
-	}
-	n.locked(func(*planner) {
-		earlier := n.status.Recent
-		n.status.Recent = slices.Concat([]model.Notification{recent}, earlier[:min(len(earlier), maxRecent-1)])
-		n.updateSnapshot(time.Now())
-	})
-	inIncidentLog := slices.Contains([]Kind{Opened, Reopened, RuleAdded, Resolved}, j.kind)
-	if j.receiver == "" && !inIncidentLog {
-		headline, _, _ := strings.Cut(recent.Text, "\n")
-		n.log.Info("notification", "owner", post.Owner, "kind", post.Kind, "text", headline)
-	}
 }

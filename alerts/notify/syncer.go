@@ -224,7 +224,12 @@ func (s *syncer) loadLedger(ctx context.Context, epoch int64) error {
 	if epoch == 0 {
 		as = following
 	}
-	s.n.locked(func(p *planner) { p.restore(time.Now(), l, as, s.shared != nil) })
+	s.n.locked(func(p *planner) {
+		p.restore(time.Now(), l, as, s.shared != nil)
+		if as == leading {
+			s.n.recordTakeover(time.Now())
+		}
+	})
 	return nil
 }
 

@@ -40,6 +40,16 @@ func (sn *Snapshot) NotEnded(now time.Time) []model.Silence {
 	return nil
 }
 
+// Find returns the silence with that ID, or nil. It finds one that has ended in the last hour too.
+func (sn *Snapshot) Find(id string) *model.Silence {
+	for i := range sn.silences {
+		if sn.silences[i].ID == id {
+			return &sn.silences[i]
+		}
+	}
+	return nil
+}
+
 // Match returns a silence that covers f at the given time, or nil.
 func (sn *Snapshot) Match(at time.Time, f *model.Finding) *model.Silence {
 	general := sn.bySubject[""]

@@ -28,7 +28,10 @@ const (
 	lockTimeout = 2 * time.Second
 )
 
-var boltBucket = []byte("ledger")
+var (
+	boltBucket    = []byte("ledger")
+	errUnreadable = errors.New("unreadable data")
+)
 
 // boltStore is the ledger of a single process, which locks the file.
 type boltStore struct {
@@ -51,7 +54,7 @@ func OpenBolt(dir string, validate func(Records) error) (Store, error) {
 
 func (s *boltStore) open() error {
 	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) {
-		if err := createBolt(s.path); err != nil {
+		if err := createBolt(s.path, boltBucket, Records{FormatKey: []byte(strconv.Itoa(Format))}); err != nil {
 			return fmt.Errorf("cannot create state file %s: %w", s.path, err)
 		}
 	}
@@ -76,11 +79,11 @@ func (s *boltStore) open() error {
 }
 
 // createBolt builds the file under another name, so that a crash or a full disk leaves no partial file.
-func createBolt(path string) error {
+func createBolt(path string, bucket []byte, records Records) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(filepath.Dir(path), boltFile+".new*")
+	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".new*")
 	if err != nil {
 		return err
 	}
@@ -90,7 +93,7 @@ func createBolt(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(putAll(db, Records{FormatKey: []byte(strconv.Itoa(Format))}), db.Close()); err != nil {
+	if err := errors.Join(putAll(db, bucket, records), db.Close()); err != nil {
 		return err
 	}
 	return os.Rename(temp.Name(), path)
@@ -134,7 +137,7 @@ func catchPanic(use func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("unreadable page: %v", cause)
+			err = fmt.Errorf("%w: %v", errUnreadable, cause)
 		}
 	}()
 	return use()
@@ -157,7 +160,7 @@ func (s *boltStore) Write(_ context.Context, _ int64, batch Records) error {
 			return err
 		}
 	}
-	return catchPanic(func() error { return putAll(s.db, batch) })
+	return catchPanic(func() error { return putAll(s.db, boltBucket, batch) })
 }
 
 func (s *boltStore) Close() error {
@@ -167,9 +170,19 @@ func (s *boltStore) Close() error {
 	return s.db.Close()
 }
 
+const checksumSize = crc32.Size
+
 // checksum is stored before each value, because bbolt checksums only its meta pages.
 func checksum(key, value []byte) []byte {
 	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, value))
+}
+
+// verify returns a stored value without its checksum.
+func verify(key, stored []byte) ([]byte, error) {
+	if len(stored) < checksumSize || !bytes.Equal(stored[:checksumSize], checksum(key, stored[checksumSize:])) {
+		return nil, fmt.Errorf("%w: a record fails its checksum", errUnreadable)
+	}
+	return stored[checksumSize:], nil
 }
 
 func getAll(db *bolt.DB, prefix string) (Records, error) {
@@ -184,33 +197,38 @@ func getAll(db *bolt.DB, prefix string) (Records, error) {
 		}
 		cursor := bucket.Cursor()
 		start := []byte(prefix)
-		for key, value := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, value = cursor.Next() {
-			if len(value) < crc32.Size || !bytes.Equal(value[:crc32.Size], checksum(key, value[crc32.Size:])) {
-				return errors.New("a record fails its checksum")
+		for key, stored := cursor.Seek(start); key != nil && bytes.HasPrefix(key, start); key, stored = cursor.Next() {
+			value, err := verify(key, stored)
+			if err != nil {
+				return err
 			}
-			records[string(key)] = bytes.Clone(value[crc32.Size:])
+			records[string(key)] = bytes.Clone(value)
 		}
 		return nil
 	})
 }
 
-func putAll(db *bolt.DB, batch Records) error {
+func putAll(db *bolt.DB, name []byte, batch Records) error {
 	return db.Update(func(tx *bolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(boltBucket)
+		bucket, err := tx.CreateBucketIfNotExists(name)
 		if err != nil {
 			return err
 		}
-		// bbolt splits pages only on commit, so a large batch out of order takes quadratic time.
-		for _, key := range slices.Sorted(maps.Keys(batch)) {
-			if value := batch[key]; value == nil {
-				err = bucket.Delete([]byte(key))
-			} else {
-				err = bucket.Put([]byte(key), append(checksum([]byte(key), value), value...))
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		return putInto(bucket, batch)
 	})
+}
+
+func putInto(bucket *bolt.Bucket, batch Records) (err error) {
+	// bbolt splits pages only on commit, so a large batch out of order takes quadratic time.
+	for _, key := range slices.Sorted(maps.Keys(batch)) {
+		if value := batch[key]; value == nil {
+			err = bucket.Delete([]byte(key))
+		} else {
+			err = bucket.Put([]byte(key), append(checksum([]byte(key), value), value...))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,5 +1,5 @@
-// Package store keeps the ledger: JSON records under string keys. It holds the interface, the bbolt
-// file, and a writer that saves only what changed. PostgreSQL and leader election are in store/postgres.
+// Package store keeps the ledger and the history: records under string keys. It holds the interfaces, the bbolt
+// files, and a writer that saves only what changed. PostgreSQL and leader election are in store/postgres.
 package store
 
 import (

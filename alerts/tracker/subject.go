@@ -23,6 +23,9 @@ type subjectState struct {
 	// timers are sorted by CompareBreach.
 	timers []*Timer
 	Episode
+	// id is the ID of the incident that opened at idOf.
+	id   string
+	idOf time.Time
 
 	// These are caches; nil means that one must be rebuilt.
 	incident *model.Incident
@@ -167,7 +170,11 @@ func (s *subjectState) addToIncident(now time.Time, t *Timer) {
 // With watched, this process has seen for itself which pending timers fired.
 func (s *subjectState) restore(saved *SavedSubject, watched bool) {
 	// Where two versions share a ledger, an episode can lack its firing timers, and a firing timer its episode.
-	if !s.open() && slices.ContainsFunc(saved.Timers, func(t Timer) bool { return t.firing() }) {
+	switch {
+	case !saved.Open():
+	case s.open():
+		s.Opened = saved.Episode.Opened // the incident keeps the ID that the former leader gave it
+	default:
 		s.Episode = saved.Episode
 	}
 	for _, timer := range saved.Timers {
@@ -200,7 +207,10 @@ func (s *subjectState) currentIncident() *model.Incident {
 }
 
 func (s *subjectState) buildIncident() *model.Incident {
-	incident := &model.Incident{Subject: s.subject, Since: s.Since, Opened: s.Opened, FoldedInto: s.FoldedInto}
+	if !s.idOf.Equal(s.Opened) {
+		s.id, s.idOf = model.NewIncidentID(s.subject, s.Opened), s.Opened
+	}
+	incident := &model.Incident{ID: s.id, Subject: s.subject, Since: s.Since, Opened: s.Opened, FoldedInto: s.FoldedInto}
 	for _, t := range s.timers {
 		if t.firing() {
 			incident.Findings = append(incident.Findings, t.TrackedFinding)

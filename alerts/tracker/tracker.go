@@ -76,6 +76,11 @@ type SavedSubject struct {
 // Usable implements store.Usable.
 func (s *SavedSubject) Usable() bool { return len(s.Timers)+len(s.Baselines) > 0 }
 
+// Open reports whether the subject has an open incident.
+func (s *SavedSubject) Open() bool {
+	return !s.Episode.Opened.IsZero() && slices.ContainsFunc(s.Timers, func(t Timer) bool { return t.firing() })
+}
+
 // New returns a tracker that continues from saved.
 func New(saved State) *Tracker {
 	t := &Tracker{subjects: map[model.Subject]*subjectState{}, scope: noScope{}}

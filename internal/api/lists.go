@@ -111,12 +111,6 @@ func (v *View) Silences(f *Filter) []model.Silence {
 	})
 }
 
-// Notifications returns the recent notifications, newest first.
-func (v *View) Notifications(f *Filter) []model.Notification {
-	otherOwner := func(n model.Notification) bool { return !matches(f.Owner, n.Owner) }
-	return slices.DeleteFunc(slices.Clone(v.notifier.Recent), otherOwner)
-}
-
 // Receivers returns the delivery status of each receiver.
 func (v *View) Receivers(f *Filter) []model.ReceiverStatus {
 	otherOwner := func(r model.ReceiverStatus) bool { return !matches(f.Owner, r.Owner) }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/model"
 )
 
 // maxPageBytes ends a page early, so that a reply stays under 300 KB however large its items are.
@@ -32,8 +33,8 @@ func (s *Server) Handler() http.Handler {
 		"audit":         {"GET": listAs("findings", FindingParams, (*View).Audit, newAuditFinding)},
 		"nodes":         {"GET": list("nodes", ClusterParams, (*View).Nodes)},
 		"sources":       {"GET": list("sources", ClusterParams, (*View).Sources)},
-		"receivers":     {"GET": list("receivers", OwnerParams, (*View).Receivers)},
-		"notifications": {"GET": list("notifications", OwnerParams, (*View).Notifications)},
+		"receivers":     {"GET": list("receivers", OwnerParams, (*View).ReceiverTotals)},
+		"notifications": {"GET": get(OwnerParams, notifications)},
 		"silences":      {"GET": list("silences", OwnerParams, (*View).Silences), "POST": authorized(s.addSilence)},
 		"silences/{id}": {"DELETE": authorized(s.removeSilence)},
 		"acknowledge":   {"POST": authorized(s.acknowledge)},
@@ -61,7 +62,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route route) {
 		return
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-	reply, err := handle(r, s.View())
+	reply, err := handle(r, s.View(r.Context()))
 	switch {
 	case err != nil:
 		sendError(w, err)
@@ -94,23 +95,33 @@ func list[T any](key string, params []string, find func(*View, *Filter) []T) cal
 
 // listAs is list for items that need converting. It converts only those on the page.
 func listAs[T, U any](key string, params []string, find func(*View, *Filter) []T, convert func(T) U) call {
-	return get(params, func(v *View, f *Filter) (map[string]any, error) {
-		all, items, size := find(v, f), []json.RawMessage{}, 0
-		for _, item := range all[min(f.Offset, len(all)):min(f.Offset+f.Limit, len(all))] {
-			encoded, err := json.Marshal(convert(item))
-			if err != nil {
-				return nil, err
-			}
-			size += len(encoded)
-			if size > maxPageBytes && len(items) > 0 {
-				break
-			}
-			items = append(items, encoded)
+	return get(params, func(v *View, f *Filter) (map[string]any, error) { return pageOf(key, find(v, f), f, convert) })
+}
+
+func notifications(v *View, f *Filter) (map[string]any, error) {
+	all, err := v.Notifications(f)
+	if err != nil {
+		return nil, err
+	}
+	return pageOf("notifications", all, f, func(n model.Notification) model.Notification { return n })
+}
+
+func pageOf[T, U any](key string, all []T, f *Filter, convert func(T) U) (map[string]any, error) {
+	items, size := []json.RawMessage{}, 0
+	for _, item := range all[min(f.Offset, len(all)):min(f.Offset+f.Limit, len(all))] {
+		encoded, err := json.Marshal(convert(item))
+		if err != nil {
+			return nil, err
 		}
-		reply := map[string]any{key: items, "total": len(all)}
-		if next := f.Offset + len(items); next < len(all) {
-			reply["next_offset"] = next
+		size += len(encoded)
+		if size > maxPageBytes && len(items) > 0 {
+			break
 		}
-		return reply, nil
-	})
+		items = append(items, encoded)
+	}
+	reply := map[string]any{key: items, "total": len(all)}
+	if next := f.Offset + len(items); next < len(all) {
+		reply["next_offset"] = next
+	}
+	return reply, nil
 }

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"context"
 	"net/http"
 	"time"
 
@@ -33,6 +34,7 @@ type Notifier interface {
 type Server struct {
 	Monitor  Monitor
 	Notifier Notifier
+	History  History
 	Now      func() time.Time
 }
 
@@ -43,13 +45,16 @@ type View struct {
 	Reports   []*model.Report
 	incidents []model.Incident
 	notifier  model.NotifierStatus
+	history   History
+	// ctx is the request's. It is here because templates read the history.
+	ctx context.Context
 }
 
 // View reads the current state.
-func (s *Server) View() *View {
+func (s *Server) View(ctx context.Context) *View {
 	return &View{
 		Clock: wire.Clock{Now: s.Now()}, Config: s.Monitor.Config(), Reports: s.Monitor.Reports(),
-		incidents: s.Monitor.Incidents(), notifier: s.Notifier.Status(),
+		incidents: s.Monitor.Incidents(), notifier: s.Notifier.Status(), history: s.History, ctx: ctx,
 	}
 }
 

@@ -28,6 +28,7 @@ type Config struct {
 	Postgres model.Secret
 	// PostgresSource is the variable, or the file and line, that sets Postgres.
 	PostgresSource string
+	History        model.HistoryLimits
 	Series         Series
 	// Notes are warnings about settings that are valid, but may be mistakes.
 	Notes []string

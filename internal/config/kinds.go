@@ -88,6 +88,8 @@ var kinds = map[string]kind{
 	"clock":    kindOf(parseClock, `[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?`),
 	"days":     kindOf(parseDays, "", "number"),
 	"zone":     kindOf(parseZone, "", "number"),
+	"size":     kindOf(parseSize, `[0-9.]+ ?[a-zA-Z]+`),
+	"schedule": kindOf(parseSchedule, "", "boolean"),
 
 	"dead-letters": kindOf(parseDeadLetterLimit, countPattern+"|"+rateOrSharePattern, "integer"),
 

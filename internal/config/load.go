@@ -59,7 +59,8 @@ func (l *loader) load() (*Config, error) {
 	}
 	c := &Config{
 		Path: l.path, APIToken: main.APIToken, Postgres: main.Ledger.PostgresURL, Clusters: l.clusters(main),
-		Series: Series{ContractedOnly: main.Metrics.Queues == "contracted", MaxQueues: main.Metrics.MaxQueues},
+		History: l.history(main.History),
+		Series:  Series{ContractedOnly: main.Metrics.Queues == "contracted", MaxQueues: main.Metrics.MaxQueues},
 	}
 	if c.Postgres != "" {
 		c.PostgresSource = main.Ledger.at("postgres_url").String()

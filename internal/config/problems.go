@@ -112,7 +112,7 @@ func nearest(name string, choices []string) (best string) {
 	for _, choice := range choices {
 		other := normalize(choice)
 		edits := edlib.OSADamerauLevenshteinDistance(name, other)
-		contained := strings.Contains(other, name) || strings.Contains(name, other)
+		contained := strings.Contains(name, other) || startsWordOf(name, other)
 		if contained && min(len(name), len(other)) >= minSubstringLength {
 			edits = min(edits, substringEdits)
 		}
@@ -121,4 +121,9 @@ func nearest(name string, choices []string) (best string) {
 		}
 	}
 	return best
+}
+
+// startsWordOf is true for "wait" and "max_wait", but not for "port" and "report".
+func startsWordOf(part, name string) bool {
+	return strings.Contains("-"+wordSeparators.Replace(name), "-"+wordSeparators.Replace(part))
 }

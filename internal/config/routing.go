@@ -72,6 +72,7 @@ func (l *loader) owner(main *mainFile, s ownerSection) model.Owner {
 	o := model.Owner{
 		Name: s.Name, Receivers: l.receivers(main.Slack, s), APIToken: s.APIToken,
 		Notify: main.Notify && s.Notify, RemindAfter: s.RemindAfter, EscalateTo: s.EscalateTo,
+		Report: l.schedule(main.Report, s.Report),
 	}
 	switch {
 	case s.EscalateTo != "" && s.EscalateTo == s.Name:

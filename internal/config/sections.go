@@ -38,6 +38,8 @@ type mainFile struct {
 	HeartbeatURL     address              `key:"heartbeat_url,secret" as:"http" doc:"Called regularly while Thumper works, so that another system can alert when the calls stop."`
 	APIToken         model.Secret         `key:"api_token,secret" doc:"Bearer token that may silence and acknowledge any incident."`
 	Ledger           ledgerSection        `key:"ledger" doc:"Where replicas record the notifications that were sent."`
+	History          historySection       `key:"history" doc:"How much of the history of incidents is kept."`
+	Report           reportSection        `key:"report" doc:"When each owner gets a report. Default never."`
 	Metrics          metricsSection       `key:"metrics" doc:"Which queues get series of their own."`
 }
 
@@ -110,6 +112,7 @@ type ownerSection struct {
 	RemindAfter   time.Duration         `key:"remind_after" as:"limit" default:"30m" doc:"When to send a reminder about a critical incident that nobody acknowledged."`
 	EscalateTo    string                `key:"escalate_to" doc:"The owner to notify about a critical incident that nobody acknowledged."`
 	EscalateAfter time.Duration         `key:"escalate_after" as:"limit" default:"1h" doc:"When to notify escalate_to."`
+	Report        reportSection         `key:"report" doc:"When this owner gets a report. Default that of the top level."`
 	APIToken      model.Secret          `key:"api_token,secret" doc:"Bearer token that may silence and acknowledge this owner's incidents."`
 }
 
@@ -237,4 +240,16 @@ type metricsSection struct {
 	parsedKeys
 	Queues    string      `key:"queues" as:"series" default:"all" doc:"contracted leaves out queues that no contract covers."`
 	MaxQueues model.Count `key:"max_queues" as:"count" doc:"The maximum number of queues of one cluster with series of their own. Default off."`
+}
+
+type historySection struct {
+	parsedKeys
+	Retention time.Duration `key:"retention" as:"period" default:"90d" doc:"How long an incident is kept after it closes."`
+	MaxSize   int64         `key:"max_size" as:"size" default:"1GB" doc:"The size above which the oldest entries are deleted."`
+}
+
+type reportSection struct {
+	parsedKeys
+	Schedule string         `key:"schedule" as:"schedule" doc:"Minute, hour, day of month, month and day of week, as in 0 9 * * mon. Or off."`
+	Timezone *time.Location `key:"timezone" as:"zone" doc:"A zone such as Europe/Berlin. Default UTC."`
 }

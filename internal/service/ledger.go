@@ -12,26 +12,27 @@ import (
 	"github.com/thumper/thumper/internal/config"
 )
 
-func openLedger(cfg *config.Config, dir string, log *slog.Logger) (store.Store, error) {
+func openStores(cfg *config.Config, dir string, log *slog.Logger) (store.Store, store.History, error) {
 	if cfg.Postgres != "" {
 		ledger, err := postgres.Open(cfg.Postgres)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", cfg.PostgresSource, err)
+			return nil, nil, fmt.Errorf("%s: %w", cfg.PostgresSource, err)
 		}
-		return ledger, nil
+		past, err := postgres.OpenHistory(cfg.Postgres)
+		return ledger, past, err
 	}
 	if dir == "" {
 		var err error
 		if dir, err = defaultStateDir(cfg); err != nil {
-			return nil, fmt.Errorf("no directory for the ledger: %w; give one with --state or THUMPER_STATE", err)
+			return nil, nil, fmt.Errorf("no directory for the ledger: %w; give one with --state or THUMPER_STATE", err)
 		}
 	}
 	ledger, err := store.OpenBolt(dir, notify.ValidateLedger)
 	if err != nil {
-		return nil, fmt.Errorf("%w (--state or THUMPER_STATE sets the directory)", err)
+		return nil, nil, fmt.Errorf("%w (--state or THUMPER_STATE sets the directory)", err)
 	}
 	log.Info("ledger opened", "dir", dir)
-	return ledger, nil
+	return ledger, store.OpenBoltHistory(dir), nil
 }
 
 // defaultStateDir is the same from any working directory, and differs between

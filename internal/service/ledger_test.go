@@ -12,7 +12,7 @@ import (
 
 func TestUnusablePostgresURLNamesItsVariable(t *testing.T) {
 	t.Setenv("THUMPER_LEDGER_POSTGRES_URL", "hunter2")
-	_, err := openLedger(rig.Must(config.FromURL("http://rmq"))(t), "", slog.Default())
+	_, _, err := openStores(rig.Must(config.FromURL("http://rmq"))(t), "", slog.Default())
 	got := fmt.Sprint(err)
 	if !strings.HasPrefix(got, "THUMPER_LEDGER_POSTGRES_URL: ") || strings.Contains(got, "hunter2") {
 		t.Errorf("got %q, want the variable's name without its value", got)

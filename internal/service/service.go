@@ -18,6 +18,7 @@ import (
 
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers"
 	"github.com/thumper/thumper/alerts/receivers/slack"
@@ -28,6 +29,7 @@ import (
 	"github.com/thumper/thumper/internal/metrics"
 	"github.com/thumper/thumper/internal/monitor"
 	"github.com/thumper/thumper/internal/ui"
+	"github.com/thumper/thumper/model"
 )
 
 // Run serves until ctx ends.
@@ -44,11 +46,12 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	if err := toolkit.Validate(flags.WebConfig); err != nil {
 		return fmt.Errorf("--web-config or THUMPER_WEB_CONFIG: %s: %w", flags.WebConfig, err)
 	}
-	ledger, err := openLedger(cfg, flags.StateDir, log)
+	ledger, past, err := openStores(cfg, flags.StateDir, log)
 	if err != nil {
 		return err
 	}
 	defer ledger.Close()
+	defer past.Close()
 	listener, err := net.Listen("tcp", flags.Listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen or THUMPER_LISTEN", err)
@@ -56,20 +59,31 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	defer listener.Close()
 
 	m := monitor.New(cfg)
-	notifier, err := newNotifier(m, ledger, log)
+	limits := func() model.HistoryLimits { return m.Config().History }
+	recorder := history.NewRecorder(history.Options{Store: past, Log: log, Limits: limits})
+	notifier, err := newNotifier(m, ledger, recorder, log)
 	if err != nil {
 		return err
 	}
 	exporter := metrics.New(m, notifier.Status, version)
-	if err := m.Start(monitor.Options{Notifier: notifier, Log: log, Reported: exporter.Changed}); err != nil {
+	reported := func(r *model.Report) {
+		exporter.Changed(r)
+		recorder.ObserveReport(r)
+	}
+	if err := m.Start(monitor.Options{Notifier: notifier, Log: log, Reported: reported}); err != nil {
 		return err
 	}
 
-	// The notifier stops after the monitor, so that it saves each cluster's last state.
+	// The notifier stops after the monitor, so that it saves each cluster's last state. The recorder stops last.
 	notifying, stopNotifying := context.WithCancel(context.WithoutCancel(ctx))
+	recording, stopRecording := context.WithCancel(context.WithoutCancel(ctx))
 	ctx, stop := context.WithCancel(ctx)
 	var workers, notifierDone sync.WaitGroup
-	notifierDone.Go(func() { notifier.Run(notifying) })
+	notifierDone.Go(func() {
+		defer stopRecording()
+		notifier.Run(notifying)
+	})
+	notifierDone.Go(func() { recorder.Run(recording) })
 	workers.Go(func() { exporter.Run(ctx) })
 	workers.Go(func() {
 		reload := func(next *config.Config, err error) { m.Reload(cfg.Path, next, err) }
@@ -78,7 +92,7 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 		}
 	})
 	log.Info("thumper started", "version", version, "listen", listener.Addr().String())
-	err = serve(ctx, listener, routes(m, notifier, exporter), flags.WebConfig, log)
+	err = serve(ctx, listener, routes(m, notifier, recorder, exporter), flags.WebConfig, log)
 
 	stop()
 	workers.Wait()
@@ -89,16 +103,18 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	return err
 }
 
-func newNotifier(m *monitor.Monitor, ledger store.Store, log *slog.Logger) (notifier *notify.Notifier, err error) {
+func newNotifier(
+	m *monitor.Monitor, ledger store.Store, recorder *history.Recorder, log *slog.Logger,
+) (notifier *notify.Notifier, err error) {
 	return notify.NewNotifier(notify.Options{
-		Store: ledger, Log: log, Routing: m.Config().Routing, NewSender: receivers.New, Watching: m.Watching,
-		Restore: m.Restore, Visibility: m.Visibility,
+		Store: ledger, History: recorder, Log: log, Routing: m.Config().Routing, NewSender: receivers.New,
+		Watching: m.Watching, Restore: m.Restore, Visibility: m.Visibility,
 		Describe: func(post notify.Post) string { return render.Text(m.Config().Routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },
 	})
 }
 
-func routes(m *monitor.Monitor, notifier *notify.Notifier, exporter http.Handler) http.Handler {
+func routes(m *monitor.Monitor, notifier *notify.Notifier, past api.History, exporter http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", exporter)
 	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) {
@@ -111,7 +127,7 @@ func routes(m *monitor.Monitor, notifier *notify.Notifier, exporter http.Handler
 		}
 		fmt.Fprintln(w, "Every cluster has been tried.")
 	})
-	server := &api.Server{Monitor: m, Notifier: notifier, Now: time.Now}
+	server := &api.Server{Monitor: m, Notifier: notifier, History: past, Now: time.Now}
 	mux.Handle("/api/", server.Handler())
 	mux.Handle("/", ui.Handler(server))
 	return mux

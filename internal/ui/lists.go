@@ -82,7 +82,7 @@ func (p *page) NodeIncidents() []*model.Incident {
 
 // ReceiversFailingFirst returns all receivers.
 func (p *page) ReceiversFailingFirst() []model.ReceiverStatus {
-	all := p.Receivers(&api.Filter{})
+	all := p.ReceiverTotals(&api.Filter{})
 	slices.SortStableFunc(all, func(a, b model.ReceiverStatus) int { return len(b.Problem) - len(a.Problem) })
 	return all
 }

@@ -150,7 +150,9 @@ func TestOptionalPartsOfThePagesRender(t *testing.T) {
 	fx.Report.Findings = append(fx.Report.Findings, slices.Repeat([]model.TrackedFinding{pending}, 21)...)
 	fx.Report.Taps = []model.TapReport{{Queue: q.Profile.ID, Problem: &model.Problem{Reason: "no access"}}}
 	fx.Notifier.Receivers = slices.Repeat([]model.ReceiverStatus{{Owner: "search", Sent: 1}}, 101)
-	fx.Notifier.Recent = slices.Repeat([]model.Notification{{Owner: "search", Text: "title\nbody"}}, 13)
+	for range 13 {
+		fx.History.AddNotification(model.Notification{Owner: "search", Text: "title\nbody"})
+	}
 	fx.Notifier.Silences = []model.Silence{{ID: "s1", Starts: apitest.Noon.Add(time.Hour)}}
 
 	for address, parts := range map[string][]string{
@@ -178,7 +180,7 @@ func TestOnlyARecoveryShowsAsResolved(t *testing.T) {
 	if n := strings.Count(page, ">resolved<"); n != 1 {
 		t.Errorf("%d findings show as resolved", n)
 	}
-	fx.Notifier.Recent = []model.Notification{{Owner: "search", Kind: "resolved", Text: "Lost: q"}}
+	fx.History.AddNotification(model.Notification{Owner: "search", Kind: "resolved", Text: "Lost: q"})
 	apitest.WantNoText(t, fx.Get(t, "/notifications"), "resolved", `class="ok"`)
 }
 

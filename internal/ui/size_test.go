@@ -41,7 +41,7 @@ func storm(suffix string) (*apitest.Fixture, string) {
 		busiest.Profile.DeadLetterRoute.Hops = append(busiest.Profile.DeadLetterRoute.Hops, hop)
 	}
 	for i := range 500 {
-		fx.Notifier.Recent = append(fx.Notifier.Recent, model.Notification{
+		fx.History.AddNotification(model.Notification{
 			At: apitest.Noon, Owner: "team-1", Kind: "digest", Subjects: subjects[:50],
 			Text: strings.Repeat("queue"+suffix+" breaches backlog\n", 100),
 		})

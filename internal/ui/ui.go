@@ -64,7 +64,9 @@ func Handler(server *api.Server) http.Handler {
 	mux := http.NewServeMux()
 	for _, route := range routes {
 		pattern := "GET /" + cmp.Or(route.Path, "{$}")
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { render(w, r, route, server.View()) })
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			render(w, r, route, server.View(r.Context()))
+		})
 	}
 	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "max-age=31536000, immutable")

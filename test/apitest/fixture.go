@@ -13,11 +13,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/ui"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/historytest"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -33,6 +35,8 @@ type Fixture struct {
 	Open     []model.Incident
 	Notifier model.NotifierStatus
 	Acks     []string
+	// History is a real one, in memory.
+	History *history.Recorder
 }
 
 // These methods implement api.Monitor and api.Notifier.
@@ -72,7 +76,8 @@ func (fx *Fixture) Acknowledge(key, owner, by string) error {
 // New returns a healthy cluster with no queues.
 func New() *Fixture {
 	return &Fixture{
-		Now: Noon, Notifier: model.NotifierStatus{Leader: true},
+		History: historytest.New(Noon),
+		Now:     Noon, Notifier: model.NotifierStatus{Leader: true},
 		Conf: &config.Config{
 			Clusters: []model.Cluster{{Name: "prod", Password: "broker-secret"}}, APIToken: "admin-secret",
 			Routing: model.Routing{Owners: []model.Owner{
@@ -198,7 +203,7 @@ func AddHistory(q *model.QueueReport) {
 
 // Handler serves the API and the pages.
 func (fx *Fixture) Handler() http.Handler {
-	server := &api.Server{Monitor: fx, Notifier: fx, Now: func() time.Time { return fx.Now }}
+	server := &api.Server{Monitor: fx, Notifier: fx, History: fx.History, Now: func() time.Time { return fx.Now }}
 	mux := http.NewServeMux()
 	mux.Handle("/api/", server.Handler())
 	mux.Handle("/", ui.Handler(server))
@@ -311,7 +316,7 @@ func AwkwardShop() *Fixture {
 		ID: "s1", Selector: model.Selector{Queues: model.Globs{AwkwardName}},
 		Reason: AwkwardName, By: AwkwardName, Ends: Noon.Add(time.Hour),
 	}}
-	fx.Notifier.Recent = []model.Notification{{At: Noon, Owner: "payments", Text: AwkwardName}}
+	fx.History.AddNotification(model.Notification{At: Noon, Owner: "payments", Text: AwkwardName})
 	fx.Notifier.Receivers = []model.ReceiverStatus{{Owner: "payments", Kind: model.SlackChannel, Problem: AwkwardName}}
 	return fx
 }

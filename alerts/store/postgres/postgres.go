@@ -1,4 +1,4 @@
-// Package postgres keeps the ledger in PostgreSQL, for replicas to share. A
+// Package postgres keeps the ledger and the history in PostgreSQL, for replicas to share. A
 // session's advisory lock elects the leader, and an epoch keeps a
 // replica that has lost the lock from writing.
 package postgres
@@ -48,6 +48,14 @@ type pgStore struct {
 // Open returns a store. It connects on first use, and again after
 // each failure, so a server that is down does not keep Thumper from starting.
 func Open(dsn model.Secret) (store.Shared, error) {
+	config, err := parseConfig(dsn)
+	if err != nil {
+		return nil, err
+	}
+	return &pgStore{config: config}, nil
+}
+
+func parseConfig(dsn model.Secret) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(dsn.Reveal())
 	if err != nil {
 		// The library's message quotes the string, and can miss a password in a malformed one.
@@ -61,7 +69,7 @@ func Open(dsn model.Secret) (store.Shared, error) {
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "thumper"
 	}
-	return &pgStore{config: config}, nil
+	return config, nil
 }
 
 // use runs work on the session. A failure ends the session, so we always know whether we hold the lock.
@@ -86,18 +94,21 @@ func (s *pgStore) connect(ctx context.Context) (err error) {
 	if _, err := s.conn.Exec(ctx, endIdleSession); err != nil {
 		return err
 	}
+	return ensureTables(ctx, s.conn, tablesExist, createTables)
+}
+
+func ensureTables(ctx context.Context, conn *pgx.Conn, check, create string) error {
 	// Checking first lets a user who may not create tables work with existing ones.
 	var exist bool
-	err = s.conn.QueryRow(ctx, tablesExist).Scan(&exist)
-	if err != nil || exist {
+	if err := conn.QueryRow(ctx, check).Scan(&exist); err != nil || exist {
 		return err
 	}
-	return pgx.BeginFunc(ctx, s.conn, func(tx pgx.Tx) error {
+	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 		// IF NOT EXISTS alone fails when two replicas start together.
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1, 0)`, lockClass); err != nil {
 			return err
 		}
-		_, err := tx.Exec(ctx, createTables)
+		_, err := tx.Exec(ctx, create)
 		return err
 	})
 }
@@ -148,23 +159,40 @@ func (s *pgStore) Resign(ctx context.Context) error {
 	})
 }
 
-func (s *pgStore) Load(ctx context.Context, prefix string) (store.Records, error) {
-	records := store.Records{}
-	return records, s.use(ctx, func() error {
-		var key string
-		var value []byte
-		// Keys are ASCII, so the range is the prefix, and can use the index.
+func (s *pgStore) Load(ctx context.Context, prefix string) (records store.Records, err error) {
+	err = s.use(ctx, func() error {
 		const query = `SELECT key, value FROM thumper_ledger WHERE key >= $1 AND key < $2`
-		rows, _ := s.conn.Query(ctx, query, prefix, prefix+"\x7f")
-		_, err := pgx.ForEachRow(rows, []any{&key, &value}, func() error {
-			records[key] = value
-			return nil
-		})
+		keys := store.Prefix(prefix)
+		rows, _ := s.conn.Query(ctx, query, keys.From, keys.To)
+		records, err = collectRecords(rows)
 		return err
 	})
+	return records, err
+}
+
+func collectRecords(rows pgx.Rows) (store.Records, error) {
+	var key string
+	var value []byte
+	records := store.Records{}
+	_, err := pgx.ForEachRow(rows, []any{&key, &value}, func() error {
+		records[key] = value
+		return nil
+	})
+	return records, err
 }
 
 func (s *pgStore) Write(ctx context.Context, epoch int64, batch store.Records) error {
+	return s.use(ctx, func() error {
+		return pgx.BeginFunc(ctx, s.conn, func(tx pgx.Tx) error {
+			if err := fence(ctx, tx, epoch); err != nil {
+				return err
+			}
+			return writeBatch(ctx, tx, "thumper_ledger", batch)
+		})
+	})
+}
+
+func writeBatch(ctx context.Context, tx pgx.Tx, table string, batch store.Records) error {
 	var keys, deleted []string
 	var values [][]byte
 	for key, value := range batch {
@@ -174,18 +202,11 @@ func (s *pgStore) Write(ctx context.Context, epoch int64, batch store.Records) e
 			keys, values = append(keys, key), append(values, value)
 		}
 	}
-	return s.use(ctx, func() error {
-		return pgx.BeginFunc(ctx, s.conn, func(tx pgx.Tx) error {
-			if err := fence(ctx, tx, epoch); err != nil {
-				return err
-			}
-			_, err := tx.Exec(ctx, `
-				WITH deleted AS (DELETE FROM thumper_ledger WHERE key = ANY($1))
-				INSERT INTO thumper_ledger SELECT * FROM unnest($2::text[], $3::bytea[])
-				ON CONFLICT (key) DO UPDATE SET value = excluded.value`, deleted, keys, values)
-			return err
-		})
-	})
+	_, err := tx.Exec(ctx, `
+		WITH deleted AS (DELETE FROM `+table+` WHERE key = ANY($1))
+		INSERT INTO `+table+` SELECT * FROM unnest($2::text[], $3::bytea[])
+		ON CONFLICT (key) DO UPDATE SET value = excluded.value`, deleted, keys, values)
+	return err
 }
 
 // fence locks the epoch until the transaction ends. A new leader then either sees the whole write, or blocks it.
