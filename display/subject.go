@@ -3,6 +3,7 @@ package display
 import (
 	"net/url"
 	"strings"
+	"unicode"
 
 	"github.com/thumper/thumper/model"
 )
@@ -57,4 +58,25 @@ func PageURL(l model.Links, s model.Subject) string {
 		return l.External + "/" + SubjectPath(s)
 	}
 	return l.External + "/"
+}
+
+// IncidentPath is an incident's permanent page, relative to the root of Thumper's page.
+func IncidentPath(id string) string { return "incident?id=" + url.QueryEscape(id) }
+
+// IncidentURL is the link from an alert to an incident's permanent page. It is "" without an external URL or an ID.
+func IncidentURL(l model.Links, id string) string {
+	if l.External == "" || id == "" {
+		return ""
+	}
+	return l.External + "/" + IncidentPath(id)
+}
+
+// HistoryPath searches the history for the subject's name. It keeps to the few plain words that a search takes.
+func HistoryPath(s model.Subject) string {
+	const maxWords = 8
+	words := strings.FieldsFunc(s.Name, func(r rune) bool {
+		return r == '*' || r == '\\' || unicode.IsSpace(r) || unprintable(r)
+	})
+	search := strings.Join(words[:min(len(words), maxWords)], " ")
+	return "history?" + url.Values{"cluster": {s.Cluster}, "q": {search}}.Encode()
 }

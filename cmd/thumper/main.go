@@ -40,6 +40,6 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), initCommand(), checkCommand(), testAlertCommand(), dlqCommand(), drillCommand(),
-		statusCommand(), silenceCommand(), acknowledgeCommand(), versionCommand())
+		statusCommand(), reportCommand(), silenceCommand(), acknowledgeCommand(), versionCommand())
 	return root
 }

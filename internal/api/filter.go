@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/api/wire"
@@ -28,6 +29,8 @@ var (
 	FindingParams  = strings.Fields("q owner cluster vhost rule severity offset limit")
 	QueueParams    = strings.Fields("q owner cluster vhost rule state tier role contract sort offset limit")
 	QueueKeyParams = strings.Fields("cluster vhost name")
+	HistoryParams  = strings.Fields("q owner cluster rule severity since until before limit")
+	ReportParams   = strings.Fields("owner since until")
 )
 
 // choices are the values of the parameters that have a fixed set of values.
@@ -47,6 +50,9 @@ type Filter struct {
 	Rule, Severity, State, Tier, Role   string
 	Contract, Sort                      string
 	Offset, Limit                       int
+	Since, Until                        time.Time
+	// Before is the ID of the last incident on the previous page of the history.
+	Before string
 	// Kind selects findings and incidents by their subject's kind. No query parameter sets it.
 	Kind model.SubjectKind
 
@@ -73,7 +79,7 @@ func (v *View) ParseFilter(query url.Values, params []string) (*Filter, error) {
 	f := &Filter{
 		Search: get("q"), Owner: get("owner"), Cluster: get("cluster"), Vhost: get("vhost"), Name: get("name"),
 		Rule: get("rule"), Severity: get("severity"), State: get("state"), Tier: get("tier"), Role: get("role"),
-		Contract: get("contract"), Sort: get("sort"), Limit: defaultLimit,
+		Contract: get("contract"), Sort: get("sort"), Before: get("before"), Limit: defaultLimit,
 	}
 	for _, key := range slices.Sorted(maps.Keys(query)) {
 		var err error
@@ -87,12 +93,24 @@ func (v *View) ParseFilter(query url.Values, params []string) (*Filter, error) {
 			f.Offset, err = parseNumber(key, get(key), 0, maxOffset)
 		case key == "limit":
 			f.Limit, err = parseNumber(key, get(key), 1, wire.MaxLimit)
+		case key == "since":
+			f.Since, err = parseTime(key, get(key), v.Now)
+		case key == "until":
+			f.Until, err = parseTime(key, get(key), v.Now)
+		case key == "before" && !model.ValidIncidentID(f.Before):
+			err = invalid("before must be an incident's ID, such as the next of an earlier reply, not %q", f.Before)
 		default:
 			err = v.checkChoice(key, get(key))
+			if err != nil && slices.Contains(params, "since") { // the call is about the past
+				err = v.checkFormerChoice(key, get(key), err)
+			}
 		}
 		if err != nil {
 			return nil, err
 		}
+	}
+	if err := f.checkRange(v.Now); err != nil {
+		return nil, err
 	}
 	words := 0
 	for word := range strings.FieldsSeq(strings.ToLower(f.Search)) {

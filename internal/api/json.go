@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/alerts/silence"
 	"github.com/thumper/thumper/internal/api/wire"
 )
@@ -68,7 +69,7 @@ func StatusCode(err error) int {
 	switch {
 	case ok:
 		return known.Status
-	case errors.Is(err, silence.ErrNotFound):
+	case errors.Is(err, silence.ErrNotFound), errors.Is(err, history.ErrNotFound):
 		return http.StatusNotFound
 	case errors.Is(err, silence.ErrInvalid):
 		return http.StatusBadRequest

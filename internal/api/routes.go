@@ -35,6 +35,9 @@ func (s *Server) Handler() http.Handler {
 		"sources":       {"GET": list("sources", ClusterParams, (*View).Sources)},
 		"receivers":     {"GET": list("receivers", OwnerParams, (*View).ReceiverTotals)},
 		"notifications": {"GET": get(OwnerParams, notifications)},
+		"history":       {"GET": get(HistoryParams, historyPage)},
+		"history/{id}":  {"GET": timeline},
+		"report":        {"GET": get(ReportParams, (*View).Report)},
 		"silences":      {"GET": list("silences", OwnerParams, (*View).Silences), "POST": authorized(s.addSilence)},
 		"silences/{id}": {"DELETE": authorized(s.removeSilence)},
 		"acknowledge":   {"POST": authorized(s.acknowledge)},
@@ -107,8 +110,21 @@ func notifications(v *View, f *Filter) (map[string]any, error) {
 }
 
 func pageOf[T, U any](key string, all []T, f *Filter, convert func(T) U) (map[string]any, error) {
+	items, err := encodePage(all[min(f.Offset, len(all)):min(f.Offset+f.Limit, len(all))], convert)
+	if err != nil {
+		return nil, err
+	}
+	reply := map[string]any{key: items, "total": len(all)}
+	if next := f.Offset + len(items); next < len(all) {
+		reply["next_offset"] = next
+	}
+	return reply, nil
+}
+
+// encodePage encodes the first items that fit in maxPageBytes, and at least one.
+func encodePage[T, U any](all []T, convert func(T) U) ([]json.RawMessage, error) {
 	items, size := []json.RawMessage{}, 0
-	for _, item := range all[min(f.Offset, len(all)):min(f.Offset+f.Limit, len(all))] {
+	for _, item := range all {
 		encoded, err := json.Marshal(convert(item))
 		if err != nil {
 			return nil, err
@@ -119,9 +135,5 @@ func pageOf[T, U any](key string, all []T, f *Filter, convert func(T) U) (map[st
 		}
 		items = append(items, encoded)
 	}
-	reply := map[string]any{key: items, "total": len(all)}
-	if next := f.Offset + len(items); next < len(all) {
-		reply["next_offset"] = next
-	}
-	return reply, nil
+	return items, nil
 }

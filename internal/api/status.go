@@ -131,6 +131,9 @@ func (v *View) notifierProblems(f *Filter) (all []wire.Problem) {
 	if reason := v.notifier.LedgerProblem; reason != "" {
 		all = append(all, wire.Problem{What: wire.Ledger, Problem: model.Problem{Reason: reason}})
 	}
+	if reason := v.notifier.HistoryProblem; reason != "" {
+		all = append(all, wire.Problem{What: wire.History, Problem: model.Problem{Reason: reason}})
+	}
 	for _, r := range v.Receivers(f) {
 		if r.Problem != "" {
 			what := fmt.Sprintf("%s of %s", cmp.Or(r.Kind, "log"), r.Owner)

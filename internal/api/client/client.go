@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
@@ -56,6 +57,27 @@ func (c *Client) Queues(ctx context.Context, filters url.Values) ([]wire.Queue, 
 // Notifications returns the recent notifications, newest first.
 func (c *Client) Notifications(ctx context.Context) ([]model.Notification, error) {
 	return list[model.Notification](ctx, c, "notifications", nil)
+}
+
+// Report returns the report that the parameters of GET /api/v1/report select.
+func (c *Client) Report(ctx context.Context, query url.Values) (report history.Report, err error) {
+	err = c.do(ctx, http.MethodGet, "report?"+query.Encode(), nil, &report)
+	if err == nil && report.Until.IsZero() {
+		err = errNotThumper
+	}
+	return report, err
+}
+
+// Timeline returns one incident from the history.
+func (c *Client) Timeline(ctx context.Context, id string) (timeline history.Timeline, err error) {
+	if !model.ValidIncidentID(id) {
+		return timeline, fmt.Errorf("%q is not an incident's ID; the incident's page and /api/v1/history show it", id)
+	}
+	err = c.do(ctx, http.MethodGet, "history/"+url.PathEscape(id), nil, &timeline)
+	if err == nil && timeline.ID == "" {
+		err = errNotThumper
+	}
+	return timeline, err
 }
 
 // Silences returns the silences that may cover the owner.

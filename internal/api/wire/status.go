@@ -44,6 +44,8 @@ func (s Status) Headline() string {
 		return "Unknown: Thumper cannot see everything"
 	case s.Unjudged > 0:
 		return "Unknown: " + display.Plural(int64(s.Unjudged), "queue") + " could not be judged"
+	case len(s.Problems) == 1 && s.Problems[0].What == History:
+		return "No open incidents, but the history cannot be saved"
 	case !s.OK:
 		return "No open incidents, but there is a problem with notifications"
 	}
@@ -77,6 +79,7 @@ const (
 	WholeCluster  = "cluster"
 	PartOfCluster = "part"
 	Ledger        = "ledger"
+	History       = "history"
 )
 
 // Title says in a few words what the problem is about.
@@ -84,6 +87,8 @@ func (p Problem) Title() string {
 	switch {
 	case p.What == Ledger:
 		return "Cannot save the ledger"
+	case p.What == History:
+		return "Cannot save the history"
 	case p.Cluster == "":
 		return "Cannot notify through " + p.What
 	case p.What == WholeCluster:
