@@ -11,7 +11,7 @@ func overview() spec {
 		rows: [][]panel{
 			summaryRow(findings, allJudged, q.deadLetterCount()),
 			{findingsTable(findings)},
-			{ownersTable(), contractsKeptTimeline()},
+			{ownersTable(), contractsKeptChart()},
 			q.lossRow(),
 			{q.ready(), q.wait()},
 			{q.throughput(), q.deadLetterDepth()},
@@ -26,6 +26,6 @@ func ownersTable() panel {
 	return tablePanel("Owners", description, "owner",
 		column{"incidents", count, "sum by (owner) (" + incidents + ")"},
 		column{"queues", count, "sum by (owner) (" + maxBy("cluster, owner", ownerQueues) + ")"},
-		column{"kept", ratio, "min by (owner) (avg_over_time(" + contractsKept + "[$__range]))"},
+		column{"kept", ratio, "avg_over_time((" + ownerKeptShare() + ")[$__range:])"},
 	).SortBy(descending("incidents")).Height(8)
 }

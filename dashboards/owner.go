@@ -6,7 +6,7 @@ func owner() spec {
 	const q = queuesByVhost
 	findings := q.withOwner()
 	kept := func(period string) panel {
-		const description = "Share of time with every queue judged and nothing firing, for the worst selected owner."
+		const description = "Share of time in which the contracts were kept, for the worst selected owner."
 		return number("Contracts kept, "+period, description+recordingRulesNote, ratio,
 			"min(owner:thumper_contracts_kept:ratio_"+period+"{<owner>})").Decimals(2)
 	}
@@ -16,11 +16,12 @@ func owner() spec {
 		rows: [][]panel{
 			summaryRow(findings, allJudged, q.deadLetterCount()),
 			{kept("1d"), kept("7d"), kept("30d")},
+			{contractsTable()},
 			{findingsTable(findings)},
 			q.lossRow(),
 			{queuesTable(q)},
 			{q.ready(), q.wait()},
-			{q.deadLetterDepth(), contractsKeptTimeline()},
+			{q.deadLetterDepth(), contractsKeptChart()},
 			{auditTable(findings)},
 		},
 	}

@@ -24,8 +24,7 @@ const (
 		` or 0 * max by (cluster) (max_over_time(thumper_up{<cluster>}[$__range])))`
 	ownerQueues = "thumper_owner_queues{<cluster>, <owner>}"
 	// allJudged has a series only if all queues of the selected owners are judged.
-	allJudged     = "max(min by (cluster, owner) (thumper_owner_unjudged_queues{<cluster>, <owner>})) == 0"
-	contractsKept = `cluster_owner:thumper_contracts_kept:bool{<cluster>, <owner>}`
+	allJudged = "max(min by (cluster, owner) (thumper_owner_unjudged_queues{<cluster>, <owner>})) == 0"
 )
 
 var placeholder = regexp.MustCompile(`<(\w+)>`)

@@ -19,14 +19,6 @@ func invisibleClusters() panel {
 	return problemCount("Clusters not visible", description, red, "sum(1 - "+visible+")")
 }
 
-const recordingRulesNote = " Needs Thumper's recording rules."
-
-func contractsKeptTimeline() panel {
-	const description = "Whether all the owner's queues were judged, and nothing was firing."
-	return timeline("Contracts kept", description+recordingRulesNote,
-		"Broken or not judged", "Kept", byLabels("owner", "min by (owner) ("+contractsKept+")"))
-}
-
 func (q queues) deadLetterCount() panel {
 	return number("Dead letters waiting", "Messages in dead-letter queues, ready or unacknowledged.", count,
 		"sum("+q.metric("thumper_dlq_messages")+")")

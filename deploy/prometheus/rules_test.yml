@@ -81,9 +81,11 @@ tests:
       - {series: 'up{job="thumper"}', values: 1x9}
       - {series: 'thumper_up{cluster="prod"}', values: 1x9}
       - {series: 'thumper_up{cluster="old"}', values: 1 stale}
-      - {series: 'thumper_owner_queues{cluster="old", owner="payments"}', values: 1 stale}
+      - {series: 'thumper_contract_queues{cluster="old", owner="payments", contract="orders", state="kept"}', values: 1 stale}
+      - {series: 'thumper_contract_queues{cluster="old", owner="payments", contract="orders", state="broken"}', values: 0 stale}
+      - {series: 'thumper_contract_queues{cluster="old", owner="payments", contract="orders", state="unjudged"}', values: 0 stale}
     promql_expr_test:
-      - {expr: 'ALERTS or owner:thumper_contracts_kept:bool', eval_time: 5m}
+      - {expr: 'ALERTS or owner:thumper_contracts_kept:ratio', eval_time: 5m}
 
   - name: a blind cluster is one alert
     interval: 1m
@@ -120,61 +122,74 @@ tests:
           - {labels: '{alertname="ThumperBadConfig", severity="warning"}', value: 1}
           - {labels: '{alertname="ThumperLedgerDown", severity="warning"}', value: 1}
 
-  # Sixteen minutes: 8 seen, 2 with a hidden vhost, 2 blind, and 4 with Thumper down.
-  - name: time with a finding, a blind cluster or no Thumper does not count as kept
+  # Sixteen minutes: 8 seen, 2 blind, 4 with Thumper down, and 2 before its first sweep.
+  - name: time with a blind cluster or no Thumper is unjudged
     interval: 1m
     input_series:
-      - {series: 'thumper_up{cluster="prod"}', values: 1x9 0 0 stale}
-      - {series: 'thumper_visible{cluster="prod"}', values: 1x7 0x3 stale}
-      - {series: 'thumper_owner_queues{cluster="prod", owner="payments"}', values: 3x9 stale}
-      - {series: 'thumper_owner_queues{cluster="prod", owner="mail"}', values: 2x9 stale}
-      - {series: 'thumper_owner_queues{cluster="prod", owner="search"}', values: 1 1 stale}
-      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="payments"}', values: 0x9 stale}
-      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="mail"}', values: 0x9 stale}
-      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="search"}', values: 0 0 stale}
-      - {series: 'thumper_finding{cluster="prod", owner="payments", rule="wait", state="firing", audit="false"}', values: 1x3 stale}
-      - {series: 'thumper_finding{cluster="prod", owner="search", rule="queue-missing", state="firing", audit="false"}', values: _ _ 1x9 stale}
-      - {series: 'thumper_finding{cluster="prod", owner="mail", rule="wait", state="pending", audit="false"}', values: 1x3 stale}
-      - {series: 'thumper_finding{cluster="prod", owner="mail", rule="auto-ack", state="firing", audit="true"}', values: 1x9 stale}
-      - {series: 'thumper_finding{cluster="prod", vhost="hidden", owner="platform", rule="blind", state="pending", audit="false"}', values: _x8 1 1 stale}
+      - {series: 'thumper_up{cluster="prod"}', values: 1x7 0 0 stale _x3 0 0}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders", state="kept"}', values: 0x3 1x3 0 0 stale}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders", state="broken"}', values: 1x3 0x5 stale}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders", state="unjudged"}', values: 0x7 1 1 stale}
     promql_expr_test:
       - expr: round(owner:thumper_contracts_kept:ratio_30d * 16, 0.01)
         eval_time: 15m
-        exp_samples:
-          - {labels: '{owner="mail"}', value: 8}
-          - {labels: '{owner="payments"}', value: 4}
-          - {labels: '{owner="search"}', value: 2}
+        exp_samples: [{labels: '{owner="payments"}', value: 4}]
+      - expr: sum(sum_over_time(contract:thumper_broken:ratio[1d]))
+        eval_time: 15m
+        exp_samples: [{labels: '{}', value: 4}]
+      - expr: sum(sum_over_time(contract:thumper_unjudged:ratio[1d]))
+        eval_time: 15m
+        exp_samples: [{labels: '{}', value: 8}]
 
-  - name: time in which an owner's queue or app is not judged does not count as kept, for that owner
+  - name: an owner's share is the mean of its contracts in all clusters, so one old DLQ does not hold it at 0
     interval: 1m
     input_series:
       - {series: 'thumper_up{cluster="prod"}', values: 1x9}
-      - {series: 'thumper_visible{cluster="prod"}', values: 1x9}
-      - {series: 'thumper_finding{cluster="prod", owner="payments", rule="blind", state="firing", audit="false"}', values: _x8 1 1}
-      - {series: 'thumper_owner_queues{cluster="prod", owner="payments"}', values: 3x9}
-      - {series: 'thumper_owner_queues{cluster="prod", owner="mail"}', values: 2x9}
-      - {series: 'thumper_owner_queues{cluster="prod", owner="search"}', values: 1x9}
-      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="payments"}', values: 0x2 1x6}
-      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="mail"}', values: 0x9}
-      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="search"}', values: 0x9}
-      - {series: 'thumper_finding{cluster="prod", app="indexer", owner="search", rule="blind", state="pending", audit="false"}', values: 1 1 stale}
+      - {series: 'thumper_up{cluster="test"}', values: 1x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="kept"}', values: 3x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="broken"}', values: 1x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="unjudged"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="app shop", state="kept"}', values: 1x4 0x4}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="app shop", state="broken"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="app shop", state="unjudged"}', values: 0x4 1x4}
+      - {series: 'thumper_contract_queues{cluster="test", owner="payments", contract="orders.*", state="kept"}', values: 1x9}
+      - {series: 'thumper_contract_queues{cluster="test", owner="payments", contract="orders.*", state="broken"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="test", owner="payments", contract="orders.*", state="unjudged"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="mail", contract="mail", state="kept"}', values: 1x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="mail", contract="mail", state="broken"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="mail", contract="mail", state="unjudged"}', values: 0x9}
     promql_expr_test:
-      - expr: round(owner:thumper_contracts_kept:ratio_1d * 10, 0.01)
+      - expr: round(owner:thumper_contracts_kept:ratio_7d * 100, 0.01)
         eval_time: 9m
         exp_samples:
-          - {labels: '{owner="mail"}', value: 10}
-          - {labels: '{owner="payments"}', value: 3}
-          - {labels: '{owner="search"}', value: 8}
+          - {labels: '{owner="mail"}', value: 100}
+          - {labels: '{owner="payments"}', value: 75}
+      - expr: owner:thumper_contracts_kept:bool + 0
+        eval_time: 1m
+        exp_samples:
+          - {labels: '{owner="mail"}', value: 1}
+          - {labels: '{owner="payments"}', value: 0}
 
-  - name: a loss alerts its owner and breaks its contracts, and the notice of a restart only alerts
+  - name: a replica that is blind does not change the shares
+    interval: 1m
+    input_series:
+      - {series: 'thumper_up{cluster="prod", instance="a"}', values: 1x9}
+      - {series: 'thumper_up{cluster="prod", instance="b"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="kept", instance="a"}', values: 3x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="broken", instance="a"}', values: 1x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="unjudged", instance="a"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="kept", instance="b"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="broken", instance="b"}', values: 0x9}
+      - {series: 'thumper_contract_queues{cluster="prod", owner="payments", contract="orders.*", state="unjudged", instance="b"}', values: 4x9}
+    promql_expr_test:
+      - expr: round(owner:thumper_contracts_kept:ratio_1d * 100, 0.01)
+        eval_time: 9m
+        exp_samples: [{labels: '{owner="payments"}', value: 75}]
+
+  - name: a loss and the notice of a restart alert their owners
     interval: 1m
     input_series:
       - {series: 'thumper_up{cluster="prod"}', values: 1x9}
-      - {series: 'thumper_visible{cluster="prod"}', values: 1x9}
-      - {series: 'thumper_owner_queues{cluster="prod", owner="payments"}', values: 3x9}
-      - {series: 'thumper_owner_queues{cluster="prod", owner="platform"}', values: 2x9}
-      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="payments"}', values: 0x9}
-      - {series: 'thumper_owner_unjudged_queues{cluster="prod", owner="platform"}', values: 0x9}
       - {series: 'thumper_finding{cluster="prod", vhost="/", queue="orders", rule="messages-lost", owner="payments", severity="critical", state="firing", audit="false"}', values: 1x3 stale}
       - {series: 'thumper_finding{cluster="prod", rule="restarted", owner="platform", severity="info", state="firing", audit="false"}', values: 1x3 stale}
     promql_expr_test:
@@ -183,8 +198,3 @@ tests:
         exp_samples:
           - {labels: '{rule="messages-lost", owner="payments", severity="critical"}', value: 1}
           - {labels: '{rule="restarted", owner="platform", severity="info"}', value: 1}
-      - expr: round(owner:thumper_contracts_kept:ratio_1d * 10, 0.01)
-        eval_time: 9m
-        exp_samples:
-          - {labels: '{owner="payments"}', value: 6}
-          - {labels: '{owner="platform"}', value: 10}

@@ -16,6 +16,8 @@ type cluster struct {
 	findings cache[model.TrackedFinding, []block]
 	audit    cache[*model.Finding, []block]
 	accounts *accounts
+	// contracts is for a cluster that is up, and unjudgedContracts for one that is not.
+	contracts, unjudgedContracts cache[model.ContractState, block]
 }
 
 // queueBlocks is empty while the cluster cannot be seen.
@@ -51,8 +53,10 @@ func (e *Exporter) blocks(reports []*model.Report, scraper string) []block {
 	for i, family := range accountFamilies {
 		counts[i] = []block{b.header(family.Family)}
 	}
+	contracts := []block{b.header(contractFamily)}
 	for i, c := range e.keepClusters(reports) {
 		r := reports[i]
+		contracts = append(contracts, c.contractBlock(r))
 		findings = append(findings, c.findings.load(r.Findings, func([]block) []block { return renderFindings(r) })...)
 		findings = append(findings, c.auditBlocks(r)...)
 		rendered := c.queueBlocks(r, e.source.Config().Series)
@@ -63,7 +67,7 @@ func (e *Exporter) blocks(reports []*model.Report, scraper string) []block {
 			counts[family] = append(counts[family], block)
 		}
 	}
-	return slices.Concat(findings, slices.Concat(queues...), slices.Concat(counts...))
+	return slices.Concat(findings, contracts, slices.Concat(queues...), slices.Concat(counts...))
 }
 
 // keepClusters returns each report's cluster, and drops the clusters that are no longer watched.

@@ -89,6 +89,8 @@ func report(cluster string) *model.Report {
 		Audit:    []*model.Finding{&unowned},
 	}
 	r.Unknown[model.Wait] = 1
+	id := model.ContractID{Owner: "payments", Name: `orders*, "a"`}
+	r.Contracts = []model.ContractState{{ContractID: id, Kept: 2, Broken: 1}}
 	return r
 }
 
@@ -100,6 +102,17 @@ func withoutRuntime(text string) string {
 func TestExposition(t *testing.T) {
 	s := &source{reports: []*model.Report{report("prod")}}
 	rig.Golden(t, "testdata/metrics.txt", withoutRuntime(get(s.exporter(), "").String()))
+}
+
+func TestContractsOfAStuckLoopAreUnjudged(t *testing.T) {
+	r := report("prod")
+	s := &source{reports: []*model.Report{r}}
+	e := s.exporter()
+	rig.WantText(t, get(e, "").String(), `state="kept"} 2`)
+	stuck := *r
+	stuck.Tried, stuck.At = true, time.Now().Add(-time.Hour)
+	s.reports = []*model.Report{&stuck}
+	rig.WantText(t, get(e, "").String(), `state="kept"} 0`, `state="broken"} 0`, `state="unjudged"} 3`)
 }
 
 func TestFindingThatIsNotSentHasALabelAndARateIsNoLimitOnTheDepth(t *testing.T) {

@@ -21,7 +21,7 @@ func (f Family) Type() string {
 
 // Families lists Thumper's own metrics, sorted by name.
 func Families() []Family {
-	all := []Family{findingFamily}
+	all := []Family{findingFamily, contractFamily}
 	for _, f := range queueFamilies {
 		all = append(all, f.Family)
 	}

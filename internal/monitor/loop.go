@@ -100,6 +100,7 @@ func appsOf(cfg *config.Config, cluster string) []model.App {
 func (l *Loop) Report() *model.Report {
 	r := l.window.Report()
 	r.Findings, r.Audit, r.Incidents = l.tracker.Findings(), l.tracker.Audit(), openProblems(l.tracker.Incidents())
+	r.Contracts = l.window.ContractStates(r.Findings)
 	return r
 }
 

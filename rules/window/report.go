@@ -12,6 +12,7 @@ import (
 // UpdateQueueReports builds the list of queues for the next Reports. Call it after the rules have judged a sweep or
 // an inventory. A queue keeps its report if nothing in it has changed, and all keep theirs while the sweep is down.
 func (w *Window) UpdateQueueReports() {
+	w.contractStates.counted = false
 	if !w.Sweep.Up {
 		return
 	}

@@ -85,6 +85,7 @@ type Window struct {
 	saved         map[model.QueueID]model.Progress
 	savedSubjects []model.Subject
 	firstStart
+	contractStates contractStates
 
 	// Unknown and AuditUnknown count the subjects that each rule could not judge. The engine sets them for the Report.
 	Unknown, AuditUnknown [model.RuleCount]int
@@ -124,6 +125,7 @@ func New(now time.Time, cluster string, progress []model.Progress) *Window {
 // Configure says what to watch, at the start and after a reload.
 func (w *Window) Configure(cluster model.Cluster, contracts model.Contracts, apps []model.App) Change {
 	w.Cluster, w.Contracts = cluster, contracts
+	w.contractStates.ids = nil
 	w.start(&w.Sweep, model.SweepSource) // a first sweep that never returns must become stale too
 	w.configureApps(apps)
 	return w.resolve()

@@ -10,33 +10,40 @@ groups:
           max by (cluster) (thumper_up)
           or (0 * last_over_time(cluster:thumper_up:max[1h]) and on () (up{job="thumper"} == 0 or absent(thumper_up)))
 
-      # A hidden vhost may hold anyone's queues, so it counts against the whole cluster.
       - record: cluster:thumper_seen:bool
         expr: max by (cluster) (thumper_visible) or 0 * cluster:thumper_up:max
 
-      # 1 while the cluster is visible, all the owner's queues and apps are judged, and none of its findings fires; else 0.
-      # The notice of a restart breaks no contract; what the restart has cost is a finding of messages-lost.
-      # The last two terms are needed because a missing queue and an unreadable cluster have no owner series.
-      - record: cluster_owner:thumper_contracts_kept:bool
+      # The shares of a contract's queues. Of several replicas, the one that sees the most counts. A Thumper that is
+      # down or has not swept yet exports no contracts, so the second terms keep them as unjudged.
+      - record: contract:thumper_broken:ratio
         expr: |
-          (
-            group by (cluster, owner) (thumper_owner_unjudged_queues == 0)
-            and on (cluster) cluster:thumper_seen:bool == 1
-            unless on (cluster, owner) thumper_finding{state="firing", audit="false", rule!="restarted"}
-            unless on (cluster, owner) thumper_finding{rule="blind"}
+          max by (cluster, owner, contract) (
+            thumper_contract_queues{state="broken"} / ignoring (state) sum without (state) (thumper_contract_queues)
           )
-          or 0 * group by (cluster, owner) (thumper_owner_queues)
-          or 0 * group by (cluster, owner) (thumper_finding{state="firing", rule="queue-missing"})
-          or (0 * last_over_time(cluster_owner:thumper_contracts_kept:bool[1h]) and on (cluster) cluster:thumper_seen:bool == 0)
+          or (0 * last_over_time(contract:thumper_broken:ratio[1h]) and on (cluster) cluster:thumper_up:max == 0)
+      - record: contract:thumper_unjudged:ratio
+        expr: |
+          min by (cluster, owner, contract) (
+            thumper_contract_queues{state="unjudged"} / ignoring (state) sum without (state) (thumper_contract_queues)
+          )
+          or 1 + 0 * contract:thumper_broken:ratio
+      - record: contract:thumper_kept:ratio
+        expr: clamp_min(1 - contract:thumper_broken:ratio - contract:thumper_unjudged:ratio, 0)
 
+      # Each contract has the same weight, so one that stays broken does not hold its owner at 0.
+      - record: owner:thumper_contracts_kept:ratio
+        expr: avg by (owner) (contract:thumper_kept:ratio)
+      - record: owner:thumper_contracts_kept:ratio_1d
+        expr: avg_over_time(owner:thumper_contracts_kept:ratio[1d])
+      - record: owner:thumper_contracts_kept:ratio_7d
+        expr: avg_over_time(owner:thumper_contracts_kept:ratio[7d])
+      - record: owner:thumper_contracts_kept:ratio_30d
+        expr: avg_over_time(owner:thumper_contracts_kept:ratio[30d])
+
+      - record: cluster_owner:thumper_contracts_kept:bool
+        expr: min by (cluster, owner) (contract:thumper_kept:ratio) == bool 1
       - record: owner:thumper_contracts_kept:bool
         expr: min by (owner) (cluster_owner:thumper_contracts_kept:bool)
-      - record: owner:thumper_contracts_kept:ratio_1d
-        expr: avg_over_time(owner:thumper_contracts_kept:bool[1d])
-      - record: owner:thumper_contracts_kept:ratio_7d
-        expr: avg_over_time(owner:thumper_contracts_kept:bool[7d])
-      - record: owner:thumper_contracts_kept:ratio_30d
-        expr: avg_over_time(owner:thumper_contracts_kept:bool[30d])
 
       # No "for": a firing finding has already lasted for its contract's "for". The second
       # term keeps the alert firing while Thumper is down.
