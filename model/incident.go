@@ -34,6 +34,8 @@ type TrackedFinding struct {
 	Unknown bool `json:"unknown,omitempty"`
 	// Leftover means that it dates from before Thumper first watched the cluster, and nothing new has happened since.
 	Leftover bool `json:"leftover,omitempty"`
+	// ConfigNumber is that of the config under which it last breached, and 0 after a restart.
+	ConfigNumber int `json:"-"`
 	// Ended is when Thumper resolved it. An incident keeps its resolved findings.
 	Ended time.Time `json:"ended,omitzero"`
 	// Outcome is set once it has ended.

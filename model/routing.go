@@ -10,6 +10,8 @@ type Routing struct {
 	Maintenance  []Maintenance
 	Links        Links
 	HeartbeatURL Secret
+	// ConfigNumber counts the configs that this process has applied.
+	ConfigNumber int
 }
 
 // Owner returns the owner with that name.
@@ -37,6 +39,8 @@ type Owner struct {
 	// Notify is false if incidents are only logged and shown, for this owner or for the whole config.
 	Notify    bool
 	Receivers []Receiver
+	// Covers has a hash of each pattern of queues and each app that it owns, sorted.
+	Covers []string
 	// RemindAfter and EscalateAfter count from the first notification of a critical incident.
 	// An acknowledgement stops both. Zero means off.
 	RemindAfter   time.Duration

@@ -151,7 +151,7 @@ func (d *delivery) noteFor(now time.Time, kind Kind) string {
 	switch {
 	case kind == LeftOpen:
 		reason := cmp.Or(d.recipient.status.Problem, "its credential is no longer in the config")
-		return fmt.Sprintf("They were sent to a former %s receiver of %s: %s.",
+		return fmt.Sprintf("The receiver is a former %s receiver of %s: %s.",
 			d.Receiver, d.Owner, strings.TrimSuffix(reason, "."))
 	case d.closed() && d.EndNote != "":
 		return d.EndNote

@@ -96,7 +96,9 @@ func (d *delivery) postedOnce() bool {
 
 // finished reports whether the incident has closed, and needs no further post.
 func (d *delivery) finished() bool {
-	return d.closed() && !d.sending && (d.State == resolved || d.Leftover || d.State == open && d.postedOnce())
+	needsEnd := d.recipient.traits.Program && d.State.mayShowOpen()
+	return d.closed() && !d.sending &&
+		(d.State == resolved || d.Leftover && !needsEnd || !d.Leftover && d.State == open && d.postedOnce())
 }
 
 // copyToSave returns a copy for the ledger that later changes to d do not affect.

@@ -110,6 +110,7 @@ func (s stub) Traits() Traits {
 	traits := map[model.ReceiverKind]Traits{
 		model.SlackChannel: {Pace: time.Second, Threads: true},
 		model.SlackWebhook: {Pace: time.Second},
+		model.JSONWebhook:  {Pace: time.Second, Program: true},
 		model.PagerDuty:    {Pace: time.Second / 2, Stateful: true, Pages: true, MaxIncidents: 1},
 		model.Alertmanager: {Stateful: true, MaxIncidents: 250, Resend: time.Minute},
 	}[s.receiver.Kind]
@@ -251,6 +252,7 @@ func (e *env) restoreAs(as role, shared bool) {
 func newStub(_ model.Routing, r model.Receiver) (Sender, error) { return stub{receiver: r}, nil }
 
 func (e *env) reload() {
+	e.routing.ConfigNumber++
 	recipients, err := newRecipients(e.routing, newStub)
 	check(e.t, err)
 	e.planner.configure(e.now, e.routing, recipients)
@@ -347,6 +349,7 @@ func noVerdict(subject model.Subject) model.Judgement {
 }
 
 func (e *env) sweep(period time.Duration) {
+	e.tracker.ConfigNumber = e.routing.ConfigNumber
 	if e.blind {
 		for subject := range e.tracker.Subjects() {
 			e.tracker.Observe(e.now, noVerdict(subject))

@@ -9,12 +9,9 @@ import (
 )
 
 // route returns who is notified of an owner's findings, and why if that is someone else.
-func (p *planner) route(now time.Time, owner string) (to, note string) {
+func (p *planner) route(owner string) (to, note string) {
 	if p.recipientsOf[owner] != nil {
 		return owner, ""
-	}
-	if !clock.Elapsed(now, p.removedAt[owner], newOwnerTimeout) {
-		return "", ""
 	}
 	return p.routing.DefaultOwner, fmt.Sprintf("Sent to the default owner, because no owner is named %q.", owner)
 }

@@ -60,6 +60,19 @@ func TestAFormat1LedgerContinues(t *testing.T) {
 	equal(t, "thread", e.expect("payments resolved orders")[0].Message, MessageRef{Channel: "payments", Timestamp: "0"})
 }
 
+func TestAnOwnerCanBeRenamedWithTheUpgradeFromFormat1(t *testing.T) {
+	e := newEnv(t, escalating())
+	e.store, e.now = openBolt(t, dirWith(t, readFile(t, format1))), monday.Add(3*time.Minute)
+	e.routing.Owners[0].Name = "billing"
+	e.restart()
+	e.set(breach(model.Stalled, orders, critical, ownedBy("billing")))
+	e.run(10 * time.Minute)
+	e.expect()
+	e.recover(orders)
+	e.run(2 * time.Minute)
+	equal(t, "thread", e.expect("billing resolved orders")[0].Message, MessageRef{Channel: "payments", Timestamp: "0"})
+}
+
 // setFormat1Breaches sets what had breached for two minutes when the file was written.
 // The queue orders was acknowledged, and the queue muted was silenced.
 func setFormat1Breaches(e *env) {

@@ -68,6 +68,10 @@ func (l *ledger) migrateFormat1(records store.Loaded) error {
 		old.Digests = map[Kind]digest{AuditDigest: {SentAt: old.AuditAt}, Standing: {SentAt: old.StandingAt}}
 		l.recipients[key] = &old.recipientRecord
 	}
+	for _, d := range l.deliveries {
+		record := cmp.Or(l.recipients[d.recordKey()], &recipientRecord{destination: d.destination})
+		record.Address, l.recipients[d.recordKey()] = cmp.Or(record.Address, d.Address), record
+	}
 	for key, old := range sweeps {
 		l.migrated[key] = old.firstSweep
 		for subject, rules := range old.Leftovers {

@@ -42,9 +42,9 @@ type planner struct {
 	// leftOpenTo gets the LeftOpen posts.
 	leftOpenTo *recipient
 	editLimit  rateLimit
-	// renamed holds the current names of owners by their former ones, and removedAt when others left the config.
-	renamed   map[string]string
-	removedAt map[string]time.Time
+	// renamed holds the current names of owners by their former ones.
+	renamed      map[string]string
+	configuredAt time.Time
 
 	clusters   map[string]*cluster
 	deliveries map[model.Subject][]*delivery
@@ -115,7 +115,7 @@ type subjectAt struct {
 func newPlanner(now time.Time, newSender senderFactory) *planner {
 	return &planner{
 		clusters: map[string]*cluster{}, deliveries: map[model.Subject][]*delivery{}, silences: silence.NewStore(),
-		startedAt: now, processStart: now, newSender: newSender, removedAt: map[string]time.Time{},
+		startedAt: now, processStart: now, newSender: newSender,
 		unsaved: unsaved{changed: store.Changes{}, changedDeliveries: map[*delivery]bool{}},
 	}
 }

@@ -113,6 +113,8 @@ type Traits struct {
 	// Stateful receivers keep their own record of each incident. They are sent
 	// its state (as Opened, Refreshed or Resolved), and no reminders or audit digests.
 	Stateful bool
+	// Program means that a program reads the posts, so it is also told when a leftover ends.
+	Program bool
 	// Pages means that a post pages a person, so the receiver gets no drills.
 	Pages bool
 	// MaxIncidents is how many incidents one post may carry; 0 is any number.

@@ -59,6 +59,7 @@ type recipientConfig struct {
 // recipientRecord is a recipient's record in the ledger.
 type recipientRecord struct {
 	destination
+	Covers []string `json:"covers,omitempty"`
 	// Audit holds, by cluster, the sorted hashes of the audit findings that were posted.
 	Audit   map[string][]uint64 `json:"audit,omitempty"`
 	Digests map[Kind]digest     `json:"digests,omitempty"`
@@ -120,7 +121,7 @@ func (s logSender) Traits() Traits { return Traits{RateLimitKey: "log/" + s.owne
 func newRecipient(owner model.Owner, receiver model.Receiver, sender Sender) *recipient {
 	r := &recipient{recipientConfig: recipientConfig{owner: owner, receiver: receiver, sender: sender}}
 	r.destination = destination{Owner: owner.Name, Receiver: receiver.Kind, Address: addressOf(receiver)}
-	r.Digests, r.due, r.limit = map[Kind]digest{}, map[Kind][]*delivery{}, &rateLimit{}
+	r.Covers, r.Digests, r.due, r.limit = owner.Covers, map[Kind]digest{}, map[Kind][]*delivery{}, &rateLimit{}
 	if sender != nil {
 		r.traits = sender.Traits()
 		r.schedule = scheduleOf(owner, receiver, r.traits)

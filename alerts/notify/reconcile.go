@@ -66,7 +66,7 @@ func (p *planner) reconcileIncident(now time.Time, c *cluster, incident *model.I
 		case d.Current.Affected && d.State.mayShowOpen():
 			// Its symptoms have ended, and it stays open until the cause ends.
 			pt := affectedPart(incident, d.For, nil)
-			pt.Severity = d.Current.Severity
+			pt.Severity, pt.Acknowledged = d.Current.Severity, d.Incident.Acknowledged
 			p.follow(now, d, pt)
 		case d.Leftover && indexOfPart(parts, d.For, false) >= 0:
 			p.remove(d) // it is new trouble now, and has a message of its own
@@ -79,7 +79,8 @@ func (p *planner) reconcileIncident(now time.Time, c *cluster, incident *model.I
 			p.expireAcknowledgement(pt.owner, pt.Subject)
 		}
 		// A closed part is new only if its incident opened and closed between two passes.
-		if to, note := p.route(now, pt.owner); pt.Open() || pt.Closed.Equal(incident.Closed) && !pt.leftover {
+		if (pt.Open() || pt.Closed.Equal(incident.Closed) && !pt.leftover) && !p.awaitsJudgement(now, pt) {
+			to, note := p.route(pt.owner)
 			p.deliver(now, pt, to, false, note)
 		}
 	}

@@ -11,9 +11,8 @@ import (
 )
 
 const (
-	// newOwnerTimeout is how long the findings of a removed owner wait to be judged
-	// under the new config, which may give them another owner. Then the default owner gets them.
-	newOwnerTimeout = time.Minute
+	// judgementTimeout is how long a finding from an earlier config waits for a verdict, before it is posted as it is.
+	judgementTimeout = time.Minute
 	// abandonAfter is how long a retired recipient may fail before the default owner is told what it has left open.
 	abandonAfter = 15 * time.Minute
 )
@@ -29,11 +28,11 @@ func (p *planner) configure(now time.Time, routing model.Routing, recipients []*
 		}
 		r.retired, r.retryAt, limits[r.traits.RateLimitKey] = true, time.Time{}, r.limit
 	}
-	p.routing, p.recipients, p.recipientsOf = routing, recipients, map[string][]*recipient{}
+	p.routing, p.recipients, p.recipientsOf, p.configuredAt = routing, recipients, map[string][]*recipient{}, now
 	for _, r := range recipients {
 		p.recipientsOf[r.Owner] = append(p.recipientsOf[r.Owner], r)
 	}
-	p.adopt(now, records)
+	p.adopt(records)
 	for _, old := range former {
 		old.Owner = p.currentName(old.Owner)
 		i := slices.IndexFunc(p.recipientsOf[old.Owner], func(r *recipient) bool { return r.sameAddress(old.destination) })
@@ -57,8 +56,8 @@ func (p *planner) configure(now time.Time, routing model.Routing, recipients []*
 }
 
 // adopt gives the recipients their records from before a reload or a restart, and detects what happened to owners.
-func (p *planner) adopt(now time.Time, records []recipientRecord) {
-	p.detectRenames(now, records)
+func (p *planner) adopt(records []recipientRecord) {
+	p.detectRenames(records)
 	byKey := map[string]recipientRecord{}
 	for _, record := range records {
 		p.changed[record.recordKey()] = nil
@@ -69,7 +68,12 @@ func (p *planner) adopt(now time.Time, records []recipientRecord) {
 		if !r.retired {
 			record := byKey[r.recordKey()]
 			r.Audit, r.Dropped, r.Reported, r.Digests = record.Audit, record.Dropped, record.Reported, map[Kind]digest{}
-			for _, kind := range []Kind{FirstStart, Standing, AuditDigest} {
+			if record.Address != "" && !r.sameAddress(record.destination) {
+				r.Audit, record.Digests = nil, nil // the new address has been told nothing
+			}
+			// A new config can bring new leftovers, so their digest does not wait for its period.
+			r.Digests[FirstStart] = digest{}
+			for _, kind := range []Kind{Standing, AuditDigest} {
 				r.Digests[kind] = digest{SentAt: record.Digests[kind].SentAt}
 			}
 			p.saveRecipient(r)
@@ -80,19 +84,31 @@ func (p *planner) adopt(now time.Time, records []recipientRecord) {
 	}
 }
 
-// detectRenames takes an owner as renamed if it alone has left an address, and one new owner has come to it.
-func (p *planner) detectRenames(now time.Time, former []recipientRecord) {
+// awaitsJudgement reports whether the part must not go to a new address yet, because it is from
+// an earlier config. The new one may give it to another owner, or say that nobody is notified.
+func (p *planner) awaitsJudgement(now time.Time, pt part) bool {
+	judged := func(f model.TrackedFinding) bool { return f.ConfigNumber == p.routing.ConfigNumber }
+	if slices.ContainsFunc(pt.Findings, judged) || clock.Elapsed(now, p.configuredAt, judgementTimeout) {
+		return false
+	}
+	// A closed part gets no second chance, so it goes out unless an address already hears of its end.
+	return pt.Open() || slices.ContainsFunc(p.deliveries[pt.Subject], func(d *delivery) bool { return !d.finished() })
+}
+
+// detectRenames takes an owner as renamed if it alone has left an address,
+// and one new owner has come to it that has some of its contracts.
+func (p *planner) detectRenames(former []recipientRecord) {
 	renamed, existed := map[string]string{}, map[string]bool{}
-	var left []destination
+	var left []recipientRecord
 	for _, record := range former {
 		if existed[record.Owner] = true; p.recipientsOf[record.Owner] == nil {
-			left, p.removedAt[record.Owner] = append(left, record.destination), now
+			left = append(left, record)
 		}
 	}
 	for _, old := range left {
-		others := func(d destination) bool { return d.Owner != old.Owner && d.sameAddress(old) }
+		others := func(r recipientRecord) bool { return r.Owner != old.Owner && old.continuesAs(&r) }
 		came := slices.DeleteFunc(slices.Clone(p.recipients), func(r *recipient) bool {
-			return r.retired || r.logOnly() || existed[r.Owner] || !r.sameAddress(old)
+			return r.retired || r.logOnly() || existed[r.Owner] || !old.continuesAs(&r.recipientRecord)
 		})
 		if len(came) == 1 && !slices.ContainsFunc(left, others) {
 			renamed[old.Owner] = came[0].Owner
@@ -111,6 +127,13 @@ func (p *planner) detectRenames(now time.Time, former []recipientRecord) {
 	if p.renamed, p.changed[renamedKey] = renamed, renamed; len(renamed) == 0 {
 		p.changed[renamedKey] = nil
 	}
+}
+
+// continuesAs ignores what the record lacks: format 1 has no contracts, and no address for a URL.
+func (old *recipientRecord) continuesAs(r *recipientRecord) bool {
+	covered := func(hash string) bool { _, ok := slices.BinarySearch(r.Covers, hash); return ok }
+	return (old.sameAddress(r.destination) || old.Address == "" && old.Receiver == r.Receiver) &&
+		(len(old.Covers) == 0 || slices.ContainsFunc(old.Covers, covered))
 }
 
 // currentName returns the name that an owner has now. A finding keeps the former one until it is judged again.

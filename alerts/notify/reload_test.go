@@ -121,3 +121,56 @@ func TestARenamedOwnerKeepsItsSilence(t *testing.T) {
 	e.expect()
 	equal(t, "owners", fmt.Sprint(e.planner.silences.Snapshot().NotEnded(e.now)[0].Owners), "[billing]")
 }
+
+func TestAnotherTeamOnTheSameChannelDoesNotInheritASilence(t *testing.T) {
+	applyConfig(t, func(t *testing.T, apply func(*env)) {
+		payments := owner("payments", model.SlackChannel)
+		payments.Covers = []string{"orders"}
+		e := newEnv(t, payments)
+		e.silence(model.Selector{Owners: []string{"payments"}}, time.Hour)
+		e.run(poll)
+		e.routing.Owners[0].Name, e.routing.Owners[0].Covers = "shipping", []string{"parcels"}
+		apply(e)
+		e.set(breach(model.Stalled, queue("parcels"), critical, ownedBy("shipping")))
+		e.run(time.Minute)
+		e.expect("shipping opened! parcels")
+	})
+}
+
+func TestANewAddressGetsOnlyWhatTheNewConfigSendsThere(t *testing.T) {
+	for want, change := range map[string]option{
+		"search opened! orders": ownedBy("search"), "": func(f *model.Finding) { f.NotifyOff = true },
+	} {
+		applyConfig(t, func(t *testing.T, apply func(*env)) {
+			e := newEnv(t, owner("payments", model.SlackChannel))
+			e.set(breach(model.Stalled, orders, critical))
+			e.run(time.Minute)
+			e.expect("payments opened! orders")
+			e.routing.Owners[0].Receivers = []model.Receiver{
+				receiverAt(model.SlackChannel, "elsewhere"), receiverAt(model.PagerDuty, "new"),
+			}
+			apply(e)
+			e.blind = true
+			e.run(3 * poll)
+			e.expect("payments resolved orders")
+			e.blind = false
+			e.set(breach(model.Stalled, orders, critical, change))
+			e.run(time.Hour)
+			equal(t, "later posts", fmt.Sprint(e.posts[e.read:]), "["+want+"]")
+		})
+	}
+}
+
+func TestLeftoversAreListedAtANewAddressAndEndAtAWebhook(t *testing.T) {
+	e := newEnv(t, owner("platform", model.JSONWebhook))
+	e.set(breach(model.Backlog, orders, uncovered))
+	e.run(time.Minute)
+	e.expect("platform/webhook first-start orders")
+	e.routing.Owners[0].Receivers = []model.Receiver{receiverAt(model.JSONWebhook, "elsewhere")}
+	e.reload()
+	e.run(time.Minute)
+	posts := e.expect("platform/webhook resolved orders", "platform/webhook first-start orders")
+	e.recover()
+	e.run(2 * time.Minute)
+	equal(t, "address of the end", e.expect("platform/webhook resolved orders")[0].address, posts[1].address)
+}

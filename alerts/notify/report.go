@@ -32,8 +32,7 @@ type dueReport struct {
 
 // scheduleOf returns nil if the receiver gets no reports. A webhook that takes only warnings may page someone.
 func scheduleOf(owner model.Owner, receiver model.Receiver, traits Traits) *history.Schedule {
-	if owner.Report.Cron == "" || traits.Stateful ||
-		receiver.Kind == model.JSONWebhook && receiver.MinSeverity.Rank() > model.Info.Rank() {
+	if owner.Report.Cron == "" || traits.Stateful || traits.Program && receiver.MinSeverity.Rank() > model.Info.Rank() {
 		return nil
 	}
 	schedule, _ := history.ParseSchedule(owner.Report) // the config has checked it

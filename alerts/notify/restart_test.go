@@ -189,6 +189,7 @@ func TestAFollowerThatLagsDoesNotReopenWhatTheLeaderResolved(t *testing.T) {
 func TestALeadersFailedReloadClosesOnASuccessorWhoseConfigLoaded(t *testing.T) {
 	leader, file := newEnv(t), model.Subject{Kind: model.ConfigSubject, Name: "thumper.yml"}
 	own := tracker.New(tracker.State{})
+	own.ConfigNumber = leader.routing.ConfigNumber
 	own.Observe(monday, verdict(file, breach(model.BadConfig, file)))
 	leader.planner.update(monday, "", Update{Incidents: own.Incidents(), Tracker: own.State(), Swept: true})
 	leader.run(poll)

@@ -23,7 +23,7 @@ func (p *planner) restore(now time.Time, l ledger, as role, shared bool) {
 	for _, record := range l.recipients {
 		records = append(records, *record)
 	}
-	p.adopt(now, records)
+	p.adopt(records)
 	p.restoreDeliveries(l, shared)
 }
 

@@ -41,6 +41,8 @@ type Tracker struct {
 
 	// known means that an earlier process has judged a whole sweep, and swept that this one has.
 	known, swept bool
+	// ConfigNumber is that of the config under which the next judgements are made.
+	ConfigNumber int
 	// baselines is the record that holds the window's baselines, or nil.
 	baselines *SavedSubject
 
@@ -134,6 +136,12 @@ func (t *Tracker) Observe(now time.Time, j model.Judgement) {
 		s = t.add(j.Subject)
 	}
 	t.markChanged(s, s.observe(now, &j, t.scope, !t.known && !t.swept))
+	for _, timer := range s.timers {
+		if timer.ConfigNumber != t.ConfigNumber && timer.breachedAt.Equal(now) {
+			timer.ConfigNumber = t.ConfigNumber
+			t.markChanged(s, visible)
+		}
+	}
 	if s.open() && !slices.ContainsFunc(s.timers, (*Timer).firing) {
 		t.closeIncident(now, s)
 	}

@@ -8,6 +8,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/thumper/thumper/model"
 )
 
 const oneCluster = "clusters: [{urls: http://rmq:15672}]\n"
@@ -51,7 +54,7 @@ func load(t testing.TB, text string, others ...string) *Config {
 func checkEqual[T any](t *testing.T, got, want T) {
 	t.Helper()
 	zones := cmp.Comparer(func(a, b *time.Location) bool { return a.String() == b.String() })
-	if diff := cmp.Diff(want, got, zones); diff != "" {
+	if diff := cmp.Diff(want, got, zones, cmpopts.IgnoreFields(model.Owner{}, "Covers")); diff != "" {
 		t.Errorf("(-want +got)\n%s", diff)
 	}
 }

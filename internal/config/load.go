@@ -72,6 +72,7 @@ func (l *loader) load() (*Config, error) {
 	if err := l.err(); err != nil {
 		return nil, err
 	}
+	c.setCovers()
 	c.Notes, c.inputs, c.referenced = l.notes, l.inputs, l.referenced
 	return c, nil
 }

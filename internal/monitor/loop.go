@@ -86,6 +86,7 @@ func (l *Loop) Step(now time.Time, event Event) (queuesChanged bool) {
 
 func (l *Loop) configure(cfg *config.Config) window.Change {
 	cluster := l.window.Cluster
+	l.tracker.ConfigNumber = cfg.Routing.ConfigNumber
 	if i := slices.IndexFunc(cfg.Clusters, func(c model.Cluster) bool { return c.Name == cluster.Name }); i >= 0 {
 		cluster = cfg.Clusters[i]
 	}

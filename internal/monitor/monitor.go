@@ -116,6 +116,7 @@ func (m *Monitor) Reloaded() *config.Config {
 
 // apply does everything that can fail before it changes anything.
 func (m *Monitor) apply(cfg *config.Config) error {
+	cfg.Routing.ConfigNumber = m.configTracker.ConfigNumber + 1
 	sources, err := m.prepareSources(cfg)
 	if err == nil {
 		err = m.options.Notifier.Configure(cfg.Routing)
@@ -128,6 +129,7 @@ func (m *Monitor) apply(cfg *config.Config) error {
 			old.task.stop()
 		}
 	}
+	m.configTracker.ConfigNumber++
 	next := *m.state.Load()
 	before := next.watchers
 	next.config, next.watchers, m.sources = cfg, nil, sources

@@ -64,7 +64,7 @@ func New(routing model.Routing, r model.Receiver) (notify.Sender, error) {
 
 func (s *sender) Traits() notify.Traits {
 	key := request.RateLimitKey(model.JSONWebhook, s.url)
-	return notify.Traits{RateLimitKey: key, Pace: pace, MaxIncidents: maxIncidents}
+	return notify.Traits{RateLimitKey: key, Pace: pace, Program: true, MaxIncidents: maxIncidents}
 }
 
 func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef, error) {
