@@ -54,6 +54,23 @@ type Progress struct {
 	// Losses and Discards are the recent ones.
 	Losses   []Loss `json:"losses,omitempty"`
 	Discards []Loss `json:"discards,omitempty"`
+
+	// Level lets the next process count the dead letters that arrive meanwhile.
+	Level *DLQLevel `json:"level,omitempty"`
+	// CountedVhosts is in a record of its own, which names no queue. In these vhosts, a DLQ without a Level was empty.
+	CountedVhosts []string `json:"counted_vhosts,omitempty"`
+}
+
+// DLQLevel says how far the arrivals in a DLQ have been counted.
+type DLQLevel struct {
+	// Depth is the depth that means no new arrivals, if Completed has not moved. Unknown means that there is none.
+	Depth     int64 `json:"depth,omitempty"`
+	Unknown   bool  `json:"unknown,omitempty"`
+	Completed Count `json:"completed"`
+	Published int64 `json:"published,omitempty"`
+	Plugin    bool  `json:"plugin,omitempty"`
+	// Pending have arrived, and are in no Report yet.
+	Pending int64 `json:"pending,omitempty"`
 }
 
 // Baseline is what a queue held at the first sweep ever. It is dropped once the queue is empty or gets a new message.

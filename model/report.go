@@ -154,6 +154,7 @@ type QueueReport struct {
 	Account Account
 	// DeadLetters counts the messages that have reached a dead-letter queue, and never falls. Each is counted
 	// once: for its source queue if that DLQ is shared and the source is known, and otherwise for the DLQ.
+	// It starts again at 0 if a Report has not listed the queue.
 	DeadLetters int64
 	// Unknown holds the rules that could not judge it.
 	Unknown RuleSet

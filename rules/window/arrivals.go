@@ -94,7 +94,9 @@ func (q *Queue) observeArrivals(previous model.Sample) {
 	if a.rejections.observe(q, previous, a.balance != nil) {
 		a.last = now
 	}
-	a.advanceLevel(q, flowBetween(previous, q.Latest))
+	copying := a.balance != nil && a.balance.quorum
+	rise, consumed := a.advanceLevel(q, flowBetween(previous, q.Latest))
+	q.countArrivals(rise, consumed, copying)
 
 	a.drainedBefore = a.drainedBefore && now.Sub(a.last) <= Recent
 	a.draining = a.drainedBefore || a.rejections.passed > 0 || a.recent > 0 && sumRecent(a.consumed, now) > 0
@@ -113,10 +115,10 @@ func (q *Queue) observeArrivals(previous model.Sample) {
 }
 
 // advanceLevel adds a sweep's flow to the level. During our own read, the balance says how much of it counts.
-func (a *arrivals) advanceLevel(q *Queue, flow Flow) {
+func (a *arrivals) advanceLevel(q *Queue, flow Flow) (rise, consumed int64) {
 	now := q.Window.Now
 	high := a.highs.current(now, a.level)
-	rise, consumed := flow.Growth+flow.Completed, flow.Completed
+	rise, consumed = flow.Growth+flow.Completed, flow.Completed
 	arrived := rise > 0 && consumed == 0 || a.level+rise > *high
 	var autoAcked int64
 	if q.Counted() {
@@ -144,6 +146,7 @@ func (a *arrivals) advanceLevel(q *Queue, flow Flow) {
 	for _, b := range a.highs {
 		a.recent = max(a.recent, a.level-b.Value)
 	}
+	return rise, consumed
 }
 
 // recordLive records an arrival that a probe or a tap showed, with the depth that it leads to.

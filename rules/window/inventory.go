@@ -95,7 +95,8 @@ func (w *Window) addQueue(q *Queue, profile *model.Profile) {
 	q.usage |= profile.Usage
 	// These two would become stale once the queue is no longer a DLQ, or has no tap.
 	if q.Resolved && q.Role != model.DeadLetterRole {
-		q.arrivals = nil
+		q.arrivals, q.arrived = nil, nil
+		q.startedEmpty = q.startedEmpty && q.counters.published.total == 0 && depthOf(q.Latest) == 0
 	}
 	if q.Resolved && !q.WantsTap {
 		q.Tap = nil

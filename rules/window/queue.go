@@ -57,6 +57,11 @@ type Queue struct {
 	arrivals *arrivals
 	Tap      *Tap
 	read     *ownRead
+	// arrived is set for a DLQ, and deadLetters is the queue's part of what has arrived in DLQs.
+	arrived     *deadLetterTotal
+	deadLetters int64
+	// startedEmpty means that no process has seen the messages that it had at its first sweep.
+	startedEmpty bool
 	// roleChangeSweep is the number of the first sweep after the role last changed.
 	roleChangeSweep int64
 

@@ -26,11 +26,12 @@ func (w *Window) UpdateQueueReports() {
 			wait = model.Some(q.Wait.Min)
 		}
 		if r == nil || r.Profile != q.Profile || r.Stats != stats || r.Unknown != unknown || r.Gap != gap ||
-			r.Wait != wait || r.WaitAtLeast != q.Wait.AtLeast() || r.Account != q.Account() {
+			r.Wait != wait || r.WaitAtLeast != q.Wait.AtLeast() || r.Account != q.Account() ||
+			r.DeadLetters != q.deadLetters {
 			q.report = &model.QueueReport{
 				Profile: q.Profile, Stats: stats, Wait: wait, WaitAtLeast: q.Wait.AtLeast(),
 				History: slices.Clip(q.History), Lags: slices.Clip(q.Stream.lagHistory()), Unknown: unknown, Gap: gap,
-				Account: q.Account(),
+				Account: q.Account(), DeadLetters: q.deadLetters,
 			}
 		}
 		w.queueReports[i] = q.report

@@ -13,7 +13,7 @@ import (
 func (w *Window) Progress() []model.Progress {
 	// The records are large, so the list is made in its final size.
 	worth := slices.DeleteFunc(slices.Clone(w.Queues), func(q *Queue) bool { return !worthSaving(q.progress()) })
-	all := make([]model.Progress, len(worth))
+	all := make([]model.Progress, len(worth), len(worth)+1)
 	for i, q := range worth {
 		all[i] = q.progress()
 	}
@@ -30,13 +30,16 @@ func (w *Window) Progress() []model.Progress {
 			all = append(all, p)
 		}
 	}
+	if len(w.countedVhosts) > 0 {
+		all = append(all, model.Progress{CountedVhosts: slices.Clone(w.countedVhosts)})
+	}
 	slices.SortFunc(all, func(a, b model.Progress) int { return a.Queue.Compare(b.Queue) })
 	return all
 }
 
 func worthSaving(p model.Progress) bool {
 	return !p.Stall.Since.IsZero() || p.Stuck > 0 || p.Rejects.Taken > 0 || len(p.Waiting) > 0 ||
-		p.Periodic || p.Silent > 0 || p.Stream != nil || len(p.Losses)+len(p.Discards) > 0 ||
+		p.Level != nil || p.Periodic || p.Silent > 0 || p.Stream != nil || len(p.Losses)+len(p.Discards) > 0 ||
 		len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || p.Usage != 0 || !p.LastArrival.IsZero()
 }
 
@@ -65,7 +68,7 @@ func (q *Queue) progress() model.Progress {
 			p.Holding = append(p.Holding, model.HoldingChannel{Name: c.Name, Settled: c.settled, Since: c.heldSince})
 		}
 	}
-	p.Losses, p.Discards = q.RecentLosses(), q.RecentDiscards()
+	p.Losses, p.Discards, p.Level = q.RecentLosses(), q.RecentDiscards(), q.savedLevel()
 	if a := q.arrivals; a != nil && (q.Stats.Depth().Or(1) > 0 || a.draining) {
 		p.LastArrival, p.Passing, p.Sources = a.last, a.draining, slices.Clone(a.sources.Deaths)
 		if q.Tap != nil {
@@ -79,6 +82,10 @@ func (w *Window) restore(saved []model.Progress) {
 	w.saved, w.expected = map[model.QueueID]model.Progress{}, map[model.QueueID]expectation{}
 	w.channels, w.channelsOf = map[string]*Channel{}, map[model.QueueID][]*Channel{}
 	for _, p := range saved {
+		if len(p.CountedVhosts) > 0 {
+			w.countedVhosts = slices.Clone(p.CountedVhosts)
+			continue
+		}
 		w.saved[p.Queue] = p
 		if p.Expected {
 			w.expected[p.Queue] = expectation{missingSince: p.MissingSince, wasBound: p.Bound}
@@ -135,6 +142,11 @@ func (w *Window) newQueue(id model.QueueID) *Queue {
 	p := w.saved[id]
 	q := &Queue{Window: w, WasBound: p.Bound, PathWorked: p.PathWorked, HadConsumers: p.Consumed}
 	q.Periodic, q.firstSeen = p.Periodic, w.millis()
+	if p.Level != nil {
+		q.arrived = &deadLetterTotal{saved: p.Level}
+	} else {
+		_, q.startedEmpty = slices.BinarySearch(w.countedVhosts, id.Vhost)
+	}
 	if p.Stream != nil {
 		q.Stream = &Stream{StreamStall: *p.Stream}
 	}

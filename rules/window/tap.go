@@ -52,6 +52,9 @@ func (w *Window) observeTap(reading *model.TapReading) (changed []*Group) {
 	for _, d := range reading.Deaths {
 		t.totals, t.Deaths = d.AddTo(t.totals), d.AddTo(t.Deaths)
 		source := q.OtherSource(d)
+		if q.arrived != nil {
+			q.arrived.addTapped(w.Now, source, d.Count)
+		}
 		if q.arrivals != nil && q.arrivals.rates != nil {
 			q.arrivals.rates.addTapped(w.Now, source, d.Count)
 		}

@@ -84,6 +84,8 @@ type Window struct {
 	// saved and savedSubjects come from the last process. They are kept until a sweep has covered them.
 	saved         map[model.QueueID]model.Progress
 	savedSubjects []model.Subject
+	// countedVhosts are sorted. All their DLQs have been counted, by this process or the last.
+	countedVhosts []string
 	firstStart
 	contractStates contractStates
 
@@ -128,6 +130,9 @@ func (w *Window) Configure(cluster model.Cluster, contracts model.Contracts, app
 	w.contractStates.ids = nil
 	w.start(&w.Sweep, model.SweepSource) // a first sweep that never returns must become stale too
 	w.configureApps(apps)
+	if w.Snapshot != nil { // a queue that is watched from now on is not new
+		w.countedVhosts = nil
+	}
 	return w.resolve()
 }
 
@@ -222,6 +227,7 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	}
 	w.observeAccounts()
 	w.observeArrivalRates()
+	w.observeDeadLetterTotals()
 	w.observeDeleted()
 	w.observeBaselines()
 	w.pruneSaved()

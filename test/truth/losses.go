@@ -137,6 +137,7 @@ func (s *scenario) checkLosses() {
 		return
 	}
 	report := s.thumper.loop.Report()
+	s.checkDeadLetters(report)
 	for _, q := range s.subjects {
 		state := report.Queue(q.id())
 		if state == nil {

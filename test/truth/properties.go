@@ -12,19 +12,21 @@ import (
 type property string
 
 const (
-	faultIsReported property = "1. a queue with work and no progress is reported in time, or blind is"
-	healthyIsQuiet  property = "2. a queue that keeps its contract opens nothing"
-	noFalseRecovery property = "3. nothing ends as recovered while the fault lasts"
-	noOKWithoutData property = "4. no state is ok on data older than three normal periods"
-	noFalseLoss     property = "5. no count of lost messages is above the truth"
-	lossIsExact     property = "6. no cause or dead letter is counted falsely, and the loss is exact after a rest"
-	noFalseLeftover property = "7. no finding is a leftover once its queue has had a new message"
-	beginIsTrue     property = "8. an incident about a lack of progress begins when progress stopped"
+	faultIsReported  property = "1. a queue with work and no progress is reported in time, or blind is"
+	healthyIsQuiet   property = "2. a queue that keeps its contract opens nothing"
+	noFalseRecovery  property = "3. nothing ends as recovered while the fault lasts"
+	noOKWithoutData  property = "4. no state is ok on data older than three normal periods"
+	noFalseLoss      property = "5. no count of lost messages is above the truth"
+	lossIsExact      property = "6. no cause or dead letter is counted falsely, and the loss is exact after a rest"
+	noFalseLeftover  property = "7. no finding is a leftover once its queue has had a new message"
+	beginIsTrue      property = "8. an incident about a lack of progress begins when progress stopped"
+	noFalseArrival   property = "9. no count of dead letters is above the truth"
+	arrivalsAreExact property = "10. after a rest, the dead letters are exact and no source has too many"
 )
 
 var properties = [...]property{
 	faultIsReported, healthyIsQuiet, noFalseRecovery, noOKWithoutData, noFalseLoss, lossIsExact,
-	noFalseLeftover, beginIsTrue,
+	noFalseLeftover, beginIsTrue, noFalseArrival, arrivalsAreExact,
 }
 
 // progressRules are the diagnoses of a queue that completes nothing.

@@ -49,6 +49,8 @@ type thumper struct {
 	nextSweep, nextTopology seconds
 	// ledger is what the process has saved.
 	ledger notify.Memory
+	// deadLetters is the sum in its latest Report, and earlierDeadLetters that of the processes before.
+	deadLetters, earlierDeadLetters int64
 }
 
 func (s *scenario) stepThumper() {
@@ -60,6 +62,7 @@ func (s *scenario) stepThumper() {
 	if t.loop == nil {
 		t.loop = monitor.NewLoop(s.now.time(), t.config, clusterName, throughJSON(t.ledger))
 		t.started, t.nextSweep, t.nextTopology = s.now, s.now, s.now
+		t.earlierDeadLetters, t.deadLetters = t.earlierDeadLetters+t.deadLetters, 0
 		s.watch.start(s.now)
 	}
 	if s.probed {

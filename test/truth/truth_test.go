@@ -66,7 +66,7 @@ func TestScenarios(t *testing.T) {
 		}
 		switch n := failed[p].count(); {
 		case n == 0:
-		case (p == lossIsExact || p == beginIsTrue) && n <= int(count/inexactOneIn):
+		case (p == lossIsExact || p == arrivalsAreExact || p == beginIsTrue) && n <= int(count/inexactOneIn):
 			t.Logf("%s: it does not hold in %d: %v", p, n, failed[p])
 		default:
 			t.Errorf("%s: %d scenarios failed\n%s", p, n, describeFailures(c, failed[p]))
