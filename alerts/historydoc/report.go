@@ -36,7 +36,7 @@ func Report(r *history.Report, maxContracts int) *Document {
 	case slices.ContainsFunc(r.Owners, func(o history.OwnerReport) bool { return o.Previous == nil }):
 		d.Intro = append(d.Intro, line("The history does not cover the period before, so no change is shown."))
 	default:
-		d.Intro = append(d.Intro, line("Changes are from the "+display.Duration(r.Until.Sub(r.Since))+" before."))
+		d.Intro = append(d.Intro, line("It is compared with the period of the same length before."))
 	}
 	for i := range r.Owners {
 		o := &r.Owners[i]

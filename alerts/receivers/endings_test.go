@@ -32,7 +32,7 @@ func resolution(t *testing.T, kind model.ReceiverKind, in model.Incident) string
 	}))
 	defer server.Close()
 	receiver := model.Receiver{Kind: kind, URLs: []model.Secret{model.Secret(server.URL)}, RoutingKey: "key"}
-	sender := rig.Must(receivers.New(model.Routing{}, receiver))(t)
+	sender := rig.Must(receivers.New(model.Routing{Links: model.Links{External: "https://t.example"}}, receiver))(t)
 	post := notify.Post{Kind: notify.Resolved, At: time.Now(), Owner: "payments", Incidents: []model.Incident{in}}
 	post.Alerts = []notify.Alert{{Owner: "payments"}}
 	rig.Must(sender.Send(t.Context(), post))(t)
@@ -66,6 +66,19 @@ func TestEveryReceiverIsToldTheTrueEnding(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestEveryReceiverGetsTheLinkToTheTimeline(t *testing.T) {
+	in := rig.Ended(rig.Incident("orders", time.Now().Add(-time.Hour)), time.Now(), model.Recovered)
+	in.ID = model.NewIncidentID(in.Subject, in.Opened)
+	for kind, field := range map[model.ReceiverKind]string{
+		model.SlackWebhook: "url", model.PagerDuty: "href",
+		model.Alertmanager: "timeline_url", model.JSONWebhook: "timeline_url",
+	} {
+		body := resolution(t, kind, in)
+		rig.WantText(t, body, fmt.Sprintf(`%q:"https://t.example/incident?id=%s"`, field, in.ID))
+		rig.Want(t, "labels with the ID", regexp.MustCompile(`"labels":\{[^}]*`+in.ID).FindString(body), "")
 	}
 }
 

@@ -38,19 +38,25 @@ func (c *composer) audit() {
 	}
 	c.title("🔍", "Audit for "+c.post.Owner+": "+strings.Join(changes, ", "))
 	c.addText(c.post.Note)
+	page := c.auditURL()
 	if len(groups) == 0 {
+		if page != "" {
+			c.seeAll(page, "thumper check")
+		}
 		return
 	}
 	c.addText("The broker or its clients are not set up as your contracts require.")
-	page := c.auditURL()
 	c.reserve(seeAllSize+TextSize(page), func() { c.listAudit(inOrderOfImportance(groups)) })
 	c.seeAll(page, "thumper check")
 }
 
 func (c *composer) auditURL() string {
-	page, owner := display.PageURL(c.Links, model.Subject{}), c.post.Audit[0].Owner
+	page, owner := display.PageURL(c.Links, model.Subject{}), ""
 	if page == "" {
 		return ""
+	}
+	if len(c.post.Audit) > 0 {
+		owner = c.post.Audit[0].Owner
 	}
 	if owner == "" || slices.ContainsFunc(c.post.Audit, func(f *model.Finding) bool { return f.Owner != owner }) {
 		return page + "audit"

@@ -14,7 +14,7 @@ const maxTitleSize = maxMessageSize / 8
 // Options say where a message is shown.
 type Options struct {
 	Links model.Links
-	// InThread means that the incident's first message is shown just above, so a reply needs no links.
+	// InThread means that the incident's first message is shown just above, so a reply has only one link.
 	InThread bool
 	// ThreadURL leads to the incident's first message, from a reply that is shown outside its thread.
 	ThreadURL string
@@ -70,6 +70,8 @@ func Compose(post notify.Post, options Options) *Message {
 		c.trial()
 	case kind == notify.AuditDigest:
 		c.audit()
+	case c.post.Report != nil:
+		c.report()
 	case len(incidents) == 0:
 		c.title("ℹ️", "Nothing is left to report")
 		c.addText(post.Note)

@@ -173,11 +173,12 @@ func (c *composer) footer(in *model.Incident) {
 	var row Line
 	for _, link := range Links(c.Links, in) {
 		next := Line{plain(" · "), link}
-		if BlockSize+row.size()+next.size() <= c.free {
+		// The first message of a thread has the other links already. It may be about an earlier incident.
+		if (!c.InThread || link.Text == TimelineLink) && BlockSize+row.size()+next.size() <= c.free {
 			row = append(row, next...)
 		}
 	}
-	if len(row) > 0 && !c.InThread { // the first message of a thread has the links already
+	if len(row) > 0 {
 		c.addParagraph(row[1:]...)
 	}
 }

@@ -16,6 +16,7 @@ const maxURLBytes = 2000
 const (
 	RunbookLink   = "Runbook"
 	DashboardLink = "Dashboard"
+	TimelineLink  = "Timeline"
 )
 
 // Links lists an incident's links, the most useful first.
@@ -25,7 +26,9 @@ func Links(bases model.Links, in *model.Incident) []Span {
 		runbook = cmp.Or(runbook, safeURL(in.Findings[i].Runbook))
 		connection = cmp.Or(connection, display.ConnectionURL(bases, &in.Findings[i].Finding))
 	}
-	links := []Span{{Text: RunbookLink, URL: runbook}, link("Thumper", display.PageURL(bases, in.Subject))}
+	links := []Span{
+		{Text: RunbookLink, URL: runbook}, link("Thumper", display.PageURL(bases, in.Subject)), timelineLink(bases, in),
+	}
 	if len(in.Findings) > 0 {
 		f := &in.Findings[0].Finding
 		links = append(links, link(DashboardLink, display.DashboardURL(bases, f)),
@@ -33,6 +36,10 @@ func Links(bases model.Links, in *model.Incident) []Span {
 			link("About "+f.Rule.String(), display.RuleURL(f.Rule)))
 	}
 	return slices.DeleteFunc(links, func(l Span) bool { return l.URL == "" })
+}
+
+func timelineLink(bases model.Links, in *model.Incident) Span {
+	return link(TimelineLink, display.IncidentURL(bases, in.ID))
 }
 
 func link(text, address string) Span { return Span{Text: text, URL: safeURL(address)} }

@@ -47,6 +47,8 @@ type item struct {
 	detail, fix string
 	// brief is shown after the name if the list has no room for details.
 	brief string
+	// timeline is shown after the detail, if it has a URL.
+	timeline Span
 }
 
 func (l *list) add(h heading, rank int, it item) {
@@ -83,6 +85,14 @@ func (l *list) briefName(it item) string {
 	return l.name(it) + " (" + it.brief + ")"
 }
 
+func (l *list) detailLine(it item) Line {
+	line := Line{plain("• " + l.name(it) + ": " + it.detail)}
+	if it.timeline.URL != "" {
+		line = append(line, plain(" · "), it.timeline)
+	}
+	return line
+}
+
 // preview is the list in one line.
 func (l *list) preview() string {
 	var parts []string
@@ -104,7 +114,7 @@ func (l *list) estimate(g *group, maxSize int) int {
 	for i := 0; i < len(g.items) && size < maxSize; i++ {
 		size += TextSize(l.briefName(g.items[i]) + ", ")
 		if l.total <= maxDetailed {
-			size += BlockSize + TextSize(g.items[i].detail)
+			size += BlockSize + TextSize(g.items[i].detail) + TextSize(g.items[i].timeline.URL)
 		}
 	}
 	return min(size, maxSize)
@@ -144,7 +154,7 @@ func (m *Message) writeGroup(l *list, g *group) bool {
 	detailed := l.total <= maxDetailed || len(g.items) == 1
 	rest, advice := g.items, l.advice(g, detailed)
 	m.reserve(restSize, func() {
-		for detailed && len(rest) > 0 && m.addText("• "+l.name(rest[0])+": "+rest[0].detail) {
+		for detailed && len(rest) > 0 && m.addLine(l.detailLine(rest[0])...) {
 			rest = rest[1:]
 		}
 		adviceSize := slices.Concat(advice...).size() + SpanSize

@@ -22,7 +22,11 @@ func (c *composer) overview(incidents []model.Incident) {
 	c.addLine(plain(countsByState(incidents)), plain(" · the first began "), date(first.FirstEvidence()))
 	c.addText(c.post.Note)
 	c.reserve(seeAllSize, func() { c.listIncidents(incidents) })
-	c.seeAll(display.PageURL(c.Links, model.Subject{}), "thumper status")
+	page := display.PageURL(c.Links, model.Subject{})
+	if page != "" && count(incidents, (*model.Incident).Open) < len(incidents) {
+		page += "history" // the overview has only open incidents
+	}
+	c.seeAll(page, "thumper status")
 }
 
 func countsByState(incidents []model.Incident) string {
@@ -71,18 +75,19 @@ func (c *composer) listIncidents(incidents []model.Incident) {
 	l := list{showCluster: commonCluster(incidents) == ""}
 	for i := range incidents {
 		in := &incidents[i]
+		it := item{subject: in.Subject, timeline: timelineLink(c.Links, in)}
 		switch {
 		case !in.Open():
-			it := item{subject: in.Subject, detail: outcome(in) + firstRule(in), brief: display.Outcome(in.Outcome)}
+			it.detail, it.brief = outcome(in)+firstRule(in), display.Outcome(in.Outcome)
 			l.add(ending(in), in.Ending.Rank()-len(model.Endings), it)
 		case len(in.Findings) == 0:
-			l.add(heading{incidentIcon(in), "open"}, in.Severity.Rank(), item{subject: in.Subject})
+			l.add(heading{incidentIcon(in), "open"}, in.Severity.Rank(), it)
 		default:
 			f := &in.Findings[0]
 			if c.post.Rules != 0 {
 				f = &findingsOf(in, c.post.Rules)[0]
 			}
-			it := item{subject: in.Subject, detail: f.Summary, fix: f.Fix, brief: display.Outcome(lossSoFar(in))}
+			it.detail, it.fix, it.brief = f.Summary, f.Fix, display.Outcome(lossSoFar(in))
 			if f.Rule != model.MessagesLost {
 				it.detail += labeled("; ", it.brief)
 			}

@@ -41,6 +41,7 @@ var choices = map[string][]string{
 	"role":     {string(model.WorkRole), string(model.RetryRole), string(model.DeadLetterRole), string(model.StreamRole)},
 	"contract": {"any", "none"},
 	"sort":     {"owner", "state", "name", "ready", "wait"},
+	"format":   {"markdown"},
 	"rule":     model.AllRules.Names(),
 }
 

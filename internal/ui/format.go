@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/thumper/thumper/alerts/historydoc"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
@@ -19,36 +20,40 @@ import (
 const unknownNumber = "–"
 
 var funcs = template.FuncMap{
-	"printable": display.Printable,
-	"duration":  display.Duration,
-	"timestamp": wire.Timestamp,
-	"covers":    wire.Covers,
-	"period":    display.Period,
-	"lostBy":    display.LostBy,
-	"ending":    wire.Ending,
-	"number":    humanize.Comma,
-	"minute":    func(t time.Time) string { return t.UTC().Format("Jan 2 15:04 UTC") },
-	"messages":  func(n int64) string { return display.Plural(n, "message") },
-	"count":     formatCount,
-	"bytes":     formatBytes,
-	"seconds":   formatSeconds,
-	"wait":      formatWait,
-	"meter":     newMeter[int64],
-	"elementID": elementID,
-	"comma":     func(n int) string { return humanize.Comma(int64(n)) },
-	"plural":    func(n int, noun string) string { return display.Plural(int64(n), noun) },
-	"clip":      func(maxBytes int, text string) string { return display.Clip(text, maxBytes) },
-	"label":     func(s wire.State) string { return strings.ReplaceAll(s.String(), "-", " ") },
-	"join":      strings.Join,
-	"splitN":    strings.SplitN,
-	"add":       func(a, b int) int { return a + b },
-	"subtract":  func(a, b int) int { return a - b },
-	"min":       func(a, b int) int { return min(a, b) },
+	"printable":  display.Printable,
+	"duration":   display.Duration,
+	"timestamp":  wire.Timestamp,
+	"covers":     wire.Covers,
+	"period":     display.Period,
+	"lostBy":     display.LostBy,
+	"ending":     wire.Ending,
+	"pastEnding": historydoc.Ending,
+	"pastRules":  historydoc.Rules,
+	"number":     humanize.Comma,
+	"minute":     func(t time.Time) string { return t.UTC().Format("Jan 2 15:04 UTC") },
+	"messages":   func(n int64) string { return display.Plural(n, "message") },
+	"count":      formatCount,
+	"bytes":      formatBytes,
+	"seconds":    formatSeconds,
+	"wait":       formatWait,
+	"meter":      newMeter[int64],
+	"elementID":  elementID,
+	"comma":      func(n int) string { return humanize.Comma(int64(n)) },
+	"plural":     func(n int, noun string) string { return display.Plural(int64(n), noun) },
+	"clip":       func(maxBytes int, text string) string { return display.Clip(text, maxBytes) },
+	"label":      func(s wire.State) string { return strings.ReplaceAll(s.String(), "-", " ") },
+	"join":       strings.Join,
+	"splitN":     strings.SplitN,
+	"add":        func(a, b int) int { return a + b },
+	"subtract":   func(a, b int) int { return a - b },
+	"min":        func(a, b int) int { return min(a, b) },
 
-	"ruleURL":     display.RuleURL,
-	"staticURL":   func(name string) string { return staticURLs()[name] },
-	"subjectName": display.SubjectName,
-	"subjectPath": display.SubjectPath,
+	"ruleURL":      display.RuleURL,
+	"staticURL":    func(name string) string { return staticURLs()[name] },
+	"subjectName":  display.SubjectName,
+	"subjectPath":  display.SubjectPath,
+	"incidentPath": display.IncidentPath,
+	"historyPath":  display.HistoryPath,
 	"queuePath": func(cluster, vhost, name string) string {
 		return display.QueuePath(cluster, model.QueueID{Vhost: vhost, Name: name})
 	},

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/thumper/thumper/alerts/history"
+	"github.com/thumper/thumper/alerts/historydoc"
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/internal/api/wire"
 )
@@ -22,9 +24,13 @@ type page struct {
 	// Queue is set on a queue's page, and Error on the error page.
 	Queue *api.QueueDetail
 	Error string
+	// Past is set on the history's page, Incident on an incident's, and Document on that and on a report's.
+	Past     history.Page
+	Incident *history.Timeline
+	Document *historydoc.Document
 }
 
-// load reads the request's filter, and finds the queue if this is a queue's page.
+// load reads the request's filter, and what the route needs.
 func (p *page) load(r *http.Request) (err error) {
 	if p.Query, err = api.ParseQuery(r); err != nil {
 		return err
@@ -34,10 +40,15 @@ func (p *page) load(r *http.Request) (err error) {
 		return !slices.Contains(p.params, key) || key == "limit" || p.Query.Get(key) == ""
 	})
 	p.Filter, err = p.ParseFilter(p.Query, p.params)
-	if err == nil && p.Path == "queue" {
-		p.Title = p.Filter.Name
-		p.Queue, err = p.QueueDetail(p.Filter)
+	if err == nil && p.read != nil {
+		err = p.read(p)
 	}
+	return err
+}
+
+func (p *page) loadQueue() (err error) {
+	p.Title = p.Filter.Name
+	p.Queue, err = p.QueueDetail(p.Filter)
 	return err
 }
 
@@ -45,6 +56,7 @@ func (p *page) load(r *http.Request) (err error) {
 func (p *page) With(key, value string) string {
 	query := maps.Clone(p.Query)
 	query.Del("offset")
+	query.Del("before")
 	query.Set(key, value)
 	if value == "" {
 		query.Del(key)
@@ -55,7 +67,7 @@ func (p *page) With(key, value string) string {
 // Filtered reports whether the query narrows the list.
 func (p *page) Filtered() bool {
 	for key := range p.Query {
-		if key != "offset" && key != "sort" {
+		if key != "offset" && key != "before" && key != "sort" {
 			return true
 		}
 	}
@@ -89,7 +101,15 @@ type menu struct {
 
 // Menu describes the drop-down menu of one filter.
 func (p *page) Menu(key, label string) menu {
-	return menu{key, label, p.Query.Get(key), p.Choices(key)}
+	return newMenu(key, label, p.Query.Get(key), p.Choices(key))
+}
+
+// newMenu adds the selected value if it is none of the usual ones, such as an owner that only the history has.
+func newMenu(key, label, selected string, values []string) menu {
+	if selected != "" && !slices.Contains(values, selected) {
+		values = append(slices.Clip(values), selected)
+	}
+	return menu{key, label, selected, values}
 }
 
 // HiddenFilters returns those of the keys that are in the query. The page's form has no fields for them.

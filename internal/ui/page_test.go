@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/silence"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/apitest"
 	"github.com/thumper/thumper/test/rig"
@@ -31,6 +32,8 @@ func TestNamesAreEscapedAndSecretsAreNotShown(t *testing.T) {
 
 func TestEveryLinkIsRelativeAndWorks(t *testing.T) {
 	fx := apitest.AwkwardShop()
+	fx.History.ObserveIncidents(fx.Now, "prod", fx.Open, &silence.Snapshot{})
+	rig.Check(t, fx.History.Flush(t.Context(), fx.Now))
 	links := regexp.MustCompile(`(?:href|src|action)="([^"#]*)`)
 	seen := map[string]bool{"": true}
 	for next := []string{""}; len(next) > 0; next = next[1:] {

@@ -46,17 +46,22 @@ type route struct {
 	Title    string
 	params   []string
 	pageSize int
+	// read is for a page whose data can be missing. It runs before the template, so that it can set the status.
+	read func(*page) error
 }
 
 var routes = []route{
-	{"", "overview", "Overview", api.QueueParams, 50},
-	{"incidents", "incidents", "Incidents", api.FindingParams, 20},
-	{"queue", "queue", "", api.QueueKeyParams, 0},
-	{"nodes", "nodes", "Nodes", api.ClusterParams, 60},
-	{"audit", "audit", "Audit", api.FindingParams, 30},
-	{"silences", "silences", "Silences", api.OwnerParams, 50},
-	{"notifications", "notifications", "Notifications", api.OwnerParams, 12},
-	{"sources", "sources", "Sources", api.ClusterParams, 100},
+	{"", "overview", "Overview", api.QueueParams, 50, nil},
+	{"incidents", "incidents", "Incidents", api.FindingParams, 20, nil},
+	{"history", "history", "History", api.HistoryParams, 30, (*page).loadHistory},
+	{"incident", "incident", "", incidentParams, 0, (*page).loadIncident},
+	{"report", "report", "Report", reportParams, 0, (*page).loadReport},
+	{"queue", "queue", "", api.QueueKeyParams, 0, (*page).loadQueue},
+	{"nodes", "nodes", "Nodes", api.ClusterParams, 60, nil},
+	{"audit", "audit", "Audit", api.FindingParams, 30, nil},
+	{"silences", "silences", "Silences", api.OwnerParams, 50, nil},
+	{"notifications", "notifications", "Notifications", api.OwnerParams, 12, nil},
+	{"sources", "sources", "Sources", api.ClusterParams, 100, nil},
 }
 
 // Handler serves the pages and their static files.
@@ -80,6 +85,10 @@ func render(w http.ResponseWriter, r *http.Request, route route, view *api.View)
 	if err := p.load(r); err != nil {
 		status = api.StatusCode(err)
 		p.template, p.Title, p.Error = "error", http.StatusText(status), err.Error()
+	} else if p.wantsMarkdown() {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8") // a browser would download text/markdown
+		fmt.Fprint(w, p.Document.Markdown(view.Config.Routing.Links.External))
+		return
 	}
 	var html strings.Builder
 	if err := templates().ExecuteTemplate(&html, p.template, p); err != nil {

@@ -143,7 +143,7 @@ func (fx *Fixture) Fire(q *model.QueueReport, rule model.Rule) *model.Incident {
 	fx.Report.Findings = append(fx.Report.Findings, t)
 	fx.Open = append(fx.Open, model.Incident{
 		Subject: t.Subject, Severity: t.Severity, Owners: []string{t.Owner}, Findings: []model.TrackedFinding{t},
-		Since: t.Since, Opened: t.Since,
+		ID: model.NewIncidentID(t.Subject, t.Since), Since: t.Since, Opened: t.Since,
 	})
 	return &fx.Open[len(fx.Open)-1]
 }
@@ -262,7 +262,9 @@ func WantNoText(t testing.TB, text string, parts ...string) {
 // ReadURLs returns the URL of every page and of every call that reads.
 func ReadURLs(queue string) []string {
 	all := []string{"/", "/api/v1/status", "/api/v1/findings", "/api/v1/queues", "/api/v1/receivers"}
-	both := []string{"incidents", QueuePath(queue), "nodes", "audit", "silences", "notifications", "sources"}
+	both := []string{
+		"incidents", QueuePath(queue), "nodes", "audit", "silences", "notifications", "sources", "history", "report",
+	}
 	for _, path := range both {
 		all = append(all, "/"+path, "/api/v1/"+path)
 	}

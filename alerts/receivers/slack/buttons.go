@@ -82,7 +82,7 @@ const ownerSeparator = "|"
 // buttonTargets returns what the post's buttons act on.
 func buttonTargets(post notify.Post) (unacknowledged, unsilenced []target) {
 	switch render.MessageKind(post) {
-	case notify.Trial, notify.AuditDigest, notify.FirstStart, notify.Standing, notify.LeftOpen,
+	case notify.Trial, notify.AuditDigest, notify.FirstStart, notify.Standing, notify.LeftOpen, notify.Report,
 		notify.Acknowledged, notify.Silenced, notify.Resolved:
 		return nil, nil
 	}

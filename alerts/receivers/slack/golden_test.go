@@ -145,6 +145,7 @@ func examples() map[string]notify.Post {
 		"escalated":           with(withNote(notify.Escalated, "Nobody in payments has acknowledged this."), mention),
 		"first-start":         postOf(notify.FirstStart, append(many(12), deadLetters("invoices"))...),
 		"standing":            postOf(notify.Standing, deadLetters("invoices"), deadLetters("refunds")),
+		"report":              reportPost("payments", "orders"),
 		"trial":               postOf(notify.Trial),
 		"edited-acknowledged": edit(notify.Opened, acknowledged),
 		"edited-silenced":     edit(notify.Opened, silenced),

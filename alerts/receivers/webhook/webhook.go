@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/receivers/request"
 	"github.com/thumper/thumper/alerts/render"
@@ -39,13 +40,15 @@ type payload struct {
 	Incidents []incident       `json:"incidents"`
 	Audit     []*model.Finding `json:"audit,omitempty"`
 	Fixed     int              `json:"fixed,omitempty"`
+	Report    *history.Report  `json:"report,omitempty"`
 }
 
 type incident struct {
-	Key    string `json:"key"`
-	Status string `json:"status"`
-	Drill  bool   `json:"drill,omitempty"`
-	URL    string `json:"url,omitempty"`
+	Key         string `json:"key"`
+	Status      string `json:"status"`
+	Drill       bool   `json:"drill,omitempty"`
+	URL         string `json:"url,omitempty"`
+	TimelineURL string `json:"timeline_url,omitempty"`
 	*model.Incident
 }
 
@@ -71,14 +74,17 @@ func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef,
 	body := payload{
 		Version: 1, Kind: post.Kind, At: post.At, Owner: post.Owner, For: post.For, Urgent: post.Mention,
 		Text: render.Text(s.links, post), Note: post.Note, Rules: slices.Collect(post.Rules.All()),
-		Audit: post.Audit, Fixed: post.Fixed, Incidents: make([]incident, len(post.Incidents)),
+		Audit: post.Audit, Fixed: post.Fixed, Report: post.Report, Incidents: make([]incident, len(post.Incidents)),
 	}
 	for i := range post.Incidents {
 		in, status := &post.Incidents[i], "open"
 		if render.Closed(post, in) {
 			status = "closed"
 		}
-		body.Incidents[i] = incident{in.Subject.Key(), status, in.Subject.Drill(), display.PageURL(s.links, in.Subject), in}
+		body.Incidents[i] = incident{
+			Key: in.Subject.Key(), Status: status, Drill: in.Subject.Drill(), Incident: in,
+			URL: display.PageURL(s.links, in.Subject), TimelineURL: display.IncidentURL(s.links, in.ID),
+		}
 	}
 	_, err := s.client.PostJSON(ctx, s.url, body)
 	return notify.MessageRef{}, err

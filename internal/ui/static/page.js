@@ -10,6 +10,8 @@ const typingDelay = 200;
 
 const page = document.getElementById("page");
 const offlineBanner = document.getElementById("offline");
+// A page with data-no-refresh loads only when its filters change.
+const refreshes = !page.hasAttribute("data-no-refresh");
 let lastAnswer = Date.now();
 let timer;
 let currentRequest;
@@ -89,7 +91,8 @@ async function refresh() {
   } finally {
     clearTimeout(deadline);
     const delay = document.hidden ? hiddenRefreshInterval : refreshInterval;
-    if (request === currentRequest) timer = setTimeout(refresh, delay);
+    // It also tries again until it has an answer.
+    if (request === currentRequest && (refreshes || !offlineBanner.hidden)) timer = setTimeout(refresh, delay);
   }
 }
 
@@ -129,7 +132,9 @@ document.addEventListener("keydown", (event) => {
   }
 });
 addEventListener("popstate", loadFromAddress);
-addEventListener("pageshow", ({ persisted }) => persisted && refresh());
-document.addEventListener("visibilitychange", () => document.hidden || refresh());
 document.documentElement.classList.add("has-script");
-timer = setTimeout(refresh, refreshInterval);
+if (refreshes) {
+  addEventListener("pageshow", ({ persisted }) => persisted && refresh());
+  document.addEventListener("visibilitychange", () => document.hidden || refresh());
+  timer = setTimeout(refresh, refreshInterval);
+}
