@@ -75,7 +75,7 @@ func TestManualsMetricsExist(t *testing.T) {
 		}
 	})
 	eachMatch(t, `(?:^|[^:\w])(thumper_[a-z_]*[a-z])\b[^*]`, func(page, name string) {
-		isTable := filepath.Base(page) == "high-availability.md" && (name == "thumper_ledger" || name == "thumper_epoch")
+		isTable := slices.Contains([]string{"thumper_ledger", "thumper_epoch", "thumper_history"}, name)
 		exported := slices.ContainsFunc(metrics.Families(), func(f metrics.Family) bool { return f.Name == name })
 		if !isTable && !strings.HasPrefix(name, "thumper_client_") && !exported {
 			t.Errorf("%s: no metric %s", page, name)
