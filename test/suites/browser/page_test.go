@@ -140,7 +140,9 @@ func (f fixture) everyPage(t *testing.T) {
 		return slices.ContainsFunc(open, func(i wire.Incident) bool { return i.Subject.Name == "search.index" })
 	})
 	pages := map[string]string{"overview": "", "special-name": queuePath(stack.SpecialNameQueues[1])}
-	for _, name := range []string{"incidents", "nodes", "audit", "silences", "notifications", "sources"} {
+	pages["incident"] = display.IncidentPath(rig.Must(f.demo.API.Incidents(t.Context(), ""))(t)[0].ID)
+	for _, name := range []string{"incidents", "history", "report", "nodes", "audit", "silences",
+		"notifications", "sources"} {
 		pages[name] = name
 	}
 	queues := []string{"payments.charge", "shipping.labels", "inventory.reserve", "search.index", "emails.send"}
