@@ -82,6 +82,10 @@ func facts(t *history.Timeline) []Fact {
 	if t.Open() {
 		lasted = Fact{"Duration", line(duration(t.Updated.Sub(t.FirstEvidence))), "so far"}
 	}
+	fired := Fact{Label: "Fired", Value: line(timestamp(t.Opened))}
+	if delay := t.Opened.Sub(t.FirstEvidence); delay >= time.Second {
+		fired.Note = duration(delay) + " later"
+	}
 	acknowledged := Fact{Label: "Acknowledged", Value: line("no")}
 	if i := slices.IndexFunc(t.Events, func(e history.Event) bool { return e.Kind == history.Acknowledged }); i >= 0 {
 		acknowledged.Value = Line{plain("by "), code(t.Events[i].By)}
@@ -92,8 +96,7 @@ func facts(t *history.Timeline) []Fact {
 		{Label: "Owners", Value: names(t.Owners)},
 		{Label: "Rules", Value: names(Rules(t))},
 		{Label: "First evidence", Value: line(timestamp(t.FirstEvidence))},
-		{Label: "Fired", Value: line(timestamp(t.Opened)), Note: duration(t.Opened.Sub(t.FirstEvidence)) + " later"},
-		acknowledged, lasted,
+		fired, acknowledged, lasted,
 		{Label: "Ending", Value: line(Ending(t))},
 	}
 	if t.Subject.Kind == model.QueueSubject {

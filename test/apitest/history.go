@@ -13,7 +13,7 @@ import (
 )
 
 // PastShop is a Shop whose history is three weeks old. Two hours ago, payments had a backlog of 20 minutes on the
-// named queue, whose ID it returns. The name is also that of the contract and of the person who acted, and their reason.
+// named queue, whose ID it returns. The name is also the contract's, the acting person's, and a silence's reason.
 func PastShop(t testing.TB, name string) (fx *Fixture, id string) {
 	t.Helper()
 	fx = Shop()

@@ -143,6 +143,8 @@ func TestADigestOfAnySizeAccountsForEveryIncident(t *testing.T) {
 		page := links.External + "/"
 		if post.Kind == notify.AuditDigest {
 			page += "audit?owner=" + post.Audit[0].Owner
+		} else if slices.ContainsFunc(post.Incidents, func(in model.Incident) bool { return !in.Open() }) {
+			page += "history"
 		}
 		if listed+counted != size || listed == 0 || !slices.Contains(m.Links, page) {
 			t.Fatalf("run %d: of %d, %d are named and %d counted, with links %v:\n%s",
