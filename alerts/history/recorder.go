@@ -43,8 +43,8 @@ type Recorder struct {
 
 	mu   sync.Mutex
 	role Role
-	// leadingSince is zero until this replica has been shown to lead.
-	leadingSince time.Time
+	// leadingSince is zero unless this replica leads. began is when it first recorded.
+	leadingSince, began time.Time
 	clusters     map[string]*cluster
 	// formerIDs are those of the latest takeover. See Takeover.
 	formerIDs map[string]string
@@ -95,6 +95,7 @@ func (r *Recorder) SetRole(now time.Time, role Role) {
 	if r.leadingSince = (time.Time{}); role == Leading {
 		r.leadingSince = now
 	}
+	r.began = cmp.Or(r.began, now.UTC())
 	if role == Following {
 		r.flushOpen(now)
 		if r.role == Disconnected {

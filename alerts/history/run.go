@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -75,7 +76,13 @@ func (r *Recorder) Flush(ctx context.Context, now time.Time) error {
 
 func (r *Recorder) write(ctx context.Context, now time.Time, b *batch) error {
 	oldest := now.Add(-r.limits().Retention)
-	if err := update(ctx, r.store, now, func(tx *transaction) error { return b.write(tx, oldest) }); err != nil {
+	err := update(ctx, r.store, func(tx *transaction) error {
+		r.mu.Lock()
+		tx.state.Since = cmp.Or(tx.state.Since, r.began)
+		r.mu.Unlock()
+		return b.write(tx, oldest)
+	})
+	if err != nil {
 		return err
 	}
 	if b.dropped > 0 {

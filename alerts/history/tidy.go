@@ -33,7 +33,7 @@ func (r *Recorder) Tidy(ctx context.Context, now time.Time) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if err := r.closeInterrupted(ctx, now); err != nil {
+	if err := r.closeInterrupted(ctx); err != nil {
 		return err
 	}
 	limits := r.limits()
@@ -66,7 +66,7 @@ func (r *Recorder) openIDs(ctx context.Context) (ids []string, err error) {
 	return ids, err
 }
 
-func (r *Recorder) closeInterrupted(ctx context.Context, now time.Time) error {
+func (r *Recorder) closeInterrupted(ctx context.Context) error {
 	ids, err := r.openIDs(ctx)
 	if err != nil {
 		return err
@@ -85,7 +85,7 @@ func (r *Recorder) closeInterrupted(ctx context.Context, now time.Time) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	return update(ctx, r.store, now, func(tx *transaction) error {
+	return update(ctx, r.store, func(tx *transaction) error {
 		err := tx.loadTimelines(ids)
 		for _, id := range ids {
 			t, readErr := tx.timeline(id)
@@ -128,7 +128,7 @@ func (r *Recorder) prune(ctx context.Context, now, cutoff time.Time) error {
 		{before(levels[2].prefix, cutoff.Truncate(day)), itself},
 		{before(listPrefix, cutoff.Truncate(day)), itself},
 	} {
-		if err := r.deleteIn(ctx, now, cutoff, kind.keys, kind.obsolete); err != nil {
+		if err := r.deleteIn(ctx, cutoff, kind.keys, kind.obsolete); err != nil {
 			return err
 		}
 	}
@@ -136,7 +136,7 @@ func (r *Recorder) prune(ctx context.Context, now, cutoff time.Time) error {
 }
 
 func (r *Recorder) deleteIn(
-	ctx context.Context, now, cutoff time.Time, in store.Range, obsolete func(string, []byte) ([]string, error),
+	ctx context.Context, cutoff time.Time, in store.Range, obsolete func(string, []byte) ([]string, error),
 ) error {
 	for {
 		var keys []string
@@ -150,7 +150,7 @@ func (r *Recorder) deleteIn(
 		if err = cmp.Or(err, failed); err != nil || len(keys) == 0 {
 			return err
 		}
-		err = update(ctx, r.store, now, func(tx *transaction) error {
+		err = update(ctx, r.store, func(tx *transaction) error {
 			for _, key := range keys {
 				tx.put(key, nil)
 			}

@@ -14,7 +14,7 @@ import (
 // state is the record that describes the whole history.
 type state struct {
 	Format int `json:"format"`
-	// Since is when the history starts: at its first write, or where it was last pruned.
+	// Since is when the history starts: when recording first began, or where it was last pruned.
 	Since time.Time `json:"since"`
 	// Bytes is the size of all keys and values.
 	Bytes int64 `json:"bytes"`
@@ -52,7 +52,7 @@ type transaction struct {
 	stored, changed store.Records
 }
 
-func update(ctx context.Context, in store.History, now time.Time, change func(*transaction) error) error {
+func update(ctx context.Context, in store.History, change func(*transaction) error) error {
 	return in.Update(ctx, func(get store.Getter) (_ store.Records, err error) {
 		tx := &transaction{getter: get, stored: store.Records{}, changed: store.Records{}}
 		if err := tx.load(stateKey); err != nil {
@@ -61,7 +61,7 @@ func update(ctx context.Context, in store.History, now time.Time, change func(*t
 		if tx.state, err = decodeState(tx.stored); err != nil {
 			return nil, err
 		}
-		tx.state.Format, tx.state.Since = format, earlier(tx.state.Since, now.UTC())
+		tx.state.Format = format
 		if err := change(tx); err != nil {
 			return nil, err
 		}
