@@ -26,7 +26,7 @@ type batch struct {
 	id batchID
 	// timelines are the parts to merge into the stored ones, by ID.
 	timelines map[string]*Timeline
-	// recovered are closed incidents from the ledger. They count only where the history lacks their end.
+	// recovered are incidents from the ledger. They count only where the history lacks them, or their end.
 	recovered     map[string]*Timeline
 	notifications []model.Notification
 	receivers     map[string]*ReceiverTotals
@@ -160,7 +160,7 @@ func (b *batch) writeTimelines(tx *transaction) error {
 }
 
 func (b *batch) applyTo(t *Timeline) {
-	if recovered := b.recovered[t.ID]; recovered != nil && t.Open() {
+	if recovered := b.recovered[t.ID]; recovered != nil && (len(t.Findings) == 0 || t.Open() && !recovered.Open()) {
 		t.merge(recovered)
 	}
 	if part := b.timelines[t.ID]; part != nil {

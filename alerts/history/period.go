@@ -21,18 +21,18 @@ type period struct {
 	now, from, to time.Time
 	query         *ReportQuery
 	owners        map[string]*ownerPeriod
+	summary       summary
 }
 
 type ownerPeriod struct {
 	Figures
 	// These are in milliseconds.
 	toAcknowledge, toResolve []int64
-	noise                    map[noiseKey]*noise
-	contracts                []ContractReport
-	time                     contractTotals
+	// noise has each rule of each queue, by the subject's key.
+	noise     map[string]*[]noise
+	contracts []ContractReport
+	time      contractTotals
 }
-
-type noiseKey struct{ cluster, vhost, queue, rule string }
 
 type noise struct {
 	incidents int
@@ -49,7 +49,7 @@ func newPeriod(now, from, to time.Time, q *ReportQuery) *period {
 func (p *period) owner(name string) *ownerPeriod {
 	o := p.owners[name]
 	if o == nil {
-		o = &ownerPeriod{noise: map[noiseKey]*noise{}, contracts: []ContractReport{}}
+		o = &ownerPeriod{noise: map[string]*[]noise{}, contracts: []ContractReport{}}
 		p.owners[name] = o
 	}
 	return o
@@ -89,7 +89,8 @@ func scanAll(ctx context.Context, from store.History, keys store.Range, use func
 }
 
 func (p *period) addIncident(key string, value []byte) error {
-	s, err := decodeSummary(key, value)
+	s := &p.summary
+	err := s.decode(key, value)
 	for i := range s.Parts {
 		part := &s.Parts[i]
 		o := p.owner(part.Owner)
@@ -108,20 +109,27 @@ func (p *period) addIncident(key string, value []byte) error {
 		if part.ToResolve >= 0 {
 			o.toResolve = append(o.toResolve, part.ToResolve)
 		}
-		for i := 0; i < len(part.Breaches) && s.Queue != ""; i++ {
-			o.addNoise(&s, &part.Breaches[i])
+		if s.Queue != "" {
+			o.addNoise(s.Queue, part.Breaches)
 		}
 	}
 	return err
 }
 
-func (o *ownerPeriod) addNoise(s *summary, b *breach) {
-	key := noiseKey{s.Cluster, s.Vhost, s.Queue, b.Rule}
-	if n := o.noise[key]; n != nil {
-		n.incidents++
-		n.worst.add(b)
-	} else {
-		o.noise[key] = &noise{1, *b}
+func (o *ownerPeriod) addNoise(queue string, breaches []breach) {
+	rules := o.noise[queue]
+	if rules == nil {
+		rules = new([]noise)
+		o.noise[queue] = rules
+	}
+	for _, b := range breaches {
+		if i := slices.IndexFunc(*rules, func(n noise) bool { return n.worst.Rule == b.Rule }); i >= 0 {
+			(*rules)[i].incidents++
+			(*rules)[i].worst.add(&b)
+		} else {
+			b.LossCauses = slices.Clone(b.LossCauses)
+			*rules = append(*rules, noise{1, b})
+		}
 	}
 }
 
@@ -209,20 +217,20 @@ func timesOf(milliseconds []int64) Times {
 	return Times{Count: n, Median: median / 1000, Longest: float64(milliseconds[n-1]) / 1000}
 }
 
-func (o *ownerPeriod) noisiest() (worst *Noisiest) {
-	var breach *breach
-	for key, n := range o.noise {
-		if worst != nil && n.incidents < worst.Incidents {
-			continue
-		}
-		subject := model.Subject{Kind: model.QueueSubject, Cluster: key.cluster, Vhost: key.vhost, Name: key.queue}
-		if worst == nil || n.incidents > worst.Incidents ||
-			cmp.Or(subject.Compare(worst.Subject), cmp.Compare(key.rule, worst.Rule)) < 0 {
-			worst, breach = &Noisiest{Subject: subject, Rule: key.rule, Incidents: n.incidents}, &n.worst
+func (o *ownerPeriod) noisiest() *Noisiest {
+	var worst noise
+	var worstQueue string
+	for queue, rules := range o.noise {
+		for _, n := range *rules {
+			byName := cmp.Or(cmp.Compare(queue, worstQueue), cmp.Compare(n.worst.Rule, worst.worst.Rule))
+			if cmp.Or(worst.incidents-n.incidents, byName) < 0 {
+				worst, worstQueue = n, queue
+			}
 		}
 	}
-	if worst != nil {
-		worst.Setting = breach.setting()
+	subject, ok := model.ParseSubjectKey(worstQueue)
+	if !ok {
+		return nil
 	}
-	return worst
+	return &Noisiest{Subject: subject, Rule: worst.worst.Rule, Incidents: worst.incidents, Setting: worst.worst.setting()}
 }

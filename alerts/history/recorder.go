@@ -45,7 +45,7 @@ type Recorder struct {
 	role Role
 	// leadingSince is zero unless this replica leads. began is when it first recorded.
 	leadingSince, began time.Time
-	clusters     map[string]*cluster
+	clusters            map[string]*cluster
 	// formerIDs are those of the latest takeover. See Takeover.
 	formerIDs map[string]string
 	// pending is being filled. writing is the batch before it, or nil once that is in the store.
@@ -165,7 +165,8 @@ type Takeover struct {
 	// FormerIDs has the ID that the last leader gave to each incident that is open here too.
 	// It is "" for an incident that the last leader has closed, while it is still clearing here.
 	FormerIDs map[string]string
-	Closed    []*model.Incident
+	// Incidents are those that were posted. Each may have only one owner's findings.
+	Incidents []*model.Incident
 	Events    []IncidentEvent
 }
 
@@ -184,7 +185,7 @@ func (r *Recorder) TakeOver(now time.Time, t Takeover) {
 				o.id = r.recordedID(o.id)
 			}
 		}
-		for _, incident := range t.Closed {
+		for _, incident := range t.Incidents {
 			if r.pending.recovered[incident.ID] == nil {
 				r.pending.recovered[incident.ID] = &Timeline{ID: incident.ID}
 			}

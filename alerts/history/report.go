@@ -147,8 +147,8 @@ func (r *Recorder) countOpen(ctx context.Context) (map[string]int, error) {
 	records, err := r.store.Get(ctx, ids)
 	counts := map[string]int{}
 	for key, value := range records {
-		s, decodeErr := decodeSummary(key, value)
-		err = cmp.Or(err, decodeErr)
+		var s summary
+		err = cmp.Or(err, s.decode(key, value))
 		for _, part := range s.Parts {
 			if part.ToResolve < 0 {
 				counts[part.Owner]++

@@ -15,14 +15,13 @@ import (
 // A summary is what a report needs of one incident. Its record starts with search terms, so that a query can
 // choose incidents without decoding any. The rest is CBOR, which decodes several times faster than JSON.
 type summary struct {
-	Cluster string `cbor:"1,keyasint,omitempty"`
-	Vhost   string `cbor:"2,keyasint,omitempty"`
-	// Queue is empty if the subject is no queue.
-	Queue string `cbor:"3,keyasint,omitempty"`
+	_ struct{} `cbor:",toarray"`
+	// Queue is the subject's key, if that is a queue.
+	Queue string
 	// Closed is in Unix milliseconds, and 0 while it is open.
-	Closed int64 `cbor:"4,keyasint,omitempty"`
+	Closed int64
 	// Parts are empty for a drill or a notice, which no report counts.
-	Parts []ownerPart `cbor:"5,keyasint,omitempty"`
+	Parts []ownerPart
 }
 
 // ownerPart is one owner's share of an incident. Its durations are in milliseconds, and -1 for "not yet".
@@ -64,8 +63,16 @@ func searchable(text string) string {
 	return strings.Map(func(r rune) rune { return max(r, rune(nameTerm)+1) }, text)
 }
 
+// term writes all but names in capitals, two for each byte. A search is in lower case, so it matches only names.
 func term(kind byte, text string) []byte {
-	return append(append([]byte{kind}, searchable(text)...), termEnd)
+	written := []byte{kind}
+	if kind == nameTerm {
+		return append(append(written, searchable(text)...), termEnd)
+	}
+	for _, b := range []byte(text) {
+		written = append(written, 'A'+b>>4, 'A'+b&0xf)
+	}
+	return append(written, termEnd)
 }
 
 func encodeSummary(t *Timeline) ([]byte, error) {
@@ -85,7 +92,7 @@ func encodeSummary(t *Timeline) ([]byte, error) {
 	}
 	var s summary
 	if t.Subject.Kind == model.QueueSubject {
-		s = summary{Cluster: t.Subject.Cluster, Vhost: t.Subject.Vhost, Queue: t.Subject.Name}
+		s.Queue = t.Subject.Key()
 	}
 	if !t.Open() {
 		s.Closed = t.Closed.UnixMilli()
@@ -107,12 +114,13 @@ func splitSummary(value []byte) (terms, encoded []byte) {
 	return terms, encoded
 }
 
-func decodeSummary(key string, value []byte) (s summary, err error) {
+// decode replaces all of s, and reuses its lists.
+func (s *summary) decode(key string, value []byte) error {
 	_, encoded := splitSummary(value)
-	if err := cborDecoder.Unmarshal(encoded, &s); err != nil {
-		return s, fmt.Errorf("record %q: %w", key, err)
+	if err := cborDecoder.Unmarshal(encoded, s); err != nil {
+		return fmt.Errorf("record %q: %w", key, err)
 	}
-	return s, nil
+	return nil
 }
 
 // hasName reports whether one of the names among the terms matches the parts of a glob.

@@ -106,8 +106,8 @@ func (r *Recorder) prune(ctx context.Context, now, cutoff time.Time) error {
 	}
 	itself := func(key string, _ []byte) ([]string, error) { return []string{key}, nil }
 	incident := func(key string, value []byte) ([]string, error) {
-		s, err := decodeSummary(key, value)
-		if err != nil || s.Closed == 0 || s.Closed >= cutoff.UnixMilli() {
+		var s summary
+		if err := s.decode(key, value); err != nil || s.Closed == 0 || s.Closed >= cutoff.UnixMilli() {
 			return nil, err
 		}
 		return []string{key, timelinePrefix + strings.TrimPrefix(key, summaryPrefix)}, nil

@@ -12,8 +12,9 @@ import (
 func startOnDisk(b *testing.B, config model.Routing) *running {
 	st, err := store.OpenBolt(b.TempDir(), ValidateLedger)
 	check(b, err)
-	b.Cleanup(func() { st.Close() })
-	return start(b, Options{Store: st, Routing: config})
+	past := store.OpenBoltHistory(b.TempDir())
+	b.Cleanup(func() { st.Close(); past.Close() })
+	return startWithHistory(b, Options{Store: st, Routing: config}, past)
 }
 
 // BenchmarkFindingToRequest times a finding from Observe to its sender's Send.

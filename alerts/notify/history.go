@@ -81,8 +81,9 @@ func (p *planner) takeover() history.Takeover {
 		if m == nil || d.Incident.ID == "" {
 			continue
 		}
-		if d.closed() && d.EndNote == "" && !d.Current.Affected && stored[d.Subject] == "" {
-			t.Closed = append(t.Closed, d.Incident)
+		// One owner's part can close while the incident goes on.
+		if goesOn := stored[d.Subject] == d.Incident.ID; d.closed() != goesOn && d.EndNote == "" && !d.Current.Affected {
+			t.Incidents = append(t.Incidents, d.Incident)
 		}
 		if !m.At.Before(d.Incident.Opened) { // otherwise an earlier incident began its thread
 			t.Events = append(t.Events, history.IncidentEvent{ID: d.Incident.ID, Event: history.Event{

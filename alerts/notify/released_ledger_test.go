@@ -10,6 +10,7 @@ import (
 	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/alerts/store/postgres"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/historytest"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -42,7 +43,12 @@ func checkReleasedLedger(t *testing.T, open func(*testing.T) store.Store) {
 		time.Sleep(time.Until(releasedLedgerStoppedAt))
 		payments := owner("payments", model.SlackChannel)
 		payments.Receivers[0].Channel = "#payments"
-		r := start(t, Options{Store: open(t), Routing: routing(payments)})
+		ledger, past := open(t), &historytest.Store{}
+		// The first start dies before it has written anything, and the second once it has converted only the ledger.
+		_, err := NewNotifier(Options{Store: ledger, Routing: routing(payments), NewSender: newStub})
+		check(t, err)
+		start(t, Options{Store: ledger, Routing: routing(payments)}).stop()
+		r := startWithHistory(t, Options{Store: ledger, Routing: routing(payments)}, past)
 
 		incidents := r.Annotate(r.tracker.Incidents())
 		var states []string
@@ -72,6 +78,9 @@ func checkReleasedLedger(t *testing.T, open func(*testing.T) store.Store) {
 			"[payments resolved orders payments resolved orders-acknowledged]")
 		threads := r.posts[0].Message.Timestamp + " " + r.posts[1].Message.Timestamp
 		equal(t, "threads", threads, "1798890475.000001 1798890479.000002")
+		contains(t, timelines(t, past), "orders recovered: notified opened notified resolved")
+		contains(t, timelines(t, past), "orders-acknowledged recovered: notified opened acknowledged ana notified resolved")
+		contains(t, timelines(t, past), "orders-silenced recovered: silenced bo migration")
 		equal(t, "ledger problem", r.Status().LedgerProblem, "")
 	})
 }

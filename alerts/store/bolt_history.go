@@ -114,7 +114,7 @@ func (h *boltHistory) Scan(ctx context.Context, r Range, visit func(string, []by
 			}
 		}
 		for ; key != nil && string(key) >= r.From && string(key) < r.To; key, stored = step() {
-			if !r.accepts(stored[min(len(stored), checksumSize):]) {
+			if !r.Accepts(stored[min(len(stored), checksumSize):]) {
 				continue
 			}
 			value, err := verify(key, stored)

@@ -27,14 +27,18 @@ type Getter func(keys []string) (Records, error)
 type Range struct {
 	From, To   string
 	Descending bool
-	// Containing leaves out the records whose value lacks one of these.
+	// Containing leaves out the records whose value lacks one of these before its first zero byte.
 	Containing [][]byte
 }
 
 // Prefix is the range of all keys that start with prefix.
 func Prefix(prefix string) Range { return Range{From: prefix, To: prefix + "\x7f"} }
 
-func (r *Range) accepts(value []byte) bool {
+// Accepts reports whether a value has all of Containing.
+func (r *Range) Accepts(value []byte) bool {
+	if len(r.Containing) > 0 {
+		value = value[:max(bytes.IndexByte(value, 0), 0)]
+	}
 	for _, part := range r.Containing {
 		if !bytes.Contains(value, part) {
 			return false

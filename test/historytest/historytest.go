@@ -2,7 +2,6 @@
 package historytest
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -56,9 +55,7 @@ func (s *Store) Scan(_ context.Context, r store.Range, visit func(string, []byte
 		slices.Reverse(keys)
 	}
 	for _, key := range keys {
-		value := s.records[key]
-		lacks := func(part []byte) bool { return !bytes.Contains(value, part) }
-		if key >= r.From && key < r.To && !slices.ContainsFunc(r.Containing, lacks) && !visit(key, value) {
+		if value := s.records[key]; key >= r.From && key < r.To && r.Accepts(value) && !visit(key, value) {
 			break
 		}
 	}

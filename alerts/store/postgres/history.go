@@ -86,7 +86,8 @@ func (h *pgHistory) Scan(ctx context.Context, r store.Range, visit func(string, 
 	// A plan that is made for these very values reads one partition, and uses its index.
 	args := []any{pgx.QueryExecModeCacheDescribe, r.From, r.To, 0}
 	for _, part := range r.Containing {
-		query, args = query+" AND position($"+strconv.Itoa(len(args))+"::bytea IN value) > 0", append(args, part)
+		query += " AND nullif(position($" + strconv.Itoa(len(args)) + `::bytea IN value), 0) < position('\x00' IN value)`
+		args = append(args, part)
 	}
 	query += " ORDER BY key"
 	if r.Descending {
