@@ -70,6 +70,7 @@ var (
 	pending       = define("thumper_notifications_owed", "owner receiver", "Incidents with a pending notification.")
 	silences      = define("thumper_silences", "", "Active and future silences, and active maintenance windows.")
 	ledgerUp      = define("thumper_ledger_up", "", "0 if the ledger cannot be saved, and is only in memory.")
+	historyUp     = define("thumper_history_up", "", "1 while the history can be saved.")
 	ledgerEntries = define("thumper_ledger_entries", "", "Records in the ledger.")
 
 	reloadOK       = define("thumper_config_last_reload_successful", "", "0 if a bad config left an older one in use.")
@@ -126,6 +127,7 @@ func (h health) Collect(metrics chan<- prometheus.Metric) {
 	}
 	s.flag(leader, model.Some(h.notifier.Leader))
 	s.flag(ledgerUp, model.Some(h.notifier.LedgerProblem == ""))
+	s.flag(historyUp, model.Some(h.notifier.HistoryProblem == ""))
 	s.value(ledgerEntries, float64(h.notifier.LedgerEntries))
 	s.value(silences, float64(len(h.notifier.Silences)))
 	for _, r := range h.notifier.Receivers {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os/exec"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -49,7 +50,7 @@ func testNight(f *fixture, ledger string) {
 	n := f.runNight(ledger)
 	var report history.Report
 	rig.EventuallyNoError(f, func() error {
-		report = fromCommand[history.Report](f, "report", "--since", "1h")
+		rig.Check(f, json.Unmarshal([]byte(rig.Must(f.thumper.Get("/api/v1/report?since=1h"))(f)), &report))
 		got := ""
 		for _, o := range report.Owners {
 			got += fmt.Sprintf("%s: %d critical, %d warning, %d open, %d acknowledged, %d mentions, %d dead, %d lost; ",
@@ -63,15 +64,16 @@ func testNight(f *fixture, ledger string) {
 		return nil
 	})
 
+	report = fromCommand[history.Report](f, "report", "--since", "1h")
 	alert := f.awaitAlert(payments, "hang")
 	var page struct{ Incidents []history.Timeline }
 	rig.Check(f, json.Unmarshal([]byte(rig.Must(f.thumper.Get("/api/v1/history?q=hang"))(f)), &page))
 	hang := fromCommand[history.Timeline](f, "report", "--incident", page.Incidents[0].ID)
-	rig.WantText(f, string(alert.First.Blocks), "incident?id="+hang.ID)
+	rig.WantText(f, alert.First.Blocks, "incident?id="+hang.ID)
 	f.wantAbout("first evidence of the hang", hang.FirstEvidence.Sub(n.hung))
 	f.wantAbout("last evidence of the hang", hang.LastEvidence.Sub(n.recovered))
 	f.wantAbout("time to acknowledge",
-		seconds(report.Owners[0].TimeToAcknowledge.Median)-n.acknowledged.Sub(alert.At))
+		seconds(report.Owners[0].TimeToAcknowledge.Median)-n.acknowledged.Sub(alert.First.At))
 	longest := max(n.recovered.Sub(n.hung), n.replayed.Sub(n.deployed))
 	f.wantAbout("longest time to resolve", seconds(report.Owners[0].TimeToResolve.Longest)-longest)
 
@@ -88,7 +90,7 @@ func testNight(f *fixture, ledger string) {
 			f.Errorf("the calm contract has %+v, and Thumper was down for %v", c.Shares, n.downtime)
 		}
 	}
-	markdown := rig.RunThumper(f, "report", "--incident", hang.ID, "--server", f.thumper.URL).Stdout
+	markdown := f.ask("report", "--incident", hang.ID)
 	rig.WantText(f, markdown, "stalled", "the night shift")
 	if strings.Contains(markdown, "a private body") {
 		f.Error("the post-mortem has a message's body")
@@ -116,15 +118,14 @@ func (f *fixture) runNight(ledger string) (n night) {
 	}
 	n.began = time.Now()
 	f.watch(nightContracts + ledger)
-	f.thumper.AwaitSweeps(f, 6)
+	f.publish("purge", 25)
+	time.Sleep(15 * time.Second) // an account starts once its queue has rested
 
 	hangs.Store(true)
 	n.hung = time.Now()
-	f.publish("purge", 25)
 	f.publish("deploy", 40)
 	n.deployed = time.Now()
 	f.rejectAll("deploy", 40)
-	f.awaitMetric(25, "thumper_queue_messages_ready", "queue", "purge")
 	f.purge("purge")
 	alert := f.awaitAlert(payments, "hang")
 	f.awaitAlert(platform, "25 messages")
@@ -154,12 +155,19 @@ func (f *fixture) runNight(ledger string) (n night) {
 	return n
 }
 
+// ask runs a command against the running Thumper.
+func (f *fixture) ask(args ...string) string {
+	f.Helper()
+	out, err := exec.Command(rig.Thumper(f.T), append(args, "--server", f.thumper.URL)...).CombinedOutput()
+	if err != nil {
+		f.Fatalf("thumper %q: %v\n%s", args, err, out)
+	}
+	return string(out)
+}
+
 func fromCommand[T any](f *fixture, args ...string) (answer T) {
 	f.Helper()
-	result := rig.RunThumper(f, append(args, "--server", f.thumper.URL, "--output", "json")...)
-	if err := json.Unmarshal([]byte(result.Stdout), &answer); err != nil {
-		f.Fatalf("%v: %+v", err, result)
-	}
+	rig.Check(f, json.Unmarshal([]byte(f.ask(append(args, "--output", "json")...)), &answer))
 	return answer
 }
 
