@@ -95,7 +95,8 @@ func newEnv(t testing.TB, s store.History) *env {
 
 // start begins a process. What the one before had not written is lost.
 func (e *env) start() {
-	e.Recorder = history.NewRecorder(history.Options{Store: e.store, Limits: func() model.HistoryLimits { return e.limits }})
+	limits := func() model.HistoryLimits { return e.limits }
+	e.Recorder = history.NewRecorder(history.Options{Store: e.store, Limits: limits})
 	e.SetRole(e.now, history.Leading)
 	e.tracker = tracker.New(e.tracker.State())
 	for _, q := range e.queues {

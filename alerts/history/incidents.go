@@ -83,7 +83,7 @@ func (r *Recorder) ObserveIncidents(now time.Time, name string, all []model.Inci
 	}
 	for _, o := range c.open {
 		if cause := o.incident.FoldedInto; cause != nil && c.open[*cause] != nil {
-			o.cause = &Cause{ID: c.open[*cause].id, Subject: *cause}
+			o.cause = &Cause{ID: c.open[*cause].id, Subject: *cause, Since: now}
 		}
 		if state := hashState(o); state != o.state {
 			o.state = state

@@ -92,6 +92,9 @@ func (r *Recorder) Incident(ctx context.Context, id string) (*Timeline, error) {
 	if !model.ValidIncidentID(id) {
 		return nil, ErrNotFound
 	}
+	r.mu.Lock()
+	id = r.recordedID(id)
+	r.mu.Unlock()
 	found, err := r.timelines(ctx, []string{id})
 	if len(found) == 0 {
 		return nil, cmp.Or(err, ErrNotFound)

@@ -40,16 +40,14 @@ var limitKeys = map[string]struct {
 func (b *breach) setting() string {
 	lasted := time.Duration(b.Lasted) * time.Second
 	// Dead letters stay until someone acts, so their time says nothing.
-	short := b.Lasted >= 0 && lasted <= shortBreach && b.Rule != model.DeadLetters.String()
+	short := lasted <= shortBreach && b.Rule != model.DeadLetters.String()
 	switch {
 	case len(b.LossCauses) > 0:
 		return "may_lose: [" + strings.Join(slices.Sorted(slices.Values(b.LossCauses)), ", ") + "]"
 	case b.Peak > 0 && !short:
 		return limitKeys[b.Rule].key + ": " + b.limit()
-	case b.Lasted >= 0:
-		return fmt.Sprintf("rules: {%s: {for: %s}}", b.Rule, roundUpDuration(lasted+forMargin))
 	}
-	return "disable: [" + b.Rule + "]"
+	return fmt.Sprintf("rules: {%s: {for: %s}}", b.Rule, roundUpDuration(lasted+forMargin))
 }
 
 func (b *breach) limit() string {

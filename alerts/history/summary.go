@@ -34,14 +34,14 @@ type ownerPart struct {
 	Breaches      []breach
 }
 
-// breach is the worst of one rule's findings.
+// breach is the worst of one rule's findings that have ended.
 type breach struct {
 	_    struct{} `cbor:",toarray"`
 	Rule string
 	// Peak is 0 if no higher limit would have prevented it. Span is the period of a rate, in seconds.
 	Peak float64
 	Span int64
-	// Lasted is from passing the limit to clearing, in seconds. It is -1 if it has not ended.
+	// Lasted is from passing the limit to clearing, in seconds.
 	Lasted int64
 	// LossCauses are set for messages-lost.
 	LossCauses []string
@@ -143,7 +143,9 @@ func (t *Timeline) partOf(owner string) ownerPart {
 			if f.LastEvidence.After(last) {
 				last = f.LastEvidence
 			}
-			part.addBreach(f)
+			if !f.Ended.IsZero() { // one that goes on is no noise
+				part.addBreach(f)
+			}
 		}
 	}
 	// One that is no longer watched was not resolved.
@@ -157,12 +159,10 @@ func (t *Timeline) partOf(owner string) ownerPart {
 }
 
 func (p *ownerPart) addBreach(f *Finding) {
-	b := breach{Rule: f.Rule, Span: int64(f.Span.Seconds()), Lasted: -1}
+	lasted := max(f.Cleared.Sub(f.Since), f.LastEvidence.Sub(f.Since), 0)
+	b := breach{Rule: f.Rule, Span: int64(f.Span.Seconds()), Lasted: int64(lasted.Seconds())}
 	if f.Limit.Known && f.Unit == limitKeys[f.Rule].unit {
 		b.Peak = f.Peak
-	}
-	if !f.Ended.IsZero() {
-		b.Lasted = int64(max(f.Cleared.Sub(f.Since), f.LastEvidence.Sub(f.Since), 0).Seconds())
 	}
 	if f.Rule == model.MessagesLost.String() {
 		b.LossCauses = []string{f.Part}
@@ -181,12 +181,7 @@ func (b *breach) add(other *breach) {
 	} else {
 		b.Peak = max(b.Peak, other.Peak)
 	}
-	if b.Lasted < 0 || other.Lasted < 0 {
-		b.Lasted = -1
-	} else {
-		b.Lasted = max(b.Lasted, other.Lasted)
-	}
-	b.Span = max(b.Span, other.Span)
+	b.Lasted, b.Span = max(b.Lasted, other.Lasted), max(b.Span, other.Span)
 	for _, cause := range other.LossCauses {
 		if !slices.Contains(b.LossCauses, cause) {
 			b.LossCauses = append(b.LossCauses, cause)

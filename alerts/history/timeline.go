@@ -56,6 +56,8 @@ type Timeline struct {
 type Cause struct {
 	ID      string        `json:"id"`
 	Subject model.Subject `json:"subject"`
+	// Since is when the incident was folded into it.
+	Since time.Time `json:"since"`
 }
 
 // Finding is one time that a rule fired.
@@ -171,7 +173,10 @@ func (t *Timeline) merge(later *Timeline) {
 		t.Owners = slices.Compact(t.Owners)
 	}
 	t.DeadLettered, t.Lost = t.DeadLettered+later.DeadLettered, max(t.Lost, later.Lost)
-	t.CausedBy, t.Omitted = cmp.Or(later.CausedBy, t.CausedBy), t.Omitted+later.Omitted
+	t.Omitted += later.Omitted
+	if later.CausedBy != nil && (t.CausedBy == nil || t.CausedBy.ID != later.CausedBy.ID) {
+		t.CausedBy = later.CausedBy
+	}
 	for _, e := range later.Events {
 		t.addEvent(e)
 	}

@@ -51,9 +51,10 @@ func TestATimelineHasEachRuleActionAndCountThroughACrash(t *testing.T) {
 		e.run(time.Minute)
 
 		got := e.only()
-		rig.Want(t, "incident", fmt.Sprint(got.ID == id, got.Severity, got.Owners, got.Ending), "truecritical[payments]recovered")
-		rig.Want(t, "times", fmt.Sprint(after(got.FirstEvidence), after(got.Opened), after(got.LastEvidence), after(got.Closed)),
-			"5s 35s 3m5s 3m20s")
+		rig.Want(t, "incident", fmt.Sprint(got.ID == id, got.Severity, got.Owners, got.Ending),
+			"truecritical[payments]recovered")
+		times := fmt.Sprint(after(got.FirstEvidence), after(got.Opened), after(got.LastEvidence), after(got.Closed))
+		rig.Want(t, "times", times, "5s 35s 3m5s 3m20s")
 		rig.Want(t, "messages", fmt.Sprint(got.DeadLettered, got.Lost), "9 20")
 		rig.Want(t, "findings", fmt.Sprintf("%q", describeFindings(got)),
 			`["backlog warning 900 messages fired 35s recovered" "stalled critical 60 messages fired 1m5s recovered"]`)
@@ -61,7 +62,8 @@ func TestATimelineHasEachRuleActionAndCountThroughACrash(t *testing.T) {
 		for _, event := range got.Events {
 			events = append(events, fmt.Sprint(after(event.At), " ", event.Kind, " ", event.By, event.Reason))
 		}
-		rig.Want(t, "events", fmt.Sprintf("%q", events), `["1m0s notified " "2m0s acknowledged on-call" "2m5s silenced opsdeploy"]`)
+		rig.Want(t, "events", fmt.Sprintf("%q", events),
+			`["1m0s notified " "2m0s acknowledged on-call" "2m5s silenced opsdeploy"]`)
 		rig.Want(t, "end of the silence", after(got.Events[2].Until), 3*time.Minute+sweep)
 		highest := slices.MaxFunc(got.Chart.Points, func(a, b history.Point) int { return int(a.Ready - b.Ready) })
 		rig.Want(t, "peak of the chart", highest.Ready, 900)
@@ -84,7 +86,8 @@ func TestALongIncidentStaysSmallAndKeepsItsPeak(t *testing.T) {
 	}
 	e.run(sweep)
 	got := e.only()
-	rig.Want(t, "events", fmt.Sprint(len(got.Events), got.Omitted, got.Events[0].Post, got.Events[499].Post), "500 1000599")
+	rig.Want(t, "events", fmt.Sprint(len(got.Events), got.Omitted, got.Events[0].Post, got.Events[499].Post),
+		"500 1000599")
 	peaks := slices.ContainsFunc(got.Chart.Points, func(p history.Point) bool { return p.Ready == 5000 })
 	if n := len(got.Chart.Points); n > 100 || n < 40 || !peaks {
 		t.Errorf("the chart has %d points; it has the peak: %v", n, peaks)
@@ -113,7 +116,8 @@ func TestASymptomNamesItsCause(t *testing.T) {
 	e.set(symptom)
 	e.run(time.Minute)
 	cause := e.list(history.Query{Rule: "node-down"})[0]
-	rig.Want(t, "cause", *e.list(history.Query{Owner: "payments"})[0].CausedBy, history.Cause{ID: cause.ID, Subject: node})
+	got := *e.list(history.Query{Owner: "payments"})[0].CausedBy
+	rig.Want(t, "cause", got, history.Cause{ID: cause.ID, Subject: node, Since: monday.Add(sweep)})
 }
 
 func TestIncidentsAreFilteredAndPaged(t *testing.T) {

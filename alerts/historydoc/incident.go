@@ -121,7 +121,8 @@ func entries(t *history.Timeline) (all []Entry) {
 		add(t.Findings[i].Fired, string(t.Findings[i].Severity), firedLine(t, &t.Findings[i]))
 	}
 	if t.CausedBy != nil {
-		add(t.Opened, "neutral", line("Folded into the incident of "), causeLine(t.CausedBy), line(", which explains it."))
+		add(t.CausedBy.Since, "neutral",
+			line("Folded into the incident of "), causeLine(t.CausedBy), line(", which explains it."))
 	}
 	for _, e := range t.Events {
 		state := "neutral"

@@ -54,15 +54,23 @@ func (n *Notifier) recordTakeover(now time.Time) {
 	})
 }
 
-// takeover returns what the ledger says about the incidents that it still has.
-func (p *planner) takeover() history.Takeover {
-	t, stored := history.Takeover{FormerIDs: map[string]string{}}, map[model.Subject]string{}
+// storedIDs returns the IDs of the incidents that were open when the ledger was last read or written.
+func (p *planner) storedIDs() map[model.Subject]string {
+	ids := map[model.Subject]string{}
 	for _, c := range p.clusters {
 		for _, s := range c.stored {
 			if s.Open() {
-				stored[s.Subject] = model.NewIncidentID(s.Subject, s.Episode.Opened)
+				ids[s.Subject] = model.NewIncidentID(s.Subject, s.Episode.Opened)
 			}
 		}
+	}
+	return ids
+}
+
+// takeover returns what the ledger says about the incidents that it still has.
+func (p *planner) takeover() history.Takeover {
+	t, stored := history.Takeover{FormerIDs: map[string]string{}}, p.storedIDs()
+	for _, c := range p.clusters {
 		for subject, own := range c.open {
 			if own.ID != stored[subject] {
 				t.FormerIDs[own.ID] = stored[subject]

@@ -63,6 +63,8 @@ type Notifier struct {
 	status model.NotifierStatus
 	// polledAt is when the latest request for the leader's lock was made.
 	polledAt time.Time
+	// leaderIDs are those that the leader has given to the open incidents, as a follower last read them.
+	leaderIDs map[model.Subject]string
 	// unrecorded are the calls that wait for writeHistory.
 	unrecorded []func(*history.Recorder)
 
@@ -167,10 +169,13 @@ func (n *Notifier) Acknowledge(subjectKey, owner, by string) error {
 
 // Annotate returns copies of the incidents that say who has acknowledged or silenced them.
 func (n *Notifier) Annotate(incidents []model.Incident) []model.Incident {
-	silences, now := n.snapshot.Load().silences, time.Now()
+	current, now := n.snapshot.Load(), time.Now()
 	annotated := slices.Clone(incidents)
 	for i := range annotated {
-		annotated[i] = *silences.Annotate(now, &annotated[i])
+		annotated[i] = *current.silences.Annotate(now, &annotated[i])
+		if !current.status.Leader { // only the leader's ID is in the history
+			annotated[i].ID = current.leaderIDs[annotated[i].Subject]
+		}
 	}
 	return annotated
 }

@@ -14,10 +14,11 @@ const stuckAfter = time.Minute
 
 // snapshot is what readers see without a lock. It never changes.
 type snapshot struct {
-	at       time.Time
-	status   model.NotifierStatus
-	silences *silence.Snapshot
-	routing  model.Routing
+	at        time.Time
+	status    model.NotifierStatus
+	silences  *silence.Snapshot
+	routing   model.Routing
+	leaderIDs map[model.Subject]string
 	// Each of these stops the heartbeat.
 	stuck, blindUnreported, restarting bool
 }
@@ -35,7 +36,7 @@ func (n *Notifier) Status() model.NotifierStatus {
 func (n *Notifier) updateSnapshot(now time.Time) {
 	p := n.planner
 	p.silences.Refresh(now, p.routing.Maintenance)
-	s := &snapshot{at: now, status: n.status, silences: p.silences.Snapshot(), routing: p.routing}
+	s := &snapshot{at: now, status: n.status, silences: p.silences.Snapshot(), routing: p.routing, leaderIDs: n.leaderIDs}
 	s.status.Leader, s.status.Silences = p.role != following, s.silences.NotEnded(now)
 	s.blindUnreported = p.blindUnreported()
 	s.restarting = p.restarting && now.Sub(p.processStart) < stableAfter

@@ -228,6 +228,8 @@ func (s *syncer) loadLedger(ctx context.Context, epoch int64) error {
 		p.restore(time.Now(), l, as, s.shared != nil)
 		if as == leading {
 			s.n.recordTakeover(time.Now())
+		} else {
+			s.n.leaderIDs = p.storedIDs()
 		}
 	})
 	return nil

@@ -112,6 +112,7 @@ tests:
       - {series: 'thumper_notifier_leader{instance="b"}', values: 0x20}
       - {series: 'thumper_config_last_reload_successful{instance="a"}', values: 1 0 1x7 0x10}
       - {series: 'thumper_ledger_up{instance="a"}', values: 1 0 1x7 0x10}
+      - {series: 'thumper_history_up{instance="a"}', values: 1 0 1x7 0x10}
     promql_expr_test:
       - {expr: 'max_over_time(ALERTS{alertstate="firing"}[10m])', eval_time: 9m}
       - expr: group by (alertname, severity, owner) (ALERTS{alertstate="firing"})
@@ -121,6 +122,7 @@ tests:
           - {labels: '{alertname="ThumperHasNoNotifier", severity="critical"}', value: 1}
           - {labels: '{alertname="ThumperBadConfig", severity="warning"}', value: 1}
           - {labels: '{alertname="ThumperLedgerDown", severity="warning"}', value: 1}
+          - {labels: '{alertname="ThumperHistoryDown", severity="warning"}', value: 1}
 
   # Sixteen minutes: 8 seen, 2 blind, 4 with Thumper down, and 2 before its first sweep.
   - name: time with a blind cluster or no Thumper is unjudged

@@ -78,7 +78,7 @@ func testNight(f *fixture, ledger string) {
 	f.wantAbout("longest time to resolve", seconds(report.Owners[0].TimeToResolve.Longest)-longest)
 
 	posts := append([]fakeslack.Message{alert}, f.slack.Replies(alert)...)
-	notified := slices.DeleteFunc(slices.Clone(hang.Events), func(e history.Event) bool { return e.Kind != history.Notified })
+	notified := slices.DeleteFunc(hang.Events, func(e history.Event) bool { return e.Kind != history.Notified })
 	rig.Want(f, "notifications of the hang", len(notified), len(posts))
 	rig.Want(f, "the hang's ending", hang.Ending, model.Recovered)
 	if !slices.ContainsFunc(hang.Chart.Points, func(p history.Point) bool { return p.Ready > 0 && p.Unacked == 1 }) {
@@ -134,7 +134,9 @@ func (f *fixture) runNight(ledger string) (n night) {
 	request := rig.Must(http.NewRequestWithContext(f.Context(), http.MethodPost, f.thumper.URL+"/api/v1/acknowledge",
 		strings.NewReader(fmt.Sprintf(`{"subject":"queue/prod/%s/hang","by":"the night shift"}`, f.vhost))))(f)
 	request.Header.Set("Authorization", "Bearer night-token")
-	rig.Check(f, rig.Must(http.DefaultClient.Do(request))(f).Body.Close())
+	response, err := http.DefaultClient.Do(request)
+	rig.Check(f, err)
+	defer response.Body.Close()
 	f.awaitReply(alert, "the night shift")
 
 	f.thumper.Stop()

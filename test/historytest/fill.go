@@ -21,7 +21,8 @@ const (
 // Fill records that many closed incidents of the cluster "prod" between two times, each with a chart and two
 // notifications. They belong to 5,000 queues, 1,000 contracts and the owners team0 to team19.
 func Fill(ctx context.Context, r *history.Recorder, from, to time.Time, incidents int) error {
-	random, silences, step := rand.New(rand.NewPCG(1, 1)), silence.NewStore().Snapshot(), to.Sub(from)/time.Duration(incidents)
+	random, silences := rand.New(rand.NewPCG(1, 1)), silence.NewStore().Snapshot()
+	step := to.Sub(from) / time.Duration(incidents)
 	states := make([]model.ContractState, contracts)
 	for i := range states {
 		states[i].ContractID = model.ContractID{Owner: fmt.Sprint("team", i%owners), Name: fmt.Sprintf("service%d.*", i)}

@@ -112,3 +112,11 @@ groups:
           severity: warning
         annotations:
           summary: Thumper cannot store its ledger, so it may repeat alerts.
+
+      - alert: ThumperHistoryDown
+        expr: min without (instance, pod) (thumper_history_up) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Thumper cannot store its history. Its page says why.
