@@ -81,6 +81,7 @@ func (p *period) read(ctx context.Context, from store.History) error {
 }
 
 func scanAll(ctx context.Context, from store.History, keys store.Range, use func(string, []byte) error) (failed error) {
+	keys.Whole = true
 	err := from.Scan(ctx, keys, func(key string, value []byte) bool {
 		failed = use(key, value)
 		return failed == nil

@@ -27,6 +27,8 @@ type Getter func(keys []string) (Records, error)
 type Range struct {
 	From, To   string
 	Descending bool
+	// Whole means that the caller reads all of it, and needs no order.
+	Whole bool
 	// Containing leaves out the records whose value lacks one of these before its first zero byte.
 	Containing [][]byte
 }

@@ -53,6 +53,7 @@ var steps = []step{
 	{"surface", func(b *bench) { b.timeCommandsAndPages(huge); b.timings.print() }},
 	{"memory", (*bench).memory},
 	{"scale", (*bench).scale},
+	{"history", (*bench).history},
 	{"pass", (*bench).pass},
 	{"go", (*bench).goBenchmarks},
 }

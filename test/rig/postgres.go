@@ -27,10 +27,11 @@ type Postgres struct {
 // SharedPostgres returns the test binary's one server. Main stops it.
 func SharedPostgres(t testing.TB) *Postgres {
 	t.Helper()
-	return Must(startPostgres())(t)
+	return Must(StartPostgres())(t)
 }
 
-var startPostgres = sync.OnceValues(func() (*Postgres, error) {
+// StartPostgres is SharedPostgres outside a test. Cleanup stops it.
+var StartPostgres = sync.OnceValues(func() (*Postgres, error) {
 	program, err := Program("postgres")
 	if err == nil {
 		program, err = filepath.EvalSymlinks(program)

@@ -84,19 +84,14 @@ func getHistory(ctx context.Context, conn *pgx.Conn, keys []string) (store.Recor
 func (h *pgHistory) Scan(ctx context.Context, r store.Range, visit func(string, []byte) bool) error {
 	query := `SELECT key, value FROM thumper_history WHERE key >= $1 AND key < $2`
 	// A plan that is made for these very values reads one partition, and uses its index.
-	args := []any{pgx.QueryExecModeCacheDescribe, r.From, r.To, 0}
+	args := []any{pgx.QueryExecModeCacheDescribe, r.From, r.To}
 	for _, part := range r.Containing {
-		query += " AND nullif(position($" + strconv.Itoa(len(args)) + `::bytea IN value), 0) < position('\x00' IN value)`
+		query += fmt.Sprintf(` AND position($%d::bytea IN value) BETWEEN 1 AND position('\x00' IN value)`, len(args))
 		args = append(args, part)
-	}
-	query += " ORDER BY key"
-	if r.Descending {
-		query += " DESC"
 	}
 	return h.use(ctx, func(conn *pgx.Conn) error {
 		for chunk := firstChunk; ; chunk = min(8*chunk, maxChunk) {
-			args[3] = chunk
-			rows, _ := conn.Query(ctx, query+" LIMIT $3", args...)
+			rows, _ := conn.Query(ctx, query+orderAndLimit(r, chunk), args...)
 			count, key, more := 0, "", true
 			for ; more && rows.Next(); count++ {
 				row := rows.RawValues()
@@ -104,7 +99,7 @@ func (h *pgHistory) Scan(ctx context.Context, r store.Range, visit func(string, 
 				more = visit(key, row[1])
 			}
 			rows.Close()
-			if rows.Err() != nil || !more || count < chunk {
+			if rows.Err() != nil || !more || count < chunk || r.Whole {
 				return rows.Err()
 			}
 			if r.Descending {
@@ -114,6 +109,16 @@ func (h *pgHistory) Scan(ctx context.Context, r store.Range, visit func(string, 
 			}
 		}
 	})
+}
+
+func orderAndLimit(r store.Range, limit int) string {
+	switch {
+	case r.Whole:
+		return ""
+	case r.Descending:
+		return " ORDER BY key DESC LIMIT " + strconv.Itoa(limit)
+	}
+	return " ORDER BY key LIMIT " + strconv.Itoa(limit)
 }
 
 func (h *pgHistory) Update(ctx context.Context, change func(store.Getter) (store.Records, error)) error {
