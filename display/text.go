@@ -52,7 +52,7 @@ func ShellQuote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// Duration writes a duration in the config's format, rounded for reading: 250ms, 45s, 12m30s, 3h5m, 2d4h.
+// Duration writes a duration rounded for reading: 250ms, 1.7s, 45s, 12m30s, 3h5m, 2d4h.
 func Duration(d time.Duration) string {
 	unit := time.Millisecond
 	switch {
@@ -62,6 +62,8 @@ func Duration(d time.Duration) string {
 		unit = time.Minute
 	case d >= 2*time.Second:
 		unit = time.Second
+	case d >= time.Second:
+		return d.Round(time.Second / 10).String()
 	}
 	return prommodel.Duration(max(d, 0).Round(unit)).String()
 }

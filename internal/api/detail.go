@@ -37,6 +37,8 @@ type QueueDetail struct {
 	Incident  *wire.Incident         `json:"incident"`
 	Findings  []model.TrackedFinding `json:"findings"`
 	Questions []Answer               `json:"questions"`
+	// WorkQueue names the queue that Questions are about, if that is not this one.
+	WorkQueue string `json:"work_queue,omitempty"`
 	// Path shows where failed messages go, and OmittedSteps counts the steps that did not fit.
 	Path         *Step `json:"path"`
 	OmittedSteps int   `json:"path_left,omitempty"`
@@ -75,6 +77,9 @@ func (v *View) QueueDetail(f *Filter) (*QueueDetail, error) {
 	d.Findings, d.Questions = findings[:min(len(findings), maxRelated)], []Answer{}
 	if !d.Deleted {
 		d.Questions = v.answers(q, findings)
+		if work := q.workQueue().Profile.ID; work != p.ID {
+			d.WorkQueue = work.Name
+		}
 		d.Path, d.OmittedSteps = v.path(q)
 	}
 	return d, nil

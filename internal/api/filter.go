@@ -113,17 +113,29 @@ func (v *View) ParseFilter(query url.Values, params []string) (*Filter, error) {
 	if err := f.checkRange(v.Now); err != nil {
 		return nil, err
 	}
-	words := 0
-	for word := range strings.FieldsSeq(strings.ToLower(f.Search)) {
+	var err error
+	f.words, err = parseSearch(f.Search)
+	return f, err
+}
+
+// CheckSearch says why ParseFilter would refuse a search.
+func CheckSearch(search string) error {
+	_, err := parseSearch(search)
+	return err
+}
+
+func parseSearch(search string) (words [][]string, err error) {
+	count := 0
+	for word := range strings.FieldsSeq(strings.ToLower(search)) {
 		parts := slices.DeleteFunc(model.Glob(word).Parts(), func(part string) bool { return part == "" })
-		words += max(len(parts), 1)
+		count += max(len(parts), 1)
 		// The empty parts at both ends let the word match anywhere in a name.
-		f.words = append(f.words, slices.Concat([]string{""}, parts, []string{""}))
+		words = append(words, slices.Concat([]string{""}, parts, []string{""}))
 	}
-	if words > maxSearchWords {
+	if count > maxSearchWords {
 		return nil, invalid("a search takes at most %d words", maxSearchWords)
 	}
-	return f, nil
+	return words, nil
 }
 
 func parseNumber(key, value string, low, high int) (int, error) {

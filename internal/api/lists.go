@@ -28,6 +28,19 @@ func (v *View) Incidents(f *Filter) (all []*model.Incident) {
 	return all
 }
 
+// IncidentStates returns, by owner, the state of the worst finding that is open in an incident.
+func (v *View) IncidentStates() map[string]wire.State {
+	worst := map[string]wire.State{}
+	for i := range v.incidents {
+		for n := range v.incidents[i].Findings {
+			if f := &v.incidents[i].Findings[n]; f.Ended.IsZero() {
+				worst[f.Owner] = max(worst[f.Owner], stateOf(f))
+			}
+		}
+	}
+	return worst
+}
+
 // handledRank is 0 for an incident that still needs someone, and higher the less attention it needs.
 // If owner is not empty, that owner's acknowledgement is enough.
 func handledRank(i *model.Incident, owner string) int {
@@ -111,6 +124,16 @@ func (v *View) Silences(f *Filter) []model.Silence {
 	})
 }
 
+// SilenceOf returns a silence that covers the finding now, or nil.
+func (v *View) SilenceOf(f *model.Finding) *model.Silence {
+	for i := range v.notifier.Silences {
+		if s := &v.notifier.Silences[i]; !v.Now.Before(s.Starts) && v.Now.Before(s.Ends) && s.Match(f) {
+			return s
+		}
+	}
+	return nil
+}
+
 // Receivers returns the delivery status of each receiver.
 func (v *View) Receivers(f *Filter) []model.ReceiverStatus {
 	otherOwner := func(r model.ReceiverStatus) bool { return !matches(f.Owner, r.Owner) }
@@ -167,6 +190,8 @@ func stateOf(t *model.TrackedFinding) wire.State {
 		return wire.Pending
 	case t.Severity == model.Critical:
 		return wire.Critical
+	case t.Severity == model.Info:
+		return wire.Info
 	}
 	return wire.Warning
 }

@@ -75,8 +75,12 @@ func (v *View) answers(q *Row, findings []model.TrackedFinding) (answers []Answe
 	work, losses := q.workQueue(), v.lossEvidence(q)
 	hasApps := slices.ContainsFunc(v.Config.Apps, func(app model.App) bool { return app.Cluster == q.Report.Cluster })
 	topologyDown := func(s model.SourceStatus) bool { return s.Source == model.TopologySource && !s.Up }
+	it := "It"
+	if work != q.QueueReport {
+		it = "The work queue " + work.Profile.ID.Name
+	}
 	for _, ask := range []question{
-		publishQuestion(work), survivesQuestion(work), ackQuestion(work, hasApps), failuresQuestion(work.Profile),
+		publishQuestion(work), survivesQuestion(work, it), ackQuestion(work, it, hasApps), failuresQuestion(work.Profile),
 	} {
 		switch {
 		case q.Stale:
@@ -150,12 +154,12 @@ func publishQuestion(q *model.QueueReport) question {
 	case q.Profile.Unrouted || role != model.WorkRole && role != model.StreamRole:
 		ask.promised, ask.ifNotPromised = false, notApplicable
 	case counters.Known && counters.Value.Published == 0:
-		ask.unknownReason = "Nothing has been published to it, so there is no publisher to judge."
+		ask.unknownReason = "Nothing has been published to " + q.Profile.ID.Name + ", so there is no publisher to judge."
 	}
 	return ask
 }
 
-func survivesQuestion(q *model.QueueReport) question {
+func survivesQuestion(q *model.QueueReport, it string) question {
 	p := q.Profile
 	ask := question{
 		key: survivesKey, promise: string(p.Contract.Survives), text: "Which failure must a message survive?",
@@ -168,9 +172,9 @@ func survivesQuestion(q *model.QueueReport) question {
 		ask.rules |= model.Rules(model.NotReplicated)
 	}
 	if p.Durable {
-		fact := fmt.Sprintf("It is a durable %s queue", p.Type)
+		fact := fmt.Sprintf("%s is a durable %s queue", it, p.Type)
 		if p.Type == model.Stream {
-			fact = "It is a stream"
+			fact = it + " is a stream"
 		}
 		if members := q.Stats.Members; members > 0 {
 			fact += fmt.Sprintf(" with %d of %s online", q.Stats.Online, display.Plural(int64(members), "replica"))
@@ -180,7 +184,7 @@ func survivesQuestion(q *model.QueueReport) question {
 	return ask
 }
 
-func ackQuestion(q *model.QueueReport, hasApps bool) question {
+func ackQuestion(q *model.QueueReport, it string, hasApps bool) question {
 	c := q.Profile.Contract
 	ask := question{
 		key: "ack", promise: string(c.Ack), text: "Is a message retried after a crash?",
@@ -196,9 +200,9 @@ func ackQuestion(q *model.QueueReport, hasApps bool) question {
 	case q.Profile.Role != model.WorkRole && q.Profile.Role != model.RetryRole:
 		ask.promised, ask.ifNotPromised = false, notApplicable
 	case consumers.Or(0) > 0:
-		ask.facts = []string{"It has " + display.Plural(consumers.Value, "consumer") + "."}
+		ask.facts = []string{it + " has " + display.Plural(consumers.Value, "consumer") + "."}
 	case consumers.Known:
-		ask.unknownReason = "It has no consumer to judge."
+		ask.unknownReason = it + " has no consumer to judge."
 	default:
 		ask.unknownReason = unknownReasons[model.AutoAck]
 	}

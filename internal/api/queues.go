@@ -42,8 +42,11 @@ func (v *View) rowsOf(r *model.Report, queues ...*model.QueueReport) []*Row {
 	}
 	for i := range r.Findings {
 		f := &r.Findings[i]
-		if q := byID[f.QueueID()]; q != nil {
-			q.State, q.Breached = max(q.State, stateOf(f)), q.Breached|model.Rules(f.Rule)
+		// The subject of a finding about a retry or dead-letter queue is its work queue, which is not healthy either.
+		for _, id := range []model.QueueID{f.QueueID(), {Vhost: f.Subject.Vhost, Name: f.Subject.Name}} {
+			if q := byID[id]; q != nil {
+				q.State, q.Breached = max(q.State, stateOf(f)), q.Breached|model.Rules(f.Rule)
+			}
 		}
 	}
 	for _, f := range r.Audit {
@@ -61,6 +64,7 @@ func (f *Filter) Select(rows []*Row) (selected []*Row) {
 		ownerState wire.State
 		owner      string
 		value      int64
+		name       string
 		index      int
 	}
 	keys, worst := make([]sortKey, 0, len(rows)), map[string]wire.State{}
@@ -68,7 +72,7 @@ func (f *Filter) Select(rows []*Row) (selected []*Row) {
 		if !f.matchesQueue(q) {
 			continue
 		}
-		key := sortKey{index: i}
+		key := sortKey{name: strings.ToLower(q.Profile.ID.Name), index: i}
 		switch f.Sort {
 		case "", "owner":
 			key.owner, key.value = q.Profile.Contract.Owner, int64(q.State)
@@ -87,7 +91,7 @@ func (f *Filter) Select(rows []*Row) (selected []*Row) {
 	}
 	slices.SortFunc(keys, func(a, b sortKey) int {
 		return cmp.Or(cmp.Compare(b.ownerState, a.ownerState), strings.Compare(a.owner, b.owner),
-			cmp.Compare(b.value, a.value), a.index-b.index)
+			cmp.Compare(b.value, a.value), strings.Compare(a.name, b.name), a.index-b.index)
 	})
 	for _, key := range keys {
 		selected = append(selected, rows[key.index])

@@ -14,7 +14,7 @@ func TestQueuesAreFilteredSortedAndPaged(t *testing.T) {
 	fx := apitest.Shop()
 	for query, want := range map[string]string{
 		"":                   "pay.charge pay.new pay.charge.dlq Search.Index stray",
-		"sort=name":          "Search.Index pay.charge pay.charge.dlq pay.new stray",
+		"sort=name":          "pay.charge pay.charge.dlq pay.new Search.Index stray",
 		"sort=state":         "pay.charge Search.Index pay.new stray pay.charge.dlq",
 		"sort=ready&limit=1": "pay.charge",
 		"sort=wait&limit=1":  "Search.Index",

@@ -56,29 +56,55 @@ func samplesOf(history []model.Sample) []Sample {
 // ratesOf leaves a gap where the counters were unknown.
 func ratesOf(samples []model.Sample) []Rates {
 	rates := []Rates{}
-	for from, to := 0, 1; to < len(samples); to++ {
-		a, b := samples[from], samples[to]
-		if !a.Counted || !b.Counted {
-			from = to
-			continue
+	for len(samples) > 0 {
+		n := slices.IndexFunc(samples, func(s model.Sample) bool { return !s.Counted })
+		if n < 0 {
+			n = len(samples)
 		}
-		end := to
-		for end+1 < len(samples) && samples[end+1].Counted {
-			end++
+		counted := samples[:n]
+		for from := samples[0].At; n > 0 && from < counted[n-1].At; {
+			to := intervalEnd(counted, from)
+			rates, from = append(rates, ratesBetween(counted, from, to)), to
 		}
-		// An interval grows until it is long enough. It also takes in a remainder that would be too short.
-		short := b.At-a.At < minRateSpan.Milliseconds() || samples[end].At-b.At < minRateSpan.Milliseconds()
-		if short && to < end || b.At <= a.At {
+		samples = samples[min(n+1, len(samples)):]
+	}
+	return rates
+}
+
+// intervalEnd ends an interval at a sample where it can. A short part takes only as much of a long neighbour
+// as it needs to reach minRateSpan, so that a burst is not spread over the quiet time before or after it.
+func intervalEnd(samples []model.Sample, from int64) int64 {
+	span, end := minRateSpan.Milliseconds(), samples[len(samples)-1].At
+	if end-from < 2*span {
+		return end
+	}
+	i := slices.IndexFunc(samples, func(s model.Sample) bool { return s.At >= from+span })
+	if samples[i-1].At > from && samples[i].At >= from+2*span {
+		return from + span
+	}
+	if samples[i].At == end {
+		return end
+	}
+	return min(samples[i].At, end-span)
+}
+
+// ratesBetween takes a counter to rise evenly from one sample to the next.
+func ratesBetween(samples []model.Sample, from, to int64) Rates {
+	r := Rates{From: time.UnixMilli(from).UTC(), To: time.UnixMilli(to).UTC()}
+	for i, b := range samples[1:] {
+		a := samples[i]
+		overlap := min(b.At, to) - max(a.At, from)
+		if overlap <= 0 {
 			continue
 		}
 		// The counters wrap around, and so does unsigned subtraction.
-		rate := func(before, after uint32) float64 { return float64(after-before) * 1000 / float64(b.At-a.At) }
-		rates = append(rates, Rates{
-			From: time.UnixMilli(a.At).UTC(), To: time.UnixMilli(b.At).UTC(),
-			Published: rate(a.Published, b.Published), Delivered: rate(a.Delivered, b.Delivered),
-			Completed: rate(a.Completed, b.Completed), Redelivered: rate(a.Redelivered, b.Redelivered),
-		})
-		from = to
+		rate := func(before, after uint32) float64 {
+			return float64(after-before) * float64(overlap) / float64(b.At-a.At) * 1000 / float64(to-from)
+		}
+		r.Published += rate(a.Published, b.Published)
+		r.Delivered += rate(a.Delivered, b.Delivered)
+		r.Completed += rate(a.Completed, b.Completed)
+		r.Redelivered += rate(a.Redelivered, b.Redelivered)
 	}
-	return rates
+	return r
 }

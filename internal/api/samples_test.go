@@ -42,3 +42,22 @@ func TestRatesLeaveOutUnknownTimeAndFallToZeroWhenNothingChanges(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestABurstIsASpikeAndNotSpreadOverTheQuietTime(t *testing.T) {
+	at := func(secondsAgo int64, published uint32) model.Sample {
+		return model.Sample{At: apitest.Noon.UnixMilli() - 1000*secondsAgo, Published: published, Counted: true}
+	}
+	for want, history := range map[string][]model.Sample{
+		"5m0s:0 1m45s:300 1m35s:0 ": {at(300, 0), at(105, 0), at(100, 3000)},
+		"5m0s:0 10s:300 ":           {at(300, 0), at(5, 0), at(0, 3000)},
+	} {
+		fx, got := apitest.New(), ""
+		fx.AddQueue("q", "search").History = history
+		for _, r := range apitest.GetJSON[api.QueueDetail](t, fx, "queue?name=q").Rates {
+			got += fmt.Sprintf("%v:%v ", apitest.Noon.Sub(r.From), r.Published)
+		}
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

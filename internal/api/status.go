@@ -25,8 +25,11 @@ func (v *View) Status(owner string) wire.Status {
 	for i := range v.incidents {
 		if incident := &v.incidents[i]; f.matchesIncident(incident) {
 			s.Open++
-			if incident.Severity == model.Critical {
+			switch incident.Severity {
+			case model.Critical:
 				s.Critical++
+			case model.Warning:
+				s.Warning++
 			}
 		}
 	}

@@ -92,7 +92,8 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 		}
 	})
 	log.Info("thumper started", "version", version, "listen", listener.Addr().String())
-	err = serve(ctx, listener, routes(m, notifier, recorder, exporter), flags.WebConfig, log)
+	handler := checkHost(listener.Addr(), m.Config, routes(m, notifier, recorder, exporter))
+	err = serve(ctx, listener, handler, flags.WebConfig, log)
 
 	stop()
 	workers.Wait()

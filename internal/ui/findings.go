@@ -55,12 +55,18 @@ type entry struct {
 	Shared *sharedFinding
 	// CommandTooLong means that the finding has a command, which is not shown.
 	CommandTooLong bool
+	// Silence covers the finding now, and for a shared one, all of its queues.
+	Silence *model.Silence
 }
 
 // Entry shows a finding under the heading of a queue.
 func (p *page) Entry(f model.TrackedFinding, heading string) entry {
 	f.Summary = wire.Evidence(&f.Finding, heading)
-	return entry{TrackedFinding: f, Page: p}
+	e := entry{TrackedFinding: f, Page: p}
+	if f.Ended.IsZero() {
+		e.Silence = p.SilenceOf(&f.Finding)
+	}
+	return e
 }
 
 // Place is the finding's place. A template cannot call a method that has a pointer receiver on a copy.
@@ -82,6 +88,9 @@ func (p *page) auditEntry(g auditgroup.Group) entry {
 	e := p.Entry(model.TrackedFinding{Finding: f}, f.Queue)
 	if len(g) == 1 {
 		return e
+	}
+	if slices.ContainsFunc(g, func(other *model.Finding) bool { return p.SilenceOf(other) == nil }) {
+		e.Silence = nil
 	}
 	if len(f.Command) > auditgroup.MaxPastedBytes {
 		e.Fix, e.Command, e.CommandTooLong = g[0].Fix, "", true

@@ -25,13 +25,24 @@ func highestFirst(counts [model.RuleCount]int) (rules []ruleCount) {
 }
 
 // Unjudged counts, by rule, the subjects that could not be judged.
-func (p *page) Unjudged() []ruleCount { return p.unjudged(model.AllRules) }
+func (p *page) Unjudged() []ruleCount { return p.unjudged(model.AllRules, "") }
 
-func (p *page) unjudged(rules model.RuleSet) []ruleCount {
+// unjudged counts all subjects, or the queues of one owner.
+func (p *page) unjudged(rules model.RuleSet, owner string) []ruleCount {
 	var counts [model.RuleCount]int
 	for _, r := range p.Reports {
-		for rule := range rules.All() {
-			counts[rule] += r.Unknown[rule]
+		if owner == "" {
+			for rule := range rules.All() {
+				counts[rule] += r.Unknown[rule]
+			}
+			continue
+		}
+		for _, q := range r.Queues {
+			if q.Profile.Contract.Owner == owner {
+				for rule := range (rules & q.Unknown).All() {
+					counts[rule]++
+				}
+			}
 		}
 	}
 	return highestFirst(counts)
@@ -56,7 +67,8 @@ func (p *page) AuditPage() auditPage {
 			findings = append(findings, g)
 		}
 	}
-	a := auditPage{Rules: highestFirst(counts), Unjudged: p.unjudged(model.AuditRules), Pager: p.Pager(len(findings))}
+	a := auditPage{Rules: highestFirst(counts), Pager: p.Pager(len(findings))}
+	a.Unjudged = p.unjudged(model.AuditRules, p.Owner)
 	for i, g := range findings[a.Pager.Start:a.Pager.End] {
 		e := p.auditEntry(g)
 		if i > 0 && e.Shared == nil && a.Entries[i-1].Shared == nil {
@@ -66,7 +78,7 @@ func (p *page) AuditPage() auditPage {
 	}
 	for _, r := range p.Reports {
 		for _, q := range r.Queues {
-			if !q.Profile.HasContract {
+			if !q.Profile.HasContract && (p.Owner == "" || p.Owner == q.Profile.Contract.Owner) {
 				a.WithoutContract++
 			}
 		}
@@ -80,9 +92,9 @@ func (p *page) NodeIncidents() []*model.Incident {
 	return all[:min(len(all), maxTopIncidents)]
 }
 
-// ReceiversFailingFirst returns all receivers.
+// ReceiversFailingFirst returns the receivers of the page's owner, or of all.
 func (p *page) ReceiversFailingFirst() []model.ReceiverStatus {
-	all := p.ReceiverTotals(&api.Filter{})
+	all := p.ReceiverTotals(&api.Filter{Owner: p.Owner})
 	slices.SortStableFunc(all, func(a, b model.ReceiverStatus) int { return len(b.Problem) - len(a.Problem) })
 	return all
 }

@@ -20,7 +20,7 @@ const (
 type overview struct {
 	Incidents  []*model.Incident
 	All        stateCounts
-	Owners     []*stateCounts
+	Owners     []*ownerTile
 	MoreOwners int
 	Rows       []tableRow
 	Pager      pager
@@ -36,27 +36,45 @@ func (p *page) Overview() overview {
 		o.Rows = append(o.Rows, newTableRow(q))
 	}
 
-	owners := map[string]*stateCounts{}
+	owners := map[string]*ownerTile{}
+	tile := func(owner string) *ownerTile {
+		if owners[owner] == nil {
+			owners[owner] = &ownerTile{Owner: owner}
+		}
+		return owners[owner]
+	}
 	for _, q := range rows {
 		owner := q.Profile.Contract.Owner
-		if owners[owner] == nil {
-			owners[owner] = &stateCounts{Owner: owner}
+		tile(owner).add(q.State)
+		if p.Owner == "" || p.Owner == owner {
+			o.All.add(q.State)
 		}
-		owners[owner].add(q.State)
-		o.All.add(q.State)
+	}
+	for owner, state := range p.IncidentStates() {
+		tile(owner).IncidentState = state
 	}
 	// The tiles are sorted by name, so that they keep their places. If not all fit, the worst are shown.
-	byName := func(a, b *stateCounts) int { return strings.Compare(a.Owner, b.Owner) }
-	worstFirst := func(a, b *stateCounts) int { return cmp.Or(cmp.Compare(b.worst, a.worst), byName(a, b)) }
+	byName := func(a, b *ownerTile) int { return strings.Compare(a.Owner, b.Owner) }
+	worstFirst := func(a, b *ownerTile) int {
+		return cmp.Or(cmp.Compare(max(b.worst, b.IncidentState), max(a.worst, a.IncidentState)), byName(a, b))
+	}
 	o.Owners = slices.SortedFunc(maps.Values(owners), worstFirst)[:min(len(owners), maxOwnerTiles)]
 	slices.SortFunc(o.Owners, byName)
 	o.MoreOwners = len(owners) - len(o.Owners)
 	return o
 }
 
+type ownerTile struct {
+	stateCounts
+	Owner         string
+	IncidentState wire.State
+}
+
+// WorseThanQueues reports an incident that no queue's state shows, such as that of a missing queue, an app or a node.
+func (t *ownerTile) WorseThanQueues() bool { return t.IncidentState > t.worst }
+
 // stateCounts counts queues by state.
 type stateCounts struct {
-	Owner  string
 	Total  int
 	worst  wire.State
 	counts [len(wire.StateNames)]int

@@ -20,10 +20,16 @@ type page struct {
 	route
 	Query  url.Values
 	Filter *api.Filter
+	// Owner is the configured owner that the address names, if any. Status and the links are then that owner's.
+	Owner  string
 	Status wire.Status
+	// SearchNote says why the search was not applied.
+	SearchNote string
 	// Queue is set on a queue's page, and Error on the error page.
 	Queue *api.QueueDetail
 	Error string
+	// Missing is set in place of Queue if the queue has findings, but does not exist.
+	Missing *missingQueue
 	// Past is set on the history's page, Incident on an incident's, and Document on that and on a report's.
 	Past     history.Page
 	Incident *history.Timeline
@@ -35,11 +41,22 @@ func (p *page) load(r *http.Request) (err error) {
 	if p.Query, err = api.ParseQuery(r); err != nil {
 		return err
 	}
+	if owner := p.Query.Get("owner"); slices.Contains(p.Choices("owner"), owner) {
+		p.Owner = owner
+	}
 	// Chat tools and proxies add their own parameters to links.
 	maps.DeleteFunc(p.Query, func(key string, _ []string) bool {
 		return !slices.Contains(p.params, key) || key == "limit" || p.Query.Get(key) == ""
 	})
-	p.Filter, err = p.ParseFilter(p.Query, p.params)
+	applied := maps.Clone(p.Query)
+	if err := api.CheckSearch(p.Query.Get("q")); err != nil {
+		p.SearchNote = err.Error()
+		applied.Del("q")
+	}
+	if p.Owner != "" { // also on a page that has no filter for it
+		p.Query.Set("owner", p.Owner)
+	}
+	p.Filter, err = p.ParseFilter(applied, p.params)
 	if err == nil && p.read != nil {
 		err = p.read(p)
 	}
@@ -48,7 +65,11 @@ func (p *page) load(r *http.Request) (err error) {
 
 func (p *page) loadQueue() (err error) {
 	p.Title = p.Filter.Name
-	p.Queue, err = p.QueueDetail(p.Filter)
+	if p.Queue, err = p.QueueDetail(p.Filter); err != nil {
+		if p.Missing = p.missingQueue(); p.Missing != nil {
+			return nil
+		}
+	}
 	return err
 }
 

@@ -81,8 +81,10 @@ func Handler(server *api.Server) http.Handler {
 }
 
 func render(w http.ResponseWriter, r *http.Request, route route, view *api.View) {
-	p, status := &page{View: view, route: route, Status: view.Status("")}, http.StatusOK
-	if err := p.load(r); err != nil {
+	p, status := &page{View: view, route: route}, http.StatusOK
+	err := p.load(r)
+	p.Status = view.Status(p.Owner)
+	if err != nil {
 		status = api.StatusCode(err)
 		p.template, p.Title, p.Error = "error", http.StatusText(status), err.Error()
 	} else if p.wantsMarkdown() {
@@ -97,7 +99,7 @@ func render(w http.ResponseWriter, r *http.Request, route route, view *api.View)
 	}
 	// Escape control and text direction characters everywhere, so that no name can reorder the text around it.
 	var body bytes.Buffer
-	for line := range strings.SplitSeq(html.String(), "\n") {
+	for line := range strings.SplitSeq(keepOwner(html.String(), p.Owner), "\n") {
 		body.WriteString(display.Printable(strings.TrimSuffix(line, "\r")))
 		body.WriteByte('\n')
 	}

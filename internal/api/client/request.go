@@ -111,6 +111,8 @@ func replyError(response *http.Response, reply []byte) error {
 	case json.Unmarshal(reply, failure) == nil && failure.Message != "":
 	case response.StatusCode == http.StatusUnauthorized:
 		failure.Message = "the server needs basic auth, and the user name or password is missing or wrong"
+	case response.StatusCode == http.StatusMisdirectedRequest:
+		failure.Message = "the server does not answer for this host; use localhost, or the host of its external_url"
 	case bytes.Contains(reply, []byte("HTTP request to an HTTPS server")):
 		failure.Message = "the server uses TLS; use an https:// address"
 	default:

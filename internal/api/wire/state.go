@@ -16,12 +16,13 @@ const (
 	// Unknown means that no breach is known, but not everything could be judged.
 	Unknown
 	Pending
+	Info
 	Warning
 	Critical
 )
 
 // StateNames is indexed by State.
-var StateNames = [...]string{"ok", "at-risk", "unknown", "pending", "warning", "critical"}
+var StateNames = [...]string{"ok", "at-risk", "unknown", "pending", "info", "warning", "critical"}
 
 func (s State) String() string { return StateNames[s] }
 

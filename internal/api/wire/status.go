@@ -17,9 +17,10 @@ type Status struct {
 	OK bool `json:"ok"`
 	// Blind means that something cannot be seen, so there may be incidents that nobody knows about.
 	Blind bool `json:"blind"`
-	// Open counts incidents, and Critical counts the critical ones among them.
+	// Open counts incidents, and Critical and Warning count those of that severity.
 	Open     int `json:"open_incidents"`
 	Critical int `json:"critical_incidents"`
+	Warning  int `json:"warning_incidents"`
 	// Unjudged counts the queues with a contract that some rule could not judge.
 	Unjudged int `json:"unjudged_queues"`
 	// Pending counts breaches that have not lasted long enough to fire.

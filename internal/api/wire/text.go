@@ -58,7 +58,9 @@ func Covers(s model.Selector) string {
 	parts = appendNames(parts, "owner", s.Owners)
 	parts = appendNames(parts, "vhost", s.Vhost)
 	parts = appendNames(parts, "cluster", s.Cluster)
-	if s.Subject != "" {
+	if subject, ok := model.ParseSubjectKey(s.Subject); ok {
+		parts = append(parts, "the incident of "+display.SubjectTitle(subject, true))
+	} else if s.Subject != "" {
 		parts = append(parts, "incident "+s.Subject)
 	}
 	if len(parts) == 0 {
@@ -68,7 +70,6 @@ func Covers(s model.Selector) string {
 }
 
 func appendNames[T any](parts []string, label string, values []T) []string {
-	const maxNames = 5
 	if len(values) == 0 {
 		return parts
 	}
@@ -76,5 +77,5 @@ func appendNames[T any](parts []string, label string, values []T) []string {
 	for _, value := range values {
 		names = append(names, fmt.Sprint(value))
 	}
-	return append(parts, label+" "+display.SomeOf(names, maxNames))
+	return append(parts, label+" "+strings.Join(names, ", "))
 }

@@ -48,12 +48,22 @@ function patchChildren(current, next) {
   });
 }
 
+// What is above the filters changes with them. The anchor stays at its place on the screen when the next page shows.
+let anchor;
+
 function show(next) {
   const focused = document.activeElement;
+  const top = anchor?.getBoundingClientRect().top;
   document.title = next.title;
   patchChildren(page, next.getElementById("page"));
   // A row that moves loses the focus.
   if (focused !== document.activeElement && focused.isConnected) focused.focus({ preventScroll: true });
+  if (anchor?.isConnected) {
+    const y = scrollY + anchor.getBoundingClientRect().top - top;
+    page.style.minHeight = `${Math.max(y, 0) + innerHeight}px`; // a shorter page could not scroll that far
+    scrollTo(scrollX, y);
+  }
+  anchor = undefined;
 }
 
 function setOffline(offline) {
@@ -96,30 +106,45 @@ async function refresh() {
   }
 }
 
-function applyFilters(form) {
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value !== "")).toString();
-  history.replaceState(null, "", location.origin + location.pathname + (query && `?${query}`));
+// The address holds the filters. The form follows it, and a field changes only its own parameter.
+function applyFilter(field) {
+  const query = new URLSearchParams(location.search);
+  for (const key of ["offset", "before"]) query.delete(key);
+  if (field.value === "") query.delete(field.name);
+  else query.set(field.name, field.value);
+  history.replaceState(null, "", location.origin + location.pathname + (`${query}` && `?${query}`));
+  anchor = field.form;
   currentRequest?.abort();
   currentRequest = undefined;
   clearTimeout(timer);
   timer = setTimeout(refresh, typingDelay);
 }
 
-// loadFromAddress loads the page for the current URL, and resets the form to match.
-async function loadFromAddress() {
-  if (await refresh()) document.getElementById("filters")?.reset();
+function fillFilters() {
+  const query = new URLSearchParams(location.search);
+  for (const field of document.querySelectorAll("#filters :is(select, #search)")) {
+    const value = query.get(field.name) ?? "";
+    if (field.value !== value) field.value = value;
+  }
 }
 
-document.addEventListener("input", ({ target }) => target.form && applyFilters(target.form));
+async function loadFromAddress() {
+  fillFilters();
+  if (await refresh()) fillFilters(); // a menu may have got a new option
+}
+
+document.addEventListener("input", ({ target }) => target.form?.matches("#filters") && applyFilter(target));
 document.addEventListener("submit", (event) => {
+  if (!event.target.matches("#filters")) return;
   event.preventDefault();
-  applyFilters(event.target);
+  refresh();
 });
 document.addEventListener("click", async (event) => {
   const link = event.target.closest("a[data-in-place]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
   const list = link.closest(".pager")?.closest("section");
+  anchor = list ? undefined : link.closest("nav, form");
   history.pushState(null, "", link.href);
   await loadFromAddress();
   list?.scrollIntoView();
