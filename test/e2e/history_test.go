@@ -111,14 +111,9 @@ func (f *fixture) runNight(ledger string) (n night) {
 	})
 	f.consume("calm", 1, ack)
 	f.publishEvery("", "hang", 100*time.Millisecond)
-	f.publish("purge", 1)
-	f.publish("deploy", 1)
-	for _, queue := range []string{"purge", "deploy"} {
-		rig.Eventually(f, queue+" has counters", func() bool { _, got, _ := f.ch.Get(queue, true); return got })
-	}
+	f.publish("purge", 25)
 	n.began = time.Now()
 	f.watch(nightContracts + ledger)
-	f.publish("purge", 25)
 	time.Sleep(15 * time.Second) // an account starts once its queue has rested
 
 	hangs.Store(true)
