@@ -39,3 +39,11 @@ func Causes(o model.Outcome) string {
 	}
 	return strings.Join(names, ",")
 }
+
+// CauseWithIDs is a finding's cause for its owner, who may see the IDs of messages.
+func CauseWithIDs(f *model.Finding) string {
+	if len(f.MessageIDs) == 0 {
+		return f.Cause
+	}
+	return f.Cause + " Message IDs: " + strings.Join(f.MessageIDs, ", ") + "."
+}

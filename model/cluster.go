@@ -17,6 +17,7 @@ type Cluster struct {
 	Token    TokenLogin
 	TLS      TLS
 	Plugin   Plugin
+	Tools    Tools
 	// Vhosts limits what is watched. Other vhosts are not judged, and raise no blind finding.
 	Vhosts Globs
 	// Interval and TopologyInterval are the shortest periods of the sweep and the topology source.
@@ -30,6 +31,15 @@ type Cluster struct {
 
 // UsesToken reports whether the cluster logs in with a token. Then Username and Password are empty.
 func (c Cluster) UsesToken() bool { return c.Token != TokenLogin{} }
+
+// Tools is a second login, which is used only for an action on dead letters that a person has asked for.
+type Tools struct {
+	// Username is empty if the actions are off.
+	Username string
+	Password Secret
+	// Server is where people reach them, for the command in an alert. It is empty without an external URL.
+	Server string
+}
 
 // TokenLogin says where a cluster's access token comes from. At most one field is set.
 type TokenLogin struct {

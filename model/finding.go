@@ -25,6 +25,10 @@ type Finding struct {
 	Fix     string `json:"fix"`
 	Command string `json:"command,omitempty"`
 	Runbook string `json:"runbook,omitempty"`
+	// MessageIDs are those of a few dead letters. Only the owner's receivers get them, so they are not in its JSON.
+	MessageIDs []string `json:"-"`
+	// Actions means that the server can act on the dead letters in Queue.
+	Actions bool `json:"actions,omitempty"`
 	// Connection is the broker's name for the first connection that the texts name. It is used for a link.
 	Connection string `json:"connection,omitempty"`
 	// Change is what Command does, if it can be combined with the commands for other queues.

@@ -47,6 +47,9 @@ type Owner struct {
 	EscalateAfter time.Duration
 	EscalateTo    string
 	Report        Schedule
+	// Operators are the Slack users who may replay. ShowErrors lets Slack show the error texts of dead letters.
+	Operators  []string
+	ShowErrors bool
 	// APIToken gives access to this owner's incidents and silences only.
 	APIToken Secret
 }

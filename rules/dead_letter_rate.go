@@ -32,8 +32,8 @@ func deadLetterRate(q, dlq *window.Queue, deaths []model.Deaths) verdict {
 	}
 	f.Summary += "; the limit is " + display.DeadLetterLimit(limit)
 	if window.CountDeaths(deaths) > 0 { // they count from when the DLQ was last empty, so they are of another period
-		list, cause := describeDeaths(deaths)
-		f.Cause = "Since the queue was last empty: " + list + ". " + cause
+		list, cause, ids := describeDeaths(deaths)
+		f.Cause, f.MessageIDs = "Since the queue was last empty: "+list+". "+cause, ids
 	}
 	return verdict{breaches: []model.Finding{f}, certain: true}
 }

@@ -111,7 +111,12 @@ func deadLetterFinding(q, dlq *window.Queue, count, limit int64) model.Finding {
 	f.Queue, f.For, f.LastArrival = dlq.ID.Name, 0, dlq.DeadLetters().LastArrival
 	f.Cause = anyDeathCause
 	f.Fix = "See why they failed, fix that, then send them back with thumper dlq replay."
-	f.Command = fmt.Sprintf("thumper dlq inspect --cluster %s --vhost %s -- %s",
+	server := ""
+	if tools := q.Window.Cluster.Tools; tools.Server != "" {
+		server = " --server " + display.ShellQuote(tools.Server)
+	}
+	f.Actions = q.Window.Cluster.Tools.Username != ""
+	f.Command = fmt.Sprintf("thumper dlq inspect%s --cluster %s --vhost %s -- %s", server,
 		display.ShellQuote(q.Window.Cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
 	return f
 }
@@ -126,8 +131,8 @@ func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []
 	}
 	f.Summary = display.Plural(count, "dead letter") + where
 	if window.CountDeaths(deaths) > 0 {
-		list, cause := describeDeaths(deaths)
-		f.Summary, f.Cause = f.Summary+": "+list, cause
+		list, cause, ids := describeDeaths(deaths)
+		f.Summary, f.Cause, f.MessageIDs = f.Summary+": "+list, cause, ids
 	}
 	source := q
 	if q == dlq && len(q.SourceQueues) == 1 {
@@ -148,11 +153,11 @@ var deathReasons = map[string]struct{ phrase, cause string }{
 	"unknown":        {"for an unknown reason", ""},
 }
 
-// describeDeaths returns "14 from orders, rejected; 2 expired", and the likely cause with a few message IDs.
-func describeDeaths(deaths []model.Deaths) (list, cause string) {
+// describeDeaths returns "14 from orders, rejected; 2 expired", the likely cause, and a few message IDs.
+func describeDeaths(deaths []model.Deaths) (list, cause string, ids []string) {
 	deaths = slices.DeleteFunc(slices.Clone(deaths), func(d model.Deaths) bool { return d.Count == 0 })
 	slices.SortStableFunc(deaths, func(a, b model.Deaths) int { return cmp.Compare(b.Count, a.Count) })
-	var parts, ids []string
+	var parts []string
 	for i, d := range deaths[:min(len(deaths), longList)] {
 		part := number(d.Count) + " "
 		if d.Source != "" && (i == 0 || d.Source != deaths[i-1].Source) {
@@ -165,8 +170,5 @@ func describeDeaths(deaths []model.Deaths) (list, cause string) {
 		parts = append(parts, number(rest)+" more")
 	}
 	cause = cmp.Or(deathReasons[deaths[0].Reason].cause, anyDeathCause)
-	if len(ids) > 0 {
-		cause += " Message IDs: " + strings.Join(ids[:min(len(ids), shortList)], ", ") + "."
-	}
-	return strings.Join(parts, "; "), cause
+	return strings.Join(parts, "; "), cause, ids[:min(len(ids), shortList)]
 }

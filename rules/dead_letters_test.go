@@ -110,8 +110,9 @@ func TestTapFiresBeforeAnySweepAndSaysWhy(t *testing.T) {
 		model.Deaths{Source: "orders", Reason: "expired", Count: 2},
 		model.Deaths{Source: "orders", Reason: "rejected", Count: 14, MessageIDs: []string{"m-7"}},
 	)
-	if f := s.ExpectFiring(model.DeadLetters, "14 from orders, rejected; 2 expired"); !strings.Contains(f.Cause, "m-7") {
-		t.Errorf("no message ID in %q", f.Cause)
+	f := s.ExpectFiring(model.DeadLetters, "14 from orders, rejected; 2 expired")
+	if strings.Join(f.MessageIDs, " ") != "m-7" || strings.Contains(f.Cause, "m-7") {
+		t.Errorf("the IDs are %q, and the cause is %q", f.MessageIDs, f.Cause)
 	}
 	s.RunFor(90 * time.Second) // someone purged it at once
 	s.ExpectNoFinding(model.DeadLetters)

@@ -14,11 +14,13 @@ import (
 //	thumper.dlq.HASH.lock                     exclusive, so it exists while the command runs
 //	thumper.dlq.HASH.read.RUN                 the read marker, which stays after the command until it expires
 //	thumper.dlq.HASH.read.RUN.moved.SOURCE.N  a replay marker: N messages of one source were replayed
+//	… .discarded.SOURCE.N                     the same, if they were discarded
 const (
-	DLQToolPrefix = model.OwnPrefix + "dlq."
-	lockSuffix    = ".lock"
-	markerInfix   = ".read."
-	movedInfix    = ".moved."
+	DLQToolPrefix  = model.OwnPrefix + "dlq."
+	lockSuffix     = ".lock"
+	markerInfix    = ".read."
+	movedInfix     = ".moved."
+	discardedInfix = ".discarded."
 	// hashBytes of the SHA-256 of the queue's name are in HASH.
 	hashBytes = 8
 )
@@ -48,21 +50,30 @@ func ReplayMarker(queue, run, source string, count int) string {
 	return ReadMarker(queue, run) + movedInfix + hashName(source) + "." + strconv.Itoa(count)
 }
 
+// DiscardMarker is ReplayMarker for dead letters that were discarded.
+func DiscardMarker(queue, run, source string, count int) string {
+	return strings.Replace(ReplayMarker(queue, run, source, count), movedInfix, discardedInfix, 1)
+}
+
 // Replayed is what a replay marker says.
 type Replayed struct {
 	sourceHash string
 	Count      int64
+	Discarded  bool
 }
 
 // From reports whether the messages came from that source queue.
 func (r Replayed) From(source string) bool { return r.sourceHash == hashName(source) }
 
-// ParseReplayMarker reads the name of a marker. For any but a replay marker, ok is false.
+// ParseReplayMarker reads the name of a marker. For any but a replay or a discard marker, ok is false.
 func ParseReplayMarker(name string) (replayed Replayed, ok bool) {
-	_, rest, _ := strings.Cut(name, movedInfix)
+	_, rest, discarded := strings.Cut(name, discardedInfix)
+	if !discarded {
+		_, rest, _ = strings.Cut(name, movedInfix)
+	}
 	hash, digits, _ := strings.Cut(rest, ".")
 	count, err := strconv.ParseInt(digits, 10, 64)
-	return Replayed{hash, count}, err == nil && count > 0
+	return Replayed{hash, count, discarded}, err == nil && count > 0
 }
 
 // ParseDLQToolQueue returns the DLQPrefix of a lock or a read marker. For any other queue, ok is false.

@@ -29,6 +29,7 @@ type batch struct {
 	// recovered are incidents from the ledger. They count only where the history lacks them, or their end.
 	recovered     map[string]*Timeline
 	notifications []model.Notification
+	actions       map[string]Action
 	receivers     map[string]*ReceiverTotals
 	// counts are by the start of their minute, and then by owner.
 	counts  map[time.Time]*totals
@@ -36,6 +37,8 @@ type batch struct {
 	dropped int
 	// urgent means that it has more than the passing of time.
 	urgent bool
+	// recorded is false for a follower's batch. That has only actions, which do no harm if they are written twice.
+	recorded bool
 }
 
 // ReceiverTotals is what one receiver of one owner has been sent since the history began.
@@ -54,7 +57,7 @@ func (r *ReceiverTotals) add(more *ReceiverTotals) {
 
 func newBatch(id batchID) *batch {
 	return &batch{
-		id: id, timelines: map[string]*Timeline{}, recovered: map[string]*Timeline{},
+		id: id, timelines: map[string]*Timeline{}, recovered: map[string]*Timeline{}, actions: map[string]Action{},
 		receivers: map[string]*ReceiverTotals{}, counts: map[time.Time]*totals{}, spans: map[string][]span{},
 	}
 }
@@ -109,7 +112,14 @@ func (b *batch) write(tx *transaction, oldest time.Time) error {
 	if b.writtenIn(tx.state) {
 		return nil
 	}
-	tx.state.Batch = b.id
+	if b.recorded {
+		tx.state.Batch = b.id
+	}
+	for key, a := range b.actions {
+		if err := tx.write(key, a); err != nil {
+			return err
+		}
+	}
 	if err := b.writeTimelines(tx); err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ const (
 	openPrefix     = "open/"             // ID; the value is empty
 	sentPrefix     = "sent/"             // time, owner, receiver
 	sentToPrefix   = "sent-to/"          // owner, then the rest of a key of sent/; the value is empty
+	actionPrefix   = "action/"           // time, ID
 	receiverPrefix = "receiver/"         // owner, receiver
 	watchedPrefix  = "watched/"          // cluster
 	listPrefix     = "contracts/"        // day, hash

@@ -83,6 +83,7 @@ func (r *Recorder) wakeIfUrgent() {
 
 func (r *Recorder) nextBatch() {
 	r.pending = newBatch(batchID{r.pending.id.Process, r.pending.id.Number + 1})
+	r.pending.recorded = r.role != Following
 }
 
 // SetRole says what this replica's part is from now on.
@@ -99,14 +100,16 @@ func (r *Recorder) SetRole(now time.Time, role Role) {
 	if role == Following {
 		r.flushOpen(now)
 		if r.role == Disconnected {
+			actions := r.pending.actions
 			r.nextBatch()
+			r.pending.actions, r.pending.urgent = actions, len(actions) > 0
 		}
 		for _, c := range r.clusters {
 			clear(c.open)
 			c.incidents = nil
 		}
 	}
-	r.role = role
+	r.role, r.pending.recorded = role, r.pending.recorded || role != Following
 }
 
 // Problem says why the history cannot be saved. It is empty if it can.

@@ -123,6 +123,7 @@ func (r *Recorder) prune(ctx context.Context, now, cutoff time.Time) error {
 	}{
 		{before(summaryPrefix, cutoff), incident},
 		{before(sentPrefix, cutoff), notification},
+		{before(actionPrefix, cutoff), itself},
 		{before(levels[0].prefix, clock.Later(cutoff, now.Add(-minuteRetention).Truncate(time.Hour))), itself},
 		{before(levels[1].prefix, cutoff), itself},
 		{before(levels[2].prefix, cutoff.Truncate(day)), itself},

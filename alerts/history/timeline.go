@@ -96,6 +96,8 @@ const (
 	NotifyFailed EventKind = "notify-failed"
 	Acknowledged EventKind = "acknowledged"
 	Silenced     EventKind = "silenced"
+	// Acted means that someone has read or moved its dead letters.
+	Acted EventKind = "acted"
 	// Interrupted means that Thumper stopped, and never saw the end of the incident.
 	Interrupted EventKind = "interrupted"
 )
@@ -114,6 +116,7 @@ type Event struct {
 	Reason  string    `json:"reason,omitempty"`
 	Silence string    `json:"silence,omitempty"`
 	Until   time.Time `json:"until,omitzero"`
+	Action  *Action   `json:"action,omitempty"`
 }
 
 // Open reports whether the incident has not closed.

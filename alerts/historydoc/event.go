@@ -51,6 +51,8 @@ func eventLine(e history.Event) Line {
 			why += " Reason: " + sentence(e.Reason)
 		}
 		return slices.Concat(Line{plain("Silenced by "), code(e.By)}, owner, line(why))
+	case e.Action != nil:
+		return ActionLine(e.Action)
 	case e.Kind == history.Interrupted:
 		return line("Thumper stopped, and did not see the end of the incident.")
 	}

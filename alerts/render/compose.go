@@ -61,6 +61,21 @@ func Text(links model.Links, post notify.Post) string {
 	return Compose(post, Options{Links: links}).String()
 }
 
+// PublicText is Text for the history, which anyone who reaches the page can read.
+func PublicText(links model.Links, post notify.Post) string {
+	post.Incidents = slices.Clone(post.Incidents)
+	for i := range post.Incidents {
+		in := &post.Incidents[i]
+		if slices.ContainsFunc(in.Findings, func(f model.TrackedFinding) bool { return len(f.MessageIDs) > 0 }) {
+			in.Findings = slices.Clone(in.Findings)
+			for n := range in.Findings {
+				in.Findings[n].MessageIDs = nil
+			}
+		}
+	}
+	return Text(links, post)
+}
+
 // Compose writes the post's message.
 func Compose(post notify.Post, options Options) *Message {
 	c := &composer{Message: Message{free: maxMessageSize - options.Reserved}, Options: options, post: post}

@@ -160,7 +160,7 @@ func (c *composer) advice(f *model.Finding) {
 
 func adviceLines(f *model.Finding) (lines []Line) {
 	if f.Cause != "" {
-		lines = append(lines, Line{bold("Likely cause: "), plain(f.Cause)})
+		lines = append(lines, Line{bold("Likely cause: "), plain(display.CauseWithIDs(f))})
 	}
 	if f.Fix != "" {
 		lines = append(lines, Line{bold("Next step: "), plain(f.Fix)})

@@ -39,7 +39,8 @@ func sameContent(a, b *model.Finding) bool {
 		a.Cause == b.Cause && a.Fix == b.Fix && a.Command == b.Command && a.Runbook == b.Runbook &&
 		a.Limit == b.Limit && a.Unit == b.Unit && a.For == b.For && a.ResolveAfter == b.ResolveAfter &&
 		a.Uncovered == b.Uncovered && a.Host == b.Host && a.LastArrival.Equal(b.LastArrival) &&
-		a.NotifyOff == b.NotifyOff && a.Connection == b.Connection &&
+		a.NotifyOff == b.NotifyOff && a.Connection == b.Connection && a.Actions == b.Actions &&
+		slices.Equal(a.MessageIDs, b.MessageIDs) &&
 		slices.Equal(a.Trend, b.Trend) && slices.Equal(a.Members, b.Members) &&
 		(a.Change == b.Change || a.Change != nil && b.Change != nil && *a.Change == *b.Change)
 }

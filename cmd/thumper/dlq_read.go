@@ -73,7 +73,7 @@ func (f *readFlags) open(cmd *cobra.Command, name string) (*dlq.Queue, error) {
 	info, err := os.Stderr.Stat()
 	f.bar = dlq.NewBar(cmd.ErrOrStderr(), err == nil && info.Mode()&os.ModeCharDevice != 0)
 	f.options.Limit, f.options.Progress, f.options.Notice = int(f.limit), f.bar.Update, f.bar.Say
-	f.options.Rescue = dlq.RescueToFile(f.bar.Say)
+	f.options.Rescue = dlq.RescueToFile("", f.bar.Say)
 
 	_, view, err := f.read(cmd.Context())
 	if err != nil {

@@ -12,29 +12,39 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-// caller is the holder of a token: either the admin, who may change anything, or one owner.
-type caller struct {
-	admin bool
-	owner string
+// Caller is the holder of a token.
+type Caller struct {
+	// Owner is "" for the top-level token, whose holder may change anything.
+	Owner string `json:"owner"`
+	// Name is the one given at sign-in. SignedIn means that a session stands for the token.
+	Name     string `json:"name"`
+	SignedIn bool   `json:"-"`
 }
 
+// Admin reports whether the caller has the top-level token.
+func (c Caller) Admin() bool { return c.Owner == "" }
+
+// MayActFor reports whether the caller is that owner, or the admin.
+func (c Caller) MayActFor(owner string) bool { return c.Admin() || c.Owner == owner }
+
 // isAllOf reports whether the caller is the admin or the only owner. An empty list means all owners.
-func (c caller) isAllOf(owners []string) bool {
-	isOther := func(owner string) bool { return owner != c.owner }
-	return c.admin || len(owners) > 0 && !slices.ContainsFunc(owners, isOther)
+func (c Caller) isAllOf(owners []string) bool {
+	isOther := func(owner string) bool { return owner != c.Owner }
+	return c.Admin() || len(owners) > 0 && !slices.ContainsFunc(owners, isOther)
 }
 
 // author is the name to store with a change.
-func (c caller) author(by string) string { return cmp.Or(strings.TrimSpace(by), c.owner, "api") }
+func (c Caller) author(by string) string {
+	return cmp.Or(strings.TrimSpace(by), c.Name, c.Owner, "api")
+}
 
 // authorized makes a call that needs a token.
-func authorized(change func(*http.Request, *View, caller) (any, error)) call {
+func authorized(change func(*http.Request, *View, Caller) (any, error)) call {
 	return func(r *http.Request, v *View) (any, error) {
-		c, err := v.authenticate(requestToken(r))
-		if err != nil {
-			return nil, err
+		if v.Caller == nil {
+			return nil, v.noCaller
 		}
-		return change(r, v, c)
+		return change(r, v, *v.Caller)
 	}
 }
 
@@ -49,29 +59,54 @@ func requestToken(r *http.Request) string {
 	return ""
 }
 
-// authenticate compares hashes, and checks every token, so that its run time reveals nothing about them.
-func (v *View) authenticate(token string) (caller, error) {
-	given, configured := sha256.Sum256([]byte(token)), false
-	matches := func(secret model.Secret) bool {
-		configured = configured || secret != ""
-		wanted := sha256.Sum256([]byte(secret.Reveal()))
-		return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1 && secret != ""
+// tokens returns the config's by their owner, with "" for the top level.
+func (v *View) tokens() map[string]model.Secret {
+	tokens := map[string]model.Secret{}
+	if v.Config.APIToken != "" {
+		tokens[""] = v.Config.APIToken
 	}
-	c := caller{admin: matches(v.Config.APIToken)}
 	for _, owner := range v.Config.Routing.Owners {
-		if matches(owner.APIToken) {
-			c.owner = owner.Name
+		if owner.APIToken != "" {
+			tokens[owner.Name] = owner.APIToken
 		}
 	}
+	return tokens
+}
+
+// HasTokens reports whether anyone can sign in.
+func (v *View) HasTokens() bool { return len(v.tokens()) > 0 }
+
+var errNoTokens = errorf(http.StatusForbidden,
+	"changes are off, because the config has no token; set api_token, at the top or on an owner")
+
+// identify finds the caller by the request's token, or else by its session.
+func (s *Server) identify(r *http.Request, v *View) (*Caller, error) {
+	token := requestToken(r)
+	cookie, _ := r.Cookie(sessionCookie)
 	switch {
-	case !configured:
-		return c, errorf(http.StatusForbidden,
-			"changes are off, because the config has no token; set api_token, at the top or on an owner")
-	case token == "":
-		return c, errorf(http.StatusUnauthorized, "this needs a token: give the commands THUMPER_TOKEN or "+
-			"--token-file, or send it as a bearer token or in the %s header", wire.TokenHeader)
-	case !c.admin && c.owner == "":
-		return c, errorf(http.StatusUnauthorized, "the token is not one of those in the config")
+	case !v.HasTokens():
+		return nil, errNoTokens
+	case token != "":
+		return s.checkToken(r, v, token)
+	case cookie != nil:
+		return s.failures.limit(r, v.Now, cookie.Value, func() (*Caller, error) { return v.readSession(cookie.Value) })
 	}
-	return c, nil
+	return nil, errorf(http.StatusUnauthorized, "this needs a token: give the commands THUMPER_TOKEN or "+
+		"--token-file, or send it as a bearer token or in the %s header", wire.TokenHeader)
+}
+
+// checkToken compares hashes, and checks every token, so that its run time reveals nothing about them.
+func (s *Server) checkToken(r *http.Request, v *View, token string) (*Caller, error) {
+	return s.failures.limit(r, v.Now, token, func() (c *Caller, _ error) {
+		given := sha256.Sum256([]byte(token))
+		for owner, secret := range v.tokens() {
+			if wanted := sha256.Sum256([]byte(secret.Reveal())); subtle.ConstantTimeCompare(given[:], wanted[:]) == 1 {
+				c = &Caller{Owner: owner}
+			}
+		}
+		if c == nil {
+			return nil, errorf(http.StatusUnauthorized, "the token is not one of those in the config")
+		}
+		return c, nil
+	})
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-func (s *Server) addSilence(r *http.Request, v *View, c caller) (any, error) {
+func (s *Server) addSilence(r *http.Request, v *View, c Caller) (any, error) {
 	var request wire.SilenceRequest
 	if err := decodeBody(r, &request); err != nil {
 		return nil, err
@@ -28,11 +28,11 @@ func (s *Server) addSilence(r *http.Request, v *View, c caller) (any, error) {
 	if err := cmp.Or(silence.Validate(v.Now, added), v.checkNames(added.Selector)); err != nil {
 		return nil, err
 	}
-	if len(added.Owners) == 0 && !c.admin {
-		added.Owners = []string{c.owner}
+	if len(added.Owners) == 0 && !c.Admin() {
+		added.Owners = []string{c.Owner}
 	}
 	if !c.isAllOf(added.Owners) {
-		return nil, errorf(http.StatusForbidden, "this token silences only what belongs to %s", c.owner)
+		return nil, errorf(http.StatusForbidden, "this token silences only what belongs to %s", c.Owner)
 	}
 	if added.Subject != "" {
 		if err := v.checkOwnersOf(v.incident(added.Subject), added.Owners, c); err != nil {
@@ -65,7 +65,7 @@ func (v *View) countMatches(s model.Selector) (n int) {
 }
 
 // checkOwnersOf rejects an owner who has neither a finding in the incident, nor a symptom of it.
-func (v *View) checkOwnersOf(incident *model.Incident, owners []string, c caller) error {
+func (v *View) checkOwnersOf(incident *model.Incident, owners []string, c Caller) error {
 	known := slices.Clone(incident.Owners)
 	for symptom := range v.symptomsOf(incident.Subject) {
 		known = append(known, symptom.Owners...)
@@ -73,7 +73,7 @@ func (v *View) checkOwnersOf(incident *model.Incident, owners []string, c caller
 	slices.Sort(known)
 	known = slices.Compact(known)
 	status := http.StatusForbidden
-	if c.admin {
+	if c.Admin() {
 		status = http.StatusBadRequest
 	}
 	for _, owner := range owners {
@@ -137,7 +137,7 @@ func (v *View) checkNames(s model.Selector) error {
 	return nil
 }
 
-func (s *Server) removeSilence(r *http.Request, v *View, c caller) (any, error) {
+func (s *Server) removeSilence(r *http.Request, v *View, c Caller) (any, error) {
 	id, silences := r.PathValue("id"), v.notifier.Silences
 	i := slices.IndexFunc(silences, func(s model.Silence) bool { return s.ID == id })
 	if i < 0 {
@@ -148,12 +148,12 @@ func (s *Server) removeSilence(r *http.Request, v *View, c caller) (any, error) 
 		owners = incident.Owners
 	}
 	if !c.isAllOf(owners) {
-		return nil, errorf(http.StatusForbidden, "this token removes only silences that cover %s alone", c.owner)
+		return nil, errorf(http.StatusForbidden, "this token removes only silences that cover %s alone", c.Owner)
 	}
 	return nil, s.Notifier.Unsilence(id)
 }
 
-func (s *Server) acknowledge(r *http.Request, v *View, c caller) (any, error) {
+func (s *Server) acknowledge(r *http.Request, v *View, c Caller) (any, error) {
 	var request wire.AcknowledgeRequest
 	if err := decodeBody(r, &request); err != nil {
 		return nil, err
@@ -162,8 +162,8 @@ func (s *Server) acknowledge(r *http.Request, v *View, c caller) (any, error) {
 		return nil, err
 	}
 	incident, owner := v.incident(request.Subject), request.Owner
-	if !c.admin {
-		owner = cmp.Or(owner, c.owner)
+	if !c.Admin() {
+		owner = cmp.Or(owner, c.Owner)
 	}
 	switch {
 	case request.Subject == "":
@@ -171,7 +171,7 @@ func (s *Server) acknowledge(r *http.Request, v *View, c caller) (any, error) {
 	case incident == nil:
 		return nil, errorf(http.StatusNotFound, "no incident %q is open", request.Subject)
 	case !c.isAllOf([]string{owner}):
-		return nil, errorf(http.StatusForbidden, "this token acknowledges only for %s", c.owner)
+		return nil, errorf(http.StatusForbidden, "this token acknowledges only for %s", c.Owner)
 	case owner != "":
 		if err := cmp.Or(v.checkChoice("owner", owner), v.checkOwnersOf(incident, []string{owner}, c)); err != nil {
 			return nil, err

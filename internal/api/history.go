@@ -29,6 +29,7 @@ type History interface {
 	Incident(ctx context.Context, id string) (*history.Timeline, error)
 	Report(ctx context.Context, now time.Time, q history.ReportQuery) (*history.Report, error)
 	Notifications(ctx context.Context, owner string, limit int) ([]model.Notification, error)
+	Actions(ctx context.Context, limit int, match func(*history.Action) bool) ([]history.Action, error)
 	WithTotals(context.Context, []model.ReceiverStatus) ([]model.ReceiverStatus, error)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/alerts/silence"
 	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/internal/dlq/jobs"
 )
 
 const maxBodyBytes = 16 << 10
@@ -32,16 +33,20 @@ func decodeBody(r *http.Request, into any) error {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	err = decoder.Decode(into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return invalid("%s cannot be a JSON %s; it takes %s", wrong.Field, wrong.Value, wrong.Type)
-	} else if err != nil {
-		return invalid("the body is not the JSON object that this call takes: %s", strings.TrimPrefix(err.Error(), "json: "))
+	if err := decoder.Decode(into); err != nil {
+		return jsonError(err)
 	}
 	if _, err := decoder.Token(); err != io.EOF {
 		return invalid("the body has more data after its JSON object")
 	}
 	return nil
+}
+
+func jsonError(err error) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
+		return invalid("%s cannot be a JSON %s; it takes %s", wrong.Field, wrong.Value, wrong.Type)
+	}
+	return invalid("the body is not the JSON object that this call takes: %s", strings.TrimPrefix(err.Error(), "json: "))
 }
 
 func sendJSON(w http.ResponseWriter, status int, reply any) {
@@ -71,8 +76,14 @@ func StatusCode(err error) int {
 		return known.Status
 	case errors.Is(err, silence.ErrNotFound), errors.Is(err, history.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, silence.ErrInvalid):
+	case errors.Is(err, silence.ErrInvalid), errors.Is(err, jobs.ErrInvalid):
 		return http.StatusBadRequest
+	case errors.Is(err, jobs.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, jobs.ErrOff):
+		return http.StatusForbidden
+	case errors.Is(err, jobs.ErrBusy):
+		return http.StatusConflict
 	}
 	return http.StatusServiceUnavailable
 }

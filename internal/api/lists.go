@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/display/auditgroup"
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/model"
@@ -79,9 +80,10 @@ func (v *View) symptomsOf(cause model.Subject) iter.Seq[*model.Incident] {
 // Findings returns the pending and firing findings.
 func (v *View) Findings(f *Filter) (all []*model.TrackedFinding) {
 	for _, r := range v.Reports {
-		for i := range r.Findings {
-			if f.matchesFinding(&r.Findings[i].Finding) {
-				all = append(all, &r.Findings[i])
+		findings := v.withMessageIDs(r.Findings)
+		for i := range findings {
+			if f.matchesFinding(&findings[i].Finding) {
+				all = append(all, &findings[i])
 			}
 		}
 	}
@@ -194,4 +196,19 @@ func stateOf(t *model.TrackedFinding) wire.State {
 		return wire.Info
 	}
 	return wire.Warning
+}
+
+// withMessageIDs adds them to the causes of the caller's own findings. Nobody else may see them.
+func (v *View) withMessageIDs(findings []model.TrackedFinding) []model.TrackedFinding {
+	shows := func(f model.TrackedFinding) bool { return len(f.MessageIDs) > 0 && v.Caller.MayActFor(f.Owner) }
+	if v.Caller == nil || !slices.ContainsFunc(findings, shows) {
+		return findings
+	}
+	findings = slices.Clone(findings)
+	for i := range findings {
+		if f := &findings[i]; shows(*f) {
+			f.Cause = display.CauseWithIDs(&f.Finding)
+		}
+	}
+	return findings
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/internal/dlq/jobs"
 	"github.com/thumper/thumper/model"
 )
 
@@ -25,22 +26,31 @@ func (s *Server) Handler() http.Handler {
 	status := func(v *View, f *Filter) (wire.Status, error) { return v.Status(f.Owner), nil }
 	queues := func(v *View, f *Filter) []*Row { return f.Select(v.Rows()) }
 	routes := map[string]route{
-		"status":        {"GET": get([]string{"owner"}, status)},
-		"queue":         {"GET": get(QueueKeyParams, (*View).QueueDetail)},
-		"queues":        {"GET": listAs("queues", QueueParams, queues, (*Row).Queue)},
-		"incidents":     {"GET": listAs("incidents", FindingParams, (*View).Incidents, wire.NewIncident)},
-		"findings":      {"GET": list("findings", FindingParams, (*View).Findings)},
-		"audit":         {"GET": listAs("findings", FindingParams, (*View).Audit, newAuditFinding)},
-		"nodes":         {"GET": list("nodes", ClusterParams, (*View).Nodes)},
-		"sources":       {"GET": list("sources", ClusterParams, (*View).Sources)},
-		"receivers":     {"GET": list("receivers", OwnerParams, (*View).ReceiverTotals)},
-		"notifications": {"GET": get(OwnerParams, notifications)},
-		"history":       {"GET": get(HistoryParams, historyPage)},
-		"history/{id}":  {"GET": timeline},
-		"report":        {"GET": get(ReportParams, (*View).Report)},
-		"silences":      {"GET": list("silences", OwnerParams, (*View).Silences), "POST": authorized(s.addSilence)},
-		"silences/{id}": {"DELETE": authorized(s.removeSilence)},
-		"acknowledge":   {"POST": authorized(s.acknowledge)},
+		"status":             {"GET": get([]string{"owner"}, status)},
+		"queue":              {"GET": get(QueueKeyParams, (*View).QueueDetail)},
+		"queues":             {"GET": listAs("queues", QueueParams, queues, (*Row).Queue)},
+		"incidents":          {"GET": listAs("incidents", FindingParams, (*View).Incidents, wire.NewIncident)},
+		"findings":           {"GET": list("findings", FindingParams, (*View).Findings)},
+		"audit":              {"GET": listAs("findings", FindingParams, (*View).Audit, newAuditFinding)},
+		"nodes":              {"GET": list("nodes", ClusterParams, (*View).Nodes)},
+		"sources":            {"GET": list("sources", ClusterParams, (*View).Sources)},
+		"receivers":          {"GET": list("receivers", OwnerParams, (*View).ReceiverTotals)},
+		"notifications":      {"GET": get(OwnerParams, notifications)},
+		"history":            {"GET": get(HistoryParams, historyPage)},
+		"history/{id}":       {"GET": timeline},
+		"report":             {"GET": get(ReportParams, (*View).Report)},
+		"silences":           {"GET": list("silences", OwnerParams, (*View).Silences), "POST": authorized(s.addSilence)},
+		"silences/{id}":      {"DELETE": authorized(s.removeSilence)},
+		"acknowledge":        {"POST": authorized(s.acknowledge)},
+		"session":            {"POST": s.signIn, "DELETE": signOut},
+		"actions":            {"GET": get(ActionParams, actions)},
+		"dlq":                {"GET": get(DLQParams, s.listDLQs)},
+		"dlq/download":       {"POST": authorized(s.download)},
+		"dlq/jobs/{id}":      {"DELETE": authorized(s.stopJob)},
+		"dlq/discarded/{id}": {"GET": authorized(s.savedFile)},
+	}
+	for _, verb := range jobs.Verbs {
+		routes["dlq/"+string(verb)] = route{"POST": s.runJob(verb)}
 	}
 	mux := http.NewServeMux()
 	for path, route := range routes {
@@ -64,16 +74,36 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, route route) {
 		sendError(w, errorf(http.StatusMethodNotAllowed, "this call takes %s", allowed))
 		return
 	}
-	r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-	reply, err := handle(r, s.View(r.Context()))
-	switch {
-	case err != nil:
+	if !strings.HasPrefix(r.URL.Path, wire.Root+"dlq/") { // a job has limits of its own
+		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+	}
+	var reply any
+	v := s.View(r)
+	err := v.checkOrigin(r)
+	if err == nil {
+		reply, err = handle(r, v)
+	}
+	if err == nil {
+		err = sendReply(w, reply)
+	}
+	if err != nil {
 		sendError(w, err)
-	case reply == nil:
+	}
+}
+
+func sendReply(w http.ResponseWriter, reply any) error {
+	switch reply := reply.(type) {
+	case nil:
 		w.WriteHeader(http.StatusNoContent)
+	case stream:
+		return reply(w)
+	case withCookie:
+		http.SetCookie(w, reply.cookie)
+		sendJSON(w, http.StatusOK, reply.reply)
 	default:
 		sendJSON(w, http.StatusOK, reply)
 	}
+	return nil
 }
 
 // get makes a call that reads with a filter.

@@ -5,12 +5,14 @@ package api
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/dlq/jobs"
 	"github.com/thumper/thumper/model"
 )
 
@@ -35,14 +37,20 @@ type Server struct {
 	Monitor  Monitor
 	Notifier Notifier
 	History  History
+	Jobs     *jobs.Runner
 	Now      func() time.Time
+
+	failures failureLimit
 }
 
 // View is what one request sees. It is read once, so that the parts of a reply agree with each other.
 type View struct {
 	wire.Clock
-	Config    *config.Config
-	Reports   []*model.Report
+	Config  *config.Config
+	Reports []*model.Report
+	// Caller is nil unless the request has a token or a session. noCaller then says why.
+	Caller    *Caller
+	noCaller  error
 	incidents []model.Incident
 	notifier  model.NotifierStatus
 	history   History
@@ -51,11 +59,19 @@ type View struct {
 }
 
 // View reads the current state.
-func (s *Server) View(ctx context.Context) *View {
-	return &View{
+func (s *Server) View(r *http.Request) *View {
+	v := &View{
 		Clock: wire.Clock{Now: s.Now()}, Config: s.Monitor.Config(), Reports: s.Monitor.Reports(),
-		incidents: s.Monitor.Incidents(), notifier: s.Notifier.Status(), history: s.History, ctx: ctx,
+		incidents: s.Monitor.Incidents(), notifier: s.Notifier.Status(), history: s.History, ctx: r.Context(),
 	}
+	v.Caller, v.noCaller = s.identify(r, v)
+	if v.Caller != nil {
+		v.incidents = slices.Clone(v.incidents)
+		for i := range v.incidents {
+			v.incidents[i].Findings = v.withMessageIDs(v.incidents[i].Findings)
+		}
+	}
+	return v
 }
 
 // contentSecurityPolicy lets a page load itself and its own static files, and nothing else.
@@ -68,7 +84,7 @@ func Middleware(next http.Handler) http.Handler {
 		header := w.Header()
 		header.Set("Content-Security-Policy", contentSecurityPolicy)
 		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("Referrer-Policy", "same-origin") // with no-referrer, a form's Origin would be null
 		header.Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r)
 	}))

@@ -20,13 +20,16 @@ import (
 
 // View is one reading of a cluster.
 type View struct {
+	// Cluster has the login for AMQP, which is that of its Tools if it has them.
 	Cluster   model.Cluster
 	Inventory *model.Inventory
 	Snapshot  *model.Snapshot
 	Topology  *model.Topology
 	Alarms    []model.Alarm
 
-	contracts model.Contracts
+	// configured is the cluster with its own login, for the management API.
+	configured model.Cluster
+	contracts  model.Contracts
 	// Matched is the same view, with each queue's policy worked out from the
 	// patterns. The broker goes on naming a former policy for some seconds.
 	Matched func() *View
@@ -45,7 +48,10 @@ func ReadAsServe(ctx context.Context, cluster model.Cluster, contracts model.Con
 	if err != nil {
 		return nil, err
 	}
-	v := &View{Cluster: cluster, contracts: contracts}
+	v := &View{Cluster: cluster, configured: cluster, contracts: contracts}
+	if tools := cluster.Tools; tools.Username != "" {
+		v.Cluster.Username, v.Cluster.Password, v.Cluster.Token = tools.Username, tools.Password, model.TokenLogin{}
+	}
 	for _, seen := range source.Once(ctx) {
 		switch {
 		case seen.Source == model.AlarmsSource:
@@ -78,12 +84,12 @@ func (v *View) withoutPolicyNames() *View {
 
 // ReadAgain returns a newer view.
 func (v *View) ReadAgain(ctx context.Context) (*View, error) {
-	return Read(ctx, v.Cluster, v.contracts)
+	return Read(ctx, v.configured, v.contracts)
 }
 
 // ReadVhost returns a newer view of one vhost.
 func (v *View) ReadVhost(ctx context.Context, vhost string) (*View, error) {
-	cluster := v.Cluster
+	cluster := v.configured
 	cluster.Vhosts = model.Globs{model.Literal(vhost)}
 	return Read(ctx, cluster, v.contracts)
 }

@@ -51,10 +51,22 @@ func (l *loader) clusters(main *mainFile) (clusters []model.Cluster) {
 		if !c.UsesToken() {
 			c.Username, c.Password = l.clusterCredentials(c.Name, s)
 		}
-		c.Plugin = l.plugin(s, c.TLS)
+		c.Plugin, c.Tools = l.plugin(s, c.TLS), l.tools(s, main.ExternalURL)
 		clusters = append(clusters, c)
 	}
 	return clusters
+}
+
+func (l *loader) tools(cluster clusterSection, externalURL string) model.Tools {
+	switch s := cluster.Tools; {
+	case !s.isGiven("username") && !s.isGiven("password"):
+		return model.Tools{}
+	case !s.isGiven("username") || !s.isGiven("password"):
+		l.add(cluster.at("tools"), "tools needs a username and a password")
+	case !cluster.isGiven("amqp"):
+		l.add(cluster.at("tools"), "tools needs the cluster's amqp address")
+	}
+	return model.Tools{Username: cluster.Tools.Username, Password: cluster.Tools.Password, Server: externalURL}
 }
 
 // plugin trusts the cluster's CA by default, but gets none of its credentials.

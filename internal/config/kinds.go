@@ -78,6 +78,7 @@ var kinds = map[string]kind{
 	"":         kindOf(parseText, "", "number"),
 	"template": kindOf(parseTemplate, "", "number"),
 	"mention":  kindOf(parseMention, "", "number"),
+	"user":     kindOf(parseUser, ""),
 	"flag":     kindOf(parseFlag, `true|false|yes|no|on|off`, "boolean"),
 	"delay":    kindOf(parseDelay, durationPattern),
 	"period":   kindOf(parsePeriod, durationPattern),

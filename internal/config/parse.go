@@ -194,3 +194,11 @@ func parseTemplate(text string) (string, error) {
 	}
 	return text, nil
 }
+
+// parseUser takes no group, because Thumper cannot see who is in one.
+func parseUser(text string) (string, error) {
+	if id, err := parseMention(text); err == nil && (id[0] == 'U' || id[0] == 'W') {
+		return id, nil
+	}
+	return "", errors.New("write a Slack user's ID in capitals, such as U0123ABCD; a name or a group does not work")
+}

@@ -72,7 +72,7 @@ func (l *loader) owner(main *mainFile, s ownerSection) model.Owner {
 	o := model.Owner{
 		Name: s.Name, Receivers: l.receivers(main.Slack, s), APIToken: s.APIToken,
 		Notify: main.Notify && s.Notify, RemindAfter: s.RemindAfter, EscalateTo: s.EscalateTo,
-		Report: l.schedule(main.Report, s.Report),
+		Report: l.schedule(main.Report, s.Report), Operators: s.Operators, ShowErrors: s.ShowErrors,
 	}
 	switch {
 	case s.EscalateTo != "" && s.EscalateTo == s.Name:

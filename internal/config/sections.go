@@ -36,7 +36,7 @@ type mainFile struct {
 	ExternalURL      string               `key:"external_url" as:"link" doc:"Where people reach Thumper's page, for links in alerts."`
 	GrafanaURL       string               `key:"grafana_url" as:"link" doc:"Where people reach Grafana, for links in alerts."`
 	HeartbeatURL     address              `key:"heartbeat_url,secret" as:"http" doc:"Called regularly while Thumper works, so that another system can alert when the calls stop."`
-	APIToken         model.Secret         `key:"api_token,secret" doc:"Bearer token that may silence and acknowledge any incident."`
+	APIToken         model.Secret         `key:"api_token,secret" doc:"Bearer token for all incidents and dead letters."`
 	Ledger           ledgerSection        `key:"ledger" doc:"Where replicas record the notifications that were sent."`
 	History          historySection       `key:"history" doc:"How much of the history of incidents is kept."`
 	Report           reportSection        `key:"report" doc:"When each owner gets a report. Default never."`
@@ -75,6 +75,7 @@ type clusterSection struct {
 	AMQP []address `key:"amqp" as:"amqp" doc:"AMQP addresses, for live probes, taps, dlq and drill."`
 	httpLogin
 	OAuth2           oauth2Section `key:"oauth2" doc:"Log in with tokens from an OAuth 2 token endpoint, instead of a username and password."`
+	Tools            toolsSection  `key:"tools" doc:"A second login, with which the server acts on dead letters when a person asks. Default off."`
 	MetricsURLs      []address     `key:"metrics_urls" as:"plugin" doc:"The Prometheus plugin of each node, or off. By default it is searched for."`
 	MetricsLogin     *pluginLogin  `key:"metrics_login" doc:"Credentials and TLS settings for metrics_urls."`
 	Vhosts           model.Globs   `key:"vhosts" doc:"Globs of the vhosts to watch. Default all."`
@@ -82,6 +83,12 @@ type clusterSection struct {
 	TopologyInterval time.Duration `key:"topology_interval" as:"period" doc:"Replaces the top-level topology_interval for this cluster."`
 	Timeout          time.Duration `key:"timeout" as:"period" default:"60s" doc:"The time limit for one request."`
 	UIURL            string        `key:"ui_url" as:"link" doc:"Where people open the management UI. Default the first of urls."`
+}
+
+type toolsSection struct {
+	parsedKeys
+	Username string       `key:"username" doc:"A user who may read the dead-letter queues and write to their sources."`
+	Password model.Secret `key:"password,secret" doc:"The user's password."`
 }
 
 type oauth2Section struct {
@@ -113,7 +120,9 @@ type ownerSection struct {
 	EscalateTo    string                `key:"escalate_to" doc:"The owner to notify about a critical incident that nobody acknowledged."`
 	EscalateAfter time.Duration         `key:"escalate_after" as:"limit" default:"1h" doc:"When to notify escalate_to."`
 	Report        reportSection         `key:"report" doc:"When this owner gets a report. Default that of the top level."`
-	APIToken      model.Secret          `key:"api_token,secret" doc:"Bearer token that may silence and acknowledge this owner's incidents."`
+	Operators     []string              `key:"operators" as:"user" doc:"IDs (U…) of the Slack users who may replay this owner's dead letters."`
+	ShowErrors    bool                  `key:"show_errors" as:"flag" doc:"Show the error texts of dead letters in Slack. They can hold customers' data."`
+	APIToken      model.Secret          `key:"api_token,secret" doc:"Bearer token for this owner's incidents and dead letters."`
 }
 
 type receiver struct {

@@ -83,8 +83,8 @@ func (l *loader) findVariable(name, value string) (variable, bool) {
 	return v, false
 }
 
-// clientVariables are read by the commands that call a running Thumper.
-var clientVariables = []string{"SERVER", "TOKEN", "USERNAME", "PASSWORD"}
+// clientVariables are read by the commands that call a running Thumper, and the last by the demo and the tests.
+var clientVariables = []string{"SERVER", "TOKEN", "USERNAME", "PASSWORD", "TOOLS"}
 
 // checkSpelling warns only about a name that looks like one of ours, because
 // other programs use the prefix too: Kubernetes sets THUMPER_PORT, for example.

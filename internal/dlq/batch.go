@@ -49,6 +49,7 @@ func (p *pass) handlePart(ctx context.Context, part []delivery, b *batchResult) 
 		if d.unreadable == nil {
 			readable = append(readable, all[i])
 		} else {
+			all[i].hidden = p.shared
 			p.reportUnreadable(all[i], d.unreadable)
 		}
 	}

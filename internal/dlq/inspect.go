@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +25,7 @@ const (
 	// maxSampleBytes bounds the memory for the messages that an inspection shows.
 	maxSampleBytes = 8 << 20
 	maxReason      = 40
+	groupsPeriod   = 300 * time.Millisecond
 )
 
 // Inspection explains what a queue holds.
@@ -68,23 +68,18 @@ type Sample struct {
 
 // Inspect groups the picked messages, and keeps the first few as samples.
 func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (result Inspection, err error) {
-	groups, now, sampleBytes := map[GroupKey]*Group{}, time.Now(), 0
+	found, now, sampleBytes := groups{}, time.Now(), 0
+	shownAt := now
 	result.Outcome, err = q.Peek(ctx, options, func(m *Message, o Origin) error {
-		kind := GroupKey{
-			// A part of a large header would keep all of it in memory.
-			Source: strings.Clone(display.Clip(cmp.Or(o.Queue, Unknown), jsonl.MaxShortString)),
-			Reason: display.Clip(o.Reason, maxReason), Age: ageOf(o.FailedAt, now), Error: strings.Clone(o.Error),
+		age := ""
+		if !options.IgnoreAge {
+			age = ageOf(o.FailedAt, now)
 		}
-		if groups[kind] == nil && len(groups) >= maxGroups && kind.Error != "" {
-			kind.Error = other
+		kind := found.add(m, o, age)
+		if options.Groups != nil && time.Since(shownAt) >= groupsPeriod {
+			shownAt = time.Now()
+			options.Groups(found.sorted())
 		}
-		if groups[kind] == nil && len(groups) >= 2*maxGroups {
-			kind.Source, kind.Reason = other, other
-		}
-		if groups[kind] == nil {
-			groups[kind] = &Group{GroupKey: kind, MessageIDs: []string{}}
-		}
-		groups[kind].add(m, o.FailedAt)
 		result.Matched++
 		if len(result.Samples) >= samples {
 			return nil
@@ -98,12 +93,51 @@ func (q *Queue) Inspect(ctx context.Context, options Options, samples int) (resu
 		result.Samples = append(result.Samples, sample)
 		return err
 	})
-	result.Groups = slices.AppendSeq([]*Group{}, maps.Values(groups))
-	slices.SortFunc(result.Groups, func(a, b *Group) int {
+	result.Groups = found.sorted()
+	return result, err
+}
+
+type groups map[GroupKey]*Group
+
+// groupOf makes the key valid UTF-8, so that it is the same once it has been through JSON.
+func groupOf(o Origin, age string) GroupKey {
+	clean := func(text string, maxBytes int) string {
+		return strings.ToValidUTF8(display.Clip(text, maxBytes), "\ufffd")
+	}
+	return GroupKey{
+		Source: clean(cmp.Or(o.Queue, Unknown), jsonl.MaxShortString), Reason: clean(o.Reason, maxReason), Age: age,
+		Error: clean(o.Error, len(o.Error)),
+	}
+}
+
+func (g groups) add(m *Message, o Origin, age string) GroupKey {
+	kind := groupOf(o, age)
+	if g[kind] == nil && len(g) >= maxGroups && kind.Error != "" {
+		kind.Error = other
+	}
+	if g[kind] == nil && len(g) >= 2*maxGroups {
+		kind.Source, kind.Reason = other, other
+	}
+	if g[kind] == nil {
+		// A part of a large header would keep all of it in memory.
+		kind = GroupKey{strings.Clone(kind.Source), strings.Clone(kind.Reason), age, strings.Clone(kind.Error)}
+		g[kind] = &Group{GroupKey: kind, MessageIDs: []string{}}
+	}
+	g[kind].add(m, o.FailedAt)
+	return g[kind].GroupKey
+}
+
+// sorted returns copies, largest first.
+func (g groups) sorted() []*Group {
+	all := make([]*Group, 0, len(g))
+	for _, group := range g {
+		all = append(all, new(*group))
+	}
+	slices.SortFunc(all, func(a, b *Group) int {
 		return cmp.Or(b.Count-a.Count, strings.Compare(a.Source, b.Source), strings.Compare(a.Reason, b.Reason),
 			strings.Compare(a.Error, b.Error), a.Oldest.Compare(b.Oldest))
 	})
-	return result, err
+	return all
 }
 
 func (g *Group) add(m *Message, failedAt time.Time) {

@@ -46,6 +46,20 @@ type Listed struct {
 	Consumers model.Count `json:"consumers"`
 	Sources   []string    `json:"sources"`
 	Owner     string      `json:"owner"`
+	// Owners also has those of its sources.
+	Owners []string `json:"owners"`
+}
+
+// NewListed returns a row without its numbers.
+func NewListed(cluster string, inventory *model.Inventory, p *model.Profile) Listed {
+	row := Listed{
+		Cluster: cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Type: p.Type, Sources: []string{},
+		Owner: p.Contract.Owner, Owners: Owners(inventory, p),
+	}
+	for _, source := range sourceQueues(inventory, p) {
+		row.Sources = append(row.Sources, source.Name)
+	}
+	return row
 }
 
 // List reads each dead-letter queue's depth twice, over apart, and touches no
@@ -89,7 +103,7 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 	}
 	var queues []*model.Profile
 	for _, p := range s.Inventory.Profiles {
-		if p.Role == model.DeadLetterRole || p.Role == model.StreamRole && len(s.sourceQueues(p)) > 0 {
+		if HoldsDeadLetters(s.Inventory, p) {
 			queues = append(queues, p)
 		}
 	}
@@ -120,14 +134,9 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 	}
 	for i, p := range queues {
 		was, is := first[i].Depth(), second[i].Depth()
-		row := Listed{
-			Cluster: s.Cluster.Name, Vhost: p.ID.Vhost, Name: p.ID.Name, Type: p.Type, Owner: p.Contract.Owner,
-			Depth: is, Change: model.Count{Value: is.Value - was.Value, Known: was.Known && is.Known},
-			Seconds: over.Seconds(), Consumers: later.userConsumers(p.ID, second[i].Consumers), Sources: []string{},
-		}
-		for _, source := range s.sourceQueues(p) {
-			row.Sources = append(row.Sources, source.Name)
-		}
+		row := NewListed(s.Cluster.Name, s.Inventory, p)
+		row.Depth, row.Change = is, model.Count{Value: is.Value - was.Value, Known: was.Known && is.Known}
+		row.Seconds, row.Consumers = over.Seconds(), later.userConsumers(p.ID, second[i].Consumers)
 		listing.Queues = append(listing.Queues, row)
 	}
 	return listing, nil
@@ -143,19 +152,6 @@ func (s lister) userConsumers(id model.QueueID, counted model.Count) model.Count
 		return model.Count{} // without the list of consumers, ours cannot be told apart
 	}
 	return counted
-}
-
-// sourceQueues also knows those of a stream, whose role does not say that it takes dead letters.
-func (s lister) sourceQueues(p *model.Profile) (sourceQueues []model.QueueID) {
-	if p.Role != model.StreamRole {
-		return p.SourceQueues
-	}
-	for _, from := range s.Inventory.Profiles {
-		if slices.Contains(from.DeadLetterRoute.Queues, p.ID) {
-			sourceQueues = append(sourceQueues, from.ID)
-		}
-	}
-	return sourceQueues
 }
 
 // depths returns the view's numbers, with live ones where AMQP can give them.

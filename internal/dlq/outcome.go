@@ -72,7 +72,11 @@ func (o *Outcome) reportBad(m *takenMessage, problem string) {
 }
 
 func (m *takenMessage) describe(problem string) *BadMessage {
-	return &BadMessage{MessageID: m.MessageId, Position: m.position, BodyBytes: len(m.Body), Problem: problem}
+	bad := &BadMessage{MessageID: m.MessageId, Position: m.position, BodyBytes: len(m.Body), Problem: problem}
+	if m.hidden {
+		bad.MessageID = ""
+	}
+	return bad
 }
 
 func (o *Outcome) reportUnreadable(m *takenMessage, why error) {

@@ -26,6 +26,8 @@ type takenMessage struct {
 	position int
 	// copied is set once the broker has confirmed a copy, in another queue or at the tail of this one.
 	copied bool
+	// hidden means that it may be another owner's, so its ID is not shown.
+	hidden bool
 	// reported is set once the result names it as a bad message.
 	reported bool
 }
@@ -78,6 +80,9 @@ func (s *session) begin(ctx context.Context, outcome *Outcome, intent intent) (*
 	}
 	p.Depth, p.Remaining, p.Consumers = now.Messages, now.Messages, now.Consumers
 	p.earlierEnds, p.stuckBefore = p.abruptEnds.count, stuck != ""
+	if p.stuckBefore && s.Owner != "" {
+		stuck = undescribed // it may be another owner's
+	}
 	if p.Depth == 0 && s.Type != model.Stream {
 		p.readPlan = readPlan{method: Hold, limit: noLimit}
 		err = p.abruptEnds.lower(0)

@@ -3,7 +3,6 @@ package dlq
 import (
 	"context"
 	"io"
-	"time"
 )
 
 // pickLimit sizes batches so that a limit is met without taking much beyond it.
@@ -24,7 +23,6 @@ func (l *pickLimit) wants() int {
 type peeker struct {
 	pickLimit
 	*session
-	start time.Time
 	visit func(*Message, Origin) error
 }
 
@@ -34,7 +32,7 @@ func (p *peeker) handle(_ context.Context, part []*takenMessage) error {
 			break
 		}
 		origin := p.Origin(m.Message)
-		if !p.Filter.Picks(m.Message, origin, p.start) {
+		if !p.picks(m.Message, origin) {
 			p.skipped++
 			continue
 		}
@@ -56,7 +54,7 @@ func (q *Queue) Peek(ctx context.Context, options Options, visit func(*Message, 
 	outcome := s.outcome()
 	p, err := s.begin(ctx, &outcome, keepsMessages)
 	if err == nil {
-		err = p.run(ctx, &peeker{pickLimit: pickLimit{limit: options.Limit}, session: s, start: time.Now(), visit: visit})
+		err = p.run(ctx, &peeker{pickLimit: pickLimit{limit: options.Limit}, session: s, visit: visit})
 	}
 	return outcome, s.close(err)
 }

@@ -33,29 +33,35 @@ func (s *session) declareReadMarker(depth int) {
 	}
 }
 
-// maxReplayMarkers bounds the queues that one replay declares.
-const maxReplayMarkers = 20
+// maxRemovalMarkers bounds the queues that one run declares.
+const maxRemovalMarkers = 20
 
-// countSource counts a message that has moved, under the source that a tap gave it.
-func (r *replayer) countSource(m *Message) {
+// removed counts the messages that a run has taken out of the queue, under the source that a tap gave them.
+type removed map[string]int
+
+func (r removed) add(m *Message) {
 	var source string
 	if deaths := frameworks.Deaths(m.Headers); len(deaths) > 0 {
 		source = deaths[0].Queue
 	}
-	if r.movedBySource[source] > 0 || len(r.movedBySource) < maxReplayMarkers {
-		r.movedBySource[source]++
+	if r[source] > 0 || len(r) < maxRemovalMarkers {
+		r[source]++
 	}
 }
 
-// declareReplayMarkers lets serve know that messages were replayed, and whose. The broker's numbers cannot show that.
-func (r *replayer) declareReplayMarkers() {
-	if strings.HasPrefix(r.ID.Name, model.DrillPrefix) { // a drill must leave nothing behind
+// declareRemovalMarkers lets serve know that messages were replayed or discarded, and whose.
+// The broker's numbers cannot show that.
+func (s *session) declareRemovalMarkers(bySource removed, discarded bool) {
+	if strings.HasPrefix(s.ID.Name, model.DrillPrefix) { // a drill must leave nothing behind
 		return
 	}
-	for source, count := range r.movedBySource {
-		name := topology.ReplayMarker(r.ID.Name, r.run, source, count)
-		if err := r.control.DeclareExpiring(name, readMarkerExpiry); err != nil {
-			r.notice("Could not declare a replay marker, so thumper serve may not see this run as a replay: " + err.Error())
+	marker := topology.ReplayMarker
+	if discarded {
+		marker = topology.DiscardMarker
+	}
+	for source, count := range bySource {
+		if err := s.control.DeclareExpiring(marker(s.ID.Name, s.run, source, count), readMarkerExpiry); err != nil {
+			s.notice("Could not declare a marker, so thumper serve may not see what this run did: " + err.Error())
 			return
 		}
 	}

@@ -54,18 +54,18 @@ func (r *replayer) record(moved []sentMessage) error {
 // OpenRecord opens a record for appending, or for "" creates one in the state directory.
 func OpenRecord(path string) (*os.File, error) {
 	if path == "" {
-		return newStateFile("replay")
+		return NewStateFile("", "replay")
 	}
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
-// RescueToFile returns an Options.Rescue that writes an export in the state directory, and says where.
-func RescueToFile(say func(string)) func(*Message) {
+// RescueToFile returns an Options.Rescue that writes an export in dir, as NewStateFile does, and says where.
+func RescueToFile(dir string, say func(string)) func(*Message) {
 	var file *os.File // open until the program ends
 	return func(m *Message) {
 		var err error
 		if file == nil {
-			if file, err = newStateFile("rescued"); err == nil {
+			if file, err = NewStateFile(dir, "rescued"); err == nil {
 				say("The broker may delete messages that were on their last delivery. " +
 					"Copies for replay --from are in " + file.Name())
 			}
@@ -79,12 +79,13 @@ func RescueToFile(say func(string)) func(*Message) {
 	}
 }
 
-// newStateFile creates a file that only the user can read, named for kind and
-// the time, in the state directory.
-func newStateFile(kind string) (*os.File, error) {
-	dir, err := config.StateDir()
-	if err != nil {
-		return nil, err
+// NewStateFile creates a file that only the user can read, named for kind and
+// the time, in dir or for "" in the state directory.
+func NewStateFile(dir, kind string) (_ *os.File, err error) {
+	if dir == "" {
+		if dir, err = config.StateDir(); err != nil {
+			return nil, err
+		}
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err

@@ -45,14 +45,12 @@ type replayer struct {
 	*session
 	options     ReplayOptions
 	result      *Replayed
-	start       time.Time
 	limiter     *rate.Limiter
 	targets     map[string]*target
 	counts      map[disposition]*MessageCount
 	refreshed   refreshedView
 	cachedRisks int
-	// movedBySource is for the replay markers.
-	movedBySource map[string]int
+	removed     removed
 	// expected is how many messages the queue would have ready if none had arrived.
 	expected func() int
 	// sent are published and not yet confirmed; lastSkipped is how many of the last batch were not sent.
@@ -74,17 +72,17 @@ func (q *Queue) Replay(ctx context.Context, options ReplayOptions) (Replayed, er
 			"Export what you want, then replay the file",
 			q.command("export", "--file dead.jsonl")+" && "+q.command("replay", "--from dead.jsonl"))
 	}
-	intent := keepsMessages
-	if options.Move && options.Filter.picksAll() {
-		intent = movesAll
-	}
 	return q.replay(ctx, options, "", func(r *replayer) error {
+		intent := keepsMessages
+		if options.Move {
+			intent = r.intentToRemove()
+		}
 		p, err := r.begin(ctx, &r.result.Outcome, intent)
 		if err != nil {
 			return err
 		}
 		r.expected = p.expected
-		defer r.declareReplayMarkers()
+		defer r.declareRemovalMarkers(r.removed, false)
 		return p.run(ctx, r)
 	})
 }
@@ -104,9 +102,8 @@ func (q *Queue) replay(
 	result.Targets, result.Left = []*MessageCount{}, []*MessageCount{}
 	options.MaxReplays = cmp.Or(options.MaxReplays, DefaultMaxReplays)
 	r := &replayer{
-		pickLimit: pickLimit{limit: options.Limit}, session: s, options: options, result: &result,
-		start: time.Now(), targets: map[string]*target{}, counts: map[disposition]*MessageCount{},
-		movedBySource: map[string]int{},
+		pickLimit: pickLimit{limit: s.Limit}, session: s, options: options, result: &result,
+		targets: map[string]*target{}, counts: map[disposition]*MessageCount{}, removed: removed{},
 	}
 	if options.Rate > 0 && options.Move {
 		burst := min(max(1, options.Rate*rateBurst.Seconds()), MaxBatch)
@@ -121,7 +118,7 @@ func (q *Queue) replay(
 		err = feed(r)
 	}
 	r.sum()
-	result.BrokeOff = err != nil
+	result.BrokeOff, result.Preview = err != nil, s.preview()
 	return result, s.close(err)
 }
 
@@ -131,6 +128,10 @@ func (r *replayer) prepare(ctx context.Context) error {
 		if err := r.connectPublishing(ctx); err != nil {
 			return err
 		}
+	}
+	if r.options.To != "" && !r.mayUse(r.options.To) {
+		return r.refuse(fmt.Sprintf("--to names %q, which is no queue of %s", r.options.To, r.Owner),
+			"Name one of your own queues in the same vhost", "")
 	}
 	if r.options.To != "" {
 		to, err := r.openTarget(r.options.To)
@@ -198,20 +199,24 @@ func (r *replayer) offer(ctx context.Context, m *takenMessage) error {
 		sent := to.publisher.send(origin.RoutingKey, replayed)
 		r.sent = append(r.sent, sentMessage{takenMessage: m, publish: sent, origin: origin, to: to})
 	default:
-		r.predict(m, to, fitsFrame(r.control.Conn, &replayed))
+		r.predict(m, origin, to, fitsFrame(r.control.Conn, &replayed))
 	}
 	return nil
 }
 
 // predict counts a message in a dry run.
-func (r *replayer) predict(m *takenMessage, to *target, err error) {
+func (r *replayer) predict(m *takenMessage, origin Origin, to *target, err error) {
 	if err != nil {
 		r.reportUnpublishable(m, to, err)
 		return
 	}
 	r.picked++
 	r.count(disposition{queue: to.name}, m)
+	r.addToPreview(m.Message, origin, replayAction(to.name))
 }
+
+// replayAction is a replay's part of a message's hash in a preview.
+func replayAction(target string) string { return "replay to " + target }
 
 func (r *replayer) reportUnpublishable(m *takenMessage, to *target, err error) {
 	r.count(disposition{to.name, Unpublishable}, m)
@@ -221,12 +226,18 @@ func (r *replayer) reportUnpublishable(m *takenMessage, to *target, err error) {
 // checkMessage returns why a message stays whatever its queue says, or "".
 func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) LeftReason {
 	switch {
+	case !r.owns(m.Message, origin):
+		return OtherOwner
 	case !r.Filter.Picks(m.Message, origin, r.start):
 		return Filtered
+	case !r.takeFromPreview(m.Message, origin, replayAction(queue)):
+		return NotPreviewed
 	case queue == r.ID.Name:
 		return FailedHere
 	case queue == "" || len(queue) > jsonl.MaxShortString || len(origin.RoutingKey) > jsonl.MaxShortString:
 		return UnknownOrigin
+	case !r.mayUse(queue):
+		return NotOwned
 	case r.targets[queue] == nil && len(r.targets) >= maxTargets:
 		return TooManyQueues
 	case m.Replays() >= r.options.MaxReplays:
@@ -263,7 +274,7 @@ func (r *replayer) collect() (failure error) {
 		case err == nil:
 			s.copied = true
 			s.to.sent++
-			r.countSource(s.Message)
+			r.removed.add(s.Message)
 			moved = append(moved, s)
 			r.count(disposition{queue: s.to.name}, s.takenMessage)
 			r.resetTimeout()

@@ -19,6 +19,13 @@ func (q *Queue) ReplayFile(ctx context.Context, options ReplayOptions, name stri
 		return Replayed{}, err
 	}
 	defer file.Close()
+	return q.ReplayFrom(ctx, options, file, name)
+}
+
+// ReplayFrom is ReplayFile for a file that is open.
+func (q *Queue) ReplayFrom(
+	ctx context.Context, options ReplayOptions, file io.ReadSeeker, name string,
+) (Replayed, error) {
 	rewind := func() error {
 		if _, err := file.Seek(0, io.SeekStart); err != nil {
 			return fmt.Errorf("%s is read twice, to check it first, so it cannot be a pipe: %w", name, err)

@@ -10,9 +10,12 @@ import (
 // LeftReason is the reason that a message stayed.
 type LeftReason string
 
-// The reasons to stay. All but Filtered are failures.
+// The reasons to stay. All but the first three are failures.
 const (
 	Filtered      LeftReason = "not picked by the filters"
+	OtherOwner    LeftReason = "it belongs to another owner"
+	NotPreviewed  LeftReason = "not in the preview"
+	NotOwned      LeftReason = "the queue is gone, or belongs to another owner"
 	UnknownOrigin LeftReason = "unknown origin"
 	TooOften      LeftReason = "replayed too often"
 	TooManyQueues LeftReason = "too many queues for one replay"
@@ -28,6 +31,11 @@ const (
 	Unpublishable LeftReason = "it cannot be published"
 	NotSeenYet    LeftReason = "the queue's settings are not known yet"
 )
+
+// Failure reports whether a message that stayed for this reason should have moved.
+func (why LeftReason) Failure() bool {
+	return why != Filtered && why != OtherOwner && why != NotPreviewed
+}
 
 // MessageCount counts messages with the same result: moved to Queue, or left for a reason.
 type MessageCount struct {
@@ -54,12 +62,13 @@ type Replayed struct {
 	// BrokeOff means that an error ended it, so Remaining is not known.
 	BrokeOff bool `json:"broke_off,omitempty"`
 	// Record is where the caller kept the record.
-	Record string `json:"record,omitempty"`
+	Record  string   `json:"record,omitempty"`
+	Preview *Preview `json:"preview,omitempty"`
 }
 
 // Failed reports whether something that should have moved did not.
 func (r *Replayed) Failed() bool {
-	stayed := slices.ContainsFunc(r.Left, func(t *MessageCount) bool { return t.Why != Filtered })
+	stayed := slices.ContainsFunc(r.Left, func(t *MessageCount) bool { return t.Why.Failure() })
 	return r.Outcome.Failed() || len(r.Risks) > 0 || r.Stopped != "" || stayed && !r.DryRun
 }
 
@@ -75,7 +84,7 @@ func (r *replayer) count(f disposition, m *takenMessage) {
 		r.counts[f] = t
 	}
 	t.Count++
-	if m.MessageId != "" && len(t.MessageIDs) < exampleIDs {
+	if m.MessageId != "" && len(t.MessageIDs) < exampleIDs && f.why != OtherOwner {
 		t.MessageIDs = append(t.MessageIDs, m.MessageId)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,7 @@ import (
 //
 //	.lock          an exclusive queue, while the run lives
 //	.read.RUN      a queue that tells serve of the run, and others for what it moved (read_marker.go)
+//	.confirmed.ID  a queue that says that a preview has been confirmed (preview.go)
 //	.via.RUN.N     a fanout exchange that leads to one queue
 //	.cut.N         an exchange that counts runs that ended abruptly (abrupt_ends.go)
 //	.stuck         an exchange, while a message cannot be copied to the tail (stuck.go)
@@ -42,6 +44,11 @@ const (
 // Options apply to every command that reads a queue.
 type Options struct {
 	Filter Filter
+	// Owner, if set, hides the messages of other owners, and keeps a replay from their queues.
+	Owner string
+	// MakePreview gives a dry run a Preview. Confirms limits a run to one.
+	MakePreview bool
+	Confirms    *Preview
 	// Limit is the most messages to pick; 0 is all.
 	Limit int
 	// RiskLastDelivery reads although earlier runs may have left a message on its last delivery.
@@ -51,6 +58,10 @@ type Options struct {
 	// Progress, if set, is called after each batch. Notice, if set, gets warnings and the reasons for a wait.
 	Progress func(done, total int)
 	Notice   func(string)
+	// IgnoreAge puts messages of all ages in one group of an inspection.
+	IgnoreAge bool
+	// Groups, if set, is called now and then with those that an inspection has found so far.
+	Groups func([]*Group)
 	// Rescue, if set, is given each message that may have to be requeued on its last delivery.
 	Rescue func(*Message)
 }
@@ -64,6 +75,10 @@ type session struct {
 	control broker.Control
 	prefix  string
 	run     string
+	start   time.Time
+	// shared means that the run is limited to one owner, and the queue is also used by others.
+	shared bool
+	previewed
 	// cleared counts the leftovers of killed runs that were removed.
 	cleared int
 
@@ -87,9 +102,13 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 		prefix: topology.DLQPrefix(q.ID.Name), publishers: map[string]*publisher{},
 		activity: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
-	s.Timeout = cmp.Or(s.Timeout, defaultTimeout)
+	s.Timeout, s.start = cmp.Or(s.Timeout, defaultTimeout), time.Now()
+	s.shared = s.Owner != "" && !slices.Equal(Owners(q.Inventory, q.Profile), []string{s.Owner})
 	s.watcher.Go(func() { s.enforceTimeout(ctx) })
 	if err := s.lock(ctx); err != nil {
+		return nil, s.close(err)
+	}
+	if err := s.startPreview(); err != nil {
 		return nil, s.close(err)
 	}
 	s.clearLeftovers()
@@ -190,7 +209,8 @@ func (s *session) close(err error) error {
 	close(s.ended)
 	s.watcher.Wait()
 
-	if _, refused := errors.AsType[*Refusal](err); err == nil || refused {
+	if _, refused := errors.AsType[*Refusal](err); err == nil || refused || errors.Is(err, ErrConfirmed) ||
+		errors.Is(err, ErrExpired) {
 		return err
 	}
 	if timedOut := s.timedOut.Load(); timedOut != nil {

@@ -17,7 +17,8 @@ import (
 // it. So the run leaves a mark, and later runs refuse while a delivery limit applies.
 
 const (
-	stuckNote = "message"
+	stuckNote   = "message"
+	undescribed = "a message"
 	// maxStuckNote keeps the note small, since it is part of the broker's definitions.
 	maxStuckNote = 1000
 	// stuckLoss is what --risk-last-delivery accepts for such a message.
@@ -32,7 +33,6 @@ func (s *session) loadStuck() (string, error) {
 	if !marked {
 		return "", err
 	}
-	const undescribed = "a message"
 	mark, _ := s.Inventory.Router.Exchange(model.ExchangeID{Vhost: s.ID.Vhost, Name: s.stuckMark()})
 	if mark == nil {
 		return undescribed, nil
@@ -43,6 +43,7 @@ func (s *session) loadStuck() (string, error) {
 // noteStuck reports a message that could not be copied, and marks the queue.
 func (p *pass) noteStuck(m *takenMessage, why error) error {
 	p.stuckNow++
+	m.hidden = !p.owns(m.Message, p.Origin(m.Message))
 	problem := fmt.Sprintf("cannot be copied to the tail: %v. Each reading uses up one of its deliveries", why)
 	if p.deadLettersAreKept() && p.Effective.DeliveryLimit.Known {
 		p.reportBad(m, problem+". After the last, the broker moves it to "+p.DeadLetterRoute.Queues[0].Name)

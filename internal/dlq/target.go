@@ -83,7 +83,7 @@ func (r *replayer) refuseUnsafeTargets() error {
 	ids := []model.QueueID{{Vhost: r.ID.Vhost, Name: r.options.To}}
 	if r.options.To == "" {
 		ids = slices.DeleteFunc(slices.Clone(r.SourceQueues), func(id model.QueueID) bool {
-			return len(r.Filter.Sources) > 0 && !r.Filter.Sources.Match(id.Name)
+			return !r.Filter.picksSource(id.Name) || !r.mayUse(id.Name)
 		})
 	}
 	var first *DropRisk

@@ -98,21 +98,50 @@ func (i *Inspection) Text() string {
 	page.Line("%s in vhost %s: read %s of %s; %s matched.",
 		i.Queue, i.Vhost, number(i.Read), messages(i.Depth), number(i.Matched))
 	i.notes(&page)
-	if len(i.Groups) > 0 {
-		var rows [][]string
-		for _, g := range i.Groups {
-			shownError, ids := display.Clip(g.Error, maxShownError), strings.Join(g.MessageIDs, " ")
-			rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, shownError, ids})
-		}
-		page.Line("")
-		page.Table([]string{"COUNT", "SOURCE", "REASON", "AGE", "ERROR", "FIRST IDS"}, rows)
-		page.Line("")
-	}
+	writeGroups(&page, i.Groups)
 	for _, s := range i.Samples {
 		s.write(&page)
 	}
 	if i.SamplesCut {
 		page.Line("Only %s are shown, since they are large. thumper dlq export gives all.", messages(len(i.Samples)))
+	}
+	return page.String()
+}
+
+func writeGroups(page *terminal.Text, groups []*Group) {
+	if len(groups) == 0 {
+		return
+	}
+	var rows [][]string
+	for _, g := range groups {
+		shownError, ids := display.Clip(g.Error, maxShownError), strings.Join(g.MessageIDs, " ")
+		rows = append(rows, []string{number(g.Count), g.Source, g.Reason, g.Age, shownError, ids})
+	}
+	page.Line("")
+	page.Table([]string{"COUNT", "SOURCE", "REASON", "AGE", "ERROR", "FIRST IDS"}, rows)
+	page.Line("")
+}
+
+// Text is the discard for people.
+func (d *Discarded) Text() string {
+	var page terminal.Text
+	verb := "Discarded"
+	if d.DryRun {
+		verb = "Dry run: would discard"
+	}
+	page.Line("%s %s of %s from %s.", verb, number(d.Discarded), messages(d.Depth), d.Queue)
+	writeGroups(&page, d.Groups)
+	d.notes(&page)
+	switch {
+	case d.DryRun && d.Discarded == 0:
+		page.Line("Nothing was removed.")
+	case d.DryRun:
+		page.Line("Nothing was removed. Add --yes to discard.")
+	case !d.BrokeOff:
+		page.Line("%s now holds %s.", d.Queue, messages(d.Remaining))
+	}
+	if d.Saved != "" {
+		page.Line("Saved for thumper dlq replay --from: %s", d.Saved)
 	}
 	return page.String()
 }
@@ -150,6 +179,7 @@ func (e *Exported) Text() string {
 
 var advice = map[LeftReason]string{
 	UnknownOrigin: "send them with --source unknown --to QUEUE",
+	NotOwned:      "use --to QUEUE",
 	TooOften:      "raise --max-replays",
 	TooManyQueues: "replay again",
 	Missing:       "declare it, or use --to QUEUE",

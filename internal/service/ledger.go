@@ -51,3 +51,15 @@ func defaultStateDir(cfg *config.Config) (string, error) {
 	sum := sha256.Sum256([]byte(identity))
 	return filepath.Join(base, fmt.Sprintf("%x", sum[:6])), nil
 }
+
+// deadLetterDir keeps what the server discards or rescues. It is "" if there is no state directory, which PostgreSQL
+// does not need. A discard is then refused.
+func deadLetterDir(cfg *config.Config, stateDir string) string {
+	if stateDir == "" {
+		var err error
+		if stateDir, err = defaultStateDir(cfg); err != nil {
+			return ""
+		}
+	}
+	return filepath.Join(stateDir, "dead-letters")
+}

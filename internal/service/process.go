@@ -14,9 +14,16 @@ import (
 // all of it is the inventory, which stays in use. A memory limit would not do: a larger broker needs more.
 const gcPercent = 10
 
+// jobGCPercent applies while dead letters are read, because every message becomes garbage at once.
+const jobGCPercent = 100
+
 // setGCPercent does nothing if the user has set GOGC or GOMEMLIMIT.
-func setGCPercent() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+func setGCPercent(duringJob bool) {
+	switch {
+	case os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "":
+	case duringJob:
+		debug.SetGCPercent(jobGCPercent)
+	default:
 		debug.SetGCPercent(gcPercent)
 	}
 }

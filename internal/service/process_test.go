@@ -14,7 +14,7 @@ func TestGCPercentIsLoweredUnlessTheUserHasSetTheRuntime(t *testing.T) {
 	}{{"", "", gcPercent}, {"", "1GiB", goDefault}, {"100", "", goDefault}} {
 		t.Setenv("GOGC", c.gogc)
 		t.Setenv("GOMEMLIMIT", c.memoryLimit)
-		setGCPercent()
+		setGCPercent(false)
 		if got := debug.SetGCPercent(goDefault); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}

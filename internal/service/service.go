@@ -26,6 +26,7 @@ import (
 	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/dlq/jobs"
 	"github.com/thumper/thumper/internal/metrics"
 	"github.com/thumper/thumper/internal/monitor"
 	"github.com/thumper/thumper/internal/ui"
@@ -34,7 +35,7 @@ import (
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version string, logOutput io.Writer) error {
-	setGCPercent()
+	setGCPercent(false)
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
@@ -65,6 +66,9 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	if err != nil {
 		return err
 	}
+	runner := jobs.New(jobs.Options{
+		Monitor: m, History: recorder, Log: log, Dir: deadLetterDir(cfg, flags.StateDir), Busy: setGCPercent,
+	})
 	exporter := metrics.New(m, notifier.Status, version)
 	reported := func(r *model.Report) {
 		exporter.Changed(r)
@@ -85,6 +89,7 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	})
 	notifierDone.Go(func() { recorder.Run(recording) })
 	workers.Go(func() { exporter.Run(ctx) })
+	workers.Go(func() { runner.Serve(ctx) })
 	workers.Go(func() {
 		reload := func(next *config.Config, err error) { m.Reload(cfg.Path, next, err) }
 		if err := config.Watch(ctx, cfg, hangups, reload); err != nil {
@@ -92,7 +97,8 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 		}
 	})
 	log.Info("thumper started", "version", version, "listen", listener.Addr().String())
-	handler := checkHost(listener.Addr(), m.Config, routes(m, notifier, recorder, exporter))
+	server := &api.Server{Monitor: m, Notifier: notifier, History: recorder, Jobs: runner, Now: time.Now}
+	handler := checkHost(listener.Addr(), m.Config, routes(m, server, exporter))
 	err = serve(ctx, listener, handler, flags.WebConfig, log)
 
 	stop()
@@ -110,12 +116,12 @@ func newNotifier(
 	return notify.NewNotifier(notify.Options{
 		Store: ledger, History: recorder, Log: log, Routing: m.Config().Routing, NewSender: receivers.New,
 		Watching: m.Watching, Restore: m.Restore, Visibility: m.Visibility,
-		Describe: func(post notify.Post) string { return render.Text(m.Config().Routing.Links, post) },
+		Describe: func(post notify.Post) string { return render.PublicText(m.Config().Routing.Links, post) },
 		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },
 	})
 }
 
-func routes(m *monitor.Monitor, notifier *notify.Notifier, past api.History, exporter http.Handler) http.Handler {
+func routes(m *monitor.Monitor, server *api.Server, exporter http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", exporter)
 	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) {
@@ -128,7 +134,6 @@ func routes(m *monitor.Monitor, notifier *notify.Notifier, past api.History, exp
 		}
 		fmt.Fprintln(w, "Every cluster has been tried.")
 	})
-	server := &api.Server{Monitor: m, Notifier: notifier, History: past, Now: time.Now}
 	mux.Handle("/api/", server.Handler())
 	mux.Handle("/", ui.Handler(server))
 	return mux

@@ -70,7 +70,7 @@ func Handler(server *api.Server) http.Handler {
 	for _, route := range routes {
 		pattern := "GET /" + cmp.Or(route.Path, "{$}")
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			render(w, r, route, server.View(r.Context()))
+			render(w, r, route, server.View(r))
 		})
 	}
 	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {

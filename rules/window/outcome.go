@@ -63,10 +63,14 @@ func (w *Window) MessageOutcome(
 	if u := q.account.unusual; u != nil && u.redeclaredAt.After(f.Since) && cleared.Sub(u.redeclaredAt) <= w.Lag() {
 		outcome = outcome.Worse(model.Outcome{Ending: model.Deleted})
 	}
-	replays := q.replaysOf(&f.Finding, cleared)
+	replays, discards := q.replaysOf(&f.Finding, cleared)
+	removed := e.outcome(model.Replayed, replays)
+	if n := countSince(discards, f.Since); removed.Ending != "" && n > 0 {
+		removed = model.Outcome{Ending: model.Discarded, MessageCount: n}
+	}
 	outcome = outcome.Worse(e.outcome(model.Lost, q.RecentLosses())).
 		Worse(e.outcome(model.Discarded, q.RecentDiscards())).
-		Worse(e.outcome(model.Replayed, replays))
+		Worse(removed)
 	if w.Since(cleared) > maxOutcomeWait+2*w.Lag() {
 		return outcome, true
 	}
@@ -167,4 +171,13 @@ func (e endedBreach) missingDeadLetters(replayed int64) int64 {
 	}
 	// To read a quorum queue, a command publishes a copy of each message that it completes.
 	return e.record.Depth - depth - max(replayed, flow.Completed-flow.Published)
+}
+
+func countSince(departures []model.Loss, since time.Time) (n int64) {
+	for _, l := range departures {
+		if l.To.After(since) {
+			n += l.Count
+		}
+	}
+	return n
 }

@@ -36,12 +36,16 @@ func (w *Window) observeReplays() {
 }
 
 // replaysOf lists the replays of the finding's dead letters, in the form of losses without a cause.
-func (q *Queue) replaysOf(f *model.Finding, cleared time.Time) (replays []model.Loss) {
+// They include what thumper dlq discard has removed, which is also in discards.
+func (q *Queue) replaysOf(f *model.Finding, cleared time.Time) (replays, discards []model.Loss) {
 	for _, r := range q.Window.replays[q.ID] {
 		// An early replay explains only a finding that cleared while Thumper was down.
 		if (q.Subject == f.Subject || r.From(f.Subject.Name)) && (!r.early || cleared.Sub(r.seen) <= q.Window.Lag()) {
 			replays = append(replays, model.Loss{Count: r.Count, From: r.seen, To: r.seen, Proven: r.seen})
+			if r.Discarded {
+				discards = append(discards, replays[len(replays)-1])
+			}
 		}
 	}
-	return replays
+	return replays, discards
 }

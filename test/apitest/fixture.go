@@ -17,6 +17,7 @@ import (
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/internal/config"
+	"github.com/thumper/thumper/internal/dlq/jobs"
 	"github.com/thumper/thumper/internal/ui"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/historytest"
@@ -204,6 +205,7 @@ func AddHistory(q *model.QueueReport) {
 // Handler serves the API and the pages.
 func (fx *Fixture) Handler() http.Handler {
 	server := &api.Server{Monitor: fx, Notifier: fx, History: fx.History, Now: func() time.Time { return fx.Now }}
+	server.Jobs = jobs.New(jobs.Options{Monitor: fx, History: fx.History})
 	mux := http.NewServeMux()
 	mux.Handle("/api/", server.Handler())
 	mux.Handle("/", ui.Handler(server))

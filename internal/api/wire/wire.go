@@ -18,3 +18,9 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// SignInRequest starts a session of the page. Name is stored with what the person then does.
+type SignInRequest struct {
+	Token string `json:"token"`
+	Name  string `json:"name"`
+}

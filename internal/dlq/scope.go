@@ -1,0 +1,76 @@
+package dlq
+
+import (
+	"slices"
+
+	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology/frameworks"
+)
+
+// Owners returns who owns the queue or one of its sources, sorted.
+func Owners(inventory *model.Inventory, dlq *model.Profile) []string {
+	owners := []string{dlq.Contract.Owner}
+	for _, id := range sourceQueues(inventory, dlq) {
+		if source := inventory.Profile(id); source != nil {
+			owners = append(owners, source.Contract.Owner)
+		}
+	}
+	slices.Sort(owners)
+	return slices.Compact(owners)
+}
+
+// HoldsDeadLetters reports whether the queue is a dead-letter queue, or a stream that is used as one.
+func HoldsDeadLetters(inventory *model.Inventory, p *model.Profile) bool {
+	return p.Role == model.DeadLetterRole || p.Role == model.StreamRole && len(sourceQueues(inventory, p)) > 0
+}
+
+// sourceQueues also knows those of a stream, whose role does not say that it takes dead letters.
+func sourceQueues(inventory *model.Inventory, p *model.Profile) (sources []model.QueueID) {
+	if p.Role != model.StreamRole {
+		return p.SourceQueues
+	}
+	for _, from := range inventory.Profiles {
+		if slices.Contains(from.DeadLetterRoute.Queues, p.ID) {
+			sources = append(sources, from.ID)
+		}
+	}
+	return sources
+}
+
+// mayUse reports whether the run may take messages of that queue, and send messages to it.
+func (s *session) mayUse(queue string) bool {
+	p := s.queueInVhost(queue)
+	return s.Owner == "" || p != nil && p.Contract.Owner == s.Owner
+}
+
+// owns reports whether the run may see the message. A publisher can write any header, but the
+// broker writes the newest x-death entry, so that entry must agree with the origin.
+func (s *session) owns(m *Message, o Origin) bool {
+	if s.Owner == "" {
+		return true
+	}
+	if deaths := frameworks.Deaths(m.Headers); len(deaths) > 0 {
+		last := s.queueInVhost(deaths[0].Queue)
+		isOrigin := func(id model.QueueID) bool { return id.Name == o.Queue }
+		if last != nil && last.Contract.Owner != s.Owner && !slices.ContainsFunc(last.SourceQueues, isOrigin) {
+			return false
+		}
+	}
+	if s.queueInVhost(o.Queue) == nil {
+		return !s.shared
+	}
+	return s.mayUse(o.Queue)
+}
+
+// picks reports whether the message is one that the run is about.
+func (s *session) picks(m *Message, o Origin) bool {
+	return s.owns(m, o) && s.Filter.Picks(m, o, s.start)
+}
+
+// intentToRemove is for a run that takes what it picks out of the queue.
+func (s *session) intentToRemove() intent {
+	if s.Filter.picksAll() && !s.shared && s.Confirms == nil {
+		return movesAll
+	}
+	return keepsMessages
+}
