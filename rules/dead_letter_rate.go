@@ -35,5 +35,8 @@ func deadLetterRate(q, dlq *window.Queue, deaths []model.Deaths) verdict {
 		list, cause, ids := describeDeaths(deaths)
 		f.Cause, f.MessageIDs = "Since the queue was last empty: "+list+". "+cause, ids
 	}
+	if q == dlq {
+		explainUnroutable(&f, dlq, deaths)
+	}
 	return verdict{breaches: []model.Finding{f}, certain: true}
 }

@@ -134,6 +134,9 @@ func deadLetterBreach(q, dlq *window.Queue, count int64, where string, deaths []
 		list, cause, ids := describeDeaths(deaths)
 		f.Summary, f.Cause, f.MessageIDs = f.Summary+": "+list, cause, ids
 	}
+	if q == dlq {
+		explainUnroutable(&f, dlq, deaths)
+	}
 	source := q
 	if q == dlq && len(q.SourceQueues) == 1 {
 		source = cmp.Or(q.Window.Queue(q.SourceQueues[0]), q)

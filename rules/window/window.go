@@ -88,6 +88,7 @@ type Window struct {
 	countedVhosts []string
 	firstStart
 	contractStates contractStates
+	alternates     alternates
 
 	// Unknown and AuditUnknown count the subjects that each rule could not judge. The engine sets them for the Report.
 	Unknown, AuditUnknown [model.RuleCount]int
