@@ -25,7 +25,7 @@ func (v *View) Status(owner string) wire.Status {
 	for i := range v.incidents {
 		if incident := &v.incidents[i]; f.matchesIncident(incident) {
 			s.Open++
-			switch incident.Severity {
+			switch severityFor(incident, owner) {
 			case model.Critical:
 				s.Critical++
 			case model.Warning:
@@ -50,6 +50,20 @@ func (v *View) Status(owner string) wire.Status {
 	}
 	s.OK = s.Open == 0 && s.Unjudged == 0 && len(problems) == 0
 	return s
+}
+
+// severityFor leaves out the findings of other owners, unless owner is "".
+func severityFor(i *model.Incident, owner string) model.Severity {
+	if owner == "" {
+		return i.Severity
+	}
+	worst := model.Info
+	for n := range i.Findings {
+		if f := &i.Findings[n]; f.Owner == owner && f.Ended.IsZero() && f.Severity.Rank() > worst.Rank() {
+			worst = f.Severity
+		}
+	}
+	return worst
 }
 
 func (v *View) clusterStatus(r *model.Report) wire.ClusterStatus {

@@ -51,6 +51,8 @@ func TestInfoIsNotShownAsWarning(t *testing.T) {
 
 func TestAnOwnersViewIsThatOwnersOnEveryPage(t *testing.T) {
 	fx := apitest.Shop()
+	shared := &fx.Open[1] // a critical finding of another owner joins the warning of search
+	shared.Severity, shared.Findings = model.Critical, append(shared.Findings, fx.Open[0].Findings...)
 	rig.WantText(t, fx.Get(t, "/?owner=search"),
 		"<title>(1) Overview · search", "headline warning", "<h1>search: 1 open incident<", "<p>1 queue on")
 	rig.WantText(t, fx.Get(t, "/?owner=platform"), "headline ok", "<h1>platform: No open incidents<")

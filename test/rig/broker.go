@@ -34,6 +34,8 @@ type BrokerOptions struct {
 	RealStats bool
 	// Namespace and Host put the node in a network namespace, at that address.
 	Namespace, Host string
+	// Join makes it the second node of that broker's cluster, on loopback. Close it before the first.
+	Join *Broker
 }
 
 // Broker is a temporary RabbitMQ node. Its administrator is guest, with password guest.
@@ -53,6 +55,7 @@ type Broker struct {
 	sbin         string
 	prefix       []string
 	env          []string
+	epmdPort     int
 	epmd, server *Process
 }
 
@@ -91,6 +94,14 @@ func (b *Broker) configure(options BrokerOptions) error {
 		host, epmdPort = options.Host, epmdInNamespace
 		b.Node, b.prefix = "rabbit@"+host, []string{"ip", "netns", "exec", options.Namespace}
 	}
+	if first := options.Join; first != nil {
+		epmdPort, b.Node = first.epmdPort, "second@localhost"
+		options.Config += fmt.Sprintf(`
+cluster_formation.peer_discovery_backend = classic_config
+cluster_formation.classic_config.nodes.1 = %s
+cluster_formation.classic_config.nodes.2 = %s`, first.Node, b.Node)
+	}
+	b.epmdPort = epmdPort
 	httpPort := FreePort()
 	b.AMQPAddress, b.HTTPAddress = fmt.Sprintf("%s:%d", host, FreePort()), fmt.Sprintf("%s:%d", host, httpPort)
 	b.URL, b.AMQP = "http://"+b.HTTPAddress, "amqp://"+b.AMQPAddress
@@ -148,7 +159,9 @@ func (b *Broker) configure(options BrokerOptions) error {
 		"RABBITMQ_CTL_ERL_ARGS=+sbwt none "+listenOn,
 	)
 	var err error
-	b.epmd, err = Start(b.command("sh", "-c", "exec epmd"))
+	if options.Join == nil {
+		b.epmd, err = Start(b.command("sh", "-c", "exec epmd"))
+	}
 	return err
 }
 

@@ -48,7 +48,7 @@ func Isolated(t *testing.T) bool {
 	return false
 }
 
-// Cluster is three RabbitMQ nodes, each in a network namespace, joined by a bridge.
+// Cluster is several RabbitMQ nodes.
 type Cluster struct {
 	Nodes []*Broker
 }
@@ -62,7 +62,7 @@ const (
 func nodeHost(i int) string      { return fmt.Sprint("198.51.100.", i+1) }
 func nodeNamespace(i int) string { return fmt.Sprint("node", i+1) }
 
-// NewCluster starts a cluster for a test that is Isolated.
+// NewCluster starts three nodes, each in a network namespace, joined by a bridge. The test must be Isolated.
 func NewCluster(t testing.TB, options BrokerOptions) *Cluster {
 	t.Helper()
 	if os.Getenv(isolatedVariable) == "" {
@@ -97,6 +97,15 @@ func NewCluster(t testing.TB, options BrokerOptions) *Cluster {
 	return c
 }
 
+// NewPair starts a cluster of two nodes on loopback. It needs no namespaces, and cannot be partitioned.
+func NewPair(t testing.TB) *Cluster {
+	t.Helper()
+	first := NewBroker(t, BrokerOptions{})
+	c := &Cluster{Nodes: []*Broker{first, NewBroker(t, BrokerOptions{Join: first})}}
+	c.AwaitAllRunning(t)
+	return c
+}
+
 // AwaitAllRunning waits until every node reports that all nodes are running.
 func (c *Cluster) AwaitAllRunning(t testing.TB) {
 	t.Helper()
@@ -105,7 +114,7 @@ func (c *Cluster) AwaitAllRunning(t testing.TB) {
 		Eventually(t, b.Node+" sees the whole cluster", func() bool {
 			var nodes []node
 			err := b.Request(http.MethodGet, "nodes?columns=running", "", &nodes)
-			return err == nil && len(nodes) == clusterSize && !slices.Contains(nodes, node{})
+			return err == nil && len(nodes) == len(c.Nodes) && !slices.Contains(nodes, node{})
 		})
 	}
 }

@@ -2,6 +2,7 @@ package browser
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -82,11 +83,15 @@ func (b *browser) expect(t *testing.T, script, want string) {
 
 func (b *browser) await(t *testing.T, condition string) {
 	t.Helper()
-	rig.Eventually(t, condition, func() bool {
+	rig.EventuallyNoError(t, func() error {
 		ctx, cancel := context.WithTimeout(b.ctx, 10*time.Second)
 		defer cancel()
 		holds, err := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+condition+")"))
-		return err == nil && holds // evaluation fails during navigation
+		if err == nil && holds { // evaluation fails during navigation
+			return nil
+		}
+		text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText"))
+		return fmt.Errorf("still waiting until %s; the page says:\n%s", condition, text)
 	})
 }
 
@@ -106,7 +111,7 @@ type screen struct {
 
 var screens = []screen{
 	{"desktop-light", 1280, 860, "light"}, {"desktop-dark", 1280, 860, "dark"},
-	{"phone-light", 375, 760, "light"}, {"phone-dark", 375, 760, "dark"},
+	{"phone-light", 390, 760, "light"}, {"phone-dark", 375, 760, "dark"},
 }
 
 func (b *browser) emulate(t *testing.T, s screen) {
@@ -115,6 +120,26 @@ func (b *browser) emulate(t *testing.T, s screen) {
 	rig.Must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}},
 	}))(t)
+}
+
+// clipped lists the labels that are cut off: in a menu, at a chart's edge, or by an element that hides its overflow.
+const clipped = `[...document.querySelectorAll("main :is(select, svg text, a, b, span, h3, dt, th)")].filter(e => {
+	if (e.matches("select")) {
+		const canvas = document.createElement("canvas").getContext("2d"), arrow = 20;
+		canvas.font = getComputedStyle(e).font;
+		return canvas.measureText(e.selectedOptions[0].text).width + arrow > e.clientWidth;
+	}
+	if (e.matches("text")) {
+		const label = e.getBoundingClientRect(), chart = e.closest("figure").getBoundingClientRect();
+		return label.left < chart.left || label.right > chart.right;
+	}
+	return e.scrollWidth > e.clientWidth + 1 && getComputedStyle(e).overflowX === "hidden";
+}).map(e => e.textContent)`
+
+func (b *browser) expectFits(t *testing.T, s screen) {
+	t.Helper()
+	b.expect(t, "document.documentElement.scrollWidth", fmt.Sprint(s.width))
+	b.expect(t, clipped, "")
 }
 
 func (b *browser) screenshot(t *testing.T, name string) {

@@ -1,7 +1,6 @@
 package browser
 
 import (
-	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -34,7 +33,7 @@ func TestHistoryPages(t *testing.T) {
 		b.do(t, chromedp.Navigate(server.URL+"/"+path))
 		for _, s := range screens {
 			b.emulate(t, s)
-			b.expect(t, "document.documentElement.scrollWidth", fmt.Sprint(s.width))
+			b.expectFits(t, s)
 			b.expect(t, colorScheme, s.scheme)
 			b.screenshot(t, name+"-"+s.name)
 		}

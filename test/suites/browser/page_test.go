@@ -39,6 +39,7 @@ type fixture struct {
 }
 
 func TestThePageDuringTheDemo(t *testing.T) {
+	t.Parallel()
 	demo := rig.Must(stack.Start(t.Context(), stack.Options{SpecialNames: true}))(t)
 	defer demo.Close()
 	upstream := httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(demo.URL))(t))
@@ -154,7 +155,7 @@ func (f fixture) everyPage(t *testing.T) {
 		f.expect(t, `document.querySelectorAll("main img, #error").length`, "0")
 		for _, s := range screens {
 			f.emulate(t, s)
-			f.expect(t, "document.documentElement.scrollWidth", fmt.Sprint(s.width))
+			f.expectFits(t, s)
 			f.expect(t, colorScheme, s.scheme)
 			f.screenshot(t, name+"-"+s.name)
 		}
