@@ -22,8 +22,8 @@ func TestClipCutsBetweenCharactersAndCountsItsMark(t *testing.T) {
 }
 
 func TestADurationNeverMixesSecondsAndMilliseconds(t *testing.T) {
-	for millis, want := range map[time.Duration]string{250: "250ms", 1000: "1s", 1722: "1.7s", 1990: "2s", 2400: "2s"} {
-		if got := Duration(millis * time.Millisecond); got != want {
+	for millis, want := range map[int]string{250: "250ms", 1000: "1s", 1722: "1.7s", 1990: "2s", 2400: "2s"} {
+		if got := Duration(time.Duration(millis) * time.Millisecond); got != want {
 			t.Errorf("%d ms is %q, want %q", millis, got, want)
 		}
 	}
