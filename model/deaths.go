@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// MaxDeathCounts bounds a list of Deaths, because a source is text from a message's header.
@@ -21,6 +24,9 @@ func (d Deaths) AddTo(counts []Deaths) []Deaths {
 		i, counts = len(counts), append(counts, Deaths{Source: d.Source, Reason: d.Reason})
 	}
 	ids := slices.Concat(counts[i].MessageIDs, d.MessageIDs)
+	if counts[i].Count == 0 {
+		counts[i].Since = d.Since
+	}
 	counts[i].Count += d.Count
 	counts[i].MessageIDs = ids[max(len(ids)-MaxMessageIDs, 0):]
 	return counts
@@ -33,6 +39,8 @@ type Deaths struct {
 	// Reason is "rejected", "expired", "maxlen", "delivery_limit" or "unknown".
 	Reason string `json:"reason"`
 	Count  int64  `json:"count"`
+	// Since is when the first of them left its source. It is set only if they are counted some time later.
+	Since time.Time `json:"since,omitzero"`
 	// MessageIDs are the IDs of a few recent messages.
 	MessageIDs []string `json:"message_ids,omitempty"`
 }

@@ -83,7 +83,13 @@ func inSharedQueue(q, dlq *window.Queue) verdict {
 	if count <= q.Contract.MaxDeadLetters.Count.Value {
 		return verdict{unknown: !d.Known && len(deaths) > 0, certain: !d.Draining || len(deaths) == 0}
 	}
-	return deadLetterBreach(q, dlq, count, " reached "+dlq.ID.Name, deaths)
+	v := deadLetterBreach(q, dlq, count, " reached "+dlq.ID.Name, deaths)
+	for _, d := range deaths {
+		if !d.Since.IsZero() && q.Contract.MaxDeadLetters.Count.Value == 0 {
+			v.breaches[0].LastedFor(q.Window.Now, q.Window.Since(d.Since))
+		}
+	}
+	return v
 }
 
 // heldDeadLetters reports the dead letters that an at-least-once quorum queue cannot deliver.

@@ -376,11 +376,15 @@ func TestASharedDLQIsDividedAmongItsSourcesWithoutATap(t *testing.T) {
 		q.RejectInto(s.DLQ, failed)
 		q.Work(100)
 	}
+	rejected := s.Now
 	s.RunFor(time.Minute)
 
 	summaries := map[string]string{}
 	for _, f := range s.Findings(model.DeadLetters) {
 		summaries[f.Subject.Name+" for "+f.Owner] = f.Summary
+		if off := f.Began.Sub(rejected).Abs(); off > 10*time.Second {
+			t.Errorf("the first evidence for %s is %v off", f.Subject.Name, off)
+		}
 	}
 	rig.Want(t, fmt.Sprint("findings in ", summaries), len(summaries), 3)
 	rig.WantText(t, summaries["orders for payments"],

@@ -47,8 +47,6 @@ type openIncident struct {
 	silenced []Event
 	// unsaved has the points and the counts since savedAt.
 	unsaved Timeline
-	// lost counts the subject's lost messages since this process first saw the incident.
-	lost int64
 	// chartedAt is the time of the latest point.
 	chartedAt time.Time
 }
@@ -178,14 +176,7 @@ func (r *Recorder) observeActions(now time.Time, o *openIncident, silences *sile
 // latest returns the part of the timeline that has not been saved.
 func (o *openIncident) latest(now time.Time) *Timeline {
 	t := newTimeline(now, o.id, o.incident, !o.savedAt.IsZero())
-	t.CausedBy, t.Chart, t.DeadLettered = o.cause, o.unsaved.Chart, o.unsaved.DeadLettered
-	// The findings also know of losses from before a restart, and the counts of those that the contract allows.
-	for i := range o.incident.Findings {
-		t.Lost += o.incident.Findings[i].OwnLoss().MessageCount
-	}
-	if t.Lost = max(t.Lost, o.lost); t.Ending == model.Lost {
-		t.Lost = max(t.Lost, t.MessageCount)
-	}
+	t.CausedBy, t.Chart, t.DeadLettered, t.Lost = o.cause, o.unsaved.Chart, o.unsaved.DeadLettered, o.unsaved.Lost
 	return t
 }
 
@@ -196,7 +187,7 @@ func (r *Recorder) save(now time.Time, o *openIncident) {
 
 func (o *openIncident) saveDue(now time.Time) bool {
 	period := min(max(now.Sub(o.incident.Opened)/ageDivisor, minSavePeriod), maxSavePeriod)
-	return o.unsaved.DeadLettered > 0 && clock.Elapsed(now, o.savedAt, minSavePeriod) ||
+	return o.unsaved.DeadLettered+o.unsaved.Lost > 0 && clock.Elapsed(now, o.savedAt, minSavePeriod) ||
 		clock.Elapsed(now, o.savedAt, period)
 }
 

@@ -148,6 +148,7 @@ func (r *Recorder) timelines(ctx context.Context, ids []string) (found []*Timeli
 		}
 		if len(t.Findings) > 0 {
 			r.addLatest(t)
+			t.fillCounts()
 			found = append(found, t)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/thumper/thumper/alerts/internal/clock"
 	"github.com/thumper/thumper/model"
 )
 
@@ -104,7 +103,7 @@ func (r *Recorder) Report(ctx context.Context, now time.Time, q ReportQuery) (*R
 	if start.After(since) {
 		report.HistorySince = start.UTC()
 	}
-	current := newPeriod(now, clock.Later(since, start.Truncate(resolution(now, start))), until, &q)
+	current := newPeriod(now, since, until, &q)
 	from := since.Add(-until.Sub(since))
 	var previous *period
 	if from = from.Truncate(resolution(now, from)); !from.Before(start) {
@@ -150,7 +149,7 @@ func (r *Recorder) countOpen(ctx context.Context) (map[string]int, error) {
 		var s summary
 		err = cmp.Or(err, s.decode(key, value))
 		for _, part := range s.Parts {
-			if part.ToResolve < 0 {
+			if part.Open {
 				counts[part.Owner]++
 			}
 		}

@@ -36,7 +36,8 @@ func ParseSchedule(s model.Schedule) (*Schedule, error) {
 		return nil, errors.New("no date matches this schedule")
 	case err != nil:
 		cause := strings.TrimSpace(strings.TrimPrefix(err.Error(), gocron.ErrCronJobParse.Error()))
-		return nil, fmt.Errorf("%s; %s", cause, hint)
+		cause, _, _ = strings.Cut(cause, ": strconv.")
+		return nil, fmt.Errorf("%s; %s", strings.Replace(cause, "failed to parse int from", "cannot read", 1), hint)
 	}
 	return &Schedule{cron: cron, zone: s.Zone, name: text + " " + s.Zone.String()}, nil
 }

@@ -29,7 +29,7 @@ func TestAReportCoversTheTimeSinceTheOneBefore(t *testing.T) {
 func TestABadScheduleIsRefusedWithItsCause(t *testing.T) {
 	for cron, want := range map[string]string{
 		"weekly": "expected exactly 5 fields", "0 0 9 * * mon": "found 6", "0 25 * * *": "above maximum (23)",
-		"0 9 * * monday": `"0 9 * * mon"`, "0 9 30 2 *": "no date matches", "@every 1h": "no fixed times",
+		"0 9 * * monday": "cannot read monday; write", "0 9 30 2 *": "no date matches", "@every 1h": "no fixed times",
 		"TZ=UTC": "timezone", "CRON_TZ=Europe/Berlin 0 9 * * *": "timezone",
 	} {
 		_, err := history.ParseSchedule(model.Schedule{Cron: cron, Zone: time.UTC})

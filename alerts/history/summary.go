@@ -29,6 +29,7 @@ type ownerPart struct {
 	_             struct{} `cbor:",toarray"`
 	Owner         string
 	Severity      int
+	Open          bool
 	ToAcknowledge int64
 	ToResolve     int64
 	Breaches      []breach
@@ -134,7 +135,7 @@ func hasName(terms []byte, parts []string) bool {
 }
 
 func (t *Timeline) partOf(owner string) ownerPart {
-	part, ended := ownerPart{Owner: owner, ToAcknowledge: -1, ToResolve: -1}, true
+	part, ended, watched := ownerPart{Owner: owner, ToAcknowledge: -1, ToResolve: -1}, true, false
 	var first, fired, last time.Time
 	for i := range t.Findings {
 		if f := &t.Findings[i]; f.Owner == owner {
@@ -143,16 +144,20 @@ func (t *Timeline) partOf(owner string) ownerPart {
 			if f.LastEvidence.After(last) {
 				last = f.LastEvidence
 			}
-			if !f.Ended.IsZero() { // one that goes on is no noise
+			watched = watched || f.Ending != model.Unwatched
+			// Noise is what had an alert of its own, and went away.
+			if !f.Ended.IsZero() && t.CausedBy == nil && !f.Leftover {
 				part.addBreach(f)
 			}
 		}
 	}
 	// One that is no longer watched was not resolved.
-	if ended && t.Ending != model.Unwatched {
+	if part.Open = !ended; ended && watched {
 		part.ToResolve = max(last.Sub(first).Milliseconds(), 0)
 	}
-	if i := slices.IndexFunc(t.Events, func(e Event) bool { return e.Kind == Acknowledged && e.Owner == owner }); i >= 0 {
+	// An earlier one is that of a former name, or of the cause.
+	own := func(e Event) bool { return e.Kind == Acknowledged && e.Owner == owner && fired.Sub(e.At) < time.Second }
+	if i := slices.IndexFunc(t.Events, own); i >= 0 {
 		part.ToAcknowledge = max(t.Events[i].At.Sub(fired).Milliseconds(), 0)
 	}
 	return part

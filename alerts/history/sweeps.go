@@ -83,11 +83,12 @@ func (r *Recorder) observeCounts(c *cluster) {
 			is, was := messageCounts{q.DeadLetters, q.Account.Lost()}, before[q.Profile.ID]
 			c.counts[q.Profile.ID] = is
 			rise := messageCounts{risen(was.deadLettered, is.deadLettered), risen(was.lost, is.lost)}
-			if rise != (messageCounts{}) && r.role != Following && !q.Profile.Subject.Drill() {
-				r.pending.count(now, q.Profile.Contract.Owner, ownerTotals{DeadLettered: rise.deadLettered, Lost: rise.lost})
+			if rise == (messageCounts{}) || r.role == Following {
+				continue
 			}
-			if rise != (messageCounts{}) {
-				c.addToSubject(now, q.Profile.Subject, rise)
+			c.addToSubject(now, q.Profile.Subject, rise)
+			if !q.Profile.Subject.Drill() {
+				r.pending.count(now, q.Profile.Contract.Owner, ownerTotals{DeadLettered: rise.deadLettered, Lost: rise.lost})
 			}
 		}
 	}
@@ -126,7 +127,7 @@ func (c *cluster) addToSubject(now time.Time, subject model.Subject, rise messag
 
 func (o *openIncident) add(rise messageCounts) {
 	o.unsaved.DeadLettered += rise.deadLettered
-	o.lost += rise.lost
+	o.unsaved.Lost += rise.lost
 }
 
 // start gives a new incident the counts and the depths from before it opened.

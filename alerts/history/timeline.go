@@ -161,13 +161,13 @@ func newTimeline(now time.Time, id string, incident *model.Incident, watched boo
 	return t
 }
 
-// merge adds a later part of the same timeline. Merging a part twice changes only DeadLettered.
+// merge adds a later part of the same timeline. Merging a part twice changes only its counts.
 func (t *Timeline) merge(later *Timeline) {
 	if len(later.Findings) > 0 {
 		t.Subject, t.Severity = later.Subject, model.Worse(t.Severity, later.Severity)
-		t.FirstEvidence, t.Opened = earlier(t.FirstEvidence, later.FirstEvidence), earlier(t.Opened, later.Opened)
+		t.FirstEvidence, t.Opened = earlier(t.FirstEvidence, later.FirstEvidence), cmp.Or(t.Opened, later.Opened)
 		t.LastEvidence, t.Closed, t.Outcome, t.Updated = later.LastEvidence, later.Closed, later.Outcome, later.Updated
-		t.Findings = limit(mergeFindings(t.Findings, later.Findings), maxFindings, &t.Omitted)
+		t.Findings = limit(mergeFindings(t.Findings, later.Findings, later.Updated), maxFindings, &t.Omitted)
 		t.Owners = nil
 		for i := range t.Findings {
 			t.Owners = append(t.Owners, t.Findings[i].Owner)
@@ -175,7 +175,7 @@ func (t *Timeline) merge(later *Timeline) {
 		slices.Sort(t.Owners)
 		t.Owners = slices.Compact(t.Owners)
 	}
-	t.DeadLettered, t.Lost = t.DeadLettered+later.DeadLettered, max(t.Lost, later.Lost)
+	t.DeadLettered, t.Lost = t.DeadLettered+later.DeadLettered, t.Lost+later.Lost
 	t.Omitted += later.Omitted
 	if later.CausedBy != nil && (t.CausedBy == nil || t.CausedBy.ID != later.CausedBy.ID) {
 		t.CausedBy = later.CausedBy
@@ -203,49 +203,61 @@ func (t *Timeline) addEvent(e Event) {
 	t.Events = limit(slices.Insert(t.Events, i, e), maxEvents, &t.Omitted)
 }
 
-// mergeFindings returns the later findings, and the earlier ones that had ended and are no longer listed.
-func mergeFindings(before, later []Finding) []Finding {
-	type breach struct {
-		rule, queue, node, part string
-		ended                   int64
-	}
-	breachOf := func(f *Finding, ended time.Time) breach {
-		return breach{f.Rule, f.Queue, f.Node, f.Part, ended.UnixMilli()}
-	}
-	known, continued := map[breach]*Finding{}, map[breach]bool{}
-	for i := range before {
-		known[breachOf(&before[i], before[i].Ended)] = &before[i]
-	}
-	merged := slices.Clone(later)
+// mergeFindings returns the later findings, and the earlier ones that they do not continue. One of
+// those that had not ended has moved to another owner, and ends now.
+func mergeFindings(before, later []Finding, now time.Time) []Finding {
+	merged, gone := slices.Clone(later), slices.Clone(before)
 	for i := range merged {
 		f := &merged[i]
-		key := breachOf(f, f.Ended)
-		if known[key] == nil {
-			key = breachOf(f, time.Time{})
-		}
-		if old := known[key]; old != nil {
-			f.Fired, f.Severity, continued[key] = old.Fired, model.Worse(f.Severity, old.Severity), true
+		if n := slices.IndexFunc(gone, f.continues); n >= 0 {
+			old := gone[n]
+			f.Fired, f.Severity, gone = old.Fired, model.Worse(f.Severity, old.Severity), slices.Delete(gone, n, n+1)
 			if old.Unit == f.Unit && old.Peak > f.Peak {
 				f.Peak, f.Summary = old.Peak, old.Summary
 			}
 		}
 	}
-	for i := range before {
-		if f := &before[i]; !f.Ended.IsZero() && !continued[breachOf(f, f.Ended)] {
-			merged = append(merged, *f)
-		}
+	for i := range gone {
+		gone[i].endUnwatched(now)
 	}
+	merged = append(merged, gone...)
 	slices.SortStableFunc(merged, func(a, b Finding) int { return a.Fired.Compare(b.Fired) })
 	return merged
+}
+
+// continues compares times only for overlap, because those of two replicas differ.
+func (f *Finding) continues(old Finding) bool {
+	return f.Rule == old.Rule && f.Queue == old.Queue && f.Node == old.Node && f.Part == old.Part &&
+		f.Owner == old.Owner && (old.Ended.IsZero() || !f.Since.After(old.Ended)) &&
+		(f.Ended.IsZero() || !old.Since.After(f.Ended))
+}
+
+func (f *Finding) endUnwatched(at time.Time) {
+	if f.Ended.IsZero() {
+		f.LastEvidence, f.Cleared, f.Ended, f.Outcome = at, at, at, model.Outcome{Ending: model.Unwatched}
+	}
+}
+
+// fillCounts takes from the findings what nothing has counted: the messages
+// from before the history, and those of a shared DLQ, which count for their sources.
+func (t *Timeline) fillCounts() {
+	var deadLettered, lost int64
+	for i := range t.Findings {
+		switch f := &t.Findings[i]; {
+		case f.Rule == model.MessagesLost.String():
+			lost += int64(f.Peak)
+		case f.Rule == model.DeadLetters.String() && !f.Leftover:
+			deadLettered = max(deadLettered, int64(f.Peak))
+		}
+	}
+	t.DeadLettered, t.Lost = cmp.Or(t.DeadLettered, deadLettered), cmp.Or(t.Lost, lost)
 }
 
 // interrupt closes a timeline whose end was not seen.
 func (t *Timeline) interrupt() {
 	t.Closed, t.LastEvidence, t.Outcome = t.Updated, t.Updated, model.Outcome{Ending: model.Unwatched}
 	for i := range t.Findings {
-		if f := &t.Findings[i]; f.Ended.IsZero() {
-			f.LastEvidence, f.Cleared, f.Ended, f.Outcome = t.Updated, t.Updated, t.Updated, t.Outcome
-		}
+		t.Findings[i].endUnwatched(t.Updated)
 	}
 	t.addEvent(Event{At: t.Updated, Kind: Interrupted})
 }

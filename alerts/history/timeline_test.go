@@ -10,6 +10,7 @@ import (
 	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/alerts/tracker"
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/historytest"
 	"github.com/thumper/thumper/test/rig"
 )
 
@@ -189,4 +190,51 @@ func TestNotificationsOfAQuietOwnerSurviveOthersAndARestart(t *testing.T) {
 		totals := rig.Must(e.WithTotals(t.Context(), receivers))(t)[0]
 		rig.Want(t, "totals", fmt.Sprint(totals.Sent, totals.LastSent.Equal(e.now)), "2 true")
 	})
+}
+
+func TestAReplicaThatTakesOverRepeatsNoFindingAndNoCount(t *testing.T) {
+	leader := newEnv(t, &historytest.Store{})
+	follower := newEnv(t, leader.store)
+	follower.now = follower.now.Add(time.Second)
+	follower.SetRole(follower.now, history.Following)
+	const name = "payments.orders"
+	for _, e := range []*env{leader, follower} {
+		e.queue(name).DeadLetters = 10
+		e.set(finding(model.DeadLetters, name, 10), finding(model.Backlog, name, 5))
+		e.run(time.Minute)
+		e.set(finding(model.DeadLetters, name, 10))
+		e.run(time.Minute)
+	}
+	follower.SetRole(follower.now, history.Leading)
+	ids := map[string]string{follower.tracker.Incidents()[0].ID: leader.only().ID}
+	follower.TakeOver(follower.now, history.Takeover{FormerIDs: ids})
+	follower.queue(name).DeadLetters = 11
+	follower.run(time.Minute)
+	got := follower.only()
+	rig.Want(t, "findings and dead letters", fmt.Sprint(len(got.Findings), got.DeadLettered, after(got.Opened)), "2 11 5s")
+}
+
+func TestEachOwnerKeepsItsOwnTimeAndSeverity(t *testing.T) {
+	e := newEnv(t, &historytest.Store{})
+	f := critical(finding(model.Backlog, "payments.orders", 5))
+	e.set(f)
+	e.run(time.Minute)
+	f.Owner, f.Severity = "search", model.Warning
+	e.set(f)
+	e.run(time.Minute)
+	rig.Check(t, e.silences.Acknowledge(e.now, f.Subject.Key(), []string{"search"}, "on-call"))
+	e.run(sweep)
+	before, now := e.report("payments", monday), e.report("search", monday)
+	rig.Want(t, "the former owner", fmt.Sprint(before.Critical, before.StillOpen, before.TimeToResolve.Count), "1 0 0")
+	rig.Want(t, "the new owner", fmt.Sprint(now.Warning, now.StillOpen, now.TimeToAcknowledge.Median), "1 1 55")
+}
+
+func TestASecondLossCountsOnlyItsOwnMessages(t *testing.T) {
+	e := newEnv(t, &historytest.Store{})
+	for _, total := range []int64{7, 19} { // the rule adds up a series of losses
+		e.lose("payments.orders", total)
+		e.episode(finding(model.MessagesLost, "payments.orders", float64(total)), time.Minute)
+	}
+	all := e.list(history.Query{})
+	rig.Want(t, "lost", fmt.Sprint(all[1].Lost, all[0].Lost), "7 12")
 }

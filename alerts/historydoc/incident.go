@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/thumper/thumper/alerts/history"
+	"github.com/thumper/thumper/alerts/internal/clock"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
@@ -133,7 +134,8 @@ func entries(t *history.Timeline) (all []Entry) {
 	}
 	for i := range t.Findings {
 		if f := &t.Findings[i]; !f.Ended.IsZero() && (t.Open() || len(t.Findings) > 1) {
-			add(cmp.Or(f.LastEvidence, f.Ended), "neutral", ruleLine(t, f), line(" ended: "+outcome(f.Outcome)+"."))
+			// A loss is over before it is proven.
+			add(clock.Later(f.LastEvidence, f.Fired), "neutral", ruleLine(t, f), line(" ended: "+outcome(f.Outcome)+"."))
 		}
 	}
 	if counts := messageCounts(t); counts != "" && t.Open() {
@@ -176,9 +178,9 @@ func ruleLine(t *history.Timeline, f *history.Finding) Line {
 }
 
 func firedLine(t *history.Timeline, f *history.Finding) Line {
-	details := string(f.Severity)
+	details, when := string(f.Severity), ": "
 	if f.Unit != "" && f.Rule != model.MessagesLost.String() { // a loss's summary has its count
-		details += ", peak " + display.Value(f.Unit, f.Peak)
+		details, when = details+", peak "+display.Value(f.Unit, f.Peak), ". At its peak: "
 		if f.Limit.Known {
 			details += ", limit " + display.Value(f.Unit, f.Limit.Value)
 		}
@@ -186,7 +188,7 @@ func firedLine(t *history.Timeline, f *history.Finding) Line {
 	if f.NotifyOff {
 		details += ", notifications off"
 	}
-	text := " fired (" + details + "): " + sentence(f.Summary)
+	text := " fired (" + details + ")" + when + sentence(f.Summary)
 	if f.Cause != "" {
 		text += " Likely cause: " + sentence(f.Cause)
 	}

@@ -145,6 +145,8 @@ type SendError struct {
 	Failure    Failure
 	RetryAfter time.Duration
 	Reason     string
+	// Answered means that the receiver itself reported the failure, so an Uncertain post has probably not arrived.
+	Answered bool
 }
 
 func (e *SendError) Error() string { return e.Reason }

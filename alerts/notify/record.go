@@ -28,7 +28,9 @@ func asSendError(err error) *SendError {
 	if !ok {
 		return &SendError{Failure: Uncertain, Reason: err.Error()}
 	}
-	return &SendError{Failure: failure.Failure, Reason: failure.Reason, RetryAfter: min(failure.RetryAfter, maxRetryAfter)}
+	limited := *failure
+	limited.RetryAfter = min(failure.RetryAfter, maxRetryAfter)
+	return &limited
 }
 
 // record stores a job's result.
@@ -132,7 +134,11 @@ func (p *planner) recordFailure(now time.Time, j *job, failure *SendError) {
 	r, backoff := j.recipient, failureBackoff
 	r.status.Problem = failure.Reason
 	j.limit.freeAt = clock.Later(j.limit.freeAt, now.Add(failure.RetryAfter))
-	if failure.Failure != Uncertain && (j.kind != Report || failure.Failure != Refused) {
+	repeat := failure.Failure != Uncertain
+	if j.kind == Report {
+		repeat = (repeat || failure.Answered) && failure.Failure != Refused
+	}
+	if repeat {
 		p.undo(j)
 	}
 	switch {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/history"
+	"github.com/thumper/thumper/alerts/internal/clock"
 	"github.com/thumper/thumper/model"
 )
 
@@ -44,16 +45,19 @@ func (p *planner) canReport() bool { return p.role == leading && p.storeWorks }
 
 // dueReports returns the reports to work out. Of several that were missed, only the latest is sent.
 func (p *planner) dueReports(now time.Time) (due []*dueReport) {
-	now = now.Add(-reportDelay)
+	ready := now.Add(-reportDelay)
 	for _, r := range p.recipients {
 		switch {
 		case r.retired || !p.canReport():
 		case r.schedule == nil:
 			p.setReported(r, reported{})
-		case r.Reported.Schedule != r.schedule.String() || r.Reported.Until.Sub(now) > day:
+		case r.Reported.Schedule == "" || r.Reported.Until.Sub(now) > day:
 			p.setReported(r, reported{r.schedule.String(), now})
-		case !r.schedule.Next(r.Reported.Until).After(now):
-			from, to := r.schedule.LatestPeriod(now)
+		case r.Reported.Schedule != r.schedule.String():
+			// A report that has only just become due is still sent.
+			p.setReported(r, reported{r.schedule.String(), clock.Later(r.Reported.Until, now.Add(-time.Minute))})
+		case !r.schedule.Next(r.Reported.Until).After(ready):
+			from, to := r.schedule.LatestPeriod(ready)
 			if r.report == nil || !r.report.to.Equal(to) {
 				due = append(due, &dueReport{recipient: r, from: from, to: to})
 			}

@@ -70,12 +70,14 @@ func TestAReportIsSentOnceThroughRestartsAndReloads(t *testing.T) {
 	})
 }
 
-func TestAReportIsTriedAgainOnlyIfItSurelyDidNotArrive(t *testing.T) {
-	for failure, want := range map[Failure][]string{
-		Retry: {"payments 31 09:00 to 1 09:00: 0, mention=false"}, Uncertain: nil, Refused: nil,
+func TestAReportIsTriedAgainUnlessItMayHaveArrived(t *testing.T) {
+	again := []string{"payments 31 09:00 to 1 09:00: 0, mention=false"}
+	for failure, want := range map[SendError][]string{
+		{Failure: Retry}: again, {Failure: Uncertain, Answered: true}: again,
+		{Failure: Uncertain}: nil, {Failure: Refused}: nil,
 	} {
 		withReports(t, func(e *reportEnv) {
-			e.answering(func(context.Context, Post) error { return &SendError{Failure: failure} })
+			e.answering(func(context.Context, Post) error { return &failure })
 			e.expectReports(15 * time.Minute)
 			e.restartAfter(time.Second)
 			e.expectReports(time.Minute, want...)

@@ -83,6 +83,10 @@ func createBolt(path string, bucket []byte, records Records) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
+	unfinished, _ := fs.Glob(os.DirFS(filepath.Dir(path)), filepath.Base(path)+".new*") // the pattern is valid
+	for _, name := range unfinished {
+		_ = os.Remove(filepath.Join(filepath.Dir(path), name)) // it does no harm
+	}
 	temp, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".new*")
 	if err != nil {
 		return err

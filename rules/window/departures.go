@@ -169,7 +169,7 @@ func (q *Queue) claimArrivals(l model.Loss) (claimed int64) {
 			if !known {
 				reason = "unknown"
 			}
-			a.sources.Deaths = model.Deaths{Source: q.ID.Name, Reason: reason, Count: n}.AddTo(a.sources.Deaths)
+			a.sources.Deaths = model.Deaths{Source: q.ID.Name, Reason: reason, Count: n, Since: l.From}.AddTo(a.sources.Deaths)
 		}
 	}
 	q.account.DeadLettered += claimed

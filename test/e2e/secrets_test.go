@@ -39,6 +39,7 @@ clusters:
     vhosts: VHOST
     username: user-VHOST
     password: <clusters.password>
+    tools: {username: user, password: <clusters.tools.password>}
     tls: TLS
     metrics_urls: "http://TARGET"
     metrics_login: {username: user, password: <clusters.metrics_login.password>, tls: TLS}

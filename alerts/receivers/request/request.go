@@ -127,7 +127,7 @@ func (c *Client) statusError(reply Reply) error {
 		advice += ": " + detail
 	}
 	err := c.Fail(failure, fmt.Sprintf("HTTP %d %s%s", reply.Status, http.StatusText(reply.Status), advice))
-	err.RetryAfter = retryAfter(reply.Header.Get("Retry-After"))
+	err.RetryAfter, err.Answered = retryAfter(reply.Header.Get("Retry-After")), true
 	return err
 }
 

@@ -48,7 +48,9 @@ func (a api) sendError(err error, token, channel string) *notify.SendError {
 	if details := response.ResponseMetadata.Messages; len(details) > 0 {
 		advice += ": " + strings.Join(details, "; ")
 	}
-	return a.http.Fail(failure, advice+" ("+response.Err+")")
+	answer := a.http.Fail(failure, advice+" ("+response.Err+")")
+	answer.Answered = true
+	return answer
 }
 
 // diagnose classifies one of Slack's error codes, and explains it.
