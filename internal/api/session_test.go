@@ -93,8 +93,8 @@ func TestMessageIDsAreShownOnlyToTheirOwner(t *testing.T) {
 	incident := fx.Fire(fx.AddQueue("pay.charge", "payments"), model.DeadLetters)
 	incident.Findings[0].MessageIDs, fx.Report.Findings[0].MessageIDs = []string{"id-secret"}, []string{"id-secret"}
 	for token, shown := range map[string]bool{"": false, "search-secret": false, "payments-secret": true} {
-		for _, path := range []string{"/api/v1/incidents", "/api/v1/findings", "/incidents", apitest.QueuePath("pay.charge")} {
-			body := fx.Call("GET", path, "", bearer(token)...).Body.String()
+		for _, path := range []string{"api/v1/incidents", "api/v1/findings", "incidents", apitest.QueuePath("pay.charge")} {
+			body := fx.Call("GET", "/"+path, "", bearer(token)...).Body.String()
 			rig.Want(t, path+" for "+token, strings.Contains(body, "id-secret"), shown)
 		}
 	}

@@ -27,7 +27,7 @@ type apiCaller struct {
 
 func TestEveryActionAsEveryKindOfCaller(t *testing.T) {
 	f := newFixture(t)
-	f.watchSharedDLQ()
+	f.watchForCallers()
 	token := func(owner string) []string { return []string{"Authorization", "Bearer token-of-" + owner} }
 	session := f.signIn("token-of-payments")
 	for _, c := range []apiCaller{
@@ -55,8 +55,8 @@ func TestEveryActionAsEveryKindOfCaller(t *testing.T) {
 
 var messageID = regexp.MustCompile(`(orders|emails)-1`)
 
-// watchSharedDLQ uses a monitoring user that can read nothing, and a tools user without a tag.
-func (f *fixture) watchSharedDLQ() {
+// watchForCallers uses a monitoring user that can read nothing, and a tools user without a tag.
+func (f *fixture) watchForCallers() {
 	f.declare("shared.dlq", nil)
 	for _, queue := range []string{"orders", "emails"} {
 		f.declare(queue, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "shared.dlq"})
@@ -87,7 +87,8 @@ contracts:
 
 func (f *fixture) call(c apiCaller, method, path, body string) (status int, answer string, header http.Header) {
 	f.Helper()
-	r := rig.Must(http.NewRequestWithContext(f.Context(), method, f.thumper.URL+"/api/v1/"+path, strings.NewReader(body)))(f)
+	address := f.thumper.URL + "/api/v1/" + path
+	r := rig.Must(http.NewRequestWithContext(f.Context(), method, address, strings.NewReader(body)))(f)
 	for pair := range slices.Chunk(c.headers, 2) {
 		r.Header.Set(pair[0], pair[1])
 	}
@@ -150,7 +151,8 @@ func (f *fixture) tryMoving(c apiCaller, verb string) {
 		rig.Want(f, c.name+": back in "+queue, f.readyIn(queue) == 1, verb == "replay" && strings.Contains(c.sees, queue))
 	}
 	if saved := regexp.MustCompile(`"saved":"(\w+)"`).FindStringSubmatch(answer); saved != nil {
-		path, other := "dlq/discarded/"+saved[1], apiCaller{name: "search", headers: []string{"X-Thumper-Token", "token-of-search"}}
+		path := "dlq/discarded/" + saved[1]
+		other := apiCaller{name: "search", headers: []string{"X-Thumper-Token", "token-of-search"}}
 		f.wantAnswer(c, "GET", path, "", 200, c.sees)
 		f.wantAnswer(other, "GET", path, "", 404, "")
 		f.wantAnswer(apiCaller{}, "GET", path, "", 401, "")
