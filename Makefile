@@ -12,13 +12,15 @@ demo:
 
 # With -race, the thumper binary that the tests start is also built with -race; see test/rig.
 GO_TEST := go test -race -parallel 12 -timeout 14m
+# These packages start no goroutine, and the race detector makes their tests ten times slower.
+SEQUENTIAL := rules|dashboards|topology|display
 NOTIFY_SIMULATION := TestNotificationsThroughCrashesFaultsAndReloads
 
 # Most tests wait for a broker, so more packages run at once than there are cores. The end-to-end tests run alone: on a
 # busy machine, the load budget makes Thumper poll much less often than they expect. The simulators have no concurrency.
 test:
 	@scripts/need rabbitmq-server $(THUMPER_RABBITMQ) >/dev/null
-	$(GO_TEST) -p 3 -skip $(NOTIFY_SIMULATION) $$(go list ./... | grep -Ev '/test/(cases|e2e|losses|truth)$$')
+	$(GO_TEST) -p 3 -skip $(NOTIFY_SIMULATION) $$(go list ./... | grep -Ev '/test/(cases|e2e|losses|truth)$$|thumper/($(SEQUENTIAL))')
 	$(MAKE) -j 2 test-other-modules test-without-race
 	$(GO_TEST) -p 1 ./test/cases ./test/e2e
 
@@ -26,7 +28,8 @@ test-other-modules:
 	for module in $(filter-out .,$(MODULES)); do (cd $$module && $(GO_TEST) -p 3 ./...) || exit 1; done
 
 test-without-race:
-	go test -p 1 ./test/truth ./test/losses
+	go test -p 1 ./test/losses ./test/truth
+	go test -p 1 $$(go list ./... | grep -E 'thumper/($(SEQUENTIAL))')
 	go test -run $(NOTIFY_SIMULATION) ./alerts/notify
 
 lint:
