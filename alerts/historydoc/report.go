@@ -18,6 +18,9 @@ import (
 // AllContracts makes Report list every contract.
 const AllContracts = -1
 
+// nearlyAlways allows for the time that a restart leaves unjudged.
+const nearlyAlways = 0.999
+
 // Report has one section for each owner, which lists the owner's worst contracts up to maxContracts.
 func Report(r *history.Report, maxContracts int) *Document {
 	const layout = "2006-01-02 15:04"
@@ -57,9 +60,13 @@ func reportPath(r *history.Report, owner string) string {
 
 func ownerSection(o *history.OwnerReport, maxContracts int) (s Section) {
 	if o.Incidents == 0 && o.StillOpen == 0 && o.Mentions == 0 && o.DeadLettered == 0 && o.Lost == 0 {
-		return Section{Lines: []Line{quietLine(o)}}
+		s.Lines = []Line{quietLine(o)}
+		if len(o.Contracts) < 2 || o.Contracts[0].Kept >= nearlyAlways { // the line says it all
+			return s
+		}
+	} else {
+		s.Facts = figures(o)
 	}
-	s.Facts = figures(o)
 	if n := o.Noisiest; n != nil {
 		s.Lines = append(s.Lines, slices.Concat(
 			line("The noisiest queue was "), subjectLine(n.Subject, display.HistoryPath(n.Subject)),
