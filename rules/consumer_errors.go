@@ -3,6 +3,7 @@ package rules
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/thumper/thumper/display"
@@ -56,8 +57,9 @@ func overRatio(q *window.Queue, rule model.Rule, limit model.Maybe[float64], cou
 		}
 		f := q.Finding(rule)
 		f.Part, f.Value, f.Limit, f.Unit = a.Name, min(n/sum.Handled, 1), limit, model.Ratio
-		f.Summary = fmt.Sprintf("%.0f of %s in %s (%s, limit %s)", n, messages(int64(sum.Handled)),
-			display.Duration(span), display.Value(f.Unit, f.Value), display.Value(f.Unit, limit.Value))
+		f.Summary = fmt.Sprintf("%s of %s in %s (%s, limit %s)", number(int64(math.Round(n))),
+			messages(int64(sum.Handled)), display.Duration(span),
+			display.Value(f.Unit, f.Value), display.Value(f.Unit, limit.Value))
 		explain(&f, sum)
 		return breach(f)
 	})
