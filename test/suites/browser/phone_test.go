@@ -18,9 +18,12 @@ func TestOnAPhoneThePlaceAndTheFilterHold(t *testing.T) {
 	for i := range 4 {
 		fx.Fire(fx.AddQueue(fmt.Sprint("other-", i), "platform"), model.Backlog)
 	}
+	for i := range 20 { // the page stays long enough to jump
+		fx.AddQueue(fmt.Sprint("pay.", i), "payments")
+	}
 	b := newBrowser(t)
 	b.emulate(t, screens[2])
-	b.do(t, chromedp.Navigate(fx.Serve(t)+"/#queues"))
+	b.do(t, chromedp.Navigate(fx.Serve(t)))
 	const (
 		tile  = `[...owners.children].find(a => a.querySelector("b").textContent === "payments")`
 		clear = `document.getElementById("clear")`
@@ -31,7 +34,7 @@ func TestOnAPhoneThePlaceAndTheFilterHold(t *testing.T) {
 	tap := func(link, element, headlineAfter string) {
 		t.Helper()
 		place := fmt.Sprintf("Math.round(%s.getBoundingClientRect().top / 4)", element)
-		b.text(t, fmt.Sprintf("scrollBy(0, %s.getBoundingClientRect().top - 300)", element))
+		b.text(t, fmt.Sprintf("scrollBy(0, %s.getBoundingClientRect().top - 400)", element))
 		before := b.text(t, place)
 		b.text(t, link+".click()")
 		b.await(t, headline+".startsWith('"+headlineAfter+"')")
