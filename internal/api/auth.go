@@ -81,32 +81,43 @@ var errNoTokens = errorf(http.StatusForbidden,
 
 // identify finds the caller by the request's token, or else by its session.
 func (s *Server) identify(r *http.Request, v *View) (*Caller, error) {
-	token := requestToken(r)
-	cookie, _ := r.Cookie(sessionCookie)
-	switch {
-	case !v.HasTokens():
+	if !v.HasTokens() {
 		return nil, errNoTokens
-	case token != "":
-		return s.checkToken(r, v, token)
-	case cookie != nil:
+	}
+	cookie, _ := r.Cookie(sessionCookie)
+	if token := requestToken(r); token != "" {
+		// A login proxy adds a bearer token of its own to a browser's requests.
+		if c, err := s.checkToken(r, v, token); err == nil || cookie == nil {
+			return c, err
+		}
+	}
+	if cookie != nil {
 		return s.failures.limit(r, v.Now, cookie.Value, func() (*Caller, error) { return v.readSession(cookie.Value) })
 	}
 	return nil, errorf(http.StatusUnauthorized, "this needs a token: give the commands THUMPER_TOKEN or "+
 		"--token-file, or send it as a bearer token or in the %s header", wire.TokenHeader)
 }
 
-// checkToken compares hashes, and checks every token, so that its run time reveals nothing about them.
+// unguessableLength is that of a token which needs no limit on tries. Those of a login proxy are longer.
+const unguessableLength = 200
+
 func (s *Server) checkToken(r *http.Request, v *View, token string) (*Caller, error) {
-	return s.failures.limit(r, v.Now, token, func() (c *Caller, _ error) {
-		given := sha256.Sum256([]byte(token))
-		for owner, secret := range v.tokens() {
-			if wanted := sha256.Sum256([]byte(secret.Reveal())); subtle.ConstantTimeCompare(given[:], wanted[:]) == 1 {
-				c = &Caller{Owner: owner}
-			}
+	if len(token) >= unguessableLength {
+		return v.holderOf(token)
+	}
+	return s.failures.limit(r, v.Now, token, func() (*Caller, error) { return v.holderOf(token) })
+}
+
+// holderOf compares hashes, and checks every token, so that its run time reveals nothing about them.
+func (v *View) holderOf(token string) (c *Caller, _ error) {
+	given := sha256.Sum256([]byte(token))
+	for owner, secret := range v.tokens() {
+		if wanted := sha256.Sum256([]byte(secret.Reveal())); subtle.ConstantTimeCompare(given[:], wanted[:]) == 1 {
+			c = &Caller{Owner: owner}
 		}
-		if c == nil {
-			return nil, errorf(http.StatusUnauthorized, "the token is not one of those in the config")
-		}
-		return c, nil
-	})
+	}
+	if c == nil {
+		return nil, errorf(http.StatusUnauthorized, "the token is not one of those in the config")
+	}
+	return c, nil
 }

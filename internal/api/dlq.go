@@ -122,6 +122,7 @@ func (s *Server) runJob(verb jobs.Verb) call {
 
 // download is an export for a browser, which can save only the answer to a form as a file.
 func (s *Server) download(r *http.Request, _ *View, c Caller) (any, error) {
+	r.Body = http.MaxBytesReader(nil, r.Body, maxJobBytes)
 	request, err := readJob(strings.NewReader(r.PostFormValue("request")))
 	if err != nil {
 		return nil, err

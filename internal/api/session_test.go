@@ -45,6 +45,9 @@ func TestASessionStandsForItsTokenUntilItEnds(t *testing.T) {
 			_, signature, _ := strings.Cut(signIn(t, fx, "search-secret")[1], ".")
 			return []string{"Cookie", content + "." + signature}
 		}, 401},
+		"behind a login proxy": {func(_ *apitest.Fixture, cookie []string) []string {
+			return append(cookie, bearer("the-proxys-own")...)
+		}, 204},
 		"from another site": {func(_ *apitest.Fixture, cookie []string) []string {
 			return append(cookie, "Sec-Fetch-Site", "same-site")
 		}, 403},
@@ -75,7 +78,8 @@ func TestGuessingIsLimitedForEachAddress(t *testing.T) {
 		handler.ServeHTTP(w, r)
 		return w.Code
 	}
-	for range 30 {
+	for i := range 30 {
+		rig.Want(t, "a login proxy's token", try("192.0.2.1:1", fmt.Sprintf("%0500d", i)), 401)
 		rig.Want(t, "the same old token", try("192.0.2.1:1", "old"), 401)
 	}
 	rig.Want(t, "a right one beside it", try("192.0.2.1:2", "admin-secret"), 200)
