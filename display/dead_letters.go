@@ -20,3 +20,7 @@ func DeadLettersURL(l model.Links, f *model.Finding) string {
 	}
 	return l.External + DeadLettersPath(f.Subject.Cluster, f.QueueID())
 }
+
+// DeadLettersAdvice is the next step if the server can act on the dead letters. Slack replaces it if it has buttons.
+const DeadLettersAdvice = "See why they failed, fix that, then send them back. With your owner's API token, " +
+	"you can do both on Thumper's Dead letters page, or with thumper dlq and --server."

@@ -122,6 +122,9 @@ func deadLetterFinding(q, dlq *window.Queue, count, limit int64) model.Finding {
 		server = " --server " + display.ShellQuote(tools.Server)
 	}
 	f.Actions = q.Window.Cluster.Tools.Username != ""
+	if f.Actions {
+		f.Fix = display.DeadLettersAdvice
+	}
 	f.Command = fmt.Sprintf("thumper dlq inspect%s --cluster %s --vhost %s -- %s", server,
 		display.ShellQuote(q.Window.Cluster.Name), display.ShellQuote(dlq.ID.Vhost), display.ShellQuote(dlq.ID.Name))
 	return f

@@ -48,7 +48,9 @@ func newSlackEnv(t *testing.T, alsoForPayments ...model.Receiver) *slackEnv {
 	routing.Owners[0].Receivers = append(routing.Owners[0].Receivers, alsoForPayments...)
 	o.Notifier = rig.Must(notify.NewNotifier(notify.Options{
 		Routing: routing, NewSender: receivers.New, History: o.history,
-		Lead: func(ctx context.Context) { slack.Listen(ctx, routing.Slack, o.Notifier, slog.New(slog.DiscardHandler)) },
+		Lead: func(ctx context.Context) {
+			slack.Listen(ctx, routing.Slack, o.Notifier, nil, slog.New(slog.DiscardHandler))
+		},
 	}))(t)
 	var running sync.WaitGroup
 	running.Go(func() { o.Run(t.Context()) })

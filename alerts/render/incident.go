@@ -174,7 +174,9 @@ func (c *composer) footer(in *model.Incident) {
 	for _, link := range Links(c.Links, in) {
 		next := Line{plain(" · "), link}
 		// The first message of a thread has the other links already. It may be about an earlier incident.
-		if (!c.InThread || link.Text == TimelineLink) && BlockSize+row.size()+next.size() <= c.free {
+		isNew := link.Text == TimelineLink ||
+			c.post.Rules.Has(model.DeadLetters) && strings.HasPrefix(link.Text, DeadLettersLink)
+		if (!c.InThread || isNew) && BlockSize+row.size()+next.size() <= c.free {
 			row = append(row, next...)
 		}
 	}

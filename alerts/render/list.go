@@ -47,8 +47,8 @@ type item struct {
 	detail, fix string
 	// brief is shown after the name if the list has no room for details.
 	brief string
-	// timeline is shown after the detail, if it has a URL.
-	timeline Span
+	// links are shown after the detail, if they have a URL.
+	links Line
 }
 
 func (l *list) add(h heading, rank int, it item) {
@@ -87,8 +87,10 @@ func (l *list) briefName(it item) string {
 
 func (l *list) detailLine(it item) Line {
 	line := Line{plain("• " + l.name(it) + ": " + it.detail)}
-	if it.timeline.URL != "" {
-		line = append(line, plain(" · "), it.timeline)
+	for _, link := range it.links {
+		if link.URL != "" {
+			line = append(line, plain(" · "), link)
+		}
 	}
 	return line
 }
@@ -114,7 +116,10 @@ func (l *list) estimate(g *group, maxSize int) int {
 	for i := 0; i < len(g.items) && size < maxSize; i++ {
 		size += TextSize(l.briefName(g.items[i]) + ", ")
 		if l.total <= maxDetailed {
-			size += BlockSize + TextSize(g.items[i].detail) + TextSize(g.items[i].timeline.URL)
+			size += BlockSize + TextSize(g.items[i].detail)
+			for _, link := range g.items[i].links {
+				size += TextSize(link.URL)
+			}
 		}
 	}
 	return min(size, maxSize)

@@ -75,7 +75,7 @@ func (c *composer) listIncidents(incidents []model.Incident) {
 	l := list{showCluster: commonCluster(incidents) == ""}
 	for i := range incidents {
 		in := &incidents[i]
-		it := item{subject: in.Subject, timeline: timelineLink(c.Links, in)}
+		it := item{subject: in.Subject, links: append(deadLetterLinks(c.Links, in), timelineLink(c.Links, in))}
 		switch {
 		case !in.Open():
 			it.detail, it.brief = outcome(in)+firstRule(in), display.Outcome(in.Outcome)

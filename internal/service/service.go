@@ -62,13 +62,13 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	m := monitor.New(cfg)
 	limits := func() model.HistoryLimits { return m.Config().History }
 	recorder := history.NewRecorder(history.Options{Store: past, Log: log, Limits: limits})
-	notifier, err := newNotifier(m, ledger, recorder, log)
-	if err != nil {
-		return err
-	}
 	runner := jobs.New(jobs.Options{
 		Monitor: m, History: recorder, Log: log, Dir: deadLetterDir(cfg, flags.StateDir), Busy: setGCPercent,
 	})
+	notifier, err := newNotifier(m, ledger, recorder, runner, log)
+	if err != nil {
+		return err
+	}
 	exporter := metrics.New(m, notifier.Status, version)
 	reported := func(r *model.Report) {
 		exporter.Changed(r)
@@ -111,13 +111,15 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 }
 
 func newNotifier(
-	m *monitor.Monitor, ledger store.Store, recorder *history.Recorder, log *slog.Logger,
+	m *monitor.Monitor, ledger store.Store, recorder *history.Recorder, runner *jobs.Runner, log *slog.Logger,
 ) (notifier *notify.Notifier, err error) {
 	return notify.NewNotifier(notify.Options{
 		Store: ledger, History: recorder, Log: log, Routing: m.Config().Routing, NewSender: receivers.New,
 		Watching: m.Watching, Restore: m.Restore, Visibility: m.Visibility,
 		Describe: func(post notify.Post) string { return render.PublicText(m.Config().Routing.Links, post) },
-		Lead:     func(ctx context.Context) { slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, log) },
+		Lead: func(ctx context.Context) {
+			slack.Listen(ctx, m.Reloaded().Routing.Slack, notifier, slackDeadLetters{m, runner}, log)
+		},
 	})
 }
 

@@ -28,6 +28,8 @@ type Message struct {
 	Thread    string
 	Broadcast bool
 	Webhook   bool
+	// Shared marks the result of Share.
+	Shared bool
 	Content
 	// Notifies lists who was notified when it was posted: IDs, "here" or "channel".
 	// An edit notifies nobody, and neither does "here" or "channel" in a thread.
@@ -92,6 +94,7 @@ const (
 type channel struct {
 	id, name string
 	state    ChannelState
+	private  bool
 	posts    *rate.Limiter
 }
 
@@ -173,6 +176,12 @@ func (s *Server) WorkflowURL(kind, name string) string {
 func (s *Server) SetChannel(name string, state ChannelState) {
 	defer s.lock()()
 	s.channel(name).state = state
+}
+
+// MakePrivate makes a channel private. A press in it then does not have the channel's name.
+func (s *Server) MakePrivate(name string) {
+	defer s.lock()()
+	s.channel(name).private = true
 }
 
 // SetScopes replaces the two tokens' scopes, which are initially chat:write and connections:write.

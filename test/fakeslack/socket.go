@@ -23,6 +23,7 @@ const (
 type sockets struct {
 	tickets []string
 	open    []*socket
+	presses int
 }
 
 type socket struct {
@@ -117,30 +118,63 @@ func (s *Server) DropSockets() {
 // UserID is the ID of the user with that name.
 func UserID(name string) string { return "U" + strings.ToUpper(name) }
 
-const pressEnvelope = `{"type": "interactive", "envelope_id": %q, "accepts_response_payload": false, "payload": {
-	"type": "block_actions", "user": {"id": %q, "username": %[3]q, "name": %[3]q}, "channel": {"id": %[4]q},
-	"container": {"type": "message", "channel_id": %[4]q, "message_ts": %[5]q},
-	"actions": [{"type": "button", "block_id": "b1", "action_id": %[6]q, "value": %[7]q}]}}`
+const (
+	pressEnvelope = `{"type": "interactive", "envelope_id": %q, "accepts_response_payload": false, "payload": %s}`
+	pressPayload  = `{"type": "block_actions", "user": {"id": %q, "username": %[2]q, "name": %[2]q},
+	"channel": {"id": %[3]q, "name": %[4]q},
+	"container": {"type": %[5]q, "channel_id": %[3]q, "message_ts": %[6]q, "thread_ts": %[7]q},
+	"actions": [{"type": "button", "block_id": "b1", "action_id": %[8]q, "value": %[9]q, "action_ts": "%[10]d.%06[11]d"}]}`
+)
+
+// Share returns a message as it appears when a user shares it to another channel: as an attachment.
+func (s *Server) Share(m Message, to string) Message {
+	defer s.lock()()
+	ch := s.channel(to)
+	m.Channel, m.ChannelID, m.Thread, m.Shared = ch.name, ch.id, "", true
+	return m
+}
 
 // Press simulates the named user pressing the first button whose label starts with label.
 // It waits for the app to acknowledge the envelope.
 func (s *Server) Press(m Message, label, user string) error {
+	payload, err := s.Payload(m, label, user)
+	if err != nil {
+		return err
+	}
+	return s.Deliver(payload)
+}
+
+// Payload returns the event of a press. Deliver it twice to simulate an event that Slack repeats.
+func (s *Server) Payload(m Message, label, user string) (string, error) {
 	i := slices.IndexFunc(m.Buttons, func(b Button) bool { return strings.HasPrefix(b.Label, label) })
+	if i < 0 {
+		return "", fmt.Errorf("the message has no button %q, only %v", label, m.Buttons)
+	}
+	defer s.lock()()
+	s.sockets.presses++
+	name, container := strings.TrimPrefix(m.Channel, "#"), "message"
+	if s.channel(m.ChannelID).private {
+		name = "privategroup"
+	}
+	if m.Shared {
+		container = "message_attachment"
+	}
+	return fmt.Sprintf(pressPayload, UserID(user), user, m.ChannelID, name, container, m.Timestamp, m.Thread,
+		m.Buttons[i].ActionID, m.Buttons[i].Value, time.Now().Unix(), s.sockets.presses), nil
+}
+
+// Deliver sends an event in a new envelope, and waits for the app to acknowledge it.
+func (s *Server) Deliver(payload string) error {
 	s.mu.Lock()
 	open := slices.Clone(s.sockets.open)
 	s.mu.Unlock()
-	switch {
-	case i < 0:
-		return fmt.Errorf("the message has no button %q, only %v", label, m.Buttons)
-	case len(open) == 0:
+	if len(open) == 0 {
 		return errors.New("no app is connected over Socket Mode")
 	}
 	sock, id := open[len(open)-1], rand.Text()
 	sock.pressing.Lock()
 	defer sock.pressing.Unlock()
-	button := m.Buttons[i]
-	envelope := fmt.Appendf(nil, pressEnvelope,
-		id, UserID(user), user, m.ChannelID, m.Timestamp, button.ActionID, button.Value)
+	envelope := fmt.Appendf(nil, pressEnvelope, id, payload)
 	if err := sock.conn.WriteMessage(websocket.TextMessage, envelope); err != nil {
 		return err
 	}

@@ -183,8 +183,9 @@ func annotations(in *model.Incident, text render.Alert, prefix string) map[strin
 	values := map[string]string{"summary": prefix + text.Summary, "description": text.Description, "rules": text.Rules}
 	maps.Copy(values, text.Outcome)
 	for _, link := range text.Links {
-		if link.Text == render.RunbookLink || link.Text == render.DashboardLink || link.Text == render.TimelineLink {
-			values[strings.ToLower(link.Text)+"_url"] = link.URL
+		switch link.Text {
+		case render.RunbookLink, render.DashboardLink, render.TimelineLink, render.DeadLettersLink:
+			values[strings.ReplaceAll(strings.ToLower(link.Text), " ", "_")+"_url"] = link.URL
 		}
 	}
 	if in.Acknowledged != nil {

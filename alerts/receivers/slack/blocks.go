@@ -26,6 +26,8 @@ type format struct {
 	links    model.Links
 	mentions []string
 	buttons  bool
+	// channel is where the buttons are posted.
+	channel string
 }
 
 // message returns the post's blocks, and the top-level text that Slack shows in notifications.
@@ -38,6 +40,9 @@ func (f format) message(post notify.Post, options render.Options) (text string, 
 	options.Links = f.links
 	if f.buttons {
 		buttons, options.Reserved = buttonBlocks(post)
+		if rows, size := dlqBlocks(post, f.channel, maxAllButtonsSize-options.Reserved); len(rows) > 0 {
+			post, buttons, options.Reserved = withButtonAdvice(post), append(rows, buttons...), options.Reserved+size
+		}
 	}
 	if post.Mention {
 		for _, id := range f.mentions {
@@ -50,11 +55,15 @@ func (f format) message(post notify.Post, options render.Options) (text string, 
 	for _, p := range m.Paragraphs {
 		blocks, mentions = append(blocks, paragraphBlock(p, mentions)), nil // only the title has mentions
 	}
+	return text + notificationText(m), append(blocks, buttons...)
+}
+
+func notificationText(m *render.Message) string {
 	summary := display.Clip(m.Title, maxTitleBytes)
 	if m.Preview != "" {
 		summary += " — " + display.Clip(render.Phrase(m.Preview), maxPreviewBytes)
 	}
-	return text + escape(summary), append(blocks, buttons...)
+	return escape(summary)
 }
 
 // paragraphBlock puts the mentions at the end of the paragraph's first line.

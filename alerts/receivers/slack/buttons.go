@@ -45,8 +45,7 @@ func buttonBlocks(post notify.Post) (blocks []slackapi.Block, size int) {
 		if len(value) > maxValueBytes || total > maxButtonsSize {
 			return false
 		}
-		text := slackapi.NewTextBlockObject(slackapi.PlainTextType, label, false, false)
-		buttons, size = append(buttons, slackapi.NewButtonBlockElement(action, value, text).WithStyle(style)), total
+		buttons, size = append(buttons, button(action, label, value).WithStyle(style)), total
 		return true
 	}
 	if post.Kind == notify.Trial {
@@ -71,6 +70,11 @@ func buttonBlocks(post notify.Post) (blocks []slackapi.Block, size int) {
 		blocks = append(blocks, slackapi.NewActionBlock("", buttons...))
 	}
 	return blocks, size
+}
+
+func button(action, label, value string) *slackapi.ButtonBlockElement {
+	text := slackapi.NewTextBlockObject(slackapi.PlainTextType, label, false, false)
+	return slackapi.NewButtonBlockElement(action, value, text)
 }
 
 // target is what a button acts on: one owner's part of an incident.
@@ -113,7 +117,11 @@ func pack(targets []target) string {
 	for i, t := range targets {
 		words[i] = t.subjectKey + ownerSeparator + url.PathEscape(t.owner)
 	}
-	value := strings.Join(words, " ")
+	return compress(strings.Join(words, " "))
+}
+
+// compress shortens a long value.
+func compress(value string) string {
 	if len(value) <= maxValueBytes/2 || len(value) > maxUnpackedBytes {
 		return value
 	}
@@ -125,17 +133,23 @@ func pack(targets []target) string {
 	return packedPrefix + base64.RawURLEncoding.EncodeToString(packed.Bytes())
 }
 
+// decompress returns "" for a damaged value.
+func decompress(value string) string {
+	packed, ok := strings.CutPrefix(value, packedPrefix)
+	if !ok {
+		return value
+	}
+	reader := flate.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(packed)))
+	unpacked, err := io.ReadAll(io.LimitReader(reader, maxUnpackedBytes+1))
+	if err != nil || len(unpacked) > maxUnpackedBytes {
+		return ""
+	}
+	return string(unpacked)
+}
+
 // unpack returns the targets in a value, or none if it is damaged. Those of an older version's button have no owner.
 func unpack(value string) (targets []target) {
-	if packed, ok := strings.CutPrefix(value, packedPrefix); ok {
-		reader := flate.NewReader(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(packed)))
-		unpacked, err := io.ReadAll(io.LimitReader(reader, maxUnpackedBytes+1))
-		if err != nil || len(unpacked) > maxUnpackedBytes {
-			return nil
-		}
-		value = string(unpacked)
-	}
-	for word := range strings.FieldsSeq(value) {
+	for word := range strings.FieldsSeq(decompress(value)) {
 		key, escaped, _ := strings.Cut(word, ownerSeparator)
 		owner, err := url.PathUnescape(escaped)
 		if err != nil {

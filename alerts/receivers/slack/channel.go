@@ -35,7 +35,7 @@ func NewChannel(routing model.Routing, r model.Receiver) (notify.Sender, error) 
 	if err := errors.Join(err, checkMentions(r.Mentions)); err != nil {
 		return nil, err
 	}
-	f := format{links: routing.Links, mentions: r.Mentions, buttons: routing.Slack.AppToken != ""}
+	f := format{links: routing.Links, mentions: r.Mentions, buttons: routing.Slack.AppToken != "", channel: r.Channel}
 	return &channelSender{format: f, api: a, name: r.Channel}, nil
 }
 

@@ -9,6 +9,7 @@ import (
 	stdlog "log"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +35,8 @@ const (
 	maxFrameBytes    = 1 << 20
 	// answerTimeout limits the answer to one press, because the next press waits for it.
 	answerTimeout = 10 * time.Second
+
+	unknownButton = "Thumper does not know this button."
 )
 
 var reconnect = retry.Backoff{Min: 500 * time.Millisecond, Max: time.Minute}
@@ -41,12 +44,14 @@ var reconnect = retry.Backoff{Min: 500 * time.Millisecond, Max: time.Minute}
 type listener struct {
 	api     api
 	actions Actions
+	dlq     *dlqHandler
 	log     *slog.Logger
 	presses chan slackapi.InteractionCallback
 }
 
 // Listen handles button presses over Socket Mode, and reconnects, until ctx ends. Without an app token it only waits.
-func Listen(ctx context.Context, app model.SlackApp, actions Actions, log *slog.Logger) {
+// It returns once its jobs have stopped, and have said in Slack how far they got.
+func Listen(ctx context.Context, app model.SlackApp, actions Actions, deadLetters DeadLetters, log *slog.Logger) {
 	a, err := newAPI(app, model.TLS{})
 	if err != nil {
 		log.Error("Slack buttons are off", "reason", err)
@@ -55,8 +60,16 @@ func Listen(ctx context.Context, app model.SlackApp, actions Actions, log *slog.
 		<-ctx.Done()
 		return
 	}
+	newListener(a, actions, deadLetters, log).run(ctx)
+}
+
+func newListener(a api, actions Actions, deadLetters DeadLetters, log *slog.Logger) *listener {
 	presses := make(chan slackapi.InteractionCallback, maxQueuedPresses)
-	l := &listener{api: a, actions: actions, log: log, presses: presses}
+	return &listener{api: a, actions: actions, dlq: newDLQHandler(a, deadLetters, log), log: log, presses: presses}
+}
+
+func (l *listener) run(ctx context.Context) {
+	defer l.dlq.running.Wait()
 	var working sync.WaitGroup
 	defer working.Wait()
 	defer close(l.presses)
@@ -77,7 +90,7 @@ func Listen(ctx context.Context, app model.SlackApp, actions Actions, log *slog.
 		wait := reconnect.Delay(failures)
 		if failure != nil {
 			wait = max(wait, failure.RetryAfter)
-			log.Warn("Slack buttons are not connected", "reason", failure.Reason, "retry_in", wait)
+			l.log.Warn("Slack buttons are not connected", "reason", failure.Reason, "retry_in", wait)
 		}
 		if retry.Sleep(ctx, wait) != nil {
 			return
@@ -132,24 +145,32 @@ func (l *listener) connectError(err error) *notify.SendError {
 }
 
 func (l *listener) handle(ctx context.Context, press *slackapi.InteractionCallback) {
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
 	by := press.User.ID
 	if press.User.Name != "" {
 		by = press.User.Name + " (" + by + ")"
 	}
 	for _, action := range press.ActionCallback.BlockActions {
-		answer := l.act(action, by)
-		if answer == "" {
-			continue
+		var answer string
+		if strings.HasPrefix(action.ActionID, dlqActionPrefix) {
+			answer = l.dlq.handle(ctx, press, action, by)
+		} else {
+			answer = escape(render.Phrase(l.act(action, by)))
 		}
-		channel := cmp.Or(press.Channel.ID, press.Container.ChannelID)
-		_, err := l.api.PostEphemeralContext(ctx, channel, press.User.ID,
-			slackapi.MsgOptionText(escape(render.Phrase(answer)), false), slackapi.MsgOptionTS(press.Container.ThreadTs))
-		if err != nil {
-			l.log.Warn("Cannot answer a Slack button press", "answer", answer,
-				"reason", l.api.sendError(err, "slack.token", "the channel").Reason)
+		if answer != "" {
+			channel := cmp.Or(press.Channel.ID, press.Container.ChannelID)
+			l.api.answer(ctx, l.log, channel, press.Container.ThreadTs, press.User.ID, answer)
 		}
+	}
+}
+
+// answer shows mrkdwn to one user only.
+func (a api) answer(ctx context.Context, log *slog.Logger, channel, thread, user, text string) {
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	_, err := a.PostEphemeralContext(ctx, channel, user, slackapi.MsgOptionText(text, false), slackapi.MsgOptionTS(thread))
+	if err != nil {
+		log.Warn("Cannot answer a Slack button press", "answer", text,
+			"reason", a.sendError(err, "slack.token", "the channel").Reason)
 	}
 }
 
@@ -162,7 +183,7 @@ func (l *listener) act(action *slackapi.BlockAction, by string) string {
 	case action.ActionID == trialAction:
 		return "The buttons work: a running Thumper got your press."
 	case len(targets) == 0 || !isSilence && action.ActionID != acknowledgeAction:
-		return "Thumper does not know this button."
+		return unknownButton
 	case slices.ContainsFunc(targets, func(t target) bool { return t.owner == "" }): // it would act for every owner
 		return "Nothing was changed, because this button is from an older version of Thumper. " +
 			"Use a newer message, or the commands thumper acknowledge and thumper silence."

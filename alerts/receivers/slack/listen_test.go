@@ -67,7 +67,7 @@ func (r *recorder) await(t *testing.T, what string, done func() bool) {
 func (w *workspace) listen(r *recorder) {
 	ctx, stop := context.WithCancel(w.t.Context())
 	var listening sync.WaitGroup
-	listening.Go(func() { slack.Listen(ctx, w.app, r, slog.New(slog.NewTextHandler(r, nil))) })
+	listening.Go(func() { slack.Listen(ctx, w.app, r, nil, slog.New(slog.NewTextHandler(r, nil))) })
 	w.t.Cleanup(func() {
 		stop()
 		listening.Wait()

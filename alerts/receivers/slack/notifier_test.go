@@ -30,7 +30,7 @@ func startNotifier(t *testing.T, s *fakeslack.Server) (publish func(...model.Inc
 	notifier = rig.Must(notify.NewNotifier(notify.Options{
 		Log: log, NewSender: receivers.New, Routing: routing, Watching: func() bool { return true },
 		Describe: func(post notify.Post) string { return render.Text(routing.Links, post) },
-		Lead:     func(ctx context.Context) { slack.Listen(ctx, app, notifier, log) },
+		Lead:     func(ctx context.Context) { slack.Listen(ctx, app, notifier, nil, log) },
 	}))(t)
 	var running sync.WaitGroup
 	running.Go(func() { notifier.Run(t.Context()) })

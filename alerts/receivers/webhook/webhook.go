@@ -44,11 +44,12 @@ type payload struct {
 }
 
 type incident struct {
-	Key         string `json:"key"`
-	Status      string `json:"status"`
-	Drill       bool   `json:"drill,omitempty"`
-	URL         string `json:"url,omitempty"`
-	TimelineURL string `json:"timeline_url,omitempty"`
+	Key            string `json:"key"`
+	Status         string `json:"status"`
+	Drill          bool   `json:"drill,omitempty"`
+	URL            string `json:"url,omitempty"`
+	TimelineURL    string `json:"timeline_url,omitempty"`
+	DeadLettersURL string `json:"dead_letters_url,omitempty"`
 	*model.Incident
 }
 
@@ -84,6 +85,7 @@ func (s *sender) Send(ctx context.Context, post notify.Post) (notify.MessageRef,
 		body.Incidents[i] = incident{
 			Key: in.Subject.Key(), Status: status, Drill: in.Subject.Drill(), Incident: in,
 			URL: display.PageURL(s.links, in.Subject), TimelineURL: display.IncidentURL(s.links, in.ID),
+			DeadLettersURL: render.DeadLettersURL(s.links, in),
 		}
 	}
 	_, err := s.client.PostJSON(ctx, s.url, body)
