@@ -117,9 +117,9 @@ func TestSlackButtonsEmptyASharedDLQ(t *testing.T) {
 		reply(alert, "Replayed 1 message")
 	}
 	depths("0 3 1")
-	rig.WantText(t, rig.Must(f.thumper.Get("/api/v1/dlq/actions"))(t), "ana (UANA)", "slack")
+	rig.WantText(t, rig.Must(f.thumper.Get("/api/v1/actions"))(t), "ana (UANA)", "slack")
 
-	shown := f.thumper.Log()
+	shown := f.thumper.Output()
 	for _, m := range f.slack.Messages() {
 		for _, version := range append(m.Edits, m.First) {
 			shown += version.Text + version.Blocks

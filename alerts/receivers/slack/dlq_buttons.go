@@ -29,7 +29,7 @@ const (
 	// A post about more queues than maxDLQRows has no buttons for them.
 	maxDLQRows = 5
 	// maxAllButtonsSize limits these and the other buttons together.
-	maxAllButtonsSize = 6000
+	maxAllButtonsSize = 7000
 	maxLabelNameBytes = 60
 	buttonAdvice      = "Press Why? to see why they failed, fix that, then press Replay… to send them back."
 )
@@ -44,7 +44,7 @@ type dlqTarget struct {
 func (t dlqTarget) pack() string {
 	parts := []string{t.channel, t.Owner, t.Cluster, t.Vhost, t.Name}
 	for i, part := range parts {
-		parts[i] = url.PathEscape(part)
+		parts[i] = url.QueryEscape(part)
 	}
 	return compress(strings.Join(parts, " "))
 }
@@ -57,7 +57,7 @@ func unpackDLQ(value string) (_ dlqTarget, ok bool) {
 	}
 	for i := range parts {
 		var err error
-		if parts[i], err = url.PathUnescape(parts[i]); err != nil {
+		if parts[i], err = url.QueryUnescape(parts[i]); err != nil {
 			return dlqTarget{}, false
 		}
 	}
