@@ -55,8 +55,8 @@ func content(m *render.Message, buttons ...slackapi.BlockElement) slackapi.MsgOp
 	if len(buttons) > 0 {
 		blocks = append(blocks, slackapi.NewActionBlock("", buttons...))
 	}
-	return slackapi.MsgOptionCompose(
-		slackapi.MsgOptionText(notificationText(m), false), slackapi.MsgOptionBlocks(blocks...), slackapi.MsgOptionParse(false))
+	return slackapi.MsgOptionCompose(slackapi.MsgOptionText(notificationText(m), false),
+		slackapi.MsgOptionBlocks(blocks...), slackapi.MsgOptionParse(false))
 }
 
 func inThread(thread notify.MessageRef) slackapi.MsgOption {
