@@ -20,11 +20,11 @@ import (
 func dlqCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dlq",
-		Short: "List, inspect, export and replay dead letters",
+		Short: "List, inspect, export, replay and discard dead letters",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(dlqListCommand(), dlqInspectCommand(), dlqExportCommand(), dlqReplayCommand())
+	cmd.AddCommand(dlqListCommand(), dlqInspectCommand(), dlqExportCommand(), dlqReplayCommand(), dlqDiscardCommand())
 	return cmd
 }
 
@@ -58,12 +58,17 @@ func (f *brokerFlags) narrow(cluster model.Cluster) (model.Cluster, error) {
 	return cluster, nil
 }
 
-// read reads the one cluster that a command is to touch.
+// read loads the config, and reads the one cluster that a command is to touch.
 func (f *brokerFlags) read(ctx context.Context) (*config.Config, *broker.View, error) {
 	cfg, err := f.load()
 	if err != nil {
 		return nil, nil, err
 	}
+	view, err := f.readBroker(ctx, cfg)
+	return cfg, view, err
+}
+
+func (f *brokerFlags) readBroker(ctx context.Context, cfg *config.Config) (*broker.View, error) {
 	cluster, err := cfg.Cluster(f.cluster)
 	if err == nil {
 		cluster, err = f.narrow(cluster)
@@ -72,15 +77,14 @@ func (f *brokerFlags) read(ctx context.Context) (*config.Config, *broker.View, e
 		err = broker.NeedAMQP(cluster)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	view, err := broker.Read(ctx, cluster, cfg.Contracts)
-	return cfg, view, err
+	return broker.Read(ctx, cluster, cfg.Contracts)
 }
 
 func dlqListCommand() *cobra.Command {
 	var (
-		flags brokerFlags
+		flags dlqFlags
 		limit uint
 		over  time.Duration
 	)
@@ -89,24 +93,7 @@ func dlqListCommand() *cobra.Command {
 		Short: "List the dead-letter queues, with depth, trend, sources and owner",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			cfg, err := flags.load()
-			if err != nil {
-				return err
-			}
-			clusters := slices.Clone(cfg.Clusters)
-			if flags.cluster != "" || flags.amqp != "" {
-				cluster, err := cfg.Cluster(flags.cluster)
-				if err != nil {
-					return err
-				}
-				clusters = []model.Cluster{cluster}
-			}
-			for i := range clusters {
-				if clusters[i], err = flags.narrow(clusters[i]); err != nil {
-					return err
-				}
-			}
-			listing, err := dlq.List(cmd.Context(), clusters, cfg.Contracts, over)
+			listing, err := flags.list(cmd, over)
 			if err != nil {
 				return err
 			}
@@ -121,6 +108,31 @@ func dlqListCommand() *cobra.Command {
 	cmd.Flags().UintVar(&limit, "limit", 0, "list only this many of the deepest")
 	cmd.Flags().Var((*spanFlag)(&over), "over", "how long to watch for the trend (default 2s; at least 6s without AMQP)")
 	return cmd
+}
+
+func (f *dlqFlags) list(cmd *cobra.Command, over time.Duration) (dlq.Listing, error) {
+	to, err := f.connect(cmd, false)
+	if err != nil {
+		return dlq.Listing{}, err
+	}
+	if to.api != nil {
+		listing, err := to.api.DLQs(cmd.Context(), f.cluster, f.vhost)
+		return listing, f.server.explain(err)
+	}
+	clusters := slices.Clone(to.config.Clusters)
+	if f.cluster != "" || f.amqp != "" {
+		cluster, err := to.config.Cluster(f.cluster)
+		if err != nil {
+			return dlq.Listing{}, err
+		}
+		clusters = []model.Cluster{cluster}
+	}
+	for i := range clusters {
+		if clusters[i], err = f.narrow(clusters[i]); err != nil {
+			return dlq.Listing{}, err
+		}
+	}
+	return dlq.List(cmd.Context(), clusters, to.config.Contracts, over)
 }
 
 // spanFlag is a duration as the config writes it, so days and weeks work.

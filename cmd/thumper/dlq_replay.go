@@ -1,21 +1,24 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/thumper/thumper/internal/api/client"
 	"github.com/thumper/thumper/internal/dlq"
+	"github.com/thumper/thumper/internal/dlq/jobs"
 )
 
 func dlqReplayCommand() *cobra.Command {
 	var (
-		flags        readFlags
-		options      dlq.ReplayOptions
-		from, record string
+		c      queueCommand
+		record string
 	)
+	options := &c.request
 	cmd := &cobra.Command{
 		Use:   "replay QUEUE",
 		Short: "Send dead letters back to the queues where they failed; a dry run without --yes",
@@ -25,51 +28,26 @@ Without --yes, show what would move.
 Exit codes:
   0  every picked message moved
   1  a picked message stayed, not all could be read, or they were failing again
-  2  the replay was refused, or broke off`,
-		Args: cobra.ExactArgs(1),
+  2  the replay was refused, or ended with an error`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("rate") && !(options.Rate >= 0.01) || options.MaxReplays < 1 {
 				return errors.New("--rate must be at least 0.01, and --max-replays at least 1")
 			}
-			queue, err := flags.open(cmd, args[0])
-			if err != nil {
+			if err := c.prepare(cmd, args[0]); err != nil {
 				return err
 			}
-			options.Options = flags.options
-			var kept *os.File
-			if options.Move {
-				if kept, err = dlq.OpenRecord(record); err != nil {
-					return fmt.Errorf("cannot keep a record of the replay: %w; name a place with --record", err)
-				}
-				defer kept.Close()
-				options.Record = kept
+			result, err := c.replay(cmd, record)
+			if r := result.Replayed; r != nil {
+				err = errors.Join(err, c.format.print(cmd.OutOrStdout(), r, r.Text()))
 			}
-			var result dlq.Replayed
-			if from == "" {
-				result, err = queue.Replay(cmd.Context(), options)
-			} else {
-				result, err = queue.ReplayFile(cmd.Context(), options, from)
-			}
-			flags.bar.Clear()
-			if kept != nil && result.Replayed > 0 {
-				result.Record = kept.Name()
-			} else if kept != nil && record == "" {
-				_ = errors.Join(kept.Close(), os.Remove(kept.Name())) // an empty file does no harm
-			}
-			if err == nil || result.Record != "" {
-				err = errors.Join(err, flags.format.print(cmd.OutOrStdout(), result, result.Text()))
-			}
-			if err == nil && result.Failed() {
-				return errFailed
-			}
-			return err
+			return cmp.Or(err, exitError(result))
 		},
 	}
-	flags.register(cmd)
+	c.register(cmd)
 	set := cmd.Flags()
-	set.BoolVarP(&options.Move, "yes", "y", false, "really move the messages")
-	set.StringVar(&from, "from", "", "replay this export of the queue, and leave the queue's own messages alone")
-	set.StringVar(&options.To, "to", "", "send every message to this queue, whatever its origin")
+	set.BoolVarP(&options.Yes, "yes", "y", false, "really move the messages")
+	set.StringVar(&options.From, "from", "", "replay this export of the queue, and leave the queue's own messages alone")
+	set.StringVar(&options.To, "to", "", "send every message to this queue; with --from, it can be QUEUE itself")
 	set.Float64Var(&options.Rate, "rate", 0, "most messages a second (default no limit)")
 	set.Int64Var(&options.MaxReplays, "max-replays", dlq.DefaultMaxReplays,
 		"leave a message that has been replayed this often")
@@ -79,4 +57,39 @@ Exit codes:
 		"also replay into a queue that can drop messages; replayed and live messages can then be lost")
 	set.StringVar(&record, "record", "", "file to append the record to (default a new one in ~/.local/state/thumper)")
 	return cmd
+}
+
+func (c *queueCommand) replay(cmd *cobra.Command, recordPath string) (jobs.Result, error) {
+	var files jobs.Files
+	if from := c.request.From; from != "" {
+		file, err := os.Open(from)
+		if err != nil {
+			return jobs.Result{}, err
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && c.api != nil && info.Size() > jobs.MaxUpload {
+			return jobs.Result{}, fmt.Errorf("%s is larger than the 1 GiB that the server takes; split it at a line", from)
+		}
+		files.From = file
+	}
+	if !c.request.Yes {
+		return c.run(cmd, jobs.Replay, files)
+	}
+	record, err := dlq.OpenRecord(recordPath)
+	if err != nil {
+		return jobs.Result{}, fmt.Errorf("cannot keep a record of the replay: %w; name a place with --record", err)
+	}
+	defer record.Close()
+	files.Lines = record
+	result, err := c.run(cmd, jobs.Replay, files)
+	_, lost := errors.AsType[*client.LostOutputError](err)
+	switch {
+	case recordPath == "" && isEmpty(record):
+		remove(record)
+	case lost:
+		err = fmt.Errorf("%w\nThe record in %s may lack the last messages that moved", err, record.Name())
+	case result.Replayed != nil && result.Replayed.Replayed > 0:
+		result.Replayed.Record = record.Name()
+	}
+	return result, err
 }

@@ -25,9 +25,7 @@ func main() {
 	case errors.Is(err, errFailed):
 		os.Exit(1)
 	case err != nil:
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			fmt.Fprintln(os.Stderr, display.Printable(strings.ReplaceAll(line, "\t", "  ")))
-		}
+		fmt.Fprintln(os.Stderr, printableLines(strings.ReplaceAll(err.Error(), "\t", "  ")))
 		os.Exit(2)
 	}
 }
@@ -42,4 +40,13 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand(), initCommand(), checkCommand(), testAlertCommand(), dlqCommand(), drillCommand(),
 		statusCommand(), reportCommand(), silenceCommand(), acknowledgeCommand(), versionCommand())
 	return root
+}
+
+// printableLines escapes control characters other than line breaks.
+func printableLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = display.Printable(line)
+	}
+	return strings.Join(lines, "\n")
 }

@@ -42,6 +42,14 @@ func (f *serverFlags) withClient(
 	}
 }
 
+// explain adds to an error that the address was only the default.
+func (f *serverFlags) explain(err error) error {
+	if errors.Is(err, client.ErrUnreachable) && cmp.Or(f.server, os.Getenv("THUMPER_SERVER")) == "" {
+		return fmt.Errorf("%w\nSet THUMPER_SERVER to Thumper's address, or give --server", err)
+	}
+	return err
+}
+
 func (f *serverFlags) client() (*client.Client, error) {
 	var problems []error
 	read := func(flag, path string) string {

@@ -3,8 +3,11 @@ package dlq
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 
 	"github.com/thumper/thumper/model"
 )
@@ -29,6 +32,13 @@ type Discarded struct {
 	// Saved is where the caller kept the messages.
 	Saved   string   `json:"saved,omitempty"`
 	Preview *Preview `json:"preview,omitempty"`
+}
+
+// SyncDirectory makes a new file's name survive a power failure, on the systems that can do that.
+func SyncDirectory(file *os.File) {
+	if dir, err := os.Open(filepath.Dir(file.Name())); err == nil {
+		_ = errors.Join(dir.Sync(), dir.Close()) // Windows and some network file systems refuse it
+	}
 }
 
 type discarder struct {

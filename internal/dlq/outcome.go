@@ -2,6 +2,9 @@ package dlq
 
 import (
 	"fmt"
+	"strings"
+
+	"github.com/thumper/thumper/display"
 )
 
 // maxBadMessages is how many bad messages a result names.
@@ -54,6 +57,16 @@ func (m *BadMessage) String() string { return m.name() + " " + m.Problem }
 
 func (s *session) outcome() Outcome {
 	return Outcome{Cluster: s.Cluster.Name, Vhost: s.ID.Vhost, Queue: s.ID.Name, Cleared: s.cleared}
+}
+
+// Command writes the thumper dlq command that does verb to the same queue. The flags must be quoted for a shell.
+func (o *Outcome) Command(verb, connectionFlags, flags string) string {
+	place := strings.TrimSpace(connectionFlags + " --cluster " + display.ShellQuote(o.Cluster))
+	flags = place + " --vhost " + display.ShellQuote(o.Vhost) + " " + flags
+	if strings.HasPrefix(o.Queue, "-") {
+		return fmt.Sprintf("thumper dlq %s %s -- %s", verb, flags, display.ShellQuote(o.Queue))
+	}
+	return fmt.Sprintf("thumper dlq %s %s %s", verb, display.ShellQuote(o.Queue), flags)
 }
 
 // Failed reports whether some message was not handled.

@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -49,10 +50,7 @@ type previewed struct {
 func (s *session) startPreview() error {
 	if s.MakePreview {
 		s.made = &Preview{ID: broker.NewRunID() + broker.NewRunID(), At: time.Now().UTC()}
-		s.Limit = min(s.Limit, MaxPreviewed)
-		if s.Limit == 0 {
-			s.Limit = MaxPreviewed
-		}
+		s.Limit = min(cmp.Or(s.Limit, MaxPreviewed), MaxPreviewed)
 	}
 	p := s.Confirms
 	switch {
@@ -63,7 +61,8 @@ func (s *session) startPreview() error {
 	case time.Since(p.At) > PreviewLifetime:
 		return ErrExpired
 	}
-	s.left, s.Limit = map[[hashSize]byte]int32{}, len(p.Hashes)/hashSize
+	count := len(p.Hashes) / hashSize
+	s.left, s.Limit = map[[hashSize]byte]int32{}, min(cmp.Or(s.Limit, count), count)
 	for i := 0; i < len(p.Hashes); i += hashSize {
 		s.left[[hashSize]byte(p.Hashes[i:])]++
 	}

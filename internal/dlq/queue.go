@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/thumper/thumper/display"
@@ -20,6 +19,8 @@ const maxNamedVhosts = 10
 type Queue struct {
 	*broker.View
 	*model.Profile
+	// ConnectionFlags start the flags of each suggested command, such as "--server URL". They are quoted for a shell.
+	ConnectionFlags string
 }
 
 // queueIn finds a queue. vhost may be "" if only one has a queue of that name.
@@ -83,9 +84,9 @@ func (q *Queue) queueInVhost(name string) *model.Profile {
 }
 
 // command writes the thumper dlq command that does verb to this queue.
-func (q *Queue) command(verb string, flags ...string) string {
-	words := []string{"thumper dlq", verb, display.ShellQuote(q.ID.Name), "--vhost", display.ShellQuote(q.ID.Vhost)}
-	return strings.Join(append(words, flags...), " ")
+func (q *Queue) command(verb, flags string) string {
+	o := Outcome{Cluster: q.Cluster.Name, Vhost: q.ID.Vhost, Queue: q.ID.Name}
+	return o.Command(verb, q.ConnectionFlags, flags)
 }
 
 // configureHint adds to a list of permissions what only some versions need.

@@ -34,11 +34,14 @@ func (r *replayer) record(moved []sentMessage) error {
 	var lines bytes.Buffer
 	now := time.Now().UTC()
 	for _, s := range moved {
-		digest := sha256.Sum256(s.Body)
+		digest, replays := sha256.Sum256(s.Body), s.Replays()
+		if !r.restores() {
+			replays++
+		}
 		line, err := jsonl.Encode(&recordLine{
 			At: now, Cluster: r.Cluster.Name, Vhost: r.ID.Vhost, From: r.ID.Name, To: s.to.name,
 			RoutingKey: jsonl.ShortString(s.origin.RoutingKey), MessageID: jsonl.ShortString(s.MessageId),
-			Reason: s.origin.Reason, Replays: s.Replays() + 1, BodySHA256: hex.EncodeToString(digest[:]),
+			Reason: s.origin.Reason, Replays: replays, BodySHA256: hex.EncodeToString(digest[:]),
 		})
 		if err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/time/rate"
 
 	"github.com/thumper/thumper/internal/dlq/jsonl"
@@ -25,7 +26,7 @@ type ReplayOptions struct {
 	Options
 	// Move is false in a dry run.
 	Move bool
-	// To, if set, gets every message, whatever its origin.
+	// To, if set, gets every message, whatever its origin. For a file, it can be the dead-letter queue itself.
 	To string
 	// Rate is the most messages a second; 0 is no limit.
 	Rate       float64
@@ -91,8 +92,8 @@ func (q *Queue) Replay(ctx context.Context, options ReplayOptions) (Replayed, er
 func (q *Queue) replay(
 	ctx context.Context, options ReplayOptions, from string, feed func(*replayer) error,
 ) (Replayed, error) {
-	if options.To == q.ID.Name {
-		return Replayed{}, errors.New("--to names the dead-letter queue itself")
+	if options.To == q.ID.Name && from == "" {
+		return Replayed{}, errors.New("--to names the dead-letter queue itself, which works only with --from")
 	}
 	s, err := q.open(ctx, options.Options)
 	if err != nil {
@@ -146,6 +147,9 @@ func (r *replayer) prepare(ctx context.Context) error {
 	return r.refuseUnsafeTargets()
 }
 
+// restores reports whether the run puts the messages of a file back into the dead-letter queue, unchanged.
+func (r *replayer) restores() bool { return r.options.To == r.ID.Name }
+
 func (r *replayer) wants() int {
 	switch {
 	case r.result.Stopped != "":
@@ -167,7 +171,7 @@ func (r *replayer) handle(ctx context.Context, part []*takenMessage) (err error)
 	r.lastSkipped = len(part) - (r.picked - before)
 	r.skipped += r.lastSkipped
 	err = errors.Join(err, r.collect())
-	if err != nil || !r.options.Move || r.options.KeepGoing || r.picked == before {
+	if err != nil || !r.options.Move || r.options.KeepGoing || r.restores() || r.picked == before {
 		return err
 	}
 	return r.checkNewDeadLetters(ctx)
@@ -186,7 +190,12 @@ func (r *replayer) offer(ctx context.Context, m *takenMessage) error {
 	if err != nil {
 		return err
 	}
-	replayed := m.replayed(r.Cluster.Username, origin, r.options.ResetHeaders)
+	var replayed amqp.Publishing
+	if r.restores() {
+		replayed, origin.RoutingKey = m.tailCopy(r.Cluster.Username), m.RoutingKey
+	} else {
+		replayed = m.replayed(r.Cluster.Username, origin, r.options.ResetHeaders)
+	}
 	why, err = r.admit(ctx, to, origin.RoutingKey, int64(len(m.Body)))
 	switch {
 	case err != nil:
@@ -232,6 +241,8 @@ func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) Le
 		return Filtered
 	case !r.takeFromPreview(m.Message, origin, replayAction(queue)):
 		return NotPreviewed
+	case r.restores():
+		return ""
 	case queue == r.ID.Name:
 		return FailedHere
 	case queue == "" || len(queue) > jsonl.MaxShortString || len(origin.RoutingKey) > jsonl.MaxShortString:

@@ -5,24 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/thumper/thumper/internal/dlq/jsonl"
 	"github.com/thumper/thumper/internal/dlq/wire"
 )
 
-// ReplayFile replays an export of the queue, and leaves the queue's own messages
+// ReplayFrom replays an export of the queue, and leaves the queue's own messages
 // alone. It checks every line before it publishes anything.
-func (q *Queue) ReplayFile(ctx context.Context, options ReplayOptions, name string) (Replayed, error) {
-	file, err := os.Open(name)
-	if err != nil {
-		return Replayed{}, err
-	}
-	defer file.Close()
-	return q.ReplayFrom(ctx, options, file, name)
-}
-
-// ReplayFrom is ReplayFile for a file that is open.
 func (q *Queue) ReplayFrom(
 	ctx context.Context, options ReplayOptions, file io.ReadSeeker, name string,
 ) (Replayed, error) {
@@ -57,6 +46,9 @@ func (q *Queue) ReplayFrom(
 		r.expected = func() int { return now.Messages }
 		if err = r.feed(ctx, file, name); err == nil && r.wants() > 0 && r.result.Read < total {
 			r.result.Incomplete = "the file was cut short after it had been checked"
+		}
+		if r.restores() && options.Move {
+			r.result.Remaining += r.picked
 		}
 		return err
 	})

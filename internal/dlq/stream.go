@@ -66,6 +66,7 @@ func (p *pass) browse(ctx context.Context, h handler) error {
 			p.Read++
 			m := &takenMessage{Message: received(&d, p.Type), position: p.Read}
 			if unreadable != nil {
+				m.hidden = p.shared
 				p.reportUnreadable(m, unreadable)
 			} else if err := h.handle(ctx, []*takenMessage{m}); err != nil {
 				return err

@@ -140,9 +140,17 @@ func (d *Discarded) Text() string {
 	case !d.BrokeOff:
 		page.Line("%s now holds %s.", d.Queue, messages(d.Remaining))
 	}
-	if d.Saved != "" {
-		page.Line("Saved for thumper dlq replay --from: %s", d.Saved)
-	}
+	return page.String()
+}
+
+// UndoText says how to get the messages back from the file that Saved names.
+func (d *Discarded) UndoText(connectionFlags string) string {
+	var page terminal.Text
+	from := "--from " + display.ShellQuote(d.Saved)
+	page.Line("They are saved in %s. To send them to the queues where they failed:", d.Saved)
+	page.Line("  %s", d.Command("replay", connectionFlags, from+" --yes"))
+	page.Line("To put them back into %s:", d.Queue)
+	page.Line("  %s", d.Command("replay", connectionFlags, from+" --to "+display.ShellQuote(d.Queue)+" --yes"))
 	return page.String()
 }
 
@@ -227,13 +235,14 @@ func (r *Replayed) Text() string {
 		page.Line("Stopped early: %s. Fix the consumer first, or pass --keep-going.", r.Stopped)
 	}
 	r.notes(&page)
-	if r.From != "" {
+	restored := len(r.Targets) > 0 && r.Targets[0].Queue == r.Queue
+	if r.From != "" && !restored {
 		page.Line("These are copies from a file: %s keeps its own %s.", r.Queue, messages(r.Remaining))
-		if !r.DryRun && r.Replayed > 0 && (r.BrokeOff || r.Failed()) {
-			page.Line("Replaying the same file again would repeat those that moved.")
-		}
 	} else if !r.DryRun && !r.BrokeOff {
 		page.Line("%s now holds %s.", r.Queue, messages(r.Remaining))
+	}
+	if r.From != "" && !r.DryRun && r.Replayed > 0 && (r.BrokeOff || r.Failed()) {
+		page.Line("Replaying the same file again would repeat those that moved.")
 	}
 	switch {
 	case r.DryRun && r.Replayed == 0:

@@ -59,6 +59,24 @@ func replayOf(s *sim.Cluster, source string, n int64) {
 	s.DLQ.Read.Markers = append(s.DLQ.Read.Markers, marker)
 }
 
+func discardOf(s *sim.Cluster, source string, n int64) {
+	s.DLQCommand(func() { s.DLQ.Work(n) })
+	marker := topology.DiscardMarker("orders.dlq", fmt.Sprint(s.Now.Unix()), source, int(n))
+	s.DLQ.Read.Markers = append(s.DLQ.Read.Markers, marker)
+}
+
+func TestADiscardEndsOnlyItsSourcesPartOfASharedDLQ(t *testing.T) {
+	s := sharedAndTapped(t)
+	s.Tap(model.Deaths{Source: "orders", Reason: "rejected", Count: 9})
+	s.DLQ.Ready += 9
+	s.RunFor(2 * time.Minute)
+	discardOf(s, "orders", 9)
+	s.RunFor(7 * time.Minute)
+	expectCounts(s, map[string]float64{"checkout": 3})
+	replayOf(s, "emails", 3)
+	rig.WantText(t, endings(s), "orders: discarded 9", "emails: replayed 3")
+}
+
 func TestALossAlwaysEndsAsLost(t *testing.T) {
 	for name, afterwards := range map[string]func(*sim.Cluster){
 		"nothing else happens": func(*sim.Cluster) {},
@@ -209,8 +227,14 @@ func TestDeadLettersEndAsWhatRemovedThem(t *testing.T) {
 		end  func(s *sim.Cluster, each func())
 		want string
 	}{
-		"a purge":  {func(s *sim.Cluster, _ func()) { s.DLQ.Ready = 0 }, "discarded 340"},
-		"a replay": {func(s *sim.Cluster, _ func()) { replayOf(s, "orders", 340) }, "replayed 340"},
+		"a purge":   {func(s *sim.Cluster, _ func()) { s.DLQ.Ready = 0 }, "discarded 340"},
+		"a replay":  {func(s *sim.Cluster, _ func()) { replayOf(s, "orders", 340) }, "replayed 340"},
+		"a discard": {func(s *sim.Cluster, _ func()) { discardOf(s, "orders", 340) }, "discarded 340"},
+		"a replay of most, and a discard of the rest": {func(s *sim.Cluster, each func()) {
+			replayOf(s, "orders", 300)
+			s.RunFor(2*time.Minute, each)
+			discardOf(s, "orders", 40)
+		}, "discarded 40"},
 		"a replay while Thumper is down": {func(s *sim.Cluster, _ func()) {
 			s.Restart()
 			replayOf(s, "orders", 340)

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/display"
@@ -30,9 +31,22 @@ type Client struct {
 }
 
 // New returns a client of the Thumper at baseURL, which may have a path prefix.
-// The token is sent only with requests that change something.
+// The token is sent only with requests that change something, or are about dead letters.
 func New(baseURL string, token model.Secret) *Client {
 	return &Client{base: baseURL, token: token}
+}
+
+// HasToken reports whether the client was given a token.
+func (c *Client) HasToken() bool { return c.token != "" }
+
+// Address returns the server's URL without credentials, or "" if it is not valid.
+func (c *Client) Address() string {
+	base, err := c.parseBase()
+	if err != nil {
+		return ""
+	}
+	base.User = nil
+	return strings.TrimRight(base.String(), "/")
 }
 
 // Status returns a summary of the service.

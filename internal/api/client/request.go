@@ -22,7 +22,12 @@ const (
 	timeout       = 15 * time.Second
 	maxReplyBytes = 8 << 20
 	maxPages      = 1000
+	// dlqList is the one reading call whose answer depends on the token.
+	dlqList = "dlq?"
 )
+
+// ErrUnreachable means that a request got no answer.
+var ErrUnreachable = errors.New("cannot reach Thumper")
 
 var errNotThumper = errors.New("the answer is not Thumper's; check the address, and whether a proxy needs a login")
 
@@ -49,20 +54,22 @@ func list[T any](ctx context.Context, c *Client, name string, filters url.Values
 	return nil, fmt.Errorf("the list of %s has more than %d pages", name, maxPages)
 }
 
-func (c *Client) newRequest(ctx context.Context, method, path string, body any) (*http.Request, error) {
+func (c *Client) parseBase() (*url.URL, error) {
 	base, err := url.Parse(c.base)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" ||
 		strings.ContainsAny(c.base, "?#") || strings.Contains(base.Path, "@") { // a password with an unescaped slash
 		return nil, errors.New("the server's address must be a URL such as " + DefaultServer)
 	}
-	var encoded []byte
-	if body != nil {
-		if encoded, err = json.Marshal(body); err != nil {
-			return nil, err
-		}
+	return base, nil
+}
+
+func (c *Client) newRequest(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
+	base, err := c.parseBase()
+	if err != nil {
+		return nil, err
 	}
 	address := strings.TrimRight(c.base, "/") + wire.Root + path
-	r, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(encoded))
+	r, err := http.NewRequestWithContext(ctx, method, address, body)
 	if err != nil {
 		return nil, outbound.WithoutURL(err)
 	}
@@ -71,31 +78,50 @@ func (c *Client) newRequest(ctx context.Context, method, path string, body any) 
 	}
 	if method != http.MethodGet {
 		r.Header.Set("Content-Type", "application/json")
+	}
+	if method != http.MethodGet || strings.HasPrefix(path, dlqList) {
 		r.Header.Set(wire.TokenHeader, c.token.Reveal())
 	}
 	return r, nil
 }
 
-// do sends body as JSON, and decodes the reply into result. A nil result means that no content is expected.
-func (c *Client) do(ctx context.Context, method, path string, body, result any) error {
+// send makes one request, on a connection of its own. A timeout of 0 is none.
+func (c *Client) send(
+	ctx context.Context, method, path string, body io.Reader, timeout time.Duration,
+) (*http.Response, error) {
 	r, err := c.newRequest(ctx, method, path, body)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	client, err := outbound.Client(c.TLS, timeout)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer client.CloseIdleConnections()
+	r.Close = true
 	response, err := client.Do(r)
 	if err != nil {
-		return fmt.Errorf("cannot reach Thumper at %s: %w", r.URL.Host, outbound.WithoutURL(err))
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, r.URL.Host, outbound.WithoutURL(err))
+	}
+	return response, nil
+}
+
+// do sends body as JSON, and decodes the reply into result. A nil result means that no content is expected.
+func (c *Client) do(ctx context.Context, method, path string, body, result any) (err error) {
+	var encoded []byte
+	if body != nil {
+		if encoded, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	response, err := c.send(ctx, method, path, bytes.NewReader(encoded), timeout)
+	if err != nil {
+		return err
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(outbound.Limit(response.Body, maxReplyBytes))
 	switch {
 	case err != nil:
-		return fmt.Errorf("cannot read the answer from %s: %w", r.URL.Host, err)
+		return fmt.Errorf("cannot read the answer from %s: %w", response.Request.URL.Host, err)
 	case response.StatusCode >= http.StatusMultipleChoices:
 		return replyError(response, reply)
 	case result == nil && response.StatusCode != http.StatusNoContent,
@@ -113,6 +139,8 @@ func replyError(response *http.Response, reply []byte) error {
 		failure.Message = "the server needs basic auth, and the user name or password is missing or wrong"
 	case response.StatusCode == http.StatusMisdirectedRequest:
 		failure.Message = "the server does not answer for this host; use localhost, or the host of its external_url"
+	case response.StatusCode == http.StatusRequestEntityTooLarge:
+		failure.Message = "a proxy in front of Thumper refuses a request of this size"
 	case bytes.Contains(reply, []byte("HTTP request to an HTTPS server")):
 		failure.Message = "the server uses TLS; use an https:// address"
 	default:

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"time"
+
+	"github.com/thumper/thumper/internal/dlq"
 )
 
 const (
@@ -41,6 +43,7 @@ func createSaved(dir string, c Caller, id string) (*savedFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("nothing was discarded, because the server cannot save a copy: %w", err)
 	}
+	dlq.SyncDirectory(file)
 	return &savedFile{File: file}, nil
 }
 

@@ -2,12 +2,14 @@ package jobs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"sync"
 	"time"
 
 	"github.com/thumper/thumper/alerts/history"
+	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
@@ -45,11 +47,10 @@ func (j *job) send(e Event) {
 }
 
 func (j *job) options() dlq.Options {
-	r, notice := &j.request, func(text string) { j.send(Event{Notice: text}) }
+	notice := func(text string) { j.send(Event{Notice: text}) }
 	return dlq.Options{
-		Filter: r.Filter, Limit: r.Limit, RiskLastDelivery: r.RiskLastDelivery, Owner: j.caller.Owner,
-		MakePreview: r.Preview, Confirms: r.Confirms, Notice: notice, Rescue: dlq.RescueToFile(j.dir, notice),
-		IgnoreAge: r.IgnoreAge, Groups: func(groups []*dlq.Group) { j.send(Event{Groups: groups}) },
+		Owner: j.caller.Owner, Notice: notice, Rescue: dlq.RescueToFile(j.dir, notice),
+		Groups: func(groups []*dlq.Group) { j.send(Event{Groups: groups}) },
 		Progress: func(done, total int) {
 			if time.Since(j.progressAt) >= progressPeriod {
 				j.progressAt = time.Now()
@@ -67,83 +68,48 @@ func (j *job) run(ctx context.Context, cluster model.Cluster, contracts model.Co
 		return Result{}, err
 	}
 	q, err := dlq.FindQueue(ctx, view, j.action.Vhost, j.action.Queue)
-	switch {
-	case err != nil:
+	if err != nil {
 		return Result{}, err
-	case !mayUse(j.caller, q.Inventory, q.Profile):
+	}
+	if !mayUse(j.caller, q.Inventory, q.Profile) {
 		return Result{}, notFound(j.caller, j.action.Queue)
-	case j.verb == Inspect:
-		return j.inspect(ctx, q)
-	case j.verb == Export:
-		return j.export(ctx, q)
-	case j.verb == Replay:
-		return j.replay(ctx, q)
 	}
-	return j.discard(ctx, q)
+	if server := cmp.Or(j.request.Server, cluster.Tools.Server); server != "" {
+		q.ConnectionFlags = "--server " + display.ShellQuote(server)
+	}
+	result, err := j.execute(ctx, q)
+	j.action.Messages = result.messages
+	return result, err
 }
 
-func (j *job) inspect(ctx context.Context, q *dlq.Queue) (Result, error) {
-	inspection, err := q.Inspect(ctx, j.options(), j.request.Bodies)
-	if j.action.Messages = inspection.Matched; err != nil {
-		return Result{}, err
-	}
-	return Result{Inspection: &inspection, Text: inspection.Text(), Partial: inspection.Failed()}, nil
-}
-
-func (j *job) export(ctx context.Context, q *dlq.Queue) (Result, error) {
-	exported, err := q.Export(ctx, j.options(), &lineEvents{job: j})
-	if j.action.Messages = exported.Exported; err != nil {
-		return Result{}, err
-	}
-	return Result{Exported: &exported, Text: exported.Text(), Partial: exported.Failed()}, nil
-}
-
-func (j *job) replay(ctx context.Context, q *dlq.Queue) (_ Result, err error) {
+// execute gives the request the server's files.
+func (j *job) execute(ctx context.Context, q *dlq.Queue) (result Result, err error) {
 	r := &j.request
-	options := dlq.ReplayOptions{
-		Options: j.options(), Move: r.Yes, To: r.To, Rate: r.Rate, MaxReplays: r.MaxReplays,
-		ResetHeaders: r.ResetHeaders, KeepGoing: r.KeepGoing, RiskDrop: r.RiskDrop,
+	var files Files
+	if r.Lines || j.verb == Export {
+		files.Lines = &lineEvents{job: j}
 	}
-	if r.Lines {
-		options.Record = &lineEvents{job: j}
-	}
-	var replayed dlq.Replayed
-	if r.From == "" {
-		replayed, err = q.Replay(ctx, options)
-	} else {
+	switch {
+	case r.From != "":
 		err = withUpload(j.dir, r.File, func(file io.ReadSeeker) (err error) {
-			replayed, err = q.ReplayFrom(ctx, options, file, r.From)
+			files.From = file
+			result, err = r.Execute(ctx, j.verb, q, j.options(), files)
 			return err
 		})
-	}
-	if j.action.Messages = replayed.Replayed; err != nil && (replayed.DryRun || replayed.Replayed == 0) {
-		return Result{}, err
-	}
-	return Result{Replayed: &replayed, Text: replayed.Text(), Partial: replayed.Failed()}, err
-}
-
-func (j *job) discard(ctx context.Context, q *dlq.Queue) (Result, error) {
-	var saved dlq.DurableWriter
-	var file *savedFile
-	if j.request.Yes {
-		var err error
-		if file, err = createSaved(j.dir, j.caller, j.action.ID); err != nil {
+		return result, err
+	case j.verb == Discard && r.Yes:
+		file, err := createSaved(j.dir, j.caller, j.action.ID)
+		if err != nil {
 			return Result{}, err
 		}
 		defer file.close()
-		if saved = file; j.request.Lines {
-			file.also = &lineEvents{job: j}
-		}
+		file.also, files.Saved = files.Lines, file
 	}
-	discarded, err := q.Discard(ctx, j.options(), saved)
-	if j.action.Messages = discarded.Discarded; err != nil && (discarded.DryRun || discarded.Discarded == 0) {
-		return Result{}, err
+	result, err = r.Execute(ctx, j.verb, q, j.options(), files)
+	if files.Saved != nil && result.messages > 0 {
+		result.Discarded.Saved = j.action.ID
 	}
-	text := discarded.Text()
-	if file != nil && discarded.Discarded > 0 {
-		discarded.Saved = j.action.ID
-	}
-	return Result{Discarded: &discarded, Text: text, Partial: discarded.Failed()}, err
+	return result, err
 }
 
 // lineEvents sends each whole line that is written to it.

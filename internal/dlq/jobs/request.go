@@ -63,6 +63,8 @@ type Request struct {
 	RiskLastDelivery bool       `json:"risk_last_delivery,omitempty"`
 	// By names the person. It is stored beside the token's owner.
 	By string `json:"by,omitempty"`
+	// Server is the address to use in suggested commands. The default is external_url.
+	Server string `json:"server,omitempty"`
 
 	// Bodies is how many messages an inspection shows. IgnoreAge leaves the age out of its groups.
 	Bodies    int  `json:"bodies,omitempty"`
@@ -116,6 +118,9 @@ type Result struct {
 	Partial bool   `json:"partial,omitempty"`
 	Stopped bool   `json:"stopped,omitempty"`
 	Error   string `json:"error,omitempty"`
+
+	// messages is the count for the history. It is also set after an error.
+	messages int
 }
 
 func invalid(format string, args ...any) error {
