@@ -43,6 +43,7 @@ type step struct {
 var steps = []step{
 	{"latency", (*bench).latency},
 	{"alarm", (*bench).alarm},
+	{"dlq", (*bench).deadLettersThroughServer},
 	{"surface", func(b *bench) { b.timeCommandsAndPages(10) }},
 	{"surface", func(b *bench) { b.timeCommandsAndPages(1000) }},
 	{"throughput", (*bench).throughput},
