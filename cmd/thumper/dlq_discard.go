@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -30,9 +31,9 @@ Exit codes:
   1  not all could be read
   2  the discard was refused, or ended with an error`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// An unset shell variable, or a zero, must not select everything.
-			if cmd.Flags().Changed("older-than") && c.request.Filter.OlderThan == 0 {
-				return errors.New("--older-than is zero; give it a value, or leave it out")
+			// An unset shell variable must not select more messages.
+			if f := &c.request.Filter; cmd.Flags().Changed("older-than") && f.OlderThan == 0 || slices.Contains(f.IDs, "") {
+				return errors.New("--older-than is zero or --id is empty; give it a value, or leave it out")
 			}
 			if err := c.prepare(cmd, args[0]); err != nil {
 				return err

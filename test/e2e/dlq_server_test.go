@@ -180,6 +180,7 @@ func TestTheCommandInAnAlertWorksAsPasted(t *testing.T) {
 		{withoutServer, nil, 2, "set THUMPER_CONFIG"},
 		{"dlq list --over 1m --server " + f.thumper.URL, nil, 2, "leave out one of them"},
 		{"dlq export q --config own.yml --token-file t", nil, 2, "leave out one of them"},
+		{`dlq discard q --config own.yml --id "$UNSET"`, nil, 2, "--id is empty"},
 		{"dlq discard q --config own.yml --by Ana", nil, 2, "--by works only with --server"},
 	} {
 		rig.WantText(t, f.outputOf(f.shell(c.line, c.variables...), c.code), c.want)

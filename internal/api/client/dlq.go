@@ -96,15 +96,23 @@ func (c *Client) RunJob(ctx context.Context, verb jobs.Verb, request jobs.Reques
 	case err != nil && id == nil:
 		return result, cmp.Or(context.Cause(connection), err)
 	case err != nil:
-		return result, &LostOutputError{*id, noResult(&request, cmp.Or(context.Cause(connection), err))}
+		err = noResult(&request, cmp.Or(context.Cause(connection), err))
+		return result, &LostOutputError{*id, errors.Join(j.writeErr, err)}
 	case j.writeErr != nil:
 		return result, &LostOutputError{*id, j.writeErr}
 	case result.Stopped && ctx.Err() == nil:
 		return result, errors.New(result.Error + "\nThe server is shutting down, or someone else has stopped this job")
 	case result.Error != "":
 		return result, errors.New(result.Error)
+	case !hasContent(verb, &result):
+		return jobs.Result{}, errNotThumper
 	}
 	return result, nil
+}
+
+func hasContent(verb jobs.Verb, r *jobs.Result) bool {
+	return verb == jobs.Inspect && r.Inspection != nil || verb == jobs.Export && r.Exported != nil ||
+		verb == jobs.Replay && r.Replayed != nil || verb == jobs.Discard && r.Discarded != nil
 }
 
 func noResult(request *jobs.Request, cause error) error {
