@@ -2,6 +2,7 @@ package silence
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
@@ -10,6 +11,9 @@ import (
 
 // maintenancePrefix starts the ID of a silence that is a maintenance window.
 const maintenancePrefix = "maintenance:"
+
+// IsMaintenance reports whether the silence with that ID is a maintenance window, which only the config can change.
+func IsMaintenance(id string) bool { return strings.HasPrefix(id, maintenancePrefix) }
 
 // windowsBetween returns a silence for each time that the window is open between since and until.
 func windowsBetween(m *model.Maintenance, since, until time.Time) (open []model.Silence) {

@@ -97,7 +97,7 @@ func (st *Store) Add(now time.Time, s model.Silence) (model.Silence, error) {
 
 // End ends a silence now.
 func (st *Store) End(now time.Time, id string) error {
-	if strings.HasPrefix(id, maintenancePrefix) {
+	if IsMaintenance(id) {
 		return fmt.Errorf("%w request: a maintenance window can only be changed in the config", ErrInvalid)
 	}
 	s := st.silences[silencePrefix+id]

@@ -143,14 +143,23 @@ func (s *Server) removeSilence(r *http.Request, v *View, c Caller) (any, error) 
 	if i < 0 {
 		return nil, errorf(http.StatusNotFound, "no silence has the ID %q; it may have ended", id)
 	}
-	owners, incident := silences[i].Owners, v.incident(silences[i].Subject)
-	if len(owners) == 0 && incident != nil {
-		owners = incident.Owners
-	}
-	if !c.isAllOf(owners) {
+	if !c.isAllOf(v.ownersCovered(silences[i])) {
 		return nil, errorf(http.StatusForbidden, "this token removes only silences that cover %s alone", c.Owner)
 	}
 	return nil, s.Notifier.Unsilence(id)
+}
+
+// ownersCovered is empty if the silence covers all owners.
+func (v *View) ownersCovered(s model.Silence) []string {
+	if incident := v.incident(s.Subject); len(s.Owners) == 0 && incident != nil {
+		return incident.Owners
+	}
+	return s.Owners
+}
+
+// MayEndSilence reports whether the caller may remove the silence.
+func (v *View) MayEndSilence(s model.Silence) bool {
+	return v.Caller != nil && !silence.IsMaintenance(s.ID) && v.Caller.isAllOf(v.ownersCovered(s))
 }
 
 func (s *Server) acknowledge(r *http.Request, v *View, c Caller) (any, error) {

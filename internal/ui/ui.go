@@ -1,5 +1,5 @@
-// Package ui serves the built-in pages, which it renders from an api.View. The pages only read,
-// and they show the verdicts in the Reports without making any of their own.
+// Package ui serves the built-in pages, which it renders from an api.View. The pages show the verdicts
+// in the Reports without making any of their own. Their scripts make every change through the API.
 package ui
 
 import (
@@ -57,6 +57,8 @@ var routes = []route{
 	{"incident", "incident", "", incidentParams, 0, (*page).loadIncident},
 	{"report", "report", "Report", reportParams, 0, (*page).loadReport},
 	{"queue", "queue", "", api.QueueKeyParams, 0, (*page).loadQueue},
+	{"dead-letters", "dead-letters", "", api.QueueKeyParams, 0, (*page).loadDeadLetters},
+	{signInPath, "sign-in", "", []string{"next"}, 0, (*page).loadSignIn},
 	{"nodes", "nodes", "Nodes", api.ClusterParams, 60, nil},
 	{"audit", "audit", "Audit", api.FindingParams, 30, nil},
 	{"silences", "silences", "Silences", api.OwnerParams, 50, nil},

@@ -22,6 +22,8 @@ function patchNode(current, next) {
     return;
   }
   if (current.isEqualNode(next)) return;
+  // The content of such an element belongs to the user and the other scripts, until the attribute's value changes.
+  if (current.hasAttribute("data-keep") && current.dataset.keep === next.dataset.keep) return;
   // Keep a <details> element open or closed, as the user left it.
   for (const name of current.getAttributeNames()) {
     if (name !== "open" && !next.hasAttribute(name)) current.removeAttribute(name);
@@ -91,7 +93,8 @@ async function refresh() {
     if (!next.querySelector("#page > #navbar")) throw new Error("not Thumper's page");
     const staticFiles = (doc) =>
       [...doc.querySelectorAll("head > link, head > script")].map((e) => e.outerHTML).join();
-    if (staticFiles(next) !== staticFiles(document)) return location.reload();
+    const inUse = document.querySelector("[data-busy], dialog[open], #add-silence[open]");
+    if (staticFiles(next) !== staticFiles(document) && !inUse) return location.reload();
     setOffline(false);
     show(next);
     lastAnswer = Date.now();
