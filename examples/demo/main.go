@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -74,6 +75,7 @@ func slackFromEnvironment() stack.Slack {
 	slack := stack.Slack{
 		Token: os.Getenv("SLACK_BOT_TOKEN"), Channel: os.Getenv("SLACK_CHANNEL"),
 		WebhookURL: os.Getenv("SLACK_WEBHOOK_URL"), APIURL: os.Getenv("SLACK_API_URL"),
+		AppToken: os.Getenv("SLACK_APP_TOKEN"), Operators: strings.Fields(os.Getenv("SLACK_OPERATORS")),
 	}
 	switch {
 	case slack.WebhookURL != "" || slack.Token != "" && slack.Channel != "":

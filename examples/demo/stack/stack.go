@@ -51,6 +51,7 @@ type Stack struct {
 	Shop    *app.Shop
 	Thumper *rig.Process
 	API     *client.Client
+	Logins
 
 	options  Options
 	binary   string
@@ -65,13 +66,15 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 	options.Vhost = cmp.Or(options.Vhost, "/")
 	options.Listen = cmp.Or(options.Listen, rig.Loopback(rig.FreePort()))
 	s := &Stack{
+		Logins:   newLogins(),
 		options:  options,
 		terminal: &terminal{out: cmp.Or(options.Out, io.Discard)},
 		failed:   make(chan error, 2),
 	}
 
 	// The build comes first, so that it does not delay the first alert after the broker is up.
-	for _, step := range []func(context.Context) error{s.build, s.startBroker, s.startShop, s.startThumper} {
+	steps := []func(context.Context) error{s.build, s.startBroker, s.addToolsUser, s.startShop, s.startThumper}
+	for _, step := range steps {
 		if err := cmp.Or(step(ctx), ctx.Err()); err != nil {
 			s.Close()
 			return nil, err
@@ -80,6 +83,8 @@ func Start(ctx context.Context, options Options) (*Stack, error) {
 
 	s.terminal.printf("\nThumper's page   %s\nIts metrics      %[1]s/metrics\nRabbitMQ's UI    %s (guest, guest)",
 		s.URL, s.Broker.URL)
+	s.terminal.printf("\nTo act on dead letters and incidents, sign in on the page with a token:\n"+
+		"For all owners   %s\nFor payments     %s", s.Token, s.PaymentsToken)
 	s.terminal.printf("\nPress Ctrl-C to stop.")
 	s.background(func(ctx context.Context) { s.terminal.showAlerts(ctx, s.API) })
 	if options.Misbehave {
@@ -111,7 +116,7 @@ func (s *Stack) Close() {
 // Command prepares a thumper command, such as "check", with the demo's config.
 func (s *Stack) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.binary, append(args, "--config", s.Config)...)
-	cmd.Env = slices.Concat(os.Environ(), s.options.Slack.environment(), []string{
+	cmd.Env = slices.Concat(os.Environ(), s.options.Slack.environment(), s.Logins.environment(), []string{
 		"RABBITMQ_URL=" + s.Broker.URL, "RABBITMQ_AMQP=" + s.Broker.AMQP, "RABBITMQ_VHOST=" + s.options.Vhost,
 		"RABBITMQ_USERNAME=guest", "RABBITMQ_PASSWORD=guest", "SHOP_METRICS=" + s.ShopMetrics,
 	})

@@ -73,8 +73,8 @@ func TestDemoAlertsAndCtrlCLeavesNothing(t *testing.T) {
 	demo, temp := startDemo(t, "SLACK_WEBHOOK_URL="+slack.WebhookURL("#demo"))
 
 	awaitOutput(t, demo, `RabbitMQ \S+ is up`)
-	awaitOutput(t, demo, `(?s)Thumper's page +http://127.*SHOP  The card processor goes down.*`+
-		`THUMPER notifies payments.*payments\.charge`)
+	awaitOutput(t, demo, `(?s)Thumper's page +http://127.*For all owners +\w{26}.*`+
+		`SHOP  The card processor goes down.*THUMPER notifies payments.*payments\.charge`)
 	rig.Eventually(t, "Slack has it too", func() bool {
 		isAlert := func(m fakeslack.Message) bool { return m.Contains("payments.charge") }
 		return slices.ContainsFunc(slack.In("#demo"), isAlert)

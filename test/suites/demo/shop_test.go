@@ -49,7 +49,8 @@ func TestShop(t *testing.T) {
 		t.Run("failing handlers and their dead letters are one incident for each owner's queue", s.failingHandlers) &&
 		t.Run("a full queue alerts its owner, and its nacks alert the publisher's owner", s.fullQueue) &&
 		t.Run("an early ack and an unroutable publish alert their owners", s.badRelease) &&
-		t.Run("the warehouse hears of its lost messages, and no other owner hears of any", s.lostMessages)
+		t.Run("the warehouse hears of its lost messages, and no other owner hears of any", s.lostMessages) &&
+		t.Run("the tools user can replay from every DLQ that has messages", s.replays)
 }
 
 func (s fixture) healthy(t *testing.T) {
