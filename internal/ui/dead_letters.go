@@ -90,6 +90,18 @@ func (e entry) DLQLinks() []dlqLink {
 	return e.Page.DLQLinks(e.Subject.Cluster, e.QueueID())
 }
 
+// DLQLinks are those of the card's open findings.
+func (c card) DLQLinks() (links []dlqLink) {
+	for _, e := range c.Entries {
+		for _, link := range e.DLQLinks() {
+			if e.Ended.IsZero() && !slices.Contains(links, link) {
+				links = append(links, link)
+			}
+		}
+	}
+	return links
+}
+
 type actionList struct {
 	Entries []actionEntry
 	Error   error

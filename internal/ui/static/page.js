@@ -1,5 +1,5 @@
 // Keeps the page current by fetching it again and changing only what differs, so
-// that focus, scroll, open details and typed text stay. Every link and form
+// that focus, scroll, open details and typed text stay. Every link and filter
 // also works without this file.
 "use strict";
 
@@ -96,7 +96,8 @@ async function refresh() {
     const inUse = document.querySelector("[data-busy], dialog[open], #add-silence[open]");
     if (staticFiles(next) !== staticFiles(document) && !inUse) return location.reload();
     setOffline(false);
-    show(next);
+    // An error page must not take the progress and the Stop button away from a running job.
+    if (!document.querySelector("[data-busy]") || next.querySelector("[data-keep]")) show(next);
     lastAnswer = Date.now();
     return true;
   } catch {

@@ -43,6 +43,8 @@ type onCall struct {
 	channel         *amqp.Channel
 	// readings counts the inspections that the browser has asked for.
 	readings atomic.Int32
+	// otherReplica makes the proxy answer a stop as a replica would that does not run the job.
+	otherReplica atomic.Bool
 }
 
 func TestFromAlertToEmptyDLQ(t *testing.T) {
@@ -54,7 +56,8 @@ func TestFromAlertToEmptyDLQ(t *testing.T) {
 	}{
 		{"sign in from the alert's page", o.signIn}, {"acknowledge and silence", o.acknowledgeAndSilence},
 		{"open a message", o.openMessage}, {"download", o.download}, {"discard and undo", o.discardAndUndo},
-		{"stop a replay, and replay the rest", o.replay}, {"a session ends", o.sessionEnds},
+		{"stop a replay, and replay the rest", o.replay}, {"too many groups", o.manyErrors},
+		{"a session ends", o.sessionEnds},
 		{"the other owner is refused a replay, and discards", o.otherOwner},
 	}
 	for _, step := range steps {
@@ -63,7 +66,8 @@ func TestFromAlertToEmptyDLQ(t *testing.T) {
 		}
 	}
 	for _, message := range o.console() {
-		if !strings.Contains(message, "status of 401") { // the wrong token, and the session that ends
+		// These are the wrong token, the session that ends, and the stop that another replica gets.
+		if !strings.Contains(message, "status of 401") && !strings.Contains(message, "/dlq/jobs/") {
 			t.Errorf("the console has: %s", message)
 		}
 	}
@@ -93,6 +97,9 @@ contracts:
 		if strings.HasSuffix(r.URL.Path, "/dlq/inspect") {
 			o.readings.Add(1)
 		}
+		if o.otherReplica.Load() && strings.Contains(r.URL.Path, "/dlq/jobs/") {
+			r.URL.Path += "unknown"
+		}
 		_ = http.NewResponseController(w).EnableFullDuplex() // an undo is answered while its file arrives
 		upstream.ServeHTTP(w, r)
 	})))
@@ -110,19 +117,21 @@ func (o *onCall) addDeadLetters(t *testing.T) {
 	for name, arguments := range map[string]amqp.Table{sharedDLQ: nil, "charges": toDLQ, "index": toDLQ} {
 		rig.Must(o.channel.QueueDeclare(name, true, false, false, false, arguments))(t)
 	}
-	fail := func(queue, id, problem, body string) {
-		rig.Check(t, o.channel.Publish("", queue, false, false, amqp.Publishing{
-			MessageId: id, Expiration: "0", Body: []byte(body), Headers: amqp.Table{"x-error": problem, "attempts": 3},
-		}))
-	}
-	fail("charges", "markup", "bad card "+markup, `{"note": "`+markup+`"}`)
-	fail("charges", "binary", "bad card "+markup, "\xff\x00PNG")
-	fail("charges", "huge", "bad card "+markup, strings.Repeat("x", 1<<20))
-	fail("index", "of-search", "mapping conflict", "only for search")
+	o.fail(t, "charges", "markup", "bad card "+markup, `{"note": "`+markup+`"}`)
+	o.fail(t, "charges", "binary", "bad card "+markup, "\xff\x00PNG")
+	o.fail(t, "charges", "huge", "bad card "+markup, strings.Repeat("x", 1<<20))
+	o.fail(t, "index", "of-search", "mapping conflict", "only for search")
 	for i := range manyMessages {
-		fail("charges", fmt.Sprint(i), "gateway timeout", "{}")
+		o.fail(t, "charges", fmt.Sprint(i), "gateway timeout", "{}")
 	}
 	o.awaitDepth(t, sharedDLQ, manyMessages+4)
+}
+
+// fail publishes a message that expires at once.
+func (o *onCall) fail(t *testing.T, queue, id, problem, body string) {
+	rig.Check(t, o.channel.Publish("", queue, false, false, amqp.Publishing{
+		MessageId: id, Expiration: "0", Body: []byte(body), Headers: amqp.Table{"x-error": problem, "attempts": 3},
+	}))
 }
 
 func (o *onCall) depth(t *testing.T, queue string) int {
@@ -170,8 +179,10 @@ func (o *onCall) enterToken(t *testing.T, name, token string) {
 func (o *onCall) fits(t *testing.T, name string) {
 	t.Helper()
 	o.screenshot(t, name+"-"+screens[0].name)
+	const overflow = `[...document.querySelectorAll("html, dialog, .navbar nav")].map(e => e.scrollWidth - e.clientWidth)`
+	o.expect(t, overflow, "0,0,0")
 	o.emulate(t, screens[3])
-	o.expect(t, `[document.documentElement, document.querySelector("dialog")].map(e => e.scrollWidth - e.clientWidth)`, "0,0")
+	o.expect(t, overflow, "0,0,0")
 	o.screenshot(t, name+"-"+screens[3].name)
 	o.emulate(t, screens[0])
 }
@@ -182,7 +193,7 @@ func (o *onCall) signIn(t *testing.T) {
 		return o.text(t, `document.querySelector(".incident a[data-reads]") !== null`) == "true"
 	})
 	o.expect(t, `document.querySelectorAll("[data-action]").length`, "0")
-	o.text(t, `document.querySelector(".incident a[data-reads]").click()`)
+	o.press(t, `document.querySelector(".card-actions a[data-reads]")`)
 	o.press(t, control(`document.getElementById("actions-off")`, "Sign in"))
 	o.enterToken(t, "Ada", "wrong")
 	o.awaitText(t, `document.querySelector(".failure").textContent`, "The token is not one of those in the config.")
@@ -306,11 +317,19 @@ func (o *onCall) replay(t *testing.T) {
 	o.press(t, inDialog("Stop"))
 	o.await(t, dialogTitle+`.startsWith("Stopped. Replayed ")`)
 	o.expect(t, warnsOnLeave, "false")
-	rig.Check(t, consumer.Close())
 	var moved int
 	rig.Must(fmt.Sscanf(o.text(t, dialogTitle), "Stopped. Replayed %d", &moved))(t)
-	o.awaitDepth(t, "charges", 3+moved)
 	o.awaitDepth(t, sharedDLQ, manyMessages+1-moved)
+
+	o.otherReplica.Store(true)
+	o.press(t, inDialog("Close"))
+	o.press(t, onPage("Replay all"))
+	o.press(t, inDialog("Replay"))
+	o.await(t, `document.querySelector("dialog progress").value > 0`)
+	o.press(t, inDialog("Stop"))
+	o.awaitText(t, dialogTitle, "Stopped. The result is not known")
+	o.await(t, `(refresh(), document.getElementById("recent-actions").textContent.split("It was stopped").length === 3)`)
+	rig.Check(t, consumer.Close())
 
 	o.press(t, inDialog("Close"))
 	o.press(t, inGroup("gateway timeout", "Replay"))
@@ -318,6 +337,22 @@ func (o *onCall) replay(t *testing.T) {
 	o.press(t, inDialog("Close"))
 	o.awaitText(t, readingTitle, "No dead letters of yours")
 	o.awaitDepth(t, "charges", manyMessages+3)
+}
+
+// manyErrors has more groups than the server lists.
+func (o *onCall) manyErrors(t *testing.T) {
+	rig.Must(o.channel.QueuePurge("charges", false))(t) // only a message at the head expires
+	for i := range 205 {
+		o.fail(t, "charges", "", fmt.Sprintf("order %d is unknown", i), "{}")
+	}
+	o.awaitDepth(t, sharedDLQ, 206)
+	o.press(t, onPage("Read again"))
+	o.awaitText(t, readingTitle, "205 messages in 201 groups")
+	o.expect(t, `[...document.querySelectorAll("#groups li:not(:has(button)) .error-text")].map(e => e.textContent)`, "(other)")
+	o.press(t, onPage("Discard all"))
+	o.press(t, inDialog("Discard 205"))
+	o.press(t, inDialog("Close"))
+	o.awaitText(t, readingTitle, "No dead letters of yours")
 }
 
 func (o *onCall) sessionEnds(t *testing.T) {
@@ -334,7 +369,7 @@ func (o *onCall) otherOwner(t *testing.T) {
 	}))(t)
 	o.press(t, onPage("Replay all"))
 	o.awaitText(t, dialogTitle, "No message can be replayed")
-	rig.WantText(t, o.text(t, dialogText), "index could drop messages", "Remove that setting.")
+	rig.WantText(t, o.text(t, dialogText), `Refusing to replay into "index": it expires`, "Remove that setting.")
 	o.expect(t, dialogText+`.includes(" --")`, "false")
 	o.fits(t, "refusal")
 	o.press(t, inDialog("Close"))
