@@ -1,8 +1,10 @@
 package browser
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -23,9 +25,8 @@ import (
 
 const (
 	// sharedDLQ has characters that a URL, an attribute or the page's escaping could change.
-	sharedDLQ = "dead &+<letters>\u202e"
-	markup    = "<img src=x onerror=alert(1)>\u202e"
-	// manyMessages is more than a replay moves in its first batches.
+	sharedDLQ    = "dead &+<letters>\u202e"
+	markup       = "<img src=x onerror=alert(1)>\u202e"
 	manyMessages = 3000
 
 	dialogTitle  = `document.querySelector("dialog[open] h2")?.textContent`
@@ -38,13 +39,13 @@ const (
 type onCall struct {
 	*browser
 	base, downloads string
-	broker          *rig.Broker
-	vhost           string
 	channel         *amqp.Channel
 	// readings counts the inspections that the browser has asked for.
 	readings atomic.Int32
 	// otherReplica makes the proxy answer a stop as a replica would that does not run the job.
 	otherReplica atomic.Bool
+	// slow makes the proxy add a rate to each replay, so that it runs until it is stopped.
+	slow atomic.Bool
 }
 
 func TestFromAlertToEmptyDLQ(t *testing.T) {
@@ -75,11 +76,12 @@ func TestFromAlertToEmptyDLQ(t *testing.T) {
 
 func newOnCall(t *testing.T) *onCall {
 	b := rig.SharedBroker(t)
-	o := &onCall{browser: newBrowser(t), downloads: t.TempDir(), broker: b, vhost: b.Vhost(t)}
-	o.channel = b.Channel(t, o.vhost)
+	o := &onCall{browser: newBrowser(t), downloads: t.TempDir()}
+	vhost := b.Vhost(t)
+	o.channel = b.Channel(t, vhost)
 	o.addDeadLetters(t)
 	tools, password := b.User(t, "monitoring")
-	b.Permit(t, tools, o.vhost, `^thumper\.`, `^(thumper\.|dead |charges$|index$)`, `^(thumper\.|dead )`)
+	b.Permit(t, tools, vhost, `^thumper\.`, `^(thumper\.|dead |charges$|index$)`, `^(thumper\.|dead )`)
 	service := rig.NewService(t, fmt.Sprintf(`
 interval: 500ms
 clusters:
@@ -90,12 +92,17 @@ defaults: {for: 0s}
 contracts:
   - {queues: charges, owner: payments, tier: best-effort, max_dead_letters: 0}
   - {queues: index, owner: search, tier: best-effort, max_dead_letters: 0}
-`, b.URL, b.AMQP, o.vhost, tools, password))
+`, b.URL, b.AMQP, vhost, tools, password))
 
 	upstream := httputil.NewSingleHostReverseProxy(rig.Must(url.Parse(service.URL))(t))
 	proxy := httptest.NewServer(http.StripPrefix("/ops", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasSuffix(r.URL.Path, "/dlq/inspect") {
 			o.readings.Add(1)
+		}
+		if o.slow.Load() && strings.HasSuffix(r.URL.Path, "/dlq/replay") {
+			body, _ := io.ReadAll(r.Body) // Thumper refuses a part of a request
+			body = bytes.Replace(body, []byte(`"yes":true`), []byte(`"yes":true,"rate":10`), 1)
+			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		}
 		if o.otherReplica.Load() && strings.Contains(r.URL.Path, "/dlq/jobs/") {
 			r.URL.Path += "unknown"
@@ -166,6 +173,14 @@ func (o *onCall) press(t *testing.T, control string) {
 func (o *onCall) awaitText(t *testing.T, script, want string) {
 	t.Helper()
 	o.await(t, fmt.Sprintf("%s === %q", script, want))
+}
+
+// closeResult closes the result of a change, after which the page reads the queue again.
+func (o *onCall) closeResult(t *testing.T) {
+	t.Helper()
+	before := o.readings.Load()
+	o.press(t, inDialog("Close"))
+	rig.Eventually(t, "the page reads the queue", func() bool { return o.readings.Load() > before })
 }
 
 func (o *onCall) enterToken(t *testing.T, name, token string) {
@@ -299,15 +314,12 @@ func (o *onCall) discardAndUndo(t *testing.T) {
 	o.press(t, inDialog("Replay 3 messages"))
 	o.awaitText(t, dialogTitle, "Replayed 3 messages")
 	o.awaitDepth(t, "charges", 3)
-	o.press(t, inDialog("Close"))
+	o.closeResult(t)
 	o.awaitText(t, readingTitle, "3,000 messages in 1 group")
 }
 
 func (o *onCall) replay(t *testing.T) {
-	// A replay waits after its first batches for a consumer that has not taken them, which leaves time to stop it.
-	consumer := o.broker.Channel(t, o.vhost)
-	rig.Check(t, consumer.Qos(1, 0, false))
-	rig.Must(consumer.Consume("charges", "", false, false, false, false, nil))(t)
+	o.slow.Store(true)
 	o.press(t, onPage("Replay all"))
 	o.awaitText(t, dialogTitle, "Replay 3,000 messages?")
 	o.fits(t, "replay-preview")
@@ -322,19 +334,19 @@ func (o *onCall) replay(t *testing.T) {
 	o.awaitDepth(t, sharedDLQ, manyMessages+1-moved)
 
 	o.otherReplica.Store(true)
-	o.press(t, inDialog("Close"))
+	o.closeResult(t)
 	o.press(t, onPage("Replay all"))
 	o.press(t, inDialog("Replay"))
 	o.await(t, `document.querySelector("dialog progress").value > 0`)
 	o.press(t, inDialog("Stop"))
 	o.awaitText(t, dialogTitle, "Stopped. The result is not known")
 	o.await(t, `(refresh(), document.getElementById("recent-actions").textContent.split("It was stopped").length === 3)`)
-	rig.Check(t, consumer.Close())
+	o.slow.Store(false)
 
-	o.press(t, inDialog("Close"))
+	o.closeResult(t)
 	o.press(t, inGroup("gateway timeout", "Replay"))
 	o.press(t, inDialog("Replay"))
-	o.press(t, inDialog("Close"))
+	o.closeResult(t)
 	o.awaitText(t, readingTitle, "No dead letters of yours")
 	o.awaitDepth(t, "charges", manyMessages+3)
 }
@@ -351,7 +363,7 @@ func (o *onCall) manyErrors(t *testing.T) {
 	o.expect(t, `[...document.querySelectorAll("#groups li:not(:has(button)) .error-text")].map(e => e.textContent)`, "(other)")
 	o.press(t, onPage("Discard all"))
 	o.press(t, inDialog("Discard 205"))
-	o.press(t, inDialog("Close"))
+	o.closeResult(t)
 	o.awaitText(t, readingTitle, "No dead letters of yours")
 }
 
