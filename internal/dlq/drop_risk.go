@@ -39,7 +39,8 @@ func (r *DropRisk) override() string { return "Or pass --risk-drop. " + dropLoss
 
 func (r *DropRisk) refusal() error {
 	return &Refusal{
-		Action: fmt.Sprintf("replay into %q", r.Queue), Reason: r.Cause, Remedy: r.Remedy, Override: r.override(),
+		Kind: UnsafeTarget, Action: fmt.Sprintf("replay into %q", r.Queue), Reason: r.Cause, Remedy: r.Remedy,
+		Override: r.override(),
 	}
 }
 

@@ -23,8 +23,19 @@ func (r *Remedy) lines() []string {
 	return []string{r.Fix + ":", "  " + r.Command}
 }
 
+// RefusalKind says what made a run unsafe.
+type RefusalKind int
+
+// The kinds of refusal.
+const (
+	UnsafeRead RefusalKind = iota
+	UnsafeTarget
+	QueueLocked
+)
+
 // Refusal means that no message was touched, because that would not have been safe.
 type Refusal struct {
+	Kind RefusalKind
 	// Action is what was refused, such as: read "orders.dlq".
 	Action string
 	Reason string

@@ -126,8 +126,10 @@ func (s *session) lock(ctx context.Context) error {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return s.refuse("another thumper dlq command is reading it",
-				"Wait for that to end; the broker notices a broken connection within a minute", "")
+			return &Refusal{
+				Kind: QueueLocked, Action: fmt.Sprintf("read %q", s.ID.Name), Reason: "another thumper dlq command is reading it",
+				Remedy: Remedy{Fix: "Wait for that to end; the broker notices a broken connection within a minute"},
+			}
 		}
 		if err := retry.Sleep(ctx, 4*pollInterval); err != nil {
 			return err

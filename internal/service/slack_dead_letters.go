@@ -1,13 +1,16 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"strings"
+
+	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/alerts/receivers/slack"
 	"github.com/thumper/thumper/alerts/render"
+	"github.com/thumper/thumper/collector/amqp"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/internal/dlq/jobs"
 	"github.com/thumper/thumper/model"
@@ -65,29 +68,30 @@ func (s slackDeadLetters) run(
 	return result, problemOf(result, err)
 }
 
-// problemOf takes the error of a job that did not start. Of a job that started, only the error's text is known.
-func problemOf(result jobs.Result, err error) render.Problem {
-	has := func(text string) bool { return strings.Contains(result.Error, text) }
+// problemOf takes the result of a job, or the error of one that did not start.
+func problemOf(result jobs.Result, startErr error) render.Problem {
+	err := cmp.Or(startErr, result.Err)
+	refusal, refused := errors.AsType[*dlq.Refusal](err)
 	switch {
-	case errors.Is(err, jobs.ErrOff):
-		return render.ActionsOff
-	case errors.Is(err, jobs.ErrBusy), has("another thumper dlq command is reading it"):
-		return render.Busy
-	case err != nil, strings.HasPrefix(result.Error, jobs.ErrNotFound.Error()):
-		return render.NoSuchDLQ
 	case result.Stopped:
 		return render.Interrupted
 	case result.Replayed != nil && result.Replayed.Stopped != "":
 		return render.FailingAgain
-	case result.Error == "":
+	case err == nil:
 		return ""
-	case has(dlq.ErrExpired.Error()), has(dlq.ErrConfirmed.Error()):
+	case errors.Is(err, jobs.ErrOff):
+		return render.ActionsOff
+	case errors.Is(err, jobs.ErrBusy), refused && refusal.Kind == dlq.QueueLocked:
+		return render.Busy
+	case errors.Is(err, jobs.ErrNotFound), errors.Is(err, jobs.ErrInvalid):
+		return render.NoSuchDLQ
+	case errors.Is(err, dlq.ErrExpired), errors.Is(err, dlq.ErrConfirmed):
 		return render.OldPreview
-	case has("refusing to ") && has("--risk-drop"):
+	case refused && refusal.Kind == dlq.UnsafeTarget:
 		return render.UnsafeTarget
-	case has("refusing to "):
+	case refused:
 		return render.UnsafeRead
-	case has("ACCESS_REFUSED"), has("(403)"):
+	case amqp.Refused(err, amqp091.AccessRefused):
 		return render.NoPermission
 	}
 	return render.BrokerFailed

@@ -1,8 +1,11 @@
 package service
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+
+	"github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/internal/dlq"
@@ -11,16 +14,21 @@ import (
 )
 
 func TestSlackGetsAFixedTextForEachError(t *testing.T) {
-	refusal := &dlq.Refusal{Action: `read "orders.dlq"`, Reason: "a header's text"}
-	for text, want := range map[string]render.Problem{
-		"":                                  "",
-		refusal.Error():                     render.UnsafeRead,
-		dlq.ErrExpired.Error():              render.OldPreview,
-		dlq.ErrConfirmed.Error():            render.OldPreview,
-		`publishing to "a header's text"`:   render.BrokerFailed,
-		"Exception (403) ACCESS_REFUSED - ": render.NoPermission,
+	// A header's text in an error must not choose the answer.
+	misleading := errors.New(`publishing to "refusing to ACCESS_REFUSED"`)
+	for err, want := range map[error]render.Problem{
+		nil:                                  "",
+		&dlq.Refusal{}:                       render.UnsafeRead,
+		&dlq.Refusal{Kind: dlq.UnsafeTarget}: render.UnsafeTarget,
+		&dlq.Refusal{Kind: dlq.QueueLocked}:  render.Busy,
+		dlq.ErrExpired:                       render.OldPreview,
+		dlq.ErrConfirmed:                     render.OldPreview,
+		jobs.ErrNotFound:                     render.NoSuchDLQ,
+		jobs.ErrUnseen:                       render.BrokerFailed,
+		misleading:                           render.BrokerFailed,
+		amqp091.ErrCredentials:               render.NoPermission,
 	} {
-		rig.Want(t, text, problemOf(jobs.Result{Error: text}, nil), want)
+		rig.Want(t, fmt.Sprint(err), problemOf(jobs.Result{Err: err}, nil), want)
 	}
 	rig.Want(t, "stopped", problemOf(jobs.Result{Error: "interrupted", Stopped: true}, nil), render.Interrupted)
 	rig.Want(t, "busy", problemOf(jobs.Result{}, fmt.Errorf("%w: wait", jobs.ErrBusy)), render.Busy)

@@ -42,6 +42,7 @@ var (
 	ErrOff      = errors.New("actions on dead letters are off")
 	ErrNotFound = errors.New("not found")
 	ErrBusy     = errors.New("busy")
+	ErrUnseen   = errors.New("no data")
 )
 
 // Caller is who asks for a job.
@@ -118,6 +119,8 @@ type Result struct {
 	Partial bool   `json:"partial,omitempty"`
 	Stopped bool   `json:"stopped,omitempty"`
 	Error   string `json:"error,omitempty"`
+	// Err is the error behind Error, for callers in the server.
+	Err error `json:"-"`
 
 	// messages is the count for the history. It is also set after an error.
 	messages int

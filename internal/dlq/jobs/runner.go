@@ -117,7 +117,7 @@ func (r *Runner) Run(ctx context.Context, c Caller, verb Verb, request Request, 
 	result, err := j.run(ctx, cluster, cfg.Contracts)
 	r.remove(j)
 	if err != nil {
-		result.Error, result.Stopped = err.Error(), ctx.Err() != nil
+		result.Err, result.Error, result.Stopped = err, err.Error(), ctx.Err() != nil
 	}
 	a := j.action
 	a.Result = resultOf(result, err)
@@ -151,15 +151,15 @@ func (r *Runner) find(cfg *config.Config, c Caller, request *Request) (model.Clu
 	if err != nil {
 		return cluster, model.QueueID{}, err
 	}
-	for _, report := range r.options.Monitor.Reports() {
-		if report.Cluster != cluster.Name || report.Inventory == nil {
-			continue
-		}
-		for _, p := range report.Inventory.Profiles {
-			if p.ID.Name == request.Queue && (request.Vhost == "" || p.ID.Vhost == request.Vhost) &&
-				mayUse(c, report.Inventory, p) {
-				ids = append(ids, p.ID)
-			}
+	reports := r.options.Monitor.Reports()
+	i := slices.IndexFunc(reports, func(r *model.Report) bool { return r.Cluster == cluster.Name && r.Inventory != nil })
+	if i < 0 {
+		return cluster, model.QueueID{}, fmt.Errorf("%w: Thumper has not read cluster %s yet", ErrUnseen, cluster.Name)
+	}
+	for _, p := range reports[i].Inventory.Profiles {
+		if p.ID.Name == request.Queue && (request.Vhost == "" || p.ID.Vhost == request.Vhost) &&
+			mayUse(c, reports[i].Inventory, p) {
+			ids = append(ids, p.ID)
 		}
 	}
 	switch len(ids) {
