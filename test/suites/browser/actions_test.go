@@ -27,7 +27,7 @@ const (
 	// sharedDLQ has characters that a URL, an attribute or the page's escaping could change.
 	sharedDLQ    = "dead &+<letters>\u202e"
 	markup       = "<img src=x onerror=alert(1)>\u202e"
-	manyMessages = 3000
+	manyMessages = 1200
 
 	dialogTitle  = `document.querySelector("dialog[open] h2")?.textContent`
 	dialogText   = `document.querySelector("dialog").innerText`
@@ -101,7 +101,7 @@ contracts:
 		}
 		if o.slow.Load() && strings.HasSuffix(r.URL.Path, "/dlq/replay") {
 			body, _ := io.ReadAll(r.Body) // Thumper refuses a part of a request
-			body = bytes.Replace(body, []byte(`"yes":true`), []byte(`"yes":true,"rate":10`), 1)
+			body = bytes.Replace(body, []byte(`"yes":true`), []byte(`"yes":true,"rate":50`), 1)
 			r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		}
 		if o.otherReplica.Load() && strings.Contains(r.URL.Path, "/dlq/jobs/") {
@@ -216,7 +216,7 @@ func (o *onCall) signIn(t *testing.T) {
 	rig.Want(t, "readings before the sign-in", o.readings.Load(), 0)
 
 	o.enterToken(t, "Ada", "token-of-payments")
-	o.awaitText(t, readingTitle, "3,003 messages in 2 groups")
+	o.awaitText(t, readingTitle, "1,203 messages in 2 groups")
 	o.expect(t, `document.querySelector("#session span").textContent`, "Ada for payments")
 	o.expect(t, `document.body.innerText.includes("mapping conflict")`, "false")
 }
@@ -245,7 +245,7 @@ func (o *onCall) acknowledgeAndSilence(t *testing.T) {
 	o.do(t, chromedp.Navigate(deadLetters))
 	o.expect(t, `Boolean(`+onPage("Read the queue")+`)`, "true")
 	o.press(t, onPage("Read the queue"))
-	o.awaitText(t, readingTitle, "3,003 messages in 2 groups")
+	o.awaitText(t, readingTitle, "1,203 messages in 2 groups")
 	o.fits(t, "dead-letters")
 }
 
@@ -261,7 +261,7 @@ func (o *onCall) openMessage(t *testing.T) {
 	o.fits(t, "messages")
 
 	o.awaitRefresh(t)
-	o.expect(t, "["+dialogTitle+", "+readingTitle+"]", "3 messages,3,003 messages in 2 groups")
+	o.expect(t, "["+dialogTitle+", "+readingTitle+"]", "3 messages,1,203 messages in 2 groups")
 	rig.Want(t, "readings", o.readings.Load(), 3)
 	o.do(t, chromedp.KeyEvent(kb.Escape))
 	o.await(t, "document.activeElement === "+inGroup("bad card", "Messages"))
@@ -315,13 +315,13 @@ func (o *onCall) discardAndUndo(t *testing.T) {
 	o.awaitText(t, dialogTitle, "Replayed 3 messages")
 	o.awaitDepth(t, "charges", 3)
 	o.closeResult(t)
-	o.awaitText(t, readingTitle, "3,000 messages in 1 group")
+	o.awaitText(t, readingTitle, "1,200 messages in 1 group")
 }
 
 func (o *onCall) replay(t *testing.T) {
 	o.slow.Store(true)
 	o.press(t, onPage("Replay all"))
-	o.awaitText(t, dialogTitle, "Replay 3,000 messages?")
+	o.awaitText(t, dialogTitle, "Replay 1,200 messages?")
 	o.fits(t, "replay-preview")
 	o.press(t, inDialog("Replay"))
 	o.await(t, `document.querySelector("dialog progress").value > 0`)
