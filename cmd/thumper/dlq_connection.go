@@ -22,7 +22,7 @@ var (
 
 const (
 	tokenAdvice = "  Through the Thumper server: set THUMPER_TOKEN to your team's api_token, or give --token-file.\n" +
-		"  The people who run Thumper have the tokens."
+		"    Ask the people who run Thumper for it"
 	configAdvice = "  Directly on the broker: set THUMPER_CONFIG to a config file, or give --config or --url"
 )
 
@@ -78,8 +78,8 @@ func (f *dlqFlags) connect(cmd *cobra.Command, needsToken bool) (connection, err
 	case os.Getenv("THUMPER_SERVER") != "" || os.Getenv("THUMPER_TOKEN") != "":
 		return f.connectToServer(cmd, needsToken)
 	}
-	return connection{}, fmt.Errorf("this needs a config or a token. Do one of these, and run it again:\n%s.\n%s "+
-		"Set THUMPER_SERVER to its address", configAdvice, tokenAdvice)
+	return connection{}, fmt.Errorf("this needs a config or a token. Do one of these, and run it again:\n%s.\n%s, "+
+		"and for the address to set in THUMPER_SERVER", configAdvice, tokenAdvice)
 }
 
 func hasConfigVariable() bool {
@@ -100,7 +100,7 @@ func (f *dlqFlags) connectToServer(cmd *cobra.Command, needsToken bool) (connect
 		fmt.Fprintln(cmd.ErrOrStderr(), "There is no token for the server, so this uses your config.")
 		return connection{config: cfg}, nil
 	}
-	return connection{}, fmt.Errorf("this needs a token or a config. Do one of these, and run it again:\n%s\n%s, "+
+	return connection{}, fmt.Errorf("this needs a token or a config. Do one of these, and run it again:\n%s.\n%s, "+
 		"and leave out --server", tokenAdvice, configAdvice)
 }
 

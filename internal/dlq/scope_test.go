@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/thumper/thumper/internal/broker"
+	"github.com/thumper/thumper/internal/dlq/wire"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
@@ -117,4 +118,20 @@ func TestAnothersBadMessageIsNotNamedInAResultOrARefusal(t *testing.T) {
 	_, err := w.sharedDLQ().Inspect(t.Context(), asPayments, 10)
 	rig.WantText(t, fmt.Sprint(err), "an earlier run could not copy a message")
 	wantNothingPrivate(t, inspection, inspection.Text(), fmt.Sprint(err))
+}
+
+func TestAnUnreadableMessageInASharedDLQIsNotNamedToAnOwner(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"classic", "quorum"} {
+		t.Run(kind, func(t *testing.T) {
+			w := newFixture(t).withQueues(amqp.Table{"x-queue-type": kind})
+			w.work("emails", "email.*", amqp.Table{})
+			w.publish("dlx", "", 1, func(int) amqp.Publishing {
+				return amqp.Publishing{MessageId: private, Headers: amqp.Table{"h": nested(wire.MaxDepth + 1)}}
+			})
+			inspection := rig.Must(w.sharedDLQ().Inspect(t.Context(), asPayments, 10))(t)
+			rig.Want(t, "unreadable", inspection.Unreadable, 1)
+			wantNothingPrivate(t, inspection, inspection.Text())
+		})
+	}
 }

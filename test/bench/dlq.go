@@ -104,7 +104,8 @@ func (d *dlqBench) firstGroups() (took float64) {
 	request := must(http.NewRequestWithContext(d.ctx, http.MethodPost, d.service.URL+"/api/v1/dlq/inspect", body))
 	request.Header.Set("Authorization", "Bearer "+apiToken)
 	began := time.Now()
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	check(err)
 	defer response.Body.Close()
 	for events := json.NewDecoder(response.Body); ; {
 		var e jobs.Event
@@ -127,7 +128,8 @@ func (d *dlqBench) replayRate(connection string, during func()) float64 {
 	took := timed(func() {
 		replay := must(rig.Start(cmd))
 		defer replay.Kill()
-		if during(); replay.ExitCode() != 0 {
+		during()
+		if replay.ExitCode() != 0 {
 			check(fmt.Errorf("%s failed: %s", cmd, replay.Output()))
 		}
 	})

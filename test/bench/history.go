@@ -20,7 +20,7 @@ func (b *bench) history() {
 	server := must(rig.StartPostgres())
 	check(server.Exec("postgres", "CREATE DATABASE history"))
 	url := rig.PostgresURL(server.Address, "history")
-	b.historyOn("bbolt", "", func(dir string) store.History { return store.OpenBoltHistory(dir) }, func() {})
+	b.historyOn("bbolt", "", store.OpenBoltHistory, func() {})
 	b.historyOn("PostgreSQL", fmt.Sprintf("ledger: {postgres_url: %q}", url), func(string) store.History {
 		return must(postgres.OpenHistory(model.Secret(url)))
 	}, func() { check(server.Exec("history", "VACUUM ANALYZE")) }) // as autovacuum would have, in 30 days

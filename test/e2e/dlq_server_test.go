@@ -75,7 +75,7 @@ func (f *toolsFixture) ready(queue string) int {
 // shell starts a command line as a user would, with only those variables.
 func (f *toolsFixture) shell(line string, variables ...string) *rig.Process {
 	cmd := exec.Command("sh", "-c", `exec "$0" `+strings.TrimPrefix(line, "thumper "), rig.Thumper(f.T))
-	cmd.Dir, cmd.Env = f.dir, append(variables, "XDG_STATE_HOME="+f.dir)
+	cmd.Dir, cmd.Env = f.dir, append([]string{"XDG_STATE_HOME=" + f.dir}, variables...)
 	p := rig.Must(rig.Start(cmd))(f)
 	f.Cleanup(p.Kill)
 	return p
@@ -134,6 +134,11 @@ func TestDLQCommandsGiveTheSameOutputThroughTheServer(t *testing.T) {
 	rig.Want(t, "the export", f.file("server.jsonl"), f.file("direct.jsonl"))
 	rig.WantText(t, f.through(0, "list"), "orders.dlq", "payments")
 	rig.WantText(t, f.through(2, "inspect orders"), `payments has no dead-letter queue "orders"`)
+	// The server refuses this while the file is still being sent.
+	large := strings.Repeat(`{"exchange":"","routing_key":"","body":"`+strings.Repeat("x", 1<<20)+"\"}\n", 30)
+	rig.WriteFile(t, f.dir, "large.jsonl", large+"{")
+	rig.WantText(t, f.through(2, "replay orders --from large.jsonl"), "payments has no dead-letter queue")
+	rig.WantText(t, f.through(2, "replay orders.dlq --from large.jsonl --yes"), "large.jsonl:31", "Nothing was published")
 
 	out := f.through(0, "discard orders.dlq --limit 3 --yes --file saved.jsonl --by Ana")
 	rig.WantText(t, out, "Discarded 3 of 5", "--server "+f.thumper.URL+" --cluster prod")
@@ -236,7 +241,8 @@ func TestAKilledServerLosesNothingOfADiscard(t *testing.T) {
 	rig.Check(t, f.thumper.Start(t.Context()))
 	request := rig.Must(http.NewRequest(http.MethodGet, regexp.MustCompile(`http://\S+`).FindString(out), nil))(t)
 	request.Header.Set("Authorization", "Bearer "+paymentsToken)
-	response := rig.Must(http.DefaultClient.Do(request))(t)
+	response, err := http.DefaultClient.Do(request)
+	rig.Check(t, err)
 	defer response.Body.Close()
 	saved := rig.Must(os.Create(filepath.Join(f.dir, "saved.jsonl")))(t)
 	defer saved.Close()
