@@ -122,12 +122,12 @@ func TestAnothersBadMessageIsNotNamedInAResultOrARefusal(t *testing.T) {
 
 func TestAnUnreadableMessageInASharedDLQIsNotNamedToAnOwner(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []string{"classic", "quorum"} {
+	for _, kind := range []string{"classic", "stream"} {
 		t.Run(kind, func(t *testing.T) {
 			w := newFixture(t).withQueues(amqp.Table{"x-queue-type": kind})
 			w.work("emails", "email.*", amqp.Table{})
 			w.publish("dlx", "", 1, func(int) amqp.Publishing {
-				return amqp.Publishing{MessageId: private, Headers: amqp.Table{"h": nested(wire.MaxDepth + 1)}}
+				return amqp.Publishing{MessageId: private, Headers: amqp.Table{"x-h": nested(wire.MaxDepth + 1)}}
 			})
 			inspection := rig.Must(w.sharedDLQ().Inspect(t.Context(), asPayments, 10))(t)
 			rig.Want(t, "unreadable", inspection.Unreadable, 1)
