@@ -136,7 +136,8 @@ func (p *page) recentActions(f *api.Filter, mayAct bool) actionList {
 	for _, a := range all {
 		verb := jobs.Verb(a.Verb)
 		changes := !a.DryRun && (verb == jobs.Replay || verb == jobs.Discard)
-		if room[changes]--; room[changes] >= 0 {
+		if room[changes] > 0 {
+			room[changes]--
 			mayUndo := mayAct && changes && verb == jobs.Discard && a.Messages > 0 && p.Caller.MayActFor(a.Owner)
 			list.Entries = append(list.Entries, actionEntry{Action: a, Line: historydoc.ActionLine(&a), MayUndo: mayUndo})
 		}

@@ -29,7 +29,7 @@ func newLogins() Logins {
 	return Logins{rand.Text(), rand.Text(), "thumper-tools-" + strings.ToLower(rand.Text()[:6]), rand.Text()}
 }
 
-func (l Logins) environment() []string {
+func (l Logins) loginVariables() []string {
 	return []string{
 		"API_TOKEN=" + l.Token, "PAYMENTS_API_TOKEN=" + l.PaymentsToken,
 		"RABBITMQ_TOOLS_USERNAME=" + l.toolsUser, "RABBITMQ_TOOLS_PASSWORD=" + l.toolsPassword,

@@ -116,7 +116,7 @@ func (s *Stack) Close() {
 // Command prepares a thumper command, such as "check", with the demo's config.
 func (s *Stack) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(s.binary, append(args, "--config", s.Config)...)
-	cmd.Env = slices.Concat(os.Environ(), s.options.Slack.environment(), s.Logins.environment(), []string{
+	cmd.Env = slices.Concat(os.Environ(), s.options.Slack.environment(), s.loginVariables(), []string{
 		"RABBITMQ_URL=" + s.Broker.URL, "RABBITMQ_AMQP=" + s.Broker.AMQP, "RABBITMQ_VHOST=" + s.options.Vhost,
 		"RABBITMQ_USERNAME=guest", "RABBITMQ_PASSWORD=guest", "SHOP_METRICS=" + s.ShopMetrics,
 	})

@@ -152,7 +152,8 @@ func (o *onCall) awaitDepth(t *testing.T, queue string, want int) {
 
 // control finds a button or a link by the start of its text, within the element that a script selects.
 func control(within, label string) string {
-	return fmt.Sprintf(`[...%s?.querySelectorAll("button, a") ?? []].find(e => e.textContent.startsWith(%q))`, within, label)
+	return fmt.Sprintf(`[...%s?.querySelectorAll("button, a") ?? []].find(e => e.textContent.startsWith(%q))`,
+		within, label)
 }
 
 func inDialog(label string) string { return control(`document.querySelector("dialog[open]")`, label) }
@@ -360,7 +361,8 @@ func (o *onCall) manyErrors(t *testing.T) {
 	o.awaitDepth(t, sharedDLQ, 206)
 	o.press(t, onPage("Read again"))
 	o.awaitText(t, readingTitle, "205 messages in 201 groups")
-	o.expect(t, `[...document.querySelectorAll("#groups li:not(:has(button)) .error-text")].map(e => e.textContent)`, "(other)")
+	o.expect(t, `[...document.querySelectorAll("#groups li:not(:has(button)) .error-text")].map(e => e.textContent)`,
+		"(other)")
 	o.press(t, onPage("Discard all"))
 	o.press(t, inDialog("Discard 205"))
 	o.closeResult(t)
