@@ -120,39 +120,6 @@ func (s *Server) runJob(verb jobs.Verb) call {
 	})
 }
 
-// download is an export for a browser, which can save only the answer to a form as a file.
-func (s *Server) download(r *http.Request, _ *View, c Caller) (any, error) {
-	r.Body = http.MaxBytesReader(nil, r.Body, maxJobBytes)
-	request, err := readJob(strings.NewReader(r.PostFormValue("request")))
-	if err != nil {
-		return nil, err
-	}
-	return stream(func(w http.ResponseWriter) error {
-		var result jobs.Result
-		out := newStreamWriter(w, attachment(request.Queue))
-		lines := bufio.NewWriter(out)
-		err := s.Jobs.Run(r.Context(), c.forJob(request.By), jobs.Export, request, func(e jobs.Event) (err error) {
-			if e.Result != nil {
-				result = *e.Result
-			} else if e.Line != nil {
-				_, _ = lines.Write(e.Line) // the next call repeats its error
-				err = lines.WriteByte('\n')
-			}
-			return err
-		})
-		switch {
-		case err != nil:
-			return err
-		case result.Error == "" && !result.Partial && lines.Flush() == nil:
-			_, _ = out.Write(nil) // an empty export is a file too
-			return nil
-		case !out.started:
-			return errorf(http.StatusConflict, "%s", cmp.Or(result.Error, result.Text))
-		}
-		panic(http.ErrAbortHandler) // a part of an export must not look like all of it
-	}), nil
-}
-
 // readJob reads a request. If that names a file to replay, the rest of the body after the request's line is the file.
 func readJob(body io.Reader) (request jobs.Request, err error) {
 	limited := &io.LimitedReader{R: body, N: maxJobBytes}

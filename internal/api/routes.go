@@ -45,7 +45,6 @@ func (s *Server) Handler() http.Handler {
 		"session":            {"POST": s.signIn, "DELETE": signOut},
 		"actions":            {"GET": get(ActionParams, actions)},
 		"dlq":                {"GET": get(DLQParams, s.listDLQs)},
-		"dlq/download":       {"POST": authorized(s.download)},
 		"dlq/jobs/{id}":      {"DELETE": authorized(s.stopJob)},
 		"dlq/discarded/{id}": {"GET": authorized(s.savedFile)},
 	}

@@ -33,6 +33,9 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
+// jobStopTimeout is how long a shutdown keeps the connections of dead-letter jobs open.
+const jobStopTimeout = 5 * time.Second
+
 // Run serves until ctx ends.
 func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version string, logOutput io.Writer) error {
 	setGCPercent(false)
@@ -89,7 +92,13 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	})
 	notifierDone.Go(func() { recorder.Run(recording) })
 	workers.Go(func() { exporter.Run(ctx) })
-	workers.Go(func() { runner.Serve(ctx) })
+	// The HTTP server stops after the jobs, so that their callers get the results.
+	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
+	context.AfterFunc(ctx, func() { time.AfterFunc(jobStopTimeout, stopServing) })
+	workers.Go(func() {
+		defer stopServing()
+		runner.Serve(ctx)
+	})
 	workers.Go(func() {
 		reload := func(next *config.Config, err error) { m.Reload(cfg.Path, next, err) }
 		if err := config.Watch(ctx, cfg, hangups, reload); err != nil {
@@ -99,7 +108,7 @@ func Run(ctx context.Context, cfg *config.Config, flags config.Flags, version st
 	log.Info("thumper started", "version", version, "listen", listener.Addr().String())
 	server := &api.Server{Monitor: m, Notifier: notifier, History: recorder, Jobs: runner, Now: time.Now}
 	handler := checkHost(listener.Addr(), m.Config, routes(m, server, exporter))
-	err = serve(ctx, listener, handler, flags.WebConfig, log)
+	err = serve(serving, listener, handler, flags.WebConfig, log)
 
 	stop()
 	workers.Wait()

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -92,9 +91,6 @@ func (f *fixture) call(c apiCaller, method, path, body string) (status int, answ
 	for pair := range slices.Chunk(c.headers, 2) {
 		r.Header.Set(pair[0], pair[1])
 	}
-	if path == "dlq/download" {
-		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	}
 	response, err := http.DefaultClient.Do(r)
 	rig.Check(f, err)
 	defer response.Body.Close()
@@ -136,7 +132,6 @@ const sharedDLQ = `{"queue": "shared.dlq"}`
 func (f *fixture) tryReading(c apiCaller) {
 	f.refillSharedDLQ()
 	f.wantAnswer(c, "POST", "dlq/inspect", `{"queue": "shared.dlq", "bodies": 10}`, c.status, c.sees)
-	f.wantAnswer(c, "POST", "dlq/download", "request="+url.QueryEscape(sharedDLQ), c.status, c.sees)
 	for _, verb := range []string{"export", "replay", "discard"} {
 		f.wantAnswer(c, "POST", "dlq/"+verb, sharedDLQ, c.status, c.sees)
 	}

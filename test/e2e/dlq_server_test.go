@@ -211,6 +211,12 @@ func TestOnlyOneReplicaRunsAJobOnAQueueAndCtrlCStopsIt(t *testing.T) {
 	rig.WantText(t, out, "interrupted", fmt.Sprintf("Replayed %d of 1,000", moved))
 	rig.Want(t, "lines in the record", strings.Count(f.file("record.jsonl"), "\n"), moved)
 	rig.Want(t, "left", f.ready("orders.dlq"), n-moved)
+
+	slow = f.startThrough(f.thumper, "replay orders.dlq --yes --rate 5")
+	rig.Eventually(t, "the next replay has begun", func() bool { return f.ready("orders") > moved })
+	f.thumper.Signal(syscall.SIGTERM)
+	out = f.outputOf(slow, 2)
+	rig.WantText(t, out, "The server is shutting down", fmt.Sprintf("Replayed %d of", f.ready("orders")-moved))
 }
 
 func TestAKilledServerLosesNothingOfAReplay(t *testing.T) {
