@@ -52,6 +52,7 @@ type Maintenance struct {
 
 // Acknowledgement records that someone is working on an incident.
 type Acknowledgement struct {
-	By string    `json:"by"`
-	At time.Time `json:"at"`
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason,omitempty"`
 }

@@ -2,6 +2,7 @@ package rules_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -350,6 +351,8 @@ func TestAConsumerThatKeepsUpByRejectingEverythingIsStalledAndAFewRejectsAreNot(
 		}
 		s.RunFor(time.Duration(115+every)*time.Second, reject)
 		rig.WantText(t, s.ExpectFiring(model.Stalled).Cause, "Every delivery is failing")
+		rig.Want(t, "an empty queue's summary has counts", strings.Contains(s.ExpectFiring(model.Stalled).Summary, "ready"),
+			false)
 		s.Restart()
 		s.RunFor(5*time.Minute, reject)
 		s.RunFor(time.Hour)

@@ -24,8 +24,11 @@ func stalled(q *window.Queue) verdict {
 		return stalledPart(q)
 	}
 	f, stuck := stuckFinding(q, d), display.Duration(max(q.Progress.Stuck, q.Failing()))
-	f.Summary = fmt.Sprintf("nothing completed for %s, with %s attached, %s unacknowledged and %s ready", stuck,
-		display.Plural(q.Consumers().Value, "consumer"), number(s.Unacked.Value), number(s.Ready.Value))
+	f.Summary = fmt.Sprintf("nothing completed for %s, with %s attached",
+		stuck, display.Plural(q.Consumers().Value, "consumer"))
+	if !s.Depth().Is(0) { // the work of a queue whose consumers reject it can be in a retry queue
+		f.Summary += fmt.Sprintf(", %s unacknowledged and %s ready", number(s.Unacked.Value), number(s.Ready.Value))
+	}
 	if len(q.Channels()) > 0 {
 		f.Summary += "; " + nameChannels(q.Window, &f, q.Channels())
 	}

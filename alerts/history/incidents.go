@@ -142,7 +142,9 @@ func (r *Recorder) observeActions(now time.Time, o *openIncident, silences *sile
 				o.acks = map[string]time.Time{}
 			}
 			o.acks[owner] = ack.At
-			r.pending.timeline(o.id).addEvent(Event{At: ack.At, Kind: Acknowledged, Owner: owner, By: ack.By})
+			r.pending.timeline(o.id).addEvent(Event{
+				At: ack.At, Kind: Acknowledged, Owner: owner, By: ack.By, Reason: ack.Reason,
+			})
 		}
 	}
 	var current []Event

@@ -31,7 +31,7 @@ func TestAReportCountsItsPeriodAndTheOneBefore(t *testing.T) {
 		e.run(45 * time.Second)
 		e.notify("payments", true)
 		e.notify("search", true)
-		rig.Check(t, e.silences.Acknowledge(e.now, queue("payments.refunds").Key(), []string{"payments"}, "on-call"))
+		rig.Check(t, e.silences.Acknowledge(e.now, queue("payments.refunds").Key(), []string{"payments"}, "on-call", ""))
 		e.queue("payments.orders").DeadLetters = 34
 		e.lose("payments.orders", 6)
 		e.run(since.Add(20 * time.Minute).Sub(e.now))

@@ -36,7 +36,7 @@ func TestATimelineHasEachRuleActionAndCountThroughACrash(t *testing.T) {
 		e.queue(name).Stats.Ready, e.queue(name).DeadLetters = model.Some[int64](900), 7
 		e.set(finding(model.Backlog, name, 900), critical(finding(model.Stalled, name, 60)))
 		e.run(time.Minute)
-		rig.Check(t, e.silences.Acknowledge(e.now, queue(name).Key(), []string{"payments"}, "on-call"))
+		rig.Check(t, e.silences.Acknowledge(e.now, queue(name).Key(), []string{"payments"}, "on-call", ""))
 		e.run(sweep)
 		e.start()
 
@@ -222,7 +222,7 @@ func TestEachOwnerKeepsItsOwnTimeAndSeverity(t *testing.T) {
 	f.Owner, f.Severity = "search", model.Warning
 	e.set(f)
 	e.run(time.Minute)
-	rig.Check(t, e.silences.Acknowledge(e.now, f.Subject.Key(), []string{"search"}, "on-call"))
+	rig.Check(t, e.silences.Acknowledge(e.now, f.Subject.Key(), []string{"search"}, "on-call", ""))
 	e.run(sweep)
 	before, now := e.report("payments", monday), e.report("search", monday)
 	rig.Want(t, "the former owner", fmt.Sprint(before.Critical, before.StillOpen, before.TimeToResolve.Count), "1 0 0")

@@ -44,12 +44,9 @@ func eventLine(e history.Event) Line {
 	case e.Kind == history.NotifyFailed:
 		return slices.Concat(line("Could not send "), to, line(": "+sentence(e.Reason)))
 	case e.Kind == history.Acknowledged:
-		return slices.Concat(Line{plain("Acknowledged by "), code(e.By)}, owner, line("."))
+		return slices.Concat(Line{plain("Acknowledged by "), code(e.By)}, owner, line("."+reasonText(e.Reason)))
 	case e.Kind == history.Silenced:
-		why := " until " + timestamp(e.Until) + "."
-		if e.Reason != "" {
-			why += " Reason: " + sentence(e.Reason)
-		}
+		why := " until " + timestamp(e.Until) + "." + reasonText(e.Reason)
 		return slices.Concat(Line{plain("Silenced by "), code(e.By)}, owner, line(why))
 	case e.Action != nil:
 		return ActionLine(e.Action)
@@ -57,4 +54,11 @@ func eventLine(e history.Event) Line {
 		return line("Thumper stopped, and did not see the end of the incident.")
 	}
 	return Line{plain("An event from another version of Thumper: "), code(string(e.Kind)), plain(".")}
+}
+
+func reasonText(reason string) string {
+	if reason == "" {
+		return ""
+	}
+	return " Reason: " + sentence(reason)
 }

@@ -126,7 +126,7 @@ func TestEachOwnerOfAFoldedIncidentAcknowledgesIsRemindedAndEscalatesAlone(t *te
 	e.run(50 * time.Minute)
 	e.expect("platform acknowledged n1", "payments reminder! n1 orders", "search escalated! n1 orders")
 
-	check(t, e.planner.acknowledge(e.now, node("n1").Key(), "payments", "bo"))
+	check(t, e.planner.acknowledge(e.now, node("n1").Key(), "payments", "bo", ""))
 	e.run(time.Hour)
 	e.expect("payments/pagerduty refreshed n1", "payments acknowledged n1 orders", "search acknowledged n1 orders")
 }

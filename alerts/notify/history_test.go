@@ -55,7 +55,7 @@ func TestATimelineHasEachPostWithItsResult(t *testing.T) {
 		r.postsAfter(5 * time.Minute)
 		r.answering(nil)
 		r.postsAfter(time.Minute)
-		check(t, r.Acknowledge(orders.Key(), "payments", "on-call")) // it expires in the same pass as the incident ends
+		check(t, r.Acknowledge(orders.Key(), "payments", "on-call", "")) // it expires in the same pass as the incident ends
 		r.end(orders)
 		r.postsAfter(time.Minute)
 		equal(t, "timeline", timelines(t, past),

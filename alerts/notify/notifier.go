@@ -160,10 +160,10 @@ func (n *Notifier) Unsilence(id string) error {
 
 // Acknowledge stops one owner's reminders and escalation of an open incident, or of that owner's symptoms of it.
 // An empty owner stands for every owner of the incident's own findings.
-func (n *Notifier) Acknowledge(subjectKey, owner, by string) error {
+func (n *Notifier) Acknowledge(subjectKey, owner, by, reason string) error {
 	return n.change(func(p *planner, now time.Time) error {
 		n.processInbox(now)
-		return p.acknowledge(now, subjectKey, owner, by)
+		return p.acknowledge(now, subjectKey, owner, by, reason)
 	})
 }
 

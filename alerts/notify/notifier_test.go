@@ -212,7 +212,7 @@ func TestSilencesAndAcknowledgementsShowAtOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, Options{Routing: routing()})
 		r.breach(breach(model.Backlog, orders))
-		check(t, r.Acknowledge(orders.Key(), "", "ana"))
+		check(t, r.Acknowledge(orders.Key(), "", "ana", ""))
 		s, err := r.Silence(model.Silence{Selector: allOrders, Reason: "migration", Ends: time.Now().Add(time.Hour)})
 		check(t, err)
 		incident := r.Annotate(r.tracker.Incidents())[0]

@@ -20,12 +20,12 @@ func (p *planner) addSilence(now time.Time, s model.Silence) (model.Silence, err
 	return p.silences.Add(now, s)
 }
 
-func (p *planner) acknowledge(now time.Time, subjectKey, owner, by string) error {
+func (p *planner) acknowledge(now time.Time, subjectKey, owner, by, reason string) error {
 	owners := p.owners(subjectKey, owner != "")
 	if owner != "" {
 		owners = slices.DeleteFunc(owners, func(other string) bool { return other != p.currentName(owner) })
 	}
-	return p.silences.Acknowledge(now, subjectKey, owners, by)
+	return p.silences.Acknowledge(now, subjectKey, owners, by, reason)
 }
 
 // owners returns who has an open part in the subject's incident, here or in the ledger.

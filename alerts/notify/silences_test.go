@@ -21,7 +21,7 @@ func (e *env) silence(which model.Selector, length time.Duration) model.Silence 
 }
 
 func (e *env) acknowledge(subject model.Subject, by string) error {
-	return e.planner.acknowledge(e.now, subject.Key(), "", by)
+	return e.planner.acknowledge(e.now, subject.Key(), "", by, "")
 }
 
 func escalating() model.Owner {

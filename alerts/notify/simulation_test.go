@@ -262,7 +262,7 @@ func (s *simulation) owners() (owners []model.Owner) {
 func (s *simulation) pressButton(by *team, subject model.Subject) {
 	var err error
 	if s.random.IntN(2) == 0 {
-		err = s.planner.acknowledge(s.now, subject.Key(), by.Name, by.id)
+		err = s.planner.acknowledge(s.now, subject.Key(), by.Name, by.id, "")
 	} else {
 		which := model.Selector{Subject: subject.Key(), Owners: []string{by.Name}}
 		_, err = s.planner.addSilence(s.now, model.Silence{

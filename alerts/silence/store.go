@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/thumper/thumper/alerts/internal/clock"
 	"github.com/thumper/thumper/alerts/store"
@@ -134,18 +135,21 @@ func parseAckKey(key string) (subjectKey, owner string) {
 }
 
 // Acknowledge keeps each owner's first acknowledgement of an incident. It is not open if there are no owners.
-func (st *Store) Acknowledge(now time.Time, subjectKey string, owners []string, by string) error {
+func (st *Store) Acknowledge(now time.Time, subjectKey string, owners []string, by, reason string) error {
 	if strings.TrimSpace(by) == "" {
 		return fmt.Errorf("%w acknowledgement: say who makes it", ErrInvalid)
 	}
 	if err := ValidateAuthor(by); err != nil {
 		return err
 	}
+	if utf8.RuneCountInString(reason) > maxReasonLength {
+		return fmt.Errorf("%w acknowledgement: the reason is longer than %d characters", ErrInvalid, maxReasonLength)
+	}
 	if len(owners) == 0 {
 		return fmt.Errorf("open incident %q: %w", subjectKey, ErrNotFound)
 	}
 	for _, owner := range owners {
-		st.putAck(ackKey(subjectKey, owner), &model.Acknowledgement{By: by, At: now})
+		st.putAck(ackKey(subjectKey, owner), &model.Acknowledgement{By: by, At: now, Reason: strings.TrimSpace(reason)})
 	}
 	return nil
 }

@@ -124,9 +124,9 @@ func silenceRemoveCommand(server *serverFlags) *cobra.Command {
 
 func acknowledgeCommand() *cobra.Command {
 	var (
-		server serverFlags
-		query  client.IncidentQuery
-		by     string
+		server     serverFlags
+		query      client.IncidentQuery
+		by, reason string
 	)
 	cmd := &cobra.Command{
 		Use:     "acknowledge NAME",
@@ -145,7 +145,7 @@ for every owner of the incident's findings, or with --owner for one owner.`,
 			if err != nil {
 				return err
 			}
-			request := wire.AcknowledgeRequest{Subject: incident.Key, Owner: query.Owner, By: authorName(by)}
+			request := wire.AcknowledgeRequest{Subject: incident.Key, Owner: query.Owner, By: authorName(by), Reason: reason}
 			if err := api.Acknowledge(cmd.Context(), request); err != nil {
 				return err
 			}
@@ -162,5 +162,6 @@ for every owner of the incident's findings, or with --owner for one owner.`,
 	cmd.Flags().StringVar(&query.Vhost, "vhost", "", "its vhost, if the name is ambiguous")
 	cmd.Flags().StringVar(&query.Owner, "owner", "", "acknowledge only for this owner")
 	cmd.Flags().StringVar(&by, "by", "", "who acknowledges it (default your login name)")
+	cmd.Flags().StringVar(&reason, "reason", "", "a note for the page and the incident's timeline")
 	return cmd
 }

@@ -186,5 +186,5 @@ func (s *Server) acknowledge(r *http.Request, v *View, c Caller) (any, error) {
 			return nil, err
 		}
 	}
-	return nil, s.Notifier.Acknowledge(request.Subject, owner, c.author(request.By))
+	return nil, s.Notifier.Acknowledge(request.Subject, owner, c.author(request.By), request.Reason)
 }

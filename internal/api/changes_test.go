@@ -196,8 +196,8 @@ func TestAnAcknowledgementIsShownWithItsOwner(t *testing.T) {
 	ended.Ended = apitest.Noon
 	shared.Owners = []string{"payments", "platform", "search"}
 	shared.Findings = append(shared.Findings, fx.Open[0].Findings[0], ended)
-	rig.Check(t, fx.Acknowledge(shared.Subject.Key(), "search", "ana"))
-	rig.Check(t, fx.Acknowledge(cause.Subject.Key(), "", "bo"))
+	rig.Check(t, fx.Acknowledge(shared.Subject.Key(), "search", "ana", ""))
+	rig.Check(t, fx.Acknowledge(cause.Subject.Key(), "", "bo", ""))
 	summary := rig.Must(client.New(fx.Serve(t), "").Summary(t.Context(), ""))(t)
 	for _, text := range []string{summary.Text(), fx.Call("GET", "/incidents", "").Body.String()} {
 		rig.WantText(t, text, "Acknowledged for search by", "Not acknowledged for payments", "Acknowledged for platform by")

@@ -29,7 +29,7 @@ type Notifier interface {
 	Status() model.NotifierStatus
 	Silence(model.Silence) (model.Silence, error)
 	Unsilence(id string) error
-	Acknowledge(subjectKey, owner, by string) error
+	Acknowledge(subjectKey, owner, by, reason string) error
 }
 
 // Server is what the API and the pages read from.

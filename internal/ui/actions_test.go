@@ -3,10 +3,12 @@ package ui_test
 import (
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/apitest"
 	"github.com/thumper/thumper/test/rig"
@@ -93,4 +95,14 @@ func TestABrowserWithoutJavaScriptSendsNoToken(t *testing.T) {
 	_, form, _ := strings.Cut(apitest.New().Get(t, "/sign-in"), "<form")
 	rig.WantText(t, form, `method="post"`, `type="password"`)
 	apitest.WantNoText(t, form, " name=")
+}
+
+func TestTheScriptKnowsEachReasonThatAMessageStays(t *testing.T) {
+	script := string(rig.Must(os.ReadFile("static/dlq-view.js"))(t))
+	for _, why := range []dlq.LeftReason{
+		dlq.Filtered, dlq.OtherOwner, dlq.NotPreviewed, dlq.NotOwned, dlq.UnknownOrigin, dlq.TooOften, dlq.TooManyQueues,
+		dlq.Missing, dlq.Full, dlq.Rejected, dlq.Forbidden, dlq.Exclusive, dlq.RejectedToDLX, dlq.FailedHere,
+	} {
+		rig.WantText(t, script, `"`+string(why)+`"`)
+	}
 }

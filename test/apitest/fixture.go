@@ -58,7 +58,7 @@ func (fx *Fixture) Unsilence(id string) error {
 	return nil
 }
 
-func (fx *Fixture) Acknowledge(key, owner, by string) error {
+func (fx *Fixture) Acknowledge(key, owner, by, reason string) error {
 	fx.Acks = append(fx.Acks, key+" for "+cmp.Or(owner, "all")+" by "+by)
 	for i := range fx.Open {
 		in := &fx.Open[i]
@@ -67,7 +67,7 @@ func (fx *Fixture) Acknowledge(key, owner, by string) error {
 				if in.Acknowledgements == nil {
 					in.Acknowledgements = map[string]model.Acknowledgement{}
 				}
-				in.Acknowledgements[name] = model.Acknowledgement{By: by, At: fx.Now}
+				in.Acknowledgements[name] = model.Acknowledgement{By: by, At: fx.Now, Reason: reason}
 			}
 		}
 	}

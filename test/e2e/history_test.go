@@ -91,7 +91,7 @@ func testNight(f *fixture, ledger string) {
 		}
 	}
 	markdown := f.ask("report", "--incident", hang.ID)
-	rig.WantText(f, markdown, "stalled", "the night shift")
+	rig.WantText(f, markdown, "stalled", "the night shift", "Reason: Rolling back")
 	if strings.Contains(markdown, "a private body") {
 		f.Error("the post-mortem has a message's body")
 	}
@@ -127,7 +127,7 @@ func (f *fixture) runNight(ledger string) (n night) {
 
 	n.acknowledged = time.Now()
 	request := rig.Must(http.NewRequestWithContext(f.Context(), http.MethodPost, f.thumper.URL+"/api/v1/acknowledge",
-		strings.NewReader(fmt.Sprintf(`{"subject":"queue/prod/%s/hang","by":"the night shift"}`, f.vhost))))(f)
+		strings.NewReader(`{"subject":"queue/prod/`+f.vhost+`/hang","by":"the night shift","reason":"Rolling back"}`)))(f)
 	request.Header.Set("Authorization", "Bearer night-token")
 	response, err := http.DefaultClient.Do(request)
 	rig.Check(f, err)

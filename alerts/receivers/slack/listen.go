@@ -25,7 +25,7 @@ import (
 
 // Actions are what the buttons do.
 type Actions interface {
-	Acknowledge(subjectKey, owner, by string) error
+	Acknowledge(subjectKey, owner, by, reason string) error
 	Silence(model.Silence) (model.Silence, error)
 }
 
@@ -196,7 +196,7 @@ func (l *listener) act(action *slackapi.BlockAction, by string) string {
 			s.Subject, s.Owners = t.subjectKey, []string{t.owner}
 			_, err = l.actions.Silence(s)
 		} else {
-			err = l.actions.Acknowledge(t.subjectKey, t.owner, by)
+			err = l.actions.Acknowledge(t.subjectKey, t.owner, by, "")
 		}
 		if err == nil {
 			done++

@@ -32,7 +32,7 @@ type recorder struct {
 	log      strings.Builder
 }
 
-func (r *recorder) Acknowledge(key, owner, by string) error {
+func (r *recorder) Acknowledge(key, owner, by, _ string) error {
 	if r.ready != nil {
 		<-r.ready
 	}

@@ -69,6 +69,7 @@ func (i Incident) UnacknowledgedOwners() []string {
 type AcknowledgeRequest struct {
 	Subject string `json:"subject"`
 	// Owner is the one for whom it is acknowledged. The default is the token's owner, or else all of Incident.Owners.
-	Owner string `json:"owner,omitempty"`
-	By    string `json:"by,omitempty"`
+	Owner  string `json:"owner,omitempty"`
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
 }
