@@ -14,7 +14,7 @@ type hangs struct {
 	// total is the length of all hangs that have ended.
 	total      time.Duration
 	lastAnswer time.Time
-	// waitingSince is when an alarms check began, if no request has been answered since then.
+	// waitingSince is when an alarms check began to wait, or the last answer to another request if that is later.
 	waitingSince time.Time
 	// checkTimedOut is set if the last alarms check timed out. The next one then starts no
 	// hang, because a proxy that blocks only this check would turn every listing into one.
@@ -44,7 +44,11 @@ func (h *hangs) end(req request, timedOut bool) {
 	if h.hanging(now) {
 		h.total += now.Sub(h.lastAnswer)
 	}
-	h.lastAnswer, h.waitingSince = now, time.Time{}
+	// An answer that was on its way when a hang began must not hide the hang.
+	checkWaits := !req.healthCheck && !h.checkTimedOut && !h.waitingSince.IsZero()
+	if h.lastAnswer, h.waitingSince = now, (time.Time{}); checkWaits {
+		h.waitingSince = now
+	}
 }
 
 func (h *hangs) hanging(now time.Time) bool {
