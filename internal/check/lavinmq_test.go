@@ -26,7 +26,7 @@ func TestEveryCommandRefusesLavinMQ(t *testing.T) {
 		{"check", "--config", file},
 		{"init", "--url", server.URL},
 		{"dlq", "list", "--config", file},
-		{"dlq", "replay", "orders.dlq", "--yes", "--config", file},
+		{"dlq", "replay", "orders.dlq", "--yes", "--record", file + ".record", "--config", file},
 		{"drill", "--no-alerts", "--config", file},
 	} {
 		got := thumper(t, args...)

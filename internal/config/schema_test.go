@@ -77,7 +77,7 @@ func TestExamplesInTheManualLoadAndMatchTheSchema(t *testing.T) {
 	validate := validator(t)
 	for _, page := range []string{
 		"../README.md", "configuration.md", "contracts.md", "apps.md", "api.md", "high-availability.md",
-		"metrics.md", "receivers.md", "slack.md",
+		"dead-letters.md", "history.md", "metrics.md", "receivers.md", "slack.md",
 	} {
 		blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, root+"docs/"+page), -1)
 		checkEqual(t, len(blocks) > 0, true)
