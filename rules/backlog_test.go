@@ -47,7 +47,7 @@ func TestBacklogWithoutCountsIsUnknown(t *testing.T) {
 }
 
 func TestProbeOverridesTheSweepUntilItIsStale(t *testing.T) {
-	s := sim.New(t, "max_ready: 100")
+	s := sim.New(t, "tier: critical, max_ready: 100")
 	s.RunFor(10 * time.Second)
 	s.RunFor(10*time.Second, func() { s.Probe("orders", 500) })
 	if found := s.Findings(model.Backlog); len(found) != 1 || found[0].Value != 500 {

@@ -363,7 +363,7 @@ func TestAConsumerThatKeepsUpByRejectingEverythingIsStalledAndAFewRejectsAreNot(
 }
 
 func TestAProbesConsumerCountWinsOverAnOldSweep(t *testing.T) {
-	s := sim.New(t, "min_consumers: 1")
+	s := sim.New(t, "tier: critical, min_consumers: 1")
 	s.Orders.Consumers = 0
 	s.RunFor(5*time.Minute, func() {
 		probes := []model.Probe{{Queue: sim.ID("orders"), Consumers: 1}}

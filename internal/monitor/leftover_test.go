@@ -185,7 +185,7 @@ func TestProbeOfOldDeadLettersIsALeftoverBeforeASweepCountsThem(t *testing.T) {
 
 func TestOldDeadLettersStayALeftoverWhileTheTopologyIsLate(t *testing.T) {
 	t.Parallel()
-	s := sim.New(t, strict)
+	s := sim.New(t, strict+", tap: true")
 	s.DLQ.Ready, s.TopologyLate = 20, true
 	runOnlyLeftovers(s, 30*time.Second, func() { s.Probe("orders.dlq", 20) })
 	s.TopologyLate = false

@@ -45,7 +45,7 @@ func (w *Window) resolve() Change {
 	w.findMissing()
 	w.findUnroutableLimits()
 	w.Plan = topology.Plan(w.Inventory)
-	if len(w.Plan.Probes) == 0 || len(w.Cluster.AMQP) == 0 {
+	if !w.hasProbes() {
 		w.probeSource = Source{} // nothing is probed, so it is no failure that no probe arrives
 	}
 	return Change{Inventory: true}

@@ -1,6 +1,7 @@
 package window_test
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -71,10 +72,15 @@ func TestADiscardEndsOnlyItsSourcesPartOfASharedDLQ(t *testing.T) {
 	s.DLQ.Ready += 9
 	s.RunFor(2 * time.Minute)
 	discardOf(s, "orders", 9)
-	s.RunFor(7 * time.Minute)
+	ended := ""
+	for range 7 * time.Minute / sim.SweepPeriod {
+		s.RunFor(sim.SweepPeriod)
+		ended = cmp.Or(ended, closed(s))
+	}
+	rig.Want(t, "ending", ended, "orders: discarded 9")
 	expectCounts(s, map[string]float64{"checkout": 3})
 	replayOf(s, "emails", 3)
-	rig.WantText(t, endings(s), "orders: discarded 9", "emails: replayed 3")
+	rig.WantText(t, endings(s), "emails: replayed 3")
 }
 
 func TestALossAlwaysEndsAsLost(t *testing.T) {

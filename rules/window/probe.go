@@ -14,8 +14,13 @@ type probe struct {
 	visited bool
 }
 
+func (w *Window) hasProbes() bool { return len(w.Plan.Probes) > 0 && len(w.Cluster.AMQP) > 0 }
+
 // observeProbes returns the groups in which a ready count has changed.
 func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
+	if !w.hasProbes() { // it was on its way when the last probe was removed
+		return nil
+	}
 	w.record(&w.probeSource, o)
 	for _, seen := range o.Probes {
 		q := w.byID[seen.Queue]

@@ -30,6 +30,9 @@ func (w *Window) observeTap(reading *model.TapReading) (changed []*Group) {
 		return nil
 	}
 	q := w.byID[reading.Queue]
+	if q.Resolved && !q.WantsTap { // it was on its way when the tap was turned off
+		return nil
+	}
 	if q.Tap == nil {
 		q.Tap = &Tap{}
 		w.Tapped[q.ID] = q

@@ -36,6 +36,7 @@ func TestWhatASharedDLQGetsWithoutItsTapGoesToTheDefaultOwner(t *testing.T) {
 		},
 		"it is turned off": func(s *sim.Cluster) {
 			s.Reload(`contracts: [{queues: orders, owner: payments}, {queues: emails, owner: checkout}]`)
+			s.Tap() // it was on its way during the reload
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

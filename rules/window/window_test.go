@@ -148,6 +148,7 @@ func TestProbeSourceIsNotDownWhenThereIsNothingToProbe(t *testing.T) {
 	s.RunFor(time.Second)
 	s.Probe("orders", 0)
 	s.Reload("")
+	s.Probe("orders", 0) // it was on its way during the reload
 	s.RunFor(time.Minute)
 	for _, source := range s.Loop.Report().Sources {
 		if !source.Up {
