@@ -24,3 +24,9 @@ func DeadLettersURL(l model.Links, f *model.Finding) string {
 // DeadLettersAdvice is the next step if the server can act on the dead letters. Slack replaces it if it has buttons.
 const DeadLettersAdvice = "See why they failed, fix that, then send them back. With your owner's API token, " +
 	"you can do both on Thumper's Dead letters page, or with thumper dlq and --server."
+
+// NotOwned explains why an owner does not see some messages of a dead-letter queue.
+func NotOwned(count int) string {
+	return "Not shown: " + Plural(int64(count), "message") + " of other owners or of unknown origin. " +
+		"The top-level token can act on all."
+}

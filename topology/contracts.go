@@ -153,6 +153,18 @@ func (m *matcher) assign(q *queue) {
 	q.Tied = append(q.Tied, m.tied[1:]...)
 }
 
+// OwnerByName returns a function that gives the owner of a work queue from its name alone, so that it also works
+// for a queue that has been deleted. Only one goroutine may use that function.
+func OwnerByName(cluster string, contracts model.Contracts) func(model.QueueID) string {
+	m := newMatcher(cluster, contracts.List, cmp.Or(contracts.Defaults, &model.Contract{}))
+	return func(id model.QueueID) string {
+		var q queue
+		q.ID = id
+		m.assign(&q)
+		return q.Contract.Owner
+	}
+}
+
 // strictestFirst orders contracts by tier, then so that file order cannot change an owner.
 func strictestFirst(a, b *model.Contract) int {
 	switch {

@@ -48,7 +48,9 @@ type Failures struct {
 	MoreErrors bool
 	// Incomplete means that some messages could not be read.
 	Incomplete bool
-	Problem    Problem
+	// NotOwned counts the messages that the owner may not see.
+	NotOwned int
+	Problem  Problem
 }
 
 // FailureGroup counts the messages that failed in the same way. Only Error may hold text from a message.
@@ -144,6 +146,9 @@ func (w DLQWriter) Failures(f Failures, showErrors bool, by string, at time.Time
 	})
 	if rest > 0 {
 		c.addParagraph(plain("And " + number(rest) + " more in " + plural(len(groups)-shown, "other group") + "."))
+	}
+	if f.NotOwned > 0 {
+		c.addParagraph(plain(display.NotOwned(f.NotOwned)))
 	}
 	if f.Incomplete {
 		c.addParagraph(plain("Some messages could not be read, and are not counted."))

@@ -90,12 +90,28 @@ func (s *Server) savedFile(r *http.Request, _ *View, c Caller) (any, error) {
 	}
 	return stream(func(w http.ResponseWriter) error {
 		defer file.Close()
-		out := newStreamWriter(w, attachment("discarded-"+id))
-		if _, err := io.Copy(out, file); err != nil {
+		if copyWholeLines(newStreamWriter(w, attachment("discarded-"+id)), file) != nil {
 			panic(http.ErrAbortHandler) // a part of the file must not look like all of it
 		}
 		return nil
 	}), nil
+}
+
+// copyWholeLines leaves out a last line that a kill has cut short. That message is still in the queue.
+func copyWholeLines(to io.Writer, from io.Reader) error {
+	in, out := bufio.NewReader(from), bufio.NewWriterSize(to, 64<<10)
+	for {
+		line, err := in.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return out.Flush()
+		}
+		if err == nil {
+			_, err = out.Write(line)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 func attachment(name string) string {

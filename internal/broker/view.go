@@ -141,6 +141,11 @@ func (v *View) ProfileOf(id model.QueueID) *model.Profile {
 	return v.resolve(v.Snapshot.Queues, v.contractsNaming(id.Name)).Profile(id)
 }
 
+// OwnerByName is topology.OwnerByName for this cluster.
+func (v *View) OwnerByName() func(model.QueueID) string {
+	return topology.OwnerByName(v.Cluster.Name, v.contracts)
+}
+
 // contractsNaming adds a contract for a queue, which is skipped without one if it is a framework's own.
 func (v *View) contractsNaming(name string) model.Contracts {
 	named := *v.contracts.Defaults

@@ -29,6 +29,8 @@ type Discarded struct {
 	Groups    []*Group `json:"groups"`
 	// BrokeOff means that an error ended it, so Remaining is not known.
 	BrokeOff bool `json:"broke_off,omitempty"`
+	// NotRestorable means that the caller may not put the messages back, because the queue is another owner's.
+	NotRestorable bool `json:"not_restorable,omitempty"`
 	// Saved is where the caller kept the messages.
 	Saved   string   `json:"saved,omitempty"`
 	Preview *Preview `json:"preview,omitempty"`
@@ -57,11 +59,13 @@ func (q *Queue) Discard(ctx context.Context, options Options, saved DurableWrite
 	if q.Type == model.Stream {
 		return Discarded{}, q.refuse("no message can be removed from a stream", "Lower its retention instead", "")
 	}
+	options.action = discardAction
 	s, err := q.open(ctx, options)
 	if err != nil {
 		return Discarded{}, err
 	}
 	result, intent := Discarded{Outcome: s.outcome(), DryRun: saved == nil}, keepsMessages
+	result.NotRestorable = !s.mayUse(q.ID.Name)
 	d := &discarder{pickLimit: pickLimit{limit: s.Limit}, session: s, saved: saved, groups: groups{}, removed: removed{}}
 	if saved != nil {
 		d.lines, intent = bufio.NewWriterSize(saved, 64<<10), s.intentToRemove()

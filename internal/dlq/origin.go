@@ -17,6 +17,8 @@ const Unknown = "unknown"
 type Origin struct {
 	// Queue is the work queue; "" is unknown.
 	Queue string
+	// Candidates are the queues that a framework's route leads to, if there are several.
+	Candidates []model.QueueID
 	// Exchange and RoutingKey are those that it was first published with.
 	Exchange   model.Maybe[string]
 	RoutingKey string
@@ -33,7 +35,12 @@ type Origin struct {
 func (q *Queue) Origin(m *Message) Origin {
 	reported := frameworks.Read(m.Headers)
 	o := Origin{Error: reported.Error}
-	frameworkQueue := q.frameworkQueue(m, reported)
+	frameworkQueue := reported.Queue
+	if reached := q.frameworkRoute(m, reported); len(reached) == 1 {
+		frameworkQueue = reached[0].Name
+	} else {
+		o.Candidates = reached
+	}
 	keyed := q.fromDeaths(m, &o, frameworkQueue != "")
 	o.Queue = cmp.Or(o.Queue, frameworkQueue)
 	// If a framework republished the message to its own queue, x-death has only the route of that retry.
@@ -42,7 +49,7 @@ func (q *Queue) Origin(m *Message) Origin {
 		keyed = true
 	}
 	f := frameworks.Named(q.Framework)
-	if o.Queue == "" && len(q.SourceQueues) == 1 && (f == nil || !f.WrapsFailures) {
+	if o.Queue == "" && len(o.Candidates) == 0 && len(q.SourceQueues) == 1 && (f == nil || !f.WrapsFailures) {
 		o.Queue = q.SourceQueues[0].Name
 	}
 	if !keyed {
@@ -107,20 +114,18 @@ func (q *Queue) fromDeaths(m *Message, o *Origin, frameworkKnows bool) (keyed bo
 	return true
 }
 
-// frameworkQueue is the queue that a framework's headers name, or else the only one that their route leads to.
-func (q *Queue) frameworkQueue(m *Message, reported frameworks.Failure) string {
+// frameworkRoute returns the queues that a framework's route leads to, unless its headers name the queue.
+// If some of them use this dead-letter queue, it returns only those.
+func (q *Queue) frameworkRoute(m *Message, reported frameworks.Failure) []model.QueueID {
 	if reported.Queue != "" || !reported.Route.Known {
-		return reported.Queue
+		return nil
 	}
 	reached := q.reached(frameworkExchange(m, reported), reported.Route.Value.RoutingKey)
-	if len(reached) > 1 {
-		notSource := func(id model.QueueID) bool { return !slices.Contains(q.SourceQueues, id) }
-		reached = slices.DeleteFunc(slices.Clone(reached), notSource)
+	notSource := func(id model.QueueID) bool { return !slices.Contains(q.SourceQueues, id) }
+	if sources := slices.DeleteFunc(slices.Clone(reached), notSource); len(sources) > 0 {
+		return sources
 	}
-	if len(reached) != 1 {
-		return ""
-	}
-	return reached[0].Name
+	return reached
 }
 
 // frameworkExchange is the exchange that a framework recorded, unless that is the temporary exchange of a replay.

@@ -1,6 +1,7 @@
 package dlq
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -88,7 +89,7 @@ func TestOriginComesFromDeathsThenFrameworksThenTheOnlyFeeder(t *testing.T) {
 		},
 	} {
 		m := &Message{Exchange: "dlx", RoutingKey: "dead", Publishing: amqp.Publishing{Headers: c.headers}}
-		rig.Want(t, name, queue.Origin(m), c.want)
+		rig.Want(t, name, fmt.Sprintf("%+v", queue.Origin(m)), fmt.Sprintf("%+v", c.want))
 	}
 }
 

@@ -20,6 +20,8 @@ type Outcome struct {
 	Depth     int `json:"depth"`
 	Read      int `json:"read"`
 	Remaining int `json:"remaining"`
+	// NotOwned counts the messages that an inspection or an export has read, and that its caller may not see.
+	NotOwned int `json:"not_owned,omitempty"`
 	// Consumers are others on the queue. What they hold cannot be read.
 	Consumers int `json:"consumers"`
 	// Cleared counts the temporary exchanges of killed runs that were removed.

@@ -23,7 +23,8 @@ func (l *pickLimit) wants() int {
 type peeker struct {
 	pickLimit
 	*session
-	visit func(*Message, Origin) error
+	outcome *Outcome
+	visit   func(*Message, Origin) error
 }
 
 func (p *peeker) handle(_ context.Context, part []*takenMessage) error {
@@ -33,7 +34,9 @@ func (p *peeker) handle(_ context.Context, part []*takenMessage) error {
 		}
 		origin := p.Origin(m.Message)
 		if !p.picks(m.Message, origin) {
-			p.skipped++
+			if p.skipped++; !p.owns(m.Message, origin) {
+				p.outcome.NotOwned++
+			}
 			continue
 		}
 		if err := p.visit(m.Message, origin); err != nil {
@@ -54,7 +57,7 @@ func (q *Queue) Peek(ctx context.Context, options Options, visit func(*Message, 
 	outcome := s.outcome()
 	p, err := s.begin(ctx, &outcome, keepsMessages)
 	if err == nil {
-		err = p.run(ctx, &peeker{pickLimit: pickLimit{limit: options.Limit}, session: s, visit: visit})
+		err = p.run(ctx, &peeker{pickLimit: pickLimit{limit: options.Limit}, session: s, outcome: &outcome, visit: visit})
 	}
 	return outcome, s.close(err)
 }

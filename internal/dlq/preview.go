@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"regexp"
 	"time"
 
@@ -35,6 +36,8 @@ var previewID = regexp.MustCompile(`^[a-z0-9]{8,32}$`)
 type Preview struct {
 	ID string    `json:"id"`
 	At time.Time `json:"at"`
+	// For is a hash of the queue, the owner and the action.
+	For string `json:"for"`
 	// Hashes has a hash of each message, and of what would be done with it.
 	Hashes []byte `json:"hashes"`
 }
@@ -48,8 +51,10 @@ type previewed struct {
 
 // startPreview needs the lock.
 func (s *session) startPreview() error {
+	parts := fmt.Appendf(nil, "%q", []string{s.ID.Vhost, s.ID.Name, s.Owner, s.action})
+	purpose := fmt.Sprintf("%.8x", sha256.Sum256(parts))
 	if s.MakePreview {
-		s.made = &Preview{ID: broker.NewRunID() + broker.NewRunID(), At: time.Now().UTC()}
+		s.made = &Preview{ID: broker.NewRunID() + broker.NewRunID(), At: time.Now().UTC(), For: purpose}
 		s.Limit = min(cmp.Or(s.Limit, MaxPreviewed), MaxPreviewed)
 	}
 	p := s.Confirms
@@ -58,6 +63,11 @@ func (s *session) startPreview() error {
 		return nil
 	case !previewID.MatchString(p.ID) || len(p.Hashes) == 0 || len(p.Hashes)%hashSize != 0:
 		return errors.New("the preview is damaged, or has no message")
+	case p.For != purpose:
+		return &Refusal{
+			Action: "confirm the preview", Reason: "it was made for another queue, owner, action or target",
+			Remedy: Remedy{Fix: "Send the same request as for the dry run"},
+		}
 	case time.Since(p.At) > PreviewLifetime:
 		return ErrExpired
 	}

@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -59,16 +60,20 @@ func TestAPreviewConfirmsNoOtherActionAndExpires(t *testing.T) {
 	w.work("emails", "email.*", amqp.Table{})
 	w.fill(3)
 
-	elsewhere := confirming(w.previewReplay(ReplayOptions{}))
-	elsewhere.To = "emails"
-	rig.Want(t, "replayed to another queue", w.replay(elsewhere).Replayed, 0)
-
-	otherVerb := Options{Confirms: w.previewReplay(ReplayOptions{})}
-	rig.Want(t, "discarded", rig.Must(w.dlq().Discard(t.Context(), otherVerb, &fakeFile{}))(t).Discarded, 0)
+	preview := w.previewReplay(ReplayOptions{Options: Options{Limit: 1}})
+	elsewhere, otherOwner := confirming(preview), confirming(preview)
+	elsewhere.To, otherOwner.Owner = "emails", "payments"
+	_, toErr := w.dlq().Replay(t.Context(), elsewhere)
+	_, ownerErr := w.dlq().Replay(t.Context(), otherOwner)
+	_, verbErr := w.dlq().Discard(t.Context(), Options{Confirms: preview}, &fakeFile{})
+	for _, err := range []error{toErr, ownerErr, verbErr} {
+		rig.WantText(t, fmt.Sprint(err), "made for another queue, owner, action or target")
+	}
 
 	old := w.previewReplay(ReplayOptions{})
 	old.At = old.At.Add(-PreviewLifetime - time.Second)
 	_, err := w.dlq().Replay(t.Context(), confirming(old))
 	rig.Want(t, "the old preview is refused", errors.Is(err, ErrExpired), true)
-	wantIDs(t, ids(w.drain("dlq")), upTo(3))
+	rig.Want(t, "replayed by the right confirmation", w.replay(confirming(preview)).Replayed, 1)
+	wantIDs(t, ids(w.drain("dlq")), upTo(3)[1:])
 }

@@ -95,6 +95,7 @@ func (q *Queue) replay(
 	if options.To == q.ID.Name && from == "" {
 		return Replayed{}, errors.New("--to names the dead-letter queue itself, which works only with --from")
 	}
+	options.action = replayAction(options.To)
 	s, err := q.open(ctx, options.Options)
 	if err != nil {
 		return Replayed{}, err

@@ -13,7 +13,7 @@ type LeftReason string
 // The reasons to stay. All but the first three are failures.
 const (
 	Filtered      LeftReason = "not picked by the filters"
-	OtherOwner    LeftReason = "it belongs to another owner"
+	OtherOwner    LeftReason = "of another owner, or of unknown origin"
 	NotPreviewed  LeftReason = "not in the preview"
 	NotOwned      LeftReason = "the queue is gone, or belongs to another owner"
 	UnknownOrigin LeftReason = "unknown origin"

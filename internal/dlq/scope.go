@@ -56,10 +56,21 @@ func (s *session) owns(m *Message, o Origin) bool {
 			return false
 		}
 	}
-	if s.queueInVhost(o.Queue) == nil {
-		return !s.shared
+	switch {
+	case o.Queue != "":
+		return s.ownerOf(o.Queue) == s.Owner
+	case len(o.Candidates) > 0:
+		return !slices.ContainsFunc(o.Candidates, func(id model.QueueID) bool { return s.ownerOf(id.Name) != s.Owner })
 	}
-	return s.mayUse(o.Queue)
+	return !s.shared
+}
+
+// ownerOf also knows the owner of a deleted queue, whose dead letters must not go to someone else.
+func (s *session) ownerOf(queue string) string {
+	if p := s.queueInVhost(queue); p != nil {
+		return p.Contract.Owner
+	}
+	return s.ownerByName(model.QueueID{Vhost: s.ID.Vhost, Name: queue})
 }
 
 // picks reports whether the message is one that the run is about.

@@ -135,3 +135,28 @@ func TestAnUnreadableMessageInASharedDLQIsNotNamedToAnOwner(t *testing.T) {
 		})
 	}
 }
+
+func TestAnothersMessageStaysHiddenWhenItsQueueIsNoSource(t *testing.T) {
+	w := newFixture(t).withQueues(nil)
+	w.work("emails", "email.*", amqp.Table{})
+	w.failWith("emails", private+"-deleted", nil)
+	w.failWith("orders", "own", nil)
+	rig.Must(w.admin.QueueDelete("emails", false, false, false))(t)
+	for _, name := range []string{"sms", "push"} {
+		rig.Must(w.admin.QueueDeclare(name, true, false, false, false, nil))(t)
+		rig.Check(t, w.admin.QueueBind(name, "", "amq.fanout", false, nil))
+	}
+	w.publish("dlx", "", 1, func(int) amqp.Publishing {
+		return amqp.Publishing{MessageId: private + "-routed", Headers: amqp.Table{
+			"x-original-exchange": "amq.fanout", "x-original-routingKey": "k", "x-exception-message": private,
+		}}
+	})
+	w.awaitDepth("dlq", 3)
+	q := w.sharedDLQ()
+	rig.Want(t, "owners", fmt.Sprint(Owners(q.Inventory, q.Profile)), "[payments]")
+	inspection := rig.Must(q.Inspect(t.Context(), asPayments, 10))(t)
+	rig.WantText(t, inspection.Text(), "1 matched", "Not shown: 2 messages")
+	replayed := rig.Must(q.Replay(t.Context(), ReplayOptions{Options: asPayments, Move: true, To: "orders"}))(t)
+	wantNothingPrivate(t, inspection, replayed)
+	wantIDs(t, ids(w.drain("orders")), []string{"own"})
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/internal/dlq/wire"
+	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/retry"
 	"github.com/thumper/thumper/topology"
 )
@@ -64,6 +65,9 @@ type Options struct {
 	Groups func([]*Group)
 	// Rescue, if set, is given each message that may have to be requeued on its last delivery.
 	Rescue func(*Message)
+
+	// action is the verb with its --to, for a preview.
+	action string
 }
 
 // session is one run's connections. Publishing has its own, because during an
@@ -78,6 +82,8 @@ type session struct {
 	start   time.Time
 	// shared means that the run is limited to one owner, and the queue is also used by others.
 	shared bool
+	// ownerByName is set if the run is limited to one owner.
+	ownerByName func(model.QueueID) string
 	previewed
 	// cleared counts the leftovers of killed runs that were removed.
 	cleared int
@@ -103,7 +109,9 @@ func (q *Queue) open(ctx context.Context, options Options) (*session, error) {
 		activity: make(chan struct{}, 1), ended: make(chan struct{}),
 	}
 	s.Timeout, s.start = cmp.Or(s.Timeout, defaultTimeout), time.Now()
-	s.shared = s.Owner != "" && !slices.Equal(Owners(q.Inventory, q.Profile), []string{s.Owner})
+	if s.Owner != "" {
+		s.shared, s.ownerByName = !slices.Equal(Owners(q.Inventory, q.Profile), []string{s.Owner}), q.OwnerByName()
+	}
 	s.watcher.Go(func() { s.enforceTimeout(ctx) })
 	if err := s.lock(ctx); err != nil {
 		return nil, s.close(err)

@@ -97,6 +97,9 @@ func (i *Inspection) Text() string {
 	var page terminal.Text
 	page.Line("%s in vhost %s: read %s of %s; %s matched.",
 		i.Queue, i.Vhost, number(i.Read), messages(i.Depth), number(i.Matched))
+	if i.NotOwned > 0 {
+		page.Line("%s", display.NotOwned(i.NotOwned))
+	}
 	i.notes(&page)
 	writeGroups(&page, i.Groups)
 	for _, s := range i.Samples {
@@ -149,7 +152,11 @@ func (d *Discarded) UndoText(connectionFlags string) string {
 	from := "--from " + display.ShellQuote(d.Saved)
 	page.Line("They are saved in %s. To send them to the queues where they failed:", d.Saved)
 	page.Line("  %s", d.Command("replay", connectionFlags, from+" --yes"))
-	page.Line("To put them back into %s:", d.Queue)
+	if d.NotRestorable {
+		page.Line("To put them back into %s, which is another owner's queue, use the top-level token:", d.Queue)
+	} else {
+		page.Line("To put them back into %s:", d.Queue)
+	}
 	page.Line("  %s", d.Command("replay", connectionFlags, from+" --to "+display.ShellQuote(d.Queue)+" --yes"))
 	return page.String()
 }

@@ -110,7 +110,9 @@ func (s slackDeadLetters) knownQueues(q render.DLQ) func(string) string {
 }
 
 func failuresOf(inspection *dlq.Inspection, known func(string) string) render.Failures {
-	failures := render.Failures{Incomplete: inspection.Incomplete != "" || inspection.Unreadable > 0}
+	failures := render.Failures{
+		Incomplete: inspection.Incomplete != "" || inspection.Unreadable > 0, NotOwned: inspection.NotOwned,
+	}
 	for _, g := range inspection.Groups {
 		group := render.FailureGroup{
 			Source: known(g.Source), Reason: dlq.Unknown, Error: g.Error, Count: g.Count, Newest: g.Newest,

@@ -44,7 +44,9 @@ type deadLettersPage struct {
 	Owners []string
 	// HasTools means that the server has a login to read the queue with.
 	HasTools, MayAct bool
-	Actions          actionList
+	// MayRestore means that the viewer may put discarded messages back into the queue.
+	MayRestore bool
+	Actions    actionList
 }
 
 // DeadLettersPage is what the page of a DLQ's failures shows besides Queue.
@@ -53,6 +55,7 @@ func (p *page) DeadLettersPage() deadLettersPage {
 	d := deadLettersPage{Owners: dlq.Owners(q.Row.Report.Inventory, q.Row.Profile)}
 	d.HasTools = len(p.ActionOwners(q.Cluster, q.Row.Profile.ID)) > 0
 	d.MayAct = d.HasTools && p.mayActForAny(d.Owners)
+	d.MayRestore = d.MayAct && p.Caller.MayActFor(q.Row.Profile.Contract.Owner)
 	d.Actions = p.recentActions(&api.Filter{Cluster: q.Cluster, Vhost: q.Vhost, Name: q.Name}, d.MayAct)
 	return d
 }
@@ -138,7 +141,9 @@ func (p *page) recentActions(f *api.Filter, mayAct bool) actionList {
 		changes := !a.DryRun && (verb == jobs.Replay || verb == jobs.Discard)
 		if room[changes] > 0 {
 			room[changes]--
-			mayUndo := mayAct && changes && verb == jobs.Discard && a.Messages > 0 && p.Caller.MayActFor(a.Owner)
+			// After a kill, the count is not known.
+			mayHaveSaved := changes && verb == jobs.Discard && (a.Messages > 0 || a.Result == history.Started)
+			mayUndo := mayAct && mayHaveSaved && p.Caller.MayActFor(a.Owner)
 			list.Entries = append(list.Entries, actionEntry{Action: a, Line: historydoc.ActionLine(&a), MayUndo: mayUndo})
 		}
 	}

@@ -102,7 +102,7 @@ func TestSlackButtonsEmptyASharedDLQ(t *testing.T) {
 		})
 	})
 	rig.Check(t, f.slack.Press(paymentsAlert, "Replay…", "ana"))
-	dryRun := reply(paymentsAlert, "2 to orders", "1: it belongs to another owner", "[Confirm]")
+	dryRun := reply(paymentsAlert, "2 to orders", "1: of another owner, or of unknown origin", "[Confirm]")
 	fail("orders", "after the dry run")
 	depths("4 0 0")
 	confirm := rig.Must(f.slack.Payload(dryRun, "Confirm", "ana"))(t)

@@ -10,6 +10,7 @@
  * @typedef {{body_bytes: number, message: Message}} Sample
  *
  * @typedef {object} Outcome
+ * @property {number} read
  * @property {number} remaining
  * @property {number} consumers
  * @property {string} [incomplete]

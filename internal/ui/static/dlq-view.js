@@ -37,7 +37,7 @@ const leftAdvice = {
 };
 
 // The user did not ask to move these.
-const notSelected = ["not picked by the filters", "it belongs to another owner", "not in the preview"];
+const notSelected = ["not picked by the filters", "of another owner, or of unknown origin", "not in the preview"];
 
 /** @param {string} text */
 const paragraph = (text) => element("p", {}, text);
@@ -96,11 +96,11 @@ function replayView({ dry_run: dryRun, targets, left, from }) {
   /** @param {MessageCount} stayed */
   const leftItem = ({ count, queue, why = "" }) => element("li", {},
     element("b", {}, plural(count, "message")), queue && ` for ${queue}`,
-    ` ${dryRun ? "will" : "did"} not move: ${why}. ${leftAdvice[why] ?? ""}`);
+    ` ${dryRun ? "will" : "did"} not move: ${why}. ${from ? "" : leftAdvice[why] ?? ""}`);
   return element("ul", { class: "moves" },
     ...(targets ?? []).map(({ count, queue }) => element("li", {},
       element("b", {}, plural(count, "message")), dryRun ? " will go to " : " went to ", element("b", {}, queue))),
-    ...(left ?? []).filter(({ why = "" }) => from || !notSelected.includes(why)).map(leftItem));
+    ...(left ?? []).filter(({ why = "" }) => (from && dryRun) || !notSelected.includes(why)).map(leftItem));
 }
 
 /**

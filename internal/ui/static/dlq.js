@@ -150,29 +150,34 @@ async function preview(steps) {
     const gone = outcome && !details?.firstChild && paragraph("The queue no longer has these messages.");
     return showDialog(`No message can be ${verb}ed`, details, gone, ...result.notes, buttons(closeButton()));
   }
+  const inCopy = options?.saved ? result.replayed?.read ?? 0 : 0;
   showDialog(`${command} ${amount}?`, details, ...result.notes, ...advice,
-    buttons(button(`${command} ${amount}`, () => confirmChange(steps, confirms), verb === "discard" ? "primary danger" : "primary"),
+    buttons(button(`${command} ${amount}`, () => confirmChange(steps, confirms, inCopy), verb === "discard" ? "primary danger" : "primary"),
       closeButton("Cancel")));
 }
 
 /**
  * @param {ChangeSteps} steps
  * @param {object} confirms
+ * @param {number} inCopy is the number of messages in the saved copy, for an undo.
  */
-async function confirmChange({ verb, words: [, running, done], request, options }, confirms) {
+async function confirmChange({ verb, words: [, running, done], request, options }, confirms, inCopy) {
   const result = await runInDialog(running, verb, { ...request, yes: true, confirms }, options);
   const { outcome, amount, details } = changeView(result);
   const saved = result.discarded?.saved;
+  const onlyInCopy = result.unknown ? 0 : inCopy - (result.replayed?.replayed ?? 0);
   let title = outcome ? `${done} ${amount}` : `No message was ${verb}ed`;
   if (result.unknown) title = "The result is not known";
   showDialog(`${result.stopped ? "Stopped. " : ""}${title}`, details, ...result.notes,
     result.unknown && paragraph("The job ends after its current batch. The recent actions on this page then show its result."),
     outcome && !outcome.broke_off && !outcome.from && paragraph(`The queue now holds ${plural(outcome.remaining, "message")}.`),
+    onlyInCopy > 0 && warning(`Still only in the saved copy: ${plural(onlyInCopy, "message")}. ` +
+      "You can download it from the recent actions on this page"),
     saved && paragraph("Thumper has saved a copy. You can also get it later, from the recent actions on this page."),
     element("p", { class: "buttons", "data-saved": saved ?? "" }, closeButton(),
       saved && element("button", { type: "button", "data-action": "download-saved" }, "Download the saved copy"),
       saved && element("button", { type: "button", "data-action": "undo" }, "Undo…")));
-  groupsOutdated ||= !options?.saved && Boolean(outcome || result.unknown);
+  groupsOutdated ||= Boolean(outcome || result.unknown);
 }
 
 let groupsOutdated = false;
@@ -208,11 +213,18 @@ actions["download-saved"] = async (pressed) =>
   saveFile(await fetchSaved(savedID(pressed)), `discarded-${savedID(pressed)}.jsonl`);
 actions.undo = (pressed) => {
   if (jobRuns()) throw new Error("the queue is being read; wait for that to end, or stop it");
-  return preview({
-    verb: "replay", words: ["Replay", "Replaying", "Replayed"], request: selection(), options: { saved: savedID(pressed) },
-    advice: [paragraph("To undo the discard, Thumper replays its saved copy to the queues where the messages failed. " +
-      "The copy is kept, so a second undo would send them twice.")],
+  const saved = savedID(pressed);
+  const mayRestore = document.getElementById("failures")?.hasAttribute("data-may-restore");
+  /** @param {string} [to] */
+  const undo = (to) => preview({
+    verb: "replay", words: ["Replay", "Replaying", "Replayed"], request: { ...selection(), to }, options: { saved },
+    advice: [paragraph("The saved copy is kept, so a second undo would send the messages twice. " +
+      "If the discard was cut off, up to 500 of them may also still be in the queue.")],
   });
+  showDialog("Where should the discarded messages go?",
+    !mayRestore && paragraph("Only the owner of this queue, or the top-level token, can put them back into it."),
+    buttons(mayRestore && button("Back into this queue…", () => undo(selection().queue), "primary"),
+      button("To the queues where they failed…", () => undo()), closeButton("Cancel")));
 };
 
 /** @param {URL | Location} address */

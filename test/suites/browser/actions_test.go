@@ -312,6 +312,13 @@ func (o *onCall) discardAndUndo(t *testing.T) {
 	o.expectFile(t)
 
 	o.press(t, inDialog("Undo"))
+	o.press(t, inDialog("Back into this queue"))
+	o.awaitText(t, dialogTitle, "Replay 3 messages?")
+	o.awaitText(t, `document.querySelector("dialog .moves").innerText`, "3 messages will go to "+sharedDLQ)
+	o.press(t, inDialog("Cancel"))
+	o.awaitText(t, readingTitle, "1,200 messages in 1 group")
+	o.press(t, `document.querySelector("#recent-actions [data-action=undo]")`)
+	o.press(t, inDialog("To the queues where they failed"))
 	o.press(t, inDialog("Replay 3 messages"))
 	o.awaitText(t, dialogTitle, "Replayed 3 messages")
 	o.awaitDepth(t, "charges", 3)

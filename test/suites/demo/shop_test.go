@@ -201,6 +201,11 @@ func TestQueuesWithSpecialNamesAreWatched(t *testing.T) {
 	options := stack.Options{Broker: broker, Vhost: broker.Vhost(t), SpecialNames: true}
 	s := rig.Must(stack.Start(t.Context(), options))(t)
 	defer s.Close()
+	defer func() {
+		if t.Failed() {
+			t.Logf("thumper's log:\n%s", s.Thumper.Output())
+		}
+	}()
 	for _, name := range stack.SpecialNameQueues {
 		rig.Eventually(t, name+" shows its message", func() bool {
 			return slices.ContainsFunc(rig.Must(s.API.Queues(t.Context(), nil))(t), func(q wire.Queue) bool {
