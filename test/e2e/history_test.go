@@ -111,6 +111,7 @@ func (f *fixture) runNight(ledger string) (n night) {
 	})
 	f.consume("calm", 1, ack)
 	f.publishEvery("", "hang", 100*time.Millisecond)
+	f.publishEvery("", "calm", time.Second)
 	f.publish("purge", 25)
 	n.began = time.Now()
 	f.watch(nightContracts + ledger)

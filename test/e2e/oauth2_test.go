@@ -278,5 +278,8 @@ func (f oauthFixture) testCommands() {
 	rig.WantText(f, f.run([]string{"RABBITMQ_CLIENT_SECRET=" + rig.ClientSecret}, "check", "--config", path), "orders")
 
 	f.succeed(nil, "drill", "--no-alerts", "--config", f.configFile(f.oauth2(endpoint, drillScopes)))
-	rig.Want(f, "tokens issued to three commands", endpoint.Issued.Load(), 3)
+	// A refused request renews the token of a command that has run for some seconds.
+	if n := endpoint.Issued.Load(); n < 3 || n > 6 {
+		f.Errorf("three commands took %d tokens", n)
+	}
 }

@@ -230,7 +230,10 @@ func (f *fixture) crawl(outputs map[string]string) {
 	relativeLink := regexp.MustCompile(`href="(?:\./)?([^":#?][^":#]*)"`)
 	const maxPages = 100
 	for i := 0; i < min(len(paths), maxPages); i++ {
-		outputs[paths[i]] = rig.Must(f.thumper.Get(paths[i]))(f)
+		body, err := f.thumper.Get(paths[i])
+		if outputs[paths[i]] = body; !strings.Contains(body, "cannot read the history") { // its database is down
+			rig.Check(f, err)
+		}
 		for _, link := range relativeLink.FindAllStringSubmatch(outputs[paths[i]], -1) {
 			if path := "/" + html.UnescapeString(link[1]); !slices.Contains(paths, path) {
 				paths = append(paths, path)
