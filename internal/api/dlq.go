@@ -3,6 +3,7 @@ package api
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -61,7 +62,9 @@ func (v *View) ActionOwners(cluster string, id model.QueueID) []string {
 
 // Actions returns the newest actions on dead letters first.
 func (v *View) Actions(f *Filter) ([]history.Action, error) {
-	return v.history.Actions(v.ctx, maxActions, func(a *history.Action) bool {
+	ctx, cancel := context.WithTimeout(v.ctx, lookupTimeout)
+	defer cancel()
+	return v.history.Actions(ctx, maxActions, func(a *history.Action) bool {
 		return matches(f.Owner, a.Owner) && matches(f.Cluster, a.Cluster) && matches(f.Vhost, a.Vhost) &&
 			matches(f.Name, a.Queue)
 	})

@@ -38,10 +38,10 @@ func (v *View) Notifications(f *Filter) ([]model.Notification, error) {
 	ctx, cancel := context.WithTimeout(v.ctx, lookupTimeout)
 	defer cancel()
 	all, err := v.history.Notifications(ctx, f.Owner, maxNotifications)
-	if len(all) > 0 {
-		return all, nil
+	if err != nil && len(all) == 0 {
+		return nil, fmt.Errorf("cannot read the history: %w", err)
 	}
-	return all, err
+	return all, nil
 }
 
 // ReceiverTotals is Receivers, with all that each was ever sent. While the history fails, it counts from the start.

@@ -67,3 +67,8 @@ func (p *page) OwnerHistory(owner string) string {
 	query.Set("owner", owner)
 	return "history?" + query.Encode()
 }
+
+func (p *page) loadNotifications() (err error) {
+	p.Sent, err = p.Notifications(p.Filter)
+	return err
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/thumper/thumper/alerts/historydoc"
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/model"
 )
 
 // page is the data of a template. The templates call its methods, and those of the View.
@@ -34,6 +35,8 @@ type page struct {
 	Past     history.Page
 	Incident *history.Timeline
 	Document *historydoc.Document
+	// Sent is set on the page of notifications.
+	Sent []model.Notification
 }
 
 // load reads the request's filter, and what the route needs.

@@ -62,7 +62,7 @@ var routes = []route{
 	{"nodes", "nodes", "Nodes", api.ClusterParams, 60, nil},
 	{"audit", "audit", "Audit", api.FindingParams, 30, nil},
 	{"silences", "silences", "Silences", api.OwnerParams, 50, nil},
-	{"notifications", "notifications", "Notifications", api.OwnerParams, 12, nil},
+	{"notifications", "notifications", "Notifications", api.OwnerParams, 12, (*page).loadNotifications},
 	{"sources", "sources", "Sources", api.ClusterParams, 100, nil},
 }
 
