@@ -19,7 +19,7 @@ func explainUnroutable(f *model.Finding, dlq *window.Queue, deaths []model.Death
 	if len(keys) > 0 {
 		cause += " Unroutable keys: " + display.SomeOf(keys, shortList) + "."
 	} else {
-		fix = "Read their routing keys with thumper dlq export. " + fix
+		fix = "Read their routing keys on the queue's page of failures, or with thumper dlq inspect. " + fix
 	}
 	fix += ", then send them to their queue with thumper dlq replay --to QUEUE."
 	if dlq.Unrouted && len(dlq.SourceQueues) == 0 {

@@ -57,4 +57,4 @@ func (f *Filter) Picks(m *Message, o Origin, now time.Time) bool {
 }
 
 // Reasons are those that a message can have.
-var Reasons = []string{"rejected", "expired", "maxlen", "delivery_limit", "error", "skipped", Unknown}
+var Reasons = []string{"rejected", "expired", "maxlen", "delivery_limit", "error", "skipped", unroutable, Unknown}

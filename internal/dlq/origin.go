@@ -2,6 +2,7 @@ package dlq
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,9 @@ import (
 // Unknown stands for a source or a reason that no header gives.
 const Unknown = "unknown"
 
+// unroutable is the reason for a message that matched no binding.
+const unroutable = "unroutable"
+
 // Origin is where and why a message failed.
 type Origin struct {
 	// Queue is the work queue; "" is unknown.
@@ -22,7 +26,7 @@ type Origin struct {
 	// Exchange and RoutingKey are those that it was first published with.
 	Exchange   model.Maybe[string]
 	RoutingKey string
-	// Reason is the broker's, "error" or "skipped" where the application moved it, or Unknown.
+	// Reason is the broker's, "error" or "skipped" where the application moved it, unroutable, or Unknown.
 	Reason string
 	// Error is the first line of its error header.
 	Error string
@@ -34,6 +38,12 @@ type Origin struct {
 // headers, then from the only work queue that feeds this one.
 func (q *Queue) Origin(m *Message) Origin {
 	reported := frameworks.Read(m.Headers)
+	if q.wasUnroutable(m, reported) {
+		return Origin{
+			Exchange: model.Some(m.Exchange), RoutingKey: m.RoutingKey, Reason: unroutable, FailedAt: m.Timestamp,
+			Error: fmt.Sprintf("exchange %q has no binding for the key %q", m.Exchange, m.RoutingKey),
+		}
+	}
 	o := Origin{Error: reported.Error}
 	frameworkQueue := reported.Queue
 	if reached := q.frameworkRoute(m, reported); len(reached) == 1 {
@@ -68,6 +78,18 @@ func (q *Queue) Origin(m *Message) Origin {
 	o.Reason = cmp.Or(o.Reason, reasonOf(reported))
 	o.FailedAt = cmp.Or(o.FailedAt, reported.Time, m.Timestamp)
 	return o
+}
+
+// wasUnroutable reports whether m came here through an alternate exchange, and so was never in a work queue.
+func (q *Queue) wasUnroutable(m *Message, reported frameworks.Failure) bool {
+	if m.Headers["x-death"] != nil || reasonOf(reported) != Unknown || reported.Queue != "" || reported.Route.Known {
+		return false
+	}
+	_, alternate := q.Inventory.Router.Exchange(model.ExchangeID{Vhost: q.ID.Vhost, Name: m.Exchange})
+	boundTo := func(exchange string) bool {
+		return slices.ContainsFunc(q.Bindings, func(b model.Binding) bool { return b.Source == exchange })
+	}
+	return alternate.Value != "" && boundTo(alternate.Value) && !boundTo(m.Exchange)
 }
 
 // fromDeaths reads x-death, newest entry first, and reports whether it gave the

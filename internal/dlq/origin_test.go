@@ -127,3 +127,18 @@ func TestAnEasyNetQErrorReportHasNoSourceToBeReplayedTo(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnroutableMessageNamesItsExchangeAndKeyAndIsNotReplayed(t *testing.T) {
+	w := newFixture(t).withQueues(nil)
+	rig.Check(t, w.admin.ExchangeDeclare("front", "direct", true, false, false, false,
+		amqp.Table{"alternate-exchange": "dlx"}))
+	w.publish("front", "odrer", 2, numbered)
+	w.publish("dlx", "order.paid", 1, numbered)
+	w.awaitDepth("dlq", 3)
+	inspection := rig.Must(w.dlq().Inspect(t.Context(), Options{}, 0))(t)
+	rig.Want(t, "groups", len(inspection.Groups), 2)
+	g := inspection.Groups[0]
+	rig.Want(t, "the largest group", fmt.Sprintf("%d %s %s: %s", g.Count, g.Source, g.Reason, g.Error),
+		`2 unknown unroutable: exchange "front" has no binding for the key "odrer"`)
+	rig.Want(t, "replayed", w.replay(ReplayOptions{Move: true}).Replayed, 1)
+}

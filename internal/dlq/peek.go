@@ -34,7 +34,8 @@ func (p *peeker) handle(_ context.Context, part []*takenMessage) error {
 		}
 		origin := p.Origin(m.Message)
 		if !p.picks(m.Message, origin) {
-			if p.skipped++; !p.owns(m.Message, origin) {
+			p.skipped++
+			if !p.owns(m.Message, origin) {
 				p.outcome.NotOwned++
 			}
 			continue
