@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/apitest"
@@ -52,6 +53,18 @@ func TestTheDeadLettersPageSaysWhyActionsAreOff(t *testing.T) {
 	}
 	fx.Conf.APIToken, fx.Conf.Routing.Owners = "", nil
 	wantOff("", "has no token")
+}
+
+func TestADiscardThatWasKilledOffersItsCopyAndARefusedOneDoesNot(t *testing.T) {
+	for result, want := range map[history.ActionResult]bool{history.Started: true, history.Refused: false} {
+		fx, _ := withDLQ()
+		fx.Conf.Clusters[0].Tools.Username = "tools"
+		fx.History.AddAction(history.Action{
+			ID: "a1", At: fx.Now, By: "ana", Owner: "payments", Verb: "discard", Result: result,
+			Cluster: "prod", Vhost: "/", Queue: "pay.dlq",
+		}, nil)
+		rig.Want(t, string(result), strings.Contains(pageFor(t, fx, "payments", deadLetters), `data-saved="a1"`), want)
+	}
 }
 
 func TestOnlyADLQHasADeadLettersPageAndItsWorkQueueLinksThere(t *testing.T) {

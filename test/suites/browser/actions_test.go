@@ -299,6 +299,7 @@ func (o *onCall) download(t *testing.T) {
 }
 
 func (o *onCall) discardAndUndo(t *testing.T) {
+	o.expect(t, `document.querySelector("#depth").checkVisibility()`, "false") // the reading's count is newer
 	o.press(t, inGroup("bad card", "Discard"))
 	o.awaitText(t, dialogTitle, "Discard 3 messages?")
 	o.fits(t, "discard-preview")
