@@ -3,7 +3,9 @@
 // of failures. It does not decide when to read.
 //
 // rabbit-hole makes the calls whose replies its types read safely. The other
-// calls must tell a missing number from 0, or need fields that it lacks.
+// calls must tell a missing number from 0, or need fields that it lacks. It also
+// holds a whole reply in memory, cannot choose columns or ask for BERT, and fails
+// on values that brokers do send, such as "arguments": [].
 package management
 
 import (
