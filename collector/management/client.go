@@ -6,6 +6,9 @@
 // calls must tell a missing number from 0, or need fields that it lacks. It also
 // holds a whole reply in memory, cannot choose columns or ask for BERT, and fails
 // on values that brokers do send, such as "arguments": [].
+//
+// A listing of depths alone costs the broker less, but has no consumers and no
+// counters. A busy, empty queue would then look like one without consumers.
 package management
 
 import (

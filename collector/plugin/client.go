@@ -1,6 +1,8 @@
 // Package plugin reads RabbitMQ's Prometheus plugin. It finds the address of each node, adds up their numbers, and
 // puts them into a snapshot that has the queues' declarations. It does not decide when to read, or what to do
 // if it cannot.
+//
+// It asks for replies without compression, which would add almost half to the broker's work.
 package plugin
 
 import (
