@@ -33,7 +33,7 @@ linters:
             - {pkg: github.com/thumper/thumper/, desc: model imports nothing of Thumper's}
         shared:
           files:
-            - "${base-path}/{display,outbound,retry,topology}/**"
+            - "${base-path}/{display,docs,outbound,retry,topology}/**"
             - "!$test"
           deny:
             - &internal {pkg: github.com/thumper/thumper/internal, desc: the core does not import the application}
@@ -57,7 +57,7 @@ linters:
             - {pkg: github.com/thumper/thumper/alerts/receivers, desc: receivers share only render and request}
         product:
           files:
-            - "${base-path}/{alerts,cmd,collector,display,internal,outbound,retry,rules,topology}/**"
+            - "${base-path}/{alerts,cmd,collector,display,docs,internal,outbound,retry,rules,topology}/**"
             - "!$test"
           deny:
             - {pkg: github.com/thumper/thumper/test, desc: the product does not import its tests' helpers}

@@ -18,10 +18,19 @@ const (
 	SelfDashboard        = "thumper-self"
 )
 
-// RuleURL is the rule's page in the manual.
-func RuleURL(r model.Rule) string {
-	return "https://github.com/thumper/thumper/blob/main/docs/rules/" + r.String() + ".md"
+// RulePath is the rule's page in the manual, relative to the root of Thumper's page.
+func RulePath(r model.Rule) string { return "docs/rules/" + r.String() }
+
+// RuleURL is the rule's page in the manual. It is "" without an external_url.
+func RuleURL(l model.Links, r model.Rule) string {
+	if l.External == "" {
+		return ""
+	}
+	return l.External + "/" + RulePath(r)
 }
+
+// RuleCommand prints the rule's page in a terminal.
+func RuleCommand(r model.Rule) string { return "thumper docs " + r.String() }
 
 // DashboardURL is the Grafana dashboard that best explains the finding. It is "" if Grafana is not configured.
 func DashboardURL(l model.Links, f *model.Finding) string {

@@ -180,6 +180,14 @@ func (c *composer) footer(in *model.Incident) {
 			row = append(row, next...)
 		}
 	}
+	// The address that Thumper listens on would not work for most readers, so it does not replace an external_url.
+	if c.Links.External == "" && !c.InThread && len(in.Findings) > 0 {
+		rule := in.Findings[0].Rule
+		next := Line{plain(" · "), plain("About " + rule.String() + ": "), {Text: display.RuleCommand(rule), Code: true}}
+		if BlockSize+row.size()+next.size() <= c.free {
+			row = append(row, next...)
+		}
+	}
 	if len(row) > 0 {
 		c.addParagraph(row[1:]...)
 	}

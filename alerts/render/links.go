@@ -33,7 +33,7 @@ func Links(bases model.Links, in *model.Incident) []Span {
 		f := &in.Findings[0].Finding
 		links = append(links, link(DashboardLink, display.DashboardURL(bases, f)),
 			link("RabbitMQ", display.ManagementURL(bases, f)), link("Connection", connection),
-			link("About "+f.Rule.String(), display.RuleURL(f.Rule)))
+			link("About "+f.Rule.String(), display.RuleURL(bases, f.Rule)))
 	}
 	return slices.DeleteFunc(links, func(l Span) bool { return l.URL == "" })
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/thumper/thumper/alerts/notify"
 	"github.com/thumper/thumper/alerts/render"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
@@ -21,4 +22,12 @@ func TestConnectionOfAnyFindingIsLinked(t *testing.T) {
 	if links := render.Links(bases, &in); !slices.Contains(links, want) {
 		t.Errorf("got %+v, want %+v", links, want)
 	}
+}
+
+func TestTheRulesPageNeedsNoInternet(t *testing.T) {
+	in := rig.Incident("orders", time.Now())
+	post := notify.Post{Kind: notify.Opened, Incidents: []model.Incident{in}}
+	rig.WantText(t, render.Text(model.Links{External: "https://example.com/thumper"}, post),
+		"About backlog: https://example.com/thumper/docs/rules/backlog")
+	rig.WantText(t, render.Text(model.Links{}, post), "About backlog: thumper docs backlog")
 }

@@ -38,7 +38,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(serveCommand(), initCommand(), checkCommand(), testAlertCommand(), dlqCommand(), drillCommand(),
-		statusCommand(), reportCommand(), silenceCommand(), acknowledgeCommand(), versionCommand())
+		statusCommand(), reportCommand(), silenceCommand(), acknowledgeCommand(), docsCommand(), versionCommand())
 	return root
 }
 

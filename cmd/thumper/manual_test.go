@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/thumper/thumper/internal/manual"
 	"github.com/thumper/thumper/internal/metrics"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
@@ -113,4 +115,22 @@ func TestEveryRuleHasItsPage(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestDocsPrintsEveryPageThatItLists(t *testing.T) {
+	docs := func(args ...string) (string, error) {
+		var out strings.Builder
+		root := rootCommand()
+		root.SetOut(&out)
+		root.SetArgs(append([]string{"docs"}, args...))
+		err := root.Execute()
+		return out.String(), err
+	}
+	list := strings.Split(rig.Must(docs())(t), "\n")
+	for i, page := range manual.Pages() {
+		got := rig.Must(docs(strings.Fields(list[i+1])[0]))(t)
+		rig.Want(t, page.Path, got, read(t, filepath.Join(rig.Root(), "docs", page.Path+".md")))
+	}
+	_, err := docs("backlogs")
+	rig.WantText(t, fmt.Sprint(err), `no page "backlogs"; thumper docs lists the pages`)
 }

@@ -17,7 +17,8 @@ func tokenProblem(reason string) (_ *model.Problem, loginFailed bool) {
 	case strings.Contains(reason, "not monitor user"):
 		return problem.New(addTag, "the token lacks the monitoring tag, so nodes cannot be seen"), false
 	case strings.Contains(reason, "not authorised to access"), strings.Contains(reason, "not administrator user"):
-		return problem.New("Compare the token's scopes with docs/oauth2.md", "the token lacks a permission"), false
+		return problem.New("Compare the token's scopes with those in thumper docs oauth2",
+			"the token lacks a permission"), false
 	}
 	return token.Refused(), true
 }
@@ -28,7 +29,7 @@ func basicAuthDisabled(tokenSent bool) *model.Problem {
 		return problem.New("Check that any proxy in front of RabbitMQ passes the Authorization header on unchanged",
 			"the token did not reach the broker")
 	}
-	return problem.New("Set oauth2 or bearer_token on the cluster, instead of username and password; see docs/oauth2.md",
+	return problem.New("Set oauth2 or bearer_token on the cluster, not username and password; see thumper docs oauth2",
 		"the management API accepts no password, because management.disable_basic_auth is set")
 }
 

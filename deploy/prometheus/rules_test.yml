@@ -7,6 +7,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'thumper_up{cluster="prod", instance="a"}', values: 1x9}
+      - {series: 'thumper_external_url_info{url="https://example.com/thumper", instance="a"}', values: 1x9}
       - {series: 'thumper_finding{instance="a", cluster="prod", vhost="/", queue="orders", rule="wait", owner="payments", severity="critical", state="firing", audit="false"}', values: 1x3 stale}
       - {series: 'thumper_finding{instance="b", cluster="prod", vhost="/", queue="orders", rule="wait", owner="payments", severity="critical", state="firing", audit="false"}', values: 1x3 stale}
       - {series: 'thumper_finding{cluster="prod", vhost="/", queue="mail", rule="wait", owner="mail", severity="warning", state="pending", audit="false"}', values: 1x9}
@@ -16,11 +17,12 @@ tests:
     alert_rule_test:
       - eval_time: 0m
         alertname: ThumperFinding
-        exp_alerts: &orders
+        exp_alerts:
           - exp_labels: {cluster: prod, vhost: /, queue: orders, rule: wait, owner: payments, severity: critical}
             exp_annotations:
               summary: wait on orders
-              runbook_url: https://github.com/thumper/thumper/blob/main/docs/rules/wait.md
+              description: "To read about the rule, run: thumper docs wait"
+              runbook_url: https://example.com/thumper/docs/rules/wait
       - {eval_time: 4m, alertname: ThumperFinding}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 9m}
@@ -38,7 +40,14 @@ tests:
         exp_alerts: &down
           - exp_labels: {cluster: prod, severity: critical}
             exp_annotations: {summary: "No Thumper is watching prod, or Prometheus cannot scrape it."}
-      - {eval_time: 110m, alertname: ThumperFinding, exp_alerts: *orders}
+      - eval_time: 110m
+        alertname: ThumperFinding
+        exp_alerts:
+          - exp_labels: {cluster: prod, vhost: /, queue: orders, rule: wait, owner: payments, severity: critical}
+            exp_annotations:
+              summary: wait on orders
+              description: "To read about the rule, run: thumper docs wait"
+              runbook_url: "" # no Thumper could serve the page
       - {eval_time: 110m, alertname: ThumperReplicaDown}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 121m}
@@ -101,7 +110,8 @@ tests:
           - exp_labels: {cluster: prod, owner: platform, severity: critical}
             exp_annotations:
               summary: Thumper cannot see all of prod. Its page says why.
-              runbook_url: https://github.com/thumper/thumper/blob/main/docs/rules/blind.md
+              description: "To read about the rule, run: thumper docs blind"
+              runbook_url: "" # there is no external_url
 
   - name: lasting faults in Thumper raise alerts, and a standby replica does not
     interval: 1m

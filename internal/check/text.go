@@ -68,6 +68,9 @@ func (r *Result) Text(all bool) string {
 	if slices.ContainsFunc(r.Queues, func(q Queue) bool { return q.profile.Contract.MaxDeadLetters.OfArrivals() }) {
 		p.line(0, "A rate or a share in max_dead_letters was not checked: only thumper serve can count arrivals.")
 	}
+	if len(r.Findings) > 0 {
+		p.line(0, "To read about a rule, run for example: %s", display.RuleCommand(r.Findings[0].Rule))
+	}
 	p.line(0, "%s", r.summaryLine())
 	return p.String()
 }

@@ -106,6 +106,6 @@ func (l *loader) checkSpelling(name string) {
 	if similar != "" {
 		l.note(position{source: name}, "unknown variable; did you mean %s%s?", variablePrefix, similar)
 	} else if slices.ContainsFunc(known, func(other string) bool { return strings.HasPrefix(other, group+"_") }) {
-		l.note(position{source: name}, "unknown variable; docs/configuration.md lists the known ones")
+		l.note(position{source: name}, "unknown variable; thumper docs configuration lists the known ones")
 	}
 }

@@ -52,7 +52,7 @@ func (s *scenarioRun) awaitAccount(ctx context.Context) error {
 		case !queues[i].Limits.Lost.Known:
 			reason = "the running Thumper is older than this command"
 		case !queues[i].Depth.Known || slices.Contains(queues[i].Unknown, model.MessagesLost.String()):
-			reason = "the broker's counters do not cover the queue; see " + display.RuleURL(model.MessagesLost)
+			reason = "the broker's counters do not cover the queue; see " + display.RuleCommand(model.MessagesLost)
 		default:
 			return nil
 		}

@@ -124,7 +124,7 @@ func (e *Exporter) writeGzip(w http.ResponseWriter, scraper string) error {
 
 func (e *Exporter) writeText(w io.Writer, scraper string) error {
 	reports, registry := e.reports(), prometheus.NewRegistry()
-	registry.MustRegister(health{reports, e.notifier(), e.source.Reloads(), e.version})
+	registry.MustRegister(health{reports, e.notifier(), e.source.Reloads(), e.source.Config().Routing.Links, e.version})
 	families, err := prometheus.Gatherers{registry, e.runtime}.Gather()
 	if err != nil {
 		return err

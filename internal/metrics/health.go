@@ -76,6 +76,7 @@ var (
 	reloadOK       = define("thumper_config_last_reload_successful", "", "0 if a bad config left an older one in use.")
 	reloadTime     = define("thumper_config_last_reload_success_timestamp_seconds", "", "When the config was loaded.")
 	reloadFailures = define("thumper_config_reload_failures_total", "", "Reloads that failed.")
+	externalURL    = define("thumper_external_url_info", "url", "The config's external_url, if it has one; always 1.")
 	buildInfo      = define("thumper_build_info", "version goversion", "Thumper's version; always 1.")
 )
 
@@ -84,6 +85,7 @@ type health struct {
 	reports  []*model.Report
 	notifier model.NotifierStatus
 	reloads  model.Reloads
+	links    model.Links
 	version  string
 }
 
@@ -139,6 +141,9 @@ func (h health) Collect(metrics chan<- prometheus.Metric) {
 	s.flag(reloadOK, model.Some(!h.reloads.Failing))
 	s.value(reloadTime, float64(h.reloads.LastSuccess.Unix()))
 	s.value(reloadFailures, float64(h.reloads.Failures))
+	if h.links.External != "" {
+		s.value(externalURL, 1, h.links.External)
+	}
 	s.value(buildInfo, 1, h.version, runtime.Version())
 }
 

@@ -48,7 +48,7 @@ var funcs = template.FuncMap{
 	"subtract":   func(a, b int) int { return a - b },
 	"min":        func(a, b int) int { return min(a, b) },
 
-	"ruleURL":      display.RuleURL,
+	"rulePath":     display.RulePath,
 	"staticURL":    func(name string) string { return staticURLs()[name] },
 	"subjectName":  display.SubjectName,
 	"subjectPath":  display.SubjectPath,

@@ -53,7 +53,7 @@ func (p *page) loadReport() error {
 func (p *page) wantsMarkdown() bool { return p.Query.Get("format") == "markdown" }
 
 // Refreshes reports whether the page keeps itself current. A report takes too much work for that.
-func (p *page) Refreshes() bool { return p.Path != "report" && p.Path != signInPath }
+func (p *page) Refreshes() bool { return p.Path != "report" && p.Path != signInPath && !p.InManual() }
 
 // PeriodMenu describes the menu for since.
 func (p *page) PeriodMenu(label string) menu {

@@ -12,6 +12,7 @@ import (
 	"github.com/thumper/thumper/alerts/historydoc"
 	"github.com/thumper/thumper/internal/api"
 	"github.com/thumper/thumper/internal/api/wire"
+	"github.com/thumper/thumper/internal/manual"
 	"github.com/thumper/thumper/model"
 )
 
@@ -19,6 +20,8 @@ import (
 type page struct {
 	*api.View
 	route
+	// Root leads from the page's address to the top level. It is "" outside the manual.
+	Root   string
 	Query  url.Values
 	Filter *api.Filter
 	// Owner is the configured owner that the address names, if any. Status and the links are then that owner's.
@@ -37,6 +40,8 @@ type page struct {
 	Document *historydoc.Document
 	// Sent is set on the page of notifications.
 	Sent []model.Notification
+	// Manual is set on a page of the manual other than its index.
+	Manual *manual.Page
 }
 
 // load reads the request's filter, and what the route needs.
@@ -115,7 +120,7 @@ func (p *page) Tabs() (tabs []tab) {
 			tabs = append(tabs, tab{r, counts[r.Path]})
 		}
 	}
-	return tabs
+	return append(tabs, tab{route: manualRoute})
 }
 
 type menu struct {

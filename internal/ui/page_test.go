@@ -41,7 +41,7 @@ func TestEveryLinkIsRelativeAndWorks(t *testing.T) {
 			link := strings.TrimPrefix(html.UnescapeString(match[1]), "./")
 			if strings.HasPrefix(link, "/") {
 				t.Errorf("%s would leave a path prefix", link)
-			} else if !seen[link] && !strings.HasPrefix(link, "https://github.com/") {
+			} else if !seen[link] && !strings.HasPrefix(link, "docs/") { // the manual has its own test
 				seen[link], next = true, append(next, link)
 			}
 		}

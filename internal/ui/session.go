@@ -13,7 +13,7 @@ const signInPath = "sign-in"
 // SignInLink leads to the sign-in page, and from there back to this one.
 func (p *page) SignInLink() string {
 	here := url.URL{Path: p.Path, RawQuery: p.Query.Encode()}
-	return signInPath + "?" + url.Values{"next": {here.String()}}.Encode()
+	return p.Root + signInPath + "?" + url.Values{"next": {here.String()}}.Encode()
 }
 
 // AfterSignIn is always one of the pages, so that no link can make the sign-in lead to another site.

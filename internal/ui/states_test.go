@@ -70,7 +70,7 @@ func TestAnOwnersViewIsThatOwnersOnEveryPage(t *testing.T) {
 		for _, match := range links.FindAllStringSubmatch(page, -1) {
 			link := strings.TrimPrefix(html.UnescapeString(match[1]), "./")
 			changesOwner := regexp.MustCompile(`id="(clear|all-owners)"|class="panel"`).MatchString(match[0])
-			if seen[link] || changesOwner || strings.HasPrefix(link, "https://") {
+			if seen[link] || changesOwner || strings.HasPrefix(link, "https://") || strings.HasPrefix(link, "docs/") {
 				continue
 			}
 			rig.WantText(t, link, "owner=payments")

@@ -38,8 +38,8 @@ var staticURLs = sync.OnceValue(func() map[string]string {
 	return urls
 })
 
-// route is one of the pages. All paths have the same depth, so that
-// the same relative links work from each page, behind any path prefix.
+// route is one of the pages. All paths but the manual's have the same depth, so
+// that the same relative links work from each page, behind any path prefix.
 type route struct {
 	Path, template string
 	// Title is empty for a page that has no tab.
@@ -75,6 +75,7 @@ func Handler(server *api.Server) http.Handler {
 			render(w, r, route, server.View(r))
 		})
 	}
+	handleManual(mux, server)
 	mux.HandleFunc("GET /static/{file}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "max-age=31536000, immutable")
 		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
@@ -88,12 +89,20 @@ func render(w http.ResponseWriter, r *http.Request, route route, view *api.View)
 	p.Status = view.Status(p.Owner)
 	if err != nil {
 		status = api.StatusCode(err)
-		p.template, p.Title, p.Error = "error", http.StatusText(status), err.Error()
+		p.showError(status, err.Error())
 	} else if p.wantsMarkdown() {
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8") // a browser would download text/markdown
 		fmt.Fprint(w, p.Document.Markdown(view.Config.Routing.Links.External))
 		return
 	}
+	p.write(w, status)
+}
+
+func (p *page) showError(status int, message string) {
+	p.template, p.Title, p.Error = "error", http.StatusText(status), message
+}
+
+func (p *page) write(w http.ResponseWriter, status int) {
 	var html strings.Builder
 	if err := templates().ExecuteTemplate(&html, p.template, p); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)

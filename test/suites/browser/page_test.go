@@ -146,6 +146,7 @@ func (f fixture) everyPage(t *testing.T) {
 		"notifications", "sources"} {
 		pages[name] = name
 	}
+	pages["manual"], pages["manual-tables"], pages["manual-rule"] = "docs", "docs/contracts", display.RulePath(model.Wait)
 	queues := []string{"payments.charge", "shipping.labels", "inventory.reserve", "search.index", "emails.send"}
 	for _, name := range queues {
 		pages[name] = queuePath(name)

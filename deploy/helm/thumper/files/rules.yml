@@ -55,13 +55,15 @@ groups:
           )
         annotations:
           summary: "{{ $labels.rule }} on {{ or $labels.queue $labels.node $labels.app $labels.vhost $labels.cluster }}"
-          runbook_url: https://github.com/thumper/thumper/blob/main/docs/rules/{{ $labels.rule }}.md
+          description: "To read about the rule, run: thumper docs {{ $labels.rule }}"
+          runbook_url: '{{ with query "thumper_external_url_info" }}{{ first . | label "url" }}/docs/rules/{{ $labels.rule }}{{ end }}'
 
       - alert: ThumperBlind
         expr: max by (cluster, vhost, app, owner, severity) (thumper_finding{state="firing", notify!="false", rule="blind"})
         annotations:
           summary: "Thumper cannot see all of {{ or $labels.app $labels.vhost $labels.cluster }}. Its page says why."
-          runbook_url: https://github.com/thumper/thumper/blob/main/docs/rules/blind.md
+          description: "To read about the rule, run: thumper docs blind"
+          runbook_url: '{{ with query "thumper_external_url_info" }}{{ first . | label "url" }}/docs/rules/blind{{ end }}'
 
       - alert: ThumperDown
         expr: |
