@@ -103,7 +103,11 @@ func lossFinding(q *window.Queue, l model.Loss) model.Finding {
 	f := countFinding(q, model.MessagesLost, l.Count, q.Contract.MaxLost.Value)
 	// A lost node does not explain it away: its owner must hear of it.
 	f.Part, f.For, f.Host, f.From, f.To = string(l.Cause), 0, "", l.From, l.To
-	f.Summary = fmt.Sprintf("lost %s %s, %s", messages(l.Count), display.Period(l.From, l.To), display.LostBy(l.Cause))
+	how := display.LostBy(l.Cause)
+	if l.Cause == model.LostByPurge && !q.Window.Snapshot.Plugin.InUse {
+		how = "probably " + how
+	}
+	f.Summary = fmt.Sprintf("lost %s %s, %s", messages(l.Count), display.Period(l.From, l.To), how)
 	if l.FullDLQ != "" {
 		f.Summary += " of " + l.FullDLQ
 	}
@@ -163,11 +167,7 @@ func explainLoss(q *window.Queue, l model.Loss) (cause, fix string) {
 		return "The queue was at its length limit, so the broker dropped the oldest, and " + noPath + ".",
 			"Set overflow to reject-publish, so that publishers keep them. Or raise the limit, or add a dead-letter queue."
 	case model.LostByPurge:
-		cause = "Somebody purged the queue. The broker does not dead-letter purged messages."
-		if !q.Window.Snapshot.Plugin.InUse && !s.DeadLetterExchange.Known {
-			cause += " Messages that each have a TTL, and expire together, look the same in the management API."
-		}
-		return cause, "Publish them again from their source. A purge needs the read permission; check who has it."
+		return explainPurge(q)
 	case model.LostByDeletion:
 		if s.Expires.Known {
 			return "The queue is gone. The broker deletes it, with its messages, once it is unused for " +
@@ -176,10 +176,13 @@ func explainLoss(q *window.Queue, l model.Loss) (cause, fix string) {
 		return "Somebody deleted the queue with messages in it.",
 			"Publish them again from their source. Delete queues with if-empty."
 	case model.LostByRestart:
+		const lastSeen = " The count is from the last sweep before the restart. " +
+			"The broker keeps no record of a consumer that took some after that."
 		if !q.Durable {
-			return "The queue is not durable, so a restart of its node deletes it.", "Declare it as a durable or quorum queue."
+			return "The queue is not durable, so a restart of its node deletes it." + lastSeen,
+				"Declare it as a durable or quorum queue."
 		}
-		return "They were transient, so a restart of the queue's node removed them.",
+		return "They were transient, so a restart of the queue's node removed them." + lastSeen,
 			"Publish with delivery mode 2 (persistent), or use a quorum queue."
 	}
 	fix = addPath + ". It keeps all but purged messages, and records why each one left."
@@ -190,4 +193,28 @@ func explainLoss(q *window.Queue, l model.Loss) (cause, fix string) {
 		return "The broker's numbers fit more than one cause: " + display.Alternatives(l.Possible) + ".", fix
 	}
 	return "The broker's numbers fit more than one cause.", fix
+}
+
+// explainPurge names what the management API cannot tell from a purge.
+func explainPurge(q *window.Queue) (cause, fix string) {
+	const whoCan = " A purge needs the read permission; check who has it."
+	snapshot := q.Window.Snapshot
+	if snapshot.Plugin.InUse {
+		return "Somebody purged the queue. The broker does not dead-letter purged messages.",
+			"Publish them again from their source." + whoCan
+	}
+	cause = "They left the queue together, and no delivery was counted. That is usually a purge, " +
+		"which the broker does not dead-letter. In the management API, a consumer that stays for only a few seconds " +
+		"can look the same."
+	if !q.Effective.DeadLetterExchange.Known {
+		cause += " So can messages that each have a TTL."
+	}
+	if snapshot.Broker.Version.AtLeast(4, 2) {
+		cause += " So can a local shovel that runs only briefly."
+	}
+	fix = "Publish them again from their source, unless they were processed." + whoCan
+	if snapshot.Broker.Version.AtLeast(4, 0) {
+		fix += " With the broker's Prometheus plugin, Thumper can tell these cases apart."
+	}
+	return cause, fix
 }

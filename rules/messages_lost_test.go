@@ -53,7 +53,7 @@ var lossCases = map[model.LossCause]lossCase{
 	model.LostByPurge: {
 		lose:    func(s *sim.Cluster) { purge(s, 100) },
 		keep:    func(s *sim.Cluster) { holdFor(s, time.Minute); s.Orders.AutoAck(100) },
-		summary: "by a purge", cause: "Somebody purged the queue.",
+		summary: "probably by a purge", cause: "That is usually a purge",
 	},
 	model.LostByDeletion: {
 		lose: func(s *sim.Cluster) { holdFor(s, time.Minute); delete(s.Queues, "orders") },

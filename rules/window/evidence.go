@@ -34,6 +34,7 @@ type clusterEvidence struct {
 	channelClosedAt map[model.QueueID]time.Time
 	// deliveredIn counts the deliveries in each vhost.
 	deliveredIn map[string]model.Count
+	unpublished arrivalsWithoutPublish
 }
 
 // observeEvidence is called after observeNodes.

@@ -18,6 +18,8 @@ type interruption struct {
 	from, to time.Time
 	// held is how many messages the queue must have had, and atRisk how many of them can be lost.
 	held, atRisk int64
+	// doubtful is how many of those a consumer may have completed after the last sweep.
+	doubtful int64
 	// first is the first sample after it. earlier is what was published minus what was completed before that.
 	first   model.Sample
 	earlier int64
@@ -56,12 +58,29 @@ func (q *Queue) startInterruption(cause model.LossCause) *interruption {
 	i := &interruption{cause: cause, from: w.Now.Add(-unseen), to: w.Now, held: held, atRisk: held}
 	i.delivered, i.vhostDelivered, i.countsKept = q.counters.delivered.Raw(), a.vhostDelivered, q.fromPlugin
 	if cause == model.LostByRestart {
-		i.atRisk = int64(a.transient) - (depthOf(q.Latest) - held)
+		i.atRisk, i.doubtful = int64(a.transient)-(depthOf(q.Latest)-held), q.mayHaveCompleted(held)
 	}
 	if i.atRisk <= 0 {
 		return nil
 	}
 	return i
+}
+
+// mayHaveCompleted is how many of the held messages consumers may have completed between the last sweep and a
+// restart, beyond their recent rate. The restart removes the counters that would show it.
+func (q *Queue) mayHaveCompleted(held int64) int64 {
+	a, span := &q.account, 2*q.Window.Lag()
+	// The rate of a consumer that has only just begun to work is not known yet.
+	attached := a.consumersChangedAt > a.consumersLeftAt && q.Latest.At-a.consumersChangedAt <= span.Milliseconds()
+	active := q.Flow(span).Delivered+q.Flow(span).Completed > 0 || q.probedWorkBeforeRestart()
+	wasIdle := q.flowAgo(min(time.Minute+span, q.HistoryLength()), min(span, q.HistoryLength())).Completed == 0
+	switch {
+	case wasIdle && (attached || active):
+		return held
+	case q.Progress.Stuck <= q.Contract.MaxProcessing || q.Contract.MaxProcessing == 0:
+		return max(int64(q.Latest.Unacked)-(depthOf(q.Latest)-held), 0)
+	}
+	return 0
 }
 
 // findInterruption compares a sweep with the last sample, and reports whether the queue has started again since then.
@@ -132,6 +151,7 @@ func (q *Queue) recordInterruption(i *interruption, missing int64, owner *Queue)
 	w, doubtful := q.Window, int64(0)
 	switch vhost := w.deliveredIn[q.ID.Vhost]; {
 	case i.cause == model.LostByRestart:
+		doubtful = min(i.doubtful, missing)
 	case q.Effective.Expires.Known && w.byID[q.ID] != q: // it expires only while nobody uses it
 	case q.uncountedDeliveries(w.Since(i.from)+w.Lag()) > 0, !i.countsKept && !vhost.Known:
 		doubtful = missing

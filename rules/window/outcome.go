@@ -164,7 +164,7 @@ func (e endedBreach) missingDeadLetters(replayed int64) int64 {
 	flow := q.Flow(span)
 	watched := q.rangeOver(span).maxDepth > depth || e.finding.LastArrival.After(w.started)
 	consumed := sumRecent(q.arrivals.consumed, w.Now) > 0 || q.arrivals.draining
-	unseenConsumer := !q.Consumers().Is(0) || q.Uncounted || q.uncountedDeliveries(span) > 0
+	unseenConsumer := !q.Consumers().Is(0) || q.Uncounted || q.Unexplained() || q.uncountedDeliveries(span) > 0
 	brokerRemoves := s.MessageTTL.Known || s.DeadLetterExchange.Known || w.Since(w.unstableAt) <= span
 	if !watched || consumed || unseenConsumer || brokerRemoves || q.Latest.At-q.resetAt <= span.Milliseconds() {
 		return 0

@@ -12,6 +12,12 @@ type probe struct {
 	at time.Time
 	// visited means that a probe has shown a consumer, or no ready message, since the latest sweep.
 	visited bool
+	// workAt is the first probe since the latest sample that showed more consumers, or fewer ready messages, than that.
+	// It is not set after a pause in the probes, which a restart of the queue's node causes.
+	workAt time.Time
+	paused bool
+	// consumerAt is the latest probe that showed a consumer.
+	consumerAt time.Time
 }
 
 func (w *Window) hasProbes() bool { return len(w.Plan.Probes) > 0 && len(w.Cluster.AMQP) > 0 }
@@ -30,9 +36,12 @@ func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 		before := q.Ready()
 		if q.probe == nil {
 			q.probe, w.probed = new(probe), append(w.probed, q)
+		} else if w.Since(q.probe.at) > w.probeSource.StaleAfter() {
+			q.probe.paused = true
 		}
 		q.probe.Probe, q.probe.at = seen, w.Now
 		q.probe.visited = q.probe.visited || q.Probed() && (q.Consumers().Value > 0 || seen.Ready == 0)
+		q.observeProbedConsumers()
 		// Ready also rises when an inspection requeues messages, but not above the depth.
 		// During our own read the sweep decides, because only the sweep can count our copies.
 		a := q.arrivals
@@ -45,6 +54,30 @@ func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 		}
 	}
 	return changed
+}
+
+func (q *Queue) observeProbedConsumers() {
+	p, consumers := q.probe, q.userConsumers(model.Some(q.probe.Consumers)).Value
+	if consumers > 0 {
+		p.consumerAt = p.at
+	}
+	if p.workAt.IsZero() && !p.paused && (consumers > int64(q.account.consumers) || p.Ready < int64(q.Latest.Ready)) {
+		p.workAt = p.at
+	}
+}
+
+// probedWorkBeforeRestart reports whether a probe saw a consumer at work after the last sample,
+// and before the queue's node started again. Later probes show the restart itself.
+func (q *Queue) probedWorkBeforeRestart() bool {
+	w, host := q.Window, q.Window.Nodes[q.Stats.Node]
+	return q.probe != nil && !q.probe.workAt.IsZero() && host != nil && host.Uptime.Known &&
+		w.Since(q.probe.workAt) > host.Uptime.Value
+}
+
+// probedBriefConsumer reports whether a probe saw a consumer in the last span, and the latest sweep has none.
+func (q *Queue) probedBriefConsumer(span time.Duration) bool {
+	return q.probe != nil && q.account.consumers == 0 && q.Window.Since(q.probe.consumerAt) <= span &&
+		!q.consumersLeft(span+q.Window.Lag())
 }
 
 // Probed reports whether the queue has a probe's answer that can be used.

@@ -125,7 +125,7 @@ func (q *Queue) observe(stats model.QueueStats, reductions int64) {
 	}
 	q.observeProgress(flow)
 	if q.probe != nil {
-		q.probe.visited = false
+		q.probe.visited, q.probe.paused, q.probe.workAt = false, false, time.Time{}
 	}
 	q.observeSilence(flow)
 	q.Wait = q.estimateWait(previous)

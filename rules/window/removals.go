@@ -48,9 +48,9 @@ func (q *Queue) explainReady(most *explanations, n int64, r sampleRange, span ti
 	if !overflow && !expired && r.maxReady == 0 && r.published == 0 {
 		return
 	}
-	uncounted := q.uncountedDeliveries(span)
+	uncounted := max(q.uncountedDeliveries(span), q.movedByShovel(r, span))
 	if q.mayMissCounts(span) && q.Role != model.DeadLetterRole { // the purge of a DLQ alerts nobody
-		if q.Periodic || q.consumersLeft(span) {
+		if q.Periodic || q.consumersLeft(span) || q.probedBriefConsumer(span) {
 			uncounted = max(uncounted, q.missableDeliveries(r))
 		}
 		if r.maxReady == 0 && q.account.consumers > 0 && q.replacedChannel(q.Window.Now.Add(-Recent)) {
@@ -92,7 +92,7 @@ func (q *Queue) explainReady(most *explanations, n int64, r sampleRange, span ti
 
 // missableDeliveries bounds those that the management API can have missed when a channel closed.
 func (q *Queue) missableDeliveries(r sampleRange) int64 {
-	if q.Periodic {
+	if q.Periodic || q.probedBriefConsumer(q.evidenceSpan()) {
 		return math.MaxInt32
 	}
 	return r.delivered + r.maxUnacked
