@@ -74,3 +74,30 @@ func TestAFailedListingIsShownAndBlindIfItLasts(t *testing.T) {
 	s.RunFor(2 * time.Minute)
 	s.ExpectFiring(model.Blind, "consumers and channels")
 }
+
+func TestAnIdleQueueIsBlindOnlyWhileItMayHaveAnUncountedConsumer(t *testing.T) {
+	for name, c := range map[string]struct {
+		amqp10Logins int64
+		next         []model.Consumer
+		blind        bool
+	}{
+		"no AMQP 1.0 client has logged in":      {0, []model.Consumer{{Queue: sim.ID("orders")}}, false},
+		"the next list has no such consumer":    {1, nil, false},
+		"it is an AMQP 1.0 consumer, and stays": {1, []model.Consumer{{Queue: sim.ID("orders")}}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := sim.New(t, "").WithNodeStats()
+			s.Nodes[0].Logins.Value.AMQP10 = c.amqp10Logins
+			s.Clients.Consumers = []model.Consumer{{Queue: s.Orders.ID}}
+			s.RunFor(50 * time.Second)
+			rig.Want(t, "unknown at first", s.Loop.Report().Unknown[model.MessagesLost] > 0, c.amqp10Logins > 0)
+			s.Clients.Consumers = c.next
+			s.RunFor(7 * time.Minute)
+			if c.blind {
+				rig.WantText(t, blindFor(s, "payments").Summary, "AMQP 1.0")
+			} else {
+				s.ExpectQuiet(model.MessagesLost)
+			}
+		})
+	}
+}

@@ -72,7 +72,8 @@ func (q *Queue) recordDepartures(count, delivered int64) {
 			q.recordDeparture(model.Loss{Cause: cause, Count: n, From: from, To: to, Possible: possible})
 		}
 	}
-	if q.Uncounted || q.OtherProtocol() && q.Stats.Consumers.Value > int64(len(q.Channels())) || q.isMQTTQueue() {
+	withoutChannel := q.Window.withoutChannel[q.ID] && q.Stats.Consumers.Value > int64(len(q.Channels()))
+	if q.Uncounted || withoutChannel || q.isMQTTQueue() {
 		record(unexplained, count)
 		return
 	}

@@ -42,10 +42,10 @@ func (w *Window) observeClients(clients *model.Clients) {
 	}
 	old := w.channels
 	w.channels, w.channelsOf = make(map[string]*Channel, len(old)), make(map[model.QueueID][]*Channel, len(w.channelsOf))
-	w.otherProtocol = map[model.QueueID]bool{}
+	w.withoutChannel = map[model.QueueID]bool{}
 	for _, consumer := range clients.Consumers {
 		if consumer.Channel == "" {
-			w.otherProtocol[consumer.Queue] = true
+			w.withoutChannel[consumer.Queue] = true
 		}
 		if consumer.Channel == "" || consumer.Waiting || consumer.AckRequired.Is(false) {
 			continue
@@ -146,8 +146,13 @@ func (c *Channel) observe(seen *model.Channel, now time.Time) {
 	}
 }
 
-// OtherProtocol reports whether the queue has a consumer that does not use AMQP 0-9-1.
-func (q *Queue) OtherProtocol() bool { return q.Window.otherProtocol[q.ID] }
+// OtherProtocol reports whether the queue has a consumer that does not use AMQP 0-9-1. An AMQP 0-9-1 consumer is
+// listed without its channel until that has reported, so another kind of client must also be possible.
+func (q *Queue) OtherProtocol() bool {
+	w := q.Window
+	return w.withoutChannel[q.ID] && (q.Type == model.Stream || q.isMQTTQueue() || len(w.Links[q.ID]) > 0 ||
+		q.mayHaveAMQP10Client(w.Since(w.ClientsAt)+w.Lag()))
+}
 
 // ArrivalsUnseen reports whether messages can pass through the queue without changing any number:
 // no publish was ever counted, and a consumer uses a protocol that the broker does not count.

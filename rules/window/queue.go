@@ -45,6 +45,8 @@ type Queue struct {
 	uncountedPeak int32
 	// Uncounted means that the counters miss what its consumers do, as with AMQP 1.0.
 	Uncounted bool
+	// onlyListedUncounted means that the list of consumers is the only evidence for that, so the next one can undo it.
+	onlyListedUncounted bool
 	// fromPlugin says where the counters of Latest come from.
 	fromPlugin bool
 	// These say whether the queue has ever had a consumer, a binding, and a route for its dead letters.

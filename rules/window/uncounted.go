@@ -10,6 +10,10 @@ import (
 // observeCoverage finds consumers that the counters miss: they use another
 // protocol, or hold messages that were not counted as delivered.
 func (q *Queue) observeCoverage(flow Flow, raw model.Counters) {
+	idle := depthOf(q.Latest) == 0 && flow == Flow{Span: flow.Span}
+	if q.onlyListedUncounted = q.onlyListedUncounted && idle; q.onlyListedUncounted && !q.OtherProtocol() {
+		q.Uncounted, q.onlyListedUncounted = false, false
+	}
 	if flow.Delivered+flow.Completed > 0 || !q.Counted() {
 		q.Uncounted, q.deliveredAt = false, q.Latest.At
 	} else if q.Stats.Consumers.Value > 0 && !q.Uncounted && q.countersIdle() {
@@ -18,6 +22,7 @@ func (q *Queue) observeCoverage(flow Flow, raw model.Counters) {
 			held = min(held, int64(q.Ago(q.Window.Lag()).Unacked))
 		}
 		q.Uncounted = held > raw.Delivered-raw.Completed() || q.OtherProtocol()
+		q.onlyListedUncounted = q.Uncounted && idle
 	}
 }
 

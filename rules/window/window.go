@@ -69,8 +69,8 @@ type Window struct {
 	channelsOf map[model.QueueID][]*Channel
 	// closedHung are the hung channels that have closed, until it is known whether their consumers work again.
 	closedHung []*Channel
-	// otherProtocol marks the queues that have a consumer without a channel: AMQP 1.0, MQTT or the stream protocol.
-	otherProtocol map[model.QueueID]bool
+	// withoutChannel marks the queues that have a consumer without a channel: AMQP 1.0, MQTT or the stream protocol.
+	withoutChannel map[model.QueueID]bool
 	// UnroutableChannels publish unroutable messages. They are indexed by vhost.
 	UnroutableChannels map[string][]*Channel
 	// Links are indexed by the queue that they serve.
