@@ -64,6 +64,11 @@ var gapProblems = map[window.GapCause]model.Problem{
 		Fix: "Set tap: true if the dead-letter queue is shared, is full or has a TTL. " +
 			"If the broker does not count the work queue's consumers, use a rate and not a share.",
 	},
+	window.Priorities: {
+		Reason: "they have priorities and have not been seen empty within max_wait, " +
+			"so a message of a low priority may have waited for longer",
+		Fix: "Add consumers so that the queue becomes empty now and then, or use one queue for each priority.",
+	},
 	window.OtherGap: {
 		Reason: "their data is too old or incomplete",
 		Fix:    "Look at the Sources page. If sweeps are further apart than a limit, raise the limit or watch fewer vhosts.",
@@ -77,7 +82,8 @@ func unjudgedLimits(w *window.Window) verdict {
 	totals := map[window.GapCause]window.Gap{}
 	for key, gap := range w.Gaps {
 		allowed := min(unjudgedFactor*w.Contracts.Defaults.For, maxUnjudged)
-		if key.Cause == window.OtherGap || key.Cause == window.UncountedConsumers && gap.Rules == model.Rules(model.Wait) {
+		if key.Cause == window.OtherGap || key.Cause == window.Priorities ||
+			key.Cause == window.UncountedConsumers && gap.Rules == model.Rules(model.Wait) {
 			allowed += gap.Longest.Contract.MaxWait // the age of a backlog that was there first is unknown for this long
 		}
 		if w.Since(gap.Longest.UnjudgedSince) < allowed {

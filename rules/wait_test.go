@@ -135,3 +135,32 @@ func TestTheAgeOfABacklogThatWasThereFirstStaysALowerBoundAfterARestart(t *testi
 	s.RunFor(time.Minute, func() { s.Orders.Work(1) })
 	s.ExpectUnknown(model.Wait)
 }
+
+func TestTheWaitOfAPriorityQueueIsBoundedOnlyByWhenItWasEmpty(t *testing.T) {
+	start := func(maxPriority int64) (s *sim.Cluster, busy func()) {
+		s = sim.New(t, "tier: critical, max_wait: 1m")
+		s.Orders.Arguments.MaxPriority = model.Some(maxPriority)
+		s.RunFor(time.Minute)
+		s.Orders.Publish(5)
+		return s, func() { s.Orders.Publish(10); s.Orders.Work(10) }
+	}
+	s, busy := start(0)
+	s.RunFor(10*time.Minute, busy)
+	s.ExpectQuiet(model.Wait)
+
+	s, busy = start(5)
+	for range 10 {
+		s.RunFor(45*time.Second, busy)
+		s.ExpectQuiet(model.Wait)
+		s.Probe("orders", 0)
+	}
+	s.RunFor(2*time.Minute, busy) // the same five may be passed by all others
+	s.ExpectUnknown(model.Wait)
+	s.Restart()
+	s.RunFor(7*time.Minute, busy)
+	rig.WantText(t, blindFor(s, "payments").Summary, "wait", "priorities")
+
+	s.Orders.Publish(5000)
+	s.RunFor(4*time.Minute, busy)
+	s.ExpectFiring(model.Wait, "at least")
+}

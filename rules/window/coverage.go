@@ -21,12 +21,13 @@ const (
 	ConsumersWithoutLag GapCause = "consumers without lag"
 	LagUnread           GapCause = "stream lag"
 	HiddenArrivals      GapCause = "dead-letter arrivals"
+	Priorities          GapCause = "priorities"
 	OtherGap            GapCause = "limits"
 )
 
 // OfSomeQueues reports whether the cause concerns single queues, and not the whole cluster.
 func (c GapCause) OfSomeQueues() bool {
-	return c == NoNumbers || c == UncountedConsumers || c == OtherGap ||
+	return c == NoNumbers || c == UncountedConsumers || c == OtherGap || c == Priorities ||
 		c == NoStreamConsumers || c == ConsumersWithoutLag || c == LagUnread || c == HiddenArrivals
 }
 
@@ -89,6 +90,8 @@ func (q *Queue) gapCause(rules model.RuleSet) GapCause {
 		return UncountedConsumers
 	case rules == model.Rules(model.MessagesLost) && !q.Accountable():
 		return OldPlugin
+	case rules == model.Rules(model.Wait) && q.HasPriorities():
+		return Priorities
 	}
 	return OtherGap
 }

@@ -42,6 +42,9 @@ func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 		q.probe.Probe, q.probe.at = seen, w.Now
 		q.probe.visited = q.probe.visited || q.Probed() && (q.Consumers().Value > 0 || seen.Ready == 0)
 		q.observeProbedConsumers()
+		if seen.Ready == 0 && q.Probed() {
+			q.emptyAt = w.millis()
+		}
 		// Ready also rises when an inspection requeues messages, but not above the depth.
 		// During our own read the sweep decides, because only the sweep can count our copies.
 		a := q.arrivals

@@ -34,6 +34,8 @@ type Queue struct {
 	// These are the times of the latest samples that showed a counter reset, a
 	// completion, a completion or delivery, and messages that the broker was about to drop.
 	resetAt, completedAt, deliveredAt, droppingAt int64
+	// emptyAt is when a sweep or a probe last showed no ready message.
+	emptyAt int64
 	// firstSeen is the time of the first sweep that listed it.
 	firstSeen int64
 	rhythm

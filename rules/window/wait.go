@@ -25,9 +25,12 @@ func (q *Queue) estimateWait(previous model.Sample) (wait Wait) {
 	case q.Role == model.StreamRole, q.Latest.Ready > 0 && !q.Counted():
 		return Wait{}
 	case q.Latest.Ready == 0:
-		wait, q.earlier = Wait{Known: true}, nil
+		wait, q.earlier, q.emptyAt = Wait{Known: true}, nil, q.Latest.At
 	default:
 		wait = q.searchWait(previous)
+		if q.HasPriorities() {
+			wait.Max = max(wait.Max, q.sinceEmpty())
+		}
 	}
 	if q.Uncounted { // messages may have left unseen
 		wait.Min = min(wait.Min, q.Progress.Stuck)
@@ -41,6 +44,23 @@ func (q *Queue) estimateWait(previous model.Sample) (wait Wait) {
 		wait.Min = min(wait.Min, wait.Max)
 	}
 	return wait
+}
+
+// HasPriorities reports whether the queue is declared with priorities. Newer messages can then pass the oldest for as
+// long as any are ready, so first in, first out gives only the lower bound of the wait.
+func (q *Queue) HasPriorities() bool {
+	return q.Type == model.Classic && q.Effective.MaxPriority.Value > 0
+}
+
+// sinceEmpty is the time since the queue was last seen without a ready message.
+func (q *Queue) sinceEmpty() time.Duration {
+	switch {
+	case q.emptyAt != 0:
+		return time.Duration(q.Latest.At-q.emptyAt) * time.Millisecond
+	case len(q.earlier) > 0:
+		return q.restoredMaxWait()
+	}
+	return unbounded
 }
 
 // waitingAt is how many of the messages that are ready now were already there at s. It needs no

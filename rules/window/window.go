@@ -282,7 +282,8 @@ func (w *Window) advance(now time.Time) {
 				q.Latest.At += jump
 			}
 			q.earlier = q.earlier.shifted(jump)
-			times := append(q.account.times(), &q.resetAt, &q.completedAt, &q.deliveredAt, &q.droppingAt, &q.firstSeen)
+			times := append(q.account.times(),
+				&q.resetAt, &q.completedAt, &q.deliveredAt, &q.droppingAt, &q.emptyAt, &q.firstSeen)
 			for _, at := range times {
 				if *at != 0 {
 					*at += jump
