@@ -34,8 +34,9 @@ type Loss struct {
 	// From and To are the sweeps between which the numbers showed it.
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
-	// Proven is when the last of them was counted.
-	Proven time.Time `json:"proven"`
+	// FirstProven and Proven are when the first and the last of them were counted.
+	FirstProven time.Time `json:"first_proven,omitzero"`
+	Proven      time.Time `json:"proven"`
 	// FullDLQ names the dead-letter queue whose length limit caused an overflow, if it was not the queue's own.
 	FullDLQ string `json:"full_dlq,omitempty"`
 	// Possible lists the causes that the evidence fits, if Cause is LostByUnknown. If it is empty, any is possible.

@@ -84,14 +84,15 @@ func lossFindings(q *window.Queue) (findings []model.Finding) {
 	return findings
 }
 
-// latestSeries adds up the latest losses that are at most gap apart.
+// latestSeries adds up the latest losses that were proven at most gap apart. A finding's timer also runs from the
+// proof, so a new finding does not include the losses of one that has ended.
 func latestSeries(losses []model.Loss, gap time.Duration) model.Loss {
 	sum := losses[len(losses)-1]
 	for _, l := range slices.Backward(losses[:len(losses)-1]) {
-		if sum.From.Sub(l.To) > gap {
+		if cmp.Or(sum.FirstProven, sum.From).Sub(l.Proven) > gap {
 			break
 		}
-		sum.Count, sum.From = sum.Count+l.Count, l.From
+		sum.Count, sum.From, sum.FirstProven = sum.Count+l.Count, l.From, l.FirstProven
 		if !slices.Equal(sum.Possible, l.Possible) {
 			sum.Possible = nil
 		}

@@ -394,3 +394,31 @@ func TestASharedDLQIsDividedAmongItsSourcesWithoutATap(t *testing.T) {
 	rig.WantText(t, summaries["orders.dlq for platform"], "34 dead letters in orders.dlq")
 	expectNoLoss(s)
 }
+
+func TestEachLossIsInExactlyOneIncident(t *testing.T) {
+	seen := map[int]bool{}
+	for pause := 4*time.Minute + 30*time.Second; pause <= 5*time.Minute+30*time.Second; pause += sim.SweepPeriod {
+		s := afterLoss(t, model.LostByPurge, ordersContract("resolve_after: 1m"))
+		incidents := map[string]model.Incident{}
+		collect := func() {
+			for _, in := range s.Loop.Update().Incidents {
+				incidents[in.ID] = in
+			}
+		}
+		s.Orders.Publish(7)
+		s.RunFor(pause, collect)
+		s.Orders.Ready = 0
+		purged := s.Now
+		s.RunFor(7*time.Minute, collect)
+		var lost int64
+		for _, in := range incidents {
+			lost += in.MessageCount
+			if early := purged.Sub(in.FirstEvidence()); in.Opened.After(purged) && early > 20*time.Second {
+				t.Errorf("after %s, the first evidence of the second incident is %s early", pause, early)
+			}
+		}
+		rig.Want(t, fmt.Sprint("lost, after ", pause), lost, 107)
+		seen[len(incidents)] = true
+	}
+	rig.Want(t, "there are cases with one incident and with two", seen[1] && seen[2], true)
+}

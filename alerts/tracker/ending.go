@@ -9,12 +9,8 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-const (
-	// maxEnded limits the ended findings that an incident keeps.
-	maxEnded = 50
-	// lossOverlap is how soon after the end of a loss's finding a new one may still count the same messages.
-	lossOverlap = time.Minute
-)
+// maxEnded limits the ended findings that an incident keeps.
+const maxEnded = 50
 
 // recordBreach keeps what the scope needs to explain the end of the breach.
 func (t *Timer) recordBreach(scope model.Scope) (c change) {
@@ -99,9 +95,19 @@ func (t *Timer) replaces(ended model.TrackedFinding) bool {
 		return false
 	case t.Rule == model.MessagesLost:
 		// With a max_lost above 0, the rule adds up the losses of a longer time.
-		return t.Value > ended.Peak && (t.Limit.Value > 0 || t.Since.Sub(ended.Ended) < lossOverlap)
+		return t.Value > ended.Peak && (t.Limit.Value > 0 || t.From.Before(ended.To))
 	}
 	return ended.Ending != model.Lost && ended.Ending != model.Discarded
+}
+
+// endEarlierLoss ends t, and reports true, if f is a later loss whose count does not include that of t.
+func (s *subjectState) endEarlierLoss(now time.Time, t *Timer, f *model.Finding) bool {
+	if f.Rule != model.MessagesLost || !t.firing() || t.matched || t.To.IsZero() || !f.From.After(t.To) {
+		return false
+	}
+	s.addEnded(now, t)
+	s.timers = slices.DeleteFunc(s.timers, func(other *Timer) bool { return other == t })
+	return true
 }
 
 // hasLoss reports whether a finding of the open incident has ended as lost.

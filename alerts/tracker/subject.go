@@ -115,7 +115,8 @@ func (s *subjectState) observeBreaches(
 			continue
 		}
 		f := withFiniteNumbers(&j.Breaches[i])
-		if t := s.find(f, func(t *Timer) bool { return t.Owner == f.Owner }); t == nil {
+		t := s.find(f, func(t *Timer) bool { return t.Owner == f.Owner })
+		if t == nil || s.endEarlierLoss(now, t, f) {
 			unmatched = append(unmatched, f)
 		} else if !t.matched {
 			c |= t.checkLeftover(f, scope)

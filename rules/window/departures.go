@@ -192,7 +192,7 @@ func (q *Queue) addLoss(l model.Loss) {
 		q.changeLosses(func(all *model.Losses) { all.Unexplained += l.Count })
 		return
 	}
-	l.Proven = q.Window.Now
+	l.FirstProven, l.Proven = q.Window.Now, q.Window.Now
 	q.changeLosses(func(all *model.Losses) {
 		totals := map[model.LossCause]int64{}
 		maps.Copy(totals, all.Totals)
