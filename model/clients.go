@@ -51,6 +51,9 @@ type Consumer struct {
 	Waiting bool
 }
 
+// UsesStreamProtocol reports whether the consumer has the tag that the broker gives to those of the stream protocol.
+func (c *Consumer) UsesStreamProtocol() bool { return strings.HasPrefix(c.Tag, "stream.subid-") }
+
 // Channel is one AMQP channel.
 type Channel struct {
 	Name      string

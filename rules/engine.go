@@ -207,6 +207,10 @@ func (e engine) group(g *window.Group, rules model.RuleSet) {
 		if q.AwaitsTopology() && topologyFailing { // it is judged by its name and arguments alone
 			markPartial(&j, rules&topologyRules&^q.Contract.Disable, q.ValidSince)
 		}
+		// This is not part of the verdict, so that a finding about the stream's other consumers can end.
+		if q.SomeConsumersUnjudged() {
+			unknown |= rules & model.Rules(model.StreamLag) &^ q.Contract.Disable
+		}
 		q.Unknown = q.Unknown&^rules | unknown | j.Partial
 		j.Partial |= others
 		if rules == sweepRules {

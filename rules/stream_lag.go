@@ -69,9 +69,11 @@ func stalledOffset(q *window.Queue) verdict {
 			messages(c.Lag), c.Offset, display.Duration(s.For), display.Connection(q.Window.Clients, c.Connection))
 		f.Connection = c.Connection
 	} else {
-		f.Summary = fmt.Sprintf("a consumer is %s behind, with no sign of progress for %s",
-			messages(lag.Value), display.Duration(s.For))
-		f.Cause += " Only the highest lag is known, so it may instead be very slow, or have a filter that matches nothing."
+		f.Summary = fmt.Sprintf("a consumer is %s behind, with no sign of progress for %s; "+
+			"it has stopped, is very slow, or has a filter that matches nothing", messages(lag.Value), display.Duration(s.For))
+		f.Cause = "The Prometheus plugin reports only the highest lag of a stream, which is the same in these three cases."
+		f.Fix = "List the consumers. One that has a filter and credits left is healthy. Otherwise take a thread dump, " +
+			"then restart it. With the management statistics and rabbitmq_stream_management, Thumper can tell them apart."
 	}
 	return breach(f)
 }

@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -229,4 +230,42 @@ func TestAChannelThatConsumesAStreamAndAQueueIsUnknownOnceTheStreamGetsNoAcks(t 
 	s.ExpectQuiet(model.StreamLag)
 	s.RunFor(7 * time.Minute)
 	rig.WantText(t, blindFor(s.Cluster, "payments").Fix, "a channel of its own")
+}
+
+func TestAStreamIsBlindIfSomeOfItsConsumersCannotBeJudged(t *testing.T) {
+	for name, c := range map[string]struct {
+		keys  string
+		other model.Consumer
+		blind bool
+	}{
+		"stream protocol":         {"max_lag: 1000000", model.Consumer{Tag: "stream.subid-1"}, false},
+		"AMQP 1.0":                {"", model.Consumer{Tag: "receiver"}, true},
+		"AMQP 0-9-1":              {"", model.Consumer{Tag: "ctag", Channel: "reader"}, false},
+		"AMQP 0-9-1 with max_lag": {"max_lag: 1000000", model.Consumer{Tag: "ctag", Channel: "reader"}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStream(t, "tier: critical, "+c.keys, true)
+			c.other.Queue, s.log.Consumers = s.log.ID, 2
+			s.Clients.Consumers = []model.Consumer{{Queue: s.log.ID, Tag: "stream.subid-0"}, c.other}
+			s.RunFor(6*time.Minute, s.flow(10, 10))
+			rig.Want(t, "judged", s.Loop.Report().Queue(s.log.ID).Judged(), !c.blind)
+			if !c.blind {
+				s.ExpectQuiet(model.StreamLag)
+				return
+			}
+			rig.WantText(t, blindFor(s.Cluster, "payments").Summary, "stream-lag", "only for consumers that use the stream")
+			s.RunFor(3*time.Minute, s.flow(10, 0))
+			s.ExpectFiring(model.StreamLag)
+			s.RunFor(3*time.Minute, s.flow(10, 100))
+			s.ExpectNoFinding(model.StreamLag)
+		})
+	}
+}
+
+func TestAStallThatOnlyTheHighestLagShowsMayBeAFilter(t *testing.T) {
+	withEachSource(t, "tier: critical", func(s *stream) {
+		s.RunFor(3*time.Minute, s.flow(10, 0))
+		summary := s.ExpectFiring(model.StreamLag).Summary
+		rig.Want(s, "the summary names a filter", strings.Contains(summary, "filter"), !s.offsets)
+	})
 }

@@ -42,10 +42,13 @@ func (w *Window) observeClients(clients *model.Clients) {
 	}
 	old := w.channels
 	w.channels, w.channelsOf = make(map[string]*Channel, len(old)), make(map[model.QueueID][]*Channel, len(w.channelsOf))
-	w.withoutChannel = map[model.QueueID]bool{}
+	w.withoutChannel, w.amqp10Consumers = map[model.QueueID]bool{}, map[model.QueueID]bool{}
 	for _, consumer := range clients.Consumers {
 		if consumer.Channel == "" {
 			w.withoutChannel[consumer.Queue] = true
+			if consumer.Tag != "" && !consumer.UsesStreamProtocol() { // the plugin lists no tags
+				w.amqp10Consumers[consumer.Queue] = true
+			}
 		}
 		if consumer.Channel == "" || consumer.Waiting || consumer.AckRequired.Is(false) {
 			continue

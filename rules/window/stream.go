@@ -191,9 +191,22 @@ func (q *Queue) ChannelsUncounted() bool { return len(q.Channels()) > 0 && q.Win
 // ChannelsCurrent reports whether the list of channels can be used.
 func (w *Window) ChannelsCurrent() bool { return w.TopologySource.Up && w.Clients != nil }
 
+// SomeConsumersUnjudged reports whether a stream has consumers that one of its limits does not cover.
+// The broker reports nothing about AMQP 1.0 consumers, and no lag for AMQP 0-9-1 consumers.
+func (q *Queue) SomeConsumersUnjudged() bool {
+	if q.Type != model.Stream || q.Stats.Consumers.Value < 2 {
+		return false
+	}
+	w, hasMaxLag := q.Window, q.Limits().Lag.Known
+	amqp10 := w.amqp10Consumers[q.ID] && q.mayHaveAMQP10Client(w.Since(w.ClientsAt)+w.Lag())
+	return amqp10 && (hasMaxLag || q.Contract.MaxProcessing > 0) || hasMaxLag && len(q.Channels()) > 0
+}
+
 // streamGapCause says why stream-lag cannot judge a stream whose consumers are counted.
 func (q *Queue) streamGapCause() GapCause {
 	switch w := q.Window; {
+	case q.Stats.Lag.Known && q.SomeConsumersUnjudged():
+		return ConsumersWithoutLag
 	case q.Stats.Lag.Known:
 		return OtherGap
 	case q.Stats.Consumers.Is(0):

@@ -70,7 +70,8 @@ type Window struct {
 	// closedHung are the hung channels that have closed, until it is known whether their consumers work again.
 	closedHung []*Channel
 	// withoutChannel marks the queues that have a consumer without a channel: AMQP 1.0, MQTT or the stream protocol.
-	withoutChannel map[model.QueueID]bool
+	// amqp10Consumers is the same without those that may use the stream protocol.
+	withoutChannel, amqp10Consumers map[model.QueueID]bool
 	// UnroutableChannels publish unroutable messages. They are indexed by vhost.
 	UnroutableChannels map[string][]*Channel
 	// Links are indexed by the queue that they serve.
