@@ -128,8 +128,6 @@ type Judgement struct {
 	Stuck RuleSet
 	// StaleAfter is the longest gap since the last judgement that counts as watched time.
 	StaleAfter time.Duration
-	// Period is the usual time until the next judgement.
-	Period time.Duration
 }
 
 // Unit is what a finding's value measures. A finding with no unit has no value.

@@ -47,9 +47,7 @@ func Judge(w *window.Window, change window.Change, emit func(model.Judgement)) {
 		e.group(g, tapRules)
 	}
 	for _, a := range change.Apps {
-		j := model.Judgement{
-			Subject: a.Subject(), Judged: model.AllRules, StaleAfter: a.Source.StaleAfter(), Period: a.Source.Period,
-		}
+		j := model.Judgement{Subject: a.Subject(), Judged: model.AllRules, StaleAfter: a.Source.StaleAfter()}
 		run(e, &j, appRules, a, &a.Validity, a.Contract.Disable)
 		e.emit(j)
 	}
@@ -93,7 +91,7 @@ func markPartial(j *model.Judgement, rules model.RuleSet, validSince time.Time) 
 }
 
 func (e engine) judgement(subject model.Subject, rules model.RuleSet) model.Judgement {
-	return model.Judgement{Subject: subject, Judged: rules, StaleAfter: e.Sweep.StaleAfter(), Period: e.Sweep.Period}
+	return model.Judgement{Subject: subject, Judged: rules, StaleAfter: e.Sweep.StaleAfter()}
 }
 
 func (e engine) emit(j model.Judgement) {

@@ -66,11 +66,10 @@ func (s *subjectState) observe(now time.Time, j *model.Judgement, scope model.Sc
 		case t.unknownIn(j) && !scope.LimitLoosened(&t.Finding, t.Breach):
 			c |= t.observeUnknown()
 		case !j.Judged.Has(t.Rule):
-		case !t.firing() && !t.mayHaveFired:
+		case !t.firing():
 			c = both
 			return true
 		default:
-			c |= s.fireAfterCrash(now, t)
 			if continuesAsAudit(j, t) {
 				t.Expected = t.Expected.Worse(model.Outcome{Ending: model.Unwatched})
 			}
@@ -84,18 +83,6 @@ func (s *subjectState) observe(now time.Time, j *model.Judgement, scope model.Sc
 		return false
 	})
 	return c
-}
-
-// fireAfterCrash fires a timer that the last process may have fired, although its breach is over.
-// It does not wait for ResolveAfter, so that it is reported as ended and pages nobody.
-func (s *subjectState) fireAfterCrash(now time.Time, t *Timer) change {
-	if !t.mayHaveFired {
-		return 0
-	}
-	t.fire()
-	t.Clearing, t.Watched = true, t.ResolveAfter
-	s.addToIncident(now, t)
-	return both
 }
 
 // continuesAsAudit reports whether the timer's breach is now an audit finding, and so has not recovered.
@@ -128,7 +115,7 @@ func (s *subjectState) observeBreaches(
 	for _, f := range unmatched {
 		t := s.find(f, func(t *Timer) bool { return !t.matched || t.Owner == f.Owner })
 		if t == nil {
-			t = startTimer(now, f, j)
+			t = startTimer(now, f)
 			t.Leftover = s.startsAsLeftover(f, scope, firstSweep)
 			s.insert(t)
 		} else if !t.matched {
@@ -168,8 +155,7 @@ func (s *subjectState) addToIncident(now time.Time, t *Timer) {
 }
 
 // restore adds the saved timers. One that fires replaces our own timer of the same breach, if that is still pending.
-// With watched, this process has seen for itself which pending timers fired.
-func (s *subjectState) restore(saved *SavedSubject, watched bool) {
+func (s *subjectState) restore(saved *SavedSubject) {
 	// Where two versions share a ledger, an episode can lack its firing timers, and a firing timer its episode.
 	switch {
 	case !saved.Open():
@@ -179,8 +165,7 @@ func (s *subjectState) restore(saved *SavedSubject, watched bool) {
 		s.Episode = saved.Episode
 	}
 	for _, timer := range saved.Timers {
-		timer.Unknown, timer.Due = true, timer.Due && !watched
-		timer.mayHaveFired = timer.Due
+		timer.Unknown = true
 		own := s.find(&timer.Finding, func(t *Timer) bool { return t.Owner == timer.Owner })
 		if own != nil {
 			timer.Leftover = timer.Leftover && own.Leftover

@@ -33,14 +33,8 @@ type Timer struct {
 	// Cleared is when it began to clear, and Expected is how it would end now. A breach resets both.
 	Cleared  time.Time     `json:"cleared,omitzero"`
 	Expected model.Outcome `json:"expected,omitzero"`
-	// Due means that it is pending, and that its next breach would make it fire. The ledger is written after a timer
-	// fires, so a process that dies may have fired it. One that stops cleanly saves no timer as Due.
-	Due bool `json:"due,omitempty"`
 	// Lowest is the lowest value that it has had as a leftover, and at least 1.
 	Lowest float64 `json:"lowest,omitempty"`
-
-	// mayHaveFired means that it was restored as Due. It fires at its next verdict, whatever that is.
-	mayHaveFired bool
 
 	// judgedAt is the time of the latest verdict.
 	// breachedAt is that of the latest breach. Both are zero after a restart, and breachedAt after a stop.
@@ -50,29 +44,24 @@ type Timer struct {
 	matched bool
 }
 
-func startTimer(now time.Time, f *model.Finding, j *model.Judgement) *Timer {
+func startTimer(now time.Time, f *model.Finding) *Timer {
 	tracked := model.TrackedFinding{Finding: *f, State: model.Pending, Since: now.Add(-f.Overdue), Peak: f.Value}
 	t := &Timer{TrackedFinding: tracked, judgedAt: now, breachedAt: now, savedAt: now}
 	t.recordEvidence(now, f)
-	t.advance(j.Period)
+	t.advance()
 	return t
 }
 
-// advance fires a pending timer that has waited long enough, or notes whether the next judgement would.
-func (t *Timer) advance(period time.Duration) change {
-	left, wasDue := t.For-max(t.Watched, t.Overdue), t.Due
-	if left <= 0 || t.mayHaveFired {
-		t.fire()
-		return both
+// advance fires a pending timer that has waited long enough.
+func (t *Timer) advance() change {
+	if max(t.Watched, t.Overdue) < t.For {
+		return persistent
 	}
-	t.Due = left <= period+period/2 // the next one can be late
-	if t.Due != wasDue {
-		return both // it must be saved before that judgement
-	}
-	return persistent
+	t.fire()
+	return both
 }
 
-func (t *Timer) fire() { t.State, t.Watched, t.Due, t.mayHaveFired = model.Firing, 0, false, false }
+func (t *Timer) fire() { t.State, t.Watched = model.Firing, 0 }
 
 // recordEvidence takes f as the latest breach, and updates the peak and the times of the evidence.
 func (t *Timer) recordEvidence(now time.Time, f *model.Finding) (c change) {
@@ -103,7 +92,7 @@ func (t *Timer) breaching() bool { return t.firing() && !t.Clearing }
 func (t *Timer) toSave() Timer {
 	saved := Timer{
 		TrackedFinding: t.TrackedFinding, Watched: t.Watched, Breach: t.Breach, Cleared: t.Cleared, Expected: t.Expected,
-		Due: t.Due, Lowest: t.Lowest,
+		Lowest: t.Lowest,
 	}
 	saved.Breach.Counter = model.Count{}
 	if t.breaching() && !t.breachedAt.IsZero() && t.To.IsZero() {
@@ -161,7 +150,7 @@ func (t *Timer) observeBreach(now time.Time, f *model.Finding, j *model.Judgemen
 	if f.OwnClock {
 		t.Watched = 0
 	}
-	return c | t.advance(j.Period)
+	return c | t.advance()
 }
 
 // observeOK reports whether a firing finding has been ok for long enough. The first ok only starts the clearing.

@@ -102,7 +102,7 @@ func (t *Tracker) Restore(saved State) {
 		if s == nil {
 			s = t.add(stored.Subject)
 		}
-		s.restore(stored, t.swept)
+		s.restore(stored)
 		t.markChanged(s, both)
 	}
 	if saved.Known && !t.known {
@@ -116,7 +116,7 @@ func (t *Tracker) Restore(saved State) {
 func (t *Tracker) Stop() {
 	for _, s := range t.subjects {
 		for _, timer := range s.timers {
-			timer.Due, timer.breachedAt = timer.mayHaveFired, time.Time{}
+			timer.breachedAt = time.Time{}
 		}
 		t.markChanged(s, persistent)
 	}
@@ -161,7 +161,6 @@ func (t *Tracker) End(now time.Time, subject model.Subject, how model.Ending) {
 		return
 	}
 	for _, timer := range s.timers {
-		s.fireAfterCrash(now, timer)
 		if timer.firing() {
 			timer.updateOutcome(now, t.scope, how)
 			s.addEnded(now, timer)

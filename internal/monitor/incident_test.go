@@ -21,42 +21,19 @@ func withPendingBacklog(t *testing.T, d time.Duration) *sim.Cluster {
 	return s
 }
 
-func TestBreachThatMayHaveFiredBeforeACrashIsReportedAsEnded(t *testing.T) {
+func TestBreachThatEndsBeforeItFiresIsNoIncidentAfterACrash(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		pending   time.Duration
-		before    func(*sim.Cluster)
-		incidents int
-	}{
-		"the next sweep would fire it": {55 * time.Second, func(*sim.Cluster) {}, 1},
-		"it is two sweeps from firing": {50 * time.Second, func(*sim.Cluster) {}, 0},
-		"the stop was clean":           {55 * time.Second, func(s *sim.Cluster) { s.Loop.Stop() }, 0},
-		"a clean stop follows the crash before any sweep": {55 * time.Second, func(s *sim.Cluster) {
-			crash(s, nothing)
-			s.Loop.Stop()
-		}, 1},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := withPendingBacklog(t, c.pending)
-			c.before(s)
-			crash(s, func() { s.Orders.Work(1000) })
-			s.RunFor(time.Minute)
-			incidents := s.Loop.Update().Incidents
-			rig.Want(t, "incidents", len(incidents), c.incidents)
-			rig.Want(t, "incidents that were ever open", len(s.Opened), 0)
-			for _, in := range incidents {
-				rig.Want(t, "ending", in.Ending, model.Recovered)
-				rig.Want(t, "duration", in.Duration(), c.pending)
-			}
-		})
-	}
+	s := withPendingBacklog(t, 55*time.Second)
+	crash(s, func() { s.Orders.Work(1000) })
+	s.RunFor(time.Minute)
+	rig.Want(t, "incidents", len(s.Loop.Update().Incidents), 0)
 }
 
-func TestBreachThatMayHaveFiredBeforeACrashFiresAtTheFirstSweep(t *testing.T) {
+func TestBreachThatWasAboutToFireAtACrashFiresOnceItIsSeenAgain(t *testing.T) {
 	t.Parallel()
 	s := withPendingBacklog(t, 55*time.Second)
 	crash(s, nothing)
-	s.RunFor(time.Second)
+	s.RunFor(sim.SweepPeriod + time.Second)
 	s.ExpectFiring(model.Backlog)
 }
 
