@@ -28,7 +28,7 @@ const (
 
 // The query parameters of the lists about dead letters.
 var (
-	DLQParams    = strings.Fields("cluster vhost")
+	DLQParams    = strings.Fields("cluster vhost offset limit")
 	ActionParams = strings.Fields("owner cluster vhost name offset limit")
 )
 
@@ -41,8 +41,13 @@ func (c Caller) forJob(by string) jobs.Caller {
 }
 
 // listDLQs needs no token, because the list of queues shows the same. With one, it lists only the caller's.
-func (s *Server) listDLQs(v *View, f *Filter) (dlq.Listing, error) {
-	return s.Jobs.List(v.Now, cmp.Or(v.Caller, &Caller{}).forJob(""), f.Cluster, f.Vhost), nil
+func (s *Server) listDLQs(v *View, f *Filter) (map[string]any, error) {
+	found, unseen := s.Jobs.List(v.Now, cmp.Or(v.Caller, &Caller{}).forJob(""), f.Cluster, f.Vhost)
+	reply, err := pageOf("queues", found, f, func(q jobs.Found) dlq.Listed { return q.Listed(v.Now) })
+	if err == nil {
+		reply["unseen"] = unseen
+	}
+	return reply, err
 }
 
 // ActionOwners returns whose tokens may act on the queue's dead letters, besides

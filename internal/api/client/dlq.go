@@ -35,12 +35,15 @@ var (
 )
 
 // DLQs lists the dead-letter queues; with an owner's token, only that owner's. cluster and vhost are "" for all.
-func (c *Client) DLQs(ctx context.Context, cluster, vhost string) (listing dlq.Listing, err error) {
+func (c *Client) DLQs(ctx context.Context, cluster, vhost string) (dlq.Listing, error) {
+	listing := dlq.Listing{Queues: []dlq.Listed{}}
 	query := url.Values{"cluster": {cluster}, "vhost": {vhost}}
-	err = c.do(ctx, http.MethodGet, dlqList+query.Encode(), nil, &listing)
-	if err == nil && listing.Queues == nil {
-		err = errNotThumper
-	}
+	err := eachPage(ctx, c, dlqList, query, func(reply page) error {
+		if json.Unmarshal(reply["unseen"], &listing.Unseen) != nil {
+			return errNotThumper
+		}
+		return appendItems(&listing.Queues, reply["queues"])
+	})
 	return listing, err
 }
 

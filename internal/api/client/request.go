@@ -23,7 +23,7 @@ const (
 	maxReplyBytes = 8 << 20
 	maxPages      = 1000
 	// dlqList is the one reading call whose answer depends on the token.
-	dlqList = "dlq?"
+	dlqList = "dlq"
 )
 
 // ErrUnreachable means that a request got no answer.
@@ -31,27 +31,43 @@ var ErrUnreachable = errors.New("cannot reach Thumper")
 
 var errNotThumper = errors.New("the answer is not Thumper's; check the address, and whether a proxy needs a login")
 
+// page is one reply of a list.
+type page map[string]json.RawMessage
+
 // list reads every page of a list.
 func list[T any](ctx context.Context, c *Client, name string, filters url.Values) ([]T, error) {
-	items, query := []T{}, url.Values{}
+	items := []T{}
+	err := eachPage(ctx, c, name, filters, func(reply page) error { return appendItems(&items, reply[name]) })
+	if err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+func appendItems[T any](items *[]T, encoded json.RawMessage) error {
+	var more []T
+	if err := json.Unmarshal(encoded, &more); err != nil {
+		return fmt.Errorf("%w: %w", errNotThumper, err)
+	}
+	*items = append(*items, more...)
+	return nil
+}
+
+func eachPage(ctx context.Context, c *Client, name string, filters url.Values, visit func(page) error) error {
+	query := url.Values{}
 	maps.Copy(query, filters)
 	query.Set("limit", strconv.Itoa(wire.MaxLimit))
 	for range maxPages {
-		var reply map[string]json.RawMessage
+		var reply page
 		if err := c.do(ctx, http.MethodGet, name+"?"+query.Encode(), nil, &reply); err != nil {
-			return nil, err
+			return err
 		}
-		var page []T
-		if err := json.Unmarshal(reply[name], &page); err != nil {
-			return nil, fmt.Errorf("%w: %w", errNotThumper, err)
-		}
-		items = append(items, page...)
-		if reply["next_offset"] == nil {
-			return items, nil
+		if err := visit(reply); err != nil || reply["next_offset"] == nil {
+			return err
 		}
 		query.Set("offset", string(reply["next_offset"]))
 	}
-	return nil, fmt.Errorf("the list of %s has more than %d pages", name, maxPages)
+	return fmt.Errorf("the list of %s has more than %d pages", name, maxPages)
 }
 
 func (c *Client) parseBase() (*url.URL, error) {
@@ -79,7 +95,7 @@ func (c *Client) newRequest(ctx context.Context, method, path string, body io.Re
 	if method != http.MethodGet {
 		r.Header.Set("Content-Type", "application/json")
 	}
-	if method != http.MethodGet || strings.HasPrefix(path, dlqList) {
+	if method != http.MethodGet || strings.HasPrefix(path, dlqList+"?") {
 		r.Header.Set(wire.TokenHeader, c.token.Reveal())
 	}
 	return r, nil

@@ -11,29 +11,36 @@ import (
 // trendPeriod is the longest time over which a listing shows the change of a depth.
 const trendPeriod = time.Minute
 
-// List returns the caller's dead-letter queues from the Reports. It needs no tools login, and asks the broker nothing.
-// cluster and vhost are "" for all.
-func (r *Runner) List(now time.Time, c Caller, cluster, vhost string) dlq.Listing {
-	listing := dlq.Listing{Queues: []dlq.Listed{}, Unseen: []*model.Problem{}}
+// Found is a dead-letter queue in a Report.
+type Found struct {
+	report *model.Report
+	queue  *model.QueueReport
+}
+
+// List finds the caller's dead-letter queues in the Reports. It needs no tools login, and asks the broker nothing.
+// cluster and vhost are "" for all. The order does not depend on the depths, so it is the same for each page.
+func (r *Runner) List(now time.Time, c Caller, cluster, vhost string) (found []Found, unseen []*model.Problem) {
+	unseen = []*model.Problem{}
 	for _, report := range r.options.Monitor.Reports() {
 		if cluster != "" && report.Cluster != cluster {
 			continue
 		}
 		if !report.Fresh(now) || report.Inventory == nil {
-			listing.Unseen = append(listing.Unseen, &model.Problem{Reason: "Thumper cannot see cluster " + report.Cluster})
+			unseen = append(unseen, &model.Problem{Reason: "Thumper cannot see cluster " + report.Cluster})
 			continue
 		}
 		for _, q := range report.Queues {
 			if (vhost == "" || q.Profile.ID.Vhost == vhost) && mayUse(c, report.Inventory, q.Profile) {
-				listing.Queues = append(listing.Queues, listed(now, report, q))
+				found = append(found, Found{report, q})
 			}
 		}
 	}
-	listing.Trim(0)
-	return listing
+	return found, unseen
 }
 
-func listed(now time.Time, report *model.Report, q *model.QueueReport) dlq.Listed {
+// Listed returns the queue's row in a listing.
+func (f Found) Listed(now time.Time) dlq.Listed {
+	report, q := f.report, f.queue
 	row := dlq.NewListed(report.Cluster, report.Inventory, q.Profile)
 	row.Depth, row.Consumers = report.Depth(q), q.Stats.Consumers
 	if len(q.History) == 0 || !row.Depth.Known {
