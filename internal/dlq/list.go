@@ -72,10 +72,10 @@ func List(
 	var reads sync.WaitGroup
 	for i, cluster := range clusters {
 		reads.Go(func() {
-			var view *broker.View
-			view, errs[i] = broker.Read(ctx, cluster, contracts)
+			s := lister{readAt: time.Now()}
+			s.View, errs[i] = broker.Read(ctx, cluster, contracts)
 			if errs[i] == nil {
-				parts[i], errs[i] = lister{view}.list(ctx, over)
+				parts[i], errs[i] = s.list(ctx, over)
 			}
 		})
 	}
@@ -94,7 +94,11 @@ func List(
 }
 
 // lister lists one cluster's dead-letter queues.
-type lister struct{ *broker.View }
+type lister struct {
+	*broker.View
+	// readAt is when the reading of the view began.
+	readAt time.Time
+}
 
 func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 	listing := Listing{Unseen: s.Hidden()}
@@ -110,6 +114,10 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 	if len(queues) == 0 {
 		return listing, nil
 	}
+	began := s.readAt
+	if len(s.Cluster.AMQP) > 0 {
+		began = time.Now()
+	}
 	first, err := s.depths(ctx, queues)
 	if err != nil {
 		return listing, err
@@ -120,9 +128,12 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 	if !live {
 		over = max(over, sweptTrend)
 	}
-	if err := retry.Sleep(ctx, over); err != nil {
+	// On a large broker, the first reading has used much of that time, or all of it.
+	took := time.Since(began)
+	if err := retry.Sleep(ctx, max(over-took, 0)); err != nil {
 		return listing, err
 	}
+	seconds := max(over, took.Round(time.Second)).Seconds()
 	if over >= sweptTrend {
 		if later.View, err = s.ReadAgain(ctx); err != nil {
 			return listing, err
@@ -136,7 +147,7 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 		was, is := first[i].Depth(), second[i].Depth()
 		row := NewListed(s.Cluster.Name, s.Inventory, p)
 		row.Depth, row.Change = is, model.Count{Value: is.Value - was.Value, Known: was.Known && is.Known}
-		row.Seconds, row.Consumers = over.Seconds(), later.userConsumers(p.ID, second[i].Consumers)
+		row.Seconds, row.Consumers = seconds, later.userConsumers(p.ID, second[i].Consumers)
 		listing.Queues = append(listing.Queues, row)
 	}
 	return listing, nil

@@ -48,7 +48,7 @@ func TestListCountsOnlyTheUsersConsumersDuringARead(t *testing.T) {
 		Snapshot: &model.Snapshot{Reads: map[model.QueueID]model.DLQRead{id: {Running: true}}},
 		Topology: &model.Topology{Clients: &model.Clients{}},
 	}
-	rig.Want(t, "only ours", lister{view}.userConsumers(id, model.Some[int64](1)), model.Some[int64](0))
+	rig.Want(t, "only ours", lister{View: view}.userConsumers(id, model.Some[int64](1)), model.Some[int64](0))
 	view.Topology.Clients.Consumers = []model.Consumer{{Queue: id}}
-	rig.Want(t, "ours and a listener", lister{view}.userConsumers(id, model.Some[int64](2)), model.Some[int64](1))
+	rig.Want(t, "ours and a listener", lister{View: view}.userConsumers(id, model.Some[int64](2)), model.Some[int64](1))
 }
