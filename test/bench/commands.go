@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/internal/api/wire"
 	"github.com/thumper/thumper/test/fakeapi"
 	"github.com/thumper/thumper/test/fakeslack"
@@ -29,12 +31,16 @@ const apiToken = "a-token-for-the-benchmark"
 var (
 	queueCounts = []int{10, 1000, large, huge}
 	// failed is the work queue whose DLQ holds something.
-	failed    = fakeapi.WorkQueue(0)
-	oneQueue  = "queue?cluster=bench&vhost=%2F&name=" + failed
-	pages     = []string{"", "incidents", oneQueue, "nodes", "audit", "silences", "notifications"}
+	failed   = fakeapi.WorkQueue(0)
+	queueKey = "?cluster=bench&vhost=%2F&name=" + failed
+	oneQueue = "queue" + queueKey
+	pages    = []string{
+		"", "incidents", "history", "report", oneQueue, "dead-letters" + queueKey + ".dlq",
+		"nodes", "audit", "silences", "notifications", "sources",
+	}
 	endpoints = []string{
 		"status", "queues", oneQueue, "incidents", "findings", "audit",
-		"nodes", "sources", "receivers", "notifications", "silences",
+		"nodes", "sources", "receivers", "notifications", "silences", "history", "report", "dlq", "actions",
 	}
 )
 
@@ -81,7 +87,8 @@ func (b *bench) timeCommandsAndPages(queues int) {
 	} else {
 		r := b.broker(queues)
 		defer b.addDeadLetters(r, 100)()
-		config, url = r.cluster(r.URL), "http://guest:guest@"+r.HTTPAddress
+		config = strings.Replace(r.cluster(r.URL), "}]", ", tools: {username: guest, password: guest}}]", 1)
+		url = "http://guest:guest@" + r.HTTPAddress
 	}
 	var service *rig.Service
 	config += "api_token: " + apiToken + "\n" + owners(slack) + contracts(allTeamQueues)
@@ -106,9 +113,10 @@ func (b *bench) addDeadLetters(r broker, n int) (purge func()) {
 }
 
 func (b *bench) timeRequests(service *rig.Service, queues int) {
+	id := b.recordedIncident(service)
 	measure := func(path string, bounded bool) {
 		took, _ := scrapes(service.URL+path, 9)
-		name, _, _ := strings.Cut(path, "?")
+		name, _, _ := strings.Cut(strings.Replace(path, id, "ID", 1), "?")
 		b.timings.set("GET "+name, queues, seconds(took.median()))
 		if bounded && queues == large {
 			b.timings.durations = append(b.timings.durations, took.median())
@@ -124,6 +132,18 @@ func (b *bench) timeRequests(service *rig.Service, queues int) {
 	for _, endpoint := range endpoints {
 		measure("/api/v1/"+endpoint, true)
 	}
+	measure("/incident?id="+id, true)
+	measure("/api/v1/history/"+id, true)
+}
+
+// recordedIncident waits until the history has an incident, and returns its ID.
+func (b *bench) recordedIncident(service *rig.Service) string {
+	var page history.Page
+	b.await("the history has the incident", func() bool {
+		check(json.Unmarshal([]byte(must(service.Get("/api/v1/history?limit=1"))), &page))
+		return len(page.Incidents) > 0
+	})
+	return page.Incidents[0].ID
 }
 
 func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
@@ -137,6 +157,7 @@ func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
 	config, dlq := "--config="+service.Config, failed+".dlq"
 	run("version")
 	run("status")
+	run("report")
 	var added wire.SilenceReply
 	queueFlag := "--queue=" + fakeapi.WorkQueue(1)
 	reply := run("silence add", queueFlag, "--for=1h", "--reason=bench", "--by=bench", "--output=json")
@@ -148,13 +169,23 @@ func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
 	run("check --offline", config)
 	run("check --definitions", b.write(fmt.Sprintf("definitions-%d.json", queues), definitions(queues)), config)
 	run("check", config)
+	run("check --target-version", "4.3", config)
 	run("init", "--url="+url)
 	run("dlq list", config)
+	run("dlq list --server", service.URL)
 	if queues == huge { // the fake API has no AMQP
 		return
 	}
 	run("dlq inspect", dlq, config)
+	run("dlq inspect --server", service.URL, dlq)
 	run("dlq export", dlq, config)
+	run("dlq export --server", service.URL, dlq)
 	run("dlq replay, a dry run", dlq, config)
+	run("dlq replay --server, a dry run", service.URL, dlq)
+	discard := func(file string) []string {
+		return []string{dlq, "--yes", "--limit=50", "--file=" + filepath.Join(b.dir, fmt.Sprintf("%s-%d.jsonl", file, queues))}
+	}
+	run("dlq discard, 50 messages", append(discard("direct"), config)...)
+	run("dlq discard --server, 50 messages", append([]string{service.URL}, discard("server")...)...)
 	run("drill --no-alerts", config, "--like="+failed)
 }
