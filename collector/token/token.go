@@ -23,6 +23,8 @@ const (
 	// filePeriod is how often a token file is read.
 	filePeriod   = time.Second
 	maxFileBytes = 1 << 20
+	// A later exp claim than maxExpiry, in Unix seconds, counts as none.
+	maxExpiry = 1 << 40
 )
 
 type accessToken struct {
@@ -66,10 +68,11 @@ func expiryClaim(text model.Secret) time.Time {
 	encoded, _, _ := strings.Cut(rest, ".")
 	payload, err := base64.RawURLEncoding.DecodeString(encoded)
 	var claims struct {
-		Expires int64 `json:"exp"`
+		// Expires can have a fraction of a second.
+		Expires float64 `json:"exp"`
 	}
-	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Expires == 0 {
+	if err != nil || json.Unmarshal(payload, &claims) != nil || claims.Expires == 0 || claims.Expires > maxExpiry {
 		return time.Time{}
 	}
-	return time.Unix(claims.Expires, 0)
+	return time.Unix(int64(max(claims.Expires, 0)), 0)
 }
