@@ -152,7 +152,7 @@ func unpack(value string) (targets []target) {
 	for word := range strings.FieldsSeq(decompress(value)) {
 		key, escaped, _ := strings.Cut(word, ownerSeparator)
 		owner, err := url.PathUnescape(escaped)
-		if err != nil {
+		if err != nil || key == "" { // a silence without a subject would cover all of the owner's incidents
 			return nil
 		}
 		targets = append(targets, target{key, owner})
