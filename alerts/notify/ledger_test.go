@@ -3,9 +3,11 @@ package notify
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-func openBolt(t *testing.T, dir string) store.Store {
+func openBolt(t testing.TB, dir string) store.Store {
 	t.Helper()
 	st, err := store.OpenBolt(dir, ValidateLedger)
 	check(t, err)
@@ -29,7 +31,7 @@ func readFile(t testing.TB, path string) []byte {
 }
 
 // dirWith returns a state directory whose ledger has this content.
-func dirWith(t *testing.T, content []byte) string {
+func dirWith(t testing.TB, content []byte) string {
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "ledger.db"), content, 0o600))
 	return dir
@@ -155,5 +157,28 @@ func FuzzLedgerRecords(f *testing.F) {
 		e.run(poll)
 		e.recover()
 		e.run(2 * time.Minute)
+	})
+}
+
+func FuzzAFormat1LedgerThatIsAcceptedIsAcceptedAfterItsMigration(f *testing.F) {
+	old, err := openBolt(f, dirWith(f, readFile(f, format1))).Load(f.Context(), "")
+	check(f, err)
+	keys := slices.Sorted(maps.Keys(old))
+	for i, key := range keys {
+		f.Add(uint8(i), old[key])
+	}
+	f.Fuzz(func(t *testing.T, index uint8, record []byte) {
+		records := maps.Clone(old)
+		records[keys[int(index)%len(keys)]] = record
+		if string(records[store.FormatKey]) != "1" || ValidateLedger(records) != nil {
+			return
+		}
+		e := newEnv(t, escalating())
+		e.store, e.now = &memoryStore{records: records}, monday.Add(3*time.Minute)
+		e.restart()
+		setFormat1Breaches(e)
+		e.run(poll)
+		equal(t, "format", string(e.memory().records[store.FormatKey]), fmt.Sprint(store.Format))
+		check(t, ValidateLedger(e.memory().records))
 	})
 }

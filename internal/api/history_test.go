@@ -1,7 +1,9 @@
 package api_test
 
 import (
+	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
@@ -90,4 +92,29 @@ func TestAHistoryProblemIsInTheStatusAndOnThePage(t *testing.T) {
 	fx.Notifier.HistoryProblem = "disk full"
 	rig.Want(t, "ok", apitest.GetJSON[wire.Status](t, fx, "status").OK, false)
 	rig.WantText(t, fx.Get(t, "/"), "Cannot save the history:</strong> disk full")
+}
+
+func FuzzHistoryQuery(f *testing.F) {
+	fx, id := apitest.PastShop(f, "pay.refund")
+	for _, seed := range []string{"before=" + id + "&limit=1", "since=3h&until=2030-03-01T11:00:00Z", "owner=former&q=*"} {
+		f.Add(seed)
+	}
+	handler := fx.Handler()
+	f.Fuzz(func(t *testing.T, query string) {
+		for _, path := range []string{"/history", "/report", "/api/v1/report", "/api/v1/history"} {
+			request, reply := httptest.NewRequest("GET", path, nil), httptest.NewRecorder()
+			request.URL.RawQuery = query
+			handler.ServeHTTP(reply, request)
+			if reply.Code >= http.StatusInternalServerError {
+				t.Fatalf("%s: %d %s", path, reply.Code, reply.Body)
+			}
+			var page history.Page
+			_ = json.Unmarshal(reply.Body.Bytes(), &page) // the other replies have no incidents
+			for _, in := range page.Incidents {
+				if before := request.URL.Query().Get("before"); before != "" && in.ID >= before {
+					t.Errorf("%s is on the page before %s", in.ID, before)
+				}
+			}
+		}
+	})
 }

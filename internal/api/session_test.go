@@ -103,3 +103,22 @@ func TestMessageIDsAreShownOnlyToTheirOwner(t *testing.T) {
 		}
 	}
 }
+
+func FuzzOnlyTheCookieOfASignInIsAccepted(f *testing.F) {
+	f.Add(uint8(0), uint8(0), "")
+	f.Add(uint8(12), uint8(4), "c2Vh")
+	f.Add(uint8(0), uint8(255), "e30.")
+	f.Fuzz(func(t *testing.T, at, removed uint8, inserted string) {
+		fx := apitest.Shop()
+		name, issued, _ := strings.Cut(signIn(t, fx, "payments-secret")[1], "=")
+		from := min(int(at), len(issued))
+		cookie := name + "=" + issued[:from] + inserted + issued[min(from+int(removed), len(issued)):]
+		want := http.StatusUnauthorized
+		// The header's syntax allows quotes, spaces and other cookies around the value.
+		read, err := (&http.Request{Header: http.Header{"Cookie": {cookie}}}).Cookie(name)
+		if err == nil && read.Value == issued {
+			want = http.StatusNoContent
+		}
+		rig.Want(t, cookie, fx.Call("POST", "/api/v1/acknowledge", acknowledgeCharge, "Cookie", cookie).Code, want)
+	})
+}

@@ -1,0 +1,34 @@
+package topology_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/thumper/thumper/topology"
+)
+
+func FuzzMarkerNames(f *testing.F) {
+	f.Add("pay.dlq", "pay", uint32(7))
+	f.Add("thumper.dlq.0123456789abcdef.lock", "a.moved.b.discarded.5", uint32(0))
+	f.Fuzz(func(t *testing.T, queue, source string, count uint32) {
+		for name, discarded := range map[string]bool{
+			topology.ReplayMarker(queue, "run1", source, int(count)):  false,
+			topology.DiscardMarker(queue, "run1", source, int(count)): true,
+		} {
+			prefix, isLock, ok := topology.ParseDLQToolQueue(name)
+			if !ok || isLock || prefix != topology.DLQPrefix(queue) || len(name) > 255 {
+				t.Errorf("%s gives %s, %v, %v", name, prefix, isLock, ok)
+			}
+			got, ok := topology.ParseReplayMarker(name)
+			if ok != (count > 0) || got.Count != int64(count) || got.Discarded != discarded ||
+				!got.From(source) || got.From(source+"2") {
+				t.Errorf("%s gives %+v, %v", name, got, ok)
+			}
+		}
+		// A user's queue can have any name.
+		if prefix, _, ok := topology.ParseDLQToolQueue(queue); ok &&
+			!(strings.HasPrefix(queue, prefix+".") && strings.HasPrefix(prefix, topology.DLQToolPrefix)) {
+			t.Errorf("%q is taken for a marker of %q", queue, prefix)
+		}
+	})
+}
