@@ -44,9 +44,12 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	return p, nil
 }
 
-// Await polls ready until it succeeds, the process ends, or Timeout runs out.
+// startTimeout is enough for the nodes of several clusters to start at once on a busy machine.
+const startTimeout = 3 * Timeout
+
+// Await polls ready until it succeeds, the process ends, or startTimeout runs out.
 func (p *Process) Await(ctx context.Context, ready func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	go func() {
 		select {
