@@ -167,6 +167,17 @@ func (n *Notifier) Acknowledge(subjectKey, owner, by, reason string) error {
 	})
 }
 
+// SignOut ends a session on every replica.
+func (n *Notifier) SignOut(s model.Session) {
+	_ = n.change(func(p *planner, _ time.Time) error { // it cannot fail
+		p.silences.SignOut(s)
+		return nil
+	})
+}
+
+// SignedOut reports whether SignOut has ended the session.
+func (n *Notifier) SignedOut(s model.Session) bool { return n.snapshot.Load().silences.SignedOut(s) }
+
 // Annotate returns copies of the incidents that say who has acknowledged or silenced them.
 func (n *Notifier) Annotate(incidents []model.Incident) []model.Incident {
 	current, now := n.snapshot.Load(), time.Now()

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -151,4 +152,30 @@ func TestAMaintenanceWindowSilencesWhileItIsOpen(t *testing.T) {
 	e.expect()
 	e.run(poll)
 	e.expect("payments opened orders")
+}
+
+func TestASignOutIsKeptAcrossRestartsUntilItsSessionHasExpired(t *testing.T) {
+	e := newEnv(t)
+	session := func(owner string, n int) model.Session {
+		return model.Session{ID: strconv.Itoa(n), Owner: owner, Expires: monday.Add(time.Duration(n) * time.Second)}
+	}
+	signedOut := func(owner string, n int) bool {
+		e.planner.silences.Refresh(e.now, nil)
+		return e.planner.silences.Snapshot().SignedOut(session(owner, n))
+	}
+	e.planner.silences.SignOut(session("", 100))
+	for n := range 1001 {
+		e.planner.silences.SignOut(session("payments", 100+n))
+	}
+	e.run(poll)
+	e.restart()
+	equal(t, "signed out", signedOut("", 100), true)
+	equal(t, "another session", signedOut("", 99), false)
+	equal(t, "an older one of an owner past the limit", signedOut("payments", 99), true)
+	equal(t, "its latest", signedOut("payments", 1100), true)
+	equal(t, "a newer one", signedOut("payments", 1101), false)
+	equal(t, "few records", len(e.memory().records) < 20, true)
+	e.run(2 * time.Hour)
+	e.restart()
+	equal(t, "still stored", signedOut("", 100) || signedOut("payments", 1100), false)
 }

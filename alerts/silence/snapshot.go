@@ -19,6 +19,7 @@ type Snapshot struct {
 	// bySubject indexes them by subject key, because Slack's buttons can make many. Those without a subject are at "".
 	bySubject map[string][]*model.Silence
 	acks      map[string]*model.Acknowledgement
+	signedOut map[string]*model.Session
 }
 
 func newSnapshot(silences []model.Silence, acks map[string]*model.Acknowledgement) *Snapshot {

@@ -1,4 +1,5 @@
 // Package silence holds silences, acknowledgements and maintenance windows, and says which findings they cover.
+// It also holds the sessions that have been signed out.
 package silence
 
 import (
@@ -37,9 +38,10 @@ const (
 // Store holds the silences and acknowledgements. It does no I/O, and the caller must lock it.
 type Store struct {
 	// These are indexed by their key in the ledger.
-	silences map[string]*model.Silence
-	acks     map[string]*model.Acknowledgement
-	unsaved  store.Changes
+	silences  map[string]*model.Silence
+	acks      map[string]*model.Acknowledgement
+	signedOut map[string]*model.Session
+	unsaved   store.Changes
 
 	snapshot *Snapshot
 	// outdated means that the snapshot lacks a change. windows are the maintenance windows in it.
@@ -51,7 +53,7 @@ type Store struct {
 func NewStore() *Store {
 	return &Store{
 		silences: map[string]*model.Silence{}, acks: map[string]*model.Acknowledgement{},
-		unsaved: store.Changes{}, snapshot: &Snapshot{},
+		signedOut: map[string]*model.Session{}, unsaved: store.Changes{}, snapshot: &Snapshot{},
 	}
 }
 
@@ -72,6 +74,7 @@ func (st *Store) Refresh(now time.Time, maintenance []model.Maintenance) {
 		silences = append(silences, *s)
 	}
 	st.snapshot, st.windows, st.outdated = newSnapshot(silences, maps.Clone(st.acks)), windows, false
+	st.snapshot.signedOut = maps.Clone(st.signedOut)
 }
 
 // Add starts a silence, and returns it with its ID.
@@ -192,11 +195,13 @@ func (st *Store) RenameOwner(from, to string) {
 func (st *Store) remove(key string) {
 	delete(st.silences, key)
 	delete(st.acks, key)
+	delete(st.signedOut, key)
 	st.unsaved[key], st.outdated = nil, true
 }
 
-// Prune removes old silences, and old acknowledgements of subjects that are not open.
+// Prune removes old silences and sessions, and old acknowledgements of subjects that are not open.
 func (st *Store) Prune(now time.Time, open func(subjectKey string) bool) {
+	st.pruneSessions(now)
 	for key, s := range st.silences {
 		if now.Sub(s.Ends) >= keepEnded {
 			st.remove(key)
@@ -223,7 +228,7 @@ func (st *Store) TakeChanges() store.Changes {
 func (st *Store) Restore(records store.Loaded) error {
 	st.outdated = true
 	return cmp.Or(restore(&st.silences, records, silencePrefix, st.unsaved),
-		restore(&st.acks, records, ackPrefix, st.unsaved))
+		restore(&st.acks, records, ackPrefix, st.unsaved), restore(&st.signedOut, records, sessionPrefix, st.unsaved))
 }
 
 func restore[T any](own *map[string]*T, records store.Loaded, prefix string, unsaved store.Changes) error {

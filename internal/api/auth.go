@@ -16,10 +16,14 @@ import (
 type Caller struct {
 	// Owner is "" for the top-level token, whose holder may change anything.
 	Owner string `json:"owner"`
-	// Name is the one given at sign-in. SignedIn means that a session stands for the token.
-	Name     string `json:"name"`
-	SignedIn bool   `json:"-"`
+	// Name is the one given at sign-in.
+	Name string `json:"name"`
+	// session is nil if the request has the token itself.
+	session *model.Session
 }
+
+// SignedIn reports whether a session stands for the token.
+func (c Caller) SignedIn() bool { return c.session != nil }
 
 // Admin reports whether the caller has the top-level token.
 func (c Caller) Admin() bool { return c.Owner == "" }
@@ -92,7 +96,7 @@ func (s *Server) identify(r *http.Request, v *View) (*Caller, error) {
 		}
 	}
 	if cookie != nil {
-		return s.failures.limit(r, v.Now, cookie.Value, func() (*Caller, error) { return v.readSession(cookie.Value) })
+		return s.checkSession(r, v, cookie.Value)
 	}
 	return nil, errorf(http.StatusUnauthorized, "this needs a token: give the commands THUMPER_TOKEN or "+
 		"--token-file, or send it as a bearer token or in the %s header", wire.TokenHeader)

@@ -34,7 +34,7 @@ var (
 
 func (c Caller) forJob(by string) jobs.Caller {
 	via := "api"
-	if c.SignedIn {
+	if c.SignedIn() {
 		via = "page"
 	}
 	return jobs.Caller{Owner: c.Owner, By: c.author(by), Via: via}

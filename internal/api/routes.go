@@ -42,7 +42,7 @@ func (s *Server) Handler() http.Handler {
 		"silences":           {"GET": list("silences", OwnerParams, (*View).Silences), "POST": authorized(s.addSilence)},
 		"silences/{id}":      {"DELETE": authorized(s.removeSilence)},
 		"acknowledge":        {"POST": authorized(s.acknowledge)},
-		"session":            {"POST": s.signIn, "DELETE": signOut},
+		"session":            {"POST": s.signIn, "DELETE": s.signOut},
 		"actions":            {"GET": get(ActionParams, actions)},
 		"dlq":                {"GET": get(DLQParams, s.listDLQs)},
 		"dlq/jobs/{id}":      {"DELETE": authorized(s.stopJob)},

@@ -24,12 +24,14 @@ type Monitor interface {
 	Config() *config.Config
 }
 
-// Notifier reports on notifications, and stores silences and acknowledgements.
+// Notifier reports on notifications, and stores silences, acknowledgements and the ends of sessions.
 type Notifier interface {
 	Status() model.NotifierStatus
 	Silence(model.Silence) (model.Silence, error)
 	Unsilence(id string) error
 	Acknowledge(subjectKey, owner, by, reason string) error
+	SignOut(model.Session)
+	SignedOut(model.Session) bool
 }
 
 // Server is what the API and the pages read from.

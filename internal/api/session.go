@@ -2,9 +2,11 @@ package api
 
 import (
 	"crypto/hmac"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -20,17 +22,28 @@ const (
 	sessionLifetime = 12 * time.Hour
 )
 
-// session is the content of the cookie. It is signed with its owner's token, so it needs no state on the
-// server, works on every replica, and ends when that token changes.
+// session is the content of the cookie. It is signed with its owner's token, so it works on every
+// replica, and ends when that token changes. The server stores only the sessions that were signed out.
 type session struct {
-	Caller
-	Expires time.Time `json:"expires"`
+	model.Session
+	Name string `json:"name"`
 }
 
 func sign(content string, token model.Secret) string {
 	mac := hmac.New(sha256.New, []byte(token.Reveal()))
 	mac.Write([]byte(sessionCookie + content))
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
+}
+
+var errSessionEnded = errorf(http.StatusUnauthorized, "the session has ended; sign in again")
+
+func (s *Server) checkSession(r *http.Request, v *View, cookie string) (*Caller, error) {
+	c, err := s.failures.limit(r, v.Now, cookie, func() (*Caller, error) { return v.readSession(cookie) })
+	// A session without an ID is from an older Thumper, and could not be signed out.
+	if err == nil && (c.session.ID == "" || s.Notifier.SignedOut(*c.session)) {
+		return nil, errSessionEnded
+	}
+	return c, err
 }
 
 func (v *View) readSession(cookie string) (*Caller, error) {
@@ -42,10 +55,9 @@ func (v *View) readSession(cookie string) (*Caller, error) {
 	}
 	token, known := v.tokens()[s.Owner]
 	if err != nil || !known || !hmac.Equal([]byte(signature), []byte(sign(content, token))) || v.Now.After(s.Expires) {
-		return nil, errorf(http.StatusUnauthorized, "the session has ended; sign in again")
+		return nil, errSessionEnded
 	}
-	s.SignedIn = true
-	return &s.Caller, nil
+	return &Caller{Owner: s.Owner, Name: s.Name, session: &s.Session}, nil
 }
 
 // newCookie has no lifetime of its own, so it also ends when the browser closes.
@@ -78,12 +90,21 @@ func (s *Server) signIn(r *http.Request, v *View) (any, error) {
 		return nil, err
 	}
 	c.Name = strings.TrimSpace(request.Name)
-	text, err := json.Marshal(session{*c, v.Now.Add(sessionLifetime)})
+	started := model.Session{ID: rand.Text(), Owner: c.Owner, Expires: v.Now.Add(sessionLifetime)}
+	text, err := json.Marshal(session{started, c.Name})
 	content := base64.RawURLEncoding.EncodeToString(text)
 	return withCookie{newCookie(r, content+"."+sign(content, v.tokens()[c.Owner])), c}, err
 }
 
-func signOut(r *http.Request, _ *View) (any, error) {
+func (s *Server) signOut(r *http.Request, v *View) (any, error) {
+	// v.Caller would be the holder of the token, if the request has one too.
+	if cookie, err := r.Cookie(sessionCookie); err == nil {
+		if c, err := s.checkSession(r, v, cookie.Value); err == nil {
+			s.Notifier.SignOut(*c.session)
+		} else if !errors.Is(err, errSessionEnded) {
+			return nil, err
+		}
+	}
 	cookie := newCookie(r, "")
 	cookie.MaxAge = -1
 	return withCookie{cookie: cookie}, nil

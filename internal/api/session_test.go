@@ -68,6 +68,16 @@ func TestASessionStandsForItsTokenUntilItEnds(t *testing.T) {
 	}
 }
 
+func TestSigningOutEndsEveryCopyOfThatSessionOnly(t *testing.T) {
+	fx := apitest.Shop()
+	copied, other := signIn(t, fx, "payments-secret"), signIn(t, fx, "payments-secret")
+	for _, headers := range [][]string{nil, append(bearer("admin-secret"), copied...), copied} {
+		rig.Want(t, "signing out", fx.Call("DELETE", "/api/v1/session", "", headers...).Code, 200)
+	}
+	rig.Want(t, "a copy", fx.Call("POST", "/api/v1/acknowledge", acknowledgeCharge, copied...).Code, 401)
+	rig.Want(t, "another session", fx.Call("POST", "/api/v1/acknowledge", acknowledgeCharge, other...).Code, 204)
+}
+
 func TestGuessingIsLimitedForEachAddress(t *testing.T) {
 	fx := apitest.Shop()
 	handler := fx.Handler()

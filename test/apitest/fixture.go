@@ -38,6 +38,8 @@ type Fixture struct {
 	Acks     []string
 	// History is a real one, in memory.
 	History *history.Recorder
+
+	signedOut []string
 }
 
 // These methods implement api.Monitor and api.Notifier.
@@ -52,6 +54,9 @@ func (fx *Fixture) Silence(s model.Silence) (model.Silence, error) {
 	fx.Notifier.Silences = append(fx.Notifier.Silences, s)
 	return s, nil
 }
+
+func (fx *Fixture) SignOut(s model.Session)        { fx.signedOut = append(fx.signedOut, s.ID) }
+func (fx *Fixture) SignedOut(s model.Session) bool { return slices.Contains(fx.signedOut, s.ID) }
 
 func (fx *Fixture) Unsilence(id string) error {
 	fx.Notifier.Silences = slices.DeleteFunc(fx.Notifier.Silences, func(s model.Silence) bool { return s.ID == id })

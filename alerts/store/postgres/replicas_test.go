@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -134,6 +135,27 @@ func (r *replica) awaitLog(t *testing.T, text string) {
 	rig.Eventually(t, "the log says "+text, func() bool { return strings.Contains(r.Output(), text) })
 }
 
+func checkSignOutIsShared(t *testing.T, at, other *replica) {
+	call := func(r *replica, method, path, body string, cookies []*http.Cookie) (int, []*http.Cookie) {
+		request := rig.Must(http.NewRequest(method, r.URL+wire.Root+path, strings.NewReader(body)))(t)
+		for _, cookie := range cookies {
+			request.AddCookie(cookie)
+		}
+		reply, err := http.DefaultClient.Do(request)
+		rig.Check(t, err)
+		defer reply.Body.Close()
+		return reply.StatusCode, reply.Cookies()
+	}
+	_, cookies := call(at, "POST", "session", `{"token": "operator-token-0123456789"}`, nil)
+	refused := func() bool {
+		status, _ := call(other, "DELETE", "silences/none", "", cookies)
+		return status == http.StatusUnauthorized
+	}
+	rig.Want(t, "refused before the sign-out", refused(), false)
+	call(at, "DELETE", "session", "", cookies)
+	rig.Eventually(t, "the other replica refuses the session", refused)
+}
+
 func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
 	s := newFixture(t)
 	leader, follower := s.start(true), s.start(true)
@@ -151,6 +173,8 @@ func TestKillingTheLeaderContinuesTheSameThread(t *testing.T) {
 	if sockets := s.slack.Sockets(); sockets != 1 {
 		t.Fatalf("%d replicas hold Slack's socket", sockets)
 	}
+
+	checkSignOutIsShared(t, follower, leader)
 
 	leader.Kill()
 	killed := time.Now()
