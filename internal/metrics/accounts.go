@@ -1,11 +1,12 @@
 package metrics
 
 import (
+	"cmp"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/thumper/thumper/model"
 )
@@ -48,16 +49,16 @@ var accountFamilies = []accountFamily{
 		func(a model.Account) int64 { return lossesOf(a).Unexplained }),
 }
 
-// maxScrapers limits the scrapers that a cluster remembers.
-const maxScrapers = 1000
+// A scrape says its timeout but not its interval, which by default is six times as long.
+const (
+	timeoutsAtZero = 7
+	maxTimeAtZero  = 5 * time.Minute
+)
 
-// scraperOf returns the address of a client that scrapes as Prometheus does, and "" for any other client.
-func scraperOf(r *http.Request) string {
-	if r.Header.Get("X-Prometheus-Scrape-Timeout-Seconds") == "" {
-		return ""
-	}
-	host, _, _ := net.SplitHostPort(r.RemoteAddr) // a client without an address is like any other
-	return host
+// timeAtZero returns how long a new series is 0 for this client. Only one that scrapes as Prometheus does needs that.
+func timeAtZero(r *http.Request) time.Duration {
+	timeout, _ := time.ParseDuration(r.Header.Get("X-Prometheus-Scrape-Timeout-Seconds") + "s") // 0 if there is none
+	return timeoutsAtZero * min(max(timeout, 0), maxTimeAtZero/timeoutsAtZero)
 }
 
 type accountSeries struct {
@@ -66,28 +67,31 @@ type accountSeries struct {
 	cause  model.LossCause
 }
 
-// accounts renders the accountFamilies of one cluster. PromQL's increase() ignores the first value of a series, so a
-// scraper gets 0 for each series that is new since its last scrape. It gets the count from its next scrape on.
+// accounts renders the accountFamilies of one cluster. PromQL's increase() ignores the first value of a series,
+// so a new series is 0 until every scraper has had the time to store that.
 type accounts struct {
-	mu sync.Mutex
-	// scrapes numbers the scrapes. firstScrape has the first of each series, and lastScrape the last of each scraper.
-	scrapes     int64
-	firstScrape map[accountSeries]int64
-	lastScrape  map[string]int64
+	mu     sync.Mutex
+	starts map[accountSeries]seriesStart
 }
 
-func newAccounts() *accounts {
-	return &accounts{firstScrape: map[accountSeries]int64{}, lastScrape: map[string]int64{}}
+type seriesStart struct {
+	// scraped is when a scraper first got the series.
+	scraped time.Time
+	// counted is set once a scraper has got the count. After that, another 0 would make PromQL count it twice.
+	counted bool
 }
+
+func newAccounts() *accounts { return &accounts{starts: map[accountSeries]seriesStart{}} }
 
 // render returns a block for each of accountFamilies, or none while the cluster cannot be seen.
-func (a *accounts) render(r *model.Report, exported []*model.QueueReport, scraper string) (blocks []block) {
+func (a *accounts) render(r *model.Report, exported []*model.QueueReport, atZero time.Duration) (blocks []block) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	previous := a.startScrape(scraper, r.Up)
-	if !r.Up {
+	if !r.Up { // a scraper may miss the 0 meanwhile, so that time starts again
+		maps.DeleteFunc(a.starts, func(_ accountSeries, start seriesStart) bool { return !start.counted })
 		return nil
 	}
+	now := time.Now()
 	queues := slices.Concat(withAccountSeries(exported), withAccountSeries(r.Deleted))
 	var b blockBuilder
 	var labels []byte
@@ -100,10 +104,7 @@ func (a *accounts) render(r *model.Report, exported []*model.QueueReport, scrape
 				if value == 0 {
 					continue
 				}
-				if a.firstScrape[s] == 0 {
-					a.firstScrape[s] = a.scrapes
-				}
-				if a.firstScrape[s] > previous {
+				if atZero > 0 && a.isNew(s, now, atZero) {
 					value = 0
 				}
 				labels = appendQueueLabels(labels[:0], r.Cluster, s.queue)
@@ -116,32 +117,25 @@ func (a *accounts) render(r *model.Report, exported []*model.QueueReport, scrape
 		}
 		blocks = append(blocks, b.flush())
 	}
-	if len(a.firstScrape) > rendered {
+	if len(a.starts) > rendered {
 		a.forgetEndedSeries(r)
 	}
 	return blocks
 }
 
-// startScrape returns the scraper's previous scrape. For an unknown scraper it is this one, so that no series is new:
-// the scraper may have had the counts at another address, and a 0 would make PromQL count them twice.
-func (a *accounts) startScrape(scraper string, up bool) (previous int64) {
-	a.scrapes++
-	previous, known := a.lastScrape[scraper]
-	if !known {
-		previous = a.scrapes
-		if len(a.lastScrape) == maxScrapers {
-			clear(a.lastScrape)
-		}
-	}
-	if scraper != "" && (up || !known) {
-		a.lastScrape[scraper] = a.scrapes
-	}
-	return previous
+// isNew records a scrape of the series, and reports whether its first scrape was less than atZero ago.
+func (a *accounts) isNew(s accountSeries, now time.Time, atZero time.Duration) bool {
+	start := a.starts[s]
+	start.scraped = cmp.Or(start.scraped, now)
+	isNew := now.Sub(start.scraped) < atZero
+	start.counted = start.counted || !isNew
+	a.starts[s] = start
+	return isNew
 }
 
 // forgetEndedSeries keeps the series that the settings under metrics only hide, because those are not new on return.
 func (a *accounts) forgetEndedSeries(r *model.Report) {
-	maps.DeleteFunc(a.firstScrape, func(s accountSeries, _ int64) bool {
+	maps.DeleteFunc(a.starts, func(s accountSeries, _ seriesStart) bool {
 		q := r.Queue(s.queue)
 		if q == nil {
 			q = r.DeletedQueue(s.queue)

@@ -5,6 +5,8 @@ import (
 	"net/http/httptest"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/metrics"
@@ -22,65 +24,70 @@ func purged(name string, count int64) *model.QueueReport {
 	return q
 }
 
-func prometheusScrape(t *testing.T, e *metrics.Exporter, address string) rig.Metrics {
+func prometheusScrape(t *testing.T, e *metrics.Exporter, timeout string) rig.Metrics {
 	t.Helper()
 	request, response := httptest.NewRequest(http.MethodGet, "/metrics", nil), httptest.NewRecorder()
-	request.RemoteAddr = address
-	request.Header.Set("X-Prometheus-Scrape-Timeout-Seconds", "10")
+	request.Header.Set("X-Prometheus-Scrape-Timeout-Seconds", timeout)
 	e.ServeHTTP(response, request)
 	return rig.Must(rig.ParseMetrics(response.Body.String()))(t)
 }
 
-func TestEachScraperGetsZeroOnceForANewSeries(t *testing.T) {
-	const a, b, absent = "192.0.2.1:1000", "192.0.2.2:1000", -1
+func TestEveryScraperGetsZeroFirstForANewSeries(t *testing.T) { synctest.Test(t, scrapeNewSeries) }
+
+func scrapeNewSeries(t *testing.T) {
+	const absent = -1
 	s := &source{}
 	e := s.exporter()
 	sweep := func(queues ...*model.QueueReport) {
 		s.reports = []*model.Report{{Cluster: "prod", Up: true, Queues: queues}}
 	}
-	want := func(scraper string, values ...float64) {
+	// Two scrapers at one address take turns. Each has the default interval and timeout.
+	want := func(values ...float64) {
 		t.Helper()
 		for _, value := range values {
-			m := prometheusScrape(t, e, scraper)
+			m := prometheusScrape(t, e, "10")
 			if got := m.Select(lostTotal); len(got) > 0 != (value != absent) ||
 				len(got) > 0 && !m.Is(value, lostTotal, "queue", "orders", "cause", "purged") {
 				t.Fatalf("got %v, want %v", got, value)
 			}
+			time.Sleep(30 * time.Second)
 		}
 	}
-	sweep(purged("orders", 0))
-	want(a, absent)
-	want(b, absent)
-
-	sweep(purged("orders", 492))
-	if !scrape(t, e).Is(492, lostTotal) {
-		t.Error("another client does not get the count at once")
+	blind := func() {
+		s.reports = []*model.Report{{Cluster: "prod"}}
+		want(absent, absent, absent)
 	}
-	want(a, 0, 492)
-	want("192.0.2.1:2000", 492) // a new connection
-	want("192.0.2.3:1000", 492) // it may have had the count at another address
+	sweep(purged("orders", 0))
+	want(absent)
 
-	s.reports = []*model.Report{{Cluster: "prod"}}
-	want(a, absent)
-	want(b, absent)
 	sweep(purged("orders", 492))
-	want(a, 492)
-	want(b, 0, 492)
+	rig.Want(t, "another client gets the count", scrape(t, e).Is(492, lostTotal), true)
+	for _, timeout := range []string{"ten", "-1", "1e99"} {
+		rig.Want(t, "so does the timeout "+timeout, prometheusScrape(t, e, timeout).Is(492, lostTotal), true)
+	}
+	time.Sleep(time.Hour)
+	want(0)
+	blind()
+	sweep(purged("orders", 492))
+	want(0, 0, 0, 492, 492)
+	blind()
+	sweep(purged("orders", 492))
+	want(492)
 
 	s.config.Series = config.Series{ContractedOnly: true}
 	sweep(purged("orders", 492))
-	want(a, absent)
+	want(absent)
 	s.config.Series = config.Series{}
 	sweep(purged("orders", 492))
-	want(a, 492)
+	want(492)
 
 	sweep()
 	s.reports[0].Deleted = []*model.QueueReport{{Profile: purged("orders", 0).Profile, Account: purged("", 500).Account}}
-	want(a, 500)
+	want(500)
 	sweep()
-	want(a, absent)
+	want(absent)
 	sweep(purged("orders", 3))
-	want(a, 0, 3)
+	want(0, 0, 0, 3)
 }
 
 func TestOnlyAQueueThatShouldHaveAnAccountIsUnaccounted(t *testing.T) {

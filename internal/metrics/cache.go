@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/model"
@@ -43,7 +44,7 @@ func (e *Exporter) prepare(reports []*model.Report) {
 }
 
 // blocks returns the series in the order of the text format, where all series of a family are together.
-func (e *Exporter) blocks(reports []*model.Report, scraper string) []block {
+func (e *Exporter) blocks(reports []*model.Report, atZero time.Duration) []block {
 	var b blockBuilder
 	findings, queues := []block{b.header(findingFamily)}, make([][]block, len(queueFamilies))
 	for i, family := range queueFamilies {
@@ -63,7 +64,7 @@ func (e *Exporter) blocks(reports []*model.Report, scraper string) []block {
 		for family, blocks := range rendered.families {
 			queues[family] = append(queues[family], blocks...)
 		}
-		for family, block := range c.accounts.render(r, rendered.queues, scraper) {
+		for family, block := range c.accounts.render(r, rendered.queues, atZero) {
 			counts[family] = append(counts[family], block)
 		}
 	}

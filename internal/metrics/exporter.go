@@ -95,9 +95,9 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Vary", "Accept-Encoding")
 	var err error
 	if strings.Contains(r.Header.Get("Accept-Encoding"), "gzip") {
-		err = e.writeGzip(w, scraperOf(r))
+		err = e.writeGzip(w, timeAtZero(r))
 	} else {
-		err = e.writeText(w, scraperOf(r))
+		err = e.writeText(w, timeAtZero(r))
 	}
 	if err != nil && r.Context().Err() == nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -105,14 +105,14 @@ func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // writeGzip compresses the text once for all the scrapes that arrive meanwhile, which bounds the cost of many clients.
-// Only scrapers at different addresses do not share it, because different series are new to them.
-func (e *Exporter) writeGzip(w http.ResponseWriter, scraper string) error {
-	body, err, _ := e.scrapes.Do(scraper, func() (any, error) {
+// Only scrapers with different timeouts do not share it, because different series are new to them.
+func (e *Exporter) writeGzip(w http.ResponseWriter, atZero time.Duration) error {
+	body, err, _ := e.scrapes.Do(atZero.String(), func() (any, error) {
 		e.compressing.Lock()
 		defer e.compressing.Unlock()
 		var body bytes.Buffer
 		e.compressor.Reset(&body)
-		err := errors.Join(e.writeText(e.compressor, scraper), e.compressor.Close())
+		err := errors.Join(e.writeText(e.compressor, atZero), e.compressor.Close())
 		return body.Bytes(), err
 	})
 	if err == nil {
@@ -122,7 +122,7 @@ func (e *Exporter) writeGzip(w http.ResponseWriter, scraper string) error {
 	return err
 }
 
-func (e *Exporter) writeText(w io.Writer, scraper string) error {
+func (e *Exporter) writeText(w io.Writer, atZero time.Duration) error {
 	reports, registry := e.reports(), prometheus.NewRegistry()
 	registry.MustRegister(health{reports, e.notifier(), e.source.Reloads(), e.source.Config().Routing.Links, e.version})
 	families, err := prometheus.Gatherers{registry, e.runtime}.Gather()
@@ -134,5 +134,5 @@ func (e *Exporter) writeText(w io.Writer, scraper string) error {
 			return err
 		}
 	}
-	return writeBlocks(w, e.blocks(reports, scraper))
+	return writeBlocks(w, e.blocks(reports, atZero))
 }
