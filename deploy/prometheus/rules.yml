@@ -3,10 +3,27 @@
 groups:
   - name: thumper
     rules:
+      # When each process last reported each cluster. If a process leaves service discovery, its series stay for a day.
+      # They end sooner if the config must have changed: the process still reports, another one reports one of its
+      # clusters, or a cluster with a new name has appeared at about that time.
+      - record: cluster_instance:thumper_reported:timestamp
+        expr: |
+          max by (cluster, instance) (timestamp(thumper_up))
+          or (
+            cluster_instance:thumper_reported:timestamp > time() - 86400
+            unless on (instance) thumper_up
+            unless on (instance) (cluster_instance:thumper_reported:timestamp and on (cluster) thumper_up)
+            unless (
+              cluster_instance:thumper_reported:timestamp > time() - 600
+              and on () (thumper_up unless on (cluster) cluster:thumper_up:max offset 10m)
+            )
+          )
+
       # While a Thumper is down, its clusters stay here at 0. A cluster that is removed from the config disappears.
       - record: cluster:thumper_up:max
         expr: |
           max by (cluster) (thumper_up)
+          or 0 * max by (cluster) (cluster_instance:thumper_reported:timestamp)
           or (0 * last_over_time(cluster:thumper_up:max[1h]) and on () (up{job="thumper"} == 0 or absent(thumper_up)))
 
       - record: cluster:thumper_seen:bool

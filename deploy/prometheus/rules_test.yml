@@ -70,6 +70,30 @@ tests:
     alert_rule_test:
       - {eval_time: 5m, alertname: ThumperDown, exp_alerts: *down}
 
+  - name: of two processes that split the clusters, one leaves service discovery
+    interval: 1m
+    input_series:
+      - {series: 'up{job="thumper", instance="a"}', values: 1x20 stale}
+      - {series: 'up{job="thumper", instance="b"}', values: 1x1470}
+      - {series: 'thumper_up{cluster="prod", instance="a"}', values: 1x20 stale}
+      - {series: 'thumper_up{cluster="test", instance="b"}', values: 1x1470}
+    alert_rule_test:
+      - {eval_time: 24m, alertname: ThumperDown, exp_alerts: *down}
+      - {eval_time: 23h, alertname: ThumperDown, exp_alerts: *down}
+      - {eval_time: 24h25m, alertname: ThumperDown}
+
+  - name: a new pod or a reload that removes or renames a cluster raises no alert
+    interval: 1m
+    input_series:
+      - {series: 'thumper_up{cluster="prod", instance="a"}', values: 1x20 stale}
+      - {series: 'thumper_up{cluster="removed-with-pod", instance="a"}', values: 1x20 stale}
+      - {series: 'thumper_up{cluster="prod", instance="b"}', values: _x20 1x60}
+      - {series: 'thumper_up{cluster="removed-by-reload", instance="b"}', values: _x20 1x15 stale}
+      - {series: 'thumper_up{cluster="old-name", instance="c"}', values: 1x50 stale}
+      - {series: 'thumper_up{cluster="new-name", instance="d"}', values: _x49 1x30}
+    promql_expr_test:
+      - {expr: 'max_over_time(ALERTS[2h])', eval_time: 75m}
+
   - name: a lost replica is only a warning
     interval: 1m
     input_series:
