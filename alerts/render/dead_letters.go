@@ -222,12 +222,15 @@ func (w DLQWriter) DryRun(r Replay, by, status string) *Message {
 }
 
 // Progress is a running replay of count messages, which has read some of the queue's messages.
-func (w DLQWriter) Progress(count, read, depth int, by string) *Message {
+// It states its time, because a Thumper that is killed cannot replace it.
+func (w DLQWriter) Progress(at time.Time, count, read, depth int, by string) *Message {
 	c := w.start("⏳", "Replaying "+plural(count, "message")+" from "+shortName(w.Name))
 	c.addText("Confirmed by " + by + ".")
 	if depth > 0 {
 		c.addText("Read " + number(read) + " of the " + plural(depth, "message") + " in the queue.")
 	}
+	c.addParagraph(plain("Last updated "), date(at), plain(". If that is more than 5 minutes ago, Thumper has stopped "+
+		"or cannot reach Slack. No message is lost. Press Replay… on the alert to see what is left."))
 	return &c.Message
 }
 

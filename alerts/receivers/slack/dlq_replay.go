@@ -17,6 +17,8 @@ import (
 const (
 	// confirmTimeout is less than the time for which the server accepts a preview.
 	confirmTimeout = 10 * time.Minute
+	// After maxProgressAge, the progress is updated even if it is the same, because its time shows that Thumper runs.
+	maxProgressAge = time.Minute
 	// maxPreviewed limits the messages in all dry runs that wait. Each needs 8 bytes.
 	maxPreviewed = 4_000_000
 
@@ -216,13 +218,16 @@ func (h *dlqHandler) replayWithProgress(
 		})
 	}()
 	var shown *position
+	var shownAt time.Time
 	for {
 		// The first edit has the Stop button, so it does not wait for its turn.
-		if p := latest.Load(); shown == nil || p != shown && h.poster.progress.Allow() {
-			text := h.writer(r.target).Progress(r.count, p.read, p.depth, by)
+		p, now := latest.Load(), h.now()
+		outdated := p != shown || now.Sub(shownAt) >= maxProgressAge
+		if shown == nil || outdated && h.poster.progress.Allow() {
+			text := h.writer(r.target).Progress(now, r.count, p.read, p.depth, by)
 			stop := button(stopAction, "Stop", r.id).WithStyle(slackapi.StyleDanger)
 			if h.poster.tryEdit(ctx, message, text, stop) {
-				shown = p
+				shown, shownAt = p, now
 			}
 		}
 		select {

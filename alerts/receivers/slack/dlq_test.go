@@ -143,6 +143,11 @@ func TestAReplayActsOnceAndSurvivesADroppedSocket(t *testing.T) {
 	f.refused(dryRun, "Cancel", "ana", "ben (UBEN) has already confirmed")
 	running := f.awaitReply(alert, "Read 4 of the 10 messages")
 	f.refused(running, "Stop", "guest", "Only the operators")
+	rig.WantText(t, running.Shown, "Last updated", "Thumper has stopped")
+	f.elapsed.Add(int64(time.Minute))
+	rig.Eventually(t, "the time is updated although the progress is the same", func() bool {
+		return f.awaitReply(alert, "Read 4 of the 10 messages").Shown != running.Shown
+	})
 
 	f.DropSockets()
 	f.awaitSocket()
