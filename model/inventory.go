@@ -18,6 +18,16 @@ type Inventory struct {
 	Router    Router
 }
 
+// InventoryOf returns the cluster's inventory, or nil if no report has one.
+func InventoryOf(reports []*Report, cluster string) *Inventory {
+	for _, r := range reports {
+		if r.Cluster == cluster {
+			return r.Inventory
+		}
+	}
+	return nil
+}
+
 // MissingQueue is a queue that should exist.
 type MissingQueue struct {
 	ID       QueueID

@@ -54,12 +54,12 @@ func (s *Server) listDLQs(v *View, f *Filter) (map[string]any, error) {
 // the top-level token. It is empty if the queue is no DLQ, or the actions are off.
 func (v *View) ActionOwners(cluster string, id model.QueueID) []string {
 	c, err := v.Config.Cluster(cluster)
-	for _, r := range v.Reports {
-		if err != nil || c.Tools.Username == "" || r.Cluster != c.Name || r.Inventory == nil {
-			continue
-		}
-		if p := r.Inventory.Profile(id); p != nil && dlq.HoldsDeadLetters(r.Inventory, p) {
-			return dlq.Owners(r.Inventory, p)
+	if err != nil || c.Tools.Username == "" {
+		return nil
+	}
+	if inventory := model.InventoryOf(v.Reports, c.Name); inventory != nil {
+		if p := inventory.Profile(id); p != nil && dlq.HoldsDeadLetters(inventory, p) {
+			return dlq.Owners(inventory, p)
 		}
 	}
 	return nil

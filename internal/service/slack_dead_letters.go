@@ -99,10 +99,9 @@ func problemOf(result jobs.Result, startErr error) render.Problem {
 
 // knownQueues returns a function that keeps the name of a queue in the vhost of q, and makes any other name "".
 func (s slackDeadLetters) knownQueues(q render.DLQ) func(string) string {
-	reports := s.monitor.Reports()
-	i := slices.IndexFunc(reports, func(r *model.Report) bool { return r.Cluster == q.Cluster && r.Inventory != nil })
+	inventory := model.InventoryOf(s.monitor.Reports(), q.Cluster)
 	return func(name string) string {
-		if i < 0 || reports[i].Inventory.Profile(model.QueueID{Vhost: q.Vhost, Name: name}) == nil {
+		if inventory == nil || inventory.Profile(model.QueueID{Vhost: q.Vhost, Name: name}) == nil {
 			return ""
 		}
 		return name

@@ -64,11 +64,10 @@ type dlqLink struct{ Name, Path string }
 
 // DLQLinks lead to the failures in a queue, or for a work queue, to those in its DLQs.
 func (p *page) DLQLinks(cluster string, id model.QueueID) (links []dlqLink) {
-	i := slices.IndexFunc(p.Reports, func(r *model.Report) bool { return r.Cluster == cluster && r.Inventory != nil })
-	if i < 0 {
+	inventory := model.InventoryOf(p.Reports, cluster)
+	if inventory == nil {
 		return nil
 	}
-	inventory := p.Reports[i].Inventory
 	holdsDeadLetters := func(id model.QueueID) bool {
 		profile := inventory.Profile(id)
 		return profile != nil && dlq.HoldsDeadLetters(inventory, profile)
