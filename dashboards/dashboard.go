@@ -28,23 +28,21 @@ type spec struct {
 // variable offers the values that a label has in some series.
 type variable struct{ label, series string }
 
-// These use the data source's own escaping instead of that of expand, because
-// Grafana may parse a variable's selector and write it again in double quotes.
 var (
 	clusterVariable = variable{"cluster", `thumper_up`}
-	vhostVariable   = variable{"vhost", `thumper_queue_info{cluster=~"$cluster"}`}
+	vhostVariable   = variable{"vhost", `thumper_queue_info{<cluster>}`}
 	// An owner of only apps or nodes has findings, but no queues.
-	ownerVariable = variable{"owner", `{__name__=~"thumper_owner_queues|thumper_finding", cluster=~"$cluster"}`}
+	ownerVariable = variable{"owner", `{__name__=~"thumper_owner_queues|thumper_finding", <cluster>}`}
 )
 
 // queueVariables are the variables of a dashboard that selects queues by name.
 func queueVariables(matchers string) []variable {
-	series := `thumper_queue_info{cluster=~"$cluster", vhost=~"$vhost", owner=~"$owner"` + matchers + `}`
+	series := `thumper_queue_info{<cluster>, <vhost>, <owner>` + matchers + `}`
 	return []variable{clusterVariable, vhostVariable, ownerVariable, {"queue", series}}
 }
 
 func (v variable) builder() *dashboard.QueryVariableBuilder {
-	query := "label_values(" + v.series + ", " + v.label + ")"
+	query := "label_values(" + expand(v.series) + ", " + v.label + ")"
 	return dashboard.NewQueryVariableBuilder(v.label).
 		Datasource(datasource).Query(dashboard.StringOrMap{String: &query}).Definition(query).
 		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortAlphabeticalAsc).

@@ -17,7 +17,7 @@ func nodes() spec {
 	running := metric("running")
 	return spec{
 		uid: display.NodesDashboard, title: "Nodes", description: "The broker's nodes, compared with their limits.",
-		variables: []variable{clusterVariable, {"node", `thumper_node_running{cluster=~"$cluster"}`}}, findings: findings,
+		variables: []variable{clusterVariable, {"node", `thumper_node_running{<cluster>}`}}, findings: findings,
 		rows: [][]panel{
 			summaryRow(findings, running, number("Nodes running", "Nodes that are running now.", count, "sum("+running+")")),
 			{findingsTable(findings).Height(6)},

@@ -17,7 +17,7 @@ const (
 	// wholeRange is evaluated once for a chart, so that its top series are the same at every step.
 	wholeRange = "[$__range] @ end()"
 	// appVhost also matches an empty vhost, which in an application's series means any vhost.
-	appVhost = "vhost=~`${vhost:regex}|`"
+	appVhost = `vhost=~"$vhost|"`
 
 	// visible is 1 for a cluster that Thumper sees completely. It is 0 for any other, or if its series have stopped.
 	visible = `(max by (cluster) (thumper_visible{<cluster>})` +
@@ -30,11 +30,9 @@ const (
 var placeholder = regexp.MustCompile(`<(\w+)>`)
 
 // expand replaces each <name> with a matcher for the label and the variable of that name.
-// The data source's own escaping does not escape a double quote, which would end the string.
-// Grafana's regex format inside a raw string keeps quotes, backslashes and regex characters intact.
-func expand(query string) string {
-	return placeholder.ReplaceAllString(query, "${1}=~`$${${1}:regex}`")
-}
+// It leaves the escaping to the data source, because each of Grafana's formats leaves some quote or
+// backslash unescaped. For a double quote, that needs the feature toggle prometheusSpecialCharsInLabelValues.
+func expand(query string) string { return placeholder.ReplaceAllString(query, `${1}=~"$$${1}"`) }
 
 func topSeries(query string) string { return "topk(" + maxSeries + ", " + query + ")" }
 func topRows(query string) string   { return "topk(" + maxRows + ", " + query + ")" }

@@ -21,7 +21,7 @@ func queue() spec {
 				queueChart(linkTo, "Consumers", "Number of consumers, compared with min_consumers.", count,
 					q.withLimit("thumper_queue_consumers", "min_consumers", "thumper_queue_min_consumers")...),
 			},
-			{q.throughput(), tapChart("Dead letters from this queue", "<cluster>, <vhost>, source=~`${queue:regex}`")},
+			{q.throughput(), tapChart("Dead letters from this queue", `<cluster>, <vhost>, source=~"$queue"`)},
 			{queueChart(linkTo, "Stream lag", "Messages by which a stream's slowest consumer is behind, compared with max_lag.",
 				count, q.withLimit("thumper_stream_lag_messages", "max_lag", "thumper_stream_max_lag_messages")...)},
 			{queuesTable(q).Height(6)},

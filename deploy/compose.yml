@@ -64,6 +64,7 @@ services:
     restart: unless-stopped
     environment:
       GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_FEATURE_TOGGLES_ENABLE: prometheusSpecialCharsInLabelValues # for names with a double quote
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /usr/share/thumper/dashboards/thumper-overview.json
     volumes:
       - ./grafana/provisioning/dashboards:/etc/grafana/provisioning/dashboards:ro

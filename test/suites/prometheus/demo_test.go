@@ -22,7 +22,9 @@ import (
 )
 
 // Unescaped, the first would match the second too.
-var specialNames = append([]string{"a.b", "a-b", `it's (not) [a|b]+ ^c$ {2} \d*`}, stack.SpecialNameQueues...)
+var specialNames = append([]string{
+	"a.b", "a-b", `it's (not) [a|b]+ ^c$ {2} \d*`, "`all` \"three\" 'quotes'", `\"}, ends in \`,
+}, stack.SpecialNameQueues...)
 
 type demo struct {
 	*stack.Stack
@@ -223,9 +225,14 @@ func (d demo) specialNames(t *testing.T) {
 		everywhere[variable] = specialNames
 	}
 	for _, q := range d.queries {
-		if q.kind != "variable" {
-			evaluate(t, d.prometheus, q, everywhere)
-		}
+		evaluate(t, d.prometheus, q, everywhere)
+	}
+	// Beside special names, the real ones still select the values of the next variable.
+	for variable, name := range map[string]string{"cluster": "shop", "vhost": "/", "owner": "platform"} {
+		everywhere[variable] = append([]string{name}, specialNames...)
+	}
+	if got := names(variable, everywhere); !slices.Equal(got, offered) {
+		t.Errorf("%q offers %q, want %q", everywhere, got, offered)
 	}
 }
 

@@ -71,7 +71,7 @@ func queries(t *testing.T) (all []query) {
 		declared := map[string]bool{"__range": true, "__rate_interval": true}
 		add := func(q query) {
 			for _, use := range variableUse.FindAllStringSubmatch(q.expr, -1) {
-				if !declared[use[1]+use[2]] {
+				if !declared[use[1]] {
 					t.Errorf("%s is not declared before %s", use[0], q)
 				}
 			}
@@ -99,12 +99,12 @@ func queries(t *testing.T) (all []query) {
 type selection map[string][]string
 
 var (
-	variableUse = regexp.MustCompile(`\$(?:(\w+)|\{(\w+):regex\})`)
+	variableUse = regexp.MustCompile(`\$(\w+)`)
 	labelValues = regexp.MustCompile(`^label_values\((.+), (\w+)\)$`)
-	// The regex format puts one backslash before these. The data source's own, for
-	// a variable that can take several values, escapes for a quoted string as well.
-	regexSpecial  = regexp.MustCompile(`[\\^$*+?.()|[\]{}/]`)
-	sourceSpecial = regexp.MustCompile(`[$^*{}[\]'+?.()|]`)
+	// The data source escapes twice: for a regular expression, and for a quoted string. It
+	// includes double quotes only with the feature toggle that deploy/compose.yml turns on.
+	regexSpecial = regexp.MustCompile(`[\\"$^*{}[\]'+?.()|]`)
+	quoteEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 )
 
 const timeRange = 2 * time.Minute
@@ -113,15 +113,9 @@ func (s selection) fill(expr string) string {
 	builtIn := strings.NewReplacer("$__range", prommodel.Duration(timeRange).String(), "$__rate_interval", "30s")
 	expr = builtIn.Replace(expr)
 	return variableUse.ReplaceAllStringFunc(expr, func(use string) string {
-		parts := variableUse.FindStringSubmatch(use)
 		var escaped []string
-		for _, value := range s[parts[1]+parts[2]] {
-			if parts[2] != "" {
-				escaped = append(escaped, regexSpecial.ReplaceAllString(value, `\$0`))
-			} else {
-				value = strings.ReplaceAll(value, `\`, `\\\\`)
-				escaped = append(escaped, sourceSpecial.ReplaceAllString(value, `\\$0`))
-			}
+		for _, value := range s[use[1:]] {
+			escaped = append(escaped, quoteEscaper.Replace(regexSpecial.ReplaceAllString(value, `\$0`)))
 		}
 		switch len(escaped) {
 		case 0:
