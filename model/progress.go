@@ -55,10 +55,22 @@ type Progress struct {
 	Losses   []Loss `json:"losses,omitempty"`
 	Discards []Loss `json:"discards,omitempty"`
 
+	// Backlog lets the next process count the ready messages that are removed meanwhile.
+	Backlog *BacklogLevel `json:"backlog,omitempty"`
 	// Level lets the next process count the dead letters that arrive meanwhile.
 	Level *DLQLevel `json:"level,omitempty"`
 	// CountedVhosts is in a record of its own, which names no queue. In these vhosts, a DLQ without a Level was empty.
 	CountedVhosts []string `json:"counted_vhosts,omitempty"`
+}
+
+// BacklogLevel says that at least Ready messages were ready when the broker's counters had these values.
+type BacklogLevel struct {
+	// At is when the numbers last changed, in Unix milliseconds.
+	At        int64 `json:"at"`
+	Ready     int64 `json:"ready"`
+	Published int64 `json:"published,omitempty"`
+	Delivered int64 `json:"delivered,omitempty"`
+	Plugin    bool  `json:"plugin,omitempty"`
 }
 
 // DLQLevel says how far the arrivals in a DLQ have been counted.

@@ -76,8 +76,9 @@ type unusualEvents struct {
 	// unconfirmed wait until the list of channels shows that they were not acked.
 	unconfirmed []model.Loss
 	// inCycle wait until they would be back in the queue.
-	inCycle []model.Loss
-	restart *interruption
+	inCycle  []model.Loss
+	restart  *interruption
+	downtime *downtime
 	// redeclaredAt is when a sweep last found that the queue had been deleted and declared again.
 	redeclaredAt time.Time
 }
@@ -141,6 +142,7 @@ func (w *Window) observeAccounts() {
 		if a.settled && a.unusual == nil || q.Latest.At != w.millis() || !q.Accountable() {
 			continue
 		}
+		q.settleDowntime()
 		q.routeWaitingLosses()
 		q.confirmLosses()
 		q.finishCycles()
@@ -283,7 +285,7 @@ func (q *Queue) proveWhileBusy() {
 // Unsettled reports whether the depth has just fallen by more than was completed, and the account does not say why yet.
 func (q *Queue) Unsettled() bool {
 	a := &q.account
-	if a.unusual != nil && a.unusual.restart != nil {
+	if a.unusual != nil && (a.unusual.restart != nil || a.unusual.downtime != nil) {
 		return true
 	} else if a.settled || !a.anchored || !q.Accountable() {
 		return false

@@ -172,7 +172,7 @@ func (w *Window) observeDeletion(q *Queue) {
 	}
 	u, expires := q.account.events(), q.Effective.Expires.Known
 	byDesign := q.AutoDelete || q.Exclusive || q.Role == model.DeadLetterRole && !expires && q.Durable
-	u.restart = nil
+	u.restart, u.downtime = nil, nil
 	if !byDesign && q.account.Since != 0 {
 		u.restart = q.startInterruption(model.LostByDeletion)
 	}

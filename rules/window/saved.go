@@ -39,8 +39,9 @@ func (w *Window) Progress() []model.Progress {
 
 func worthSaving(p model.Progress) bool {
 	return !p.Stall.Since.IsZero() || p.Stuck > 0 || p.Rejects.Taken > 0 || len(p.Waiting) > 0 ||
-		p.Level != nil || p.Periodic || p.Silent > 0 || p.Stream != nil || len(p.Losses)+len(p.Discards) > 0 ||
-		len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed || p.Usage != 0 || !p.LastArrival.IsZero()
+		p.Level != nil || p.Backlog != nil || p.Periodic || p.Silent > 0 || p.Stream != nil ||
+		len(p.Losses)+len(p.Discards) > 0 || len(p.Holding) > 0 || p.Expected || p.PathWorked || p.Consumed ||
+		p.Usage != 0 || !p.LastArrival.IsZero()
 }
 
 func (q *Queue) progress() model.Progress {
@@ -69,6 +70,7 @@ func (q *Queue) progress() model.Progress {
 		}
 	}
 	p.Losses, p.Discards, p.Level = q.RecentLosses(), q.RecentDiscards(), q.savedLevel()
+	p.Backlog = q.savedBacklog()
 	if a := q.arrivals; a != nil && (q.Stats.Depth().Or(1) > 0 || a.draining) {
 		p.LastArrival, p.Passing, p.Sources = a.last, a.draining, slices.Clone(a.sources.Deaths)
 		if q.Tap != nil {
@@ -181,6 +183,7 @@ func (q *Queue) restoreClocks(raw model.Counters) (flow Flow) {
 		return flow
 	}
 	delete(w.saved, q.ID)
+	q.restoreBacklog(p.Backlog, raw)
 	if p.Stuck > 0 {
 		p.Stall.Since = w.Now.Add(-p.Stuck)
 	}
