@@ -34,7 +34,7 @@ func vhostUnroutable(v *window.Vhost) verdict {
 		exchanges := v.UnroutableExchanges(window.Retention)
 		counted := number(v.Dropped.Raw()) + " dropped and " + number(v.Returned.Raw()) + " returned"
 		if v.HasBroadcasts() {
-			if len(exchanges) == 0 {
+			if len(exchanges) == 0 && !v.HasUnnamedUnroutable(window.Retention) {
 				return healthy
 			}
 			counted = "at least " + number(total)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -102,4 +103,31 @@ func TestAnExchangeWhoseCountersDifferOnlyInAgeIsNotNamed(t *testing.T) {
 	s.Topology.Exchanges[1].PublishedIn = model.Some[int64](5) // five seconds ahead
 	s.RunFor(10*time.Minute, func() { publish("shop", 1) }, func() { publish("", 0) })
 	s.ExpectFiring(model.Unroutable, "publishes to exchange amq.default reached no queue: 596 dropped")
+}
+
+func TestUnroutablePublishesThatCeleryCannotExplainAreReportedWithoutAName(t *testing.T) {
+	for _, keys := range []string{"", "max_unroutable: 5"} {
+		for workers := range int64(3) {
+			t.Run(fmt.Sprint(keys, " workers: ", workers), func(t *testing.T) {
+				s := sim.New(t, keys)
+				publish := unroutablePublisher(s, false)
+				for i := range workers {
+					s.Bind("celeryev", "worker.#", fmt.Sprint("celeryev.", i))
+				}
+				healthy := func() {
+					for range 1 + s.Seconds/200%2 { // the rate of task events varies
+						publish("celeryev", 0)
+					}
+					publish("celeryev", workers) // a heartbeat
+					publish("shop", 3)
+				}
+				s.RunFor(20*time.Minute, healthy)
+				s.ExpectQuiet(model.Unroutable)
+				s.RunFor(15*time.Minute, healthy, func() { publish("shop", 0) })
+				if f := s.ExpectFiring(model.Unroutable, "reached no queue"); strings.Contains(f.Summary, "exchange") {
+					t.Errorf("the copies hide which exchange it is, but it says %q", f.Summary)
+				}
+			})
+		}
+	}
 }

@@ -85,6 +85,13 @@ func (w *Window) estimateUnroutable() {
 			w.Vhosts[x.ID.Vhost].exchanges.estimate(x, r.before[x.ID.Name], r.first)
 		}
 	}
+	broadcasts := broadcastExchanges(w.Topology, func(vhost string) bool {
+		_, isDue := due[vhost]
+		return isDue && w.Vhosts[vhost].HasBroadcasts()
+	})
+	for name := range due {
+		w.Vhosts[name].observeRemainder(broadcasts[name])
+	}
 }
 
 func (u *unroutableExchanges) estimate(x *model.Exchange, e *unroutableExchange, first bool) {
@@ -137,5 +144,5 @@ func (v *Vhost) CountUnroutable() (recent, total int64) {
 	for _, e := range v.exchanges.byName {
 		ownRecent, ownTotal = ownRecent+e.Recent(now), ownTotal+e.Raw()
 	}
-	return min(recent, ownRecent), min(total, ownTotal)
+	return min(recent, max(ownRecent, v.remainder.Recent(now))), min(total, max(ownTotal, v.remainder.Raw()))
 }

@@ -15,6 +15,7 @@ type Vhost struct {
 	Problem           *model.Problem
 	Dropped, Returned Unroutable
 	exchanges         unroutableExchanges
+	remainder         unroutableRemainder
 	// Strictest is the contract with the lowest max_unroutable among its queues and the defaults.
 	Strictest *model.Contract
 }
