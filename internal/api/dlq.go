@@ -98,7 +98,8 @@ func (s *Server) savedFile(r *http.Request, _ *View, c Caller) (any, error) {
 	}
 	return stream(func(w http.ResponseWriter) error {
 		defer file.Close()
-		if copyWholeLines(newStreamWriter(w, attachment("discarded-"+id)), file) != nil {
+		disposition := mime.FormatMediaType("attachment", map[string]string{"filename": "discarded-" + id + ".jsonl"})
+		if copyWholeLines(newStreamWriter(w, disposition), file) != nil {
 			panic(http.ErrAbortHandler) // a part of the file must not look like all of it
 		}
 		return nil
@@ -120,10 +121,6 @@ func copyWholeLines(to io.Writer, from io.Reader) error {
 			return err
 		}
 	}
-}
-
-func attachment(name string) string {
-	return mime.FormatMediaType("attachment", map[string]string{"filename": name + ".jsonl"})
 }
 
 // runJob answers with a line for each event.

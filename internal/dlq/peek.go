@@ -33,11 +33,12 @@ func (p *peeker) handle(_ context.Context, part []*takenMessage) error {
 			break
 		}
 		origin := p.Origin(m.Message)
-		if !p.picks(m.Message, origin) {
+		owned := p.owns(m.Message, origin)
+		if !owned {
+			p.outcome.NotOwned++
+		}
+		if !owned || !p.Filter.Picks(m.Message, origin, p.start) {
 			p.skipped++
-			if !p.owns(m.Message, origin) {
-				p.outcome.NotOwned++
-			}
 			continue
 		}
 		if err := p.visit(m.Message, origin); err != nil {
