@@ -35,7 +35,7 @@ Exit codes:
 			if f := &c.request.Filter; cmd.Flags().Changed("older-than") && f.OlderThan == 0 || slices.Contains(f.IDs, "") {
 				return errors.New("--older-than is zero or --id is empty; give it a value, or leave it out")
 			}
-			if err := c.prepare(cmd, args[0]); err != nil {
+			if err := c.prepare(cmd, jobs.Discard, args[0]); err != nil {
 				return err
 			}
 			result, err := c.discard(cmd, path)

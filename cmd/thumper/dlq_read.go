@@ -21,7 +21,7 @@ func dlqInspectCommand() *cobra.Command {
 		Use:   "inspect QUEUE",
 		Short: "Group a queue's dead letters by source, reason, age and error, and leave them there",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := c.prepare(cmd, args[0]); err != nil {
+			if err := c.prepare(cmd, jobs.Inspect, args[0]); err != nil {
 				return err
 			}
 			if bodies {
@@ -48,7 +48,7 @@ func dlqExportCommand() *cobra.Command {
 		Use:   "export QUEUE",
 		Short: "Write a queue's dead letters as JSON Lines, and leave them there",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := c.prepare(cmd, args[0]); err != nil {
+			if err := c.prepare(cmd, jobs.Export, args[0]); err != nil {
 				return err
 			}
 			return c.export(cmd, path)

@@ -30,10 +30,7 @@ Exit codes:
   1  a picked message stayed, not all could be read, or they were failing again
   2  the replay was refused, or ended with an error`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("rate") && !(options.Rate >= 0.01) || options.MaxReplays < 1 {
-				return errors.New("--rate must be at least 0.01, and --max-replays at least 1")
-			}
-			if err := c.prepare(cmd, args[0]); err != nil {
+			if err := c.prepare(cmd, jobs.Replay, args[0]); err != nil {
 				return err
 			}
 			result, err := c.replay(cmd, record)
@@ -47,6 +44,7 @@ Exit codes:
 	set := cmd.Flags()
 	set.BoolVarP(&options.Yes, "yes", "y", false, "really move the messages")
 	set.StringVar(&options.From, "from", "", "replay this export of the queue, and leave the queue's own messages alone")
+	set.BoolVar(&options.Again, "again", false, "with --from, also send the messages that an earlier run has sent")
 	set.StringVar(&options.To, "to", "", "send every message to this queue; with --from, it can be QUEUE itself")
 	set.Float64Var(&options.Rate, "rate", 0, "most messages a second (default no limit)")
 	set.Int64Var(&options.MaxReplays, "max-replays", dlq.DefaultMaxReplays,

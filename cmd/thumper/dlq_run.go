@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/thumper/thumper/internal/api/client"
+	"github.com/thumper/thumper/internal/config"
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/internal/dlq/jobs"
 	"github.com/thumper/thumper/model"
@@ -55,15 +56,10 @@ func oneQueue(cmd *cobra.Command, args []string) error {
 }
 
 func (c *queueCommand) checkFlags(cmd *cobra.Command) error {
-	for _, reason := range c.request.Filter.Reasons {
-		if !slices.Contains(dlq.Reasons, reason) {
-			return fmt.Errorf("unknown --reason %q; use one of: %s", reason, strings.Join(dlq.Reasons, ", "))
-		}
-	}
 	// An unset shell variable must not widen a replay, or send bodies to a log.
-	for _, name := range []string{"from", "to", "file", "reason", "newer-than"} {
+	for _, name := range []string{"from", "to", "file", "reason", "newer-than", "rate", "max-replays"} {
 		flag := cmd.Flags().Lookup(name)
-		if flag != nil && flag.Changed && slices.Contains([]string{"", "[]"}, flag.Value.String()) {
+		if flag != nil && flag.Changed && isEmptyOrZero(flag) {
 			return fmt.Errorf("--%s is empty or zero; give it a value, or leave it out", name)
 		}
 	}
@@ -73,8 +69,13 @@ func (c *queueCommand) checkFlags(cmd *cobra.Command) error {
 	return nil
 }
 
+func isEmptyOrZero(flag *pflag.Flag) bool {
+	value := flag.Value.String()
+	return value == "" || value == "[]" || flag.Value.Type() != "string" && (value == "0" || value == "-0")
+}
+
 // prepare completes the request, and chooses the connection.
-func (c *queueCommand) prepare(cmd *cobra.Command, queue string) (err error) {
+func (c *queueCommand) prepare(cmd *cobra.Command, verb jobs.Verb, queue string) (err error) {
 	if err := c.checkFlags(cmd); err != nil {
 		return err
 	}
@@ -82,6 +83,9 @@ func (c *queueCommand) prepare(cmd *cobra.Command, queue string) (err error) {
 	r.Cluster, r.Vhost, r.Queue, r.Limit = c.cluster, c.vhost, queue, int(c.limit)
 	for _, source := range c.sources {
 		r.Filter.Sources = append(r.Filter.Sources, model.Glob(source))
+	}
+	if err := r.Validate(verb); err != nil {
+		return err
 	}
 	// A closed pipe, as after "| head", stops the run cleanly.
 	signal.Ignore(syscall.SIGPIPE)
@@ -113,6 +117,9 @@ func (c *queueCommand) run(cmd *cobra.Command, verb jobs.Verb, files jobs.Files)
 	}
 	queue.ConnectionFlags = c.flags
 	options := dlq.Options{Progress: c.bar.Update, Notice: c.bar.Say, Rescue: dlq.RescueToFile("", c.bar.Say)}
+	if dir, err := config.StateDir(); err == nil {
+		options.StateDir = dir
+	}
 	return c.request.Execute(cmd.Context(), verb, queue, options, files)
 }
 

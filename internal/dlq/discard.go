@@ -51,6 +51,7 @@ type discarder struct {
 	lines   *bufio.Writer
 	groups  groups
 	removed removed
+	log     *sentLog
 }
 
 // Discard removes the picked messages, each only once it is safely in saved, as a line of an export.
@@ -69,6 +70,10 @@ func (q *Queue) Discard(ctx context.Context, options Options, saved DurableWrite
 	d := &discarder{pickLimit: pickLimit{limit: s.Limit}, session: s, saved: saved, groups: groups{}, removed: removed{}}
 	if saved != nil {
 		d.lines, intent = bufio.NewWriterSize(saved, 64<<10), s.intentToRemove()
+		if d.log, err = s.openSentLog(os.O_WRONLY); err != nil {
+			s.notice("To undo this discard, you may need --again: " + err.Error())
+		}
+		defer d.log.close()
 	}
 	p, err := s.begin(ctx, &result.Outcome, intent)
 	if err == nil {
@@ -119,5 +124,8 @@ func (d *discarder) save(picked []*takenMessage) error {
 	if err := d.lines.Flush(); err != nil {
 		return err
 	}
-	return d.saved.Sync()
+	if err := d.saved.Sync(); err != nil {
+		return err
+	}
+	return d.log.add(discardedEntry, picked)
 }

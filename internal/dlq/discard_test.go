@@ -112,7 +112,11 @@ func TestADiscardLosesNothingToAKill(t *testing.T) {
 			}
 		}
 		run.Kill()
-		w.run(0, "replay", "dlq", "--yes", "--from", file)
+		code := 0
+		if !strings.HasSuffix(strings.TrimSpace(string(rig.Must(os.ReadFile(file))(t))), `"}`) {
+			code = 1 // the kill has cut the last line
+		}
+		w.run(code, "replay", "dlq", "--yes", "--from", file)
 		w.wantAllAccountedFor(n, 1, "orders", "dlq")
 	})
 }

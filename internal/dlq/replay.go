@@ -37,6 +37,8 @@ type ReplayOptions struct {
 	KeepGoing bool
 	// RiskDrop also replays into queues that can destroy messages.
 	RiskDrop bool
+	// Again also sends the messages of a file that an earlier run has sent.
+	Again bool
 	// Record, if set, gets a line for each message that moved, before it is acknowledged.
 	Record io.Writer
 }
@@ -52,6 +54,8 @@ type replayer struct {
 	refreshed   refreshedView
 	cachedRisks int
 	removed     removed
+	// log is nil unless a file is replayed.
+	log *sentLog
 	// expected is how many messages the queue would have ready if none had arrived.
 	expected func() int
 	// sent are published and not yet confirmed; lastSkipped is how many of the last batch were not sent.
@@ -240,6 +244,8 @@ func (r *replayer) checkMessage(m *takenMessage, origin Origin, queue string) Le
 		return OtherOwner
 	case !r.Filter.Picks(m.Message, origin, r.start):
 		return Filtered
+	case r.log.takeSent(m.Message):
+		return AlreadySent
 	case !r.takeFromPreview(m.Message, origin, replayAction(queue)):
 		return NotPreviewed
 	case r.restores():
@@ -308,5 +314,5 @@ func (r *replayer) collect() (failure error) {
 		r.picked--
 	}
 	r.sent = nil
-	return errors.Join(failure, r.record(moved))
+	return errors.Join(failure, r.logSent(moved), r.record(moved))
 }

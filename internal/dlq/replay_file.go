@@ -3,6 +3,7 @@ package dlq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 
@@ -11,7 +12,8 @@ import (
 )
 
 // ReplayFrom replays an export of the queue, and leaves the queue's own messages
-// alone. It checks every line before it publishes anything.
+// alone. It checks every line before it publishes anything, and leaves
+// out the messages that earlier runs have sent from a file of that name.
 func (q *Queue) ReplayFrom(
 	ctx context.Context, options ReplayOptions, file io.ReadSeeker, name string,
 ) (Replayed, error) {
@@ -24,8 +26,11 @@ func (q *Queue) ReplayFrom(
 	if err := rewind(); err != nil {
 		return Replayed{}, err
 	}
-	total := 0
+	total, lastLineCut := 0, false
 	for _, err := range jsonl.ReadLines(file, name) {
+		if lastLineCut = errors.Is(err, jsonl.ErrCutShort); lastLineCut {
+			break
+		}
 		if err != nil {
 			return Replayed{}, fmt.Errorf("%w. Nothing was published", err)
 		}
@@ -41,6 +46,15 @@ func (q *Queue) ReplayFrom(
 		now, err := r.control.LiveCounts(q.ID.Name)
 		if err != nil {
 			return err
+		}
+		err = r.loadSentLog(name)
+		defer r.log.close()
+		if err != nil {
+			return err
+		}
+		if lastLineCut {
+			r.result.Incomplete = "the file's last line is cut short, and was left out. " +
+				"If a discard ended while it wrote that line, the message is still in the queue"
 		}
 		r.result.Depth, r.result.Remaining = total, now.Messages
 		r.expected = func() int { return now.Messages }
@@ -65,7 +79,9 @@ func (r *replayer) feed(ctx context.Context, file io.ReadSeeker, name string) er
 		return cmp.Or(err, ctx.Err())
 	}
 	for m, err := range jsonl.ReadLines(file, name) {
-		if err != nil {
+		if errors.Is(err, jsonl.ErrCutShort) {
+			break
+		} else if err != nil {
 			return err
 		}
 		batch = append(batch, &takenMessage{Message: (*Message)(m), position: r.result.Read + len(batch) + 1})
@@ -78,4 +94,15 @@ func (r *replayer) feed(ctx context.Context, file io.ReadSeeker, name string) er
 		}
 	}
 	return flush()
+}
+
+func (r *replayer) logSent(moved []sentMessage) error {
+	kind, messages := byte(sentEntry), make([]*takenMessage, len(moved))
+	if r.restores() {
+		kind = restoredEntry
+	}
+	for i, s := range moved {
+		messages[i] = s.takenMessage
+	}
+	return r.log.add(kind, messages)
 }

@@ -10,11 +10,12 @@ import (
 // LeftReason is the reason that a message stayed.
 type LeftReason string
 
-// The reasons to stay. All but the first three are failures.
+// The reasons to stay. All but the first four are failures.
 const (
 	Filtered      LeftReason = "not picked by the filters"
 	OtherOwner    LeftReason = "of another owner, or of unknown origin"
 	NotPreviewed  LeftReason = "not in the preview"
+	AlreadySent   LeftReason = "sent by an earlier run"
 	NotOwned      LeftReason = "the queue is gone, or belongs to another owner"
 	UnknownOrigin LeftReason = "unknown origin"
 	TooOften      LeftReason = "replayed too often"
@@ -34,7 +35,7 @@ const (
 
 // Failure reports whether a message that stayed for this reason should have moved.
 func (why LeftReason) Failure() bool {
-	return why != Filtered && why != OtherOwner && why != NotPreviewed
+	return why != Filtered && why != OtherOwner && why != NotPreviewed && why != AlreadySent
 }
 
 // MessageCount counts messages with the same result: moved to Queue, or left for a reason.

@@ -244,7 +244,7 @@ func TestAnExportReplaysAsSavedAndABadLineStopsItBeforeAnythingIsPublished(t *te
 	rig.WantText(t, w.run(0, "export", "dlq", "--file", file), "Exported 20 of 20")
 	saved := "\ufeff" + strings.ReplaceAll(string(rig.Must(os.ReadFile(file))(t)), "\n", "\r\n\r\n")
 
-	rig.WriteFile(t, w.dir, "dead.jsonl", saved+`{"body": "secret`)
+	rig.WriteFile(t, w.dir, "dead.jsonl", saved+`{"body": "secret`+"\n")
 	out := w.run(2, "replay", "dlq", "--from", file, "--yes")
 	rig.WantText(t, out, "dead.jsonl:41:", "Nothing was published")
 	rig.Want(t, "the body is quoted", strings.Contains(out, "secret"), false)

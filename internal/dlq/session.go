@@ -65,6 +65,8 @@ type Options struct {
 	Groups func([]*Group)
 	// Rescue, if set, is given each message that may have to be requeued on its last delivery.
 	Rescue func(*Message)
+	// StateDir, if set, keeps the list of the messages that replays of files have sent.
+	StateDir string
 
 	// action is the verb with its --to, for a preview.
 	action string

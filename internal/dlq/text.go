@@ -193,6 +193,7 @@ func (e *Exported) Text() string {
 }
 
 var advice = map[LeftReason]string{
+	AlreadySent:   "pass --again to send all again",
 	UnknownOrigin: "send them with --source unknown --to QUEUE",
 	NotOwned:      "use --to QUEUE",
 	TooOften:      "raise --max-replays",
@@ -249,7 +250,7 @@ func (r *Replayed) Text() string {
 		page.Line("%s now holds %s.", r.Queue, messages(r.Remaining))
 	}
 	if r.From != "" && !r.DryRun && r.Replayed > 0 && (r.BrokeOff || r.Failed()) {
-		page.Line("Replaying the same file again would repeat those that moved.")
+		page.Line("A repeated replay of this file leaves out those that moved.")
 	}
 	switch {
 	case r.DryRun && r.Replayed == 0:

@@ -122,7 +122,7 @@ func noResult(request *jobs.Request, cause error) error {
 	next := "The messages are still in the queue; run the command again"
 	switch {
 	case request.Yes && request.From != "":
-		next = "Some messages may have been published, and the same file would publish them again"
+		next = "Some messages may have been published; run the command again, without --again, to continue"
 	case request.Yes:
 		next = "Some messages may have moved. The others are still in the queue; run the command again to continue"
 	}

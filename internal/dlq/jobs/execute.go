@@ -55,7 +55,7 @@ func (r *Request) Execute(
 func (r *Request) replay(ctx context.Context, q *dlq.Queue, options dlq.Options, files Files) (dlq.Replayed, error) {
 	replay := dlq.ReplayOptions{
 		Options: options, Move: r.Yes, To: r.To, Rate: r.Rate, MaxReplays: r.MaxReplays,
-		ResetHeaders: r.ResetHeaders, KeepGoing: r.KeepGoing, RiskDrop: r.RiskDrop, Record: files.Lines,
+		ResetHeaders: r.ResetHeaders, KeepGoing: r.KeepGoing, RiskDrop: r.RiskDrop, Again: r.Again, Record: files.Lines,
 	}
 	if r.From == "" {
 		return q.Replay(ctx, replay)

@@ -78,10 +78,11 @@ func (r *Runner) OpenSaved(c Caller, id string) (*os.File, error) {
 	return nil, fmt.Errorf("%w: this replica has no such file; each keeps those of its own discards", ErrNotFound)
 }
 
-// pruneSaved deletes the files of the discards that are older than the history's retention.
+// pruneSaved deletes the files of the discards, and the sent logs, that are older than the history's retention.
 func (r *Runner) pruneSaved(now time.Time) (err error) {
-	names, _ := fs.Glob(os.DirFS(r.options.Dir), savedPattern) // the pattern is valid
-	for _, name := range names {
+	names, _ := fs.Glob(os.DirFS(r.options.Dir), savedPattern) // the patterns are valid
+	logs, _ := fs.Glob(os.DirFS(r.options.Dir), dlq.SentLogPattern)
+	for _, name := range append(names, logs...) {
 		path := filepath.Join(r.options.Dir, name)
 		info, statErr := os.Stat(path)
 		if statErr == nil && now.Sub(info.ModTime()) > r.options.Monitor.Config().History.Retention {

@@ -49,7 +49,7 @@ func (j *job) send(e Event) {
 func (j *job) options() dlq.Options {
 	notice := func(text string) { j.send(Event{Notice: text}) }
 	return dlq.Options{
-		Owner: j.caller.Owner, Notice: notice, Rescue: dlq.RescueToFile(j.dir, notice),
+		Owner: j.caller.Owner, Notice: notice, Rescue: dlq.RescueToFile(j.dir, notice), StateDir: j.dir,
 		Groups: func(groups []*dlq.Group) { j.send(Event{Groups: groups}) },
 		Progress: func(done, total int) {
 			if time.Since(j.progressAt) >= progressPeriod {

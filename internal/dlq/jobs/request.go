@@ -85,6 +85,8 @@ type Request struct {
 	// From is the name of an export to replay. File has its content, which follows the request.
 	From string    `json:"from,omitempty"`
 	File io.Reader `json:"-"`
+	// Again also sends the messages of that file that an earlier run has sent.
+	Again bool `json:"again,omitempty"`
 
 	// Lines asks for the lines of a replay's record, or of what a discard saves. An export always has its lines.
 	Lines bool `json:"lines,omitempty"`
@@ -144,7 +146,7 @@ func (r *Request) Validate(verb Verb) error {
 		return invalid("a number or a duration is negative")
 	case r.Bodies > MaxBodies:
 		return invalid("bodies can be at most %d", MaxBodies)
-	case r.Rate != 0 && r.Rate < minRate:
+	case r.Rate != 0 && !(r.Rate >= minRate): // a flag can be NaN
 		return invalid("rate must be at least %v", minRate)
 	case len(f.Sources)+len(f.Reasons)+len(f.IDs)+len(f.Headers)+len(r.ResetHeaders) > maxFilterValues:
 		return invalid("the filters can have at most %d values", maxFilterValues)
@@ -152,6 +154,8 @@ func (r *Request) Validate(verb Verb) error {
 		return invalid("only replay and discard have a dry run")
 	case forReplay && verb != Replay:
 		return invalid("to, rate, max_replays, reset_headers, keep_going, risk_drop and from are only for replay")
+	case r.Again && r.From == "":
+		return invalid("again works only with from")
 	case r.Yes && r.Preview, !r.Yes && r.Confirms != nil:
 		return invalid("preview is for a dry run, and confirms needs yes")
 	}

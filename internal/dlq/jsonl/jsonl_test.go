@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -83,7 +84,7 @@ func TestABadLineIsNamed(t *testing.T) {
 		`{"body":"","headers":{"n":` + strings.Repeat("[", 2000) + strings.Repeat("]", 2000) + `}}`: "nested deeper",
 		`{"body":"","headers":{"n":"` + strings.Repeat("x", 300000) + `"}}`:                         "one frame",
 	} {
-		_, err := readAll("{\"body\":\"\"}\n\n" + text)
+		_, err := readAll("{\"body\":\"\"}\n\n" + text + "\n")
 		rig.WantText(t, fmt.Sprint(err), "dead.jsonl:3: ", problem)
 	}
 }
@@ -99,4 +100,24 @@ func FuzzWhatIsReadCanBePublishedAndExportedAgain(f *testing.F) {
 		once := exported(t, all...)
 		rig.Want(t, "second export", exported(t, rig.Must(readAll(once))(t)...), once)
 	})
+}
+
+func TestALineIsCutShortOnlyAtTheEndOfTheFile(t *testing.T) {
+	const whole = `{"priority":12,"headers":{"a":{"float64":-1.5e3},"b":[true,null]},"body":"é€\u001b\""}`
+	lastError := func(text string) (last error) {
+		for _, err := range ReadLines(strings.NewReader(whole+"\n"+text), "file") {
+			last = err
+		}
+		return last
+	}
+	for n := 1; n < len(whole); n++ {
+		if err := lastError(whole[:n]); !errors.Is(err, ErrCutShort) {
+			t.Errorf("%s: %v", whole[:n], err)
+		}
+	}
+	for _, text := range []string{whole[:20] + "\n", `{"unknown":1}`, `{"body":x`, `["body"`} {
+		if err := lastError(text); err == nil || errors.Is(err, ErrCutShort) {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
 }

@@ -58,6 +58,14 @@ func longestLine(r io.Reader) (longest int, err error) {
 	return maxLine, nil
 }
 
+// ErrCutShort means that a file ends in the middle of a line, as it can if its writer was killed.
+var ErrCutShort = errors.New("the last line is cut short")
+
+// isCutShort reports whether text is the start of a JSON object, without its end.
+func isCutShort(text []byte) bool {
+	return text[0] == '{' && errors.Is(jsontext.NewDecoder(bytes.NewBuffer(text)).SkipValue(), io.ErrUnexpectedEOF)
+}
+
 // ReadLines yields the messages of an export. It ends at the first bad line,
 // with an error that starts with the file's name and the line's number.
 func ReadLines(r io.ReadSeeker, name string) iter.Seq2[*Message, error] {
@@ -73,6 +81,12 @@ func ReadLines(r io.ReadSeeker, name string) iter.Seq2[*Message, error] {
 		wire.FreeMemoryFor(longest)
 		lines := bufio.NewScanner(decodeText(r))
 		lines.Buffer(make([]byte, longest+1), maxLine)
+		var hasNewline bool
+		lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+			advance, token, err := bufio.ScanLines(data, atEOF)
+			hasNewline = advance > 0 && data[advance-1] == '\n'
+			return advance, token, err
+		})
 		number := 1
 		for ; lines.Scan(); number++ {
 			// Files that were joined have a byte order mark at the start of each part.
@@ -82,6 +96,9 @@ func ReadLines(r io.ReadSeeker, name string) iter.Seq2[*Message, error] {
 			}
 			wire.FreeMemoryFor(len(text))
 			m, err := parseLine(text)
+			if err != nil && !hasNewline && lines.Err() == nil && isCutShort(text) {
+				err = ErrCutShort
+			}
 			if err != nil {
 				yield(nil, fmt.Errorf("%s:%d: %w", name, number, err))
 				return

@@ -37,6 +37,7 @@ const leftAdvice = {
 };
 
 // The user did not ask to move these.
+const alreadySent = "sent by an earlier run";
 const notSelected = ["not picked by the filters", "of another owner, or of unknown origin", "not in the preview"];
 
 /** @param {string} text */

@@ -150,7 +150,8 @@ async function preview(steps) {
     const gone = outcome && !details?.firstChild && paragraph("The queue no longer has these messages.");
     return showDialog(`No message can be ${verb}ed`, details, gone, ...result.notes, buttons(closeButton()));
   }
-  const inCopy = options?.saved ? result.replayed?.read ?? 0 : 0;
+  const sentBefore = result.replayed?.left?.find(({ why }) => why === alreadySent)?.count ?? 0;
+  const inCopy = options?.saved ? (result.replayed?.read ?? 0) - sentBefore : 0;
   showDialog(`${command} ${amount}?`, details, ...result.notes, ...advice,
     buttons(button(`${command} ${amount}`, () => confirmChange(steps, confirms, inCopy), verb === "discard" ? "primary danger" : "primary"),
       closeButton("Cancel")));
@@ -159,7 +160,7 @@ async function preview(steps) {
 /**
  * @param {ChangeSteps} steps
  * @param {object} confirms
- * @param {number} inCopy is the number of messages in the saved copy, for an undo.
+ * @param {number} inCopy is the number of messages that are only in the saved copy, for an undo.
  */
 async function confirmChange({ verb, words: [, running, done], request, options }, confirms, inCopy) {
   const result = await runInDialog(running, verb, { ...request, yes: true, confirms }, options);
@@ -218,7 +219,7 @@ actions.undo = (pressed) => {
   /** @param {string} [to] */
   const undo = (to) => preview({
     verb: "replay", words: ["Replay", "Replaying", "Replayed"], request: { ...selection(), to }, options: { saved },
-    advice: [paragraph("The saved copy is kept, so a second undo would send the messages twice. " +
+    advice: [paragraph("The saved copy is kept. A second undo sends only the messages that the first did not. " +
       "If the discard was cut off, up to 500 of them may also still be in the queue.")],
   });
   showDialog("Where should the discarded messages go?",
