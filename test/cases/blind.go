@@ -102,7 +102,7 @@ var SlowStatistics = []Case{
 		Name: "consumer-leaves-between-statistics", Length: time.Minute,
 		Start: func(e *Env) {
 			ch := e.channel()
-			rig.Must(subscribe(ch, 1))(e)
+			rig.Must(subscribe(ch, work, 1))(e)
 			e.awaitCountedConsumers(1)
 			rig.Check(e, ch.Close())
 			e.publishEvery(work, time.Second)

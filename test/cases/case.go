@@ -4,19 +4,26 @@ package cases
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/thumper/thumper/model"
 )
 
+// Cluster and DefaultOwner are the names that a config must use.
+const Cluster, DefaultOwner = "prod", "platform"
+
 // Case is one situation. Its Name is also the name of its vhost and of its owner.
 type Case struct {
 	Name string
-	// Tier, MaxSilence and MaxLag are the contract of the queue "work". The default tier is critical.
-	Tier       model.Tier
-	MaxSilence time.Duration
-	MaxLag     int
+	// These are the contract of the queue "work". The default tier is critical. Keys are any others, as YAML.
+	Tier                 model.Tier
+	MaxSilence           time.Duration
+	MaxLag, MinConsumers int
+	Keys                 string
+	// TwoNodes asks for a cluster.
+	TwoNodes bool
 	// Declare runs before Thumper starts. The default declares "work" as a classic queue.
 	Declare func(*Env)
 	// Start starts the clients. The case's time begins when it returns.
@@ -37,6 +44,8 @@ type Want struct {
 	Within, WithinFixed time.Duration
 	// Severity is checked if it is set.
 	Severity model.Severity
+	// Platform means that the default owner must hear of it, and not the case's.
+	Platform bool
 	// Cause must appear in the cause of such a finding, and stay there until the case ends.
 	Cause string
 	// Never must appear in no finding.
@@ -74,21 +83,46 @@ var tierTimes = map[model.Tier]struct{ speedup, length time.Duration }{
 	model.StandardTier: {speedup: 15, length: 22 * time.Minute},
 }
 
-func (c *Case) tier() model.Tier { return cmp.Or(c.Tier, model.CriticalTier) }
+// TierName is Tier or its default.
+func (c *Case) TierName() model.Tier { return cmp.Or(c.Tier, model.CriticalTier) }
 
-func (c *Case) length() time.Duration { return cmp.Or(c.Length, tierTimes[c.tier()].length) }
+func (c *Case) length() time.Duration { return cmp.Or(c.Length, tierTimes[c.TierName()].length) }
 
 // scale converts a time of the case to the timers of a run.
 func (t Timers) scale(c *Case, d time.Duration) time.Duration {
 	if t == DefaultTimers {
 		return d
 	}
-	return (d / tierTimes[c.tier()].speedup).Round(time.Millisecond)
+	return (d / tierTimes[c.TierName()].speedup).Round(time.Millisecond)
 }
 
 func (c *Case) cluster() string {
 	if c.Fails != nil {
 		return c.Name
 	}
-	return sharedCluster
+	return Cluster
+}
+
+// Contract is the case's entry in the list of contracts.
+func (c *Case) Contract(timers Timers) string {
+	const format = "  - {queues: %s, cluster: %s, vhost: %s, owner: %[3]s, tier: %s"
+	text := fmt.Sprintf(format, work, c.cluster(), c.Name, c.TierName())
+	times := map[string]time.Duration{"max_silence": c.MaxSilence}
+	if tier := model.TierContract(c.TierName()); timers != DefaultTimers {
+		times["max_wait"], times["for"], times["resolve_after"] = tier.MaxWait, tier.For, tier.ResolveAfter
+	}
+	for key, value := range times {
+		if value > 0 {
+			text += fmt.Sprintf(", %s: %s", key, timers.scale(c, value))
+		}
+	}
+	for key, value := range map[string]int{"max_lag": c.MaxLag, "min_consumers": c.MinConsumers} {
+		if value > 0 {
+			text += fmt.Sprintf(", %s: %d", key, value)
+		}
+	}
+	if c.Keys != "" {
+		text += ", " + c.Keys
+	}
+	return text + "}\n"
 }

@@ -112,7 +112,7 @@ var Failures = []Case{
 	{
 		Name: "one-in-50-is-never-acked",
 		Start: func(e *Env) {
-			e.consume(250, holdOneIn(50))
+			e.consume(250, oneIn(50, hold))
 			// After the busy period, the consumer holds more messages than it gets in max_processing.
 			e.publish(work, 2000)
 			e.publishEvery(work, 5*time.Second)

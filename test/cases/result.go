@@ -123,7 +123,7 @@ func (r *result) awaitSent(what string, due time.Duration, selects func(report) 
 
 func (r *result) checkBlind() {
 	want, cluster, due := r.Case.Want, r.Case.cluster(), blindDue[r.server.timers]+r.Case.Want.WithinFixed
-	r.awaitSent("blind", due, r.blindOf(defaultOwner))
+	r.awaitSent("blind", due, r.blindOf(DefaultOwner))
 	if want.OwnerBlind {
 		notice := r.awaitSent("the owner's blind", due, r.blindOf(r.Case.Name))
 		rig.Want(r, "the severity of the owner's blind", notice.Severity, model.Warning)
@@ -131,7 +131,7 @@ func (r *result) checkBlind() {
 	// A second cause joins the open incident without a post of its own.
 	rig.Eventually(r, "blind says "+want.Blind, func() bool {
 		says := func(f report) bool { return strings.Contains(f.text(), want.Blind) }
-		return slices.ContainsFunc(r.shown(r.blindOf(defaultOwner)), says)
+		return slices.ContainsFunc(r.shown(r.blindOf(DefaultOwner)), says)
 	})
 	// The recording rule for "contracts kept" reads this series.
 	if !r.server.Metrics(r).Firing("blind", "cluster", cluster) {
@@ -211,7 +211,7 @@ func (r *result) logIfFailed() {
 	r.Logf("the queue: %+v", r.server.recorder.queue(r.Case))
 	// On a machine that is too busy, the load budget makes these much longer than the config says.
 	r.Logf("the periods: %v", r.server.Metrics(r).Select("thumper_source_period_seconds", "cluster", r.Case.cluster()))
-	related := func(f report) bool { return r.aboutQueue(f) || r.blindOf(defaultOwner)(f) || r.blindOf(r.Case.Name)(f) }
+	related := func(f report) bool { return r.aboutQueue(f) || r.blindOf(DefaultOwner)(f) || r.blindOf(r.Case.Name)(f) }
 	last := map[string]string{}
 	for _, f := range r.shown(related) {
 		key := fmt.Sprint(f.Rule, " ", f.Part, " for ", f.Owner)

@@ -11,11 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
 )
-
-const sharedCluster, defaultOwner = "prod", "platform"
 
 // shortTimers are the settings outside the contracts. With this for, a gap is reported as blind after 20 s.
 // With a shorter interval, a slow sweep on a busy machine is a gap, after which the rules start measuring again.
@@ -40,11 +37,7 @@ func NewServer(t testing.TB, broker *rig.Broker, timers Timers, cases []Case) *S
 	for i := range cases {
 		c := &cases[i]
 		broker.NamedVhost(t, c.Name)
-		if c.Declare == nil {
-			s.env(t, c).declare(work, nil)
-		} else {
-			c.Declare(s.env(t, c))
-		}
+		c.DeclareIn(c.NewEnv(t, timers, broker))
 	}
 	s.Service = rig.NewService(t, s.config(t))
 	s.recorder.poll(t, s.URL)
@@ -62,16 +55,11 @@ func (s *Server) Run(t *testing.T) {
 }
 
 func (s *Server) run(t *testing.T, c *Case) {
-	e := s.env(t, c)
+	e := c.NewEnv(t, s.timers, s.broker)
 	rig.Eventually(t, "Thumper has seen the queue", func() bool { return s.recorder.queue(c).Name != "" })
 	c.Start(e)
 	r := result{Env: e, Case: c, server: s, began: time.Now()}
 	r.check()
-}
-
-func (s *Server) env(t testing.TB, c *Case) *Env {
-	scale := func(d time.Duration) time.Duration { return s.timers.scale(c, d) }
-	return &Env{TB: t, broker: s.broker, vhost: c.Name, scale: scale}
 }
 
 func (s *Server) config(t testing.TB) string {
@@ -83,42 +71,25 @@ func (s *Server) config(t testing.TB) string {
 	addOwner := func(name string) {
 		fmt.Fprintf(&owners, "  - {name: %s, webhook: {url: %q}}\n", name, s.recorder.webhookURL(name))
 	}
-	addOwner(defaultOwner)
+	addOwner(DefaultOwner)
 	var sharedVhosts []string
 	for i := range s.cases {
 		c := &s.cases[i]
 		addOwner(c.Name)
-		contracts.WriteString(s.contract(c))
+		contracts.WriteString(c.Contract(s.timers))
 		if c.Fails == nil {
 			sharedVhosts = append(sharedVhosts, c.Name)
 		} else {
 			addCluster(c.Name, failingProxy(t, s.broker, c.Fails), c.Name)
 		}
 	}
-	addCluster(sharedCluster, s.broker.URL, sharedVhosts...)
+	addCluster(Cluster, s.broker.URL, sharedVhosts...)
 	config := fmt.Sprintf("clusters:\n%sowners:\n%scontracts:\n%sdefault_owner: %s\n",
-		&clusters, &owners, &contracts, defaultOwner)
+		&clusters, &owners, &contracts, DefaultOwner)
 	if s.timers == ShortTimers {
 		config += shortTimers
 	}
 	return config
-}
-
-func (s *Server) contract(c *Case) string {
-	tier := model.TierContract(c.tier())
-	const format = "  - {queues: %s, cluster: %s, vhost: %s, owner: %s, tier: %s"
-	text := fmt.Sprintf(format, work, c.cluster(), c.Name, c.Name, c.tier())
-	for key, value := range map[string]time.Duration{
-		"max_wait": tier.MaxWait, "for": tier.For, "resolve_after": tier.ResolveAfter, "max_silence": c.MaxSilence,
-	} {
-		if value > 0 {
-			text += fmt.Sprintf(", %s: %s", key, s.timers.scale(c, value))
-		}
-	}
-	if c.MaxLag > 0 {
-		text += fmt.Sprintf(", max_lag: %d", c.MaxLag)
-	}
-	return text + "}\n"
 }
 
 // failingProxy returns the URL of a proxy to the management API.

@@ -26,11 +26,17 @@ type Alert struct {
 // it sends its notifications there, resolutions included, with almost no delay.
 func NewAlertmanager(t testing.TB, webhook string) *Alertmanager {
 	t.Helper()
-	program, dir, address := Must(Program("alertmanager"))(t), t.TempDir(), Loopback(FreePort())
 	config := "route: {receiver: test, group_by: ['...'], group_wait: 0s, group_interval: 1s}\nreceivers:\n- name: test\n"
 	if webhook != "" {
 		config += fmt.Sprintf("  webhook_configs: [{url: %q, send_resolved: true}]\n", webhook)
 	}
+	return AlertmanagerWith(t, config)
+}
+
+// AlertmanagerWith starts an Alertmanager with that config for one test.
+func AlertmanagerWith(t testing.TB, config string) *Alertmanager {
+	t.Helper()
+	program, dir, address := Must(Program("alertmanager"))(t), t.TempDir(), Loopback(FreePort())
 	cmd := exec.Command(program, "--config.file="+WriteFile(t, dir, "alertmanager.yml", config),
 		"--storage.path="+filepath.Join(dir, "data"), "--web.listen-address="+address, "--cluster.listen-address=")
 	cmd.Dir = filepath.Dir(program) // where scripts/need puts the templates of Debian's build

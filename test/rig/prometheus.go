@@ -2,6 +2,7 @@ package rig
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -56,6 +57,24 @@ func (p *Prometheus) QueryRange(query string, span, step time.Duration) (prommod
 func (p *Prometheus) LabelValues(label, match string) (values []string, err error) {
 	err = p.get("label/"+label+"/values", url.Values{"match[]": {match}}, &values)
 	return values, err
+}
+
+// RuleErrors returns the errors of the rules whose latest evaluation failed.
+func (p *Prometheus) RuleErrors() error {
+	var data struct {
+		Groups []struct {
+			Rules []struct{ Name, LastError string }
+		}
+	}
+	err := p.get("rules", nil, &data)
+	for _, group := range data.Groups {
+		for _, rule := range group.Rules {
+			if rule.LastError != "" {
+				err = errors.Join(err, fmt.Errorf("%s: %s", rule.Name, rule.LastError))
+			}
+		}
+	}
+	return err
 }
 
 func (p *Prometheus) get(path string, parameters url.Values, data any) error {
