@@ -78,6 +78,10 @@ var ConsumerFaults = []Case{
 			e.publishPoison()
 		},
 	},
+}
+
+// Invisible are faults in which the broker's numbers are those of a healthy queue.
+var Invisible = []Case{
 	{
 		Name: "low-priority-never-runs", Declare: workWith(amqp.Table{"x-max-priority": 5}), Want: wantRule(model.Wait),
 		Start: func(e *Env) {
@@ -98,10 +102,6 @@ var ConsumerFaults = []Case{
 			}))
 		},
 	},
-}
-
-// Invisible are faults in which the broker's numbers are those of a healthy queue.
-var Invisible = []Case{
 	{
 		Name: "auto-ack-consumer-hangs", Want: wantRule(model.Stalled),
 		Start: func(e *Env) {

@@ -2,6 +2,7 @@ package cases
 
 import (
 	"fmt"
+	"net/http"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -33,17 +34,15 @@ func misspeltKey(e *Env) {
 	e.publishEvents("craeted", 5*time.Second)
 }
 
-// shovelTo moves the messages of "work" to the queue "moved" of a vhost on the same broker.
-func (e *Env) shovelTo(vhost string) {
-	const format = `{"value": {"src-uri": "amqp:///%s", "src-queue": "work", "dest-uri": "amqp:///%s",
-		"dest-queue": "moved", "reconnect-delay": 5}}`
-	e.broker.Put(e, rig.Path("parameters", "shovel", e.vhost, "move"), fmt.Sprintf(format, e.vhost, vhost))
-}
-
+// declareShovel moves the messages of "work" to another queue, as a user who is named after the vhost.
 func declareShovel(e *Env) {
 	e.declare(work, nil)
 	e.declare("moved", nil)
-	e.shovelTo(e.vhost)
+	e.broker.Put(e, rig.Path("users", e.vhost), `{"password": "shovel", "tags": ""}`)
+	e.broker.Permit(e, e.vhost, e.vhost, ".*", ".*", ".*")
+	uri := fmt.Sprintf("amqp://%s:shovel@%s/%[1]s", e.vhost, e.broker.AMQPAddress)
+	const shovel = `{"value": {"src-uri": %q, "src-queue": "work", "dest-uri": %[1]q, "dest-queue": "moved"}}`
+	e.broker.Put(e, rig.Path("parameters", "shovel", e.vhost, "move"), fmt.Sprintf(shovel, uri))
 }
 
 func shovelledTraffic(e *Env) {
@@ -91,11 +90,11 @@ var PublisherFaults = []Case{
 		},
 	},
 	{
-		Name: "shovel-cannot-connect", Declare: declareShovel, Want: wantRule(model.LinkDown),
+		Name: "shovel-cannot-log-in", Declare: declareShovel, Want: wantRule(model.LinkDown),
 		Start: func(e *Env) {
 			shovelledTraffic(e)
 			e.sleep(healthyTime)
-			e.shovelTo("no-such-vhost")
+			rig.Check(e, e.broker.Request(http.MethodDelete, rig.Path("users", e.vhost), "", nil))
 		},
 	},
 }

@@ -28,9 +28,13 @@ type notification struct {
 	text  string
 }
 
+func (n notification) onlyBlind() bool { return n.rules == model.Rules(model.Blind) }
+
 // inbox keeps what one monitor sends.
 type inbox struct {
 	url string
+	// describe gives the monitor's view of a case's queue, if it has one.
+	describe func(vhost string) string
 
 	mu       sync.Mutex
 	received []notification

@@ -40,7 +40,7 @@ func score(c *cases.Case, began time.Time, received []notification) (o outcome) 
 		after := n.at.Sub(began)
 		switch {
 		case n.owner != ownerOf(c):
-		case n.rules == model.Rules(model.Blind) && !c.Want.Rules.Has(model.Blind):
+		case n.onlyBlind() && !c.Want.Rules.Has(model.Blind):
 			o.gapNotices++
 		case !isFault(c) && after < c.Want.QuietAfter && c.Want.QuietAfter > 0:
 		case !isFault(c) || after < -startMargin:
@@ -81,20 +81,24 @@ func newResults() *results {
 	return r
 }
 
-func (r *results) add(t testing.TB, m monitor, list []cases.Case, began map[string]time.Time, all []notification) {
+func (r *results) add(t testing.TB, m monitor, list []cases.Case, began map[string]time.Time, box *inbox) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	owners := map[string]time.Time{}
+	owners, all := map[string]time.Time{}, box.all()
 	for i := range list {
 		c := &list[i]
-		r.outcomes[m][c.Name], owners[ownerOf(c)] = score(c, began[c.Name], all), began[c.Name]
+		o := score(c, began[c.Name], all)
+		r.outcomes[m][c.Name], owners[ownerOf(c)] = o, began[c.Name]
+		if isFault(c) && !o.rightCause && box.describe != nil {
+			t.Logf("%s missed %s: %s", m, c.Name, box.describe(c.Name))
+		}
 	}
 	slices.SortStableFunc(all, func(a, b notification) int { return cmp.Compare(a.owner, b.owner) })
 	for _, n := range all {
 		start, hasCase := owners[n.owner]
 		if !hasCase {
 			start = began[list[0].Name]
-			if !n.reply {
+			if !n.reply && !n.onlyBlind() {
 				r.others[m]++
 			}
 		}

@@ -12,7 +12,7 @@ import (
 )
 
 // leadIn is how long the monitors watch before the cases start, so that each has a baseline.
-const leadIn = 40 * time.Second
+const leadIn = 100 * time.Second
 
 // monitor is one column of the results.
 type monitor struct {
@@ -70,9 +70,13 @@ func startThumper(t testing.TB, nodes []*rig.Broker, list []cases.Case, plugin b
 	for _, c := range list {
 		owners, contracts = owners+owner(c.Name), contracts+c.Contract(cases.DefaultTimers)
 	}
-	rig.NewService(t, fmt.Sprintf(
+	service := rig.NewService(t, fmt.Sprintf(
 		"clusters: [{name: %s, urls: [%s], amqp: %s, metrics_urls: %s}]\ndefault_owner: %s\nowners:\n%scontracts:\n%s",
 		cases.Cluster, strings.Join(urls, ", "), nodes[0].AMQP, metrics, cases.DefaultOwner, owners, contracts))
+	box.describe = func(vhost string) string {
+		text, err := service.Get("/api/v1/queue?name=work&vhost=" + vhost)
+		return fmt.Sprint(text, err)
+	}
 	return box
 }
 
@@ -115,6 +119,6 @@ func run(t *testing.T, r *results, statistics bool, list []cases.Case, watch tim
 		t.Error(err)
 	}
 	for name, box := range inboxes {
-		r.add(t, monitor{name, statistics}, list, began, box.all())
+		r.add(t, monitor{name, statistics}, list, began, box)
 	}
 }

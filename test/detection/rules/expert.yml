@@ -11,41 +11,48 @@ groups:
         labels: {vhost: [[.Vhost]], queue: work}
 [[- end]]
 
-      # Sums over nodes and exchanges. A counter has no series until its first event, so it starts at 0 here.
+      # Sums over nodes and exchanges, which outlast a failed scrape. A counter has no series until its first
+      # event, so it starts at 0 here.
       - record: q:depth
-        expr: sum by (vhost, queue) (rabbitmq_detailed_queue_messages)
+        expr: sum by (vhost, queue) (last_over_time(rabbitmq_detailed_queue_messages[20s]))
       - record: q:ready
-        expr: sum by (vhost, queue) (rabbitmq_detailed_queue_messages_ready)
+        expr: sum by (vhost, queue) (last_over_time(rabbitmq_detailed_queue_messages_ready[20s]))
       - record: q:unacked
-        expr: sum by (vhost, queue) (rabbitmq_detailed_queue_messages_unacked)
+        expr: sum by (vhost, queue) (last_over_time(rabbitmq_detailed_queue_messages_unacked[20s]))
       - record: q:consumers
-        expr: sum by (vhost, queue) (rabbitmq_detailed_queue_consumers)
+        expr: sum by (vhost, queue) (last_over_time(rabbitmq_detailed_queue_consumers[20s]))
       - record: q:published
-        expr: sum by (vhost, queue) (rabbitmq_detailed_queue_exchange_messages_published_total) or 0 * q:depth
+        expr: >
+          sum by (vhost, queue) (last_over_time(rabbitmq_detailed_queue_exchange_messages_published_total[20s]))
+          or 0 * q:depth
       - record: q:delivered
         expr: >
-          sum by (vhost, queue) ({__name__=~"rabbitmq_detailed_queue_(messages_delivered|get)(_ack)?_total"})
+          sum by (vhost, queue) (last_over_time({__name__=~"rabbitmq_detailed_queue_(messages_delivered|get)(_ack)?_total"}[20s]))
           or 0 * q:depth
       - record: q:completed
         expr: >
-          sum by (vhost, queue) ({__name__=~"rabbitmq_detailed_queue_(messages_acked|messages_delivered|get)_total"})
+          sum by (vhost, queue) (last_over_time({__name__=~"rabbitmq_detailed_queue_(messages_acked|messages_delivered|get)_total"}[20s]))
           or 0 * q:depth
       - record: q:redelivered
-        expr: sum by (vhost, queue) (rabbitmq_detailed_queue_messages_redelivered_total) or 0 * q:depth
+        expr: >
+          sum by (vhost, queue) (last_over_time(rabbitmq_detailed_queue_messages_redelivered_total[20s]))
+          or 0 * q:depth
       - record: q:gets
-        expr: sum by (vhost, queue) ({__name__=~"rabbitmq_detailed_queue_get(_ack|_empty)?_total"}) or 0 * q:depth
+        expr: >
+          sum by (vhost, queue) (last_over_time({__name__=~"rabbitmq_detailed_queue_get(_ack|_empty)?_total"}[20s]))
+          or 0 * q:depth
       - record: q:stream
-        expr: group by (vhost, queue) (rabbitmq_detailed_queue_info{queue_type="rabbit_stream_queue"})
+        expr: group by (vhost, queue) (last_over_time(rabbitmq_detailed_queue_info{queue_type="rabbit_stream_queue"}[1m]))
       - record: q:work
         expr: group by (vhost, queue) (q:depth{queue!~"[[.DLQNames]]|[[.RetryNames]]"}) unless q:stream
       - record: q:stream_lag
-        expr: max by (vhost, queue) (rabbitmq_detailed_stream_consumer_max_offset_lag)
+        expr: max by (vhost, queue) (last_over_time(rabbitmq_detailed_stream_consumer_max_offset_lag[20s]))
       # AMQP 1.0 consumers and shovels are in no counter of their queue.
       - record: q:uncounted
         expr: q:consumers > 0 and q:delivered == 0
       # Celery holds delayed tasks unacknowledged.
       - record: q:celery
-        expr: q:work and on (vhost) rabbitmq_cluster_exchange_name{exchange="celery"}
+        expr: q:work and on (vhost) last_over_time(rabbitmq_cluster_exchange_name{exchange="celery"}[1m])
 
       # What was published to a service's queues, and is neither completed nor in one of them.
       - record: service:depth
@@ -67,13 +74,13 @@ groups:
           max_over_time(q:consumers{[[.Vhosts]]}[15s]) == 0 and q:ready > 0 and q:work
           and (q:no_progress
             or (increase(q:gets[ [[.MaxWait]] ]) == 0 and changes(q:consumers[ [[.MaxWait]] ]) <= 1))
-          unless increase(q:redelivered[ [[.MaxWait]] ]) > 0
+          unless increase(q:redelivered[10m]) > 0
           or q:consumers{[[.Vhosts]]} < contract:min_consumers
         for: [[.For]]
         labels: {rules: expert, diagnosis: no-consumers, rank: "2"}
       - alert: RedeliveryLoop
         expr: >
-          q:no_progress{[[.Vhosts]]} and increase(q:redelivered[ [[.MaxWait]] ]) > 0
+          q:no_progress{[[.Vhosts]]} and increase(q:redelivered[10m]) > 0
           or increase(q:redelivered{[[.Vhosts]]}[1m]) > 9 + 2 * increase(q:completed[1m])
         for: [[.For]]
         labels: {rules: expert, diagnosis: redelivery-loop, rank: "2"}
@@ -99,7 +106,7 @@ groups:
             and on (channel) increase(rabbitmq_detailed_channel_messages_delivered_ack_total[ [[.MaxWait]] ]) == 0
             and on (channel) rabbitmq_detailed_channel_messages_delivered_ack_total offset [[.MaxWait]])
         for: [[.For]]
-        labels: {rules: expert, diagnosis: stalled stream-lag, rank: "3"}
+        labels: {rules: expert, diagnosis: stalled stream-lag, rank: "4"}
       # First in, first out: more are ready than have arrived, and more were ready than have left.
       - alert: LongWait
         expr: >
@@ -109,14 +116,14 @@ groups:
           or time() - max by (vhost, queue) (rabbitmq_detailed_queue_head_message_timestamp{[[.Vhosts]]} > 0)
             > [[.MaxWaitSeconds]]
         for: [[.For]]
-        labels: {rules: expert, diagnosis: wait, rank: "4"}
+        labels: {rules: expert, diagnosis: wait, rank: "5"}
       - alert: RetryQueueIsStuck
         expr: >
           min_over_time(q:ready{[[.Vhosts]], queue=~"[[$.RetryNames]]"}[ [[.MaxWait]] ]) > 0
           and delta(q:ready[ [[.MaxWait]] ]) > 0.9 * increase(q:published[ [[.MaxWait]] ])
           and increase(q:published[ [[.MaxWait]] ]) > 0
         for: [[.For]]
-        labels: {rules: expert, diagnosis: wait, rank: "4"}
+        labels: {rules: expert, diagnosis: wait, rank: "5"}
       - alert: RetryStorm
         expr: >
           increase(q:delivered{[[.Vhosts]]}[1m]) - increase(q:redelivered[1m])
@@ -135,9 +142,9 @@ groups:
       # The depth is up to 5 s older than the counters, so a change of depth widens the margin.
       - alert: MessagesLost
         expr: >
-          min_over_time(service:unfinished[25s]) - max_over_time(service:unfinished[25s] offset 2m)
+          min_over_time(service:unfinished[25s]) - max_over_time(service:unfinished[25s] offset 1m)
             > 0.5 + 10 * clamp_min(deriv(service:depth[25s]), 0)
-              + 10 * clamp_min(-deriv(service:depth[25s] offset 2m), 0)
+              + 10 * clamp_min(-deriv(service:depth[25s] offset 1m), 0)
           unless on (vhost) max_over_time(q:uncounted[3m])
           unless on (vhost) contract:may_lose
         for: 10s
@@ -145,7 +152,7 @@ groups:
       - alert: RestartDroppedMessages
         expr: >
           max_over_time(q:depth[2m]) > 0 and q:depth == 0 and q:completed == 0
-          and on () rabbitmq_erlang_uptime_seconds < 90
+          and on () resets(rabbitmq_erlang_uptime_seconds[2m]) > 0
         labels: {rules: expert, diagnosis: messages-lost, rank: "2"}
       - alert: DeadLetters
         expr: >
