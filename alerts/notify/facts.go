@@ -19,8 +19,10 @@ const (
 type facts struct {
 	status
 	// Critical are the rules with a critical finding. Active are those that breach, without idle dead-letter queues.
-	Critical    ruleNames `json:"critical,omitzero"`
-	Active      ruleNames `json:"active,omitzero"`
+	Critical ruleNames `json:"critical,omitzero"`
+	Active   ruleNames `json:"active,omitzero"`
+	// Initial are the rules whose first evidence is from before the incident opened.
+	Initial     ruleNames `json:"initial,omitzero"`
 	DeadLetters tally     `json:"dead_letters,omitzero"`
 	Lost        tally     `json:"lost,omitzero"`
 }
@@ -59,6 +61,9 @@ func observe(now time.Time, pt part, before facts) facts {
 		is.Findings++
 		if f.Severity == model.Critical {
 			is.Critical.add(f.Rule)
+		}
+		if !f.Began.IsZero() && f.Began.Before(pt.Opened) {
+			is.Initial.add(f.Rule)
 		}
 	}
 	for i := range pt.symptoms {

@@ -60,6 +60,11 @@ func differentFailure(known model.RuleSet, is *facts) bool {
 // mentions reports whether a post of this kind mentions on-call. It changes nothing.
 func (d *delivery) mentions(now time.Time, kind Kind) bool {
 	is, was, last := &d.Current, &d.Sent, d.Mention
+	known := was.Rules.RuleSet | last.Rules.RuleSet
+	// One fault breaches its rules one after another. After an acknowledgement, nobody may be looking any more.
+	if was.Acknowledged == 0 {
+		known |= is.Initial.RuleSet
+	}
 	switch {
 	case !d.urgent() || d.recipient.traits.Stateful:
 		return false
@@ -67,7 +72,7 @@ func (d *delivery) mentions(now time.Time, kind Kind) bool {
 		return false
 	case kind == Acknowledged || kind == Standing:
 		return false
-	case differentFailure(was.Rules.RuleSet|last.Rules.RuleSet, is):
+	case differentFailure(known, is):
 		return true
 	case last.Uncertain && kind != Reminder:
 		return false

@@ -33,6 +33,25 @@ func TestAConsumerThatDiesDuringAnotherIncidentIsMentioned(t *testing.T) {
 	e.expect("payments opened! orders", "payments rule-added! orders", "payments rule-added orders")
 }
 
+func TestAFailureThatBeganBeforeTheIncidentOpenedIsNoSecondMention(t *testing.T) {
+	for _, rules := range [][2]model.Rule{
+		{model.QueueFull, model.MessagesLost}, {model.MessagesLost, model.Stalled}, {model.Wait, model.RedeliveryLoop},
+	} {
+		for _, acknowledged := range []bool{false, true} {
+			e := newEnv(t)
+			e.set(breach(rules[0], orders, critical, after(poll)), breach(rules[1], orders, critical, after(time.Minute)))
+			e.run(30 * time.Second)
+			want := []string{"payments opened! orders", "payments rule-added orders"}
+			if acknowledged {
+				check(t, e.acknowledge(orders, "on-call"))
+				want = []string{"payments opened! orders", "payments acknowledged orders", "payments rule-added! orders"}
+			}
+			e.run(time.Minute)
+			e.expect(want...)
+		}
+	}
+}
+
 func TestAPostThatMayHaveArrivedIsRepeatedWithoutItsMention(t *testing.T) {
 	for failure, want := range map[Failure]string{Uncertain: "payments opened orders", Retry: "payments opened! orders"} {
 		e := newEnv(t)
