@@ -41,6 +41,7 @@ type step struct {
 }
 
 var steps = []step{
+	{"detection", (*bench).detectionBesidePrometheus},
 	{"latency", (*bench).latency},
 	{"alarm", (*bench).alarm},
 	{"dlq", (*bench).deadLettersThroughServer},
