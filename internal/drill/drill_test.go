@@ -204,6 +204,28 @@ func TestALossThatTheContractAcceptsIsCountedAndPasses(t *testing.T) {
 	wantText(t, report.Text(), "(ack: auto)", "(publish: fire-and-forget)", "(failures: discard)")
 }
 
+func TestABadKeyWithoutAnAlternateExchangeIsNotCountedForTheVhost(t *testing.T) {
+	t.Parallel()
+	s := newFixture(t, "tier: critical")
+	s.queue("orders", nil, "amq.direct")
+	_, results := s.drill(0, "--like", "orders", "--no-alerts", "--only", "bad-routing-key")
+	rig.Want(t, "returned", results["bad-routing-key"].Returned, 20)
+
+	// The statistics are late, so wait for a later publish that is unroutable.
+	rig.Check(t, s.admin.Publish("amq.direct", "nothing", false, false, amqp.Publishing{}))
+	var vhost struct {
+		Stats struct {
+			Dropped  int `json:"drop_unroutable"`
+			Returned int `json:"return_unroutable"`
+		} `json:"message_stats"`
+	}
+	rig.Eventually(t, "the broker has counted it", func() bool {
+		return s.broker.Request("GET", rig.Path("vhosts", s.vhost), "", &vhost) == nil && vhost.Stats.Dropped > 0
+	})
+	rig.Want(t, "unroutable publishes", vhost.Stats.Dropped+vhost.Stats.Returned, 1)
+	s.wantCleanedUp("orders")
+}
+
 func TestPoliciesThatMatchEverythingLeadNoDrillMessageIntoARealQueue(t *testing.T) {
 	t.Parallel()
 	s := newFixture(t, "tier: critical")

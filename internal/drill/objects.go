@@ -13,7 +13,7 @@ import (
 	"github.com/thumper/thumper/model"
 )
 
-const workKey, dlqKey = "work", "dead"
+const workKey, dlqKey, badKey = "work", "dead", "mistyped"
 
 // A run is alive while it holds its exclusive queue. A restart deletes that queue, so a durable queue that expires
 // replaces it during the restart.
@@ -118,7 +118,7 @@ func (s *scenarioRun) declare(ch *amqp.Channel, expires int64) (err error) {
 		}
 	}
 	alternate := missing
-	if s.hasAlternate() {
+	if s.name == badKeyName {
 		alternate = s.exchange("alternate")
 		exchange(alternate, amqp.ExchangeFanout, missing)
 		queue(s.unrouted, queueSetup{kind: model.Classic, durable: true}, missing, alternate, "")

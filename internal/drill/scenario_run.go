@@ -51,11 +51,15 @@ func newScenarioRun(r *run, s scenario) *scenarioRun {
 	if s.name == lossName {
 		setup = setup.withoutDeadLetterPath()
 	}
+	unrouted := topology.DrillQueue(r.id, s.name+"."+topology.DrillUnrouted, r.Owner)
+	if !setup.alternate {
+		unrouted = model.DrillPrefix + r.id + "." + topology.DrillUnrouted // without an owner, serve does not watch it
+	}
 	return &scenarioRun{
 		run: r, scenario: s, setup: setup, deliveryCounts: map[string]int{}, result: Result{Name: s.name},
 		work:     topology.DrillQueue(r.id, s.name, r.Owner),
 		dlq:      topology.DrillQueue(r.id, s.name+".dlq", r.Owner),
-		unrouted: topology.DrillQueue(r.id, s.name+"."+topology.DrillUnrouted, r.Owner),
+		unrouted: unrouted,
 	}
 }
 
@@ -93,7 +97,10 @@ func (s *scenarioRun) batchSize() int {
 	return int(max(n, 1))
 }
 
-// publish sends n messages with confirms. They are mandatory only if the contract promises confirms.
+// mandatory reports whether publishers ask for returns, as they do if the contract promises confirms.
+func (s *scenarioRun) mandatory() bool { return s.setup.contract.Publish == model.PublishConfirmed }
+
+// publish sends n messages with confirms.
 func (s *scenarioRun) publish(key string, n int) error {
 	ch, err := s.control.Conn.Channel()
 	if err != nil {
@@ -104,11 +111,10 @@ func (s *scenarioRun) publish(key string, n int) error {
 	if err := ch.Confirm(false); err != nil {
 		return err
 	}
-	mandatory := s.setup.contract.Publish == model.PublishConfirmed
 	confirms := make([]*amqp.DeferredConfirmation, n)
 	for i := range confirms {
 		id := strconv.Itoa(i)
-		confirms[i], err = ch.PublishWithDeferredConfirm(s.exchange("in"), key, mandatory, false, amqp.Publishing{
+		confirms[i], err = ch.PublishWithDeferredConfirm(s.exchange("in"), key, s.mandatory(), false, amqp.Publishing{
 			MessageId: id, AppId: "thumper drill", DeliveryMode: s.deliveryMode(), Body: []byte("drill " + id),
 		})
 		if err != nil {

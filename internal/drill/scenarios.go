@@ -99,16 +99,38 @@ func consumerKilled(ctx context.Context, s *scenarioRun) error {
 }
 
 func badRoutingKey(ctx context.Context, s *scenarioRun) error {
+	if !s.hasAlternate() {
+		return badKeyWithoutAlternate(ctx, s)
+	}
 	failed := time.Now()
-	if err := s.publish("mistyped", s.Messages); err != nil {
+	if err := s.publish(badKey, s.Messages); err != nil {
 		return err
 	}
-	if s.hasAlternate() {
-		s.awaitNotification(ctx, failed)
-	} else if s.result.Returned > 0 {
-		s.result.Notes = append(s.result.Notes, "without an alternate exchange, only the publisher sees a bad key")
-	}
+	s.awaitNotification(ctx, failed)
 	return s.drain(ctx)
+}
+
+// badKeyWithoutAlternate counts the messages that match no binding as returned if they are mandatory, else as lost.
+//
+// The broker counts each real return or drop for the whole vhost, where nothing can tell it from an application's.
+// So the drill's exchange has an alternate exchange even here.
+func badKeyWithoutAlternate(ctx context.Context, s *scenarioRun) error {
+	var unmatched atomic.Int64
+	if _, err := s.consume(ctx, s.unrouted, true, func(amqp.Delivery) { unmatched.Add(1) }); err != nil {
+		return err
+	}
+	if err := s.publish(badKey, s.Messages); err != nil {
+		return err
+	}
+	err := s.waitUntil(ctx, func() (bool, error) { return int(unmatched.Load())+s.result.Returned >= s.result.Sent, nil })
+	outcome := "drop them"
+	if s.mandatory() {
+		s.result.Returned += int(unmatched.Load())
+		outcome = "return them, so only the publisher would see a bad key"
+	}
+	s.result.Notes = append(s.result.Notes,
+		"the drill caught the messages that matched no binding; without an alternate exchange, the broker would "+outcome)
+	return err
 }
 
 // poisonMessage makes a consumer fail on the first message every time, and acknowledge the others.
