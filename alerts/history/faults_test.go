@@ -16,6 +16,27 @@ import (
 	"github.com/thumper/thumper/test/rig"
 )
 
+func TestDeadLettersThatTheNextProcessCountsAgainCountOnce(t *testing.T) {
+	onEachStore(t, func(t *testing.T, e *env) {
+		const name = "payments.orders"
+		e.set(finding(model.DeadLetters, name, 5))
+		e.queue(name).DeadLetters = 5
+		e.run(time.Minute)
+		e.ledgerLags = true
+		e.queue(name).DeadLetters = 8
+		e.run(time.Minute)
+
+		e.start()
+		e.queue(name).DeadLetters = 3 // the ledger knows of 5
+		e.run(sweep)
+		e.recover(name)
+		e.run(time.Minute)
+		e.ledgerLags = false // only after the incident has closed
+		e.run(time.Minute)
+		rig.Want(t, "dead letters", fmt.Sprint(e.only().DeadLettered, e.report("payments", monday).DeadLettered), "8 8")
+	})
+}
+
 func TestWhileWritesFailNothingIsLostOrCountedTwice(t *testing.T) {
 	onEachStore(t, func(t *testing.T, e *env) {
 		const name = "payments.orders"

@@ -80,6 +80,8 @@ type env struct {
 	queues    map[string]*model.QueueReport
 	contracts []model.ContractState
 	down      bool
+	// ledgerLags means that the progress of the next sweeps is not saved.
+	ledgerLags bool
 }
 
 func newEnv(t testing.TB, s store.History) *env {
@@ -152,6 +154,9 @@ func (e *env) step(length time.Duration) {
 		r.Queues = append(r.Queues, new(*e.queues[name]))
 	}
 	e.ObserveReport(r)
+	if !e.ledgerLags {
+		e.ProgressSaved("prod", e.now)
+	}
 	e.silences.Refresh(e.now, nil)
 	e.ObserveIncidents(e.now, "prod", e.tracker.Incidents(), e.silences.Snapshot())
 }

@@ -108,6 +108,7 @@ func (r *Recorder) observeIncident(now time.Time, c *cluster, incident *model.In
 		return
 	}
 	c.chart(o)
+	c.assignUnconfirmed(o)
 	r.save(now, o)
 	if c.open[incident.Subject] == o {
 		delete(c.open, incident.Subject)

@@ -106,7 +106,7 @@ func (r *Recorder) SetRole(now time.Time, role Role) {
 		}
 		for _, c := range r.clusters {
 			clear(c.open)
-			c.incidents, c.recent = nil, nil
+			c.incidents, c.recent, c.unconfirmed = nil, nil, nil
 		}
 	}
 	r.role, r.pending.recorded = role, r.pending.recorded || role != Following

@@ -24,6 +24,9 @@ type sweeps struct {
 	counts map[model.QueueID]messageCounts
 	// recent has the counts of the subjects that have no open incident, oldest first.
 	recent map[model.Subject][]countedAt
+	// unconfirmed has the dead letters of the Reports after progressSaved, oldest first.
+	unconfirmed   map[model.Subject][]unconfirmed
+	progressSaved time.Time
 }
 
 type messageCounts struct{ deadLettered, lost int64 }
@@ -83,20 +86,31 @@ func (r *Recorder) observeCounts(c *cluster) {
 			is, was := messageCounts{q.DeadLetters, q.Account.Lost()}, before[q.Profile.ID]
 			c.counts[q.Profile.ID] = is
 			rise := messageCounts{risen(was.deadLettered, is.deadLettered), risen(was.lost, is.lost)}
-			if rise == (messageCounts{}) || r.role == Following {
-				continue
-			}
-			c.addToSubject(now, q.Profile.Subject, rise)
-			if !q.Profile.Subject.Drill() {
-				r.pending.count(now, q.Profile.Contract.Owner, ownerTotals{DeadLettered: rise.deadLettered, Lost: rise.lost})
+			if r.role != Following {
+				r.addRise(c, q.Profile, rise)
 			}
 		}
 	}
+	r.countConfirmed(c)
 	for subject, counts := range c.recent {
 		old := func(counted countedAt) bool { return now.Sub(counted.at).Abs() > recentPeriod }
 		if c.recent[subject] = slices.DeleteFunc(counts, old); len(c.recent[subject]) == 0 {
 			delete(c.recent, subject)
 		}
+	}
+}
+
+func (r *Recorder) addRise(c *cluster, q *model.Profile, rise messageCounts) {
+	now := c.report.At
+	if rise.deadLettered > 0 {
+		c.addUnconfirmed(q.Subject, unconfirmed{at: now, owner: q.Contract.Owner, count: rise.deadLettered})
+	}
+	if rise.lost == 0 {
+		return
+	}
+	c.addToSubject(now, q.Subject, messageCounts{lost: rise.lost})
+	if !q.Subject.Drill() {
+		r.pending.count(now, q.Contract.Owner, ownerTotals{Lost: rise.lost})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/alerts/history"
+	"github.com/thumper/thumper/alerts/store"
 	"github.com/thumper/thumper/display"
 	"github.com/thumper/thumper/model"
 )
@@ -43,6 +44,15 @@ func (n *Notifier) recordIncidents(now time.Time) {
 			h.ObserveIncidents(now, name, all, silences)
 		}
 	})
+}
+
+// recordSavedProgress takes a batch that is in the ledger.
+func (n *Notifier) recordSavedProgress(batch store.Changes) {
+	for _, record := range batch {
+		if progress, ok := record.(clusterProgress); ok && n.options.History != nil {
+			n.options.History.ProgressSaved(progress.Cluster, progress.at)
+		}
+	}
 }
 
 // recordTakeover must follow the restore that makes this replica the leader.

@@ -46,6 +46,8 @@ type firstSweep struct {
 type clusterProgress struct {
 	Cluster string           `json:"cluster"`
 	Queues  []model.Progress `json:"queues"`
+	// at is for the history, and is not saved.
+	at time.Time
 }
 
 func clusterKey(prefix, cluster string) string { return prefix + url.PathEscape(cluster) }

@@ -124,7 +124,7 @@ func (n *Notifier) Publish(cluster string, u Update) {
 	n.inbox.Lock()
 	defer n.inbox.Unlock()
 	if u.Progress == nil {
-		u.Progress = n.inbox.updates[cluster].Progress
+		u.Progress, u.ProgressAt = n.inbox.updates[cluster].Progress, n.inbox.updates[cluster].ProgressAt
 	}
 	n.inbox.updates[cluster] = u
 	signal(n.wake)

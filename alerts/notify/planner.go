@@ -18,8 +18,9 @@ type Update struct {
 	Incidents []model.Incident
 	Audit     []*model.Finding
 	Tracker   tracker.State
-	// Progress is nil if it has not changed.
-	Progress []model.Progress
+	// Progress is nil if it has not changed. ProgressAt is the time of the Report that it matches.
+	Progress   []model.Progress
+	ProgressAt time.Time
 	// Swept means that a sweep and the topology have been judged since the start.
 	// Publish as soon as it is true: that update shows what was already wrong.
 	Swept bool
@@ -131,7 +132,7 @@ func (p *planner) ensureCluster(name string) *cluster {
 func (p *planner) update(now time.Time, name string, u Update) {
 	c := p.ensureCluster(name)
 	if u.Progress == nil {
-		u.Progress = c.Progress
+		u.Progress, u.ProgressAt = c.Progress, c.ProgressAt
 	} else {
 		c.progressChanged = true
 	}

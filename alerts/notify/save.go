@@ -67,7 +67,7 @@ func (p *planner) takeChanges(now time.Time, final bool) store.Changes {
 			batch[clusterKey(progressPrefix, name)], batch[clusterKey(startPrefix, name)] = nil, nil
 			delete(p.clusters, name)
 		case c.progressChanged && (final || progressDue):
-			batch[clusterKey(progressPrefix, name)] = clusterProgress{name, c.Progress}
+			batch[clusterKey(progressPrefix, name)] = clusterProgress{name, c.Progress, c.ProgressAt}
 			c.progressChanged, c.progressSavedAt = false, now
 		}
 	}

@@ -122,6 +122,9 @@ func (s *syncer) sync(ctx context.Context, why trigger) {
 	if err == nil {
 		s.n.locked(func(p *planner) { p.savedBatch = number })
 	}
+	if err == nil && s.epoch != 0 {
+		s.n.recordSavedProgress(batch)
+	}
 	switch {
 	case err != nil || s.shared == nil:
 	case resigning:

@@ -106,7 +106,7 @@ func (w *watcher) notify(withProgress bool) {
 	update := w.loop.Update()
 	w.nextUpdate = time.Now().Add(pauseFactor * time.Since(began))
 	if withProgress {
-		update.Progress = w.loop.Progress()
+		update.Progress, update.ProgressAt = w.loop.Progress(), w.loop.window.Now
 		period := min(max(time.Duration(len(update.Progress))*progressPerQueue, progressPeriod), maxProgressPeriod)
 		w.nextProgress = began.Add(period)
 	}

@@ -42,6 +42,7 @@ func PastShop(t testing.TB, name string) (fx *Fixture, id string) {
 		fx.History.ObserveReport(&model.Report{
 			Cluster: "prod", At: now, Up: true, Queues: []*model.QueueReport{&swept}, Contracts: contracts,
 		})
+		fx.History.ProgressSaved("prod", now)
 		if at == 21*time.Minute {
 			f.LastSeen, f.Ended, f.Ending = began.Add(20*time.Minute), now, model.Recovered
 			in.Closed, in.Ending = now, model.Recovered

@@ -40,6 +40,7 @@ func Fill(ctx context.Context, r *history.Recorder, from, to time.Time, incident
 		r.ObserveReport(&model.Report{
 			Cluster: "prod", At: now, Up: true, Contracts: current, Queues: []*model.QueueReport{queue(random, now, subject)},
 		})
+		r.ProgressSaved("prod", now)
 		r.ObserveIncidents(now, "prod", []model.Incident{incident}, silences)
 		for _, at := range []time.Time{incident.Opened, incident.Closed} {
 			event := history.Event{At: at, Kind: history.Notified, Owner: contract.Owner, Receiver: model.SlackChannel}
