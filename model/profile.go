@@ -56,6 +56,8 @@ type Profile struct {
 	DeadLetterQueues []QueueID
 	// SourceQueues are the work queues whose failures reach this queue.
 	SourceQueues []QueueID
+	// StreamSources are the queues that dead-letter to this stream, whose role does not say that it takes dead letters.
+	StreamSources []QueueID
 	// WantsTap marks a dead-letter queue if its contract, or that of a source queue, asks for a tap.
 	WantsTap bool
 	// NoTapReason says why a tap that a contract asks for would be unsafe.

@@ -75,6 +75,20 @@ func (v *vhost) linkSourceQueues(routes []*route, defaults *model.Contract) {
 	}
 }
 
+// linkStreamSources lists, for each stream, the queues that dead-letter to it.
+func linkStreamSources(routes []*route) {
+	for _, r := range routes {
+		for _, target := range slices.Concat(r.certain, r.possible) {
+			if target.Role != model.StreamRole {
+				continue
+			}
+			for _, source := range r.sources {
+				target.StreamSources = append(target.StreamSources, source.ID)
+			}
+		}
+	}
+}
+
 // connectUnreached finds the work queues of a queue that the broker sends nothing to. A retry queue belongs to the
 // queues that it returns messages to. Otherwise the name decides.
 func (v *vhost) connectUnreached(q *queue) {

@@ -54,6 +54,7 @@ func Resolve(in Input) *model.Inventory {
 		routes := traced.routes
 		v.assignRoles(routes)
 		v.linkSourceQueues(routes, defaults)
+		linkStreamSources(routes)
 		v.refuseUnsafeTaps(routes)
 		traced.findCycles()
 		v.release()

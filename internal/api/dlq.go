@@ -58,7 +58,7 @@ func (v *View) ActionOwners(cluster string, id model.QueueID) []string {
 		return nil
 	}
 	if inventory := model.InventoryOf(v.Reports, c.Name); inventory != nil {
-		if p := inventory.Profile(id); p != nil && dlq.HoldsDeadLetters(inventory, p) {
+		if p := inventory.Profile(id); p != nil && dlq.HoldsDeadLetters(p) {
 			return dlq.Owners(inventory, p)
 		}
 	}

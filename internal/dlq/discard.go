@@ -52,6 +52,8 @@ type discarder struct {
 	groups  groups
 	removed removed
 	log     *sentLog
+	// bytes is the size of the picked messages in an export. It is counted only if the space is limited.
+	bytes int64
 }
 
 // Discard removes the picked messages, each only once it is safely in saved, as a line of an export.
@@ -59,6 +61,11 @@ type discarder struct {
 func (q *Queue) Discard(ctx context.Context, options Options, saved DurableWriter) (Discarded, error) {
 	if q.Type == model.Stream {
 		return Discarded{}, q.refuse("no message can be removed from a stream", "Lower its retention instead", "")
+	}
+	if options.Space != nil && saved != nil {
+		if err := q.checkSpaceBeforeDiscard(ctx, options); err != nil {
+			return Discarded{}, err
+		}
 	}
 	options.action = discardAction
 	s, err := q.open(ctx, options)
@@ -81,6 +88,12 @@ func (q *Queue) Discard(ctx context.Context, options Options, saved DurableWrite
 		s.declareRemovalMarkers(d.removed, true)
 	}
 	result.Discarded, result.Groups, result.BrokeOff, result.Preview = d.picked, d.groups.sorted(), err != nil, s.preview()
+	if result.Preview != nil {
+		result.Preview.Bytes = d.bytes
+	}
+	if err == nil && result.DryRun && s.Space != nil {
+		err = q.checkSpace(s.Space, d.bytes)
+	}
 	return result, s.close(err)
 }
 
@@ -113,8 +126,18 @@ func (d *discarder) handle(_ context.Context, part []*takenMessage) error {
 }
 
 func (d *discarder) save(picked []*takenMessage) error {
+	var size int64
+	if d.Space != nil {
+		size = exportSize(picked)
+		d.bytes += size
+	}
 	if d.saved == nil || len(picked) == 0 {
 		return nil
+	}
+	if d.Space != nil {
+		if err := d.Space.take(size); err != nil {
+			return err
+		}
 	}
 	for _, m := range picked {
 		if err := writeLine(d.lines, m.Message); err != nil {

@@ -56,7 +56,7 @@ func NewListed(cluster string, inventory *model.Inventory, p *model.Profile) Lis
 		Cluster: cluster, Vhost: p.ID.Vhost, Name: p.ID.Name, Type: p.Type, Sources: []string{},
 		Owner: p.Contract.Owner, Owners: Owners(inventory, p),
 	}
-	for _, source := range sourceQueues(inventory, p) {
+	for _, source := range sourceQueues(p) {
 		row.Sources = append(row.Sources, source.Name)
 	}
 	return row
@@ -107,7 +107,7 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 	}
 	var queues []*model.Profile
 	for _, p := range s.Inventory.Profiles {
-		if HoldsDeadLetters(s.Inventory, p) {
+		if HoldsDeadLetters(p) {
 			queues = append(queues, p)
 		}
 	}

@@ -40,6 +40,8 @@ type Preview struct {
 	For string `json:"for"`
 	// Hashes has a hash of each message, and of what would be done with it.
 	Hashes []byte `json:"hashes"`
+	// Bytes is the size of the copy that a discard would save.
+	Bytes int64 `json:"bytes,omitempty"`
 }
 
 // previewed is a run's part in a preview: it makes one, or confirms one.

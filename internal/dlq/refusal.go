@@ -31,6 +31,7 @@ const (
 	UnsafeRead RefusalKind = iota
 	UnsafeTarget
 	QueueLocked
+	NoSpace
 )
 
 // Refusal means that no message was touched, because that would not have been safe.
@@ -45,7 +46,11 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	text := fmt.Sprintf("refusing to %s: %s. No message was touched.", r.Action, r.Reason)
+	effect := "touched"
+	if r.Kind == NoSpace { // the messages were read, to measure them
+		effect = "removed"
+	}
+	text := fmt.Sprintf("refusing to %s: %s. No message was %s.", r.Action, r.Reason, effect)
 	for _, line := range r.lines() {
 		text += "\n" + line
 	}

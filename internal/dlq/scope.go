@@ -10,7 +10,7 @@ import (
 // Owners returns who owns the queue or one of its sources, sorted.
 func Owners(inventory *model.Inventory, dlq *model.Profile) []string {
 	owners := []string{dlq.Contract.Owner}
-	for _, id := range sourceQueues(inventory, dlq) {
+	for _, id := range sourceQueues(dlq) {
 		if source := inventory.Profile(id); source != nil {
 			owners = append(owners, source.Contract.Owner)
 		}
@@ -20,21 +20,15 @@ func Owners(inventory *model.Inventory, dlq *model.Profile) []string {
 }
 
 // HoldsDeadLetters reports whether the queue is a dead-letter queue, or a stream that is used as one.
-func HoldsDeadLetters(inventory *model.Inventory, p *model.Profile) bool {
-	return p.Role == model.DeadLetterRole || p.Role == model.StreamRole && len(sourceQueues(inventory, p)) > 0
+func HoldsDeadLetters(p *model.Profile) bool {
+	return p.Role == model.DeadLetterRole || len(p.StreamSources) > 0
 }
 
-// sourceQueues also knows those of a stream, whose role does not say that it takes dead letters.
-func sourceQueues(inventory *model.Inventory, p *model.Profile) (sources []model.QueueID) {
-	if p.Role != model.StreamRole {
-		return p.SourceQueues
+func sourceQueues(p *model.Profile) []model.QueueID {
+	if p.Role == model.StreamRole {
+		return p.StreamSources
 	}
-	for _, from := range inventory.Profiles {
-		if slices.Contains(from.DeadLetterRoute.Queues, p.ID) {
-			sources = append(sources, from.ID)
-		}
-	}
-	return sources
+	return p.SourceQueues
 }
 
 // mayUse reports whether the run may take messages of that queue, and send messages to it.

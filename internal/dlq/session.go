@@ -67,6 +67,8 @@ type Options struct {
 	Rescue func(*Message)
 	// StateDir, if set, keeps the list of the messages that replays of files have sent.
 	StateDir string
+	// Space, if set, limits what a discard saves.
+	Space *Space
 
 	// action is the verb with its --to, for a preview.
 	action string

@@ -33,7 +33,7 @@ func (p *page) loadDeadLetters() (err error) {
 	if p.Queue, err = p.QueueDetail(p.Filter); err != nil {
 		return err
 	}
-	if row := p.Queue.Row; p.Queue.Deleted || !dlq.HoldsDeadLetters(row.Report.Inventory, row.Profile) {
+	if row := p.Queue.Row; p.Queue.Deleted || !dlq.HoldsDeadLetters(row.Profile) {
 		message := fmt.Sprintf("queue %q is not a dead-letter queue, or has been deleted", p.Filter.Name)
 		return &wire.Error{Status: http.StatusNotFound, Message: message}
 	}
@@ -70,7 +70,7 @@ func (p *page) DLQLinks(cluster string, id model.QueueID) (links []dlqLink) {
 	}
 	holdsDeadLetters := func(id model.QueueID) bool {
 		profile := inventory.Profile(id)
-		return profile != nil && dlq.HoldsDeadLetters(inventory, profile)
+		return profile != nil && dlq.HoldsDeadLetters(profile)
 	}
 	ids := []model.QueueID{id}
 	if profile := inventory.Profile(id); profile != nil && !holdsDeadLetters(id) {

@@ -19,6 +19,9 @@ const (
 	MaxUpload = 1 << 30
 	// savedPattern matches the files of all discards: the job's ID, and a hash of the owner.
 	savedPattern = "discarded-*-*.jsonl"
+
+	spaceFix = "The server keeps up to history.max_size of discarded messages, each for history.retention. " +
+		"Discard fewer, raise history.max_size, or discard directly on the broker with --config"
 )
 
 var jobID = regexp.MustCompile(`^[a-z0-9]{1,32}$`)
@@ -76,6 +79,17 @@ func (r *Runner) OpenSaved(c Caller, id string) (*os.File, error) {
 		}
 	}
 	return nil, fmt.Errorf("%w: this replica has no such file; each keeps those of its own discards", ErrNotFound)
+}
+
+// measureSaved returns the size of the files of all discards.
+func (r *Runner) measureSaved() (size int64) {
+	names, _ := fs.Glob(os.DirFS(r.options.Dir), savedPattern) // the pattern is valid
+	for _, name := range names {
+		if info, err := os.Stat(filepath.Join(r.options.Dir, name)); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
 }
 
 // pruneSaved deletes the files of the discards, and the sent logs, that are older than the history's retention.

@@ -25,7 +25,9 @@ type job struct {
 	// action is not changed during the run, except for Messages.
 	action history.Action
 	dir    string
-	stop   context.CancelFunc
+	// space is nil unless the job is a discard.
+	space *dlq.Space
+	stop  context.CancelFunc
 
 	// mu is needed because a notice can come from another goroutine.
 	mu         sync.Mutex
@@ -49,7 +51,7 @@ func (j *job) send(e Event) {
 func (j *job) options() dlq.Options {
 	notice := func(text string) { j.send(Event{Notice: text}) }
 	return dlq.Options{
-		Owner: j.caller.Owner, Notice: notice, Rescue: dlq.RescueToFile(j.dir, notice), StateDir: j.dir,
+		Owner: j.caller.Owner, Notice: notice, Rescue: dlq.RescueToFile(j.dir, notice), StateDir: j.dir, Space: j.space,
 		Groups: func(groups []*dlq.Group) { j.send(Event{Groups: groups}) },
 		Progress: func(done, total int) {
 			if time.Since(j.progressAt) >= progressPeriod {

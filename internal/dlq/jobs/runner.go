@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/thumper/thumper/alerts/history"
@@ -50,6 +52,8 @@ type Runner struct {
 	running map[string]*job
 	closed  bool
 	ended   sync.WaitGroup
+	// savedBytes is the size of the files of all discards. It is current while a discard runs.
+	savedBytes atomic.Int64
 }
 
 // New returns a Runner.
@@ -105,6 +109,9 @@ func (r *Runner) Run(ctx context.Context, c Caller, verb Verb, request Request, 
 		ID: broker.NewRunID(), At: time.Now().UTC(), By: c.By, Owner: c.Owner, Via: c.Via, Verb: string(verb),
 		DryRun: (verb == Replay || verb == Discard) && !request.Yes, Cluster: cluster.Name, Vhost: id.Vhost, Queue: id.Name,
 		Result: history.Started,
+	}
+	if verb == Discard {
+		j.space = &dlq.Space{Limit: cfg.History.MaxBytes, Used: &r.savedBytes, Fix: spaceFix}
 	}
 	if err := r.add(j); err != nil {
 		return err
@@ -184,7 +191,7 @@ func toolsCluster(cfg *config.Config, name string) (model.Cluster, error) {
 
 // mayUse keeps the server's login from reading any queue but a dead-letter queue.
 func mayUse(c Caller, inventory *model.Inventory, p *model.Profile) bool {
-	return dlq.HoldsDeadLetters(inventory, p) && (c.Owner == "" || slices.Contains(dlq.Owners(inventory, p), c.Owner))
+	return dlq.HoldsDeadLetters(p) && (c.Owner == "" || slices.Contains(dlq.Owners(inventory, p), c.Owner))
 }
 
 func notFound(c Caller, queue string) error {
@@ -206,6 +213,10 @@ func (r *Runner) add(j *job) error {
 	}
 	if r.closed || len(r.running) == maxJobs {
 		return fmt.Errorf("%w: Thumper is stopping, or already runs %d jobs; try again soon", ErrBusy, maxJobs)
+	}
+	isDiscard := func(other *job) bool { return other.space != nil }
+	if isDiscard(j) && !slices.ContainsFunc(slices.Collect(maps.Values(r.running)), isDiscard) {
+		r.savedBytes.Store(r.measureSaved())
 	}
 	if r.running[j.action.ID] = j; len(r.running) == 1 && r.options.Busy != nil {
 		r.options.Busy(true)
