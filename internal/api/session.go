@@ -39,8 +39,7 @@ var errSessionEnded = errorf(http.StatusUnauthorized, "the session has ended; si
 
 func (s *Server) checkSession(r *http.Request, v *View, cookie string) (*Caller, error) {
 	c, err := s.failures.limit(r, v.Now, cookie, func() (*Caller, error) { return v.readSession(cookie) })
-	// A session without an ID is from an older Thumper, and could not be signed out.
-	if err == nil && (c.session.ID == "" || s.Notifier.SignedOut(*c.session)) {
+	if err == nil && s.Notifier.SignedOut(*c.session) {
 		return nil, errSessionEnded
 	}
 	return c, err
