@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +25,8 @@ type sweeper struct {
 	// but not before nextEarly, so that a source that keeps changing cannot overload the broker.
 	requested atomic.Bool
 	nextEarly time.Time
+	// vary delays each sweep by up to a fifth of the interval.
+	vary atomic.Bool
 
 	// The topology source reads these two. last is the latest snapshot, and is empty before the first.
 	last atomic.Pointer[model.Snapshot]
@@ -53,6 +56,9 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 		extractReads(snapshot, last)
 		s.last.Store(snapshot)
 		seen.Snapshot, seen.Period = snapshot, s.pacer.succeeded(done, s.interval, sweepShare)
+		if s.vary.Load() {
+			s.pacer.next = s.pacer.next.Add(rand.N(s.interval / 5))
+		}
 	}
 	s.numbers.review(cmp.Or(snapshot, last), err, seen.At)
 	switch {

@@ -12,6 +12,8 @@ type Clients struct {
 	Blocked Count
 	// AMQP10Vhosts are those that have an AMQP 1.0 connection. It is nil if that is unknown.
 	AMQP10Vhosts map[string]bool
+	// AMQP10Connections has their names, also in vhosts that are not watched.
+	AMQP10Connections []string
 }
 
 // Connection is what a client has said about itself. Any text can be "".

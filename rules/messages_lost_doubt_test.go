@@ -112,3 +112,44 @@ func TestAPurgeIsCertainOnlyWithThePlugin(t *testing.T) {
 	s.RunFor(40 * time.Second)
 	rig.WantText(t, expectLossAlert(s, "UTC, by a purge").Cause, "Somebody purged the queue.")
 }
+
+func TestAnAMQP10LoginHidesALossOnlyIfItCanBeThatOfAConsumer(t *testing.T) {
+	for name, c := range map[string]struct {
+		logins int64
+		vhost  string
+		lost   int64
+	}{
+		"it stays, in another vhost": {1, "other", 100},
+		"it stays, in this vhost":    {1, "/", 0},
+		"a second one has left":      {2, "other", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := lossCase{}.start(t, ordersContract(""))
+			s.Clients.AMQP10Vhosts, s.Orders.Consumers = map[string]bool{}, 0
+			holdFor(s, 2*time.Minute+time.Second)
+			s.Nodes[0].Logins.Value.AMQP10, s.Orders.Ready = c.logins, 0
+			s.Clients.AMQP10Vhosts, s.Clients.AMQP10Connections = map[string]bool{c.vhost: true}, []string{"a -> b"}
+			s.RunFor(40 * time.Second)
+			expectAccount(s, 0, 0)
+			rig.Want(t, "unjudged meanwhile", s.Loop.Report().Unknown[model.MessagesLost], 1)
+			s.RunFor(30 * time.Second)
+			expectAccount(s, c.lost, 100-c.lost)
+		})
+	}
+}
+
+func TestTheNodesTotalsShowAnOverflowThatNoDepthShows(t *testing.T) {
+	for _, overflowed := range []int64{470, 0} {
+		s := lossCase{arguments: model.Settings{MaxLength: model.Some[int64](100)}}.start(t, ordersContract(""))
+		s.Plugin.InUse, s.Totals, s.Nodes[0].Logins.Value.AMQP10 = true, model.NodeTotals{}, 1
+		s.RunFor(2 * time.Minute)
+		s.Orders.Publish(600)
+		s.Orders.Work(100)
+		s.Orders.Ready = 0
+		s.Totals[model.NodeCounter{Type: model.Classic, Cause: model.LostByOverflow}] = overflowed
+		s.Totals[model.NodeCounter{Type: model.Classic, Protocol: model.AMQP10}] = 500 - overflowed
+		s.RunFor(40 * time.Second)
+		expectAccount(s, overflowed, 500-overflowed)
+		rig.Want(t, "by overflow", s.Account("orders").Losses.Totals[model.LostByOverflow], overflowed)
+	}
+}

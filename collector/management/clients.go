@@ -131,7 +131,7 @@ func (c *Client) connections(ctx context.Context, clients *model.Clients) (own m
 			clients.Connections[e.Name] = e.connection()
 		}
 		if clients.AMQP10Vhosts != nil && strings.Contains(string(e.Protocol), "AMQP 1") {
-			clients.AMQP10Vhosts[e.Vhost] = true
+			clients.AMQP10Vhosts[e.Vhost], clients.AMQP10Connections = true, append(clients.AMQP10Connections, e.Name)
 		}
 		switch {
 		case isOwn:

@@ -60,6 +60,7 @@ type account struct {
 	unclaimedAt int64
 	// takenPeak is the highest value of taken, with what consumers hold. takenSwing is the most it has fallen from that.
 	takenPeak, takenSwing int32
+	raised                raisedLevel
 	// unusual is nil for most queues.
 	unusual *unusualEvents
 }
@@ -67,6 +68,10 @@ type account struct {
 // unusualEvents is the part of an account that few queues need.
 type unusualEvents struct {
 	most explanations
+	// withoutLogins is what most would be if no recent AMQP 1.0 login was that of a consumer of this queue.
+	// awaitingLogins are losses in that case, and wait until a list of connections shows whether it holds.
+	withoutLogins  explanations
+	awaitingLogins []model.Loss
 	// unexplainedAt is when messages last left without evidence, and failedAt when deliveries last failed.
 	unexplainedAt, failedAt int64
 	// unexplainedSince is the start of the series that unexplainedAt belongs to.
@@ -137,6 +142,7 @@ func (q *Queue) observeAccount(flow Flow, reductions int64, broken bool) {
 
 // observeAccounts proves departures. It runs after all queues have their samples, because it looks for arrivals too.
 func (w *Window) observeAccounts() {
+	w.WantsOtherPhases = false
 	for _, q := range w.Queues {
 		a := &q.account
 		if a.settled && a.unusual == nil || q.Latest.At != w.millis() || !q.Accountable() {
@@ -145,6 +151,7 @@ func (w *Window) observeAccounts() {
 		q.settleDowntime()
 		q.routeWaitingLosses()
 		q.confirmLosses()
+		q.confirmDespiteLogins()
 		q.finishCycles()
 		switch {
 		case a.settled, a.comparableFrom == q.Latest.At, q.AwaitsTopology():
@@ -194,7 +201,9 @@ func (q *Queue) observeActivity(flow Flow, reductions int64) {
 	} else if a.comparableFrom != 0 {
 		a.takenSwing = max(a.takenSwing, fall)
 	}
-	a.taken = lower(a.taken, taken(q.Latest))
+	if a.taken = lower(a.taken, taken(q.Latest)); a.taken == taken(q.Latest) || a.settled || a.comparableFrom == 0 {
+		a.raised = raisedLevel{}
+	}
 }
 
 // atRest reports whether nothing has changed for so long that the depth and the counters are of the same moment.
@@ -248,7 +257,7 @@ func (q *Queue) settle() {
 		a.redelivered = s.Redelivered
 	}
 	if a.unusual != nil {
-		a.unusual.most = explanations{}
+		a.unusual.most, a.unusual.withoutLogins = explanations{}, explanations{}
 	}
 }
 
@@ -272,9 +281,9 @@ func (q *Queue) proveWhileBusy() {
 	}
 	// The bounds are about a moment that can be a lag ago. The latest depth may show more.
 	q.gatherEvidence(int64(higher(high, left(q.Latest)) - a.left))
-	if n := q.provenAfterDelivery(); n > 0 {
+	if n := max(q.provenAfterDelivery(), q.provenInEveryPhase()); n > 0 {
 		q.recordDepartures(n, n)
-		a.left, a.taken = a.left+int32(n), a.taken+int32(n)
+		a.left, a.taken, a.raised = a.left+int32(n), a.taken+int32(n), raisedLevel{}
 	}
 	if n := int64(low-a.left) - int64(taken(q.Latest)-a.taken); n > 0 {
 		q.recordDepartures(n, 0)

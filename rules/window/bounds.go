@@ -102,7 +102,7 @@ func (q *Queue) provenAfterDelivery() int64 {
 	// Bursts that repeat with the period of the statistics can be in every sample of the counters, and in no depth.
 	// They are smaller than a step and than the prefetch. They add a constant, so a level
 	// that keeps rising needs only a smaller margin, if other numbers confirm the failures.
-	proven := excess - min(r.delivered, max(q.prefetch()-r.maxUnacked, 0))
+	proven := max(excess-min(r.delivered, max(q.prefetch()-r.maxUnacked, 0)), min(excess, q.droppedAtLimit()))
 	if !q.keepsTaking() {
 		return proven
 	}

@@ -83,7 +83,9 @@ func (q *Queue) recordDepartures(count, delivered int64) {
 		failed := min(delivered, rejected.Value+limited.Value)
 		delivered, most.requeued = failed, max(most.requeued-(delivered-failed), 0)
 	}
-	if q.explainRemovals(count-delivered, record) && !q.fromPlugin {
+	doubtful := q.explainRemovals(count-delivered, record)
+	record(unexplained, doubtful-q.awaitLogins(doubtful, from, to))
+	if doubtful > 0 && !q.fromPlugin {
 		// The deliveries of a channel that closed were missed, so its last acks were too.
 		most.missedAcks = max(most.missedAcks, delivered)
 	}
@@ -154,8 +156,8 @@ func divide(n int64, candidates []candidate, record recorder) {
 }
 
 // explainRemovals finds why n messages have left without a delivery. Deliveries that were not counted look the same,
-// so it needs evidence for a cause. It reports whether some had none.
-func (q *Queue) explainRemovals(n int64, record recorder) (doubtful bool) {
+// so it needs evidence for a cause. It returns how many had none.
+func (q *Queue) explainRemovals(n int64, record recorder) (doubtful int64) {
 	most := &q.account.events().most
 	purged := use(&n, &most.surelyPurged)
 	most.purged = max(most.purged-purged, 0)
@@ -165,13 +167,7 @@ func (q *Queue) explainRemovals(n int64, record recorder) (doubtful bool) {
 	if most.purged > 0 && q.noneArrivedSinceExact() {
 		most.expired, most.overflow = 0, 0
 	}
-
-	explained := min(n, most.purged+most.expired+most.overflow)
-	n -= explained
-	divide(explained, []candidate{
-		{model.LostByPurge, &most.purged}, {model.LostByExpiry, &most.expired}, {model.LostByOverflow, &most.overflow},
-	}, record)
-	if n > 0 {
+	if n = most.divideRemovals(n, record); n > 0 {
 		cause := q.causeWithoutEvidence(n)
 		if cause == unexplained {
 			uncounted += n
@@ -179,8 +175,16 @@ func (q *Queue) explainRemovals(n int64, record recorder) (doubtful bool) {
 			record(cause, n)
 		}
 	}
-	record(unexplained, uncounted)
-	return uncounted > 0
+	return uncounted
+}
+
+// divideRemovals records those of n removals that a purge, an expiry or an overflow explains, and returns the rest.
+func (e *explanations) divideRemovals(n int64, record recorder) int64 {
+	explained := min(n, e.purged+e.expired+e.overflow)
+	divide(explained, []candidate{
+		{model.LostByPurge, &e.purged}, {model.LostByExpiry, &e.expired}, {model.LostByOverflow, &e.overflow},
+	}, record)
+	return n - explained
 }
 
 // causeWithoutEvidence is for n removals that no depth has shown, and that the queue's settings do not explain.

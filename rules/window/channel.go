@@ -37,9 +37,7 @@ func (w *Window) observeClients(clients *model.Clients) {
 	if clients == nil {
 		return
 	}
-	for vhost := range clients.AMQP10Vhosts {
-		w.amqp10SeenAt[vhost] = w.Now
-	}
+	w.observeAMQP10Connections(clients)
 	old := w.channels
 	w.channels, w.channelsOf = make(map[string]*Channel, len(old)), make(map[model.QueueID][]*Channel, len(w.channelsOf))
 	w.withoutChannel, w.amqp10Consumers = map[model.QueueID]bool{}, map[model.QueueID]bool{}

@@ -184,11 +184,7 @@ func (q *Queue) recordLoss(l model.Loss) {
 
 func (q *Queue) addLoss(l model.Loss) {
 	if l.Cause == unexplained {
-		u := q.account.events()
-		if !q.Unexplained() {
-			u.unexplainedSince = q.Window.millis()
-		}
-		u.unexplainedAt = q.Window.millis()
+		q.markUnexplained()
 		q.changeLosses(func(all *model.Losses) { all.Unexplained += l.Count })
 		return
 	}
@@ -199,6 +195,14 @@ func (q *Queue) addLoss(l model.Loss) {
 		totals[l.Cause] += l.Count
 		all.Totals, all.Recent = totals, withLoss(all.Recent, l)
 	})
+}
+
+func (q *Queue) markUnexplained() {
+	u := q.account.events()
+	if !q.Unexplained() {
+		u.unexplainedSince = q.Window.millis()
+	}
+	u.unexplainedAt = q.Window.millis()
 }
 
 // changeLosses replaces the losses, because reports share them.

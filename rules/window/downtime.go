@@ -99,7 +99,6 @@ func (q *Queue) settleDowntime() {
 
 // mayBeDeadLettered is the most ready messages that can have become dead letters since the last process saved.
 func (q *Queue) mayBeDeadLettered() (n int64) {
-	const anyNumber = 1 << 40
 	switch {
 	case !q.Effective.DeadLetterExchange.Known:
 		return 0

@@ -25,31 +25,17 @@ type clusterEvidence struct {
 	// channelsClosed is the broker's count, and anyChannelClosedAt when that last changed, or was unknown.
 	channelsClosed     model.Count
 	anyChannelClosedAt time.Time
-	// amqp10Logins counts those of all nodes. amqp10LoginAt is when that last grew, or was unknown.
-	amqp10Logins  int64
-	amqp10LoginAt time.Time
-	// amqp10SeenAt is when the list of connections last had an AMQP 1.0 client in each vhost.
-	amqp10SeenAt map[string]time.Time
 	// channelClosedAt is when the list of channels last lacked one that had consumed each queue.
 	channelClosedAt map[model.QueueID]time.Time
 	// deliveredIn counts the deliveries in each vhost.
 	deliveredIn map[string]model.Count
 	unpublished arrivalsWithoutPublish
+	amqp10Clients
 }
 
 // observeEvidence is called after observeNodes.
 func (w *Window) observeEvidence() {
-	logins := model.Some[int64](0)
-	for _, n := range w.Nodes {
-		logins.Value += n.Logins.Value.AMQP10
-		logins.Known = logins.Known && (n.Logins.Known || n.Running.Is(false))
-	}
-	if !logins.Known || len(w.Nodes) == 0 || logins.Value > w.amqp10Logins {
-		w.amqp10LoginAt = w.Now
-	}
-	if logins.Known {
-		w.amqp10Logins = logins.Value
-	}
+	w.observeLogins()
 	if w.AnyNodeDown || w.lastRejoin.Equal(w.Now) {
 		w.unstableAt = w.Now
 	}
@@ -132,33 +118,29 @@ func (q *Queue) removals(cause model.LossCause, span time.Duration) model.Count 
 	return count
 }
 
+// anyNumber stands for a count of messages that has no known limit.
+const anyNumber = math.MaxInt32
+
 // uncountedDeliveries is the most messages that clients which no counter of the queue shows can have taken from it
 // in the last span. Such a client can come and go between two sweeps.
 func (q *Queue) uncountedDeliveries(span time.Duration) int64 {
-	const anyNumber = math.MaxInt32
+	others := q.otherDeliveries(span)
+	switch w := q.Window; {
+	case others == anyNumber, !q.mayHaveAMQP10Client(span):
+		return others
+	case w.Since(w.totalsSince) < span: // the first depth can be older than the first totals
+		return anyNumber
+	}
+	return others + q.growth(model.NodeCounter{Protocol: model.AMQP10}, span).Or(anyNumber)
+}
+
+// otherDeliveries is uncountedDeliveries without AMQP 1.0 clients.
+func (q *Queue) otherDeliveries(span time.Duration) int64 {
 	others := q.growth(model.NodeCounter{Protocol: model.OtherProtocol}, span)
 	if !others.Known && len(q.Window.Links[q.ID]) > 0 {
 		return anyNumber
 	}
-	switch w := q.Window; {
-	case !q.mayHaveAMQP10Client(span):
-		return others.Value
-	case w.Since(w.totalsSince) < span: // the first depth can be older than the first totals
-		return anyNumber
-	}
-	return others.Value + q.growth(model.NodeCounter{Protocol: model.AMQP10}, span).Or(anyNumber)
-}
-
-func (q *Queue) mayHaveAMQP10Client(span time.Duration) bool {
-	w := q.Window
-	if w.amqp10LoginAt.IsZero() {
-		return false
-	} else if w.Clients == nil || w.Clients.AMQP10Vhosts == nil {
-		return true
-	}
-	// A list of connections shows those that were open a lag before it. Each is then open until the next list.
-	return w.Since(w.amqp10LoginAt) <= span || w.ClientsAt.Sub(w.amqp10LoginAt) < w.Lag() ||
-		w.Clients.AMQP10Vhosts[q.ID.Vhost] || w.Since(w.amqp10SeenAt[q.ID.Vhost]) <= span
+	return others.Value
 }
 
 func (q *Queue) isMQTTQueue() bool { return strings.HasPrefix(q.ID.Name, mqttQueuePrefix) }

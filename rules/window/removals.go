@@ -1,7 +1,6 @@
 package window
 
 import (
-	"math"
 	"time"
 
 	"github.com/thumper/thumper/model"
@@ -17,7 +16,10 @@ func (q *Queue) gatherEvidence(unproven int64) {
 	outstanding := max(int64(taken(q.Latest)-a.taken), 0)
 	if unproven = max(unproven, outstanding); unproven > 0 {
 		r := q.rangeOver(span)
-		q.explainReady(&most, unproven, r, span)
+		q.explainReady(&most, unproven, r, span, q.uncountedDeliveries(span))
+		if most.uncounted > 0 {
+			q.explainWithoutLogins(unproven, r, span)
+		}
 		if most.purged+most.expired+most.overflow > 0 &&
 			(q.consumersMayHaveLeft(span) || q.replacedChannel(q.Window.Now.Add(-span)) || q.Flow(span).Redelivered > 0) {
 			most.requeued = outstanding
@@ -43,12 +45,13 @@ func (q *Queue) counterDelay() int64 {
 }
 
 // explainReady looks for the reasons why n messages can have left without a delivery.
-func (q *Queue) explainReady(most *explanations, n int64, r sampleRange, span time.Duration) {
+// Clients that no counter shows can have taken up to uncounted.
+func (q *Queue) explainReady(most *explanations, n int64, r sampleRange, span time.Duration, uncounted int64) {
 	overflow, expired := q.mayOverflow(r), q.mayExpire(span)
 	if !overflow && !expired && r.maxReady == 0 && r.published == 0 {
 		return
 	}
-	uncounted := max(q.uncountedDeliveries(span), q.movedByShovel(r, span))
+	uncounted = max(uncounted, q.movedByShovel(r, span))
 	if q.mayMissCounts(span) && q.Role != model.DeadLetterRole { // the purge of a DLQ alerts nobody
 		if q.Periodic || q.consumersLeft(span) || q.probedBriefConsumer(span) {
 			uncounted = max(uncounted, q.missableDeliveries(r))
@@ -59,9 +62,13 @@ func (q *Queue) explainReady(most *explanations, n int64, r sampleRange, span ti
 	}
 	expiredOnNodes := q.removals(model.LostByExpiry, span)
 	expired = expired && !expiredOnNodes.Is(0)
-	overflow = overflow && (q.RejectsWhenFull() || !q.removals(model.LostByOverflow, span).Is(0))
+	overflowedOnNodes := q.removals(model.LostByOverflow, span)
+	overflow = overflow && (q.RejectsWhenFull() || !overflowedOnNodes.Is(0))
 	if uncounted > 0 { // the numbers must then show more than that it was possible
-		overflow = overflow && (q.RejectsWhenFull() || r.maxReady >= q.Effective.MaxLength.Or(r.maxReady+1))
+		if overflow && !q.RejectsWhenFull() && r.maxReady < q.Effective.MaxLength.Or(r.maxReady+1) {
+			// The nodes' total explains only those that the clients cannot have taken.
+			overflow, most.overflow = false, max(most.overflow, min(n, overflowedOnNodes.Value))
+		}
 		expired = expired && (expiredOnNodes.Value >= uncounted || q.Role == model.RetryRole)
 	}
 	switch {
@@ -93,7 +100,7 @@ func (q *Queue) explainReady(most *explanations, n int64, r sampleRange, span ti
 // missableDeliveries bounds those that the management API can have missed when a channel closed.
 func (q *Queue) missableDeliveries(r sampleRange) int64 {
 	if q.Periodic || q.probedBriefConsumer(q.evidenceSpan()) {
-		return math.MaxInt32
+		return anyNumber
 	}
 	return r.delivered + r.maxUnacked
 }

@@ -38,6 +38,7 @@ var Losses = []Case{
 			rig.Must(e.channel().QueuePurge(work, false))(e)
 		},
 	},
+	{Name: "one-message-is-rejected-without-a-dlx", Start: failOnce(reject), Want: wantLoss(model.LostByReject)},
 	{
 		Name: "one-in-100-is-rejected-without-a-dlx", Want: wantLoss(model.LostByReject),
 		Start: func(e *Env) {

@@ -3,6 +3,7 @@ package sim
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -45,6 +46,8 @@ type Cluster struct {
 
 	// Plugin says where the numbers come from.
 	Plugin model.PluginStatus
+	// Totals are the plugin's counters for all queues together.
+	Totals model.NodeTotals
 
 	// These make a source fail.
 	SweepProblem, TopologyProblem, NodesProblem, AppProblem, AlarmsProblem *model.Problem
@@ -195,7 +198,7 @@ func (s *Cluster) sweep() {
 	snapshot := &model.Snapshot{
 		Broker: s.Broker, Vhosts: append([]model.Vhost{s.Vhost}, s.OtherVhosts...),
 		Nodes: slices.Clone(s.Nodes), NodesProblem: s.NodesProblem, Reads: map[model.QueueID]model.DLQRead{},
-		Plugin: s.Plugin,
+		Plugin: s.Plugin, NodeTotals: maps.Clone(s.Totals),
 	}
 	for _, q := range s.Queues {
 		if s.Vhost.Problem == nil {
