@@ -16,6 +16,8 @@ var (
 		model.Rules(model.NoConsumers, model.Stalled, model.RedeliveryLoop),
 		model.Rules(model.DeadLetters, model.MessagesLost, model.RedeliveryLoop, model.RetryStorm,
 			model.ConsumerErrors, model.Retries),
+		model.Rules(model.LinkDown, model.NoConsumers),
+		model.Rules(model.LinkDown, model.BindingLost, model.Unroutable, model.SilentPublisher),
 	}
 	// effects can follow from any failure.
 	effects = model.Rules(model.Backlog, model.Unacked, model.Wait, model.FallingBehind, model.StreamLag, model.QueueFull)
@@ -74,8 +76,19 @@ func (d *delivery) mentions(now time.Time, kind Kind) bool {
 		return false
 	case differentFailure(known, is):
 		return true
-	case last.Uncertain && kind != Reminder:
+	case last.Uncertain && kind != Reminder, kind == Worsened && was.onlyContinues(now, is):
 		return false
 	}
 	return kind == Worsened && was.severityRose(is) || clock.Elapsed(now, last.At, mentionPeriod)
+}
+
+// onlyContinues reports whether a count has grown at about its old rate. Reminders already mention on-call for that,
+// until someone acknowledges it.
+func (was *sent) onlyContinues(now time.Time, is *facts) bool {
+	longer := now.Sub(was.AlertedAt).Seconds() / (was.RemindedAt.Sub(was.AlertedAt) + burstLength).Seconds()
+	steady := func(from, to tally) bool {
+		return to.Bursts == from.Bursts && to.Count < growthFactor*longer*max(from.Count, 1)
+	}
+	return is.Acknowledged == 0 && !was.severityRose(is) &&
+		steady(was.DeadLetters, is.DeadLetters) && steady(was.Lost, is.Lost)
 }

@@ -52,6 +52,30 @@ func TestAFailureThatBeganBeforeTheIncidentOpenedIsNoSecondMention(t *testing.T)
 	}
 }
 
+func TestALossIsMentionedAgainOnlyIfItBecomesFaster(t *testing.T) {
+	for jump, want := range map[float64]string{0: "payments worsened orders", 50_000: "payments worsened! orders"} {
+		e := newEnv(t)
+		for began := e.now; e.now.Sub(began) < 15*time.Minute; {
+			lost := 5 + e.now.Sub(began).Seconds()
+			if e.now.Sub(began) > 10*time.Minute {
+				lost += jump
+			}
+			e.set(purged(lost, critical))
+			e.run(poll)
+		}
+		e.expect("payments opened! orders", "payments worsened orders", want)
+	}
+}
+
+func TestAShovelThatStopsIsOneMention(t *testing.T) {
+	e, idle := newEnv(t), breach(model.NoConsumers, orders, critical)
+	e.set(idle)
+	e.run(time.Minute)
+	e.set(idle, breach(model.LinkDown, orders, critical))
+	e.run(time.Minute)
+	e.expect("payments opened! orders", "payments rule-added orders")
+}
+
 func TestAPostThatMayHaveArrivedIsRepeatedWithoutItsMention(t *testing.T) {
 	for failure, want := range map[Failure]string{Uncertain: "payments opened orders", Retry: "payments opened! orders"} {
 		e := newEnv(t)

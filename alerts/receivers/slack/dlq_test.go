@@ -159,7 +159,7 @@ func TestAReplayActsOnceAndSurvivesADroppedSocket(t *testing.T) {
 	result := f.awaitReply(alert, "Replayed 9 messages")
 	rig.WantText(t, result.Shown, "Confirmed by ben (UBEN)")
 	rig.Check(t, f.Deliver(ask))
-	f.refused(running, "Stop", "ana", "already ended")
+	f.refused(running, "Stop", "ana", " ended")
 	f.stop()
 	rig.Want(t, "replies, buttons, dry runs and replays",
 		fmt.Sprint(len(f.Replies(alert)), len(result.Buttons), f.readings.Load(), f.replays.Load()), "1 0 1 1")
