@@ -34,7 +34,8 @@ func TestOneMessageAtTheDeliveryLimitIsFoundOnABusyQueue(t *testing.T) {
 			s.Orders.Work(c.completed)
 			s.Orders.Reject(1 - c.completed)
 			s.RunFor(time.Minute, neverRests(s))
-			if expectAccount(s, c.lost, 0); c.lost > 0 {
+			expectAccount(s, c.lost, 0)
+			if c.lost > 0 {
 				expectLossAlert(s, "lost 1 message", "by the delivery limit")
 			}
 			s.RunFor(5*time.Minute, neverRests(s))
@@ -70,7 +71,8 @@ func TestOneRejectIsFoundOnABusyQueueBySweepsInEveryPhase(t *testing.T) {
 				s.RunFor(sim.SweepPeriod, neverRests(s))
 				s.Now = s.Now.Add(c.shift)
 			}
-			if expectAccount(s, c.lost, 0); c.lost > 0 {
+			expectAccount(s, c.lost, 0)
+			if c.lost > 0 {
 				expectLossAlert(s, "lost 1 message", "by rejects")
 			}
 		})

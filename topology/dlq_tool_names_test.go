@@ -27,7 +27,7 @@ func FuzzMarkerNames(f *testing.F) {
 		}
 		// A user's queue can have any name.
 		if prefix, _, ok := topology.ParseDLQToolQueue(queue); ok &&
-			!(strings.HasPrefix(queue, prefix+".") && strings.HasPrefix(prefix, topology.DLQToolPrefix)) {
+			(!strings.HasPrefix(queue, prefix+".") || !strings.HasPrefix(prefix, topology.DLQToolPrefix)) {
 			t.Errorf("%q is taken for a marker of %q", queue, prefix)
 		}
 	})

@@ -32,7 +32,8 @@ func FuzzSinceAndUntil(f *testing.F) {
 
 func FuzzJobRequest(f *testing.F) {
 	f.Add(`{"queue":"q.dlq","by":"ann","limit":5,"filter":{"reasons":["rejected"]}}`)
-	f.Add(`{"queue":"q.dlq","by":"ann","yes":true,"confirms":{"id":"abcdefgh","at":"2030-03-01T12:00:00Z","hashes":"AA=="}}`)
+	f.Add(`{"queue":"q.dlq","by":"ann","yes":true,` +
+		`"confirms":{"id":"abcdefgh","at":"2030-03-01T12:00:00Z","hashes":"AA=="}}`)
 	f.Add(`{"queue":"q.dlq","by":"ann","from":"saved.jsonl","rate":0.5} ` + "\r\n" + `{"body":"a"}` + "\n")
 	f.Add(`{"queue":"q.dlq"}{}`)
 	f.Fuzz(func(t *testing.T, body string) {

@@ -35,7 +35,8 @@ func (q *Queue) provenInEveryPhase() int64 {
 		*r = raisedLevel{}
 		return 0
 	}
-	if r.sweeps++; r.sweeps == 1 || excess < r.least {
+	r.sweeps++
+	if r.sweeps == 1 || excess < r.least {
 		r.least = excess
 	}
 	if depthOf(q.Latest) == 0 {

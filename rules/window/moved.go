@@ -36,7 +36,7 @@ func (q *Queue) movedByShovel(r sampleRange, span time.Duration) int64 {
 	return 0
 }
 
-// countArrivalsWithoutPublish leaves out the queues that get dead letters. It keeps its result for the rest of the sweep.
+// countArrivalsWithoutPublish leaves out the queues that get dead letters. It keeps its result until the next sweep.
 func (w *Window) countArrivalsWithoutPublish(span time.Duration) []int64 {
 	if a := &w.unpublished; a.sweep == w.sweeps && a.span == span {
 		return a.counts

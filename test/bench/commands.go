@@ -183,7 +183,8 @@ func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
 	run("dlq replay, a dry run", dlq, config)
 	run("dlq replay --server, a dry run", service.URL, dlq)
 	discard := func(file string) []string {
-		return []string{dlq, "--yes", "--limit=50", "--file=" + filepath.Join(b.dir, fmt.Sprintf("%s-%d.jsonl", file, queues))}
+		path := filepath.Join(b.dir, fmt.Sprintf("%s-%d.jsonl", file, queues))
+		return []string{dlq, "--yes", "--limit=50", "--file=" + path}
 	}
 	run("dlq discard, 50 messages", append(discard("direct"), config)...)
 	run("dlq discard --server, 50 messages", append([]string{service.URL}, discard("server")...)...)

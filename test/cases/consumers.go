@@ -14,10 +14,15 @@ func wantRule(rules ...model.Rule) Want { return Want{Rules: model.Rules(rules..
 // ConsumerFaults are consumers that leave, are too slow, or fail while others work.
 var ConsumerFaults = []Case{
 	{
-		Name: "consumer-disconnects", Declare: workWith(quorum), Want: wantRule(model.NoConsumers),
+		Name: "consumer-disconnects", Want: wantRule(model.NoConsumers),
+		Declare: func(e *Env) {
+			e.declare(work, quorum)
+			e.failing = e.channel()
+			rig.Must(subscribe(e.failing, work, 10))(e)
+		},
 		Start: func(e *Env) {
+			rig.Check(e, e.failing.Close())
 			e.publishEvery(work, time.Second)
-			rig.Check(e, e.consumeFor(healthyTime, 10, ack))
 		},
 	},
 	{

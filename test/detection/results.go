@@ -58,7 +58,11 @@ func score(c *cases.Case, began time.Time, received []notification) (o outcome) 
 			}
 		}
 	}
-	o.rightCause = named&c.Want.Rules != 0 && !wrongLoss
+	right := c.Want.Rules
+	if c.Want.Loses != "" {
+		right |= model.Rules(model.MessagesLost)
+	}
+	o.rightCause = named&right != 0 && !wrongLoss
 	return o
 }
 
@@ -69,7 +73,7 @@ const startMargin = 2 * time.Second
 type results struct {
 	mu       sync.Mutex
 	outcomes map[monitor]map[string]outcome
-	// others counts the alerts to an owner who has no case on that broker.
+	// others counts the alerts to an owner who has no case on that broker. The notice of a restart is no alert.
 	others map[monitor]int
 }
 
@@ -98,7 +102,7 @@ func (r *results) add(t testing.TB, m monitor, list []cases.Case, began map[stri
 		start, hasCase := owners[n.owner]
 		if !hasCase {
 			start = began[list[0].Name]
-			if !n.reply && !n.onlyBlind() {
+			if !n.reply && !n.onlyBlind() && n.rules != model.Rules(model.Restarted) {
 				r.others[m]++
 			}
 		}

@@ -11,8 +11,9 @@ import (
 
 func TestScore(t *testing.T) {
 	began := time.Now()
-	alert := func(seconds time.Duration, rule model.Rule, losses ...model.LossCause) notification {
-		return notification{at: began.Add(seconds * time.Second), owner: "case", rules: model.Rules(rule), losses: losses}
+	alert := func(seconds int, rule model.Rule, losses ...model.LossCause) notification {
+		at := began.Add(time.Duration(seconds) * time.Second)
+		return notification{at: at, owner: "case", rules: model.Rules(rule), losses: losses}
 	}
 	reply, elsewhere := alert(50, model.Stalled), alert(5, model.Stalled)
 	reply.reply, elsewhere.owner = true, cases.DefaultOwner
@@ -26,7 +27,7 @@ func TestScore(t *testing.T) {
 		"on time":          {hang, []notification{alert(90, model.Stalled)}, "90 s"},
 		"another owner":    {hang, []notification{elsewhere}, "-"},
 		"cause in a reply": {hang, []notification{alert(40, model.Wait), reply}, "40 s, 1 in thread"},
-		"only a symptom":   {hang, []notification{alert(40, model.Wait), alert(70, model.Wait)}, "40 s, wrong cause, 2 alerts"},
+		"only a symptom":   {hang, []notification{alert(4, model.Wait), alert(7, model.Wait)}, "4 s, wrong cause, 2 alerts"},
 		"before the fault": {hang, []notification{alert(-20, model.Stalled)}, "1 false"},
 		"only blind":       {hang, []notification{alert(300, model.Blind)}, "1 blind"},
 		"right loss":       {purge, []notification{alert(9, model.MessagesLost, model.LostByPurge)}, "9 s"},

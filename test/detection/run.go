@@ -80,6 +80,9 @@ func startThumper(t testing.TB, nodes []*rig.Broker, list []cases.Case, plugin b
 	return box
 }
 
+// startsFirst reports whether a healthy case would break its contract by being idle during the lead-in.
+func startsFirst(c *cases.Case) bool { return !isFault(c) && c.MaxSilence > 0 }
+
 // run starts a broker and its monitors, runs the cases at the same time, and adds what was sent to the results.
 func run(t *testing.T, r *results, statistics bool, list []cases.Case, watch time.Duration) {
 	nodes := startNodes(t, statistics, list[0].TwoNodes)
@@ -90,6 +93,9 @@ func run(t *testing.T, r *results, statistics bool, list []cases.Case, watch tim
 		nodes[0].Put(t, rig.Path("vhosts", c.Name), "{}")
 		envs[i] = c.NewEnv(t, cases.DefaultTimers, nodes...)
 		c.DeclareIn(envs[i])
+		if startsFirst(c) {
+			c.Start(envs[i])
+		}
 	}
 	inboxes := map[string]*inbox{thumper: startThumper(t, nodes, list, true)}
 	if statistics {
@@ -105,7 +111,9 @@ func run(t *testing.T, r *results, statistics bool, list []cases.Case, watch tim
 	var mu sync.Mutex
 	for i, c := range list {
 		starting.Go(func() {
-			c.Start(envs[i])
+			if !startsFirst(&c) {
+				c.Start(envs[i])
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			began[c.Name] = time.Now()

@@ -9,9 +9,13 @@ import (
 	"github.com/thumper/thumper/test/cases"
 )
 
+const clearMargin = 10 * time.Second
+
 // totals are one monitor's outcomes over all cases.
 type totals struct {
 	caught, rightCause, once, alerts, replies, falseAlarms, gapNotices int
+	// sooner and later count the faults with an alert at least clearMargin before or after Thumper's.
+	sooner, later int
 	// delays are those of the faults that every monitor has caught.
 	delays []time.Duration
 }
@@ -29,6 +33,10 @@ func (r *results) totals(m monitor, list []cases.Case) (t totals) {
 		count(&t.once, o.alerts == 1)
 		count(&t.falseAlarms, o.falseAlarms > 0)
 		count(&t.gapNotices, o.gapNotices > 0)
+		if own := r.outcomes[monitor{thumper, m.statistics}][c.Name]; own.alerts > 0 && o.alerts > 0 {
+			count(&t.sooner, own.delay-o.delay >= clearMargin)
+			count(&t.later, o.delay-own.delay >= clearMargin)
+		}
 		t.alerts, t.replies = t.alerts+o.alerts, t.replies+o.replies
 		if !slices.ContainsFunc(monitors, func(other monitor) bool { return r.outcomes[other][c.Name].alerts == 0 }) {
 			t.delays = append(t.delays, o.delay)
@@ -90,6 +98,8 @@ func (r *results) markdown(list []cases.Case) string {
 	total("Cases with a false alarm", func(t totals) int { return t.falseAlarms })
 	total("Cases with a notice that a limit cannot be judged", func(t totals) int { return t.gapNotices })
 	row("Alerts to another owner", func(m monitor) string { return fmt.Sprint(r.others[m]) })
+	total("Faults reported at least 10 s before Thumper", func(t totals) int { return t.sooner })
+	total("Faults reported at least 10 s after Thumper", func(t totals) int { return t.later })
 	if common := len(r.totals(monitors[0], list).delays); common > 0 {
 		total(fmt.Sprintf("Median seconds to alert, of the %d faults that all caught", common),
 			func(t totals) int { return int(t.delays[common/2].Round(time.Second).Seconds()) })

@@ -52,7 +52,8 @@ func FuzzFailureHeaders(f *testing.F) {
 			t.Errorf("%d entries of x-death give %v", len(entries), deaths)
 		}
 		reset := Reset(headers)
-		if Text(headers) != before || Text(Reset(reset)) != Text(reset) || Text(reset["x-death"]) != Text(headers["x-death"]) {
+		if Text(headers) != before || Text(Reset(reset)) != Text(reset) ||
+			Text(reset["x-death"]) != Text(headers["x-death"]) {
 			t.Errorf("Reset left %s as %s, and returned %s", before, Text(headers), Text(reset))
 		}
 	})

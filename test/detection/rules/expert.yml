@@ -165,7 +165,7 @@ groups:
         labels: {rules: expert, diagnosis: dead-letters, rank: "1"}
       - alert: QueueDoesNotAnswer
         expr: >
-          increase(q:published[1m]) > 0 and q:work
+          increase(q:published[30s]) > 0 and q:work
           and on (vhost, queue) changes(rabbitmq_detailed_queue_process_reductions_total[50s]) == 0
         for: 10s
         labels: {rules: expert, diagnosis: queue-down, rank: "1"}
