@@ -36,7 +36,7 @@ var (
 	oneQueue = "queue" + queueKey
 	pages    = []string{
 		"", "incidents", "history", "report", oneQueue, "dead-letters" + queueKey + ".dlq",
-		"nodes", "audit", "silences", "notifications", "sources",
+		"nodes", "audit", "silences", "notifications", "sources", "docs/metrics",
 	}
 	endpoints = []string{
 		"status", "queues", oneQueue, "incidents", "findings", "audit",
@@ -156,6 +156,7 @@ func (b *bench) timeCommands(service *rig.Service, queues int, url string) {
 	}
 	config, dlq := "--config="+service.Config, failed+".dlq"
 	run("version")
+	run("docs", "stalled")
 	run("status")
 	run("report")
 	var added wire.SilenceReply
