@@ -76,6 +76,23 @@ func TestAConsumerThatOnlyAProbeSawIsNoPurge(t *testing.T) {
 	}
 }
 
+func TestAConsumerThatAProbeSeesFirstHidesNoLaterPurge(t *testing.T) {
+	s := lossCase{}.start(t, ordersContract("tier: critical"))
+	s.Orders.Consumers = 0
+	s.RunFor(2 * time.Minute)
+	probe := func() {
+		probes := []model.Probe{{Queue: s.Orders.ID, Ready: s.Orders.Ready, Consumers: 1}}
+		s.Observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: probes})
+	}
+	s.Orders.Publish(700)
+	s.RunFor(sim.SweepPeriod, probe)
+	s.Orders.Consumers = 1
+	s.RunFor(10*time.Second, probe, func() { s.Orders.Work(10) })
+	s.Orders.Ready = 0
+	s.RunFor(40*time.Second, probe)
+	expectAccount(s, 600, 0)
+}
+
 func TestMessagesThatArriveInAnotherQueueWereNotPurged(t *testing.T) {
 	for name, c := range map[string]struct {
 		move func(archive *sim.Queue)

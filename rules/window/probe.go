@@ -77,10 +77,12 @@ func (q *Queue) probedWorkBeforeRestart() bool {
 		w.Since(q.probe.workAt) > host.Uptime.Value
 }
 
-// probedBriefConsumer reports whether a probe saw a consumer in the last span, and the latest sweep has none.
+// probedBriefConsumer reports whether a probe saw a consumer in the last span that no sweep has seen, and that is gone.
 func (q *Queue) probedBriefConsumer(span time.Duration) bool {
-	return q.probe != nil && q.account.consumers == 0 && q.Window.Since(q.probe.consumerAt) <= span &&
-		!q.consumersLeft(span+q.Window.Lag())
+	if q.probe == nil || q.Probed() && q.Consumers().Value > 0 {
+		return false
+	}
+	return q.account.consumers == 0 && q.Window.Since(q.probe.consumerAt) <= span && !q.consumersLeft(span+q.Window.Lag())
 }
 
 // Probed reports whether the queue has a probe's answer that can be used.
