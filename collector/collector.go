@@ -77,9 +77,6 @@ func New(cluster model.Cluster, log *slog.Logger) (*Collector, error) {
 // SetPlan sets the queues to probe and to tap, and the critical paths to read more often. It never blocks.
 func (c *Collector) SetPlan(plan model.ProbePlan) { c.amqp.SetPlan(plan) }
 
-// VarySweeps says whether each sweep starts a little late, by a random time. It never blocks.
-func (c *Collector) VarySweeps(vary bool) { c.sweeper.vary.Store(vary) }
-
 // Run runs every source until ctx ends. emit is called from several goroutines,
 // and never after Run has returned. A source waits for emit, so observations do not queue up.
 func (c *Collector) Run(ctx context.Context, emit func(model.Observation)) {

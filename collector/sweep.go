@@ -25,8 +25,6 @@ type sweeper struct {
 	// but not before nextEarly, so that a source that keeps changing cannot overload the broker.
 	requested atomic.Bool
 	nextEarly time.Time
-	// vary delays each sweep by up to a fifth of the interval.
-	vary atomic.Bool
 
 	// The topology source reads these two. last is the latest snapshot, and is empty before the first.
 	last atomic.Pointer[model.Snapshot]
@@ -56,8 +54,8 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 		extractReads(snapshot, last)
 		s.last.Store(snapshot)
 		seen.Snapshot, seen.Period = snapshot, s.pacer.succeeded(done, s.interval, sweepShare)
-		if s.vary.Load() {
-			s.pacer.next = s.pacer.next.Add(rand.N(s.interval / 5))
+		if snapshot.Plugin.InUse {
+			s.pacer.next = s.pacer.next.Add(randomShift(s.interval))
 		}
 	}
 	s.numbers.review(cmp.Or(snapshot, last), err, seen.At)
@@ -71,6 +69,13 @@ func (s *sweeper) sweep(ctx context.Context) model.Observation {
 	}
 	s.share.Store(math.Float64bits(min(done.cost.Seconds()/s.pacer.next.Sub(start).Seconds(), sweepShare)))
 	return seen
+}
+
+// randomShift keeps sweeps of the plugin out of step with regular traffic, which could otherwise be in flight at every
+// sweep and look lost. It is 0 on average.
+func randomShift(interval time.Duration) time.Duration {
+	span := min(interval, defaultInterval)
+	return rand.N(span) - span/2
 }
 
 // unusedShare is the part of the load budget that sweeps leave to the topology.

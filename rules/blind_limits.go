@@ -45,6 +45,11 @@ var gapProblems = map[window.GapCause]model.Problem{
 		Reason: "the broker does not count what their clients do, as with AMQP 1.0",
 		Fix:    "Give the queues a max_ready, which needs only the depth, and a dead-letter queue.",
 	},
+	window.UnexplainedRemovals: {
+		Reason: "messages leave without a counted ack, and may be lost or taken by a client that the counters miss",
+		Fix: "Enable the broker's Prometheus plugin, which counts more on RabbitMQ 4. " +
+			"Or add a dead-letter queue, which keeps the messages that expire or are rejected.",
+	},
 	window.OldPlugin: {
 		Reason: "before RabbitMQ 4, the Prometheus plugin forgets the counts of a channel that closes",
 		Fix:    "Upgrade the broker, or turn its management statistics on.",

@@ -128,7 +128,7 @@ func lossFinding(q *window.Queue, l model.Loss) model.Finding {
 // failingShare ends a summary with the part of the queue's deliveries that fail, if that is known.
 func failingShare(q *window.Queue) string {
 	share := q.FailingShare()
-	if !share.Known {
+	if share.Value < 0.001 { // it would read as 0%
 		return ""
 	}
 	return fmt.Sprintf("; %s of the deliveries of %s fail", display.Value(model.Ratio, share.Value), q.ID.Name)

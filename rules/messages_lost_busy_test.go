@@ -1,10 +1,12 @@
 package rules_test
 
 import (
+	"math/rand/v2"
 	"testing"
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 	"github.com/thumper/thumper/test/sim"
 )
 
@@ -44,37 +46,73 @@ func TestOneMessageAtTheDeliveryLimitIsFoundOnABusyQueue(t *testing.T) {
 	}
 }
 
-func TestOneRejectIsFoundOnABusyQueueBySweepsInEveryPhase(t *testing.T) {
-	for name, c := range map[string]struct {
-		// shift is how much later each sweep is. inFlight is for how much of each 5 s the message is not completed.
-		shift, inFlight time.Duration
-		onNodes, lost   int64
+// withPlugin has a busy "orders", and nodes on which other queues reject messages all the time.
+func withPlugin(t *testing.T) (s *sim.Cluster, sweeps func(n int)) {
+	t.Helper()
+	s = lossCase{}.start(t, ordersContract(""))
+	s.Plugin.InUse, s.Totals = true, model.NodeTotals{}
+	s.RunFor(time.Minute)
+	random := rand.New(rand.NewPCG(1, 2))
+	return s, func(n int) {
+		for range n {
+			s.Totals[model.NodeCounter{Type: model.Classic, Cause: model.LostByReject}]++
+			s.RunFor(sim.SweepPeriod, neverRests(s))
+			s.Now = s.Now.Add(time.Duration(random.Int64N(int64(sim.SweepPeriod))))
+		}
+	}
+}
+
+func TestAFewLossesOnABusyQueueAreFoundAndDated(t *testing.T) {
+	for words, c := range map[string]struct {
+		lose func(*sim.Queue)
+		lost int64
 	}{
-		"it is rejected":                    {300 * time.Millisecond, 5 * time.Second, 1, 1},
-		"no node has counted a reject":      {300 * time.Millisecond, 5 * time.Second, 0, 0},
-		"all sweeps are in one phase":       {0, 5 * time.Second, 1, 0},
-		"one is in flight most of the time": {300 * time.Millisecond, 4 * time.Second, 1, 0},
+		"by rejects": {func(q *sim.Queue) { q.Publish(1); q.Reject(1) }, 1},
+		"by a purge": {func(q *sim.Queue) { q.Publish(4); q.Ready = 0 }, 3},
 	} {
-		t.Run(name, func(t *testing.T) {
-			s := lossCase{}.start(t, ordersContract(""))
-			s.Plugin.InUse, s.Totals = true, model.NodeTotals{}
-			s.RunFor(3*time.Minute, neverRests(s))
-			s.Totals[model.NodeCounter{Type: model.Classic, Cause: model.LostByReject}] = c.onNodes
-			began := s.Now
-			s.Orders.Override = func(stats *model.QueueStats) {
-				if s.Now.Sub(began)%sim.SweepPeriod < c.inFlight {
-					stats.Counters.Value.Published++
-					stats.Counters.Value.Delivered++
-				}
-			}
-			for range 30 {
-				s.RunFor(sim.SweepPeriod, neverRests(s))
-				s.Now = s.Now.Add(c.shift)
-			}
+		t.Run(words, func(t *testing.T) {
+			s, sweeps := withPlugin(t)
+			sweeps(60)
+			c.lose(s.Orders)
+			at := s.Now
+			sweeps(23)
 			expectAccount(s, c.lost, 0)
-			if c.lost > 0 {
-				expectLossAlert(s, "lost 1 message", "by rejects")
-			}
+			f := expectLossAlert(s, words)
+			rig.Want(t, "the loss is in its span", !f.From.After(at) && at.Sub(f.From) < time.Minute, true)
 		})
 	}
+}
+
+func TestMessagesInFlightThatNoDepthShowsAreNotLost(t *testing.T) {
+	for _, c := range []struct {
+		period time.Duration
+		busy   float64
+	}{{time.Second, 0.9}, {time.Second, 0.98}, {5100 * time.Millisecond, 0.5}, {7500 * time.Millisecond, 0.6}} {
+		s, sweeps := withPlugin(t)
+		s.Orders.Override = func(stats *model.QueueStats) {
+			if phase := float64(s.Now.UnixNano()%int64(c.period)) / float64(c.period); phase < c.busy {
+				stats.Counters.Value.Published++
+				stats.Counters.Value.Delivered++
+			}
+		}
+		sweeps(1000)
+		expectAccount(s, 0, 0)
+	}
+}
+
+// Bursts every 5.1 s are one message less complete at each sample of the management API, and the depth shows none.
+func TestBurstsThatDriftPastTheSamplesAreNotLost(t *testing.T) {
+	s := lossCase{}.start(t, ordersContract(""))
+	const name = "10.0.0.1:1 -> 10.0.0.2:5672 (1)"
+	s.Clients.Consumers = []model.Consumer{{Queue: s.Orders.ID, Channel: name, Prefetch: model.Some[int64](20)}}
+	for sweep := range int64(120) {
+		s.Orders.Publish(20)
+		s.Orders.Work(20)
+		counters := s.Orders.Counters
+		counters.Acked -= sweep / 2 % 20
+		s.Orders.Override = func(stats *model.QueueStats) { stats.Counters.Value = counters }
+		s.Clients.Channels = []model.Channel{{Name: name, Unacked: model.Some[int64](0), Counters: model.Some(counters)}}
+		s.RunFor(sim.SweepPeriod)
+	}
+	expectAccount(s, 0, 0)
 }

@@ -24,7 +24,7 @@ type teamFile struct {
 
 type mainFile struct {
 	teamFile
-	Interval         time.Duration        `key:"interval" as:"period" default:"5s" doc:"The shortest time between sweeps."`
+	Interval         time.Duration        `key:"interval" as:"period" default:"5s" doc:"The time between sweeps. It grows on a large broker."`
 	TopologyInterval time.Duration        `key:"topology_interval" as:"period" doc:"The shortest time between reads of the topology. Default 12 intervals, at most 1m."`
 	Clusters         []clusterSection     `key:"clusters" doc:"The RabbitMQ clusters to watch."`
 	Include          []string             `key:"include" doc:"Globs of files that hold more owners, contracts and apps."`

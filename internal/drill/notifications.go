@@ -49,7 +49,7 @@ func (r *run) prepareNotifyCheck(ctx context.Context, report *Report) {
 	acceptsWarnings := func(to model.Receiver) bool { return to.MinSeverity.Rank() <= model.Warning.Rank() }
 	needsReceiver := owner.Notify && slices.ContainsFunc(owner.Receivers, acceptsWarnings)
 	r.notifications = &notificationCache{server: r.Server, needsReceiver: needsReceiver}
-	r.logf("Waiting up to %s for Thumper to notify %s.", display.Duration(r.Wait), r.Owner)
+	r.logf("A drill that causes an alert waits up to %s for Thumper to notify %s.", display.Duration(r.Wait), r.Owner)
 }
 
 func (c *notificationCache) recent(ctx context.Context) ([]model.Notification, error) {

@@ -94,7 +94,6 @@ func (w *watcher) step(event Event) {
 		w.planned = w.loop.window.Inventory
 		w.collector.Load().SetPlan(w.loop.window.Plan)
 	}
-	w.collector.Load().VarySweeps(w.loop.window.WantsOtherPhases)
 	if updateDue || queuesChanged || event.Observation == nil {
 		report := w.loop.Report()
 		logChanges(w.options.Log, w.report.Swap(report), report)

@@ -60,7 +60,9 @@ type account struct {
 	unclaimedAt int64
 	// takenPeak is the highest value of taken, with what consumers hold. takenSwing is the most it has fallen from that.
 	takenPeak, takenSwing int32
-	raised                raisedLevel
+	raised                raisedLevels
+	// balancedAt is when the counters last left no message unaccounted for. A loss that is not proven yet came later.
+	balancedAt int64
 	// unusual is nil for most queues.
 	unusual *unusualEvents
 }
@@ -99,7 +101,7 @@ func (a *account) events() *unusualEvents {
 func (a *account) times() []*int64 {
 	times := []*int64{
 		&a.Since, &a.comparableFrom, &a.countedAt, &a.reportedAt, &a.consumersChangedAt, &a.unclaimedAt,
-		&a.consumersLeftAt, &a.exactAt, &a.examinedAt,
+		&a.consumersLeftAt, &a.exactAt, &a.examinedAt, &a.balancedAt,
 	}
 	if a.unusual != nil {
 		times = append(times, &a.unusual.unexplainedAt, &a.unusual.unexplainedSince, &a.unusual.failedAt)
@@ -132,7 +134,8 @@ func (q *Queue) observeAccount(flow Flow, reductions int64, broken bool) {
 	}
 	if a.comparableFrom == 0 {
 		a.comparableFrom, a.taken, a.takenPeak, a.redelivered = now, taken(q.Latest), taken(q.Latest), q.Latest.Redelivered
-		a.exactAt, a.examinedAt = now, now
+		a.exactAt, a.examinedAt, a.balancedAt = now, now, now
+		a.raised.restart()
 		a.requeued, a.inherited, a.redeliveredAtRest = 0, int32(q.Latest.Ready), q.Latest.Redelivered
 		// Without completions, no more can have left than were published.
 		a.left, a.anchored = net(q.Latest), first && q.Latest.Completed == 0 && !w.Unstable()
@@ -142,7 +145,6 @@ func (q *Queue) observeAccount(flow Flow, reductions int64, broken bool) {
 
 // observeAccounts proves departures. It runs after all queues have their samples, because it looks for arrivals too.
 func (w *Window) observeAccounts() {
-	w.WantsOtherPhases = false
 	for _, q := range w.Queues {
 		a := &q.account
 		if a.settled && a.unusual == nil || q.Latest.At != w.millis() || !q.Accountable() {
@@ -201,8 +203,9 @@ func (q *Queue) observeActivity(flow Flow, reductions int64) {
 	} else if a.comparableFrom != 0 {
 		a.takenSwing = max(a.takenSwing, fall)
 	}
-	if a.taken = lower(a.taken, taken(q.Latest)); a.taken == taken(q.Latest) || a.settled || a.comparableFrom == 0 {
-		a.raised = raisedLevel{}
+	a.taken = lower(a.taken, taken(q.Latest))
+	if a.settled || a.taken == taken(q.Latest) && left(q.Latest)-a.left <= 0 {
+		a.balancedAt = now
 	}
 }
 
@@ -252,6 +255,8 @@ func (q *Queue) settle() {
 	a.requeued, a.redeliveredAtRest = int32(min(max(returned, 0), int64(s.Ready))), s.Redelivered
 	a.left, a.taken, a.takenPeak, a.anchored, a.settled = left(s), held-a.requeued, taken(s), true, true
 	a.estimated = false
+	a.balancedAt = s.At
+	a.raised.restart()
 	a.inherited = min(a.inherited, int32(s.Ready))
 	if depthOf(s) == 0 {
 		a.redelivered = s.Redelivered
@@ -281,13 +286,17 @@ func (q *Queue) proveWhileBusy() {
 	}
 	// The bounds are about a moment that can be a lag ago. The latest depth may show more.
 	q.gatherEvidence(int64(higher(high, left(q.Latest)) - a.left))
-	if n := max(q.provenAfterDelivery(), q.provenInEveryPhase()); n > 0 {
+	failed, removed := q.provenByRaisedLevels()
+	if n := max(q.provenAfterDelivery(), failed); n > 0 {
 		q.recordDepartures(n, n)
-		a.left, a.taken, a.raised = a.left+int32(n), a.taken+int32(n), raisedLevel{}
+		a.left, a.taken = a.left+int32(n), a.taken+int32(n)
+		a.raised.taken.restart()
+		a.raised.confirmed = 0
 	}
-	if n := int64(low-a.left) - int64(taken(q.Latest)-a.taken); n > 0 {
+	if n := max(int64(low-a.left)-int64(taken(q.Latest)-a.taken), removed); n > 0 {
 		q.recordDepartures(n, 0)
 		a.left += int32(n)
+		a.raised.left.restart()
 	}
 }
 

@@ -106,8 +106,7 @@ func (q *Queue) provenAfterDelivery() int64 {
 	if !q.keepsTaking() {
 		return proven
 	}
-	confirmed := max(q.confirmedFailures(), q.rejectedOnChannels()-2*r.takenStep)
-	return max(proven, min(excess-2*r.takenStep-int64(a.takenSwing), confirmed))
+	return max(proven, min(excess-2*r.takenStep-int64(a.takenSwing), q.confirmedFailures()))
 }
 
 // keepsTaking reports whether the level "taken" has risen in each third of the last minute.
@@ -160,18 +159,4 @@ func (q *Queue) confirmedFailures() int64 {
 	}
 	rejected, limited := q.removals(model.LostByReject, Recent), q.removals(model.LostByDeliveryLimit, Recent)
 	return max(arrived, rejected.Value+limited.Value)
-}
-
-// rejectedOnChannels is how many rejects the latest lists of channels show. A channel
-// reports what it holds together with its counters, so a burst does not look like rejects there.
-func (q *Queue) rejectedOnChannels() (sum int64) {
-	if q.fromPlugin || q.Flow(Recent).Redelivered > 0 {
-		return 0
-	}
-	for _, c := range q.Channels() {
-		if len(c.queues) == 1 {
-			sum += c.newlyReturned
-		}
-	}
-	return sum
 }

@@ -19,8 +19,6 @@ type Channel struct {
 	prefetch int64
 	// settled counts the messages that it has acked, rejected or requeued.
 	settled int64
-	// returned counts those that it has rejected or requeued, and newlyReturned those since a poll last showed none.
-	returned, newlyReturned int64
 	// Holding is the time from heldSince to the latest poll, in which it has held messages and settled none.
 	Holding   time.Duration
 	heldSince time.Time
@@ -55,7 +53,7 @@ func (w *Window) observeClients(clients *model.Clients) {
 		if c == nil {
 			c = &Channel{Name: consumer.Channel, Stale: true, openedAt: w.Now}
 			if was := old[c.Name]; was != nil {
-				c.openedAt, c.returned, c.newlyReturned = was.openedAt, was.returned, was.newlyReturned
+				c.openedAt = was.openedAt
 				c.Unacked, c.settled, c.Holding, c.heldSince = was.Unacked, was.settled, was.Holding, was.heldSince
 			}
 		}
@@ -131,12 +129,6 @@ func (c *Channel) observe(seen *model.Channel, now time.Time) {
 	counters, before := seen.Counters.Value, c.settled
 	c.Unacked, c.Holding, c.Stale = seen.Unacked.Value, 0, false
 	c.settled = max(counters.Acked, counters.Delivered-counters.AutoAcked-c.Unacked)
-	if more := c.settled - counters.Acked - c.returned; more > 0 && c.openedAt.Before(now) {
-		c.newlyReturned += more
-	} else {
-		c.newlyReturned = 0
-	}
-	c.returned = c.settled - counters.Acked
 	switch {
 	case c.Unacked == 0:
 		c.heldSince = time.Time{}

@@ -22,12 +22,13 @@ const (
 	LagUnread           GapCause = "stream lag"
 	HiddenArrivals      GapCause = "dead-letter arrivals"
 	Priorities          GapCause = "priorities"
+	UnexplainedRemovals GapCause = "unexplained removals"
 	OtherGap            GapCause = "limits"
 )
 
 // OfSomeQueues reports whether the cause concerns single queues, and not the whole cluster.
 func (c GapCause) OfSomeQueues() bool {
-	return c == NoNumbers || c == UncountedConsumers || c == OtherGap || c == Priorities ||
+	return c == NoNumbers || c == UncountedConsumers || c == OtherGap || c == Priorities || c == UnexplainedRemovals ||
 		c == NoStreamConsumers || c == ConsumersWithoutLag || c == LagUnread || c == HiddenArrivals
 }
 
@@ -86,6 +87,8 @@ func (q *Queue) gapCause(rules model.RuleSet) GapCause {
 		return NoNumbers
 	case rules == model.Rules(model.DeadLetters) && q.Contract.MaxDeadLetters.OfArrivals():
 		return HiddenArrivals
+	case q.Unexplained() && !q.PassesUnseen() && !q.fromPlugin:
+		return UnexplainedRemovals
 	case q.PassesUnseen() || q.Unexplained():
 		return UncountedConsumers
 	case rules == model.Rules(model.MessagesLost) && !q.Accountable():

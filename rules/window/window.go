@@ -31,8 +31,6 @@ type Window struct {
 	Topology  *model.Topology
 	Inventory *model.Inventory
 	Plan      model.ProbePlan
-	// WantsOtherPhases asks for sweeps at irregular times, which an account needs to prove a few failures.
-	WantsOtherPhases bool
 	// redeclared means that queues came or went in the latest sweep, and churn that they did in the one before too.
 	// The next sweep then probably needs a new inventory anyway, so a new topology waits for it.
 	redeclared, churn, topologyWaits bool

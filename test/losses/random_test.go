@@ -181,9 +181,11 @@ func TestRandomTraffic(t *testing.T) { withEachSource(t, testRandomTraffic) }
 
 func TestOnePercent(t *testing.T) {
 	withEachSource(t, func(t *testing.T, f *fixture) {
-		together(t, f.cases(map[string]func(*vhost){
-			"prefetch 10": rejectOnePercent(10), "prefetch 250": rejectOnePercent(250),
-		}, queueTypes...))
+		cases := map[string]func(*vhost){"prefetch 10": rejectOnePercent(10)}
+		if f.plugin { // without it, fewer rejects than the prefetch can be messages in flight
+			cases["prefetch 250"] = rejectOnePercent(250)
+		}
+		together(t, f.cases(cases, queueTypes...))
 	})
 }
 
