@@ -71,7 +71,8 @@ func stalledOffset(q *window.Queue) verdict {
 	} else {
 		f.Summary = fmt.Sprintf("a consumer is %s behind, with no sign of progress for %s; "+
 			"it has stopped, is very slow, or has a filter that matches nothing", messages(lag.Value), display.Duration(s.For))
-		f.Cause = "The Prometheus plugin reports only the highest lag of a stream, which is the same in these three cases."
+		f.Cause = "Most often, a handler hangs and asks for no more messages. " +
+			"The Prometheus plugin reports only the highest lag of a stream, which is the same in these three cases."
 		f.Fix = "List the consumers. One that has a filter and credits left is healthy. Otherwise take a thread dump, " +
 			"then restart it. With the management statistics and rabbitmq_stream_management, Thumper can tell them apart."
 	}

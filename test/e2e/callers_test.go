@@ -165,7 +165,7 @@ func (f *fixture) tryOtherQueues(c apiCaller) {
 	f.wantAnswer(c, "DELETE", "dlq/jobs/unknown", "", notFound, "")
 
 	f.call(c, "POST", "dlq/replay", `{"queue": "shared.dlq", "yes": true, "to": "emails", "limit": 1}`)
-	f.call(c, "POST", "dlq/replay", `{"queue": "shared.dlq", "yes": true, "from": "edited.jsonl"}`+"\n"+
+	f.call(c, "POST", "dlq/replay", `{"queue": "shared.dlq", "yes": true, "from": "edited.jsonl", "again": true}`+"\n"+
 		`{"headers": {"x-death": [{"table": {"queue": "emails", "reason": "rejected"}}]}, "body": "x"}`)
 	want := 0
 	if strings.Contains(c.sees, "emails") {

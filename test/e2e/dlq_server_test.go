@@ -136,7 +136,7 @@ func TestDLQCommandsGiveTheSameOutputThroughTheServer(t *testing.T) {
 	rig.WantText(t, f.through(2, "inspect orders"), `payments has no dead-letter queue "orders"`)
 	// The server refuses this while the file is still being sent.
 	large := strings.Repeat(`{"exchange":"","routing_key":"","body":"`+strings.Repeat("x", 1<<20)+"\"}\n", 30)
-	rig.WriteFile(t, f.dir, "large.jsonl", large+"{")
+	rig.WriteFile(t, f.dir, "large.jsonl", large+"{\n")
 	rig.WantText(t, f.through(2, "replay orders --from large.jsonl"), "payments has no dead-letter queue")
 	rig.WantText(t, f.through(2, "replay orders.dlq --from large.jsonl --yes"), "large.jsonl:31", "Nothing was published")
 

@@ -235,7 +235,8 @@ func (f *fixture) crawl(outputs map[string]string) {
 			rig.Check(f, err)
 		}
 		for _, link := range relativeLink.FindAllStringSubmatch(outputs[paths[i]], -1) {
-			if path := "/" + html.UnescapeString(link[1]); !slices.Contains(paths, path) {
+			path := "/" + html.UnescapeString(link[1])
+			if !slices.Contains(paths, path) && !strings.HasPrefix(path, "/docs/") { // the manual does not change
 				paths = append(paths, path)
 			}
 		}
