@@ -83,6 +83,17 @@ func TestAFewLossesOnABusyQueueAreFoundAndDated(t *testing.T) {
 	}
 }
 
+func TestALargePurgeOfAQueueThatIsNeverIdleIsDatedExactly(t *testing.T) {
+	s := lossCase{}.start(t, ordersContract(""))
+	s.Orders.Publish(500)
+	s.Orders.Deliver(10)
+	s.RunFor(20*time.Minute, neverRests(s))
+	s.Orders.Ready = 0
+	at := s.Now
+	s.RunFor(time.Minute, neverRests(s))
+	rig.Want(t, "it began in the minute before", at.Sub(expectLossAlert(s, "purge").From) < time.Minute, true)
+}
+
 func TestMessagesInFlightThatNoDepthShowsAreNotLost(t *testing.T) {
 	for _, c := range []struct {
 		period time.Duration

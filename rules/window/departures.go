@@ -177,6 +177,7 @@ func (q *Queue) claimArrivals(l model.Loss) (claimed int64) {
 }
 
 func (q *Queue) recordLoss(l model.Loss) {
+	l.From = q.earliestStart(l)
 	if l.Count -= q.holdBack(l); l.Count > 0 {
 		q.addLoss(l)
 	}
@@ -188,30 +189,13 @@ func (q *Queue) addLoss(l model.Loss) {
 		q.changeLosses(func(all *model.Losses) { all.Unexplained += l.Count })
 		return
 	}
-	l.From, l.FirstProven, l.Proven = q.earliestStart(l), q.Window.Now, q.Window.Now
+	l.FirstProven, l.Proven = q.Window.Now, q.Window.Now
 	q.changeLosses(func(all *model.Losses) {
 		totals := map[model.LossCause]int64{}
 		maps.Copy(totals, all.Totals)
 		totals[l.Cause] += l.Count
 		all.Totals, all.Recent = totals, withLoss(all.Recent, l)
 	})
-}
-
-// earliestStart moves the start of a loss back if its proof has taken long, but not into the loss before it.
-func (q *Queue) earliestStart(l model.Loss) time.Time {
-	a, w := &q.account, q.Window
-	since := time.Duration(q.Latest.At-a.balancedAt) * time.Millisecond
-	if a.balancedAt == 0 || since <= q.evidenceSpan() {
-		return l.From
-	}
-	from := w.Now.Add(-since - w.Lag())
-	if earlier := q.RecentLosses(); len(earlier) > 0 && from.Before(earlier[len(earlier)-1].To) {
-		from = earlier[len(earlier)-1].To.Add(time.Millisecond)
-	}
-	if from.Before(l.From) {
-		return from
-	}
-	return l.From
 }
 
 func (q *Queue) markUnexplained() {

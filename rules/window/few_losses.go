@@ -110,3 +110,24 @@ func (q *Queue) droppedAtLimit() int64 {
 	n := min(redelivered, int64(q.Latest.Redelivered-a.redelivered)) / limit
 	return min(n, int64(q.rangeOver(stopped).minTaken-a.taken), q.removals(model.LostByDeliveryLimit, Recent).Or(n))
 }
+
+// earliestStart moves the start of a loss back if it is small enough to have been hidden by the traffic,
+// but not into the loss before it.
+func (q *Queue) earliestStart(l model.Loss) time.Time {
+	a, w := &q.account, q.Window
+	since := time.Duration(q.Latest.At-a.balancedAt) * time.Millisecond
+	if a.balancedAt == 0 || since <= q.evidenceSpan() {
+		return l.From
+	}
+	if r := q.rangeOver(q.evidenceSpan()); l.Count > 2*(r.published+r.completed)+r.maxUnacked {
+		return l.From
+	}
+	from := w.Now.Add(-since - w.Lag())
+	if earlier := q.RecentLosses(); len(earlier) > 0 && from.Before(earlier[len(earlier)-1].To) {
+		from = earlier[len(earlier)-1].To.Add(time.Millisecond)
+	}
+	if from.Before(l.From) {
+		return from
+	}
+	return l.From
+}
