@@ -57,6 +57,12 @@ func newClusterFixture(t *testing.T, cluster *rig.Cluster) *clusterFixture {
 	f.declareWithDLQ("orders", "quorum")
 	f.declareWithDLQ("refunds", "quorum")
 	f.publish("refunds.dlq", refundsDeadLetters)
+	// Dead letters that the statistics show only after Thumper's start would be a second alert.
+	rig.Eventually(t, "the statistics show the dead letters", func() bool {
+		var queue struct{ Messages int }
+		err := f.broker.Request("GET", rig.Path("queues", f.vhost, "refunds.dlq"), "", &queue)
+		return err == nil && queue.Messages == refundsDeadLetters
+	})
 	go f.runApplication()
 	return f
 }
@@ -181,18 +187,42 @@ func (f *clusterFixture) repair(heal func()) {
 	f.Logf("repairing at %.0f s", time.Since(f.began).Seconds())
 	heal()
 	for _, w := range f.watchers {
-		unresolved := func(m fakeslack.Message) bool { return !w.ended(m) }
+		var last []string
 		f.await(w.name+" has resolved all its alerts", func() bool {
-			m := w.thumper.Metrics(f)
-			return m.Is(refundsDeadLetters, "thumper_dlq_messages", "queue", "refunds.dlq") &&
-				m.Sum("thumper_finding", "audit", "false")-m.Sum("thumper_finding", "rule", "restarted") == 1 &&
-				!slices.ContainsFunc(append(w.alerts(platform), w.alerts(payments)[1:]...), unresolved)
+			open := w.stillOpen()
+			if !slices.Equal(open, last) {
+				f.Logf("%s, %3.0f s, still open: %q", w.name, time.Since(f.began).Seconds(), open)
+			}
+			last = open
+			return len(open) == 0
 		})
 		f.Logf("%s: all is known and resolved at %.0f s", w.name, time.Since(f.began).Seconds())
 		if w.ended(w.refundsAlert) || w.replied(w.refundsAlert, "arriving again") {
 			f.Errorf("%s: the dead letters did not change, but Thumper reported a change", w.name)
 		}
 	}
+}
+
+// stillOpen lists what differs from the state before the fault, in which only the refunds incident is open.
+func (w *watcher) stillOpen() (open []string) {
+	m := w.thumper.Metrics(w)
+	if !m.Is(refundsDeadLetters, "thumper_dlq_messages", "queue", "refunds.dlq") {
+		open = append(open, "the depth of refunds.dlq")
+	}
+	for _, finding := range m.Select("thumper_finding", "audit", "false") {
+		rule, queue := finding.Metric["rule"], finding.Metric["queue"]
+		if rule != "restarted" && (rule != "dead-letters" || queue != "refunds.dlq") {
+			open = append(open, fmt.Sprint(rule, " ", queue))
+		}
+	}
+	for _, alert := range append(w.alerts(platform), w.alerts(payments)[1:]...) {
+		if !w.ended(alert) {
+			title, _, _ := strings.Cut(alert.First.Shown, "\n")
+			open = append(open, title)
+		}
+	}
+	slices.Sort(open)
+	return open
 }
 
 // expectOneNotice waits for the notice of a restart, and checks that it is one post with no mention and no reply.
