@@ -98,7 +98,7 @@ func TestClusterLosesItsMajority(t *testing.T) {
 		f.awaitNotification(w, payments, "orders")
 		f.repair(func() { c.Restart(t, 1, target) })
 		w.expectAlerts(platform, 1)
-		w.expectAlerts(payments, 2)
+		w.expectAlerts(payments, 3) // the old dead letters, their queue's own failure, and the other queues
 	})
 }
 

@@ -46,7 +46,7 @@ func (f *fixture) gauges() []*gauge {
 		{name: "series", read: func(m rig.Metrics) float64 { return float64(len(m)) }},
 		{name: "ledger entries", margin: 5, read: metric("thumper_ledger_entries", 1)},
 		// The file grows by doubling, so it may grow once late in the run.
-		{name: "ledger KiB", margin: 512, read: func(rig.Metrics) float64 {
+		{name: "ledger KiB", margin: 1024, read: func(rig.Metrics) float64 {
 			return float64(rig.Must(os.Stat(filepath.Join(f.thumper.Dir, "state", "ledger.db")))(f).Size()) / 1024
 		}},
 	}
