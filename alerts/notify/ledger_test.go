@@ -147,7 +147,8 @@ func FuzzLedgerRecords(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, key string, record []byte) {
 		records := map[string][]byte{key: record}
-		if _, err := decodeLedger(store.Loaded{Records: records}); err != nil {
+		// Another format is refused or migrated before the records are read.
+		if _, err := decodeLedger(store.Loaded{Records: records}); err != nil || key == store.FormatKey {
 			return
 		}
 		e := newEnv(t)

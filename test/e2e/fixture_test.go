@@ -154,10 +154,10 @@ func containsAll(content fakeslack.Content, words []string) bool {
 	return !slices.ContainsFunc(words, func(word string) bool { return !content.Contains(word) })
 }
 
-// alerts returns a channel's messages, except the audit digest and the notices of restarts.
+// alerts returns a channel's messages, except the audit digest, the notices of restarts, and links to a thread.
 func (f *fixture) alerts(channel string) []fakeslack.Message {
 	return slices.DeleteFunc(f.slack.In(channel), func(m fakeslack.Message) bool {
-		return isAuditDigest(m) || isNotice(m)
+		return isAuditDigest(m) || isNotice(m) || m.First.Contains("Open the thread")
 	})
 }
 
