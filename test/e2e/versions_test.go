@@ -32,7 +32,7 @@ func TestVersions(t *testing.T) {
 			t.Run("statistics on", func(t *testing.T) { checkEachAccessMethod(t, version) })
 			t.Run("statistics off", func(t *testing.T) {
 				f := newFixtureOn(t, rig.NewBroker(t, rig.BrokerOptions{Version: version, Config: rig.StatisticsOff}))
-				f.checkDeadLetterAlerts(f.leastPrivileged())
+				f.checkDeadLetterAlerts(f.leastPrivileged(), "Resolved") // without counters, a purge looks like work
 			})
 		})
 	}
@@ -69,7 +69,7 @@ func checkEachAccessMethod(t *testing.T, version string) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := newFixtureOn(t, broker)
-			f.checkDeadLetterAlerts(setUp(f))
+			f.checkDeadLetterAlerts(setUp(f), "Discarded")
 		})
 	}
 }
@@ -82,7 +82,7 @@ func (f *fixture) leastPrivileged() access {
 }
 
 // checkDeadLetterAlerts sends a dead letter through each type of queue, while a busy queue must not alert.
-func (f *fixture) checkDeadLetterAlerts(a access) {
+func (f *fixture) checkDeadLetterAlerts(a access, ending string) {
 	types := []string{"classic", "quorum"}
 	for _, queueType := range types {
 		f.declareWithDLQ("orders."+queueType, queueType)
@@ -99,6 +99,8 @@ func (f *fixture) checkDeadLetterAlerts(a access) {
 
 	var alerts []fakeslack.Message
 	for _, queueType := range types {
+		// A dead letter that is there at Thumper's first reading of the queue counts as an old one.
+		f.awaitMetric(0, "thumper_dlq_messages", "queue", "orders."+queueType+".dlq")
 		f.reject("orders."+queueType, "order-1")
 		alerts = append(alerts, f.awaitAlert(payments, "dead-letters", "orders."+queueType+".dlq"))
 	}
@@ -110,9 +112,9 @@ func (f *fixture) checkDeadLetterAlerts(a access) {
 	}
 	for i, queueType := range types {
 		rig.Must(f.ch.QueuePurge("orders."+queueType+".dlq", false))(f)
-		f.awaitReply(alerts[i], "Discarded")
-		if replies := f.slack.Replies(alerts[i]); len(replies) != 1 {
-			f.Errorf("the thread has %d replies, want only the resolution; the first is\n%s", len(replies), replies[0].Shown)
+		f.awaitReply(alerts[i], "")
+		if replies := f.slack.Replies(alerts[i]); len(replies) != 1 || !replies[0].Contains(ending) {
+			f.Errorf("the thread has %d replies, want only %s; the first is\n%s", len(replies), ending, replies[0].Shown)
 		}
 	}
 	f.expectAlerts(payments, len(types))
