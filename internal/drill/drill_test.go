@@ -276,7 +276,7 @@ func TestAnOwnerWhoIsNotNotifiedFailsTheDrillAndOnlyEndedRunsAreCleanedUp(t *tes
 	start := func() *rig.Process {
 		run := rig.Must(rig.Start(s.command("--only", "consumer-stopped", "--wait", "10m")))(t)
 		t.Cleanup(run.Kill)
-		rig.Eventually(t, "the drill is waiting", func() bool { return strings.Contains(run.Output(), "Waiting") })
+		rig.Eventually(t, "the drill is waiting", func() bool { return strings.Contains(run.Output(), "waits up") })
 		return run
 	}
 	interrupted := start()
