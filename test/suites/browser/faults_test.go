@@ -86,7 +86,7 @@ func (f faults) hang(t *testing.T) {
 func (f faults) expectBlind(t *testing.T, name string) {
 	f.right.await(t, shows("Cannot see cluster prod"))
 	f.right.expect(t, greenMarks, "")
-	f.right.expect(t, `document.querySelectorAll("tr.stale").length`, "2")
+	f.right.await(t, `document.querySelectorAll("tr.stale").length === 2`) // numbers are stale only after three periods
 	f.right.expect(t, `document.title.startsWith("(")`, "true")
 	f.right.expectNoReload(t)
 	f.right.screenshot(t, "broker-"+name)
