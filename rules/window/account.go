@@ -290,8 +290,7 @@ func (q *Queue) proveWhileBusy() {
 	if n := max(q.provenAfterDelivery(), failed); n > 0 {
 		q.recordDepartures(n, n)
 		a.left, a.taken = a.left+int32(n), a.taken+int32(n)
-		a.raised.taken.restart()
-		a.raised.confirmed = 0
+		a.raised.restartTaken()
 	}
 	if n := max(int64(low-a.left)-int64(taken(q.Latest)-a.taken), removed); n > 0 {
 		q.recordDepartures(n, 0)

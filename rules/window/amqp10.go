@@ -100,7 +100,7 @@ func (q *Queue) explainWithoutLogins(n int64, r sampleRange, span time.Duration)
 func (q *Queue) awaitLogins(n int64, from, to time.Time) (held int64) {
 	u := q.account.events()
 	most := &u.withoutLogins
-	if q.arrivedInTargets() > 0 {
+	if n == 0 || q.arrivedInTargets() > 0 {
 		return 0
 	}
 	use(&n, &most.refused)

@@ -70,8 +70,12 @@ type raisedLevels struct {
 }
 
 func (r *raisedLevels) restart() {
-	r.taken.restart()
+	r.restartTaken()
 	r.left.restart()
+}
+
+func (r *raisedLevels) restartTaken() {
+	r.taken.restart()
 	r.confirmed = 0
 }
 

@@ -36,8 +36,9 @@ const leftAdvice = {
   "no write permission on the queue": "Ask whoever runs Thumper to grant it to the tools login.",
 };
 
-// The user did not ask to move these.
 const alreadySent = "sent by an earlier run";
+
+// The user did not ask to move these.
 const notSelected = ["not picked by the filters", "of another owner, or of unknown origin", "not in the preview"];
 
 /** @param {string} text */
