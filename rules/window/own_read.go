@@ -61,5 +61,16 @@ func (q *Queue) userConsumers(counted model.Count) model.Count {
 	return counted
 }
 
+// reportedConsumers is the count that users see. A new consumer that a probe finds on a DLQ may be ours,
+// so the count does not rise until a later sweep has looked for the lock.
+func (q *Queue) reportedConsumers() model.Count {
+	consumers, sweep := q.Consumers(), &q.Window.Sweep
+	if q.Role == model.DeadLetterRole && q.report != nil && q.Probed() &&
+		q.probe.joinedAt.After(sweep.LastSuccess.Add(-sweep.Took)) {
+		consumers.Value = min(consumers.Value, max(q.report.Stats.Consumers.Value, q.Stats.Consumers.Value))
+	}
+	return consumers
+}
+
 // BeingRead reports whether the queue's statistics can include the work of a thumper dlq command.
 func (q *Queue) BeingRead() bool { return q.read != nil }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/test/rig"
 	"github.com/thumper/thumper/test/sim"
 )
 
@@ -271,4 +272,21 @@ func TestMessagesThatACommandHoldsAreNotUnackedButAConsumersAre(t *testing.T) {
 	s.Orders.Read.Running = false
 	s.RunFor(10 * time.Minute)
 	s.ExpectFiring(model.Unacked)
+}
+
+func TestCommandThatStartsDuringASweepIsNoConsumer(t *testing.T) {
+	s := sim.New(t, "tier: critical")
+	// The sweep has no consumer and no lock, because it read the queues before the probe did.
+	probeAndSweep := func(consumers int64) {
+		s.RunFor(s.Period, func() {
+			probe := model.Probe{Queue: s.DLQ.ID, Consumers: consumers}
+			s.Observe(model.Observation{Source: model.ProbeSource, Period: time.Second, Probes: []model.Probe{probe}})
+		})
+	}
+	probeAndSweep(0)
+	s.SweepTime = s.Period
+	probeAndSweep(1)
+	rig.Want(t, "before a sweep can have seen a lock", dlqConsumers(s), model.Some[int64](0))
+	probeAndSweep(1)
+	rig.Want(t, "after a sweep has seen no lock", dlqConsumers(s), model.Some[int64](1))
 }

@@ -16,8 +16,8 @@ type probe struct {
 	// It is not set after a pause in the probes, which a restart of the queue's node causes.
 	workAt time.Time
 	paused bool
-	// consumerAt is the latest probe that showed a consumer.
-	consumerAt time.Time
+	// consumerAt is the latest probe that showed a consumer, and joinedAt the latest that showed more than the one before.
+	consumerAt, joinedAt time.Time
 }
 
 func (w *Window) hasProbes() bool { return len(w.Plan.Probes) > 0 && len(w.Cluster.AMQP) > 0 }
@@ -35,9 +35,12 @@ func (w *Window) observeProbes(o *model.Observation) (changed []*Group) {
 		}
 		before := q.Ready()
 		if q.probe == nil {
-			q.probe, w.probed = new(probe), append(w.probed, q)
+			q.probe, w.probed = &probe{Probe: seen}, append(w.probed, q)
 		} else if w.Since(q.probe.at) > w.probeSource.StaleAfter() {
 			q.probe.paused = true
+		}
+		if seen.Consumers > q.probe.Consumers {
+			q.probe.joinedAt = w.Now
 		}
 		q.probe.Probe, q.probe.at = seen, w.Now
 		q.probe.visited = q.probe.visited || q.Probed() && (q.Consumers().Value > 0 || seen.Ready == 0)

@@ -20,7 +20,7 @@ func (w *Window) UpdateQueueReports() {
 	for i, q := range w.Queues {
 		r, unknown := q.report, q.Unknown|q.Group.auditUnknown
 		stats, gap := q.Stats, !q.UnjudgedSince.IsZero()
-		stats.Consumers = q.Consumers()
+		stats.Consumers = q.reportedConsumers()
 		wait := model.Maybe[time.Duration]{}
 		if q.Wait.Known {
 			wait = model.Some(q.Wait.Min)

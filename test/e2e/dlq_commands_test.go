@@ -89,9 +89,13 @@ func testDLQCommands(t *testing.T, f *fixture) {
 				t.Fatalf("reading changed the finding from %+v to %+v", before[queue], now[queue])
 			}
 		}
-		consumers := f.thumper.Metrics(t).Sum("thumper_queue_consumers")
-		if consumers != 0 {
-			t.Fatalf("serve counts %v consumers, want 0", consumers)
+		// The work queues are left out: a quorum queue counts this test's basic.get as a consumer until it rejects.
+		metrics := f.thumper.Metrics(t)
+		for name := range queueTypes {
+			consumers := metrics.Sum("thumper_queue_consumers", "queue", name+".dlq")
+			if consumers != 0 {
+				t.Fatalf("serve counts %v consumers on %s.dlq, want 0", consumers, name)
+			}
 		}
 	}
 

@@ -53,8 +53,8 @@ type Cluster struct {
 	SweepProblem, TopologyProblem, NodesProblem, AppProblem, AlarmsProblem *model.Problem
 	// TopologyLate keeps the topology source from answering.
 	TopologyLate bool
-	// Period is the time between sweeps.
-	Period time.Duration
+	// Period is the time between sweeps, and SweepTime how long one takes.
+	Period, SweepTime time.Duration
 	// Opened holds every incident that has been open at a sweep.
 	Opened map[model.Subject]model.Incident
 	// Endings holds the endings of all incidents that have closed.
@@ -210,7 +210,9 @@ func (s *Cluster) sweep() {
 	}
 	snapshot.StreamConsumers, snapshot.LagProblem = s.StreamConsumers, s.LagProblem
 	slices.SortFunc(snapshot.Queues, func(a, b model.Queue) int { return a.ID.Compare(b.ID) })
-	s.Observe(model.Observation{Source: model.SweepSource, Period: s.Period, Snapshot: snapshot, Problem: s.SweepProblem})
+	s.Observe(model.Observation{
+		Source: model.SweepSource, Period: s.Period, Took: s.SweepTime, Snapshot: snapshot, Problem: s.SweepProblem,
+	})
 	s.Loop.Report()
 	for _, incident := range s.Loop.Update().Incidents {
 		if incident.Open() {
