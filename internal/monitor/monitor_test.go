@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -37,6 +38,8 @@ func configOf(t *testing.T, rest string, apis ...*fakeapi.Server) *config.Config
 	return rig.Must(config.Load(rig.WriteFile(t, t.TempDir(), "thumper.yml", text+rest)))(t)
 }
 
+// run starts a monitor on the real clock. Its tests are not parallel: the simulations
+// in this package use all cores, and would delay its sweeps until it is blind.
 func run(t *testing.T, cfg *config.Config) *monitor.Monitor {
 	log := slog.New(slog.DiscardHandler)
 	notifier := rig.Must(notify.NewNotifier(notify.Options{
@@ -56,7 +59,6 @@ func awaitSweeps(t *testing.T, m *monitor.Monitor, cluster int, n int64) {
 }
 
 func TestOneOfThreeClustersHangsAndTheOthersAreStillSwept(t *testing.T) {
-	t.Parallel()
 	apis := startAPIs(t, 3)
 	apis[1].Handle("*", fakeapi.Hang())
 	m := run(t, configOf(t, "", apis...))
@@ -75,7 +77,6 @@ func TestOneOfThreeClustersHangsAndTheOthersAreStillSwept(t *testing.T) {
 }
 
 func TestSlowQueueListIsRequestedOnceAndBecomesStale(t *testing.T) {
-	t.Parallel()
 	api := startAPIs(t, 1)[0]
 	m := run(t, configOf(t, "", api))
 	awaitSweeps(t, m, 0, 1)
@@ -99,29 +100,28 @@ func TestSlowQueueListIsRequestedOnceAndBecomesStale(t *testing.T) {
 }
 
 func TestLoginPageOrTruncatedBodyDeletesAndResolvesNothing(t *testing.T) {
-	t.Parallel()
 	api := startAPIs(t, 1)[0]
 	api.SetReady(fakeapi.WorkQueue(0)+".dlq", 1)
 	m := run(t, configOf(t, "", api))
-	rig.Eventually(t, "the dead letter is an incident", func() bool { return len(m.Incidents()) == 1 })
+	open := func() bool {
+		return slices.ContainsFunc(m.Incidents(), func(incident model.Incident) bool {
+			return incident.Findings[0].Rule == model.DeadLetters && !incident.Findings[0].Clearing
+		})
+	}
+	rig.Eventually(t, "the dead letter is an incident", open)
 
 	truncated := fakeapi.Reply(http.StatusOK, `[{"name":"a","vhost":"/"}`)
 	for _, reply := range []http.Handler{fakeapi.Page(http.StatusOK), truncated} {
 		api.Handle("queues", reply)
 		failures := m.Reports()[0].Sources[0].Failures
 		rig.Eventually(t, "sweeps fail", func() bool { return m.Reports()[0].Sources[0].Failures >= failures+2 })
-		open := false
-		for _, incident := range m.Incidents() {
-			open = open || incident.Findings[0].Rule == model.DeadLetters && !incident.Findings[0].Clearing
-		}
-		if !open {
+		if !open() {
 			t.Fatalf("the incident did not stay open: %+v", m.Incidents())
 		}
 	}
 }
 
 func TestReloadAddsAndRemovesClustersAndAFailedOneChangesNothing(t *testing.T) {
-	t.Parallel()
 	apis := startAPIs(t, 2)
 	m := run(t, configOf(t, "", apis[0]))
 	awaitSweeps(t, m, 0, 2)
