@@ -16,9 +16,12 @@ type ownRead struct {
 	consumers int64
 }
 
-// observeReads starts and ends the queues' own reads. Call it before the queues observe the sweep,
-// which began at the given time. previous are the reads of the sweep before.
-func (w *Window) observeReads(previous map[model.QueueID]model.DLQRead, began time.Time) {
+// sweepBegan is when the latest sweep began. It has a meaning only if that sweep succeeded.
+func (w *Window) sweepBegan() time.Time { return w.Sweep.LastSuccess.Add(-w.Sweep.Took) }
+
+// observeReads starts and ends the queues' own reads. Call it before the queues observe the sweep.
+// previous are the reads of the sweep before.
+func (w *Window) observeReads(previous map[model.QueueID]model.DLQRead) {
 	for id, read := range w.Snapshot.Reads {
 		isNew := func(marker string) bool { return !slices.Contains(previous[id].Markers, marker) }
 		if read.Running || slices.ContainsFunc(read.Markers, isNew) {
@@ -31,7 +34,7 @@ func (w *Window) observeReads(previous map[model.QueueID]model.DLQRead, began ti
 		}
 	}
 	w.reading = slices.DeleteFunc(w.reading, func(q *Queue) bool {
-		if began.Sub(q.read.active) >= CounterLag {
+		if w.sweepBegan().Sub(q.read.active) >= CounterLag {
 			q.read = nil
 			return true
 		}
@@ -64,9 +67,8 @@ func (q *Queue) userConsumers(counted model.Count) model.Count {
 // reportedConsumers is the count that users see. A new consumer that a probe finds on a DLQ may be ours,
 // so the count does not rise until a later sweep has looked for the lock.
 func (q *Queue) reportedConsumers() model.Count {
-	consumers, sweep := q.Consumers(), &q.Window.Sweep
-	if q.Role == model.DeadLetterRole && q.report != nil && q.Probed() &&
-		q.probe.joinedAt.After(sweep.LastSuccess.Add(-sweep.Took)) {
+	consumers := q.Consumers()
+	if q.Role == model.DeadLetterRole && q.report != nil && q.Probed() && q.probe.joinedAt.After(q.Window.sweepBegan()) {
 		consumers.Value = min(consumers.Value, max(q.report.Stats.Consumers.Value, q.Stats.Consumers.Value))
 	}
 	return consumers

@@ -206,7 +206,7 @@ func (w *Window) observeSweep(o *model.Observation) (change Change) {
 	// The audit needs the sizes, which few sweeps of a large broker have.
 	change.Inventory = change.Inventory || w.Snapshot.Plugin.Sizes && !previous.Plugin.Sizes
 	w.sweeps++
-	w.observeReads(previous.Reads, o.At.Add(-o.Took))
+	w.observeReads(previous.Reads)
 	w.observeReplays()
 	w.observeNodes()
 	w.observeEvidence()
