@@ -89,12 +89,10 @@ func testDLQCommands(t *testing.T, f *fixture) {
 				t.Fatalf("reading changed the finding from %+v to %+v", before[queue], now[queue])
 			}
 		}
-		// The work queues are left out: a quorum queue counts this test's basic.get as a consumer until it rejects.
-		metrics := f.thumper.Metrics(t)
-		for name := range queueTypes {
-			consumers := metrics.Sum("thumper_queue_consumers", "queue", name+".dlq")
-			if consumers != 0 {
-				t.Fatalf("serve counts %v consumers on %s.dlq, want 0", consumers, name)
+		for _, consumers := range f.thumper.Metrics(t).Select("thumper_queue_consumers") {
+			// The quorum queue "failing" can count this test's latest basic.get as a consumer.
+			if consumers.Value != 0 && consumers.Metric["queue"] != "failing" {
+				t.Fatalf("serve counts %v consumers on %s, want 0", consumers.Value, consumers.Metric["queue"])
 			}
 		}
 	}
