@@ -10,8 +10,9 @@ demo:
 	@mkdir -p bin && cd examples && go build -o ../bin/demo ./demo
 	@exec bin/demo
 
+IN_MEMORY := "$(CURDIR)/scripts/with-memory-tmpdir"
 # With -race, the thumper binary that the tests start is also built with -race; see test/rig.
-GO_TEST := go test -race -parallel 12 -timeout 14m
+GO_TEST := $(IN_MEMORY) go test -race -parallel 12 -timeout 14m
 # These packages start no goroutine, and the race detector makes their tests ten times slower.
 SEQUENTIAL := rules|dashboards|topology|display
 NOTIFY_SIMULATION := TestNotificationsThroughCrashesFaultsAndReloads
@@ -28,8 +29,8 @@ test-other-modules:
 	for module in $(filter-out .,$(MODULES)); do (cd $$module && $(GO_TEST) -p 3 ./...) || exit 1; done
 
 test-without-race:
-	go test -p 1 ./test/losses ./test/truth
-	go test -p 1 $$(go list ./... | grep -E 'thumper/($(SEQUENTIAL))')
+	$(IN_MEMORY) go test -p 1 ./test/losses ./test/truth
+	$(IN_MEMORY) go test -p 1 $$(go list ./... | grep -E 'thumper/($(SEQUENTIAL))')
 	go test -run $(NOTIFY_SIMULATION) ./alerts/notify
 
 lint:

@@ -31,10 +31,14 @@ var vhostMetadata = []string{"", `"default_queue_type": "classic"`, `"default_qu
 
 func TestTheGateAgreesWithTheBrokersImport(t *testing.T) {
 	b := rig.SharedBroker(t)
+	var vhosts []string
+	for range vhostMetadata {
+		vhosts = append(vhosts, b.Vhost(t)) // this can end the test, so it comes before the first goroutine
+	}
 	var counts importCounts
 	var all sync.WaitGroup
 	for i, metadata := range vhostMetadata {
-		vhost := b.Vhost(t)
+		vhost := vhosts[i]
 		var files []*randomFile
 		for seed := *firstSeed; seed < *firstSeed+*fileCount; seed++ {
 			if int(seed)%len(vhostMetadata) == i {
