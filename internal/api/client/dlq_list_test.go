@@ -26,3 +26,27 @@ func TestALongListOfDLQsComesInSmallPagesAndMissesNothing(t *testing.T) {
 		rig.Want(t, "name", q.Name, name(i)+".dlq")
 	}
 }
+
+func TestAListOfDLQsFollowsTheCallerTheVhostAndTheNewestReport(t *testing.T) {
+	fx := apitest.New()
+	fx.Report.Inventory = &model.Inventory{}
+	orders := fx.AddDLQ(fx.AddQueue("orders", "payments"), "orders.dlq")
+	fx.AddDLQ(fx.AddQueue("emails", "search"), "emails.dlq")
+	server := fx.Serve(t)
+	names := func(token model.Secret, vhost string) string {
+		var names []string
+		for _, q := range rig.Must(client.New(server, token).DLQs(t.Context(), "", vhost))(t).Queues {
+			names = append(names, q.Name)
+		}
+		return strings.Join(names, " ")
+	}
+	rig.Want(t, "all", names("", ""), "emails.dlq orders.dlq")
+	rig.Want(t, "an owner's", names("payments-secret", ""), "orders.dlq")
+	rig.Want(t, "in another vhost", names("payments-secret", "other"), "")
+	rig.Want(t, "all again", names("", ""), "emails.dlq orders.dlq")
+
+	next := *fx.Report
+	next.Queues = []*model.QueueReport{orders}
+	fx.Report = &next
+	rig.Want(t, "after a sweep", names("", ""), "orders.dlq")
+}

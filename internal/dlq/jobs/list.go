@@ -3,6 +3,7 @@ package jobs
 import (
 	"slices"
 	"time"
+	"weak"
 
 	"github.com/thumper/thumper/internal/dlq"
 	"github.com/thumper/thumper/model"
@@ -19,8 +20,10 @@ type Found struct {
 
 // List finds the caller's dead-letter queues in the Reports. It needs no tools login, and asks the broker nothing.
 // cluster and vhost are "" for all. The order does not depend on the depths, so it is the same for each page.
+// The caller must not change found.
 func (r *Runner) List(now time.Time, c Caller, cluster, vhost string) (found []Found, unseen []*model.Problem) {
 	unseen = []*model.Problem{}
+	var reports []*model.Report
 	for _, report := range r.options.Monitor.Reports() {
 		if cluster != "" && report.Cluster != cluster {
 			continue
@@ -29,13 +32,38 @@ func (r *Runner) List(now time.Time, c Caller, cluster, vhost string) (found []F
 			unseen = append(unseen, &model.Problem{Reason: "Thumper cannot see cluster " + report.Cluster})
 			continue
 		}
+		reports = append(reports, report)
+	}
+	return r.search(reports, c, vhost).found, unseen
+}
+
+// searchResult is the dead-letter queues that one owner has in the reports.
+type searchResult struct {
+	reports      []*model.Report
+	owner, vhost string
+	found        []Found
+}
+
+// search reuses the last result if it can, because each page of a listing asks for the same one.
+func (r *Runner) search(reports []*model.Report, c Caller, vhost string) *searchResult {
+	r.mu.Lock()
+	s := r.lastSearch.Value()
+	r.mu.Unlock()
+	if s != nil && s.owner == c.Owner && s.vhost == vhost && slices.Equal(s.reports, reports) {
+		return s
+	}
+	s = &searchResult{reports: reports, owner: c.Owner, vhost: vhost}
+	for _, report := range reports {
 		for _, q := range report.Queues {
 			if (vhost == "" || q.Profile.ID.Vhost == vhost) && mayUse(c, report.Inventory, q.Profile) {
-				found = append(found, Found{report, q})
+				s.found = append(s.found, Found{report, q})
 			}
 		}
 	}
-	return found, unseen
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastSearch = weak.Make(s)
+	return s
 }
 
 // Listed returns the queue's row in a listing.

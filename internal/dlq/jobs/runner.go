@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/thumper/thumper/alerts/history"
 	"github.com/thumper/thumper/internal/broker"
@@ -52,6 +53,8 @@ type Runner struct {
 	running map[string]*job
 	closed  bool
 	ended   sync.WaitGroup
+	// lastSearch is weak, so that it does not keep old Reports in memory.
+	lastSearch weak.Pointer[searchResult]
 	// savedBytes is the size of the files of all discards. It is current while a discard runs.
 	savedBytes atomic.Int64
 }
