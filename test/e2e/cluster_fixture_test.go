@@ -209,6 +209,9 @@ func (w *watcher) stillOpen() (open []string) {
 	if !m.Is(refundsDeadLetters, "thumper_dlq_messages", "queue", "refunds.dlq") {
 		open = append(open, "the depth of refunds.dlq")
 	}
+	if !m.Firing("dead-letters", "queue", "refunds.dlq") {
+		open = append(open, "the finding of refunds.dlq is missing")
+	}
 	for _, finding := range m.Select("thumper_finding", "audit", "false") {
 		rule, queue := finding.Metric["rule"], finding.Metric["queue"]
 		if rule != "restarted" && (rule != "dead-letters" || queue != "refunds.dlq") {
