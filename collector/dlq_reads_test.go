@@ -19,11 +19,12 @@ func snapshotWith(ids ...model.QueueID) *model.Snapshot {
 
 func TestLocksAndReadMarkersBecomeReadsOfTheirOwnVhost(t *testing.T) {
 	in := func(vhost, name string) model.QueueID { return model.QueueID{Vhost: vhost, Name: name} }
-	marker := topology.ReadMarker("dlq", "run")
+	marker := topology.ReadMarker("dlq", "run", 0)
 	last := new(model.Snapshot)
 	for range 2 {
 		snapshot := snapshotWith(
-			in("a", "dlq"), in("a", topology.DLQLock("dlq")), in("a", marker), in("a", topology.ReadMarker("deleted", "run")),
+			in("a", "dlq"), in("a", topology.DLQLock("dlq")), in("a", marker),
+			in("a", topology.ReadMarker("deleted", "run", 0)),
 			in("b", "dlq"), in("b", "thumper.dlq.of-the-user"),
 		)
 		extractReads(snapshot, last)
@@ -42,7 +43,7 @@ func BenchmarkExtractReads(b *testing.B) {
 	for i := range queues {
 		ids = append(ids, model.QueueID{Vhost: "/", Name: fmt.Sprint("queue-", i)})
 	}
-	ids = append(ids, model.QueueID{Vhost: "/", Name: topology.ReadMarker(ids[queues-1].Name, "run")})
+	ids = append(ids, model.QueueID{Vhost: "/", Name: topology.ReadMarker(ids[queues-1].Name, "run", 0)})
 	listing := snapshotWith(ids...).Queues
 	known := &model.Snapshot{Queues: listing}
 	extractReads(known, new(model.Snapshot))

@@ -12,13 +12,15 @@ import (
 // A thumper dlq command declares these queues, from which serve learns that it reads a queue:
 //
 //	thumper.dlq.HASH.lock                     exclusive, so it exists while the command runs
-//	thumper.dlq.HASH.read.RUN                 the read marker, which stays after the command until it expires
+//	thumper.dlq.HASH.read.RUN.copied.N        the read marker, which stays after the command until it expires;
+//	                                          this run and earlier ones have copied N messages to the tail
 //	thumper.dlq.HASH.read.RUN.moved.SOURCE.N  a replay marker: N messages of one source were replayed
 //	… .discarded.SOURCE.N                     the same, if they were discarded
 const (
 	DLQToolPrefix  = model.OwnPrefix + "dlq."
 	lockSuffix     = ".lock"
 	markerInfix    = ".read."
+	copiedInfix    = ".copied."
 	movedInfix     = ".moved."
 	discardedInfix = ".discarded."
 	// hashBytes of the SHA-256 of the queue's name are in HASH.
@@ -42,12 +44,27 @@ func hashName(queue string) string {
 // DLQLock names the lock of the queue.
 func DLQLock(queue string) string { return DLQPrefix(queue) + lockSuffix }
 
-// ReadMarker names the read marker of one run on the queue.
-func ReadMarker(queue, run string) string { return DLQPrefix(queue) + markerInfix + run }
+func runPrefix(queue, run string) string { return DLQPrefix(queue) + markerInfix + run }
+
+// ReadMarker names the read marker of one run on the queue. copied is the total of this run and the earlier ones.
+func ReadMarker(queue, run string, copied int64) string {
+	return runPrefix(queue, run) + copiedInfix + strconv.FormatInt(copied, 10)
+}
+
+// CopiedTotal returns the highest total of copies in a queue's markers.
+func CopiedTotal(markers []string) (total int64) {
+	for _, marker := range markers {
+		_, digits, _ := strings.Cut(marker, copiedInfix)
+		if copied, err := strconv.ParseInt(digits, 10, 64); err == nil {
+			total = max(total, copied)
+		}
+	}
+	return total
+}
 
 // ReplayMarker names the marker which says that a run has moved count dead letters of the source out of the queue.
 func ReplayMarker(queue, run, source string, count int) string {
-	return ReadMarker(queue, run) + movedInfix + hashName(source) + "." + strconv.Itoa(count)
+	return runPrefix(queue, run) + movedInfix + hashName(source) + "." + strconv.Itoa(count)
 }
 
 // DiscardMarker is ReplayMarker for dead letters that were discarded.

@@ -138,6 +138,9 @@ func (p *pass) run(ctx context.Context, h handler) error {
 		err = p.checkComplete()
 	}
 	endErr := p.end(ctx)
+	if endErr == nil {
+		p.declareCopies(p.rotated)
+	}
 	if p.heldOnLastDelivery > 0 {
 		return errors.Join(err, &deletedError{count: p.heldOnLastDelivery})
 	}

@@ -21,14 +21,32 @@ func (s *session) declareReadMarker(depth int) {
 	if depth == 0 || strings.HasPrefix(s.ID.Name, model.DrillPrefix) {
 		return
 	}
-	if err := s.control.DeclareExpiring(topology.ReadMarker(s.ID.Name, s.run), readMarkerExpiry); err != nil {
+	s.replaceReadMarker(0)
+}
+
+// declareCopies lets serve know how many messages the run has copied to the tail. The broker's counters are
+// not enough: every 2 minutes, it drops the uncollected publishes of closed channels, but not their acks.
+func (s *session) declareCopies(count int) {
+	if count > 0 && s.readMarker != "" {
+		s.replaceReadMarker(int64(count))
+	}
+}
+
+// replaceReadMarker adds copies to the total. serve needs only the newest read marker, but every replay marker.
+func (s *session) replaceReadMarker(copies int64) {
+	earlier := s.Snapshot.Reads[s.ID].Markers
+	if s.readMarker != "" {
+		earlier = []string{s.readMarker}
+	}
+	marker := topology.ReadMarker(s.ID.Name, s.run, topology.CopiedTotal(earlier)+copies)
+	if err := s.control.DeclareExpiring(marker, readMarkerExpiry); err != nil {
 		s.notice("Could not declare the read marker, so thumper serve may count this run as a consumer: " + err.Error())
 		return
 	}
-	// serve needs only the newest read marker, but every replay marker.
-	for _, earlier := range s.Snapshot.Reads[s.ID].Markers {
-		if _, isReplay := topology.ParseReplayMarker(earlier); !isReplay {
-			_ = s.control.DeleteQueue(earlier) // if this fails, the marker expires
+	s.readMarker = marker
+	for _, old := range earlier {
+		if _, isReplay := topology.ParseReplayMarker(old); !isReplay && old != marker {
+			_ = s.control.DeleteQueue(old) // if this fails, the marker expires
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/thumper/thumper/internal/broker"
 	"github.com/thumper/thumper/model"
 	"github.com/thumper/thumper/test/rig"
+	"github.com/thumper/thumper/topology"
 )
 
 func (w *fixture) readMarkers() []string {
@@ -16,19 +17,20 @@ func (w *fixture) readMarkers() []string {
 }
 
 func TestEachRunReplacesTheReadMarkerAndAnEmptyQueueGetsNone(t *testing.T) {
-	w := newFixture(t).withQueues(amqp.Table{"x-queue-type": "quorum"})
+	w := newFixture(t).withQueues(amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 20})
 	w.run(0, "inspect", "dlq")
 	rig.Want(t, "markers of an empty queue", len(w.readMarkers()), 0)
 
 	w.fill(3)
 	previous := ""
-	for range 3 {
+	for run := range int64(3) {
 		w.run(0, "inspect", "dlq")
 		markers := w.readMarkers()
 		if len(markers) != 1 || markers[0] == previous {
 			t.Fatalf("the markers are %q, want one that is not %q", markers, previous)
 		}
 		previous = markers[0]
+		rig.Want(t, "copies", topology.CopiedTotal(markers), 3*(run+1))
 	}
 }
 

@@ -91,6 +91,8 @@ type session struct {
 	previewed
 	// cleared counts the leftovers of killed runs that were removed.
 	cleared int
+	// readMarker is "" until the run has declared one.
+	readMarker string
 
 	reading, publishing atomic.Pointer[amqp091.Connection]
 	socket              *wire.Socket

@@ -128,6 +128,9 @@ func (a *arrivals) advanceLevel(q *Queue, flow Flow) (rise, consumed int64) {
 		a.publishedTo = a.publishedTo || flow.Published > 0
 	} else {
 		b.hasConsumer = b.hasConsumer || q.Stats.Consumers.Value > 0 || autoAcked > 0 // our commands never use auto-ack
+		if q.read != nil {
+			b.marked = q.read.copied
+		}
 		rise, consumed = b.advance(q.Latest, q.read == nil)
 		arrived = rise > 0 && b.expectedDepth() > a.liveDepth
 	}

@@ -27,7 +27,6 @@ func TestDeadLettersCountOnceThroughReadsReplaysPurgesAndRestarts(t *testing.T) 
 		s.pass(2 * time.Minute)
 		wantDeadLetters(s.Cluster, "orders.dlq", 7)
 		s.DLQCommand(func() { s.DLQ.Work(2) })
-		s.DLQ.Read.Markers[0] += "2"
 		s.arrive(1)
 		s.pass(3 * time.Minute)
 		wantDeadLetters(s.Cluster, "orders.dlq", 8)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/thumper/thumper/model"
+	"github.com/thumper/thumper/topology"
 )
 
 // ownRead is the time in which a queue's statistics can include the work of a thumper dlq command.
@@ -14,6 +15,10 @@ type ownRead struct {
 	active time.Time
 	// consumers is how many consumers the user is known to have on the queue.
 	consumers int64
+	// listedAt is the time of the list of consumers that was last used. An older list is of no use.
+	listedAt time.Time
+	// copied is how many messages the commands have copied to the tail, according to their markers.
+	copied int64
 }
 
 // sweepBegan is when the latest sweep began. It has a meaning only if that sweep succeeded.
@@ -25,12 +30,12 @@ func (w *Window) observeReads(previous map[model.QueueID]model.DLQRead) {
 	for id, read := range w.Snapshot.Reads {
 		isNew := func(marker string) bool { return !slices.Contains(previous[id].Markers, marker) }
 		if read.Running || slices.ContainsFunc(read.Markers, isNew) {
-			w.extendRead(id)
+			w.extendRead(id, max(topology.CopiedTotal(read.Markers)-topology.CopiedTotal(previous[id].Markers), 0))
 		}
 	}
 	for id, read := range previous {
 		if read.Running { // it may have run until just now
-			w.extendRead(id)
+			w.extendRead(id, 0)
 		}
 	}
 	w.reading = slices.DeleteFunc(w.reading, func(q *Queue) bool {
@@ -38,21 +43,39 @@ func (w *Window) observeReads(previous map[model.QueueID]model.DLQRead) {
 			q.read = nil
 			return true
 		}
-		q.read.consumers = max(q.read.consumers, w.Clients.ConsumersOf(q.ID))
 		return false
 	})
 }
 
-func (w *Window) extendRead(id model.QueueID) {
+func (w *Window) extendRead(id model.QueueID, copied int64) {
 	q := w.byID[id]
 	if q == nil {
 		return
 	}
 	if q.read == nil {
-		q.read = &ownRead{consumers: q.Stats.Consumers.Value}
+		q.read = &ownRead{consumers: q.Stats.Consumers.Value, listedAt: w.Now.Add(-w.Lag())}
 		w.reading = append(w.reading, q)
 	}
 	q.read.active = w.Now
+	if w.sweeps > 1 { // the first sweep's total includes runs that ended long ago
+		q.read.copied += copied
+	}
+}
+
+// observeUserConsumers updates the number of the user's consumers during a read. counted includes ours.
+func (q *Queue) observeUserConsumers(counted model.Count) {
+	w, r := q.Window, q.read
+	switch {
+	case r == nil || w.Clients == nil:
+	case w.ClientsAt.After(r.listedAt):
+		listed := w.Clients.ConsumersOf(q.ID)
+		if w.Snapshot.Broker.StatsOff { // the plugin lists only some consumers
+			listed = max(listed, r.consumers)
+		}
+		r.consumers, r.listedAt = listed, w.ClientsAt
+	case counted.Known && w.sweepBegan().Sub(r.listedAt) >= CounterLag:
+		r.consumers = min(r.consumers, counted.Value)
+	}
 }
 
 // userConsumers removes our consumers from the broker's count. Their number is not known: a command has

@@ -2,6 +2,7 @@ package window_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,6 +61,11 @@ func (s readSim) arrive(n int64) {
 	if s.tap {
 		s.Tap(model.Deaths{Source: "orders", Reason: "rejected", Count: n})
 	}
+}
+
+func (s readSim) setUserConsumers(n int) {
+	s.DLQ.Consumers += int64(n - len(s.Clients.Consumers))
+	s.Clients.Consumers = slices.Repeat([]model.Consumer{{Queue: s.DLQ.ID}}, n)
 }
 
 // alert adds dead letters, and returns the finding as soon as it fires.
@@ -236,7 +242,7 @@ func TestFailuresThatAnApplicationPublishesDuringAReadCount(t *testing.T) {
 
 func TestUsersConsumerIsReportedDuringAndAfterARead(t *testing.T) {
 	forEachSetup(t, func(s readSim) {
-		s.DLQ.Consumers = 1
+		s.setUserConsumers(1)
 		s.pass(time.Minute)
 		s.DLQCommand(func() {
 			s.arrive(4)
@@ -251,7 +257,7 @@ func TestUsersConsumerIsReportedDuringAndAfterARead(t *testing.T) {
 	forEachSetup(t, func(s readSim) {
 		s.alert(5)
 		s.DLQCommand(func() { copyToTail(s.DLQ, 5) })
-		s.DLQ.Consumers = 1
+		s.setUserConsumers(1)
 		s.arrive(4)
 		s.DLQ.Work(9)
 		s.pass(2 * time.Minute)
@@ -289,4 +295,50 @@ func TestCommandThatStartsDuringASweepIsNoConsumer(t *testing.T) {
 	rig.Want(t, "before a sweep can have seen a lock", dlqConsumers(s), model.Some[int64](0))
 	probeAndSweep(1)
 	rig.Want(t, "after a sweep has seen no lock", dlqConsumers(s), model.Some[int64](1))
+}
+
+// inspectWithLostPublishes is an inspection whose acks the broker counts, but not its copies.
+func (s readSim) inspectWithLostPublishes(n int64) {
+	s.DLQCommand(func() {
+		s.DLQ.Work(n)
+		s.DLQ.Ready += n
+		s.MarkCopies(n)
+	})
+}
+
+func TestCopiesThatTheBrokerDidNotCountAreNotArrivals(t *testing.T) {
+	forEachSetup(t, func(s readSim) {
+		s.alert(300)
+		s.pass(time.Minute)
+		check := s.unchanged(s.ExpectFiring(model.DeadLetters))
+		for _, pause := range []time.Duration{2 * time.Second, 2 * time.Second, 3 * time.Minute, 6 * time.Minute} {
+			s.inspectWithLostPublishes(300)
+			s.pass(pause, check)
+		}
+	})
+}
+
+func TestAConsumersWorkCountsBesideCopiesThatTheBrokerDidNotCount(t *testing.T) {
+	forEachSetup(t, func(s readSim) {
+		s.setUserConsumers(1)
+		s.alert(300)
+		s.pass(time.Minute)
+		s.inspectWithLostPublishes(300)
+		s.arrive(4)
+		s.DLQ.Work(304)
+		s.pass(2 * time.Minute)
+		s.ExpectFiring(model.DeadLetters, "304 dead letters reached", "a consumer is taking them")
+	})
+}
+
+func TestConsumersThatComeAndGoDuringALongReadAreReported(t *testing.T) {
+	forEachSetup(t, func(s readSim) {
+		s.DLQCommand(func() {
+			for _, n := range []int{0, 2, 1, 0} {
+				s.setUserConsumers(n)
+				s.pass(2 * time.Minute)
+				rig.Want(s, "consumers", dlqConsumers(s.Cluster), model.Some(int64(n)))
+			}
+		})
+	})
 }

@@ -86,6 +86,7 @@ func (q *Queue) observe(stats model.QueueStats, reductions int64) {
 		q.account.interrupt()
 	}
 	stats.SplitDelayed(q.Effective)
+	q.observeUserConsumers(stats.Consumers)
 	stats.Consumers = q.userConsumers(stats.Consumers)
 	q.Stats = stats
 	q.HadConsumers = q.HadConsumers || stats.Consumers.Value > 0

@@ -16,6 +16,8 @@ type readBalance struct {
 	quorum, publishedTo bool
 	// hasConsumer means that the user has a consumer on the queue. If not, all completions are ours.
 	hasConsumer bool
+	// marked is the number of copies in the commands' markers. The broker's counter can miss some of them.
+	marked int64
 	// arrived and consumed are the arrivals, and the consumer's completions, that have been counted so far.
 	arrived, consumed int64
 }
@@ -61,13 +63,14 @@ func (b *readBalance) indexBefore(s model.Sample) (i int) {
 
 // copies counts the messages that we have copied to the tail in the flow.
 func (b *readBalance) copies(flow Flow) int64 {
-	switch {
-	case !b.quorum:
+	if !b.quorum {
 		return 0
-	case b.publishedTo: // a publish without an ack is then an application's
-		return min(flow.Published, flow.Completed)
 	}
-	return flow.Published // this includes the duplicates that a killed run leaves
+	counted := flow.Published // this includes the duplicates that a killed run leaves
+	if b.publishedTo {        // a publish without an ack is then an application's
+		counted = min(counted, flow.Completed)
+	}
+	return max(counted, min(b.marked, flow.Completed))
 }
 
 // expectedDepth is the depth that the queue would have if we had not touched it.

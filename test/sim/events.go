@@ -57,12 +57,18 @@ func (s *Cluster) AppConsumes(c model.Consuming) {
 
 // DLQCommand runs a thumper dlq command on the DLQ. If work lets no time pass, no sweep sees the lock.
 func (s *Cluster) DLQCommand(work func()) {
-	marker := topology.ReadMarker(s.DLQ.ID.Name, fmt.Sprint(s.Now.Unix()))
-	s.DLQ.Read = model.DLQRead{Running: true, Markers: []string{marker}}
+	s.DLQ.Read.Running = true
+	s.MarkCopies(0)
 	s.DLQ.Consumers++
 	work()
 	s.DLQ.Consumers--
 	s.DLQ.Read.Running = false
+}
+
+// MarkCopies replaces the DLQ's read marker with one that has more copies.
+func (s *Cluster) MarkCopies(n int64) {
+	total := topology.CopiedTotal(s.DLQ.Read.Markers) + n
+	s.DLQ.Read.Markers = []string{topology.ReadMarker(s.DLQ.ID.Name, fmt.Sprint(s.Now.Unix()), total)}
 }
 
 // FiveConsumers attaches consumers that each hold ten messages on their own channel.
