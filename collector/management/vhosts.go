@@ -169,8 +169,8 @@ func (s sweep) listVhost(ctx context.Context, name string, known bool) (*model.P
 		s.next.Queues = s.next.Queues[:before]
 		return slashDecoded(name), nil
 	case isNotFound(err) && slices.Contains(s.namedVhosts, name):
-		return problem.New("Correct the cluster's vhosts; to list them, run: rabbitmqctl list_vhosts",
-			"the config names vhost %q, which does not exist", name), nil
+		return problem.New("Correct its name in the config or in --vhost; to list the vhosts, run: rabbitmqctl list_vhosts",
+			"vhost %q does not exist", name), nil
 	case isNotFound(err) && failureOf(err).fromBroker:
 		return nil, errSkip
 	case failureOf(err).status == http.StatusInternalServerError:

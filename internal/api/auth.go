@@ -52,6 +52,17 @@ func authorized(change func(*http.Request, *View, Caller) (any, error)) call {
 	}
 }
 
+// refuseWrongToken is for a call that needs no token, but whose answer depends on one.
+// It ignores the token of a login proxy.
+func refuseWrongToken(handle call) call {
+	return func(r *http.Request, v *View) (any, error) {
+		if token := requestToken(r); v.Caller == nil && v.HasTokens() && token != "" && len(token) < unguessableLength {
+			return nil, v.noCaller
+		}
+		return handle(r, v)
+	}
+}
+
 func requestToken(r *http.Request) string {
 	if token := r.Header.Get(wire.TokenHeader); token != "" {
 		return token

@@ -44,7 +44,7 @@ func (s *Server) Handler() http.Handler {
 		"acknowledge":        {"POST": authorized(s.acknowledge)},
 		"session":            {"POST": s.signIn, "DELETE": s.signOut},
 		"actions":            {"GET": get(ActionParams, actions)},
-		"dlq":                {"GET": get(DLQParams, s.listDLQs)},
+		"dlq":                {"GET": refuseWrongToken(get(DLQParams, s.listDLQs))},
 		"dlq/jobs/{id}":      {"DELETE": authorized(s.stopJob)},
 		"dlq/discarded/{id}": {"GET": authorized(s.savedFile)},
 	}

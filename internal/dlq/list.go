@@ -196,13 +196,21 @@ func (s lister) probe(ctx context.Context, queues []*model.Profile, stats []mode
 			continue
 		}
 		if now, err := control.LiveCounts(p.ID.Name); err == nil {
-			stats[i].Ready, stats[i].Consumers = model.Some(int64(now.Messages)), model.Some(int64(now.Consumers))
-			if !stats[i].Unacked.Known && now.Consumers == 0 { // a queue too new for statistics
-				stats[i].Unacked = model.Some[int64](0)
-			}
+			applyLiveCounts(&stats[i], int64(now.Messages), int64(now.Consumers))
 		}
 	}
 	return nil
+}
+
+// applyLiveCounts updates the statistics, which can be seconds old, with a probe's counts.
+func applyLiveCounts(stats *model.QueueStats, ready, consumers int64) {
+	switch {
+	case !stats.Unacked.Known && consumers == 0: // a queue too new for statistics
+		stats.Unacked = model.Some[int64](0)
+	case consumers < stats.Consumers.Value: // what a consumer held is ready again, and must not count twice
+		stats.Unacked.Value = max(stats.Unacked.Value-max(ready-stats.Ready.Value, 0), 0)
+	}
+	stats.Ready, stats.Consumers = model.Some(ready), model.Some(consumers)
 }
 
 // Trim sorts the listing, and keeps the deepest; 0 keeps all.

@@ -50,3 +50,20 @@ func TestAListOfDLQsFollowsTheCallerTheVhostAndTheNewestReport(t *testing.T) {
 	fx.Report = &next
 	rig.Want(t, "after a sweep", names("", ""), "orders.dlq")
 }
+
+func TestAListOfDLQsNamesAWrongTokenOrVhost(t *testing.T) {
+	fx := apitest.New()
+	fx.Report.Inventory = &model.Inventory{}
+	fx.AddDLQ(fx.AddQueue("orders", "payments"), "orders.dlq")
+	server := fx.Serve(t)
+	_, err := client.New(server, "revoked").DLQs(t.Context(), "", "")
+	rig.WantText(t, fmt.Sprint(err), "the token is not one of those in the config")
+
+	ofALoginProxy := model.Secret(strings.Repeat("x", 400))
+	listing := rig.Must(client.New(server, ofALoginProxy).DLQs(t.Context(), "", "/"))(t)
+	rig.Want(t, "queues and problems", [2]int{len(listing.Queues), len(listing.Unseen)}, [2]int{1, 0})
+
+	listing = rig.Must(client.New(server, "").DLQs(t.Context(), "", "nope"))(t)
+	rig.Want(t, "problems", len(listing.Unseen), 1)
+	rig.WantText(t, listing.Unseen[0].Reason, `no queue in vhost "nope"`)
+}

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"fmt"
 	"slices"
 	"time"
 	"weak"
@@ -34,7 +35,13 @@ func (r *Runner) List(now time.Time, c Caller, cluster, vhost string) (found []F
 		}
 		reports = append(reports, report)
 	}
-	return r.search(reports, c, vhost).found, unseen
+	s := r.search(reports, c, vhost)
+	if vhost != "" && !s.hasQueues && len(unseen) == 0 {
+		unseen = append(unseen, &model.Problem{
+			Reason: fmt.Sprintf("Thumper watches no queue in vhost %q", vhost), Fix: "Check the name of the vhost.",
+		})
+	}
+	return s.found, unseen
 }
 
 // searchResult is the dead-letter queues that one owner has in the reports.
@@ -42,6 +49,8 @@ type searchResult struct {
 	reports      []*model.Report
 	owner, vhost string
 	found        []Found
+	// hasQueues means that the vhost has a queue of any role and owner.
+	hasQueues bool
 }
 
 // search reuses the last result if it can, because each page of a listing asks for the same one.
@@ -55,7 +64,11 @@ func (r *Runner) search(reports []*model.Report, c Caller, vhost string) *search
 	s = &searchResult{reports: reports, owner: c.Owner, vhost: vhost}
 	for _, report := range reports {
 		for _, q := range report.Queues {
-			if (vhost == "" || q.Profile.ID.Vhost == vhost) && mayUse(c, report.Inventory, q.Profile) {
+			if vhost != "" && q.Profile.ID.Vhost != vhost {
+				continue
+			}
+			s.hasQueues = true
+			if mayUse(c, report.Inventory, q.Profile) {
 				s.found = append(s.found, Found{report, q})
 			}
 		}
