@@ -25,6 +25,13 @@ func FuzzMarkerNames(f *testing.F) {
 				t.Errorf("%s gives %+v, %v", name, got, ok)
 			}
 		}
+		markers := []string{
+			topology.ReadMarker(queue, "run1", int64(count)), topology.ReadMarker(queue, "run2", 0),
+			topology.ReplayMarker(queue, "run1", source, int(count)+1),
+		}
+		if _, isReplay := topology.ParseReplayMarker(markers[0]); isReplay || topology.CopiedTotal(markers) != int64(count) {
+			t.Errorf("%q give %d copies, and the first is a replay: %v", markers, topology.CopiedTotal(markers), isReplay)
+		}
 		// A user's queue can have any name.
 		if prefix, _, ok := topology.ParseDLQToolQueue(queue); ok &&
 			(!strings.HasPrefix(queue, prefix+".") || !strings.HasPrefix(prefix, topology.DLQToolPrefix)) {
