@@ -249,6 +249,13 @@ func TestClientsLeaveOutThumperItself(t *testing.T) {
 		Prefetch: some(7),
 	})
 	equal(t, "blocked", clients.Blocked, some(0))
+	equal(t, "all consumers are listed", clients.AllConsumers, true)
+
+	s.loginAs("management")
+	s.Permit(t, s.cluster.Username, s.vhost, "^$", "^$", "^$")
+	clients = topologyOf(t, newCollector(t, s.cluster)).Clients
+	equal(t, "consumers without the monitoring tag", len(clients.Consumers), 0)
+	equal(t, "all are listed without the monitoring tag", clients.AllConsumers, false)
 }
 
 func TestConnectionHasItsClientsNameWithoutAPassword(t *testing.T) {

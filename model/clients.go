@@ -6,6 +6,8 @@ import "strings"
 type Clients struct {
 	Consumers []Consumer
 	Channels  []Channel
+	// AllConsumers means that Consumers is complete. The plugin, and a user without the monitoring tag, list only some.
+	AllConsumers bool
 	// Connections are indexed by the broker's name for them, such as "10.0.0.1:4000 -> 10.0.0.2:5672".
 	Connections map[string]Connection
 	// Blocked counts connections that the broker has blocked from publishing.

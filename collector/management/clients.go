@@ -122,7 +122,7 @@ func (c *Client) connections(ctx context.Context, clients *model.Clients) (own m
 		blocked.Known, err = c.seesAllConnections(ctx)
 	}
 	if blocked.Known {
-		clients.AMQP10Vhosts = map[string]bool{}
+		clients.AllConsumers, clients.AMQP10Vhosts = true, map[string]bool{}
 	}
 	clients.Connections = make(map[string]model.Connection, len(entries))
 	for _, e := range entries {

@@ -157,10 +157,10 @@ func (s lister) list(ctx context.Context, over time.Duration) (Listing, error) {
 func (s lister) userConsumers(id model.QueueID, counted model.Count) model.Count {
 	read, wasRead := s.Snapshot.Reads[id]
 	switch {
-	case wasRead && s.Topology.Clients != nil:
+	case wasRead && s.Topology.Clients != nil && s.Topology.Clients.AllConsumers:
 		counted.Value = min(counted.Value, s.Topology.Clients.ConsumersOf(id))
 	case read.Running && counted.Value > 0:
-		return model.Count{} // without the list of consumers, ours cannot be told apart
+		return model.Count{} // without the whole list of consumers, ours cannot be told apart
 	}
 	return counted
 }

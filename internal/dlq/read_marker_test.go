@@ -48,9 +48,14 @@ func TestListCountsOnlyTheUsersConsumersDuringARead(t *testing.T) {
 	id := model.QueueID{Vhost: "/", Name: "dlq"}
 	view := &broker.View{
 		Snapshot: &model.Snapshot{Reads: map[model.QueueID]model.DLQRead{id: {Running: true}}},
-		Topology: &model.Topology{Clients: &model.Clients{}},
+		Topology: &model.Topology{Clients: &model.Clients{AllConsumers: true}},
 	}
 	rig.Want(t, "only ours", lister{View: view}.userConsumers(id, model.Some[int64](1)), model.Some[int64](0))
 	view.Topology.Clients.Consumers = []model.Consumer{{Queue: id}}
 	rig.Want(t, "ours and a listener", lister{View: view}.userConsumers(id, model.Some[int64](2)), model.Some[int64](1))
+
+	view.Topology.Clients = &model.Clients{}
+	rig.Want(t, "with a partial list", lister{View: view}.userConsumers(id, model.Some[int64](2)), model.Count{})
+	view.Snapshot.Reads[id] = model.DLQRead{}
+	rig.Want(t, "after the read", lister{View: view}.userConsumers(id, model.Some[int64](1)), model.Some[int64](1))
 }

@@ -69,7 +69,7 @@ func (q *Queue) observeUserConsumers(counted model.Count) {
 	case r == nil || w.Clients == nil:
 	case w.ClientsAt.After(r.listedAt):
 		listed := w.Clients.ConsumersOf(q.ID)
-		if w.Snapshot.Broker.StatsOff { // the plugin lists only some consumers
+		if !w.Clients.AllConsumers {
 			listed = max(listed, r.consumers)
 		}
 		r.consumers, r.listedAt = listed, w.ClientsAt

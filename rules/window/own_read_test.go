@@ -342,3 +342,13 @@ func TestConsumersThatComeAndGoDuringALongReadAreReported(t *testing.T) {
 		})
 	})
 }
+
+func TestAConsumerThatAPartialListLacksIsReportedDuringARead(t *testing.T) {
+	forEachSetup(t, func(s readSim) {
+		s.DLQ.Consumers, s.Clients.AllConsumers = 1, false
+		s.pass(time.Minute)
+		s.DLQCommand(func() {
+			s.pass(3*time.Minute, func() { rig.Want(s, "consumers", dlqConsumers(s.Cluster), model.Some[int64](1)) })
+		})
+	})
+}

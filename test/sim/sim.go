@@ -97,7 +97,7 @@ func NewWith(t *testing.T, rest string) *Cluster {
 		Broker:   model.Broker{Version: model.Version{Major: 4, Minor: 2}, ConnectionsOpened: zero},
 		Vhost:    model.Vhost{Name: "/", Delivered: zero, Dropped: zero, Returned: zero},
 		Topology: model.Topology{LinksKnown: true},
-		Clients:  model.Clients{Blocked: zero},
+		Clients:  model.Clients{AllConsumers: true, Blocked: zero},
 	}
 	for _, name := range []string{"rabbit@a", "rabbit@b", "rabbit@c"} {
 		s.Nodes = append(s.Nodes, model.Node{
